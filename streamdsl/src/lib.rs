@@ -232,6 +232,11 @@ mod manual {
     #[cfg(all(feature = "json", feature = "zones"))]
     #[doc = include_str!("../../docs/connectors.md")]
     mod connectors {}
+    #[doc = include_str!("../../docs/csv.md")]
+    mod csv {}
+    #[cfg(all(feature = "json", feature = "zones"))]
+    #[doc = include_str!("../../docs/timestamps.md")]
+    mod timestamps {}
     #[doc = include_str!("../../docs/aggregates.md")]
     mod aggregates {}
     #[doc = include_str!("../../docs/joins.md")]
@@ -251,6 +256,8 @@ mod manual {
     mod testing {}
     #[doc = include_str!("../../docs/checkpoints.md")]
     mod checkpoints {}
+    #[doc = include_str!("../../docs/upgrades.md")]
+    mod upgrades {}
     #[cfg(all(feature = "json", feature = "kafka"))]
     #[doc = include_str!("../../docs/kafka.md")]
     mod kafka {}

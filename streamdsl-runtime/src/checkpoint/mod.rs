@@ -1,5 +1,5 @@
 //! Checkpoints as data: how state is encoded, gathered, laid out in a file and kept in a directory.
-//! `docs/checkpoints.md` defines the format. The serde names of the fields and variants that it
+//! `docs/checkpoint-format.md` defines the format. The serde names of the fields and variants that it
 //! lists are part of that, as is the text of a label: a renamed field needs `#[serde(rename)]`.
 
 mod decode;

@@ -14,6 +14,7 @@ mod print;
 mod pull;
 mod sink;
 mod source;
+mod time_options;
 mod transactional;
 
 pub use self::csv::{Csv, csv, tsv};

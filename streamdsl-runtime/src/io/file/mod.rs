@@ -24,11 +24,13 @@ pub use line_writer::LineWriter;
 pub use location::Location;
 #[cfg(feature = "glob")]
 pub use location::glob;
-pub(super) use options::{Options, sink_options, source_options, time_options};
+pub(super) use options::{Options, sink_options, source_options};
 pub(super) use output::{Encoded, Output};
 pub(super) use reader::{FileReader, Format};
 pub(super) use rejects::{Rejects, bad_record};
 pub(super) use text::NOT_UTF8;
+
+pub(super) use super::time_options::time_options;
 
 /// Says that a part of the library was left out of this build.
 fn needs_feature(what: &str, feature: &str) -> String {

@@ -128,41 +128,6 @@ macro_rules! source_options {
     };
 }
 
-macro_rules! time_options {
-    () => {
-        /// [`Timestamp`](crate::time::Timestamp)s are numbers in this unit. A source still reads
-        /// ISO dates too. This replaces a `time_format`.
-        pub fn epoch(mut self, unit: crate::time::Epoch) -> Self {
-            self.options.times.spelling = crate::time::Spelling::Epoch(unit);
-            self
-        }
-
-        /// [`Timestamp`](crate::time::Timestamp)s are text in this `strftime` format, such as
-        /// `"%d/%m/%Y %H:%M"`. This replaces an `epoch`.
-        pub fn time_format(mut self, format: &str) -> Self {
-            self.options.accept(crate::time::check_pattern(format));
-            self.options.times.spelling = crate::time::Spelling::Pattern(format.into());
-            self
-        }
-
-        /// The zone, such as `"Europe/Berlin"` or `"+08:00"`, of times that state none, and the one
-        /// that a sink writes them in. The default is UTC.
-        ///
-        /// A record is bad if the zone's clocks skip its time, or show it twice.
-        pub fn time_zone(mut self, zone: impl AsRef<str>) -> Self {
-            self.options.times.zone = self.options.accept(crate::time::find_zone(zone.as_ref()));
-            self
-        }
-
-        /// For a source: a time that the zone's clocks show twice is the earlier of the two.
-        pub fn earlier_if_ambiguous(mut self) -> Self {
-            self.options.for_source = Some("earlier_if_ambiguous");
-            self.options.times.takes_earlier = true;
-            self
-        }
-    };
-}
-
 macro_rules! sink_options {
     () => {
         /// For a sink: writes parts of at most so many bytes, unless one row is longer. Those of
@@ -189,4 +154,4 @@ macro_rules! sink_options {
     };
 }
 
-pub(in crate::io) use {sink_options, source_options, time_options};
+pub(in crate::io) use {sink_options, source_options};

@@ -35,6 +35,7 @@ pub mod table;
 pub mod testing;
 mod text;
 pub mod time;
+mod values;
 pub mod window;
 
 pub use bad_record::BadRecord;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
 use crate::data::{Data, Key};
 use crate::delta::{DeltaFunction, check_threshold};
@@ -15,6 +17,7 @@ use crate::time::{IntoSpan, TimeMarker, Timed};
 impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
     /// After a window's function, keeps the `n` rows of each window that have the greatest `score`,
     /// and gives each as `(rank, row)`, from rank 1. Of two with one score, the lesser row is first.
+    /// A score of `None` or NaN ranks last, inside `Reverse` too.
     ///
     /// A window's rows are those that share a timestamp. They are emitted when the watermark reaches
     /// it, and one that comes after that is late. No worker keeps more than `n` rows of a window.
@@ -36,7 +39,7 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn top_n<S: PartialOrd + 'static, F>(
+    pub fn top_n<S: PartialOrd + Serialize + 'static, F>(
         self,
         n: usize,
         score: F,

@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
+use serde::Serialize;
+
 use super::graph::Graph;
 use crate::data::{Data, Key};
 use crate::error::Site;
@@ -30,9 +32,12 @@ pub trait Plan<'a, T>: Sized + 'a {
     /// For a `top_n` that follows: the plan without rows that cannot be among the best, and the times
     /// that its rows can have.
     #[doc(hidden)]
-    fn shortlist<S: PartialOrd, F>(self, _ranking: Ranking<F>) -> (impl Plan<'a, T>, Grid)
+    fn shortlist<S: PartialOrd + Serialize, F>(
+        self,
+        _ranking: Ranking<F>,
+    ) -> (impl Plan<'a, T>, Grid)
     where
-        T: PartialOrd,
+        T: PartialOrd + Serialize,
         F: Fn(&T) -> S + Send + Sync + 'a,
     {
         (self, Grid::EXACT)
@@ -149,9 +154,12 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out> for FromOpe
         Some(self.stage)
     }
 
-    fn shortlist<S: PartialOrd, F>(self, ranking: Ranking<F>) -> (impl Plan<'a, Op::Out>, Grid)
+    fn shortlist<S: PartialOrd + Serialize, F>(
+        self,
+        ranking: Ranking<F>,
+    ) -> (impl Plan<'a, Op::Out>, Grid)
     where
-        Op::Out: PartialOrd,
+        Op::Out: PartialOrd + Serialize,
         F: Fn(&Op::Out) -> S + Send + Sync + 'a,
     {
         let Self { site, stage, merge, operator, input } = self;

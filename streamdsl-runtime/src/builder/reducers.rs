@@ -42,7 +42,7 @@ macro_rules! reducers {
             V: $crate::aggregate::fields::Summable + 'a,
             F: Fn(&mut T) -> &mut V + Send + Sync + 'a,
         {
-            self.evaluate("sum", $crate::aggregate::InPlace($crate::aggregate::Sum(field, PhantomData)))
+            self.evaluate("sum", $crate::aggregate::Sum(field, PhantomData))
         }
 
         reducers!(field $plan, min, false, "least", "('a', 1)");
@@ -54,12 +54,12 @@ macro_rules! reducers {
     };
     (field $plan:ty, $name:ident, $max:literal, $which:literal, $result:literal) => {
         #[doc = concat!("The first record, with the ", $which, " value of all records in one field.")]
-        #[doc = concat!("NaN is greater than any number. In `stream!` this is `", stringify!($name), "(field)`.")]
+        #[doc = concat!("`None` and NaN lose to any other value. In `stream!` this is `", stringify!($name), "(field)`.")]
         #[doc = reducers!(example $name, $result)]
         #[track_caller]
         pub fn $name<V, F>(self, field: F) -> Stream<'a, T, M, $plan>
         where
-            V: PartialOrd + 'a,
+            V: PartialOrd + serde::Serialize + 'a,
             F: Fn(&mut T) -> &mut V + Send + Sync + 'a,
         {
             let reducer = $crate::aggregate::Extreme::<F, V, $max>(field, PhantomData);
@@ -67,12 +67,12 @@ macro_rules! reducers {
         }
     };
     (record $plan:ty, $name:ident, $max:literal, $last:literal, $which:literal, $result:literal) => {
-        #[doc = concat!("The ", $which, " `score`. NaN is greater than any number.")]
+        #[doc = concat!("The ", $which, " `score`. `None` and NaN lose to any other value.")]
         #[doc = reducers!(example $name, $result)]
         #[track_caller]
         pub fn $name<V, F>(self, score: F) -> Stream<'a, T, M, $plan>
         where
-            V: PartialOrd,
+            V: PartialOrd + serde::Serialize,
             F: Fn(&T) -> V + Send + Sync + 'a,
         {
             let reducer = $crate::aggregate::ExtremeBy::<F, $max, $last>(score);

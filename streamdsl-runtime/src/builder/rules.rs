@@ -76,10 +76,10 @@ rules! {
         "`{Self}` cannot be printed",
         "rows are printed by their `Serialize`",
         "add `#[derive(Serialize)]`, or `map` the rows to strings first";
-    Ordered: [PartialOrd],
+    Ordered: [PartialOrd + Serialize],
         "`{Self}` has no least or greatest value",
-        "needs `PartialOrd`",
-        "compare a number, or add `#[derive(PartialEq, PartialOrd)]`";
+        "needs `PartialOrd` and `Serialize`",
+        "compare a number, or add `#[derive(PartialEq, PartialOrd, Serialize)]`";
     TableRow: [Data + PartialEq],
         "`{Self}` cannot be in an updating table",
         "needs `Clone`, `PartialEq`, `Serialize` and `Deserialize`",

@@ -1,6 +1,5 @@
 //! Writes the values of a [`Section`].
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -18,26 +17,6 @@ pub struct Encoder {
     names: Vec<&'static str>,
     /// Where to look first: names mostly come in the order in which they first did.
     likely: usize,
-}
-
-/// Lends `read` bytes that are equal for two values exactly if those serialize alike.
-///
-/// # Panics
-///
-/// If the value cannot be serialized.
-pub(crate) fn with_identity(value: &impl Serialize, read: impl FnOnce(&[u8])) {
-    thread_local!(static SCRATCH: RefCell<Encoder> = RefCell::default());
-    SCRATCH.with_borrow_mut(|encoder| {
-        encoder.bytes.clear();
-        encoder.names.clear();
-        if let Err(why) = value.serialize(&mut *encoder) {
-            panic!("a value cannot be told from others, since it cannot be serialized: {why}");
-        }
-        for name in &encoder.names {
-            encoder.bytes.extend(name.bytes().chain([0xff]));
-        }
-        read(&encoder.bytes);
-    });
 }
 
 impl Encoder {

@@ -115,7 +115,6 @@ pub fn cosine<E>(extractor: E) -> Extracting<E, Cosine> {
 impl<P: Point + ?Sized> DeltaFunction<P> for Cosine {
     #[inline(always)]
     fn delta(&self, old: &P, new: &P) -> Result<f64, DeltaError> {
-        let is_zero = |point: &P| (0..point.dimensions()).all(|i| point.coordinate(i) == 0.0);
         if is_zero(old) || is_zero(new) {
             return Ok(0.0);
         }
@@ -123,6 +122,17 @@ impl<P: Point + ?Sized> DeltaFunction<P> for Cosine {
         let dot = |a: &P, b: &P| sum_over(a, |i| a.coordinate(i) * b.coordinate(i));
         Ok(1.0 - dot(old, new) / (dot(old, old).sqrt() * dot(new, new).sqrt()))
     }
+
+    #[inline]
+    fn can_measure_from(&self, point: &P) -> Result<bool, DeltaError> {
+        Ok(!is_zero(point) && !self.delta(point, point)?.is_nan())
+    }
+}
+
+/// Whether the point has no direction.
+#[inline(always)]
+fn is_zero<P: Point + ?Sized>(point: &P) -> bool {
+    (0..point.dimensions()).all(|i| point.coordinate(i) == 0.0)
 }
 
 /// The great-circle distance in metres between two [`Point`]s of latitude and longitude, in that

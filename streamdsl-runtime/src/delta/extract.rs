@@ -43,6 +43,11 @@ impl<T: ?Sized, E: Extractor<T>, D: DeltaFunction<E::Output>> DeltaFunction<T>
     fn delta(&self, old: &T, new: &T) -> Result<f64, DeltaError> {
         self.1.delta(&self.0.extract(old)?, &self.0.extract(new)?)
     }
+
+    #[inline]
+    fn can_measure_from(&self, point: &T) -> Result<bool, DeltaError> {
+        self.1.can_measure_from(&self.0.extract(point)?)
+    }
 }
 
 /// See [`chain`].

@@ -2,11 +2,13 @@
 
 mod distance;
 mod extract;
+mod threshold;
 
 use std::fmt;
 
 pub use distance::{Cosine, Euclidean, Haversine, Point, cosine, euclidean, haversine};
 pub use extract::{Chain, Coordinates, Extracting, Extractor, Indices, chain, extracting, indices};
+pub(crate) use threshold::{Move, check_threshold, is_beyond, leaves_band, movement};
 
 use crate::error::BoxError;
 
@@ -20,6 +22,12 @@ use crate::error::BoxError;
 pub trait DeltaFunction<T: ?Sized>: Send + Sync {
     /// Measures the change. An error stops the job.
     fn delta(&self, old: &T, new: &T) -> Result<f64, DeltaError>;
+
+    /// Whether changes can be measured from this point. A `deadband` does not stay at one from
+    /// which they cannot. By default they can, unless the point's delta from itself is NaN.
+    fn can_measure_from(&self, point: &T) -> Result<bool, DeltaError> {
+        Ok(!self.delta(point, point)?.is_nan())
+    }
 }
 
 impl<T: ?Sized, F: Fn(&T, &T) -> f64 + Send + Sync> DeltaFunction<T> for F {
@@ -68,11 +76,3 @@ impl fmt::Display for DeltaError {
 }
 
 impl std::error::Error for DeltaError {}
-
-pub(crate) fn check_threshold(threshold: f64) -> Result<(), BoxError> {
-    if threshold.is_nan() {
-        Err("the delta threshold must be a number, but is NaN".into())
-    } else {
-        Ok(())
-    }
-}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Context, ProcessFunction, TimeToLive};
 use crate::data::{Data, Key};
-use crate::delta::DeltaFunction;
+use crate::delta::{DeltaFunction, leaves_band};
 use crate::error::BoxError;
 use crate::time::{Span, TimeDomain, Timestamp};
 
@@ -95,11 +95,11 @@ impl<K: Key, T: Data, D: DeltaFunction<T>> ProcessFunction<K, T> for Deadband<D>
 
     #[inline]
     fn on_record(&self, record: T, last: &mut Option<T>, ctx: &mut Context<'_, K, T>) -> Done {
-        let delta = last
-            .as_ref()
-            .map(|last| self.function.delta(last, &record))
-            .transpose()?;
-        if delta.is_none_or(|delta| delta > self.threshold) {
+        let passes = match last {
+            Some(last) => leaves_band(&self.function, self.threshold, last, &record)?,
+            None => true,
+        };
+        if passes {
             ctx.collect(last.insert(record).clone());
         }
         Ok(())

@@ -6,10 +6,12 @@ mod top_n;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 pub(crate) use shortlist::Shortlisted;
 pub(crate) use top_n::TopN;
 
-use crate::aggregate::fields::Sorted;
+use crate::values::Sorted;
 
 /// How many rows are kept, and what gives their scores.
 pub struct Ranking<F> {
@@ -27,13 +29,13 @@ impl<F> Clone for Ranking<F> {
 /// where a sort may panic.
 pub struct Best<S, T>(BinaryHeap<(Sorted<S, true>, Sorted<T>)>);
 
-impl<S: PartialOrd, T: PartialOrd> Default for Best<S, T> {
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for Best<S, T> {
     fn default() -> Self {
         Self(BinaryHeap::new())
     }
 }
 
-impl<S: PartialOrd, T: PartialOrd> Best<S, T> {
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Best<S, T> {
     #[inline(always)]
     fn offer(&mut self, row: T, ranking: &Ranking<impl Fn(&T) -> S>) {
         let entry = (Sorted((ranking.score)(&row)), Sorted(row));

@@ -1,5 +1,7 @@
 //! Keeps a window's rows that cannot be among the best from leaving their worker.
 
+use serde::Serialize;
+
 use super::{Best, Ranking};
 use crate::checkpoint::Encoder;
 use crate::flow::{Flow, Held};
@@ -22,7 +24,7 @@ struct Sieve<'s, E, F, S, T> {
     best: Best<S, T>,
 }
 
-impl<E, F, S: PartialOrd, T: PartialOrd> Sieve<'_, E, F, S, T> {
+impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F, S, T> {
     fn flush<K, Side>(&mut self) -> Flow
     where
         E: Emit<K, T, Side>,
@@ -36,8 +38,8 @@ impl<K, Side, E, F, S, T> Emit<K, T, Side> for Sieve<'_, E, F, S, T>
 where
     E: Emit<K, T, Side>,
     F: Fn(&T) -> S,
-    S: PartialOrd,
-    T: PartialOrd,
+    S: PartialOrd + Serialize,
+    T: PartialOrd + Serialize,
 {
     const ORDERED: bool = false;
     const NETTED: bool = false;
@@ -64,9 +66,9 @@ where
     }
 }
 
-impl<K, T: Clone, Op, S: PartialOrd, F> Operator<K, T> for Shortlisted<Op, F>
+impl<K, T: Clone, Op, S: PartialOrd + Serialize, F> Operator<K, T> for Shortlisted<Op, F>
 where
-    Op: Operator<K, T, Out: PartialOrd>,
+    Op: Operator<K, T, Out: PartialOrd + Serialize>,
     F: Fn(&Op::Out) -> S + Send + Sync,
 {
     type Out = Op::Out;

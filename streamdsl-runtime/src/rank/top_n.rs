@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
 use super::{Best, Ranking};
 use crate::checkpoint::Encoder;
 use crate::data::Data;
@@ -18,7 +20,7 @@ pub(crate) struct TopN<F> {
 impl<T, S, F> Operator<(), T> for TopN<F>
 where
     T: Data + PartialOrd,
-    S: PartialOrd + 'static,
+    S: PartialOrd + Serialize + 'static,
     F: Fn(&T) -> S + Send + Sync,
 {
     type Out = (u64, T);

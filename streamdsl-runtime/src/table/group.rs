@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Serialize};
 
 use super::ChangeKind::{self, Delete, Insert, UpdateAfter, UpdateBefore};
-use super::net::same;
 use super::{AggregatesIn, Change, Mode, RetractCollector, TableAggregatesIn};
 use crate::checkpoint::Encoder;
 use crate::collector::{Collector, direct};
@@ -14,6 +13,7 @@ use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, NoSide, Now, Operator, short_name};
 use crate::state::{KeyTable, Lead, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
+use crate::values::same;
 
 #[derive(Serialize, Deserialize)]
 pub struct Group<S> {
@@ -240,7 +240,8 @@ where
             let old = compared.len();
             apply(state);
             list(state, compared)?;
-            if compared[..old] == compared[old..] {
+            let (before, after) = compared.split_at(old);
+            if before.len() == after.len() && before.iter().zip(after).all(|(a, b)| same(a, b)) {
                 return Ok(());
             }
             return compared.drain(..).enumerate().try_for_each(|(at, row)| {

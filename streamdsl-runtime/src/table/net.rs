@@ -2,56 +2,18 @@
 //!
 //! They follow one another in the stream and lie within one step, so no state outlives the record.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
-use foldhash::quality::{FixedState, FoldHasher};
 use serde::Serialize;
 
 use super::{Change, ChangeKind};
 use crate::blame::blame;
-use crate::cells::{Cell, Cells, walk};
 use crate::error::Site;
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
+use crate::values::{fingerprint, same};
 
 /// Up to this many changes are compared pair by pair. More are sorted by a fingerprint first.
 const FEW: usize = 16;
-
-/// Whether two rows are equal, where a NaN equals a NaN.
-#[inline(always)]
-#[expect(clippy::eq_op, reason = "it finds the rows that hold a NaN")]
-pub(super) fn same<R: PartialEq + Serialize>(a: &R, b: &R) -> bool {
-    a == b || (a != a && fingerprint(a) == fingerprint(b))
-}
-
-#[inline(never)]
-fn fingerprint(row: &impl Serialize) -> u64 {
-    struct Digest(FoldHasher<'static>);
-
-    impl Cells for Digest {
-        fn cell(&mut self, cell: Cell<'_>) {
-            // Adding zero turns -0.0 into 0.0, which it equals.
-            let float =
-                |value: f64| if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() };
-            std::mem::discriminant(&cell).hash(&mut self.0);
-            match cell {
-                Cell::Null => {}
-                Cell::Bool(value) => value.hash(&mut self.0),
-                Cell::Signed(value) => value.hash(&mut self.0),
-                Cell::Unsigned(value) => value.hash(&mut self.0),
-                Cell::F32(value) => float(value.into()).hash(&mut self.0),
-                Cell::F64(value) => float(value).hash(&mut self.0),
-                Cell::Text(value) => value.hash(&mut self.0),
-            }
-        }
-    }
-
-    let mut digest = Digest(FixedState::default().build_hasher());
-    // A row that cannot be serialized is known by the part that can.
-    let _ = walk(row, &mut digest);
-    digest.0.finish()
-}
 
 /// The last touch to a record's net changes, which are deletions and then insertions.
 pub(crate) trait Shaping<R>: Send + Sync {

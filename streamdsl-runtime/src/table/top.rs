@@ -5,17 +5,37 @@
 
 use std::any::type_name;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::aggregate::fields::Multiset;
+use crate::data::Data;
 
 /// Over an append-only input, an entry that drops out can never return.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
+#[serde(transparent)]
 pub struct Leaders<E>(Vec<E>);
+
+/// Sorts the entries, since a version 1 checkpoint can have `None` or NaN in front.
+impl<'de, E: Ord + Deserialize<'de>> Deserialize<'de> for Leaders<E> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut leaders = Self::default();
+        for entry in Vec::deserialize(deserializer)? {
+            leaders.insert(entry);
+        }
+        Ok(leaders)
+    }
+}
 
 impl<E> Default for Leaders<E> {
     fn default() -> Self {
         Self(Vec::new())
+    }
+}
+
+impl<E: Ord> Leaders<E> {
+    #[inline]
+    fn insert(&mut self, entry: E) {
+        self.0.insert(self.0.partition_point(|other| *other <= entry), entry);
     }
 }
 
@@ -28,7 +48,7 @@ impl<E: Ord + Clone> Leaders<E> {
             }
             self.0.pop();
         }
-        self.0.insert(self.0.partition_point(|other| *other <= entry), entry);
+        self.insert(entry);
     }
 
     pub fn merge(&mut self, other: &Self, limit: usize) {
@@ -43,8 +63,8 @@ impl<E: Ord + Clone> Leaders<E> {
 /// Over an updating input, any entry may come to lead.
 pub type Contenders<E> = Multiset<E, false>;
 
-pub fn best_first<E: Ord + Clone>(contenders: &Contenders<E>) -> impl Iterator<Item = &E> {
-    contenders.ascending()
+pub fn best_first<E: Data + Ord>(contenders: &Contenders<E>) -> impl Iterator<Item = &E> {
+    contenders.best_first()
 }
 
 #[inline]

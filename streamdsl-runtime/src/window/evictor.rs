@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::delta::DeltaFunction;
+use crate::delta::{DeltaFunction, is_beyond};
 use crate::error::BoxError;
 use crate::time::{IntoSpan, Parameter, Timestamp};
 
@@ -312,10 +312,9 @@ impl<T: Clone, W, D: DeltaFunction<T>> Evictor<T, W> for DeltaEvictor<D> {
         let Some(last) = elements.records().last().cloned() else { return Ok(()) };
         let mut failure = None;
         elements.retain(|record, _| {
-            let delta = self.function.delta(record, &last);
-            !delta
+            !is_beyond(&self.function, self.threshold, record, &last)
                 .map_err(|error| failure.get_or_insert(error))
-                .is_ok_and(|d| d >= self.threshold)
+                .unwrap_or(false)
         });
         failure.map_or(Ok(()), |error| Err(error.into()))
     }

@@ -2,7 +2,7 @@
 
 use super::{Action, MergeTrigger, Trigger, TriggerContext, Window};
 use crate::data::Data;
-use crate::delta::DeltaFunction;
+use crate::delta::{DeltaFunction, Move, movement};
 use crate::error::BoxError;
 use crate::time::{IntoSpan, Parameter, Span, TimeDomain, Timestamp};
 
@@ -305,11 +305,11 @@ impl<T: Data, W, D: DeltaFunction<T>> Trigger<T, W> for DeltaTrigger<D> {
             *baseline = Some(record.clone());
             return Ok(Action::Continue);
         };
-        let has_moved = self.function.delta(baseline, record)? > self.threshold;
-        if has_moved {
+        let moved = movement(&self.function, self.threshold, baseline, record)?;
+        if moved != Move::Within {
             baseline.clone_from(record);
         }
-        fire_if(has_moved)
+        fire_if(moved == Move::Beyond)
     }
 }
 

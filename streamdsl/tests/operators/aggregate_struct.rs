@@ -243,12 +243,12 @@ fn a_struct_can_be_generic() {
 }
 
 #[test]
-fn nan_is_the_greatest_wherever_it_comes() {
+fn nan_loses_wherever_it_comes() {
     for turn in 0..3 {
         let mut inputs = [f64::NAN, f64::INFINITY, -1.0];
         inputs.rotate_left(turn);
         let Range { low, high } = result_of::<Range<f64>>(&inputs);
-        assert!(low == -1.0 && high.is_nan(), "{inputs:?} gave {low} and {high}");
+        assert!(low == -1.0 && high == f64::INFINITY, "{inputs:?} gave {low} and {high}");
     }
     assert!(result_of::<Range<f64>>(&[-f64::NAN]).low.is_nan());
 }

@@ -72,7 +72,7 @@ fn only_n_rows_of_a_window_leave_a_worker_and_they_are_ranked_at_once() {
     let mut job = Harness::new(job).unwrap();
     job.push(&input, (0..100).map(|key| event(key, 9, 0)).chain([event(0, 10, 0)]))
         .unwrap();
-    assert_eq!(rows.take(), [(1, 7), (2, 99)]);
+    assert_eq!(rows.take(), [(1, 99), (2, 98)]);
     let status = job.status();
     let top = status
         .operators

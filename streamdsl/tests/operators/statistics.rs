@@ -116,10 +116,10 @@ fn a_quantile_is_within_a_hundredth_of_the_value_at_its_place() {
 }
 
 #[test]
-fn a_quantile_has_nan_last_and_nothing_for_no_values() {
+fn a_quantile_skips_nan_and_has_nothing_for_no_values() {
     let acc = accumulate::<AtShare>(&0.0, &[f64::NAN, 0.0, f64::INFINITY, 7.0, f64::NEG_INFINITY]);
     let values = [0.0, 0.25, 0.5, 0.75, 1.0].map(|q| AtShare::result(&q, &acc).value.unwrap());
-    assert_eq!(format!("{values:?}"), "[-inf, 0.0, 7.0, inf, NaN]");
+    assert_eq!(format!("{values:?}"), "[-inf, -inf, 0.0, 7.0, inf]");
     assert_eq!(AtShare::result(&0.5, &AtShare::create(&0.5)).value, None);
 }
 

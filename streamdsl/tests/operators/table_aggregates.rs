@@ -178,12 +178,12 @@ struct Leader<L: streamdsl::Data + PartialOrd, const N: usize> {
 }
 
 #[test]
-fn the_struct_form_can_be_generic_and_ranks_nan_first() {
+fn the_struct_form_can_be_generic_and_ranks_nan_last() {
     type Two = Leader<char, 2>;
     let (mut acc, mut rows) = (Two::create(&()), Vec::new());
     for input in [('a', 1.0), ('b', f64::NAN), ('c', f64::INFINITY), ('d', 2.0)] {
         Two::accumulate(&(), &mut acc, &input);
     }
     Two::emit(&(), &acc, &mut rows);
-    assert_eq!(String::from_iter(rows.iter().map(|row| row.label)), "bc");
+    assert_eq!(String::from_iter(rows.iter().map(|row| row.label)), "cd");
 }

@@ -1,5 +1,5 @@
 //! Counts of distinct values. The field's type is that of the count, so the values' type has no name
-//! here: they are known by their serialized form, which is also the same on every machine.
+//! here: they are known by their identities.
 
 use datasketches::hash::value::raw_bytes;
 use datasketches::hll::{HllSketch, HllType, HllUnion};
@@ -9,7 +9,7 @@ use serde_bytes::{ByteBuf, Bytes};
 
 use super::sum::narrow;
 use super::{Class, Field};
-use crate::checkpoint::with_identity;
+use crate::values::{with_identity, with_literal_identity};
 
 /// Each value, with how often it occurs.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,12 +38,26 @@ impl Distinct {
         }
     }
 
+    /// Applies `change` to the value's entry. One from a version 1 checkpoint is under the value's
+    /// literal identity.
+    fn change(&mut self, value: &impl Serialize, change: impl Fn(&mut Self, &[u8], u64)) {
+        with_identity(value, |identity, is_respelled| {
+            if !is_respelled {
+                return change(self, identity, 1);
+            }
+            with_literal_identity(value, |literal| {
+                let is_known = self.0.contains_key(Bytes::new(literal));
+                change(self, if is_known { literal } else { identity }, 1);
+            });
+        });
+    }
+
     pub fn add(&mut self, value: impl Serialize) {
-        with_identity(&value, |value| self.include(value, 1));
+        self.change(&value, Self::include);
     }
 
     pub fn remove(&mut self, value: impl Serialize) {
-        with_identity(&value, |value| self.exclude(value, 1));
+        self.change(&value, Self::exclude);
     }
 
     pub fn subtract(&mut self, part: &Self) {
@@ -95,7 +109,7 @@ impl Field for ApproxDistinct {
 
 impl ApproxDistinct {
     pub fn add(&mut self, value: impl Serialize) {
-        with_identity(&value, |value| self.0.update_value(raw_bytes::from_slice(value)));
+        with_identity(&value, |value, _| self.0.update_value(raw_bytes::from_slice(value)));
     }
 
     /// The crate's other estimate is a little closer, but depends on the order of the values.

@@ -15,16 +15,17 @@ mod sum;
 
 pub use addable::{Foreign, Native, SumOf, Sums};
 pub use distinct::{ApproxDistinct, Distinct};
-pub use extreme::{Best, BestRecord, Multiset, Sorted, beats};
+pub use extreme::{Best, BestRecord, Multiset};
 pub use operand::{
     AlwaysFitsIn, FitsIn, Nullable, Number, Probe, call, call_with, column, required,
 };
 pub use ordered::{All, First, Last};
 pub use quantile::Quantile;
 pub use spread::Spread;
-pub use sum::{Count, Counted, Mean, Summable, Total};
+pub use sum::{Count, Counted, Mean, Precise, Summable, Total};
 
 pub use super::Class;
+pub use crate::values::{Sorted, beats};
 
 /// The accumulator of one field.
 pub trait Field: crate::data::Data + Default {

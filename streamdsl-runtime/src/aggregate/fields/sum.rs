@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact::ExactTotal;
 use super::{Class, Field};
+use crate::data::Data;
 use crate::time::Span;
 
 #[cold]
@@ -65,6 +66,42 @@ pub trait Summable: Clone {
     type Total: Total<Self>;
     /// A total that `remove` leaves no trace in.
     type Exact: Total<Self>;
+    /// What the operator `sum` keeps beside its record, if a `Self` is too coarse for a running sum.
+    type Precise: Precise<Self::Total>;
+}
+
+/// A running sum that is more precise than the field that shows it.
+pub trait Precise<Total>: Data {
+    fn keep(total: Total) -> Option<Self>;
+    fn total(&self) -> Total;
+}
+
+/// For a field that is precise enough. An `Option` of it takes no room.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum NotNeeded {}
+
+impl<Total> Precise<Total> for NotNeeded {
+    #[inline(always)]
+    fn keep(_: Total) -> Option<Self> {
+        None
+    }
+
+    #[inline(always)]
+    fn total(&self) -> Total {
+        match *self {}
+    }
+}
+
+impl Precise<Self> for FloatTotal {
+    #[inline(always)]
+    fn keep(total: Self) -> Option<Self> {
+        Some(total)
+    }
+
+    #[inline(always)]
+    fn total(&self) -> Self {
+        *self
+    }
 }
 
 /// A running sum of `V`.
@@ -102,6 +139,7 @@ macro_rules! integers {
         impl Summable for $summed {
             type Total = IntegerTotal;
             type Exact = IntegerTotal;
+            type Precise = NotNeeded;
         }
 
         impl Total<$summed> for IntegerTotal {
@@ -147,11 +185,12 @@ impl Field for FloatTotal {
 }
 
 macro_rules! floats {
-    ($($float:ty)*) => {$(
+    ($($float:ty: $precise:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Summable for $float {
             type Total = FloatTotal;
             type Exact = ExactTotal;
+            type Precise = $precise;
         }
 
         impl Total<$float> for FloatTotal {
@@ -193,7 +232,7 @@ macro_rules! floats {
         }
     )*};
 }
-floats!(f32 f64);
+floats!(f32: FloatTotal, f64: NotNeeded);
 
 /// A total `S` that knows whether it has any values.
 #[derive(Clone, Serialize, Deserialize)]

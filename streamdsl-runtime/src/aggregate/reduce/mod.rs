@@ -1,11 +1,17 @@
-//! Reducers, whose state is one record: `reduce`, `sum`, `min`, `max`, `min_by` and `max_by`.
+//! Reducers, whose state is one record: `reduce`, `min`, `max`, `min_by` and `max_by`.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use super::fields::{Summable, Total, beats};
+use serde::Serialize;
+
 use super::{Accumulate, Evaluate};
 use crate::data::Data;
+use crate::values::beats;
+
+mod sum;
+
+pub(crate) use sum::Sum;
 
 /// Combines the record so far with a later one.
 pub trait Reducer<T: Clone>: Send + Sync {
@@ -70,25 +76,10 @@ impl<T: Clone, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
     }
 }
 
-/// Keeps the first record, and adds the later ones' field to its own.
-pub(crate) struct Sum<F, V>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
-
-impl<T: Clone, V: Summable, F: Fn(&mut T) -> &mut V + Send + Sync> Reducer<T> for Sum<F, V> {
-    #[inline(always)]
-    fn reduce(&self, so_far: &mut Option<T>, later: Cow<'_, T>) {
-        let mut later = later.into_owned();
-        let Some(first) = so_far else { return *so_far = Some(later) };
-        let (field, mut total) = (self.0(first), V::Total::default());
-        total.add(field.clone());
-        total.add(self.0(&mut later).clone());
-        *field = total.value();
-    }
-}
-
 /// Keeps the first record, with the least or greatest value of the field.
 pub(crate) struct Extreme<F, V, const MAX: bool>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
 
-impl<T: Clone, V: PartialOrd, F, const MAX: bool> Reducer<T> for Extreme<F, V, MAX>
+impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool> Reducer<T> for Extreme<F, V, MAX>
 where
     F: Fn(&mut T) -> &mut V + Send + Sync,
 {
@@ -108,12 +99,12 @@ pub(crate) struct ExtremeBy<F, const MAX: bool, const LAST: bool>(pub(crate) F);
 
 impl<F, const MAX: bool, const LAST: bool> ExtremeBy<F, MAX, LAST> {
     #[inline(always)]
-    fn replaces<V: PartialOrd>(later: &V, best: &V) -> bool {
+    fn replaces<V: PartialOrd + Serialize>(later: &V, best: &V) -> bool {
         if LAST { !beats::<V, MAX>(best, later) } else { beats::<V, MAX>(later, best) }
     }
 }
 
-impl<T: Clone, V: PartialOrd, F, const MAX: bool, const LAST: bool> Reducer<T>
+impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool, const LAST: bool> Reducer<T>
     for ExtremeBy<F, MAX, LAST>
 where
     F: Fn(&T) -> V + Send + Sync,

@@ -1,0 +1,177 @@
+//! The order of a ranking, best first. `MAX` says whether the best is the greatest or the least.
+//!
+//! Of two values, the first part in which they differ decides, and a missing part loses. A `None`
+//! inside a struct or an enum is left to that type's own order, which need not follow its fields.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::walk::{Part, View, Visitor, walk};
+
+/// Whether `a` ranks strictly before `b`.
+#[inline(always)]
+pub fn beats<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> bool {
+    let (greater, less) = if MAX { (a, b) } else { (b, a) };
+    // For a number the outline is a constant, so the usual case, that `b` stays, is one comparison.
+    if greater.le(less) {
+        return outline(b).has_none && rank::<V, MAX>(a, b).is_lt();
+    }
+    if outline(a).is_plain_number() { !holds_nan(a) } else { rank::<V, MAX>(a, b).is_lt() }
+}
+
+/// `Less` if `a` ranks before `b`.
+#[inline(always)]
+fn rank<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
+    let own = if MAX { b.partial_cmp(a) } else { a.partial_cmp(b) };
+    match own {
+        Some(Ordering::Equal) => Ordering::Equal,
+        Some(own) if !outline(if own.is_lt() { a } else { b }).has_none => own,
+        Some(own) => rank_by_none(a, b).unwrap_or(own),
+        None => match (holds_nan(a), holds_nan(b)) {
+            (true, false) => Ordering::Greater,
+            (false, true) => Ordering::Less,
+            _ if outline(a).is_plain_number() => Ordering::Equal,
+            _ => rank_by_parts::<V, MAX>(a, b),
+        },
+    }
+}
+
+#[inline(always)]
+fn holds_nan<V: PartialOrd>(value: &V) -> bool {
+    value.partial_cmp(value).is_none()
+}
+
+/// The order of two values, if they first differ in that one has a loose `None`.
+#[inline(never)]
+fn rank_by_none<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
+    match first_difference(a, b)? {
+        (Token::None { is_loose: true }, Token::Some) => Some(Ordering::Greater),
+        (Token::Some, Token::None { is_loose: true }) => Some(Ordering::Less),
+        _ => None,
+    }
+}
+
+/// The order of two values that both hold a NaN, about which their own order says nothing.
+#[cold]
+#[inline(never)]
+fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
+    let Some((a, b)) = first_difference(a, b) else { return Ordering::Equal };
+    let is_missing = |token: &Token| matches!(token, Token::None { .. } | Token::Nan);
+    let natural = if MAX { b.partial_cmp(&a) } else { a.partial_cmp(&b) };
+    is_missing(&a)
+        .cmp(&is_missing(&b))
+        .then(natural.unwrap_or(Ordering::Equal))
+}
+
+fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<(Token, Token)> {
+    let tokens = |value| {
+        let mut tokens = Tokens::default();
+        // A value that cannot be serialized is known by the part that can.
+        let _ = walk(value, &mut tokens);
+        tokens.0
+    };
+    tokens(a).into_iter().zip(tokens(b)).find(|(a, b)| a != b)
+}
+
+#[derive(Default)]
+struct Outline {
+    has_none: bool,
+    parts: usize,
+    is_number: bool,
+}
+
+impl Outline {
+    /// Whether the value is one number and nothing else.
+    #[inline(always)]
+    fn is_plain_number(&self) -> bool {
+        self.is_number && self.parts == 1
+    }
+}
+
+#[inline(always)]
+fn outline<V: Serialize>(value: &V) -> Outline {
+    let mut outline = Outline::default();
+    let _ = walk(value, &mut outline);
+    outline
+}
+
+impl Visitor for Outline {
+    const VIEW: View = View::Outline;
+
+    #[inline(always)]
+    fn part(&mut self, part: Part<'_>) {
+        self.has_none |= matches!(part, Part::None { .. });
+        self.parts += 1;
+        self.is_number =
+            matches!(part, Part::Natural(_) | Part::Negative(_) | Part::F32(_) | Part::F64(_));
+    }
+}
+
+/// A [`Part`] that can be kept and compared. The shorter of two lists is the lesser.
+#[derive(PartialEq, PartialOrd)]
+enum Token {
+    End,
+    Start,
+    None { is_loose: bool },
+    Some,
+    Negative(i128),
+    Natural(u128),
+    Float(f64),
+    Nan,
+    Bytes(SmallVec<[u8; 24]>),
+    Name(&'static str),
+}
+
+#[derive(Default)]
+struct Tokens(SmallVec<[Token; 8]>);
+
+impl Visitor for Tokens {
+    const VIEW: View = View::Canonical;
+
+    fn part(&mut self, part: Part<'_>) {
+        let float = |number: f64| if number.is_nan() { Token::Nan } else { Token::Float(number) };
+        self.0.push(match part {
+            Part::End => Token::End,
+            Part::Unit | Part::List | Part::Map | Part::Struct => Token::Start,
+            Part::None { is_loose } => Token::None { is_loose },
+            Part::Some => Token::Some,
+            Part::Bool(value) => Token::Natural(value.into()),
+            Part::Negative(number) => Token::Negative(number),
+            Part::Natural(number) => Token::Natural(number),
+            Part::F32(number) => float(number.into()),
+            Part::F64(number) => float(number),
+            Part::Text(text) => Token::Bytes(text.as_bytes().into()),
+            Part::Bytes(bytes) => Token::Bytes(bytes.into()),
+            Part::Name(name) | Part::Variant(name) => Token::Name(name),
+        });
+    }
+}
+
+/// A value that sorts best first: the greatest if `DESCENDING`, and missing values last.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sorted<V, const DESCENDING: bool = false>(pub V);
+
+impl<V: PartialOrd + Serialize, const DESCENDING: bool> Ord for Sorted<V, DESCENDING> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        rank::<V, DESCENDING>(&self.0, &other.0)
+    }
+}
+
+impl<V: PartialOrd + Serialize, const DESCENDING: bool> PartialOrd for Sorted<V, DESCENDING> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<V: PartialOrd + Serialize, const DESCENDING: bool> PartialEq for Sorted<V, DESCENDING> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<V: PartialOrd + Serialize, const DESCENDING: bool> Eq for Sorted<V, DESCENDING> {}

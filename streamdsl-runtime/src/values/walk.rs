@@ -1,0 +1,413 @@
+//! Takes a value apart with its `Serialize`, and shows the parts to a [`Visitor`] in order.
+
+use std::any::type_name;
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+use serde::ser::{self, Serializer};
+
+use super::identity::identity;
+
+/// One step of a walk. A `List`, a `Map` or a `Struct` is followed by its contents and an `End`.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'v> {
+    Unit,
+    Bool(bool),
+    /// `is_loose` if only standard types hold it, and no struct or enum that has an order of its own.
+    None {
+        is_loose: bool,
+    },
+    Some,
+    Natural(u128),
+    Negative(i128),
+    F32(f32),
+    F64(f64),
+    Text(&'v str),
+    Bytes(&'v [u8]),
+    List,
+    Map,
+    Struct,
+    /// A field's name, or a variant without fields.
+    Name(&'static str),
+    /// A variant whose fields follow.
+    Variant(&'static str),
+    End,
+}
+
+/// How much of a value a [`Visitor`] is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum View {
+    /// Enough to find a loose `None`. Structs, enums and maps are not entered.
+    Outline,
+    /// All of it, exactly as it serializes.
+    Literal,
+    /// All of it, with equal values in one spelling.
+    Canonical,
+}
+
+pub(super) trait Visitor {
+    const VIEW: View;
+
+    fn part(&mut self, part: Part<'_>);
+}
+
+/// Returns whether the canonical view may have differed from the literal one.
+#[inline(always)]
+pub(super) fn walk<T: Serialize + ?Sized>(
+    value: &T,
+    visitor: &mut impl Visitor,
+) -> Result<bool, Unserializable> {
+    let mut walker = Walker { visitor, type_name: "", own_types: 0, has_respelled: false };
+    walker.value(value)?;
+    Ok(walker.has_respelled)
+}
+
+/// The error of a value's own `Serialize`.
+#[derive(Debug)]
+pub(super) struct Unserializable(Box<str>);
+
+impl Display for Unserializable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unserializable {}
+
+impl ser::Error for Unserializable {
+    fn custom<T: Display>(why: T) -> Self {
+        Self(why.to_string().into())
+    }
+}
+
+type Done = Result<(), Unserializable>;
+
+struct Walker<'w, V> {
+    visitor: &'w mut V,
+    /// The type of the part that is being serialized. To serde, a decimal is text like any other.
+    type_name: &'static str,
+    /// How many structs and enums enclose that part.
+    own_types: u32,
+    has_respelled: bool,
+}
+
+impl<'w, V: Visitor> Walker<'w, V> {
+    #[inline(always)]
+    fn part(&mut self, part: Part<'_>) -> Done {
+        self.visitor.part(part);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.type_name = type_name::<T>();
+        value.serialize(self)
+    }
+
+    /// Walks a field of a struct or an enum.
+    #[inline(always)]
+    fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        if V::VIEW == View::Outline {
+            return Ok(());
+        }
+        self.own_types += 1;
+        self.value(value)?;
+        self.own_types -= 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn open(&mut self, part: Part<'_>) -> Result<&mut Self, Unserializable> {
+        self.part(part)?;
+        Ok(self)
+    }
+
+    /// Shows the entries of a set or a map by their identities, in the order of those.
+    fn unordered(&mut self, mut entries: Vec<Vec<u8>>) -> Done {
+        self.has_respelled = true;
+        entries.sort_unstable();
+        entries.iter().try_for_each(|entry| self.part(Part::Bytes(entry)))
+    }
+}
+
+/// Whether a collection's order of iteration can differ from that of an equal one. To serde, a set
+/// is a list, so only its name tells. The B-trees are sorted already.
+fn is_unordered(type_name: &str) -> bool {
+    let path = type_name.split('<').next().unwrap_or(type_name);
+    !path.contains("BTree") && ["Set", "Map", "Heap"].iter().any(|kind| path.ends_with(kind))
+}
+
+/// The shortest spelling of `text`, if it has trailing zeros and its type is a decimal number.
+#[inline]
+fn trimmed_decimal<'t>(text: &'t str, type_name: &str) -> Option<&'t str> {
+    let is_decimal = || type_name.trim_end_matches('>').ends_with("Decimal");
+    if !text.ends_with('0') || !is_decimal() || text.contains(['e', 'E']) {
+        return None;
+    }
+    let trimmed =
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text };
+    Some(if trimmed == "-0" { "0" } else { trimmed })
+}
+
+macro_rules! widened {
+    ($to:ident: $($method:ident $type:ty),*) => {$(
+        #[inline(always)]
+        fn $method(self, value: $type) -> Done {
+            self.$to(value.into())
+        }
+    )*};
+}
+
+macro_rules! floats {
+    ($($method:ident $type:ident $part:ident),*) => {$(
+        #[inline(always)]
+        fn $method(self, value: $type) -> Done {
+            // Adding zero turns -0.0 into 0.0.
+            let canonical = if value.is_nan() { $type::NAN } else { value + 0.0 };
+            let shown = if V::VIEW == View::Canonical { canonical } else { value };
+            self.has_respelled |= shown.to_bits() != value.to_bits();
+            self.part(Part::$part(shown))
+        }
+    )*};
+}
+
+impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
+    type Ok = ();
+    type Error = Unserializable;
+    type SerializeSeq = Self;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeTupleVariant = Self;
+    type SerializeMap = Entries<'r, 'w, V>;
+    type SerializeStruct = Self;
+    type SerializeStructVariant = Self;
+
+    widened!(serialize_i128: serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
+    widened!(serialize_u128: serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
+    floats!(serialize_f32 f32 F32, serialize_f64 f64 F64);
+
+    /// Stored identities are of the readable form. For an outline, the compact one costs less.
+    #[inline(always)]
+    fn is_human_readable(&self) -> bool {
+        V::VIEW != View::Outline
+    }
+
+    #[inline(always)]
+    fn serialize_bool(self, value: bool) -> Done {
+        self.part(Part::Bool(value))
+    }
+
+    #[inline(always)]
+    fn serialize_i128(self, value: i128) -> Done {
+        self.part(u128::try_from(value).map_or(Part::Negative(value), Part::Natural))
+    }
+
+    #[inline(always)]
+    fn serialize_u128(self, value: u128) -> Done {
+        self.part(Part::Natural(value))
+    }
+
+    #[inline(always)]
+    fn serialize_char(self, value: char) -> Done {
+        self.part(Part::Text(value.encode_utf8(&mut [0; 4])))
+    }
+
+    #[inline(always)]
+    fn serialize_str(self, text: &str) -> Done {
+        if V::VIEW == View::Canonical
+            && let Some(trimmed) = trimmed_decimal(text, self.type_name)
+        {
+            self.has_respelled = true;
+            return self.part(Part::Text(trimmed));
+        }
+        self.part(Part::Text(text))
+    }
+
+    #[inline(always)]
+    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Done {
+        if V::VIEW == View::Outline { Ok(()) } else { self.serialize_str(&value.to_string()) }
+    }
+
+    #[inline(always)]
+    fn serialize_bytes(self, value: &[u8]) -> Done {
+        self.part(Part::Bytes(value))
+    }
+
+    #[inline(always)]
+    fn serialize_none(self) -> Done {
+        self.part(Part::None { is_loose: self.own_types == 0 })
+    }
+
+    #[inline(always)]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+        self.open(Part::Some)?.value(value)
+    }
+
+    #[inline(always)]
+    fn serialize_unit(self) -> Done {
+        self.part(Part::Unit)
+    }
+
+    #[inline(always)]
+    fn serialize_unit_struct(self, _: &'static str) -> Done {
+        self.part(Part::Unit)
+    }
+
+    #[inline(always)]
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
+        self.part(Part::Name(variant))
+    }
+
+    #[inline(always)]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Done {
+        self.field(value)
+    }
+
+    #[inline(always)]
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Done {
+        self.open(Part::Variant(variant))?.field(value)
+    }
+
+    #[inline(always)]
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self, Unserializable> {
+        self.open(Part::List)
+    }
+
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+        self.part(Part::List)?;
+        if V::VIEW == View::Canonical && is_unordered(type_name::<I>()) {
+            let identities = items.into_iter().map(|item| identity(&item));
+            self.unordered(identities.collect::<Result<_, _>>()?)?;
+        } else {
+            items.into_iter().try_for_each(|item| self.value(&item))?;
+        }
+        self.part(Part::End)
+    }
+
+    #[inline(always)]
+    fn serialize_tuple(self, _: usize) -> Result<Self, Unserializable> {
+        self.open(Part::List)
+    }
+
+    #[inline(always)]
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Unserializable> {
+        self.open(Part::List)
+    }
+
+    #[inline(always)]
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Self, Unserializable> {
+        self.open(Part::Variant(variant))?.open(Part::List)
+    }
+
+    /// A struct with a flattened field comes this way too, and that field can be a hash map.
+    #[inline]
+    fn serialize_map(self, _: Option<usize>) -> Result<Entries<'r, 'w, V>, Unserializable> {
+        let to_sort = (V::VIEW == View::Canonical).then(Vec::new);
+        Ok(Entries { walker: self.open(Part::Map)?, to_sort })
+    }
+
+    #[inline]
+    fn collect_map<K, W, I>(self, entries: I) -> Done
+    where
+        K: Serialize,
+        W: Serialize,
+        I: IntoIterator<Item = (K, W)>,
+    {
+        let mut map = self.serialize_map(None)?;
+        map.to_sort.take_if(|_| !is_unordered(type_name::<I>()));
+        for (key, value) in entries {
+            ser::SerializeMap::serialize_entry(&mut map, &key, &value)?;
+        }
+        ser::SerializeMap::end(map)
+    }
+
+    #[inline(always)]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Unserializable> {
+        self.open(Part::Struct)
+    }
+
+    #[inline(always)]
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Self, Unserializable> {
+        self.open(Part::Variant(variant))?.open(Part::Struct)
+    }
+}
+
+macro_rules! compounds {
+    ($($trait:ident: $method:ident($($name:ident)?) => $enter:ident;)*) => {$(
+        impl<V: Visitor> ser::$trait for &mut Walker<'_, V> {
+            type Ok = ();
+            type Error = Unserializable;
+
+            #[inline(always)]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
+                $(self.part(Part::Name($name))?;)?
+                self.$enter(value)
+            }
+
+            #[inline(always)]
+            fn end(self) -> Done {
+                self.part(Part::End)
+            }
+        }
+    )*};
+}
+
+compounds! {
+    SerializeSeq: serialize_element() => value;
+    SerializeTuple: serialize_element() => value;
+    SerializeTupleStruct: serialize_field() => field;
+    SerializeTupleVariant: serialize_field() => field;
+    SerializeStruct: serialize_field(name) => field;
+    SerializeStructVariant: serialize_field(name) => field;
+}
+
+/// A map that is being walked.
+struct Entries<'r, 'w, V> {
+    walker: &'r mut Walker<'w, V>,
+    /// If the entries are to be sorted: for each, its key's identity and then its value's.
+    to_sort: Option<Vec<Vec<u8>>>,
+}
+
+impl<V: Visitor> ser::SerializeMap for Entries<'_, '_, V> {
+    type Ok = ();
+    type Error = Unserializable;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
+        let Some(entries) = &mut self.to_sort else { return self.walker.field(key) };
+        entries.push(identity(key)?);
+        Ok(())
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        let entry = self.to_sort.as_mut().and_then(|entries| entries.last_mut());
+        let Some(entry) = entry else { return self.walker.field(value) };
+        entry.extend(identity(value)?);
+        Ok(())
+    }
+
+    fn end(self) -> Done {
+        if let Some(entries) = self.to_sort {
+            self.walker.unordered(entries)?;
+        }
+        self.walker.part(Part::End)
+    }
+}

@@ -46,6 +46,8 @@ pub enum ErrorKind {
     Checkpoint,
     /// Another process of the job is missing, differs from this one, has failed or was stopped.
     Peer,
+    /// The input has ended, and the results lack records that came too late.
+    Late,
 }
 
 impl Error {
@@ -176,12 +178,10 @@ pub struct Position {
     pub(crate) column: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Unit {
     Line,
     Record,
-    #[cfg_attr(not(any(feature = "kafka", feature = "cluster")), expect(dead_code))]
     Offset,
 }
 

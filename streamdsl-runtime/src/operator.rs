@@ -128,7 +128,11 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         None
     }
 
-    fn finish(&self, _state: Self::State, _report: &mut Report) {}
+    /// Adds all the records that it has dropped so far, other than late ones. It is called at each step.
+    fn count_losses(&self, _state: &Self::State, _report: &mut Report) {}
+
+    /// Adds the unfired records and timers that would be lost with its state, at the job's end.
+    fn count_pending(&self, _state: &Self::State, _report: &mut Report) {}
 }
 
 /// Where an operator's output goes.

@@ -155,7 +155,9 @@ pub mod prelude {
     pub use crate::io::{csv, lines, replayable, tsv};
     pub use crate::process::{Context, ProcessFunction, TimeToLive};
     pub use crate::table::{Change, ChangeKind, RetractCollector, TableAggregate, View};
-    pub use crate::time::{Epoch, Span, TimeDomain, Timestamp, Zone, ascending, max_delay};
+    pub use crate::time::{
+        Epoch, Span, TimeDomain, Timestamp, Zone, ascending, end_of_input, max_delay,
+    };
     pub use crate::window::{
         TimeWindow, Timing, Window, calendar_day, calendar_month, calendar_week, continuous, count,
         delta, global, keep_count, keep_last, keep_within, purging, session, session_by, sliding,

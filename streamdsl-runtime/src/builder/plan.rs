@@ -107,7 +107,7 @@ impl<T, L: Link<T>> Fuse<T> for Linked<L> {
     }
 }
 
-pub(super) struct Stamped<F>(pub(super) F, pub(super) Span);
+pub(super) struct Stamped<F>(pub(super) F, pub(super) Option<Span>);
 
 impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Stamped<F> {
     type Out = T;

@@ -221,10 +221,12 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         F: Fn(&T) -> Timestamp + Send + Sync + 'a,
     {
         let site = Site::here("event_time");
-        self.graph
-            .borrow_mut()
-            .check(site, watermarks.delay.not_negative("maximum delay").map(drop));
-        self.then(site, Stamped(timestamp, watermarks.delay.span))
+        if let Some(delay) = watermarks.delay {
+            self.graph
+                .borrow_mut()
+                .check(site, delay.not_negative("maximum delay").map(drop));
+        }
+        self.then(site, Stamped(timestamp, watermarks.delay.map(|delay| delay.span)))
     }
 
     /// Groups the records by `key`, for a window or another operator with state. Each key belongs

@@ -1,5 +1,6 @@
 //! One checkpoint, and its bytes.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -7,19 +8,23 @@ use serde::{Deserialize, Serialize};
 
 use super::{Encoder, Section};
 use crate::error::Site;
+use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
 const MAGIC: &[u8; 12] = b"streamdsl\0\r\n";
-const VERSION: u32 = 1;
+/// Version 1 lacks only fields that have a default.
+const VERSION: u32 = 2;
 
 /// The state of a job between two steps.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     /// Processing time.
     pub(crate) taken_at: Timestamp,
-    /// Whether it was taken before the first record. It then has only the sinks.
+    /// Whether it was taken before the first record. It then has no operators.
     pub(crate) is_initial: bool,
     pub(crate) states: Vec<Stored>,
+    #[serde(default)]
+    pub(crate) losses: SavedLosses,
 }
 
 /// The state of one source, keyed operator or sink.
@@ -60,7 +65,14 @@ pub(crate) struct Label {
     pub(crate) parameters: String,
     /// What the values in its sections are, and the version of that.
     pub(crate) layout: (String, u32),
+    /// `None` in a checkpoint of version 1.
+    #[serde(default)]
+    pub(crate) facts: Option<Facts>,
 }
+
+/// What else gives a state its meaning, by subject, as in `key`: `user`. A job in which one has
+/// changed could take the state, and does so only once the user has accepted the change.
+pub(crate) type Facts = BTreeMap<String, String>;
 
 impl Label {
     /// Every layout is still in its first version.
@@ -71,7 +83,13 @@ impl Label {
             operator: site.name.into(),
             parameters,
             layout: (layout.into(), 1),
+            facts: Some(Facts::new()),
         }
+    }
+
+    pub(crate) fn with_facts(mut self, facts: Facts) -> Self {
+        self.facts.get_or_insert_default().extend(facts);
+        self
     }
 }
 
@@ -119,7 +137,7 @@ impl Checkpoint {
         }
         let version = whole.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk);
         match u32::from_le_bytes(*version.ok_or(Unreadable::Damaged("it is not a checkpoint"))?) {
-            VERSION => {}
+            1..=VERSION => {}
             version => return Err(Unreadable::Newer(version)),
         }
         bytes.truncate(whole.len());

@@ -13,7 +13,7 @@ mod witness;
 #[cfg(feature = "cluster")]
 pub(crate) use decode::Decoder;
 pub(crate) use encode::Encoder;
-pub(crate) use file::{Checkpoint, Class, Label, Stored};
+pub(crate) use file::{Checkpoint, Class, Facts, Label, Stored};
 pub(crate) use section::Section;
 pub(crate) use snapshot::{Saved, Snapshot};
 pub(crate) use store::Store;

@@ -1,10 +1,11 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::{Checkpoint, Encoder, Label, Section, Stored};
 use crate::error::{Error, Flow};
+use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
 /// What one worker has saved of one stage.
@@ -27,11 +28,13 @@ impl Saved {
 pub(crate) struct Snapshot {
     taken_at: Timestamp,
     parts: Mutex<Vec<(usize, Saved)>>,
+    /// It is set once the step and all before it are done.
+    pub(crate) losses: OnceLock<SavedLosses>,
 }
 
 impl Snapshot {
     pub(crate) fn new(taken_at: Timestamp) -> Self {
-        Self { taken_at, parts: Mutex::default() }
+        Self { taken_at, parts: Mutex::default(), losses: OnceLock::new() }
     }
 
     pub(crate) fn add(&self, stage: usize, saved: Saved) {
@@ -67,6 +70,7 @@ impl Snapshot {
             section_count: parts.len(),
         };
         let states = parts.chunk_by(|a, b| a.0 == b.0).map(store).collect();
-        Ok(Checkpoint { taken_at: self.taken_at, is_initial, states })
+        let losses = self.losses.get().cloned().unwrap_or_default();
+        Ok(Checkpoint { taken_at: self.taken_at, is_initial, states, losses })
     }
 }

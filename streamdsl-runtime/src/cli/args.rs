@@ -19,6 +19,9 @@ pub struct RunArgs {
     /// Let the workers move between cores
     #[arg(long, help_heading = HEADING)]
     no_pin: bool,
+    /// Succeed even if late records were dropped
+    #[arg(long, help_heading = HEADING)]
+    drop_late: bool,
     /// Print the job's plan, and do not run it
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, default_missing_value = "text", help_heading = HEADING)]
     pub(super) explain: Option<Format>,
@@ -41,6 +44,9 @@ pub struct RunArgs {
     /// Go on without this stored state, if it no longer fits the job
     #[arg(long, value_name = "NAME", help_heading = CHECKPOINTS)]
     drop_state: Vec<String>,
+    /// Keep this stored state, though its operator, input or output has changed
+    #[arg(long, value_name = "NAME", help_heading = CHECKPOINTS)]
+    accept_change: Vec<String>,
     /// Run as one of these processes, which all know STREAMDSL_CLUSTER_SECRET
     #[cfg(feature = "cluster")]
     #[arg(long, value_name = "HOST:PORT,..", value_delimiter = ',', requires = "process", help_heading = CLUSTER)]
@@ -106,6 +112,9 @@ impl RunArgs {
         if self.no_pin {
             job = job.pin(false);
         }
+        if self.drop_late {
+            job = job.drop_late();
+        }
         if let Some(directory) = &self.checkpoint_dir {
             job = job.checkpoint_dir(directory);
         }
@@ -121,6 +130,7 @@ impl RunArgs {
                     .fold(cluster, crate::Cluster::peer_timeout),
             );
         }
+        job = self.accept_change.iter().fold(job, Job::accept_change);
         self.drop_state.iter().fold(job, Job::drop_state)
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::layer::SubscriberExt;
@@ -20,16 +20,20 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
 
     let chosen = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
     let chosen: Targets = chosen.and_then(|levels| levels.parse().ok()).unwrap_or_default();
-    // Levels that were meant for another program must not hide this one's warnings.
     let usual = if quiet { LevelFilter::WARN } else { LevelFilter::INFO };
     let others = chosen.default_level().unwrap_or(usual);
+    let chosen = chosen.with_default(others);
+    // Our warnings tell of lost records, so no level hides them.
+    let is_shown = filter_fn(move |event| {
+        let (target, level) = (event.target(), event.level());
+        chosen.would_enable(target, level)
+            || (*level <= Level::WARN && target.starts_with(env!("CARGO_CRATE_NAME")))
+    });
     let above = AboveBar(bar.clone());
     let lines = tracing_subscriber::fmt::layer()
         .event_format(Plain)
         .with_writer(move || above.clone());
-    let subscriber = tracing_subscriber::registry()
-        .with(lines)
-        .with(chosen.with_default(others));
+    let subscriber = tracing_subscriber::registry().with(lines).with(is_shown);
     let _ = tracing::subscriber::set_global_default(subscriber);
     bar
 }

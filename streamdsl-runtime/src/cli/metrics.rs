@@ -10,6 +10,7 @@ use super::http::{self, Page, Serving};
 use crate::engine::Remote;
 use crate::error::Error;
 use crate::monitor::{Holdup, OperatorStatus, Status};
+use crate::report::COUNTERS;
 use crate::time::Timestamp;
 
 /// A job is unhealthy once an operator has been at one batch for so long.
@@ -21,8 +22,6 @@ type Figure<Of> = (&'static str, &'static str, fn(&Of) -> Option<f64>);
 const JOB: &[Figure<Status>] = &[
     ("records_in_total", "Records that the sources have produced.", |s| count(s.report.records_in)),
     ("records_out_total", "Records that the sinks have taken.", |s| count(s.report.records_out)),
-    ("late_records_total", "Records that came too late to count.", |s| count(s.report.late)),
-    ("bad_records_total", "Records that could not be decoded.", |s| count(s.report.bad_records)),
     ("input_read_bytes", "Bytes read of bounded input.", |s| count(s.progress?.0)),
     ("input_bytes", "The size of bounded input.", |s| count(s.progress?.1)),
     ("uptime_seconds", "Time since the job started.", |s| Some(s.report.elapsed.as_secs_f64())),
@@ -94,6 +93,11 @@ fn exposition(status: &Status) -> String {
     let of_job = JOB.iter().map(|&(name, help, value)| {
         family(format!("streamdsl_{name}"), help, value(status).map(|value| (Vec::new(), value)))
     });
+    let total = status.report.with_earlier_runs();
+    let of_losses = COUNTERS.iter().map(|counter| {
+        let sample = count((counter.get)(&total)).map(|value| (Vec::new(), value));
+        family(format!("streamdsl_{}_total", counter.name), counter.help, sample)
+    });
     let of_operators = OPERATOR.iter().map(|&(name, help, value)| {
         let samples = (1..)
             .zip(&status.operators)
@@ -102,6 +106,7 @@ fn exposition(status: &Status) -> String {
     });
     let families = Vec::from_iter(
         of_job
+            .chain(of_losses)
             .chain(of_operators)
             .filter(|family| !family.get_metric().is_empty()),
     );

@@ -77,17 +77,18 @@ fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<Exi
     let signals = Signals::catch(remote.clone(), bar.clone())?;
     let watcher = Watcher::start(remote.clone(), args.status, bar.clone())?;
     let outcome = launch.run();
-    watcher.end();
+    let said = watcher.end();
+    let status = remote.status();
     if args.status.is_some() {
-        log::say(remote.status());
+        log::say(&status);
+    }
+    // A count is said again, since its last figure belongs beside the summary.
+    for warning in status.report.warnings() {
+        if !(said.contains(&warning) && status.report.notes.contains(&warning)) {
+            tracing::warn!("{warning}");
+        }
     }
     let report = outcome?;
-    // Those of the restore were logged at the start.
-    report
-        .warnings()
-        .iter()
-        .skip(report.restore_warnings.len())
-        .for_each(|warning| tracing::warn!("{warning}"));
     tracing::info!("{}{report}", if report.stopped { "stopped after " } else { "" });
     Ok(signals
         .caught()

@@ -18,7 +18,7 @@ const WARNINGS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_s
 
 pub(super) struct Watcher {
     running: Sender<()>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<Vec<String>>,
 }
 
 struct Watch {
@@ -48,7 +48,8 @@ impl Watcher {
         })
     }
 
-    pub(super) fn end(self) {
+    /// Gives the warnings that it has said.
+    pub(super) fn end(self) -> Vec<String> {
         drop(self.running);
         self.thread
             .join()
@@ -57,12 +58,13 @@ impl Watcher {
 }
 
 impl Watch {
-    fn run(mut self, ended: Receiver<()>) {
+    fn run(mut self, ended: Receiver<()>) -> Vec<String> {
         let tick = self.status_every.map_or(TICK, |every| every.min(TICK));
         while ended.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
             self.show();
         }
         self.bar.finish_and_clear();
+        self.warnings
     }
 
     fn show(&mut self) {
@@ -82,6 +84,12 @@ impl Watch {
         if self.status_every.is_some_and(|every| now >= self.last_status + every) {
             self.bar.suspend(|| log::say(&status));
             self.last_status = now;
+        }
+        for note in status.report.notes.iter() {
+            if !self.warnings.contains(note) {
+                tracing::warn!("{note}");
+                self.warnings.push(note.clone());
+            }
         }
         if now >= self.next_warnings {
             let warnings = status.report.warnings();

@@ -30,6 +30,8 @@ pub(super) struct Settings<'a> {
     pub(super) checkpoint_dir: Option<PathBuf>,
     pub(super) checkpoint_every: Parameter,
     pub(super) droppable: Vec<String>,
+    pub(super) accepted: Vec<String>,
+    pub(super) drops_late: bool,
     #[cfg(feature = "cluster")]
     pub(super) cluster: Option<super::Cluster>,
 }
@@ -73,6 +75,8 @@ impl<'a> Job<'a> {
             checkpoint_dir: None,
             checkpoint_every: Span::from_secs(10).into_parameter(),
             droppable: Vec::new(),
+            accepted: Vec::new(),
+            drops_late: false,
             #[cfg(feature = "cluster")]
             cluster: None,
         };
@@ -124,6 +128,20 @@ impl<'a> Job<'a> {
     /// fits is restored all the same.
     pub fn drop_state(mut self, name: impl Into<String>) -> Self {
         self.settings.droppable.push(name.into());
+        self
+    }
+
+    /// Lets the job keep the stored state of this name, though something that gives the state its
+    /// meaning has changed, such as its key or its input. The refusal says what that would do.
+    pub fn accept_change(mut self, name: impl Into<String>) -> Self {
+        self.settings.accepted.push(name.into());
+        self
+    }
+
+    /// Drops late records and succeeds, as Flink does. Otherwise a job fails at the end of its input
+    /// if it has dropped any. They are counted either way.
+    pub fn drop_late(mut self) -> Self {
+        self.settings.drops_late = true;
         self
     }
 
@@ -193,6 +211,9 @@ impl<'a> Job<'a> {
     /// record is read. After that, the failure that comes first in the input is reported, whether
     /// it is a bad record, a function's error or a panic. What earlier records caused has reached
     /// the sinks by then, and windows that were still open have not fired.
+    ///
+    /// A job that has read all of its input fails if it has dropped [late](Self::drop_late) records,
+    /// or if a source has skipped all of its records as bad.
     pub fn run(self) -> Result<Report, Error> {
         self.launch()?.run()
     }

@@ -13,15 +13,19 @@ use crate::time::{Grid, Span, Timestamp, Turn};
 pub(crate) struct AssignTime<F, C> {
     pub(crate) site: Site,
     pub(crate) timestamp: F,
-    pub(crate) delay: Span,
+    /// With `None`, it gives no watermark before the end of the input.
+    pub(crate) delay: Option<Span>,
     pub(crate) next: C,
 }
 
 pub struct Newest<S> {
     /// After a source with partitions, that of the present step alone.
     time: Timestamp,
-    /// That of the steps before, for the report.
+    /// That of the steps before, and the oldest of all, for the report.
     earlier: Timestamp,
+    oldest: Timestamp,
+    /// How far the watermark trails the newest time, if anything listens for it.
+    lag: Option<Span>,
     /// After such a source, its turn and this operator's number there.
     turn: Option<(Rc<Turn>, usize)>,
     next: S,
@@ -32,14 +36,19 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
     const ORDERED: bool = C::ORDERED;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
-        // If nobody listens for watermarks, no record counts as the newest.
-        let unheard = self.next.grid(setup.grids) == Grid::Never;
-        let time = if unheard { Timestamp::MAX } else { Timestamp::MIN };
-        let turn = setup.turn.clone().filter(|_| !unheard).map(|turn| {
+        let delay = self.delay.filter(|_| self.next.grid(setup.grids) != Grid::Never);
+        let turn = setup.turn.clone().filter(|_| delay.is_some()).map(|turn| {
             let clock = turn.join();
             (turn, clock)
         });
-        Newest { time, earlier: Timestamp::MIN, turn, next: self.next.state(setup) }
+        Newest {
+            time: Timestamp::MIN,
+            earlier: Timestamp::MIN,
+            oldest: Timestamp::MAX,
+            lag: delay.map(|delay| delay + Span::from_millis(1)),
+            turn,
+            next: self.next.state(setup),
+        }
     }
 
     fn grid(&self, _stages: &[Grid]) -> Grid {
@@ -51,16 +60,21 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
         let row = meta.row;
         let time = on_behalf_of(&self.site, row, || (self.timestamp)(&value));
         self.next.record(&mut state.next, Meta { time, row }, value, cx)?;
+        if time < state.oldest {
+            std::hint::cold_path();
+            state.oldest = time;
+        }
         if time <= state.time {
             return Ok(());
         }
         state.time = time;
+        let Some(lag) = state.lag else { return Ok(()) };
         let time = state
             .turn
             .as_ref()
             .map_or(time, |(turn, clock)| time.min(turn.limit(*clock)));
-        let time = time - self.delay - Span::from_millis(1);
-        self.next.watermark(&mut state.next, Meta { time, row }, cx)
+        self.next
+            .watermark(&mut state.next, Meta { time: time - lag, row }, cx)
     }
 
     /// These watermarks replace those from upstream, but for the end of the input.
@@ -79,7 +93,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
         if let Some(time) = cx
             .step
             .watermark
-            .or(reached.map(|time| time - self.delay - Span::from_millis(1)))
+            .or(reached.zip(state.lag).map(|(time, lag)| time - lag))
         {
             self.next.watermark(&mut state.next, Meta { time, row: 0 }, cx)?;
         }
@@ -88,20 +102,22 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
 
     fn outline(&self) -> Outline {
         let detail = match self.delay {
-            Span::ZERO => "ascending()".into(),
-            delay => format!("max_delay({delay})"),
+            None => "end_of_input()".into(),
+            Some(Span::ZERO) => "ascending()".into(),
+            Some(delay) => format!("max_delay({delay})"),
         };
         Outline::operator(self.site, detail, self.next.outline())
     }
 
     fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.report.saw(state.time.max(state.earlier));
+        gauge.report.saw_times(state.oldest, state.time.max(state.earlier));
         let taken = self.next.gauge(&state.next, gauge);
         gauge.took(taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {
-        report.saw(state.time.max(state.earlier));
+        report.saw_times(state.oldest, state.time.max(state.earlier));
+        report.saw_delay(self.delay.unwrap_or(Span::ZERO));
         self.next.finish(state.next, report);
     }
 }

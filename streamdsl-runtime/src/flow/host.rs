@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use crate::checkpoint::{Saved, Snapshot};
 use crate::error::{Error, Position};
+use crate::report::Report;
 use crate::time::{Grid, Timestamp, Turn};
 
 /// Stages are numbered so that records only flow to higher numbers.
@@ -117,6 +118,9 @@ pub trait Host {
 
     /// Whether what this stage makes of `row` comes after a failure, and so is of no use.
     fn is_moot(&self, step: &Step, row: u32) -> bool;
+
+    /// Enters in the job's ledger what this stage has lost in `step`.
+    fn count_losses(&mut self, step: &Step, losses: Report);
 
     /// Asks for a checkpoint before its time.
     fn ask_for_snapshot(&mut self);

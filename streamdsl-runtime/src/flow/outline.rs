@@ -65,7 +65,9 @@ impl Outline {
 pub struct Gauge {
     /// The records that each part of the outline has taken, a part after those that it feeds.
     pub(crate) taken: Vec<u64>,
+    /// Its losses are not here, but in the job's ledger.
     pub(crate) report: Report,
+    pub(crate) late: u64,
     pub(crate) watermark: Option<Timestamp>,
     pub(crate) held: Option<Held>,
     /// A source's bytes so far, and in all.

@@ -17,7 +17,7 @@ where
     F: Fn(&T) -> Timestamp + Send + Sync,
     C: Consumer<Split<(Timestamp, T), T>>,
 {
-    /// The records set aside, and the rest of the chain.
+    /// The records set aside in this step, and the rest of the chain.
     type State = (u64, C::State);
     const ORDERED: bool = C::ORDERED;
 
@@ -46,6 +46,11 @@ where
     }
 
     fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        if state.0 > 0 {
+            let mut losses = Report::default();
+            losses.too_early = std::mem::take(&mut state.0);
+            cx.host.count_losses(cx.step, losses);
+        }
         self.next.end_step(&mut state.1, cx)
     }
 
@@ -54,13 +59,11 @@ where
     }
 
     fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.report.too_early += state.0;
         let taken = self.next.gauge(&state.1, gauge);
         gauge.took(taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {
-        report.too_early += state.0;
         self.next.finish(state.1, report);
     }
 }

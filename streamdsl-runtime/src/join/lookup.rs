@@ -93,7 +93,7 @@ where
         }
     }
 
-    fn finish(&self, state: Self::State, report: &mut Report) {
+    fn count_losses(&self, state: &Self::State, report: &mut Report) {
         report.misses += state.misses;
     }
 }

@@ -2,18 +2,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
 use super::Layout;
 use crate::flow::{Gauge, StageId};
+use crate::report::Ledger;
 
 const IDLE: StageId = StageId::MAX;
 
 pub(crate) struct Board {
     pub(super) layout: Layout,
+    pub(crate) ledger: Arc<Ledger>,
     started: Instant,
     workers: Vec<CachePadded<Corner>>,
     /// For each stage, whether it is a source that waits for another.
@@ -50,7 +52,13 @@ impl Board {
             CachePadded::new(Corner { stage: IDLE.into(), since: 0.into(), posts })
         };
         let held = (0..layout.stages).map(|_| false.into()).collect();
-        Self { workers: (0..workers).map(corner).collect(), held, layout, started: Instant::now() }
+        Self {
+            workers: (0..workers).map(corner).collect(),
+            held,
+            layout,
+            ledger: Arc::default(),
+            started: Instant::now(),
+        }
     }
 
     pub(crate) fn hold(&self, source: StageId, is_held: bool) {

@@ -99,7 +99,7 @@ pub enum Holdup {
 impl Board {
     pub(crate) fn status(&self) -> Status {
         let stages = &Vec::from_iter((0..self.layout.stages).map(|stage| self.read(stage)));
-        let mut report = Report::default();
+        let mut report = self.ledger.total();
         stages
             .iter()
             .flatten()
@@ -206,7 +206,7 @@ fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
         (status.keys, status.windows) = (sum(|held| held.keys), sum(|held| held.windows));
         status.next_firing = held().filter_map(|held| held.next_firing).min();
         status.watermark = own.iter().map(|reading| reading.gauge.watermark).min().flatten();
-        status.late = Some(own.iter().map(|reading| reading.gauge.report.late).sum());
+        status.late = Some(own.iter().map(|reading| reading.gauge.late).sum());
         let to_go = status.next_firing.zip(status.watermark).map(|(next, now)| next - now);
         status.holdups.extend(to_go.map(Holdup::Watermark));
 

@@ -9,6 +9,7 @@ use crate::data::{Data, Key};
 use crate::error::{BoxError, Error};
 use crate::flow::{Flow, Held, Split};
 use crate::operator::{Description, Emit, Keyed, Now, Operator, short_name};
+use crate::report::Report;
 use crate::state::{KeyHasher, KeyTable, Lead, Lookups, Slot, Timers};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
@@ -290,5 +291,11 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
 
     fn next_alarm(&self, state: &Self::State) -> Option<Timestamp> {
         state.timers.next_processing()
+    }
+
+    fn count_pending(&self, state: &Self::State, report: &mut Report) {
+        let timers = state.timers.iter();
+        report.unfired_timers +=
+            timers.filter(|(.., (_, purpose))| *purpose == Purpose::User).count() as u64;
     }
 }

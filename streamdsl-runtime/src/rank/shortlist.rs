@@ -145,7 +145,11 @@ where
         self.operator.next_alarm(state)
     }
 
-    fn finish(&self, state: Op::State, report: &mut Report) {
-        self.operator.finish(state, report);
+    fn count_losses(&self, state: &Op::State, report: &mut Report) {
+        self.operator.count_losses(state, report);
+    }
+
+    fn count_pending(&self, state: &Op::State, report: &mut Report) {
+        self.operator.count_pending(state, report);
     }
 }

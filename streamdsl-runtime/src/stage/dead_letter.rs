@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Division, Opening, Poll, Reader};
 use crate::bad_record::BadRecord;
-use crate::checkpoint::{Encoder, Section};
+use crate::checkpoint::{Encoder, Facts, Section};
 use crate::error::Error;
 use crate::flow::{Flow, Split};
 use crate::report::Report;
@@ -62,6 +62,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.layout()
     }
 
+    fn facts(&self) -> Facts {
+        self.0.facts()
+    }
+
     fn save(&mut self, out: &mut Encoder) -> Flow {
         self.0.save(out)
     }
@@ -92,9 +96,11 @@ impl<R: Reader> Reader for WithBadRecords<R> {
             .and(flow)
     }
 
-    fn report((chunk, count): &Self::Chunk, report: &mut Report) {
-        // A chunk that has failed is not in `records_in`.
-        report.records_in = report.records_in.saturating_sub(*count);
+    fn report((chunk, _): &Self::Chunk, report: &mut Report) {
         R::report(chunk, report);
+    }
+
+    fn routed_bad_records((_, count): &Self::Chunk) -> u64 {
+        *count
     }
 }

@@ -17,13 +17,14 @@ use crate::data::{Data, Key};
 use crate::error::{Error, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, Split, StageId};
 use crate::operator::{Emit, Now, Operator};
-use crate::report::Report;
+use crate::report::{Noted, Report};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};
 
 /// Which of an operator's outputs `O` and `S` the next chain takes.
 pub(crate) trait Shape<O, S> {
     type Item: Data;
+    const TAKES_SIDE: bool;
     fn main(row: O) -> Self::Item;
     fn side(row: S) -> Option<Self::Item>;
 }
@@ -32,6 +33,7 @@ pub(crate) struct MainOnly;
 
 impl<O: Data, S> Shape<O, S> for MainOnly {
     type Item = O;
+    const TAKES_SIDE: bool = false;
 
     #[inline(always)]
     fn main(row: O) -> O {
@@ -48,6 +50,7 @@ pub(crate) struct WithSide;
 
 impl<O: Data, S: Data> Shape<O, S> for WithSide {
     type Item = Split<O, S>;
+    const TAKES_SIDE: bool = true;
 
     #[inline(always)]
     fn main(row: O) -> Split<O, S> {
@@ -109,6 +112,7 @@ where
             shared: self,
             input: InOrder::default(),
             taken: 0,
+            noted: Noted::default(),
             state: self.operator.state(),
             output: Downstream {
                 chain: self.chain.state(setup),
@@ -123,6 +127,7 @@ struct KeyedStage<'s, B, S, D> {
     shared: &'s B,
     input: InOrder,
     taken: u64,
+    noted: Noted,
     state: S,
     output: D,
 }
@@ -149,7 +154,7 @@ where
     C: Consumer<Sh::Item>,
 {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
-        let Self { shared, input, taken, state, output } = self;
+        let Self { shared, input, taken, noted, state, output } = self;
         let Some(mut envelope) = input.next(host) else { return Progress::Idle };
         let cx = &mut Cx { step: &envelope.step, host };
         let flow = catch(|| {
@@ -175,6 +180,13 @@ where
                 None => Ok(()),
             }
         });
+        if envelope.last || flow.is_err() {
+            let mut totals = output.lateness.losses(Sh::TAKES_SIDE);
+            shared.operator.count_losses(state, &mut totals);
+            if let Some(losses) = noted.news(totals) {
+                cx.host.count_losses(cx.step, losses);
+            }
+        }
         match (flow, &mut output.tagger) {
             (Ok(()), _) => Progress::Worked,
             (Err(error), None) => fail(&*shared.chain, &mut output.chain, error, cx),
@@ -209,12 +221,13 @@ where
         gauge.held = Some(self.shared.operator.held(&self.state));
         gauge.watermark =
             Some(self.output.lateness.watermark).filter(|&time| time > Timestamp::MIN);
-        self.output.lateness.report(&mut gauge.report);
+        gauge.late = self.output.lateness.count;
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {
-        self.shared.operator.finish(self.state, report);
-        self.output.lateness.report(report);
+        let windows = self.shared.operator.held(&self.state).windows;
+        report.abandoned_windows += windows.unwrap_or(0) as u64;
+        self.shared.operator.count_pending(&self.state, report);
         self.shared.chain.finish(self.output.chain, report);
     }
 }

@@ -9,7 +9,7 @@ pub(super) struct Lateness {
     /// Set during a step. It becomes `set_at` when the step ends.
     set_by_row: Option<u32>,
     set_at: Option<Position>,
-    count: u64,
+    pub(super) count: u64,
     worst: Option<LateRecord>,
 }
 
@@ -52,9 +52,11 @@ impl Lateness {
         }
     }
 
-    pub(super) fn report(&self, report: &mut Report) {
-        let mut own = Report::default();
-        (own.late, own.worst_late) = (self.count, self.worst.clone());
-        report.absorb(own);
+    /// `are_routed` says whether a stream takes the late records.
+    pub(super) fn losses(&self, are_routed: bool) -> Report {
+        let mut losses = Report::default();
+        (losses.late, losses.worst_late) = (self.count, self.worst.clone());
+        losses.late_dropped = if are_routed { 0 } else { self.count };
+        losses
     }
 }

@@ -159,6 +159,9 @@ pub struct Opening {
     pub(crate) files: Vec<UsedFile>,
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub(crate) has_checkpoints: bool,
+    /// Whether the job has a keyed operator or a junction.
+    #[allow(dead_code, reason = "only Kafka asks")]
+    pub(crate) has_state: bool,
     /// Under a test harness, whether it has ended its sources.
     pub(crate) test_end: Option<Arc<AtomicBool>>,
     /// Whether the job ended in an earlier run. No row will come, and no output may change.
@@ -193,6 +196,7 @@ pub(crate) trait Stage {
 
     fn gauge(&self, _gauge: &mut Gauge) {}
 
+    /// Adds its records in and out, and what is lost with its state.
     fn finish(self: Box<Self>, report: &mut Report);
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::in_order::InOrder;
 use super::{Blueprint, Opening, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
-use crate::checkpoint::{Class, Label, Saved, Section, Stored};
+use crate::checkpoint::{Class, Facts, Label, Saved, Section, Stored};
 use crate::error::{Error, Site};
 use crate::flow::{
     Batch, Consumer, Cx, Flow, Gauge, Host, Meta, Outlet, Outline, Part, Setup, StageId,
@@ -34,6 +34,11 @@ pub trait Writer<B>: Send {
 
     fn recovery(&self) -> Recovery {
         Recovery::Repeats
+    }
+
+    /// The options that decide what its state means.
+    fn facts(&self) -> Facts {
+        Facts::new()
     }
 
     /// As `Blueprint::restore`.
@@ -192,7 +197,9 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
             Recovery::Rewinds(layout) | Recovery::Holds(layout) => (Some(layout), false),
             Recovery::Commits(layout) => (Some(layout), true),
         };
-        let label = layout.map(|layout| Label::new(Class::Sink, self.site, String::new(), layout));
+        let label = layout.map(|layout| {
+            Label::new(Class::Sink, self.site, String::new(), layout).with_facts(writer.facts())
+        });
         let is_by_key = matches!(recovery, Recovery::Holds(_));
         Ok(Persistence { label, repeats_in: repeats.then(|| writer.describe()), is_by_key })
     }

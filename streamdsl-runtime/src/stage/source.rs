@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::{Blueprint, Division, Fetched, Opening, Persistence, Role, Stage, fail};
 use crate::bad_record::BadRecord;
 use crate::blame::catch;
-use crate::checkpoint::{Class, Encoder, Label, Saved, Section, Stored};
+use crate::checkpoint::{Class, Encoder, Facts, Label, Saved, Section, Stored};
 use crate::error::{Error, ErrorKind, Position, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
-use crate::report::Report;
+use crate::report::{Noted, Report, SourceYield};
 use crate::time::{Partitions, Timestamp, Turn};
 
 /// Cuts an input into chunks, in order. Workers take turns at `poll`, and `decode` in parallel.
@@ -51,6 +51,11 @@ pub trait Reader: Send {
     /// The name of what `save` writes, or why the input cannot be read again.
     fn layout(&self) -> Result<&'static str, &'static str>;
 
+    /// The options that decide what its place means.
+    fn facts(&self) -> Facts {
+        Facts::new()
+    }
+
     /// Writes the place after the last chunk.
     fn save(&mut self, out: &mut Encoder) -> Flow;
 
@@ -77,8 +82,13 @@ pub trait Reader: Send {
         Vec::new()
     }
 
-    /// Called once on each worker, if the job has succeeded.
+    /// Adds all the records that this worker has skipped, routed aside or had to guess at.
     fn report(_chunk: &Self::Chunk, _report: &mut Report) {}
+
+    /// Of the items that this worker has emitted, how many are bad records.
+    fn routed_bad_records(_chunk: &Self::Chunk) -> u64 {
+        0
+    }
 }
 
 pub enum Poll {
@@ -148,7 +158,8 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
             ))
             .in_operator(self.site)
         })?;
-        let label = Label::new(Class::Source, self.site, String::new(), layout);
+        let label =
+            Label::new(Class::Source, self.site, String::new(), layout).with_facts(reader.facts());
         Ok(Persistence { label: Some(label), ..Persistence::default() })
     }
 
@@ -179,6 +190,8 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
             progress: None,
             has_ended: false,
             turn,
+            noted: Noted::default(),
+            noted_yield: SourceYield::default(),
         })
     }
 }
@@ -192,6 +205,27 @@ struct SourceStage<'s, R: Reader, C: Consumer<R::Item>> {
     progress: Option<(u64, u64)>,
     has_ended: bool,
     turn: Option<Rc<Turn>>,
+    noted: Noted,
+    noted_yield: SourceYield,
+}
+
+impl<R: Reader, C: Consumer<R::Item>> SourceStage<'_, R, C> {
+    fn count_losses(&mut self, cx: &mut Cx<'_>) {
+        let mut totals = Report::default();
+        R::report(&self.chunk, &mut totals);
+        let own = SourceYield { has_given: self.records > 0, has_skipped: totals.bad_records > 0 };
+        if std::mem::replace(&mut self.noted_yield, own) != own {
+            totals.yields.insert(0, own);
+        }
+        if let Some(losses) = self.noted.news(totals) {
+            cx.host.count_losses(cx.step, losses);
+        }
+    }
+
+    fn records_in(&self) -> u64 {
+        // A chunk that has failed is not in `records`.
+        self.records.saturating_sub(R::routed_bad_records(&self.chunk))
+    }
 }
 
 impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
@@ -242,12 +276,12 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
         if let Err(error) = flow {
             fail(chain, state, error, cx);
         }
+        self.count_losses(cx);
         self.turn.iter().for_each(|turn| turn.end());
     }
 
     fn gauge(&self, gauge: &mut Gauge) {
-        gauge.report.records_in = self.records;
-        R::report(&self.chunk, &mut gauge.report);
+        gauge.report.records_in = self.records_in();
         gauge.progress = self.progress;
         gauge.has_ended = self.has_ended;
         self.shared.chain.gauge(&self.state, gauge);
@@ -255,8 +289,7 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {
-        report.records_in += self.records;
-        R::report(&self.chunk, report);
+        report.records_in += self.records_in();
         self.shared.chain.finish(self.state, report);
     }
 }

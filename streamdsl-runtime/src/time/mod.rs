@@ -23,7 +23,7 @@ pub(crate) use partitions::{Partitions, Turn};
 pub(crate) use span::Parameter;
 pub use span::{IntoSpan, ParseSpanError, Span};
 pub use timestamp::Timestamp;
-pub use watermark::{Watermarks, ascending, max_delay};
+pub use watermark::{Watermarks, ascending, end_of_input, max_delay};
 pub use zone::Zone;
 
 /// Which of the two notions of time a timer or a window follows.

@@ -386,7 +386,7 @@ where
         Ok(())
     }
 
-    fn finish(&self, state: Self::State, report: &mut Report) {
+    fn count_losses(&self, state: &Self::State, report: &mut Report) {
         report.between_windows += state.between_windows;
     }
 }

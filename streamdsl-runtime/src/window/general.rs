@@ -492,9 +492,12 @@ where
         state.timers.next_processing()
     }
 
-    fn finish(&self, state: Self::State, report: &mut Report) {
+    fn count_losses(&self, state: &Self::State, report: &mut Report) {
         report.between_windows += state.between_windows;
-        report.unfired +=
-            state.unfired + state.windows.values().map(|open| open.unfired).sum::<u64>();
+        report.unfired += state.unfired;
+    }
+
+    fn count_pending(&self, state: &Self::State, report: &mut Report) {
+        report.unfired += state.windows.values().map(|open| open.unfired).sum::<u64>();
     }
 }

@@ -5,6 +5,7 @@ use super::message::{self, Message, Reply};
 use crate::checkpoint::{Checkpoint, Store};
 use crate::engine::local::checkpoints::Keeper;
 use crate::error::Error;
+use crate::report::Report;
 
 pub(super) struct Gatherer<'j> {
     pub(super) peers: &'j Peers<'j>,
@@ -20,16 +21,20 @@ impl Keeper for Gatherer<'_> {
             return Ok(matches!(self.peers.hear_leader(), Some(Reply::Commit)));
         };
         let Some(replies) = self.peers.hear_all() else { return Ok(false) };
+        let mut losses = Report::from(checkpoint.losses);
         // A sink's sections are found by the number of their process.
         for reply in replies {
             let Reply::Part(part) = reply else { return Ok(false) };
-            for state in message::unpack(part)?.states {
+            let part = message::unpack(part)?;
+            losses.absorb(part.losses.into());
+            for state in part.states {
                 let whole = checkpoint.states.iter_mut().find(|whole| whole.label == state.label);
                 let whole = whole.expect("the leader has a part of every state");
                 whole.section_count += state.section_count;
                 whole.sections.extend(state.sections);
             }
         }
+        checkpoint.losses = (&losses).into();
         store.add(&checkpoint)?;
         self.peers.tell_all(&Message::Reply(Reply::Commit));
         Ok(true)

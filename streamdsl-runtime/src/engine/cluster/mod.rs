@@ -74,7 +74,7 @@ fn take_part(
 ) -> Result<(Report, Option<usize>), Error> {
     let Started { mut checkpointer, restored, divisions, has_news } = start::start(shared, peers)?;
     if restored.is_finished {
-        return shared.revisit(&restored).map(|()| (restored.report(), None));
+        return shared.revisit(&restored).map(|report| (report, None));
     }
     let steps = &Steps::new(shared, peers, divisions, has_news);
     let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;

@@ -11,7 +11,7 @@ use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Stored};
 use crate::engine::local::Shared;
 use crate::engine::local::checkpoints::Checkpointer;
-use crate::engine::restore::{Restored, Restorer, refuse};
+use crate::engine::restore::{Restored, Restorer, is_same, refuse};
 use crate::error::Error;
 use crate::flow::StageId;
 use crate::stage::{Division, Opening, Role};
@@ -72,7 +72,12 @@ fn lead<'j>(
         divisions = shared.built.stages.iter().map(|stage| stage.division()).collect();
     }
     let states = restored.states.iter().flatten().cloned().collect();
-    let checkpoint = Checkpoint { taken_at: Timestamp::MIN, is_initial: !resumes, states };
+    let checkpoint = Checkpoint {
+        taken_at: Timestamp::MIN,
+        is_initial: !resumes,
+        states,
+        losses: Default::default(),
+    };
     let checkpoint = message::pack(&checkpoint);
     let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone() };
     peers.tell_all(&Message::Reply(start));
@@ -126,7 +131,10 @@ fn own_state(
     label: Option<&Label>,
     division: Division,
 ) -> Option<Stored> {
-    let whole = checkpoint.states.iter().find(|stored| Some(&stored.label) == label)?;
+    let whole = checkpoint
+        .states
+        .iter()
+        .find(|stored| label.is_some_and(|label| is_same(label, &stored.label)))?;
     let is_the_leaders = whole.label.class == Class::Source && division == Division::Undivided;
     whole.for_process(shared.share.process).filter(|_| !is_the_leaders)
 }

@@ -15,6 +15,7 @@ use crate::checkpoint::Snapshot;
 use crate::engine::pacing::Sources;
 use crate::error::{Error, Position};
 use crate::flow::{Flow, StageId, Step};
+use crate::report::Ledger;
 use crate::stage::Fetched;
 use crate::time::{Clock, Timestamp};
 
@@ -40,6 +41,7 @@ pub(in crate::engine) struct Control {
     /// The workers that have yet to restore their state. No step starts before they have.
     starting: AtomicUsize,
     notices: Sender<Notice>,
+    ledger: Arc<Ledger>,
 }
 
 /// What the writer of checkpoints is told.
@@ -110,6 +112,7 @@ impl Control {
         sources: Vec<StageId>,
         has_checkpoints: bool,
         notices: Sender<Notice>,
+        ledger: Arc<Ledger>,
     ) -> Self {
         let open = sources.iter().copied().collect();
         let admission = Admission {
@@ -134,6 +137,7 @@ impl Control {
             alarm: AtomicI64::new(i64::MAX),
             over: AtomicBool::new(false),
             notices,
+            ledger,
         }
     }
 
@@ -202,6 +206,7 @@ impl Control {
         if self.starting.load(SeqCst) > 0 {
             return false;
         }
+        let was_oldest = admission.oldest;
         while self.signals.done(admission.oldest).swap(false, SeqCst) {
             admission.oldest += 1;
         }
@@ -211,8 +216,13 @@ impl Control {
         {
             // A failure leaves its own step as the last that is wanted.
             if step + 1 < wanted {
+                let losses = self.ledger.settle_before(step + 1, |losses| losses.into());
+                snapshot.losses.get_or_init(|| losses);
                 let _ = self.notices.send(Notice::Whole(snapshot));
             }
+        }
+        if admission.oldest > was_oldest {
+            self.ledger.settle_before(admission.oldest, |_| ());
         }
         let wanted = if is_closed { wanted.min(admission.next) } else { wanted };
         if admission.oldest >= wanted {

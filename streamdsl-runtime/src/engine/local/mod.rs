@@ -76,7 +76,7 @@ impl<'a> Launch<'a> {
         }
         let (mut checkpointer, restored) = Checkpointer::open(shared)?;
         if restored.is_finished {
-            return shared.revisit(&restored).map(|()| restored.report());
+            return shared.conclude(shared.revisit(&restored)?);
         }
         shared.open_all(&mut shared.opening())?;
         let cores = pin::choose_cores(shared.settings.threads, None);
@@ -99,7 +99,9 @@ pub(super) fn work<'j, N: Network + 'j>(
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
     }
-    let (mut report, restored) = (restored.report(), Arc::new(restored));
+    shared.board.ledger.carry_in(restored.report());
+    let (mut report, restored) = (Report::default(), Arc::new(restored));
+    report.resumed = restored.resumes;
     let cores = cores.filter(|_| shared.settings.pin);
     tracing::debug!(threads = shared.settings.threads, "the job has started");
 

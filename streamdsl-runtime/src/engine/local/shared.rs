@@ -1,6 +1,7 @@
 //! What the workers of one process have in common, and what is done for all stages at once.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
@@ -15,7 +16,7 @@ use crate::error::Error;
 use crate::flow::{Flow, Setup, StageId, Step};
 use crate::monitor::{Board, Layout};
 use crate::report::Report;
-use crate::stage::{Built, Fetched, Opening, Share};
+use crate::stage::{Built, Fetched, Opening, Role, Share};
 use crate::time::Grid;
 
 pub(in crate::engine) struct Shared<'a> {
@@ -26,6 +27,8 @@ pub(in crate::engine) struct Shared<'a> {
     pub(super) pacing: Pacing,
     pub(super) notices: Receiver<Notice>,
     pub(super) board: Arc<Board>,
+    /// Whether the test harness runs the job.
+    pub(super) is_test: bool,
     grids: Vec<Grid>,
     ordered: Vec<bool>,
 }
@@ -36,15 +39,27 @@ impl<'a> Shared<'a> {
         let sources = (0..stages.len()).filter(|&id| stages[id].is_source()).collect();
         let (notifier, notices) = crossbeam_channel::unbounded();
         let signals = super::Signals::new(threads, threads * share.processes);
-        let control = Control::new(signals, sources, settings.checkpoint_dir.is_some(), notifier);
+        let board = Arc::new(Board::new(Layout::of(&built), threads));
+        let (has_checkpoints, ledger) = (settings.checkpoint_dir.is_some(), board.ledger.clone());
+        let control = Control::new(signals, sources, has_checkpoints, notifier, ledger);
 
         let mut grids = vec![Grid::Never; stages.len()];
         for (id, stage) in stages.iter().enumerate().rev() {
             grids[id] = stage.grid(&grids);
         }
         let ordered = stages.iter().map(|stage| stage.is_ordered()).collect();
-        let board = Arc::new(Board::new(Layout::of(&built), threads));
-        Self { built, settings, share, control, pacing, notices, board, grids, ordered }
+        Self {
+            built,
+            settings,
+            share,
+            control,
+            pacing,
+            notices,
+            board,
+            is_test: false,
+            grids,
+            ordered,
+        }
     }
 
     pub(in crate::engine) fn opening(&self) -> Opening {
@@ -56,6 +71,8 @@ impl<'a> Shared<'a> {
             test_end: None,
             is_finished: false,
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
+            has_state: (self.built.stages.iter())
+                .any(|stage| matches!(stage.role(), Role::Keyed(..) | Role::Junction(..))),
             wake: Arc::new(move || signals.wake_all()),
         }
     }
@@ -66,12 +83,16 @@ impl<'a> Shared<'a> {
 
     /// All that is left to do for a job that has finished: its views are filled, and its last
     /// transactions committed. Only sinks with a state are opened, since another might start anew.
-    pub(in crate::engine) fn revisit(&self, restored: &Restored) -> Flow {
+    pub(in crate::engine) fn revisit(&self, restored: &Restored) -> Result<Report, Error> {
+        self.board.ledger.carry_in(restored.report());
         let mut opening = Opening { is_finished: true, ..self.opening() };
         let stages = self.built.stages.iter().zip(&restored.states);
         stages
             .filter(|(stage, state)| state.is_some() && !stage.is_source())
-            .try_for_each(|(stage, _)| stage.open(&mut opening).and_then(|()| stage.close()))
+            .try_for_each(|(stage, _)| stage.open(&mut opening).and_then(|()| stage.close()))?;
+        let mut report = Report::default();
+        report.resumed = true;
+        Ok(report)
     }
 
     /// Inputs first: a missing one must not cost the user an existing output file.
@@ -147,9 +168,30 @@ impl<'a> Shared<'a> {
         }
     }
 
+    /// `report` is what the workers gave at their end. Its losses are what their state still held.
     pub(in crate::engine) fn conclude(&self, mut report: Report) -> Result<Report, Error> {
-        report.elapsed = self.board.elapsed();
-        let outcome = self.control.take_failure().map_or(Ok(report), Err);
+        if report.stopped {
+            report.unfired = 0;
+        } else {
+            report.abandoned_windows = 0;
+        }
+        if report.stopped && self.settings.checkpoint_dir.is_some() {
+            (report.abandoned_windows, report.unfired_timers) = (0, 0);
+        }
+        let (records_in, records_out) =
+            (take(&mut report.records_in), take(&mut report.records_out));
+        self.board.ledger.carry_in(report.clone());
+        let mut total = self.board.ledger.total();
+        (total.records_in, total.records_out) = (records_in, records_out);
+        (total.stopped, total.resumed) = (report.stopped, report.resumed);
+        (total.bytes_sent, total.elapsed) = (report.bytes_sent, self.board.elapsed());
+
+        let verdict = || {
+            total
+                .verdict(self.settings.drops_late)
+                .filter(|_| !total.stopped && !self.is_test)
+        };
+        let outcome = self.control.take_failure().or_else(verdict).map_or(Ok(total), Err);
         match &outcome {
             Ok(report) => tracing::debug!(%report, "the job has ended"),
             Err(error) => tracing::debug!(%error, "the job has failed"),

@@ -45,8 +45,10 @@ impl<'a> Stepper<'a> {
         let (remote, Launch(mut shared)) = (launch.remote(), launch);
         // A test gives its sources their turns itself, and none ends before the others.
         shared.pacing = Pacing::default();
+        shared.is_test = true;
         let restore = |from| Restorer::new(&shared.built, &shared.settings)?.restore(from);
         let restored = from.map(restore).transpose()?.unwrap_or_default();
+        shared.board.ledger.carry_in(restored.report());
         let has_ended = Arc::new(AtomicBool::new(false));
         shared.open_all(&mut Opening { test_end: Some(has_ended.clone()), ..shared.opening() })?;
         let cell = Cell::try_new(shared, |shared| {

@@ -279,6 +279,19 @@ impl Host for Running<'_, '_> {
             .has_failed_by((step.number, Some(row), Reverse(self.id)))
     }
 
+    fn count_losses(&mut self, step: &Step, mut losses: Report) {
+        // A source does not know its place among the sources.
+        if let Some((_, own)) = losses.yields.pop_first() {
+            let place = self
+                .worker
+                .control
+                .sources
+                .partition_point(|&source| source < self.id);
+            losses.yields.insert(place, own);
+        }
+        self.worker.shared.board.ledger.enter(step.number, losses);
+    }
+
     fn ask_for_snapshot(&mut self) {
         self.worker.network.ask_for_snapshot();
     }

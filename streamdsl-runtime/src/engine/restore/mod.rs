@@ -1,16 +1,18 @@
 //! Matches a checkpoint's states with a job's stages, or says why they do not match.
 
 mod check;
+mod fit;
 
 use std::path::PathBuf;
 
 pub use self::check::RestoreCheck;
+use self::fit::{changed_facts, fits};
 use super::job::Settings;
 use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
 use crate::error::Error;
 use crate::flow::{Flow, Setup, StageId};
-use crate::report::Report;
+use crate::report::{Report, SavedLosses};
 use crate::stage::{Blueprint, Built, Persistence, Role, Share};
 use crate::time::Grid;
 
@@ -22,13 +24,15 @@ pub(super) struct Restored {
     pub(super) resumes: bool,
     pub(super) is_finished: bool,
     pub(super) warnings: Vec<String>,
+    pub(super) losses: SavedLosses,
 }
 
 impl Restored {
     /// What a run starts with.
     pub(super) fn report(&self) -> Report {
         let mut report = Report::default();
-        (report.resumed, report.restore_warnings) = (self.resumes, self.warnings.clone());
+        report.notes = self.warnings.clone();
+        report.earlier = self.resumes.then(|| Box::new(self.losses.clone().into()));
         report
     }
 }
@@ -37,6 +41,8 @@ pub(super) struct Restorer<'r, 'a> {
     built: &'r Built<'a>,
     /// The names of the states that may be dropped.
     droppable: &'r [String],
+    /// The names of the states whose changes the user has accepted.
+    accepted: &'r [String],
     share: Share,
     pub(super) labels: Vec<Option<Label>>,
     /// A sink that would show rows twice, were the job to go back further than it must.
@@ -76,7 +82,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             labels.push(label);
         }
         name_junctions(built, &mut labels);
-        Ok(Self { built, droppable, share, labels, repeats })
+        Ok(Self { built, droppable, accepted: &settings.accepted, share, labels, repeats })
     }
 
     pub(super) fn load(&self, store: &Store) -> Result<Restored, Error> {
@@ -87,10 +93,6 @@ impl<'r, 'a> Restorer<'r, 'a> {
             .restore(checkpoint)
             .map_err(|error| error.during(format_args!("cannot restore {}", path.display())))?;
         restored.warnings.splice(..0, fell_back);
-        restored
-            .warnings
-            .iter()
-            .for_each(|warning| tracing::warn!("{warning}"));
         if restored.is_finished {
             tracing::info!(
                 "the job has finished already, says {}; to run it anew, empty that directory",
@@ -124,7 +126,13 @@ impl<'r, 'a> Restorer<'r, 'a> {
             return Err(refusal(refusals.join("\n  and ")));
         }
         let is_finished = self.is_finished(states.iter().flatten());
-        Ok(Restored { states, resumes: !checkpoint.is_initial, is_finished, warnings })
+        Ok(Restored {
+            states,
+            resumes: !checkpoint.is_initial,
+            is_finished,
+            warnings,
+            losses: checkpoint.losses,
+        })
     }
 
     /// Whether every source is restored to its end.
@@ -173,10 +181,16 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let taken = owner
             .ok_or_else(|| refusal("nothing in the job has that name"))
             .and_then(|stage| {
-                fits(
-                    &stored.label,
-                    self.labels[stage].as_ref().expect("it was found by its label"),
-                )?;
+                let label = self.labels[stage].as_ref().expect("it was found by its label");
+                fits(&stored.label, label)?;
+                if let Some(change) = changed_facts(&stored.label, label)
+                    && !self.accepted.contains(&label.name)
+                {
+                    return Err(refusal(format!(
+                        "{change}. If the state is still right, keep it with `--accept-change {:?}`",
+                        label.name
+                    )));
+                }
                 let parts = stored.sections.len();
                 if stored.label.class == Class::Sink && parts > self.share.processes {
                     return Err(refusal(format!(
@@ -247,7 +261,7 @@ fn name_junctions(built: &Built<'_>, labels: &mut [Option<Label>]) {
     }
 }
 
-fn is_same(a: &Label, b: &Label) -> bool {
+pub(super) fn is_same(a: &Label, b: &Label) -> bool {
     (a.class, &a.name) == (b.class, &b.name)
 }
 
@@ -258,25 +272,6 @@ fn title(label: &Label) -> String {
     } else {
         format!("{name:?} (`{operator}`, {parameters})")
     }
-}
-
-fn fits(was: &Label, now: &Label) -> Flow {
-    Err(refusal(if was.operator != now.operator {
-        format!("that name now belongs to `{}`", now.operator)
-    } else if was.parameters != now.parameters {
-        format!(
-            "it now has {}",
-            Some(&*now.parameters)
-                .filter(|now| !now.is_empty())
-                .unwrap_or("no such parameters")
-        )
-    } else if was.layout.0 != now.layout.0 {
-        format!("it was kept as {}, and is now kept as {}", was.layout.0, now.layout.0)
-    } else if was.layout.1 != now.layout.1 {
-        format!("its layout is of version {}, from a newer streamdsl", was.layout.1)
-    } else {
-        return Ok(());
-    }))
 }
 
 /// Names the state and the choices.

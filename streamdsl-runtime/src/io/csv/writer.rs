@@ -111,12 +111,12 @@ impl Writer<CsvRows> for CsvWriter {
     }
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {
-        self.output.save(self.width)
+        self.output.save(self.width, &[])
     }
 
     fn restore(&mut self, section: &Section) -> Flow {
         let header = (!self.awaits_header).then(|| self.header.as_deref().unwrap_or_default());
-        let width = self.output.restore(section, header)?;
+        let (width, _fields) = self.output.restore(section, header)?;
         self.width = self.width.or(width);
         Ok(())
     }

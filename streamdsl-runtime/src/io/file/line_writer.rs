@@ -37,7 +37,7 @@ impl Writer<Encoded> for LineWriter {
     }
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {
-        self.output.save(None)
+        self.output.save(None, &[])
     }
 
     fn restore(&mut self, section: &Section) -> Flow {

@@ -292,6 +292,7 @@ mod tests {
             test_end: None,
             is_finished: false,
             has_checkpoints: false,
+            has_state: false,
         };
 
         let mut reader = tsv::<u8>(&file).header().into_reader();

@@ -26,6 +26,8 @@ pub(super) struct Mark {
     since: Option<Timestamp>,
     header: Vec<u8>,
     columns: Option<usize>,
+    #[serde(default)]
+    fields: Vec<String>,
 }
 
 impl Output {
@@ -40,8 +42,13 @@ impl Output {
             .map_or(Recovery::Repeats, |_| Recovery::Rewinds("a place in a file"))
     }
 
-    /// `columns` is the width that every row must have, if the format has one.
-    pub(in crate::io) fn save(&mut self, columns: Option<usize>) -> Result<Option<Saved>, Error> {
+    /// `columns` is the width that every row must have, and `fields` are the names of its cells, if the
+    /// format has such.
+    pub(in crate::io) fn save(
+        &mut self,
+        columns: Option<usize>,
+        fields: &[String],
+    ) -> Result<Option<Saved>, Error> {
         let Part { number: part, len, since, .. } = *self.part();
         let Some(path) = self.file() else { return Ok(None) };
         let file = path_of(path, part);
@@ -50,7 +57,7 @@ impl Output {
             return Err(refusal(format!("{} was truncated while it was written", file.display())));
         }
         let (own, header) = (since.is_none().then(|| absolute(path)), self.header.clone());
-        let mark = Mark { path: own, part, written, since, header, columns };
+        let mark = Mark { path: own, part, written, since, header, columns, fields: fields.into() };
         let mut saved = Saved::new(|out| out.value(&mark))?;
         saved.relies_on = (self.unsynced.max(part.min(1))..=part)
             .map(|number| path_of(path, number))
@@ -61,12 +68,12 @@ impl Output {
     }
 
     /// `header` is the one that the sink would write now, if it is known before the first row.
-    /// Gives the `columns` of the rows that the file has.
+    /// Gives the `columns` and `fields` of the rows that the file has.
     pub(in crate::io) fn restore(
         &mut self,
         section: &Section,
         header: Option<&[u8]>,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<(Option<usize>, Vec<String>), Error> {
         let mark: Mark = section.only()?;
         let path = self.file().expect("only a file has a mark");
         if mark.since.is_some() {
@@ -78,9 +85,12 @@ impl Output {
             }
             mark.written.check(&path_of(path, mark.part))?;
         } else if mark.path != Some(absolute(path)) || mark.part == 0 {
-            return Ok(None);
+            return Ok(Default::default());
         }
-        let columns = mark.since.and(mark.columns);
+        let columns = mark
+            .since
+            .map(|_| (mark.columns, mark.fields.clone()))
+            .unwrap_or_default();
         self.restored = Some(mark);
         Ok(columns)
     }

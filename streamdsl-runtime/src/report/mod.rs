@@ -1,13 +1,23 @@
-//! What a finished job did.
+//! What a job did, and above all which records reached no result.
 
+mod ledger;
+mod losses;
+mod warnings;
+
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use self::ledger::Ledger;
+#[cfg(feature = "metrics")]
+pub(crate) use self::losses::COUNTERS;
+pub(crate) use self::losses::{Noted, SavedLosses, SourceYield};
 use crate::bad_record::BadRecord;
 use crate::error::Position;
 use crate::time::{Span, Timestamp};
 
-/// The counts of one run of a job.
+/// The counts of one run of a job. See [`with_earlier_runs`](Self::with_earlier_runs) for a job
+/// that has gone on from a checkpoint.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
@@ -17,6 +27,8 @@ pub struct Report {
     pub records_out: u64,
     /// Records that came after all their windows had closed, whether or not they were routed on.
     pub late: u64,
+    /// Those of the late records that no `with_late()` routed on.
+    pub late_dropped: u64,
     /// The late record that was furthest behind the watermark.
     pub worst_late: Option<LateRecord>,
     /// Records that fell in the gap between two sliding windows, of time or of count.
@@ -24,12 +36,19 @@ pub struct Report {
     /// Records in a window that did not fire again after they arrived, such as an unfinished count
     /// window. A record counts once for each such window.
     pub unfired: u64,
+    /// Timers that were still set when the job ended, and that no checkpoint keeps for a later run.
+    pub unfired_timers: u64,
+    /// Windows that were still open when a job without checkpoints was stopped. Each key counts,
+    /// and where windows share panes, the panes do.
+    pub abandoned_windows: u64,
     /// Records that could not be decoded, and were skipped or routed on. They are not in `records_in`.
     pub bad_records: u64,
     /// The first of those.
     pub first_bad: Option<BadRecord>,
     /// The place of its file among the source's.
     pub(crate) first_bad_file: usize,
+    /// Times that their zone's clocks show twice, and that `earlier_if_ambiguous` has guessed.
+    pub guessed_times: u64,
     /// Kafka messages that were skipped because their value was null. They are not in `records_in`.
     pub null_values: u64,
     /// Records that found nothing in a lookup's table, whether or not they were routed on.
@@ -44,10 +63,16 @@ pub struct Report {
     pub stopped: bool,
     /// Whether it went on from a checkpoint. The counts are those of this run alone.
     pub resumed: bool,
-    /// What was passed over or dropped when it did.
-    pub(crate) restore_warnings: Vec<String>,
-    /// A timestamp that seems to be in the wrong unit.
-    suspect: Option<Timestamp>,
+    /// What the runs before this one had lost by that checkpoint.
+    pub(crate) earlier: Option<Box<Report>>,
+    /// What has happened to the job's checkpoints and outputs, in sentences.
+    pub(crate) notes: Vec<String>,
+    /// For each source, by its place among the sources.
+    pub(crate) yields: BTreeMap<usize, SourceYield>,
+    /// The least and the greatest event time.
+    times: Option<(Timestamp, Timestamp)>,
+    /// The longest `max_delay` in the job.
+    delay: Span,
 }
 
 /// A late record, and the record that had moved the watermark past it.
@@ -76,98 +101,54 @@ impl LateRecord {
 }
 
 impl Report {
+    /// This report, with the late, bad and otherwise lost records of the runs before the checkpoint
+    /// added in. [`warnings`](Self::warnings) and the metrics go by these totals.
+    pub fn with_earlier_runs(&self) -> Self {
+        let mut total = self.clone();
+        if let Some(earlier) = total.earlier.take() {
+            let first_bad = earlier.first_bad.clone().or(total.first_bad.take());
+            total.absorb(*earlier);
+            total.first_bad = first_bad;
+        }
+        total
+    }
+
+    /// Adds the counts of another part of the job.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.records_in += other.records_in;
         self.records_out += other.records_out;
-        self.late += other.late;
-        self.between_windows += other.between_windows;
-        self.unfired += other.unfired;
-        self.misses += other.misses;
-        self.too_early += other.too_early;
-        self.suspect = self.suspect.max(other.suspect);
+        self.add_losses(&other);
+        self.delay = self.delay.max(other.delay);
+        if let Some((least, greatest)) = other.times {
+            self.saw_times(least, greatest);
+        }
         let both = self.worst_late.take().into_iter().chain(other.worst_late);
         self.worst_late = both.max_by_key(LateRecord::rank);
-        self.bad_records += other.bad_records;
-        self.null_values += other.null_values;
         let both =
             [(self.first_bad_file, self.first_bad.take()), (other.first_bad_file, other.first_bad)];
         let found = both.into_iter().filter_map(|(file, bad)| Some((file, bad?)));
         if let Some((file, bad)) = found.min_by_key(|(file, bad)| (*file, bad.position.line())) {
             (self.first_bad_file, self.first_bad) = (file, Some(bad));
         }
+        self.notes.extend(other.notes);
+        self.earlier = self.earlier.take().or(other.earlier);
     }
 
-    /// Takes note of the greatest timestamp so far.
-    pub(crate) fn saw(&mut self, newest: Timestamp) {
-        self.suspect = self.suspect.max(wrong_unit(newest).map(|_| newest));
+    /// Takes note of the event times that an `event_time` has given, if it has given any.
+    pub(crate) fn saw_times(&mut self, least: Timestamp, greatest: Timestamp) {
+        if least <= greatest {
+            let (was_least, was_greatest) = self.times.unwrap_or((least, greatest));
+            self.times = Some((least.min(was_least), greatest.max(was_greatest)));
+        }
     }
 
-    /// One sentence for each kind of record that reached no result, and one if the timestamps seem
-    /// to be in the wrong unit.
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.restore_warnings.clone();
-        if let Some(time) = self.suspect
-            && let Some(mistake) = wrong_unit(time)
-        {
-            warnings.push(format!("event time has reached {time}, which looks like {mistake}"));
-        }
-        if let Some(first) = &self.first_bad {
-            let count = records(self.bad_records);
-            warnings.push(format!("{count} could not be decoded. The first was {first}"));
-        }
-        if let Some(worst) = &self.worst_late {
-            let from = |position: &Option<Position>| {
-                position
-                    .as_ref()
-                    .map(|position| format!(" ({position})"))
-                    .unwrap_or_default()
-            };
-            warnings.push(format!(
-                "{} came too late to count. The furthest behind, {}{}, came when the \
-                 watermark had been moved to {}{}. At most {} more delay would keep them all",
-                records(self.late),
-                worst.timestamp,
-                from(&worst.position),
-                worst.watermark,
-                from(&worst.watermark_position),
-                worst.behind() + Span::from_millis(1),
-            ));
-        }
-        if self.null_values > 0 {
-            warnings.push(format!("skipped {} whose value was null", records(self.null_values)));
-        }
-        if self.misses > 0 {
-            warnings.push(format!("{} found nothing in a lookup's table", records(self.misses)));
-        }
-        if self.too_early > 0 {
-            warnings
-                .push(format!("set aside {} from too far in the future", records(self.too_early)));
-        }
-        if self.between_windows > 0 {
-            warnings.push(format!("{} fell between windows", records(self.between_windows)));
-        }
-        if self.unfired > 0 && !self.stopped {
-            warnings
-                .push(format!("{} waited in windows that ended unfired", records(self.unfired)));
-        }
-        warnings
+    pub(crate) fn saw_delay(&mut self, delay: Span) {
+        self.delay = self.delay.max(delay);
     }
 }
 
-/// Knows the years from 1995 to 2100, when they are a thousand times too early or too late.
-fn wrong_unit(time: Timestamp) -> Option<&'static str> {
-    const SECONDS: std::ops::Range<i64> = 800_000_000..4_100_000_000;
-    if SECONDS.contains(&time.as_millis()) {
-        Some("seconds read as milliseconds: try `Timestamp::from_secs`")
-    } else if SECONDS.contains(&(time.as_millis() / 1_000_000)) {
-        Some("milliseconds read as seconds: try `Timestamp::from_millis`")
-    } else {
-        None
-    }
-}
-
-fn records(count: u64) -> String {
-    format!("{count} record{}", if count == 1 { "" } else { "s" })
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A one-line summary.
@@ -178,7 +159,7 @@ impl fmt::Display for Report {
         write!(
             f,
             "{} in, {records_out} out, {late} late, in {seconds:.3} s",
-            records(*records_in)
+            counted(*records_in, "record")
         )?;
         if self.bytes_sent > 0 {
             write!(f, "; {} bytes sent", self.bytes_sent)?;

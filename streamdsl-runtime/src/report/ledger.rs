@@ -1,0 +1,48 @@
+//! Where all workers of a process enter their losses as they happen.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::Report;
+
+/// Steps run side by side, so the entries of those that are under way are kept apart. A checkpoint
+/// that counted a later step's losses would count them twice after a restore.
+#[derive(Default)]
+pub(crate) struct Ledger(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    settled: Report,
+    /// Each with the number of its step.
+    pending: Vec<(u64, Report)>,
+}
+
+impl Ledger {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Enters what belongs to no step, such as the losses of earlier runs.
+    pub(crate) fn carry_in(&self, report: Report) {
+        self.entries().settled.absorb(report);
+    }
+
+    pub(crate) fn enter(&self, step: u64, losses: Report) {
+        self.entries().pending.push((step, losses));
+    }
+
+    /// All steps before `step` are done. Shows the losses up to there.
+    pub(crate) fn settle_before<R>(&self, step: u64, read: impl FnOnce(&Report) -> R) -> R {
+        let Entries { settled, pending } = &mut *self.entries();
+        for (_, losses) in pending.extract_if(.., |(own, _)| *own < step) {
+            settled.absorb(losses);
+        }
+        read(settled)
+    }
+
+    pub(crate) fn total(&self) -> Report {
+        let Entries { settled, pending } = &*self.entries();
+        let mut total = settled.clone();
+        pending.iter().for_each(|(_, losses)| total.absorb(losses.clone()));
+        total
+    }
+}

@@ -1,0 +1,114 @@
+//! A report's losses in words, and the losses for which a job fails.
+
+use std::ops::Range;
+
+use super::{Report, counted};
+use crate::error::{Error, ErrorKind, Position};
+use crate::time::{Span, Timestamp};
+
+/// The years from 1995 to 2100, in seconds.
+const USUAL_SECONDS: Range<i64> = 800_000_000..4_100_000_000;
+
+impl Report {
+    /// One sentence for each kind of record that reached no result, in this run or one before its
+    /// checkpoint, and one if timestamps seem to be in the wrong unit.
+    pub fn warnings(&self) -> Vec<String> {
+        let total = self.with_earlier_runs();
+        let mut warnings = total.notes.clone();
+        warnings.extend(total.times.and_then(wrong_unit));
+        if let Some(first) = &total.first_bad {
+            let count = counted(total.bad_records, "record");
+            warnings.push(format!("{count} could not be decoded. The first was {first}"));
+        }
+        warnings.extend(total.lateness());
+        let plain = [
+            (total.null_values, "record", "skipped {} whose value was null"),
+            (total.misses, "record", "{} found nothing in a lookup's table"),
+            (total.too_early, "record", "set aside {} from too far in the future"),
+            (total.between_windows, "record", "{} fell between windows"),
+            (total.unfired, "record", "{} waited in windows that ended unfired"),
+            (total.unfired_timers, "timer", "the job's end dropped {} before they were due"),
+            (
+                total.abandoned_windows,
+                "open window",
+                "the stop dropped {}, which checkpoints would have kept",
+            ),
+            (
+                total.guessed_times,
+                "time",
+                "guessed the earlier of two instants for {} that the zone's clocks show twice",
+            ),
+        ];
+        for (count, noun, sentence) in plain.into_iter().filter(|(count, ..)| *count > 0) {
+            warnings.push(sentence.replace("{}", &counted(count, noun)));
+        }
+        warnings
+    }
+
+    fn lateness(&self) -> Option<String> {
+        let worst = self.worst_late.as_ref()?;
+        let from = |position: &Option<Position>| {
+            position
+                .as_ref()
+                .map(|position| format!(" ({position})"))
+                .unwrap_or_default()
+        };
+        Some(format!(
+            "{} came too late to count. The furthest behind, {}{}, came when the \
+             watermark had been moved to {}{}. At most {} more delay would keep them all",
+            counted(self.late, "record"),
+            worst.timestamp,
+            from(&worst.position),
+            worst.watermark,
+            from(&worst.watermark_position),
+            worst.behind() + Span::from_millis(1),
+        ))
+    }
+
+    /// Why a job that has read all of its input must not pass for a success, if it must not.
+    pub(crate) fn verdict(&self, drops_late: bool) -> Option<Error> {
+        let total = self.with_earlier_runs();
+        if total.yields.values().any(|its| its.has_skipped && !its.has_given) {
+            let first = total.first_bad.map(|first| format!(". The first was {first}"));
+            let why = format!(
+                "a source has skipped all of its records as bad, so its format or its record type \
+                 must be wrong{}",
+                first.unwrap_or_default()
+            );
+            return Some(Error::new(ErrorKind::Record, why));
+        }
+        let worst = total.worst_late.filter(|_| total.late_dropped > 0 && !drops_late)?;
+        let why = format!(
+            "the results lack {} that came too late, the furthest behind being from {}. To keep \
+             them all, give `event_time` the watermark `max_delay({})`, or `end_of_input()` if the \
+             input is in no order. `with_late()` routes late records aside, and `--drop-late` \
+             (`Job::drop_late`) accepts their loss",
+            counted(total.late_dropped, "record"),
+            worst.timestamp,
+            total.delay + worst.behind() + Span::from_millis(1),
+        );
+        Some(Error::new(ErrorKind::Late, why).at(worst.position))
+    }
+}
+
+/// Looks for a time that is a thousand times too early or too late, or that is near the epoch
+/// while others are of our own day.
+fn wrong_unit((least, greatest): (Timestamp, Timestamp)) -> Option<String> {
+    let is_usual =
+        |time: Timestamp, per_second: i64| USUAL_SECONDS.contains(&(time.as_millis() / per_second));
+    let is_near_epoch = |time: Timestamp| time.as_millis().unsigned_abs() < 800_000_000;
+    [(greatest, "has reached"), (least, "goes back to")]
+        .into_iter()
+        .find_map(|(time, verb)| {
+            let mistake = if is_usual(time, 1) {
+                "seconds read as milliseconds: try `Timestamp::from_secs` or `Epoch::Seconds`"
+            } else if is_usual(time, 1_000_000) {
+                "milliseconds read as seconds: try `Timestamp::from_millis` or `Epoch::Millis`"
+            } else if is_near_epoch(time) && is_usual(greatest, 1000) {
+                "a missing time, or one in another unit than the rest"
+            } else {
+                return None;
+            };
+            Some(format!("event time {verb} {time}, which looks like {mistake}"))
+        })
+}

@@ -10,6 +10,7 @@ mod jsonl;
 pub mod kafka;
 mod lines;
 mod memory;
+mod names;
 mod print;
 mod pull;
 mod sink;

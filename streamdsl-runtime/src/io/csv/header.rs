@@ -8,6 +8,7 @@ use super::row::{Fields, Reason, Refusal};
 use super::{Dialect, hints};
 use crate::error::{Error, ErrorKind, Position, excerpt};
 use crate::flow::Flow;
+use crate::io::names::{are_close, field_for};
 use crate::time::Timestamp;
 
 /// A worker's copy of the column names, matched with the row type's fields.
@@ -59,11 +60,9 @@ impl Names {
     fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Flow {
         let all = fields.concat();
         for (column, written) in self.columns.iter_mut().zip(&self.written) {
-            let plain = plain_name(written);
-            let is_free = |name: &str| !self.written.iter().any(|other| other == name);
-            let alike = all.iter().find(|name| plain_name(name) == plain && is_free(name));
-            if let Some(name) = alike.filter(|_| !all.contains(&written.as_str())) {
-                *column = (*name).into();
+            let is_written = |name: &str| self.written.iter().any(|other| other == name);
+            if let Some(name) = field_for(written, &all, is_written) {
+                *column = name.into();
             }
         }
         for names in &fields {
@@ -78,6 +77,13 @@ impl Names {
                 return Err(self.twice(name(at)));
             }
             self.places.push(places.first().copied());
+        }
+        // A default would hide that the field has missed its column.
+        for (names, _) in fields.iter().zip(&self.places).filter(|(_, place)| place.is_none()) {
+            let mut unused = self.columns.iter().filter(|column| !all.contains(&column.as_str()));
+            if let Some(column) = unused.find(|column| names.iter().any(|n| are_close(n, column))) {
+                return Err(self.misses(names[0], column));
+            }
         }
         // Two columns for one field are left for serde to refuse.
         let found = self
@@ -126,6 +132,15 @@ impl Names {
         self.fault(format!("the header has no column {names}: {header}{hint}"))
     }
 
+    /// The error for a field whose name is close to that of a column, but does not match it.
+    pub(super) fn misses(&self, field: &str, column: &str) -> Error {
+        let (field, column) = (excerpt(field), excerpt(column));
+        self.fault(format!(
+            "the header has no column {field}, but it has {column}; if that is the one, give the \
+             field `#[serde(rename = {column})]`, and if not, read it into a field of its own"
+        ))
+    }
+
     pub(super) fn twice(&self, name: &str) -> Error {
         self.fault(format!("the header has the column {} twice", excerpt(name)))
     }
@@ -133,11 +148,6 @@ impl Names {
     fn fault(&self, why: String) -> Error {
         Error::new(ErrorKind::Record, why).at(Some(self.position.clone()))
     }
-}
-
-/// The same for `speed_kmh`, `Speed Kmh` and `speedKmh`.
-fn plain_name(name: &str) -> String {
-    name.to_lowercase().replace([' ', '_', '-'], "")
 }
 
 /// A struct or a map is filled by name. Any other row type is filled by position.

@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::file::{
-    Encoded, FileReader, Format, Framing, LineWriter, NOT_UTF8, Options, Part, Rejects,
-    sink_options, source_options, time_options,
+    Encoded, FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options,
+    source_options, time_options,
 };
 use super::{IntoSink, IntoSource, Location};
 use crate::error::{Error, ErrorKind, Site, excerpt};
@@ -68,10 +68,13 @@ impl<T: DeserializeOwned + 'static> Format for Json<T> {
         rejects: &mut Rejects,
         mut emit: impl FnMut(u32, T) -> Flow,
     ) -> Flow {
-        for (row, line) in (0..).zip(part.block.lines()) {
-            let Ok(line) = simdutf8::basic::from_utf8(line) else {
-                rejects.add(&part.origin, row, None, format!("the text {NOT_UTF8}"))?;
-                continue;
+        for (row, line) in (0..).zip(part.block.texts()) {
+            let line = match line {
+                Ok(line) => line,
+                Err(why) => {
+                    rejects.add(&part.origin, row, None, why)?;
+                    continue;
+                }
             };
             if line.trim_ascii_start().is_empty() {
                 continue;

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::file::{
-    FileReader, Format, Framing, LineWriter, NOT_UTF8, Options, Part, Rejects, sink_options,
-    source_options,
+    FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options, source_options,
 };
 use super::{IntoSink, IntoSource, Location, Print};
 use crate::error::Site;
@@ -18,7 +17,8 @@ pub struct Lines {
 
 /// The lines of a file, or with `"-"` of standard input, as `String`s without their line ends.
 ///
-/// A blank line is a record too. Only a line that is not UTF-8 is bad.
+/// A blank line is a record too. A line is bad if it is not UTF-8, or if it starts with a NUL or,
+/// inside the file, with a byte order mark.
 ///
 /// As a sink, it replaces the file, and writes each row as [`print`](crate::builder::Stream::print)
 /// would.
@@ -65,10 +65,10 @@ impl Format for LineFormat {
         rejects: &mut Rejects,
         mut emit: impl FnMut(u32, String) -> Flow,
     ) -> Flow {
-        for (row, line) in (0..).zip(part.block.lines()) {
-            match simdutf8::basic::from_utf8(line) {
+        for (row, line) in (0..).zip(part.block.texts()) {
+            match line {
                 Ok(line) => emit(row, line.into())?,
-                Err(_) => rejects.add(&part.origin, row, None, format!("the text {NOT_UTF8}"))?,
+                Err(why) => rejects.add(&part.origin, row, None, why)?,
             }
         }
         Ok(())

@@ -24,6 +24,7 @@ fn spell(rows: &[Vec<String>], rng: &mut Rng) -> String {
         let fields = row.iter().map(|field| {
             let needs_quotes = field.contains([',', '"', '\r', '\n'])
                 || field.trim_matches(' ') != field
+                || field.starts_with(['\0', '\u{feff}'])
                 || row.iter().all(String::is_empty);
             match needs_quotes || (has_quotes && rng.bool()) {
                 true => format!("\"{}\"", field.replace('"', "\"\"")),
@@ -49,7 +50,7 @@ fn random_files_read_as_the_csv_crate_reads_them() {
         for field in rows.iter_mut().flatten() {
             *field = awkward_text(&mut rng, most);
             if is_plain {
-                *field = field.replace([',', '"', '\r', '\n'], "x").trim().into();
+                *field = field.replace([',', '"', '\r', '\n', '\0'], "x").trim().into();
             }
         }
         let file = spell(&rows, &mut rng);

@@ -60,9 +60,9 @@ impl<'o> Line<'o> {
     fn text(&mut self, text: &str) {
         let separator = self.style.dialect.separator;
         let is_special = |byte| byte == separator || matches!(byte, b'"' | b'\n' | b'\r');
-        // Outer spaces and a byte order mark need quotes too, or a reader would drop them.
+        // A reader would drop outer spaces, and refuse a line that starts with one of the others.
         let needs_quotes = text.bytes().any(is_special)
-            || text.starts_with([' ', '\u{feff}'])
+            || text.starts_with([' ', '\0', '\u{feff}'])
             || text.ends_with(' ');
         if needs_quotes {
             self.quoted("", text)

@@ -5,7 +5,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 use super::PAD;
 use crate::error::excerpt;
 use crate::flow::Flow;
-use crate::io::file::NOT_UTF8;
+use crate::io::file::{NOT_UTF8, stray_start};
 
 #[derive(Default)]
 pub(super) struct Unquoted {
@@ -74,7 +74,13 @@ impl Unquoted {
 
     /// Takes a whole record, even if it is malformed.
     fn record(&mut self, input: &mut Cursor<'_>) -> Option<Malformed> {
-        let (line, mut malformed) = (input.line, None);
+        let line = input.line;
+        let mut malformed = stray_start(input.rest).map(|why| Malformed {
+            line,
+            column: 1,
+            why,
+            swallows_lines: false,
+        });
         for column in 1.. {
             let start = self.text.len();
             let at_fault = |why, swallows_lines| Malformed { line, column, why, swallows_lines };

@@ -93,7 +93,7 @@ impl Cutter {
             }
             self.at.offset += taken as u64;
             self.at.lines += part.block.lines as u64;
-            let is_filler = |byte: &u8| b" \r\n".contains(byte) || Some(*byte) == separator;
+            let is_filler = |byte: &u8| b" \t\r\n".contains(byte) || Some(*byte) == separator;
             if is_title || (is_header && part.block.records().iter().all(is_filler)) {
                 continue;
             }

@@ -28,7 +28,7 @@ pub(super) use options::{Options, sink_options, source_options};
 pub(super) use output::{Encoded, Output};
 pub(super) use reader::{FileReader, Format};
 pub(super) use rejects::{Rejects, bad_record};
-pub(super) use text::NOT_UTF8;
+pub(super) use text::{NOT_UTF8, stray_start};
 
 pub(super) use super::time_options::time_options;
 

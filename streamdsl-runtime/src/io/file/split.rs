@@ -6,6 +6,7 @@ use memchr::memchr_iter;
 
 use super::bytes::Bytes;
 use super::scan::{LineEnd, Scan};
+use super::text::{NOT_UTF8, stray_start};
 use crate::io::csv::PAD;
 
 /// A read for one record is short, since all that follows the record is copied.
@@ -39,6 +40,15 @@ impl Block {
         let (records, mut start) = (self.records(), 0);
         memchr_iter(b'\n', records).map(move |end| {
             without_line_end(&records[std::mem::replace(&mut start, end + 1)..=end])
+        })
+    }
+
+    /// Each line as text, or else why it is a bad record.
+    #[inline]
+    pub(in crate::io) fn texts(&self) -> impl Iterator<Item = Result<&str, String>> {
+        self.lines().map(|line| match stray_start(line) {
+            Some(why) => Err(why),
+            None => simdutf8::basic::from_utf8(line).map_err(|_| format!("the text {NOT_UTF8}")),
         })
     }
 

@@ -10,6 +10,27 @@ use super::bytes::Bytes;
 pub(in crate::io) const NOT_UTF8: &str =
     "is not UTF-8; name its encoding, as in `.encoding(\"windows-1252\")`";
 
+/// Why a line that starts with these bytes is a bad record in any format, if it is. Such bytes cannot
+/// be seen, and would become part of the record's first field.
+#[inline]
+pub(in crate::io) fn stray_start(line: &[u8]) -> Option<String> {
+    let why = match line {
+        [0xef, 0xbb, 0xbf, ..] => {
+            "the line starts with a byte order mark, as where files were joined with `cat`; read \
+             the files themselves, with `glob(..)`"
+        }
+        [0, 1..=u8::MAX, 0, ..] => {
+            "the line starts with a NUL byte; if the text is UTF-16, add \
+             `.encoding(\"utf-16le\")` or `\"utf-16be\"`"
+        }
+        [0, ..] => {
+            "the line starts with NUL bytes, as where a file was truncated while it was written"
+        }
+        _ => return None,
+    };
+    Some(why.into())
+}
+
 /// With the `encodings` feature, one other than UTF-8 if any.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Encoding {

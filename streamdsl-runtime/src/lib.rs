@@ -39,6 +39,7 @@ mod values;
 pub mod window;
 
 pub use bad_record::BadRecord;
+pub use checkpoint::transient;
 #[cfg(feature = "cli")]
 pub use cli::RunArgs;
 pub use collector::{Collector, Output};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::Encoder;
@@ -64,7 +65,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
     type Side: Data;
     type State: 'static;
     /// What a checkpoint has beside a key. A key can have any number of these.
-    type Saved: DeserializeOwned;
+    type Saved: Serialize + DeserializeOwned;
 
     /// Whether it takes records for its own, and does not just read them.
     const KEEPS_RECORDS: bool;
@@ -75,7 +76,8 @@ pub trait Operator<K, T: Clone>: Send + Sync {
 
     fn held(&self, state: &Self::State) -> Held;
 
-    /// Writes pairs of a key and a `Saved`.
+    /// Writes pairs of a key and a `Saved`, each with [`Encoder::entry`]. A `Saved` may be in a
+    /// borrowed form, if that has the same structs and variants.
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow;
 
     /// Takes one such pair back. They come in any order, and before any record.

@@ -42,7 +42,7 @@ where
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.iter().try_for_each(|entry| out.value(&entry))
+        state.iter().try_for_each(|(key, acc)| out.entry(key, acc))
     }
 
     fn restore(

@@ -3,9 +3,12 @@
 //! It is stricter than serde's own visitors, which would take an integer for a float or a tuple for
 //! a struct, and pass over a field that they do not know. Each of those is a changed type.
 
+use std::alloc::Layout;
+
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor};
 
+use super::read_back::Survey;
 use super::refusal;
 use super::section::{Fault, tag};
 use crate::error::Error;
@@ -15,10 +18,12 @@ pub(crate) struct Decoder<'de> {
     pub(super) rest: &'de [u8],
     /// The last name that was read, for errors.
     pub(super) field: Option<&'de str>,
+    /// It is told how each type is read, when a value is read back to check it.
+    pub(super) survey: Option<&'de mut Survey>,
 }
 
 #[cold]
-fn malformed() -> Fault {
+pub(super) fn malformed() -> Fault {
     Fault::custom("the stored bytes are malformed")
 }
 
@@ -35,14 +40,14 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
 
 impl<'de> Decoder<'de> {
     pub(crate) fn new(names: &'de [String], bytes: &'de [u8]) -> Self {
-        Self { names, rest: bytes, field: None }
+        Self { names, rest: bytes, field: None, survey: None }
     }
 
     /// Reads what `Encoder::difference` has written.
     #[cfg(feature = "cluster")]
     #[inline(always)]
     pub(crate) fn difference(&mut self, last: &mut i64) -> Result<i64, Error> {
-        let folded = self.number().map_err(|why| refusal(why.0))? as u64;
+        let folded = self.number()? as u64;
         *last = last.wrapping_add((folded >> 1).cast_signed() ^ -(folded & 1).cast_signed());
         Ok(*last)
     }
@@ -65,17 +70,17 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn byte(&mut self) -> Result<u8, Fault> {
+    pub(super) fn byte(&mut self) -> Result<u8, Fault> {
         self.rest.split_off_first().copied().ok_or_else(malformed)
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         self.bytes(N)?.try_into().map_err(|_| malformed())
     }
 
     #[inline(always)]
-    fn number(&mut self) -> Result<u128, Fault> {
+    pub(super) fn number(&mut self) -> Result<u128, Fault> {
         match *self.rest {
             [low @ ..0x80, ref rest @ ..] => {
                 self.rest = rest;
@@ -114,26 +119,26 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(always)]
-    fn sized(&mut self) -> Result<&'de [u8], Fault> {
+    pub(super) fn sized(&mut self) -> Result<&'de [u8], Fault> {
         let len = self.number()?;
         self.bytes(len as usize)
     }
 
     #[inline]
-    fn name(&mut self) -> Result<&'de str, Fault> {
+    pub(super) fn name(&mut self) -> Result<&'de str, Fault> {
         let name = self.names.get(self.number()? as usize).ok_or_else(malformed)?;
         self.field = Some(name);
         Ok(name)
     }
 
     #[inline]
-    fn is_at_end(&self) -> bool {
+    pub(super) fn is_at_end(&self) -> bool {
         self.rest.first() == Some(&tag::END)
     }
 
     /// Closes a list, map or struct, of which `visited` has been made.
     #[inline]
-    fn end<T>(&mut self, visited: T) -> Result<T, Fault> {
+    pub(super) fn end<T>(&mut self, visited: T) -> Result<T, Fault> {
         match self.byte()? {
             tag::END => Ok(visited),
             _ => Err(Fault::custom("more items are stored than it has")),
@@ -157,6 +162,39 @@ impl<'de> Decoder<'de> {
             }
             _ => Err(malformed()),
         }
+    }
+
+    /// Reads a field or an item.
+    #[inline(always)]
+    fn part<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        let start = self.survey.as_deref().map(Survey::start);
+        let part = seed.deserialize(&mut *self);
+        if let Some((survey, start)) = self.survey.as_mut().zip(start) {
+            survey.read_field::<S::Value>(start);
+        }
+        part
+    }
+
+    /// Reads a struct by `read`.
+    #[inline(always)]
+    fn whole_struct<V: Visitor<'de>>(
+        &mut self,
+        name: &'static str,
+        visitor: V,
+        read: impl FnOnce(&mut Self, V) -> Result<V::Value, Fault>,
+    ) -> Result<V::Value, Fault> {
+        let start = self.survey.as_mut().and_then(|survey| survey.start_struct(&visitor));
+        let whole = read(self, visitor);
+        if let Some((survey, start)) = self.survey.as_mut().zip(start) {
+            survey.read_struct(name, Layout::new::<V::Value>(), start);
+        }
+        whole
+    }
+
+    /// Shows the survey, if there is one, a visitor. Gives whether it found that one to be derived.
+    #[inline(always)]
+    fn show_visitor<V: Visitor<'de>>(&mut self) -> bool {
+        self.survey.as_mut().is_some_and(|survey| survey.note_visitor::<V>())
     }
 
     /// Takes the next value's tag, which must be `wanted`.
@@ -201,6 +239,9 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if let Some(survey) = &mut self.survey {
+            survey.note_guess();
+        }
         match *self.rest.first().ok_or_else(malformed)? {
             tag::UNIT => self.deserialize_unit(visitor),
             tag::FALSE | tag::TRUE => self.deserialize_bool(visitor),
@@ -303,6 +344,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         _: &'static str,
         visitor: V,
     ) -> Result<V::Value, Fault> {
+        self.show_visitor::<V>();
         self.deserialize_unit(visitor)
     }
 
@@ -311,6 +353,10 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         _: &'static str,
         visitor: V,
     ) -> Result<V::Value, Fault> {
+        // Only as a list of one does a derived newtype show that its field has `deserialize_with`.
+        if self.show_visitor::<V>() {
+            return visitor.visit_seq(self);
+        }
         visitor.visit_newtype_struct(self)
     }
 
@@ -328,11 +374,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         _: usize,
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        self.deserialize_seq(visitor)
+        self.whole_struct(name, visitor, |decoder, visitor| decoder.deserialize_seq(visitor))
     }
 
     /// A struct with a flattened field is a map to serde.
@@ -348,11 +394,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        self.deserialize_map(visitor)
+        self.whole_struct(name, visitor, |decoder, visitor| decoder.deserialize_map(visitor))
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -361,6 +407,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
+        self.show_visitor::<V>();
         match self.byte()? {
             tag::NAME => visitor.visit_enum(BorrowedStrDeserializer::new(self.name()?)),
             tag::VARIANT => visitor.visit_enum(self),
@@ -369,7 +416,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Fault> {
-        Err(Fault::custom("that field is stored, and the type no longer has it"))
+        Err(Fault::unread_field(self.field.unwrap_or_default()))
     }
 }
 
@@ -381,7 +428,7 @@ impl<'de> de::SeqAccess<'de> for Decoder<'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        if self.is_at_end() { Ok(None) } else { seed.deserialize(self).map(Some) }
+        if self.is_at_end() { Ok(None) } else { self.part(seed).map(Some) }
     }
 }
 
@@ -393,12 +440,12 @@ impl<'de> de::MapAccess<'de> for Decoder<'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        de::SeqAccess::next_element_seed(self, seed)
+        if self.is_at_end() { Ok(None) } else { seed.deserialize(self).map(Some) }
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        seed.deserialize(self)
+        self.part(seed)
     }
 }
 
@@ -419,7 +466,7 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
-        seed.deserialize(self)
+        self.part(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {

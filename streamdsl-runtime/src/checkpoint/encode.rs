@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::ser::{self, Serializer};
 
+use super::read_back::ReadBack;
 use super::section::{Fault, tag};
 use super::{Section, refusal};
 use crate::error::Flow;
@@ -13,13 +14,16 @@ type Done = Result<(), Fault>;
 
 #[derive(Default)]
 pub struct Encoder {
-    bytes: Vec<u8>,
-    names: Vec<&'static str>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) names: Vec<&'static str>,
     /// Where to look first: names mostly come in the order in which they first did.
     likely: usize,
+    /// If it writes a user's types.
+    pub(super) read_back: Option<Box<ReadBack>>,
 }
 
 impl Encoder {
+    /// Writes a value of this library's. For a user's, see [`checked`](Self::checked).
     #[inline]
     pub(crate) fn value(&mut self, value: &impl Serialize) -> Flow {
         value
@@ -33,13 +37,13 @@ impl Encoder {
     }
 
     #[inline]
-    fn tag(&mut self, tag: u8) -> Done {
+    pub(super) fn tag(&mut self, tag: u8) -> Done {
         self.bytes.push(tag);
         Ok(())
     }
 
     #[inline(always)]
-    fn number(&mut self, tag: u8, number: u128) -> Done {
+    pub(super) fn number(&mut self, tag: u8, number: u128) -> Done {
         if number < 0x80 {
             return self.raw(&[tag, number as u8]);
         }
@@ -90,6 +94,14 @@ impl Encoder {
         self.number(tag, at as u128)
     }
 
+    #[inline]
+    fn variant(&mut self, tag: u8, of: &'static str, variant: &'static str) -> Done {
+        if let Some(read_back) = &mut self.read_back {
+            read_back.note_variant(of, variant);
+        }
+        self.name(tag, variant)
+    }
+
     #[cold]
     fn find(&mut self, name: &'static str) -> usize {
         self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
@@ -99,7 +111,7 @@ impl Encoder {
     }
 
     #[inline]
-    fn open(&mut self, tag: u8) -> Result<&mut Self, Fault> {
+    pub(super) fn open(&mut self, tag: u8) -> Result<&mut Self, Fault> {
         self.bytes.push(tag);
         Ok(self)
     }
@@ -213,8 +225,8 @@ impl Serializer for &mut Encoder {
     }
 
     #[inline]
-    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
-        self.name(tag::NAME, variant)
+    fn serialize_unit_variant(self, of: &'static str, _: u32, variant: &'static str) -> Done {
+        self.variant(tag::NAME, of, variant)
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Done {
@@ -223,12 +235,12 @@ impl Serializer for &mut Encoder {
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        _: &'static str,
+        of: &'static str,
         _: u32,
         variant: &'static str,
         value: &T,
     ) -> Done {
-        self.name(tag::VARIANT, variant)?;
+        self.variant(tag::VARIANT, of, variant)?;
         value.serialize(self)
     }
 
@@ -250,12 +262,12 @@ impl Serializer for &mut Encoder {
     #[inline]
     fn serialize_tuple_variant(
         self,
-        _: &'static str,
+        of: &'static str,
         _: u32,
         variant: &'static str,
         _: usize,
     ) -> Result<Self, Fault> {
-        self.name(tag::VARIANT, variant)?;
+        self.variant(tag::VARIANT, of, variant)?;
         self.open(tag::LIST)
     }
 
@@ -271,12 +283,12 @@ impl Serializer for &mut Encoder {
     #[inline]
     fn serialize_struct_variant(
         self,
-        _: &'static str,
+        of: &'static str,
         _: u32,
         variant: &'static str,
         _: usize,
     ) -> Result<Self, Fault> {
-        self.name(tag::VARIANT, variant)?;
+        self.variant(tag::VARIANT, of, variant)?;
         self.open(tag::STRUCT)
     }
 }
@@ -291,6 +303,12 @@ macro_rules! compounds {
                 $(self.name(tag::NAME, $name)?;)?
                 value.serialize(&mut **self)
             })*
+
+            $($(fn skip_field(&mut self, $name: &'static str) -> Done {
+                let _ = $name;
+                self.read_back.iter_mut().for_each(|read_back| read_back.note_skipped_field());
+                Ok(())
+            })?)*
 
             #[inline]
             fn end(self) -> Done {

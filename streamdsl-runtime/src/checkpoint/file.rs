@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Encoder, Section};
+use super::{Encoder, Section, migrate};
 use crate::error::Site;
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
@@ -75,14 +75,14 @@ pub(crate) struct Label {
 pub(crate) type Facts = BTreeMap<String, String>;
 
 impl Label {
-    /// Every layout is still in its first version.
+    /// Of today's version of `layout`.
     pub(crate) fn new(class: Class, site: Site, parameters: String, layout: &str) -> Self {
         Self {
             class,
             name: String::new(),
             operator: site.name.into(),
             parameters,
-            layout: (layout.into(), 1),
+            layout: (layout.into(), migrate::version_of(layout)),
             facts: Some(Facts::new()),
         }
     }

@@ -5,15 +5,19 @@
 mod decode;
 mod encode;
 mod file;
+mod migrate;
+mod read_back;
 mod section;
 mod snapshot;
 mod store;
+mod value;
 mod witness;
 
 #[cfg(feature = "cluster")]
 pub(crate) use decode::Decoder;
 pub(crate) use encode::Encoder;
 pub(crate) use file::{Checkpoint, Class, Facts, Label, Stored};
+pub use read_back::transient;
 pub(crate) use section::Section;
 pub(crate) use snapshot::{Saved, Snapshot};
 pub(crate) use store::Store;

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::decode::Decoder;
-use super::refusal;
 use crate::error::{Error, Flow};
 
 /// The first byte of each value.
@@ -49,7 +48,7 @@ impl Section {
         &self.buffer[self.range.clone()]
     }
 
-    fn decoder(&self) -> Decoder<'_> {
+    pub(super) fn decoder(&self) -> Decoder<'_> {
         Decoder::new(&self.names, self.bytes())
     }
 
@@ -71,22 +70,58 @@ impl Section {
         let (mut decoder, mut keys) = (self.decoder(), HashSet::new());
         while let [tag::LIST, from_key @ ..] = decoder.rest {
             let mut key = Decoder { rest: from_key, ..self.decoder() };
-            key.skip()
-                .and_then(|()| decoder.skip())
-                .map_err(|why| refusal(why.0))?;
+            key.skip()?;
+            decoder.skip()?;
             keys.insert(&from_key[..from_key.len() - key.rest.len()]);
         }
         Ok(keys.len())
     }
 }
 
-/// Serde's side of an error.
+/// Serde's side of an error. It is boxed to keep each step's `Result` small.
 #[derive(Debug)]
-pub struct Fault(pub(super) Box<str>);
+pub struct Fault(Box<Cause>);
+
+#[derive(Debug)]
+enum Cause {
+    MissingField(&'static str),
+    UnknownField(String),
+    Other(String),
+}
+
+impl Fault {
+    pub(super) fn unread_field(name: &str) -> Self {
+        Self(Cause::UnknownField(name.into()).into())
+    }
+
+    /// The cause in words that suit a value which the same program has just written.
+    pub(super) fn in_round_trip(&self) -> String {
+        match &*self.0 {
+            Cause::MissingField(name) => {
+                format!("the field `{name}` is not written, and has no `#[serde(default)]`")
+            }
+            Cause::UnknownField(name) => format!("the field `{name}` is written, but not read"),
+            Cause::Other(why) => format!("what it writes cannot be read ({why})"),
+        }
+    }
+}
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        match &*self.0 {
+            Cause::MissingField(name) => {
+                write!(f, "the field `{name}` is new, and has no `#[serde(default)]`")
+            }
+            Cause::UnknownField(name) => {
+                f.write_str("that field is stored, and the type no longer has it")?;
+                // The fields of an `#[aggregate]` struct are stored as `name:function`, and take no alias.
+                if name.contains(':') {
+                    return Ok(());
+                }
+                write!(f, " (if it has a new name, add `#[serde(alias = {name:?})]`)")
+            }
+            Cause::Other(why) => f.write_str(why),
+        }
     }
 }
 
@@ -94,16 +129,16 @@ impl std::error::Error for Fault {}
 
 impl serde::ser::Error for Fault {
     fn custom<T: fmt::Display>(why: T) -> Self {
-        Self(why.to_string().into())
+        Self(Cause::Other(why.to_string()).into())
     }
 }
 
 impl serde::de::Error for Fault {
     fn custom<T: fmt::Display>(why: T) -> Self {
-        Self(why.to_string().into())
+        Self(Cause::Other(why.to_string()).into())
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self(format!("the field `{name}` is new, and has no `#[serde(default)]`").into())
+        Self(Cause::MissingField(name).into())
     }
 }

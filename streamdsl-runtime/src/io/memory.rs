@@ -76,8 +76,9 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {
         Saved::new(|out| {
+            out.read_back_as::<(), R, R>();
             self.view
-                .read(|rows| rows.values().try_for_each(|row| out.value(row)))
+                .read(|rows| rows.values().try_for_each(|row| out.checked(row)))
         })
         .map(Some)
     }

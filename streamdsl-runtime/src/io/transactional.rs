@@ -98,7 +98,10 @@ impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Trans
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {
         let transaction = self.call(0, S::prepare)?;
-        let saved = Saved::new(|out| out.value(&transaction))?;
+        let saved = Saved::new(|out| {
+            out.read_back_as::<(), S::Transaction, T>();
+            out.checked(&transaction)
+        })?;
         self.prepared.push_back(transaction);
         self.has_staged = false;
         Ok(Some(saved))

@@ -207,7 +207,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.keys.iter().try_for_each(|entry| out.value(&entry))
+        state.keys.iter().try_for_each(|(key, sides)| out.entry(key, sides))
     }
 
     fn restore(

@@ -49,7 +49,10 @@ where
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.table.iter().try_for_each(|entry| out.value(&entry))
+        state
+            .table
+            .iter()
+            .try_for_each(|(key, record)| out.entry(key, record))
     }
 
     fn restore(&self, state: &mut Self::State, (hash, key): (Lead, K), entry: V, _: Timestamp) {

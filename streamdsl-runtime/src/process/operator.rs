@@ -213,14 +213,14 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
             let expiry = kept.timer.map(|timer| (kept.expires, timer));
             kept.state
                 .iter()
-                .try_for_each(|state| out.value(&(key, Saved::State(state, expiry))))?;
+                .try_for_each(|state| out.entry(key, &Saved::State(state, expiry)))?;
         }
         let mut own = state
             .timers
             .iter()
             .filter(|(_, _, (_, purpose))| *purpose == Purpose::User);
         own.try_for_each(|(domain, time, (key, _))| {
-            out.value(&(key, Saved::<()>::Timer(domain, time)))
+            out.entry(key, &Saved::<()>::Timer(domain, time))
         })
     }
 

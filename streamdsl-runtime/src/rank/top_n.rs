@@ -51,7 +51,7 @@ where
         let mut rows = state
             .iter()
             .flat_map(|(time, best)| best.rows().map(move |row| (time, row)));
-        rows.try_for_each(|row| out.value(&((), row)))
+        rows.try_for_each(|row| out.entry(&(), &row))
     }
 
     fn restore(&self, state: &mut Self::State, _: (Lead, ()), saved: Self::Saved, _: Timestamp) {

@@ -12,7 +12,7 @@ use super::routed::{Advance, Records, Routed};
 use super::tagger::{Crew, Tagger};
 use super::{Blueprint, Persistence, Progress, Role, Stage, fail};
 use crate::blame::{blame, catch};
-use crate::checkpoint::{Class, Label, Saved, Stored};
+use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, Split, StageId};
@@ -169,8 +169,11 @@ where
                 cx.host.wake_after(time);
             }
             if envelope.last && cx.step.snapshot.is_some() {
-                let mut saved =
-                    blame(&shared.site, 0, || Saved::new(|out| shared.operator.save(state, out)))?;
+                let save = |out: &mut Encoder| {
+                    out.read_back_as::<K, Op::Saved, T>();
+                    shared.operator.save(state, out)
+                };
+                let mut saved = blame(&shared.site, 0, || Saved::new(save))?;
                 saved.watermark = output.lateness.watermark;
                 cx.host.save(cx.step, saved);
             }

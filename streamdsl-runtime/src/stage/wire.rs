@@ -38,12 +38,13 @@ pub(super) trait Wire: Batch {
 impl<K: Key, T: Data> Wire for Routed<K, T> {
     fn pack(&self, out: &mut Encoder) -> Flow {
         out.value(&(self.records.len(), self.places.len(), &self.advances))?;
+        out.read_back_as::<K, T, T>();
         let (mut time, mut row, mut place) = (0, 0, 0);
         for record in &self.records {
             out.difference(&mut time, record.time.as_millis());
             out.difference(&mut row, record.row.into());
-            out.value(&record.key)?;
-            out.value(&record.value)?;
+            out.key(&record.key)?;
+            out.checked(&record.value)?;
         }
         self.places
             .iter()
@@ -79,12 +80,14 @@ impl<K: Key, O: Data> Wire for Tagged<K, O> {
             let kind = FAILURES.iter().position(|&kind| kind == error.kind());
             (kind.unwrap_or(0), error.to_string(), error.row())
         });
-        out.value(&(&self.runs, &self.rows, self.ends_piece, failure))
+        out.value(&(&self.runs, self.ends_piece, failure))?;
+        out.checked_list::<_, O>(&self.rows)
     }
 
     fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
         let failure: Option<(usize, String, Option<u32>)>;
-        (self.runs, self.rows, self.ends_piece, failure) = from.value()?;
+        (self.runs, self.ends_piece, failure) = from.value()?;
+        self.rows = from.value()?;
         self.failure = failure.map(|(kind, text, row)| {
             row.into_iter().fold(Error::new(FAILURES[kind], text), Error::at_row)
         });
@@ -94,7 +97,7 @@ impl<K: Key, O: Data> Wire for Tagged<K, O> {
 
 impl<T: Data> Wire for Events<T> {
     fn pack(&self, out: &mut Encoder) -> Flow {
-        out.value(self)
+        out.checked_list::<_, T>(self)
     }
 
     fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {

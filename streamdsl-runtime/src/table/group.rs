@@ -74,7 +74,7 @@ where
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.iter().try_for_each(|entry| out.value(&entry))
+        state.iter().try_for_each(|(key, group)| out.entry(key, group))
     }
 
     fn restore(
@@ -176,7 +176,7 @@ where
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.groups.iter().try_for_each(|entry| out.value(&entry))
+        state.groups.iter().try_for_each(|(key, group)| out.entry(key, group))
     }
 
     fn restore(

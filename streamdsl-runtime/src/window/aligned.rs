@@ -287,17 +287,17 @@ where
         for (&Ends { first, last }, &table) in &state.open.by_ends {
             state.open.tables[table]
                 .iter()
-                .try_for_each(|(key, acc)| out.value(&(key, Saved::Open(first, last, acc))))?;
+                .try_for_each(|(key, acc)| out.entry(key, &Saved::Open(first, last, acc)))?;
         }
         state
             .totals
             .closed()
-            .try_for_each(|(key, last, acc)| out.value(&(key, Saved::Closed(last, acc))))?;
+            .try_for_each(|(key, last, acc)| out.entry(key, &Saved::Closed(last, acc)))?;
         state
             .stacks
             .keys
             .iter()
-            .try_for_each(|(key, stacks)| out.value(&(key, Saved::Stacks(stacks.borrowed()))))
+            .try_for_each(|(key, stacks)| out.entry(key, &Saved::Stacks(stacks.borrowed())))
     }
 
     fn restore(

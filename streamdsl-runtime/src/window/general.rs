@@ -430,7 +430,7 @@ where
         state
             .windows
             .iter()
-            .try_for_each(|((key, window), open)| out.value(&(key, (window, open))))
+            .try_for_each(|((key, window), open)| out.entry(key, &(window, open)))
     }
 
     fn restore(

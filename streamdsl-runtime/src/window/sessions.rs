@@ -129,7 +129,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
                 .iter()
                 .flat_map(|earlier| earlier.values())
                 .chain([&open.latest]);
-            sessions.try_for_each(|session| out.value(&(key, (session.window, &session.acc))))
+            sessions.try_for_each(|session| out.entry(key, &(session.window, &session.acc)))
         })
     }
 

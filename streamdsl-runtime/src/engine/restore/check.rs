@@ -61,7 +61,7 @@ impl Restorer<'_, '_> {
                 _ => String::new(),
             };
             let fate = match self.fate(stored, true) {
-                Fate::Restored(_) => {
+                Fate::Restored(..) => {
                     restored.push(stored);
                     "restored".into()
                 }

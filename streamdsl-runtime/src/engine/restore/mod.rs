@@ -51,7 +51,8 @@ pub(super) struct Restorer<'r, 'a> {
 
 /// What becomes of one state.
 enum Fate {
-    Restored(StageId),
+    /// With the state in today's layout.
+    Restored(StageId, Stored),
     Dropped(Error),
     Refused(Error),
 }
@@ -110,7 +111,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             (vec![None; self.labels.len()], Vec::new(), Vec::new());
         for stored in &checkpoint.states {
             match self.fate(stored, false) {
-                Fate::Restored(stage) => states[stage] = Some(stored.clone()),
+                Fate::Restored(stage, stored) => states[stage] = Some(stored),
                 Fate::Dropped(why) => warnings
                     .push(format!("the state of {} is dropped: {why}", title(&stored.label))),
                 Fate::Refused(_) if checkpoint.is_initial => {}
@@ -182,6 +183,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             .ok_or_else(|| refusal("nothing in the job has that name"))
             .and_then(|stage| {
                 let label = self.labels[stage].as_ref().expect("it was found by its label");
+                let stored = stored.migrated(label)?;
                 fits(&stored.label, label)?;
                 if let Some(change) = changed_facts(&stored.label, label)
                     && !self.accepted.contains(&label.name)
@@ -203,11 +205,11 @@ impl<'r, 'a> Restorer<'r, 'a> {
                     catch(|| self.built.stages[stage].restore(&own))?;
                 }
                 if stored.label.class == Class::Operator && (is_trial || may_drop) {
-                    self.decode(stage, stored)?;
+                    self.decode(stage, &stored)?;
                 }
-                Ok(stage)
+                Ok(Fate::Restored(stage, stored))
             });
-        taken.map_or_else(if may_drop { Fate::Dropped } else { Fate::Refused }, Fate::Restored)
+        taken.unwrap_or_else(if may_drop { Fate::Dropped } else { Fate::Refused })
     }
 
     fn decode(&self, stage: StageId, stored: &Stored) -> Flow {

@@ -1,0 +1,209 @@
+//! What has been learned of the types in some values, by watching them being written and read.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
+use serde::de::Visitor;
+
+use super::gaps::{Place, Shape};
+use super::type_names;
+
+#[derive(Default)]
+pub(in crate::checkpoint) struct Survey {
+    /// Whether the present value has something new. Only such a value is watched as it is read.
+    pub(super) is_learning: bool,
+    /// The name of a struct that has a field which serde does not show.
+    pub(super) hides_a_field: Option<&'static str>,
+    /// The paths of users' types that serde's derive reads field for field, and of the others so far.
+    derived: HashSet<&'static str>,
+    others: HashSet<&'static str>,
+    is_distrusted: bool,
+    /// Each type that has been written.
+    kinds: HashMap<TypeId, Kind>,
+    variant_readers: HashMap<TypeId, VariantReader>,
+    /// The address of each written struct's name, with its number of fields.
+    written_structs: HashSet<(usize, usize)>,
+    shapes: Vec<Shape>,
+    /// The sizes of the fields that have been read, of all structs that are under way.
+    field_sizes: Vec<usize>,
+    /// How often a type has asked to be told what is stored, as an untagged enum does.
+    guesses: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Ordinary,
+    /// It stands for a field that has `serialize_with`.
+    FieldWrapper,
+    /// It is known to come back, though not always as the same bytes: a sketch.
+    Trusted,
+}
+
+/// Gives a number for the variant of the value at an address, whose type is the one it was made for.
+type VariantReader = unsafe fn(*const ()) -> u64;
+
+/// Where the reading of a field or a struct began.
+#[derive(Clone, Copy)]
+pub(in crate::checkpoint) struct Start {
+    fields: usize,
+    guesses: u64,
+}
+
+impl Survey {
+    /// Whether serde's derive reads all users' types so far, with no attribute that runs their code.
+    #[inline]
+    pub(super) fn is_all_derived(&self) -> bool {
+        self.others.is_empty() && !self.is_distrusted
+    }
+
+    pub(super) fn distrust(&mut self) {
+        self.is_distrusted = true;
+    }
+
+    fn mention(&mut self, type_name: &'static str) {
+        if type_names::is_field_wrapper(type_name) {
+            self.is_distrusted |= type_names::has_users_type(type_name);
+        } else {
+            let paths = type_names::users_paths(type_name);
+            self.others.extend(paths.filter(|path| !self.derived.contains(path)));
+        }
+    }
+}
+
+/// While a value is written.
+impl Survey {
+    pub(super) fn kind_of<T: ?Sized>(&mut self) -> Kind {
+        let id = typeid::of::<T>();
+        self.kinds
+            .get(&id)
+            .copied()
+            .unwrap_or_else(|| self.meet(id, type_name::<T>()))
+    }
+
+    #[cold]
+    fn meet(&mut self, id: TypeId, type_name: &'static str) -> Kind {
+        let kind = if type_names::is_field_wrapper(type_name) {
+            Kind::FieldWrapper
+        } else if type_names::is_built_in_accumulator(type_name.trim_start_matches('&')) {
+            Kind::Trusted
+        } else {
+            Kind::Ordinary
+        };
+        self.mention(type_name);
+        self.kinds.insert(id, kind);
+        self.is_learning = true;
+        kind
+    }
+
+    /// Tells the variants of an untagged enum apart, which serde does not. It is 0 for other types.
+    #[expect(unsafe_code)]
+    pub(super) fn variant_of<T: ?Sized>(&self, value: &T) -> u64 {
+        let Some(read) = self.variant_readers.get(&typeid::of::<T>()) else { return 0 };
+        // SAFETY: `tell_variants_of` files each reader under the id of the type that it reads, so
+        // that is `T`, but for lifetimes, on which no discriminant depends. `value` is live.
+        unsafe { read(std::ptr::from_ref(value).cast()) }
+    }
+
+    /// `mem::discriminant` needs a sized type, and a serializer is never promised one. So the reader
+    /// is made where the type is known to be sized, and is found again by the type's id.
+    #[expect(unsafe_code)]
+    pub(super) fn tell_variants_of<T>(&mut self) {
+        fn number<T>(value: &T) -> u64 {
+            FixedState::default().hash_one(std::mem::discriminant(value))
+        }
+        if type_names::own_path(type_name::<T>()).is_none() {
+            return;
+        }
+        // A list lends its items to serde by reference, and an operator's borrowed state adds one more.
+        let readers: [(_, VariantReader); 3] = [
+            // SAFETY: `variant_of` passes the address of a live value of the type that has this id.
+            (typeid::of::<T>(), |value| number(unsafe { &*value.cast::<T>() })),
+            // SAFETY: as above.
+            (typeid::of::<&T>(), |value| number(unsafe { *value.cast::<&T>() })),
+            // SAFETY: as above.
+            (typeid::of::<&&T>(), |value| number(unsafe { **value.cast::<&&T>() })),
+        ];
+        self.variant_readers.extend(readers);
+    }
+
+    /// A struct has been written whole, from these places.
+    pub(super) fn wrote_struct(&mut self, name: &'static str, places: &[Place]) {
+        self.is_learning |= self.written_structs.insert((name.as_ptr().addr(), places.len()));
+        if !self.is_learning {
+            return;
+        }
+        // Two types can share a name, and then both must agree.
+        let mut shapes = self
+            .shapes
+            .iter()
+            .filter(|shape| shape.is_of(name, places))
+            .peekable();
+        if shapes.peek().is_some() && shapes.all(|shape| shape.has_room_for_more(places)) {
+            self.hides_a_field = Some(name);
+        }
+    }
+}
+
+/// While a value is read.
+impl Survey {
+    pub(in crate::checkpoint) fn start(&self) -> Start {
+        Start { fields: self.field_sizes.len(), guesses: self.guesses }
+    }
+
+    pub(in crate::checkpoint) fn note_guess(&mut self) {
+        self.guesses += 1;
+    }
+
+    /// A field or an item of type `T` has been read.
+    #[cold]
+    pub(in crate::checkpoint) fn read_field<T>(&mut self, start: Start) {
+        self.field_sizes.truncate(start.fields);
+        self.field_sizes.push(size_of::<T>());
+        self.mention(type_name::<T>());
+        if self.guesses > start.guesses {
+            self.tell_variants_of::<T>();
+        }
+    }
+
+    /// Notes the type that `V` makes, and gives whether it is a user's with a derived `Deserialize`.
+    #[cold]
+    pub(in crate::checkpoint) fn note_visitor<'de, V: Visitor<'de>>(&mut self) -> bool {
+        self.note_if_derived(type_name::<V>(), type_name::<V::Value>())
+    }
+
+    fn note_if_derived(&mut self, visitor: &str, value: &'static str) -> bool {
+        let path = type_names::own_path(value).filter(|_| visitor.contains("::__Visitor"));
+        let Some(path) = path else { return false };
+        self.others.remove(path);
+        self.derived.insert(path);
+        true
+    }
+
+    /// As `note_visitor`, for a struct. An enum with a tag and a content passes for one too, and is
+    /// told from it by what its visitor expects.
+    #[cold]
+    pub(in crate::checkpoint) fn start_struct<'de, V: Visitor<'de>>(
+        &mut self,
+        visitor: &V,
+    ) -> Option<Start> {
+        let expects = fmt::from_fn(|f| visitor.expecting(f)).to_string();
+        let is_struct = expects.starts_with("struct ") || expects.starts_with("tuple struct ");
+        (is_struct && self.note_visitor::<V>()).then(|| self.start())
+    }
+
+    #[cold]
+    pub(in crate::checkpoint) fn read_struct(
+        &mut self,
+        name: &'static str,
+        layout: std::alloc::Layout,
+        start: Start,
+    ) {
+        let shape = Shape { name, layout, field_sizes: self.field_sizes.split_off(start.fields) };
+        if !self.shapes.contains(&shape) {
+            self.shapes.push(shape);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Finds users' types in what `std::any::type_name` gives.
+//!
+//! That text is not stable. A path that is not recognised counts as a user's, so a change to it can
+//! make the check slower, but not blind.
+
+/// The crates whose types come back as they were.
+const TRUSTED: [&str; 5] = ["core::", "alloc::", "std::", "streamdsl_runtime::", "serde_bytes::"];
+
+/// The paths in a type's name, outermost first. Primitive types have none.
+fn paths(type_name: &str) -> impl Iterator<Item = &str> {
+    type_name
+        .split(['<', '>', '(', ')', '[', ']', ',', ';', '&', ' '])
+        .filter(|word| word.contains("::"))
+}
+
+fn is_users(path: &str) -> bool {
+    // `#[aggregate]` generates that struct, in the user's crate.
+    !TRUSTED.iter().any(|root| path.starts_with(root)) && !path.ends_with("::__Accumulator")
+}
+
+pub(super) fn users_paths(type_name: &str) -> impl Iterator<Item = &str> {
+    // The path of serde's wrapper passes through traits, which are no part of the value.
+    let count = if is_field_wrapper(type_name) { 1 } else { usize::MAX };
+    paths(type_name).take(count).filter(|path| is_users(path))
+}
+
+pub(super) fn has_users_type(type_name: &str) -> bool {
+    users_paths(type_name).next().is_some()
+}
+
+/// The path of the type itself, if it is a user's struct or enum.
+pub(super) fn own_path(type_name: &str) -> Option<&str> {
+    paths(type_name)
+        .next()
+        .filter(|path| type_name.starts_with(path) && is_users(path))
+}
+
+/// Whether serde's derive made it for a field that has `with`, `serialize_with` or `deserialize_with`.
+pub(super) fn is_field_wrapper(type_name: &str) -> bool {
+    type_name.contains("::__SerializeWith") || type_name.contains("::__DeserializeWith")
+}
+
+/// Whether it is an accumulator of this library's that holds no type of a user's.
+pub(super) fn is_built_in_accumulator(type_name: &str) -> bool {
+    type_name.starts_with("streamdsl_runtime::aggregate::fields::") && !has_users_type(type_name)
+}
+
+/// The users' types in a type, for a message.
+pub(super) fn for_people(type_name: &str) -> String {
+    let mut names = Vec::new();
+    for path in users_paths(type_name) {
+        let name = format!("`{}`", path.rsplit("::").next().unwrap_or(path));
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.join(" or ")
+}

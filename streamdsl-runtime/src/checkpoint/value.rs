@@ -1,0 +1,156 @@
+//! Stored values without their Rust types, for code that reads them and is not their owner.
+
+use serde::Serialize;
+
+use super::decode::{Decoder, malformed};
+use super::section::{Fault, tag};
+use super::{Encoder, Section, refusal};
+use crate::error::Error;
+
+/// One value of a [`Section`]. `docs/checkpoint-format.md` gives the form of each layout.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Value {
+    Unit,
+    Bool(bool),
+    Option(Option<Box<Value>>),
+    Natural(u128),
+    /// Always below zero.
+    Negative(i128),
+    F32(f32),
+    F64(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+    /// A list or a tuple.
+    List(Vec<Value>),
+    Map(Vec<(Value, Value)>),
+    Struct(Vec<(String, Value)>),
+    /// Its name, and its content unless it is a unit variant.
+    Variant(String, Option<Box<Value>>),
+}
+
+impl Value {
+    /// `value` as it would be stored.
+    #[expect(dead_code)]
+    pub(crate) fn of(value: &impl Serialize) -> Result<Self, Error> {
+        let mut encoder = Encoder::default();
+        encoder.value(value)?;
+        Ok(encoder.finish().values()?.remove(0))
+    }
+
+    fn read(from: &mut Decoder<'_>) -> Result<Self, Fault> {
+        Ok(match from.byte()? {
+            tag::UNIT => Self::Unit,
+            found @ (tag::FALSE | tag::TRUE) => Self::Bool(found == tag::TRUE),
+            tag::NONE => Self::Option(None),
+            tag::SOME => Self::Option(Some(Self::read(from)?.into())),
+            tag::NATURAL => Self::Natural(from.number()?),
+            tag::NEGATIVE => Self::Negative(!from.number()?.cast_signed()),
+            tag::F32 => Self::F32(f32::from_le_bytes(from.array()?)),
+            tag::F64 => Self::F64(f64::from_le_bytes(from.array()?)),
+            tag::TEXT => Self::Text(str::from_utf8(from.sized()?).map_err(|_| malformed())?.into()),
+            tag::BYTES => Self::Bytes(from.sized()?.into()),
+            tag::LIST => Self::List(until_end(from, Self::read)?),
+            tag::MAP => {
+                Self::Map(until_end(from, |from| Ok((Self::read(from)?, Self::read(from)?)))?)
+            }
+            tag::STRUCT => Self::Struct(until_end(from, |from| match from.byte()? {
+                tag::NAME => Ok((from.name()?.into(), Self::read(from)?)),
+                _ => Err(malformed()),
+            })?),
+            tag::NAME => Self::Variant(from.name()?.into(), None),
+            tag::VARIANT => Self::Variant(from.name()?.into(), Some(Self::read(from)?.into())),
+            _ => return Err(malformed()),
+        })
+    }
+
+    /// The encoder's own names are those of Rust types, so these go in `names` instead.
+    fn write(&self, out: &mut Encoder, names: &mut Vec<String>) -> Result<(), Fault> {
+        match self {
+            Self::Unit => ().serialize(out),
+            Self::Bool(value) => value.serialize(out),
+            Self::Option(None) => out.tag(tag::NONE),
+            Self::Option(Some(value)) => value.write(out.open(tag::SOME)?, names),
+            Self::Natural(value) => value.serialize(out),
+            Self::Negative(value) => value.serialize(out),
+            Self::F32(value) => value.serialize(out),
+            Self::F64(value) => value.serialize(out),
+            Self::Text(value) => value.serialize(out),
+            Self::Bytes(value) => serde_bytes::Bytes::new(value).serialize(out),
+            Self::List(items) => {
+                out.tag(tag::LIST)?;
+                items.iter().try_for_each(|item| item.write(out, names))?;
+                out.tag(tag::END)
+            }
+            Self::Map(entries) => {
+                out.tag(tag::MAP)?;
+                for (key, value) in entries {
+                    key.write(out, names)?;
+                    value.write(out, names)?;
+                }
+                out.tag(tag::END)
+            }
+            Self::Struct(fields) => {
+                out.tag(tag::STRUCT)?;
+                for (name, value) in fields {
+                    out.number(tag::NAME, number_of(name, names))?;
+                    value.write(out, names)?;
+                }
+                out.tag(tag::END)
+            }
+            Self::Variant(name, None) => out.number(tag::NAME, number_of(name, names)),
+            Self::Variant(name, Some(value)) => {
+                out.number(tag::VARIANT, number_of(name, names))?;
+                value.write(out, names)
+            }
+        }
+    }
+}
+
+fn until_end<'de, T>(
+    from: &mut Decoder<'de>,
+    read: impl Fn(&mut Decoder<'de>) -> Result<T, Fault>,
+) -> Result<Vec<T>, Fault> {
+    let mut items = Vec::new();
+    while !from.is_at_end() {
+        items.push(read(from)?);
+    }
+    from.end(items)
+}
+
+fn number_of(name: &str, names: &mut Vec<String>) -> u128 {
+    let known = names.iter().position(|known| known == name);
+    known.unwrap_or_else(|| {
+        names.push(name.into());
+        names.len() - 1
+    }) as u128
+}
+
+impl Section {
+    fn values(&self) -> Result<Vec<Value>, Error> {
+        let (mut decoder, mut values) = (self.decoder(), Vec::new());
+        while !decoder.rest.is_empty() {
+            values.push(Value::read(&mut decoder)?);
+        }
+        Ok(values)
+    }
+
+    /// A section with what `convert` makes of each of this one's values.
+    pub(super) fn converted(
+        &self,
+        convert: impl Fn(Value) -> Result<Vec<Value>, Error>,
+    ) -> Result<Self, Error> {
+        let (mut decoder, mut out, mut names) = (self.decoder(), Encoder::default(), Vec::new());
+        while !decoder.rest.is_empty() {
+            for value in convert(Value::read(&mut decoder)?)? {
+                value.write(&mut out, &mut names)?;
+            }
+        }
+        Ok(Self { names, ..out.finish() })
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(why: Fault) -> Self {
+        refusal(why.to_string())
+    }
+}

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Position, Unit};
+use crate::escape::escaped;
 
 /// A record that a source could not decode, from `with_bad_records()`.
 ///
@@ -39,7 +40,7 @@ impl BadRecord {
 /// The position and the reason, as in the error that would have stopped the job.
 impl fmt::Display for BadRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.position, self.reason)
+        write!(f, "{}: {}", self.position, escaped(&self.reason))
     }
 }
 

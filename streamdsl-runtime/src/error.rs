@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use crate::escape::escaped;
+
 /// Any error from a user's function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -11,11 +13,13 @@ pub(crate) type Flow = Result<(), Error>;
 
 /// The failure that stopped a job, with the operator and the input position where they are known.
 ///
-/// Its `Display` form is a whole message for the user, cause included.
+/// Its `Display` form is a whole message for the user, cause included. Control characters in it,
+/// as from a file's name or a user's error, are escaped.
 pub struct Error(Box<Details>);
 
 struct Details {
     kind: ErrorKind,
+    /// Its only control characters are the line ends of `with_line`.
     message: String,
     cause: Option<BoxError>,
     site: Option<Site>,
@@ -53,7 +57,7 @@ pub enum ErrorKind {
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = escaped(&message.into()).into_owned();
         Self(Box::new(Details {
             kind,
             message,
@@ -91,7 +95,14 @@ impl Error {
     /// Says what was being done.
     #[cold]
     pub(crate) fn during(mut self, action: impl fmt::Display) -> Self {
-        self.0.message = format!("{action}: {}", self.0.message);
+        self.0.message = format!("{}: {}", escaped(&action.to_string()), self.0.message);
+        self
+    }
+
+    /// Goes on with the message in a new line. A line end within a message would be escaped.
+    #[cold]
+    pub(crate) fn with_line(mut self, line: impl fmt::Display) -> Self {
+        self.0.message = format!("{}\n{}", self.0.message, escaped(&line.to_string()));
         self
     }
 
@@ -214,7 +225,7 @@ impl fmt::Display for Position {
             Unit::Record => "record",
             Unit::Offset => "offset",
         };
-        write!(f, "{}, {unit} {}", self.input, self.number)?;
+        write!(f, "{}, {unit} {}", escaped(&self.input), self.number)?;
         self.column.map_or(Ok(()), |column| write!(f, ", column {column}"))
     }
 }

@@ -19,6 +19,7 @@ mod debug;
 pub mod delta;
 mod engine;
 mod error;
+mod escape;
 mod flow;
 pub mod io;
 mod join;

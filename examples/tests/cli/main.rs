@@ -1,6 +1,7 @@
 //! The example jobs, run as processes on small inputs.
 
 mod daily_stats;
+mod escapes;
 mod everyday;
 mod example;
 mod flags;

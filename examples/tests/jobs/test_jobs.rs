@@ -23,11 +23,21 @@ fn flood() -> Job<'static> {
     })
 }
 
+/// Prints each row's text, and panics with a text that starts with `!`.
+fn echo() -> Job<'static> {
+    stream!({
+        source(csv::<String>("-").skip_bad_records())
+            .inspect(|text| assert!(!text.starts_with('!'), "cannot take {text}"))
+            .print();
+    })
+}
+
 fn main() -> ExitCode {
     let with_a_late_one = || minutes([("a", 60), ("a", 0)].map(|(key, time)| (key.into(), time)));
     match std::env::var("JOB").unwrap_or_default().as_str() {
         "minutes" => minutes(csv("-")).run_cli(),
         "flood" => flood().run_cli(),
+        "echo" => echo().run_cli(),
         "embedded" => {
             let ran = with_a_late_one().run().unwrap();
             let spawned = with_a_late_one().spawn().unwrap().wait().unwrap();

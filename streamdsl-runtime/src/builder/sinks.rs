@@ -31,7 +31,8 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     }
 
     /// Prints each row on standard output, in order, as Flink prints a tuple: `(sensor_1,35.8)`.
-    /// For another form, `map` the rows to strings first.
+    /// For another form, `map` the rows to strings first. Control characters are escaped; a sink
+    /// of [`lines("-")`](crate::io::lines()) keeps them.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

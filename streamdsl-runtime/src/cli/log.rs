@@ -1,7 +1,9 @@
 //! Standard error: the progress bar, and log messages above it.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::sync::Once;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing::{Event, Level, Subscriber};
@@ -10,6 +12,8 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
+
+use crate::escape::escaped;
 
 /// Logs to standard error, unless the program has a subscriber already. `RUST_LOG` sets the levels.
 pub(super) fn start(quiet: bool) -> ProgressBar {
@@ -35,7 +39,31 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
         .with_writer(move || above.clone());
     let subscriber = tracing_subscriber::registry().with(lines).with(is_shown);
     let _ = tracing::subscriber::set_global_default(subscriber);
+    static HOOK: Once = Once::new();
+    HOOK.call_once(escape_panics);
     bar
+}
+
+/// A panic's message may quote a record. One that needs no escaping is left to the earlier hook.
+fn escape_panics() {
+    let earlier = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let message = panic.payload_as_str().unwrap_or_default();
+        let shown = escaped(message);
+        if shown == message {
+            return earlier(panic);
+        }
+        let place = panic
+            .location()
+            .map(|place| format!(" at {place}"))
+            .unwrap_or_default();
+        let thread = std::thread::current();
+        say(format_args!("thread '{}' panicked{place}:\n{shown}", thread.name().unwrap_or("")));
+        let backtrace = Backtrace::capture();
+        if backtrace.status() == BacktraceStatus::Captured {
+            say(backtrace);
+        }
+    }));
 }
 
 /// Unlike `eprintln!`, it does not panic if nobody reads.
@@ -75,7 +103,8 @@ impl<S: Subscriber + for<'s> LookupSpan<'s>, N: for<'n> FormatFields<'n> + 'stat
             Level::INFO => "",
             _ => "debug: ",
         })?;
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        writeln!(out, "{}", escaped(&message))
     }
 }

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::file::{
     FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options, source_options,
 };
-use super::{IntoSink, IntoSource, Location, Print};
+use super::print::ExactLine;
+use super::{IntoSink, IntoSource, Location};
 use crate::error::Site;
 use crate::flow::Flow;
 
@@ -21,7 +22,7 @@ pub struct Lines {
 /// inside the file, with a byte order mark.
 ///
 /// As a sink, it replaces the file, and writes each row as [`print`](crate::builder::Stream::print)
-/// would.
+/// would, but with no escapes. A row that holds a newline or a carriage return stops the job.
 pub fn lines(location: impl Into<Location>) -> Lines {
     Lines { options: Options::new(location.into()) }
 }
@@ -33,11 +34,11 @@ impl Lines {
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> IntoSink<T> for Lines {
-    type Encoder = Print;
+    type Encoder = ExactLine;
     type Writer = LineWriter;
 
-    fn split(self, _site: Site) -> (Print, LineWriter) {
-        (Print, LineWriter::new("lines", self.options))
+    fn split(self, _site: Site) -> (ExactLine, LineWriter) {
+        (ExactLine, LineWriter::new("lines", self.options))
     }
 }
 

@@ -4,22 +4,61 @@ use serde::Serialize;
 
 use super::file::Encoded;
 use crate::cells::{Cell, Cells, Group, walk};
+use crate::error::{Error, ErrorKind};
+use crate::escape::escaped;
 use crate::flow::Flow;
 use crate::stage::Encode;
 
+/// For people: control characters are escaped.
 pub struct Print;
 
 impl<T: Serialize> Encode<T> for Print {
     type Batch = Encoded;
 
     fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
-        let out = &mut batch.bytes;
-        let mut line = Line { out, starts_item: true, nesting: smallvec::SmallVec::new() };
-        walk(&value, &mut line)?;
-        out.push(b'\n');
+        let start = write_row(&value, &mut batch.bytes)?;
+        let row = &batch.bytes[start..];
+        if !row
+            .iter()
+            .fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
+        {
+            let row = escaped(&String::from_utf8_lossy(row)).into_owned();
+            batch.bytes.splice(start.., row.into_bytes());
+        }
+        batch.bytes.push(b'\n');
         batch.end_row();
         Ok(())
     }
+}
+
+/// For programs: text keeps its bytes, so it cannot hold a line end.
+pub struct ExactLine;
+
+impl<T: Serialize> Encode<T> for ExactLine {
+    type Batch = Encoded;
+
+    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+        let start = write_row(&value, &mut batch.bytes)?;
+        if memchr::memchr2(b'\n', b'\r', &batch.bytes[start..]).is_some() {
+            batch.bytes.truncate(start);
+            return Err(Error::new(
+                ErrorKind::Record,
+                "cannot write a row: it holds a newline or a carriage return, and would be read \
+                 as two lines. Write `csv` or `jsonl`, which keep these, or split the row with \
+                 `flat_map`",
+            ));
+        }
+        batch.bytes.push(b'\n');
+        batch.end_row();
+        Ok(())
+    }
+}
+
+/// Gives the place in `out` at which the row starts.
+fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<usize, Error> {
+    let start = out.len();
+    let mut line = Line { out, starts_item: true, nesting: smallvec::SmallVec::new() };
+    walk(row, &mut line).map(|()| start)
 }
 
 /// Fields within fields are flattened. Lists keep their brackets, and so do their items.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Site;
+use crate::escape::escaped;
 use crate::flow::{Outline, PORTS, Part, StageId};
 use crate::stage::{Built, Meeting, Role};
 use crate::time::Partitions;
@@ -65,7 +66,7 @@ impl Layout {
             let (outline, kind) = match role {
                 Role::Source(outline) => (outline, Kind::Source),
                 Role::Keyed(outline, description) => {
-                    let strategy = description.strategy.clone();
+                    let strategy = escaped(&description.strategy).into_owned();
                     (
                         outline,
                         Kind::Keyed { strategy, is_ordered: built.stages[stage].is_ordered() },
@@ -121,7 +122,8 @@ impl Walk<'_> {
             }
         };
         let (at, stage) = (self.operators.len(), self.stage);
-        let detail = one_line(&detail);
+        // A user's own source or sink describes itself, and must not add lines or steer the terminal.
+        let detail = escaped(&detail).into_owned();
         let placed = Placed {
             site,
             id: None,
@@ -145,12 +147,6 @@ impl Walk<'_> {
         self.parts += 1;
         self.parts - 1
     }
-}
-
-/// A user's own source or sink describes itself, and must not add lines or steer the terminal.
-fn one_line(text: &str) -> String {
-    let spell = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    text.chars().map(spell).collect()
 }
 
 impl Placed {

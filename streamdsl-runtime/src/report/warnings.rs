@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Report, counted};
 use crate::error::{Error, ErrorKind, Position};
+use crate::escape::escaped;
 use crate::time::{Span, Timestamp};
 
 /// The years from 1995 to 2100, in seconds.
@@ -14,7 +15,8 @@ impl Report {
     /// checkpoint, and one if timestamps seem to be in the wrong unit.
     pub fn warnings(&self) -> Vec<String> {
         let total = self.with_earlier_runs();
-        let mut warnings = total.notes.clone();
+        let mut warnings =
+            Vec::from_iter(total.notes.iter().map(|note| escaped(note).into_owned()));
         warnings.extend(total.times.and_then(wrong_unit));
         if let Some(first) = &total.first_bad {
             let count = counted(total.bad_records, "record");

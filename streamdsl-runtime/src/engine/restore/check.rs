@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{Fate, Restorer, refuse, title};
 use crate::checkpoint::{Class, Store};
 use crate::error::Error;
+use crate::escape::escaped;
 
 /// What starting a job would do with its checkpoint directory. Its `Display` form says that, and
 /// lists the checkpoint's operators with their keys and bytes.
@@ -24,7 +25,9 @@ impl RestoreCheck {
 
 impl fmt::Display for RestoreCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines.iter().try_for_each(|line| writeln!(f, "{line}"))?;
+        self.lines
+            .iter()
+            .try_for_each(|line| writeln!(f, "{}", escaped(line)))?;
         self.refusal
             .iter()
             .try_for_each(|refusal| writeln!(f, "the job would refuse to start: {refusal}"))

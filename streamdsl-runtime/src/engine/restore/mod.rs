@@ -11,6 +11,7 @@ use super::job::Settings;
 use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
 use crate::error::Error;
+use crate::escape::escaped;
 use crate::flow::{Flow, Setup, StageId};
 use crate::report::{Report, SavedLosses};
 use crate::stage::{Blueprint, Built, Persistence, Role, Share};
@@ -97,10 +98,10 @@ impl<'r, 'a> Restorer<'r, 'a> {
         if restored.is_finished {
             tracing::info!(
                 "the job has finished already, says {}; to run it anew, empty that directory",
-                path.display()
+                escaped(&path.to_string_lossy())
             );
         } else if restored.resumes {
-            tracing::info!("resuming from {}", path.display());
+            tracing::info!("resuming from {}", escaped(&path.to_string_lossy()));
         }
         Ok(restored)
     }
@@ -123,8 +124,9 @@ impl<'r, 'a> Restorer<'r, 'a> {
                 .filter_map(Result::err)
                 .map(|why| why.to_string()),
         );
-        if !refusals.is_empty() {
-            return Err(refusal(refusals.join("\n  and ")));
+        if let [first, others @ ..] = &refusals[..] {
+            let and = |all: Error, next| all.with_line(format_args!("  and {next}"));
+            return Err(others.iter().fold(refusal(first), and));
         }
         let is_finished = self.is_finished(states.iter().flatten());
         Ok(Restored {

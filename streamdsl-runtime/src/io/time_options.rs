@@ -11,6 +11,9 @@ macro_rules! time_options {
 
         /// [`Timestamp`](crate::time::Timestamp)s are text in this `strftime` format, such as
         /// `"%d/%m/%Y %H:%M"`. This replaces an `epoch`.
+        ///
+        /// The job does not start if the format repeats or leaves out a part of the time, or is in
+        /// another notation, such as `yyyy-MM-dd`. A source's must have a whole date.
         pub fn time_format(mut self, format: &str) -> Self {
             self.options.accept(crate::time::check_pattern(format));
             self.options.times.spelling = crate::time::Spelling::Pattern(format.into());
@@ -27,6 +30,9 @@ macro_rules! time_options {
         }
 
         /// For a source: a time that the zone's clocks show twice is the earlier of the two.
+        ///
+        /// That is a guess, which puts the records of both hours in the first. The
+        /// [`Report`](crate::Report) counts such times.
         pub fn earlier_if_ambiguous(mut self) -> Self {
             self.options.for_source = Some("earlier_if_ambiguous");
             self.options.times.takes_earlier = true;

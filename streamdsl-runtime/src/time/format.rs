@@ -1,11 +1,13 @@
 //! How the timestamps of a file are spelled.
 
 use jiff::civil::{DateTime, Time};
-use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::{DateTimeParser, Pieces};
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use super::Timestamp;
+use super::pattern::{Pattern, Reading};
+use super::{Timestamp, bare_number, guesses};
+
+static UTC: TimeZone = TimeZone::UTC;
 
 /// The unit of timestamps that are numbers, counted from 1970-01-01T00:00:00Z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ impl Epoch {
     }
 
     /// Reads a number that [`is_number`] has passed. No float is involved, so it is exact.
-    fn read_decimal(self, number: &str) -> Option<Timestamp> {
+    pub(super) fn read_decimal(self, number: &str) -> Option<Timestamp> {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let (places, unit) = match self {
             Self::Seconds => (3, Self::Millis),
@@ -56,8 +58,7 @@ pub(crate) enum Spelling {
     #[default]
     Iso,
     Epoch(Epoch),
-    /// As for `strftime`.
-    Pattern(String),
+    Pattern(Pattern),
 }
 
 #[derive(Clone, Default)]
@@ -76,27 +77,9 @@ pub(crate) enum Spelled {
     Text(String),
 }
 
-pub(crate) fn find_zone(name: &str) -> Result<TimeZone, String> {
-    if name.eq_ignore_ascii_case("UTC") {
-        return Ok(TimeZone::UTC);
-    }
-    DateTimeParser::new().parse_time_zone(name).map_err(|_| {
-        let hint = if cfg!(feature = "zones") {
-            "give one such as \"Europe/Berlin\" or \"+08:00\""
-        } else {
-            "a zone's name needs streamdsl's `zones` feature"
-        };
-        format!("unknown time zone {name:?}; {hint}")
-    })
-}
-
-/// Fails if `pattern` is malformed.
+/// Fails if `pattern` suits neither a source nor a sink.
 pub(crate) fn check_pattern(pattern: &str) -> Result<(), String> {
-    let format = TimeFormat { spelling: Spelling::Pattern(pattern.into()), ..Default::default() };
-    let outcome = format.write(Timestamp::from_millis(0));
-    outcome
-        .map(drop)
-        .map_err(|why| format!("{pattern:?} is not a time format: {why}"))
+    Pattern::from(pattern).check()
 }
 
 impl TimeFormat {
@@ -105,61 +88,58 @@ impl TimeFormat {
         if let Spelling::Epoch(unit) = self.spelling { Some(unit) } else { None }
     }
 
+    /// Fails if a source could not read whole times in this format.
+    pub(crate) fn check_for_source(&self) -> Result<(), String> {
+        if let Spelling::Pattern(pattern) = &self.spelling {
+            pattern.check_readable()?;
+        }
+        self.check_for_sink()
+    }
+
+    /// Fails if the times would be in UTC, beside the name of another zone.
+    pub(crate) fn check_for_sink(&self) -> Result<(), String> {
+        if let (Spelling::Pattern(pattern), None) = (&self.spelling, &self.zone)
+            && let Some(name) = pattern.literal_abbreviation()
+        {
+            return Err(format!(
+                "{name} is only text in the time format {pattern:?}; give its offset, as in \
+                 `.time_zone(\"-05:00\")`"
+            ));
+        }
+        Ok(())
+    }
+
     pub(crate) fn read(&self, text: &str) -> Result<Timestamp, String> {
+        self.read_guessing(text, self.takes_earlier)
+    }
+
+    /// For a fast path that may give a record up, and so cannot count guesses.
+    #[inline]
+    pub(crate) fn read_if_certain(&self, text: &str) -> Option<Timestamp> {
+        self.read_guessing(text, false).ok()
+    }
+
+    fn read_guessing(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
         let text = text.trim_ascii();
-        match &self.spelling {
-            Spelling::Pattern(pattern) => self.read_pattern(pattern, text),
-            Spelling::Epoch(unit) if is_number(text) => unit
-                .read_decimal(text)
-                .ok_or_else(|| "it is out of range for a time".into()),
-            Spelling::Iso if is_number(text) => Err("a bare number is a time only with its unit; \
-                 add `.epoch(Epoch::Seconds)` or `.epoch(Epoch::Millis)` to the source, or a \
-                 `.time_format(..)`"
-                .into()),
-            _ => self.read_iso(text),
-        }
-    }
-
-    fn read_iso(&self, text: &str) -> Result<Timestamp, String> {
-        if let Some(Ok(millis)) = text.strip_suffix(" ms").map(str::parse) {
-            return Ok(Timestamp::from_millis(millis));
-        }
-        let in_utc = text.strip_suffix(" UTC");
-        let pieces = Pieces::parse(in_utc.unwrap_or(text)).map_err(|_| {
-            "expected a valid time such as 2014-01-07 02:55:00; for another form, add \
-             `.time_format(\"%d/%m/%Y %H:%M\")` or the like to the source"
-        })?;
-        let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-        let stated = match (pieces.to_numeric_offset(), in_utc) {
-            (Some(offset), _) => Some(TimeZone::fixed(offset)),
-            (None, Some(_)) => Some(TimeZone::UTC),
-            (None, None) => pieces.to_time_zone().map_err(|why| why.to_string())?,
+        let reading = match &self.spelling {
+            Spelling::Pattern(pattern) => pattern
+                .read(text)
+                .map_err(|why| format!("it does not fit the time format {pattern:?}: {why}"))?,
+            Spelling::Epoch(unit) if is_number(text) => {
+                let time = unit.read_decimal(text);
+                return time.ok_or_else(|| "it is out of range for a time".into());
+            }
+            Spelling::Iso if is_number(text) => return Err(bare_number::advice(text)),
+            _ => match text.strip_suffix(" ms").map(str::parse) {
+                Some(Ok(millis)) => return Ok(Timestamp::from_millis(millis)),
+                _ => read_iso(text)?,
+            },
         };
-        self.place(local, stated.as_ref())
-    }
-
-    fn read_pattern(&self, pattern: &str, text: &str) -> Result<Timestamp, String> {
-        let unfit = |why| format!("it does not fit the time format {pattern:?}: {why}");
-        let parts = BrokenDownTime::parse(pattern, text).map_err(unfit)?;
-        if parts.timestamp().is_some() || parts.offset().is_some() {
-            return parts.to_timestamp().map(rounded_down).map_err(unfit);
-        }
-        let stated = parts.iana_time_zone().map(find_zone).transpose()?;
-        self.place(parts.to_datetime().map_err(unfit)?, stated.as_ref())
-    }
-
-    fn place(&self, local: DateTime, stated: Option<&TimeZone>) -> Result<Timestamp, String> {
-        static UTC: TimeZone = TimeZone::UTC;
-        let zone = stated.or(self.zone.as_ref()).unwrap_or(&UTC);
-        let (name, found) =
-            (zone.iana_name().unwrap_or("the zone"), zone.to_ambiguous_timestamp(local));
-        match found.offset() {
-            AmbiguousOffset::Gap { .. } => Err(format!("the clocks of {name} skip this time")),
-            AmbiguousOffset::Fold { .. } if !self.takes_earlier => Err(format!(
-                "the clocks of {name} show this time twice; to take the first, add \
-                 `.earlier_if_ambiguous()` to the source"
-            )),
-            _ => found.earlier().map(rounded_down).map_err(|why| why.to_string()),
+        match reading {
+            Reading::Instant(instant) => Ok(rounded_down(instant)),
+            Reading::Local(local, stated) => {
+                place(local, stated.as_ref().or(self.zone.as_ref()).unwrap_or(&UTC), may_guess)
+            }
         }
     }
 
@@ -184,10 +164,7 @@ impl TimeFormat {
     fn write_text(&self, time: Timestamp) -> Result<String, String> {
         match (&self.spelling, jiff::Timestamp::from_millisecond(time.as_millis()), &self.zone) {
             (Spelling::Pattern(pattern), Ok(instant), zone) => {
-                let zoned = instant.to_zoned_datetime(zone.clone().unwrap_or(TimeZone::UTC));
-                BrokenDownTime::from(&zoned)
-                    .to_string(pattern)
-                    .map_err(|why| why.to_string())
+                pattern.write(instant, zone.as_ref().unwrap_or(&UTC))
             }
             (Spelling::Pattern(_), Err(_), _) => Err(format!("{time} has no date")),
             // RFC 3339 cannot state the seconds that some offsets had before 1972.
@@ -197,6 +174,49 @@ impl TimeFormat {
             _ => Ok(time.to_string()),
         }
     }
+}
+
+fn read_iso(text: &str) -> Result<Reading, String> {
+    let in_utc = text.strip_suffix(" UTC");
+    let pieces = Pieces::parse(in_utc.unwrap_or(text)).map_err(|_| {
+        "expected a valid time such as 2014-01-07 02:55:00; for another form, add \
+         `.time_format(\"%d/%m/%Y %H:%M\")` or the like to the source"
+    })?;
+    let mut time = pieces.time().unwrap_or(Time::midnight());
+    // jiff reads second 60 as 59 and keeps its fraction, which would put it before 59.8.
+    if time.second() == 59 && has_leap_second(text) {
+        time = Time::constant(time.hour(), time.minute(), 59, 999_999_999);
+    }
+    let stated = match (pieces.to_numeric_offset(), in_utc) {
+        (Some(offset), _) => Some(TimeZone::fixed(offset)),
+        (None, Some(_)) => Some(TimeZone::UTC),
+        (None, None) => pieces.to_time_zone().map_err(|why| why.to_string())?,
+    };
+    Ok(Reading::Local(pieces.date().to_datetime(time), stated))
+}
+
+/// For a valid ISO time that has seconds.
+fn has_leap_second(text: &str) -> bool {
+    let time = text.split_once(['T', 't', ' ']).map_or("", |(_, time)| time);
+    time.bytes().filter(u8::is_ascii_digit).nth(4) == Some(b'6')
+}
+
+fn place(local: DateTime, zone: &TimeZone, may_guess: bool) -> Result<Timestamp, String> {
+    let (name, found) =
+        (zone.iana_name().unwrap_or("the zone"), zone.to_ambiguous_timestamp(local));
+    match found.offset() {
+        AmbiguousOffset::Unambiguous { .. } => {}
+        AmbiguousOffset::Gap { .. } => return Err(format!("the clocks of {name} skip this time")),
+        AmbiguousOffset::Fold { .. } if may_guess => guesses::note_guess(),
+        AmbiguousOffset::Fold { .. } => {
+            return Err(format!(
+                "the clocks of {name} show this time twice, and only an offset in the data could \
+                 tell which is meant. `.earlier_if_ambiguous()` on the source guesses, and so puts \
+                 the records of both hours in the first"
+            ));
+        }
+    }
+    found.earlier().map(rounded_down).map_err(|why| why.to_string())
 }
 
 fn rounded_down(instant: jiff::Timestamp) -> Timestamp {

@@ -1,10 +1,13 @@
 //! Points and lengths of time, watermarks and clocks.
 
+mod bare_number;
 mod clock;
 mod format;
 mod grid;
+mod guesses;
 mod marker;
 pub(crate) mod partitions;
+mod pattern;
 mod span;
 mod timestamp;
 mod watermark;
@@ -13,8 +16,11 @@ mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
-pub(crate) use format::{Spelled, Spelling, TimeFormat, check_pattern, find_zone};
+pub(crate) use format::{Spelled, Spelling, TimeFormat, check_pattern};
 pub(crate) use grid::Grid;
+pub(crate) use guesses::take_guesses;
+#[cfg(feature = "json")]
+pub(crate) use guesses::without_guesses;
 pub(crate) use marker::AnyTime;
 #[doc(hidden)]
 pub use marker::Provides;
@@ -25,6 +31,7 @@ pub use span::{IntoSpan, ParseSpanError, Span};
 pub use timestamp::Timestamp;
 pub use watermark::{Watermarks, ascending, end_of_input, max_delay};
 pub use zone::Zone;
+pub(crate) use zone::find_zone;
 
 /// Which of the two notions of time a timer or a window follows.
 #[derive(

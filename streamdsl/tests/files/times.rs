@@ -64,9 +64,10 @@ fn iso_forms_need_no_option() {
 
 #[test]
 fn what_could_be_misread_names_the_option() {
-    for number in ["1389063300", "20140107", "1389063300.5", "\"1389063300\""] {
+    for number in ["1389063300", "1389063300.5", "\"1389063300\""] {
         check!(number => Err(".epoch(Epoch::Seconds)"));
     }
+    check!("20140107" => Err(".time_format(\"%Y%m%d\")"));
     for text in ["\"07/01/2014\"", "\"2014-02-30\"", "\"2014-01-07 02:55:00 PM\""] {
         check!(text => Err(".time_format("));
     }

@@ -109,7 +109,7 @@ impl<'de, Caller> Parsed<'de, Caller> {
             (Some((_, Kind::Signed)), Some(unit)) => {
                 unit.read(self.take_number(Kind::Signed)?.cast_signed())
             }
-            _ => self.times.read(self.take_str()?).ok(),
+            _ => self.times.read_if_certain(self.take_str()?),
         };
         time.ok_or(GaveUp)
     }

@@ -153,7 +153,7 @@ impl Records<'_> {
         let at = single.run.at + row * single.layout.width;
         let Self { text, dialect, .. } = *self;
         let mut fields = Fields::new(text, &self.ends[at..], single.kinds, dialect);
-        let outcome = dialect.times.lend(|| match single.names.as_deref_mut() {
+        let outcome = dialect.times.lend_for_record(|| match single.names.as_deref_mut() {
             Some(names) => T::deserialize(Named { fields: &mut fields, names }),
             None => T::deserialize(&mut fields),
         });

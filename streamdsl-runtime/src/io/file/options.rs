@@ -66,16 +66,16 @@ impl Options {
     }
 
     pub(super) fn check_source(&self) -> Flow {
-        self.check(self.for_sink, "sink")
+        self.check(self.for_sink, "sink", self.times.check_for_source())
     }
 
     pub(super) fn check_sink(&self) -> Flow {
-        self.check(self.for_source, "source")
+        self.check(self.for_source, "source", self.times.check_for_sink())
     }
 
-    fn check(&self, misplaced: Option<&str>, role: &str) -> Flow {
+    fn check(&self, misplaced: Option<&str>, role: &str, times: Result<(), String>) -> Flow {
         let misplaced = misplaced.map(|method| format!("`{method}` is only for a {role}"));
-        let why = misplaced.or_else(|| self.refusal.clone());
+        let why = misplaced.or_else(|| self.refusal.clone()).or(times.err());
         why.map_or(Ok(()), |why| Err(Error::invalid(format!("{}: {why}", self.location))))
     }
 }

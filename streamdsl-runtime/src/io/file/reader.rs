@@ -263,6 +263,7 @@ impl<F: Format> Reader for FileReader<F> {
         let format = format.as_ref().expect("a chunk is polled before it is decoded");
         let flow = format.decode(&common.part, scratch, &mut common.rejects, emit);
         common.count_rejects(&flow);
+        common.report.guessed_times += crate::time::take_guesses();
         flow
     }
 

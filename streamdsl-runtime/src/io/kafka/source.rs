@@ -150,10 +150,11 @@ impl KafkaTopics {
 
     /// Each record is what `decoder` makes of a whole message, on any worker. An error makes the
     /// message a bad record.
-    pub fn decode<T, F>(self, decoder: F) -> KafkaSource<F>
+    pub fn decode<T, F>(mut self, decoder: F) -> KafkaSource<F>
     where
         F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync,
     {
+        self.settings.accept(self.settings.times.check_for_source());
         KafkaSource { topics: self, decoder }
     }
 }

@@ -1,0 +1,50 @@
+//! Counts the times that `earlier_if_ambiguous` has guessed.
+//!
+//! Serde gives a field no way to tell its source, so the count is kept on the decoding thread.
+
+use std::cell::Cell;
+
+use super::TimeFormat;
+
+thread_local! {
+    /// In the record that is being decoded.
+    static PENDING: Cell<u64> = const { Cell::new(0) };
+    /// In the good records since the last `take_guesses`.
+    static COUNTED: Cell<u64> = const { Cell::new(0) };
+}
+
+pub(super) fn note_guess() {
+    PENDING.set(PENDING.get() + 1);
+}
+
+/// A source calls this after it has decoded a chunk.
+pub(crate) fn take_guesses() -> u64 {
+    COUNTED.take()
+}
+
+/// Runs `work`, which reads the present record again, and forgets its guesses.
+#[cfg(feature = "json")]
+pub(crate) fn without_guesses<R>(work: impl FnOnce() -> R) -> R {
+    let (before, outcome) = (PENDING.get(), work());
+    PENDING.set(before);
+    outcome
+}
+
+impl TimeFormat {
+    /// As [`lend`](Self::lend), for the one reading that gives a record. A source may read a record
+    /// again to check it, and only this reading's guesses count.
+    #[inline]
+    pub(crate) fn lend_for_record<T, E>(
+        &self,
+        decode: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        if self.takes_earlier {
+            PENDING.set(0);
+        }
+        let outcome = self.lend(decode);
+        if self.takes_earlier && outcome.is_ok() {
+            COUNTED.set(COUNTED.get() + PENDING.take());
+        }
+        outcome
+    }
+}

@@ -1,0 +1,180 @@
+//! The patterns that are refused before a job starts.
+
+use jiff::tz::TimeZone;
+
+use super::translate::{from_letters, is_letter_code};
+use super::{Field, Item, Pattern};
+
+/// The units of a time, from the largest, with the fields that give each.
+const UNITS: [(&str, &[Field]); 7] = [
+    ("year (`%Y`)", &[Field::Year, Field::IsoYear]),
+    (
+        "month (`%m`)",
+        &[Field::Month, Field::MonthName, Field::IsoWeek, Field::Week, Field::DayOfYear],
+    ),
+    ("day (`%d`)", &[Field::Day, Field::Weekday, Field::WeekdayName, Field::DayOfYear]),
+    ("hour (`%H`)", &[Field::Hour]),
+    ("minute (`%M`)", &[Field::Minute]),
+    ("second (`%S`)", &[Field::Second]),
+    ("fraction (`%f`)", &[Field::Fraction]),
+];
+
+impl Pattern {
+    /// Fails if the pattern is malformed, or is a mistake on a sink as much as on a source.
+    pub(in crate::time) fn check(&self) -> Result<(), String> {
+        let written = self.write(jiff::Timestamp::UNIX_EPOCH, &TimeZone::UTC);
+        let fault = written
+            .err()
+            .or_else(|| self.other_notation())
+            .or_else(|| self.mistake());
+        fault.map_or(Ok(()), |why| Err(format!("{self:?} is not a time format: {why}")))
+    }
+
+    /// Fails if no text at all could be read as a whole time.
+    pub(in crate::time) fn check_readable(&self) -> Result<(), String> {
+        let fault = self.unreadable_directive().or_else(|| self.missing_part());
+        fault.map_or(Ok(()), |why| Err(format!("the time format {self:?} cannot be read: {why}")))
+    }
+
+    /// Literal text such as the `EST` of `%F %T EST`. It names a zone, but does not say which.
+    pub(in crate::time) fn literal_abbreviation(&self) -> Option<&str> {
+        if self.literal_zone.is_some() || self.has_zone_directive() {
+            return None;
+        }
+        let is_abbreviation = |word: &&str| {
+            (3..=4).contains(&word.len())
+                && word.bytes().all(|byte| byte.is_ascii_uppercase())
+                && word.ends_with('T')
+        };
+        self.literals_after_hour().flat_map(words).find(is_abbreviation)
+    }
+
+    /// Java's `yyyy-MM-dd` and Go's `2006-01-02` are only literal text to `strftime`.
+    fn other_notation(&self) -> Option<String> {
+        let is_coded = |item: &Item| match item {
+            Item::Literal(text) => words(text).any(is_letter_code),
+            Item::Directive(_) => false,
+        };
+        if self.directives().next().is_some() && !self.items.iter().any(is_coded) {
+            return None;
+        }
+        let translation = from_letters(&self.text).map(|text| Self::from(text.as_str()));
+        Some(match translation.filter(|pattern| pattern.mistake().is_none()) {
+            Some(pattern) => format!("its letters are not `%` directives; write {pattern:?}"),
+            None => "each part must be a `%` directive, as in \"%Y-%m-%d %H:%M:%S\"".into(),
+        })
+    }
+
+    fn mistake(&self) -> Option<String> {
+        let directives = Vec::from_iter(self.directives());
+        for (at, directive) in directives.iter().enumerate() {
+            if directive.field != Field::Localized
+                && directives[..at]
+                    .iter()
+                    .any(|earlier| earlier.field == directive.field)
+            {
+                let hint = match directive.field {
+                    Field::Month | Field::Minute => "; `%m` is the month, and `%M` the minute",
+                    _ => "",
+                };
+                return Some(format!("`%{}` repeats a part of the time{hint}", directive.letter));
+            }
+        }
+        let why = if self.directives().any(|d| d.is_twelve_hour()) && !self.has(Field::Meridiem) {
+            "a 12-hour clock needs `%p` for AM or PM; `%H` is the hour from 0 to 23"
+        } else if self.has(Field::IsoYear) && !self.has(Field::IsoWeek) {
+            "`%G` is the year of an ISO week, and differs from `%Y` around New Year"
+        } else if self.has(Field::IsoWeek) && self.has_only_calendar_year() {
+            "an ISO week, `%V`, goes with the year `%G`, which differs from `%Y` around New Year"
+        } else if self.has_unix_seconds_in_clock() {
+            "`%s` is the seconds since 1970; those of the minute are `%S`, and their fraction `%f`"
+        } else {
+            return self.gap();
+        };
+        Some(why.into())
+    }
+
+    /// As in `%H:%M:%s` and `%T.%s`.
+    fn has_unix_seconds_in_clock(&self) -> bool {
+        self.items.windows(3).any(|items| {
+            matches!(items, [Item::Directive(before), Item::Literal(mark), Item::Directive(after)]
+                if matches!(before.field, Field::Minute | Field::Second)
+                    && matches!(mark.as_str(), ":" | ".")
+                    && after.field == Field::UnixSeconds)
+        })
+    }
+
+    fn has_only_calendar_year(&self) -> bool {
+        self.has(Field::Year) && !self.has(Field::IsoYear) && !self.has(Field::Day)
+    }
+
+    /// A unit that is missing between two others, as the month is in `%Y-%M-%d`.
+    fn gap(&self) -> Option<String> {
+        if self.has(Field::UnixSeconds) || self.has(Field::Localized) {
+            return None;
+        }
+        let present = UNITS.map(|(_, fields)| fields.iter().any(|&field| self.has(field)));
+        let first = present.iter().position(|&is| is)?;
+        let last = present.iter().rposition(|&is| is)?;
+        let missing = (first..last).find(|&at| !present[at])?;
+        Some(format!("it has larger and smaller units, but no {}", UNITS[missing].0))
+    }
+
+    fn unreadable_directive(&self) -> Option<String> {
+        let is_glued = |pair: &[Item]| {
+            matches!(pair, [Item::Directive(first), Item::Directive(next)]
+                if first.field == Field::UnixSeconds && next.digits > 0 && !next.has_point)
+        };
+        if self.items.windows(2).any(is_glued) {
+            return Some(
+                "`%s` takes all the digits; for milliseconds, use `.epoch(Epoch::Millis)`".into(),
+            );
+        }
+        self.directives().find_map(|directive| match directive.field {
+            Field::ZoneAbbreviation => Some(
+                "`%Z` is an abbreviation such as CST, which several zones share. Use `%Q` for UTC \
+                 or a name such as Asia/Tokyo, and `%z` for an offset. Or else spell the \
+                 abbreviation out in the format, and give its offset to `.time_zone(..)`"
+                    .into(),
+            ),
+            Field::Localized => Some(format!(
+                "`%{}` depends on a locale; spell its parts out, as in \"%Y-%m-%d %H:%M:%S\"",
+                directive.letter
+            )),
+            Field::UnixSeconds | Field::Fraction | Field::Offset | Field::ZoneName => None,
+            _ if self.has(Field::UnixSeconds) => Some(format!(
+                "`%s` is the whole time, in seconds since 1970, so `%{}` would be ignored",
+                directive.letter
+            )),
+            _ => None,
+        })
+    }
+
+    fn missing_part(&self) -> Option<String> {
+        if self.has(Field::UnixSeconds) {
+            return None;
+        }
+        let has_weekday = self.has(Field::Weekday) || self.has(Field::WeekdayName);
+        let has_month = self.has(Field::Month) || self.has(Field::MonthName);
+        let has_day = (has_month && self.has(Field::Day))
+            || self.has(Field::DayOfYear)
+            || (self.has(Field::Week) && has_weekday);
+        let is_iso_date = self.has(Field::IsoYear) && has_weekday;
+        let missing = if !is_iso_date && !self.has(Field::Year) {
+            "year"
+        } else if !is_iso_date && !has_day {
+            "day of a month"
+        } else if self.has(Field::Meridiem) && !self.has(Field::Hour) {
+            "hour"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "it has no {missing}. Read the field as text, and make the `Timestamp` in a `map`"
+        ))
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphabetic())
+}

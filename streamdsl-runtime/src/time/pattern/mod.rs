@@ -1,0 +1,235 @@
+//! Times in a `strftime` format.
+//!
+//! jiff writes them, and defines the directives. Its parser takes more than it can keep: the last
+//! of two `%m`s wins, `%s` drops a fraction, `%y` drops `%C`, and `%Y` reads `24` as the year 24.
+//! So `check` refuses the patterns that are mistakes, and `read` accounts for every directive.
+
+mod check;
+mod read;
+mod translate;
+
+use std::fmt;
+
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::{Offset, TimeZone};
+
+pub(super) use self::read::Reading;
+use super::zone::fixed_offset;
+
+/// A `strftime` format. It may be malformed, until [`check`](Self::check) has passed it.
+#[derive(Clone)]
+pub(crate) struct Pattern {
+    text: String,
+    items: Vec<Item>,
+    /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
+    literal_zone: Option<TimeZone>,
+}
+
+#[derive(Clone)]
+enum Item {
+    /// White space in it matches any amount of white space.
+    Literal(String),
+    Directive(Directive),
+}
+
+#[derive(Clone, Copy)]
+struct Directive {
+    letter: char,
+    field: Field,
+    /// The digits that a number has when it is padded, and so the most that are read.
+    digits: usize,
+    /// Whether a flag, as in `%-Y`, says that the number has no leading zeros.
+    is_unpadded: bool,
+    /// Whether it is `%.f`, which includes its point and may be absent.
+    has_point: bool,
+}
+
+/// What a directive stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Century,
+    Year,
+    IsoYear,
+    Quarter,
+    Month,
+    MonthName,
+    IsoWeek,
+    Week,
+    DayOfYear,
+    Day,
+    Weekday,
+    WeekdayName,
+    Hour,
+    Meridiem,
+    Minute,
+    Second,
+    Fraction,
+    UnixSeconds,
+    Offset,
+    ZoneName,
+    ZoneAbbreviation,
+    /// `%c` and its like, whose form depends on a locale.
+    Localized,
+}
+
+impl From<&str> for Pattern {
+    fn from(text: &str) -> Self {
+        let mut pattern = Self { text: text.into(), items: Vec::new(), literal_zone: None };
+        pattern.push_items(text);
+        pattern.literal_zone = pattern.find_literal_zone().map(TimeZone::fixed);
+        pattern
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+impl Pattern {
+    /// Passes over what is malformed, which `check` leaves to jiff to describe.
+    fn push_items(&mut self, mut rest: &str) {
+        while let Some((literal, after)) = rest.split_once('%') {
+            self.push_literal(literal);
+            let is_modifier = |c: char| c.is_ascii_digit() || "_-^#:.".contains(c);
+            let mut chars = after.trim_start_matches(is_modifier).chars();
+            let modifiers = &after[..after.len() - chars.as_str().len()];
+            match chars.next() {
+                Some('%') => self.push_literal("%"),
+                Some('n' | 't') => self.push_literal(" "),
+                Some('D') => self.push_items("%m/%d/%y"),
+                Some('F') => self.push_items("%Y-%m-%d"),
+                Some('R') => self.push_items("%H:%M"),
+                Some('T') => self.push_items("%H:%M:%S"),
+                Some(letter) => self
+                    .items
+                    .extend(Directive::new(letter, modifiers).map(Item::Directive)),
+                None => {}
+            }
+            rest = chars.as_str();
+        }
+        self.push_literal(rest);
+    }
+
+    fn push_literal(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.items.push(Item::Literal(text.into()));
+        }
+    }
+
+    fn directives(&self) -> impl Iterator<Item = &Directive> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Directive(directive) => Some(directive),
+            Item::Literal(_) => None,
+        })
+    }
+
+    fn has(&self, field: Field) -> bool {
+        self.directives().any(|directive| directive.field == field)
+    }
+
+    fn has_zone_directive(&self) -> bool {
+        [Field::Offset, Field::ZoneName, Field::ZoneAbbreviation]
+            .into_iter()
+            .any(|field| self.has(field))
+    }
+
+    /// The literal text after the hour, which is where a zone would be.
+    fn literals_after_hour(&self) -> impl Iterator<Item = &str> {
+        let is_hour = |item: &&Item| matches!(item, Item::Directive(d) if d.field == Field::Hour);
+        let after = self.items.iter().skip_while(move |item| !is_hour(item));
+        after.filter_map(|item| match item {
+            Item::Literal(text) => Some(text.as_str()),
+            Item::Directive(_) => None,
+        })
+    }
+
+    fn find_literal_zone(&self) -> Option<Offset> {
+        if self.has_zone_directive() {
+            return None;
+        }
+        // In `%H-%M-00`, the last two digits are seconds.
+        let has_colons = self.literals_after_hour().any(|text| text == ":");
+        let is_padding = |word: &&str| !has_colons && word.starts_with('-') && word.len() <= 3;
+        self.literals_after_hour()
+            .flat_map(|text| text.split([' ', '(', ')', '[', ']']))
+            // What is left of `%H:%M:00.000Z` is the `Z`.
+            .map(|word| word.trim_start_matches([':', '.', ',', '0', '_']))
+            .filter(|word| !is_padding(word))
+            .find_map(fixed_offset)
+    }
+
+    /// Writes `instant` as the clocks of `zone` show it, unless the pattern states another zone.
+    pub(super) fn write(
+        &self,
+        instant: jiff::Timestamp,
+        zone: &TimeZone,
+    ) -> Result<String, String> {
+        let zone = self.literal_zone.as_ref().unwrap_or(zone);
+        let mut parts = BrokenDownTime::from(&instant.to_zoned_datetime(zone.clone()));
+        // jiff would round `%s` towards zero, and count the fraction up from the second before.
+        if instant.subsec_nanosecond() < 0 && self.has(Field::UnixSeconds) {
+            if self.has(Field::Fraction) {
+                return Err(format!(
+                    "`%s` with a fraction cannot give {instant}; use `.epoch(Epoch::Seconds)`"
+                ));
+            }
+            parts.set_timestamp(jiff::Timestamp::from_second(instant.as_second() - 1).ok());
+        }
+        parts.to_string(&self.text).map_err(|why| why.to_string())
+    }
+}
+
+impl Directive {
+    fn new(letter: char, modifiers: &str) -> Option<Self> {
+        let (field, digits) = match letter {
+            'C' => (Field::Century, 2),
+            'Y' => (Field::Year, 4),
+            'y' => (Field::Year, 2),
+            'G' => (Field::IsoYear, 4),
+            'g' => (Field::IsoYear, 2),
+            'q' => (Field::Quarter, 1),
+            'm' => (Field::Month, 2),
+            'B' | 'b' | 'h' => (Field::MonthName, 0),
+            'V' => (Field::IsoWeek, 2),
+            'U' | 'W' => (Field::Week, 2),
+            'j' => (Field::DayOfYear, 3),
+            'd' | 'e' => (Field::Day, 2),
+            'u' | 'w' => (Field::Weekday, 1),
+            'A' | 'a' => (Field::WeekdayName, 0),
+            'H' | 'k' | 'I' | 'l' => (Field::Hour, 2),
+            'p' | 'P' => (Field::Meridiem, 0),
+            'M' => (Field::Minute, 2),
+            'S' => (Field::Second, 2),
+            'f' | 'N' => (Field::Fraction, 9),
+            's' => (Field::UnixSeconds, 18),
+            'z' => (Field::Offset, 0),
+            'Q' => (Field::ZoneName, 0),
+            'Z' => (Field::ZoneAbbreviation, 0),
+            'c' | 'r' | 'X' | 'x' => (Field::Localized, 0),
+            _ => return None,
+        };
+        let width = modifiers
+            .trim_matches(|c: char| !c.is_ascii_digit())
+            .parse()
+            .unwrap_or(0);
+        Some(Self {
+            letter,
+            field,
+            digits: if digits == 0 { 0 } else { digits.max(width) },
+            is_unpadded: modifiers.starts_with(['-', '_']),
+            has_point: modifiers.contains('.'),
+        })
+    }
+
+    fn is_twelve_hour(&self) -> bool {
+        matches!(self.letter, 'I' | 'l')
+    }
+}

@@ -1,0 +1,295 @@
+//! Reads a time by a pattern, so that each directive either sets a part of it or must agree with it.
+
+use jiff::civil::{DateTime, Time, Weekday};
+use jiff::fmt::strtime::{BrokenDownTime, Meridiem};
+use jiff::tz::{Offset, TimeZone};
+use smallvec::SmallVec;
+
+use super::{Directive, Field, Item, Pattern};
+use crate::time::zone::{find_zone, fixed_offset};
+
+/// What a text says.
+pub(in crate::time) enum Reading {
+    Instant(jiff::Timestamp),
+    /// A time on the clocks of a zone, if the text states one.
+    Local(DateTime, Option<TimeZone>),
+}
+
+/// The last that a leap second can be, so that it comes after all of the second before it.
+const END_OF_SECOND: i32 = 999_999_999;
+
+/// The value of each directive. Months count from 1, weekdays from Monday as 1, and PM is 1.
+#[derive(Default)]
+struct Values {
+    numbers: SmallVec<[(Directive, i64); 8]>,
+    /// Whether `%s` has a minus sign, which the number 0 would lose.
+    is_before_epoch: bool,
+    offset: Option<Offset>,
+    zone: Option<TimeZone>,
+}
+
+impl Pattern {
+    pub(in crate::time) fn read(&self, text: &str) -> Result<Reading, String> {
+        let values = self.scan(text)?;
+        if let Some(instant) = values.instant()? {
+            return Ok(Reading::Instant(instant));
+        }
+        let local = values.date_time().map_err(|why| why.to_string())?;
+        values.confirm(local)?;
+        if let (Some(offset), Some(zone)) = (values.offset, &values.zone)
+            && offset
+                .to_timestamp(local)
+                .is_ok_and(|instant| zone.to_offset(instant) != offset)
+        {
+            return Err("its offset is not that of its zone".into());
+        }
+        let stated = values.offset.map(TimeZone::fixed).or(values.zone);
+        Ok(Reading::Local(local, stated.or_else(|| self.literal_zone.clone())))
+    }
+
+    fn scan(&self, text: &str) -> Result<Values, String> {
+        let (mut cursor, mut values) = (Cursor { text, at: 0 }, Values::default());
+        for item in &self.items {
+            match item {
+                Item::Literal(literal) => cursor.literal(literal)?,
+                Item::Directive(directive) => {
+                    let taken = values.take(*directive, &mut cursor);
+                    taken.map_err(|what| format!("`%{}` needs {what}", directive.letter))?
+                }
+            }
+        }
+        if cursor.rest().is_empty() { Ok(values) } else { Err("there is more after it".into()) }
+    }
+}
+
+struct Cursor<'t> {
+    text: &'t str,
+    at: usize,
+}
+
+impl<'t> Cursor<'t> {
+    fn rest(&self) -> &'t str {
+        &self.text[self.at..]
+    }
+
+    fn skip(&mut self, prefix: char) -> bool {
+        let is_there = self.rest().starts_with(prefix);
+        self.at += if is_there { prefix.len_utf8() } else { 0 };
+        is_there
+    }
+
+    /// Takes at most so many of the ASCII bytes that `wanted` accepts.
+    fn take(&mut self, most: usize, wanted: impl Fn(&u8) -> bool) -> &'t str {
+        let rest = self.rest();
+        let length = rest.bytes().take(most).take_while(wanted).count();
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn literal(&mut self, literal: &str) -> Result<(), String> {
+        for expected in literal.chars() {
+            if expected.is_ascii_whitespace() {
+                self.take(usize::MAX, u8::is_ascii_whitespace);
+            } else if !self.skip(expected) {
+                return Err(format!("{expected:?} is missing"));
+            }
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, directive: Directive) -> Result<i64, &'static str> {
+        self.take(usize::MAX, u8::is_ascii_whitespace);
+        let follows_digit = self.text[..self.at].ends_with(|c: char| c.is_ascii_digit());
+        let digits = self.take(directive.digits, u8::is_ascii_digit);
+        let number = digits.parse().map_err(|_| "a number")?;
+        if matches!(directive.letter, 'Y' | 'G') && digits.len() < 4 && !directive.is_unpadded {
+            return Err("four digits; a year of two is `%y`");
+        }
+        // Under `%H%M`, 130 could be 1:30 as well as 13:00.
+        if follows_digit && digits.len() < directive.digits {
+            return Err("all its digits, where numbers have nothing between them");
+        }
+        Ok(number)
+    }
+
+    /// In nanoseconds.
+    fn fraction(&mut self, directive: Directive) -> Result<i64, &'static str> {
+        if directive.has_point && !self.skip('.') {
+            return Ok(0);
+        }
+        let digits = self.take(9, u8::is_ascii_digit);
+        let number: i64 = digits.parse().map_err(|_| "a digit")?;
+        Ok(number * 10_i64.pow(9 - digits.len() as u32))
+    }
+
+    /// Has jiff read a word.
+    fn word(&mut self, directive: Directive) -> Option<BrokenDownTime> {
+        let pattern = [b'%', directive.letter as u8];
+        let (parts, length) = BrokenDownTime::parse_prefix(pattern, self.rest()).ok()?;
+        self.at += length;
+        Some(parts)
+    }
+
+    fn offset(&mut self) -> Option<Offset> {
+        let start = self.at;
+        if self.take(1, |byte| b"+-Z".contains(byte)) != "Z" {
+            self.take(8, |byte| byte.is_ascii_digit() || *byte == b':');
+        }
+        // A colon at the end belongs to what follows.
+        let offset = self.text[start..self.at].trim_end_matches(':');
+        self.at = start + offset.len();
+        fixed_offset(offset)
+    }
+}
+
+impl Values {
+    /// Fails with what the directive needs.
+    fn take(&mut self, directive: Directive, cursor: &mut Cursor<'_>) -> Result<(), &'static str> {
+        let is_offset = |cursor: &Cursor<'_>| cursor.rest().starts_with(['+', '-']);
+        let number = match directive.field {
+            Field::ZoneName if !is_offset(cursor) => {
+                let zone = cursor
+                    .word(directive)
+                    .and_then(|w| find_zone(w.iana_time_zone()?).ok());
+                self.zone = Some(zone.ok_or("a zone such as Europe/Berlin")?);
+                return Ok(());
+            }
+            Field::Offset | Field::ZoneName => {
+                let offset = cursor.offset().ok_or("an offset such as +0100")?;
+                match directive.field {
+                    Field::Offset => self.offset = Some(offset),
+                    _ => self.zone = Some(TimeZone::fixed(offset)),
+                }
+                return Ok(());
+            }
+            Field::MonthName => {
+                let month = cursor.word(directive).and_then(|word| word.month());
+                month.ok_or("a month's name in English")?.into()
+            }
+            Field::WeekdayName => {
+                let day = cursor.word(directive).and_then(|word| word.weekday());
+                day.ok_or("a day's name in English")?.to_monday_one_offset().into()
+            }
+            Field::Meridiem => {
+                let half = cursor.word(directive).and_then(|word| word.meridiem());
+                (half.ok_or("AM or PM")? == Meridiem::PM).into()
+            }
+            Field::Fraction => cursor.fraction(directive)?,
+            Field::UnixSeconds => {
+                self.is_before_epoch = cursor.skip('-');
+                cursor.number(directive)?
+            }
+            _ if matches!(directive.letter, 'Y' | 'G') && cursor.skip('-') => {
+                -cursor.number(directive)?
+            }
+            _ => match (directive.letter, cursor.number(directive)?) {
+                ('w', 0) => 7,
+                ('I' | 'l', 0 | 13..) => return Err("an hour from 1 to 12"),
+                (_, number) => number,
+            },
+        };
+        self.numbers.push((directive, number));
+        Ok(())
+    }
+
+    fn find(&self, field: Field) -> Option<(Directive, i64)> {
+        self.numbers
+            .iter()
+            .copied()
+            .find(|(directive, _)| directive.field == field)
+    }
+
+    /// A number that is too large for its type becomes `MAX`, which is out of every field's range.
+    fn small(&self, field: Field) -> Option<i8> {
+        self.find(field)
+            .map(|(_, number)| number.try_into().unwrap_or(i8::MAX))
+    }
+
+    fn large(&self, field: Field) -> Option<i16> {
+        self.find(field)
+            .map(|(_, number)| number.try_into().unwrap_or(i16::MAX))
+    }
+
+    fn nanoseconds(&self) -> i32 {
+        self.find(Field::Fraction)
+            .map_or(0, |(_, nanoseconds)| nanoseconds as i32)
+    }
+
+    fn instant(&self) -> Result<Option<jiff::Timestamp>, String> {
+        let Some((_, seconds)) = self.find(Field::UnixSeconds) else { return Ok(None) };
+        let sign = if self.is_before_epoch { -1 } else { 1 };
+        let instant = jiff::Timestamp::new(i64::from(sign) * seconds, sign * self.nanoseconds());
+        instant
+            .map(Some)
+            .map_err(|_| "it is out of range for seconds since 1970".into())
+    }
+
+    fn year(&self, field: Field) -> Option<i16> {
+        let (year, century) = (self.large(field)?, self.small(Field::Century));
+        Some(match (self.find(field)?.0.letter, century) {
+            ('Y' | 'G', _) => year,
+            (_, Some(century)) => year.saturating_add(i16::from(century) * 100),
+            (_, None) => year.saturating_add(if year < 69 { 2000 } else { 1900 }),
+        })
+    }
+
+    fn date_time(&self) -> Result<DateTime, jiff::Error> {
+        let mut parts = BrokenDownTime::default();
+        parts.set_year(self.year(Field::Year))?;
+        parts.set_month(self.small(Field::Month).or(self.small(Field::MonthName)))?;
+        parts.set_day(self.small(Field::Day))?;
+        parts.set_day_of_year(self.large(Field::DayOfYear))?;
+        parts.set_iso_week_year(self.year(Field::IsoYear))?;
+        parts.set_iso_week(self.small(Field::IsoWeek))?;
+        match self.find(Field::Week).map(|(directive, _)| directive.letter) {
+            Some('U') => parts.set_sunday_based_week(self.small(Field::Week))?,
+            _ => parts.set_monday_based_week(self.small(Field::Week))?,
+        }
+        let weekday = self.small(Field::Weekday).or(self.small(Field::WeekdayName));
+        parts.set_weekday(weekday.map(Weekday::from_monday_one_offset).transpose()?);
+
+        let hour = match (self.small(Field::Hour).unwrap_or(0), self.small(Field::Meridiem)) {
+            (hour @ 1..=12, Some(is_pm)) => hour % 12 + 12 * is_pm,
+            (hour, _) => hour,
+        };
+        let (second, nanoseconds) = match self.small(Field::Second).unwrap_or(0) {
+            60 => (59, END_OF_SECOND),
+            second => (second, self.nanoseconds()),
+        };
+        let time = Time::new(hour, self.small(Field::Minute).unwrap_or(0), second, nanoseconds)?;
+        Ok(parts.to_date()?.to_datetime(time))
+    }
+
+    /// Fails if a directive that had no part in making `local` says something else.
+    fn confirm(&self, local: DateTime) -> Result<(), String> {
+        for &(directive, number) in &self.numbers {
+            let year = |year: i16| if directive.letter.is_lowercase() { year % 100 } else { year };
+            let actual: i16 = match directive.field {
+                Field::Century => local.year() / 100,
+                Field::Year => year(local.year()),
+                Field::IsoYear => year(local.date().iso_week_date().year()),
+                Field::Quarter => ((local.month() + 2) / 3).into(),
+                Field::Month | Field::MonthName => local.month().into(),
+                Field::IsoWeek => local.date().iso_week_date().week().into(),
+                Field::Week => {
+                    let days_into_week = match directive.letter {
+                        'U' => local.weekday().to_sunday_zero_offset(),
+                        _ => local.weekday().to_monday_zero_offset(),
+                    };
+                    (local.day_of_year() + 6 - i16::from(days_into_week)) / 7
+                }
+                Field::DayOfYear => local.day_of_year(),
+                Field::Day => local.day().into(),
+                Field::Weekday | Field::WeekdayName => {
+                    local.weekday().to_monday_one_offset().into()
+                }
+                Field::Meridiem => (local.hour() >= 12).into(),
+                _ => continue,
+            };
+            if number != i64::from(actual) {
+                return Err(format!("its `%{}` contradicts the rest of it", directive.letter));
+            }
+        }
+        Ok(())
+    }
+}

@@ -239,6 +239,9 @@ mod manual {
     #[cfg(all(feature = "json", feature = "zones"))]
     #[doc = include_str!("../../docs/timestamps.md")]
     mod timestamps {}
+    #[cfg(feature = "json")]
+    #[doc = include_str!("../../docs/json-and-lines.md")]
+    mod json_and_lines {}
     #[doc = include_str!("../../docs/aggregates.md")]
     mod aggregates {}
     #[doc = include_str!("../../docs/joins.md")]

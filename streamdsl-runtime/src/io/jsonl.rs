@@ -9,8 +9,8 @@ use super::file::{
     Encoded, FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options,
     source_options, time_options,
 };
-use super::{IntoSink, IntoSource, Location};
-use crate::error::{Error, ErrorKind, Site, excerpt};
+use super::{IntoSink, IntoSource, Location, json};
+use crate::error::{Error, ErrorKind, Site};
 use crate::flow::Flow;
 use crate::stage::Encode;
 use crate::time::TimeFormat;
@@ -24,8 +24,10 @@ pub struct JsonLines<T> {
 
 /// A file with one JSON value on each line, or with `"-"` standard input or output.
 ///
-/// As a source, it passes over blank lines. As a sink, it replaces the file, and writes a float
-/// that is not finite as `null`.
+/// As a source, it passes over blank lines. A record is bad if a key differs from an absent field's
+/// name only in case or punctuation, if none of its keys is a field's, or if it has a key twice.
+///
+/// As a sink, it replaces the file. A float that is not finite stops the job.
 pub fn jsonl<T>(location: impl Into<Location>) -> JsonLines<T> {
     JsonLines { options: Options::new(location.into()), rows: PhantomData }
 }
@@ -79,37 +81,13 @@ impl<T: DeserializeOwned + 'static> Format for Json<T> {
             if line.trim_ascii_start().is_empty() {
                 continue;
             }
-            match self.times.lend(|| serde_json::from_str(line)) {
+            match json::read(line, &self.times) {
                 Ok(record) => emit(row, record)?,
-                Err(error) => {
-                    let column = Some(error.column()).filter(|&column| column > 0);
-                    rejects.add(&part.origin, row, column, explain(line, &error))?;
-                }
+                Err(fault) => rejects.add(&part.origin, row, fault.column, fault.reason)?,
             }
         }
         Ok(())
     }
-}
-
-/// Serde's message can hold any amount of the input, unescaped, and counts lines from this one.
-#[cold]
-pub(super) fn explain(line: &str, error: &serde_json::Error) -> String {
-    const LONGEST: usize = 400;
-    let whole = error.to_string();
-    let place = format!(" at line {} column {}", error.line(), error.column());
-    let mut rest = whole.strip_suffix(&place).unwrap_or(&whole).chars();
-    let mut why = String::new();
-    for c in rest.by_ref().take(LONGEST) {
-        if c.is_control() { why.extend(c.escape_debug()) } else { why.push(c) }
-    }
-    why.extend(rest.next().map(|_| "..."));
-    if !error.is_data() {
-        why = format!("{} is not JSON: {why}", excerpt(line));
-    }
-    if error.is_eof() || line.starts_with("[{") {
-        why += "; each line must hold one whole record";
-    }
-    why
 }
 
 #[diagnostic::do_not_recommend]
@@ -126,8 +104,7 @@ impl<T: Serialize> Encode<T> for Json<T> {
     type Batch = Encoded;
 
     fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
-        let written = self.times.lend(|| serde_json::to_writer(&mut batch.bytes, &value));
-        written
+        json::write(&value, &self.times, &mut batch.bytes)
             .map_err(|why| Error::new(ErrorKind::Record, format!("cannot write a row: {why}")))?;
         batch.bytes.push(b'\n');
         batch.end_row();

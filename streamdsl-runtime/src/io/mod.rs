@@ -5,6 +5,8 @@ mod csv;
 mod feed;
 mod file;
 #[cfg(feature = "json")]
+mod json;
+#[cfg(feature = "json")]
 mod jsonl;
 #[cfg(feature = "kafka")]
 pub mod kafka;

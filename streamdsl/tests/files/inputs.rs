@@ -159,7 +159,7 @@ fn json_lines_pass_over_blank_lines_and_name_what_is_wrong() {
     let long = format!("{{\"value\":\"{}\"}}", "x".repeat(9000));
     for (bad, parts) in [
         ("{\"name\":\"a\"}", ["line 4, column 12", "missing field `value`"]),
-        ("// note", ["line 4, column 1", "\"// note\" is not JSON"]),
+        ("// note", ["line 4, column 1", "the text is not JSON"]),
         ("{", ["line 4", "each line must hold one whole record"]),
         ("{\"name\":\"a\",\"value\":1} 2", ["line 4, column 24", "trailing characters"]),
         (&long, ["invalid type", "xxx..."]),

@@ -141,9 +141,8 @@ impl<'m> Message<'m> {
     /// The value as JSON.
     #[cfg(feature = "json")]
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        let text = self.text()?;
-        let value = self.formats.times.lend(|| serde_json::from_str(text));
-        Ok(value.map_err(|error| crate::io::jsonl::explain(text, &error))?)
+        let value = crate::io::json::read(self.text()?, &self.formats.times);
+        Ok(value.map_err(|fault| fault.reason)?)
     }
 
     fn required(&self) -> Result<&'m [u8], &'static str> {

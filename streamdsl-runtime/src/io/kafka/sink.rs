@@ -70,9 +70,9 @@ impl KafkaTopic {
     #[cfg(feature = "json")]
     pub fn json<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
         let times = self.settings.times.clone();
-        self.with_value(move |row, out| {
-            Ok(times.lend(|| serde_json::to_writer(out, row)).map(|()| true)?)
-        })
+        self.with_value(
+            move |row, out| Ok(crate::io::json::write(row, &times, out).map(|()| true)?),
+        )
     }
 
     /// Each value is what `encoder` gives, and `None` is a null. An error stops the job.
@@ -102,9 +102,10 @@ impl KafkaTopic {
     }
 
     fn with_value<'a, T>(
-        self,
+        mut self,
         value: impl Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a,
     ) -> KafkaSink<'a, T> {
+        self.settings.accept(self.settings.times.check_for_sink());
         let parts =
             Parts { value: Box::new(value), key: None, headers: Vec::new(), timestamp: None };
         KafkaSink { topic: self, parts }

@@ -1,0 +1,75 @@
+//! One record as JSON, for files and for Kafka.
+//!
+//! `serde_json` alone loses values in silence: a key that is spelled otherwise leaves an `Option`
+//! empty, the last of two equal keys wins, and a NaN is written as `null`. On the way in, `watch`
+//! follows the objects as they are read, `keys` checks each, and `buffered` checks those that serde
+//! reads before it knows their type. On the way out, `write` refuses what JSON cannot hold.
+
+mod buffered;
+mod keys;
+mod watch;
+mod write;
+
+use serde::de::DeserializeOwned;
+
+use self::keys::Record;
+use self::watch::Watched;
+pub(super) use self::write::write;
+use crate::escape::escaped;
+use crate::time::TimeFormat;
+
+/// Why a text is not a record.
+pub(super) struct Fault {
+    /// The byte at which that was noticed, from 1.
+    pub(super) column: Option<usize>,
+    pub(super) reason: String,
+}
+
+#[inline]
+pub(super) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, Fault> {
+    times.lend_for_record(|| {
+        let record = Record::default();
+        let value = decode(text, &record).map_err(|error| explain(text, &error))?;
+        if record.has_buffered() {
+            let checked = buffered::check::<T>(text, &record, std::mem::discriminant(&value));
+            checked.map_err(|reason| Fault { column: None, reason })?;
+        }
+        Ok(value)
+    })
+}
+
+#[inline]
+fn decode<'de, T: DeserializeOwned>(text: &'de str, record: &Record<'de>) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let value = T::deserialize(Watched::value(&mut parser, record))?;
+    parser.end().map(|()| value)
+}
+
+/// Quotes no more of the text than the value at fault, since another field may be a secret.
+#[cold]
+fn explain(text: &str, error: &serde_json::Error) -> Fault {
+    const LONGEST: usize = 400;
+    let whole = error.to_string();
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    let why = whole.strip_suffix(&place).unwrap_or(&whole);
+    let mut reason = match why.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}...", escaped(&why[..cut])),
+        None => escaped(why).into_owned(),
+    };
+    let text = text.trim_ascii_start();
+    if why == "number out of range" {
+        reason = "a number is out of range for its field's type".into();
+    } else if !error.is_data() {
+        reason = format!("the text is not JSON: {reason}");
+    } else if why.contains("string \"{") || (text.starts_with('"') && why.contains("string \"[")) {
+        // The string is a whole record, or a part of one, that was encoded twice.
+        let expected = why
+            .rsplit_once(", expected ")
+            .map_or("another type", |(_, what)| what);
+        reason = format!("expected {}, found a string that holds JSON", escaped(expected));
+    }
+    if error.is_eof() || text.starts_with("[{") {
+        reason += "; each line must hold one whole record";
+    }
+    Fault { column: Some(error.column()).filter(|&column| column > 0), reason }
+}

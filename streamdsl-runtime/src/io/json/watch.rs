@@ -1,0 +1,294 @@
+//! Stands between `serde_json` and a row type, at every depth, and notes what passes.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+use super::keys::{Key, Object, Record, Target};
+
+/// The roles that a text can have.
+const VALUE: u8 = 0;
+const KEY: u8 = 1;
+const VARIANT: u8 = 2;
+
+/// Wraps any of serde's parts: a deserializer, a seed, or the access to an array or an enum.
+pub(super) struct Watched<'r, 'de, X, const ROLE: u8> {
+    inner: X,
+    record: &'r Record<'de>,
+}
+
+impl<'r, 'de, X> Watched<'r, 'de, X, VALUE> {
+    #[inline]
+    pub(super) fn value(inner: X, record: &'r Record<'de>) -> Self {
+        Self { inner, record }
+    }
+}
+
+impl<'r, 'de, X> Watched<'r, 'de, X, KEY> {
+    #[inline]
+    pub(super) fn key(inner: X, record: &'r Record<'de>) -> Self {
+        Self { inner, record }
+    }
+}
+
+struct WatchedVisitor<'r, 'de, V, const ROLE: u8> {
+    inner: V,
+    record: &'r Record<'de>,
+    /// If a struct was asked for.
+    fields: Option<&'static [&'static str]>,
+}
+
+impl<'r, 'de, X, const ROLE: u8> Watched<'r, 'de, X, ROLE> {
+    #[inline]
+    fn wrap<Y>(&self, inner: Y) -> Watched<'r, 'de, Y, ROLE> {
+        Watched { inner, record: self.record }
+    }
+
+    #[inline]
+    fn visitor<V>(
+        &self,
+        inner: V,
+        fields: Option<&'static [&'static str]>,
+    ) -> WatchedVisitor<'r, 'de, V, ROLE> {
+        WatchedVisitor { inner, record: self.record, fields }
+    }
+}
+
+macro_rules! requests {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, D::Error> {
+            let visitor = self.visitor(visitor, None);
+            self.inner.$method($($argument,)* visitor)
+        }
+    )*};
+}
+
+impl<'de, D: Deserializer<'de>, const ROLE: u8> Deserializer<'de> for Watched<'_, 'de, D, ROLE> {
+    type Error = D::Error;
+
+    requests! {
+        deserialize_any() deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
+        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map()
+        deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
+        deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        let visitor = self.visitor(visitor, Some(fields));
+        self.inner.deserialize_struct(name, fields, visitor)
+    }
+
+    #[inline]
+    fn deserialize_identifier<V: Visitor<'de>>(self, inner: V) -> Result<V::Value, D::Error> {
+        let record = self.record;
+        if ROLE == KEY {
+            let visitor = WatchedVisitor::<V, KEY> { inner, record, fields: None };
+            self.inner.deserialize_identifier(visitor)
+        } else {
+            let visitor = WatchedVisitor::<V, VARIANT> { inner, record, fields: None };
+            self.inner.deserialize_identifier(visitor)
+        }
+    }
+
+    #[inline]
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.record.has_ignored.set(true);
+        self.inner.deserialize_ignored_any(visitor)
+    }
+}
+
+impl<'de, V, const ROLE: u8> WatchedVisitor<'_, 'de, V, ROLE> {
+    #[inline]
+    fn note(&self, text: impl FnOnce() -> Key<'de>) {
+        match ROLE {
+            KEY => self.record.keys.borrow_mut().push(text()),
+            VARIANT => self.record.variant.set(FixedState::default().hash_one(text())),
+            _ => {}
+        }
+    }
+}
+
+/// A map's key can be a number or a `bool` too.
+macro_rules! scalars {
+    ($($method:ident($type:ty))*) => {$(
+        #[inline]
+        fn $method<E: de::Error>(self, value: $type) -> Result<V::Value, E> {
+            self.note(|| value.to_string().into());
+            self.inner.$method(value)
+        }
+    )*};
+}
+
+impl<'de, V: Visitor<'de>, const ROLE: u8> Visitor<'de> for WatchedVisitor<'_, 'de, V, ROLE> {
+    type Value = V::Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.expecting(f)
+    }
+
+    scalars! {
+        visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_i128(i128) visit_u128(u128)
+        visit_f32(f32) visit_str(&str) visit_string(String)
+    }
+
+    #[inline]
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<V::Value, E> {
+        self.note(|| value.to_string().into());
+        if (value as f32).is_infinite() {
+            self.record.has_huge.set(true);
+        }
+        self.inner.visit_f64(value)
+    }
+
+    #[inline]
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<V::Value, E> {
+        self.note(|| Cow::Borrowed(text));
+        self.inner.visit_borrowed_str(text)
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<V::Value, E> {
+        self.note(|| bytes.escape_ascii().to_string().into());
+        self.inner.visit_bytes(bytes)
+    }
+
+    fn visit_borrowed_bytes<E: de::Error>(self, bytes: &'de [u8]) -> Result<V::Value, E> {
+        self.note(|| bytes.escape_ascii().to_string().into());
+        self.inner.visit_borrowed_bytes(bytes)
+    }
+
+    #[inline]
+    fn visit_none<E: de::Error>(self) -> Result<V::Value, E> {
+        self.inner.visit_none()
+    }
+
+    #[inline]
+    fn visit_unit<E: de::Error>(self) -> Result<V::Value, E> {
+        self.inner.visit_unit()
+    }
+
+    #[inline]
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
+        self.inner
+            .visit_some(Watched::<D, ROLE> { inner, record: self.record })
+    }
+
+    #[inline]
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
+        self.inner
+            .visit_newtype_struct(Watched::<D, ROLE> { inner, record: self.record })
+    }
+
+    #[inline]
+    fn visit_enum<A: de::EnumAccess<'de>>(self, inner: A) -> Result<V::Value, A::Error> {
+        self.inner
+            .visit_enum(Watched::<A, ROLE> { inner, record: self.record })
+    }
+
+    #[inline]
+    fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
+        self.record.depth.set(self.record.depth.get() + 1);
+        let value = self.inner.visit_seq(Watched::value(items, self.record));
+        self.record.depth.set(self.record.depth.get() - 1);
+        value
+    }
+
+    #[inline]
+    fn visit_map<A: de::MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
+        let target = self.fields.map_or_else(target_of::<V>, Target::Struct);
+        self.inner.visit_map(Object::open(entries, self.record, target))
+    }
+}
+
+/// Serde's buffer and its derived code are known only by their names. Were those to change, such
+/// objects would still be read, as maps are, and the tests of `buffered` would fail.
+fn target_of<V>() -> Target {
+    let name = std::any::type_name::<V>();
+    let is_buffered = name.contains("ContentVisitor") || name.contains("__Visitor");
+    if is_buffered { Target::Buffered(name) } else { Target::Map }
+}
+
+impl<'de, S: DeserializeSeed<'de>, const ROLE: u8> DeserializeSeed<'de>
+    for Watched<'_, 'de, S, ROLE>
+{
+    type Value = S::Value;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
+        let deserializer = self.wrap(deserializer);
+        self.inner.deserialize(deserializer)
+    }
+}
+
+impl<'de, A: de::SeqAccess<'de>> de::SeqAccess<'de> for Watched<'_, 'de, A, VALUE> {
+    type Error = A::Error;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        self.inner.next_element_seed(self.wrap(seed))
+    }
+}
+
+impl<'r, 'de, A: de::EnumAccess<'de>, const ROLE: u8> de::EnumAccess<'de>
+    for Watched<'r, 'de, A, ROLE>
+{
+    type Error = A::Error;
+    type Variant = Watched<'r, 'de, A::Variant, VALUE>;
+
+    #[inline]
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Self::Variant), A::Error> {
+        let seed = self.wrap(seed);
+        let (name, content) = self.inner.variant_seed(seed)?;
+        Ok((name, Watched::value(content, self.record)))
+    }
+}
+
+impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Watched<'_, 'de, A, VALUE> {
+    type Error = A::Error;
+
+    #[inline]
+    fn unit_variant(self) -> Result<(), A::Error> {
+        self.inner.unit_variant()
+    }
+
+    #[inline]
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
+        let seed = self.wrap(seed);
+        self.inner.newtype_variant_seed(seed)
+    }
+
+    #[inline]
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, A::Error> {
+        let visitor = self.visitor(visitor, None);
+        self.inner.tuple_variant(len, visitor)
+    }
+
+    #[inline]
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, A::Error> {
+        let visitor = self.visitor(visitor, Some(fields));
+        self.inner.struct_variant(fields, visitor)
+    }
+}

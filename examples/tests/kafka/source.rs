@@ -264,6 +264,7 @@ fn a_time_that_the_clocks_show_twice_is_read_as_a_file_reads_it() {
     let source = || topic.source().until_end().time_zone(&berlin);
     let error = read(source().csv::<Timestamp>()).1.unwrap_err();
     assert!(error.to_string().contains("earlier_if_ambiguous"), "{error}");
-    let (rows, _) = read(source().earlier_if_ambiguous().csv::<Timestamp>());
+    let (rows, report) = read(source().earlier_if_ambiguous().csv::<Timestamp>());
+    assert_eq!(report.unwrap().guessed_times, 1);
     assert_eq!(rows, [Timestamp::from_secs(1_729_989_000)]);
 }

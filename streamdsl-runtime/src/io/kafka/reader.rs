@@ -300,6 +300,7 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
                 }
             }
         }
+        report.guessed_times += crate::time::take_guesses();
         Ok(())
     }
 

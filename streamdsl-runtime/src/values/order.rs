@@ -46,7 +46,8 @@ fn holds_nan<V: PartialOrd>(value: &V) -> bool {
 /// The order of two values, if they first differ in that one has a loose `None`.
 #[inline(never)]
 fn rank_by_none<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
-    match first_difference(a, b)? {
+    let Difference { a, b, .. } = first_difference(a, b)?;
+    match (a, b) {
         (Token::None { is_loose: true }, Token::Some) => Some(Ordering::Greater),
         (Token::Some, Token::None { is_loose: true }) => Some(Ordering::Less),
         _ => None,
@@ -57,22 +58,35 @@ fn rank_by_none<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
 #[cold]
 #[inline(never)]
 fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
-    let Some((a, b)) = first_difference(a, b) else { return Ordering::Equal };
+    let Some(Difference { a, b, is_reversed }) = first_difference(a, b) else {
+        return Ordering::Equal;
+    };
     let is_missing = |token: &Token| matches!(token, Token::None { .. } | Token::Nan);
-    let natural = if MAX { b.partial_cmp(&a) } else { a.partial_cmp(&b) };
+    let natural = if MAX != is_reversed { b.partial_cmp(&a) } else { a.partial_cmp(&b) };
     is_missing(&a)
         .cmp(&is_missing(&b))
         .then(natural.unwrap_or(Ordering::Equal))
 }
 
-fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<(Token, Token)> {
+/// The first parts in which two values differ.
+struct Difference {
+    a: Token,
+    b: Token,
+    is_reversed: bool,
+}
+
+fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<Difference> {
     let tokens = |value| {
         let mut tokens = Tokens::default();
         // A value that cannot be serialized is known by the part that can.
         let _ = walk(value, &mut tokens);
-        tokens.0
+        tokens.list
     };
-    tokens(a).into_iter().zip(tokens(b)).find(|(a, b)| a != b)
+    let mut pairs = tokens(a).into_iter().zip(tokens(b));
+    let ((a, a_is_reversed), (b, b_is_reversed)) = pairs.find(|(a, b)| a.0 != b.0)?;
+    // The end of a list is outside the `Reverse` of the item that it is compared with.
+    let is_reversed = if a == Token::End { a_is_reversed } else { b_is_reversed };
+    Some(Difference { a, b, is_reversed })
 }
 
 #[derive(Default)]
@@ -125,14 +139,18 @@ enum Token {
 }
 
 #[derive(Default)]
-struct Tokens(SmallVec<[Token; 8]>);
+struct Tokens {
+    /// Each with whether a `Reverse` turns its order around.
+    list: SmallVec<[(Token, bool); 8]>,
+    is_reversed: bool,
+}
 
 impl Visitor for Tokens {
     const VIEW: View = View::Canonical;
 
     fn part(&mut self, part: Part<'_>) {
         let float = |number: f64| if number.is_nan() { Token::Nan } else { Token::Float(number) };
-        self.0.push(match part {
+        let token = match part {
             Part::End => Token::End,
             Part::Unit | Part::List | Part::Map | Part::Struct => Token::Start,
             Part::None { is_loose } => Token::None { is_loose },
@@ -145,7 +163,16 @@ impl Visitor for Tokens {
             Part::Text(text) => Token::Bytes(text.as_bytes().into()),
             Part::Bytes(bytes) => Token::Bytes(bytes.into()),
             Part::Name(name) | Part::Variant(name) => Token::Name(name),
-        });
+        };
+        self.list.push((token, self.is_reversed));
+    }
+
+    /// `Reverse` serializes as what it holds, so only its name tells.
+    fn boundary(&mut self, type_name: &str) {
+        let mut inner = type_name.trim_start_matches('&');
+        while let Some(rest) = inner.strip_prefix("core::cmp::Reverse<") {
+            (inner, self.is_reversed) = (rest.trim_start_matches('&'), !self.is_reversed);
+        }
     }
 }
 

@@ -49,6 +49,10 @@ pub(super) trait Visitor {
     const VIEW: View;
 
     fn part(&mut self, part: Part<'_>);
+
+    /// Called before the parts of a value of this type, and again after them.
+    #[inline(always)]
+    fn boundary(&mut self, _type_name: &str) {}
 }
 
 /// Returns whether the canonical view may have differed from the literal one.
@@ -101,7 +105,10 @@ impl<'w, V: Visitor> Walker<'w, V> {
     #[inline(always)]
     fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         self.type_name = type_name::<T>();
-        value.serialize(self)
+        self.visitor.boundary(type_name::<T>());
+        value.serialize(&mut *self)?;
+        self.visitor.boundary(type_name::<T>());
+        Ok(())
     }
 
     /// Walks a field of a struct or an enum.

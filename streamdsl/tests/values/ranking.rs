@@ -105,6 +105,10 @@ fn a_missing_part_loses_only_where_the_earlier_parts_tie() {
     assert_ranks(&[a, b, c, d], &[c, d, a, b]);
     let [a, b, c, d, e] = [(1.0, 5.0), (1.0, NAN), (2.0, NAN), (NAN, 0.0), (NAN, 7.0)];
     assert_ranks(&[a, b, c, d, e], &[c, a, b, e, d]);
+    let reversed = |pairs: [(f64, f64); 5]| pairs.map(Reverse);
+    assert_ranks(&reversed([c, a, b, e, d]), &reversed([a, b, c, d, e]));
+    let [a, b] = [(NAN, Reverse("a".to_owned())), (NAN, Reverse("b".to_owned()))];
+    assert_ranks(&[b.clone(), a.clone()], &[a, b]);
     let lists = [vec![], vec![Some(1)], vec![None]];
     assert_ranks(&lists, &[vec![Some(1)], vec![None], vec![]]);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Division, Opening, Poll, Reader};
+use super::{Division, Opening, Poll, Reader, Restoring};
 use crate::bad_record::BadRecord;
 use crate::checkpoint::{Encoder, Facts, Section};
 use crate::error::Error;
@@ -68,6 +68,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
 
     fn save(&mut self, out: &mut Encoder) -> Flow {
         self.0.save(out)
+    }
+
+    fn before_restore(&mut self, restoring: Restoring) {
+        self.0.before_restore(restoring);
     }
 
     fn restore(&mut self, sections: &[Section]) -> Flow {

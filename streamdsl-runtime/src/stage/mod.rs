@@ -5,6 +5,7 @@
 //! stage writes steps in order.
 
 mod dead_letter;
+mod deliveries;
 mod exchange;
 mod in_order;
 mod inlet;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use dead_letter::WithBadRecords;
+pub(crate) use deliveries::Deliveries;
 pub(crate) use exchange::Router;
 pub(crate) use inlet::Inlet;
 pub(crate) use junction::{JunctionBlueprint, Meeting};
@@ -34,7 +36,7 @@ pub(crate) use lead::Ahead;
 pub(crate) use merge::MergeBlueprint;
 pub(crate) use share::{Division, Share};
 pub(crate) use sink::{Encode, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
-pub(crate) use source::{Poll, Reader, SourceBlueprint};
+pub(crate) use source::{Poll, Reader, Restoring, SourceBlueprint};
 pub(crate) use used_file::UsedFile;
 #[cfg(feature = "cluster")]
 pub(crate) use wire::Codec;
@@ -108,6 +110,9 @@ pub(crate) trait Blueprint: Send + Sync {
         Ok(Persistence::default())
     }
 
+    /// As `Reader::before_restore`.
+    fn before_restore(&self, _stored: &Stored, _is_accepted: bool) {}
+
     /// For a source or a sink: checks that it can go on from `stored`, and will do so when it is
     /// opened. It changes nothing outside the process, and nothing at all if it fails.
     fn restore(&self, _stored: &Stored) -> Flow {
@@ -162,6 +167,8 @@ pub struct Opening {
     /// Whether the job has a keyed operator or a junction.
     #[allow(dead_code, reason = "only Kafka asks")]
     pub(crate) has_state: bool,
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+    pub(crate) deliveries: Arc<Deliveries>,
     /// Under a test harness, whether it has ended its sources.
     pub(crate) test_end: Option<Arc<AtomicBool>>,
     /// Whether the job ended in an earlier run. No row will come, and no output may change.

@@ -59,6 +59,9 @@ pub trait Reader: Send {
     /// Writes the place after the last chunk.
     fn save(&mut self, out: &mut Encoder) -> Flow;
 
+    /// Called just before `restore`, for a reader whose refusals depend on these.
+    fn before_restore(&mut self, _restoring: Restoring) {}
+
     /// Checks that the input is the one that was saved, and has `open` go to that place. There is
     /// one section, unless several processes have each saved some partitions.
     fn restore(&mut self, sections: &[Section]) -> Flow;
@@ -89,6 +92,18 @@ pub trait Reader: Send {
     fn routed_bad_records(_chunk: &Self::Chunk) -> u64 {
         0
     }
+}
+
+/// What a source is told of its restore, besides its place.
+#[derive(Default)]
+#[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+pub struct Restoring {
+    /// That of its state, as `--accept-change` takes it.
+    pub(crate) name: String,
+    /// Whether the user has accepted a change to it.
+    pub(crate) is_accepted: bool,
+    /// Whether it had ended, and so will not be polled.
+    pub(crate) has_ended: bool,
 }
 
 pub enum Poll {
@@ -161,6 +176,12 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         let label =
             Label::new(Class::Source, self.site, String::new(), layout).with_facts(reader.facts());
         Ok(Persistence { label: Some(label), ..Persistence::default() })
+    }
+
+    fn before_restore(&self, stored: &Stored, is_accepted: bool) {
+        let (name, has_ended) = (stored.label.name.clone(), stored.is_ended_source());
+        self.reader()
+            .before_restore(Restoring { name, is_accepted, has_ended });
     }
 
     fn restore(&self, stored: &Stored) -> Flow {

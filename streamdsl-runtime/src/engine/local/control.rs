@@ -16,7 +16,7 @@ use crate::engine::pacing::Sources;
 use crate::error::{Error, Position};
 use crate::flow::{Flow, StageId, Step};
 use crate::report::Ledger;
-use crate::stage::Fetched;
+use crate::stage::{Deliveries, Fetched};
 use crate::time::{Clock, Timestamp};
 
 /// The longest sleep while a processing-time timer is set. A replaced clock can jump at any time.
@@ -31,6 +31,7 @@ const ABORTED: Rank = (0, None, Reverse(StageId::MAX));
 pub(in crate::engine) struct Control {
     pub(in crate::engine) signals: Arc<Signals>,
     pub(super) sources: Vec<StageId>,
+    pub(super) deliveries: Arc<Deliveries>,
     admission: Mutex<Admission>,
     failure: Mutex<Option<(Rank, Error)>>,
     /// The number of steps that are still wanted: all of them, until one fails.
@@ -131,6 +132,7 @@ impl Control {
             starting: signals.threads().into(),
             signals: Arc::new(signals),
             sources,
+            deliveries: Arc::default(),
             admission: Mutex::new(admission),
             failure: Mutex::new(None),
             wanted: AtomicU64::new(u64::MAX),
@@ -210,6 +212,7 @@ impl Control {
         while self.signals.done(admission.oldest).swap(false, SeqCst) {
             admission.oldest += 1;
         }
+        self.deliveries.count_steps(admission.next, admission.oldest);
         let wanted = self.wanted.load(SeqCst);
         while let Some((step, snapshot)) =
             admission.snapshots.pop_front_if(|(step, _)| *step < admission.oldest)

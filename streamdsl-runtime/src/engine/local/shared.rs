@@ -68,6 +68,7 @@ impl<'a> Shared<'a> {
             batch_size: self.settings.batch_size(),
             share: self.share,
             files: Vec::new(),
+            deliveries: self.control.deliveries.clone(),
             test_end: None,
             is_finished: false,
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
@@ -160,10 +161,11 @@ impl<'a> Shared<'a> {
         }
     }
 
-    /// Closes the inputs and outputs, unless the job has failed.
+    /// Closes the outputs, unless the job has failed.
     pub(in crate::engine) fn close(&self) {
         if !self.control.has_failed() {
-            let closed = self.built.stages.iter().rev().try_for_each(|stage| stage.close());
+            let mut others = self.built.stages.iter().rev().filter(|stage| !stage.is_source());
+            let closed = others.try_for_each(|stage| stage.close());
             closed.unwrap_or_else(|error| self.control.abort(error));
         }
     }
@@ -192,6 +194,10 @@ impl<'a> Shared<'a> {
                 .filter(|_| !total.stopped && !self.is_test)
         };
         let outcome = self.control.take_failure().or_else(verdict).map_or(Ok(total), Err);
+        // A source that closes may commit its offsets, which a job that has failed must not.
+        let mut sources = self.built.stages.iter().filter(|stage| stage.is_source());
+        let outcome =
+            outcome.and_then(|report| sources.try_for_each(|stage| stage.close()).map(|()| report));
         match &outcome {
             Ok(report) => tracing::debug!(%report, "the job has ended"),
             Err(error) => tracing::debug!(%error, "the job has failed"),

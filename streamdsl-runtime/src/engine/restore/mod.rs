@@ -204,6 +204,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
                     )));
                 }
                 if let Some(own) = stored.for_process(self.share.process) {
+                    self.built.stages[stage].before_restore(&own, self.accepted.contains(&label.name));
                     catch(|| self.built.stages[stage].restore(&own))?;
                 }
                 if stored.label.class == Class::Operator && (is_trial || may_drop) {

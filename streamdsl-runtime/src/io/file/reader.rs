@@ -290,6 +290,7 @@ mod tests {
             share: crate::stage::Share::WHOLE,
             wake: Arc::new(|| ()),
             files: Vec::new(),
+            deliveries: Default::default(),
             test_end: None,
             is_finished: false,
             has_checkpoints: false,

@@ -96,8 +96,9 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
-        self.meet(Site::here("connect"), table, Meeting::Lookup)
-            .exchange(Site::here("lookup"), Lookup { entry: Some::<R>, row })
+        let site = Site::here("lookup");
+        self.meet_table(site, table)
+            .exchange(site, Lookup { entry: |entry: Option<R>| entry, row })
     }
 
     /// As [`lookup`](Self::lookup), for a table in which `None` deletes the key.
@@ -127,8 +128,9 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
-        self.meet(Site::here("connect"), table, Meeting::Lookup)
-            .exchange(Site::here("lookup"), Lookup { entry: |entry: Option<R>| entry, row })
+        let site = Site::here("lookup");
+        self.meet_table(site, table)
+            .exchange(site, Lookup { entry: Option::<Option<R>>::flatten, row })
     }
 }
 

@@ -74,7 +74,7 @@ impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.meet(Site::here("followed_by"), next, Meeting::InTurn)
     }
 
-    fn meet<N, Q: Plan<'a, T>>(
+    pub(super) fn meet<N, Q: Plan<'a, T>>(
         self,
         site: Site,
         right: Stream<'a, T, N, Q>,

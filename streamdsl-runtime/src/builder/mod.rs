@@ -14,6 +14,7 @@ mod id;
 mod joins;
 mod junction;
 mod keyed;
+mod lookup_inputs;
 mod pipeline;
 mod plan;
 mod probe;

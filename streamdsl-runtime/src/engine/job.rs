@@ -65,6 +65,7 @@ impl Settings<'_> {
 
 impl<'a> Job<'a> {
     pub(crate) fn new(built: Result<Built<'a>, Error>) -> Self {
+        built.iter().for_each(crate::join::mark_table_sources);
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let (threads, clock) = (threads.min(MAX_THREADS), Box::new(SystemClock));
         let settings = Settings {

@@ -21,6 +21,7 @@ pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};
 pub(crate) use skew::LimitSkew;
 
+use crate::checkpoint::Section;
 pub(crate) use crate::error::Flow;
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
@@ -46,6 +47,11 @@ pub trait Consumer<T>: Send + Sync {
     const NETTED: bool = false;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State;
+
+    /// For the first part of a junction's chain: takes back the sections that it has saved.
+    fn restore(&self, _state: &mut Self::State, _sections: &[Section]) -> Flow {
+        Ok(())
+    }
 
     /// The watermarks that matter from here on, given those of each later stage.
     fn grid(&self, stages: &[Grid]) -> Grid;

@@ -7,6 +7,8 @@ use crate::report::Report;
 use crate::state::{KeyTable, Lead, Lookups};
 use crate::time::{Grid, Timestamp};
 
+pub(super) const LAYOUT: &str = "a lookup table";
+
 /// Keeps each key's latest right record, for the left ones to find.
 pub(crate) struct Lookup<E, F> {
     /// What a right record makes of its key's entry.
@@ -36,7 +38,7 @@ where
             parameters: String::new(),
             function: String::new(),
             strategy: "the table's latest record for each key".into(),
-            layout: "a lookup table",
+            layout: LAYOUT,
         }
     }
 

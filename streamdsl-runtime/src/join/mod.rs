@@ -2,11 +2,17 @@
 
 mod interval;
 mod lookup;
+mod table_source;
+mod tombstones;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use interval::{Inner, Interval, IntervalJoin, LeftOuter, Pairing};
 pub(crate) use lookup::Lookup;
+pub(crate) use table_source::{ChunkKeys, TableUse, mark_table_sources};
+pub(crate) use tombstones::{AttachKeys, LookupInput, ResolveTombstones};
+#[cfg(feature = "kafka")]
+pub(crate) use {table_source::MessageKey, tombstones::TOMBSTONE_REMEDY};
 
 /// A record of one of two streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

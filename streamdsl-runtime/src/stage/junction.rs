@@ -245,6 +245,9 @@ impl<T: Send + 'static, C: Consumer<T>> Stage for JunctionStage<'_, T, C> {
     fn restore(&mut self, stored: &Stored, _setup: &Setup<'_>) -> Flow {
         let Watermarks { left, right } = stored.sections[0].only()?;
         self.watermarks = [left, right];
+        if self.is_home {
+            self.shared.chain.restore(&mut self.state, &stored.sections[1..])?;
+        }
         Ok(())
     }
 

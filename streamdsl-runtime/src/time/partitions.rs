@@ -4,7 +4,7 @@
 //! here. A step may move time only as far as every other partition had got when it started, and all
 //! that had been reported by then was in earlier steps.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::{Span, Timestamp};
+use crate::join::{ChunkKeys, TableUse};
 
 /// One partition of a source, in a job's status.
 #[derive(Clone, Debug)]
@@ -56,6 +57,9 @@ pub(crate) struct Lanes {
     pub(crate) behind: Option<Timestamp>,
     pub(crate) has_caught_up: bool,
     pub(crate) has_ended: bool,
+    pub(crate) table_use: TableUse,
+    /// For a lookup's table: those of the chunk that has just been polled, until its step begins.
+    pub(crate) polled_keys: Option<ChunkKeys>,
     /// By process, the partitions that others read. All that these tell of was in earlier steps too.
     pub(crate) elsewhere: BTreeMap<usize, Standing>,
 }
@@ -181,12 +185,13 @@ impl Lanes {
     }
 }
 
-/// What one worker's source stage shares with the `event_time`s in its chain.
+/// What one worker's source stage shares with the `event_time`s and the lookups' tables in its chain.
 pub struct Turn {
     partitions: Arc<Partitions>,
     step: Cell<Option<Purpose>>,
     /// For each `event_time`, how far it may move time in this step.
     limits: RefCell<Vec<Timestamp>>,
+    keys: RefCell<Option<ChunkKeys>>,
 }
 
 #[derive(Clone, Copy)]
@@ -197,7 +202,12 @@ enum Purpose {
 
 impl Turn {
     pub(crate) fn new(partitions: Arc<Partitions>) -> Self {
-        Self { partitions, step: Cell::new(None), limits: RefCell::default() }
+        Self {
+            partitions,
+            step: Cell::new(None),
+            limits: RefCell::default(),
+            keys: RefCell::default(),
+        }
     }
 
     /// Numbers an `event_time`. Every worker does so in the same order.
@@ -211,7 +221,8 @@ impl Turn {
 
     /// Starts a step with a chunk of this partition.
     pub(crate) fn begin_chunk(&self, lane: usize) {
-        let lanes = self.partitions.lock();
+        let mut lanes = self.partitions.lock();
+        self.keys.replace(lanes.polled_keys.take());
         for (clock, limit) in self.limits.borrow_mut().iter_mut().enumerate() {
             *limit = lanes.least(clock, Some(lane)).unwrap_or(Timestamp::MAX);
         }
@@ -247,7 +258,13 @@ impl Turn {
         None
     }
 
+    /// The keys of the step's messages, if the source is a lookup's table.
+    pub(crate) fn keys(&self) -> Option<Ref<'_, ChunkKeys>> {
+        Ref::filter_map(self.keys.borrow(), Option::as_ref).ok()
+    }
+
     pub(crate) fn end(&self) {
+        self.keys.take();
         self.step.set(None);
     }
 }

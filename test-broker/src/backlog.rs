@@ -5,16 +5,13 @@ use std::collections::HashMap;
 use bytes::{Buf, BufMut, Bytes};
 use krafka::testing::FakeBroker;
 
+use crate::relay::string;
+
 const FETCH: i16 = 1;
 const VERSION: i16 = 11;
 
 /// Each partition's batches and end offset, by topic.
 pub(crate) struct Backlog(HashMap<String, Vec<(Vec<Bytes>, i64)>>);
-
-fn string<'r>(request: &mut &'r [u8]) -> &'r [u8] {
-    let len = request.get_i16().max(0) as usize;
-    request.split_off(..len).expect("the request is whole")
-}
 
 /// A batch starts with its first offset, and has its number of records at byte 57.
 fn end_of(batch: &[u8]) -> i64 {

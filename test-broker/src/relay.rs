@@ -10,7 +10,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
+use bytes::Buf;
+
 use crate::backlog::Backlog;
+use crate::configs::Configs;
 
 const END_TXN: i16 = 26;
 
@@ -29,6 +32,7 @@ type Hook = (Commit, Box<dyn FnOnce() + Send>);
 pub(crate) struct Relay {
     is_down: AtomicBool,
     pub(crate) backlog: OnceLock<Backlog>,
+    pub(crate) configs: Mutex<Configs>,
     clients: Mutex<Vec<TcpStream>>,
     pub(crate) at_next_commit: Mutex<Option<Hook>>,
 }
@@ -64,7 +68,8 @@ impl Relay {
         broker.set_nodelay(true)?;
         loop {
             let request = read_frame(client)?;
-            if let Some(response) = self.backlog.get().and_then(|own| own.answer(&request)) {
+            let described = self.configs.lock().unwrap().answer(&request);
+            if let Some(response) = described.or_else(|| self.backlog.get()?.answer(&request)) {
                 write_frame(client, &response)?;
                 continue;
             }
@@ -102,6 +107,12 @@ fn read_frame(mut stream: &TcpStream) -> Result<Vec<u8>> {
 
 fn write_frame(mut stream: &TcpStream, frame: &[u8]) -> Result<()> {
     stream.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
+}
+
+/// Takes a string off the front of a request.
+pub(crate) fn string<'r>(request: &mut &'r [u8]) -> &'r [u8] {
+    let len = request.get_i16().max(0) as usize;
+    request.split_off(..len).expect("the request is whole")
 }
 
 fn i16_at(frame: &[u8], at: usize) -> i16 {

@@ -12,6 +12,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use streamdsl::io::kafka::{KafkaTopic, KafkaTopics};
 use streamdsl::prelude::*;
+use streamdsl::{Error, Job, Report};
 use streamdsl_test_broker::Broker;
 pub use streamdsl_test_broker::rdkafka;
 
@@ -31,6 +32,29 @@ pub struct Topic<'c> {
 /// A name that no other test, or run of this one, has.
 pub fn unique() -> String {
     format!("streamdsl-test-{:016x}", fastrand::u64(..))
+}
+
+/// A checkpoint directory with one of the files that version 0.1.0 wrote. They are never written again.
+pub fn released_checkpoint(name: &str) -> tempfile::TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    let fixture = format!("{}/tests/kafka/fixtures/{name}.checkpoint", env!("CARGO_MANIFEST_DIR"));
+    std::fs::copy(fixture, directory.path().join("checkpoint-0000000001")).unwrap();
+    directory
+}
+
+/// Runs a job that has no end until its sinks have had so many rows in this run, or it has failed.
+pub fn run_for(job: Job<'static>, rows: u64) -> Result<Report, Error> {
+    let job = job.pin(false).spawn()?;
+    eventually("the rows are out", || job.is_finished() || job.status().report.records_out >= rows);
+    job.stop();
+    job.wait()
+}
+
+#[track_caller]
+pub fn assert_says(outcome: Result<Report, Error>, parts: &[&str]) -> String {
+    let error = outcome.unwrap_err().to_string();
+    assert!(parts.iter().all(|part| error.contains(part)), "{error}");
+    error
 }
 
 #[track_caller]
@@ -71,9 +95,17 @@ impl Cluster {
     }
 
     pub fn topic(&self, partitions: i32) -> Topic<'_> {
-        let topic = Topic { cluster: self, name: unique() };
-        let (admin, new) =
-            (self.admin(), NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1)));
+        self.create(&unique(), partitions, "delete")
+    }
+
+    pub fn compacted(&self, partitions: i32) -> Topic<'_> {
+        self.create(&unique(), partitions, "compact")
+    }
+
+    pub fn create(&self, name: &str, partitions: i32, cleanup_policy: &str) -> Topic<'_> {
+        let (topic, admin) = (Topic { cluster: self, name: name.into() }, self.admin());
+        let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1))
+            .set("cleanup.policy", cleanup_policy);
         pollster::block_on(admin.create_topics([&new], &AdminOptions::new()))
             .unwrap()
             .remove(0)
@@ -112,6 +144,25 @@ impl Topic<'_> {
             }
         }
         eventually("the topic has grown", || self.partitions() == partitions);
+    }
+
+    /// Deletes it, and makes an empty one of the same name.
+    pub fn recreate(&self) {
+        let partitions = self.partitions();
+        self.cluster.broker().fake.with_state(|state| {
+            assert!(state.delete_topic(&self.name) && state.create_topic(&self.name, partitions));
+        });
+    }
+
+    /// Retention takes all that partition 0 has.
+    pub fn expire_all(&self) {
+        let broker = self.cluster.broker();
+        broker.expire(&self.name, 0, broker.fake.next_offset(&self.name, 0).unwrap());
+    }
+
+    /// Writes a message with a key to partition 0. With no value, it is a tombstone.
+    pub fn put(&self, key: &str, value: Option<&str>) {
+        self.send([BaseRecord { payload: value, ..self.record(0).key(key) }]);
     }
 
     pub fn record(&self, partition: i32) -> BaseRecord<'_, str, str> {

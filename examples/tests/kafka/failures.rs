@@ -81,6 +81,39 @@ fn a_password_works_from_a_file_and_shows_nowhere() {
 }
 
 #[test]
+fn credentials_and_certificates_that_the_protocol_would_not_use_are_refused() {
+    let cluster = Cluster::own();
+    let topic = cluster.topic(1);
+    let unused = [
+        (None, "sasl.password"),
+        (None, "sasl.mechanism"),
+        (None, "enable.sasl.oauthbearer.unsecure.jwt"),
+        (None, "ssl.ca.location"),
+        (Some("plaintext"), "sasl.username"),
+        (Some("PLAINTEXT"), "ssl.key.password"),
+        (Some("ssl"), "sasl.password"),
+        (Some("SSL"), "sasl.jaas.config"),
+        (Some("sasl_plaintext"), "ssl.ca.location"),
+        (Some("SASL_PLAINTEXT"), "enable.ssl.certificate.verification"),
+    ];
+    for (protocol, name) in unused {
+        let (mut topics, mut sink) = (topic.source().until_end(), topic.sink());
+        let protocol = protocol.map(|protocol| ("security.protocol", protocol));
+        for (name, value) in protocol.into_iter().chain([(name, "sesame")]) {
+            (topics, sink) = (topics.property(name, value), sink.property(name, value));
+        }
+        let job = stream!({
+            source([1]).sink(sink.text());
+        });
+        for error in [refusal(topics), job.run().unwrap_err().to_string()] {
+            assert!(error.contains(&format!("{name:?} would not be used")), "{error}");
+            assert!(error.contains("security.protocol=") && !error.contains("sesame"), "{error}");
+        }
+    }
+    assert!(topic.values().is_empty());
+}
+
+#[test]
 fn offsets_that_the_brokers_no_longer_have_are_refused() {
     let cluster = Cluster::own();
     let (topic, directory) = (cluster.topic(1), tempfile::tempdir().unwrap());
@@ -112,7 +145,7 @@ fn offsets_that_the_brokers_no_longer_have_are_refused() {
     assert!(fake.delete_topic(&topic.name) && fake.create_topic(&topic.name, 1));
     let error = job().run().unwrap_err().to_string();
     assert!(
-        error.contains("the topic has been replaced") && error.contains("--drop-state"),
+        error.contains("the topic has been replaced") && error.contains("--accept-change"),
         "{error}"
     );
 }

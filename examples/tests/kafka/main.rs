@@ -9,8 +9,11 @@ mod failures;
 #[path = "../cluster/hosts.rs"]
 mod hosts;
 mod kills;
+mod markers;
+mod offsets;
 #[cfg(feature = "cluster")]
 mod processes;
 mod sink;
 mod source;
 mod time;
+mod tombstones;

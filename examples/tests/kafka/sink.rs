@@ -137,7 +137,7 @@ fn exactly_once_needs_checkpoints_and_publishes_nothing_again() {
 fn a_marker_behind_another_producers_open_transaction_is_waited_for() {
     let (cluster, id) = (Cluster::any(), unique());
     let (topic, markers, directory) =
-        (cluster.topic(1), cluster.topic(1), tempfile::tempdir().unwrap());
+        (cluster.topic(1), cluster.compacted(1), tempfile::tempdir().unwrap());
     let job = || {
         let job = stream!({
             source(replayable([1]))
@@ -162,7 +162,7 @@ fn a_marker_behind_another_producers_open_transaction_is_waited_for() {
 fn a_transaction_that_began_after_the_marker_is_not_waited_for() {
     let (cluster, id) = (Cluster::any(), unique());
     let (topic, markers, directory) =
-        (cluster.topic(1), cluster.topic(1), tempfile::tempdir().unwrap());
+        (cluster.topic(1), cluster.compacted(1), tempfile::tempdir().unwrap());
     let run = || {
         let job = stream!({
             source(replayable([1]))

@@ -87,7 +87,7 @@ fn one_partition_has_a_watermark_after_every_record() {
     for (threads, batch) in [(1, 1024), (3, 1), (2, 2)] {
         let out = TestSink::new();
         let job = count(topic.source().until_end(), |_| (), &out);
-        assert_eq!(job.threads(threads).batch_size(batch).run().unwrap().late, 2);
+        assert_eq!(job.drop_late().threads(threads).batch_size(batch).run().unwrap().late, 2);
         assert_eq!(out.take(), [(0, 2), (10, 1), (20, 2)]);
     }
 }

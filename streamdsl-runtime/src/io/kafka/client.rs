@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::client::Client;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
@@ -137,6 +137,7 @@ impl Settings {
         #[cfg(feature = "kafka-tls")]
         openssl_sys::init();
         let (mut config, own) = (ClientConfig::new(), self.properties()?);
+        super::security::check(&own)?;
         let common = [
             ("client.id", "streamdsl"),
             ("enable.metrics.push", "false"),
@@ -248,6 +249,50 @@ pub(super) fn partitions(
         .map_or(Ok(topic.partitions().len() as i32), |error| Err(error.into()))
 }
 
+/// Whether librdkafka's own retries cannot mend it. It goes on after a batch that it cannot read.
+pub(super) fn is_lasting(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::*;
+    matches!(error, KafkaError::MessageConsumptionFatal(_))
+        || matches!(
+            error.rdkafka_error_code(),
+            Some(
+                AutoOffsetReset
+                    | OffsetOutOfRange
+                    | LogTruncation
+                    | BadMessage
+                    | BadCompression
+                    | InvalidMessage
+                    | NotImplemented
+                    | MessageSizeTooLarge
+                    | TopicAuthorizationFailed
+                    | UnknownTopic
+                    | UnknownPartition
+                    | UnknownTopicOrPartition
+            )
+        )
+}
+
+/// The offset at which a poll has just given `PartitionEOF`. That is the end of whichever replica was
+/// read, and a follower's can be short of the leader's.
+///
+/// The consumer's position is the second choice, since it does not pass aborted messages, or offsets
+/// that compaction has emptied.
+pub(super) fn end_reached(
+    consumer: &BaseConsumer<Context>,
+    topic: &str,
+    partition: i32,
+) -> Option<i64> {
+    let stated = consumer.context().heard().end_reached.take();
+    stated.or_else(|| {
+        consumer
+            .position()
+            .ok()?
+            .find_partition(topic, partition)?
+            .offset()
+            .to_raw()
+    })
+}
+
 /// An error quotes no line, since any may hold a password.
 fn read_properties(path: &Path) -> Result<Vec<(String, String)>, Error> {
     let text = std::fs::read_to_string(path)
@@ -284,6 +329,8 @@ pub(super) struct Heard {
     pub(super) trouble: Option<String>,
     /// Why one has refused the credentials.
     pub(super) refusal: Option<String>,
+    /// The offset of the last `PartitionEOF`.
+    end_reached: Option<i64>,
     pub(super) statistics: Option<Statistics>,
     /// Why the first message that was not delivered was not.
     pub(super) undelivered: Option<KafkaError>,
@@ -306,7 +353,13 @@ impl ClientContext for Context {
 
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown) => {}
+            Some(RDKafkaErrorCode::AllBrokersDown) => {}
+            // The `rdkafka` crate passes the offset on only within this text.
+            Some(RDKafkaErrorCode::PartitionEOF) => {
+                let rest = reason.split_once("at offset ").map(|(_, rest)| rest);
+                self.heard().end_reached =
+                    rest.and_then(|rest| rest.split(' ').next()?.parse().ok())
+            }
             Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SaslAuthenticationFailed) => {
                 self.heard().refusal = Some(reason.into())
             }

@@ -2,7 +2,7 @@
 //!
 //! A partition is paused by leaving its queue alone: librdkafka stops fetching once that is full.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -15,8 +15,9 @@ use rdkafka::{Message, Offset, Statistics};
 
 use super::KafkaTopics;
 use super::batch::{Batch, Entry};
-use super::client::{Context, duration, failure, partitions};
-use super::plan::{Place, list, offsets};
+use super::client::{Context, duration, end_reached, failure, is_lasting, partitions};
+use super::plan::{Place, list};
+use super::topic_id::{TopicId, topic_id};
 use crate::error::Error;
 use crate::flow::Flow;
 use crate::stage::{Opening, Share};
@@ -30,6 +31,9 @@ const PAUSED_TICK: Duration = Duration::from_micros(500);
 
 const MOST_BYTES: usize = 1 << 20;
 
+/// How long a running job waits to hear of a topic.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// What the workers must learn in order. A lane is a partition's place among the source's.
 pub(super) enum Event {
     /// The messages, their offsets, and the offset after those and any transaction markers.
@@ -41,8 +45,6 @@ pub(super) enum Event {
     },
     Added(Place),
     Idle(usize),
-    /// The partition has been read to its end, for the first time.
-    Drained(usize),
     /// All are idle, and have had nothing for so long.
     Quiet(Span),
     /// It comes each second, so that a job with nothing to read still commits what it has.
@@ -59,8 +61,7 @@ pub(super) struct Fetcher {
     job: Weak<()>,
     batch_size: usize,
     share: Share,
-    /// The partitions of each topic that it knows of, whichever process reads them.
-    counts: HashMap<String, i32>,
+    topics: BTreeMap<String, KnownTopic>,
     idle_after: Option<Duration>,
     discover_every: Duration,
     events: VecDeque<Event>,
@@ -71,18 +72,26 @@ pub(super) struct Fetcher {
     is_connected: bool,
 }
 
+#[derive(Default)]
+struct KnownTopic {
+    id: Option<TopicId>,
+    /// Whichever process reads them.
+    partitions: i32,
+}
+
 struct Lane {
     place: Place,
+    /// Where the leader said that the partition ended, when the job started.
+    leader_end: i64,
     queue: PartitionQueue<Context>,
     /// Since when it has been at the partition's end, with its leader within reach.
     drained: Option<Instant>,
     is_idle: bool,
-    was_drained: bool,
 }
 
 impl Lane {
     fn has_ended(&self) -> bool {
-        self.place.end.is_some_and(|end| self.place.next >= end)
+        self.place.has_ended()
     }
 }
 
@@ -90,7 +99,7 @@ impl Fetcher {
     pub(super) fn new(
         consumer: Arc<BaseConsumer<Context>>,
         source: &KafkaTopics,
-        places: Vec<Place>,
+        places: Vec<(Place, i64)>,
         (partitions, job): (Arc<Partitions>, Weak<()>),
         opening: &Opening,
     ) -> Result<Self, Error> {
@@ -106,7 +115,7 @@ impl Fetcher {
             job,
             batch_size: opening.batch_size,
             share: opening.share,
-            counts: HashMap::new(),
+            topics: BTreeMap::new(),
             idle_after: source
                 .idle_after
                 .map(|after| duration(after, "time until idle"))
@@ -124,10 +133,11 @@ impl Fetcher {
     }
 
     /// A queue is split off before its partition is assigned, so that no message takes another way.
-    fn assign(&mut self, places: Vec<Place>) -> Flow {
+    fn assign(&mut self, places: Vec<(Place, i64)>) -> Flow {
         let first = self.lanes.len();
-        for place in places {
-            *self.counts.entry(place.topic.clone()).or_default() += 1;
+        for (place, leader_end) in places {
+            let topic = self.topics.entry(place.topic.clone()).or_default();
+            (topic.id, topic.partitions) = (place.topic_id, topic.partitions + 1);
             if !self.source.is_in(self.share, &place) {
                 continue;
             }
@@ -135,13 +145,8 @@ impl Fetcher {
             let mut queue = queue.ok_or_else(|| failure(place.name(), "it has no queue"))?;
             let unparker = self.parker.unparker().clone();
             queue.set_nonempty_callback(move || unparker.unpark());
-            self.lanes.push(Lane {
-                place,
-                queue,
-                drained: None,
-                is_idle: false,
-                was_drained: false,
-            });
+            self.lanes
+                .push(Lane { place, leader_end, queue, drained: None, is_idle: false });
         }
         let open = self.lanes[first..]
             .iter()
@@ -159,18 +164,22 @@ impl Fetcher {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
             }
-            if self.job.strong_count() == 0
-                || (self.source.is_bounded && self.lanes.iter().all(Lane::has_ended))
-            {
+            if self.job.strong_count() == 0 {
                 return Ok(None);
             }
+            if self.source.is_bounded && self.lanes.iter().all(Lane::has_ended) {
+                return self.check_ids().map(|()| None);
+            }
             self.serve_client()?;
-            if !self.source.is_bounded
-                && self.is_connected
-                && self.discovered.elapsed() >= self.discover_every
-            {
-                self.discover()?;
-                continue;
+            if self.is_connected && self.discovered.elapsed() >= self.discover_every {
+                self.check_ids()?;
+                if !self.source.is_bounded {
+                    self.discover()?;
+                }
+                self.discovered = Instant::now();
+                if !self.events.is_empty() {
+                    continue;
+                }
             }
             let paused = self.pause();
 
@@ -248,19 +257,35 @@ impl Fetcher {
             && batch.buffer.len() < MOST_BYTES
             && !lane.has_ended()
         {
+            let end = lane.place.end.unwrap_or(i64::MAX);
             match lane.queue.poll(Duration::ZERO) {
                 None => break,
                 Some(Ok(message)) => {
-                    let end = lane.place.end.unwrap_or(i64::MAX);
                     (lane.place.next, lane.drained) = ((message.offset() + 1).min(end), None);
                     if message.offset() < end {
+                        // A record's place in its chunk has 32 bits, and compaction can leave a wider gap.
+                        if let Some((first, last)) = offsets.first().zip(offsets.last())
+                            && u32::try_from(message.offset() - first).is_err()
+                        {
+                            let (next, batch) = (last + 1, std::mem::take(&mut batch));
+                            let offsets = std::mem::take(&mut offsets);
+                            self.events.push_back(Event::Messages {
+                                lane: at,
+                                batch,
+                                offsets,
+                                next,
+                            });
+                        }
                         offsets.push(message.offset());
                         copy(&message, &mut batch);
                     }
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => {
-                    lane.drained = Some(Instant::now());
-                    lane.place.next = lane.place.end.unwrap_or(lane.place.next);
+                    // Transaction markers and aborted messages take offsets too, and are never given.
+                    let Place { topic, partition, next, .. } = &mut lane.place;
+                    let reached = end_reached(&self.consumer, topic, *partition).unwrap_or(0);
+                    *next = reached.min(end).max(*next);
+                    lane.drained = (*next >= lane.leader_end).then(Instant::now);
                 }
                 Some(Err(error)) => {
                     failed = Some(error);
@@ -275,9 +300,6 @@ impl Fetcher {
         if next > start {
             self.events
                 .push_back(Event::Messages { lane: at, batch, offsets, next });
-        }
-        if lane.drained.is_some() && !std::mem::replace(&mut lane.was_drained, true) {
-            self.events.push_back(Event::Drained(at));
         }
         let is_silent = self.is_connected
             && lane
@@ -347,61 +369,42 @@ impl Fetcher {
         }
         self.is_connected = is_connected;
         self.events.push_back(Event::Tick);
-        drop((heard, known));
-        self.pass_markers();
         Ok(())
     }
 
-    /// Transaction markers and aborted messages take offsets too, and would show as lag.
-    fn pass_markers(&mut self) {
-        let Ok(positions) = self.consumer.position() else { return };
-        for (lane, Lane { place, .. }) in self
-            .lanes
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, lane)| lane.drained.is_some() && !lane.has_ended())
+    /// librdkafka keeps its offsets when a topic is replaced, and would pass the new one's first
+    /// messages. If the brokers do not answer, the next check or restore will tell.
+    fn check_ids(&self) -> Flow {
+        for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
         {
-            let position = positions
-                .find_partition(&place.topic, place.partition)
-                .and_then(|found| found.offset().to_raw());
-            if let Some(next) = position.filter(|&next| next > place.next) {
-                place.next = next;
-                self.events.push_back(Event::Messages {
-                    lane,
-                    batch: Batch::default(),
-                    offsets: Vec::new(),
-                    next,
-                });
+            if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, PATIENCE)
+                && now != *id
+            {
+                return Err(failure(
+                    format_args!("cannot read the topic {name:?}"),
+                    "it has been replaced by another of the same name, whose first messages would \
+                     be missed",
+                ));
             }
         }
+        Ok(())
     }
 
     /// If the brokers do not answer, the next time will do.
     fn discover(&mut self) -> Flow {
-        const PATIENCE: Duration = Duration::from_secs(2);
-        let mut added: Vec<Place> = Vec::new();
-        for topic in self.source.topics.iter().collect::<std::collections::BTreeSet<_>>() {
-            let known = self.counts.get(topic).copied().unwrap_or(0);
-            let count = partitions(self.consumer.client(), topic, PATIENCE).unwrap_or(known);
-            added.extend((known..count).map(|partition| Place {
-                topic: topic.clone(),
-                partition,
-                next: 0,
-                end: None,
-            }));
+        let mut added = Vec::new();
+        for (name, known) in &self.topics {
+            let count = partitions(self.consumer.client(), name, PATIENCE).unwrap_or(0);
+            added.extend(
+                (known.partitions..count)
+                    .map(|at| (Place::new(name, known.id, at, self.source.gives_keys()), 0)),
+            );
         }
-        self.discovered = Instant::now();
         if added.is_empty() {
             return Ok(());
         }
-        let Ok(first) = offsets(&self.consumer, &added, Offset::Beginning, PATIENCE) else {
-            return Ok(());
-        };
-        added
-            .iter_mut()
-            .zip(first)
-            .for_each(|(place, first)| place.next = first.unwrap_or(0));
-        let own = added.iter().filter(|place| self.source.is_in(self.share, place));
+        let places = added.iter().map(|(place, _)| place);
+        let own = places.filter(|place| self.source.is_in(self.share, place));
         self.events.extend(own.cloned().map(Event::Added));
         self.assign(added)
     }
@@ -435,29 +438,6 @@ fn look_up(statistics: &Statistics, place: &Place) -> (Option<i64>, bool) {
         .values()
         .any(|broker| broker.nodeid == partition.broker && broker.state == "UP");
     (Some(partition.ls_offset).filter(|&end| end >= 0), is_up)
-}
-
-/// Whether librdkafka's own retries cannot mend it. It goes on after a batch that it cannot read.
-fn is_lasting(error: &KafkaError) -> bool {
-    use RDKafkaErrorCode::*;
-    matches!(error, KafkaError::MessageConsumptionFatal(_))
-        || matches!(
-            error.rdkafka_error_code(),
-            Some(
-                AutoOffsetReset
-                    | OffsetOutOfRange
-                    | LogTruncation
-                    | BadMessage
-                    | BadCompression
-                    | InvalidMessage
-                    | NotImplemented
-                    | MessageSizeTooLarge
-                    | TopicAuthorizationFailed
-                    | UnknownTopic
-                    | UnknownPartition
-                    | UnknownTopicOrPartition
-            )
-        )
 }
 
 fn explain(error: &KafkaError, place: &Place) -> Error {

@@ -1,6 +1,5 @@
 //! Finds a source's partitions, and where it starts and ends in each.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +8,11 @@ use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 
 use super::client::{Context, Role, failure};
+use super::resume::{Found, Restored};
+use super::topic_id::{TopicId, topic_id};
 use super::{KafkaTopics, Start};
-use crate::checkpoint::refusal;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
+use crate::join::TableUse;
 use crate::stage::Share;
 
 /// A source's place in one partition, which is also what a checkpoint has of it.
@@ -22,9 +23,34 @@ pub(super) struct Place {
     pub(super) next: i64,
     /// For a bounded read.
     pub(super) end: Option<i64>,
+    #[serde(default)]
+    pub(super) topic_id: Option<TopicId>,
+    /// Whether a lookup has been told the keys of the messages before `next`.
+    #[serde(default)]
+    pub(super) has_given_keys: bool,
 }
 
 impl Place {
+    pub(super) fn new(
+        topic: &str,
+        topic_id: Option<TopicId>,
+        partition: i32,
+        gives_keys: bool,
+    ) -> Self {
+        Self {
+            topic: topic.into(),
+            partition,
+            next: 0,
+            end: None,
+            topic_id,
+            has_given_keys: gives_keys,
+        }
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.end.is_some_and(|end| self.next >= end)
+    }
+
     pub(super) fn name(&self) -> Arc<str> {
         format!("topic {}, partition {}", self.topic, self.partition).into()
     }
@@ -53,7 +79,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(source: &KafkaTopics, restored: &[Place]) -> Result<Self, Error> {
+    pub(super) fn new(source: &KafkaTopics, restored: Option<&Restored>) -> Result<Self, Error> {
         let KafkaTopics { settings, topics, start, is_bounded, .. } = source;
         if topics.is_empty() {
             return Err(Error::invalid("a Kafka source needs a topic"));
@@ -83,76 +109,102 @@ impl Plan {
             ],
         })?;
 
-        let mut places = Vec::new();
-        for (_, topic) in topics
+        restored
             .iter()
-            .enumerate()
-            .filter(|(at, topic)| !topics[..*at].contains(topic))
-        {
-            // With no time to wait, a poll would end at the first event, which may be a log line.
-            let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
-            let count = settings.require_topic(consumer.client(), topic, poll)?;
-            places.extend((0..count).map(|partition| Place {
-                topic: topic.clone(),
-                partition,
-                next: 0,
-                end: None,
-            }));
+            .try_for_each(|restored| restored.check_topics(topics))?;
+        let found = find_partitions(source, &consumer)?;
+        let mut places = Vec::new();
+        for topic in found.chunk_by(|a, b| a.place.topic == b.place.topic) {
+            let resumed = restored
+                .map(|restored| restored.resume(topic, *is_bounded))
+                .transpose()?
+                .flatten();
+            places.extend(resumed.map_or_else(|| first_places(source, &consumer, topic), Ok)?);
         }
-        let (timeout, known) = (settings.timeout()?, by_partition(restored));
-        if let Some(gone) = restored.iter().find(|old| {
-            topics.contains(&old.topic)
-                && !by_partition(&places).contains_key(&(&*old.topic, old.partition))
-        }) {
-            return Err(refusal(format!("{} no longer exists", gone.name())));
+        // Reading a table again changes none of its rows, and lets tombstones find them.
+        let may_reread = source.table_use == TableUse::Exclusive && *start == Start::Earliest;
+        for (place, found) in places.iter_mut().zip(&found) {
+            if may_reread && source.gives_keys() && !place.has_given_keys && !place.has_ended() {
+                (place.next, place.has_given_keys) = (found.first, true);
+            }
+            place.has_given_keys &= source.gives_keys();
+            place.end = is_bounded.then(|| place.end.unwrap_or(found.last));
         }
-        let ask = |what| offsets(&consumer, &places, what, timeout);
-        let (first, last) = (ask(Offset::Beginning)?, ask(Offset::End)?);
-        let chosen = match *start {
-            Start::Earliest => first.clone(),
-            Start::Latest => last.clone(),
-            Start::At(time) => ask(Offset::Offset(time.as_millis().max(0)))?,
-            Start::Committed => ask(Offset::Stored)?,
-        };
+        restored.iter().try_for_each(|restored| restored.check_end(&places))?;
+        let ends = found.iter().map(|found| found.last).collect();
+        Ok(Self { consumer, places, ends, commits: group.is_some() })
+    }
+}
 
-        for (at, place) in places.iter_mut().enumerate() {
-            let (first, last) = first[at]
-                .zip(last[at])
-                .ok_or_else(|| failure(place.name(), "it has no offsets"))?;
-            let old = known.get(&(&*place.topic, place.partition));
-            place.next = match old {
-                Some(old) => old.next,
-                None if restored.iter().any(|old| old.topic == place.topic) => first,
-                None => chosen[at].unwrap_or(if *start == Start::Committed { first } else { last }),
-            };
-            place.end = is_bounded.then(|| old.and_then(|old| old.end).unwrap_or(last));
-            if !(first..=last).contains(&place.next) {
-                let why = if place.next < first {
+/// Each topic's partitions in turn.
+fn find_partitions(
+    source: &KafkaTopics,
+    consumer: &BaseConsumer<Context>,
+) -> Result<Vec<Found>, Error> {
+    let KafkaTopics { settings, topics, .. } = source;
+    let (timeout, mut places) = (settings.timeout()?, Vec::new());
+    for (_, topic) in topics
+        .iter()
+        .enumerate()
+        .filter(|(at, topic)| !topics[..*at].contains(topic))
+    {
+        // With no time to wait, a poll would end at the first event, which may be a log line.
+        let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
+        let count = settings.require_topic(consumer.client(), topic, poll)?;
+        let id = topic_id(consumer.client(), topic, timeout).map_err(|why| {
+            failure(format_args!("cannot get the id of the topic {topic:?}"), why)
+        })?;
+        places.extend((0..count).map(|at| Place::new(topic, id, at, source.gives_keys())));
+    }
+    let ask = |what| offsets(consumer, &places, what, timeout);
+    let ranges = ask(Offset::Beginning)?.into_iter().zip(ask(Offset::End)?);
+    let found = |(place, (first, last)): (Place, (Option<i64>, Option<i64>))| match first.zip(last)
+    {
+        Some((first, last)) => Ok(Found { place, first, last }),
+        None => Err(failure(place.name(), "it has no offsets")),
+    };
+    places.into_iter().zip(ranges).map(found).collect()
+}
+
+/// Where the source's `Start` is, in a topic that no checkpoint has.
+fn first_places(
+    source: &KafkaTopics,
+    consumer: &BaseConsumer<Context>,
+    partitions: &[Found],
+) -> Result<Vec<Place>, Error> {
+    let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
+    let ask = |what| offsets(consumer, &places, what, source.settings.timeout()?);
+    let chosen = match source.start {
+        Start::Earliest | Start::Latest => vec![None; places.len()],
+        Start::At(time) => ask(Offset::Offset(time.as_millis().max(0)))?,
+        Start::Committed => ask(Offset::Stored)?,
+    };
+    for ((place, chosen), &Found { first, last, .. }) in
+        places.iter_mut().zip(chosen).zip(partitions)
+    {
+        place.next = match (source.start, chosen) {
+            (Start::Committed, Some(next)) if !(first..=last).contains(&next) => {
+                let why = if next < first {
                     "the messages between have expired"
                 } else {
                     "the topic has been replaced or has lost messages"
                 };
-                return Err(refusal(format!(
-                    "{} is to go on at offset {}, and runs from {first} to {last}: {why}",
-                    place.name(),
-                    place.next
-                )));
+                return Err(Error::new(
+                    ErrorKind::Io,
+                    format!(
+                        "{} is to go on at offset {next}, and runs from {first} to {last}: {why}. To \
+                         read what it has, set the group's offset in it to {first}",
+                        place.name()
+                    ),
+                ));
             }
-        }
-        Ok(Self {
-            consumer,
-            places,
-            ends: last.into_iter().flatten().collect(),
-            commits: group.is_some(),
-        })
+            // A message can have come since the range was asked for.
+            (_, Some(next)) => next.min(last),
+            (Start::Earliest | Start::Committed, None) => first,
+            (Start::Latest | Start::At(_), None) => last,
+        };
     }
-}
-
-fn by_partition(places: &[Place]) -> HashMap<(&str, i32), &Place> {
-    places
-        .iter()
-        .map(|place| ((&*place.topic, place.partition), place))
-        .collect()
+    Ok(places)
 }
 
 pub(super) fn list<'p>(
@@ -169,7 +221,7 @@ pub(super) fn list<'p>(
 }
 
 /// For each partition: its first offset, its end, the group's offset, or else the first at a time.
-pub(super) fn offsets(
+fn offsets(
     consumer: &BaseConsumer<Context>,
     places: &[Place],
     what: Offset,

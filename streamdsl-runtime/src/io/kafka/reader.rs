@@ -1,31 +1,23 @@
 //! Hands a source's batches to the workers, and keeps its offsets.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-
-use super::batch::{Batch, Formats};
-use super::client::Context;
+use super::batch::{Batch, Entry, Formats};
+use super::commits::Committer;
 use super::fetch::{Event, Fetcher};
-use super::plan::{Place, Plan, list};
-use super::{KafkaTopics, Message};
+use super::plan::{Place, Plan};
+use super::resume::Restored;
+use super::source::Nulls;
+use super::{KafkaTopics, Message, Start};
 use crate::bad_record::BadRecord;
 use crate::checkpoint::{Encoder, Section};
 use crate::error::{BoxError, Error, ErrorKind, Position, Unit};
 use crate::flow::Flow;
 use crate::io::feed::{Fed, Feed};
+use crate::join::{ChunkKeys, MessageKey, TOMBSTONE_REMEDY, TableUse};
 use crate::report::Report;
-use crate::stage::{Division, Opening, Poll, Reader, Share};
+use crate::stage::{Division, Opening, Poll, Reader, Restoring, Share};
 use crate::time::{Partitions, Span};
-
-/// How often a job without checkpoints commits, while it has messages.
-const COMMIT_EVERY: Duration = Duration::from_secs(1);
-
-/// How long a job that ends waits for its last commit.
-const LAST_COMMIT: Duration = Duration::from_secs(2);
 
 pub struct KafkaReader<F> {
     decoder: Arc<F>,
@@ -35,6 +27,7 @@ pub struct KafkaReader<F> {
 /// The part of a reader that is compiled once.
 struct Topics {
     source: Arc<KafkaTopics>,
+    restoring: Restoring,
     /// From a restore, until the source is opened.
     plan: Option<Plan>,
     feed: Option<Feed<Event>>,
@@ -45,12 +38,8 @@ struct Topics {
     places: Vec<Place>,
     /// For each partition, the offset that it must reach for the source to have caught up.
     backlog: Vec<i64>,
-    /// Those of the checkpoints that are not on disk yet.
-    saved: VecDeque<Vec<Place>>,
     /// If there is a group.
-    committer: Option<Arc<BaseConsumer<Context>>>,
-    /// In a job without checkpoints, when it last committed.
-    committed: Option<Instant>,
+    committer: Option<Committer>,
 }
 
 pub struct Chunk<F> {
@@ -78,31 +67,41 @@ struct Common {
 
 impl<F> KafkaReader<F> {
     pub(super) fn new(source: KafkaTopics, decoder: Arc<F>) -> Self {
-        let (partitions, alive, places, saved) = Default::default();
+        let (partitions, alive, places) = Default::default();
         let topics = Topics {
             source: source.into(),
+            restoring: Restoring::default(),
             plan: None,
             feed: None,
             partitions,
             alive,
             places,
             backlog: Vec::new(),
-            saved,
             committer: None,
-            committed: None,
         };
         Self { decoder, topics }
     }
 }
 
 impl Topics {
+    fn plan(&mut self, restored: Option<&Restored>) -> Result<Plan, Error> {
+        Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use;
+        Plan::new(&self.source, restored)
+    }
+
     fn open(&mut self, opening: &mut Opening) -> Flow {
+        if self.source.start == Start::Committed && opening.has_state && !opening.has_checkpoints {
+            return Err(Error::invalid(
+                "`Start::Committed` would go on without the state of the last run, such as its open \
+                 windows: give the job a checkpoint directory, or start at `Start::Earliest`",
+            ));
+        }
         let Plan { consumer, places, ends, commits } =
-            self.plan.take().map_or_else(|| Plan::new(&self.source, &[]), Ok)?;
+            self.plan.take().map_or_else(|| self.plan(None), Ok)?;
         let (Share { process, processes }, all) = (opening.share, places);
         let own = all
             .iter()
-            .zip(ends)
+            .zip(ends.iter().copied())
             .filter(|(place, _)| self.source.is_in(opening.share, place));
         for (place, end) in Vec::from_iter(own) {
             self.add(place.clone());
@@ -112,12 +111,11 @@ impl Topics {
         self.partitions.lock().elsewhere =
             others.map(|other| (other, Default::default())).collect();
         let consumer = Arc::new(consumer);
-        self.committer = commits.then(|| consumer.clone());
-        self.committed = (!opening.has_checkpoints).then(Instant::now);
+        self.committer = commits.then(|| Committer::new(consumer.clone(), &self.source, opening));
         let mut fetcher = Fetcher::new(
             consumer,
             &self.source,
-            all,
+            all.into_iter().zip(ends).collect(),
             (self.partitions.clone(), Arc::downgrade(&self.alive)),
             opening,
         )?;
@@ -128,8 +126,7 @@ impl Topics {
     fn add(&mut self, place: Place) {
         let mut lanes = self.partitions.lock();
         let lane = lanes.add(place.name(), place.next);
-        (lane.end, lane.status.is_idle) =
-            (place.end, place.end.is_some_and(|end| place.next >= end));
+        (lane.end, lane.status.is_idle) = (place.end, place.has_ended());
         self.places.push(place);
     }
 
@@ -145,9 +142,8 @@ impl Topics {
     }
 
     fn take(&mut self, chunk: &mut Common) -> Result<Poll, Error> {
-        if self.committed.is_some_and(|last| last.elapsed() >= COMMIT_EVERY) {
-            self.committed = Some(Instant::now());
-            self.commit(&self.places);
+        if let Some(committer) = &mut self.committer {
+            committer.commit_if_due(&self.places)?;
         }
         loop {
             let event = match self.feed.as_ref().expect("a source is opened first").poll()? {
@@ -159,10 +155,6 @@ impl Topics {
                 Event::Added(place) => self.add(place),
                 Event::Idle(lane) => self.partitions.lock().all[lane].status.is_idle = true,
                 Event::Quiet(span) => self.partitions.lock().quiet = span,
-                // Its last offset may be a transaction's marker, which is never given.
-                Event::Drained(lane) => {
-                    self.backlog.get_mut(lane).into_iter().for_each(|end| *end = 0)
-                }
                 Event::Tick => {}
                 Event::Messages { lane, batch, offsets, next } => {
                     let mut lanes = self.partitions.lock();
@@ -177,35 +169,15 @@ impl Topics {
                     chunk.formats.get_or_insert_with(|| {
                         (self.source.clone(), Formats::new(&self.source.settings.times))
                     });
+                    if self.source.gives_keys() {
+                        lanes.polled_keys =
+                            Some(keys_of(&self.places[lane].topic, &batch, &offsets));
+                    }
                     chunk.place = Some((self.places[lane].clone(), origin.clone()));
                     (chunk.lane, chunk.batch, chunk.offsets) = (lane, batch, offsets);
                     return Ok(Poll::Ready(origin));
                 }
             }
-        }
-    }
-
-    /// The group's offsets are only for others to see, so a failure does not stop the job.
-    fn commit(&self, places: &[Place]) {
-        if let Some(consumer) = &self.committer {
-            commit(consumer, places, CommitMode::Async);
-        }
-    }
-}
-
-fn commit(consumer: &BaseConsumer<Context>, places: &[Place], mode: CommitMode) {
-    if !places.is_empty()
-        && let Err(why) = consumer.commit(&list(places, |place| Offset::Offset(place.next)), mode)
-    {
-        tracing::warn!("cannot commit the offsets to the consumer group: {why}");
-    }
-}
-
-/// Closing a consumer waits for its coordinator, which may be gone.
-impl Drop for Topics {
-    fn drop(&mut self) {
-        if let Some(consumer) = self.committer.take() {
-            let _ = std::thread::Builder::new().spawn(|| drop(consumer));
         }
     }
 }
@@ -245,21 +217,27 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
     }
 
     fn save(&mut self, out: &mut Encoder) -> Flow {
-        self.topics.saved.push_back(self.topics.places.clone());
+        if let Some(committer) = &mut self.topics.committer {
+            committer.save(&self.topics.places);
+        }
         out.value(&self.topics.places)
+    }
+
+    fn before_restore(&mut self, restoring: Restoring) {
+        self.topics.restoring = restoring;
     }
 
     fn restore(&mut self, sections: &[Section]) -> Flow {
         let places: Vec<Vec<Place>> =
             sections.iter().map(Section::only).collect::<Result<_, _>>()?;
-        self.topics.plan = Some(Plan::new(&self.topics.source, &places.concat())?);
+        let restoring = std::mem::take(&mut self.topics.restoring);
+        let restored = Restored { places: places.concat(), restoring };
+        self.topics.plan = Some(self.topics.plan(Some(&restored))?);
         Ok(())
     }
 
     fn commit(&mut self) {
-        if let Some(places) = self.topics.saved.pop_front() {
-            self.topics.commit(&places);
-        }
+        self.topics.committer.iter_mut().for_each(Committer::commit_saved);
     }
 
     fn open(&mut self, opening: &mut Opening) -> Flow {
@@ -280,11 +258,16 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         bad.clear();
         for (entry, &offset) in batch.entries.iter().zip(&*offsets) {
             let message = Message { batch, entry, topic, partition: *partition, offset, formats };
-            if message.value().is_none() && !source.keeps_nulls {
-                report.null_values += 1;
+            let row = row_of(offset, offsets);
+            if message.value().is_none() && source.nulls != Nulls::Decode {
+                let is_tombstone = source.nulls == Nulls::Delete && message.key().is_some();
+                match source.table_use {
+                    TableUse::Exclusive if is_tombstone => {}
+                    TableUse::Indirect if is_tombstone => return Err(stranded_tombstone(row)),
+                    _ => report.null_values += 1,
+                }
                 continue;
             }
-            let row = u32::try_from(offset - offsets[0]).unwrap_or(u32::MAX);
             match decoder(message) {
                 Ok(record) => emit(row, record)?,
                 Err(why) => {
@@ -312,18 +295,37 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         report.absorb(chunk.common.report.clone());
     }
 
-    /// All that was read has reached the sinks by now.
     fn close(&mut self) {
-        let Some(consumer) = self.topics.committer.clone() else { return };
-        let (places, (done, wait)) = (self.topics.places.clone(), std::sync::mpsc::channel());
-        let _ = std::thread::Builder::new().spawn(move || {
-            commit(&consumer, &places, CommitMode::Sync);
-            done.send(())
-        });
-        if wait.recv_timeout(LAST_COMMIT).is_err() {
-            tracing::warn!("the consumer group has not confirmed the last offsets");
+        if let Some(committer) = &self.topics.committer {
+            committer.commit_last(&self.topics.places);
         }
     }
+}
+
+/// A message's place in its chunk. The fetcher sees to it that this fits.
+#[inline]
+fn row_of(offset: i64, offsets: &[i64]) -> u32 {
+    (offset - offsets[0]) as u32
+}
+
+fn keys_of(topic: &str, batch: &Batch, offsets: &[i64]) -> ChunkKeys {
+    let mut keys = ChunkKeys::default();
+    for (Entry(key, value, ..), &offset) in batch.entries.iter().zip(offsets) {
+        let list = if value.is_some() { &mut keys.of_values } else { &mut keys.of_tombstones };
+        list.extend(
+            batch
+                .get(key)
+                .map(|key| (row_of(offset, offsets), MessageKey::new(topic, key))),
+        );
+    }
+    keys
+}
+
+#[cold]
+fn stranded_tombstone(row: u32) -> Error {
+    let why = "this tombstone cannot delete its row from a lookup's table, since a keyed operator or \
+        another stream comes between";
+    Error::new(ErrorKind::Record, format!("{why}. {TOMBSTONE_REMEDY}")).at_row(row)
 }
 
 #[cold]

@@ -9,6 +9,7 @@ use super::client::{Settings, settings};
 use super::reader::KafkaReader;
 use crate::error::BoxError;
 use crate::io::IntoSource;
+use crate::join::TableUse;
 use crate::time::{IntoSpan, Parameter, Span, Timestamp};
 
 /// Topics to read, which have yet to be given a format. See [`kafka_source`].
@@ -24,8 +25,19 @@ pub struct KafkaTopics {
     pub(super) advances_when_idle: bool,
     pub(super) max_drift: Parameter,
     pub(super) discover_every: Parameter,
-    pub(super) keeps_nulls: bool,
+    pub(super) nulls: Nulls,
+    /// It is known once the job has been built.
+    pub(super) table_use: TableUse,
     pub(super) skips_bad_records: bool,
+}
+
+/// What becomes of a message whose value is null.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Nulls {
+    /// It deletes its key's rows in a lookup's table, and is skipped by anything else.
+    Delete,
+    Skip,
+    Decode,
 }
 
 /// Where a source starts in each partition, unless a checkpoint says.
@@ -36,7 +48,8 @@ pub enum Start {
     Earliest,
     /// After the newest.
     Latest,
-    /// At the offset of the source's group, or the oldest if that has none.
+    /// At the offset of the source's group, or the oldest if that has none. A job with state needs
+    /// checkpoints for this.
     Committed,
     /// At the first message whose Kafka timestamp is this or later.
     At(Timestamp),
@@ -61,7 +74,8 @@ pub fn kafka_source(
         advances_when_idle: false,
         max_drift: Span::from_mins(1).into_parameter(),
         discover_every: Span::from_secs(30).into_parameter(),
-        keeps_nulls: false,
+        nulls: Nulls::Delete,
+        table_use: TableUse::Unused,
         skips_bad_records: false,
     }
 }
@@ -106,10 +120,23 @@ impl KafkaTopics {
         Self { discover_every: interval.into_parameter(), ..self }
     }
 
-    /// Gives messages whose value is null to [`decode`](Self::decode) too. By default they are
-    /// skipped, and counted in the [`Report`](crate::Report).
+    /// Gives messages whose value is null to [`decode`](Self::decode) too. By default one
+    /// deletes its key's rows if the topic is a lookup's table, and is otherwise skipped and counted in
+    /// the [`Report`](crate::Report).
     pub fn keep_nulls(self) -> Self {
-        Self { keeps_nulls: true, ..self }
+        Self { nulls: Nulls::Decode, ..self }
+    }
+
+    /// Skips and counts messages whose value is null even if the topic is a lookup's table, which
+    /// then keeps the rows that they would have deleted.
+    pub fn skip_nulls(self) -> Self {
+        Self { nulls: Nulls::Skip, ..self }
+    }
+
+    /// Whether a lookup is to be told the key of each message.
+    pub(super) fn gives_keys(&self) -> bool {
+        self.nulls == Nulls::Delete
+            && matches!(self.table_use, TableUse::Exclusive | TableUse::Shared)
     }
 
     /// A time that the zone's clocks show twice is the earlier of the two.

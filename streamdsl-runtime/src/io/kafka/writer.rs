@@ -1,5 +1,6 @@
 //! Produces a sink's messages.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -105,7 +106,7 @@ impl Outlet {
 
 pub struct KafkaWriter {
     sink: KafkaTopic,
-    outlet: Option<Outlet>,
+    outlet: Option<Arc<Outlet>>,
     /// If it is exactly-once.
     transactions: Option<Transactions>,
 }
@@ -116,7 +117,7 @@ impl KafkaWriter {
     }
 }
 
-fn opened(outlet: &Option<Outlet>) -> &Outlet {
+fn opened(outlet: &Option<Arc<Outlet>>) -> &Outlet {
     outlet.as_ref().expect("a sink is opened first")
 }
 
@@ -149,7 +150,11 @@ impl Writer<Batch> for KafkaWriter {
             .transactions
             .as_mut()
             .map(|own| own.belong_to(opening.share.process));
-        let outlet = self.outlet.insert(Outlet::open(&self.sink, id)?);
+        let outlet = self.outlet.insert(Arc::new(Outlet::open(&self.sink, id)?));
+        let shared = Arc::downgrade(outlet);
+        opening
+            .deliveries
+            .add_sink(move || shared.upgrade().map_or(Ok(()), |outlet| outlet.flush()));
         self.transactions
             .iter_mut()
             .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))

@@ -1,0 +1,111 @@
+//! Decides whether the rows of a restored checkpoint have been published.
+//!
+//! A checkpoint names two markers: its own, and the one that was the last before it.
+//!
+//! | The last marker in Kafka | Means |
+//! |---|---|
+//! | Its own | The rows have been published. |
+//! | The previous | They have not. |
+//! | Another | Another run has published since, so the job refuses to start. |
+//! | None | The markers are lost, so the job refuses to start if there are rows in doubt. |
+
+use rdkafka::Message;
+use rdkafka::producer::Producer;
+
+use super::batch::Entry;
+use super::client::Settings;
+use super::markers::{History, MarkerTopic};
+use super::scan::Scanner;
+use super::transactions::Prepared;
+use super::writer::Outlet;
+use crate::checkpoint::refusal;
+use crate::error::Error;
+
+/// Why the markers cannot tell.
+pub(super) enum Doubt {
+    TopicGone,
+    NoMarker,
+    OtherMarker,
+}
+
+impl Prepared {
+    /// Whether its rows have yet to be published.
+    pub(super) fn is_pending(
+        &self,
+        id: &str,
+        history: &History,
+        markers: &MarkerTopic<'_>,
+        (outlet, settings): (&Outlet, &Settings),
+    ) -> Result<bool, Error> {
+        let has_rows = self.rows() > 0;
+        match (&history.last, &self.previous) {
+            (Some(last), _) if *last == self.marker => Ok(false),
+            (Some(last), Some(previous)) if last == previous => Ok(has_rows),
+            (Some(_), Some(_)) => Err(self.refuse(id, Doubt::OtherMarker)),
+            _ if !has_rows => Ok(false),
+            (None, Some(_)) => Err(self.refuse(id, Doubt::NoMarker)),
+
+            // Version 1 did not keep the previous marker, so any that is not known to be later is it.
+            (Some(_), None) if history.has_wanted => Err(self.refuse(id, Doubt::OtherMarker)),
+            (Some(_), None) => Ok(true),
+            // Nor did it write a first marker, so there is none if its first transaction failed.
+            (None, None) if markers.has_expired_any()? || self.may_be_in(outlet, settings) => {
+                Err(self.refuse(id, Doubt::NoMarker))
+            }
+            (None, None) => Ok(true),
+        }
+    }
+
+    /// Whether the output has a message like the checkpoint's last, or cannot be read.
+    fn may_be_in(&self, outlet: &Outlet, settings: &Settings) -> bool {
+        let last = self
+            .batches
+            .last()
+            .and_then(|batch| Some((batch, batch.entries.last()?)));
+        let Some((batch, Entry(key, value, ..))) = last else { return false };
+        let search = || -> Result<bool, Error> {
+            let partitions =
+                settings.require_topic(outlet.producer.client(), &outlet.topic, || {})?;
+            let scanner = Scanner::new(settings, &outlet.topic, "read_committed")?;
+            let mut is_found = false;
+            for partition in 0..partitions {
+                scanner.each(partition, |message| {
+                    is_found |=
+                        (message.key(), message.payload()) == (batch.get(key), batch.get(value))
+                })?;
+            }
+            Ok(is_found)
+        };
+        search().unwrap_or(true)
+    }
+
+    /// Only the user can look at the output and say. The answer is a marker, so that it needs no
+    /// change to the program and holds for this checkpoint alone.
+    pub(super) fn refuse(&self, id: &str, doubt: Doubt) -> Error {
+        let Self { names: [_, markers, topic], marker, previous, .. } = self;
+        let cause = match doubt {
+            Doubt::TopicGone => format!(
+                "the topic {markers:?} has gone. To go on, create it with `cleanup.policy=compact`, and"
+            ),
+            Doubt::NoMarker => format!("the topic {markers:?} has no marker for {id:?}. To go on,"),
+            Doubt::OtherMarker => format!(
+                "another run has published as {id:?} since the checkpoint was taken. Restore the \
+                 newest checkpoint, and give each job an id of its own. To go on from this one, which \
+                 repeats the rows of any later one,"
+            ),
+        };
+        let value = match self.rows() {
+            0 => format!("the value {marker:?}"),
+            rows => format!(
+                "a value that says whether the checkpoint's {rows} row{} reached {topic:?}: if they \
+                 are there, {marker:?}; if they are not, or you cannot tell, {:?}, which publishes them",
+                if rows == 1 { "" } else { "s" },
+                previous.as_deref().unwrap_or("unpublished"),
+            ),
+        };
+        refusal(format!(
+            "cannot tell what has been published to {topic:?}: {cause} write a message to partition \
+             0 of {markers:?} with the key {id:?} and {value}"
+        ))
+    }
+}

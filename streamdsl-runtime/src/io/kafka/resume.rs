@@ -1,0 +1,117 @@
+//! Where a restored source goes on, and whether it can without losing messages.
+
+use super::plan::Place;
+use crate::checkpoint::refusal;
+use crate::error::Error;
+use crate::flow::Flow;
+use crate::stage::Restoring;
+
+/// What a checkpoint has of a source.
+pub(super) struct Restored {
+    pub(super) places: Vec<Place>,
+    pub(super) restoring: Restoring,
+}
+
+/// A partition as the brokers have it now.
+pub(super) struct Found {
+    pub(super) place: Place,
+    pub(super) first: i64,
+    pub(super) last: i64,
+}
+
+impl Restored {
+    /// Fails, unless the user has accepted the `outcome`.
+    fn require_consent(&self, change: String, outcome: &str) -> Flow {
+        let Restoring { name, is_accepted, .. } = &self.restoring;
+        if *is_accepted {
+            tracing::warn!("{change}; the source is told to {outcome}");
+            return Ok(());
+        }
+        Err(refusal(format!("{change}. To {outcome}, give `--accept-change {name:?}`")))
+    }
+
+    /// Two sources that have traded places would each read the other's topics anew.
+    pub(super) fn check_topics(&self, topics: &[String]) -> Flow {
+        let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
+            return Ok(());
+        };
+        let change = format!("it read the topic {:?}, and now reads {topics:?}", gone.topic);
+        self.require_consent(change, "forget the offsets of the topics that it no longer reads")
+    }
+
+    /// The end of a source is the end of its event time, so it cannot read on.
+    pub(super) fn check_end(&self, places: &[Place]) -> Flow {
+        match places.iter().find(|place| !place.has_ended()) {
+            Some(open) if self.restoring.has_ended => Err(refusal(format!(
+                "it has ended, and would not read on in {}. Undo the change, or run the job anew \
+                 with another checkpoint directory",
+                open.name()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The places in one topic, whose `partitions` are in order, or `None` if it is new to the source.
+    pub(super) fn resume(
+        &self,
+        partitions: &[Found],
+        is_bounded: bool,
+    ) -> Result<Option<Vec<Place>>, Error> {
+        let topic = &partitions[0].place.topic;
+        let saved = Vec::from_iter(self.places.iter().filter(|old| old.topic == *topic));
+        if saved.is_empty() {
+            return Ok(None);
+        }
+        let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
+        if let Some(change) = saved.iter().find_map(|old| sign_of_replacement(old, partitions)) {
+            self.require_consent(change, "read what the topic has now from its beginning")?;
+            places
+                .iter_mut()
+                .zip(partitions)
+                .for_each(|(place, found)| place.next = found.first);
+            return Ok(Some(places));
+        }
+
+        // A partition that has been added since is read from offset 0. A bounded read leaves it out.
+        if saved.iter().all(|old| old.end.is_some()) {
+            places.iter_mut().for_each(|place| place.end = Some(0));
+        }
+        for old in saved {
+            let place = &mut places[old.partition as usize];
+            *place = Place { topic_id: place.topic_id.or(old.topic_id), ..old.clone() };
+        }
+        for (place, &Found { first, last, .. }) in places.iter_mut().zip(partitions) {
+            place.end = place.end.filter(|_| is_bounded);
+            if place.next < first && !place.has_ended() {
+                let change = format!(
+                    "{} is to go on at offset {}, and runs from {first} to {last}: the messages \
+                     between have expired",
+                    place.name(),
+                    place.next
+                );
+                self.require_consent(change, "go on without them")?;
+                place.next = first;
+            }
+        }
+        Ok(Some(places))
+    }
+}
+
+/// Version 1 of the format has no topic ids, and nor have old brokers, so the offsets count too.
+fn sign_of_replacement(old: &Place, partitions: &[Found]) -> Option<String> {
+    let Some(Found { place, first, last }) = partitions.get(old.partition as usize) else {
+        return Some(format!("{} no longer exists: the topic has been replaced", old.name()));
+    };
+    let reach = old.end.unwrap_or(0).max(old.next);
+    if old.topic_id.zip(place.topic_id).is_some_and(|(was, now)| was != now) {
+        Some(format!("the topic has been replaced by another of the name {:?}", old.topic))
+    } else if reach > *last {
+        Some(format!(
+            "{} has had offsets up to {reach}, and runs from {first} to {last}: the topic has been \
+             replaced or has lost messages",
+            old.name()
+        ))
+    } else {
+        None
+    }
+}

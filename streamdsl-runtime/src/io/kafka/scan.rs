@@ -1,0 +1,72 @@
+//! Reads a partition once, from its beginning to its present end. A sink does so when it recovers.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::client::{Context, Role, Settings, end_reached, failure, is_lasting};
+use crate::error::Error;
+use crate::flow::Flow;
+
+pub(super) struct Scanner<'t> {
+    consumer: BaseConsumer<Context>,
+    topic: &'t str,
+    timeout: Duration,
+}
+
+impl<'t> Scanner<'t> {
+    pub(super) fn new(settings: &Settings, topic: &'t str, isolation: &str) -> Result<Self, Error> {
+        let fixed = &[
+            ("group.id", "streamdsl"),
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+            ("auto.offset.reset", "earliest"),
+            ("isolation.level", isolation),
+            // With a rack it would be sent to a follower, which can lag.
+            ("client.rack", ""),
+        ];
+        let consumer = settings.client(Role { defaults: &[("fetch.wait.max.ms", "10")], fixed })?;
+        Ok(Self { consumer, topic, timeout: settings.timeout()? })
+    }
+
+    /// The partition's first offset and its end, as its leader has them.
+    pub(super) fn range(&self, partition: i32) -> Result<(i64, i64), Error> {
+        let range = self.consumer.fetch_watermarks(self.topic, partition, self.timeout);
+        range.map_err(|why| self.failed(why))
+    }
+
+    pub(super) fn each(&self, partition: i32, mut visit: impl FnMut(&BorrowedMessage<'_>)) -> Flow {
+        let (mut next, end) = self.range(partition)?;
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(self.topic, partition, Offset::Beginning)
+            .and_then(|()| self.consumer.assign(&list))
+            .map_err(|why| self.failed(why))?;
+        let mut deadline = Instant::now() + self.timeout;
+        while next < end {
+            match self.consumer.poll(deadline.saturating_duration_since(Instant::now())) {
+                Some(Ok(message)) => {
+                    visit(&message);
+                    (next, deadline) = (message.offset() + 1, Instant::now() + self.timeout);
+                }
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    next = end_reached(&self.consumer, self.topic, partition).unwrap_or(next)
+                }
+                Some(Err(why)) if is_lasting(&why) => return Err(self.failed(why)),
+                // A fetch needs neither the group nor every broker.
+                _ if Instant::now() < deadline => {}
+                _ => {
+                    let trouble = self.consumer.context().heard().trouble.clone();
+                    return Err(self.failed(trouble.unwrap_or("the broker does not answer".into())));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn failed(&self, why: impl std::fmt::Display) -> Error {
+        failure(format_args!("cannot read the topic {:?}", self.topic), why)
+    }
+}

@@ -6,6 +6,7 @@
 mod attribute;
 mod duration;
 mod errors;
+mod facts;
 mod stream;
 mod unfinished;
 

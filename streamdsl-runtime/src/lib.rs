@@ -40,7 +40,7 @@ mod values;
 pub mod window;
 
 pub use bad_record::BadRecord;
-pub use checkpoint::transient;
+pub use checkpoint::{transient, with_transient_fields};
 #[cfg(feature = "cli")]
 pub use cli::RunArgs;
 pub use collector::{Collector, Output};

@@ -1,6 +1,7 @@
 //! `#[aggregate]` and `#[table_aggregate]`, each on a struct or on an `impl`.
 
 mod checked;
+mod definition;
 mod fields;
 mod methods;
 mod on_impl;

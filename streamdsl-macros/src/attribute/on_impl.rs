@@ -1,16 +1,17 @@
 //! Either attribute on an `impl`: the type is the accumulator, and its methods say what it can do.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ItemImpl, ReturnType};
+use syn::{ItemImpl, ReturnType, Type};
 
 use super::Flavor;
 use super::checked::checked;
+use super::definition::Definition;
 use super::methods::{Form, Methods};
 use super::options::Options;
 use crate::errors::Errors;
-use crate::local;
+use crate::{facts, local};
 
 const fn changes(name: &'static str, example: &'static str, most: usize) -> Form {
     Form { name, example, has_self: true, parameters: 1..=most, returns: false }
@@ -159,6 +160,15 @@ impl Expander<'_> {
         }
     }
 
+    fn definition(&self) -> TokenStream {
+        let ItemImpl { self_ty, items, .. } = self.methods.item;
+        let name = if let Type::Path(name) = &**self_ty { name.path.segments.last() } else { None };
+        let code = items.iter().map(ToTokens::to_token_stream).collect();
+        let code = Some(facts::checksum(code, name.map(|name| &name.ident)));
+        let state_depends_on_settings = self.options.settings.is_some();
+        Definition { code, state_depends_on_settings, ..Definition::default() }.method()
+    }
+
     /// What the two retracting traits have in common, if there is a `retract`.
     fn retraction(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
         let retract = Self::change(
@@ -205,11 +215,12 @@ impl Expander<'_> {
         let basics = self.basics(add.input_type(errors), quote!(#output));
         let (adder, result) =
             (Self::change(quote!(add), "input", add.call_on("input")), reader(quote!(result)));
+        let definition = self.definition();
         let aggregate = self.implement(
             quote!(aggregate::Aggregate),
             quote! {
                 const ALGEBRA: ::streamdsl::aggregate::Algebra<Self> = ::streamdsl::aggregate::Algebra::#algebra;
-                #basics #adder #result
+                #basics #adder #result #definition
             },
         );
         let retract = self.retraction(add.call_on("input"), errors).map(|retraction| {
@@ -255,9 +266,10 @@ impl Expander<'_> {
             (self.basics(accumulate.input_type(errors), quote!(#output)), update.is_some());
         let adder = Self::change(quote!(accumulate), "input", accumulate.call_on("input"));
         let own = emitters(quote!(emit), quote!(emit_update));
+        let definition = self.definition();
         let aggregate = self.implement(
             quote!(table::TableAggregate),
-            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #basics #adder #own),
+            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #basics #adder #own #definition),
         );
         let retract = self
             .retraction(accumulate.call_on("input"), errors)

@@ -6,7 +6,9 @@ use syn::spanned::Spanned;
 use syn::{Generics, ItemStruct, Type};
 
 use super::checked::checked;
+use super::definition::Definition;
 use super::fields::{self, Field, Function};
+use super::operand::Operand;
 use super::options::Options;
 use crate::errors::Errors;
 use crate::stream::arguments::arity;
@@ -64,6 +66,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
 
     let (types, classes) = (each(&plain, Code::accumulator), each(&plain, Code::class));
     let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
+    let definition = definition(&fields).method();
     let mut impls = implement(
         quote!(Aggregate),
         quote! {
@@ -80,6 +83,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             fn add(#settings: &Self::Settings, #acc: &mut Self::Acc, #input: &Self::Input) { #(#adds)* }
             #[inline]
             fn result(#settings: &Self::Settings, #acc: &Self::Acc) -> Self { #value }
+            #definition
         },
     );
     let combine = |method: TokenStream, steps: Vec<TokenStream>| quote!(#[inline] fn #method(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: &Self::Acc) { #(#steps)* });
@@ -126,6 +130,22 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             #impls
         };
     }
+}
+
+/// A field's function is in its stored name. Its `q` and its `value` are applied only to make a
+/// result, so they can change.
+fn definition(fields: &[Field]) -> Definition {
+    let mut definition = Definition::default();
+    for Field { name, operand, filter, .. } in fields {
+        let condition = filter.as_ref().map_or("none".into(), Operand::fact);
+        definition
+            .facts
+            .push((format!("operand for `{name}`"), operand.fact()));
+        definition.facts.push((format!("filter for `{name}`"), condition));
+        definition.state_depends_on_settings |=
+            filter.iter().chain([operand]).any(Operand::takes_settings);
+    }
+    definition
 }
 
 /// Replaces the fields' types, and the input's if it is kept as state, by aliases that check them.

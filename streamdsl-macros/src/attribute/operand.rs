@@ -6,7 +6,7 @@ use syn::Expr;
 use syn::spanned::Spanned;
 
 use crate::stream::arguments::{arity, field};
-use crate::{local, private};
+use crate::{facts, local, private};
 
 pub enum Operand {
     /// The tokens that follow the record: none for the record itself.
@@ -32,6 +32,18 @@ impl Operand {
             Self::Field(_, span) => *span,
             Self::Closure(closure) => closure.span(),
         }
+    }
+
+    /// What it reads, as a fact for checkpoints.
+    pub fn fact(&self) -> String {
+        match self {
+            Self::Field(field, _) => facts::path(field),
+            Self::Closure(closure) => facts::selector(closure),
+        }
+    }
+
+    pub fn takes_settings(&self) -> bool {
+        matches!(self, Self::Closure(closure) if arity(closure) == Some(2))
     }
 
     /// Its value for the record in the local variable `record`. A field is only borrowed.

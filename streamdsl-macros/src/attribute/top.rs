@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::{ItemStruct, Type};
 
 use super::checked::checked;
+use super::definition::Definition;
 use super::operand::Operand;
 use super::options::Options;
 use crate::errors::{Errors, unknown};
@@ -96,6 +97,14 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     };
     let (emit_leaders, emit_contenders) =
         (emit(quote!(#acc.best_first())), emit(quote!(#private::top::best_first(#acc))));
+    let order = Vec::from_iter(columns.iter().map(|column| column.operand.fact()));
+    let definition = Definition {
+        facts: vec![("ranking".into(), format!("{end} by {}", order.join(", then ")))],
+        rows: Some(limit.clone()),
+        code: None,
+        state_depends_on_settings: columns.iter().any(|column| column.operand.takes_settings()),
+    }
+    .method();
     let (name, settings_type) = (&item.ident, options.settings_type());
     let (generics, arguments, bounds) = item.generics.split_for_impl();
     let head = |the_trait| {
@@ -119,6 +128,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             fn accumulate(#settings: &Self::Settings, #acc: &mut Self::Acc, #input: &Self::Input) { #acc.add(#entry, #limit); }
             #[inline]
             fn emit(#settings: &Self::Settings, #acc: &Self::Acc, #out: &mut impl ::streamdsl::Collector<Self>) { #emit_leaders }
+            #definition
         }
 
         #merge {

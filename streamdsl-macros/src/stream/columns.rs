@@ -5,7 +5,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Index, Member, Type};
+use syn::{Expr, ExprCall, Index, Member, Type};
 
 use super::arguments::{arity, field, named, word};
 use super::operators::{Kind, Shape};
@@ -13,7 +13,7 @@ use crate::errors::Errors;
 use crate::{local, private};
 
 /// The name that a field has as a column.
-fn name_of(expr: &Expr) -> Option<Ident> {
+pub fn name_of(expr: &Expr) -> Option<Ident> {
     match expr {
         Expr::Field(syn::ExprField { member: Member::Named(name), .. }) => Some(name.clone()),
         Expr::Cast(cast) => type_name(&cast.ty).cloned(),
@@ -194,13 +194,20 @@ pub fn result_row(
     quote_spanned!(span=> |#key, #(#window,)* #pattern| { let _ = (#key, #(#window)*); #row })
 }
 
+pub fn is_type(expr: &Expr) -> bool {
+    let last = if let Expr::Path(path) = expr { path.path.segments.last() } else { None };
+    last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
+}
+
+/// `expr`, if it is an aggregate with the columns that it takes.
+pub fn aggregate_columns(expr: &Expr) -> Option<&ExprCall> {
+    let Expr::Call(call) = expr else { return None };
+    (is_type(&call.func) || matches!(*call.func, Expr::Call(_) | Expr::Paren(_))).then_some(call)
+}
+
 /// An aggregate as a value. A path whose last word is capitalised is its type, a call on an
 /// aggregate names the columns that it takes, and anything else is a value already.
 pub fn aggregator(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream {
-    let is_type = |expr: &Expr| {
-        let last = if let Expr::Path(path) = expr { path.path.segments.last() } else { None };
-        last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
-    };
     let span = expr.span();
     match expr {
         Expr::Group(group) => aggregator(&group.expr, witness, errors),
@@ -208,9 +215,7 @@ pub fn aggregator(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStr
         _ if is_type(expr) => {
             quote_spanned!(span=> ::streamdsl::aggregate::Aggregator::<#expr>::new())
         }
-        Expr::Call(call)
-            if is_type(&call.func) || matches!(*call.func, Expr::Call(_) | Expr::Paren(_)) =>
-        {
+        _ if let Some(call) = aggregate_columns(expr) => {
             let function = aggregator(&call.func, witness, errors);
             let columns = Reader::new(witness).tuple(&call.args, errors);
             quote_spanned!(span=> #function.on(#columns))

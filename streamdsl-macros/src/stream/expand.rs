@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 use super::arguments::{arity, field, named};
 use super::ast::{Binding, Call, Chain, Head, Program, Statement};
 use super::columns::{self, Reader};
+use super::notes::Notes;
 use super::operators::Kind;
 use super::{checks, nested};
 use crate::errors::Errors;
@@ -15,23 +16,30 @@ use crate::{blamed, local};
 
 pub fn program(program: &Program, errors: &mut Errors) -> TokenStream {
     let pipeline = local("pipeline", Span::call_site());
-    let statements = block(&program.statements, &program.bindings, errors);
+    let notes = &mut Notes::default();
+    let statements = block(&program.statements, &program.bindings, notes, errors);
     quote! {
         let #pipeline = ::streamdsl::builder::Pipeline::new();
         #statements
+        #notes
         #pipeline.build()
     }
 }
 
-fn block(statements: &[Statement], bindings: &[Binding], errors: &mut Errors) -> TokenStream {
+fn block(
+    statements: &[Statement],
+    bindings: &[Binding],
+    notes: &mut Notes,
+    errors: &mut Errors,
+) -> TokenStream {
     let mut tokens = TokenStream::new();
     for statement in statements {
         match statement {
-            Statement::Chain(this) => tokens.extend(chain(this, bindings, errors)),
+            Statement::Chain(this) => tokens.extend(chain(this, bindings, notes, errors)),
             Statement::Rust(rust) => rust.to_tokens(&mut tokens),
             Statement::Control(parts) => {
                 for (before, body) in parts {
-                    let statements = block(&body.statements, bindings, errors);
+                    let statements = block(&body.statements, bindings, notes, errors);
                     tokens.extend(quote_spanned!(body.span=> #before { #statements }));
                 }
             }
@@ -44,11 +52,15 @@ fn block(statements: &[Statement], bindings: &[Binding], errors: &mut Errors) ->
 fn steps(
     chain: &Chain,
     bindings: &[Binding],
+    notes: &mut Notes,
     errors: &mut Errors,
 ) -> Option<(TokenStream, TokenStream)> {
+    // Each step has its own `let`, so that the witness of its record type can be taken first.
+    let mut steps = TokenStream::new();
     let mut value = match &chain.head {
         Head::Source(word, arguments) => {
             let pipeline = local("pipeline", word.span());
+            steps.extend(notes.before_source(&pipeline, arguments));
             checks::source(&pipeline, word, arguments)
         }
         Head::Name(_, id) if bindings[*id].shape.is_none() => return None,
@@ -61,8 +73,6 @@ fn steps(
         }
         Head::Name(name, _) => name.to_token_stream(),
     };
-    // Each step has its own `let`, so that the witness of its record type can be taken first.
-    let mut steps = TokenStream::new();
     for this in &chain.calls {
         let span = this.name.span();
         let (stream, witness) = (blamed("stream", span), local("witness", span));
@@ -70,7 +80,7 @@ fn steps(
         if let Some((steps, value)) = this
             .other
             .as_ref()
-            .and_then(|other| self::steps(other, bindings, errors))
+            .and_then(|other| self::steps(other, bindings, notes, errors))
         {
             arguments[0] = if steps.is_empty() { value } else { quote!({ #steps #value }) };
         }
@@ -79,6 +89,7 @@ fn steps(
             steps.extend(quote!(#[allow(unused_variables)] let #witness = #stream.witness();));
         }
         steps.extend(checks::before(this, &method, &stream, &mut arguments));
+        steps.extend(notes.before(this, &stream));
         let (turbofish, arguments) =
             (&this.turbofish, quote_spanned!(this.parentheses=> (#(#arguments),*)));
         value = if this.receiver.kind == Kind::Pair {
@@ -95,8 +106,13 @@ fn steps(
     Some((steps, value))
 }
 
-fn chain(chain: &Chain, bindings: &[Binding], errors: &mut Errors) -> TokenStream {
-    let Some((steps, mut value)) = steps(chain, bindings, errors) else {
+fn chain(
+    chain: &Chain,
+    bindings: &[Binding],
+    notes: &mut Notes,
+    errors: &mut Errors,
+) -> TokenStream {
+    let Some((steps, mut value)) = steps(chain, bindings, notes, errors) else {
         return TokenStream::new();
     };
     if chain.is_broken {

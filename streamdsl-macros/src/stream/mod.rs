@@ -8,6 +8,7 @@ mod columns;
 mod expand;
 mod ids;
 mod nested;
+mod notes;
 mod operators;
 mod parameters;
 mod parse;
@@ -54,7 +55,8 @@ mod tests {
         }
     }
 
-    /// It also expands the block with a word typed at the cursor, and matches the two by position.
+    /// It also expands the block with a word typed at the cursor, and matches the two by position. The
+    /// table of notes comes after all of the user's code, so it moves nothing.
     #[test]
     fn a_half_typed_closure_expands_as_the_finished_one_does() {
         let expand = |word: TokenStream| {
@@ -66,7 +68,8 @@ mod tests {
                     .sum(|e| e.#word)
                     .print();
             });
-            stream(input).to_string().replace(' ', "")
+            let expansion = stream(input).to_string().replace(' ', "");
+            expansion.split_once("const__STREAMDSL_NOTES").unwrap().0.to_owned()
         };
         assert_eq!(expand(quote!()), expand(quote!(typed)).replace("typed", ""));
     }

@@ -3,6 +3,7 @@
 mod accumulate;
 mod aggregator;
 mod algebra;
+mod definition;
 #[doc(hidden)]
 pub mod fields;
 mod reduce;
@@ -15,6 +16,8 @@ pub use aggregator::Aggregator;
 #[doc(hidden)]
 pub use aggregator::{Columns, Project, Whole};
 pub use algebra::{Algebra, Class};
+#[doc(hidden)]
+pub use definition::{Definition, PrintSettings, Unprintable};
 pub(crate) use reduce::{Extreme, ExtremeBy, InPlace, Reduce, Sum};
 pub(crate) use rolling::Rolling;
 
@@ -52,6 +55,11 @@ pub trait Aggregate: Sized {
 
     /// The result so far.
     fn result(settings: &Self::Settings, acc: &Self::Acc) -> Self::Output;
+
+    #[doc(hidden)]
+    fn __definition(_settings: &Self::Settings) -> Definition {
+        Definition::default()
+    }
 
     /// This aggregate with its settings, to pass to an operator.
     fn with(settings: Self::Settings) -> Aggregator<Self, Self::Settings> {

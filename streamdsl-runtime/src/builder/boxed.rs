@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::facts::SharedGraph;
 use super::graph::{Graph, never_sunk};
-use super::pipeline::SharedGraph;
 use super::{Pipeline, Plan, PlanWithSide, Stream};
 use crate::error::Site;
 use crate::flow::{Consumer, Fork, Split, Splitter, StageId, copy_events};

@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
+
 use super::id::Ids;
+use crate::checkpoint::Noted;
 use crate::error::{Error, Site};
 use crate::flow::{Flow, StageId};
 use crate::stage::{Blueprint, Built};
@@ -14,12 +17,20 @@ pub struct Graph<'a> {
     forks: Vec<Box<dyn FnOnce(&mut Self) + 'a>>,
     error: Option<Error>,
     pub(super) ids: Ids,
+    noted: BTreeMap<StageId, Noted>,
+    /// How many there are so far.
+    pub(super) sources: u32,
 }
 
 impl<'a> Graph<'a> {
     pub(super) fn reserve(&mut self, site: Site) -> StageId {
         self.stages.push(Err(site));
         self.stages.len() - 1
+    }
+
+    /// For the stage that is reserved next.
+    pub(super) fn note_next(&mut self, noted: Noted) {
+        self.noted.insert(self.stages.len(), noted);
     }
 
     pub(super) fn fill(&mut self, id: StageId, stage: impl Blueprint + 'a) {
@@ -49,7 +60,7 @@ impl<'a> Graph<'a> {
             .stages
             .into_iter()
             .map(|stage| stage.map_err(|site| never_sunk().in_operator(site)));
-        Ok(Built { stages: stages.collect::<Result<_, _>>()?, ids })
+        Ok(Built { stages: stages.collect::<Result<_, _>>()?, ids, noted: self.noted })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::window::{Assigner, Plain, Rules};
 /// In `stream!`, the `row` functions here are generated from the columns' names.
 #[must_use = "`group_by` needs `aggregate` or `flat_aggregate` after it"]
 pub struct GroupedTable<'a, K, R: Data, M, U: Mode, P = Boxed<'a, (K, <U as Mode>::Item<R>)>>(
-    KeyedStream<'a, K, U::Item<R>, M, P>,
+    pub(super) KeyedStream<'a, K, U::Item<R>, M, P>,
 );
 
 impl<K: Clone, R: Data, M, U: Mode> Clone for GroupedTable<'_, K, R, M, U> {
@@ -162,6 +162,7 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         F: Fn(&K, G::Output) -> O + Send + Sync + 'a,
     {
         let Aggregator { settings, part, .. } = aggregate;
+        self.0.0.graph.note_aggregate(G::__definition(&settings));
         let operator = GroupAggregate::<U, G, _, _> { settings, row, input: PhantomData };
         Table(
             self.inputs("aggregate", part)
@@ -206,6 +207,7 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         F: Fn(&K, G::Output) -> O + Send + Sync + 'a,
     {
         let Aggregator { settings, part, .. } = aggregate;
+        self.0.0.graph.note_aggregate(G::__definition(&settings));
         let operator = GroupTableAggregate::<U, G, _, _> { settings, row, input: PhantomData };
         Table(
             self.inputs("flat_aggregate", part)
@@ -288,6 +290,10 @@ where
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, A::Window, G::Output) -> O + Send + Sync + 'a,
     {
+        self.keyed
+            .0
+            .graph
+            .note_aggregate(G::__definition(&aggregate.settings));
         self.finish(
             "flat_aggregate",
             WindowTable::<G, X, F, A::Kind> { function: aggregate, row, kind: PhantomData },

@@ -81,6 +81,7 @@ impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         meeting: Meeting,
     ) -> Stream<'a, T, M, FromJunction> {
         let Self { graph: shared, plan, .. } = self;
+        shared.before_junction(&right.graph);
         let graph = &mut *shared.borrow_mut();
         let id = graph.reserve(site);
         plan.attach(Inlet { to: id, port: 0, is_heard: true }, graph);

@@ -62,6 +62,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         operator: Op,
     ) -> Stream<'a, Op::Out, M, FromOperator<K, T, Op>> {
         let Stream { graph, plan, .. } = self.0;
+        graph.before_operator(site, std::any::type_name::<(K, T, Op)>(), operator.describe());
         let [stage, merge] = [site; 2].map(|site| graph.borrow_mut().reserve(site));
         plan.attach(Router { to: stage }, &mut graph.borrow_mut());
         Stream::new(graph, FromOperator { site, stage, merge, operator, input: PhantomData })
@@ -209,6 +210,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         G::Output: Data,
         X: Project<T, G::Input> + 'a,
     {
+        self.0.graph.note_aggregate(G::__definition(&aggregate.settings));
         self.evaluate("aggregate", Aggregating::<G, X, Fixed>::new(aggregate))
     }
 
@@ -244,6 +246,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, G::Output) -> U + Send + Sync + 'a,
     {
+        self.0.graph.note_aggregate(G::__definition(&aggregate.settings));
         let evaluate = Aggregating::<G, X, Fixed>::new(aggregate);
         self.exchange(Site::here("aggregate"), Rolling { evaluate, row })
     }

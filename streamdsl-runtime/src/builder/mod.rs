@@ -6,6 +6,7 @@
 
 mod bad_records;
 mod boxed;
+mod facts;
 mod filters;
 mod gate;
 mod graph;
@@ -39,5 +40,7 @@ pub use windowed::WindowedStream;
 pub use witness::Witness;
 
 // Only the export is hidden. Of an item that is itself hidden, rustc's errors print the whole path.
+#[doc(hidden)]
+pub use facts::{NotAStream, Note};
 #[doc(hidden)]
 pub use rules::checks;

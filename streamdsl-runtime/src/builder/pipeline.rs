@@ -1,7 +1,4 @@
-use std::cell::RefCell;
-use std::rc::Rc;
-
-use super::graph::Graph;
+use super::facts::SharedGraph;
 use super::plan::FromSource;
 use super::{SourcePlan, Stream};
 use crate::engine::Job;
@@ -9,12 +6,10 @@ use crate::error::Site;
 use crate::io::IntoSource;
 use crate::time::Untimed;
 
-pub(super) type SharedGraph<'a> = Rc<RefCell<Graph<'a>>>;
-
 /// A job that is being built. `'a` is how long whatever its closures and sinks borrow must live.
 #[derive(Default)]
 pub struct Pipeline<'a> {
-    graph: SharedGraph<'a>,
+    pub(super) graph: SharedGraph<'a>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -30,8 +25,9 @@ impl<'a> Pipeline<'a> {
         source: S,
     ) -> Stream<'a, S::Item, Untimed, impl SourcePlan<'a, S::Item> + use<'a, Kind, S>> {
         let site = Site::here("source");
-        let stage = self.graph.borrow_mut().reserve(site);
-        Stream::new(self.graph.clone(), FromSource { site, stage, reader: source.into_reader() })
+        let graph = self.graph.before_source::<S>();
+        let stage = graph.borrow_mut().reserve(site);
+        Stream::new(graph, FromSource { site, stage, reader: source.into_reader() })
     }
 
     /// Ends the building. If anything was invalid, running the job says what.

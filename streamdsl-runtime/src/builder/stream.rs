@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::pipeline::SharedGraph;
+use super::facts::SharedGraph;
 use super::plan::{After, Fuse, Linked, Stamped};
 use super::{Boxed, KeyedStream, Plan, WindowedStream, Witness};
 use crate::data::{Data, Key};

@@ -258,6 +258,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         R: Data + PartialEq + Sync,
         F: Fn(&R) -> K + Send + Sync + 'a,
     {
+        self.0.graph.before_view();
         let key = Arc::new(key);
         let upserts = self.to_upsert_stream({
             let key = key.clone();

@@ -169,6 +169,10 @@ where
         G::Output: Data,
         X: Project<T, G::Input> + 'a,
     {
+        self.keyed
+            .0
+            .graph
+            .note_aggregate(G::__definition(&aggregate.settings));
         self.evaluate("aggregate", Aggregating::<G, X, A::Kind>::new(aggregate))
     }
 
@@ -201,6 +205,10 @@ where
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, A::Window, G::Output) -> U + Send + Sync + 'a,
     {
+        self.keyed
+            .0
+            .graph
+            .note_aggregate(G::__definition(&aggregate.settings));
         let aggregate = Aggregating::<G, X, A::Kind>::new(aggregate);
         self.finish("aggregate", Incremental(aggregate, Apply(function), PhantomData))
     }
@@ -234,6 +242,10 @@ where
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, Firing<A::Window>, G::Output, &mut Output<'_, U>) + Send + Sync + 'a,
     {
+        self.keyed
+            .0
+            .graph
+            .note_aggregate(G::__definition(&aggregate.settings));
         let aggregate = Aggregating::<G, X, A::Kind>::new(aggregate);
         self.finish("aggregate", Incremental(aggregate, Process(function), PhantomData))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Encoder, Section, migrate};
+use super::{Encoder, Origin, Section, migrate};
 use crate::error::Site;
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
@@ -68,6 +68,9 @@ pub(crate) struct Label {
     /// `None` in a checkpoint of version 1.
     #[serde(default)]
     pub(crate) facts: Option<Facts>,
+    /// One for each input, or for a source its own.
+    #[serde(default)]
+    pub(crate) origins: Vec<Origin>,
 }
 
 /// What else gives a state its meaning, by subject, as in `key`: `user`. A job in which one has
@@ -84,6 +87,7 @@ impl Label {
             parameters,
             layout: (layout.into(), migrate::version_of(layout)),
             facts: Some(Facts::new()),
+            origins: Vec::new(),
         }
     }
 

@@ -29,14 +29,6 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// `value` as it would be stored.
-    #[expect(dead_code)]
-    pub(crate) fn of(value: &impl Serialize) -> Result<Self, Error> {
-        let mut encoder = Encoder::default();
-        encoder.value(value)?;
-        Ok(encoder.finish().values()?.remove(0))
-    }
-
     fn read(from: &mut Decoder<'_>) -> Result<Self, Fault> {
         Ok(match from.byte()? {
             tag::UNIT => Self::Unit,
@@ -126,14 +118,6 @@ fn number_of(name: &str, names: &mut Vec<String>) -> u128 {
 }
 
 impl Section {
-    fn values(&self) -> Result<Vec<Value>, Error> {
-        let (mut decoder, mut values) = (self.decoder(), Vec::new());
-        while !decoder.rest.is_empty() {
-            values.push(Value::read(&mut decoder)?);
-        }
-        Ok(values)
-    }
-
     /// A section with what `convert` makes of each of this one's values.
     pub(super) fn converted(
         &self,

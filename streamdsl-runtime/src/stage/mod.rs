@@ -23,6 +23,7 @@ mod used_file;
 #[cfg(feature = "cluster")]
 mod wire;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -42,7 +43,7 @@ pub(crate) use used_file::UsedFile;
 pub(crate) use wire::Codec;
 
 use crate::blame::catch;
-use crate::checkpoint::{Label, Saved, Stored};
+use crate::checkpoint::{Label, Noted, Saved, Stored};
 use crate::error::{Error, Position};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Outline, Setup};
 use crate::operator::Description;
@@ -53,6 +54,8 @@ use crate::time::{Grid, Partitions};
 pub(crate) struct Built<'a> {
     pub(crate) stages: Vec<Box<dyn Blueprint + 'a>>,
     pub(crate) ids: Vec<Option<String>>,
+    /// By stage, for the labels.
+    pub(crate) noted: BTreeMap<usize, Noted>,
 }
 
 /// A stage as all workers share it.

@@ -209,7 +209,7 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
     }
 
     fn save(&self) -> Result<Option<Saved>, Error> {
-        self.writer().save()
+        self.writer().save().map_err(|error| error.in_operator(self.site))
     }
 
     fn commit(&self) -> Flow {

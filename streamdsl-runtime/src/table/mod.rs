@@ -20,7 +20,7 @@ pub use view::View;
 pub use windowed::TableMergesIn;
 pub(crate) use windowed::WindowTable;
 
-use crate::aggregate::Aggregator;
+use crate::aggregate::{Aggregator, Definition};
 use crate::collector::Collector;
 use crate::data::Data;
 
@@ -63,6 +63,11 @@ pub trait TableAggregate: Sized {
         _acc: &mut Self::Acc,
         _out: &mut impl RetractCollector<Self::Output>,
     ) {
+    }
+
+    #[doc(hidden)]
+    fn __definition(_settings: &Self::Settings) -> Definition {
+        Definition::default()
     }
 
     /// This aggregate with its settings, to pass to an operator.

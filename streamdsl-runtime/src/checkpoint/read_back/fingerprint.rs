@@ -13,6 +13,7 @@ use serde::ser::{self, Serializer};
 
 use super::gaps::Place;
 use super::survey::{Kind, Survey};
+use super::transient;
 use crate::checkpoint::section::Fault;
 
 type Hashed = Result<u64, Fault>;
@@ -38,7 +39,7 @@ impl Fingerprint {
     ) -> Result<(), Fault> {
         self.fields.clear();
         self.places.clear();
-        self.whole = Walk { fingerprint: self, survey }.part(value)?;
+        self.whole = Walk { fingerprint: self, survey, seeks_gaps: true }.part(value)?;
         Ok(())
     }
 
@@ -58,6 +59,7 @@ impl Fingerprint {
 struct Walk<'w> {
     fingerprint: &'w mut Fingerprint,
     survey: &'w mut Survey,
+    seeks_gaps: bool,
 }
 
 impl<'w> Walk<'w> {
@@ -118,8 +120,8 @@ impl Parts<'_, '_> {
     }
 
     fn close(self) -> Hashed {
-        let Walk { fingerprint, survey } = self.walk;
-        if let Form::Struct(name) = self.form {
+        let Walk { fingerprint, survey, seeks_gaps } = self.walk;
+        if let (Form::Struct(name), true) = (self.form, seeks_gaps) {
             survey.wrote_struct(name, &fingerprint.places[self.first_place..]);
         }
         fingerprint.places.truncate(self.first_place);
@@ -180,7 +182,11 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         name: &'static str,
         value: &T,
     ) -> Hashed {
-        Ok(hash((name, self.part(value)?)))
+        let seeks_gaps = self.seeks_gaps;
+        self.seeks_gaps &= name != transient::ALLOWED;
+        let content = self.part(value)?;
+        self.seeks_gaps = seeks_gaps;
+        Ok(hash((name, content)))
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(

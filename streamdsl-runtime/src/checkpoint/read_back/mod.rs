@@ -14,6 +14,7 @@
 mod fingerprint;
 mod gaps;
 mod survey;
+mod transient;
 mod type_names;
 
 use std::any::type_name;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 
 use self::fingerprint::Fingerprint;
 pub(super) use self::survey::Survey;
+pub use self::transient::{transient, with_transient_fields};
 use super::decode::Decoder;
 use super::section::{Fault, tag};
 use super::{Encoder, refusal};
@@ -212,24 +214,8 @@ fn hidden_field(name: &str) -> Error {
     refusal(format!(
         "`{name}` would not come back the same: it has a field that serde does not write. Remove \
          that field's `#[serde(skip)]` or `skip_serializing`; or, if it may start again from its \
-         default, write `#[serde(default, skip_serializing_if = \"streamdsl::transient\")]` instead"
+         default, write `#[serde(default, skip_serializing_if = \"streamdsl::transient\")]` instead. \
+         If the type is another crate's, give the field that holds it \
+         `#[serde(serialize_with = \"streamdsl::with_transient_fields\")]`"
     ))
-}
-
-/// Marks a field that is left out of checkpoints on purpose, such as a cache. After a restore, or in
-/// another process, the field has its default. Java's `transient`.
-///
-/// State with a plain `#[serde(skip)]` is refused, since the field would be lost in silence.
-///
-/// ```
-/// # use streamdsl::prelude::*;
-/// #[derive(Clone, Serialize, Deserialize)]
-/// struct Visit {
-///     url: String,
-///     #[serde(default, skip_serializing_if = "streamdsl::transient")]
-///     parsed_host: Option<String>,
-/// }
-/// ```
-pub fn transient<T>(_field: &T) -> bool {
-    true
 }

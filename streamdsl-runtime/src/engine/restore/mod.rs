@@ -84,6 +84,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             labels.push(label);
         }
         name_junctions(built, &mut labels);
+        fit::add_noted(&mut labels, &built.noted);
         Ok(Self { built, droppable, accepted: &settings.accepted, share, labels, repeats })
     }
 
@@ -187,7 +188,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
                 let label = self.labels[stage].as_ref().expect("it was found by its label");
                 let stored = stored.migrated(label)?;
                 fits(&stored.label, label)?;
-                if let Some(change) = changed_facts(&stored.label, label)
+                if let Some(change) = changed_facts(&stored.label, label, &self.labels)
                     && !self.accepted.contains(&label.name)
                 {
                     return Err(refusal(format!(

@@ -1,0 +1,41 @@
+//! Writes the method by which an aggregate says what gives its accumulators their meaning.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+
+use crate::local;
+
+/// The parts of the runtime's `aggregate::Definition`.
+#[derive(Default)]
+pub struct Definition {
+    /// By subject.
+    pub facts: Vec<(String, String)>,
+    /// An expression of the local variable `settings`, for how many rows a ranking keeps.
+    pub rows: Option<TokenStream>,
+    /// The checksum of an `impl`.
+    pub code: Option<u32>,
+    pub state_depends_on_settings: bool,
+}
+
+impl Definition {
+    /// It goes last in its `impl`: an editor completes a word only if the expansion before it does not
+    /// depend on that word.
+    pub fn method(self) -> TokenStream {
+        let settings = local("settings", Span::call_site());
+        let facts = self.facts.iter().map(|(subject, fact)| quote!((#subject, #fact)));
+        let (rows, code) = (self.rows.iter(), self.code.iter());
+        let printed = self.state_depends_on_settings.then(|| {
+            quote!(.settings({
+                #[allow(unused_imports)]
+                use ::streamdsl::aggregate::Unprintable as _;
+                ::streamdsl::aggregate::PrintSettings(#settings).print()
+            }))
+        });
+        quote! {
+            fn __definition(#settings: &Self::Settings) -> ::streamdsl::aggregate::Definition {
+                ::streamdsl::aggregate::Definition::of::<Self>(&[#(#facts),*])
+                    #(.rows(#rows))* #(.code(#code))* #printed
+            }
+        }
+    }
+}

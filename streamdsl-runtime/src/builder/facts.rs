@@ -1,0 +1,170 @@
+//! Gathers the facts that give each state its meaning, such as its key and the field that it sums.
+//!
+//! Closures hide these from the builder, so `stream!` leaves a [`Note`] before each call. A stream
+//! carries its notes along, to the next stage that has state. A checkpoint keeps them, and
+//! `engine::restore::fit` compares them.
+
+use std::any::type_name;
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use super::graph::Graph;
+use super::{GroupedTable, KeyedStream, Pipeline, Stream, Table, WindowedStream};
+use crate::aggregate::Definition;
+use crate::checkpoint::{Facts, Noted, Origin, subject};
+use crate::data::Data;
+use crate::error::Site;
+use crate::operator::Description;
+use crate::table::Mode;
+
+/// The layouts whose state means the same whatever the records' times are.
+const TIMELESS: [&str; 3] = ["accumulators", "groups", "a lookup table"];
+
+/// One call, as it was written.
+pub struct Note {
+    /// Of its tokens.
+    pub checksum: u32,
+    /// By subject.
+    pub facts: &'static [(&'static str, &'static str)],
+}
+
+/// A stream's handle on the job that is being built, with what has been noted of that stream.
+#[derive(Clone, Default)]
+pub(super) struct SharedGraph<'a> {
+    graph: Rc<RefCell<Graph<'a>>>,
+    trail: RefCell<Trail>,
+}
+
+#[derive(Clone, Default)]
+struct Trail {
+    /// Since the last stage that took them.
+    facts: Facts,
+    origin: Origin,
+}
+
+impl<'a> Deref for SharedGraph<'a> {
+    type Target = Rc<RefCell<Graph<'a>>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.graph
+    }
+}
+
+/// Each `before_` method is called just before the stage that it speaks of is reserved.
+impl SharedGraph<'_> {
+    fn note(&self, note: &Note) {
+        let trail = &mut *self.trail.borrow_mut();
+        trail.origin = trail.origin.after_text(note.checksum);
+        let facts = note
+            .facts
+            .iter()
+            .map(|&(subject, fact)| (subject.into(), fact.into()));
+        trail.facts.extend(facts);
+    }
+
+    pub(super) fn note_aggregate(&self, definition: Definition) {
+        definition.add_to(&mut self.trail.borrow_mut().facts);
+    }
+
+    /// Gives the handle for the stream of a source `S`.
+    pub(super) fn before_source<S>(&self) -> Self {
+        let graph = &mut *self.graph.borrow_mut();
+        let own = self.trail.take().origin.after_type(type_name::<S>());
+        graph.note_next(Noted { origins: vec![own], ..Noted::default() });
+        graph.sources += 1;
+        let origin = own.and(Origin::of_source(graph.sources));
+        Self { graph: self.graph.clone(), trail: Trail { origin, ..Trail::default() }.into() }
+    }
+
+    /// `types` names the operator's type, and those of its input.
+    pub(super) fn before_operator(&self, site: Site, types: &str, description: Description) {
+        let trail = &mut *self.trail.borrow_mut();
+        trail.origin = trail.origin.after_type(types);
+        let mut facts = std::mem::take(&mut trail.facts);
+        if TIMELESS.contains(&description.layout) {
+            let is_time = |about: &String, _: &mut _| about.starts_with(subject::EVENT_TIME);
+            trail.facts.extend(facts.extract_if(.., is_time));
+        }
+        match site.name {
+            // Its records go on under the same keys.
+            "in_time_order" => trail.facts = facts.clone(),
+            "distinct_by" => drop(facts.insert("limit".into(), description.function)),
+            _ => {}
+        }
+        self.graph
+            .borrow_mut()
+            .note_next(Noted { facts, origins: vec![trail.origin] });
+    }
+
+    /// This stream goes on as the two together, with the facts of both.
+    pub(super) fn before_junction(&self, right: &Self) {
+        let (left, right) = (&mut *self.trail.borrow_mut(), right.trail.take());
+        let origins = vec![left.origin, right.origin];
+        self.graph
+            .borrow_mut()
+            .note_next(Noted { origins, ..Noted::default() });
+        left.origin = left.origin.and(right.origin);
+        for (subject, fact) in right.facts {
+            let mut numbered = (2..).map(|input| format!("{subject} of input {input}"));
+            let free = numbered.find(|subject| !left.facts.contains_key(subject));
+            left.facts.extend(free.map(|subject| (subject, fact)));
+        }
+    }
+
+    pub(super) fn before_view(&self) {
+        let mut facts = self.trail.take().facts;
+        facts.retain(|about, _| !about.starts_with(subject::EVENT_TIME));
+        self.graph.borrow_mut().note_next(Noted { facts, ..Noted::default() });
+    }
+}
+
+/// Takes the notes for a value that a user's own method has given, if that is not a stream.
+pub trait NotAStream {
+    /// Does nothing. A stream's own method of this name is found first.
+    fn __note(&self, _note: &Note) {}
+}
+
+impl<T> NotAStream for T {}
+
+impl Pipeline<'_> {
+    #[doc(hidden)]
+    pub fn __note_source(&self, note: &Note) {
+        self.graph.note(note);
+    }
+}
+
+impl<T, M, P> Stream<'_, T, M, P> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.graph.note(note);
+    }
+}
+
+impl<K, T, M, P> KeyedStream<'_, K, T, M, P> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.0.graph.note(note);
+    }
+}
+
+impl<K, T, M, P, A, R> WindowedStream<'_, K, T, M, P, A, R> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.keyed.0.graph.note(note);
+    }
+}
+
+impl<K, R: Data, M, U: Mode, P> GroupedTable<'_, K, R, M, U, P> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.0.0.graph.note(note);
+    }
+}
+
+impl<R, M, P> Table<'_, R, M, P> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.0.graph.note(note);
+    }
+}

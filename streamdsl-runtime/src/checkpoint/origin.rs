@@ -1,0 +1,67 @@
+//! What the builder knows of a state beyond its layout: its facts, and where its records come from.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Facts, Label};
+
+/// The subjects of the facts that the runtime treats specially. `stream!` spells some of them too.
+pub(crate) mod subject {
+    pub const EVENT_TIME: &str = "event time";
+    pub const WRITTEN_SETTINGS: &str = "settings as written";
+    /// The name of an aggregate that is an `impl`, and the checksum of that `impl`.
+    pub const AGGREGATE: &str = "aggregate";
+    pub const CODE: &str = "code";
+}
+
+/// Checksums of the way by which records reach a state: of its text in `stream!`, of its types, and
+/// of which sources it starts at. 0 stands for one that is unknown.
+///
+/// Any edit changes them, so a difference means nothing. But if a state's old checksum is now that of
+/// another state, the two have traded places.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin(pub(crate) [u32; 3]);
+
+impl Origin {
+    const TEXT: usize = 0;
+    const TYPES: usize = 1;
+    const SOURCES: usize = 2;
+
+    /// That of the source with this place among the job's sources.
+    pub(crate) fn of_source(number: u32) -> Self {
+        Self::default().after(Self::SOURCES, &number.to_le_bytes())
+    }
+
+    pub(crate) fn after_text(self, checksum: u32) -> Self {
+        self.after(Self::TEXT, &checksum.to_le_bytes())
+    }
+
+    pub(crate) fn after_type(self, type_name: &str) -> Self {
+        self.after(Self::TYPES, type_name.as_bytes())
+    }
+
+    /// That of two streams as one, in either order.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|at| self.0[at].wrapping_add(other.0[at])))
+    }
+
+    fn after(mut self, which: usize, bytes: &[u8]) -> Self {
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.0[which]);
+        checksum.update(bytes);
+        self.0[which] = checksum.finalize();
+        self
+    }
+}
+
+/// What the builder has noted of one stage.
+#[derive(Clone, Default)]
+pub(crate) struct Noted {
+    pub(crate) facts: Facts,
+    /// One for each input, or for a source its own.
+    pub(crate) origins: Vec<Origin>,
+}
+
+impl Label {
+    pub(crate) fn with_noted(self, noted: &Noted) -> Self {
+        Self { origins: noted.origins.clone(), ..self.with_facts(noted.facts.clone()) }
+    }
+}

@@ -1,0 +1,47 @@
+//! How a user says that a field may be lost.
+
+use serde::{Serialize, Serializer};
+
+/// The name of the newtype within which skipped fields are not looked for. Formats ignore it.
+pub(super) const ALLOWED: &str = "streamdsl::WithTransientFields";
+
+/// Marks a field that is left out of checkpoints on purpose, such as a cache. After a restore, or in
+/// another process, the field has its default. Java's `transient`.
+///
+/// State with a plain `#[serde(skip)]` is refused, since the field would be lost in silence.
+///
+/// ```
+/// # use streamdsl::prelude::*;
+/// #[derive(Clone, Serialize, Deserialize)]
+/// struct Visit {
+///     url: String,
+///     #[serde(default, skip_serializing_if = "streamdsl::transient")]
+///     parsed_host: Option<String>,
+/// }
+/// ```
+pub fn transient<T>(_field: &T) -> bool {
+    true
+}
+
+/// Marks a field whose type is another crate's, and has a `#[serde(skip)]` that loses nothing of
+/// value. For a type of your own, see [`transient`].
+///
+/// ```
+/// # use streamdsl::prelude::*;
+/// # type Sketch = Vec<u8>;
+/// #[derive(Clone, Serialize, Deserialize)]
+/// struct Visitors {
+///     #[serde(serialize_with = "streamdsl::with_transient_fields")]
+///     sketch: Sketch,
+/// }
+/// ```
+///
+/// # Errors
+///
+/// If the field cannot be serialized.
+pub fn with_transient_fields<T: Serialize, S: Serializer>(
+    field: &T,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.serialize_newtype_struct(ALLOWED, field)
+}

@@ -1,0 +1,7 @@
+//! State comes back as it was saved, and to the job that it was saved for, or there is an error.
+
+mod aggregates;
+mod operators;
+mod places;
+mod round_trips;
+mod support;

@@ -1,6 +1,7 @@
 //! A compacted topic as a lookup's table.
 
 use streamdsl::Job;
+use streamdsl::io::kafka::KafkaTopics;
 use streamdsl::prelude::*;
 use streamdsl::testing::TestSink;
 use tempfile::{TempDir, tempdir};
@@ -38,8 +39,12 @@ impl<'c> Shops<'c> {
     }
 
     fn job(&self, directory: &TempDir) -> Job<'static> {
+        self.job_with(self.table.source(), directory)
+    }
+
+    fn job_with(&self, table: KafkaTopics, directory: &TempDir) -> Job<'static> {
         let job = stream!({
-            let shops = source(self.table.source().json::<Shop>()).key_by(id);
+            let shops = source(table.json::<Shop>()).key_by(id);
             let (found, missed) = source(self.sales.source().csv::<u32>())
                 .key_by(|id| *id)
                 .lookup(shops, |id, shop| (id, shop.name.clone()))
@@ -134,7 +139,7 @@ fn a_tombstone_that_cannot_reach_the_table_stops_the_job() {
     let cluster = Cluster::own();
     let shops = Shops::new(&cluster);
     shops.table.put("3", None);
-    let job = |topics: streamdsl::io::kafka::KafkaTopics| {
+    let job = |topics: KafkaTopics| {
         stream!({
             let all = source(topics.json::<Shop>())
                 .union(source(Vec::<Shop>::new()))
@@ -153,6 +158,19 @@ fn a_tombstone_that_cannot_reach_the_table_stops_the_job() {
         shops.names(job(shops.table.source().skip_nulls())),
         "Harbour Market Mill, 1 skipped"
     );
+}
+
+#[test]
+fn a_job_that_stops_skipping_tombstones_deletes_the_row_or_says_that_it_cannot() {
+    let (cluster, directory) = (Cluster::own(), tempdir().unwrap());
+    let shops = Shops::new(&cluster);
+    shops.table.put("1", None);
+    let skipping = shops.job_with(shops.table.source().skip_nulls(), &directory);
+    assert_eq!(shops.names(skipping), "Harbour Market Mill, 1 skipped");
+    cluster.broker().expire("shops", 0, 1);
+    assert_eq!(shops.names(shops.job(&directory)), "Harbour - Mill");
+    shops.table.put("3", None);
+    assert_says(run_for(shops.job(&directory), 1), &["offset 4", "skip_nulls()"]);
 }
 
 #[test]

@@ -31,8 +31,17 @@ pub(crate) const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` an
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum LookupInput<K, L, R> {
     Record(K, L),
-    Row(K, R, Option<MessageKey>),
+    Row(K, R, Origin),
     Tombstone(MessageKey),
+}
+
+/// The message that a row came from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    Keyed(MessageKey),
+    Keyless,
+    /// Its source does not say, though it may after the job has been changed.
+    Unknown,
 }
 
 /// Ends the table's chain. In a source's stage it gives each row the key of its message, and puts the
@@ -98,14 +107,14 @@ impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys
         cx: &mut Cx<'_>,
     ) -> Flow {
         self.send_tombstones(state, Some(meta.row), cx)?;
-        let message = state.turn.as_ref().and_then(|turn| {
-            let keys = &turn.keys()?.of_values;
-            let at = keys.binary_search_by_key(&meta.row, |(row, _)| *row).ok()?;
-            Some(keys[at].1.clone())
+        let keys = state.turn.as_ref().and_then(|turn| turn.keys());
+        let origin = keys.map_or(Origin::Unknown, |keys| {
+            let found = keys.of_values.binary_search_by_key(&meta.row, |(row, _)| *row);
+            found.map_or(Origin::Keyless, |at| Origin::Keyed(keys.of_values[at].1.clone()))
         });
         state.rows += 1;
         self.next
-            .record(&mut state.next, meta, LookupInput::Row(key, row, message), cx)
+            .record(&mut state.next, meta, LookupInput::Row(key, row, origin), cx)
     }
 
     fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
@@ -141,7 +150,7 @@ pub(crate) struct ResolveTombstones<C> {
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "K: Key")]
 struct Origins<K> {
-    /// False if the table has rows from a checkpoint of version 1, which has no message keys.
+    /// False if the table has had rows of unknown origin, as all are in a checkpoint of version 1.
     is_complete: bool,
     /// The message key of each row that has one.
     messages: HashMap<K, MessageKey>,
@@ -217,8 +226,12 @@ where
                 self.next
                     .record(&mut state.next, meta, (key, Either::Left(record)), cx)
             }
-            LookupInput::Row(key, row, message) => {
-                state.note(&key, message);
+            LookupInput::Row(key, row, origin) => {
+                state.origins.is_complete &= !matches!(origin, Origin::Unknown);
+                state.note(
+                    &key,
+                    if let Origin::Keyed(message) = origin { Some(message) } else { None },
+                );
                 self.next
                     .record(&mut state.next, meta, (key, Either::Right(Some(row))), cx)
             }
@@ -263,7 +276,7 @@ where
 
 #[cold]
 fn unknown_row() -> Error {
-    let why = "this tombstone may be for a row from a checkpoint of version 1, which does not have \
-        the keys of its rows' messages";
+    let why = "this tombstone may be for a row that an earlier version of the job has put in the \
+        table, without the key of its message";
     Error::new(ErrorKind::Record, format!("{why}. {TOMBSTONE_REMEDY}"))
 }

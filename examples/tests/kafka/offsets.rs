@@ -136,20 +136,20 @@ fn a_topic_can_be_added_and_is_removed_only_when_that_is_accepted() {
 }
 
 #[test]
-fn a_source_that_has_ended_is_not_taken_to_read_on() {
+fn a_finished_job_refuses_to_pass_over_new_messages() {
     let (cluster, out, directory) = (Cluster::own(), TestSink::new(), tempdir().unwrap());
     let topic = cluster.topic(1);
+    let topics = || topic.source().group("nightly").start(Start::Committed);
     topic.write(0, 0..3);
-    copy(topic.source().until_end(), &out, &directory).run().unwrap();
+    for _ in 0..2 {
+        copy(topics().until_end(), &out, &directory).run().unwrap();
+        topic.expire_all();
+    }
     topic.write(0, 3..5);
-    assert_says(copy(topic.source(), &out, &directory).run(), &["it has ended"]);
-
-    // Neither of these touches what it was to read.
-    topic.expire_all();
-    topic.grow_to(2);
-    topic.write(1, [100]);
-    copy(topic.source().until_end(), &out, &directory).run().unwrap();
-    assert_eq!(out.take(), [0, 1, 2]);
+    assert_says(copy(topics(), &out, &directory).run(), &["it has ended"]);
+    assert_says(copy(topics().until_end(), &out, &directory).run(), &["new messages", "anew"]);
+    copy(topics().until_end(), &out, &tempdir().unwrap()).run().unwrap();
+    assert_eq!(out.take(), [0, 1, 2, 3, 4]);
 }
 
 #[test]

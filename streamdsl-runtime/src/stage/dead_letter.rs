@@ -54,8 +54,8 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.commit();
     }
 
-    fn close(&mut self) {
-        self.0.close();
+    fn close(&mut self) -> Flow {
+        self.0.close()
     }
 
     fn layout(&self) -> Result<&'static str, &'static str> {

@@ -71,8 +71,11 @@ pub trait Reader: Send {
 
     fn open(&mut self, opening: &mut Opening) -> Flow;
 
-    /// Called once, after the sinks have been closed, unless the job has failed.
-    fn close(&mut self) {}
+    /// Called once, after the sinks have been closed, unless the job has failed. In a job that had
+    /// finished in an earlier run, it is called without `open`.
+    fn close(&mut self) -> Flow {
+        Ok(())
+    }
 
     /// Refills `chunk`. It must not wait for input that may never come.
     fn poll(&mut self, chunk: &mut Self::Chunk) -> Result<Poll, Error>;
@@ -142,8 +145,7 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
     }
 
     fn close(&self) -> Flow {
-        self.reader().close();
-        Ok(())
+        self.reader().close()
     }
 
     fn commit(&self) -> Flow {

@@ -6,7 +6,7 @@ use super::batch::{Batch, Entry, Formats};
 use super::commits::Committer;
 use super::fetch::{Event, Fetcher};
 use super::plan::{Place, Plan};
-use super::resume::Restored;
+use super::resume::{Restored, check_nothing_new};
 use super::source::Nulls;
 use super::{KafkaTopics, Message, Start};
 use crate::bad_record::BadRecord;
@@ -295,10 +295,13 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         report.absorb(chunk.common.report.clone());
     }
 
-    fn close(&mut self) {
+    fn close(&mut self) -> Flow {
         if let Some(committer) = &self.topics.committer {
             committer.commit_last(&self.topics.places);
         }
+        // Only a job that had finished leaves its plan unopened. Refusing it any earlier would keep
+        // its sinks from publishing their last rows.
+        self.topics.plan.as_ref().map_or(Ok(()), check_nothing_new)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a restored source goes on, and whether it can without losing messages.
 
-use super::plan::Place;
+use super::plan::{Place, Plan};
 use crate::checkpoint::refusal;
 use crate::error::Error;
 use crate::flow::Flow;
@@ -94,6 +94,24 @@ impl Restored {
             }
         }
         Ok(Some(places))
+    }
+}
+
+/// A finished job that is run each night would otherwise succeed, and read nothing, for ever.
+pub(super) fn check_nothing_new(plan: &Plan) -> Flow {
+    match plan
+        .places
+        .iter()
+        .zip(&plan.ends)
+        .find(|(place, end)| place.next < **end)
+    {
+        Some((place, _)) => Err(refusal(format!(
+            "the job has finished, and {} has had new messages since. To read them, run the job \
+             anew with an empty checkpoint directory; with a `group` and `Start::Committed` it then \
+             reads only those",
+            place.name()
+        ))),
+        None => Ok(()),
     }
 }
 

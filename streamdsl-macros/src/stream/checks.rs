@@ -11,6 +11,7 @@ use super::arguments::{arity, field};
 use super::ast::Call;
 use super::columns::without_names;
 use super::operators::Kind::{Grouped, Keyed, Stream, Table, Unknown, Windowed};
+use super::operators::needs_single_firings;
 use crate::{blamed, local, private};
 
 /// The standard library compares no longer tuples.
@@ -79,6 +80,13 @@ pub fn before(
 pub fn after(call: &Call, value: TokenStream) -> TokenStream {
     let is_checked = call.receiver.kind == Keyed && call.turbofish.is_empty();
     match &call.arguments[..] {
+        [_] if call.name == "trigger"
+            && call.receiver.kind == Windowed
+            && call.turbofish.is_empty() =>
+        {
+            let recurrence = local("recurrence", call.name.span());
+            quote!(#value.recurring(#recurrence))
+        }
         [function] if is_checked && call.name == "process_with_side" => {
             let claim = blamed("claim", At::of(function, call.name.span()).0);
             quote!(#claim.with_side(#value))
@@ -104,7 +112,11 @@ impl Checks<'_> {
         };
         let (name, first) = (At::of(&call.name, call.name.span()), self.at(0));
         let is_field = call.arguments.first().and_then(field).is_some();
+        if needs_single_firings(method, call.receiver.kind) {
+            self.require("FiresOnce", name, quote!(#probe.marker()));
+        }
         match (method, call.receiver.kind, self.arguments.len()) {
+            ("last_firing", Stream, 0) => self.require("FiresAgain", name, quote!(#probe.marker())),
             ("map", Stream | Table, 1) if call.name == "map" => {
                 self.closure(0, on_probe("owning"), None);
             }
@@ -149,7 +161,9 @@ impl Checks<'_> {
                 self.require("Provides", first, quote!(#probe.time(&#assigner)));
             }
             ("trigger", Windowed, 1) => {
-                let trigger = self.bind(0);
+                let (trigger, recurrence) = (self.bind(0), local("recurrence", call.name.span()));
+                self.code
+                    .extend(quote!(let #recurrence = #probe.trigger(&#trigger).recurrence();));
                 self.require("Trigger", first, quote!(#probe.for_windows(&#trigger)));
                 self.require("TriggersIn", first, quote!(#probe.for_their_kind(&#trigger)));
             }
@@ -203,6 +217,9 @@ impl Checks<'_> {
             self.require("SameRecords", at, quote!(#both.records()));
         } else {
             self.require("SameKeys", at, quote!(#both.keys()));
+        }
+        if needs_single_firings(method, self.call.receiver.kind) {
+            self.require("FiresOnce", at, quote!(#other.probe().marker()));
         }
         if method.ends_with("interval_join") {
             self.require("HasTime", name, quote!(#probe.timed()));

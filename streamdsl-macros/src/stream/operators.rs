@@ -45,6 +45,8 @@ pub struct Shape {
     pub is_untimed: bool,
     /// Whether it is sure to have passed no window.
     pub is_unwindowed: bool,
+    /// Whether its timestamps are sure to be the ends of each key's own sessions.
+    pub is_sessions: bool,
     /// From `group_by` until its aggregate: the key's columns.
     pub group: Option<Vec<Ident>>,
     /// Whether that `group_by` was on an updating table.
@@ -62,6 +64,7 @@ const OPERATORS: &[Operator] = &[
     (&["map", "filter", "select"], &[(Stream, Stream), (Table, Table)]),
     (&["filter_map", "flat_map", "try_map", "inspect", "event_time"], &[(Stream, Stream)]),
     (&["union", "followed_by", "top_n", "distinct_by"], &[(Stream, Stream)]),
+    (&["every_firing", "last_firing"], &[(Stream, Stream)]),
     (&["connect", "in_time_order"], &[(Keyed, Keyed)]),
     (&["window_join", "interval_join", "left_interval_join"], &[(Keyed, Stream)]),
     (&["lookup", "lookup_with_deletes", "deadband", "expiring_deadband"], &[(Keyed, Stream)]),
@@ -128,6 +131,19 @@ pub fn other_input(name: &Ident) -> Option<Kind> {
         "connect" | "window_join" | "interval_join" | "left_interval_join" => Some(Keyed),
         "lookup" | "lookup_with_deletes" => Some(Keyed),
         _ => None,
+    }
+}
+
+/// Whether the operator would take each firing of an earlier window for new records. A lookup keeps
+/// nothing of its stream and only the latest of its table, and `top_n` takes the last firing.
+pub fn needs_single_firings(name: &str, receiver: Kind) -> bool {
+    match receiver {
+        Keyed => {
+            let is_harmless = ["map_values", "boxed", "id", "with_late"].contains(&name);
+            names().any(|known| known == name) && !is_harmless && !name.starts_with("lookup")
+        }
+        Stream | Kind::Unknown => ["window_all", "group_by", "distinct_by"].contains(&name),
+        _ => false,
     }
 }
 

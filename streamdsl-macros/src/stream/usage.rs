@@ -58,6 +58,7 @@ fn forms(name: &str, receiver: Kind) -> &'static [&'static [&'static str]] {
         ("sink", _) => &[&["csv(path)"]],
         ("collect", _) => &[&["&mut rows"]],
         ("print" | "with_late" | "with_misses" | "in_time_order" | "net" | "boxed", _)
+        | ("every_firing" | "last_firing", _)
         | ("to_changelog_stream" | "to_retract_stream", _) => &[&[]],
         _ => &[],
     }

@@ -159,6 +159,8 @@ fn after(call: &Call, errors: &mut Errors) -> Shape {
                 assigner.as_deref(),
                 Some("tumbling" | "sliding" | "session" | "session_by" | "calendar_day" | "calendar_week" | "calendar_month")
             );
+            shape.is_sessions =
+                name == "window" && matches!(assigner.as_deref(), Some("session" | "session_by"));
             if shape.is_updating {
                 errors.add(&call.name, "an updating table cannot be put in windows; window the stream before its first aggregate");
             } else if by_event_time && shape.is_untimed {
@@ -168,6 +170,9 @@ fn after(call: &Call, errors: &mut Errors) -> Shape {
         }
         "top_n" if shape.is_unwindowed && shape.kind == Kind::Stream => {
             errors.add(&call.name, "`top_n` ranks the rows of each window, and there is no window before it; for a running ranking, use `#[table_aggregate]`");
+        }
+        "top_n" if shape.is_sessions && shape.kind == Kind::Stream => {
+            errors.add(&call.name, "each key's sessions end at times of their own, so `top_n` would rank each alone; rank them in a common window, with `window_all(..)` and `flat_aggregate`");
         }
         "id" if shape.kind != Kind::Unknown => {
             if shape.origin == Origin::Stateless {
@@ -189,10 +194,16 @@ fn after(call: &Call, errors: &mut Errors) -> Shape {
     shape.is_unwindowed &= !matches!(shape.kind, Kind::Windowed | Kind::Unknown)
         && !name.starts_with("process")
         && call.other.is_none();
-    if let Shape { kind: kind @ (Kind::Stream | Kind::Table), is_untimed, is_unwindowed, .. } =
-        shape
-    {
-        shape = Shape { kind, is_untimed, is_unwindowed, ..Shape::default() };
+    // After a window, the types know better where an `event_time` is missing.
+    shape.is_untimed &= shape.kind != Kind::Windowed;
+    let gives_timestamps = name.starts_with("event_time")
+        || name.ends_with("count_window")
+        || (name.starts_with("process") && call.receiver.kind == Kind::Keyed)
+        || ["pipe", "with_late", "window_join"].contains(&&*name);
+    shape.is_sessions &= !gives_timestamps;
+    if matches!(shape.kind, Kind::Stream | Kind::Table) {
+        let Shape { kind, is_untimed, is_unwindowed, is_sessions, .. } = shape;
+        shape = Shape { kind, is_untimed, is_unwindowed, is_sessions, ..Shape::default() };
     }
     (shape.origin, shape.has_id) = origin(&name, &call.receiver);
     shape
@@ -203,6 +214,7 @@ fn origin(name: &str, receiver: &Shape) -> (Origin, bool) {
     match (name, receiver.kind) {
         ("pipe", _) | (_, Kind::Unknown) => (Origin::Unknown, false),
         ("id", _) => (receiver.origin, true),
+        ("every_firing", _) => (receiver.origin, receiver.has_id),
         ("boxed", _) if !matches!(receiver.origin, Origin::Window | Origin::Lookup) => {
             (receiver.origin, receiver.has_id)
         }

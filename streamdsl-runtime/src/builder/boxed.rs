@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use super::facts::SharedGraph;
 use super::graph::{Graph, never_sunk};
+use super::lineage::Lineage;
 use super::{Pipeline, Plan, PlanWithSide, Stream};
 use crate::error::Site;
 use crate::flow::{Consumer, Fork, Split, Splitter, StageId, copy_events};
+use crate::time::Marker;
 
 /// The plan of a stream after [`Stream::boxed`].
 pub struct Boxed<'a, T>(Rc<RefCell<Fork<'a, T>>>, Option<StageId>);
@@ -34,12 +36,14 @@ impl<'a, T: 'static> Boxed<'a, T> {
     fn open(
         site: Site,
         keyed_stage: Option<StageId>,
+        lineage: Lineage,
     ) -> (Self, impl FnOnce(&mut Graph<'a>) -> Fork<'a, T>) {
         let empty = || Fork { branches: Vec::new(), copy: None };
         let fork = Rc::new(RefCell::new(empty()));
         let plan = Self(fork.clone(), keyed_stage);
         (plan, move |graph| {
             let fork = fork.replace(empty());
+            lineage.add_paths(fork.branches.len() as isize - 1);
             graph.check(site, if fork.branches.is_empty() { Err(never_sunk()) } else { Ok(()) });
             fork
         })
@@ -64,16 +68,17 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// ```
     #[track_caller]
     pub fn boxed(self) -> Stream<'a, T, M> {
-        let Self { graph, plan, .. } = self;
-        let (boxed, close) = Boxed::open(Site::here("boxed"), plan.keyed_stage());
+        let Self { graph, plan, lineage, .. } = self;
+        let (boxed, close) = Boxed::open(Site::here("boxed"), plan.keyed_stage(), lineage.clone());
         graph
             .borrow_mut()
             .close_later(move |graph| plan.attach(close(graph), graph));
-        Stream::new(graph, boxed)
+        Stream::new(graph, boxed).with_lineage(lineage)
     }
 
-    /// After a window's function, a join or `top_n`, gives its results and the records that came too late for it.
-    /// Flink's `sideOutputLateData`. Late records are counted whether or not they are routed.
+    /// After a window's function, a join, `top_n` or `distinct_by`, gives its results and the records
+    /// that came too late for it. Flink's `sideOutputLateData`. Late records are counted whether or
+    /// not they are routed.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -92,46 +97,61 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn with_late<Late: 'static>(self) -> (Stream<'a, T, M>, Stream<'a, Late, M>)
+    pub fn with_late<Late: 'static>(self) -> (Stream<'a, T, M>, Stream<'a, Late, M::Time>)
     where
+        M: Marker,
         P: PlanWithSide<'a, T, Late>,
     {
-        self.split(Site::here("with_late"))
+        let Self { graph, plan, lineage, .. } = self;
+        let (site, lineages) = (Site::here("with_late"), [lineage, Lineage::default()]);
+        pair(graph, site, plan.keyed_stage(), lineages, |next, graph| plan.attach_both(next, graph))
     }
 
     pub(super) fn split<S: 'static>(self, site: Site) -> (Stream<'a, T, M>, Stream<'a, S, M>)
     where
         P: PlanWithSide<'a, T, S>,
     {
-        let Self { graph, plan, .. } = self;
-        pair(graph, site, plan.keyed_stage(), |next, graph| plan.attach_both(next, graph))
+        let Self { graph, plan, lineage, .. } = self;
+        pair(graph, site, plan.keyed_stage(), both(lineage), |next, graph| {
+            plan.attach_both(next, graph)
+        })
     }
 }
 
 impl<'a, A: 'static, B: 'static, M, P: Plan<'a, Split<A, B>>> Stream<'a, Split<A, B>, M, P> {
     pub(super) fn divide(self, site: Site) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
-        let Self { graph, plan, .. } = self;
-        pair(graph, site, None, |next, graph| plan.attach(next, graph))
+        let Self { graph, plan, lineage, .. } = self;
+        pair(graph, site, None, both(lineage), |next, graph| plan.attach(next, graph))
     }
 }
 
+/// The lineages of two streams that share out the rows of one.
+fn both(lineage: Lineage) -> [Lineage; 2] {
+    lineage.add_paths(1);
+    [lineage.clone(), lineage]
+}
+
 /// Two streams, whose branches go to `attach` once all are known.
-fn pair<'a, A: 'static, B: 'static, M>(
+fn pair<'a, A: 'static, B: 'static, M, N>(
     graph: SharedGraph<'a>,
     site: Site,
     keyed_stage: Option<StageId>,
+    [of_main, of_side]: [Lineage; 2],
     attach: impl FnOnce(Splitter<Fork<'a, A>, Fork<'a, B>>, &mut Graph<'a>) + 'a,
-) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
-    let (main, close_main) = Boxed::open(site, keyed_stage);
-    let (side, close_side) = Boxed::open(site, keyed_stage);
+) -> (Stream<'a, A, M>, Stream<'a, B, N>) {
+    let (main, close_main) = Boxed::open(site, keyed_stage, of_main.clone());
+    let (side, close_side) = Boxed::open(site, keyed_stage, of_side.clone());
     let close = move |graph: &mut _| attach(Splitter(close_main(graph), close_side(graph)), graph);
     graph.borrow_mut().close_later(close);
-    (Stream::new(graph.clone(), main), Stream::new(graph, side))
+    (
+        Stream::new(graph.clone(), main).with_lineage(of_main),
+        Stream::new(graph, side).with_lineage(of_side),
+    )
 }
 
 impl<T: Clone, M> Clone for Stream<'_, T, M> {
     fn clone(&self) -> Self {
-        Stream::new(self.graph.clone(), self.plan.clone())
+        Stream::new(self.graph.clone(), self.plan.clone()).with_lineage(self.lineage.clone())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::flow::Unlisted;
 use crate::operator::NoSide;
 use crate::process::{Deadband, Distinct, InTimeOrder, ProcessOperator, TimeToLive};
 use crate::rank::{Ranking, TopN};
-use crate::time::{IntoSpan, TimeMarker, Timed};
+use crate::time::{IntoSpan, Repeated, TimeMarker, Timed};
 
 impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
     /// After a window's function, keeps the `n` rows of each window that have the greatest `score`,
@@ -21,6 +21,9 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
     ///
     /// A window's rows are those that share a timestamp. They are emitted when the watermark reaches
     /// it, and one that comes after that is late. No worker keeps more than `n` rows of a window.
+    ///
+    /// The job refuses to run if the rows are of sessions, of two kinds of windows, or of a window
+    /// that is purged at each firing.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -49,8 +52,9 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
         F: Fn(&T) -> S + Send + Sync + 'a,
     {
         let (site, ranking) = (Site::here("top_n"), Ranking { places: n, score: Arc::new(score) });
+        self.graph.borrow_mut().check(site, self.lineage.check_ranking());
         let (plan, grid) = self.plan.shortlist(ranking.clone());
-        let rows = Stream::<T, Timed, _>::new(self.graph, plan);
+        let rows = Stream::<T, Timed, _>::new(self.graph, plan).with_lineage(self.lineage);
         let keyed = KeyedStream(rows.link("top_n", Unlisted(|row| ((), row))));
         if n == 0 {
             keyed.check(site, Err(Error::invalid("the number of rows must be positive, but is 0")));
@@ -88,6 +92,27 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
         keyed.check(site, limit.positive("time limit").map(drop));
         let operator = ProcessOperator::<_, NoSide>::new::<K, T>(Distinct(limit.span));
         keyed.exchange(site, operator.shown_as(format!("within {}", limit.span)))
+    }
+}
+
+impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Repeated<Timed>, P> {
+    /// After a window that fires more than once, ranks the rows of its
+    /// [`last_firing`](Self::last_firing).
+    #[track_caller]
+    pub fn top_n<S: PartialOrd + Serialize + 'static, F>(
+        self,
+        n: usize,
+        score: F,
+    ) -> Stream<'a, (u64, T), Timed, impl PlanWithSide<'a, (u64, T), T>>
+    where
+        T: PartialOrd,
+        F: Fn(&T) -> S + Send + Sync + 'a,
+    {
+        // A refusal should name the operator that the user wrote.
+        self.graph
+            .borrow_mut()
+            .check(Site::here("top_n"), self.lineage.check_ranking());
+        self.last_firing().top_n(n, score)
     }
 }
 

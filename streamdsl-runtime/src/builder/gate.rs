@@ -47,7 +47,7 @@ macro_rules! gates {
 
 gates! {
     IntoSource<Kind> IntoSink<T, Kind> Printable Records IsData IsKey TableRow EventTime Ordered Summable
-    HasTime SameRecords<Other> SameKeys<Other> SameTime<Other> Rankable Measures<T>
+    FiresOnce FiresAgain HasTime SameRecords<Other> SameKeys<Other> SameTime<Other> Rankable Measures<T>
     Assigner<T: Data> Provides<Need> Trigger<T, W> TriggersIn<T, W, Kind> Evictor<T, W>
     AggregateValue InputOf<A, Input> SettingsOf<A, Settings> ProcessFunction<K, T, Side>
     Aggregate MergesIn<Kind> AggregatesIn<U>

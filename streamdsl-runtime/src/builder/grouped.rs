@@ -217,7 +217,7 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
 }
 
 impl<'a, K: Key, R: Data, M: TimeMarker, P: Plan<'a, (K, R)>> GroupedTable<'a, K, R, M, Append, P> {
-    /// Puts each group's rows into windows. A window's result is final, so it is a stream.
+    /// Puts each group's rows into windows. Its rows are never taken back, so they are a stream.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -284,7 +284,7 @@ where
         self,
         aggregate: Aggregator<G, G::Settings, X>,
         row: F,
-    ) -> Stream<'a, O, M, impl PlanWithSide<'a, O, T>>
+    ) -> Stream<'a, O, R::Marker, impl PlanWithSide<'a, O, T>>
     where
         G: TableAggregate + TableMergesIn<A::Kind> + 'a,
         X: Project<T, G::Input> + 'a,

@@ -9,8 +9,8 @@ use crate::data::{Data, Key};
 use crate::error::Site;
 use crate::join::{Either, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing};
 use crate::stage::Meeting;
-use crate::time::{Provides, Span, TimeMarker, Timed};
-use crate::window::{Assigner, Firing, Full, Process};
+use crate::time::{Marker, Provides, Span, TimeMarker, Timed};
+use crate::window::{Assigner, Firing, Full, Plain, Process, Rules};
 
 impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
     /// Emits a row for each pair of records, one from either stream, that share a key and a window.
@@ -42,7 +42,12 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
         right: KeyedStream<'a, K, R, M, Q>,
         assigner: A,
         row: F,
-    ) -> Stream<'a, U, M, impl PlanWithSide<'a, U, Either<L, R>>>
+    ) -> Stream<
+        'a,
+        U,
+        <Plain as Rules<Either<L, R>, A>>::Marker,
+        impl PlanWithSide<'a, U, Either<L, R>>,
+    >
     where
         A: Assigner<Either<L, R>> + 'a,
         M: Provides<A::Needs>,
@@ -63,7 +68,9 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
             .window(assigner)
             .finish("window_join", Full(Process(pairs), PhantomData))
     }
+}
 
+impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
     /// Emits what `row` makes of each record and the latest record of `table` with the same key.
     /// A record that finds none is a miss: it is counted, and
     /// [`with_misses`](Stream::with_misses) routes it.

@@ -9,7 +9,7 @@ use crate::error::{Error, Site};
 use crate::flow::{Consumer, StageId, Unlisted};
 use crate::join::Either;
 use crate::stage::{Inlet, JunctionBlueprint, Meeting};
-use crate::time::TimeMarker;
+use crate::time::{Marker, TimeMarker};
 
 /// A junction, whose inputs have been attached.
 pub(super) struct FromJunction {
@@ -25,7 +25,7 @@ impl<'a, T: Data> Plan<'a, T> for FromJunction {
     }
 }
 
-impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
+impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// The records of both streams, each in its own order. The watermark is the lesser of theirs,
     /// and a source that is far ahead in time waits for the other. Flink's `union`.
     ///
@@ -45,10 +45,10 @@ impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn union<Q: Plan<'a, T>>(
+    pub fn union<N: Marker<Time = M::Time>, Q: Plan<'a, T>>(
         self,
-        other: Stream<'a, T, M, Q>,
-    ) -> Stream<'a, T, M, impl Plan<'a, T>> {
+        other: Stream<'a, T, N, Q>,
+    ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
         self.meet(Site::here("union"), other, Meeting::Together)
     }
 
@@ -67,20 +67,20 @@ impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn followed_by<Q: Plan<'a, T>>(
+    pub fn followed_by<N: Marker<Time = M::Time>, Q: Plan<'a, T>>(
         self,
-        next: Stream<'a, T, M, Q>,
-    ) -> Stream<'a, T, M, impl Plan<'a, T>> {
+        next: Stream<'a, T, N, Q>,
+    ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
         self.meet(Site::here("followed_by"), next, Meeting::InTurn)
     }
 
-    pub(super) fn meet<N, Q: Plan<'a, T>>(
+    pub(super) fn meet<N, Met, Q: Plan<'a, T>>(
         self,
         site: Site,
         right: Stream<'a, T, N, Q>,
         meeting: Meeting,
-    ) -> Stream<'a, T, M, FromJunction> {
-        let Self { graph: shared, plan, .. } = self;
+    ) -> Stream<'a, T, Met, FromJunction> {
+        let Self { graph: shared, plan, lineage, .. } = self;
         shared.before_junction(&right.graph);
         let graph = &mut *shared.borrow_mut();
         let id = graph.reserve(site);
@@ -92,7 +92,10 @@ impl<'a, T: Data, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         } else {
             graph.check(site, Err(Error::invalid("its streams belong to two different jobs")));
         }
-        Stream::new(shared.clone(), FromJunction { site, id, meeting })
+        // A lookup's table gives no rows of its own.
+        let lineage =
+            if meeting == Meeting::Lookup { lineage } else { lineage.union(right.lineage) };
+        Stream::new(shared.clone(), FromJunction { site, id, meeting }).with_lineage(lineage)
     }
 }
 
@@ -131,7 +134,9 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         let meeting = if M::TIMED && !N::TIMED { Meeting::Beside } else { Meeting::Together };
         self.meet(Site::here("connect"), right, meeting)
     }
+}
 
+impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
     pub(super) fn meet<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,

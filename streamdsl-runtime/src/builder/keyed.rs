@@ -1,5 +1,6 @@
 use std::marker::PhantomData;
 
+use super::lineage::Lineage;
 use super::plan::FromOperator;
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
@@ -10,10 +11,10 @@ use crate::flow::{Flow, Map};
 use crate::operator::{NoSide, Operator};
 use crate::process::{ProcessFunction, ProcessOperator};
 use crate::stage::Router;
-use crate::time::{Provides, TimeMarker, Untimed};
+use crate::time::{Marker, Provides, TimeMarker, Untimed};
 use crate::window::{
-    Assigner, CountEvictor, CountTrigger, Custom, Evicting, Global, NoEvictor, Plain,
-    PurgingTrigger, count, global, keep_count, purging,
+    Again, Assigner, CountEvictor, CountTrigger, Custom, Evicting, Global, NoEvictor, Plain,
+    PurgingTrigger, Separately, count, global, keep_count, purging,
 };
 
 /// A stream of `T`, grouped by keys `K`. It comes from [`Stream::key_by`].
@@ -31,7 +32,7 @@ impl<K: Clone, T: Clone, M> Clone for KeyedStream<'_, K, T, M> {
     }
 }
 
-impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
+impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
     /// Erases the stream's plan. See [`Stream::boxed`].
     #[track_caller]
     pub fn boxed(self) -> KeyedStream<'a, K, T, M> {
@@ -47,25 +48,18 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         self.0.graph.borrow_mut().check(site, outcome);
     }
 
-    #[track_caller]
-    fn check_count(&self, name: &str, records: u64) {
-        if records == 0 {
-            let refusal = Error::invalid(format!("the {name} must be positive, but is 0"));
-            self.check(Site::here("count_window"), Err(refusal));
-        }
-    }
-
     /// Ends this stage in an exchange, and starts the next with `operator`.
-    pub(super) fn exchange<Op: Operator<K, T>>(
+    pub(super) fn exchange<Op: Operator<K, T>, N>(
         self,
         site: Site,
         operator: Op,
-    ) -> Stream<'a, Op::Out, M, FromOperator<K, T, Op>> {
-        let Stream { graph, plan, .. } = self.0;
+    ) -> Stream<'a, Op::Out, N, FromOperator<K, T, Op>> {
+        let Stream { graph, plan, lineage, .. } = self.0;
         graph.before_operator(site, std::any::type_name::<(K, T, Op)>(), operator.describe());
         let [stage, merge] = [site; 2].map(|site| graph.borrow_mut().reserve(site));
         plan.attach(Router { to: stage }, &mut graph.borrow_mut());
         Stream::new(graph, FromOperator { site, stage, merge, operator, input: PhantomData })
+            .with_lineage(lineage)
     }
 
     /// Turns each record into another, and keeps its key. This runs before the records travel to
@@ -99,6 +93,16 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
                 .link("map_values", Map(move |(key, record)| (key, function(record)))),
         )
     }
+}
+
+impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
+    #[track_caller]
+    fn check_count(&self, name: &str, records: u64) {
+        if records == 0 {
+            let refusal = Error::invalid(format!("the {name} must be positive, but is 0"));
+            self.check(Site::here("count_window"), Err(refusal));
+        }
+    }
 
     /// Puts each key's records into windows.
     ///
@@ -128,7 +132,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     }
 
     /// Makes a window of each `size` records of a key. One that is unfinished when the input ends
-    /// does not fire.
+    /// does not fire. The rows have no timestamps.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -144,10 +148,19 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     pub fn count_window(
         self,
         size: u64,
-    ) -> WindowedStream<'a, K, T, M, P, Global, Custom<PurgingTrigger<CountTrigger>, NoEvictor>>
-    {
+    ) -> WindowedStream<
+        'a,
+        K,
+        T,
+        M,
+        P,
+        Global,
+        Custom<PurgingTrigger<CountTrigger>, NoEvictor, Separately>,
+    > {
         self.check_count("window size", size);
-        self.window(global()).trigger(purging(count(size)))
+        self.window(global())
+            .trigger(purging(count(size)))
+            .recurring(Separately)
     }
 
     /// After `every` so many records of a key, fires on its last `size`, or on all if there are
@@ -172,7 +185,8 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         self,
         size: u64,
         every: u64,
-    ) -> WindowedStream<'a, K, T, M, P, Global, Custom<CountTrigger, Evicting<CountEvictor>>> {
+    ) -> WindowedStream<'a, K, T, M, P, Global, Custom<CountTrigger, Evicting<CountEvictor>, Again>>
+    {
         self.check_count("window size", size);
         self.check_count("window slide", every);
         self.window(global()).trigger(count(every)).evictor(keep_count(size))
@@ -353,6 +367,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     ) -> Stream<'a, F::Output, M, impl super::PlanWithSide<'a, F::Output, Side>> {
         let operator = ProcessOperator::new::<K, T>(function);
         self.check(site, operator.validate(M::TIMED));
-        self.exchange(site, operator)
+        // The function's timers can give its rows any timestamps.
+        self.exchange(site, operator).with_lineage(Lineage::default())
     }
 }

@@ -9,12 +9,12 @@ use crate::error::Site;
 use crate::flow::{Consumer, Unlisted};
 use crate::join::{AttachKeys, Either, LookupInput, ResolveTombstones};
 use crate::stage::Meeting;
-use crate::time::TimeMarker;
+use crate::time::Marker;
 
 /// A record to look up, or a row of the table. `None` deletes the key.
 type Input<L, R> = Either<L, Option<R>>;
 
-impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
+impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
     /// `site` is the lookup's.
     #[track_caller]
     pub(super) fn meet_table<R: Data, N, Q: Plan<'a, (K, R)>>(
@@ -28,7 +28,7 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
         let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
         KeyedStream(
             records
-                .meet(Site::here("connect"), rows, Meeting::Lookup)
+                .meet::<_, M, _>(Site::here("connect"), rows, Meeting::Lookup)
                 .then(site, Resolved),
         )
     }

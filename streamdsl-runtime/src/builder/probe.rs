@@ -1,6 +1,7 @@
 //! Finds the types that `stream!` makes [claims](Claim) about before it calls an operator.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 use super::rules::Captures;
 use super::{GroupedTable, KeyedStream, Stream, Table, WindowedStream};
@@ -11,7 +12,8 @@ use crate::data::Data;
 use crate::join::Either;
 use crate::operator::NoSide;
 use crate::table::{Mode, TableAggregate};
-use crate::window::{Assigner, Firing};
+use crate::time::Marker;
+use crate::window::{Again, Assigner, Firing, PurgingTrigger, Separately};
 
 /// A claim about the type of a value.
 pub fn of<X>(_value: &X) -> Claim<X> {
@@ -133,8 +135,19 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
         Parts(PhantomData)
     }
 
-    pub fn timed(&self) -> Claim<M> {
+    pub fn marker(&self) -> Claim<M> {
         Claim::NEW
+    }
+
+    pub fn timed(&self) -> Claim<M::Time>
+    where
+        M: Marker,
+    {
+        Claim::NEW
+    }
+
+    pub fn trigger<Tr>(&self, _trigger: &Tr) -> TriggerProbe<Tr> {
+        TriggerProbe(PhantomData)
     }
 
     pub fn with<R, N, J>(&self, _other: &Probe<R, N, J>) -> Both<(T, M, K), (R, N, J)> {
@@ -146,6 +159,32 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
     }
 }
 
+/// Tells `purging(..)` from other triggers. A bound cannot, since users' triggers name no recurrence,
+/// but the choice of a method can: the probe's own comes before that of [`AnyTrigger`].
+pub struct TriggerProbe<Tr>(PhantomData<Tr>);
+
+impl<Tr> TriggerProbe<PurgingTrigger<Tr>> {
+    pub fn recurrence(&self) -> Separately {
+        Separately
+    }
+}
+
+impl<Tr> Deref for TriggerProbe<Tr> {
+    type Target = AnyTrigger;
+
+    fn deref(&self) -> &AnyTrigger {
+        &AnyTrigger
+    }
+}
+
+pub struct AnyTrigger;
+
+impl AnyTrigger {
+    pub fn recurrence(&self) -> Again {
+        Again
+    }
+}
+
 /// The two inputs of an operator, each as its records, its time marker and its keys.
 pub struct Both<Left, Right>(PhantomData<(Left, Right)>);
 
@@ -154,7 +193,11 @@ impl<L, M, K, Right, N, J> Both<(L, M, K), (Right, N, J)> {
         Claim::NEW
     }
 
-    pub fn times(&self) -> Claim<N, (M,)> {
+    pub fn times(&self) -> Claim<N::Time, (M::Time,)>
+    where
+        M: Marker,
+        N: Marker,
+    {
         Claim::NEW
     }
 

@@ -11,7 +11,7 @@ use crate::aggregate::Aggregator;
 use crate::claim::checkable;
 use crate::data::{Data, Key};
 use crate::delta::DeltaFunction;
-use crate::time::{Timed, Timestamp};
+use crate::time::{Repeated, TimeMarker, Timed, Timestamp};
 
 /// Every trait that generated code checks a type for.
 pub mod checks {
@@ -19,9 +19,9 @@ pub mod checks {
     pub use super::super::gate::{Checked, Unless};
     pub use super::super::probe::{captures, of, source};
     pub use super::{
-        Addable, AggregateValue, Captures, Collection, Countable, EventTime, HasTime, InputOf,
-        IsData, IsKey, IsMean, IsStatistic, Measures, Ordered, Printable, Rankable, Records,
-        SameKeys, SameRecords, SameTime, SettingsOf, TableRow, ThreadSafe,
+        Addable, AggregateValue, Captures, Collection, Countable, EventTime, FiresAgain, FiresOnce,
+        HasTime, InputOf, IsData, IsKey, IsMean, IsStatistic, Measures, Ordered, Printable,
+        Rankable, Records, SameKeys, SameRecords, SameTime, SettingsOf, TableRow, ThreadSafe,
     };
     pub use crate::aggregate::fields::{AlwaysFitsIn, FitsIn, Number, Summable};
     pub use crate::aggregate::{Aggregate, MergesIn};
@@ -95,7 +95,11 @@ rules! {
     HasTime: [Same<Timed>],
         "this operator needs event time, and the stream has no timestamps",
         "needs `event_time` before it",
-        "add `.event_time(|e| .., ascending())` after the source";
+        "add `.event_time(|e| .., ascending())` after the source, or after the last count, global or processing-time window";
+    FiresOnce: [TimeMarker],
+        "the window before this operator fires more than once, so its records would count again",
+        "would take each firing for new records",
+        "after the window's function, add `.last_firing()` for its final rows, or `.every_firing()` for all of them";
     SameRecords<Other>: [Same<Other>],
         "this stream has records of `{Self}`, and the first has `{Other}`",
         "has `{Self}`",
@@ -137,6 +141,20 @@ rules! {
         "needs a collection, of values that are `Clone`, `Serialize` and `Deserialize`",
         "make the field a `Vec<..>`, and derive those traits for its values";
 }
+
+/// The marker of a stream that is [`Repeated`].
+#[diagnostic::on_unimplemented(
+    message = "no row of this stream is replaced by a later firing",
+    label = "there is no last firing to take",
+    note = "remove `last_firing()`: it is for a window with allowed lateness, or with a trigger that does not purge"
+)]
+pub trait FiresAgain {
+    checkable!();
+}
+
+#[doc(hidden)]
+#[diagnostic::do_not_recommend]
+impl<M> FiresAgain for Repeated<M> {}
 
 /// An [`Aggregator`].
 #[diagnostic::on_unimplemented(

@@ -4,7 +4,7 @@ use super::plan::Fuse;
 use super::{Plan, Stream};
 use crate::error::Site;
 use crate::flow::{Consumer, LimitSkew, Split, Unlisted};
-use crate::time::{IntoSpan, Span, TimeMarker, Timed, Timestamp, Watermarks};
+use crate::time::{IntoSpan, Marker, Span, Timestamp, Watermarks};
 
 struct Limited<F>(F, Span);
 
@@ -16,7 +16,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Limited<F> {
     }
 }
 
-impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
+impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// As [`event_time`](Self::event_time), but a record whose timestamp is more than `max_skew`
     /// ahead of the job's clock goes to a second stream, and does not move the watermark. In
     /// `stream!` this is `event_time(.., .., max_skew = ..)`.
@@ -40,7 +40,7 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         timestamp: F,
         watermarks: Watermarks,
         max_skew: impl IntoSpan,
-    ) -> (Stream<'a, T, Timed>, Stream<'a, T, M>)
+    ) -> (Stream<'a, T, M::Stamped>, Stream<'a, T, M>)
     where
         F: Fn(&T) -> Timestamp + Send + Sync + 'a,
     {

@@ -1,28 +1,34 @@
 use std::marker::PhantomData;
 
 use super::facts::SharedGraph;
+use super::lineage::Lineage;
 use super::plan::{After, Fuse, Linked, Stamped};
 use super::{Boxed, KeyedStream, Plan, WindowedStream, Witness};
 use crate::data::{Data, Key};
 use crate::error::{BoxError, Site};
 use crate::flow::{Filter, FilterMap, FlatMap, Inspect, Link, Map, TryMap};
-use crate::time::{Provides, TimeMarker, Timed, Timestamp, Untimed, Watermarks};
+use crate::time::{Marker, Provides, TimeMarker, Timestamp, Untimed, Watermarks};
 use crate::window::{Assigner, Plain};
 
 /// An append-only stream of `T`. Flink's `DataStream`.
 ///
-/// `M` says whether it is [`Timed`], and `P` is its [`Plan`]. Closures run on any worker, for
-/// records in any order, so only what they return is ordered.
+/// `M` is its [`Marker`], which says whether it has timestamps, and `P` is its [`Plan`]. Closures run
+/// on any worker, for records in any order, so only what they return is ordered.
 #[must_use = "a stream does nothing until it reaches a sink"]
 pub struct Stream<'a, T, M = Untimed, P = Boxed<'a, T>> {
     pub(super) graph: SharedGraph<'a>,
     pub(super) plan: P,
+    pub(super) lineage: Lineage,
     types: PhantomData<fn() -> (T, M)>,
 }
 
 impl<'a, T, M, P> Stream<'a, T, M, P> {
     pub(super) fn new(graph: SharedGraph<'a>, plan: P) -> Self {
-        Self { graph, plan, types: PhantomData }
+        Self { graph, plan, lineage: Lineage::default(), types: PhantomData }
+    }
+
+    pub(super) fn with_lineage(self, lineage: Lineage) -> Self {
+        Self { lineage, ..self }
     }
 
     #[doc(hidden)]
@@ -36,6 +42,7 @@ impl<'a, T, M, P> Stream<'a, T, M, P> {
         operator: X,
     ) -> Stream<'a, X::Out, N, After<P, T, X>> {
         Stream::new(self.graph, After { plan: self.plan, site, operator, input: PhantomData })
+            .with_lineage(self.lineage)
     }
 
     #[track_caller]
@@ -48,7 +55,7 @@ impl<'a, T, M, P> Stream<'a, T, M, P> {
     }
 }
 
-impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
+impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// Turns each record into another.
     ///
     /// ```
@@ -213,10 +220,10 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// ```
     #[track_caller]
     pub fn event_time<F>(
-        self,
+        mut self,
         timestamp: F,
         watermarks: Watermarks,
-    ) -> Stream<'a, T, Timed, impl Plan<'a, T>>
+    ) -> Stream<'a, T, M::Stamped, impl Plan<'a, T>>
     where
         F: Fn(&T) -> Timestamp + Send + Sync + 'a,
     {
@@ -226,6 +233,7 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
                 .borrow_mut()
                 .check(site, delay.not_negative("maximum delay").map(drop));
         }
+        self.lineage = self.lineage.restamped();
         self.then(site, Stamped(timestamp, watermarks.delay.map(|delay| delay.span)))
     }
 
@@ -262,7 +270,9 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     {
         KeyedStream(self.link(name, Map(move |record| (key(&record), record))))
     }
+}
 
+impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// Puts all records into windows under the one key `()`, and so on one worker.
     ///
     /// ```

@@ -1,5 +1,6 @@
 use std::marker::PhantomData;
 
+use super::lineage::{Lineage, RepeatingWindow, Timestamps};
 use super::reducers::reducers;
 use super::{KeyedStream, Plan, PlanWithSide, Stream, Witness};
 use crate::aggregate::{
@@ -8,16 +9,18 @@ use crate::aggregate::{
 use crate::collector::Output;
 use crate::data::{Data, Key};
 use crate::error::Site;
-use crate::time::{IntoSpan, TimeMarker};
+use crate::time::{IntoSpan, Marker, TimeMarker};
 use crate::window::{
-    Apply, Assigner, Bare, Custom, Evicting, Evictor, Firing, Full, Incremental, Process, Rules,
-    Trigger, TriggersIn, WindowFunction,
+    Again, Apply, Assigner, Bare, Custom, Evicting, Evictor, Firing, Full, Incremental, LastOnly,
+    Process, Recurrence, Rules, Trigger, TriggersIn, WindowFunction,
 };
 
 /// A keyed stream in windows `A`, under the rules `R`, waiting for the function that makes rows.
 ///
-/// A row's timestamp is the last one in its window. Windows that close together fire in the order
-/// of their ends, then of their keys.
+/// In event time, a row's timestamp is the last one in its window. The rows of other windows are
+/// [`Untimed`](crate::time::Untimed). With a trigger or allowed lateness, rows are
+/// [`Repeated`](crate::time::Repeated). Windows that close together fire in the order of their ends,
+/// then of their keys.
 ///
 /// In `stream!`, `aggregate` and `reduce` take the closure of their `_apply` and `_process` forms
 /// as a second argument, and tell the two apart by its number of parameters.
@@ -42,10 +45,19 @@ where
         Witness::new()
     }
 
-    fn customize<Tr, Ev>(
+    /// Says how the window recurs, where more is known of its trigger than [`Trigger`] tells.
+    #[doc(hidden)]
+    pub fn recurring<Re>(
         self,
-        change: impl FnOnce(Custom<R::Trigger, R::Evictor>) -> Custom<Tr, Ev>,
-    ) -> WindowedStream<'a, K, T, M, P, A, Custom<Tr, Ev>> {
+        _recurrence: Re,
+    ) -> WindowedStream<'a, K, T, M, P, A, Custom<R::Trigger, R::Evictor, Re>> {
+        self.customize(|rules| Custom::new(rules.trigger, rules.evictor, rules.lateness))
+    }
+
+    fn customize<Changed>(
+        self,
+        change: impl FnOnce(Custom<R::Trigger, R::Evictor, R::Recurrence>) -> Changed,
+    ) -> WindowedStream<'a, K, T, M, P, A, Changed> {
         WindowedStream {
             keyed: self.keyed,
             assigner: self.assigner,
@@ -73,11 +85,11 @@ where
     pub fn trigger<Tr>(
         self,
         trigger: Tr,
-    ) -> WindowedStream<'a, K, T, M, P, A, Custom<Tr, R::Evictor>>
+    ) -> WindowedStream<'a, K, T, M, P, A, Custom<Tr, R::Evictor, Again>>
     where
         Tr: Trigger<T, A::Window> + TriggersIn<T, A::Window, A::Kind>,
     {
-        self.customize(|Custom { evictor, lateness, .. }| Custom { trigger, evictor, lateness })
+        self.customize(|rules| Custom::new(trigger, rules.evictor, rules.lateness))
     }
 
     /// Removes records from a window each time it fires.
@@ -100,15 +112,11 @@ where
     pub fn evictor<Ev>(
         self,
         evictor: Ev,
-    ) -> WindowedStream<'a, K, T, M, P, A, Custom<R::Trigger, Evicting<Ev>>>
+    ) -> WindowedStream<'a, K, T, M, P, A, Custom<R::Trigger, Evicting<Ev>, R::Recurrence>>
     where
         Ev: Evictor<T, A::Window>,
     {
-        self.customize(|Custom { trigger, lateness, .. }| Custom {
-            trigger,
-            evictor: Evicting(evictor),
-            lateness,
-        })
+        self.customize(|rules| Custom::new(rules.trigger, Evicting(evictor), rules.lateness))
     }
 
     /// Keeps an event-time window until the watermark is `lateness` past its end. Under the default
@@ -132,10 +140,30 @@ where
     pub fn allowed_lateness(
         self,
         lateness: impl IntoSpan,
-    ) -> WindowedStream<'a, K, T, M, P, A, Custom<R::Trigger, R::Evictor>> {
-        self.customize(|rules| Custom { lateness: lateness.into_parameter(), ..rules })
+    ) -> WindowedStream<
+        'a,
+        K,
+        T,
+        M,
+        P,
+        A,
+        Custom<R::Trigger, R::Evictor, <R::Recurrence as Recurrence>::WithLateness>,
+    > {
+        self.customize(|rules| Custom::new(rules.trigger, rules.evictor, lateness.into_parameter()))
     }
+}
 
+/// The window functions. `In` is the marker of the records, and `M` that of the rows.
+impl<'a, K, T, In, M, P, A, R> WindowedStream<'a, K, T, In, P, A, R>
+where
+    K: Key,
+    T: Data,
+    In: TimeMarker,
+    M: Marker,
+    P: Plan<'a, (K, T)>,
+    A: Assigner<T> + 'a,
+    R: Rules<T, A, Marker = M> + 'a,
+{
     /// Emits each window's aggregate.
     ///
     /// ```
@@ -382,7 +410,27 @@ where
         F: WindowFunction<K, A::Window, T> + 'a,
     {
         let (Self { keyed, assigner, rules }, site) = (self, Site::here(name));
-        keyed.check(site, rules.validate(M::TIMED));
-        keyed.exchange(site, rules.operator(assigner, function))
+        keyed.check(site, rules.validate(In::TIMED));
+        let last_only = LastOnly::default();
+        let repeating = R::REPEATS.then(|| RepeatingWindow::new(last_only.clone()));
+        if let Some(window) = repeating.clone() {
+            // This runs after the forks that follow the window, which are closed last to first.
+            let graph = &mut keyed.0.graph.borrow_mut();
+            graph.close_later(move |graph| graph.check(site, window.check_paths()));
+        }
+        let has_one_key = size_of::<K>() == 0;
+        let lineage = Lineage {
+            timestamps: if A::MERGES && !has_one_key {
+                Timestamps::Sessions
+            } else {
+                Timestamps::SharedWindows(assigner.describe())
+            },
+            is_purged: <R::Trigger as Trigger<T, A::Window>>::PURGES,
+            repeating: Vec::from_iter(repeating),
+            lateness: rules.lateness(),
+        };
+        keyed
+            .exchange(site, rules.operator(assigner, function, last_only))
+            .with_lineage(lineage)
     }
 }

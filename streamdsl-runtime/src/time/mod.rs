@@ -21,10 +21,10 @@ pub(crate) use grid::Grid;
 pub(crate) use guesses::take_guesses;
 #[cfg(feature = "json")]
 pub(crate) use guesses::without_guesses;
-pub(crate) use marker::AnyTime;
 #[doc(hidden)]
 pub use marker::Provides;
-pub use marker::{TimeMarker, Timed, Untimed};
+pub(crate) use marker::{AnyTime, TimeNeed};
+pub use marker::{Marker, Repeated, TimeMarker, Timed, Untimed};
 pub(crate) use partitions::{Partitions, Turn};
 pub(crate) use span::Parameter;
 pub use span::{IntoSpan, ParseSpanError, Span};

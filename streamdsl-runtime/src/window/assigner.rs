@@ -12,7 +12,7 @@ use crate::aggregate::{Fixed, Merging};
 use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::operator::Operator;
-use crate::time::{AnyTime, IntoSpan, Parameter, TimeDomain, Timed, Timestamp};
+use crate::time::{AnyTime, IntoSpan, Parameter, TimeDomain, TimeNeed, Timed, Timestamp};
 
 /// Puts records of type `T` into windows. It cannot be implemented outside this library.
 #[diagnostic::on_unimplemented(
@@ -26,7 +26,7 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
     type Window: Window;
 
     #[doc(hidden)]
-    type Needs;
+    type Needs: TimeNeed;
     #[doc(hidden)]
     type Kind;
     #[doc(hidden)]

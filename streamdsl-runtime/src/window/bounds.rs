@@ -3,10 +3,14 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
+use super::Recurrence;
 use crate::data::Data;
 use crate::time::{Span, Timestamp};
 
 pub trait Sealed {
+    /// `Own`, unless it is the global window, which has no bounds but those of its evictor.
+    type Recurrence<Own: Recurrence, IfGlobal: Recurrence>: Recurrence;
+
     /// Global windows span all of time.
     fn bounds(self) -> TimeWindow;
     fn from_bounds(bounds: TimeWindow) -> Self;
@@ -14,7 +18,7 @@ pub trait Sealed {
 
 /// A [`TimeWindow`] or the [`GlobalWindow`].
 pub trait Window: Data + Copy + Ord + Debug + Sync + Sealed {
-    /// The last time that belongs to the window, which is also its results' timestamp.
+    /// The last time that belongs to the window, which in event time is its rows' timestamp.
     #[inline(always)]
     fn max_timestamp(&self) -> Timestamp {
         // A window that is cut off by the end of time holds that time too.
@@ -60,6 +64,8 @@ impl TimeWindow {
 impl Window for TimeWindow {}
 
 impl Sealed for TimeWindow {
+    type Recurrence<Own: Recurrence, IfGlobal: Recurrence> = Own;
+
     #[inline(always)]
     fn bounds(self) -> Self {
         self
@@ -78,6 +84,8 @@ pub struct GlobalWindow;
 impl Window for GlobalWindow {}
 
 impl Sealed for GlobalWindow {
+    type Recurrence<Own: Recurrence, IfGlobal: Recurrence> = IfGlobal;
+
     #[inline(always)]
     fn bounds(self) -> TimeWindow {
         TimeWindow { start: Timestamp::MIN, end: Timestamp::MAX }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::function::{AccOf, Call};
-use super::{Elements, Evictor, Window, WindowFunction};
+use super::{Elements, Evictor, Recurrence, Separately, Window, WindowFunction};
 use crate::aggregate::Accumulate;
 use crate::data::Data;
 use crate::error::{BoxError, Error};
@@ -12,6 +12,8 @@ use crate::time::Timestamp;
 
 pub trait Contents<T: Data, W: Window>: Send + Sync {
     type Held<Acc: Data>: Data;
+    /// How a global window with these contents recurs, given how its trigger does.
+    type InGlobal<Re: Recurrence>: Recurrence;
 
     /// The evictor, if there is one.
     fn describe(&self) -> Option<String> {
@@ -53,6 +55,7 @@ pub struct NoEvictor;
 
 impl<T: Data, W: Window> Contents<T, W> for NoEvictor {
     type Held<Acc: Data> = Acc;
+    type InGlobal<Re: Recurrence> = Re;
 
     #[inline(always)]
     fn add<A: Accumulate<T>>(
@@ -89,6 +92,7 @@ pub struct Evicting<E>(pub(crate) E);
 
 impl<T: Data, W: Window, E: Evictor<T, W>> Contents<T, W> for Evicting<E> {
     type Held<Acc: Data> = Elements<T>;
+    type InGlobal<Re: Recurrence> = Separately;
 
     fn describe(&self) -> Option<String> {
         Some(self.0.describe())

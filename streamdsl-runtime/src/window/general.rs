@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bounds::Sealed;
 use super::contents::Contents;
 use super::function::{AccOf, Call};
+use super::last_firing::{LastFiring, LastOnly};
 use super::trigger::{Timer, WindowTimers};
 use super::{
     Action, Assigner, Custom, Firing, NoEvictor, Plain, Rules, TimeWindow, Timing, TriggerContext,
@@ -28,6 +29,7 @@ pub(super) struct General<A, Tr, Ev, F> {
     pub(super) assigner: A,
     pub(super) rules: Custom<Tr, Ev>,
     pub(super) function: F,
+    pub(super) last_only: LastOnly,
 }
 
 impl<A, F> General<A, (), NoEvictor, F> {
@@ -35,12 +37,13 @@ impl<A, F> General<A, (), NoEvictor, F> {
     where
         A: Assigner<T>,
     {
-        General { assigner, rules: Rules::<T, A>::into_custom(Plain), function }
+        let rules = Rules::<T, A>::into_custom(Plain);
+        General { assigner, rules, function, last_only: LastOnly::default() }
     }
 }
 
 pub struct GeneralState<K, W, H, S, O> {
-    windows: KeyTable<(K, W), Open<H, S>>,
+    windows: KeyTable<(K, W), Open<H, S, O>>,
     /// For sessions only: each key's windows, by their start.
     sessions: KeyTable<K, BTreeMap<Timestamp, TimeWindow>>,
     /// The triggers' timers, and one for each window's expiry.
@@ -50,16 +53,24 @@ pub struct GeneralState<K, W, H, S, O> {
     rows: Vec<O>,
     between_windows: u64,
     unfired: u64,
+    /// Whether rows wait for their window's expiry, in case a later firing replaces them.
+    keeps_last: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Open<H, S> {
+pub struct Open<H, S, O> {
     held: Option<H>,
     trigger: Option<S>,
     timers: WindowTimers,
     /// The records added since the last firing.
     unfired: u64,
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    last: Option<Box<LastFiring<O>>>,
 }
+
+/// An open window of the operator with these contents, trigger state and function.
+type OpenIn<K, W, T, Ev, S, F> =
+    Open<<Ev as Contents<T, W>>::Held<AccOf<F, K, W, T>>, S, <F as WindowFunction<K, W, T>>::Out>;
 
 /// The operator at work on one worker's state.
 struct Run<'r, K, T, A, Tr, Ev, F>
@@ -97,20 +108,25 @@ where
     Ev: Contents<T, A::Window>,
     F: WindowFunction<K, A::Window, T>,
 {
-    /// When the window stops taking records and is freed. A global window never is.
+    /// When the window stops taking records and is freed. A global window never is, unless it must
+    /// emit its last firing when the input ends.
     #[inline(always)]
     fn expiry(&self, window: A::Window) -> Option<Timer> {
-        A::DOMAIN.map(|domain| match domain {
-            TimeDomain::Event => {
-                (domain, window.max_timestamp() + self.operator.rules.lateness.span)
+        match A::DOMAIN {
+            Some(domain @ TimeDomain::Event) => {
+                Some((domain, window.max_timestamp() + self.operator.rules.lateness.span))
             }
-            TimeDomain::Processing => (domain, window.max_timestamp()),
-        })
+            Some(domain @ TimeDomain::Processing) => Some((domain, window.max_timestamp())),
+            None => self.state.keeps_last.then_some((TimeDomain::Event, Timestamp::MAX)),
+        }
     }
 
     #[inline(always)]
     fn has_expired(&self, window: A::Window) -> bool {
-        matches!(self.expiry(window), Some((TimeDomain::Event, time)) if time <= self.now.watermark)
+        A::DOMAIN == Some(TimeDomain::Event)
+            && self
+                .expiry(window)
+                .is_some_and(|(_, time)| time <= self.now.watermark)
     }
 
     #[inline(always)]
@@ -146,7 +162,7 @@ where
         let (window, mut is_new) = (owner.1, false);
         let slot = self.state.windows.slot(paired(hash, window), owner, || {
             is_new = true;
-            Open { held: None, trigger: None, timers: WindowTimers::new(), unfired: 0 }
+            Open { held: None, trigger: None, timers: WindowTimers::new(), unfired: 0, last: None }
         });
         if is_new && let Some((domain, time)) = self.expiry(window) {
             self.state
@@ -157,7 +173,7 @@ where
     }
 
     /// Removes a window and its timers.
-    fn close(&mut self, slot: Slot) -> Open<Ev::Held<AccOf<F, K, A::Window, T>>, Tr::State> {
+    fn close(&mut self, slot: Slot) -> OpenIn<K, A::Window, T, Ev, Tr::State, F> {
         let entry = self.state.windows.remove(slot);
         for (domain, time) in entry.value.timers.iter().copied().chain(self.expiry(entry.key.1)) {
             self.state.timers.delete(domain, time, entry.key.clone());
@@ -238,19 +254,26 @@ where
         if matches!(action, Action::Fire | Action::FireAndPurge) {
             let firing = Firing { window: *window, watermark: self.now.watermark, timing };
             let call = Call { key, firing, buffer: &mut self.state.rows };
-            let emit = |row| out.emit(window.max_timestamp(), row);
-            let seen = self.operator.rules.evictor.fire(
-                &self.operator.function,
-                &mut open.held,
-                call,
-                emit,
-            )?;
+            let General { rules, function, .. } = self.operator;
+            let seen = if self.state.keeps_last && open.held.is_some() {
+                let last = open.last.get_or_insert_default();
+                last.supersede(open.unfired)?;
+                let keep = |row| {
+                    last.rows.push(row);
+                    Ok(())
+                };
+                rules.evictor.fire(function, &mut open.held, call, keep)?
+            } else {
+                let emit = |row| out.emit(window.max_timestamp(), row);
+                rules.evictor.fire(function, &mut open.held, call, emit)?
+            };
             // More new records than the function saw: the rest were evicted before any firing.
             let new = std::mem::take(&mut open.unfired);
             self.state.between_windows += seen.map_or(0, |seen| new.saturating_sub(seen as u64));
         }
         if matches!(action, Action::Purge | Action::FireAndPurge) {
             open.held = None;
+            open.last.iter_mut().for_each(|last| last.is_purged = true);
             self.state.unfired += std::mem::take(&mut open.unfired);
         }
         // Nothing else would free a global window.
@@ -258,6 +281,7 @@ where
             && open.held.is_none()
             && open.trigger.is_none()
             && open.timers.is_empty()
+            && !self.state.keeps_last
         {
             self.close(slot);
         }
@@ -294,7 +318,7 @@ where
             return Ok(merged);
         }
 
-        let (mut held, mut unfired) = (None, 0);
+        let (mut held, mut unfired, mut last) = (None, 0, None::<Box<LastFiring<F::Out>>>);
         let mut states = smallvec::SmallVec::<[Tr::State; 2]>::new();
         for &session in touched.iter().rev() {
             let owner = (key.clone(), A::Window::from_bounds(session));
@@ -307,12 +331,15 @@ where
             }
             states.extend(old.trigger);
             unfired += old.unfired;
+            if let Some(later) = old.last {
+                last.get_or_insert_default().merge(*later);
+            }
         }
         let slot = self.open(hash, (key.clone(), merged));
         let trigger =
             self.consult(slot, |trigger, _, ctx| trigger.merge_all(states.into_iter(), ctx))?;
         let open = self.state.windows.at(slot).1;
-        (open.held, open.trigger, open.unfired) = (held, trigger, unfired);
+        (open.held, open.trigger, open.unfired, open.last) = (held, trigger, unfired, last);
         Ok(merged)
     }
 
@@ -336,8 +363,11 @@ where
                 self.act(slot, action, self.timing(window, domain, time), out)?;
             }
             if self.expiry(window) == Some((domain, time)) {
-                self.state.unfired += self.close(slot).unfired;
+                let Open { unfired, last, .. } = self.close(slot);
+                self.state.unfired += unfired;
                 self.forget_session(hash, &owner.0, window);
+                let mut rows = last.into_iter().flat_map(|last| last.rows);
+                rows.try_for_each(|row| out.emit(window.max_timestamp(), row))?;
             }
         }
         Ok(())
@@ -380,7 +410,7 @@ where
     type Out = F::Out;
     type Side = T;
     type State = GeneralState<K, A::Window, Ev::Held<AccOf<F, K, A::Window, T>>, Tr::State, F::Out>;
-    type Saved = (A::Window, Open<Ev::Held<AccOf<F, K, A::Window, T>>, Tr::State>);
+    type Saved = (A::Window, OpenIn<K, A::Window, T, Ev, Tr::State, F>);
 
     const KEEPS_RECORDS: bool = true;
 
@@ -394,11 +424,12 @@ where
             rows: Vec::new(),
             between_windows: 0,
             unfired: 0,
+            keeps_last: self.last_only.is_set(),
         }
     }
 
     fn describe(&self) -> Description {
-        let Custom { trigger, evictor, lateness } = &self.rules;
+        let Custom { trigger, evictor, lateness, .. } = &self.rules;
         let lateness =
             (lateness.span > Span::ZERO).then(|| format!("allowed_lateness({})", lateness.span));
         let parameters =
@@ -455,7 +486,7 @@ where
     fn grid(&self) -> Grid {
         let listens =
             A::DOMAIN == Some(TimeDomain::Event) || Tr::USES_EVENT_TIME || F::SEES_WATERMARK;
-        if listens { Grid::EXACT } else { Grid::Never }
+        if listens || self.last_only.is_set() { Grid::EXACT } else { Grid::Never }
     }
 
     /// Only for a global window does the key alone say where the state is.
@@ -498,6 +529,9 @@ where
     }
 
     fn count_pending(&self, state: &Self::State, report: &mut Report) {
-        report.unfired += state.windows.values().map(|open| open.unfired).sum::<u64>();
+        let windows = state.windows.values();
+        let pending =
+            windows.map(|open| open.unfired + open.last.as_ref().map_or(0, |l| l.records));
+        report.unfired += pending.sum::<u64>();
     }
 }

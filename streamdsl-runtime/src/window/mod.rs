@@ -12,7 +12,9 @@ mod evictor;
 mod function;
 mod general;
 mod geometry;
+mod last_firing;
 mod panes;
+mod recurrence;
 mod rules;
 mod sessions;
 mod trigger;
@@ -31,6 +33,8 @@ pub use evictor::{
     keep_within,
 };
 pub(crate) use function::{Apply, Bare, Call, Full, Incremental, Process, WindowFunction};
+pub(crate) use last_firing::LastOnly;
+pub(crate) use recurrence::{Again, Recurrence, Separately};
 #[doc(hidden)]
 pub use rules::{Custom, Plain, Rules};
 #[doc(hidden)]

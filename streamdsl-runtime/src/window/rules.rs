@@ -1,24 +1,42 @@
 //! A window's trigger, evictor and lateness, whose type chooses the operator.
 
+use std::marker::PhantomData;
+
+use super::bounds::Sealed;
 use super::contents::Contents;
 use super::general::General;
-use super::{Assigner, NoEvictor, Trigger, TriggersIn, WindowFunction};
+use super::recurrence::Once;
+use super::{Assigner, LastOnly, NoEvictor, Recurrence, Trigger, TriggersIn, WindowFunction};
 use crate::data::{Data, Key};
 use crate::error::{BoxError, Error};
 use crate::operator::Operator;
-use crate::time::Parameter;
+use crate::time::{Marker, Parameter, Span, TimeNeed};
 
 /// The default trigger, no evictor and no allowed lateness.
 #[derive(Clone, Copy, Debug)]
 pub struct Plain;
 
-/// Any trigger, evictor and allowed lateness.
+/// Any trigger, evictor and allowed lateness, of which the trigger and the lateness make `Re`.
 #[derive(Clone, Copy, Debug)]
-pub struct Custom<Tr, Ev> {
+pub struct Custom<Tr, Ev, Re = Once> {
     pub(crate) trigger: Tr,
     pub(crate) evictor: Ev,
     pub(crate) lateness: Parameter,
+    recurrence: PhantomData<fn() -> Re>,
 }
+
+impl<Tr, Ev, Re> Custom<Tr, Ev, Re> {
+    pub(crate) fn new(trigger: Tr, evictor: Ev, lateness: Parameter) -> Self {
+        Self { trigger, evictor, lateness, recurrence: PhantomData }
+    }
+}
+
+/// How the windows `W` of records `T` recur, given their contents and what their trigger makes.
+type RecurrenceIn<T, W, Ev, Re> =
+    <W as Sealed>::Recurrence<Re, <Ev as Contents<T, W>>::InGlobal<Re>>;
+
+/// The time of the rows of `A`.
+type TimeOf<T, A> = <<A as Assigner<T>>::Needs as TimeNeed>::OfRows;
 
 /// [`Plain`] or [`Custom`].
 pub trait Rules<T: Data, A: Assigner<T>>: Sized {
@@ -26,9 +44,21 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     type Trigger: TriggersIn<T, A::Window, A::Kind>;
     #[doc(hidden)]
     type Evictor: Contents<T, A::Window>;
+    #[doc(hidden)]
+    type Recurrence: Recurrence;
+    /// The marker of the window's rows.
+    type Marker: Marker;
+    /// Whether that is `Repeated`.
+    #[doc(hidden)]
+    const REPEATS: bool = false;
 
     #[doc(hidden)]
-    fn into_custom(self) -> Custom<Self::Trigger, Self::Evictor>;
+    fn into_custom(self) -> Custom<Self::Trigger, Self::Evictor, Self::Recurrence>;
+
+    #[doc(hidden)]
+    fn lateness(&self) -> Span {
+        Span::ZERO
+    }
 
     #[doc(hidden)]
     fn validate(&self, _timed: bool) -> Result<(), Error> {
@@ -40,36 +70,47 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
         self,
         assigner: A,
         function: F,
+        last_only: LastOnly,
     ) -> impl Operator<K, T, Out = F::Out, Side = T>;
 }
 
 impl<T: Data, A: Assigner<T>> Rules<T, A> for Plain {
     type Trigger = A::Trigger;
     type Evictor = NoEvictor;
+    type Recurrence = Once;
+    type Marker = TimeOf<T, A>;
 
     fn into_custom(self) -> Custom<A::Trigger, NoEvictor> {
-        Custom { trigger: A::Trigger::default(), evictor: NoEvictor, lateness: Parameter::ZERO }
+        Custom::new(A::Trigger::default(), NoEvictor, Parameter::ZERO)
     }
 
     fn operator<K: Key, F: WindowFunction<K, A::Window, T>>(
         self,
         assigner: A,
         function: F,
+        _last_only: LastOnly,
     ) -> impl Operator<K, T, Out = F::Out, Side = T> {
         assigner.operator(function)
     }
 }
 
-impl<T: Data, A: Assigner<T>, Tr, Ev> Rules<T, A> for Custom<Tr, Ev>
+impl<T: Data, A: Assigner<T>, Tr, Ev, Re: Recurrence> Rules<T, A> for Custom<Tr, Ev, Re>
 where
     Tr: TriggersIn<T, A::Window, A::Kind>,
     Ev: Contents<T, A::Window>,
 {
     type Trigger = Tr;
     type Evictor = Ev;
+    type Recurrence = Re;
+    type Marker = <RecurrenceIn<T, A::Window, Ev, Re> as Recurrence>::Marker<TimeOf<T, A>>;
+    const REPEATS: bool = <RecurrenceIn<T, A::Window, Ev, Re>>::REPEATS;
 
     fn into_custom(self) -> Self {
         self
+    }
+
+    fn lateness(&self) -> Span {
+        self.lateness.span
     }
 
     fn validate(&self, timed: bool) -> Result<(), Error> {
@@ -89,7 +130,9 @@ where
         self,
         assigner: A,
         function: F,
+        last_only: LastOnly,
     ) -> impl Operator<K, T, Out = F::Out, Side = T> {
-        General { assigner, rules: self, function }
+        let rules = Custom::new(self.trigger, self.evictor, self.lateness);
+        General { assigner, rules, function, last_only }
     }
 }

@@ -42,6 +42,10 @@ pub trait Trigger<T, W>: Send + Sync {
         Some("a custom trigger".into())
     }
 
+    /// Whether each firing empties the window.
+    #[doc(hidden)]
+    const PURGES: bool = false;
+
     /// Whether it reads the watermark or sets event-time timers. If not, a global window need not
     /// be told of each watermark.
     const USES_EVENT_TIME: bool = true;

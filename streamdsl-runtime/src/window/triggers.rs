@@ -328,6 +328,7 @@ fn and_purge(action: Action) -> Action {
 
 impl<T, W, Tr: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<Tr> {
     type State = Tr::State;
+    const PURGES: bool = true;
     const USES_EVENT_TIME: bool = Tr::USES_EVENT_TIME;
 
     fn describe(&self) -> Option<String> {

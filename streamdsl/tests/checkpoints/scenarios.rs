@@ -6,11 +6,11 @@ use std::fmt::Debug;
 
 use rust_decimal::Decimal;
 use streamdsl::aggregate::Aggregator;
-use streamdsl::builder::{KeyedStream, Pipeline, Stream};
+use streamdsl::builder::{KeyedStream, Pipeline, Plan, Stream};
 use streamdsl::io::IntoSource;
 use streamdsl::prelude::*;
 use streamdsl::testing::{Harness, Snapshot, TestSink, TestSource};
-use streamdsl::time::Timed;
+use streamdsl::time::{Marker, Timed};
 
 use crate::support::{Gate, at, ms};
 
@@ -155,6 +155,13 @@ fn show(key: &impl Debug, when: impl Debug, result: impl Debug) -> String {
     format!("{key:?} {when:?} {result:?}")
 }
 
+/// A window's rows, with the one marker that all scenarios have.
+fn rows<M: Marker>(rows: Stream<'static, String, M, impl Plan<'static, String>>) -> Rows {
+    rows.every_firing()
+        .event_time(|_| Timestamp::MIN, ascending())
+        .boxed()
+}
+
 fn keyed(events: Events) -> KeyedStream<'static, Text, Event, Timed> {
     events.key_by(|e| e.key.clone()).boxed()
 }
@@ -185,7 +192,7 @@ macro_rules! windows {
     ($aggregate:ty, $assigner:expr $(, $rule:ident($argument:expr))*) => {
         |events| {
             let windows = keyed(events).window($assigner)$(.$rule($argument))*;
-            windows.aggregate_apply(Aggregator::<$aggregate>::new(), |key, window, result| show(key, window, result)).boxed()
+            windows.aggregate_apply(Aggregator::<$aggregate>::new(), |key, window, result| show(key, window, result)).pipe(rows)
         }
     };
 }
@@ -250,18 +257,22 @@ pub const BY_EVENT_TIME: &[Scenario] = &[
         let distance = |a: &Event, b: &Event| (a.value - b.value).abs() as f64;
         let windows = keyed(events).window(global()).trigger(delta(4.5, distance));
         let windows = windows.evictor(keep_within(9.0, distance).after());
-        windows.apply(|key, window, events| show(key, window, events)).boxed()
+        windows
+            .apply(|key, window, events| show(key, window, events))
+            .pipe(rows)
     }),
     scenario("count_window", GENERAL, |events| {
         keyed(events)
             .count_window(3)
             .sum(|e| &mut e.real)
             .map(|e| format!("{e:?}"))
-            .boxed()
+            .pipe(rows)
     }),
     scenario("sliding_count_window", GENERAL, |events| {
         let windows = keyed(events).sliding_count_window(4, 2);
-        windows.apply(|key, window, events| show(key, window, events)).boxed()
+        windows
+            .apply(|key, window, events| show(key, window, events))
+            .pipe(rows)
     }),
     scenario("process", "states and timers", |events| {
         keyed(events).process(Reminder(TimeDomain::Event, None)).boxed()

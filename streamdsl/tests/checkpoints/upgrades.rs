@@ -139,14 +139,27 @@ fn other_window_parameters_are_refused() {
                 .window(tumbling(ms(10)))
                 .allowed_lateness(ms(1))
                 .sum(|n| n)
+                .every_firing()
                 .id("sums")
                 .boxed()
         },
         "it now has tumbling(10ms), allowed_lateness(1ms)",
     );
     is_refused(
-        |s| all(s).count_window(3).sum(|n| n).boxed(),
-        |s| all(s).count_window(4).sum(|n| n).boxed(),
+        |s| {
+            all(s)
+                .count_window(3)
+                .sum(|n| n)
+                .event_time(|n| at(*n), ascending())
+                .boxed()
+        },
+        |s| {
+            all(s)
+                .count_window(4)
+                .sum(|n| n)
+                .event_time(|n| at(*n), ascending())
+                .boxed()
+        },
         "it now has global(), purging(count(4))",
     );
     assert_eq!(upgrade(old, |s| windowed(s, 20), &["sums"]).unwrap().0, [7]);

@@ -102,6 +102,7 @@ fn each_branch_of_a_fork() {
             results.collect(&mut counts);
             late.collect(&mut too_late);
             results
+                .every_firing()
                 .key_by(|row| row.2)
                 .reduce(|a, b| (a.0 + b.0, b.1, b.2))
                 .collect(&mut rolling);

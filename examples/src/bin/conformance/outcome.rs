@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use streamdsl::builder::{Plan, PlanWithSide, Stream};
 use streamdsl::prelude::*;
-use streamdsl::time::Timed;
+use streamdsl::time::{Marker, TimeMarker};
 
 use crate::Result;
 use crate::event::Event;
@@ -29,23 +29,23 @@ pub trait Record<'a, P> {
         P: PlanWithSide<'a, Value, Event>;
 }
 
-impl<'a, P: Plan<'a, Value>> Record<'a, P> for Stream<'a, Value, Timed, P> {
+impl<'a, M: Marker, P: Plan<'a, Value>> Record<'a, P> for Stream<'a, Value, M, P> {
     fn record(self, outcome: &'a mut Outcome) {
-        collect_stamped(self.boxed(), &mut outcome.expected);
+        collect_stamped(self.every_firing().boxed(), &mut outcome.expected);
     }
 
     fn record_with_late(self, outcome: &'a mut Outcome)
     where
         P: PlanWithSide<'a, Value, Event>,
     {
-        let (rows, late) = self.with_late();
+        let (rows, late) = self.every_firing().with_late();
         collect_stamped(rows, &mut outcome.expected);
         late.collect(outcome.late.get_or_insert_default());
     }
 }
 
-/// Takes a boxed stream, so that this stage is compiled once for all programs.
-fn collect_stamped<'a>(rows: Stream<'a, Value, Timed>, into: &'a mut Vec<Value>) {
+/// Takes a boxed stream, so that this stage is not compiled again for each program.
+fn collect_stamped<'a, M: TimeMarker>(rows: Stream<'a, Value, M>, into: &'a mut Vec<Value>) {
     rows.key_by(|_| ()).process(Stamp).collect(into);
 }
 

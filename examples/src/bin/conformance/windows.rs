@@ -146,6 +146,7 @@ pub fn window_chain<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a>
             windows
                 .allowed_lateness(lateness)
                 .reduce(Event::plus)
+                .every_firing()
                 .window_all(tumbling(case.span("outer_size")?))
                 .apply(outer_row)
                 .record(outcome);

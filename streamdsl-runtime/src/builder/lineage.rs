@@ -1,0 +1,114 @@
+//! What the builder knows of the windows before a stream, beyond what the stream's type says.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use crate::error::Error;
+use crate::flow::Flow;
+use crate::time::Span;
+use crate::window::LastOnly;
+
+#[derive(Clone, Default)]
+pub(super) struct Lineage {
+    pub(super) timestamps: Timestamps,
+    /// Whether the rows come from a window that each firing empties, and so are parts of its result.
+    pub(super) is_purged: bool,
+    /// The windows that make the stream `Repeated`. One that reaches it by two paths is here twice.
+    pub(super) repeating: Vec<Rc<RepeatingWindow>>,
+    /// How far behind the watermark the last firings of those windows can be.
+    pub(super) lateness: Span,
+}
+
+/// Where a stream's timestamps come from. `top_n` tells windows apart by them.
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Timestamps {
+    /// From the user's own code.
+    #[default]
+    Given,
+    /// The ends of windows that all keys share, by the assigner's description.
+    SharedWindows(String),
+    /// The ends of each key's own sessions.
+    Sessions,
+    /// The ends of two kinds of windows, which can coincide.
+    MixedWindows,
+}
+
+/// A window whose rows are `Repeated`. It emits every firing or only the last, so all the paths
+/// from it must choose the same.
+pub(super) struct RepeatingWindow {
+    last_only: LastOnly,
+    /// The paths that have not come to a `last_firing`.
+    other_paths: Cell<isize>,
+}
+
+impl RepeatingWindow {
+    pub(super) fn new(last_only: LastOnly) -> Rc<Self> {
+        Rc::new(Self { last_only, other_paths: Cell::new(1) })
+    }
+
+    /// Has the window emit only its last firing, for one of its paths.
+    pub(super) fn take_last(&self) {
+        self.last_only.set();
+        self.other_paths.update(|paths| paths - 1);
+    }
+
+    /// To be called once all forks after the window are closed.
+    pub(super) fn check_paths(&self) -> Flow {
+        if !self.last_only.is_set() || self.other_paths.get() == 0 {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "one branch takes only this window's last firing, by `last_firing` or `top_n`, and \
+             another takes every firing; name the stream before `window`, and give each its own",
+        ))
+    }
+}
+
+impl Lineage {
+    /// Notes that the stream goes on by `paths` more paths than were counted.
+    pub(super) fn add_paths(&self, paths: isize) {
+        for window in &self.repeating {
+            window.other_paths.update(|known| known + paths);
+        }
+    }
+
+    /// That of the same rows, after another `event_time`.
+    pub(super) fn restamped(self) -> Self {
+        let is_purged = self.is_purged && !self.repeating.is_empty();
+        Self { is_purged, repeating: self.repeating, ..Self::default() }
+    }
+
+    /// That of one stream with the rows of both.
+    pub(super) fn union(self, other: Self) -> Self {
+        let timestamps = match (self.timestamps, other.timestamps) {
+            (Timestamps::Given, either) | (either, Timestamps::Given) => either,
+            (left, right) if left == right => left,
+            _ => Timestamps::MixedWindows,
+        };
+        Self {
+            timestamps,
+            is_purged: self.is_purged || other.is_purged,
+            repeating: [self.repeating, other.repeating].concat(),
+            lateness: self.lateness.max(other.lateness),
+        }
+    }
+
+    /// Fails unless the rows with one timestamp are the results of one window.
+    pub(super) fn check_ranking(&self) -> Flow {
+        Err(Error::invalid(match self.timestamps {
+            Timestamps::Sessions => {
+                "each key's sessions end at times of their own, so each would be ranked alone; \
+                 rank them in a common window, with `window_all(..)` and `flat_aggregate`"
+            }
+            Timestamps::MixedWindows => {
+                "its rows come from different windows, which would be ranked together when they \
+                 end together; put a `top_n` after each window, before the streams meet"
+            }
+            _ if self.is_purged => {
+                "the window before it is purged at each firing, so a key's parts would be ranked \
+                 against each other; remove `purging`, or add `.every_firing()` to rank the parts"
+            }
+            _ => return Ok(()),
+        }))
+    }
+}

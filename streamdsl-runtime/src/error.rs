@@ -5,6 +5,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::escape::escaped;
+use crate::report::Report;
 
 /// Any error from a user's function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -26,6 +27,7 @@ struct Details {
     /// The record's place in its step, until the engine turns that into a `position`.
     row: Option<u32>,
     position: Option<Position>,
+    report: Option<Box<Report>>,
 }
 
 /// The broad cause of an [`Error`].
@@ -65,6 +67,7 @@ impl Error {
             site: None,
             row: None,
             position: None,
+            report: None,
         }))
     }
 
@@ -96,6 +99,13 @@ impl Error {
     #[cold]
     pub(crate) fn during(mut self, action: impl fmt::Display) -> Self {
         self.0.message = format!("{}: {}", escaped(&action.to_string()), self.0.message);
+        self
+    }
+
+    /// Adds a sentence, such as a remedy.
+    #[cold]
+    pub(crate) fn and(mut self, sentence: impl fmt::Display) -> Self {
+        self.0.message = format!("{}. {}", self.0.message, escaped(&sentence.to_string()));
         self
     }
 
@@ -151,6 +161,16 @@ impl Error {
     /// The input record that was being processed.
     pub fn position(&self) -> Option<&Position> {
         self.0.position.as_ref()
+    }
+
+    pub(crate) fn with_report(mut self, report: Report) -> Self {
+        self.0.report = Some(Box::new(report));
+        self
+    }
+
+    /// What the job had done and lost when it failed, if it had started.
+    pub fn report(&self) -> Option<&Report> {
+        self.0.report.as_deref()
     }
 
     /// The I/O error or the user's error behind this one, to downcast.

@@ -232,7 +232,10 @@ fn main() -> Result<(), BoxError> {
         job = job.batch_size(records);
     }
     if let Some(directory) = checkpoint_dir {
-        job = job.checkpoint_dir(directory).checkpoint_every(checkpoint_every);
+        job = job
+            .checkpoint_dir(directory)
+            .checkpoint_every(checkpoint_every)
+            .only_timing_checkpoints();
     }
     #[cfg(feature = "cluster")]
     if let Some(process) = args.process {

@@ -22,6 +22,9 @@ pub(crate) struct Checkpoint {
     pub(crate) taken_at: Timestamp,
     /// Whether it was taken before the first record. It then has no operators.
     pub(crate) is_initial: bool,
+    /// Whether the job then failed on a bad record, so that its input is expected to be edited.
+    #[serde(default)]
+    pub(crate) awaits_repair: bool,
     pub(crate) states: Vec<Stored>,
     #[serde(default)]
     pub(crate) losses: SavedLosses,

@@ -4,11 +4,13 @@
 //! [`MIGRATIONS`]. That alone raises the version that is written. Keep a checkpoint of the old
 //! version among the fixtures in `streamdsl/tests/checkpoints`.
 
+mod file_places;
+
 use super::value::Value;
 use super::{Label, Stored};
 use crate::error::Error;
 
-const MIGRATIONS: &[Migration] = &[];
+const MIGRATIONS: &[Migration] = &[file_places::MIGRATION];
 
 /// One step from a layout to a newer version of it, or to another layout.
 struct Migration {

@@ -7,10 +7,12 @@ mod encode;
 mod file;
 mod migrate;
 mod origin;
+mod private;
 mod read_back;
 mod section;
 mod snapshot;
 mod store;
+mod terms;
 mod value;
 mod witness;
 
@@ -19,10 +21,12 @@ pub(crate) use decode::Decoder;
 pub(crate) use encode::Encoder;
 pub(crate) use file::{Checkpoint, Class, Facts, Label, Stored};
 pub(crate) use origin::{Noted, Origin, subject};
+pub(crate) use private::{private_file, private_folder};
 pub use read_back::{transient, with_transient_fields};
 pub(crate) use section::Section;
 pub(crate) use snapshot::{Saved, Snapshot};
 pub(crate) use store::Store;
+pub(crate) use terms::{Leeway, Terms};
 pub(crate) use witness::Witness;
 
 use crate::error::{Error, ErrorKind};

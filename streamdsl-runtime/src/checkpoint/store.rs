@@ -5,7 +5,8 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use super::file::Unreadable;
-use super::{Checkpoint, refusal};
+use super::private::make_private;
+use super::{Checkpoint, private_file, private_folder, refusal};
 use crate::error::{Error, Flow};
 
 const KEPT: usize = 3;
@@ -28,16 +29,19 @@ impl Store {
     /// Creates the directory if need be, and holds it until the store is dropped or the process ends.
     pub(crate) fn hold(directory: &Path) -> Result<Self, Error> {
         let failed = |cause| cannot("keep checkpoints in", directory, cause);
-        fs::create_dir_all(directory)
+        private_folder(directory)
             .and_then(|()| sync(&directory.join("..")))
             .map_err(failed)?;
-        let lock = File::options()
+        let lock = private_file()
             .append(true)
             .create(true)
             .open(directory.join("lock"))
             .map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { _lock: Some(lock), ..Self::look_at(directory)? }),
+            Ok(()) => {
+                make_all_private(directory).map_err(failed)?;
+                Ok(Self { _lock: Some(lock), ..Self::look_at(directory)? })
+            }
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
             Err(TryLockError::WouldBlock) => Err(refusal(format!(
                 "another job is using the checkpoint directory {}; stop it, or choose another directory",
@@ -89,7 +93,7 @@ impl Store {
         let number = self.numbers.last().map_or(0, |last| last + 1);
         let (draft, path) = (self.directory.join(DRAFT), self.directory.join(file_name(number)));
         let write = || {
-            let file = File::create(&draft)?;
+            let file = private_file().write(true).create(true).truncate(true).open(&draft)?;
             checkpoint.write(&mut BufWriter::new(&file))?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
@@ -114,6 +118,26 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// The directory itself keeps its mode if it also has files of the user's.
+fn make_all_private(directory: &Path) -> io::Result<()> {
+    let mut is_shared = false;
+    for entry in fs::read_dir(directory)? {
+        let name = entry?.file_name().display().to_string();
+        let is_numbered = |(word, number): (&str, &str)| {
+            ["checkpoint", "output"].contains(&word) && u64::from_str_radix(number, 16).is_ok()
+        };
+        if [DRAFT, "lock"].contains(&&*name) || name.split_once('-').is_some_and(is_numbered) {
+            make_private(&directory.join(name));
+        } else {
+            is_shared = true;
+        }
+    }
+    if !is_shared {
+        make_private(directory);
+    }
+    Ok(())
 }
 
 fn file_name(number: u64) -> String {

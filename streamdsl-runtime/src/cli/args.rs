@@ -44,6 +44,9 @@ pub struct RunArgs {
     /// Go on without this stored state, if it no longer fits the job
     #[arg(long, value_name = "NAME", help_heading = CHECKPOINTS)]
     drop_state: Vec<String>,
+    /// Replace an output that has rows, though no checkpoint accounts for them
+    #[arg(long, help_heading = CHECKPOINTS)]
+    overwrite: bool,
     /// Keep this stored state, though its operator, input or output has changed
     #[arg(long, value_name = "NAME", help_heading = CHECKPOINTS)]
     accept_change: Vec<String>,
@@ -111,6 +114,9 @@ impl RunArgs {
         }
         if self.no_pin {
             job = job.pin(false);
+        }
+        if self.overwrite {
+            job = job.overwrite();
         }
         if self.drop_late {
             job = job.drop_late();

@@ -5,9 +5,10 @@ use super::local::Launch;
 use super::pacing::Pacing;
 use super::restore::{RestoreCheck, Restorer};
 use crate::error::Error;
+use crate::flow::END_OF_INPUT;
 use crate::monitor::{Explanation, Layout};
 use crate::report::Report;
-use crate::stage::{Built, Share};
+use crate::stage::{Built, Extent, Share};
 use crate::time::{Clock, IntoSpan, Parameter, Span, SystemClock};
 
 const MAX_THREADS: usize = 256;
@@ -32,6 +33,9 @@ pub(super) struct Settings<'a> {
     pub(super) droppable: Vec<String>,
     pub(super) accepted: Vec<String>,
     pub(super) drops_late: bool,
+    pub(super) overwrites: bool,
+    /// Whether checkpoints are taken only to see what they cost.
+    pub(super) is_timing: bool,
     #[cfg(feature = "cluster")]
     pub(super) cluster: Option<super::Cluster>,
 }
@@ -78,6 +82,8 @@ impl<'a> Job<'a> {
             droppable: Vec::new(),
             accepted: Vec::new(),
             drops_late: false,
+            overwrites: false,
+            is_timing: false,
             #[cfg(feature = "cluster")]
             cluster: None,
         };
@@ -136,6 +142,20 @@ impl<'a> Job<'a> {
     /// meaning has changed, such as its key or its input. The refusal says what that would do.
     pub fn accept_change(mut self, name: impl Into<String>) -> Self {
         self.settings.accepted.push(name.into());
+        self
+    }
+
+    /// Lets a job with checkpoints replace an output file that has rows, and that no checkpoint
+    /// accounts for. Otherwise it refuses, since the directory's name may have been mistyped.
+    pub fn overwrite(mut self) -> Self {
+        self.settings.overwrites = true;
+        self
+    }
+
+    /// For benchmarks that never use what a restored job gives: allows `fold` beside checkpoints.
+    #[doc(hidden)]
+    pub fn only_timing_checkpoints(mut self) -> Self {
+        self.settings.is_timing = true;
         self
     }
 
@@ -225,8 +245,28 @@ impl<'a> Job<'a> {
         within("batch size", self.settings.batch_size(), MAX_BATCH_SIZE)?;
         self.settings.checkpoint_every.positive("checkpoint interval")?;
         let pacing = Pacing::of(&built)?;
+        check_ends(&built)?;
         Ok(Launch::new(built, pacing, self.settings))
     }
+}
+
+/// A watermark must not wait for an end that never comes.
+fn check_ends(built: &Built<'_>) -> Result<(), Error> {
+    let mut is_endless =
+        Vec::from_iter(built.stages.iter().map(|stage| stage.extent() == Extent::Endless));
+    for (id, stage) in built.stages.iter().enumerate() {
+        let role = stage.role();
+        let Some(outline) = role.outline().filter(|_| is_endless[id]) else { continue };
+        if let Some(site) = outline.find(|_, detail| detail == END_OF_INPUT) {
+            let why = "its input never ends, so no window would fire; use `max_delay(..)` in place of `end_of_input()`";
+            return Err(Error::invalid(why).in_operator(site));
+        }
+        outline
+            .exchanges()
+            .into_iter()
+            .for_each(|(to, _)| is_endless[to] = true);
+    }
+    Ok(())
 }
 
 fn within(name: &str, value: usize, most: usize) -> Result<(), Error> {

@@ -6,6 +6,9 @@ use crate::error::Site;
 use crate::report::Report;
 use crate::time::{Grid, Span, Timestamp, Turn};
 
+/// How a plan shows the watermark that waits for the end.
+pub(crate) const END_OF_INPUT: &str = "end_of_input()";
+
 /// Stamps each record, and follows it with a watermark if it is the newest.
 ///
 /// A worker knows only the steps that it has run itself, so its watermarks may be stale. The next
@@ -102,7 +105,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
 
     fn outline(&self) -> Outline {
         let detail = match self.delay {
-            None => "end_of_input()".into(),
+            None => END_OF_INPUT.into(),
             Some(Span::ZERO) => "ascending()".into(),
             Some(delay) => format!("max_delay({delay})"),
         };

@@ -119,6 +119,9 @@ pub trait Host {
     /// Whether what this stage makes of `row` comes after a failure, and so is of no use.
     fn is_moot(&self, step: &Step, row: u32) -> bool;
 
+    /// This sink's reader has gone. Gives the error back, unless the job goes on for its other sinks.
+    fn close_sink(&mut self, error: Error) -> Result<(), Error>;
+
     /// Enters in the job's ledger what this stage has lost in `step`.
     fn count_losses(&mut self, step: &Step, losses: Report);
 

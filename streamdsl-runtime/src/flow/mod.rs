@@ -11,7 +11,7 @@ mod outlet;
 mod outline;
 mod skew;
 
-pub(crate) use event_time::AssignTime;
+pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
 pub use fork::Split;
 pub(crate) use fork::{Fork, Splitter, copy_events};

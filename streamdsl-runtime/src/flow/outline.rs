@@ -51,6 +51,28 @@ impl Outline {
         self.exchanges().is_empty()
     }
 
+    /// All its parts, each before those that it feeds.
+    pub(crate) fn parts(&self) -> Vec<&Self> {
+        [self]
+            .into_iter()
+            .chain(self.next.iter().flat_map(Self::parts))
+            .collect()
+    }
+
+    /// Of every kind, `fold` too.
+    pub(crate) fn sink_count(&self) -> usize {
+        let is_sink = |own: &&Self| own.next.is_empty() && !matches!(own.part, Part::Exchange(..));
+        self.parts().into_iter().filter(is_sink).count()
+    }
+
+    /// The first operator that `is_it`, which is given each one's name and parameters.
+    pub(crate) fn find(&self, is_it: impl Fn(&str, &str) -> bool) -> Option<Site> {
+        self.parts().into_iter().find_map(|own| match &own.part {
+            Part::Operator(site, detail) if is_it(site.name, detail) => Some(*site),
+            _ => None,
+        })
+    }
+
     /// The sink stages that it feeds.
     pub(crate) fn sinks(&self) -> Vec<StageId> {
         match self.part {

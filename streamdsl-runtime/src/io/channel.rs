@@ -5,7 +5,7 @@ use std::sync::mpsc::SyncSender;
 use super::{IntoSink, Rows};
 use crate::error::{Error, ErrorKind, Site};
 use crate::flow::Flow;
-use crate::stage::{Piece, Writer};
+use crate::stage::{Piece, Recovery, Writer};
 
 /// A full channel holds the job back. If the receiver goes, the job ends with
 /// [`ErrorKind::OutputClosed`].
@@ -22,6 +22,10 @@ impl<T: Send + 'static> IntoSink<T> for SyncSender<T> {
 impl<T: Send> Writer<Vec<(u32, T)>> for SyncSender<T> {
     fn describe(&self) -> String {
         "a channel".into()
+    }
+
+    fn recovery(&self) -> Recovery {
+        Recovery::Forgets("handle each row in `for_each` or in a `Sink` of your own")
     }
 
     fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {

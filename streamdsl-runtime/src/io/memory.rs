@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use crate::blame::blame;
-use crate::checkpoint::{Saved, Section};
+use crate::checkpoint::{Saved, Section, Terms};
 use crate::data::Data;
 use crate::error::{Error, Site};
 use crate::flow::Flow;
@@ -31,7 +31,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
     }
 
     fn recovery(&self) -> Recovery {
-        Recovery::Forgets
+        Recovery::Forgets("write the rows to a file, or keep them in a view")
     }
 
     fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
@@ -83,7 +83,7 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         .map(Some)
     }
 
-    fn restore(&mut self, section: &Section) -> Flow {
+    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
         let mut rows = Vec::new();
         section
             .each(|row| rows.push(row))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Source;
 use super::feed::{Fed, Feed};
-use crate::checkpoint::{Encoder, Section};
+use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{Error, Position, Unit};
 use crate::flow::Flow;
 use crate::stage::{Opening, Poll, Reader};
@@ -52,7 +52,7 @@ impl<S: Source> Reader for PullReader<S> {
         out.value(&self.taken)
     }
 
-    fn restore(&mut self, sections: &[Section]) -> Flow {
+    fn restore(&mut self, sections: &[Section], _terms: &Terms<'_>) -> Flow {
         sections[0].only().map(|taken| self.taken = taken)
     }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::kind::Transactional;
 use super::{IntoSink, Rows};
 use crate::blame::blame;
-use crate::checkpoint::{Saved, Section};
+use crate::checkpoint::{Saved, Section, Terms};
 use crate::data::Data;
 use crate::error::{BoxError, Error, Site};
 use crate::flow::Flow;
@@ -79,7 +79,7 @@ impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Trans
         Recovery::Commits("a transaction")
     }
 
-    fn restore(&mut self, section: &Section) -> Flow {
+    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
         self.prepared = [section.only()?].into();
         Ok(())
     }

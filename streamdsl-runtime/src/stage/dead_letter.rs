@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Division, Opening, Poll, Reader, Restoring};
+use super::{Division, Extent, Opening, Poll, Reader};
 use crate::bad_record::BadRecord;
-use crate::checkpoint::{Encoder, Facts, Section};
+use crate::checkpoint::{Encoder, Facts, Section, Terms};
 use crate::error::Error;
 use crate::flow::{Flow, Split};
 use crate::report::Report;
@@ -46,6 +46,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.division()
     }
 
+    fn extent(&self) -> Extent {
+        self.0.extent()
+    }
+
     fn has_caught_up(&self) -> bool {
         self.0.has_caught_up()
     }
@@ -70,12 +74,8 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.save(out)
     }
 
-    fn before_restore(&mut self, restoring: Restoring) {
-        self.0.before_restore(restoring);
-    }
-
-    fn restore(&mut self, sections: &[Section]) -> Flow {
-        self.0.restore(sections)
+    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
+        self.0.restore(sections, terms)
     }
 
     fn open(&mut self, opening: &mut Opening) -> Flow {

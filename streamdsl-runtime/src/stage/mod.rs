@@ -24,6 +24,7 @@ mod used_file;
 mod wire;
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -35,16 +36,16 @@ pub(crate) use junction::{JunctionBlueprint, Meeting};
 pub(crate) use keyed::{KeyedBlueprint, MainOnly, Shape, WithSide};
 pub(crate) use lead::Ahead;
 pub(crate) use merge::MergeBlueprint;
-pub(crate) use share::{Division, Share};
-pub(crate) use sink::{Encode, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
-pub(crate) use source::{Poll, Reader, Restoring, SourceBlueprint};
+pub(crate) use share::{Division, Fingerprint, Share};
+pub(crate) use sink::{Encode, Ending, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
+pub(crate) use source::{Extent, Poll, Reader, SourceBlueprint};
 pub(crate) use used_file::UsedFile;
 #[cfg(feature = "cluster")]
 pub(crate) use wire::Codec;
 
 use crate::blame::catch;
-use crate::checkpoint::{Label, Noted, Saved, Stored};
-use crate::error::{Error, Position};
+use crate::checkpoint::{Label, Noted, Saved, Stored, Terms};
+use crate::error::{Error, Position, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Outline, Setup};
 use crate::operator::Description;
 use crate::report::Report;
@@ -86,6 +87,21 @@ pub(crate) trait Blueprint: Send + Sync {
         Ok(())
     }
 
+    /// As `Writer::conclude`.
+    fn conclude(&self, _ending: Ending) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
+    /// As `Writer::check_start`.
+    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Flow {
+        Ok(())
+    }
+
+    /// As `Reader::extent`. Any other stage ends with its inputs.
+    fn extent(&self) -> Extent {
+        Extent::Bounded
+    }
+
     /// For a source that has partitions.
     fn partitions(&self) -> Option<Arc<Partitions>> {
         None
@@ -113,12 +129,9 @@ pub(crate) trait Blueprint: Send + Sync {
         Ok(Persistence::default())
     }
 
-    /// As `Reader::before_restore`.
-    fn before_restore(&self, _stored: &Stored, _is_accepted: bool) {}
-
     /// For a source or a sink: checks that it can go on from `stored`, and will do so when it is
     /// opened. It changes nothing outside the process, and nothing at all if it fails.
-    fn restore(&self, _stored: &Stored) -> Flow {
+    fn restore(&self, _stored: &Stored, _terms: &Terms<'_>) -> Flow {
         Ok(())
     }
 
@@ -144,6 +157,8 @@ pub(crate) struct Persistence {
     pub(crate) repeats_in: Option<String>,
     /// Whether it is a sink whose state would have to follow its keys to another process.
     pub(crate) is_by_key: bool,
+    /// A sink whose rows would go with the process, and the way to do without it.
+    pub(crate) forgets: Option<(Site, &'static str)>,
 }
 
 /// What a stage is. An outline starts with the stage's own operator.
@@ -157,6 +172,17 @@ pub(crate) enum Role {
     Sink(String),
 }
 
+impl Role {
+    pub(crate) fn outline(&self) -> Option<&Outline> {
+        match self {
+            Self::Source(outline) | Self::Keyed(outline, _) | Self::Junction(outline, ..) => {
+                Some(outline)
+            }
+            Self::Merge | Self::Sink(_) => None,
+        }
+    }
+}
+
 /// What a source or sink is told when it is opened.
 pub struct Opening {
     pub(crate) batch_size: usize,
@@ -165,8 +191,19 @@ pub struct Opening {
     pub(crate) wake: Arc<dyn Fn() + Send + Sync>,
     /// The files that are open so far, which no sink may overwrite.
     pub(crate) files: Vec<UsedFile>,
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub(crate) has_checkpoints: bool,
+    pub(crate) checkpoint_dir: Option<PathBuf>,
+    /// Whether an output that no checkpoint accounts for may be replaced.
+    pub(crate) overwrites: bool,
+    /// That of all the job's inputs together.
+    pub(crate) extent: Extent,
+    /// Whether some input will not be read again, so that the rows which a sink takes back would not
+    /// come again either.
+    pub(crate) forgoes_input: bool,
+    /// A sink sets this if a checkpoint must know of it before it has any row.
+    pub(crate) needs_checkpoint: bool,
+    /// For the job's report.
+    pub(crate) notes: Vec<String>,
     /// Whether the job has a keyed operator or a junction.
     #[allow(dead_code, reason = "only Kafka asks")]
     pub(crate) has_state: bool,

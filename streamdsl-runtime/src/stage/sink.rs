@@ -1,13 +1,14 @@
 //! Ordered sinks: any worker encodes a step's rows, and one worker writes the steps in order.
 
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::in_order::InOrder;
 use super::{Blueprint, Opening, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
-use crate::checkpoint::{Class, Facts, Label, Saved, Section, Stored};
-use crate::error::{Error, Site};
+use crate::checkpoint::{Class, Facts, Label, Saved, Section, Stored, Terms};
+use crate::error::{Error, ErrorKind, Site};
 use crate::flow::{
     Batch, Consumer, Cx, Flow, Gauge, Host, Meta, Outlet, Outline, Part, Setup, StageId,
 };
@@ -42,7 +43,7 @@ pub trait Writer<B>: Send {
     }
 
     /// As `Blueprint::restore`.
-    fn restore(&mut self, _section: &Section) -> Flow {
+    fn restore(&mut self, _section: &Section, _terms: &Terms<'_>) -> Flow {
         Ok(())
     }
 
@@ -65,14 +66,39 @@ pub trait Writer<B>: Send {
     fn close(&mut self) -> Flow {
         Ok(())
     }
+
+    /// Called last, once all sinks have been closed or the job has failed. An output that was to
+    /// replace another does so now, or else says in a sentence where its rows are.
+    fn conclude(&mut self, _ending: Ending) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
+    /// Whether `open` would refuse an output that no checkpoint in `directory` accounts for. It
+    /// changes nothing.
+    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Flow {
+        Ok(())
+    }
+}
+
+/// How a job has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Succeeded,
+    Stopped,
+    /// It has read all of its input, and fails for records that its rows lack.
+    Incomplete,
+    Failed,
 }
 
 /// What becomes of the rows that a sink has had since a checkpoint, when the job goes back to it.
 pub enum Recovery {
     /// They stay, and come again.
     Repeats,
-    /// They have gone with the process.
-    Forgets,
+    /// They have gone with the process, and so may those from before it. A job with checkpoints is
+    /// refused, with this advice.
+    Forgets(&'static str),
+    /// The test that holds them knows which run each is from.
+    UpToTheTest,
     /// It takes them back, by a state of this layout.
     Rewinds(&'static str),
     /// Likewise, and that state is the rows of the keys that this process has.
@@ -193,7 +219,7 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
         let recovery = writer.recovery();
         let (layout, repeats) = match recovery {
             Recovery::Repeats => (None, true),
-            Recovery::Forgets => (None, false),
+            Recovery::Forgets(_) | Recovery::UpToTheTest => (None, false),
             Recovery::Rewinds(layout) | Recovery::Holds(layout) => (Some(layout), false),
             Recovery::Commits(layout) => (Some(layout), true),
         };
@@ -201,11 +227,26 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
             Label::new(Class::Sink, self.site, String::new(), layout).with_facts(writer.facts())
         });
         let is_by_key = matches!(recovery, Recovery::Holds(_));
-        Ok(Persistence { label, repeats_in: repeats.then(|| writer.describe()), is_by_key })
+        let forgets =
+            if let Recovery::Forgets(advice) = recovery { Some((self.site, advice)) } else { None };
+        Ok(Persistence {
+            label,
+            repeats_in: repeats.then(|| writer.describe()),
+            is_by_key,
+            forgets,
+        })
     }
 
-    fn restore(&self, stored: &Stored) -> Flow {
-        self.writer().restore(&stored.sections[0])
+    fn restore(&self, stored: &Stored, terms: &Terms<'_>) -> Flow {
+        self.writer().restore(&stored.sections[0], terms)
+    }
+
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+        self.writer().check_start(directory, overwrites)
+    }
+
+    fn conclude(&self, ending: Ending) -> Result<Option<String>, Error> {
+        self.writer().conclude(ending)
     }
 
     fn save(&self) -> Result<Option<Saved>, Error> {
@@ -225,7 +266,12 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
     }
 
     fn instantiate(&self, _setup: &Setup<'_>) -> Box<dyn Stage + '_> {
-        Box::new(SinkStage { shared: self, input: InOrder::default(), is_full: false })
+        Box::new(SinkStage {
+            shared: self,
+            input: InOrder::default(),
+            is_full: false,
+            is_closed: false,
+        })
     }
 }
 
@@ -233,11 +279,17 @@ struct SinkStage<'s, B, W> {
     shared: &'s SinkBlueprint<B, W>,
     input: InOrder,
     is_full: bool,
+    /// Whether its reader has gone, and its rows are dropped for the sake of the other sinks.
+    is_closed: bool,
 }
 
 impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
         let Some(mut envelope) = self.input.next(host) else { return Progress::Idle };
+        if self.is_closed {
+            envelope.lease.batch::<B>().clear();
+            return Progress::Worked;
+        }
         let mut writer = self.shared.writer();
         let piece = Piece { ends_step: envelope.last, now: envelope.step.now };
         let written = catch(|| {
@@ -252,6 +304,20 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
             if self.is_full && !was_full {
                 host.ask_for_snapshot();
             }
+            Ok(())
+        });
+        let written = written.or_else(|error| {
+            if error.kind() != ErrorKind::OutputClosed {
+                return Err(error);
+            }
+            let mut losses = Report::default();
+            losses.notes.push(format!(
+                "the reader of {} has gone, and got no more rows",
+                writer.describe()
+            ));
+            host.close_sink(error)?;
+            host.count_losses(&envelope.step, losses);
+            self.is_closed = true;
             Ok(())
         });
         match written {

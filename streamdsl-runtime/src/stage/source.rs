@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::{Blueprint, Division, Fetched, Opening, Persistence, Role, Stage, fail};
 use crate::bad_record::BadRecord;
 use crate::blame::catch;
-use crate::checkpoint::{Class, Encoder, Facts, Label, Saved, Section, Stored};
+use crate::checkpoint::{Class, Encoder, Facts, Label, Saved, Section, Stored, Terms};
 use crate::error::{Error, ErrorKind, Position, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
 use crate::report::{Noted, Report, SourceYield};
@@ -43,6 +43,10 @@ pub trait Reader: Send {
         Division::Undivided
     }
 
+    fn extent(&self) -> Extent {
+        Extent::Unknown
+    }
+
     /// For an input that does not end, whether it has given all that it had when it was opened.
     fn has_caught_up(&self) -> bool {
         false
@@ -59,12 +63,9 @@ pub trait Reader: Send {
     /// Writes the place after the last chunk.
     fn save(&mut self, out: &mut Encoder) -> Flow;
 
-    /// Called just before `restore`, for a reader whose refusals depend on these.
-    fn before_restore(&mut self, _restoring: Restoring) {}
-
     /// Checks that the input is the one that was saved, and has `open` go to that place. There is
-    /// one section, unless several processes have each saved some partitions.
-    fn restore(&mut self, sections: &[Section]) -> Flow;
+    /// one section, unless several processes have each saved some partitions. A refusal names its remedy.
+    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow;
 
     /// The oldest of the places that it has saved is on disk.
     fn commit(&mut self) {}
@@ -97,16 +98,13 @@ pub trait Reader: Send {
     }
 }
 
-/// What a source is told of its restore, besides its place.
-#[derive(Default)]
-#[cfg_attr(not(feature = "kafka"), allow(dead_code))]
-pub struct Restoring {
-    /// That of its state, as `--accept-change` takes it.
-    pub(crate) name: String,
-    /// Whether the user has accepted a change to it.
-    pub(crate) is_accepted: bool,
-    /// Whether it had ended, and so will not be polled.
-    pub(crate) has_ended: bool,
+/// Whether an input ends. That of several inputs together is the greatest of theirs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Bounded,
+    /// As for a pipe or an iterator.
+    Unknown,
+    Endless,
 }
 
 pub enum Poll {
@@ -180,14 +178,12 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         Ok(Persistence { label: Some(label), ..Persistence::default() })
     }
 
-    fn before_restore(&self, stored: &Stored, is_accepted: bool) {
-        let (name, has_ended) = (stored.label.name.clone(), stored.is_ended_source());
-        self.reader()
-            .before_restore(Restoring { name, is_accepted, has_ended });
+    fn extent(&self) -> Extent {
+        self.reader().extent()
     }
 
-    fn restore(&self, stored: &Stored) -> Flow {
-        self.reader().restore(&stored.sections)?;
+    fn restore(&self, stored: &Stored, terms: &Terms<'_>) -> Flow {
+        self.reader().restore(&stored.sections, terms)?;
         self.has_ended.store(stored.watermark == Timestamp::MAX, Relaxed);
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::checkpoint::{Encoder, Section};
+use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{Error, Position, Site, Unit};
 use crate::flow::Flow;
 use crate::io::{IntoSink, IntoSource, Rows};
@@ -95,7 +95,7 @@ impl<T: Send> Reader for TestReader<T> {
         out.value(&self.taken)
     }
 
-    fn restore(&mut self, sections: &[Section]) -> Flow {
+    fn restore(&mut self, sections: &[Section], _terms: &Terms<'_>) -> Flow {
         sections[0].only().map(|taken| self.taken = taken)
     }
 
@@ -143,7 +143,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for TestSink<T> {
     }
 
     fn recovery(&self) -> Recovery {
-        Recovery::Forgets
+        Recovery::UpToTheTest
     }
 
     fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {

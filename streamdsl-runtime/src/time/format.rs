@@ -83,6 +83,23 @@ pub(crate) fn check_pattern(pattern: &str) -> Result<(), String> {
 }
 
 impl TimeFormat {
+    /// For a checkpoint: the options that are not the default.
+    pub(crate) fn facts(&self) -> impl Iterator<Item = (String, String)> {
+        let spelling = match &self.spelling {
+            Spelling::Iso => None,
+            Spelling::Epoch(unit) => Some(format!("Epoch::{unit:?}")),
+            Spelling::Pattern(pattern) => Some(pattern.text().into()),
+        };
+        let zone = self.zone.as_ref().map(|zone| match zone.iana_name() {
+            Some(name) => name.into(),
+            None => zone.to_offset(jiff::Timestamp::UNIX_EPOCH).to_string(),
+        });
+        let facts = [("time format", spelling), ("time zone", zone)];
+        facts
+            .into_iter()
+            .filter_map(|(subject, fact)| Some((subject.into(), fact?)))
+    }
+
     #[inline]
     pub(crate) fn epoch(&self) -> Option<Epoch> {
         if let Spelling::Epoch(unit) = self.spelling { Some(unit) } else { None }

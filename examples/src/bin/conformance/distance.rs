@@ -49,7 +49,7 @@ pub fn distance<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a>> {
     Ok(stream!({
         source(case.input::<Pair>()?)
             .try_map(move |pair| row(metric, &extraction, &pair))
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 

@@ -105,7 +105,7 @@ fn run_case(path: &Path, args: &Args, random: Option<&mut Rng>) -> Result<()> {
         let stops = restarts::run(program, &case, &mut outcome, &directory, random)?;
         eprintln!("restored {} after records {stops:?}", path.display());
     } else {
-        let mut job = program(&case, &mut outcome)?;
+        let mut job = program(&case, &mut outcome)?.drop_late();
         if let Some(threads) = args.threads {
             job = job.threads(threads);
         }

@@ -40,13 +40,14 @@ impl<'a, M: Marker, P: Plan<'a, Value>> Record<'a, P> for Stream<'a, Value, M, P
     {
         let (rows, late) = self.every_firing().with_late();
         collect_stamped(rows, &mut outcome.expected);
-        late.collect(outcome.late.get_or_insert_default());
+        let kept = outcome.late.get_or_insert_default();
+        late.for_each(|event| kept.push(event));
     }
 }
 
 /// Takes a boxed stream, so that this stage is not compiled again for each program.
 fn collect_stamped<'a, M: TimeMarker>(rows: Stream<'a, Value, M>, into: &'a mut Vec<Value>) {
-    rows.key_by(|_| ()).process(Stamp).collect(into);
+    rows.key_by(|_| ()).process(Stamp).for_each(|row| into.push(row));
 }
 
 struct Stamp;

@@ -36,6 +36,7 @@ pub fn run(
                 .threads(random.usize(1..=5))
                 .batch_size([1, 5, 1024][random.usize(..3)])
                 .pin(false)
+                .drop_late()
                 .checkpoint_dir(directory);
             let report = thread::scope(|scope| {
                 let running = job.spawn_scoped(scope)?;

@@ -30,7 +30,7 @@ pub fn top2<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a>> {
             .select(key, value, rank)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 
@@ -42,7 +42,7 @@ pub fn top2_naive<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a>> 
             .select(key, value, rank)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 
@@ -54,7 +54,7 @@ pub fn top2_incremental<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job
             .select(key, value, rank)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 
@@ -89,7 +89,7 @@ pub fn count_sum<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a>> {
             .select(key, count, sum)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 
@@ -128,7 +128,7 @@ pub fn top2_updating<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'a
             .select(key, value, rank)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }
 
@@ -155,6 +155,6 @@ pub fn word_frequency<'a>(case: &Case, outcome: &'a mut Outcome) -> Result<Job<'
             .select(key, count as value)
             .to_changelog_stream()
             .map(change_row)
-            .collect(&mut outcome.expected);
+            .for_each(|row| outcome.expected.push(row));
     }))
 }

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::keeper::Gatherer;
 use super::link::Peers;
 use super::message::{self, Message, Reply};
-use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Stored};
 use crate::engine::local::Shared;
 use crate::engine::local::checkpoints::Checkpointer;
@@ -34,11 +33,12 @@ pub(super) fn start<'j>(shared: &Shared<'_>, peers: &'j Peers<'j>) -> Result<Sta
         wake();
     });
     let leads = shared.share.process == 0;
-    let (checkpointer, restored, divisions) = if leads {
+    let (checkpointer, mut restored, divisions) = if leads {
         lead(shared, peers, &mut opening)?
     } else {
         follow(shared, peers, &mut opening)?
     };
+    opening.forgoes_input = restored.forgoes_input || !shared.settings.accepted.is_empty();
     // Transactional sinks open all at once, since one may wait for a transaction that another process
     // is to settle. Of the rest, the leader's come first: a mistake must not cost the user a file.
     let commits = |id: StageId| {
@@ -54,6 +54,7 @@ pub(super) fn start<'j>(shared: &Shared<'_>, peers: &'j Peers<'j>) -> Result<Sta
         }
     }
     peers.meet()?;
+    restored.take_in(opening);
     Ok(Started { checkpointer, restored, divisions, has_news })
 }
 
@@ -75,13 +76,15 @@ fn lead<'j>(
     let checkpoint = Checkpoint {
         taken_at: Timestamp::MIN,
         is_initial: !resumes,
+        awaits_repair: false,
         states,
         losses: Default::default(),
     };
     let checkpoint = message::pack(&checkpoint);
     let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone() };
     peers.tell_all(&Message::Reply(start));
-    let checkpointer = checkpointer.map(|Checkpointer { keeper, labels }| Checkpointer {
+    let checkpointer = checkpointer.map(|Checkpointer { keeper, labels, initial }| Checkpointer {
+        initial,
         keeper: Gatherer { peers, store: Some(keeper) },
         labels,
     });
@@ -101,14 +104,17 @@ fn follow<'j>(
         Restored { resumes: !checkpoint.is_initial, is_finished, ..Restored::default() };
     let mut checkpointer = None;
     if shared.settings.checkpoint_dir.is_some() {
-        let labels = Restorer::new(&shared.built, &shared.settings)?.labels;
-        for (id, label) in labels.iter().enumerate() {
+        let restorer = Restorer::new(&shared.built, &shared.settings)?;
+        let situation = restorer.situation(&checkpoint);
+        for (id, label) in restorer.labels.iter().enumerate() {
             let own = own_state(shared, &checkpoint, label.as_ref(), divisions[id]);
-            restored
-                .states
-                .push(own.map(|own| restore(shared, id, own)).transpose()?.flatten());
+            let restore = |own| {
+                restore(shared, restorer.give(id, &own, &situation), own, &mut restored.warnings)
+            };
+            restored.states.push(own.map(restore).transpose()?.flatten());
         }
-        checkpointer = Some(Checkpointer { keeper: Gatherer { peers, store: None }, labels });
+        let (keeper, labels) = (Gatherer { peers, store: None }, restorer.labels);
+        checkpointer = Some(Checkpointer { keeper, labels, initial: None });
     }
     shared.open(opening, |id| divisions[id] != Division::Undivided)?;
     for (stage, &division) in shared.built.stages.iter().zip(&divisions) {
@@ -140,12 +146,20 @@ fn own_state(
 }
 
 /// Gives the state back, unless it is dropped. A source's must be dropped by all or by none.
-fn restore(shared: &Shared<'_>, id: StageId, own: Stored) -> Result<Option<Stored>, Error> {
+fn restore(
+    shared: &Shared<'_>,
+    given: Result<Vec<String>, Error>,
+    own: Stored,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Stored>, Error> {
     let Label { class, name, .. } = &own.label;
-    match catch(|| shared.built.stages[id].restore(&own)) {
-        Ok(()) => Ok(Some(own)),
+    match given {
+        Ok(accepted) => {
+            warnings.extend(accepted);
+            Ok(Some(own))
+        }
         Err(why) if *class == Class::Sink && shared.settings.droppable.contains(name) => {
-            tracing::warn!("this process's part of {name:?} is dropped: {why}");
+            warnings.push(format!("this process's part of {name:?} is dropped: {why}"));
             Ok(None)
         }
         Err(why) => Err(refuse(&own.label, why).during("cannot restore the checkpoint")),

@@ -9,7 +9,7 @@ use super::control::Notice;
 use crate::checkpoint::{Checkpoint, Label, Snapshot, Store};
 use crate::engine::restore::{Restored, Restorer};
 use crate::error::Error;
-use crate::flow::Flow;
+use crate::flow::{Flow, StageId};
 
 /// Where a process's checkpoints go.
 pub(in crate::engine) trait Keeper {
@@ -26,6 +26,8 @@ impl Keeper for Store {
 pub(in crate::engine) struct Checkpointer<K = Store> {
     pub(in crate::engine) keeper: K,
     pub(in crate::engine) labels: Vec<Option<Label>>,
+    /// The checkpoint from before the first record, for as long as it is the newest.
+    pub(in crate::engine) initial: Option<Checkpoint>,
 }
 
 impl Checkpointer {
@@ -37,15 +39,29 @@ impl Checkpointer {
         let restorer = Restorer::new(&shared.built, &shared.settings)?;
         let store = Store::hold(directory)?;
         let restored = restorer.load(&store)?;
-        Ok((Some(Self { keeper: store, labels: restorer.labels }), restored))
+        Ok((Some(Self { keeper: store, labels: restorer.labels, initial: None }), restored))
+    }
+
+    /// The job has failed on a bad record. If it will start from the beginning, its user may mend
+    /// the input anywhere.
+    pub(super) fn await_repair(&mut self) -> Flow {
+        let initial = self
+            .initial
+            .take()
+            .map(|initial| Checkpoint { awaits_repair: true, ..initial });
+        initial.map_or(Ok(()), |initial| self.keeper.add(&initial))
     }
 }
 
 impl<K: Keeper> Checkpointer<K> {
-    /// Records, before any row is written, that the sinks' outputs are this job's.
+    /// Records, before any row is written, which files the job reads, and that the sinks' outputs
+    /// are its own.
     pub(super) fn begin(&mut self, shared: &Shared<'_>) -> Flow {
         let snapshot = Snapshot::new(shared.settings.clock.now());
-        shared.save(&snapshot, |id| !shared.is_source(id))?;
+        let is_saved_here = |id: StageId| {
+            shared.share.process == 0 && shared.built.stages[id].partitions().is_none()
+        };
+        shared.save(&snapshot, |id| !shared.is_source(id) || is_saved_here(id))?;
         self.write(shared, &snapshot, true)?;
         // A source that starts at a topic's end must find that same place again after a crash.
         if shared.built.stages.iter().any(|stage| stage.partitions().is_some()) {
@@ -80,9 +96,12 @@ impl<K: Keeper> Checkpointer<K> {
         snapshot: &Snapshot,
         is_initial: bool,
     ) -> Result<bool, Error> {
-        let is_kept = self.keeper.keep(snapshot.complete(&self.labels, is_initial)?)?;
+        let checkpoint = snapshot.complete(&self.labels, is_initial)?;
+        self.initial = is_initial.then(|| checkpoint.clone());
+        let is_kept = self.keeper.keep(checkpoint)?;
         if is_kept {
             shared.commit()?;
+            shared.control.release();
         }
         Ok(is_kept)
     }

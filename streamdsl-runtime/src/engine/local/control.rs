@@ -74,6 +74,8 @@ struct Admission {
     owes_snapshot: bool,
     /// Whether another process has been told to stop.
     winds_down: bool,
+    /// Whether no source may be read until a checkpoint is on disk.
+    is_held: bool,
     /// Whether a step has started since the last snapshot.
     has_changed: bool,
     /// With their steps, until those and all earlier ones are done.
@@ -125,6 +127,7 @@ impl Control {
             due: Due::Later,
             owes_snapshot: has_checkpoints,
             winds_down: false,
+            is_held: false,
             has_changed: false,
             snapshots: VecDeque::new(),
         };
@@ -159,7 +162,8 @@ impl Control {
             return None;
         }
 
-        let fetched = if is_stopping { None } else { admission.fetch(held, fetch) };
+        let fetched =
+            if is_stopping || admission.is_held { None } else { admission.fetch(held, fetch) };
         let now = admission.now.max(clock.now());
         admission.now = now;
         // Every stage gives its next timer again once it has seen this step.
@@ -280,6 +284,18 @@ impl Control {
 
     pub(super) fn force_snapshot(&self) {
         self.lock_admission().due = Due::Now;
+    }
+
+    /// Takes a snapshot before any record is read, and reads none until `release`.
+    pub(super) fn hold_for_snapshot(&self) {
+        let admission = &mut *self.lock_admission();
+        (admission.due, admission.is_held) = (Due::Now, true);
+    }
+
+    pub(super) fn release(&self) {
+        if std::mem::take(&mut self.lock_admission().is_held) {
+            self.signals.wake_all();
+        }
     }
 
     pub(super) fn force_watermark(&self, time: Timestamp) {

@@ -23,10 +23,10 @@ use super::job::Settings;
 use super::pacing::Pacing;
 use super::restore::Restored;
 use crate::blame::catch;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::monitor::{Board, Status};
 use crate::report::Report;
-use crate::stage::Built;
+use crate::stage::{Built, Opening};
 
 /// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
 const STACK: usize = 8 << 20;
@@ -74,17 +74,29 @@ impl<'a> Launch<'a> {
         if let Some(cluster) = &shared.settings.cluster {
             return super::cluster::run(shared, cluster);
         }
-        let (mut checkpointer, restored) = Checkpointer::open(shared)?;
+        let (mut checkpointer, mut restored) = Checkpointer::open(shared)?;
         if restored.is_finished {
             return shared.conclude(shared.revisit(&restored)?);
         }
-        shared.open_all(&mut shared.opening())?;
+        let mut opening = Opening { forgoes_input: restored.forgoes_input, ..shared.opening() };
+        let opened = shared.open_all(&mut opening);
+        restored.take_in(opening);
+        opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
         let cores = pin::choose_cores(shared.settings.threads, None);
         let seats = Channels::all(shared).into_iter().map(|channels| move || channels);
         let mut report = work(shared, restored, checkpointer.as_mut(), cores, seats)?;
         report.stopped = shared.control.has_open_sources();
         shared.close();
-        shared.conclude(report)
+        let outcome = shared.conclude(report);
+        if let Some(checkpointer) = &mut checkpointer
+            && outcome.as_ref().is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::Record | ErrorKind::Function | ErrorKind::Panic)
+            })
+        {
+            // If this fails too, the next start merely asks whether the input's change is meant.
+            let _ = checkpointer.await_repair();
+        }
+        outcome
     }
 }
 
@@ -98,6 +110,8 @@ pub(super) fn work<'j, N: Network + 'j>(
 ) -> Result<Report, Error> {
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
+    } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
+        shared.control.hold_for_snapshot();
     }
     shared.board.ledger.carry_in(restored.report());
     let (mut report, restored) = (Report::default(), Arc::new(restored));

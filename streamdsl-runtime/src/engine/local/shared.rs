@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use crossbeam_channel::Receiver;
 
@@ -12,11 +14,11 @@ use crate::checkpoint::Snapshot;
 use crate::engine::job::Settings;
 use crate::engine::pacing::{Pacing, Sources};
 use crate::engine::restore::Restored;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::flow::{Flow, Setup, StageId, Step};
 use crate::monitor::{Board, Layout};
 use crate::report::Report;
-use crate::stage::{Built, Fetched, Opening, Role, Share};
+use crate::stage::{Built, Ending, Extent, Fetched, Opening, Role, Share};
 use crate::time::Grid;
 
 pub(in crate::engine) struct Shared<'a> {
@@ -29,6 +31,8 @@ pub(in crate::engine) struct Shared<'a> {
     pub(super) board: Arc<Board>,
     /// Whether the test harness runs the job.
     pub(super) is_test: bool,
+    /// The sinks whose readers have not gone.
+    open_sinks: AtomicUsize,
     grids: Vec<Grid>,
     ordered: Vec<bool>,
 }
@@ -48,7 +52,12 @@ impl<'a> Shared<'a> {
             grids[id] = stage.grid(&grids);
         }
         let ordered = stages.iter().map(|stage| stage.is_ordered()).collect();
+        let sinks = stages
+            .iter()
+            .filter_map(|stage| Some(stage.role().outline()?.sink_count()));
+        let open_sinks = AtomicUsize::new(sinks.sum());
         Self {
+            open_sinks,
             built,
             settings,
             share,
@@ -72,6 +81,13 @@ impl<'a> Shared<'a> {
             test_end: None,
             is_finished: false,
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
+            checkpoint_dir: self.settings.checkpoint_dir.clone(),
+            overwrites: self.settings.overwrites,
+            extent: (self.built.stages.iter().map(|stage| stage.extent()).max())
+                .unwrap_or(Extent::Bounded),
+            forgoes_input: false,
+            needs_checkpoint: false,
+            notes: Vec::new(),
             has_state: (self.built.stages.iter())
                 .any(|stage| matches!(stage.role(), Role::Keyed(..) | Role::Junction(..))),
             wake: Arc::new(move || signals.wake_all()),
@@ -161,6 +177,18 @@ impl<'a> Shared<'a> {
         }
     }
 
+    /// As `Host::close_sink`. Checkpoints promise each sink all of its rows, so with them the job ends.
+    pub(super) fn close_sink(&self, error: Error) -> Flow {
+        if self.open_sinks.fetch_sub(1, SeqCst) == 1 {
+            return Err(error);
+        }
+        if self.settings.checkpoint_dir.is_none() {
+            return Ok(());
+        }
+        let cut_short = Error::new(ErrorKind::Io, error.to_string());
+        Err(cut_short.and("The job's other sinks are incomplete until it is started again"))
+    }
+
     /// Closes the outputs, unless the job has failed.
     pub(in crate::engine) fn close(&self) {
         if !self.control.has_failed() {
@@ -185,15 +213,41 @@ impl<'a> Shared<'a> {
         self.board.ledger.carry_in(report.clone());
         let mut total = self.board.ledger.total();
         (total.records_in, total.records_out) = (records_in, records_out);
+        // The workers of a job that has failed give nothing at their end.
+        if self.control.has_failed() {
+            total = self.board.status().report;
+        }
         (total.stopped, total.resumed) = (report.stopped, report.resumed);
         (total.bytes_sent, total.elapsed) = (report.bytes_sent, self.board.elapsed());
 
-        let verdict = || {
-            total
-                .verdict(self.settings.drops_late)
-                .filter(|_| !total.stopped && !self.is_test)
+        let mut failure = self.control.take_failure();
+        let verdict = total
+            .verdict(self.settings.drops_late)
+            .filter(|_| !total.stopped && !self.is_test);
+        let mut ending = match (&failure, &verdict) {
+            (Some(_), _) => Ending::Failed,
+            (None, Some(_)) => Ending::Incomplete,
+            (None, None) if total.stopped => Ending::Stopped,
+            (None, None) => Ending::Succeeded,
         };
-        let outcome = self.control.take_failure().or_else(verdict).map_or(Ok(total), Err);
+        let mut notes = Vec::new();
+        for stage in &self.built.stages {
+            match stage.conclude(ending) {
+                Ok(note) => notes.extend(note),
+                Err(error) if failure.is_some() => notes.push(error.to_string()),
+                Err(error) => (failure, ending) = (Some(error), Ending::Incomplete),
+            }
+        }
+        let outcome = match failure.or(verdict) {
+            Some(error) => Err(notes.iter().fold(error, Error::with_line).with_report(total)),
+            None => {
+                let mut news = Report::default();
+                news.notes = notes;
+                total.absorb(news.clone());
+                self.board.ledger.carry_in(news);
+                Ok(total)
+            }
+        };
         // A source that closes may commit its offsets, which a job that has failed must not.
         let mut sources = self.built.stages.iter().filter(|stage| stage.is_source());
         let outcome =

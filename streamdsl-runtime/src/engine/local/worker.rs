@@ -16,7 +16,7 @@ use super::pool::Pool;
 use super::signals::GRACE;
 use crate::blame::catch;
 use crate::checkpoint::Saved;
-use crate::engine::restore::{Restored, refuse};
+use crate::engine::restore::{Restored, refuse, with_choice};
 use crate::error::{Error, ErrorKind};
 use crate::flow::{Cx, Envelope, Host, Lease, PORTS, StageId, Step};
 use crate::report::Report;
@@ -91,8 +91,10 @@ impl<'j> Worker<'j> {
         for (id, blueprint) in self.shared.built.stages.iter().enumerate() {
             let mut stage = catch(|| Ok(blueprint.instantiate(setup)))?;
             if let Some(Some(stored)) = restored.states.get(id) {
-                let refused =
-                    |why| refuse(&stored.label, why).during("cannot restore the checkpoint");
+                let refused = |why| {
+                    refuse(&stored.label, with_choice(&stored.label, why))
+                        .during("cannot restore the checkpoint")
+                };
                 catch(|| stage.restore(stored, setup)).map_err(refused)?;
             }
             stages.push(Some(stage));
@@ -277,6 +279,10 @@ impl Host for Running<'_, '_> {
         self.worker
             .control
             .has_failed_by((step.number, Some(row), Reverse(self.id)))
+    }
+
+    fn close_sink(&mut self, error: Error) -> Result<(), Error> {
+        self.worker.shared.close_sink(error)
     }
 
     fn count_losses(&mut self, step: &Step, mut losses: Report) {

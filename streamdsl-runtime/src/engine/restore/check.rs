@@ -42,16 +42,26 @@ impl Restorer<'_, '_> {
             Ok(warnings) => (warnings, None),
             Err(refusal) => (Vec::new(), Some(refusal)),
         };
-        let Some((path, checkpoint)) = found.whole.filter(|(_, whole)| !whole.is_initial) else {
-            lines.extend(first.is_none().then(|| {
-                format!(
-                    "{} has no state: the job would start from the beginning",
-                    directory.display()
-                )
-            }));
+        let from_the_beginning =
+            format!("{} has no state: the job would start from the beginning", directory.display());
+        let check_outputs = || {
+            let mut stages = self.built.stages.iter();
+            stages
+                .try_for_each(|stage| stage.check_start(directory, self.overwrites))
+                .err()
+        };
+        let Some((path, checkpoint)) = found.whole else {
+            first = first.or_else(check_outputs);
+            lines.extend(first.is_none().then_some(from_the_beginning));
             return Ok(RestoreCheck { lines, refusal: first });
         };
+        if checkpoint.is_initial {
+            first = first.or(self.restore(checkpoint).err()).or_else(check_outputs);
+            lines.extend(first.is_none().then_some(from_the_beginning));
+            return Ok(RestoreCheck { lines, refusal: first });
+        }
         lines.push(format!("{}, taken at {}:", path.display(), checkpoint.taken_at));
+        let situation = self.situation(&checkpoint);
         let mut restored = Vec::new();
         for stored in &checkpoint.states {
             let bytes: usize = stored.sections.iter().map(|section| section.bytes().len()).sum();
@@ -63,11 +73,16 @@ impl Restorer<'_, '_> {
                 Class::Source if stored.is_ended_source() => "ended, ".into(),
                 _ => String::new(),
             };
-            let fate = match self.fate(stored, true) {
-                Fate::Restored(..) => {
+            let fate = match self.fate(stored, &situation, true) {
+                Fate::Restored(_, _, accepted) => {
                     restored.push(stored);
-                    "restored".into()
+                    ["restored".into()]
+                        .into_iter()
+                        .chain(accepted)
+                        .collect::<Vec<_>>()
+                        .join("; ")
                 }
+                Fate::Reloaded | Fate::Ignored => "built anew".into(),
                 Fate::Dropped(why) => format!("dropped, since {why}"),
                 Fate::Refused(why) => {
                     let line = format!("refused, since {why}");
@@ -86,6 +101,7 @@ impl Restorer<'_, '_> {
         let outcome = if self.is_finished(restored.into_iter()) {
             "the job has finished, and would change nothing"
         } else {
+            first = first.or_else(check_outputs);
             "the job would go on from there"
         };
         lines.extend(first.is_none().then(|| outcome.into()));

@@ -1,21 +1,22 @@
 //! Matches a checkpoint's states with a job's stages, or says why they do not match.
 
 mod check;
+mod fate;
 mod fit;
+mod tables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use self::check::RestoreCheck;
-use self::fit::{changed_facts, fits};
+use self::fate::Fate;
+pub(super) use self::fate::with_choice;
 use super::job::Settings;
-use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
-use crate::error::Error;
+use crate::error::{Error, Site};
 use crate::escape::escaped;
-use crate::flow::{Flow, Setup, StageId};
+use crate::flow::Flow;
 use crate::report::{Report, SavedLosses};
-use crate::stage::{Blueprint, Built, Persistence, Role, Share};
-use crate::time::Grid;
+use crate::stage::{Blueprint, Built, Opening, Persistence, Role, Share};
 
 /// What each stage starts from.
 #[derive(Default)]
@@ -24,11 +25,22 @@ pub(super) struct Restored {
     /// Whether the job goes on from the middle, and whether its sources have ended.
     pub(super) resumes: bool,
     pub(super) is_finished: bool,
+    /// As `Opening::forgoes_input`.
+    pub(super) forgoes_input: bool,
+    /// Whether some state was dropped or has changed its meaning, which a checkpoint should record
+    /// at once.
+    pub(super) has_changed: bool,
     pub(super) warnings: Vec<String>,
     pub(super) losses: SavedLosses,
 }
 
 impl Restored {
+    /// Adds what the sinks have found as they were opened.
+    pub(super) fn take_in(&mut self, opening: Opening) {
+        self.has_changed |= opening.needs_checkpoint;
+        self.warnings.extend(opening.notes);
+    }
+
     /// What a run starts with.
     pub(super) fn report(&self) -> Report {
         let mut report = Report::default();
@@ -44,18 +56,12 @@ pub(super) struct Restorer<'r, 'a> {
     droppable: &'r [String],
     /// The names of the states whose changes the user has accepted.
     accepted: &'r [String],
+    directory: Option<&'r Path>,
+    overwrites: bool,
     share: Share,
     pub(super) labels: Vec<Option<Label>>,
     /// A sink that would show rows twice, were the job to go back further than it must.
     repeats: Option<String>,
-}
-
-/// What becomes of one state.
-enum Fate {
-    /// With the state in today's layout.
-    Restored(StageId, Stored),
-    Dropped(Error),
-    Refused(Error),
 }
 
 impl<'r, 'a> Restorer<'r, 'a> {
@@ -64,11 +70,14 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let (droppable, share) = (&settings.droppable, settings.share());
         let (mut labels, mut repeats, mut ordinals) = (Vec::new(), None, [0; 3]);
         for (stage, id) in built.stages.iter().zip(&built.ids) {
-            let Persistence { mut label, repeats_in, is_by_key } = stage.persistence()?;
+            let Persistence { mut label, repeats_in, is_by_key, forgets } = stage.persistence()?;
             if is_by_key && share.processes > 1 {
                 return Err(Error::invalid(
                     "a job of several processes cannot have both a view and checkpoints",
                 ));
+            }
+            if settings.checkpoint_dir.is_some() && !settings.is_timing {
+                refuse_forgetful(&**stage, forgets)?;
             }
             repeats = repeats.or(repeats_in);
             if let Some(label) = label.as_mut().filter(|_| !is_junction(&**stage)) {
@@ -85,7 +94,16 @@ impl<'r, 'a> Restorer<'r, 'a> {
         }
         name_junctions(built, &mut labels);
         fit::add_noted(&mut labels, &built.noted);
-        Ok(Self { built, droppable, accepted: &settings.accepted, share, labels, repeats })
+        Ok(Self {
+            built,
+            droppable,
+            accepted: &settings.accepted,
+            directory: settings.checkpoint_dir.as_deref(),
+            overwrites: settings.overwrites,
+            share,
+            labels,
+            repeats,
+        })
     }
 
     pub(super) fn load(&self, store: &Store) -> Result<Restored, Error> {
@@ -98,8 +116,9 @@ impl<'r, 'a> Restorer<'r, 'a> {
         restored.warnings.splice(..0, fell_back);
         if restored.is_finished {
             tracing::info!(
-                "the job has finished already, says {}; to run it anew, empty that directory",
-                escaped(&path.to_string_lossy())
+                "the job has finished already, says {}. {}",
+                escaped(&path.to_string_lossy()),
+                escaped(&self.how_to_run_anew())
             );
         } else if restored.resumes {
             tracing::info!("resuming from {}", escaped(&path.to_string_lossy()));
@@ -111,14 +130,22 @@ impl<'r, 'a> Restorer<'r, 'a> {
     pub(super) fn restore(&self, checkpoint: Checkpoint) -> Result<Restored, Error> {
         let (mut states, mut warnings, mut refusals) =
             (vec![None; self.labels.len()], Vec::new(), Vec::new());
+        let (situation, mut forgoes_input, mut has_changed) =
+            (self.situation(&checkpoint), false, false);
         for stored in &checkpoint.states {
-            match self.fate(stored, false) {
-                Fate::Restored(stage, stored) => states[stage] = Some(stored),
+            let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
+            match self.fate(stored, &situation, false) {
+                Fate::Restored(stage, stored, accepted) => {
+                    states[stage] = Some(stored);
+                    warnings.extend(accepted);
+                }
                 Fate::Dropped(why) => warnings
                     .push(format!("the state of {} is dropped: {why}", title(&stored.label))),
-                Fate::Refused(_) if checkpoint.is_initial => {}
+                Fate::Reloaded => has_changed = true,
+                Fate::Ignored => {}
                 Fate::Refused(why) => refusals.push(refuse(&stored.label, why).to_string()),
             }
+            forgoes_input |= is_source && warnings.len() > said;
         }
         refusals.extend(
             self.newcomers(&checkpoint)
@@ -134,6 +161,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
             states,
             resumes: !checkpoint.is_initial,
             is_finished,
+            forgoes_input,
+            has_changed: has_changed || !warnings.is_empty(),
             warnings,
             losses: checkpoint.losses,
         })
@@ -159,7 +188,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let way_out = match &self.repeats {
             _ if faults.is_empty() => return Ok(faults),
             _ if !has_older => {
-                "There is no older one. To start from the beginning, empty the directory".into()
+                "There is no older one. To start from the beginning, empty the directory, and move the outputs away or pass `--overwrite`".into()
             }
             Some(sink) => format!(
                 "Going back to an older one would repeat rows in {sink}. To accept that, remove what is damaged"
@@ -172,56 +201,6 @@ impl<'r, 'a> Restorer<'r, 'a> {
             }
         };
         Err(refusal(format!("{}. {way_out}", faults.join("; "))))
-    }
-
-    /// An operator's state is decoded here only if `is_trial`, or to see whether it must be dropped.
-    /// A leave to drop is not used on state that fits, so one that is left in a script does no harm.
-    fn fate(&self, stored: &Stored, is_trial: bool) -> Fate {
-        let may_drop = self.droppable.contains(&stored.label.name);
-        let owner = self
-            .labels
-            .iter()
-            .position(|label| label.as_ref().is_some_and(|label| is_same(label, &stored.label)));
-        let taken = owner
-            .ok_or_else(|| refusal("nothing in the job has that name"))
-            .and_then(|stage| {
-                let label = self.labels[stage].as_ref().expect("it was found by its label");
-                let stored = stored.migrated(label)?;
-                fits(&stored.label, label)?;
-                if let Some(change) = changed_facts(&stored.label, label, &self.labels)
-                    && !self.accepted.contains(&label.name)
-                {
-                    return Err(refusal(format!(
-                        "{change}. If the state is still right, keep it with `--accept-change {:?}`",
-                        label.name
-                    )));
-                }
-                let parts = stored.sections.len();
-                if stored.label.class == Class::Sink && parts > self.share.processes {
-                    return Err(refusal(format!(
-                        "{parts} processes wrote a part of it each, and it cannot go on with fewer \
-                         (to shrink a job, stop it by a signal, or rows may repeat, and give it \
-                         new outputs, or the old ones are replaced)"
-                    )));
-                }
-                if let Some(own) = stored.for_process(self.share.process) {
-                    self.built.stages[stage].before_restore(&own, self.accepted.contains(&label.name));
-                    catch(|| self.built.stages[stage].restore(&own))?;
-                }
-                if stored.label.class == Class::Operator && (is_trial || may_drop) {
-                    self.decode(stage, &stored)?;
-                }
-                Ok(Fate::Restored(stage, stored))
-            });
-        taken.unwrap_or_else(if may_drop { Fate::Dropped } else { Fate::Refused })
-    }
-
-    fn decode(&self, stage: StageId, stored: &Stored) -> Flow {
-        let (grids, ordered) =
-            (&vec![Grid::Never; self.labels.len()], &vec![false; self.labels.len()]);
-        let setup =
-            &Setup { worker: 0, workers: 1, threads: 1, batch_size: 1, grids, ordered, turn: None };
-        catch(|| self.built.stages[stage].instantiate(setup).restore(stored, setup))
     }
 
     /// The stages that the checkpoint has nothing for. An operator among them must have an id, or
@@ -244,6 +223,21 @@ impl<'r, 'a> Restorer<'r, 'a> {
             ))))
         })
     }
+}
+
+/// After a restore, such a sink would give a part of the job's answer as if it were all.
+fn refuse_forgetful(stage: &dyn Blueprint, sink: Option<(Site, &str)>) -> Flow {
+    let fold = stage
+        .role()
+        .outline()
+        .and_then(|outline| outline.find(|name, _| name == "fold"));
+    let advice = "keep the total in an aggregate, and write that to a file or a view";
+    sink.or(fold.map(|site| (site, advice))).map_or(Ok(()), |(site, advice)| {
+        let why = format!(
+            "a job with checkpoints cannot have this sink, whose rows would be lost with the process; {advice}"
+        );
+        Err(Error::invalid(why).in_operator(site))
+    })
 }
 
 fn is_junction(stage: &dyn Blueprint) -> bool {
@@ -280,15 +274,7 @@ fn title(label: &Label) -> String {
     }
 }
 
-/// Names the state and the choices.
+/// Names the state. `why` has the remedy.
 pub(super) fn refuse(label: &Label, why: Error) -> Error {
-    let (title, name) = (title(label), &label.name);
-    let choice = match label.class {
-        Class::Source => "Put the input back, or read this one from its beginning",
-        Class::Operator => "Undo the change, or go on without that state",
-        Class::Sink => "Undo the change, or start it anew without the earlier rows",
-    };
-    refusal(format!(
-        "the state of {title} does not fit, since {why}. {choice} with `--drop-state {name:?}`"
-    ))
+    refusal(format!("the state of {} does not fit, since {why}", title(label)))
 }

@@ -1,14 +1,16 @@
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::Csv;
 use super::line::{Line, Shape, Style};
 use crate::cells::walk;
-use crate::checkpoint::{Saved, Section};
+use crate::checkpoint::{Facts, Saved, Section, Terms};
 use crate::error::{Error, ErrorKind, Site};
 use crate::flow::{Batch, Flow};
 use crate::io::IntoSink;
 use crate::io::file::{Encoded, Output};
-use crate::stage::{Encode, Opening, Piece, Recovery, Writer};
+use crate::stage::{Encode, Ending, Opening, Piece, Recovery, Writer};
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> IntoSink<T> for Csv<T> {
@@ -106,6 +108,23 @@ impl Writer<CsvRows> for CsvWriter {
         Ok(())
     }
 
+    fn close(&mut self) -> Flow {
+        self.output.close()
+    }
+
+    fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+        self.output.conclude(ending)
+    }
+
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+        self.output
+            .check_start(self.header.as_deref().unwrap_or_default(), directory, overwrites)
+    }
+
+    fn facts(&self) -> Facts {
+        self.output.facts(self.format_name)
+    }
+
     fn recovery(&self) -> Recovery {
         self.output.recovery()
     }
@@ -114,9 +133,9 @@ impl Writer<CsvRows> for CsvWriter {
         self.output.save(self.width, &[])
     }
 
-    fn restore(&mut self, section: &Section) -> Flow {
+    fn restore(&mut self, section: &Section, terms: &Terms<'_>) -> Flow {
         let header = (!self.awaits_header).then(|| self.header.as_deref().unwrap_or_default());
-        let (width, _fields) = self.output.restore(section, header)?;
+        let (width, _fields) = self.output.restore(section, header, terms)?;
         self.width = self.width.or(width);
         Ok(())
     }

@@ -1,17 +1,18 @@
 //! Opens an input, and decompresses it if its name says so.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use super::follow::Follow;
+use super::known::Known;
 use super::needs_feature;
-use super::text::Encoding;
+use super::open_file::OpenFile;
+use super::options::Reading;
 use crate::error::Error;
-use crate::stage::{Opening, UsedFile};
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
@@ -22,6 +23,8 @@ pub(super) enum Compression {
 }
 
 impl Compression {
+    pub(super) const EXTENSIONS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
+
     pub(super) fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "gz" | "gzip" => Some(Self::Gzip),
@@ -68,15 +71,20 @@ pub(super) struct Input {
     /// Known for a regular file. A read from anything else can wait for a writer.
     pub(super) size: Option<u64>,
     pub(super) compression: Option<Compression>,
+    pub(super) follows: bool,
+    /// For checkpoints: the file as it was when the job started, and once it has been read whole.
+    pub(super) known: Option<Known>,
+    pub(super) finished: OnceLock<Known>,
 }
 
 impl Input {
     /// Checks what can be checked without waiting, as opening a named pipe would.
-    pub(super) fn find(path: Option<PathBuf>, opening: &mut Opening) -> Result<Self, Error> {
-        let Some(file) = &path else {
-            opening.files.push(UsedFile::StandardInput);
-            return Ok(Self { name: "standard input".into(), path, size: None, compression: None });
-        };
+    pub(super) fn find(path: Option<PathBuf>) -> Result<Self, Error> {
+        let (name, follows, known, finished) =
+            ("standard input".into(), false, None, OnceLock::new());
+        let standard =
+            Self { name, path: None, size: None, compression: None, follows, known, finished };
+        let Some(file) = &path else { return Ok(standard) };
         let name = file.display().to_string();
         let failed = |cause| Error::io(format_args!("cannot open {name}"), cause);
         let metadata = file.metadata().map_err(failed)?;
@@ -85,69 +93,78 @@ impl Input {
         }
         if metadata.is_file() {
             File::open(file).map_err(failed)?;
-            opening.files.push(UsedFile::File(file.clone()));
         }
         let compression = Compression::of(file);
         if let Some(Err(why)) = compression.map(Compression::decoder) {
             return Err(Error::invalid(format!("cannot open {name}: {why}")));
         }
         let size = metadata.is_file().then_some(metadata.len());
-        Ok(Self { name: name.into(), path, size, compression })
+        Ok(Self { name: name.into(), path, size, compression, ..standard })
     }
 
-    /// Its text, as UTF-8, from `offset` on. Only a plain UTF-8 file can be entered in the middle.
+    /// Its text, as UTF-8, from `offset` on, and the file if it is a regular one. Only a plain UTF-8
+    /// file can be entered in the middle.
     pub(super) fn text_from(
         &self,
         offset: u64,
-        encoding: Encoding,
-        follows: bool,
+        reading: Reading,
         watch: &Arc<Watch>,
-    ) -> io::Result<Bytes> {
-        if let Some(path) = self
-            .path
-            .as_ref()
-            .filter(|_| offset > 0 && self.compression.is_none())
-        {
-            let mut start = Vec::new();
-            File::open(path)?.take(3).read_to_end(&mut start)?;
-            if let Some(mark) = encoding.utf8_mark(&start) {
-                return self.open(mark + offset, follows, watch);
+    ) -> io::Result<(Bytes, Option<Arc<OpenFile>>)> {
+        let (bytes, open): (Bytes, _) = match &self.path {
+            None => (Box::new(io::stdin()), None),
+            Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
+            Some(path) => {
+                let expected = self.known.as_ref().and_then(|known| known.witness);
+                let (file, watch) = (Arc::new(OpenFile::open(path, expected)?), watch.clone());
+                let open = Some(file.clone());
+                if self.follows {
+                    (Box::new(Follow { file, watch }), open)
+                } else {
+                    (Box::new(Counted { file, watch }), open)
+                }
+            }
+        };
+        if let Some(file) = open.as_ref().filter(|_| offset > 0 && self.compression.is_none()) {
+            let mut start = [0; 3];
+            let read = file.read(&mut start)?;
+            let position = reading.encoding.utf8_mark(&start[..read]).map(|mark| mark + offset);
+            file.seek(position.unwrap_or(0))?;
+            if let Some(position) = position {
+                watch.read.fetch_add(position, Relaxed);
+                return Ok((bytes, open));
             }
         }
-        let mut text = encoding.decode(self.open(0, follows, watch)?)?;
+        let bytes = match self.compression {
+            Some(compression) => compression.decoder().map_err(io::Error::other)?(bytes)?,
+            None => bytes,
+        };
+        let mut text = reading.encoding.decode(bytes)?;
         if io::copy(&mut text.by_ref().take(offset), &mut io::sink())? < offset {
             return Err(io::Error::other("it ends before the place that the checkpoint has"));
         }
-        Ok(text)
+        Ok((text, open))
     }
 
-    fn open(&self, offset: u64, follows: bool, watch: &Arc<Watch>) -> io::Result<Bytes> {
-        let bytes: Bytes = match &self.path {
-            None => Box::new(io::stdin()),
-            Some(path) if follows && self.size.is_some() => {
-                Box::new(Follow::open(path, offset, watch)?)
-            }
-            Some(path) => {
-                let mut file = File::open(path)?;
-                if offset > 0 {
-                    watch.read.fetch_add(file.seek(SeekFrom::Start(offset))?, Relaxed);
-                }
-                Box::new(Counted(file, watch.clone()))
-            }
-        };
-        match self.compression {
-            Some(compression) => compression.decoder().map_err(io::Error::other)?(bytes),
-            None => Ok(bytes),
-        }
+    pub(super) fn has_text_after(&self, offset: u64, reading: Reading) -> Result<bool, Error> {
+        self.text_from(offset, reading, &Arc::default())
+            .and_then(|(mut text, _)| Ok(text.read(&mut [0])? > 0))
+            .map_err(|cause| Error::io(format_args!("cannot read {}", self.name), cause))
     }
 }
 
-struct Counted(File, Arc<Watch>);
+/// A file that ends.
+struct Counted {
+    file: Arc<OpenFile>,
+    watch: Arc<Watch>,
+}
 
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read(buffer)?;
-        self.1.read.fetch_add(read as u64, Relaxed);
+        let read = self.file.read(buffer)?;
+        if read == 0 && !buffer.is_empty() {
+            self.file.check_end()?;
+        }
+        self.watch.read.fetch_add(read as u64, Relaxed);
         Ok(read)
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::bytes::{Input, Watch};
+use super::open_file::OpenFile;
 use super::options::Reading;
 use super::scan::LineEnd;
 use super::split::{Block, Fault, Splitter};
@@ -37,6 +38,8 @@ pub(super) struct Bookmark {
     pub(super) lines: u64,
     pub(super) line_end: LineEnd,
     pub(super) header: Option<Arc<Header>>,
+    /// The file that all this is of, which may no longer be the one at its path.
+    pub(super) open: Option<Arc<OpenFile>>,
 }
 
 /// A block, and where it is from.
@@ -63,7 +66,7 @@ impl Part {
 }
 
 pub(super) struct Cutter {
-    pub(super) inputs: Vec<Input>,
+    pub(super) inputs: Arc<[Input]>,
     pub(super) reading: Reading,
     pub(super) framing: Framing,
     pub(super) read_size: usize,
@@ -87,6 +90,9 @@ impl Cutter {
                 .split(&mut part.block, separator, is_title || is_header)
                 .map_err(|fault| self.explain(fault).at(Some(part.origin.clone())))?;
             if taken == 0 {
+                self.remember().map_err(|cause| {
+                    Error::io("cannot read", cause).at(Some(part.origin.clone()))
+                })?;
                 self.at = Bookmark { file: self.at.file + 1, ..Bookmark::default() };
                 self.splitter = None;
                 continue;
@@ -108,21 +114,31 @@ impl Cutter {
         Ok(false)
     }
 
+    /// Notes for checkpoints how the present file was when it ended.
+    fn remember(&self) -> io::Result<()> {
+        let input = &self.inputs[self.at.file];
+        if let Some(open) = self.at.open.as_ref().filter(|_| input.known.is_some()) {
+            let whole = open.known(open.position())?;
+            input.finished.get_or_init(|| whole);
+        }
+        Ok(())
+    }
+
     fn split(
         &mut self,
         block: &mut Block,
         separator: Option<u8>,
         one: bool,
     ) -> Result<usize, Fault> {
-        let Reading { follows, encoding, max_record, .. } = self.reading;
         let splitter = match &mut self.splitter {
             Some(splitter) => splitter,
             closed => {
                 let input = &self.inputs[self.at.file];
-                let text = input
-                    .text_from(self.at.offset, encoding, follows, &self.watch)
+                let text;
+                (text, self.at.open) = input
+                    .text_from(self.at.offset, self.reading, &self.watch)
                     .map_err(Fault::Read)?;
-                closed.insert(Splitter::new(text, self.read_size, max_record))
+                closed.insert(Splitter::new(text, self.read_size, self.reading.max_record))
             }
         };
         splitter.next(block, separator, one, &mut self.at.line_end)

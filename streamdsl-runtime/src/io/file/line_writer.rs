@@ -1,25 +1,28 @@
 //! The writer of every format that has a line for each row, and no header.
 
+use std::path::Path;
+
 use super::{Encoded, Location, Options, Output};
-use crate::checkpoint::{Saved, Section};
+use crate::checkpoint::{Facts, Saved, Section, Terms};
 use crate::error::Error;
 use crate::flow::Flow;
-use crate::stage::{Opening, Piece, Recovery, Writer};
+use crate::stage::{Ending, Opening, Piece, Recovery, Writer};
 
 pub struct LineWriter {
     name: String,
+    format_name: &'static str,
     output: Output,
 }
 
 impl LineWriter {
-    pub(in crate::io) fn new(format_name: &str, options: Options) -> Self {
+    pub(in crate::io) fn new(format_name: &'static str, options: Options) -> Self {
         let output = Output::new(options);
-        Self { name: format!("{format_name} {}", output.location()), output }
+        Self { name: format!("{format_name} {}", output.location()), format_name, output }
     }
 
     pub(crate) fn standard() -> Self {
         let output = Output::new(Options::new(Location::STANDARD));
-        Self { name: "standard output".into(), output }
+        Self { name: "standard output".into(), format_name: "print", output }
     }
 }
 
@@ -32,6 +35,22 @@ impl Writer<Encoded> for LineWriter {
         self.output.open(&[], opening)
     }
 
+    fn close(&mut self) -> Flow {
+        self.output.close()
+    }
+
+    fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+        self.output.conclude(ending)
+    }
+
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+        self.output.check_start(&[], directory, overwrites)
+    }
+
+    fn facts(&self) -> Facts {
+        self.output.facts(self.format_name)
+    }
+
     fn recovery(&self) -> Recovery {
         self.output.recovery()
     }
@@ -40,8 +59,8 @@ impl Writer<Encoded> for LineWriter {
         self.output.save(None, &[])
     }
 
-    fn restore(&mut self, section: &Section) -> Flow {
-        self.output.restore(section, Some(&[])).map(drop)
+    fn restore(&mut self, section: &Section, terms: &Terms<'_>) -> Flow {
+        self.output.restore(section, Some(&[]), terms).map(drop)
     }
 
     fn write(&mut self, batch: &mut Encoded, piece: Piece) -> Flow {

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 /// A file, several files, or the standard stream: input for a source, and output for a sink.
 ///
@@ -28,6 +28,9 @@ impl<P: AsRef<Path>> From<P> for Location {
 ///
 /// They are listed when the job starts, and read in the order of their paths. Each has its own
 /// header, compression and line numbers. It is an error if there are none.
+///
+/// As in a shell, a name that starts with a dot matches only a part of the pattern that does. A file
+/// with several names is read once.
 #[cfg(feature = "glob")]
 pub fn glob(pattern: impl Into<String>) -> Location {
     Location(Place::Glob(pattern.into()))
@@ -39,31 +42,26 @@ impl Location {
 
     /// The files to read, in order. `None` is standard input.
     pub(super) fn inputs(&self) -> Result<Vec<Option<PathBuf>>, Error> {
+        let files = self.files()?;
         match &self.0 {
             Place::Standard => Ok(vec![None]),
-            Place::File(path) => Ok(vec![Some(path.clone())]),
+            Place::Glob(pattern) if files.is_empty() => {
+                Err(Error::new(ErrorKind::Io, format!("no file matches {pattern:?}")))
+            }
+            _ => Ok(files.into_iter().map(Some).collect()),
+        }
+    }
+
+    pub(super) fn files(&self) -> Result<Vec<PathBuf>, Error> {
+        match &self.0 {
+            Place::Standard => Ok(Vec::new()),
+            Place::File(path) => Ok(vec![path.clone()]),
             #[cfg(feature = "glob")]
-            Place::Glob(pattern) => Ok(matches(pattern)?.into_iter().map(Some).collect()),
+            Place::Glob(pattern) => super::glob::matches(pattern),
             #[cfg(not(feature = "glob"))]
             Place::Glob(_) => unreachable!("only `glob` makes one"),
         }
     }
-}
-
-#[cfg(feature = "glob")]
-fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
-    let found = glob::glob(pattern)
-        .map_err(|why| Error::invalid(format!("{pattern:?} is not a glob: {}", why.msg)))?;
-    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(|error| {
-        Error::io(format!("cannot list {}", error.path().display()), error.into())
-    })?;
-    paths.retain(|path| !path.is_dir());
-    paths.sort();
-    paths.dedup();
-    if paths.is_empty() {
-        return Err(Error::new(crate::ErrorKind::Io, format!("no file matches {pattern:?}")));
-    }
-    Ok(paths)
 }
 
 /// As it is written in a pipeline.

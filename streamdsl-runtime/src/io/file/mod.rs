@@ -7,11 +7,15 @@
 mod bytes;
 mod cutter;
 mod follow;
+#[cfg(feature = "glob")]
+mod glob;
+mod identity;
+mod known;
 mod line_writer;
 mod location;
+mod open_file;
 mod options;
 mod output;
-mod parts;
 mod reader;
 mod rejects;
 mod resume;

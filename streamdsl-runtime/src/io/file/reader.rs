@@ -1,19 +1,19 @@
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::bytes::{Input, Watch};
 use super::cutter::{Bookmark, Cutter, Framing, Part};
+use super::known::Known;
 use super::location::Place;
-use super::resume::{self, Resumption};
+use super::resume::{self, Remainder, Resumption};
 use super::{Options, Rejects};
 use crate::bad_record::BadRecord;
-use crate::checkpoint::{Encoder, Section};
+use crate::checkpoint::{Encoder, Facts, Section, Terms, Witness};
 use crate::error::Error;
 use crate::flow::Flow;
 use crate::io::feed::{Fed, Feed};
 use crate::report::Report;
-use crate::stage::{Division, Opening, Poll, Reader};
+use crate::stage::{Division, Extent, Fingerprint, Opening, Poll, Reader, UsedFile};
 
 /// Turns a batch size in records into one in bytes, short enough that few chunks exceed it.
 const BYTES_PER_RECORD: usize = 16;
@@ -45,8 +45,12 @@ struct Files {
     options: Options,
     framing: Framing,
     parts: Option<Parts>,
-    /// The files, once they have been listed.
-    paths: Option<Vec<Option<PathBuf>>>,
+    /// What a checkpoint has left to read, until the source is opened.
+    restored: Option<Remainder>,
+    /// The files that earlier runs have read, and those of this run.
+    done: Vec<Known>,
+    inputs: Arc<[Input]>,
+    fingerprint: Fingerprint,
     /// The place after the last block that was given to a worker. A cutter can be further on.
     bookmark: Bookmark,
     watch: Arc<Watch>,
@@ -96,7 +100,10 @@ impl<F> FileReader<F> {
             options,
             framing,
             parts: None,
-            paths: None,
+            restored: None,
+            done: Vec::new(),
+            inputs: Arc::default(),
+            fingerprint: Fingerprint::default(),
             bookmark,
             watch,
             size: None,
@@ -113,24 +120,18 @@ impl Files {
         if reading.follows && matches!(location.0, Place::Glob(_)) {
             return Err(Error::invalid(format!("cannot follow {location}: name one file")));
         }
-        let paths = self.paths.take().map_or_else(|| location.inputs(), Ok)?;
-        let inputs = self
-            .paths
-            .insert(paths)
-            .iter()
-            .map(|path| Input::find(path.clone(), opening));
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        let reading = *reading;
+        let inputs = self.find_inputs(opening)?;
         self.watch.wake.get_or_init(|| opening.wake.clone());
-        let passed = inputs[..self.bookmark.file].iter().filter_map(|input| input.size);
-        self.watch.read.store(passed.sum(), Relaxed);
-        self.size = inputs
-            .iter()
-            .map(|input| input.size.filter(|_| !reading.follows))
-            .sum();
+        self.size = inputs.iter().map(|input| input.size.filter(|_| !input.follows)).sum();
         let is_direct = self.size.is_some() && inputs.iter().all(|i| i.compression.is_none());
+        if is_direct && opening.share.processes > 1 {
+            self.fingerprint = fingerprint(&inputs)?;
+        }
+        self.inputs = inputs.into();
         let mut cutter = Cutter {
-            inputs,
-            reading: *reading,
+            inputs: self.inputs.clone(),
+            reading,
             framing: self.framing,
             read_size: opening.batch_size * BYTES_PER_RECORD,
             watch: self.watch.clone(),
@@ -154,13 +155,50 @@ impl Files {
         Ok(())
     }
 
+    fn find_inputs(&mut self, opening: &mut Opening) -> Result<Vec<Input>, Error> {
+        let (paths, present) = match self.restored.take() {
+            None => (self.options.location.inputs()?, None),
+            Some(Remainder { done, present, paths }) => {
+                self.done = done;
+                (paths.into_iter().map(Some).collect(), present)
+            }
+        };
+        let mut inputs = paths.into_iter().map(Input::find).collect::<Result<Vec<_>, _>>()?;
+        let is_saved = opening.has_checkpoints || opening.test_end.is_some();
+        for input in &mut inputs {
+            match &input.path {
+                None => opening.files.push(UsedFile::StandardInput),
+                Some(path) if input.size.is_some() => {
+                    opening.files.push(UsedFile::File(path.clone()));
+                    input.known = is_saved.then(|| Known::at(path, Witness::SAMPLE)).transpose()?;
+                }
+                Some(_) => {}
+            }
+        }
+        let done = self.done.iter().map(|file| UsedFile::File(file.path.clone().into()));
+        opening.files.extend(done);
+        if let Some(last) = inputs.last_mut() {
+            last.follows = self.options.reading.follows;
+        }
+        if let Some(present) = present {
+            self.bookmark = present.bookmark(&inputs[0].name);
+            inputs[0].known = Some(present.file);
+        }
+        Ok(inputs)
+    }
+
+    fn end(&mut self) -> Poll {
+        self.bookmark = Bookmark { file: self.inputs.len(), ..Bookmark::default() };
+        Poll::Done
+    }
+
     fn poll(&mut self, chunk: &mut Common) -> Result<Poll, Error> {
         // All that was cut before the end was met is in the feed by now.
         let has_met_end = self.watch.has_met_end.load(SeqCst);
         match self.parts.as_mut().expect("a source is opened first") {
             Parts::Direct(cutter) => {
                 if !cutter.next(&mut chunk.part)? {
-                    return Ok(Poll::Done);
+                    return Ok(self.end());
                 }
             }
             Parts::Fed(feed) => match feed.poll()? {
@@ -169,7 +207,7 @@ impl Files {
                     self.has_caught_up |= has_met_end;
                     return Ok(Poll::Pending);
                 }
-                Fed::Done => return Ok(Poll::Done),
+                Fed::Done => return Ok(self.end()),
             },
         }
         self.bookmark.clone_from(&chunk.part.end);
@@ -178,6 +216,17 @@ impl Files {
         chunk.rejects.records.clear();
         Ok(Poll::Ready(chunk.part.origin.clone()))
     }
+}
+
+fn fingerprint(inputs: &[Input]) -> Result<Fingerprint, Error> {
+    let (mut bytes, mut checksum) = (0, crc32fast::Hasher::new());
+    for path in inputs.iter().filter_map(|input| input.path.as_ref()) {
+        let whole = Witness::at(path, u64::MAX)?;
+        bytes += whole.len;
+        checksum.update(&whole.len.to_le_bytes());
+        checksum.update(&whole.checksum.to_le_bytes());
+    }
+    Ok(Fingerprint { bytes, checksum: checksum.finalize() })
 }
 
 impl Drop for Files {
@@ -216,11 +265,19 @@ impl<F: Format> Reader for FileReader<F> {
     }
 
     fn division(&self) -> Division {
-        match (&self.files.parts, self.files.size, &self.files.options.location.0) {
-            (Some(Parts::Direct(_)), Some(bytes), Place::File(_) | Place::Glob(_)) => {
-                Division::Chunks(bytes)
-            }
+        match self.files.parts {
+            Some(Parts::Direct(_)) => Division::Chunks(self.files.fingerprint),
             _ => Division::Undivided,
+        }
+    }
+
+    fn extent(&self) -> Extent {
+        let Options { location, reading, .. } = &self.files.options;
+        match &location.0 {
+            Place::Standard => Extent::Unknown,
+            Place::File(path) if path.exists() && !path.is_file() => Extent::Unknown,
+            _ if reading.follows => Extent::Endless,
+            _ => Extent::Bounded,
         }
     }
 
@@ -236,15 +293,26 @@ impl<F: Format> Reader for FileReader<F> {
         resume::layout(&self.files.options.location)
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
-        let paths = self.files.paths.as_ref().expect("a source is opened first");
-        out.value(&Resumption::new(&self.files.bookmark, paths)?)
+    fn facts(&self) -> Facts {
+        let Files { format_name, options, framing, .. } = &self.files;
+        let header = if framing.has_header { "the first row" } else { "absent" };
+        let facts = [
+            ("format", *format_name),
+            ("header", header),
+            ("encoding", options.reading.encoding.name()),
+        ];
+        facts.map(|(subject, fact)| (subject.into(), fact.into())).into()
     }
 
-    fn restore(&mut self, sections: &[Section]) -> Flow {
-        let paths = self.files.options.location.inputs()?;
-        self.files.bookmark = sections[0].only::<Resumption>()?.bookmark(&paths)?;
-        self.files.paths = Some(paths);
+    fn save(&mut self, out: &mut Encoder) -> Flow {
+        let Files { done, inputs, bookmark, .. } = &self.files;
+        out.value(&Resumption::new(done, inputs, bookmark)?)
+    }
+
+    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
+        let Options { location, reading, .. } = &self.files.options;
+        let stored = sections[0].only::<Resumption>()?;
+        self.files.restored = Some(stored.remainder(location, *reading, terms)?);
         Ok(())
     }
 
@@ -295,6 +363,12 @@ mod tests {
             is_finished: false,
             has_checkpoints: false,
             has_state: false,
+            checkpoint_dir: None,
+            overwrites: false,
+            extent: Extent::Bounded,
+            forgoes_input: false,
+            needs_checkpoint: false,
+            notes: Vec::new(),
         };
 
         let mut reader = tsv::<u8>(&file).header().into_reader();

@@ -53,6 +53,14 @@ impl Encoding {
         is_utf8.then(Self::default).ok_or_else(refusal)
     }
 
+    pub(super) fn name(self) -> &'static str {
+        #[cfg(feature = "encodings")]
+        if let Some(other) = self.other {
+            return other.name();
+        }
+        "UTF-8"
+    }
+
     /// The length of the byte order mark, if a file that starts so is UTF-8.
     pub(super) fn utf8_mark(self, start: &[u8]) -> Option<u64> {
         match start {

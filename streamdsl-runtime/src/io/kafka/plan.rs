@@ -79,7 +79,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(source: &KafkaTopics, restored: Option<&Restored>) -> Result<Self, Error> {
+    pub(super) fn new(
+        source: &KafkaTopics,
+        restored: Option<&Restored<'_>>,
+    ) -> Result<Self, Error> {
         let KafkaTopics { settings, topics, start, is_bounded, .. } = source;
         if topics.is_empty() {
             return Err(Error::invalid("a Kafka source needs a topic"));

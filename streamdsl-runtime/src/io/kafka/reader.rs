@@ -10,13 +10,13 @@ use super::resume::{Restored, check_nothing_new};
 use super::source::Nulls;
 use super::{KafkaTopics, Message, Start};
 use crate::bad_record::BadRecord;
-use crate::checkpoint::{Encoder, Section};
+use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{BoxError, Error, ErrorKind, Position, Unit};
 use crate::flow::Flow;
 use crate::io::feed::{Fed, Feed};
 use crate::join::{ChunkKeys, MessageKey, TOMBSTONE_REMEDY, TableUse};
 use crate::report::Report;
-use crate::stage::{Division, Opening, Poll, Reader, Restoring, Share};
+use crate::stage::{Division, Extent, Opening, Poll, Reader, Share};
 use crate::time::{Partitions, Span};
 
 pub struct KafkaReader<F> {
@@ -27,7 +27,6 @@ pub struct KafkaReader<F> {
 /// The part of a reader that is compiled once.
 struct Topics {
     source: Arc<KafkaTopics>,
-    restoring: Restoring,
     /// From a restore, until the source is opened.
     plan: Option<Plan>,
     feed: Option<Feed<Event>>,
@@ -70,7 +69,6 @@ impl<F> KafkaReader<F> {
         let (partitions, alive, places) = Default::default();
         let topics = Topics {
             source: source.into(),
-            restoring: Restoring::default(),
             plan: None,
             feed: None,
             partitions,
@@ -84,7 +82,7 @@ impl<F> KafkaReader<F> {
 }
 
 impl Topics {
-    fn plan(&mut self, restored: Option<&Restored>) -> Result<Plan, Error> {
+    fn plan(&mut self, restored: Option<&Restored<'_>>) -> Result<Plan, Error> {
         Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use;
         Plan::new(&self.source, restored)
     }
@@ -203,6 +201,10 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         chunk.common.lane
     }
 
+    fn extent(&self) -> Extent {
+        if self.topics.source.is_bounded { Extent::Bounded } else { Extent::Endless }
+    }
+
     fn has_caught_up(&self) -> bool {
         let lanes = self.topics.partitions.lock();
         lanes.has_caught_up && lanes.elsewhere.values().all(|other| other.has_caught_up)
@@ -223,15 +225,10 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         out.value(&self.topics.places)
     }
 
-    fn before_restore(&mut self, restoring: Restoring) {
-        self.topics.restoring = restoring;
-    }
-
-    fn restore(&mut self, sections: &[Section]) -> Flow {
+    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
         let places: Vec<Vec<Place>> =
             sections.iter().map(Section::only).collect::<Result<_, _>>()?;
-        let restoring = std::mem::take(&mut self.topics.restoring);
-        let restored = Restored { places: places.concat(), restoring };
+        let restored = Restored { places: places.concat(), terms };
         self.topics.plan = Some(self.topics.plan(Some(&restored))?);
         Ok(())
     }

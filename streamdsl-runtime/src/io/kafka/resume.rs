@@ -1,15 +1,14 @@
 //! Where a restored source goes on, and whether it can without losing messages.
 
 use super::plan::{Place, Plan};
-use crate::checkpoint::refusal;
+use crate::checkpoint::{Terms, refusal};
 use crate::error::Error;
 use crate::flow::Flow;
-use crate::stage::Restoring;
 
 /// What a checkpoint has of a source.
-pub(super) struct Restored {
+pub(super) struct Restored<'t> {
     pub(super) places: Vec<Place>,
-    pub(super) restoring: Restoring,
+    pub(super) terms: &'t Terms<'t>,
 }
 
 /// A partition as the brokers have it now.
@@ -19,30 +18,21 @@ pub(super) struct Found {
     pub(super) last: i64,
 }
 
-impl Restored {
-    /// Fails, unless the user has accepted the `outcome`.
-    fn require_consent(&self, change: String, outcome: &str) -> Flow {
-        let Restoring { name, is_accepted, .. } = &self.restoring;
-        if *is_accepted {
-            tracing::warn!("{change}; the source is told to {outcome}");
-            return Ok(());
-        }
-        Err(refusal(format!("{change}. To {outcome}, give `--accept-change {name:?}`")))
-    }
-
+impl Restored<'_> {
     /// Two sources that have traded places would each read the other's topics anew.
     pub(super) fn check_topics(&self, topics: &[String]) -> Flow {
         let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
             return Ok(());
         };
         let change = format!("it read the topic {:?}, and now reads {topics:?}", gone.topic);
-        self.require_consent(change, "forget the offsets of the topics that it no longer reads")
+        self.terms
+            .require_consent(change, "forget the offsets of the topics that it no longer reads")
     }
 
     /// The end of a source is the end of its event time, so it cannot read on.
     pub(super) fn check_end(&self, places: &[Place]) -> Flow {
         match places.iter().find(|place| !place.has_ended()) {
-            Some(open) if self.restoring.has_ended => Err(refusal(format!(
+            Some(open) if self.terms.has_ended => Err(refusal(format!(
                 "it has ended, and would not read on in {}. Undo the change, or run the job anew \
                  with another checkpoint directory",
                 open.name()
@@ -64,7 +54,8 @@ impl Restored {
         }
         let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
         if let Some(change) = saved.iter().find_map(|old| sign_of_replacement(old, partitions)) {
-            self.require_consent(change, "read what the topic has now from its beginning")?;
+            self.terms
+                .require_consent(change, "read what the topic has now from its beginning")?;
             places
                 .iter_mut()
                 .zip(partitions)
@@ -89,7 +80,7 @@ impl Restored {
                     place.name(),
                     place.next
                 );
-                self.require_consent(change, "go on without them")?;
+                self.terms.require_consent(change, "go on without them")?;
                 place.next = first;
             }
         }

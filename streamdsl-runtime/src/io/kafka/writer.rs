@@ -11,7 +11,7 @@ use super::KafkaTopic;
 use super::batch::{Batch, Entry};
 use super::client::{Context, Role, failure};
 use super::transactions::Transactions;
-use crate::checkpoint::{Saved, Section};
+use crate::checkpoint::{Saved, Section, Terms};
 use crate::error::Error;
 use crate::flow::Flow;
 use crate::stage::{Opening, Piece, Recovery, Writer};
@@ -134,7 +134,7 @@ impl Writer<Batch> for KafkaWriter {
         }
     }
 
-    fn restore(&mut self, section: &Section) -> Flow {
+    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
         self.transactions
             .iter_mut()
             .try_for_each(|transactions| transactions.restore(section))

@@ -94,6 +94,10 @@ impl fmt::Debug for Pattern {
 }
 
 impl Pattern {
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Passes over what is malformed, which `check` leaves to jiff to describe.
     fn push_items(&mut self, mut rest: &str) {
         while let Some((literal, after)) = rest.split_once('%') {

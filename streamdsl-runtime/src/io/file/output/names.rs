@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
+use crate::io::file::identity::folder;
 
 /// The fewest digits in a part's number.
 const DIGITS: usize = 6;
@@ -19,15 +20,15 @@ fn affixes(path: &Path) -> (OsString, OsString) {
     (before, after.unwrap_or_default())
 }
 
-pub(super) fn part_path(path: &Path, number: u64) -> PathBuf {
+/// Part 0 is the one file of a sink that does not roll.
+pub(super) fn path_of(path: &Path, part: u64) -> PathBuf {
+    if part == 0 {
+        return path.into();
+    }
     let (mut name, after) = affixes(path);
-    name.push(format!("{number:0DIGITS$}"));
+    name.push(format!("{part:0DIGITS$}"));
     name.push(after);
     path.with_file_name(name)
-}
-
-pub(super) fn folder(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref())
 }
 
 /// The numbers of the parts that exist, in order.
@@ -36,11 +37,8 @@ pub(super) fn existing(path: &Path) -> Result<Vec<u64>, Error> {
     let number_in = |name: &OsStr| {
         let rest = name.as_encoded_bytes().strip_prefix(before.as_encoded_bytes())?;
         let digits = rest.strip_suffix(after.as_encoded_bytes())?;
-        str::from_utf8(digits)
-            .ok()
-            .filter(|_| digits.len() >= DIGITS)?
-            .parse::<u64>()
-            .ok()
+        let number = str::from_utf8(digits).ok()?.parse::<u64>().ok()?;
+        (format!("{number:0DIGITS$}").as_bytes() == digits).then_some(number)
     };
     let failed = |cause| Error::io(format_args!("cannot create {}", path.display()), cause);
     let mut numbers = Vec::new();

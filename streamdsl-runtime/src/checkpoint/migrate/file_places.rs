@@ -1,0 +1,41 @@
+//! A file source's place. Version 1 knew the finished files by name alone, and none that were to come.
+
+use super::Migration;
+use crate::checkpoint::value::Value;
+use crate::checkpoint::{Label, refusal};
+use crate::error::Error;
+
+pub(super) const MIGRATION: Migration = Migration {
+    from: ("a place in some files", 1),
+    to: ("places in files", 1),
+    relabel: |_| {},
+    convert,
+};
+
+fn convert(_label: &Label, place: Value) -> Result<Vec<Value>, Error> {
+    let malformed = || refusal("it is not a place in some files");
+    let Value::Struct(mut present) = place else { return Err(malformed()) };
+    let mut take = |name: &str| {
+        let at = present
+            .iter()
+            .position(|(own, _)| own == name)
+            .ok_or_else(malformed)?;
+        Ok::<_, Error>(present.remove(at).1)
+    };
+    let Value::List(done) = take("done")? else { return Err(malformed()) };
+    let done = done.into_iter().map(|path| known(path, None)).collect();
+    let file = known(take("path")?, Some(take("read")?));
+    present.extend([("file".into(), file), ("is_at_end".into(), Value::Bool(false))]);
+    Ok(vec![Value::Struct(vec![
+        ("done".into(), Value::List(done)),
+        ("present".into(), Value::Option(Some(Value::Struct(present).into()))),
+        ("unread".into(), Value::List(Vec::new())),
+    ])])
+}
+
+fn known(path: Value, witness: Option<Value>) -> Value {
+    Value::Struct(vec![
+        ("path".into(), path),
+        ("witness".into(), Value::Option(witness.map(Box::new))),
+    ])
+}

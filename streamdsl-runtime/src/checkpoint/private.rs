@@ -1,0 +1,31 @@
+//! Checkpoints hold whole records, so only their owner may read them.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::Path;
+
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Creates the directory unless it exists. Any parents that it lacks get the usual mode.
+pub(crate) fn private_folder(directory: &Path) -> io::Result<()> {
+    directory.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(directory)
+}
+
+/// Takes away the rights of all but the owner. A volume that belongs to another stays as it is.
+pub(super) fn make_private(path: &Path) {
+    #[cfg(unix)]
+    if let Ok(metadata) = path.metadata() {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = metadata.permissions().mode() & !0o077;
+        let _ = fs::set_permissions(path, PermissionsExt::from_mode(mode));
+    }
+}

@@ -1,0 +1,63 @@
+//! What a source or a sink is told when it is restored, and how it words a refusal.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::path::Path;
+
+use super::refusal;
+use crate::error::Flow;
+
+/// The terms on which one source or sink takes its state back.
+pub struct Terms<'t> {
+    /// The state's name.
+    pub(crate) name: &'t str,
+    /// Whether it is a source that had reached the end of its input.
+    pub(crate) has_ended: bool,
+    /// As `Checkpoint::awaits_repair`.
+    pub(crate) awaits_repair: bool,
+    /// The checkpoint directory, except in a test harness.
+    pub(crate) directory: Option<&'t Path>,
+    pub(crate) leeway: Leeway,
+    /// The changes that have been accepted, in words.
+    pub(crate) accepted: RefCell<Vec<String>>,
+}
+
+/// What can be done about an input or an output that has changed.
+pub(crate) enum Leeway {
+    /// The user may accept the change, and has not.
+    Offered,
+    Accepted,
+    /// The job cannot go on from its place, and this is the way out.
+    None(String),
+}
+
+impl Terms<'_> {
+    /// Fails unless the user has accepted a change. `undo` is the remedy that loses nothing, as a
+    /// command, and `outcome` says what accepting does, as in "go on without that file".
+    pub(crate) fn allow(&self, change: impl Display, undo: &str, outcome: &str) -> Flow {
+        let offer = format!("{undo}, or pass `--accept-change {:?}` to {outcome}", self.name);
+        self.decide(change, outcome, offer)
+    }
+
+    /// Likewise, for a change that cannot be undone.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn require_consent(&self, change: impl Display, outcome: &str) -> Flow {
+        self.decide(
+            change,
+            outcome,
+            format!("To {outcome}, give `--accept-change {:?}`", self.name),
+        )
+    }
+
+    fn decide(&self, change: impl Display, outcome: &str, offer: String) -> Flow {
+        match &self.leeway {
+            Leeway::Offered => Err(refusal(format!("{change}. {offer}"))),
+            Leeway::None(way_out) => Err(refusal(format!("{change}. {way_out}"))),
+            Leeway::Accepted => {
+                let note = format!("{change}; {:?} is told to {outcome}", self.name);
+                self.accepted.borrow_mut().push(note);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a checkpoint knows of one input file, so as to find it again under any name.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::{file_id, resolved};
+use crate::checkpoint::Witness;
+use crate::error::Error;
+
+/// A checkpoint of version 1 has only the path, and the witness of the file that was being read.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Known {
+    pub(super) path: String,
+    /// Of all of a file that is done, of what has been read of the present one, and of the start of
+    /// one that is yet to be read.
+    pub(super) witness: Option<Witness>,
+    /// Both survive a rename, and tell a file from another that has the same bytes.
+    pub(super) modified: Option<Duration>,
+    pub(super) inode: Option<u64>,
+}
+
+impl Known {
+    pub(super) fn of(path: &Path, file: &File, len: u64) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self {
+            path: resolved(path).display().to_string(),
+            witness: Some(Witness::of(file, len)?),
+            modified: modified(&metadata),
+            inode: inode(&metadata),
+        })
+    }
+
+    pub(super) fn at(path: &Path, len: u64) -> Result<Self, Error> {
+        File::open(path)
+            .and_then(|file| Self::of(path, &file, len))
+            .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))
+    }
+}
+
+pub(super) fn modified(metadata: &Metadata) -> Option<Duration> {
+    metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()
+}
+
+/// Without the device, whose number can change when the machine restarts.
+pub(super) fn inode(metadata: &Metadata) -> Option<u64> {
+    file_id(metadata).map(|(_, inode)| inode)
+}

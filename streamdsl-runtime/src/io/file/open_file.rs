@@ -1,0 +1,159 @@
+//! Reads a regular file, and notices if what it has read changes under it.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use super::identity::file_id;
+use super::known::Known;
+use crate::checkpoint::Witness;
+
+/// So many of the last bytes read are kept. A file that was truncated and has grown back has the
+/// right length, but hardly these.
+const TAIL: usize = 256;
+
+/// The file itself, whatever becomes of its name. One thread reads it, and another may describe it
+/// for a checkpoint.
+pub(super) struct OpenFile {
+    path: PathBuf,
+    state: Mutex<State>,
+}
+
+struct State {
+    file: File,
+    position: u64,
+    /// Its start, and the bytes before `position`.
+    head: Witness,
+    tail: Vec<u8>,
+    /// As it was when it was opened, and when it was last checked.
+    opened: Stamp,
+    checked: Stamp,
+}
+
+/// What every write changes.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    len: u64,
+    modified: Option<SystemTime>,
+}
+
+impl From<Metadata> for Stamp {
+    fn from(metadata: Metadata) -> Self {
+        Self { len: metadata.len(), modified: metadata.modified().ok() }
+    }
+}
+
+fn changed(how: &str) -> io::Error {
+    io::Error::other(format!("the file was {how} while it was read"))
+}
+
+impl OpenFile {
+    /// `expected` is what a checkpoint knows of the file, which may have been replaced since that was
+    /// compared.
+    pub(super) fn open(path: &Path, expected: Option<Witness>) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let opened = file.metadata()?.into();
+        if let Some(expected) = expected
+            && Witness::of(&file, expected.len)? != expected
+        {
+            return Err(changed("replaced"));
+        }
+        let head = Witness::of(&file, Witness::SAMPLE)?;
+        let mut state =
+            State { file, position: 0, head, tail: Vec::new(), opened, checked: opened };
+        state.seek(0)?;
+        Ok(Self { path: path.into(), state: Mutex::new(state) })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn seek(&self, position: u64) -> io::Result<()> {
+        self.state().seek(position)
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.state().position
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.state().checked.len
+    }
+
+    /// Gives no bytes unless those before them are still the ones that it gave.
+    pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        let state = &mut *self.state();
+        let read = state.file.read(buffer)?;
+        if read == 0 || Stamp::from(state.file.metadata()?) != state.checked {
+            state.check()?;
+            state.file.seek(SeekFrom::Start(state.position + read as u64))?;
+        }
+        state.position += read as u64;
+        state.tail.extend(&buffer[read.saturating_sub(TAIL)..read]);
+        state.tail.drain(..state.tail.len().saturating_sub(TAIL));
+        Ok(read)
+    }
+
+    /// For an input that ends here. Whole lines may have been added meanwhile, and nothing else.
+    pub(super) fn check_end(&self) -> io::Result<()> {
+        let State { opened, checked, tail, .. } = &*self.state();
+        if checked.len == opened.len && checked != opened {
+            return Err(changed("overwritten"));
+        }
+        if checked.len > opened.len && !matches!(tail[..], [.., b'\n' | b'\r']) {
+            return Err(io::Error::other(
+                "the file is still being written, and ends within a line; wait for its writer, or \
+                 `follow()` it",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether its path now leads to another file.
+    pub(super) fn is_replaced(&self) -> io::Result<bool> {
+        let own = file_id(&self.state().file.metadata()?);
+        Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
+    }
+
+    /// Describes its first `len` bytes, as they were read.
+    pub(super) fn known(&self, len: u64) -> io::Result<Known> {
+        let state = &mut *self.state();
+        let known = Known::of(&self.path, &state.file, len)?;
+        state.check()?;
+        state.file.seek(SeekFrom::Start(state.position))?;
+        Ok(known)
+    }
+}
+
+impl State {
+    fn seek(&mut self, position: u64) -> io::Result<()> {
+        self.position = position;
+        self.tail = self.read_tail()?;
+        Ok(())
+    }
+
+    /// Leaves the file's cursor at `position`.
+    fn read_tail(&mut self) -> io::Result<Vec<u8>> {
+        let start = self.position.saturating_sub(TAIL as u64);
+        let mut tail = Vec::with_capacity(TAIL);
+        self.file.seek(SeekFrom::Start(start))?;
+        (&self.file).take(self.position - start).read_to_end(&mut tail)?;
+        Ok(tail)
+    }
+
+    /// Moves the file's cursor.
+    fn check(&mut self) -> io::Result<()> {
+        let now = Stamp::from(self.file.metadata()?);
+        if now.len < self.checked.len {
+            return Err(changed("truncated"));
+        }
+        if Witness::of(&self.file, self.head.len)? != self.head || self.read_tail()? != self.tail {
+            return Err(changed("truncated or overwritten"));
+        }
+        self.checked = now;
+        Ok(())
+    }
+}

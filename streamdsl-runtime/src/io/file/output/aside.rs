@@ -1,0 +1,37 @@
+//! Keeps rows that must not stay in an output, in a file beside it.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use crate::error::Error;
+
+/// Copies `from`, but for its first `skipped` bytes, to a new file beside `output`. That of `out.csv`
+/// is `out.csv.incomplete`, with a number if the name is taken.
+pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<PathBuf, Error> {
+    let copy = || {
+        let mut rows = File::open(from)?;
+        rows.seek(SeekFrom::Start(skipped))?;
+        let (path, mut file) = create_beside(output)?;
+        // The rows are as private as the output is.
+        fs::set_permissions(&path, rows.metadata()?.permissions())?;
+        io::copy(&mut rows, &mut file)?;
+        file.sync_all().map(|()| path)
+    };
+    copy().map_err(|cause| {
+        Error::io(format_args!("cannot keep the rows of {} beside it", output.display()), cause)
+    })
+}
+
+fn create_beside(output: &Path) -> io::Result<(PathBuf, File)> {
+    let mut path = output.with_added_extension("incomplete");
+    for number in 2.. {
+        match File::create_new(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                path = output.with_added_extension(format!("incomplete-{number}"));
+            }
+            created => return created.map(|file| (path, file)),
+        }
+    }
+    unreachable!("a folder has fewer files")
+}

@@ -1,0 +1,136 @@
+//! What a sink has written since its last checkpoint, so that a restore takes back that and no more.
+//!
+//! The journal is a file in the checkpoint directory, and each entry is made before the write that it
+//! tells of. All numbers are little-endian `u64`s:
+//!
+//! ```text
+//! journal = part, length, phase, start*
+//! start   = part, length, checksum
+//! ```
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::hash::BuildHasher;
+use std::io::{self, Cursor, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use crate::checkpoint::{Witness, private_file, private_folder};
+use crate::error::{Error, Flow};
+
+type Entry = [u64; 3];
+
+/// How far the output may have got.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Reach {
+    pub(super) part: u64,
+    pub(super) len: u64,
+    pub(super) phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// The reach is not synced, so after a loss of power the output may be beyond it.
+    Writing,
+    /// The job has ended or stopped exactly there.
+    Closed,
+    /// A restore has begun to remove parts, so those that are missing were not moved away.
+    Rewinding,
+}
+
+pub(super) struct Journal {
+    path: PathBuf,
+    file: File,
+    phase: Option<Phase>,
+}
+
+/// A journal as it was read.
+pub(super) struct History {
+    pub(super) reach: Reach,
+    /// For each part, the first bytes that the job wrote to it.
+    pub(super) starts: BTreeMap<u64, Witness>,
+}
+
+impl History {
+    /// There is none if only a checkpoint's file has been kept.
+    pub(super) fn read(path: &Path) -> Result<Option<Self>, Error> {
+        let bytes = match fs::read(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|cause| {
+                Error::io(format_args!("cannot read {}", path.display()), cause)
+            })?,
+        };
+        let numbers = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        let Some((&[part, len, phase], starts)) = numbers.as_chunks().0.split_first() else {
+            return Ok(None);
+        };
+        let phases = [Phase::Writing, Phase::Closed, Phase::Rewinding];
+        let phase = phases
+            .into_iter()
+            .find(|known| *known as u64 == phase)
+            .unwrap_or(Phase::Writing);
+        let start =
+            |&[part, len, checksum]: &Entry| (part, Witness { len, checksum: checksum as u32 });
+        Ok(Some(Self {
+            reach: Reach { part, len, phase },
+            starts: starts.iter().map(start).collect(),
+        }))
+    }
+
+    /// Whether `file` starts with what the job wrote to that part. A write can have been cut short.
+    pub(super) fn wrote(&self, part: u64, file: &Path) -> Result<bool, Error> {
+        let Some(&start) = self.starts.get(&part) else { return Ok(false) };
+        let found = Witness::at(file, start.len)?;
+        let is_torn = part == self.reach.part && self.reach.phase != Phase::Closed;
+        Ok(found == start || (found.len < start.len && is_torn))
+    }
+}
+
+impl Journal {
+    /// A name that no other sink, process or earlier job has.
+    pub(super) fn new_name() -> String {
+        format!("output-{:016x}", std::hash::RandomState::new().hash_one(()))
+    }
+
+    pub(super) fn open(directory: &Path, name: &str) -> Result<Self, Error> {
+        let path = directory.join(name);
+        let open = || {
+            private_folder(directory)?;
+            let file = private_file().write(true).create(true).truncate(false).open(&path)?;
+            // A crash can leave a part of an entry.
+            let entries = file.metadata()?.len() / size_of::<Entry>() as u64;
+            file.set_len(entries.max(1) * size_of::<Entry>() as u64)
+                .map(|()| file)
+        };
+        let file = open().map_err(|cause| failed(&path, cause))?;
+        Ok(Self { path, file, phase: None })
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().display().to_string()
+    }
+
+    pub(super) fn reach(&mut self, Reach { part, len, phase }: Reach) -> Flow {
+        let is_new_phase = self.phase.replace(phase) != Some(phase);
+        self.put(SeekFrom::Start(0), [part, len, phase as u64], is_new_phase)
+    }
+
+    /// `part` is about to get its first row.
+    pub(super) fn start(&mut self, part: u64, header: &[u8], rows: &[u8]) -> Flow {
+        let bytes = [header, &rows[..rows.len().min(256)]].concat();
+        let start = Witness::of(Cursor::new(bytes), u64::MAX).expect("memory can be read");
+        self.put(SeekFrom::End(0), [part, start.len, start.checksum.into()], true)
+    }
+
+    fn put(&mut self, at: SeekFrom, entry: Entry, syncs: bool) -> Flow {
+        let mut put = || {
+            self.file.seek(at)?;
+            self.file.write_all(entry.map(u64::to_le_bytes).as_flattened())?;
+            if syncs { self.file.sync_data() } else { Ok(()) }
+        };
+        put().map_err(|cause| failed(&self.path, cause))
+    }
+}
+
+fn failed(path: &Path, cause: io::Error) -> Error {
+    Error::io(format_args!("cannot write {}", path.display()), cause)
+}

@@ -1,0 +1,137 @@
+//! A regular file that this job alone writes, and that it checks for the work of others.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, ErrorKind, Flow};
+use crate::io::file::identity::{file_id, resolved};
+
+/// A network file system flushes at each look at a file, so a write is not always followed by one.
+const CHECK_EVERY: Duration = Duration::from_millis(100);
+
+/// It is locked, and written by appending: a file that is cut under the job gets no hole, and keeps
+/// the wrong length that gives the cut away.
+pub(super) struct OwnFile {
+    file: File,
+    /// As the user spelled it, and as it stays when the working directory or a link changes.
+    name: String,
+    path: PathBuf,
+    len: u64,
+    checked: Instant,
+}
+
+impl OwnFile {
+    /// Creates the file if there is none, and cuts nothing.
+    pub(super) fn claim(path: &Path) -> Result<Self, Error> {
+        let failed = |cause| Error::io(format_args!("cannot create {}", path.display()), cause);
+        loop {
+            let file = File::options().append(true).create(true).open(path).map_err(failed)?;
+            // Where there are no locks, the checks of the length still notice a second writer.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Err(Error::invalid(format!(
+                    "cannot write to {}: another process does; wait for that job to end, or give \
+                     each process an output of its own",
+                    path.display()
+                )));
+            }
+            let own = Self::new(file, path, path.display().to_string()).map_err(failed)?;
+            // The last holder of the lock may have put another file in this one's place.
+            if !own.is_replaced().map_err(failed)? {
+                return Ok(own);
+            }
+        }
+    }
+
+    pub(super) fn new(file: File, path: &Path, name: String) -> io::Result<Self> {
+        let len = file.metadata()?.len();
+        Ok(Self { file, name, path: resolved(path), len, checked: Instant::now() })
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn failed(&self, cause: io::Error) -> Error {
+        Error::io(format_args!("cannot write to {}", self.name), cause)
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) -> Flow {
+        self.file.write_all(bytes).map_err(|cause| self.failed(cause))?;
+        self.len += bytes.len() as u64;
+        if self.checked.elapsed() < CHECK_EVERY { Ok(()) } else { self.check() }
+    }
+
+    pub(super) fn cut_to(&mut self, len: u64) -> Flow {
+        if self.len > len {
+            self.file.set_len(len).map_err(|cause| self.failed(cause))?;
+            self.len = len;
+        }
+        Ok(())
+    }
+
+    /// Makes it a copy of another file, and keeps its links and its mode.
+    pub(super) fn refill_from(&mut self, other: &Path) -> Flow {
+        let mut other = File::open(other).map_err(|cause| self.failed(cause))?;
+        self.file.set_len(0).map_err(|cause| self.failed(cause))?;
+        self.len = io::copy(&mut other, &mut self.file).map_err(|cause| self.failed(cause))?;
+        self.flush()
+    }
+
+    /// Whether another file has its path.
+    pub(super) fn is_replaced(&self) -> io::Result<bool> {
+        let own = file_id(&self.file.metadata()?);
+        Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
+    }
+
+    /// Fails unless its path leads to what the job has written, and to nothing more.
+    pub(super) fn check(&mut self) -> Flow {
+        self.checked = Instant::now();
+        let change = match self.path.metadata() {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => "moved or deleted",
+            Err(cause) => return Err(self.failed(cause)),
+            Ok(_) if self.is_replaced().map_err(|cause| self.failed(cause))? => "replaced",
+            Ok(named) if named.len() < self.len => "truncated",
+            Ok(named) if named.len() > self.len => "written to by another program",
+            Ok(_) => return Ok(()),
+        };
+        let why = format!("{} was {change} while the job wrote it", self.name);
+        Err(Error::new(ErrorKind::Io, why))
+    }
+
+    /// Checks the file, and gives the errors that a network file system or a quota has held back.
+    pub(super) fn close(&mut self) -> Flow {
+        self.flush()?;
+        self.check()
+    }
+
+    /// The kernel reports those errors when any descriptor of the file is closed, and `File` would
+    /// ignore them. Closing a copy keeps the lock.
+    fn flush(&self) -> Flow {
+        #[cfg(unix)]
+        let flushed = self.file.try_clone().and_then(|copy| Ok(nix::unistd::close(copy)?));
+        #[cfg(not(unix))]
+        let flushed = self.file.sync_data();
+        flushed.map_err(|cause| self.failed(cause))
+    }
+}
+
+/// A child process that is being started has a copy of the descriptor, which would keep the lock.
+impl Drop for OwnFile {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}

@@ -1,0 +1,162 @@
+//! Replaces a file that has content, so that a job which fails does not cost the user that content.
+//!
+//! | The job's inputs | Its rows go | The old content |
+//! |---|---|---|
+//! | All end | To a hidden draft | Stays until the job has succeeded |
+//! | May end, as a pipe may | To the file itself | Is kept in a hidden copy, and put back on a failure |
+//! | Never end, or it has checkpoints | To the file itself | Stays until the first row or checkpoint |
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::aside::set_aside;
+use super::own_file::OwnFile;
+use crate::error::{Error, Flow};
+use crate::stage::{Ending, Extent};
+
+pub(super) enum Replacement {
+    /// The job writes to `draft`.
+    Drafted {
+        old: OwnFile,
+        draft: Spare,
+    },
+    /// The job's file still has the old content.
+    Uncut {
+        keeps_copy: bool,
+    },
+    Copied {
+        copy: Spare,
+    },
+}
+
+/// A hidden file of ours, which is removed with this value.
+pub(super) struct Spare(PathBuf);
+
+impl Replacement {
+    /// Also gives the file that the job is to write to.
+    pub(super) fn of(old: OwnFile, extent: Extent) -> Result<(Self, OwnFile), Error> {
+        if extent != Extent::Bounded {
+            return Ok((Self::Uncut { keeps_copy: extent == Extent::Unknown }, old));
+        }
+        let (draft, file) = Spare::beside(&old).map_err(|cause| old.failed(cause))?;
+        let new =
+            OwnFile::new(file, &draft.0, old.name().into()).map_err(|cause| old.failed(cause))?;
+        Ok((Self::Drafted { old, draft }, new))
+    }
+
+    pub(super) fn is_uncut(&self) -> bool {
+        matches!(self, Self::Uncut { .. })
+    }
+
+    /// Makes room for the job's rows. Gives what is left to do at the job's end.
+    pub(super) fn make_room(self, file: &mut OwnFile) -> Result<Option<Self>, Error> {
+        let Self::Uncut { keeps_copy } = self else { return Ok(Some(self)) };
+        let copy = || {
+            let (copy, mut to) = Spare::beside(file)?;
+            io::copy(&mut File::open(file.path())?, &mut to).map(|_| Self::Copied { copy })
+        };
+        let copied = keeps_copy
+            .then(copy)
+            .transpose()
+            .map_err(|cause| file.failed(cause))?;
+        file.cut_to(0).map(|()| copied)
+    }
+
+    /// Gives a sentence on where the job's rows are, unless they are where they belong or can be
+    /// had by running the job again.
+    pub(super) fn conclude(
+        self,
+        file: &mut OwnFile,
+        ending: Ending,
+    ) -> Result<Option<String>, Error> {
+        let aside = match (self, ending) {
+            (Self::Uncut { .. }, _)
+            | (Self::Drafted { .. }, Ending::Failed)
+            | (Self::Copied { .. }, Ending::Succeeded | Ending::Stopped) => return Ok(None),
+            (Self::Drafted { mut old, draft }, Ending::Succeeded) => {
+                return publish(&draft, file, &mut old).map(|()| None).map_err(|error| {
+                    match set_aside(&draft.0, 0, old.path()) {
+                        Ok(aside) => {
+                            error.and(format_args!("The job's rows are in {}", aside.display()))
+                        }
+                        Err(_) => error,
+                    }
+                });
+            }
+            (Self::Drafted { old, draft }, Ending::Stopped | Ending::Incomplete) => {
+                set_aside(&draft.0, 0, old.path())?
+            }
+            (Self::Copied { copy }, Ending::Failed | Ending::Incomplete) => {
+                let put_back = set_aside(file.path(), 0, file.path())
+                    .and_then(|aside| file.refill_from(&copy.0).map(|()| aside));
+                put_back.map_err(|error| {
+                    error.and(format_args!("Its old content is in {}", copy.keep().display()))
+                })?
+            }
+        };
+        Ok(Some(format!(
+            "{} is as it was, and the job's rows are in {}",
+            file.name(),
+            aside.display()
+        )))
+    }
+}
+
+/// A rename is atomic, but would lose the old file's other links or its owner, and cannot replace a
+/// file that is mounted.
+fn publish(draft: &Spare, new: &OwnFile, old: &mut OwnFile) -> Flow {
+    if old.is_replaced().map_err(|cause| old.failed(cause))? {
+        return old.check();
+    }
+    let renamed = takes_the_place_of(new.file(), old.file()).unwrap_or(false)
+        && fs::rename(&draft.0, old.path()).is_ok();
+    if renamed { Ok(()) } else { old.refill_from(&draft.0).and_then(|()| old.check()) }
+}
+
+/// Gives `new` the owner and the mode of `old`, and says whether it then stands for it in full.
+fn takes_the_place_of(new: &File, old: &File) -> io::Result<bool> {
+    let old = old.metadata()?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        if old.nlink() > 1 {
+            return Ok(false);
+        }
+        fchown(new, Some(old.uid()), Some(old.gid()))?;
+    }
+    new.set_permissions(old.permissions()).map(|()| true)
+}
+
+impl Spare {
+    /// Only the holder of the output's lock uses its name, so one that a killed job has left is taken
+    /// over. If the output's folder takes no new file, the folder for temporary files serves.
+    fn beside(output: &OwnFile) -> io::Result<(Self, File)> {
+        let mut name = std::ffi::OsString::from(".");
+        name.push(output.path().file_name().unwrap_or_default());
+        name.push(".streamdsl");
+        let checksum = crc32fast::hash(output.path().as_os_str().as_encoded_bytes());
+        let elsewhere = format!("streamdsl-{}-{checksum:08x}", std::process::id());
+        Self::create(&output.path().with_file_name(name))
+            .or_else(|_| Self::create(&std::env::temp_dir().join(elsewhere)))
+    }
+
+    fn create(path: &Path) -> io::Result<(Self, File)> {
+        let _ = fs::remove_file(path);
+        let file = crate::checkpoint::private_file()
+            .append(true)
+            .create_new(true)
+            .open(path)?;
+        Ok((Self(path.into()), file))
+    }
+
+    fn keep(mut self) -> PathBuf {
+        std::mem::take(&mut self.0)
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}

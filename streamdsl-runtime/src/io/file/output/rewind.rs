@@ -1,0 +1,270 @@
+//! The way back to a mark. Only bytes that the job is known to have written are ever removed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::aside::set_aside;
+use super::journal::{History, Journal, Phase, Reach};
+use super::mark::{Mark, absolute};
+use super::names::{self, path_of};
+use super::{Output, Part, Target, claim, has_no_row};
+use crate::checkpoint::{Section, Terms};
+use crate::error::{Error, Flow};
+use crate::stage::Opening;
+
+/// What a restore has found, and will do once the sink is opened.
+pub(super) struct Rewind {
+    mark: Mark,
+    reach: Option<Reach>,
+    /// Whether the mark's part is in its place, and is to be cut back to the mark.
+    has_part: bool,
+    /// The parts that came after it.
+    later: Vec<u64>,
+    /// Whether what is taken back may not be the job's own.
+    is_in_doubt: bool,
+    /// The part to go on with, if the mark's has been moved away or cannot be added to.
+    skips_to: Option<u64>,
+    /// Whether the parts from there on have other columns.
+    has_new_columns: bool,
+}
+
+const NEW_FILE: &str = "write the later rows to a new file, once the old one has been moved away";
+const NEW_PART: &str = "leave it as it is, and go on in a new part";
+
+impl Output {
+    /// `header` is the one that the sink would write now, if it is known before the first row.
+    /// Gives the `columns` and `fields` of the rows that the file has.
+    pub(in crate::io) fn restore(
+        &mut self,
+        section: &Section,
+        header: Option<&[u8]>,
+        terms: &Terms<'_>,
+    ) -> Result<(Option<usize>, Vec<String>), Error> {
+        let mark: Mark = section.only()?;
+        let path = self.file().expect("only a file has a mark");
+        let rolls_as_it_did = self.rolls() == (mark.part > 0);
+        let change = match mark.since {
+            None if mark.path != Some(absolute(path)) || !rolls_as_it_did => {
+                return Ok(Default::default());
+            }
+            None => None,
+            Some(_) if !rolls_as_it_did => Some("it rolls and did not, or did and does not"),
+            Some(_) => header
+                .filter(|header| *header != mark.header)
+                .map(|_| "its columns have changed"),
+        };
+        if let Some(change) = change {
+            let goes_on = rolls_as_it_did && self.rolls();
+            terms.allow(
+                change,
+                "Undo that",
+                if goes_on { "go on in a new part" } else { NEW_FILE },
+            )?;
+            if goes_on {
+                let next = mark.part + 1;
+                self.rewind = Rewind::plan(mark, path, terms)?.map(|rewind| Rewind {
+                    skips_to: rewind.skips_to.or(Some(next)),
+                    has_new_columns: true,
+                    ..rewind
+                });
+            }
+            return Ok(Default::default());
+        }
+        let columns = mark.since.map(|_| (mark.columns, mark.fields.clone()));
+        self.rewind = Rewind::plan(mark, path, terms)?;
+        Ok(columns.filter(|_| self.rewind.is_some()).unwrap_or_default())
+    }
+
+    /// Takes back what was written after the mark, and goes on there.
+    pub(super) fn go_back(&mut self, rewind: Rewind, header: &[u8], opening: &mut Opening) -> Flow {
+        let Rewind { mark, reach, has_part, later, is_in_doubt, skips_to, has_new_columns } =
+            rewind;
+        let path = self.file().expect("only a file has a mark").to_owned();
+        let mut current = has_part
+            .then(|| claim(&path_of(&path, mark.part), opening))
+            .transpose()?;
+        let name = mark.journal.clone().unwrap_or_else(Journal::new_name);
+        self.open_journal(&name, opening)?;
+        if let Some((journal, reach)) = self.journal.as_mut().zip(reach) {
+            journal.reach(Reach { phase: Phase::Rewinding, ..reach })?;
+        }
+
+        let is_kept = is_in_doubt || opening.forgoes_input;
+        let mut asides = Vec::new();
+        for &number in later.iter().rev() {
+            let part = path_of(&path, number);
+            let own = claim(&part, opening)?;
+            asides.extend(
+                (is_kept && own.len() > 0)
+                    .then(|| set_aside(&part, 0, &part))
+                    .transpose()?,
+            );
+            fs::remove_file(&part).map_err(|cause| {
+                Error::io(format_args!("cannot remove {}", part.display()), cause)
+            })?;
+        }
+        if let Some(file) = &mut current {
+            if is_kept && file.len() > mark.written.len {
+                asides.push(set_aside(file.path(), mark.written.len, file.path())?);
+            }
+            file.cut_to(if mark.since.is_some() { mark.written.len } else { 0 })?;
+        }
+        opening.notes.extend(asides.iter().map(|aside: &PathBuf| {
+            format!(
+                "what followed the checkpoint in the output has been moved to {}",
+                aside.display()
+            )
+        }));
+
+        // Until a checkpoint has the new part or the new journal, a crash would meet the old mark.
+        opening.needs_checkpoint |= skips_to.is_some() || reach.is_none();
+        let (number, since) = skips_to.map_or((mark.part, mark.since), |number| (number, None));
+        let file = match current.filter(|_| skips_to.is_none()) {
+            Some(file) => file,
+            None => self.claim_part(number, opening)?,
+        };
+        self.has_rows = mark.since.is_some() && !has_new_columns;
+        self.header = if self.has_rows { mark.header } else { header.into() };
+        (self.part, self.unsynced) =
+            (Some(Part { target: Target::File(file), number, since }), number);
+        self.note_reach(0)
+    }
+}
+
+impl Rewind {
+    /// Gives none if the sink is to start anew.
+    fn plan(mark: Mark, path: &Path, terms: &Terms<'_>) -> Result<Option<Self>, Error> {
+        let journal = terms.directory.zip(mark.journal.as_ref());
+        let history = journal.map(|(directory, name)| History::read(&directory.join(name)));
+        let history = history.transpose()?.flatten();
+        let file = path_of(path, mark.part);
+        let has_part = file.exists();
+        let reach = history.as_ref().map(|history| history.reach);
+        let mut rewind = Self {
+            mark,
+            reach,
+            has_part,
+            later: Vec::new(),
+            is_in_doubt: false,
+            skips_to: None,
+            has_new_columns: false,
+        };
+
+        let (rolls, change) = (rewind.mark.part > 0, rewind.change_in(&file, history.as_ref())?);
+        if let Some(change) = &change {
+            if rewind.mark.since.is_some() || rolls {
+                terms.allow(
+                    change,
+                    "Put it back as it was",
+                    if rolls { NEW_PART } else { NEW_FILE },
+                )?;
+            }
+            if !rolls {
+                return Ok(None);
+            }
+        }
+        if rolls {
+            rewind.find_later_parts(path, history.as_ref())?;
+            rewind.find_moved_parts(path, terms)?;
+        }
+        if change.is_some() {
+            rewind.has_part = false;
+            rewind.skips_to.get_or_insert(rewind.mark.part + 1);
+        }
+        rewind.find_additions(path, terms)?;
+        Ok(Some(rewind))
+    }
+
+    /// How the mark's own file is not what the job wrote.
+    fn change_in(&self, file: &Path, history: Option<&History>) -> Result<Option<String>, Error> {
+        let mark = &self.mark;
+        if !self.has_part {
+            let matters = mark.part == 0 && mark.since.is_some();
+            return Ok(matters.then(|| format!("{} has gone", file.display())));
+        }
+        match (mark.since, history) {
+            (Some(_), _) => mark.written.change_in(file),
+            (None, Some(history))
+                if !history.wrote(mark.part, file)? && !has_no_row(file, &mark.header) =>
+            {
+                Ok(Some(format!("{} has been replaced", file.display())))
+            }
+            (None, _) => Ok(None),
+        }
+    }
+
+    /// Without a journal, the parts that follow the mark's without a gap are likely to be the job's.
+    fn find_later_parts(&mut self, path: &Path, history: Option<&History>) -> Flow {
+        let later = names::existing(path)?
+            .into_iter()
+            .filter(|&number| number > self.mark.part);
+        for number in later {
+            let (file, next) =
+                (path_of(path, number), self.later.last().unwrap_or(&self.mark.part) + 1);
+            let is_own = match history {
+                Some(history) => {
+                    history.wrote(number, &file)?
+                        || (number == history.reach.part && has_no_row(&file, &self.mark.header))
+                }
+                None => number == next,
+            };
+            if is_own {
+                self.later.push(number);
+            }
+        }
+        self.is_in_doubt |= history.is_none() && !self.later.is_empty();
+        Ok(())
+    }
+
+    /// A part may be moved away once the next has begun, or the job has stopped. Its rows are then
+    /// out of reach, and its name is not used again.
+    fn find_moved_parts(&mut self, path: &Path, terms: &Terms<'_>) -> Flow {
+        let Mark { part, written, since, .. } = self.mark;
+        let last = match self.reach {
+            // The last part may have been announced and never made.
+            Some(Reach { part: last, len, phase }) if phase != Phase::Rewinding => {
+                last.max(part) - u64::from(len == 0 && last > part)
+            }
+            _ => part,
+        };
+        let is_there =
+            |number| if number == part { self.has_part } else { self.later.contains(&number) };
+        let Some(moved) = (part..=last).rfind(|&number| !is_there(number)) else { return Ok(()) };
+        let is_at_mark = self
+            .reach
+            .is_some_and(|reach| (reach.part, reach.len) == (part, written.len));
+        if !is_at_mark {
+            terms.allow(
+                format_args!(
+                    "{} has gone, and may have rows from after the checkpoint",
+                    path_of(path, moved).display()
+                ),
+                "Put back the parts that the job wrote last",
+                "write those rows again, in new parts",
+            )?;
+        }
+        self.skips_to = (since.is_some() || !is_at_mark).then_some(moved + 1);
+        Ok(())
+    }
+
+    /// Bytes beyond the journal's reach are another's, unless the machine lost power.
+    fn find_additions(&mut self, path: &Path, terms: &Terms<'_>) -> Flow {
+        let Some(reach) = self.reach else { return Ok(()) };
+        let last = path_of(path, reach.part);
+        let is_longer = last.metadata().is_ok_and(|file| file.len() > reach.len);
+        let is_rewound =
+            (reach.part == self.mark.part && self.has_part) || self.later.contains(&reach.part);
+        if !is_longer || !is_rewound {
+            return Ok(());
+        }
+        self.is_in_doubt = true;
+        if reach.phase != Phase::Closed {
+            return Ok(());
+        }
+        terms.allow(
+            format_args!("something has been added to {} since the job stopped", last.display()),
+            &format!("Remove what follows its first {} bytes", reach.len),
+            "move that to a file beside it",
+        )
+    }
+}

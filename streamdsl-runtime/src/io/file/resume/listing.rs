@@ -1,0 +1,132 @@
+//! Finds the files that a checkpoint knows among those that a source has now.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::io::file::Location;
+use crate::io::file::bytes::Compression;
+use crate::io::file::identity::resolved;
+use crate::io::file::known::{Known, modified};
+use crate::io::file::location::Place;
+
+pub(super) struct Listing {
+    /// A file is taken out once it has been recognised.
+    files: Vec<Option<PathBuf>>,
+    /// Whether one file is named, and one is known. They are then the same, whatever their names.
+    is_lone: bool,
+    by_path: HashMap<PathBuf, usize>,
+    by_time: HashMap<Duration, Vec<usize>>,
+    by_size: HashMap<u64, Vec<usize>>,
+}
+
+/// How much of a file is known.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sought {
+    Whole,
+    ReadPart,
+    Start,
+}
+
+/// The file's path, or else how the file at its old path has changed, if one is there.
+pub(super) type Found = Result<PathBuf, Option<String>>;
+
+impl Listing {
+    pub(super) fn of(location: &Location, known: usize) -> Result<Self, Error> {
+        let mut listing = Self {
+            files: Vec::new(),
+            is_lone: matches!(location.0, Place::File(_)) && known == 1,
+            by_path: HashMap::new(),
+            by_time: HashMap::new(),
+            by_size: HashMap::new(),
+        };
+        for path in location.files()? {
+            let Ok(metadata) = path.metadata() else { continue };
+            let at = listing.files.len();
+            listing.by_path.insert(resolved(&path), at);
+            listing.by_size.entry(metadata.len()).or_default().push(at);
+            if let Some(time) = modified(&metadata) {
+                listing.by_time.entry(time).or_default().push(at);
+            }
+            listing.files.push(Some(path));
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn take(&mut self, file: &Known, sought: Sought) -> Result<Found, Error> {
+        let old_path = resolved(file.path.as_ref());
+        let same_path = if self.is_lone { Some(0) } else { self.by_path.get(&old_path).copied() };
+        let same_path = same_path.filter(|&at| self.files.get(at).is_some_and(Option::is_some));
+        let mut change = None;
+        if let Some(at) = same_path {
+            change = self.change(file, at)?;
+            if change.is_none() {
+                return Ok(Ok(self.take_out(at)));
+            }
+        }
+        // Two files can have the same bytes. Only the one that is being read is sought by them alone,
+        // since it may have grown.
+        let renamed = match (sought, file.witness) {
+            (Sought::ReadPart, Some(read)) if read.len > 0 => Vec::from_iter(0..self.files.len()),
+            _ => file
+                .modified
+                .and_then(|time| self.by_time.get(&time).cloned())
+                .unwrap_or_default(),
+        };
+        for at in renamed {
+            if self.files[at].is_some() && self.change(file, at)?.is_none() {
+                return Ok(Ok(self.take_out(at)));
+            }
+        }
+        let compressed = Compression::EXTENSIONS
+            .iter()
+            .filter_map(|extension| self.by_path.get(&old_path.with_added_extension(extension)))
+            .find(|&&at| self.files[at].is_some());
+        Ok(match compressed.copied() {
+            Some(at) if sought != Sought::ReadPart && change.is_none() => Ok(self.take_out(at)),
+            _ => Err(change),
+        })
+    }
+
+    fn take_out(&mut self, at: usize) -> PathBuf {
+        self.files[at].take().expect("it has not been taken")
+    }
+
+    fn change(&self, file: &Known, at: usize) -> Result<Option<String>, Error> {
+        let path = self.files[at].as_ref().expect("it has not been taken");
+        file.witness.map_or(Ok(None), |witness| witness.change_in(path))
+    }
+
+    /// A new file that cannot be told from one that was read and has gone. Of a file that version 1
+    /// has read, it is known only that it sorted before the `present` one.
+    pub(super) fn possible_copy_of(
+        &self,
+        file: &Known,
+        present: Option<&PathBuf>,
+    ) -> Result<Option<&Path>, Error> {
+        let Some(witness) = file.witness else {
+            let first = self.files.iter().flatten().next();
+            return Ok(first
+                .filter(|first| present.is_some_and(|present| *first < present))
+                .map(|first| &**first));
+        };
+        for &at in self
+            .by_size
+            .get(&witness.len)
+            .filter(|_| witness.len > 0)
+            .into_iter()
+            .flatten()
+        {
+            if self.files[at].is_some() && self.change(file, at)?.is_none() {
+                return Ok(self.files[at].as_deref());
+            }
+        }
+        Ok(None)
+    }
+
+    /// The files that the checkpoint does not know.
+    pub(super) fn rest(self) -> Vec<PathBuf> {
+        self.files.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,236 @@
+//! A file source's place, as a checkpoint has it, and the way from there to the files of today.
+//!
+//! Files are known by their bytes, so they may be moved, and a glob may be spelled otherwise. No
+//! record is read twice or passed over unless the user has accepted that.
+
+mod listing;
+mod rotation;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::listing::{Listing, Sought};
+use super::Location;
+use super::bytes::{Compression, Input};
+use super::cutter::{Bookmark, Header};
+use super::known::Known;
+use super::location::Place;
+use super::options::Reading;
+use super::scan::LineEnd;
+use super::split::Block;
+use crate::checkpoint::{Terms, Witness};
+use crate::error::{Error, Flow, Position, Unit};
+
+pub(super) const LAYOUT: &str = "places in files";
+
+pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> {
+    match &location.0 {
+        Place::Standard => Err("save it to a file, and read or follow that"),
+        Place::File(path) if path.exists() && !path.is_file() && !path.is_dir() => {
+            Err("it is not a regular file")
+        }
+        _ => Ok(LAYOUT),
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Resumption {
+    pub(super) done: Vec<Known>,
+    pub(super) present: Option<Present>,
+    pub(super) unread: Vec<Known>,
+}
+
+/// The file that is being read, and how far.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Present {
+    pub(super) file: Known,
+    pub(super) offset: u64,
+    pub(super) lines: u64,
+    pub(super) line_end: LineEnd,
+    /// Its line and its bytes.
+    pub(super) header: Option<(u64, Vec<u8>)>,
+    /// Whether the file had nothing more.
+    pub(super) is_at_end: bool,
+}
+
+/// What a restored source is to read.
+#[derive(Default)]
+pub(super) struct Remainder {
+    /// The files of earlier runs. Those that have gone are remembered too, as they may come back.
+    pub(super) done: Vec<Known>,
+    /// The place in the first of `paths`, unless that is read from its beginning.
+    pub(super) present: Option<Present>,
+    pub(super) paths: Vec<PathBuf>,
+}
+
+impl Resumption {
+    /// `earlier` are the files that were done before this run.
+    pub(super) fn new(earlier: &[Known], inputs: &[Input], at: &Bookmark) -> Result<Self, Error> {
+        let (done, rest) = inputs.split_at(at.file);
+        let done = done.iter().filter_map(|input| input.finished.get());
+        let present = rest.first().map(|input| Present::new(input, at)).transpose()?;
+        Ok(Self {
+            done: earlier.iter().chain(done).cloned().collect(),
+            present,
+            unread: rest.iter().skip(1).filter_map(|input| input.known.clone()).collect(),
+        })
+    }
+
+    pub(super) fn remainder(
+        self,
+        location: &Location,
+        reading: Reading,
+        terms: &Terms<'_>,
+    ) -> Result<Remainder, Error> {
+        if let (Place::File(log), Some(present), true) =
+            (&location.0, &self.present, reading.follows)
+            && !terms.has_ended
+        {
+            return rotation::remainder(log, present.clone(), terms);
+        }
+        let known = self.done.len() + usize::from(self.present.is_some()) + self.unread.len();
+        let mut listing = Listing::of(location, known)?;
+        let mut remainder = Remainder::default();
+        let mut gone = Vec::new();
+        for file in self.done {
+            match listing.take(&file, Sought::Whole)? {
+                Ok(path) => remainder.done.push(still_whole(file, &path, terms)?),
+                Err(None) => {
+                    gone.push(file.clone());
+                    remainder.done.push(file);
+                }
+                Err(Some(change)) if terms.has_ended => terms.allow(change, PUT_BACK, PASS_OVER)?,
+                Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+            }
+        }
+        if let Some(present) = self.present {
+            remainder.go_on_with(present, &mut listing, reading, terms)?;
+        }
+        let mut unread = Vec::new();
+        for file in &self.unread {
+            match listing.take(file, Sought::Start)? {
+                Ok(path) => unread.push(path),
+                Err(Some(_)) if terms.awaits_repair => {}
+                Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+                Err(None) => {
+                    let change = format!("{} was yet to be read, and has gone", file.path);
+                    terms.allow(change, PUT_BACK, "go on without it")?;
+                }
+            }
+        }
+        for file in &gone {
+            if let Some(copy) = listing.possible_copy_of(file, remainder.paths.first())? {
+                let change = format!(
+                    "{} may be a copy of {}, which has been read",
+                    copy.display(),
+                    file.path
+                );
+                terms.allow(change, "If it is, move it away", "read it as a new file")?;
+            }
+        }
+        let new = listing.rest();
+        if terms.has_ended {
+            for path in new {
+                let change = format!("its input had ended, and {} is new", path.display());
+                terms.allow(change, "Move that away", PASS_OVER)?;
+                remainder.done.push(Known::at(&path, u64::MAX)?);
+            }
+            return Ok(remainder);
+        }
+        unread.extend(new);
+        unread.sort();
+        remainder.paths.extend(unread);
+        Ok(remainder)
+    }
+}
+
+const PUT_BACK: &str = "Put the file back as it was";
+const READ_ANEW: &str = "read the one that is there now from its beginning";
+const PASS_OVER: &str = "go on without reading that";
+
+/// What to remember of a file that was read to its end, and is now at `path`.
+fn still_whole(file: Known, path: &Path, terms: &Terms<'_>) -> Result<Known, Error> {
+    if Compression::of(path).is_some() && Compression::of(file.path.as_ref()).is_none() {
+        return Ok(file);
+    }
+    let now = Known::at(path, u64::MAX)?;
+    if let Some((read, _)) = file.witness.zip(now.witness).filter(|(read, now)| now.len > read.len)
+    {
+        let undo = format!("Move what follows its first {} bytes to another file", read.len);
+        terms.allow(grown(path), &undo, PASS_OVER)?;
+    }
+    Ok(now)
+}
+
+fn grown(path: &Path) -> String {
+    format!("{} had been read to its end, and has grown", path.display())
+}
+
+impl Remainder {
+    fn go_on_with(
+        &mut self,
+        present: Present,
+        listing: &mut Listing,
+        reading: Reading,
+        terms: &Terms<'_>,
+    ) -> Flow {
+        let file = &present.file;
+        match listing.take(file, Sought::ReadPart)? {
+            // Only version 1 has a present file once the input has ended. It does not know the
+            // file's length, but that of its text.
+            Ok(path) if terms.has_ended => {
+                if Input::find(Some(path.clone()))?.has_text_after(present.offset, reading)? {
+                    terms.allow(grown(&path), "Move the new lines to another file", PASS_OVER)?;
+                }
+                self.done.push(Known::at(&path, u64::MAX)?);
+            }
+            Ok(path) => (self.paths, self.present) = (vec![path], Some(present)),
+            Err(None) if present.is_at_end || terms.has_ended => self.done.push(present.file),
+            Err(None) => {
+                let change = format!("{} had not been read to its end, and has gone", file.path);
+                terms.allow(change, PUT_BACK, "go on without the rest of it")?;
+            }
+            Err(Some(_)) if terms.awaits_repair => {}
+            Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+        }
+        Ok(())
+    }
+}
+
+impl Present {
+    fn new(input: &Input, at: &Bookmark) -> Result<Self, Error> {
+        let Bookmark { offset, lines, line_end, ref header, ref open, .. } = *at;
+        // The file's own offset is another if it is compressed or transcoded, but any would do. The
+        // more is known of a log, the better it can be told from the next, which may start alike.
+        let len = if input.follows { offset.max(Witness::SAMPLE) } else { offset };
+        let known = open.as_ref().map(|open| open.known(len)).transpose();
+        let known =
+            known.map_err(|cause| Error::io(format_args!("cannot read {}", input.name), cause))?;
+        let file = known
+            .or_else(|| input.known.clone())
+            .expect("with checkpoints, inputs are known");
+        let size = open.as_ref().map_or(input.size, |open| Some(open.size()));
+        Ok(Self {
+            file,
+            offset,
+            lines,
+            line_end,
+            header: header
+                .as_ref()
+                .map(|header| (header.position.line(), header.block.records().into())),
+            is_at_end: input.compression.is_none() && size == Some(offset),
+        })
+    }
+
+    pub(super) fn bookmark(&self, name: &Arc<str>) -> Bookmark {
+        let header = self.header.as_ref().map(|(line, bytes)| {
+            let mut block = Block::default();
+            block.hold(bytes);
+            Arc::new(Header { block, position: Position::new(name, Unit::Line, *line) })
+        });
+        let Self { offset, lines, line_end, .. } = *self;
+        Bookmark { file: 0, offset, lines, line_end, header, open: None }
+    }
+}

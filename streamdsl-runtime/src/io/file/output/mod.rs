@@ -126,6 +126,11 @@ impl Output {
         &self.options.location
     }
 
+    /// What each part starts with. After a restore, it is the header that the file has.
+    pub(in crate::io) fn header(&self) -> &[u8] {
+        &self.header
+    }
+
     fn rolls(&self) -> bool {
         self.options.roll_size.is_some() || self.options.roll_every.is_some()
     }

@@ -49,7 +49,11 @@ fn job(
                 let is_final = day.timing() == Timing::OnTime;
                 out.collect((day.start().iso_date_in(zone), name.clone(), revenue.cents, is_final));
             })
-            .sink(csv("-").columns(["day", "shop", "cents", "is_final"]));
+            .sink(
+                csv("-")
+                    .guard_formulas()
+                    .columns(["day", "shop", "cents", "is_final"]),
+            );
         unknown.for_each(|sale| eprintln!("no shop {} for the sale at {}", sale.shop, sale.time));
     })
 }

@@ -60,7 +60,11 @@ fn job(log: impl IntoSource<Item = String>) -> Job<'static> {
             .aggregate(Stats, |endpoint, minute, s| {
                 (minute.start(), endpoint.clone(), s.requests, format!("{:.1}", s.p99), s.users)
             })
-            .sink(csv("-").columns(["minute", "endpoint", "requests", "p99_ms", "users"]));
+            .sink(
+                csv("-")
+                    .guard_formulas()
+                    .columns(["minute", "endpoint", "requests", "p99_ms", "users"]),
+            );
     })
 }
 

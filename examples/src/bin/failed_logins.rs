@@ -55,7 +55,7 @@ fn job(logins: impl IntoSource<Item = Login>) -> Job<'static> {
             .key_by(user)
             .in_time_order()
             .process(ThreeInARow)
-            .sink(csv("-").columns(["user", "first", "third"]));
+            .sink(csv("-").guard_formulas().columns(["user", "first", "third"]));
     })
 }
 

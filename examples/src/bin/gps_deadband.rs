@@ -25,7 +25,7 @@ fn job(fixes: impl IntoSource<Item = Fix>, metres: f64) -> Job<'static> {
         source(fixes)
             .key_by(vehicle)
             .deadband(metres, haversine(fields(lat, lon)))
-            .sink(csv("-").columns(["vehicle", "time", "lat", "lon"]));
+            .sink(csv("-").guard_formulas().columns(["vehicle", "time", "lat", "lon"]));
     })
 }
 

@@ -11,24 +11,33 @@ use streamdsl::{ErrorKind, Text, stream};
 
 type Row = (Text, Option<f64>, Option<i64>, Option<u64>);
 
+/// These make a line something other than its fields with commas between them.
+const NOT_PLAIN: [char; 6] = ['"', ' ', '\r', '\n', '\0', '\u{feff}'];
+
 /// `None` if the field is bad, and `Some(None)` if it is empty.
 fn number<N: std::str::FromStr>(field: &str) -> Option<Option<N>> {
     if field.is_empty() { Some(None) } else { field.trim_ascii().parse().ok().map(Some) }
 }
 
-fn expected([text, float, signed, unsigned]: [&str; 4]) -> Option<Row> {
-    Some((text.into(), number(float)?, number(signed)?, number(unsigned)?))
+/// A number that is too large is bad, though `parse` makes infinity of it.
+fn float(field: &str) -> Option<Option<f64>> {
+    let has_digit = field.contains(|c: char| c.is_ascii_digit());
+    number(field).filter(|value| !(has_digit && value.is_some_and(f64::is_infinite)))
+}
+
+fn expected([text, real, signed, unsigned]: [&str; 4]) -> Option<Row> {
+    Some((text.into(), float(real)?, number(signed)?, number(unsigned)?))
 }
 
 fuzz_target!(|text: &str| {
-    let fields = text.split(',').map(|field| field.replace(['"', ' ', '\r', '\n'], ""));
+    let fields = text.split(',').map(|field| field.replace(NOT_PLAIN, ""));
     let fields = Vec::from_iter(fields);
     // The first row shows the types. The last tries each column in turn with any field at all.
     let mut lines = vec![["a", "1", "1", "1"]];
     for field in &fields {
         let or_one = |is_good: bool| if is_good { field.as_str() } else { "1" };
         let good = [
-            number::<f64>(field).is_some(),
+            float(field).is_some(),
             number::<i64>(field).is_some(),
             number::<u64>(field).is_some(),
         ];

@@ -39,12 +39,12 @@ fn read(file: &Path, batch_size: usize) -> (Rows, Option<String>) {
 }
 
 /// False where the source differs from the `csv` crate on purpose. It trims the spaces around a
-/// field, drops a row of nothing but commas, and refuses a stray carriage return, text after a
-/// closing quote, an unclosed quote and bytes that are not UTF-8.
+/// field, and refuses a stray carriage return, text after a closing quote, an unclosed quote, bytes
+/// that are not UTF-8, and a line that starts with a NUL or a byte order mark.
 fn means_the_same_to_both(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
     let mut rest = text.strip_prefix('\u{feff}').unwrap_or(text);
-    if rest.lines().any(|line| !line.is_empty() && line.bytes().all(|byte| byte == b',')) {
+    if rest.lines().any(|line| line.starts_with(['\0', '\u{feff}'])) {
         return false;
     }
     while !rest.is_empty() {

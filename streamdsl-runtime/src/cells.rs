@@ -47,6 +47,14 @@ pub(crate) enum Group {
     List,
 }
 
+/// Whether the order of a map's keys means anything.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyOrder {
+    Fixed,
+    /// It is a hash map, or may be one: equal maps can give their keys in different orders.
+    Arbitrary,
+}
+
 pub(crate) trait Cells {
     fn cell(&mut self, cell: Cell<'_>);
 
@@ -56,28 +64,28 @@ pub(crate) trait Cells {
         Ok(())
     }
 
-    /// A `None`, which may stand for several cells.
-    #[inline(always)]
-    fn none(&mut self) {
-        self.cell(Cell::Null);
-    }
-
     /// A field that serde was told to leave out of this row.
     fn skipped(&mut self) {}
-
-    /// The content of a `Some` follows, until `close_some`.
-    #[inline(always)]
-    fn open_some(&mut self) {}
-
-    #[inline(always)]
-    fn close_some(&mut self) {}
 
     /// A variant with data follows, so the row's width depends on its value.
     fn variant(&mut self) {}
 
+    /// The next cell is the name of a variant without data.
+    #[inline(always)]
+    fn unit_variant(&mut self) {}
+
     /// The name of the field whose cells follow.
     #[inline(always)]
     fn name(&mut self, _name: &str) {}
+
+    /// The group that was just opened is a map.
+    fn map(&mut self, _order: KeyOrder) {}
+
+    /// A key follows, until `close_key`. It `is_field` if the map is a struct with a flattened field,
+    /// and the key is the name of a field.
+    fn open_key(&mut self, _is_field: bool) {}
+
+    fn close_key(&mut self) {}
 
     /// The map key whose value follows. A struct with a flattened field is a map to serde.
     fn key(&mut self, _key: Cell<'_>) {}
@@ -144,6 +152,12 @@ impl<C: Cells> Walker<'_, C> {
         }
         Ok(self)
     }
+
+    fn open_map(&mut self, order: KeyOrder) -> Result<&mut Self, Refusal> {
+        self.cells.open(Group::Fields);
+        self.cells.map(order);
+        Ok(self)
+    }
 }
 
 macro_rules! scalars {
@@ -201,18 +215,11 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
     }
 
     fn serialize_none(self) -> Done {
-        if self.in_key {
-            return self.put(Cell::Null);
-        }
-        self.cells.none();
-        Ok(())
+        self.put(Cell::Null)
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
-        self.cells.open_some();
-        value.serialize(&mut *self)?;
-        self.cells.close_some();
-        Ok(())
+        value.serialize(self)
     }
 
     /// Takes no cell, so that the key of `window_all` leaves no gap in a row.
@@ -225,6 +232,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
+        self.cells.unit_variant();
         self.put(Cell::Text(variant))
     }
 
@@ -273,8 +281,24 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         self.open(Group::Fields, Some(name))
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, Refusal> {
-        self.open(Group::Fields, None)
+    /// A struct with a flattened field has no length, and does not show what kind of map that is.
+    fn serialize_map(self, len: Option<usize>) -> Result<Self, Refusal> {
+        self.open_map(if len.is_some() { KeyOrder::Fixed } else { KeyOrder::Arbitrary })
+    }
+
+    /// Serde has no other way to tell a hash map, of whichever crate, from an ordered one.
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: I,
+    ) -> Done {
+        let outer_type = std::any::type_name::<I>().split('<').next();
+        let is_hashed = outer_type.is_some_and(|name| name.ends_with("HashMap"));
+        let mut map =
+            self.open_map(if is_hashed { KeyOrder::Arbitrary } else { KeyOrder::Fixed })?;
+        for (key, value) in entries {
+            ser::SerializeMap::serialize_entry(&mut map, &key, &value)?;
+        }
+        ser::SerializeMap::end(map)
     }
 
     #[inline(always)]
@@ -328,10 +352,18 @@ groups! {
             Ok(())
         }
     };
-    SerializeStructVariant Fields serialize_field(name);
+    SerializeStructVariant Fields serialize_field(name) {
+        fn skip_field(&mut self, name: &'static str) -> Done {
+            ser::SerializeStruct::skip_field(self, name)
+        }
+    };
     SerializeMap Fields serialize_value() {
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
-            key.serialize(&mut Walker { cells: &mut *self.cells, in_key: true, in_time: false })
+            // Derived code gives a field's name as a `str`, and a map's own keys are all `Sized`.
+            self.cells.open_key(size_of::<&T>() > size_of::<usize>());
+            key.serialize(&mut Walker { cells: &mut *self.cells, in_key: true, in_time: false })?;
+            self.cells.close_key();
+            Ok(())
         }
     };
 }

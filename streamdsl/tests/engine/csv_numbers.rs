@@ -1,4 +1,5 @@
-//! The CSV source reads a number exactly when `str::parse` does, and as the same bits.
+//! The CSV source reads a number exactly when `str::parse` does, and as the same bits, except
+//! that a number too large for its float is bad.
 
 use std::fmt::Debug;
 use std::str::FromStr;
@@ -34,7 +35,10 @@ fn agrees<N: FromStr + DeserializeOwned + Debug + Send + 'static>() {
     let mut rng = Rng::with_seed(3);
     let random = (0..6000).map(|_| spelling(&mut rng));
     let spellings = EDGES.split(' ').map(String::from).chain(random);
-    let (good, bad): (Vec<_>, Vec<_>) = spellings.partition(|text| text.parse::<N>().is_ok());
+    let overflows =
+        |text: &str, number: N| format!("{number:?}").ends_with("inf") && !text.contains("inf");
+    let is_good = |text: &String| text.parse().is_ok_and(|number| !overflows(text, number));
+    let (good, bad): (Vec<_>, Vec<_>) = spellings.partition(is_good);
 
     // The digits of the first column are within reach of a load that ends in the second.
     let file = String::from_iter(good.iter().map(|text| format!("987654321,{text}\n")));

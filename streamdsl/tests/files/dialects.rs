@@ -45,13 +45,14 @@ fn any_mix_of_habits_gives_the_clean_rows() {
 }
 
 #[test]
-fn a_blank_row_is_dropped_even_if_the_type_could_hold_it() {
+fn a_blank_row_is_dropped_only_if_the_type_cannot_hold_it() {
     let folder = Folder::new();
     let file = folder.file("in", "a,1\n,\n,2\n".repeat(20) + "\"\",\n");
-    let some = [("a".to_owned(), Some(1)), (String::new(), Some(2))];
-    let expected = Vec::from_iter(some.into_iter().cycle().take(40).chain([Default::default()]));
+    let some = [("a".to_owned(), Some(1)), Default::default(), (String::new(), Some(2))];
+    let expected = Vec::from_iter(some.into_iter().cycle().take(60).chain([Default::default()]));
     assert_eq!(rows(|| csv::<(String, Option<u8>)>(&file)), expected);
-    assert_eq!(written(&expected[39..], |path| csv(path)), ",2\n\"\",\n");
+    assert_eq!(written(&expected[59..], |path| csv(path)), ",2\n\"\",\n");
+    assert_eq!(refused(|| csv::<(String, u8)>(&file), &["line 61"]).len(), 40);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::columns::{Column, Kind};
-use super::index::{LEAST_USUAL, Masks, index_by, spell};
+use super::index::{LEAST_USUAL, MARK_START, Masks, index_by, spell};
 
 fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -55,7 +55,9 @@ fn index_wide<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
                     _mm256_cmpeq_epi8(half, bytes(b',')),
                     _mm256_cmpeq_epi8(half, bytes(b'\n')),
                 );
-                (_mm256_movemask_epi8(ends) as u32, _mm256_or_si256(half, ends))
+                let marks = _mm256_cmpeq_epi8(half, bytes(MARK_START));
+                let least = _mm256_andnot_si256(marks, _mm256_or_si256(half, ends));
+                (_mm256_movemask_epi8(ends) as u32, least)
             };
             let ((low, low_least), (high, high_least)) = (split(halves[0]), split(halves[1]));
             let rare = _mm256_subs_epu8(bytes(LEAST_USUAL), _mm256_min_epu8(low_least, high_least));

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::index::{LEAST_USUAL, Masks, index_by};
+use super::index::{LEAST_USUAL, MARK_START, Masks, index_by};
 
 /// As `index::index`, or `Err` with the buffer if the processor cannot.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
@@ -27,7 +27,7 @@ fn index_wide<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
         let block: __m512i = cast(*block);
         let is = |byte| _mm512_cmpeq_epi8_mask(block, bytes(byte));
         let (newlines, low) = (is(b'\n'), _mm512_cmplt_epu8_mask(block, bytes(LEAST_USUAL)));
-        Masks { delimiters: is(b',') | newlines, has_rare: low != newlines }
+        Masks { delimiters: is(b',') | newlines, has_rare: (low | is(MARK_START)) != newlines }
     };
     index_by(padded, ends, masks, |delimiters, base, out| {
         let found: [__m128i; 4] = cast(_mm512_maskz_compress_epi8(delimiters, places));

@@ -104,7 +104,14 @@ impl Column<'_> {
             Kind::Float => self.fill_by(
                 words,
                 |bytes, start, end| number::decimal(bytes, start, end).map(f64::to_bits),
-                |field| field.parse().ok().map(f64::to_bits),
+                // Only `row` can tell `inf` from a number that is too large.
+                |field| {
+                    field
+                        .parse()
+                        .ok()
+                        .filter(|x: &f64| !x.is_infinite())
+                        .map(f64::to_bits)
+                },
             ),
         }
     }

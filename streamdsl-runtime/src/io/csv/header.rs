@@ -1,31 +1,37 @@
-//! Feeds a record's fields to serde under the names of their columns.
+//! Matches the names of a file's columns with the row type's fields.
 
-use serde::de::value::StrDeserializer;
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
+use serde::de::DeserializeOwned;
 
-use super::probe::{self, Verdict};
-use super::row::{Fields, Reason, Refusal};
+use super::buffered::Buffered;
+use super::probe::{self, MapKind, Verdict};
+use super::row::Fields;
 use super::{Dialect, hints};
 use crate::error::{Error, ErrorKind, Position, excerpt};
 use crate::flow::Flow;
 use crate::io::names::{are_close, field_for};
-use crate::time::Timestamp;
+
+/// No field has this name. A map whose keys are an enum refuses it.
+const UNLIKELY_NAME: &str = "\0";
 
 /// A worker's copy of the column names, matched with the row type's fields.
+#[derive(Clone)]
 pub(super) struct Names {
     /// Respelled as the fields that they match.
     pub(super) columns: Vec<String>,
-    written: Vec<String>,
+    pub(super) written: Vec<String>,
     position: Position,
     /// For a struct, each field's names, and each field's column.
     fields: Vec<&'static [&'static str]>,
     places: Vec<Option<usize>>,
     /// Whether it will take a real record to tell if a field with no column has a default.
     is_in_doubt: bool,
-    /// How the row type takes the columns. That of a map is known once one has been filled.
+    /// How the row type takes the columns.
     pub(super) order: Order,
+    /// If serde reads the row type through a buffer, what has been learned of its fields.
+    pub(super) buffered: Option<Buffered>,
 }
 
+#[derive(Clone)]
 pub(super) enum Order {
     ByPosition,
     /// It is a struct, and these are the columns of its fields.
@@ -48,13 +54,33 @@ impl Names {
             places: Vec::new(),
             is_in_doubt: false,
             order: Order::ByPosition,
+            buffered: None,
         };
         if let Some(fields) = probe::fields::<T>() {
             names.find(fields)?;
             names.is_in_doubt = names.places.contains(&None);
             names.settle::<T>(None, dialect)?;
+        } else if let Some(kind) = probe::map_kind::<T>(UNLIKELY_NAME, dialect)
+            .or_else(|| probe::map_kind::<T>(names.written.first()?, dialect))
+        {
+            names.order = Order::ByName;
+            match kind {
+                MapKind::Buffered => names.buffered = Some(Buffered::default()),
+                MapKind::Plain => names.check_distinct()?,
+            }
         }
         Ok(names)
+    }
+
+    /// A map would keep only the last of two columns with one name. A spreadsheet's spare columns
+    /// have none.
+    fn check_distinct(&self) -> Flow {
+        let mut seen = std::collections::HashSet::new();
+        let repeated = self
+            .written
+            .iter()
+            .find(|name| !name.is_empty() && !seen.insert(*name));
+        repeated.map_or(Ok(()), |name| Err(self.twice(name)))
     }
 
     fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Flow {
@@ -79,10 +105,10 @@ impl Names {
             self.places.push(places.first().copied());
         }
         // A default would hide that the field has missed its column.
-        for (names, _) in fields.iter().zip(&self.places).filter(|(_, place)| place.is_none()) {
-            let mut unused = self.columns.iter().filter(|column| !all.contains(&column.as_str()));
-            if let Some(column) = unused.find(|column| names.iter().any(|n| are_close(n, column))) {
-                return Err(self.misses(names[0], column));
+        self.fields = fields;
+        for (names, place) in self.fields.iter().zip(&self.places) {
+            if let (None, Some(error)) = (place, self.near_miss(names)) {
+                return Err(error);
             }
         }
         // Two columns for one field are left for serde to refuse.
@@ -95,7 +121,6 @@ impl Names {
         self.order = places
             .filter(|places| places.len() == found)
             .map_or(Order::ByName, Order::Fields);
-        self.fields = fields;
         Ok(())
     }
 
@@ -122,112 +147,57 @@ impl Names {
 
     /// The error for a field with these names and no column.
     pub(super) fn lacks(&self, names: &[&str], dialect: &Dialect) -> Error {
-        let hint = if self.places.iter().any(Option::is_some) {
-            "; if it may be absent, give its field `#[serde(default)]`".into()
-        } else {
-            hints::for_shape(&self.written, dialect).unwrap_or(hints::FOR_HEADER.into())
+        if let Some(error) = self.near_miss(names) {
+            return error;
+        }
+        let is_header = self.places.iter().any(Option::is_some);
+        let hint = match hints::for_shape(&self.written, dialect) {
+            Some(hint) if !is_header => hint,
+            _ if !is_header && (self.buffered.is_none() || self.written.len() == 1) => {
+                hints::FOR_HEADER.into()
+            }
+            _ if self.unused().next().is_some() => hints::FOR_OTHER_COLUMN.into(),
+            _ => hints::FOR_ABSENT_COLUMN.into(),
         };
         let names = Vec::from_iter(names.iter().map(|name| excerpt(name))).join(" or ");
         let header = excerpt(&dialect.join(&self.written));
         self.fault(format!("the header has no column {names}: {header}{hint}"))
     }
 
-    /// The error for a field whose name is close to that of a column, but does not match it.
-    pub(super) fn misses(&self, field: &str, column: &str) -> Error {
-        let (field, column) = (excerpt(field), excerpt(column));
-        self.fault(format!(
+    /// The error for a header in which the row type has found none of its fields.
+    pub(super) fn lacks_all(&self, dialect: &Dialect) -> Error {
+        let hint = hints::for_shape(&self.written, dialect).unwrap_or(hints::FOR_HEADER.into());
+        let header = excerpt(&dialect.join(&self.written));
+        self.fault(format!("the header has no column for any field: {header}{hint}"))
+    }
+
+    /// The columns that are not known to be any field's.
+    fn unused(&self) -> impl Iterator<Item = &String> {
+        let is_used = |column: &str| self.fields.iter().any(|names| names.contains(&column));
+        self.columns.iter().filter(move |column| !is_used(column))
+    }
+
+    /// The error for a field with no column, if its name is close to that of an unused one.
+    fn near_miss(&self, names: &[&str]) -> Option<Error> {
+        // NULs between the letters are a sign of UTF-16, which has a hint of its own.
+        if self.written.iter().any(|name| name.contains('\0')) {
+            return None;
+        }
+        let column = self
+            .unused()
+            .find(|column| names.iter().any(|name| are_close(name, column)))?;
+        let (field, column) = (excerpt(names[0]), excerpt(column));
+        Some(self.fault(format!(
             "the header has no column {field}, but it has {column}; if that is the one, give the \
              field `#[serde(rename = {column})]`, and if not, read it into a field of its own"
-        ))
+        )))
     }
 
     pub(super) fn twice(&self, name: &str) -> Error {
         self.fault(format!("the header has the column {} twice", excerpt(name)))
     }
 
-    fn fault(&self, why: String) -> Error {
+    pub(super) fn fault(&self, why: String) -> Error {
         Error::new(ErrorKind::Record, why).at(Some(self.position.clone()))
-    }
-}
-
-/// A struct or a map is filled by name. Any other row type is filled by position.
-pub(super) struct Named<'n, 'de> {
-    pub(super) fields: &'n mut Fields<'de>,
-    pub(super) names: &'n mut Names,
-}
-
-macro_rules! by_position {
-    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Refusal> {
-            self.fields.$method($($argument,)* visitor)
-        }
-    )*};
-}
-
-impl<'de> de::Deserializer<'de> for Named<'_, 'de> {
-    type Error = Refusal;
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Refusal> {
-        visitor.visit_map(Columns { fields: self.fields, names: self.names.columns.iter() })
-    }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        self.names.order = Order::ByName;
-        visitor.visit_map(Columns { fields: self.fields, names: self.names.columns.iter() })
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        self.deserialize_map(visitor)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Refusal> {
-        if name == Timestamp::NEWTYPE {
-            return self.fields.deserialize_newtype_struct(name, visitor);
-        }
-        visitor.visit_newtype_struct(self)
-    }
-
-    by_position! {
-        deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
-        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
-        deserialize_option() deserialize_unit() deserialize_seq() deserialize_identifier()
-        deserialize_ignored_any() deserialize_unit_struct(name: &'static str)
-        deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
-        deserialize_enum(name: &'static str, variants: &'static [&'static str])
-    }
-}
-
-struct Columns<'n, 'de> {
-    fields: &'n mut Fields<'de>,
-    names: std::slice::Iter<'n, String>,
-}
-
-impl<'de> de::MapAccess<'de> for Columns<'_, 'de> {
-    type Error = Refusal;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Refusal> {
-        match self.names.next() {
-            Some(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
-            None if self.fields.is_done => Ok(None),
-            None => Err(Reason::TooManyFields.into()),
-        }
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Refusal> {
-        seed.deserialize(&mut *self.fields)
     }
 }

@@ -11,7 +11,7 @@ const USUAL: usize = 10;
 /// newline, and returns that part of it.
 ///
 /// Gives `None` unless the chunk is plain: no quote, carriage return, blank line or space beside a
-/// delimiter.
+/// delimiter, and no line that starts with a NUL or may start with a byte order mark.
 pub(super) fn index<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
     #[cfg(target_arch = "x86_64")]
     let ends =
@@ -82,13 +82,17 @@ fn is_plain(from: &[u8]) -> bool {
             u8x16::from_array(*window[at..].first_chunk().unwrap()).simd_eq(u8x16::splat(byte))
         };
         let is_delimiter = |at| is(at, b',') | is(at, b'\n');
-        odd |= is(at, b'"') | is(at, b'\r') | is(at, b'\n') & is(at - 1, b'\n');
+        odd |= is(at, b'"') | is(at, b'\r');
+        odd |= is(at - 1, b'\n') & (is(at, b'\n') | is(at, 0) | is(at, MARK_START));
         odd |= is(at, b' ') & (is_delimiter(at - 1) | is_delimiter(at + 1));
     }
     odd.to_bitmask() == 0
 }
 
-/// Quotes, spaces and carriage returns are all below this. So is the newline, which is not rare.
+/// The first byte of a byte order mark. Few other characters start with it.
+pub(super) const MARK_START: u8 = 0xef;
+
+/// NULs, quotes, spaces and carriage returns are all below this. So is the newline, which is not rare.
 pub(super) const LEAST_USUAL: u8 = b'#';
 
 pub(super) struct Masks {
@@ -105,7 +109,7 @@ impl Masks {
             let part = u8x16::from_array(*part);
             let ends = part.simd_eq(u8x16::splat(b',')) | part.simd_eq(u8x16::splat(b'\n'));
             delimiters |= u64::from(ends.to_bitmask()) << shift;
-            least = least.min(part | ends);
+            least = least.min((part | ends) & !part.simd_eq(u8x16::splat(MARK_START)));
         }
         let is_rare = least.min(u8x16::splat(LEAST_USUAL - 1)).simd_eq(least);
         Self { delimiters, has_rare: is_rare.to_bitmask() != 0 }
@@ -125,7 +129,8 @@ mod tests {
             let mut padded = vec![b'\n'; PAD];
             padded.extend((0..random.usize(..300)).map(|_| match random.u32(..400) {
                 rare @ 0..3 => b" \"\r"[rare as usize],
-                3..20 => b'\n',
+                3..6 => [0, MARK_START][random.usize(..2)],
+                6..20 => b'\n',
                 20..150 => b',',
                 _ => b'x',
             }));
@@ -137,7 +142,7 @@ mod tests {
                 assert_eq!(ends, narrower);
             }
             let is_odd = |pair: &[u8]| match pair {
-                [_, b'"' | b'\r'] | b"\n\n" => true,
+                [_, b'"' | b'\r'] | [b'\n', b'\n' | 0 | MARK_START] => true,
                 [b' ', other] | [other, b' '] => b",\n".contains(other),
                 _ => false,
             };

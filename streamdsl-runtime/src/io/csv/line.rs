@@ -1,19 +1,31 @@
 //! Writes one row, or the header for it, as a line of CSV.
 
-use serde::Serialize;
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use super::Dialect;
-use crate::cells::{Cell, Cells, Group, walk};
-use crate::error::Error;
+use foldhash::quality::FixedState;
+
+use super::{Dialect, Quoting};
+use crate::cells::{Cell, Cells, Group};
+use crate::error::{Error, ErrorKind, excerpt};
 use crate::time::{Spelled, Timestamp};
 
+const FOR_QUOTES: &str = "it needs quotes, and the file has none; add `.quoting(true)` to the sink \
+    and to the source that reads the file";
+
+const FOR_CHOICE: &str = "some readers of TSV would drop its quotes; add `.quoting(false)` to write \
+    it as it is, or `.quoting(true)` to quote it as in CSV";
+
 /// How a sink writes its cells.
+#[derive(Clone)]
 pub struct Style {
     pub(super) dialect: Dialect,
     pub(super) guards_formulas: bool,
-    /// As [`Shape`] has them, if the row type has a sample.
-    pub(super) options: Vec<Vec<usize>>,
 }
+
+/// A hash of a row's names and nesting, but not of its values. Rows with the same
+/// signature have the same [`Shape`](super::shape::Shape), which costs far more to find.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Signature(u64);
 
 /// Writes a separator after each cell, and turns the last into a newline.
 pub(super) struct Line<'o> {
@@ -21,39 +33,57 @@ pub(super) struct Line<'o> {
     out: &'o mut Vec<u8>,
     start: usize,
     cells: usize,
-    /// How many `Some`s have been opened since the last cell.
-    somes: usize,
-    /// Whether it holds a list or a variant with data, and so may differ from other rows in width.
-    is_free: bool,
+    signature: u64,
+    /// Why the dialect cannot hold this row.
+    fault: Option<Box<str>>,
 }
 
 impl<'o> Line<'o> {
     #[inline(always)]
     pub(super) fn new(style: &'o Style, out: &'o mut Vec<u8>) -> Self {
-        Self { style, start: out.len(), out, cells: 0, somes: 0, is_free: false }
+        Self { style, start: out.len(), out, cells: 0, signature: 0, fault: None }
     }
 
-    pub(super) fn header(style: &Style, names: &[String]) -> Vec<u8> {
+    pub(super) fn header(style: &Style, names: &[String]) -> Result<Vec<u8>, Error> {
         let mut header = Vec::new();
         let mut line = Line::new(style, &mut header);
         names.iter().for_each(|name| line.cell(Cell::Text(name)));
-        line.end();
-        header
+        line.end()?;
+        Ok(header)
     }
 
-    /// Gives the number of cells, if all rows should have that many.
+    /// The names in a line that `header` wrote.
+    pub(super) fn names(header: &[u8], dialect: &Dialect) -> Vec<String> {
+        let name = |cell: &[u8]| match cell {
+            [b'"', inside @ .., b'"'] if dialect.quoting == Quoting::On => {
+                String::from_utf8_lossy(inside).replace("\"\"", "\"")
+            }
+            bare => String::from_utf8_lossy(bare).into(),
+        };
+        split_cells(header, dialect).into_iter().map(name).collect()
+    }
+
     #[inline(always)]
-    pub(super) fn end(self) -> Option<usize> {
+    pub(super) fn end(mut self) -> Result<Signature, Error> {
         if self.out.len() == self.start + self.cells {
-            // A row of nothing but separators would be read as a blank line.
-            self.out.truncate(self.start);
-            self.out.extend_from_slice(b"\"\"");
-            self.out
-                .resize(self.out.len() + self.cells.max(1), self.style.dialect.separator);
+            self.fault = end_blank_row(self.out, self.start, &self.style.dialect)
+                .err()
+                .map(Into::into);
         }
         self.out.pop();
         self.out.push(b'\n');
-        (!self.is_free).then_some(self.cells)
+        match self.fault {
+            None => Ok(Signature(self.signature.wrapping_add(self.cells as u64))),
+            Some(why) => Err(Error::new(ErrorKind::Record, String::from(why))),
+        }
+    }
+
+    /// Adds an event, and the place in the row where it came, to the signature.
+    #[inline(always)]
+    fn sign(&mut self, event: u64) {
+        const ODD: u128 = 0x9e37_79b9_7f4a_7c15;
+        let product = u128::from(self.signature ^ event ^ (self.cells as u64) << 40) * ODD;
+        self.signature = product as u64 ^ (product >> 64) as u64;
     }
 
     #[inline]
@@ -71,7 +101,27 @@ impl<'o> Line<'o> {
         }
     }
 
+    /// Writes text as it is, if a source with the same options would read it back.
+    fn without_quotes(&mut self, prefix: &str, text: &str) {
+        let Dialect { separator, quoting, .. } = self.style.dialect;
+        let whole = [prefix, text].concat();
+        let remedy = if whole.contains([char::from(separator), '\n', '\r'])
+            || whole.starts_with(['\0', '\u{feff}'])
+        {
+            Some(FOR_QUOTES)
+        } else {
+            quoting.is_in_doubt_of(whole.as_bytes()).then_some(FOR_CHOICE)
+        };
+        if let (Some(remedy), None) = (remedy, &self.fault) {
+            self.fault = Some(format!("cannot write {}: {remedy}", excerpt(text)).into());
+        }
+        self.out.extend_from_slice(whole.as_bytes());
+    }
+
     fn quoted(&mut self, prefix: &str, text: &str) {
+        if self.style.dialect.quoting != Quoting::On {
+            return self.without_quotes(prefix, text);
+        }
         self.out.push(b'"');
         self.out.extend_from_slice(prefix.as_bytes());
         for (number, part) in text.split('"').enumerate() {
@@ -104,7 +154,7 @@ impl<'o> Line<'o> {
     #[inline(always)]
     fn end_cell(&mut self) {
         self.out.push(self.style.dialect.separator);
-        (self.cells, self.somes) = (self.cells + 1, 0);
+        self.cells += 1;
     }
 }
 
@@ -133,83 +183,74 @@ impl Cells for Line<'_> {
         Ok(())
     }
 
-    fn none(&mut self) {
-        let widths = self.style.options.get(self.cells);
-        match widths.and_then(|widths| widths.get(self.somes)) {
-            Some(0) => self.somes += 1,
-            width => (0..*width.unwrap_or(&1)).for_each(|_| self.end_cell()),
-        }
-    }
-
     fn skipped(&mut self) {
-        self.none();
-    }
-
-    #[inline(always)]
-    fn open_some(&mut self) {
-        self.somes += 1;
+        self.end_cell();
     }
 
     fn variant(&mut self) {
-        self.is_free = true;
+        self.sign(1);
+    }
+
+    /// Serde's names are static, so the address stands for the text, which then need not be read.
+    #[inline(always)]
+    fn name(&mut self, name: &str) {
+        self.sign(name.as_ptr().addr() as u64 ^ (name.len() as u64) << 56);
+    }
+
+    fn key(&mut self, key: Cell<'_>) {
+        let mut hasher = FixedState::default().build_hasher();
+        match key {
+            Cell::Text(text) => text.hash(&mut hasher),
+            other => {
+                let mut text = Vec::new();
+                other.write_to(&mut text);
+                text.hash(&mut hasher);
+            }
+        }
+        self.sign(hasher.finish());
     }
 
     #[inline(always)]
     fn open(&mut self, group: Group) {
-        self.is_free |= group == Group::List;
+        self.sign(if group == Group::List { 2 } else { 3 });
+    }
+
+    #[inline(always)]
+    fn close(&mut self, _group: Group) {
+        self.sign(4);
     }
 }
 
-/// The columns of a row.
-#[derive(Default)]
-pub(super) struct Shape {
-    /// Each cell is named after its innermost field, or else after its place.
-    pub(super) names: Vec<String>,
-    /// For each cell, the widths of the `Some`s that start at it, outermost first.
-    pub(super) options: Vec<Vec<usize>>,
-    name: Vec<u8>,
-    /// The places in `options` of the `Some`s that are open.
-    open: Vec<(usize, usize)>,
-}
-
-impl Shape {
-    pub(super) fn of(row: &impl Serialize) -> Result<Self, Error> {
-        let mut shape = Self::default();
-        walk(row, &mut shape).map(|()| shape)
+/// Finishes a row that so far is nothing but a separator for each cell, from `start` on. Quotes tell
+/// it from a blank line, and from the blank rows of a spreadsheet.
+#[cold]
+pub(super) fn end_blank_row(
+    out: &mut Vec<u8>,
+    start: usize,
+    dialect: &Dialect,
+) -> Result<(), String> {
+    let cells = out.len() - start;
+    if cells == 0 {
+        out.push(dialect.separator);
     }
-}
-
-impl Cells for Shape {
-    fn cell(&mut self, _cell: Cell<'_>) {
-        self.names.push(match &std::mem::take(&mut self.name)[..] {
-            [] => format!("column_{}", self.names.len() + 1),
-            name => String::from_utf8_lossy(name).into(),
-        });
-    }
-
-    fn skipped(&mut self) {
-        self.cell(Cell::Null);
-    }
-
-    fn open_some(&mut self) {
-        let cell = self.names.len();
-        self.options.resize(cell + 1, Vec::new());
-        self.open.push((cell, self.options[cell].len()));
-        self.options[cell].push(0);
-    }
-
-    fn close_some(&mut self) {
-        if let Some((cell, at)) = self.open.pop() {
-            self.options[cell][at] = self.names.len() - cell;
+    match dialect.quoting {
+        Quoting::On => drop(out.splice(start..start, *b"\"\"")),
+        _ if cells < 2 => {
+            return Err(format!("cannot write a row of one empty cell: {FOR_QUOTES}"));
         }
+        _ => {}
     }
+    Ok(())
+}
 
-    fn name(&mut self, name: &str) {
-        self.key(Cell::Text(name));
-    }
-
-    fn key(&mut self, key: Cell<'_>) {
-        self.name.clear();
-        key.write_to(&mut self.name);
-    }
+/// The cells of a line that [`Line`] wrote, as they were written. Only an empty one loses its quotes.
+pub(super) fn split_cells<'l>(line: &'l [u8], dialect: &Dialect) -> Vec<&'l [u8]> {
+    let (has_quotes, mut is_in_quotes) = (dialect.quoting == Quoting::On, false);
+    let cells = line[..line.len() - 1].split(|&byte| {
+        is_in_quotes ^= has_quotes && byte == b'"';
+        byte == dialect.separator && !is_in_quotes
+    });
+    cells
+        .map(|cell| if has_quotes && cell == b"\"\"" { &[] } else { cell })
+        .collect()
 }

@@ -1,11 +1,15 @@
 //! One row as a whole message, with no file around it.
 
+use std::sync::OnceLock;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Dialect;
-use super::line::{Line, Style};
+use super::line::{Line, Signature, Style};
+use super::placement::FileColumns;
 use super::reader::Decoder;
+use super::shape::Shape;
+use super::{Dialect, Quoting};
 use crate::cells::walk;
 use crate::error::{Error, ErrorKind};
 use crate::flow::Flow;
@@ -13,7 +17,7 @@ use crate::io::file::{Part, Rejects};
 use crate::time::TimeFormat;
 
 fn dialect(times: TimeFormat) -> Dialect {
-    Dialect { separator: b',', decimal_comma: false, times }
+    Dialect { separator: b',', quoting: Quoting::On, decimal_comma: false, times }
 }
 
 pub(in crate::io) struct MessageReader {
@@ -40,18 +44,35 @@ impl MessageReader {
     }
 }
 
-pub(in crate::io) struct MessageWriter(Style);
+pub(in crate::io) struct MessageWriter {
+    style: Style,
+    /// The columns that the first row set, and its signature if its cells were in their order.
+    first: OnceLock<(FileColumns, Option<Signature>)>,
+}
 
 impl MessageWriter {
     pub(in crate::io) fn new(times: TimeFormat) -> Self {
-        Self(Style { dialect: dialect(times), guards_formulas: false, options: Vec::new() })
+        let style = Style { dialect: dialect(times), guards_formulas: false };
+        Self { style, first: OnceLock::new() }
     }
 
-    /// It has no line end.
+    /// Appends the row with no line end. Its fields keep the places that they had in the first row.
     pub(in crate::io) fn write(&self, row: &impl Serialize, out: &mut Vec<u8>) -> Flow {
-        let mut line = Line::new(&self.0, out);
+        let start = out.len();
+        let mut line = Line::new(&self.style, out);
         walk(row, &mut line)?;
-        line.end();
+        let signature = line.end()?;
+        if self.first.get().is_none_or(|(_, usual)| *usual != Some(signature)) {
+            let shape = Shape::of(row)?;
+            let (columns, _) = self.first.get_or_init(|| {
+                let columns = FileColumns::of(&shape, false);
+                let is_in_order = columns.place(&shape).is_in_order;
+                (columns, is_in_order.then_some(signature))
+            });
+            let line = out.split_off(start);
+            let written = columns.place(&shape).write(&line, &self.style.dialect, out);
+            written.map_err(|why| Error::new(ErrorKind::Record, why))?;
+        }
         out.pop();
         Ok(())
     }

@@ -2,12 +2,17 @@
 //!
 //! On any worker, `reader` has `index` find the fields of a plain chunk, or `unquote` rewrite one
 //! that is not plain; then `records` has `columns` parse them a column at a time, and `parsed` hand
-//! them to serde. Any record that this cannot do goes through `row`, which defines the format.
+//! them to serde. Any record that this cannot do goes through `record` and `row`, which define the
+//! format. For a row type that hides its fields' types, `buffered` finds them out.
+//!
+//! On the way out, `line` encodes a row, `shape` finds the field behind each of its cells, and
+//! `placement` gives each field its column.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod buffered;
 mod columns;
 mod header;
 mod hints;
@@ -15,13 +20,18 @@ mod index;
 mod line;
 #[cfg(feature = "kafka")]
 mod message;
+mod notes;
 mod number;
+mod offer;
 mod parsed;
+mod placement;
 mod probe;
 mod reader;
+mod record;
 mod records;
 mod row;
 mod sample;
+mod shape;
 mod unquote;
 mod writer;
 
@@ -44,6 +54,7 @@ pub(super) const PAD: usize = 16;
 pub struct Csv<T> {
     options: Options,
     separator: u8,
+    quoting: Quoting,
     decimal_comma: bool,
     guards_formulas: bool,
     /// If there is a header, makes up a row that shows what is in it.
@@ -56,21 +67,43 @@ pub struct Csv<T> {
 #[derive(Clone)]
 struct Dialect {
     separator: u8,
+    quoting: Quoting,
     decimal_comma: bool,
     times: TimeFormat,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    /// As in RFC 4180. Spaces outside the quotes are not part of a field.
+    On,
+    /// A field is exactly the text between its separators.
+    Off,
+    /// As `Off`, for a TSV file. Spreadsheets do quote those, so a field that looks quoted is an error.
+    Unstated,
+}
+
+impl Quoting {
+    /// Whether this field might be a quoted one, and the user has not said if the file has such.
+    fn is_in_doubt_of(self, field: &[u8]) -> bool {
+        let is_doubled = |run: &[u8]| run[0] != b'"' || run.len().is_multiple_of(2);
+        self == Self::Unstated
+            && matches!(field, [b'"', inside @ .., b'"'] if inside.chunk_by(u8::eq).all(is_doubled))
+    }
 }
 
 /// A CSV file, or with `"-"` standard input or output. It has no header unless it is given one.
 ///
 /// As a source, it fills the fields of `T` by position, and a row that has too few or too many is
-/// bad. An empty field is `None`. Blank lines, rows of nothing but separators, and the spaces around
-/// an unquoted field are ignored.
+/// bad. An empty field is `None`. Blank lines and the spaces around an unquoted field are ignored,
+/// and so is a row of nothing but separators, unless it can be a `T`.
 ///
-/// As a sink, it replaces the file. Nested structs and tuples become further columns.
+/// As a sink, it replaces the file. Nested structs and tuples become further columns. A field keeps
+/// the column that it had in the first row, and one that has no column stops the job.
 pub fn csv<T>(location: impl Into<Location>) -> Csv<T> {
     Csv {
         options: Options::new(location.into()),
         separator: b',',
+        quoting: Quoting::On,
         decimal_comma: false,
         guards_formulas: false,
         header: None,
@@ -79,9 +112,12 @@ pub fn csv<T>(location: impl Into<Location>) -> Csv<T> {
     }
 }
 
-/// A [`csv`] file whose separator is a tab. Its fields are quoted in the same way.
+/// A [`csv`] file whose separator is a tab, and whose fields are exactly the text between the tabs.
+///
+/// TSV has no quoting, but spreadsheets add it. So a field that is wholly in quotes stops the job,
+/// until [`quoting`](Csv::quoting) says whether they are part of the text.
 pub fn tsv<T>(location: impl Into<Location>) -> Csv<T> {
-    csv(location).separator('\t')
+    Csv { quoting: Quoting::Unstated, separator: b'\t', ..csv(location) }
 }
 
 impl<T> Csv<T> {
@@ -100,8 +136,14 @@ impl<T> Csv<T> {
         Self { header: Some(T::sample), ..self }
     }
 
-    /// Names the columns. A source uses these names in place of the file's header, if it has one. A
-    /// sink writes them as its header.
+    /// Names the columns.
+    ///
+    /// A sink writes these names as its header. A field's own name gets that field, in any order.
+    /// Any other name relabels the field in its place. A name may also be that of a field which only
+    /// some rows have, as in a map or an enum. Every field must get a column.
+    ///
+    /// A source uses these names in place of the file's header, if it has one. It refuses a name that
+    /// the header has in another place.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
@@ -114,7 +156,19 @@ impl<T> Csv<T> {
         };
         let byte = u8::try_from(separator).ok().filter(is_fit);
         let byte = byte.ok_or_else(|| format!("{separator:?} cannot be a separator"));
-        Self { separator: self.options.accept(byte).unwrap_or(b','), ..self }
+        self.separator = self.options.accept(byte).unwrap_or(b',');
+        if self.quoting == Quoting::Unstated && self.separator != b'\t' {
+            self.quoting = Quoting::On;
+        }
+        self
+    }
+
+    /// Whether fields can be in quotes, as in RFC 4180. Those of [`csv`] can, unless this says not.
+    ///
+    /// Without quoting, a quote is text like any other, and so are the spaces around a field. A sink
+    /// then stops at text that holds a separator or a line end.
+    pub fn quoting(self, has_quoting: bool) -> Self {
+        Self { quoting: if has_quoting { Quoting::On } else { Quoting::Off }, ..self }
     }
 
     /// Floats are written as in `35,8`. One with a point is then bad, since that may group thousands.
@@ -134,8 +188,8 @@ impl<T> Csv<T> {
     sink_options!();
 
     fn dialect(&self) -> Dialect {
-        let Self { separator, decimal_comma, .. } = *self;
-        Dialect { separator, decimal_comma, times: self.options.times.clone() }
+        let Self { separator, quoting, decimal_comma, .. } = *self;
+        Dialect { separator, quoting, decimal_comma, times: self.options.times.clone() }
     }
 }
 

@@ -145,8 +145,8 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
         deserialize_str | deserialize_string => visit_borrowed_str(Some);
         deserialize_bool => visit_bool(boolean);
         deserialize_char => visit_char(|field| field.parse().ok());
-        // Going through an `f64` would round twice.
-        deserialize_f32 => visit_f32(|field| field.parse().ok());
+        // Going through an `f64` would round twice. Only `row` can tell `inf` from `1e39`.
+        deserialize_f32 => visit_f32(|field| field.parse().ok().filter(|x: &f32| !x.is_infinite()));
     }
 
     #[inline(always)]

@@ -6,6 +6,10 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 
+use super::Dialect;
+use super::notes::{Note, with_notes};
+use super::offer::Trial;
+use super::record::{Named, Record};
 use super::row::{Fields, Reason, Refusal};
 use super::sample::Sample;
 
@@ -20,6 +24,27 @@ pub(super) fn fields<T: DeserializeOwned>() -> Option<Vec<&'static [&'static str
         answer
     };
     Some(names?.chunk_by(|a, b| field(a) == field(b)).collect())
+}
+
+pub(super) enum MapKind {
+    /// It names the type of each value as it asks for it.
+    Plain,
+    /// It copies the values first, as a struct with a flattened field does.
+    Buffered,
+}
+
+/// How `T` reads the value of this key, if it reads a map that can have the key.
+pub(super) fn map_kind<T: DeserializeOwned>(key: &str, dialect: &Dialect) -> Option<MapKind> {
+    let (_, notes) = Record::made_of([""], dialect, |record| {
+        let (mut kinds, trials) = (Vec::new(), &[(key, Trial::Marker)]);
+        let mut fields = record.fields(&mut kinds);
+        with_notes(|| T::deserialize(Named { fields: &mut fields, columns: &[], trials }).is_ok())
+    });
+    notes.iter().find_map(|note| match note {
+        Note::OfferedMarker { was_taken: true } => Some(MapKind::Buffered),
+        Note::OfferedMarker { was_taken: false } => Some(MapKind::Plain),
+        _ => None,
+    })
 }
 
 pub(super) enum Verdict {

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use memchr::{memchr, memchr_iter, memmem};
 use serde::de::DeserializeOwned;
 
+use super::columns::Kind;
 use super::header::Names;
 use super::index::index;
-use super::records::{Records, Scratch, first_record};
-use super::unquote::Unquoted;
-use super::{Csv, Dialect, PAD};
-use crate::error::Error;
+use super::records::{Records, Scratch, can_be_row};
+use super::unquote::{SpecialLines, Unquoted};
+use super::{Csv, Dialect, Quoting, hints};
+use crate::error::{Error, excerpt};
 use crate::flow::Flow;
 use crate::io::IntoSource;
 use crate::io::file::{FileReader, Format, Framing, Header, Part, Rejects, bad_record};
+use crate::io::names::are_alike;
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + 'static> IntoSource for Csv<T> {
@@ -22,8 +24,8 @@ impl<T: DeserializeOwned + 'static> IntoSource for Csv<T> {
     type Reader = FileReader<CsvFormat<T>>;
 
     fn into_reader(self) -> Self::Reader {
-        let framing =
-            Framing { separator: Some(self.separator), has_header: self.header.is_some() };
+        let separator = (self.quoting == Quoting::On).then_some(self.separator);
+        let framing = Framing { separator, has_header: self.header.is_some() };
         let format =
             CsvFormat { dialect: self.dialect(), columns: self.columns, rows: PhantomData };
         FileReader::new(format.dialect.name(), self.options, framing, format)
@@ -41,7 +43,9 @@ pub struct CsvFormat<T> {
 pub struct Decoder {
     /// The header that `names` and `scratch` are for.
     header: Option<Arc<Header>>,
+    has_started: bool,
     names: Option<Names>,
+    special: SpecialLines,
     buffers: Buffers,
     scratch: Scratch,
 }
@@ -82,9 +86,8 @@ impl Decoder {
         rejects: &mut Rejects,
         emit: impl FnMut(u32, T) -> Flow,
     ) -> Flow {
-        let Self { names, buffers, scratch, .. } = self;
-        let (records, malformed) =
-            buffers.find_fields(part, dialect, scratch.refuses_blanks, rejects);
+        let Self { names, special, buffers, scratch, .. } = self;
+        let (records, malformed) = buffers.find_fields(part, dialect, special, rejects);
         records.decode(names.as_mut(), scratch, rejects, emit)?;
         malformed.map_or(Ok(()), Err)
     }
@@ -94,22 +97,62 @@ impl<T: DeserializeOwned> CsvFormat<T> {
     /// Starts afresh at each file's header.
     #[inline(never)]
     fn take_header(&self, part: &Part, decoder: &mut Decoder) -> Flow {
-        let (columns, position) = match (part.header(), &self.columns) {
-            (Some(new), _) if decoder.header.as_ref().is_some_and(|old| Arc::ptr_eq(old, new)) => {
-                return Ok(());
-            }
-            (Some(header), given) => {
-                let written = decoder.buffers.columns(header, self.dialect.separator)?;
-                (given.clone().unwrap_or(written), &header.position)
-            }
-            (None, Some(columns)) if decoder.names.is_none() => (columns.clone(), &part.origin),
-            (None, _) => return Ok(()),
+        let is_known = match (part.header(), &decoder.header) {
+            (Some(new), Some(old)) => Arc::ptr_eq(old, new),
+            (new, _) => new.is_none() && decoder.has_started,
         };
-        decoder.names = Some(Names::new::<T>(columns, position, &self.dialect)?);
-        decoder.header = part.header().cloned();
+        if is_known {
+            return Ok(());
+        }
+        let (dialect, header) = (&self.dialect, part.header());
+        let written = header
+            .map(|header| decoder.buffers.columns(header, dialect))
+            .transpose()?;
+        let position = header.map_or(&part.origin, |header| &header.position);
+        if let (Some(given), Some(written)) = (&self.columns, &written)
+            && let Some(why) = misplaced_name(given, written)
+        {
+            return Err(bad_record(position, 0, None, why));
+        }
+        let columns = self.columns.clone().or_else(|| written.clone());
+        let names = columns
+            .map(|columns| Names::new::<T>(columns, position, dialect))
+            .transpose()?;
+
+        // A lone word may well be a value, unless the file is known to have it as its header.
+        let repeat = written.or_else(|| self.columns.clone().filter(|names| names.len() > 1));
+        let is_row = |fields: &Vec<_>| can_be_row::<T>(fields, names.as_ref(), dialect).is_some();
+        decoder.special = SpecialLines {
+            keeps_empty: can_be_row::<T>([""], names.as_ref(), dialect)
+                .is_some_and(|kinds| kinds == [Kind::Unknown]),
+            header: repeat
+                .clone()
+                .filter(is_row)
+                .map(|fields| (fields, hints::repeated_header(part))),
+        };
+        (decoder.names, decoder.header, decoder.has_started) = (names, header.cloned(), true);
+        decoder.scratch.header = repeat.unwrap_or_default();
         decoder.scratch.forget_layout();
         Ok(())
     }
+}
+
+/// Names that are given replace the header's by position, so one that the header has in another place
+/// would put that column's values under the wrong name.
+fn misplaced_name(given: &[String], written: &[String]) -> Option<String> {
+    given.iter().zip(written).find_map(|(name, replaced)| {
+        let elsewhere = written
+            .iter()
+            .position(|other| are_alike(other, name) && !name.is_empty());
+        let place = elsewhere.filter(|_| !are_alike(name, replaced))? + 1;
+        Some(format!(
+            "`.columns(..)` puts {} in place of {}, but the header has it as column {place}; to go \
+             by the header, remove `.columns(..)`, and to ignore the header, use `.skip_lines(1)` \
+             in place of `.header()`",
+            excerpt(name),
+            excerpt(replaced),
+        ))
+    })
 }
 
 impl Buffers {
@@ -119,7 +162,7 @@ impl Buffers {
         &'c mut self,
         part: &'c Part,
         dialect: &'c Dialect,
-        refuses_blanks: bool,
+        special: &SpecialLines,
         rejects: &mut Rejects,
     ) -> (Records<'c>, Option<Error>) {
         let (Self { stripped, masked, ends, unquoted }, separator) = (self, dialect.separator);
@@ -129,32 +172,46 @@ impl Buffers {
         } else {
             padded
         };
-        // A row type that refuses a blank row leaves it to the cold path, and saves this search.
-        if (refuses_blanks || !has_blank_row(plain, separator))
+        // A row type that refuses its header leaves it to the cold path, and saves this search.
+        if special
+            .header
+            .as_ref()
+            .is_none_or(|(header, _)| !has_line(plain, header, dialect))
             && let Ok(text) = simdutf8::basic::from_utf8(plain)
             && let Some(ends) = index(mask(plain, separator, masked), ends)
         {
             return (
-                Records { text, ends, count: part.block.lines, lines: &[], part, dialect },
+                Records {
+                    text,
+                    ends,
+                    count: part.block.lines,
+                    lines: &[],
+                    blank_lines: &[],
+                    part,
+                    dialect,
+                },
                 None,
             );
         }
-        let filled = unquoted.fill(padded, separator, |malformed| {
-            let (origin, column) = (&part.origin, Some(malformed.column));
-            if malformed.swallows_lines {
+        let filled = unquoted.fill(padded, dialect, special, |malformed| {
+            let (origin, column) = (&part.origin, malformed.column);
+            if malformed.stops_job {
                 return Err(bad_record(origin, malformed.line, column, malformed.why));
             }
             rejects.add(origin, malformed.line, column, malformed.why)
         });
-        let (text, Unquoted { ends, lines, .. }) = (unquoted.text(), &*unquoted);
-        (Records { text, ends, count: lines.len(), lines, part, dialect }, filled.err())
+        let (text, Unquoted { ends, lines, blank_lines, .. }) = (unquoted.text(), &*unquoted);
+        let records = Records { text, ends, count: lines.len(), lines, blank_lines, part, dialect };
+        (records, filled.err())
     }
 
-    fn columns(&mut self, header: &Header, separator: u8) -> Result<Vec<String>, Error> {
-        self.unquoted.fill(header.block.padded(), separator, |malformed| {
-            Err(bad_record(&header.position, 0, Some(malformed.column), malformed.why))
-        })?;
-        Ok(first_record(self.unquoted.text(), &self.unquoted.ends))
+    fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>, Error> {
+        let special = SpecialLines::default();
+        self.unquoted
+            .fill(header.block.padded(), dialect, &special, |malformed| {
+                Err(bad_record(&header.position, 0, malformed.column, malformed.why))
+            })?;
+        Ok(self.unquoted.first_record())
     }
 }
 
@@ -181,8 +238,6 @@ fn mask<'m>(padded: &'m [u8], separator: u8, masked: &'m mut Vec<u8>) -> &'m [u8
     masked
 }
 
-fn has_blank_row(padded: &[u8], separator: u8) -> bool {
-    let lines = &padded[PAD - 1..];
-    memmem::find_iter(lines, &[b'\n', separator])
-        .any(|at| lines[at + 1..].iter().find(|&&byte| byte != separator) == Some(&b'\n'))
+fn has_line(padded: &[u8], fields: &[String], dialect: &Dialect) -> bool {
+    memmem::find(padded, format!("\n{}\n", dialect.join(fields)).as_bytes()).is_some()
 }

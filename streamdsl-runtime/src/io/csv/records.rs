@@ -6,10 +6,11 @@
 use serde::de::DeserializeOwned;
 
 use super::columns::{Kind, Layout, MOST_FIELDS, RUN, Words};
-use super::header::{Named, Names, Order};
+use super::header::{Names, Order};
 use super::parsed::Parsed;
-use super::row::{Fields, Reason};
-use super::{Dialect, hints};
+use super::record::Record;
+use super::row::Reason;
+use super::{Dialect, Quoting, hints};
 use crate::error::{Error, excerpt};
 use crate::flow::Flow;
 use crate::io::file::{Part, Rejects, bad_record};
@@ -20,6 +21,8 @@ pub(super) struct Records<'c> {
     pub(super) count: usize,
     /// Empty if each record is one line.
     pub(super) lines: &'c [u32],
+    /// Of `lines`, those that have nothing but separators and spaces.
+    pub(super) blank_lines: &'c [u32],
     pub(super) part: &'c Part,
     pub(super) dialect: &'c Dialect,
 }
@@ -30,13 +33,13 @@ pub(super) struct Scratch {
     layout: Layout,
     kinds: Vec<Kind>,
     words: Box<Words>,
-    /// Whether the row type is known to fail on a row of empty fields.
-    pub(super) refuses_blanks: bool,
+    /// The fields of a line that repeats the file's header, if it has one.
+    pub(super) header: Vec<String>,
 }
 
 impl Scratch {
     pub(super) fn forget_layout(&mut self) {
-        (self.layout, self.refuses_blanks) = Default::default();
+        self.layout = Layout::default();
     }
 }
 
@@ -46,7 +49,7 @@ struct Single<'s> {
     names: Option<&'s mut Names>,
     layout: &'s mut Layout,
     kinds: &'s mut Vec<Kind>,
-    refuses_blanks: &'s mut bool,
+    header: &'s [String],
     rejects: &'s mut Rejects,
 }
 
@@ -70,10 +73,10 @@ impl Records<'_> {
         rejects: &mut Rejects,
         mut emit: E,
     ) -> Flow {
-        let Scratch { layout, kinds, words, refuses_blanks } = scratch;
+        let Scratch { layout, kinds, words, header } = scratch;
         let (text, words, times) = (self.text, &mut **words, &self.dialect.times);
         let run = Run { index: 0, at: 0, len: 0, is_regular: false, is_checked: false };
-        let mut single = Single { run, names, layout, kinds, refuses_blanks, rejects };
+        let mut single = Single { run, names, layout, kinds, header, rejects };
         while self.next_run(&mut single.run, single.layout, single.kinds.len(), words) {
             let Run { len, is_regular, .. } = single.run;
             let fields = if is_regular { single.layout.kinds.len() } else { usize::MAX };
@@ -152,37 +155,45 @@ impl Records<'_> {
     ) -> Result<Option<T>, Error> {
         let at = single.run.at + row * single.layout.width;
         let Self { text, dialect, .. } = *self;
-        let mut fields = Fields::new(text, &self.ends[at..], single.kinds, dialect);
-        let outcome = dialect.times.lend_for_record(|| match single.names.as_deref_mut() {
-            Some(names) => T::deserialize(Named { fields: &mut fields, names }),
-            None => T::deserialize(&mut fields),
-        });
-        let taken = fields.kinds.len();
-        let reason = match outcome {
-            Ok(record) if fields.take_trailing_blanks() => {
-                *single.refuses_blanks |= fields.last_value.is_some();
+        let record = Record { text, ends: &self.ends[at..], dialect };
+        let reason = match record.read::<T>(single.names.as_deref_mut(), single.kinds) {
+            Ok((value, taken)) => {
                 if let Some(names) = &mut single.names {
                     let mut kinds = Vec::new();
-                    let mut record = Fields::new(text, &self.ends[at..], &mut kinds, dialect);
+                    let mut fields = record.fields(&mut kinds);
                     let settled =
-                        dialect.times.lend(|| names.settle::<T>(Some(&mut record), dialect));
+                        dialect.times.lend(|| names.settle::<T>(Some(&mut fields), dialect));
                     settled.map_err(|error| error.at_row(line))?;
                 }
                 learn(single.layout, single.kinds, taken, single.names.as_deref());
-                return Ok(Some(record));
+                return Ok(Some(value));
             }
-            Ok(_) => Reason::TooManyFields,
-            Err(refusal) => *refusal.0,
+            Err(reason) => reason,
         };
         single.run.len = row + 1;
-        self.reject(at, line, reason, single).map(|()| None)
+        if let Some(column) = torn_field::<T>(record, single.names.as_deref()) {
+            let why = format!("the quote is not closed on its line{}", hints::FOR_TORN_QUOTE);
+            return Err(bad_record(&self.part.origin, line, Some(column + 1), why));
+        }
+        self.reject(record, line, reason, single).map(|()| None)
     }
 
-    fn reject(&self, at: usize, line: u32, reason: Reason, single: &mut Single<'_>) -> Flow {
-        let (all, taken) = (first_record(self.text, &self.ends[at..]), single.kinds.len());
+    fn reject(
+        &self,
+        record: Record<'_>,
+        line: u32,
+        reason: Reason,
+        single: &mut Single<'_>,
+    ) -> Flow {
+        let all = Vec::from_iter(record.texts().map(String::from));
+        let taken = single.kinds.len().min(all.len());
         single.kinds.resize(all.len(), Kind::Unknown);
-        // `unquote` drops blank rows itself, and keeps those whose fields were quoted.
-        if self.lines.is_empty() && all.iter().all(String::is_empty) {
+        // A row of separators that the row type cannot hold is a spreadsheet's blank row.
+        let is_blank = match self.lines {
+            [] => all.iter().all(String::is_empty),
+            _ => self.blank_lines.binary_search(&line).is_ok(),
+        };
+        if is_blank {
             return Ok(());
         }
         let (origin, dialect) = (&self.part.origin, self.dialect);
@@ -191,10 +202,21 @@ impl Records<'_> {
         let mut hint = None;
         let (column, mut why) = match (reason, single.names.as_deref()) {
             (Reason::NoColumn(name), Some(names)) => {
-                return Err(names.lacks(&[name], dialect).at_row(line));
+                return Err(names.lacks(&[&name], dialect).at_row(line));
             }
-            (Reason::ColumnTwice(name), Some(names)) => return Err(names.twice(name).at_row(line)),
+            (Reason::NoColumnAtAll, Some(names)) => {
+                return Err(names.lacks_all(dialect).at_row(line));
+            }
+            (Reason::ColumnTwice(name), Some(names)) => {
+                return Err(names.twice(&name).at_row(line));
+            }
+            (Reason::Header(why), Some(names)) => return Err(names.fault(why).at_row(line)),
             (Reason::Shape(why), _) => return Err(bad_record(origin, line, None, why.into())),
+            _ if all == single.header => {
+                return single
+                    .rejects
+                    .add(origin, line, None, hints::repeated_header(self.part));
+            }
             (Reason::TooManyFields, names) => {
                 let is_trailing = names.is_none() && all[taken..].iter().all(String::is_empty);
                 hint = is_trailing.then(|| hints::FOR_TRAILING.into());
@@ -206,11 +228,16 @@ impl Records<'_> {
                 let mark = if dialect.decimal_comma { " with a decimal comma" } else { "" };
                 (taken, format!("expected a number{mark}, found {field}"))
             }
-            (Reason::Field(why), _) => (taken, format!("cannot read {field}: {why}")),
+            (Reason::Field(why) | Reason::Header(why), _) => {
+                (taken, format!("cannot read {field}: {why}"))
+            }
             _ => (taken + 1, format!("the row ends before this column: {row}")),
         };
+        if dialect.quoting == Quoting::Unstated && all.iter().any(|field| field.starts_with('"')) {
+            hint.get_or_insert(hints::FOR_QUOTING.into());
+        }
         if hint.is_none() && self.part.is_first && line == 0 && self.part.header().is_none() {
-            hint = hints::for_shape(&all, dialect).or(Some(hints::FOR_FIRST_LINE.into()));
+            hint = hints::for_shape(&all, dialect).or_else(|| hints::for_first_line(&all));
         }
         why.extend(hint);
         single
@@ -243,14 +270,26 @@ fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names
     }
 }
 
-/// The fields of the first record.
-pub(super) fn first_record(text: &str, ends: &[u32]) -> Vec<String> {
-    let mut fields = Vec::new();
-    for pair in ends.windows(2) {
-        fields.push(text[pair[0] as usize + 1..pair[1] as usize].into());
-        if text.as_bytes()[pair[1] as usize] == b'\n' {
-            break;
-        }
-    }
-    fields
+/// The column of a bad record's field that holds whole lines which are good records by themselves. Its
+/// opening quote is then a stray one, and skipping the record would lose all those lines uncounted.
+fn torn_field<T: DeserializeOwned>(record: Record<'_>, names: Option<&Names>) -> Option<usize> {
+    let is_record = |line: &str| {
+        let fields = line.split(char::from(record.dialect.separator)).map(str::trim_ascii);
+        !line.trim_ascii().is_empty() && can_be_row::<T>(fields, names, record.dialect).is_some()
+    };
+    record.texts().position(|field| {
+        let inner = field.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n'));
+        inner.is_some_and(|(lines, _)| lines.lines().any(is_record))
+    })
+}
+
+/// What each of these fields is read as, if they make a good record.
+pub(super) fn can_be_row<T: DeserializeOwned>(
+    fields: impl IntoIterator<Item = impl AsRef<str>>,
+    names: Option<&Names>,
+    dialect: &Dialect,
+) -> Option<Vec<Kind>> {
+    let (mut names, mut kinds) = (names.cloned(), Vec::new());
+    let is_good = |record: Record<'_>| record.read::<T>(names.as_mut(), &mut kinds).is_ok();
+    Record::made_of(fields, dialect, is_good).then_some(kinds)
 }

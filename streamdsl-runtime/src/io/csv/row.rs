@@ -4,10 +4,14 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, DeserializeSeed, Visitor};
+use serde::de::{self, DeserializeSeed, Expected, Unexpected, Visitor};
 
 use super::Dialect;
 use super::columns::Kind;
+use super::notes::{Note, TRIAL_NUMBER, note};
+use super::offer::Offer;
+use crate::error::excerpt;
+use crate::io::names::are_alike;
 use crate::time::Timestamp;
 
 /// A cursor over the fields of a chunk.
@@ -20,8 +24,12 @@ pub(super) struct Fields<'de> {
     /// What each field so far was read as.
     pub(super) kinds: &'de mut Vec<Kind>,
     /// The number, from 1, of the last field that was read as something that cannot be empty.
-    pub(super) last_value: Option<usize>,
-    dialect: &'de Dialect,
+    last_value: Option<usize>,
+    pub(super) dialect: &'de Dialect,
+    /// For each column, what to give a type that does not say what it wants. The rest get the default.
+    pub(super) offers: &'de [Offer],
+    /// The names of the columns, if they have any.
+    pub(super) header: &'de [String],
 }
 
 #[derive(Debug)]
@@ -36,8 +44,11 @@ pub(super) enum Reason {
     NotAFloat,
     /// Serde's complaint about the last field taken.
     Field(String),
-    NoColumn(&'static str),
-    ColumnTwice(&'static str),
+    NoColumn(String),
+    NoColumnAtAll,
+    ColumnTwice(String),
+    /// Any other fault of the header.
+    Header(String),
     /// Serde was given only so many of a struct's fields.
     TooShort(usize),
     /// A fault of the row's type, which no record could mend.
@@ -62,23 +73,47 @@ impl std::error::Error for Refusal {}
 impl de::Error for Refusal {
     #[cold]
     fn custom<T: Display>(why: T) -> Self {
+        note(Note::OtherRefusal);
         Reason::Field(why.to_string()).into()
     }
 
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        if found == Unexpected::Unsigned(TRIAL_NUMBER) {
+            note(Note::RefusedTrialNumber);
+        }
+        note(Note::refusing(found, expected));
+        Reason::Field(format!("invalid type: {found}, expected {expected}")).into()
+    }
+
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        note(Note::refusing(found, expected));
+        Reason::Field(format!("invalid value: {found}, expected {expected}")).into()
+    }
+
     /// Serde's own message would hold the whole field, unescaped.
-    fn unknown_variant(_variant: &str, expected: &'static [&'static str]) -> Self {
+    fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
+        note(Note::refusing_variant(variant));
         Reason::Expected(format!("one of {}", expected.join(", "))).into()
     }
 
+    fn unknown_field(name: &str, _expected: &'static [&'static str]) -> Self {
+        note(Note::OtherRefusal);
+        let name = excerpt(name);
+        Reason::Header(format!("the header has the column {name}, and the row type denies it"))
+            .into()
+    }
+
     fn missing_field(name: &'static str) -> Self {
-        Reason::NoColumn(name).into()
+        note(Note::Missing(name));
+        Reason::NoColumn(name.into()).into()
     }
 
     fn duplicate_field(name: &'static str) -> Self {
-        Reason::ColumnTwice(name).into()
+        note(Note::Twice(name));
+        Reason::ColumnTwice(name.into()).into()
     }
 
-    fn invalid_length(len: usize, _expected: &dyn de::Expected) -> Self {
+    fn invalid_length(len: usize, _expected: &dyn Expected) -> Self {
         Reason::TooShort(len).into()
     }
 }
@@ -91,10 +126,19 @@ impl<'de> Fields<'de> {
         dialect: &'de Dialect,
     ) -> Self {
         kinds.clear();
-        Self { text, ends, is_done: false, kinds, last_value: None, dialect }
+        Self {
+            text,
+            ends,
+            is_done: false,
+            kinds,
+            last_value: None,
+            dialect,
+            offers: &[],
+            header: &[],
+        }
     }
 
-    fn peek(&self) -> Result<&'de str, Refusal> {
+    pub(super) fn peek(&self) -> Result<&'de str, Refusal> {
         match *self.ends {
             [before, end, ..] if !self.is_done => Ok(&self.text[before as usize + 1..end as usize]),
             _ => Err(Reason::TooFewFields.into()),
@@ -136,10 +180,37 @@ impl<'de> Fields<'de> {
     }
 
     /// Only `row` reads decimal commas, so a field with one is given no kind.
-    fn take_float<N: FromStr>(&mut self, kind: Kind) -> Result<N, Refusal> {
+    fn take_float<N: FromStr + Into<f64> + Copy>(&mut self, kind: Kind) -> Result<N, Refusal> {
         let field =
             self.take_value(if self.dialect.decimal_comma { Kind::Unknown } else { kind })?;
-        Ok(self.dialect.float(field).ok_or(Reason::NotAFloat)?)
+        let value: N = self.dialect.float(field).ok_or(Reason::NotAFloat)?;
+        // `parse` makes infinity of a number that is too large, as it does of `inf`.
+        if value.into().is_infinite() && field.contains(|c: char| c.is_ascii_digit()) {
+            let name = std::any::type_name::<N>();
+            return Err(Reason::Expected(format!("a number that fits in {name}")).into());
+        }
+        Ok(value)
+    }
+
+    /// A struct within a row is filled by position, so the header must not have its fields in
+    /// another order.
+    fn check_order(&self, fields: &[&str]) -> Result<(), Refusal> {
+        let columns = self.header.iter().skip(self.kinds.len()).take(fields.len());
+        let field = |column: &String| fields.iter().position(|field| are_alike(field, column));
+        let places = Vec::from_iter(columns.map_while(field));
+        // A name that comes again is the start of a second struct of the same type.
+        let is_swap =
+            |at: usize| places[at] < places[at - 1] && !places[..at].contains(&places[at]);
+        match (1..places.len()).find(|&at| is_swap(at)) {
+            None => Ok(()),
+            Some(at) => Err(Reason::Header(format!(
+                "the header has {} before {}, but a struct inside the row is filled by position; \
+                 make the row a struct, and give that field `#[serde(flatten)]`",
+                excerpt(fields[places[at - 1]]),
+                excerpt(fields[places[at]]),
+            ))
+            .into()),
+        }
     }
 
     fn take_time(&mut self) -> Result<Timestamp, Refusal> {
@@ -205,6 +276,7 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+        note(Note::Tag(self.kinds.len()));
         self.deserialize_str(visitor)
     }
 
@@ -216,20 +288,9 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         self.deserialize_bytes(visitor)
     }
 
-    /// For a type that does not say what it wants: a number if the field is one, or else text.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        let field = self.take_str()?;
-        if let Ok(number) = field.parse() {
-            visitor.visit_i64(number)
-        } else if let Ok(number) = field.parse() {
-            visitor.visit_u64(number)
-        } else if let Some(number) = self.dialect.float(field)
-            && field.contains(|c: char| c.is_ascii_digit())
-        {
-            visitor.visit_f64(number)
-        } else {
-            visitor.visit_borrowed_str(field)
-        }
+        let offer = self.offers.get(self.kinds.len()).copied().unwrap_or_default();
+        offer.make(self, visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
@@ -296,6 +357,7 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Refusal> {
+        self.check_order(fields)?;
         self.deserialize_tuple(fields.len(), visitor)
     }
 

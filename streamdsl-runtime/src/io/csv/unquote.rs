@@ -2,7 +2,8 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::PAD;
+use super::record::texts;
+use super::{Dialect, PAD, Quoting, hints};
 use crate::error::excerpt;
 use crate::flow::Flow;
 use crate::io::file::{NOT_UTF8, stray_start};
@@ -14,20 +15,33 @@ pub(super) struct Unquoted {
     pub(super) ends: Vec<u32>,
     /// The line of each record, counted from the chunk's first.
     pub(super) lines: Vec<u32>,
+    /// Of `lines`, those that have nothing but separators and spaces.
+    pub(super) blank_lines: Vec<u32>,
+}
+
+/// The lines that only the row type or the header can tell from records.
+#[derive(Default)]
+pub(super) struct SpecialLines {
+    /// Whether an empty line is a record, as it is if the only column is an `Option`.
+    pub(super) keeps_empty: bool,
+    /// If the row type would take a repeated header for a record, its fields and why it is bad.
+    pub(super) header: Option<(Vec<String>, String)>,
 }
 
 /// A record that is not CSV, by its first fault.
 pub(super) struct Malformed {
     pub(super) line: u32,
-    pub(super) column: usize,
+    pub(super) column: Option<usize>,
     pub(super) why: String,
-    /// Whether an open quote has taken all the lines after it, which may be any number of records.
-    pub(super) swallows_lines: bool,
+    /// Whether it cannot be skipped: a stray quote has taken in any number of later records, or the
+    /// whole file may be in another dialect.
+    pub(super) stops_job: bool,
 }
 
 struct Cursor<'t> {
     rest: &'t [u8],
     separator: u8,
+    quoting: Quoting,
     /// Whether the whole chunk is UTF-8, so that no field need be checked.
     is_utf8: bool,
     line: u32,
@@ -38,11 +52,12 @@ impl Unquoted {
         simdutf8::basic::from_utf8(&self.text).expect("a record that is not UTF-8 is left out")
     }
 
-    /// Leaves out blank rows and malformed records, and stops if `reject` fails for one of those.
+    /// Leaves out empty lines and malformed records, and stops if `reject` fails for one of those.
     pub(super) fn fill(
         &mut self,
         padded: &[u8],
-        separator: u8,
+        dialect: &Dialect,
+        special: &SpecialLines,
         mut reject: impl FnMut(Malformed) -> Flow,
     ) -> Flow {
         self.text.clear();
@@ -50,47 +65,79 @@ impl Unquoted {
         self.ends.clear();
         self.ends.push(PAD as u32 - 1);
         self.lines.clear();
+        self.blank_lines.clear();
 
+        let Dialect { separator, quoting, .. } = *dialect;
         let is_utf8 = simdutf8::basic::from_utf8(padded).is_ok();
-        let mut input = Cursor { rest: &padded[PAD..], separator, is_utf8, line: 0 };
+        let mut input = Cursor { rest: &padded[PAD..], separator, quoting, is_utf8, line: 0 };
         while !input.rest.is_empty() {
-            let is_filler = |byte| byte == separator || byte == b' ' || byte == b'\r';
-            if let [b'\n', rest @ ..] = trim_start(input.rest, is_filler) {
+            let is_space = |byte| byte == b'\r' || (byte == b' ' && quoting == Quoting::On);
+            if let [b'\n', rest @ ..] = trim_start(input.rest, is_space)
+                && !special.keeps_empty
+            {
                 (input.rest, input.line) = (rest, input.line + 1);
                 continue;
             }
+            let is_filler = |byte| byte == separator || byte == b' ' || byte == b'\r';
+            let is_blank = trim_start(input.rest, is_filler).starts_with(b"\n");
             let (line, text_before, fields_before) = (input.line, self.text.len(), self.ends.len());
-            match self.record(&mut input) {
-                None => self.lines.push(line),
+            let malformed = self.record(&mut input).or_else(|| {
+                let (header, why) = special.header.as_ref()?;
+                self.last_is(header, fields_before).then(|| Malformed {
+                    line,
+                    column: None,
+                    why: why.clone(),
+                    stops_job: false,
+                })
+            });
+            match malformed {
+                None => {
+                    self.lines.push(line);
+                    self.blank_lines.extend(is_blank.then_some(line));
+                }
                 Some(malformed) => {
                     self.text.truncate(text_before);
                     self.ends.truncate(fields_before);
-                    reject(malformed)?;
+                    if !is_blank {
+                        reject(malformed)?;
+                    }
                 }
             }
         }
         Ok(())
     }
 
+    /// The fields of the first record.
+    pub(super) fn first_record(&self) -> Vec<String> {
+        texts(self.text(), &self.ends).map(String::from).collect()
+    }
+
+    /// Whether the record whose ends start at `first_end` has just these fields.
+    fn last_is(&self, fields: &[String], first_end: usize) -> bool {
+        let found = self.ends[first_end - 1..].windows(2);
+        found
+            .map(|pair| &self.text[pair[0] as usize + 1..pair[1] as usize])
+            .eq(fields.iter().map(String::as_bytes))
+    }
+
     /// Takes a whole record, even if it is malformed.
     fn record(&mut self, input: &mut Cursor<'_>) -> Option<Malformed> {
-        let line = input.line;
-        let mut malformed = stray_start(input.rest).map(|why| Malformed {
-            line,
-            column: 1,
-            why,
-            swallows_lines: false,
-        });
+        let (line, has_quoting) = (input.line, input.quoting == Quoting::On);
+        let at_fault =
+            |column, why, stops_job| Malformed { line, column: Some(column), why, stops_job };
+        let mut malformed = stray_start(input.rest).map(|why| at_fault(1, why, false));
+        // The first field in quotes that may be a run of records.
+        let mut torn = None;
         for column in 1.. {
-            let start = self.text.len();
-            let at_fault = |why, swallows_lines| Malformed { line, column, why, swallows_lines };
-            input.rest = trim_start(input.rest, |byte| byte == b' ');
-            let is_quoted = input.rest.starts_with(b"\"");
-            while let [b'"', inside @ ..] = input.rest {
+            let (start, first_line) = (self.text.len(), input.line);
+            input.rest = trim_start(input.rest, |byte| byte == b' ' && has_quoting);
+            let is_quoted = has_quoting && input.rest.starts_with(b"\"");
+            while is_quoted && let [b'"', inside @ ..] = input.rest {
                 let Some(end) = memchr(b'"', inside) else {
                     input.rest = &[];
                     let why = format!("the quote before {} is never closed", show(inside));
-                    return Some(at_fault(why, inside.trim_ascii_end().contains(&b'\n')));
+                    let has_lines = input.line > line || inside.trim_ascii_end().contains(&b'\n');
+                    return Some(at_fault(column, why, has_lines));
                 };
                 input.line += memchr_iter(b'\n', &inside[..end]).count() as u32;
                 input.rest = &inside[end + 1..];
@@ -102,14 +149,20 @@ impl Unquoted {
             let ends_record = input.rest[end] == b'\n';
             let mut bare = &input.rest[..end];
             while let [before @ .., last] = bare
-                && (*last == b' ' || (*last == b'\r' && ends_record))
+                && ((*last == b' ' && has_quoting) || (*last == b'\r' && ends_record))
             {
                 bare = before;
             }
+            if input.line > first_line && (!bare.is_empty() || self.has_rows_since(start, input)) {
+                torn.get_or_insert(column);
+            }
             self.text.extend(bare);
-            if malformed.is_none() {
+            if input.quoting.is_in_doubt_of(bare) {
+                malformed = Some(at_fault(column, in_doubt(bare), true));
+            } else if malformed.is_none() {
                 let unchecked = if input.is_utf8 { &[] } else { &self.text[start..] };
-                malformed = fault(is_quoted, bare, unchecked).map(|why| at_fault(why, false));
+                malformed =
+                    fault(is_quoted, bare, unchecked).map(|why| at_fault(column, why, false));
             }
             self.ends.push(self.text.len() as u32);
             self.text.push(if ends_record { b'\n' } else { b',' });
@@ -119,8 +172,31 @@ impl Unquoted {
             }
         }
         input.line += 1;
-        malformed
+        match (malformed, torn) {
+            (Some(Malformed { why, .. }), Some(column)) => {
+                let (lines, hint) = (input.line - line, hints::FOR_TORN_QUOTE);
+                let why =
+                    format!("{why}, in a record of {lines} lines: a quote is left open{hint}");
+                Some(at_fault(column, why, true))
+            }
+            (malformed, _) => malformed,
+        }
     }
+
+    /// Whether the text from `start` on has a whole line with a separator in it.
+    fn has_rows_since(&self, start: usize, input: &Cursor<'_>) -> bool {
+        let mut lines = self.text[start..].split(|&byte| byte == b'\n');
+        lines.next_back();
+        lines.skip(1).any(|line| line.contains(&input.separator))
+    }
+}
+
+fn in_doubt(field: &[u8]) -> String {
+    format!(
+        "{} is in quotes, and TSV has no quoting; if the file is quoted as CSV is, add \
+         `.quoting(true)`, and if its quotes are text, `.quoting(false)`",
+        show(field)
+    )
 }
 
 /// What is wrong with a field, of which `bare` lies outside quotes.
@@ -135,7 +211,7 @@ fn fault(is_quoted: bool, bare: &[u8], unchecked: &[u8]) -> Option<String> {
         })
     } else if is_quoted && !bare.is_empty() {
         let hint = match bare[0] {
-            mark @ (b',' | b';' | b'|' | b'\t') => super::hints::separator(mark.into()),
+            mark @ (b',' | b';' | b'|' | b'\t') => hints::separator(mark.into()),
             _ => String::new(),
         };
         Some(format!("found {} after a closing quote{hint}", show(bare)))

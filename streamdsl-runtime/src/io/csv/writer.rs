@@ -1,16 +1,28 @@
+//! The CSV sink.
+//!
+//! Any worker encodes rows with their cells in the row's own order, and notes where the shape of the
+//! rows changes. Only the writer knows the file's first row, so it is the one to move cells into
+//! their columns. Rows of a plain struct or tuple need no moving, and are written as they are.
+
 use std::path::Path;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
-use super::Csv;
-use super::line::{Line, Shape, Style};
+use super::line::{Line, Signature, Style, split_cells};
+use super::placement::{FileColumns, Placement, Relabel};
+use super::shape::{Field, Shape};
+use super::{Csv, Dialect, Quoting};
 use crate::cells::walk;
-use crate::checkpoint::{Facts, Saved, Section, Terms};
+use crate::checkpoint::{Facts, Saved, Section, Terms, refusal};
 use crate::error::{Error, ErrorKind, Site};
 use crate::flow::{Batch, Flow};
 use crate::io::IntoSink;
 use crate::io::file::{Encoded, Output};
 use crate::stage::{Encode, Ending, Opening, Piece, Recovery, Writer};
+
+/// Hash maps can give every row a new shape, so only this many are kept from batch to batch.
+const MOST_SHAPES: usize = 256;
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> IntoSink<T> for Csv<T> {
@@ -18,51 +30,68 @@ impl<T: Serialize> IntoSink<T> for Csv<T> {
     type Writer = CsvWriter;
 
     fn split(self, site: Site) -> (CsvEncoder, CsvWriter) {
+        let style = Style { dialect: self.dialect(), guards_formulas: self.guards_formulas };
         let sample = self.header.and_then(|sample| Shape::of(&sample()?).ok());
-        let (names, options) = sample.map(|shape| (shape.names, shape.options)).unzip();
-        let (dialect, guards_formulas) = (self.dialect(), self.guards_formulas);
-        let style = Style { dialect, guards_formulas, options: options.unwrap_or_default() };
-        let names = self.columns.or(names);
-        let finds_header = self.header.is_some() && names.is_none();
         let writer = CsvWriter {
             site,
-            format_name: style.dialect.name(),
+            style: style.clone(),
             output: Output::new(self.options),
-            header: names.as_ref().map(|names| Line::header(&style, names)),
-            width: names.map(|names| names.len()),
-            awaits_header: finds_header,
+            has_header: self.header.is_some() || self.columns.is_some(),
+            names: self.columns.or_else(|| sample.as_ref().map(Shape::names)),
+            relabel: Relabel::Allowed,
+            sample,
+            restored: None,
+            columns: None,
+            placements: HashMap::default(),
+            arranged: Encoded::default(),
         };
-        (CsvEncoder { style, finds_header }, writer)
+        (CsvEncoder(style), writer)
     }
 }
 
-pub struct CsvEncoder {
-    style: Style,
-    /// Whether only a row can tell the names.
-    finds_header: bool,
-}
+pub struct CsvEncoder(Style);
 
 #[derive(Default)]
 pub struct CsvRows {
-    /// The names in the first row. Only the writer knows whether that is the file's first.
-    header: Vec<u8>,
     rows: Encoded,
-    /// Each row that differs in width from the one before it, and the first.
-    widths: Vec<Width>,
+    runs: Vec<Run>,
+    /// Those of `runs`, and some from earlier batches.
+    shapes: HashMap<Signature, Shape>,
+    /// The place in the step of each row's input record.
+    origins: Vec<u32>,
 }
 
-struct Width {
-    cells: usize,
-    /// The row's place in the batch, and that of its input record in the step.
-    index: usize,
-    row: u32,
+/// Consecutive rows of one shape.
+struct Run {
+    signature: Signature,
+    /// The first one's place in the batch.
+    start: usize,
 }
 
 impl Batch for CsvRows {
     fn clear(&mut self) {
-        self.header.clear();
         self.rows.clear();
-        self.widths.clear();
+        self.runs.clear();
+        self.origins.clear();
+        if self.shapes.len() > MOST_SHAPES {
+            self.shapes.clear();
+        }
+    }
+}
+
+impl CsvRows {
+    #[inline(never)]
+    fn start_run(&mut self, signature: Signature, value: &impl Serialize) -> Flow {
+        if !self.shapes.contains_key(&signature) {
+            self.shapes.insert(signature, Shape::of(value)?);
+        }
+        self.runs.push(Run { signature, start: self.rows.ends.len() });
+        Ok(())
+    }
+
+    fn line(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.rows.ends[before]);
+        &self.rows.bytes[start..self.rows.ends[index]]
     }
 }
 
@@ -71,16 +100,13 @@ impl<T: Serialize> Encode<T> for CsvEncoder {
 
     #[inline]
     fn encode(&self, batch: &mut CsvRows, row: u32, value: T) -> Flow {
-        if self.finds_header && batch.header.is_empty() {
-            batch.header = Line::header(&self.style, &Shape::of(&value)?.names);
-        }
-        let mut line = Line::new(&self.style, &mut batch.rows.bytes);
+        let mut line = Line::new(&self.0, &mut batch.rows.bytes);
         walk(&value, &mut line)?;
-        if let Some(cells) = line.end()
-            && batch.widths.last().is_none_or(|last| last.cells != cells)
-        {
-            batch.widths.push(Width { cells, index: batch.rows.ends.len(), row });
+        let signature = line.end()?;
+        if batch.runs.last().is_none_or(|last| last.signature != signature) {
+            batch.start_run(signature, &value)?;
         }
+        batch.origins.push(row);
         batch.rows.end_row();
         Ok(())
     }
@@ -88,23 +114,103 @@ impl<T: Serialize> Encode<T> for CsvEncoder {
 
 pub struct CsvWriter {
     site: Site,
-    format_name: &'static str,
+    style: Style,
     output: Output,
-    header: Option<Vec<u8>>,
-    awaits_header: bool,
-    /// That of the header, or else of the first row.
-    width: Option<usize>,
+    has_header: bool,
+    /// The header, once it is known.
+    names: Option<Vec<String>>,
+    relabel: Relabel,
+    /// The shape of the row type, if `.header()` could find it.
+    sample: Option<Shape>,
+    /// The number of columns and their paths, if the file had rows at the checkpoint.
+    restored: Option<(Option<usize>, Vec<String>)>,
+    columns: Option<FileColumns>,
+    placements: HashMap<Signature, Placement>,
+    /// A batch whose cells have been moved into their columns.
+    arranged: Encoded,
+}
+
+impl CsvWriter {
+    fn dialect(&self) -> &Dialect {
+        &self.style.dialect
+    }
+
+    /// It is empty if there is none, or if only the first row can tell it.
+    fn header(&self) -> Result<Vec<u8>, Error> {
+        self.names
+            .as_ref()
+            .map_or(Ok(Vec::new()), |names| Line::header(&self.style, names))
+    }
+
+    /// Fixes the columns by the first row, which is `line`.
+    fn first_columns(&mut self, shape: &Shape, line: &[u8]) -> Result<FileColumns, Error> {
+        let refuse = |why| Error::new(ErrorKind::Record, why);
+        if let Some(names) = &self.names {
+            let cells = split_cells(line, self.dialect());
+            let is_empty = |field: &Field| field.cell.is_none_or(|cell| cells[cell].is_empty());
+            return FileColumns::named(names, shape, is_empty, self.relabel).map_err(refuse);
+        }
+        // A checkpoint of version 1 has only the number of columns.
+        if let Some((Some(width), _)) = self.restored
+            && width != shape.cells
+        {
+            let cells = shape.cells;
+            return Err(refuse(format!(
+                "cannot write a row of {cells} cells to a file of {width} columns"
+            )));
+        }
+        if self.has_header {
+            self.names = Some(shape.names());
+            self.output.write_header(&self.header()?)?;
+        }
+        Ok(FileColumns::of(shape, self.has_header))
+    }
+
+    /// Fills `arranged` up to the first row that does not fit, and gives that row's error.
+    fn arrange(&mut self, batch: &CsvRows) -> Flow {
+        self.arranged.clear();
+        let ends = batch.runs.iter().skip(1).map(|next| next.start);
+        for (run, end) in batch.runs.iter().zip(ends.chain([batch.rows.ends.len()])) {
+            let placement = &self.placements[&run.signature];
+            for index in run.start..end {
+                placement
+                    .write(batch.line(index), &self.style.dialect, &mut self.arranged.bytes)
+                    .map_err(|why| {
+                        Error::new(ErrorKind::Record, why).at_row(batch.origins[index])
+                    })?;
+                self.arranged.end_row();
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Writer<CsvRows> for CsvWriter {
     fn describe(&self) -> String {
-        format!("{} {}", self.format_name, self.output.location())
+        format!("{} {}", self.dialect().name(), self.output.location())
     }
 
     fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.output
-            .open(self.header.as_deref().unwrap_or_default(), opening)?;
-        self.awaits_header &= !self.output.has_rows();
+        let header = self.header()?;
+        if let (Some(names), Some(sample)) = (&self.names, &self.sample) {
+            let columns = FileColumns::named(names, sample, |_| false, Relabel::Allowed);
+            self.columns = Some(columns.map_err(|why| Error::invalid(why).in_operator(self.site))?);
+        }
+        self.output.open(&header, opening)?;
+        if self.has_header && self.names.is_none() && self.output.has_rows() {
+            let header = self.output.header();
+            if header.is_empty() {
+                return Err(refusal(format!(
+                    "{} has rows and no header, so the sink cannot have `.header()` now",
+                    self.output.location()
+                )));
+            }
+            self.names = Some(Line::names(header, self.dialect()));
+            self.relabel = Relabel::Refused;
+        }
+        if let Some((Some(count), paths)) = self.restored.take_if(|(_, paths)| !paths.is_empty()) {
+            self.columns = Some(FileColumns::restore(count, paths, self.names.clone()));
+        }
         Ok(())
     }
 
@@ -117,12 +223,19 @@ impl Writer<CsvRows> for CsvWriter {
     }
 
     fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
-        self.output
-            .check_start(self.header.as_deref().unwrap_or_default(), directory, overwrites)
+        self.output.check_start(&self.header()?, directory, overwrites)
     }
 
     fn facts(&self) -> Facts {
-        self.output.facts(self.format_name)
+        let Dialect { separator, quoting, decimal_comma, .. } = *self.dialect();
+        let mut facts = self.output.facts(self.dialect().name());
+        let dialect = [
+            ("separator", char::from(separator).escape_debug().to_string()),
+            ("quoting", if quoting == Quoting::On { "on" } else { "off" }.into()),
+            ("decimal mark", if decimal_comma { "a comma" } else { "a point" }.into()),
+        ];
+        facts.extend(dialect.map(|(subject, fact)| (subject.into(), fact)));
+        facts
     }
 
     fn recovery(&self) -> Recovery {
@@ -130,31 +243,46 @@ impl Writer<CsvRows> for CsvWriter {
     }
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {
-        self.output.save(self.width, &[])
+        match self.columns.as_ref().map(FileColumns::save) {
+            Some((count, paths)) => self.output.save(Some(count), &paths),
+            None => self
+                .output
+                .save(self.restored.as_ref().and_then(|(count, _)| *count), &[]),
+        }
     }
 
     fn restore(&mut self, section: &Section, terms: &Terms<'_>) -> Flow {
-        let header = (!self.awaits_header).then(|| self.header.as_deref().unwrap_or_default());
-        let (width, _fields) = self.output.restore(section, header, terms)?;
-        self.width = self.width.or(width);
+        let header = self.header()?;
+        let is_known = self.names.is_some() || !self.has_header;
+        self.restored = Some(self.output.restore(section, is_known.then_some(&header), terms)?);
         Ok(())
     }
 
     fn write(&mut self, batch: &mut CsvRows, piece: Piece) -> Flow {
-        if !batch.rows.ends.is_empty() && std::mem::take(&mut self.awaits_header) {
-            self.output.write_header(&batch.header)?;
-        }
-        self.width = self.width.or(batch.widths.first().map(|first| first.cells));
-        let ragged = batch.widths.iter().find(|row| Some(row.cells) != self.width);
-        let Some((&Width { cells, index, row }, width)) = ragged.zip(self.width) else {
-            return self.output.write(&batch.rows, piece.now);
+        let Some(first) = batch.runs.first() else { return Ok(()) };
+        let site = self.site;
+        let columns = match &self.columns {
+            Some(columns) => columns,
+            None => {
+                let columns = self
+                    .first_columns(&batch.shapes[&first.signature], batch.line(0))
+                    .map_err(|error| error.in_operator(site).at_row(batch.origins[0]))?;
+                self.columns.insert(columns)
+            }
         };
-        batch.rows.ends.truncate(index);
-        self.output.write(&batch.rows, piece.now)?;
-        let why = format!(
-            "cannot write a row of {cells} cells to a file of {width} columns; if it has a `None` \
-             in place of a struct or tuple, `.header()` on the sink leaves those columns empty"
-        );
-        Err(Error::new(ErrorKind::Record, why).in_operator(self.site).at_row(row))
+        if self.placements.len() > MOST_SHAPES {
+            self.placements.clear();
+        }
+        let mut is_in_order = true;
+        for Run { signature, .. } in &batch.runs {
+            let place = || columns.place(&batch.shapes[signature]);
+            is_in_order &= self.placements.entry(*signature).or_insert_with(place).is_in_order;
+        }
+        if is_in_order {
+            return self.output.write(&batch.rows, piece.now);
+        }
+        let arranged = self.arrange(batch);
+        self.output.write(&self.arranged, piece.now)?;
+        arranged.map_err(|error| error.in_operator(site))
     }
 }

@@ -1,0 +1,86 @@
+//! Records what a row type said while it read one record.
+//!
+//! Serde drops some errors, as when it tries the variants of an untagged enum, and it passes no
+//! context to the code that makes an error. So the notes are kept on the thread.
+
+use std::cell::RefCell;
+
+use serde::de::{Expected, Unexpected};
+
+scoped_tls::scoped_thread_local!(static NOTES: RefCell<Vec<Note>>);
+
+/// A number that is offered only to see if a field takes numbers.
+pub(super) const TRIAL_NUMBER: u64 = 7_305_196_482_037_461_029;
+
+#[derive(PartialEq)]
+pub(super) enum Note {
+    /// A field refused the [`marker`] of this column, and expected something else.
+    RefusedMarker {
+        column: usize,
+        expected: String,
+    },
+    /// A field refused the text at this address.
+    RefusedText(usize),
+    /// A field refused `()`, and expected this.
+    RefusedUnit(String),
+    RefusedTrialNumber,
+    Missing(&'static str),
+    Twice(&'static str),
+    OtherRefusal,
+    /// This column chose the variant of an enum.
+    Tag(usize),
+    /// A trial's marker was offered, and was taken if the value goes to a buffer.
+    OfferedMarker {
+        was_taken: bool,
+    },
+}
+
+impl Note {
+    pub(super) fn is_refusal(&self) -> bool {
+        !matches!(self, Self::Tag(_) | Self::OfferedMarker { .. })
+    }
+
+    pub(super) fn refusing(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        match found {
+            Unexpected::Bytes([0xff, digits @ ..]) => Self::for_marker(digits, expected),
+            Unexpected::Str(text) => Self::RefusedText(text.as_ptr().addr()),
+            Unexpected::Unit => Self::RefusedUnit(expected.to_string()),
+            _ => Self::OtherRefusal,
+        }
+    }
+
+    /// Serde turns a marker into text before it says that no variant has that name.
+    pub(super) fn refusing_variant(found: &str) -> Self {
+        match found.strip_prefix(char::REPLACEMENT_CHARACTER) {
+            Some(digits) => Self::for_marker(digits.as_bytes(), &VARIANT),
+            None => Self::RefusedText(found.as_ptr().addr()),
+        }
+    }
+
+    fn for_marker(digits: &[u8], expected: &dyn Expected) -> Self {
+        match str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()) {
+            Some(column) => Self::RefusedMarker { column, expected: expected.to_string() },
+            None => Self::OtherRefusal,
+        }
+    }
+}
+
+/// What derived code expects of an enum's tag.
+pub(super) const VARIANT: &str = "variant identifier";
+
+/// Bytes that are not UTF-8, so that a field of any usual type refuses them, and that name a column.
+pub(super) fn marker(column: usize) -> Vec<u8> {
+    [&[0xff], itoa::Buffer::new().format(column).as_bytes()].concat()
+}
+
+pub(super) fn note(note: Note) {
+    if NOTES.is_set() {
+        NOTES.with(|notes| notes.borrow_mut().push(note));
+    }
+}
+
+/// Runs `work`, and gives the notes that were made meanwhile.
+pub(super) fn with_notes<R>(work: impl FnOnce() -> R) -> (R, Vec<Note>) {
+    let notes = RefCell::default();
+    (NOTES.set(&notes, work), notes.into_inner())
+}

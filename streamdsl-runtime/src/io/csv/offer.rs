@@ -1,0 +1,177 @@
+//! What a field is given as, when serde asks for it without naming a type.
+
+use serde::de::{Deserializer, Visitor};
+
+use super::Dialect;
+use super::notes::{Note, marker, note};
+use super::row::{Fields, Refusal, boolean};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Offer {
+    pub(super) form: Form,
+    /// Whether an empty field is `None`.
+    pub(super) is_optional: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Form {
+    /// A number if that prints back as the same text, and otherwise the text. So nothing is lost of
+    /// `00123`, `12E3` or a long id.
+    #[default]
+    Untyped,
+    /// A number however it is spelled, and otherwise the text.
+    AnyNumber,
+    Text,
+    Bool,
+    Unit,
+    /// The primitive of this name, read as if serde had asked for it.
+    Number(&'static str),
+    /// The column's marker in place of its text, to learn what its field expects.
+    Marker,
+}
+
+macro_rules! numbers {
+    ($($name:literal $method:ident),*) => {
+        impl Form {
+            /// `expected` is in the words of serde's own visitors.
+            pub(super) fn of_primitive(expected: &str) -> Option<Self> {
+                match expected {
+                    $($name => Some(Self::Number($name)),)*
+                    "a boolean" => Some(Self::Bool),
+                    "unit" => Some(Self::Unit),
+                    _ => None,
+                }
+            }
+        }
+
+        fn number<'de, V: Visitor<'de>>(
+            name: &str,
+            fields: &mut Fields<'de>,
+            visitor: V,
+        ) -> Result<V::Value, Refusal> {
+            match name {
+                $($name => fields.$method(visitor),)*
+                _ => unreachable!("the name is from `of_primitive`"),
+            }
+        }
+    };
+}
+
+numbers! {
+    "i8" deserialize_i8, "i16" deserialize_i16, "i32" deserialize_i32, "i64" deserialize_i64,
+    "u8" deserialize_u8, "u16" deserialize_u16, "u32" deserialize_u32, "u64" deserialize_u64,
+    "isize" deserialize_i64, "usize" deserialize_u64, "f32" deserialize_f32, "f64" deserialize_f64
+}
+
+impl Offer {
+    /// Takes the next of `fields`.
+    pub(super) fn make<'de, V: Visitor<'de>>(
+        self,
+        fields: &mut Fields<'de>,
+        visitor: V,
+    ) -> Result<V::Value, Refusal> {
+        let (column, dialect) = (fields.kinds.len(), fields.dialect);
+        // An empty number is left for serde to refuse, since a flattened `Option` is then `None`.
+        if let Form::Number(name) = self.form
+            && !fields.peek()?.is_empty()
+        {
+            return number(name, fields, visitor);
+        }
+        let text = fields.take_str()?;
+        match self.form {
+            Form::Marker => visitor.visit_bytes(&marker(column)),
+            _ if text.is_empty() && self.is_optional => visitor.visit_none(),
+            Form::Unit => visitor.visit_unit(),
+            Form::Bool if let Some(value) = boolean(text) => visitor.visit_bool(value),
+            Form::Untyped | Form::AnyNumber
+                if let Some(number) = Number::parse(text, dialect)
+                    && (self.form == Form::AnyNumber || number.prints_as(text)) =>
+            {
+                match number {
+                    Number::Signed(value) => visitor.visit_i64(value),
+                    Number::Unsigned(value) => visitor.visit_u64(value),
+                    Number::Float(value) => visitor.visit_f64(value),
+                }
+            }
+            _ => visitor.visit_borrowed_str(text),
+        }
+    }
+
+    /// Whether this gives `text` as text, though it spells a number.
+    pub(super) fn withholds_number(self, text: &str, dialect: &Dialect) -> bool {
+        self.form == Form::Untyped
+            && Number::parse(text, dialect).is_some_and(|number| !number.prints_as(text))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Number {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+}
+
+impl Number {
+    fn parse(text: &str, dialect: &Dialect) -> Option<Self> {
+        let float = || dialect.float(text).filter(|value: &f64| value.is_finite());
+        let whole = text
+            .parse()
+            .map(Self::Signed)
+            .or_else(|_| text.parse().map(Self::Unsigned));
+        whole.ok().or_else(|| float().map(Self::Float))
+    }
+
+    /// Formats differ in how they print an exponent, so no text with one counts.
+    fn prints_as(self, text: &str) -> bool {
+        match self {
+            Self::Signed(value) => itoa::Buffer::new().format(value) == text,
+            Self::Unsigned(value) => itoa::Buffer::new().format(value) == text,
+            Self::Float(value) => {
+                !text.contains('e') && format!("{value:?}") == text.replace(',', ".")
+            }
+        }
+    }
+}
+
+/// A made-up value, which is offered under some name to see what the row type says to it.
+#[derive(Clone, Copy)]
+pub(super) enum Trial<'t> {
+    Marker,
+    /// The marker within so many `Some`s.
+    MarkerInSome(u8),
+    None,
+    Unit,
+    True,
+    Number(u64),
+    Text(&'t str),
+}
+
+impl Trial<'_> {
+    /// The column that a trial's marker names.
+    pub(super) const COLUMN: usize = usize::MAX;
+}
+
+impl<'de> Deserializer<'de> for Trial<'_> {
+    type Error = Refusal;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+        match self {
+            Self::Marker | Self::MarkerInSome(0) => {
+                let outcome = visitor.visit_bytes(&marker(Self::COLUMN));
+                note(Note::OfferedMarker { was_taken: outcome.is_ok() });
+                outcome
+            }
+            Self::MarkerInSome(depth) => visitor.visit_some(Self::MarkerInSome(depth - 1)),
+            Self::None => visitor.visit_none(),
+            Self::Unit => visitor.visit_unit(),
+            Self::True => visitor.visit_bool(true),
+            Self::Number(value) => visitor.visit_u64(value),
+            Self::Text(text) => visitor.visit_str(text),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}

@@ -1,0 +1,233 @@
+//! Reads one record by itself, by position or under the names of its columns.
+
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
+
+use super::Dialect;
+use super::columns::Kind;
+use super::header::Names;
+use super::notes::{Note, with_notes};
+use super::offer::{Form, Offer, Trial};
+use super::row::{Fields, Reason, Refusal};
+use crate::time::Timestamp;
+
+#[derive(Clone, Copy)]
+pub(super) struct Record<'c> {
+    pub(super) text: &'c str,
+    /// The place before its first field, then the ends of its own fields and of later records'.
+    pub(super) ends: &'c [u32],
+    pub(super) dialect: &'c Dialect,
+}
+
+/// A good record, and how many of its fields the row type took.
+pub(super) type Reading<T> = Result<(T, usize), Reason>;
+
+impl<'c> Record<'c> {
+    /// Runs `work` on a record that is made of these fields.
+    pub(super) fn made_of<R>(
+        fields: impl IntoIterator<Item = impl AsRef<str>>,
+        dialect: &Dialect,
+        work: impl FnOnce(Record<'_>) -> R,
+    ) -> R {
+        let (mut text, mut ends) = (String::from("\n"), vec![0]);
+        for field in fields {
+            text += field.as_ref();
+            ends.push(text.len() as u32);
+            text.push(',');
+        }
+        text.pop();
+        text.push('\n');
+        work(Record { text: &text, ends: &ends, dialect })
+    }
+
+    pub(super) fn fields<'f>(self, kinds: &'f mut Vec<Kind>) -> Fields<'f>
+    where
+        'c: 'f,
+    {
+        Fields::new(self.text, self.ends, kinds, self.dialect)
+    }
+
+    pub(super) fn texts(self) -> impl Iterator<Item = &'c str> {
+        texts(self.text, self.ends)
+    }
+
+    pub(super) fn field(self, column: usize) -> Option<&'c str> {
+        self.texts().nth(column)
+    }
+
+    /// Leaves in `kinds` what each field was read as. If the record is bad, they end with the field
+    /// at fault.
+    pub(super) fn read<T: DeserializeOwned>(
+        self,
+        names: Option<&mut Names>,
+        kinds: &mut Vec<Kind>,
+    ) -> Reading<T> {
+        let Some(Names { buffered: Some(buffered), written, .. }) = names else {
+            return self.read_with(names.map(|names| &names.columns[..]), &[], kinds).0;
+        };
+        let mut variant = buffered.variant(self, written);
+        if variant.is_complete {
+            let (reading, has_refused) =
+                self.read_with(Some(&variant.columns), &variant.offers, kinds);
+            // A refusal may come from a field that earlier records did not reach.
+            if !has_refused || !buffered.learn::<T>(self, written)? {
+                return reading;
+            }
+        } else {
+            buffered.learn::<T>(self, written)?;
+        }
+        variant = buffered.variant(self, written);
+        self.read_with(Some(&variant.columns), &variant.offers, kinds).0
+    }
+
+    /// Also says whether the row type refused anything, even if it then went on.
+    fn read_with<T: DeserializeOwned>(
+        self,
+        columns: Option<&[String]>,
+        offers: &[Offer],
+        kinds: &mut Vec<Kind>,
+    ) -> (Reading<T>, bool) {
+        let mut fields = self.fields(kinds);
+        (fields.offers, fields.header) = (offers, columns.unwrap_or_default());
+        let (outcome, notes) = with_notes(|| {
+            self.dialect.times.lend_for_record(|| match columns {
+                Some(columns) => {
+                    T::deserialize(Named { fields: &mut fields, columns, trials: &[] })
+                }
+                None => T::deserialize(&mut fields),
+            })
+        });
+        let (taken, has_refused) = (fields.kinds.len(), notes.iter().any(Note::is_refusal));
+        let reason = match outcome {
+            Ok(row) if fields.take_trailing_blanks() => return (Ok((row, taken)), has_refused),
+            Ok(_) => return (Err(Reason::TooManyFields), has_refused),
+            Err(refusal) => *refusal.0,
+        };
+        if let Reason::Field(_) | Reason::Expected(_) = reason
+            && let Some((column, text)) = self.last_refused(&notes)
+        {
+            // A type that takes numbers and no such text gets the number, however it is spelled.
+            if offers
+                .get(column)
+                .copied()
+                .unwrap_or_default()
+                .withholds_number(text, self.dialect)
+            {
+                let mut offers = offers.to_vec();
+                offers.resize(offers.len().max(column + 1), Offer::default());
+                offers[column].form = Form::AnyNumber;
+                return (self.read_with(columns, &offers, kinds).0, true);
+            }
+        }
+        if let Some(Note::RefusedText(_)) = notes.last()
+            && let Some((column, _)) = self.last_refused(&notes)
+        {
+            kinds.truncate(column + 1);
+        }
+        (Err(reason), has_refused)
+    }
+
+    /// The last field whose text the row type refused. A buffer only borrows the text, so its address
+    /// shows which that was.
+    fn last_refused(self, notes: &[Note]) -> Option<(usize, &'c str)> {
+        let last = notes.iter().rfind(|note| matches!(note, Note::RefusedText(_)))?;
+        self.texts()
+            .enumerate()
+            .find(|(_, text)| *last == Note::RefusedText(text.as_ptr().addr()))
+    }
+}
+
+/// The fields of the first record.
+pub(super) fn texts<'t>(text: &'t str, ends: &[u32]) -> impl Iterator<Item = &'t str> {
+    let mut is_done = false;
+    ends.windows(2).map_while(move |pair| {
+        let (start, end) = (pair[0] as usize + 1, pair[1] as usize);
+        let was_done = std::mem::replace(&mut is_done, text.as_bytes()[end] == b'\n');
+        (!was_done).then(|| &text[start..end])
+    })
+}
+
+/// A struct or a map is filled by name. Any other row type is filled by position.
+pub(super) struct Named<'n, 'de> {
+    pub(super) fields: &'n mut Fields<'de>,
+    pub(super) columns: &'n [String],
+    /// Made-up entries, which come before the record's own.
+    pub(super) trials: &'n [(&'n str, Trial<'n>)],
+}
+
+macro_rules! by_position {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Refusal> {
+            self.fields.$method($($argument,)* visitor)
+        }
+    )*};
+}
+
+impl<'de> de::Deserializer<'de> for Named<'_, 'de> {
+    type Error = Refusal;
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Refusal> {
+        self.deserialize_map(visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+        self.deserialize_map(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Refusal> {
+        if name == Timestamp::NEWTYPE {
+            return self.fields.deserialize_newtype_struct(name, visitor);
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    by_position! {
+        deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
+        deserialize_option() deserialize_unit() deserialize_seq() deserialize_identifier()
+        deserialize_ignored_any() deserialize_unit_struct(name: &'static str)
+        deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Named<'_, 'de> {
+    type Error = Refusal;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Refusal> {
+        let name = match self.trials.first() {
+            Some((name, _)) => Some(*name),
+            None => self.columns.split_off_first().map(String::as_str),
+        };
+        match name {
+            Some(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
+            None if self.fields.is_done => Ok(None),
+            None => Err(Reason::TooManyFields.into()),
+        }
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Refusal> {
+        match self.trials.split_off_first() {
+            Some(&(_, trial)) => seed.deserialize(trial),
+            None => seed.deserialize(&mut *self.fields),
+        }
+    }
+}

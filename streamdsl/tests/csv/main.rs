@@ -1,0 +1,14 @@
+//! CSV and TSV: each value under its own name, and each text as what it is.
+
+#![cfg(feature = "json")]
+
+mod restores;
+mod serde_attributes;
+mod sink;
+#[allow(dead_code, reason = "it is shared with the tests of checkpoints")]
+#[path = "../checkpoints/support.rs"]
+mod stops;
+#[allow(dead_code, reason = "it is shared with the tests of files")]
+#[path = "../files/support.rs"]
+mod support;
+mod text;

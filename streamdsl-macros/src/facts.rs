@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{Expr, ExprClosure, Pat, Stmt, UnOp};
 
 use crate::stream::arguments::{field, named, word};
@@ -40,6 +40,21 @@ pub fn fields_read(expr: &Expr) -> Option<String> {
         Expr::Closure(closure) => Record::of(closure).fields_in(&closure.body),
         _ => None,
     }
+}
+
+/// Whether it reads a field by its name, which rustc allows only once it knows the record's struct.
+pub fn reads_named_field(expr: &Expr) -> bool {
+    let read = fields_read(expr).unwrap_or_else(|| selector(expr));
+    read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE
+}
+
+/// The statement that has checkpoints compare a `StateType`'s values by `Debug`, if they have that.
+pub fn register(state_type: TokenStream) -> TokenStream {
+    quote!({
+        #[allow(unused_imports)]
+        use ::streamdsl::aggregate::NotDebug as _;
+        #state_type.register();
+    })
 }
 
 /// The tokens that follow a record to reach a field, such as `.a.b`, as `a.b`.

@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
-use crate::local;
+use crate::{facts, local};
 
 /// The parts of the runtime's `aggregate::Definition`.
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct Definition {
     pub facts: Vec<(String, String)>,
     /// An expression of the local variable `settings`, for how many rows a ranking keeps.
     pub rows: Option<TokenStream>,
-    /// The checksum of an `impl`.
+    /// The checksum of an `impl`, whose type is the state.
     pub code: Option<u32>,
     pub state_depends_on_settings: bool,
 }
@@ -31,8 +31,13 @@ impl Definition {
                 ::streamdsl::aggregate::PrintSettings(#settings).print()
             }))
         });
+        let state_type = quote!(
+            <::streamdsl::aggregate::StateType<Self> as ::core::default::Default>::default()
+        );
+        let registered = self.code.map(|_| facts::register(state_type));
         quote! {
             fn __definition(#settings: &Self::Settings) -> ::streamdsl::aggregate::Definition {
+                #registered
                 ::streamdsl::aggregate::Definition::of::<Self>(&[#(#facts),*])
                     #(.rows(#rows))* #(.code(#code))* #printed
             }

@@ -89,7 +89,7 @@ fn steps(
             steps.extend(quote!(#[allow(unused_variables)] let #witness = #stream.witness();));
         }
         steps.extend(checks::before(this, &method, &stream, &mut arguments));
-        steps.extend(notes.before(this, &stream));
+        steps.extend(notes.before(this, &stream, &arguments));
         let (turbofish, arguments) =
             (&this.turbofish, quote_spanned!(this.parentheses=> (#(#arguments),*)));
         value = if this.receiver.kind == Kind::Pair {

@@ -8,7 +8,9 @@ use syn::{Expr, Lit};
 use super::ast::Call;
 use super::columns::{aggregate_columns, name_of, without_names};
 use super::operators::Kind;
-use crate::facts::{WHOLE, checksum, fields_read, selector, selectors};
+use crate::facts::{
+    WHOLE, checksum, fields_read, reads_named_field, register, selector, selectors,
+};
 
 /// The notes of one `stream!`. They are written after its statements, which refer to them by number:
 /// an editor completes a word only if the expansion before it does not depend on that word.
@@ -36,7 +38,7 @@ impl Notes {
     }
 
     /// The statement that precedes a call on `stream`.
-    pub fn before(&mut self, call: &Call, stream: &Ident) -> TokenStream {
+    pub fn before(&mut self, call: &Call, stream: &Ident, expanded: &[TokenStream]) -> TokenStream {
         if call.name == "id" || call.name == "boxed" || call.receiver.kind == Kind::Pair {
             return TokenStream::new();
         }
@@ -49,7 +51,8 @@ impl Notes {
                 use ::streamdsl::builder::NotAStream as _;
             )
         });
-        quote!({ #fallback #stream.__note(#note); })
+        let registered = state_type(call, stream, expanded).map(register);
+        quote!({ #fallback #stream.__note(#note); #registered })
     }
 }
 
@@ -62,15 +65,30 @@ impl ToTokens for Notes {
     }
 }
 
+/// The type that the call may keep as state, where rustc is sure to know it by now. For a type that is
+/// still open, it would take `Debug` for granted, and then demand it.
+fn state_type(call: &Call, stream: &Ident, expanded: &[TokenStream]) -> Option<TokenStream> {
+    match (&*call.name.to_string(), call.receiver.kind, expanded) {
+        _ if !call.turbofish.is_empty() => None,
+        ("key_by" | "group_by", Kind::Stream, _) => call
+            .arguments
+            .last()
+            .is_some_and(reads_named_field)
+            .then(|| quote!(#stream.__record_type())),
+        // The checks have put the function in a variable.
+        ("process", Kind::Keyed, [function]) => Some(quote!(#stream.__state_type(&#function))),
+        _ => None,
+    }
+}
+
 /// What the call means for the state of the next operator that has any, by subject.
 fn facts(call: &Call) -> Vec<(String, String)> {
     let fact = |subject: &str, fact: Option<String>| {
         Vec::from_iter(fact.map(|fact| (subject.into(), fact)))
     };
     match (&*call.name.to_string(), &call.arguments[..]) {
-        ("key_by" | "group_by", columns) | ("materialize", [_, columns @ ..]) => {
-            fact("key", Some(selectors(columns)))
-        }
+        ("key_by" | "group_by" | "to_upsert_stream", columns)
+        | ("materialize", [_, columns @ ..]) => fact("key", Some(selectors(columns))),
         ("distinct_by", [key, ..]) => fact("key", Some(selector(key))),
         ("event_time" | "event_time_with_skew", [time, ..]) => {
             fact("event time", fields_read(time))

@@ -9,6 +9,8 @@ pub mod fields;
 mod reduce;
 mod rolling;
 
+#[doc(hidden)]
+pub use crate::checkpoint::{NotDebug, StateType};
 pub(crate) use accumulate::{Accumulate, Aggregating, Evaluate};
 #[doc(hidden)]
 pub use accumulate::{Fixed, MergesIn, Merging};

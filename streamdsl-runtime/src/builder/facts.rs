@@ -12,10 +12,11 @@ use std::rc::Rc;
 use super::graph::Graph;
 use super::{GroupedTable, KeyedStream, Pipeline, Stream, Table, WindowedStream};
 use crate::aggregate::Definition;
-use crate::checkpoint::{Facts, Noted, Origin, subject};
+use crate::checkpoint::{Facts, Noted, Origin, StateType, subject};
 use crate::data::Data;
 use crate::error::Site;
-use crate::operator::Description;
+use crate::operator::{Description, NoSide};
+use crate::process::ProcessFunction;
 use crate::table::Mode;
 
 /// The layouts whose state means the same whatever the records' times are.
@@ -136,12 +137,25 @@ impl Pipeline<'_> {
 
 impl<T, M, P> Stream<'_, T, M, P> {
     #[doc(hidden)]
+    pub fn __record_type(&self) -> StateType<T> {
+        StateType::default()
+    }
+
+    #[doc(hidden)]
     pub fn __note(&self, note: &Note) {
         self.graph.note(note);
     }
 }
 
 impl<K, T, M, P> KeyedStream<'_, K, T, M, P> {
+    #[doc(hidden)]
+    pub fn __state_type<F: ProcessFunction<K, T, NoSide>>(
+        &self,
+        _function: &F,
+    ) -> StateType<F::State> {
+        StateType::default()
+    }
+
     #[doc(hidden)]
     pub fn __note(&self, note: &Note) {
         self.0.graph.note(note);

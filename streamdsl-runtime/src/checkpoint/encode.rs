@@ -94,12 +94,30 @@ impl Encoder {
         self.number(tag, at as u128)
     }
 
+    /// Tells the check of a form that not every value of the type has.
+    #[inline(always)]
+    fn note_form(&mut self, of: &'static str, which: usize) {
+        if let Some(read_back) = &mut self.read_back {
+            read_back.note_form(of, which);
+        }
+    }
+
     #[inline]
     fn variant(&mut self, tag: u8, of: &'static str, variant: &'static str) -> Done {
-        if let Some(read_back) = &mut self.read_back {
-            read_back.note_variant(of, variant);
-        }
+        self.note_form(of, variant.as_ptr().addr());
         self.name(tag, variant)
+    }
+
+    /// Writes the content of an option, a list or a map, which another value may lack.
+    #[inline(always)]
+    fn content<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.note_form(std::any::type_name::<T>(), 0);
+        value.serialize(self)
+    }
+
+    #[inline(always)]
+    fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        value.serialize(self)
     }
 
     #[cold]
@@ -212,7 +230,7 @@ impl Serializer for &mut Encoder {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
-        value.serialize(self.open(tag::SOME)?)
+        self.open(tag::SOME)?.content(value)
     }
 
     #[inline]
@@ -276,7 +294,8 @@ impl Serializer for &mut Encoder {
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Fault> {
+    fn serialize_struct(self, name: &'static str, fields: usize) -> Result<Self, Fault> {
+        self.note_form(name, fields);
         self.open(tag::STRUCT)
     }
 
@@ -286,29 +305,24 @@ impl Serializer for &mut Encoder {
         of: &'static str,
         _: u32,
         variant: &'static str,
-        _: usize,
+        fields: usize,
     ) -> Result<Self, Fault> {
+        self.note_form(variant, fields);
         self.variant(tag::VARIANT, of, variant)?;
         self.open(tag::STRUCT)
     }
 }
 
 macro_rules! compounds {
-    ($($trait:ident: $($method:ident($($name:ident)?)),*;)*) => {$(
+    ($($trait:ident by $write:ident: $($method:ident($($name:ident)?)),*;)*) => {$(
         impl ser::$trait for &mut Encoder {
             type Ok = ();
             type Error = Fault;
 
             $(#[inline] fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
                 $(self.name(tag::NAME, $name)?;)?
-                value.serialize(&mut **self)
+                self.$write(value)
             })*
-
-            $($(fn skip_field(&mut self, $name: &'static str) -> Done {
-                let _ = $name;
-                self.read_back.iter_mut().for_each(|read_back| read_back.note_skipped_field());
-                Ok(())
-            })?)*
 
             #[inline]
             fn end(self) -> Done {
@@ -319,11 +333,11 @@ macro_rules! compounds {
 }
 
 compounds! {
-    SerializeSeq: serialize_element();
-    SerializeTuple: serialize_element();
-    SerializeTupleStruct: serialize_field();
-    SerializeTupleVariant: serialize_field();
-    SerializeMap: serialize_key(), serialize_value();
-    SerializeStruct: serialize_field(name);
-    SerializeStructVariant: serialize_field(name);
+    SerializeSeq by content: serialize_element();
+    SerializeMap by content: serialize_key(), serialize_value();
+    SerializeTuple by part: serialize_element();
+    SerializeTupleStruct by part: serialize_field();
+    SerializeTupleVariant by part: serialize_field();
+    SerializeStruct by part: serialize_field(name);
+    SerializeStructVariant by part: serialize_field(name);
 }

@@ -22,7 +22,7 @@ pub(crate) use encode::Encoder;
 pub(crate) use file::{Checkpoint, Class, Facts, Label, Stored};
 pub(crate) use origin::{Noted, Origin, subject};
 pub(crate) use private::{private_file, private_folder};
-pub use read_back::{transient, with_transient_fields};
+pub use read_back::{NotDebug, StateType, transient, with_transient_fields};
 pub(crate) use section::Section;
 pub(crate) use snapshot::{Saved, Snapshot};
 pub(crate) use store::Store;

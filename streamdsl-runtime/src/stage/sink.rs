@@ -296,7 +296,8 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
             writer.write(envelope.lease.batch(), piece)?;
             if envelope.last
                 && envelope.step.snapshot.is_some()
-                && let Some(saved) = writer.save()?
+                && let Some(saved) =
+                    writer.save().map_err(|error| error.in_operator(self.shared.site))?
             {
                 host.save(&envelope.step, saved);
             }

@@ -2,6 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserializer, Serializer};
 use streamdsl::io::TransactionalSink;
@@ -38,7 +41,7 @@ fn restored<T: Data>(value: T, other: T) -> T {
 }
 
 #[track_caller]
-fn assert_refused<R>(outcome: Result<R, Error>, why: &str) {
+pub fn assert_refused<R>(outcome: Result<R, Error>, why: &str) {
     let error = outcome.err().expect("it was saved");
     assert_eq!(error.kind(), ErrorKind::Checkpoint);
     assert_says(&error, "would not come back the same");
@@ -58,7 +61,7 @@ fn is_found<T: Data>(good: T, bad: T, why: &str) {
     assert_refused(save(with(bad)), why);
 }
 
-fn cents<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
+pub fn cents<'de, D: Deserializer<'de>>(from: D) -> Result<i64, D::Error> {
     i64::deserialize(from).map(|cents| cents / 100)
 }
 
@@ -85,6 +88,32 @@ fn a_field_that_is_read_as_another_value() {
         Paid(#[serde(deserialize_with = "cents")] i64),
     }
     is_found(Event::Seen(1), Event::Paid(500), "`Event`");
+}
+
+#[test]
+fn a_type_that_first_shows_in_a_list_a_map_or_a_wrapper() {
+    let paid = |eur| Payment { eur };
+    is_found((1, vec![]), (1, vec![paid(500)]), "`Payment`");
+    is_found(HashMap::new(), HashMap::from([(1, paid(500))]), "`Payment`");
+    is_found(std::cmp::Reverse(paid(0)), std::cmp::Reverse(paid(500)), "`Payment`");
+}
+
+#[test]
+fn a_derived_type_is_not_read_back_each_time() {
+    static DEFAULTS: AtomicUsize = AtomicUsize::new(0);
+    fn count_a_read() -> PhantomData<Payment> {
+        DEFAULTS.fetch_add(1, Relaxed);
+        PhantomData
+    }
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Order {
+        id: u64,
+        refund: Option<Payment>,
+        #[serde(skip, default = "count_a_read")]
+        _read: PhantomData<Payment>,
+    }
+    save((0..20_000).map(|id| Order { id, refund: None, _read: PhantomData })).unwrap();
+    assert!((1..300).contains(&DEFAULTS.load(Relaxed)), "{DEFAULTS:?}");
 }
 
 #[test]
@@ -275,7 +304,7 @@ fn what_only_looks_different_is_saved() {
     struct Aligned {
         value: u8,
         #[serde(skip)]
-        marker: std::marker::PhantomData<u64>,
+        marker: PhantomData<u64>,
     }
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     struct Mixed {
@@ -291,7 +320,7 @@ fn what_only_looks_different_is_saved() {
         sets: (0..40).map(|n| (n, (0..n).collect())).collect(),
         spelled,
         flag: true,
-        padded: (Padded(1, 2, 3), Aligned { value: 4, marker: Default::default() }),
+        padded: (Padded(1, 2, 3), Aligned { value: 4, marker: PhantomData }),
         range: 1..=2,
         wait: std::time::Duration::from_millis(1500),
     };

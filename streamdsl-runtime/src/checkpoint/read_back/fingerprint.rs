@@ -11,6 +11,7 @@ use foldhash::quality::FixedState;
 use serde::Serialize;
 use serde::ser::{self, Serializer};
 
+use super::digests::printed;
 use super::gaps::Place;
 use super::survey::{Kind, Survey};
 use super::transient;
@@ -29,6 +30,9 @@ pub(super) struct Fingerprint {
     fields: Vec<(&'static str, u64)>,
     /// The places of the fields so far, of all structs that are under way.
     places: Vec<Place>,
+    /// Whether it also hashes the `Debug` text of the parts that have one, which is slow.
+    pub(super) prints: bool,
+    printed: u64,
 }
 
 impl Fingerprint {
@@ -39,14 +43,26 @@ impl Fingerprint {
     ) -> Result<(), Fault> {
         self.fields.clear();
         self.places.clear();
-        self.whole = Walk { fingerprint: self, survey, seeks_gaps: true }.part(value)?;
+        self.printed = 0;
+        self.whole = Walk {
+            fingerprint: self,
+            survey,
+            kind: Kind::Ordinary,
+            may_lose_fields: false,
+            waivers: 0,
+        }
+        .part(value)?;
         Ok(())
     }
 
     /// How `copy` differs, if it does. It quotes no value, which could be a secret.
     pub(super) fn difference(&self, copy: &Self) -> Option<String> {
         if self.whole == copy.whole {
-            return None;
+            return (self.printed != copy.printed).then(|| {
+                "it is read back as a value that `{:?}` prints otherwise, as when a field is skipped \
+                 or rounded (mark one that may be lost with `streamdsl::transient`)"
+                    .into()
+            });
         }
         let kept = foldhash::HashSet::from_iter(&copy.fields);
         Some(match self.fields.iter().find(|field| !kept.contains(field)) {
@@ -59,21 +75,31 @@ impl Fingerprint {
 struct Walk<'w> {
     fingerprint: &'w mut Fingerprint,
     survey: &'w mut Survey,
-    seeks_gaps: bool,
+    /// Of the part that it has last entered.
+    kind: Kind,
+    /// Whether it is within a field that has `with_transient_fields`.
+    may_lose_fields: bool,
+    /// How many parts it has met that are allowed to print otherwise in the copy.
+    waivers: u64,
 }
 
 impl<'w> Walk<'w> {
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Hashed {
-        if self.survey.kind_of::<T>() == Kind::Trusted {
+        self.kind = self.survey.kind_of::<T>();
+        if self.kind == Kind::Trusted {
             return Ok(0);
         }
-        let variant = self.survey.variant_of(value);
-        Ok(value.serialize(self)? ^ variant)
+        let waivers = self.waivers;
+        let hash = value.serialize(&mut *self)? ^ self.survey.variants.of(value);
+        if self.fingerprint.prints && self.waivers == waivers && !self.may_lose_fields {
+            self.fingerprint.printed = self.fingerprint.printed.wrapping_add(printed(value));
+        }
+        Ok(hash)
     }
 
     fn open<'p>(&'p mut self, form: Form, label: impl Hash) -> Result<Parts<'p, 'w>, Fault> {
-        let first_place = self.fingerprint.places.len();
-        Ok(Parts { walk: self, form, hash: hash(label), key: 0, first_place })
+        let (first_place, kind) = (self.fingerprint.places.len(), self.kind);
+        Ok(Parts { walk: self, kind, form, hash: hash(label), key: 0, first_place })
     }
 }
 
@@ -88,6 +114,7 @@ enum Form {
 /// A list, a map, a tuple or a struct that is under way.
 struct Parts<'p, 'w> {
     walk: &'p mut Walk<'w>,
+    kind: Kind,
     form: Form,
     hash: u64,
     /// The hash of the key whose value comes next.
@@ -120,8 +147,10 @@ impl Parts<'_, '_> {
     }
 
     fn close(self) -> Hashed {
-        let Walk { fingerprint, survey, seeks_gaps } = self.walk;
-        if let (Form::Struct(name), true) = (self.form, seeks_gaps) {
+        let Walk { fingerprint, survey, may_lose_fields, .. } = self.walk;
+        if let Form::Struct(name) = self.form
+            && !*may_lose_fields
+        {
             survey.wrote_struct(name, &fingerprint.places[self.first_place..]);
         }
         fingerprint.places.truncate(self.first_place);
@@ -182,10 +211,13 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         name: &'static str,
         value: &T,
     ) -> Hashed {
-        let seeks_gaps = self.seeks_gaps;
-        self.seeks_gaps &= name != transient::ALLOWED;
+        let outside = self.may_lose_fields;
+        if name == transient::ALLOWED {
+            self.may_lose_fields = true;
+            self.waivers += 1;
+        }
         let content = self.part(value)?;
-        self.seeks_gaps = seeks_gaps;
+        self.may_lose_fields = outside;
         Ok(hash((name, content)))
     }
 
@@ -273,6 +305,11 @@ macro_rules! named_parts {
             /// The field leaves a gap that is no secret, so gaps say nothing of this struct.
             fn skip_field(&mut self, name: &'static str) -> Result<(), Fault> {
                 self.form = Form::Ordered;
+                self.walk.waivers += 1;
+                // Which fields are left out depends on the value, so no value speaks for another.
+                if self.kind != Kind::Library {
+                    self.walk.survey.distrust();
+                }
                 self.include(Some(name), 0);
                 Ok(())
             }

@@ -8,21 +8,24 @@
 //!
 //! - A type made only of this library's and Rust's own is never read back.
 //! - A type that serde's derive reads field for field fails for all values of one form, or for none.
-//!   Once the [`Survey`] has shown that for every type in a value, only a new variant is read back,
-//!   and a sample.
+//!   Once the [`Survey`] has shown that for every type in a value, only a value with a new form
+//!   (a variant, or the first `Some` of a type) is read back, and a sample.
 
+mod digests;
 mod fingerprint;
 mod gaps;
 mod survey;
 mod transient;
 mod type_names;
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
+use std::cell::RefCell;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::digests::{NotDebug, StateType};
 use self::fingerprint::Fingerprint;
 pub(super) use self::survey::Survey;
 pub use self::transient::{transient, with_transient_fields};
@@ -32,10 +35,18 @@ use super::{Encoder, refusal};
 use crate::data::Key;
 use crate::error::{Error, Flow};
 
-/// Whatever the survey shows, so many values at the start are read back, and then one in
-/// `SAMPLE_EVERY`. It cannot see a hand-written `Serialize` that has a derived `Deserialize`.
-const FIRST_VALUES: u64 = 8;
-const SAMPLE_EVERY: u64 = 256;
+/// Whatever the survey shows, a sample is read back, and printed too: a thread's first values, the
+/// first of each encoder, and then one in so many. Only so is a hand-written `Serialize` with a
+/// derived `Deserialize` checked, and a loss that only `Debug` shows.
+const FIRST_VALUES: u64 = 256;
+const SAMPLE_EVERY: u64 = 1024;
+/// In bytes. A longer value is in the sample only if it is the thread's first.
+const LONGEST_SAMPLE: usize = 1 << 16;
+
+thread_local! {
+    /// By the values' type, from one checkpoint or batch to the next.
+    static LEARNED: RefCell<HashMap<TypeId, Learned>> = RefCell::default();
+}
 
 /// What an [`Encoder`] knows of the users' types that it writes.
 #[derive(Default)]
@@ -43,20 +54,41 @@ pub(super) struct ReadBack {
     compares_keys: bool,
     /// `None` if the values' type cannot be wrong.
     copier: Option<Copier>,
-    survey: Survey,
+    learned: Learned,
     /// The encoder's names, as a decoder takes them.
     names: Vec<String>,
-    /// The addresses of the names of each enum and variant so far.
-    variants: HashSet<(usize, usize)>,
-    has_new_variant: bool,
-    written: u64,
+    has_sampled: bool,
+    has_new_form: bool,
+    last_form: Form,
+    /// Whether a value is being written, or has failed. What was learned from it must not be kept.
+    is_unproven: bool,
     original: Fingerprint,
     copy: Fingerprint,
+}
+
+/// The address and length of a static name, and a number.
+type Form = (usize, usize, usize);
+
+#[derive(Default)]
+struct Learned {
+    survey: Survey,
+    forms: HashSet<Form>,
+    written: u64,
+}
+
+impl Drop for ReadBack {
+    fn drop(&mut self) {
+        if let Some(copier) = self.copier.filter(|_| !self.is_unproven) {
+            let learned = std::mem::take(&mut self.learned);
+            let _ = LEARNED.try_with(|all| all.borrow_mut().insert(copier.type_id, learned));
+        }
+    }
 }
 
 /// The values' own type. They are written in a borrowed form, which cannot be read.
 #[derive(Clone, Copy)]
 struct Copier {
+    type_id: TypeId,
     type_name: &'static str,
     decode: fn(&[String], &[u8], &mut Survey, &mut Fingerprint) -> Result<(), Fault>,
 }
@@ -73,16 +105,14 @@ fn decode<V: Serialize + DeserializeOwned>(
 }
 
 impl ReadBack {
-    pub(super) fn note_variant(&mut self, name: &'static str, variant: &'static str) {
-        if self.copier.is_some() {
-            let addresses = (name.as_ptr().addr(), variant.as_ptr().addr());
-            self.has_new_variant |= self.variants.insert(addresses);
+    /// A form is a variant, a struct with so many fields, or a type within an option, a list or a map.
+    #[inline]
+    pub(super) fn note_form(&mut self, of: &'static str, which: usize) {
+        let form = (of.as_ptr().addr(), of.len(), which);
+        if self.is_unproven && form != self.last_form {
+            self.last_form = form;
+            self.has_new_form |= self.learned.forms.insert(form);
         }
-    }
-
-    /// Which fields are left out depends on the value, so no value speaks for another.
-    pub(super) fn note_skipped_field(&mut self) {
-        self.survey.distrust();
     }
 
     fn learn_names(&mut self, names: &[&str]) {
@@ -101,18 +131,30 @@ impl ReadBack {
         Err(unfaithful(type_name::<K>(), &why))
     }
 
+    /// Whether the value that has just been written, in so many bytes, is in the sample.
+    #[inline]
+    fn is_sample(&mut self, len: usize) -> bool {
+        self.learned.written += 1;
+        let written = self.learned.written;
+        let is_due =
+            !self.has_sampled || written <= FIRST_VALUES || written.is_multiple_of(SAMPLE_EVERY);
+        is_due && (len <= LONGEST_SAMPLE || written == 1)
+    }
+
     #[inline(never)]
     fn compare_value(
         &mut self,
         value: &impl Serialize,
-        copier: Copier,
+        (copier, is_sample): (Copier, bool),
         names: &[&str],
         bytes: &[u8],
     ) -> Flow {
         self.learn_names(names);
-        let Self { survey, names, original, copy, .. } = self;
+        self.has_sampled |= is_sample;
+        let Self { learned: Learned { survey, .. }, names, original, copy, .. } = self;
+        (original.prints, copy.prints) = (is_sample, is_sample);
         // Any type that the original has and the survey lacks sets this too.
-        survey.is_learning = std::mem::take(&mut self.has_new_variant);
+        survey.is_learning = std::mem::take(&mut self.has_new_form);
         original.take(value, survey)?;
         (copier.decode)(names, bytes, survey, copy)
             .map_err(|why| unfaithful(copier.type_name, &why.in_round_trip()))?;
@@ -133,18 +175,20 @@ impl Encoder {
     /// Has [`key`](Self::key) read back each key as a `K`, and [`checked`](Self::checked) each value
     /// as a `V`. `R` is the type of the records, which a value may hold.
     pub(crate) fn read_back_as<K, V: Serialize + DeserializeOwned, R>(&mut self) {
-        let [compares_keys, compares_values] =
-            [type_name::<K>(), type_name::<V>()].map(type_names::has_users_type);
-        if !compares_keys && !compares_values {
-            return;
+        let mut check = ReadBack::default();
+        check.compares_keys = type_names::has_users_type(type_name::<K>());
+        if type_names::has_users_type(type_name::<V>()) {
+            let type_id = typeid::of::<V>();
+            check.copier =
+                Some(Copier { type_id, type_name: type_name::<V>(), decode: decode::<V> });
+            check.learned = LEARNED
+                .with_borrow_mut(|all| all.remove(&type_id))
+                .unwrap_or_default();
+            check.learned.survey.tell_variants_of::<K>();
+            check.learned.survey.tell_variants_of::<V>();
+            check.learned.survey.tell_variants_of::<R>();
         }
-        let copier = Copier { type_name: type_name::<V>(), decode: decode::<V> };
-        let copier = compares_values.then_some(copier);
-        let mut read_back = ReadBack { compares_keys, copier, ..ReadBack::default() };
-        read_back.survey.tell_variants_of::<K>();
-        read_back.survey.tell_variants_of::<V>();
-        read_back.survey.tell_variants_of::<R>();
-        self.read_back = Some(read_back.into());
+        self.read_back = (check.compares_keys || check.copier.is_some()).then(|| check.into());
     }
 
     /// Writes a key, and fails if it would be read back as another.
@@ -164,14 +208,18 @@ impl Encoder {
     #[inline]
     pub(crate) fn checked(&mut self, value: &impl Serialize) -> Flow {
         let start = self.bytes.len();
+        self.read_back
+            .iter_mut()
+            .for_each(|check| check.is_unproven = check.copier.is_some());
         self.value(value)?;
         let Some(check) = &mut self.read_back else { return Ok(()) };
         let Some(copier) = check.copier else { return Ok(()) };
-        check.written += 1;
-        let is_sample = check.written <= FIRST_VALUES || check.written % SAMPLE_EVERY == 0;
-        if is_sample || check.has_new_variant || !check.survey.is_all_derived() {
-            check.compare_value(value, copier, &self.names, &self.bytes[start..])?;
+        let bytes = &self.bytes[start..];
+        let is_sample = check.is_sample(bytes.len());
+        if is_sample || check.has_new_form || !check.learned.survey.is_all_derived() {
+            check.compare_value(value, (copier, is_sample), &self.names, bytes)?;
         }
+        check.is_unproven = false;
         Ok(())
     }
 

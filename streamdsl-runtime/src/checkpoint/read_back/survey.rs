@@ -2,12 +2,11 @@
 
 use std::any::{TypeId, type_name};
 use std::fmt;
-use std::hash::BuildHasher;
 
-use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 use serde::de::Visitor;
 
+use super::digests::{Digests, Variant};
 use super::gaps::{Place, Shape};
 use super::type_names;
 
@@ -23,7 +22,7 @@ pub(in crate::checkpoint) struct Survey {
     is_distrusted: bool,
     /// Each type that has been written.
     kinds: HashMap<TypeId, Kind>,
-    variant_readers: HashMap<TypeId, VariantReader>,
+    pub(super) variants: Digests,
     /// The address of each written struct's name, with its number of fields.
     written_structs: HashSet<(usize, usize)>,
     shapes: Vec<Shape>,
@@ -36,14 +35,13 @@ pub(in crate::checkpoint) struct Survey {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Ordinary,
+    /// A struct or an enum of this library's, which may hold a user's.
+    Library,
     /// It stands for a field that has `serialize_with`.
     FieldWrapper,
     /// It is known to come back, though not always as the same bytes: a sketch.
     Trusted,
 }
-
-/// Gives a number for the variant of the value at an address, whose type is the one it was made for.
-type VariantReader = unsafe fn(*const ()) -> u64;
 
 /// Where the reading of a field or a struct began.
 #[derive(Clone, Copy)]
@@ -67,7 +65,7 @@ impl Survey {
         if type_names::is_field_wrapper(type_name) {
             self.is_distrusted |= type_names::has_users_type(type_name);
         } else {
-            let paths = type_names::users_paths(type_name);
+            let paths = type_names::paths_in_charge(type_name);
             self.others.extend(paths.filter(|path| !self.derived.contains(path)));
         }
     }
@@ -89,6 +87,8 @@ impl Survey {
             Kind::FieldWrapper
         } else if type_names::is_built_in_accumulator(type_name.trim_start_matches('&')) {
             Kind::Trusted
+        } else if type_names::is_librarys(type_name) {
+            Kind::Library
         } else {
             Kind::Ordinary
         };
@@ -98,35 +98,11 @@ impl Survey {
         kind
     }
 
-    /// Tells the variants of an untagged enum apart, which serde does not. It is 0 for other types.
-    #[expect(unsafe_code)]
-    pub(super) fn variant_of<T: ?Sized>(&self, value: &T) -> u64 {
-        let Some(read) = self.variant_readers.get(&typeid::of::<T>()) else { return 0 };
-        // SAFETY: `tell_variants_of` files each reader under the id of the type that it reads, so
-        // that is `T`, but for lifetimes, on which no discriminant depends. `value` is live.
-        unsafe { read(std::ptr::from_ref(value).cast()) }
-    }
-
-    /// `mem::discriminant` needs a sized type, and a serializer is never promised one. So the reader
-    /// is made where the type is known to be sized, and is found again by the type's id.
-    #[expect(unsafe_code)]
+    /// Has the fingerprint of a `T` include its variant, which an untagged enum does not write.
     pub(super) fn tell_variants_of<T>(&mut self) {
-        fn number<T>(value: &T) -> u64 {
-            FixedState::default().hash_one(std::mem::discriminant(value))
+        if type_names::own_path(type_name::<T>()).is_some() {
+            self.variants.add::<T, Variant>();
         }
-        if type_names::own_path(type_name::<T>()).is_none() {
-            return;
-        }
-        // A list lends its items to serde by reference, and an operator's borrowed state adds one more.
-        let readers: [(_, VariantReader); 3] = [
-            // SAFETY: `variant_of` passes the address of a live value of the type that has this id.
-            (typeid::of::<T>(), |value| number(unsafe { &*value.cast::<T>() })),
-            // SAFETY: as above.
-            (typeid::of::<&T>(), |value| number(unsafe { *value.cast::<&T>() })),
-            // SAFETY: as above.
-            (typeid::of::<&&T>(), |value| number(unsafe { **value.cast::<&&T>() })),
-        ];
-        self.variant_readers.extend(readers);
     }
 
     /// A struct has been written whole, from these places.

@@ -6,6 +6,17 @@
 /// The crates whose types come back as they were.
 const TRUSTED: [&str; 5] = ["core::", "alloc::", "std::", "streamdsl_runtime::", "serde_bytes::"];
 
+/// How the names start of Rust's types that show serde each thing that they hold.
+const CONTAINERS: [&str; 7] = [
+    "(",
+    "[",
+    "core::option::",
+    "core::marker::",
+    "alloc::vec::",
+    "alloc::collections::",
+    "std::collections::",
+];
+
 /// The paths in a type's name, outermost first. Primitive types have none.
 fn paths(type_name: &str) -> impl Iterator<Item = &str> {
     type_name
@@ -14,8 +25,12 @@ fn paths(type_name: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_users(path: &str) -> bool {
-    // `#[aggregate]` generates that struct, in the user's crate.
-    !TRUSTED.iter().any(|root| path.starts_with(root)) && !path.ends_with("::__Accumulator")
+    !TRUSTED.iter().any(|root| path.starts_with(root)) && !is_generated(path)
+}
+
+/// `#[aggregate]` generates that struct, in the user's crate.
+fn is_generated(path: &str) -> bool {
+    path.ends_with("::__Accumulator")
 }
 
 pub(super) fn users_paths(type_name: &str) -> impl Iterator<Item = &str> {
@@ -26,6 +41,32 @@ pub(super) fn users_paths(type_name: &str) -> impl Iterator<Item = &str> {
 
 pub(super) fn has_users_type(type_name: &str) -> bool {
     users_paths(type_name).next().is_some()
+}
+
+/// The users' types whose serde handles a value of this type itself. The types of its fields and
+/// items are left out, since serde shows each of those when it comes to one.
+pub(super) fn paths_in_charge(type_name: &str) -> impl Iterator<Item = &str> {
+    let bare = type_name
+        .trim_start_matches('&')
+        .trim_start_matches("alloc::boxed::Box<");
+    let count = match own_path(bare) {
+        Some(_) => 1,
+        None if is_librarys(bare) || CONTAINERS.iter().any(|start| bare.starts_with(start)) => 0,
+        None if paths(bare).next().is_some_and(is_generated) => 0,
+        // It may pass its content straight to serde, as an `Arc` does.
+        None => usize::MAX,
+    };
+    users_paths(bare).take(count)
+}
+
+pub(super) fn is_librarys(type_name: &str) -> bool {
+    let own = type_name
+        .trim_start_matches('&')
+        .split('<')
+        .next()
+        .unwrap_or_default();
+    // That one is `#[serde(transparent)]`.
+    own.starts_with("streamdsl_runtime::") && !own.ends_with("::Sorted")
 }
 
 /// The path of the type itself, if it is a user's struct or enum.

@@ -1,0 +1,151 @@
+//! Losses that serde does not show, and `Debug` does.
+
+use std::collections::HashSet;
+
+use serde::Serializer;
+use streamdsl::Error;
+use streamdsl::prelude::*;
+use streamdsl::testing::{Harness, Snapshot, TestSource};
+
+use crate::round_trips::assert_refused;
+
+const WHY: &str = "`{:?}` prints otherwise";
+
+fn save<T>(input: &TestSource<T>, record: T, job: Job<'_>) -> Result<Snapshot, Error> {
+    let mut harness = Harness::new(job)?;
+    harness.push(input, [record])?;
+    harness.snapshot()
+}
+
+macro_rules! keep {
+    ($type:ident $fields:tt) => {{
+        let input = TestSource::<$type>::new();
+        let job = stream!({
+            source(input.clone()).key_by(id).reduce(|first, _| first).for_each(drop);
+        });
+        save(&input, $type $fields, job)
+    }};
+}
+
+#[test]
+fn a_field_that_is_rounded_as_it_is_written() {
+    fn rounded<S: Serializer>(value: &f64, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_f64(value.round())
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Reading {
+        id: u8,
+        #[serde(serialize_with = "rounded")]
+        level: f64,
+    }
+    keep!(Reading { id: 1, level: 2.0 }).unwrap();
+    assert_refused(keep!(Reading { id: 1, level: 2.5 }), WHY);
+}
+
+#[test]
+fn an_optional_untagged_variant() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Who {
+        User(u32),
+        Shop(u32),
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Visit {
+        id: u8,
+        who: Option<Who>,
+    }
+    keep!(Visit { id: 1, who: Some(Who::User(7)) }).unwrap();
+    assert_refused(keep!(Visit { id: 1, who: Some(Who::Shop(7)) }), WHY);
+}
+
+/// Its skipped field is where padding could be.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Tally {
+    total: u64,
+    last: char,
+    #[serde(skip)]
+    seen: u16,
+}
+
+#[aggregate]
+impl Tally {
+    fn add(&mut self, seen: u16) {
+        self.seen += seen;
+    }
+
+    fn result(&self) -> u16 {
+        self.seen
+    }
+}
+
+#[test]
+fn a_small_skipped_field_of_an_aggregate() {
+    let run = |seen| {
+        let input = TestSource::<u16>::new();
+        let job = stream!({
+            source(input.clone()).key_by(|_| ()).aggregate(Tally).for_each(drop);
+        });
+        save(&input, seen, job)
+    };
+    run(0).unwrap();
+    assert_refused(run(1), WHY);
+}
+
+#[test]
+fn a_skipped_field_in_a_variant_of_a_process_functions_state() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    enum Door {
+        Open {
+            #[serde(skip)]
+            _by: u16,
+        },
+    }
+    struct Watch;
+    impl ProcessFunction<(), u16> for Watch {
+        type State = Door;
+        type Output = ();
+
+        fn on_record(
+            &self,
+            by: u16,
+            door: &mut Option<Door>,
+            _: &mut Context<'_, (), ()>,
+        ) -> Result<(), BoxError> {
+            *door = Some(Door::Open { _by: by });
+            Ok(())
+        }
+    }
+    let input = TestSource::<u16>::new();
+    let job = stream!({
+        source(input.clone()).key_by(|_| ()).process(Watch).for_each(drop);
+    });
+    assert_refused(save(&input, 1, job), WHY);
+}
+
+#[test]
+fn what_may_print_otherwise_is_saved() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Unordered {
+        id: u8,
+        items: HashSet<u32>,
+        level: f64,
+    }
+    keep!(Unordered { id: 1, items: (0..100).collect(), level: f64::NAN }).unwrap();
+
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Cached {
+        id: u8,
+        #[serde(default, skip_serializing_if = "streamdsl::transient")]
+        cache: u8,
+    }
+    keep!(Cached { id: 1, cache: 2 }).unwrap();
+
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Holder {
+        id: u8,
+        #[serde(serialize_with = "streamdsl::with_transient_fields")]
+        tally: Tally,
+    }
+    keep!(Holder { id: 1, tally: Tally { seen: 1, ..Tally::default() } }).unwrap();
+}

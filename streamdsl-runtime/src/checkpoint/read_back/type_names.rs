@@ -59,14 +59,10 @@ pub(super) fn paths_in_charge(type_name: &str) -> impl Iterator<Item = &str> {
     users_paths(bare).take(count)
 }
 
+/// This library's types show serde each thing that they hold, as the `CONTAINERS` do. None may be a
+/// `#[serde(transparent)]` wrapper of a user's type.
 pub(super) fn is_librarys(type_name: &str) -> bool {
-    let own = type_name
-        .trim_start_matches('&')
-        .split('<')
-        .next()
-        .unwrap_or_default();
-    // That one is `#[serde(transparent)]`.
-    own.starts_with("streamdsl_runtime::") && !own.ends_with("::Sorted")
+    type_name.trim_start_matches('&').starts_with("streamdsl_runtime::")
 }
 
 /// The path of the type itself, if it is a user's struct or enum.

@@ -81,7 +81,9 @@ fn what_a_tsv_sink_writes_its_source_reads() {
 #[test]
 fn a_torn_quote_is_not_skipped_with_all_that_it_took_in() {
     let folder = Folder::new();
-    for (between, last) in [(0, "\"z\",9"), (50, "\"z\",9"), (50, "z,9\""), (50, "z\",9,9")] {
+    for (between, last) in
+        [(0, "\"z\",9"), (0, "z,9\""), (50, "\"z\",9"), (50, "z,9\""), (50, "z\",9,9")]
+    {
         let text = format!("a,1\n\"torn,2\n{}{last}\nb,3\n", "r,1\n".repeat(between));
         let file = folder.file("in", text);
         let parts = ["line 2, column 1", "cannot be skipped", ".quoting(false)"];

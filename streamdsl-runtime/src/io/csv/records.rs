@@ -270,16 +270,24 @@ fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names
     }
 }
 
-/// The column of a bad record's field that holds whole lines which are good records by themselves. Its
-/// opening quote is then a stray one, and skipping the record would lose all those lines uncounted.
+/// The column of a bad record's field that takes in lines which are good records by themselves. Its
+/// opening quote is then a stray one, and skipping the record would lose those lines uncounted.
 fn torn_field<T: DeserializeOwned>(record: Record<'_>, names: Option<&Names>) -> Option<usize> {
-    let is_record = |line: &str| {
-        let fields = line.split(char::from(record.dialect.separator)).map(str::trim_ascii);
-        !line.trim_ascii().is_empty() && can_be_row::<T>(fields, names, record.dialect).is_some()
+    let separator = char::from(record.dialect.separator);
+    // `after` is the column at which the line goes on, if the quote is closed on it.
+    let is_record = |line: &str, after: usize| {
+        let fields = line.split(separator).map(str::trim_ascii);
+        let fields = Vec::from_iter(fields.chain(record.texts().skip(after)));
+        fields != [""] && can_be_row::<T>(fields, names, record.dialect).is_some()
     };
-    record.texts().position(|field| {
-        let inner = field.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n'));
-        inner.is_some_and(|(lines, _)| lines.lines().any(is_record))
+    record.texts().enumerate().position(|(column, field)| {
+        let mut later_lines = field.split('\n').skip(1).peekable();
+        while let Some(line) = later_lines.next() {
+            if is_record(line, if later_lines.peek().is_none() { column + 1 } else { usize::MAX }) {
+                return true;
+            }
+        }
+        false
     })
 }
 

@@ -4,6 +4,7 @@
 //! rows changes. Only the writer knows the file's first row, so it is the one to move cells into
 //! their columns. Rows of a plain struct or tuple need no moving, and are written as they are.
 
+use std::collections::hash_map::Entry;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -82,8 +83,8 @@ impl Batch for CsvRows {
 impl CsvRows {
     #[inline(never)]
     fn start_run(&mut self, signature: Signature, value: &impl Serialize) -> Flow {
-        if !self.shapes.contains_key(&signature) {
-            self.shapes.insert(signature, Shape::of(value)?);
+        if let Entry::Vacant(entry) = self.shapes.entry(signature) {
+            entry.insert(Shape::of(value)?);
         }
         self.runs.push(Run { signature, start: self.rows.ends.len() });
         Ok(())

@@ -36,6 +36,14 @@ fn twice_stopped() -> Folder {
     folder
 }
 
+/// Those in the checkpoint directory, with a sink's journal as `output`.
+fn names(folder: &Folder) -> Vec<String> {
+    let names = folder.files("state").into_iter().map(|(name, _)| name);
+    names
+        .map(|name| if name.starts_with("output-") { "output".into() } else { name })
+        .collect()
+}
+
 /// Each way to cut `bytes` short or flip one bit of them.
 fn damaged(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     let flip = |bit: usize| {
@@ -68,8 +76,14 @@ fn a_job_goes_back_only_from_a_damaged_newest_and_warns() {
     let original = twice_stopped();
     let files = original.files("state");
     assert_eq!(
-        Vec::from_iter(files.iter().map(|file| &*file.0)),
-        ["checkpoint-0000000000", "checkpoint-0000000001", "checkpoint-0000000002", "lock"]
+        names(&original),
+        [
+            "checkpoint-0000000000",
+            "checkpoint-0000000001",
+            "checkpoint-0000000002",
+            "lock",
+            "output"
+        ]
     );
     for (name, whole) in &files {
         for bytes in damaged(whole).step_by(199).chain([[whole, &b"\0"[..]].concat()]) {
@@ -80,7 +94,7 @@ fn a_job_goes_back_only_from_a_damaged_newest_and_warns() {
             folder.write("out", original.read("out"));
             let report = folder.finish(to_file(&folder)).unwrap();
             assert_eq!(folder.read("out"), SUMS);
-            if name.ends_with('2') {
+            if name == "checkpoint-0000000002" {
                 assert_says(report.warnings().concat(), "checkpoint-0000000002 is damaged");
                 assert_eq!(report.records_in, 4);
             } else {
@@ -107,9 +121,9 @@ fn with_no_whole_checkpoint_the_job_refuses() {
 
 #[test]
 fn a_job_that_would_repeat_rows_refuses_to_go_back() {
-    let (database, (sender, _rows)) = (Database::default(), std::sync::mpsc::sync_channel(16));
+    let database = Database::default();
     let jobs: [&dyn Fn(Gate) -> Job<'static>; 2] =
-        [&|gate| sums(gate, database.clone()), &|gate| sums(gate, sender.clone())];
+        [&|gate| sums(gate, database.clone()), &|gate| sums(gate, lines("/dev/null"))];
     for job in jobs {
         let folder = Folder::new();
         folder.stop_after(2, job);
@@ -128,13 +142,13 @@ fn a_newer_format_is_refused_and_not_passed_over() {
     let path = folder.checkpoints().pop().unwrap();
     let mut bytes = fs::read(&path).unwrap();
     bytes.truncate(bytes.len() - 4);
-    bytes[12] = 2;
+    bytes[12] = 3;
     let mut checksum = flate2::Crc::new();
     checksum.update(&bytes);
     fs::write(path, [&bytes, &checksum.sum().to_le_bytes()[..]].concat()).unwrap();
     assert_says(
         folder.finish(to_file(&folder)).unwrap_err(),
-        "format version 2, from a newer streamdsl",
+        "format version 3, from a newer streamdsl",
     );
 }
 
@@ -163,15 +177,15 @@ fn the_last_three_are_kept_and_other_files_left_alone() {
     folder.write("state/notes", "mine");
     folder.write("state/draft", "left by a crash");
     (0..5).for_each(|_| drop(folder.stop_after(1, to_file(&folder))));
-    let names = Vec::from_iter(folder.files("state").into_iter().map(|file| file.0));
     assert_eq!(
-        names,
+        names(&folder),
         [
             "checkpoint-0000000003",
             "checkpoint-0000000004",
             "checkpoint-0000000005",
             "lock",
-            "notes"
+            "notes",
+            "output"
         ]
     );
 }

@@ -113,9 +113,12 @@ fn sources_and_sinks_go_on() {
         .pin(false)
         .run()
         .unwrap();
+    // The next part is the job's, and one after a gap is not.
+    let next_part = format!("out/part-{:06}.jsonl", folder.files("out").len());
+    folder.write("out/part-000099.jsonl", "the user's");
     let expected = folder.files("out");
     folder.write("out/all.csv", folder.read("out/all.csv") + "torn");
-    folder.write("out/part-000099.jsonl", "torn");
+    folder.write(&next_part, "torn");
     folder.write("state/checkpoint-0000000001", bytes.unwrap());
 
     let (view, database) = (View::new(), Database::default());

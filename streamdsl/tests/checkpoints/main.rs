@@ -1,8 +1,11 @@
 //! Checkpoints and restores, through the public API.
 
+mod changing_inputs;
+mod changing_outputs;
 mod damage;
 mod encoding;
 mod fixtures;
+mod losses;
 mod operators;
 mod pitfalls;
 mod scenarios;

@@ -56,13 +56,18 @@ fn on_changing_numbers_of_threads() {
     for (scenario, first) in BY_EVENT_TIME.iter().zip((100..).step_by(3)) {
         for seed in first..first + 3 {
             let (events, rows) = (events(seed), TestSink::new());
-            let job = |gate| scenario.job(replayable(events.clone()), gate, &rows);
+            let job = |gate| scenario.job(replayable(events.clone()), gate, &rows).drop_late();
             let unbroken = job(Gate::never()).threads(1).pin(false).run().unwrap();
             let expected = rows.take();
 
             let legs = Folder::new().in_legs(&mut Rng::with_seed(seed), (15, false), job);
             assert_eq!(rows.take(), expected, "{}, seed {seed}", scenario.name);
             assert_eq!(legs.iter().map(|leg| leg.late).sum::<u64>(), unbroken.late);
+            let total = legs.last().unwrap().with_earlier_runs();
+            assert_eq!(
+                (total.late, total.between_windows),
+                (unbroken.late, unbroken.between_windows)
+            );
         }
     }
 }

@@ -175,17 +175,19 @@ fn a_changed_output_is_refused_and_left_alone() {
     folder.stop_after(12, |gate| numbers(gate, row, sink()));
     assert_says(refusal(sink().columns(["other"])), "its columns have changed");
     assert_says(refusal(sink().roll_by_size(9)), "it rolls and did not");
-    assert_says(refusal(csv(folder.path("elsewhere")).header()), "elsewhere: No such file");
+    assert_says(refusal(csv(folder.path("elsewhere")).header()), "elsewhere has gone");
     folder.write("out", "number\n10\n");
     assert_says(refusal(sink()), "out has been truncated or replaced");
     folder.write("out", "number\n10\n99\n12\n");
-    assert_says(
-        refusal(sink()),
-        "start it anew without the earlier rows with `--drop-state \"sink-1\"`",
-    );
+    assert_says(refusal(sink()), "once the old one has been moved away");
+    let accepting = |gate| numbers(gate, row, sink()).accept_change("sink-1");
+    assert_says(folder.finish(accepting).unwrap_err(), "out has rows");
+    let dropping = |gate| numbers(gate, row, sink()).drop_state("sink-1");
+    assert_says(folder.finish(dropping).unwrap_err(), "out has rows");
     assert_eq!(folder.read("out"), "number\n10\n99\n12\n");
 
-    folder.stop_after(1, |gate| numbers(gate, row, sink()).drop_state("sink-1"));
+    fs::rename(folder.path("out"), folder.path("old")).unwrap();
+    folder.stop_after(1, accepting);
     assert_eq!(folder.read("out"), "number\n12\n");
 }
 

@@ -167,24 +167,22 @@ fn a_file_may_move_and_grow_but_not_change() {
 }
 
 #[test]
-fn a_glob_may_lose_files_that_it_has_read_and_gain_later_ones() {
+fn a_glob_may_lose_files_that_it_has_read_and_gain_others() {
     let (folder, rows) = (Folder::new(), TestSink::new());
     let job = |gate| copy(lines(glob(folder.path("in/*").to_str().unwrap())), gate, &rows);
     let [first, second] =
         [("in/1", "ab"), ("in/3", "cde")].map(|(name, text)| folder.write(name, long_lines(text)));
     folder.stop_after(3, job);
 
-    let early = folder.write("in/2", "x");
-    assert_says(folder.finish(job).unwrap_err(), "2 is new, and sorts before");
-    fs::remove_file(early).unwrap();
-    fs::rename(&second, folder.path("in/4")).unwrap();
-    assert_says(folder.finish(job).unwrap_err(), "3 is no longer among its files");
-    fs::rename(folder.path("in/4"), second).unwrap();
+    fs::rename(&second, folder.path("elsewhere")).unwrap();
+    assert_says(folder.finish(job).unwrap_err(), "3 had not been read to its end, and has gone");
+    fs::rename(folder.path("elsewhere"), folder.path("in/4")).unwrap();
 
     fs::remove_file(first).unwrap();
-    folder.write("in/5", "f");
+    folder.write("in/5", "g");
+    folder.write("in/2", "f");
     folder.finish(job).unwrap();
-    assert_eq!(letters(&rows), "abcdef");
+    assert_eq!(letters(&rows), "abcdefg");
 }
 
 /// Counts to 5, and can seek.

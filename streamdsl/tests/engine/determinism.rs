@@ -36,7 +36,7 @@ fn windows_from_a_file_to_a_file() {
                 .aggregate(Tally, |key, window, tally| (*key, window.end(), tally.count))
                 .sink(csv(&output));
         });
-        let report = setting.run(job).unwrap();
+        let report = setting.run(job.drop_late()).unwrap();
         let worst = report.worst_late.unwrap();
         let lines = [worst.position, worst.watermark_position].map(|at| at.unwrap().line());
         (std::fs::read_to_string(output).unwrap(), report.late, (worst.watermark, lines))
@@ -59,7 +59,7 @@ fn a_second_key_by_sees_the_first_windows_in_order() {
                 .apply(|count, window, rows| (*count, window.end(), rows.to_vec()))
                 .collect(&mut rows);
         });
-        setting.run(job).unwrap();
+        setting.run(job.drop_late()).unwrap();
         rows
     });
     assert!(rows.iter().any(|row| row.2.len() > 3));

@@ -15,7 +15,7 @@ fn report(times: &[i64], size: i64, setting: Setting) -> Report {
             .aggregate(Tally, |_, _, tally| tally.count)
             .for_each(drop);
     });
-    setting.run(job).unwrap()
+    setting.run(job.drop_late()).unwrap()
 }
 
 #[test]

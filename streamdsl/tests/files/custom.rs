@@ -84,8 +84,13 @@ fn a_source_can_fail_at_any_call() {
             let outcome = setting.run(stream!({
                 source(spy.clone()).sink(csv(folder.file("out", "before")));
             }));
-            assert_eq!(outcome.err().map(|error| error.to_string()).as_deref(), message);
-            assert_eq!((spy.calls(), text(folder.path("out"))), (calls.into(), output.into()));
+            let error = outcome.err().map(|error| error.to_string());
+            assert_eq!(error.as_ref().and_then(|error| error.lines().next()), message);
+            // A job that fails puts the old output back, and keeps its own rows beside that.
+            let is_aside = message.is_some() && output != "before";
+            let rows = text(folder.path(if is_aside { "out.incomplete" } else { "out" }));
+            assert_eq!((spy.calls(), rows), (calls.into(), output.into()));
+            assert_eq!(text(folder.path("out")) == "before", message.is_some());
         }
     }
 }

@@ -9,12 +9,14 @@
 ))]
 
 mod bad_records;
+mod changing;
 mod custom;
 mod dialects;
 mod follow;
 mod headers;
 mod inputs;
 mod outputs;
+mod replacing;
 mod rolling;
 mod support;
 mod times;

@@ -43,7 +43,9 @@ fn a_stop_does_not() {
         job.stop();
         assert!(last_status(&job).report.stopped);
         let report = job.wait().unwrap();
-        assert_eq!((report.stopped, report.records_out, report.warnings()), (true, 1, vec![]));
+        assert_eq!((report.stopped, report.records_out, report.abandoned_windows), (true, 1, 1));
+        let warning = "the stop dropped 1 open window, which checkpoints would have kept";
+        assert_eq!(report.warnings(), [warning]);
         assert_eq!(Vec::from_iter(rows), [(1, 5)]);
     }
 }

@@ -21,6 +21,7 @@ fn job(
             .apply(|_, _, times| times.len())
             .for_each(drop);
     })
+    .drop_late()
 }
 
 fn warnings(job: Job<'_>) -> Vec<String> {
@@ -62,4 +63,13 @@ fn both_are_there_while_the_job_runs() {
         drop(sender);
         assert_eq!(job.wait().unwrap().warnings(), warnings);
     }
+}
+
+#[test]
+fn so_is_one_among_others_that_are_right() {
+    let run = |times: [i64; 2]| warnings(job(times, Timestamp::from_millis, Span::ZERO)).concat();
+    for times in [[SECONDS, SECONDS * 1000], [SECONDS * 1000, SECONDS]] {
+        assert_has(run(times), "goes back to 1970-01-20T18:48:14.4Z, which looks like seconds");
+    }
+    assert_has(run([0, SECONDS * 1000]), "a missing time");
 }

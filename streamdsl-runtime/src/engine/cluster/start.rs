@@ -162,6 +162,6 @@ fn restore(
             warnings.push(format!("this process's part of {name:?} is dropped: {why}"));
             Ok(None)
         }
-        Err(why) => Err(refuse(&own.label, why).during("cannot restore the checkpoint")),
+        Err(why) => Err(refuse(&own.label, why, None).during("cannot restore the checkpoint")),
     }
 }

@@ -16,7 +16,7 @@ use super::pool::Pool;
 use super::signals::GRACE;
 use crate::blame::catch;
 use crate::checkpoint::Saved;
-use crate::engine::restore::{Restored, refuse, with_choice};
+use crate::engine::restore::{Restored, choice, refuse};
 use crate::error::{Error, ErrorKind};
 use crate::flow::{Cx, Envelope, Host, Lease, PORTS, StageId, Step};
 use crate::report::Report;
@@ -92,7 +92,7 @@ impl<'j> Worker<'j> {
             let mut stage = catch(|| Ok(blueprint.instantiate(setup)))?;
             if let Some(Some(stored)) = restored.states.get(id) {
                 let refused = |why| {
-                    refuse(&stored.label, with_choice(&stored.label, why))
+                    refuse(&stored.label, why, Some(choice(&stored.label)))
                         .during("cannot restore the checkpoint")
                 };
                 catch(|| stage.restore(stored, setup)).map_err(refused)?;

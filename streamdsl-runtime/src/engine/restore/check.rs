@@ -84,9 +84,9 @@ impl Restorer<'_, '_> {
                 }
                 Fate::Reloaded | Fate::Ignored => "built anew".into(),
                 Fate::Dropped(why) => format!("dropped, since {why}"),
-                Fate::Refused(why) => {
+                Fate::Refused(why, remedy) => {
                     let line = format!("refused, since {why}");
-                    first = first.or(Some(refuse(&stored.label, why)));
+                    first = first.or(Some(refuse(&stored.label, why, remedy)));
                     line
                 }
             };

@@ -18,8 +18,8 @@ pub(super) enum Fate {
     Reloaded,
     /// A checkpoint from before the first record need not fit a job that has changed since.
     Ignored,
-    /// The error has the remedy.
-    Refused(Error),
+    /// With the remedy, unless the error has one of its own.
+    Refused(Error, Option<String>),
 }
 
 /// What the fate of one state depends on, beyond that state.
@@ -64,7 +64,8 @@ impl Restorer<'_, '_> {
         let Label { class, name, .. } = &stored.label;
         let may_drop =
             self.droppable.contains(name) && !(*class == Class::Source && situation.has_time_ended);
-        let misfit = if may_drop { Fate::Dropped } else { Fate::Refused };
+        let misfit =
+            |why, remedy| if may_drop { Fate::Dropped(why) } else { Fate::Refused(why, remedy) };
         let is_owner = |label: &Option<Label>| {
             label.as_ref().is_some_and(|label| is_same(label, &stored.label))
         };
@@ -78,8 +79,7 @@ impl Restorer<'_, '_> {
         let (stage, stored) = match fitted {
             Ok(fitted) => fitted,
             Err(_) if situation.is_initial => return Fate::Ignored,
-            Err(why) if may_drop => return Fate::Dropped(why),
-            Err(why) => return Fate::Refused(with_choice(&stored.label, why)),
+            Err(why) => return misfit(why, Some(choice(&stored.label))),
         };
 
         let mut accepted = Vec::new();
@@ -90,26 +90,24 @@ impl Restorer<'_, '_> {
             Some(change) if self.accepted.contains(name) => {
                 accepted.push(format!("the state of {} is kept, though {change}", title(label)));
             }
-            Some(change) if may_drop => return Fate::Dropped(refusal(change)),
             Some(change) => {
-                let keep = format_args!(
-                    "If the state is still right, `--accept-change {name:?}` keeps it"
-                );
-                return Fate::Refused(with_choice(label, refusal(change)).and(keep));
+                let keep =
+                    format!("If the state is still right, `--accept-change {name:?}` keeps it");
+                return misfit(refusal(change), Some(format!("{}. {keep}", choice(label))));
             }
         }
         if let Some(own) = stored.for_process(self.share.process) {
             match self.give(stage, &own, situation) {
                 Ok(notes) => accepted.extend(notes),
                 Err(_) if situation.is_initial && self.commits(stage) => return Fate::Ignored,
-                Err(why) => return misfit(why),
+                Err(why) => return misfit(why, None),
             }
         }
         if *class == Class::Operator
             && (is_trial || may_drop)
             && let Err(why) = self.decode(stage, &stored)
         {
-            return misfit(if may_drop { why } else { with_choice(label, why) });
+            return misfit(why, Some(choice(label)));
         }
         Fate::Restored(stage, stored, accepted)
     }
@@ -186,8 +184,8 @@ impl Restorer<'_, '_> {
     }
 }
 
-/// Adds what can be done about a state that no stage can take, and what that costs.
-pub(in crate::engine) fn with_choice(label: &Label, why: Error) -> Error {
+/// What can be done about a state that no stage can take, and what that costs.
+pub(in crate::engine) fn choice(label: &Label) -> String {
     let choice = match label.class {
         Class::Source => {
             "Undo the change, or forget how far that input was read, so that one of this name is read from its beginning,"
@@ -197,5 +195,5 @@ pub(in crate::engine) fn with_choice(label: &Label, why: Error) -> Error {
             "Undo the change, or leave the earlier rows where they are, and write the rest to a new output,"
         }
     };
-    why.and(format_args!("{choice} with `--drop-state {:?}`", label.name))
+    format!("{choice} with `--drop-state {:?}`", label.name)
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::check::RestoreCheck;
 use self::fate::Fate;
-pub(super) use self::fate::with_choice;
+pub(super) use self::fate::choice;
 use super::job::Settings;
 use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
 use crate::error::{Error, Site};
@@ -143,7 +143,9 @@ impl<'r, 'a> Restorer<'r, 'a> {
                     .push(format!("the state of {} is dropped: {why}", title(&stored.label))),
                 Fate::Reloaded => has_changed = true,
                 Fate::Ignored => {}
-                Fate::Refused(why) => refusals.push(refuse(&stored.label, why).to_string()),
+                Fate::Refused(why, remedy) => {
+                    refusals.push(refuse(&stored.label, why, remedy).to_string())
+                }
             }
             forgoes_input |= is_source && warnings.len() > said;
         }
@@ -274,7 +276,8 @@ fn title(label: &Label) -> String {
     }
 }
 
-/// Names the state. `why` has the remedy.
-pub(super) fn refuse(label: &Label, why: Error) -> Error {
-    refusal(format!("the state of {} does not fit, since {why}", title(label)))
+/// Names the state. Without a `remedy`, `why` has its own.
+pub(super) fn refuse(label: &Label, why: Error, remedy: Option<String>) -> Error {
+    let refusal = refusal(format!("the state of {} does not fit, since {why}", title(label)));
+    remedy.into_iter().fold(refusal, Error::and)
 }

@@ -1,4 +1,4 @@
-//! Keeps rows that must not stay in an output, in a file beside it.
+//! Keeps rows that must not stay in an output, in a file of their own.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 
-/// Copies `from`, but for its first `skipped` bytes, to a new file beside `output`. That of `out.csv`
+/// Copies `from`, but for its first `skipped` bytes, to a new file that is named after `output`. That of `out.csv`
 /// is `out.csv.incomplete`, with a number if the name is taken.
 pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<PathBuf, Error> {
     let copy = || {
@@ -18,9 +18,8 @@ pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<Path
         io::copy(&mut rows, &mut file)?;
         file.sync_all().map(|()| path)
     };
-    copy().map_err(|cause| {
-        Error::io(format_args!("cannot keep the rows of {} beside it", output.display()), cause)
-    })
+    copy()
+        .map_err(|cause| Error::io(format_args!("cannot keep a copy of {}", from.display()), cause))
 }
 
 fn create_beside(output: &Path) -> io::Result<(PathBuf, File)> {

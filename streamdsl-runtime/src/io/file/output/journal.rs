@@ -1,11 +1,12 @@
 //! What a sink has written since its last checkpoint, so that a restore takes back that and no more.
 //!
 //! The journal is a file in the checkpoint directory, and each entry is made before the write that it
-//! tells of. All numbers are little-endian `u64`s:
+//! tells of. An entry is four little-endian `u64`s, of which the last is the CRC-32 of the others:
 //!
 //! ```text
-//! journal = part, length, phase, start*
-//! start   = part, length, checksum
+//! journal = reach, start*
+//! reach   = part, length, phase, CRC
+//! start   = part, length, checksum of so many of its first bytes, CRC
 //! ```
 
 use std::collections::BTreeMap;
@@ -18,6 +19,19 @@ use crate::checkpoint::{Witness, private_file, private_folder};
 use crate::error::{Error, Flow};
 
 type Entry = [u64; 3];
+
+const ENTRY_SIZE: u64 = 32;
+
+fn encoded(entry: Entry) -> Vec<u8> {
+    let mut bytes = entry.map(u64::to_le_bytes).concat();
+    bytes.extend(u64::from(crc32fast::hash(&bytes)).to_le_bytes());
+    bytes
+}
+
+fn decoded(bytes: &[u8; ENTRY_SIZE as usize]) -> Option<Entry> {
+    let entry = std::array::from_fn(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
+    (encoded(entry) == bytes).then_some(entry)
+}
 
 /// How far the output may have got.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +65,7 @@ pub(super) struct History {
 }
 
 impl History {
-    /// There is none if only a checkpoint's file has been kept.
+    /// There is none if it is damaged, or if only a checkpoint's file has been kept.
     pub(super) fn read(path: &Path) -> Result<Option<Self>, Error> {
         let bytes = match fs::read(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -59,20 +73,18 @@ impl History {
                 Error::io(format_args!("cannot read {}", path.display()), cause)
             })?,
         };
-        let numbers = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-        let Some((&[part, len, phase], starts)) = numbers.as_chunks().0.split_first() else {
-            return Ok(None);
-        };
+        let mut entries = bytes.as_chunks().0.iter().map(decoded);
+        let Some(Some([part, len, phase])) = entries.next() else { return Ok(None) };
         let phases = [Phase::Writing, Phase::Closed, Phase::Rewinding];
         let phase = phases
             .into_iter()
             .find(|known| *known as u64 == phase)
             .unwrap_or(Phase::Writing);
         let start =
-            |&[part, len, checksum]: &Entry| (part, Witness { len, checksum: checksum as u32 });
+            |[part, len, checksum]: Entry| (part, Witness { len, checksum: checksum as u32 });
         Ok(Some(Self {
             reach: Reach { part, len, phase },
-            starts: starts.iter().map(start).collect(),
+            starts: entries.flatten().map(start).collect(),
         }))
     }
 
@@ -97,9 +109,8 @@ impl Journal {
             private_folder(directory)?;
             let file = private_file().write(true).create(true).truncate(false).open(&path)?;
             // A crash can leave a part of an entry.
-            let entries = file.metadata()?.len() / size_of::<Entry>() as u64;
-            file.set_len(entries.max(1) * size_of::<Entry>() as u64)
-                .map(|()| file)
+            let entries = file.metadata()?.len() / ENTRY_SIZE;
+            file.set_len(entries.max(1) * ENTRY_SIZE).map(|()| file)
         };
         let file = open().map_err(|cause| failed(&path, cause))?;
         Ok(Self { path, file, phase: None })
@@ -124,7 +135,7 @@ impl Journal {
     fn put(&mut self, at: SeekFrom, entry: Entry, syncs: bool) -> Flow {
         let mut put = || {
             self.file.seek(at)?;
-            self.file.write_all(entry.map(u64::to_le_bytes).as_flattened())?;
+            self.file.write_all(&encoded(entry))?;
             if syncs { self.file.sync_data() } else { Ok(()) }
         };
         put().map_err(|cause| failed(&self.path, cause))

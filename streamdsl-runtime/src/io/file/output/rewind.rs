@@ -91,12 +91,18 @@ impl Output {
 
         let is_kept = is_in_doubt || opening.forgoes_input;
         let mut asides = Vec::new();
+        // Among the outputs, these rows might be taken for results, and they are about to come again.
+        let directory = opening.checkpoint_dir.clone();
+        let shelf = |file: &Path| match directory.as_ref().zip(file.file_name()) {
+            Some((directory, name)) => directory.join(name),
+            None => file.into(),
+        };
         for &number in later.iter().rev() {
             let part = path_of(&path, number);
             let own = claim(&part, opening)?;
             asides.extend(
                 (is_kept && own.len() > 0)
-                    .then(|| set_aside(&part, 0, &part))
+                    .then(|| set_aside(&part, 0, &shelf(&part)))
                     .transpose()?,
             );
             fs::remove_file(&part).map_err(|cause| {
@@ -105,7 +111,7 @@ impl Output {
         }
         if let Some(file) = &mut current {
             if is_kept && file.len() > mark.written.len {
-                asides.push(set_aside(file.path(), mark.written.len, file.path())?);
+                asides.push(set_aside(file.path(), mark.written.len, &shelf(file.path()))?);
             }
             file.cut_to(if mark.since.is_some() { mark.written.len } else { 0 })?;
         }
@@ -264,7 +270,7 @@ impl Rewind {
         terms.allow(
             format_args!("something has been added to {} since the job stopped", last.display()),
             &format!("Remove what follows its first {} bytes", reach.len),
-            "move that to a file beside it",
+            "move that to a file in the checkpoint directory",
         )
     }
 }

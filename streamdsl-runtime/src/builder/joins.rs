@@ -77,7 +77,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     ///
     /// This stream's sources wait until the table is loaded: until its sources have ended or, for a
     /// topic or a followed file, have given all that they had at the start. So that the updates from
-    /// another live source need not end, write `initial.followed_by(updates)`. The table has no part
+    /// a channel or the like need not end, write `initial.followed_by(updates)`. The table has no part
     /// in event time.
     ///
     /// ```

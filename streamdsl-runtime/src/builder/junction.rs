@@ -107,6 +107,9 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     /// Time is as for [`union`](Stream::union). If only this stream has timestamps, time is its
     /// alone, and a record of `right` gets the first time after the watermark.
     ///
+    /// A stream without timestamps is a side input; of two, `right` is. The other stream waits until
+    /// it is loaded, unless it is a channel or the like, which might never be.
+    ///
     /// ```
     /// # use streamdsl::prelude::*;
     /// # let mut rows = Vec::new();
@@ -131,7 +134,12 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         self,
         right: KeyedStream<'a, K, R, N, Q>,
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
-        let meeting = if M::TIMED && !N::TIMED { Meeting::Beside } else { Meeting::Together };
+        let meeting = match (M::TIMED, N::TIMED) {
+            (true, true) => Meeting::Together,
+            (true, false) => Meeting::Beside,
+            (false, true) => Meeting::WithSideInput(0),
+            (false, false) => Meeting::WithSideInput(1),
+        };
         self.meet(Site::here("connect"), right, meeting)
     }
 }

@@ -32,33 +32,60 @@ struct Feeders {
     all: Sources,
     /// Without those that follow another.
     first: Sources,
+    /// Those that are sure to end or to catch up, and those that must end since another follows them.
+    loadable: Sources,
+}
+
+impl Feeders {
+    fn source(id: StageId, is_loadable: bool) -> Self {
+        let loadable = Sources::from_iter(is_loadable.then_some(id));
+        Self { all: [id].into(), first: [id].into(), loadable }
+    }
+
+    fn meet(self, right: Self, meeting: Meeting) -> Self {
+        let all = &self.all | &right.all;
+        if meeting == Meeting::InTurn {
+            Self { all, first: self.first, loadable: &self.all | &right.loadable }
+        } else {
+            let loadable = &self.loadable | &right.loadable;
+            Self { all, first: &self.first | &right.first, loadable }
+        }
+    }
 }
 
 impl Pacing {
     /// Fails if a source would wait for itself.
     pub(super) fn of(built: &Built<'_>) -> Result<Self, Error> {
         let mut inputs = vec![<[Feeders; 2]>::default(); built.stages.len()];
-        let mut pacing = Self::default();
+        let (mut pacing, mut side_inputs) = (Self::default(), Vec::new());
         for (id, stage) in built.stages.iter().enumerate() {
             let [left, right] = std::mem::take(&mut inputs[id]);
             let (outline, own) = match stage.role() {
-                Role::Source(outline) => {
-                    (outline, Feeders { all: [id].into(), first: [id].into() })
-                }
+                Role::Source(outline) => (outline, Feeders::source(id, stage.is_loadable())),
                 Role::Keyed(outline, _) => (outline, left),
                 Role::Junction(outline, meeting, ahead) => {
                     pacing.add(meeting, &ahead, &left, &right);
                     if let Some(why) = pacing.impasse(meeting, &left, &right) {
                         return Err(Error::invalid(why).in_operator(outline.site()));
                     }
-                    let is_in_turn = meeting == Meeting::InTurn;
-                    let first = if is_in_turn { left.first } else { &left.first | &right.first };
-                    (outline, Feeders { all: &left.all | &right.all, first })
+                    side_inputs.extend(match meeting {
+                        Meeting::Together | Meeting::InTurn => None,
+                        Meeting::WithSideInput(0) => Some(Wait::for_side_input(&right, &left)),
+                        _ => Some(Wait::for_side_input(&left, &right)),
+                    });
+                    (outline, left.meet(right, meeting))
                 }
                 Role::Merge | Role::Sink(_) => continue,
             };
             for (to, port) in outline.exchanges() {
                 inputs[to][port] = own.clone();
+            }
+        }
+        // Of two sources that are each other's side input, only one can be read first.
+        for wait in side_inputs {
+            pacing.0.push(wait);
+            if pacing.has_cycle() {
+                pacing.0.pop();
             }
         }
         Ok(pacing)
@@ -69,7 +96,7 @@ impl Pacing {
         let (only_left, only_right) = (&left.all - &right.all, &right.all - &left.all);
         let mut wait = |held, on, until| self.0.push(Wait { held, on, until });
         match meeting {
-            Meeting::Beside => {}
+            Meeting::Beside | Meeting::WithSideInput(_) => {}
             Meeting::InTurn => wait(only_right, only_left, Until::Ended),
             Meeting::Lookup => wait(only_left, &right.first - &left.all, Until::Loaded),
             Meeting::Together => {
@@ -83,12 +110,17 @@ impl Pacing {
         if meeting == Meeting::InTurn && !left.all.is_disjoint(&right.all) {
             return Some("both of its streams come from one source, which cannot follow itself");
         }
+        self.has_cycle()
+            .then_some("it has a source wait for another, which waits for that one")
+    }
+
+    fn has_cycle(&self) -> bool {
         let mut firm = Vec::from_iter(self.0.iter().filter(|wait| wait.is_firm()));
         let is_free = |wait: &Wait, all: &[&Wait]| all.iter().all(|w| w.held.is_disjoint(&wait.on));
         while let Some(at) = firm.iter().position(|wait| is_free(wait, &firm)) {
             firm.swap_remove(at);
         }
-        (!firm.is_empty()).then_some("it has a source wait for another, which waits for that one")
+        !firm.is_empty()
     }
 
     /// Which of the `open` sources are not to be read now.
@@ -137,6 +169,10 @@ impl Pacing {
 }
 
 impl Wait {
+    fn for_side_input(main: &Feeders, side: &Feeders) -> Self {
+        Self { held: &main.all - &side.all, on: &side.loadable - &main.all, until: Until::Loaded }
+    }
+
     fn is_firm(&self) -> bool {
         !matches!(self.until, Until::Level(..))
     }

@@ -16,6 +16,7 @@ pub struct PullReader<S: Source> {
     failure: Option<Error>,
     name: Arc<str>,
     is_replayable: bool,
+    is_bounded: bool,
     batch_size: usize,
     taken: u64,
 }
@@ -24,6 +25,7 @@ impl<S: Source> PullReader<S> {
     pub(super) fn new(source: S) -> Self {
         let (name, is_replayable) = (source.describe().into(), source.is_replayable());
         Self {
+            is_bounded: source.is_bounded(),
             source: Some(source),
             feed: None,
             failure: None,
@@ -41,6 +43,10 @@ impl<S: Source> Reader for PullReader<S> {
 
     fn describe(&self) -> String {
         self.name.to_string()
+    }
+
+    fn is_loadable(&self) -> bool {
+        self.is_bounded
     }
 
     fn layout(&self) -> Result<&'static str, &'static str> {

@@ -33,6 +33,12 @@ pub trait Source: Send + 'static {
         false
     }
 
+    /// Whether it is sure to end. A job reads such a source first if it is the side input of a
+    /// `connect`, or the updates of a lookup's table. The default is that it may not end.
+    fn is_bounded(&self) -> bool {
+        false
+    }
+
     /// After a restore, passes over the `records` that the checkpoint covers. It is called once,
     /// before `next`. The default reads them and drops them.
     fn skip(&mut self, records: u64) -> Result<(), BoxError> {
@@ -128,6 +134,10 @@ impl<I: Iterator<Item: Send + 'static> + Send + 'static> Source for Iterated<I> 
 
     fn is_replayable(&self) -> bool {
         self.is_replayable
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.iterator.size_hint().1.is_some()
     }
 
     fn describe(&self) -> String {

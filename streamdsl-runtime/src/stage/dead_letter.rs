@@ -50,6 +50,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.extent()
     }
 
+    fn is_loadable(&self) -> bool {
+        self.0.is_loadable()
+    }
+
     fn has_caught_up(&self) -> bool {
         self.0.has_caught_up()
     }

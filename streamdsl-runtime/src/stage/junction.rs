@@ -26,9 +26,12 @@ use crate::time::{Grid, Span, Timestamp};
 pub(crate) enum Meeting {
     /// Time is that of the slower, and the faster waits for it.
     Together,
-    /// Time is the left's alone.
+    /// Time is the left's alone, and the left waits for as much of the right as can be loaded.
     Beside,
-    /// Likewise, and the left waits until the right has been loaded.
+    /// The left has no timestamps. The input at this port is a side input, for which the other
+    /// waits likewise. Time ends when both have.
+    WithSideInput(usize),
+    /// Time is the left's alone, and the left waits until the right has been loaded.
     Lookup,
     /// The right waits until the left has ended, and then takes time over.
     InTurn,
@@ -36,13 +39,17 @@ pub(crate) enum Meeting {
 
 impl Meeting {
     pub(crate) fn hears_right(self) -> bool {
-        matches!(self, Self::Together | Self::InTurn)
+        matches!(self, Self::Together | Self::WithSideInput(_) | Self::InTurn)
     }
 
     pub(crate) fn describe(self) -> &'static str {
         match self {
             Self::Together => "time is that of the slower input, and the faster waits",
-            Self::Beside => "time is that of the first input",
+            Self::Beside => {
+                "time is that of the first input, which waits if the second can be loaded"
+            }
+            Self::WithSideInput(0) => "the second input waits if the first can be loaded",
+            Self::WithSideInput(_) => "the first input waits if the second can be loaded",
             Self::Lookup => "the first input waits until the second has been loaded",
             Self::InTurn => "the second input waits until the first has ended",
         }
@@ -51,7 +58,7 @@ impl Meeting {
     #[inline]
     fn watermark(self, [left, right]: [Timestamp; 2]) -> Timestamp {
         match self {
-            Self::Together => left.min(right),
+            Self::Together | Self::WithSideInput(_) => left.min(right),
             Self::InTurn if left == Timestamp::MAX => right,
             Self::InTurn | Self::Beside | Self::Lookup => left,
         }

@@ -47,6 +47,12 @@ pub trait Reader: Send {
         Extent::Unknown
     }
 
+    /// Whether the input is known to end or to catch up by itself. One that is not, such as a channel
+    /// or a pipe, may stay silent for ever.
+    fn is_loadable(&self) -> bool {
+        self.extent() != Extent::Unknown
+    }
+
     /// For an input that does not end, whether it has given all that it had when it was opened.
     fn has_caught_up(&self) -> bool {
         false
@@ -158,6 +164,10 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
     #[cfg(feature = "cluster")]
     fn division(&self) -> Division {
         self.reader().division()
+    }
+
+    fn is_loadable(&self) -> bool {
+        self.reader().is_loadable()
     }
 
     fn has_caught_up(&self) -> bool {

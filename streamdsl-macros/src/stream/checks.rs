@@ -200,6 +200,7 @@ impl Checks<'_> {
                 let function = self.bind(1);
                 self.require("Measures", self.at(1), quote!(#probe.for_records(&#function)));
             }
+            ("to_upsert_stream", Table, 1) => self.column(true, on_probe("borrowing"), "IsKey"),
             ("print", Stream, 0) => self.require("Printable", name, quote!(#probe.record())),
             ("sink", Stream, 1) => {
                 let sink = self.bind(0);

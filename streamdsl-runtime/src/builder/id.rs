@@ -16,6 +16,13 @@ impl Ids {
         self.0.get(&stage).map(|(id, _)| id.as_str())
     }
 
+    /// The first of `stem-1`, `stem-2` and so on that is not an id yet.
+    pub(super) fn first_free(&self, stem: &str) -> String {
+        let mut ids = (1..).map(|number| format!("{stem}-{number}"));
+        let is_free = |id: &String| self.0.values().all(|(taken, _)| taken != id);
+        ids.find(is_free).expect("there are only so many ids")
+    }
+
     fn assign(&mut self, stage: Option<StageId>, id: String, site: Site) -> Flow {
         let refuse = |why: String| Err(Error::invalid(why));
         let Some(stage) = stage else {

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use super::plan::Fuse;
-use super::{Boxed, Plan, Stream, Witness};
-use crate::data::Data;
+use super::{Boxed, KeyedStream, Plan, Stream, Witness};
+use crate::data::{Data, Key};
 use crate::error::Site;
 use crate::flow::{Consumer, Map, Unlisted};
 use crate::io::{Rows, ViewWriter};
-use crate::table::{AsUpserts, Change, Net, Netted, Shaping, View};
+use crate::table::{AsUpserts, Change, Net, Netted, Shaping, UniqueKeys, View};
 use crate::time::{TimeMarker, Untimed};
 
 /// An updating table of rows `R`: the result of an aggregate with no window.
@@ -202,6 +202,8 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// The net changes by a `key` that no two rows share: `+I` for a new key, `+U` for a key's new
     /// row and `-D` for a key that is gone. In `stream!` this is `to_upsert_stream(columns)`.
     ///
+    /// It keeps the keys that have a row, and stops the job if one gets a second.
+    ///
     /// ```
     /// # use streamdsl::prelude::*;
     /// # let mut rows = Vec::new();
@@ -221,7 +223,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn to_upsert_stream<K: Ord + 'static, F>(
+    pub fn to_upsert_stream<K: Key, F>(
         self,
         key: F,
     ) -> Stream<'a, Change<R>, M, impl Plan<'a, Change<R>>>
@@ -229,11 +231,33 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         R: Data + PartialEq,
         F: Fn(&R) -> K + Send + Sync + 'a,
     {
-        self.0.then(Site::here("to_upsert_stream"), Netting(AsUpserts(key)))
+        let site = Site::here("to_upsert_stream");
+        let upserts = self.keyed_upserts(site, Arc::new(key));
+        let checked = KeyedStream(upserts).exchange(site, UniqueKeys);
+        // With an id, this state does not take the number of an operator that has none.
+        let id = checked.graph.borrow().ids.first_free("upsert-keys");
+        checked.id(id)
+    }
+
+    /// The upserts by `key`, each beside its key.
+    #[track_caller]
+    fn keyed_upserts<K: Ord + 'static, F>(
+        self,
+        site: Site,
+        key: Arc<F>,
+    ) -> Stream<'a, (K, Change<R>), M, impl Plan<'a, (K, Change<R>)>>
+    where
+        R: Data + PartialEq,
+        F: Fn(&R) -> K + Send + Sync + 'a,
+    {
+        let of_row = key.clone();
+        let upserts = Netting(AsUpserts(move |row: &R| of_row(row)));
+        let with_key = Unlisted(move |change: Change<R>| (key(&change.row), change));
+        self.0.then::<_, M>(site, upserts).link(site.name, with_key)
     }
 
     /// Keeps `view` equal to the table, by a `key` that no two rows share. In `stream!` this is
-    /// `materialize(&view, columns)`.
+    /// `materialize(&view, columns)`. The job stops if two rows do.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -260,10 +284,6 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     {
         self.0.graph.before_view();
         let key = Arc::new(key);
-        let upserts = self.to_upsert_stream({
-            let key = key.clone();
-            move |row| key(row)
-        });
         let of_row = key.clone();
         let writer = ViewWriter {
             view: view.clone(),
@@ -271,8 +291,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
             restored: None,
             pending: Vec::new(),
         };
-        upserts
-            .link("materialize", Unlisted(move |change: Change<R>| (key(&change.row), change)))
-            .write(Site::here("materialize"), (Rows, writer));
+        let upserts = self.keyed_upserts(Site::here("to_upsert_stream"), key);
+        upserts.write(Site::here("materialize"), (Rows, writer));
     }
 }

@@ -1,5 +1,6 @@
 //! Sinks that hand rows to the embedding program.
 
+use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
 use crate::blame::blame;
@@ -8,7 +9,7 @@ use crate::data::Data;
 use crate::error::{Error, Site};
 use crate::flow::Flow;
 use crate::stage::{Encode, Opening, Piece, Recovery, Writer};
-use crate::table::{Change, View};
+use crate::table::{Change, ChangeKind, View, shared_key};
 
 /// Leaves rows as they are, each beside the input record that caused it.
 pub struct Rows;
@@ -85,16 +86,19 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
 
     fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
         let mut rows = Vec::new();
-        section
-            .each(|row| rows.push(row))
-            .map(|()| self.restored = Some(rows))
+        section.each(|row| rows.push(row))?;
+        if BTreeSet::from_iter(rows.iter().map(&self.key)).len() < rows.len() {
+            return Err(shared_key());
+        }
+        self.restored = Some(rows);
+        Ok(())
     }
 
     fn open(&mut self, _opening: &mut Opening) -> Flow {
-        if let Some(rows) = self.restored.take() {
-            let rows = rows.into_iter().map(|row| ((self.key)(&row), row)).collect();
-            *self.view.0.write().unwrap_or_else(PoisonError::into_inner) = rows;
-        }
+        // What an earlier job left in the view is no part of this table.
+        let rows = self.restored.take().into_iter().flatten();
+        let rows = rows.map(|row| ((self.key)(&row), row)).collect();
+        *self.view.0.write().unwrap_or_else(PoisonError::into_inner) = rows;
         Ok(())
     }
 
@@ -102,7 +106,10 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         self.pending.append(batch);
         if piece.ends_step && !self.pending.is_empty() {
             let mut rows = self.view.0.write().unwrap_or_else(PoisonError::into_inner);
-            for (_, (key, Change { kind, row })) in self.pending.drain(..) {
+            for (cause, (key, Change { kind, row })) in self.pending.drain(..) {
+                if kind == ChangeKind::Insert && rows.contains_key(&key) {
+                    return Err(shared_key().at_row(cause));
+                }
                 if kind.is_add() {
                     rows.insert(key, row)
                 } else {

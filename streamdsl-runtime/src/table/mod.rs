@@ -6,6 +6,7 @@ mod mode;
 mod net;
 #[doc(hidden)]
 pub mod top;
+mod unique;
 mod view;
 mod windowed;
 
@@ -15,6 +16,7 @@ pub(crate) use group::{GroupAggregate, GroupTableAggregate};
 pub use mode::{AggregatesIn, TableAggregatesIn};
 pub use mode::{Append, Mode, Updating};
 pub(crate) use net::{AsUpserts, Net, Netted, Shaping};
+pub(crate) use unique::{UniqueKeys, shared_key};
 pub use view::View;
 #[doc(hidden)]
 pub use windowed::TableMergesIn;

@@ -31,7 +31,8 @@ impl<R> Shaping<R> for Netted {
     fn shape(&self, _changes: &mut Vec<(Timestamp, Change<R>)>, (): &mut ()) {}
 }
 
-/// Turns a deletion and an insertion with one key into an update.
+/// Turns a deletion and an insertion with one key into an update. A second insertion stays one, so
+/// that what follows finds its key taken.
 pub(crate) struct AsUpserts<F>(pub(crate) F);
 
 impl<R, K: Ord + 'static, F: Fn(&R) -> K + Send + Sync> Shaping<R> for AsUpserts<F> {
@@ -42,16 +43,10 @@ impl<R, K: Ord + 'static, F: Fn(&R) -> K + Send + Sync> Shaping<R> for AsUpserts
         keys.extend(changes.iter().map(|(_, change)| self.0(&change.row)).zip(0..));
         keys.sort_unstable();
         for of_key in keys.chunk_by(|a, b| a.0 == b.0) {
-            let is_add = |&(_, at): &(K, usize)| changes[at].1.kind.is_add();
-            if !is_add(&of_key[0]) && of_key.last().is_some_and(is_add) {
-                for &(_, at) in of_key {
-                    let kind = &mut changes[at].1.kind;
-                    *kind = if kind.is_add() {
-                        ChangeKind::UpdateAfter
-                    } else {
-                        ChangeKind::UpdateBefore
-                    };
-                }
+            let first_add = of_key.partition_point(|&(_, at)| !changes[at].1.kind.is_add());
+            if (1..of_key.len()).contains(&first_add) {
+                changes[of_key[first_add - 1].1].1.kind = ChangeKind::UpdateBefore;
+                changes[of_key[first_add].1].1.kind = ChangeKind::UpdateAfter;
             }
         }
         changes.retain(|(_, change)| change.kind != ChangeKind::UpdateBefore);

@@ -64,6 +64,10 @@ impl SharedGraph<'_> {
         trail.facts.extend(facts);
     }
 
+    pub(super) fn note_fact(&self, subject: &str, fact: &str) {
+        self.trail.borrow_mut().facts.insert(subject.into(), fact.into());
+    }
+
     pub(super) fn note_aggregate(&self, definition: Definition) {
         definition.add_to(&mut self.trail.borrow_mut().facts);
     }

@@ -32,6 +32,7 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn every_firing(self) -> Stream<'a, T, M::Time, P> {
+        self.graph.note_fact("choice of firings", "every_firing");
         let lineage = Lineage { timestamps: self.lineage.timestamps, ..Lineage::default() };
         Stream::new(self.graph, self.plan).with_lineage(lineage)
     }
@@ -69,6 +70,7 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, Repeated<M>, P
             self.graph.borrow_mut().check(site, Err(Error::invalid(why)));
         }
         self.lineage.repeating.drain(..).for_each(|window| window.take_last());
+        self.graph.note_fact("choice of firings", "last_firing");
         let lag = std::mem::take(&mut self.lineage.lateness);
         self.then(site, Lag(lag))
     }

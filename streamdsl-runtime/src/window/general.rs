@@ -264,6 +264,8 @@ where
                 };
                 rules.evictor.fire(function, &mut open.held, call, keep)?
             } else {
+                // Rows that a restored job had held back are replaced by these.
+                open.last.take_if(|_| open.held.is_some());
                 let emit = |row| out.emit(window.max_timestamp(), row);
                 rules.evictor.fire(function, &mut open.held, call, emit)?
             };

@@ -183,7 +183,7 @@ fn after(call: &Call, errors: &mut Errors) -> Shape {
         }
         "with_late" if shape.kind == Kind::Pair => match shape.origin {
             Origin::Window | Origin::Unknown => shape.is_main_keyed = call.receiver.kind == Kind::Keyed,
-            _ => errors.add(&call.name, "nothing here has late records; put `with_late()` right after a window's function, a join, `top_n` or `in_time_order`"),
+            _ => errors.add(&call.name, "nothing here has late records; put `with_late()` right after a window's function, a join, `top_n`, `distinct_by` or `in_time_order`"),
         },
         "with_misses" if shape.kind == Kind::Pair && !matches!(shape.origin, Origin::Lookup | Origin::Unknown) => {
             errors.add(&call.name, "only a lookup has misses; put `with_misses()` right after `lookup(..)`");
@@ -224,7 +224,7 @@ fn origin(name: &str, receiver: &Shape) -> (Origin, bool) {
             (Origin::Window, false)
         }
         ("lookup" | "lookup_with_deletes", _) => (Origin::Lookup, false),
-        ("distinct_by", _) => (Origin::Keyed, false),
+        ("distinct_by", _) => (Origin::Window, false),
         ("connect" | "map_values", _) => (Origin::Stateless, false),
         (_, Kind::Windowed) => (Origin::Window, false),
         (_, Kind::Keyed | Kind::Grouped) => (Origin::Keyed, false),

@@ -63,7 +63,8 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
     }
 
     /// Passes a record, and drops the others with its `key` whose timestamps are less than `limit`
-    /// later. The key is forgotten when the watermark has passed that time.
+    /// earlier or later. The record is forgotten when the watermark has passed the last such time.
+    /// So one that the watermark has reached is late, unless it is known to be a duplicate.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -83,15 +84,14 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
         self,
         key: F,
         limit: impl IntoSpan,
-    ) -> Stream<'a, T, Timed, impl Plan<'a, T>>
+    ) -> Stream<'a, T, Timed, impl PlanWithSide<'a, T, T>>
     where
         F: Fn(&T) -> K + Send + Sync + 'a,
     {
         let (site, limit) = (Site::here("distinct_by"), limit.into_parameter());
         let keyed = self.keyed("key_by", key);
         keyed.check(site, limit.positive("time limit").map(drop));
-        let operator = ProcessOperator::<_, NoSide>::new::<K, T>(Distinct(limit.span));
-        keyed.exchange(site, operator.shown_as(format!("within {}", limit.span)))
+        keyed.exchange(site, Distinct { limit: limit.span })
     }
 }
 

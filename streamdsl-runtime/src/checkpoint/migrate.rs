@@ -5,12 +5,17 @@
 //! version among the fixtures in `streamdsl/tests/checkpoints`.
 
 mod file_places;
+mod states_and_timers;
 
 use super::value::Value;
 use super::{Label, Stored};
 use crate::error::Error;
 
-const MIGRATIONS: &[Migration] = &[file_places::MIGRATION];
+const MIGRATIONS: &[Migration] = &[
+    file_places::MIGRATION,
+    states_and_timers::OF_PROCESS_FUNCTIONS,
+    states_and_timers::OF_DISTINCT_BY,
+];
 
 /// One step from a layout to a newer version of it, or to another layout.
 struct Migration {

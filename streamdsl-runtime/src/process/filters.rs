@@ -1,4 +1,4 @@
-//! The process functions behind `in_time_order`, `distinct_by` and `deadband`.
+//! The process functions behind `in_time_order` and `deadband`.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use super::{Context, ProcessFunction, TimeToLive};
 use crate::data::{Data, Key};
 use crate::delta::{DeltaFunction, leaves_band};
 use crate::error::BoxError;
-use crate::time::{Span, TimeDomain, Timestamp};
+use crate::time::{TimeDomain, Timestamp};
 
 type Done = Result<(), BoxError>;
 
@@ -45,39 +45,6 @@ impl<K: Key, T: Data> ProcessFunction<K, T, T> for InTimeOrder {
             .flatten()
             .for_each(|record| ctx.collect((ctx.key().clone(), record)));
         waiting.take_if(|waiting| waiting.is_empty());
-        Ok(())
-    }
-}
-
-pub(crate) struct Distinct(pub(crate) Span);
-
-impl<K: Key, T: Data> ProcessFunction<K, T> for Distinct {
-    /// The last time at which a record is a duplicate.
-    type State = Timestamp;
-    type Output = T;
-
-    fn on_record(
-        &self,
-        record: T,
-        until: &mut Option<Timestamp>,
-        ctx: &mut Context<'_, K, T>,
-    ) -> Done {
-        if until.is_none_or(|until| ctx.timestamp() > until) {
-            let until = *until.insert(ctx.timestamp() + (self.0 - Span::from_millis(1)));
-            ctx.set_timer(TimeDomain::Event, until);
-            ctx.collect(record);
-        }
-        Ok(())
-    }
-
-    fn on_timer(
-        &self,
-        _domain: TimeDomain,
-        time: Timestamp,
-        until: &mut Option<Timestamp>,
-        _ctx: &mut Context<'_, K, T>,
-    ) -> Done {
-        until.take_if(|until| *until <= time);
         Ok(())
     }
 }

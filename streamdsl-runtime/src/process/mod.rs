@@ -1,11 +1,13 @@
 //! Keyed process functions: state and timers, for what windows cannot say.
 
 mod context;
+mod distinct;
 mod filters;
 mod operator;
 
 pub use context::Context;
-pub(crate) use filters::{Deadband, Distinct, InTimeOrder};
+pub(crate) use distinct::Distinct;
+pub(crate) use filters::{Deadband, InTimeOrder};
 pub(crate) use operator::ProcessOperator;
 
 use crate::data::Data;
@@ -66,7 +68,8 @@ pub struct TimeToLive {
 }
 
 impl TimeToLive {
-    /// When the watermark is `span` past the key's greatest timestamp.
+    /// When the watermark is `span` past the key's greatest timestamp. A record that is further
+    /// than that past it finds no state either, wherever the watermark is.
     pub fn event_time(span: impl IntoSpan) -> Self {
         Self { domain: TimeDomain::Event, span: span.into_parameter() }
     }

@@ -39,10 +39,33 @@ fn events() -> Vec<Event> {
     (0..50).map(event).collect()
 }
 
+/// The events, and for `distinct_by` each key once more right after the checkpoint. Its other events
+/// would pass or be dropped alike without its state.
+fn events_of(scenario: &str) -> Vec<Event> {
+    let mut events = events();
+    if scenario == "distinct_by" {
+        let newest = events[..TAKEN].iter().max_by_key(|event| event.time).unwrap().clone();
+        let repeats = ["a", "b", "c"].map(|key| Event { key: key.into(), ..newest.clone() });
+        events.splice(TAKEN..TAKEN, repeats);
+    }
+    events
+}
+
+/// The release that wrote this fixture let sums outlive their time to live, so it holds other sums
+/// than an unbroken run has today. These rows, by their places, show the saved ones.
+const ROWS_OF_OUTLIVED_SUMS: [(usize, &str); 5] = [
+    (1, r#""b" 26 Some(-5)"#),
+    (5, r#""a" 29 Some(-11)"#),
+    (6, r#""b" Timestamp(31 ms) Some(4)"#),
+    (9, r#""b" 34 None"#),
+    (11, r#""b" 36 None"#),
+];
+
 #[test]
 fn every_operator_goes_on() {
-    let (events, mut missing) = (events(), Vec::new());
+    let mut missing = Vec::new();
     for scenario in BY_EVENT_TIME.iter().chain(BY_THE_CLOCK) {
+        let events = events_of(scenario.name);
         let mut unbroken = scenario.start(None);
         unbroken.push(&events, 0..TAKEN);
         let propose = || unbroken.harness.snapshot().unwrap().as_ref().into();
@@ -51,7 +74,12 @@ fn every_operator_goes_on() {
         };
         assert!(String::from_utf8_lossy(&bytes).contains(scenario.layout), "{}", scenario.name);
 
-        let expected = unbroken.finish(&events, TAKEN);
+        let mut expected = unbroken.finish(&events, TAKEN);
+        if scenario.name == "process_with_expiry" {
+            ROWS_OF_OUTLIVED_SUMS
+                .iter()
+                .for_each(|&(at, row)| expected[at] = row.into());
+        }
         assert_eq!(
             scenario.start(Some(&bytes.into())).finish(&events, TAKEN),
             expected,

@@ -115,7 +115,7 @@ fn distinct_by_drops_repeats_within_the_limit_of_the_one_that_passed() {
     let mut rows = Vec::new();
     run(stream!({
         source(input)
-            .event_time(|r| at(r.1), max_delay(2ms))
+            .event_time(|r| at(r.1), max_delay(8ms))
             .distinct_by(0, 10ms)
             .collect(&mut rows);
     }));

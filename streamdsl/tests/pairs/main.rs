@@ -1,4 +1,8 @@
 //! Operators that follow one another: each pair gives the right rows, or is refused.
 
+mod duplicates;
 mod firings;
+mod shared_keys;
+mod side_inputs;
 mod support;
+mod time_to_live;

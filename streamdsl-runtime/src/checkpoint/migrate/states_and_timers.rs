@@ -1,0 +1,64 @@
+//! Version 1 of "states and timers", whose values are `[key, State[state, optional [expiry, its
+//! timer]]]` and `[key, Timer[domain, time]]`.
+
+use super::Migration;
+use crate::checkpoint::value::Value;
+use crate::checkpoint::{Label, refusal};
+use crate::error::Error;
+
+/// The kind of a time to live moves from the parameters to each expiry, so that it may change.
+pub(super) const OF_PROCESS_FUNCTIONS: Migration = Migration {
+    from: ("states and timers", 1),
+    to: ("states and timers", 2),
+    relabel: |label| label.parameters.clear(),
+    convert: with_domain,
+};
+
+/// `distinct_by` had one state for each key: the last time of a duplicate.
+pub(super) const OF_DISTINCT_BY: Migration = Migration {
+    from: ("states and timers", 1),
+    to: ("the times of passed records", 1),
+    relabel: |_| {},
+    convert: without_timers,
+};
+
+fn with_domain(label: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
+    if let Some([_, Value::Option(Some(expiry))]) = state_and_expiry(saved(&mut entry)?)
+        && let Value::List(times) = &**expiry
+        && let [at, _timer] = &times[..]
+    {
+        let domain = if label.parameters == "expiry by the clock" { "Processing" } else { "Event" };
+        **expiry = Value::Struct(vec![
+            ("domain".into(), Value::Variant(domain.into(), None)),
+            ("at".into(), at.clone()),
+            ("span".into(), Value::Option(None)),
+        ]);
+    }
+    Ok(vec![entry])
+}
+
+fn without_timers(_: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
+    let saved = saved(&mut entry)?;
+    let Some([until, _]) = state_and_expiry(saved) else { return Ok(Vec::new()) };
+    *saved = Value::Variant("Until".into(), Some(until.clone().into()));
+    Ok(vec![entry])
+}
+
+/// What follows the key.
+fn saved(entry: &mut Value) -> Result<&mut Value, Error> {
+    match entry {
+        Value::List(pair) if pair.len() == 2 => Ok(&mut pair[1]),
+        _ => Err(refusal("an entry is not a key and a value")),
+    }
+}
+
+/// `None` for a timer.
+fn state_and_expiry(saved: &mut Value) -> Option<&mut [Value]> {
+    match saved {
+        Value::Variant(name, Some(content)) if name == "State" => match &mut **content {
+            Value::List(fields) => Some(fields),
+            _ => None,
+        },
+        _ => None,
+    }
+}

@@ -11,7 +11,7 @@ use streamdsl::{Cluster, Error, ErrorKind, JobHandle, Report};
 
 use crate::hosts;
 
-fn seat<'a>(job: Job<'a>, hosts: &[String], process: usize) -> Job<'a> {
+pub fn seat<'a>(job: Job<'a>, hosts: &[String], process: usize) -> Job<'a> {
     job.cluster(Cluster::new(hosts, process).secret("the secret of a test"))
         .pin(false)
 }
@@ -23,11 +23,11 @@ fn spawn(processes: usize, mut job: impl FnMut(usize) -> Job<'static>) -> Vec<Jo
         .collect()
 }
 
-fn run(processes: usize, job: impl FnMut(usize) -> Job<'static>) -> Vec<Result<Report, Error>> {
+pub fn run(processes: usize, job: impl FnMut(usize) -> Job<'static>) -> Vec<Result<Report, Error>> {
     spawn(processes, job).into_iter().map(JobHandle::wait).collect()
 }
 
-fn numbers(count: u64) -> tempfile::NamedTempFile {
+pub fn numbers(count: u64) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, String::from_iter((0..count).map(|n| format!("{n}\n")))).unwrap();
     file

@@ -117,11 +117,11 @@ fn strangers_at_the_port_harm_nothing() {
 
     let mut random = fastrand::Rng::with_seed(1);
     let noise = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(100_000));
-    let lookalike = [&b"streamdsl peer 1"[..], &noise[..226]].concat();
+    let lookalike = [&b"streamdsl peer 2"[..], &noise[..226]].concat();
     for junk in [&b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"[..], &noise, &[0; 48], &lookalike] {
         let (mut stream, mut answer) = (call().unwrap(), Vec::new());
         let _ = stream.write_all(junk).and_then(|()| stream.read_to_end(&mut answer));
-        assert!(answer.len() <= 52, "it gets a challenge and a refusal, and no more");
+        assert!(answer.len() <= 20, "it gets a name and a refusal, and no more");
     }
     let _silent = [(); 20].map(|()| call().unwrap());
     fails(

@@ -74,17 +74,21 @@ fn a_bad_record_stops_every_process_with_its_position() {
 #[test]
 fn two_processes_cannot_have_one_output() {
     let rig = Rig::new(HOT_ITEMS, &clicks(10));
+    std::fs::write(rig.path("out"), "yesterday's rows\n").unwrap();
     for child in Crew::new(&rig, 2).spawn_all("--input in.csv --output out") {
         fails(child, "give each process an output of its own");
     }
+    assert_eq!(rig.read("out"), b"yesterday's rows\n");
 }
 
 #[test]
 fn processes_that_see_other_files_are_refused() {
-    // The first has another size, and the second only has its lines in other places.
+    // They differ in size, in where the lines fall, and in one byte far from either end.
     let same = clicks(20_000);
     let moved = format!("{}{}", "\n".repeat(7400), &same[7400..]);
-    for input in [clicks(20_001), moved] {
+    let (start, end) = same.split_at(same.len() / 2);
+    let altered = start.to_owned() + &end.replacen("pv", "pw", 1);
+    for input in [clicks(20_001), moved, altered] {
         let (rig, elsewhere) = (Rig::new(HOT_ITEMS, &same), Rig::new(HOT_ITEMS, &input));
         let crew = Crew::new(&rig, 2);
         let first = crew.spawn(0, "--input in.csv");

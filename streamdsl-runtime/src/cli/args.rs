@@ -62,6 +62,10 @@ pub struct RunArgs {
     #[cfg(feature = "cluster")]
     #[arg(long, value_name = "TIME", value_parser = interval, requires = "hosts", help_heading = CLUSTER)]
     peer_timeout: Option<Duration>,
+    /// Let the processes differ in this flag of the program's own
+    #[cfg(feature = "cluster")]
+    #[arg(long, value_name = "FLAG", requires = "hosts", allow_hyphen_values = true, help_heading = CLUSTER)]
+    may_differ: Vec<String>,
     /// Show no progress and no summary; warnings and errors still appear
     #[arg(long, help_heading = HEADING)]
     pub(super) quiet: bool,
@@ -129,7 +133,9 @@ impl RunArgs {
         }
         #[cfg(feature = "cluster")]
         if let Some(process) = self.process {
-            let cluster = crate::Cluster::new(&self.hosts, process);
+            let standard = <Self as clap::Args>::augment_args(clap::Command::default());
+            let cluster = crate::Cluster::new(&self.hosts, process)
+                .comparing_flags(&standard, &self.may_differ);
             job = job.cluster(
                 self.peer_timeout
                     .into_iter()

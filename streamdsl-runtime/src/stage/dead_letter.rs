@@ -54,6 +54,16 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.is_loadable()
     }
 
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        self.0.options()
+    }
+
+    #[cfg(feature = "cluster")]
+    fn checksum((chunk, _): &Self::Chunk) -> u32 {
+        R::checksum(chunk)
+    }
+
     fn has_caught_up(&self) -> bool {
         self.0.has_caught_up()
     }

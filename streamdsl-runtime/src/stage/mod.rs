@@ -113,6 +113,12 @@ pub(crate) trait Blueprint: Send + Sync {
         Division::Undivided
     }
 
+    /// As `Reader::options`.
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// For a stage whose input can come from another process.
     #[cfg(feature = "cluster")]
     fn codec(&self) -> Option<Codec> {
@@ -230,6 +236,12 @@ pub(crate) trait Stage {
     /// For a source: takes the next chunk, to be run as the next step.
     fn fetch(&mut self) -> Fetched {
         Fetched::Nothing
+    }
+
+    /// For a source: as `Reader::checksum`, of the last chunk that was fetched.
+    #[cfg(feature = "cluster")]
+    fn checksum(&self) -> u32 {
+        0
     }
 
     /// For a source: drops what was fetched, since another process runs it. Gives a failure to read.

@@ -53,6 +53,19 @@ pub trait Reader: Send {
         self.extent() != Extent::Unknown
     }
 
+    /// For an input that several processes divide: by subject, the options that they must agree on,
+    /// beyond its `facts`.
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// For `Division::Chunks`: shows whether two processes have cut the same bytes.
+    #[cfg(feature = "cluster")]
+    fn checksum(_chunk: &Self::Chunk) -> u32 {
+        0
+    }
+
     /// For an input that does not end, whether it has given all that it had when it was opened.
     fn has_caught_up(&self) -> bool {
         false
@@ -170,6 +183,13 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         self.reader().is_loadable()
     }
 
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        let mut options = self.reader().options();
+        options.push(("type", std::any::type_name::<R>().into()));
+        options
+    }
+
     fn has_caught_up(&self) -> bool {
         self.reader().has_caught_up()
     }
@@ -284,6 +304,11 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
                 Fetched::Last
             }
         }
+    }
+
+    #[cfg(feature = "cluster")]
+    fn checksum(&self) -> u32 {
+        R::checksum(&self.chunk)
     }
 
     #[cfg(feature = "cluster")]

@@ -53,7 +53,7 @@ fn is_number(text: &str) -> bool {
     text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits)
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) enum Spelling {
     #[default]
     Iso,
@@ -61,7 +61,7 @@ pub(crate) enum Spelling {
     Pattern(Pattern),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct TimeFormat {
     pub(crate) spelling: Spelling,
     /// Of times that state none. `None` is UTC.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 
+use super::channel::Channel;
 use super::greeting::{Greeter, Purpose, Setback};
 use super::peer_failure;
 use crate::error::{Error, ErrorKind};
@@ -18,7 +19,7 @@ const MOST_GREETINGS: usize = 512;
 const POLL: Duration = Duration::from_millis(2);
 
 /// By process, with none for this one.
-pub(super) type Streams = Vec<Option<Arc<TcpStream>>>;
+pub(super) type Streams = Vec<Option<Arc<Channel>>>;
 
 pub(super) struct Connections {
     pub(super) data: Streams,
@@ -28,7 +29,7 @@ pub(super) struct Connections {
 }
 
 enum Event {
-    Connected(usize, Purpose, TcpStream),
+    Connected(usize, Purpose, Arc<Channel>),
     Unreachable(usize, String),
     Dropped(String),
     Failed(Error),
@@ -50,9 +51,9 @@ pub(super) fn all(
             )
         })?;
     let ((sender, events), started) = (crossbeam_channel::unbounded(), Instant::now());
-    for process in 0..own {
+    for (process, purpose) in (0..own).flat_map(|process| [(process, 0), (process, 1)]) {
         let (greeter, sender) = (greeter.clone(), sender.clone());
-        let thread = Builder::new().spawn(move || call(&greeter, process, &sender));
+        let thread = Builder::new().spawn(move || call(&greeter, process, purpose, &sender));
         thread.map_err(|cause| Error::io("cannot start a thread", cause))?;
     }
 
@@ -87,7 +88,7 @@ pub(super) fn all(
         }
         match events.recv_timeout(wait) {
             Ok(Event::Connected(process, purpose, stream)) => {
-                streams[usize::from(purpose)][process] = Some(Arc::new(stream));
+                streams[usize::from(purpose)][process] = Some(stream);
             }
             Ok(Event::Unreachable(process, why)) => troubles[process] = Some(why),
             Ok(Event::Dropped(why)) => {
@@ -101,45 +102,39 @@ pub(super) fn all(
     }
 }
 
-fn call(greeter: &Greeter, process: usize, events: &Sender<Event>) {
-    let attempt = |purpose| {
+fn call(greeter: &Greeter, process: usize, purpose: Purpose, events: &Sender<Event>) {
+    let attempt = || {
         let mut last = Err(Setback::Passing("its name has no address".into()));
         for address in greeter.cluster.hosts[process].to_socket_addrs()? {
             match TcpStream::connect_timeout(&address, Duration::from_secs(2)) {
-                Ok(mut stream) => {
-                    return greeter.call(&mut stream, process, purpose).map(|()| stream);
-                }
+                Ok(stream) => return greeter.call(stream, process, purpose),
                 Err(cause) => last = Err(cause.into()),
             }
         }
         last
     };
-    let (mut purpose, mut pause) = (0, POLL);
-    while purpose < 2 {
-        let event = match attempt(purpose) {
-            Ok(stream) => Event::Connected(process, purpose, stream),
+    let mut pause = POLL;
+    loop {
+        let event = match attempt() {
+            Ok(channel) => Event::Connected(process, purpose, channel.into()),
             Err(Setback::Passing(why)) => Event::Unreachable(process, why),
             Err(Setback::Lasting(error)) => Event::Failed(error),
         };
-        let is_connected = matches!(event, Event::Connected(..));
-        if events.send(event).is_err() {
+        let tries_again = matches!(event, Event::Unreachable(..));
+        if events.send(event).is_err() || !tries_again {
             return;
         }
-        if is_connected {
-            purpose += 1;
-        } else {
-            std::thread::sleep(pause);
-            pause = (2 * pause).min(100 * POLL);
-        }
+        std::thread::sleep(pause);
+        pause = (2 * pause).min(100 * POLL);
     }
 }
 
-fn answer(greeter: &Greeter, mut stream: TcpStream) -> Event {
+fn answer(greeter: &Greeter, stream: TcpStream) -> Event {
     let from = stream
         .peer_addr()
         .map_or("nowhere".into(), |address| address.ip().to_string());
-    match greeter.answer(&mut stream) {
-        Ok((process, purpose)) => Event::Connected(process, purpose, stream),
+    match greeter.answer(stream) {
+        Ok((process, purpose, channel)) => Event::Connected(process, purpose, channel.into()),
         Err(Setback::Passing(why)) => {
             Event::Dropped(format!("a call from {from} was dropped: {why}"))
         }
@@ -148,7 +143,8 @@ fn answer(greeter: &Greeter, mut stream: TcpStream) -> Event {
 }
 
 fn machine(own: usize, links: &Streams) -> Option<Share> {
-    let is_here = |stream: &Arc<TcpStream>| {
+    let is_here = |channel: &Arc<Channel>| {
+        let stream = channel.socket();
         let ends = stream.local_addr().ok().zip(stream.peer_addr().ok());
         ends.is_some_and(|(near, far)| near.ip() == far.ip() || far.ip().is_loopback())
     };

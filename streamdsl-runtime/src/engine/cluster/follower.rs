@@ -102,21 +102,22 @@ impl Follower {
         stages: &mut [Slot<'_>],
     ) -> Result<Option<Position>, Error> {
         let is_own = order.owner == steps.shared.share.process;
-        let Some(source) = order.source.filter(|_| is_own || order.line.is_some()) else {
+        let Some(source) = order.source.filter(|_| is_own || order.chunk.is_some()) else {
             return Ok(None);
         };
         let origin = match fetch(stages, source) {
             Fetched::Chunk(origin) => Some(origin),
             Fetched::Time | Fetched::Last | Fetched::Nothing => None,
         };
-        if order.line.is_none() {
+        if order.chunk.is_none() {
             self.requests[source] -= 1;
             let most = MOST_REQUESTS * steps.shared.settings.threads;
             let more = if origin.is_some() { 2.min(most - self.requests[source]) } else { 0 };
             self.request(source, more, steps);
             return Ok(origin);
         }
-        let is_same = origin.as_ref().map(Position::line) == order.line;
+        let checksum = stages[source].as_ref().map(|stage| stage.checksum());
+        let is_same = origin.as_ref().map(Position::line).zip(checksum) == order.chunk;
         if let Some(stage) = stages[source].as_mut().filter(|_| !is_own || !is_same) {
             stage.discard()?;
         }

@@ -1,23 +1,36 @@
-//! How the two ends of a new connection prove that they know the secret and run the same job.
+//! How the two ends of a new connection prove that they know the secret, agree on keys, and find
+//! that they run the same job.
 //!
-//! Each sends `MAGIC` and a random challenge. The caller then sends its claim, with an HMAC-SHA256
-//! over its side, both challenges and the claim. Only if that is right does the listener answer in
-//! kind, so a stranger gets nothing to try guesses of the secret on. All lengths are fixed.
+//! 1. Each sends `MAGIC`.
+//! 2. The caller sends the first message of the Noise handshake. Only if that was made with the
+//!    secret does the listener send the second, so a stranger gets nothing to try guesses on.
+//! 3. Each sends its claim, encrypted. A recorded first message can be played again, so it is the
+//!    claim that proves the caller.
 
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
 use sha2::Sha256;
+use snow::HandshakeState;
 
-use super::identity::{self, Identity};
-use super::{Cluster, peer_failure};
+use super::channel::Channel;
+use super::identity::Identity;
+use super::{Cluster, message, peer_failure};
 use crate::error::Error;
 
-const MAGIC: &[u8; 16] = b"streamdsl peer 1";
+const MAGIC: &[u8; 16] = b"streamdsl peer 2";
 const ACCEPTED: &[u8; 4] = b"okay";
 const REFUSED: &[u8; 4] = b"nope";
+
+/// Each connection gets keys of its own, so traffic that was recorded stays unreadable even if the
+/// secret later leaks.
+const NOISE: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
+
+/// Both messages of that handshake are a public key and a tag.
+const HANDSHAKE_MESSAGE: usize = 32 + 16;
 
 /// How long the other end may take over each of its parts.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,7 +41,7 @@ pub(super) type Purpose = u8;
 pub(super) struct Greeter {
     pub(super) cluster: Cluster,
     identity: Identity,
-    key: Hmac<Sha256>,
+    secret: Hmac<Sha256>,
 }
 
 pub(super) enum Setback {
@@ -43,95 +56,111 @@ impl From<io::Error> for Setback {
     }
 }
 
-/// The caller's, and then the listener's.
-type Challenges = [[u8; 32]; 2];
+impl From<snow::Error> for Setback {
+    fn from(cause: snow::Error) -> Self {
+        Self::Passing(format!("the handshake has failed: {cause}"))
+    }
+}
 
+#[derive(Serialize, Deserialize)]
 struct Claim {
-    process: u8,
+    process: usize,
     purpose: Purpose,
     identity: Identity,
 }
 
 impl Greeter {
     pub(super) fn new(cluster: &Cluster, identity: Identity) -> Result<Self, Error> {
-        let key = Hmac::new_from_slice(&cluster.find_secret()?).expect("a key has any length");
-        Ok(Self { cluster: cluster.clone(), identity, key })
+        let secret = Hmac::new_from_slice(&cluster.find_secret()?).expect("a key has any length");
+        Ok(Self { cluster: cluster.clone(), identity, secret })
     }
 
     /// For hashing keys: the same in every process and every run, and unknown to outsiders.
     pub(super) fn seed(&self) -> [u64; 2] {
-        let bytes = self.key.clone().chain_update("keys").finalize().into_bytes();
+        let bytes = self.derive("keys");
         let (words, _) = bytes.as_chunks();
         [words[0], words[1]].map(u64::from_le_bytes)
     }
 
+    fn derive(&self, purpose: &str) -> [u8; 32] {
+        self.secret
+            .clone()
+            .chain_update(purpose)
+            .finalize()
+            .into_bytes()
+            .into()
+    }
+
     pub(super) fn call(
         &self,
-        stream: &mut TcpStream,
+        mut stream: TcpStream,
         process: usize,
         purpose: Purpose,
-    ) -> Result<(), Setback> {
-        let challenges = exchange_challenges(stream)?;
-        stream.write_all(&self.prove("caller", &challenges, purpose))?;
+    ) -> Result<Channel, Setback> {
         let stranger = || Setback::Passing("something else listens there".into());
-        match &read(stream)? {
+        exchange_magic(&mut stream)?;
+        let mut handshake = self.handshake(|builder| builder.build_initiator())?;
+        stream.write_all(&next_message(&mut handshake)?)?;
+        match &read(&mut stream)? {
             ACCEPTED => {}
             REFUSED => return Err(self.blame(process, "has another STREAMDSL_CLUSTER_SECRET")),
             _ => return Err(stranger()),
         }
-        let claim = self.verify("listener", &challenges, stream)?.ok_or_else(stranger)?;
+        let answer = read::<HANDSHAKE_MESSAGE>(&mut stream)?;
+        handshake.read_message(&answer, &mut []).map_err(|_| stranger())?;
+
+        let channel = self.channel(stream, handshake)?;
+        self.send_claim(&channel, purpose)?;
+        let claim: Claim = message::read(&mut &channel)?;
         self.compare(process, &claim)?;
-        (usize::from(claim.process) == process)
-            .then_some(())
-            .ok_or_else(stranger)
+        (claim.process == process).then_some(channel).ok_or_else(stranger)
     }
 
-    /// Gives the caller's number, and what the connection is for.
-    pub(super) fn answer(&self, stream: &mut TcpStream) -> Result<(usize, Purpose), Setback> {
-        let [own, other] = exchange_challenges(stream)?;
-        let challenges = [other, own];
-        let Some(claim) = self.verify("caller", &challenges, stream)? else {
+    /// Also gives the caller's number, and what the connection is for.
+    pub(super) fn answer(
+        &self,
+        mut stream: TcpStream,
+    ) -> Result<(usize, Purpose, Channel), Setback> {
+        exchange_magic(&mut stream)?;
+        let mut handshake = self.handshake(|builder| builder.build_responder())?;
+        if handshake
+            .read_message(&read::<HANDSHAKE_MESSAGE>(&mut stream)?, &mut [])
+            .is_err()
+        {
             stream.write_all(REFUSED)?;
             return Err(Setback::Passing("it has another STREAMDSL_CLUSTER_SECRET".into()));
-        };
-        stream.write_all(&[&ACCEPTED[..], &self.prove("listener", &challenges, 0)].concat())?;
-        self.compare(claim.process.into(), &claim)?;
-        Ok((claim.process.into(), claim.purpose))
+        }
+        stream.write_all(&[&ACCEPTED[..], &next_message(&mut handshake)?].concat())?;
+
+        let channel = self.channel(stream, handshake)?;
+        let claim: Claim = message::read(&mut &channel)?;
+        self.send_claim(&channel, claim.purpose)?;
+        self.compare(claim.process, &claim)?;
+        Ok((claim.process, claim.purpose, channel))
     }
 
-    fn mac(&self, side: &str, challenges: &Challenges, claim: &Claim) -> Hmac<Sha256> {
-        let mac = self
-            .key
-            .clone()
-            .chain_update(side)
-            .chain_update(challenges.as_flattened());
-        mac.chain_update(claim.bytes())
-    }
-
-    fn prove(&self, side: &str, challenges: &Challenges, purpose: Purpose) -> Vec<u8> {
-        let claim = Claim { process: self.cluster.process as u8, purpose, identity: self.identity };
-        [&claim.bytes()[..], &self.mac(side, challenges, &claim).finalize().into_bytes()].concat()
-    }
-
-    fn verify(
+    fn handshake(
         &self,
-        side: &str,
-        challenges: &Challenges,
-        stream: &mut TcpStream,
-    ) -> io::Result<Option<Claim>> {
-        let ([process, purpose], mut identity) = (read(stream)?, Identity::default());
-        stream.read_exact(identity.as_flattened_mut())?;
-        let (claim, proof) = (Claim { process, purpose, identity }, read::<32>(stream)?);
-        Ok(self
-            .mac(side, challenges, &claim)
-            .verify_slice(&proof)
-            .is_ok()
-            .then_some(claim))
+        build: impl FnOnce(snow::Builder<'_>) -> Result<HandshakeState, snow::Error>,
+    ) -> Result<HandshakeState, snow::Error> {
+        let key = self.derive("connections");
+        build(snow::Builder::new(NOISE.parse()?).prologue(MAGIC)?.psk(0, &key)?)
+    }
+
+    fn channel(&self, stream: TcpStream, handshake: HandshakeState) -> Result<Channel, Setback> {
+        let keys = handshake.into_stateless_transport_mode()?;
+        Ok(Channel::new(stream, keys, self.cluster.timeout())?)
+    }
+
+    fn send_claim(&self, mut channel: &Channel, purpose: Purpose) -> io::Result<()> {
+        let claim =
+            Claim { process: self.cluster.process, purpose, identity: self.identity.clone() };
+        channel.write_all(&message::frame(&claim))
     }
 
     fn compare(&self, process: usize, claim: &Claim) -> Result<(), Setback> {
-        identity::fault(&self.identity, &claim.identity)
-            .map_or(Ok(()), |fault| Err(self.blame(process, fault)))
+        let difference = self.identity.difference(&claim.identity);
+        difference.map_or(Ok(()), |fault| Err(self.blame(process, &fault)))
     }
 
     fn blame(&self, process: usize, fault: &str) -> Setback {
@@ -142,24 +171,25 @@ impl Greeter {
     }
 }
 
-impl Claim {
-    fn bytes(&self) -> Vec<u8> {
-        [&[self.process, self.purpose], self.identity.as_flattened()].concat()
-    }
-}
-
-/// Gives its own challenge first.
-fn exchange_challenges(stream: &mut TcpStream) -> Result<Challenges, Setback> {
+fn exchange_magic(stream: &mut TcpStream) -> io::Result<()> {
     stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(PATIENCE))?;
-    let mut own = [0; 32];
-    getrandom::fill(&mut own).map_err(|why| Setback::Passing(why.to_string()))?;
-    stream.write_all(&[&MAGIC[..], &own].concat())?;
-    if &read(stream)? != MAGIC {
-        return Err(Setback::Passing("it is not a streamdsl process".into()));
-    }
-    Ok([own, read(stream)?])
+    stream.write_all(MAGIC)?;
+    let why = match &read(stream)? {
+        MAGIC => return Ok(()),
+        other if other.starts_with(b"streamdsl") => "it has another version of streamdsl",
+        _ => "it is not a streamdsl process",
+    };
+    Err(io::Error::new(ErrorKind::InvalidData, why))
+}
+
+fn next_message(handshake: &mut HandshakeState) -> Result<Vec<u8>, snow::Error> {
+    // snow wants room for a tag after each part, though this handshake has only the last.
+    let mut message = vec![0; 2 * HANDSHAKE_MESSAGE];
+    let length = handshake.write_message(&[], &mut message)?;
+    message.truncate(length);
+    Ok(message)
 }
 
 fn read<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {

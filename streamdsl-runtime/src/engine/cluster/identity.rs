@@ -1,27 +1,40 @@
-//! What the processes of one job must agree on.
+//! What the processes of one job must agree on. Their input files are compared later, as they are
+//! opened and read.
 
-use std::fmt::Write;
+use std::fmt::{Debug, Write};
 use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Cluster;
+use super::{Cluster, flags};
 use crate::engine::local::Shared;
 use crate::engine::restore::Restorer;
 use crate::error::Error;
 use crate::flow::{Outline, Part};
 use crate::stage::Role;
 
-/// What is wrong with another process, for each digest that can differ.
-const FAULTS: [&str; 5] = [
-    "has another list of hosts, or has them in another order",
-    "runs another job: its binary differs from this one",
-    "runs another job: its operators, their parameters or its inputs differ; compare `--explain`",
-    "has another number of threads or batch size; give each process the same `--threads`",
-    "differs in having checkpoints, or in which of its sinks are files",
-];
+/// The aspects, from the broadest: the first difference is the one that explains the others.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Identity(Vec<Aspect>);
 
-pub(super) type Identity = [[u8; 32]; FAULTS.len()];
+#[derive(Clone, Serialize, Deserialize)]
+struct Aspect {
+    /// What is wrong with a process that differs in this. It also tells the aspects apart.
+    fault: String,
+    /// A flag's value may be a password, so no value is sent or shown.
+    digest: [u8; 32],
+    rule: Rule,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Rule {
+    Same,
+    /// Another process may lack it, as one whose sink is standard output has no facts of a file.
+    SameIfPresent,
+    /// It names a sink. Another process may lack it, or name its own sink there.
+    Own,
+}
 
 /// Only one binary is sure to hash keys alike everywhere. Without `/proc`, it goes unchecked.
 static BINARY: LazyLock<Option<u32>> = LazyLock::new(|| {
@@ -29,31 +42,137 @@ static BINARY: LazyLock<Option<u32>> = LazyLock::new(|| {
     bytes.ok().map(|bytes| crc32fast::hash(&bytes))
 });
 
-pub(super) fn of(shared: &Shared<'_>, cluster: &Cluster) -> Result<Identity, Error> {
-    let Shared { built, settings, .. } = shared;
-    let (mut plan, mut states) = (String::new(), None);
-    for stage in &built.stages {
-        if let Role::Source(chain) | Role::Keyed(chain, _) | Role::Junction(chain, ..) =
-            stage.role()
-        {
-            spell(&chain, &mut plan);
+impl Identity {
+    pub(super) fn of(shared: &Shared<'_>, cluster: &Cluster) -> Result<Self, Error> {
+        let Shared { built, settings, .. } = shared;
+        let mut states = None;
+        if settings.checkpoint_dir.is_some() {
+            let labels = Restorer::new(built, settings)?.labels.into_iter();
+            states = Some(Vec::from_iter(labels.map(|label| label.map(|l| (l.name, l.layout)))));
+        }
+        let roles = Vec::from_iter(built.stages.iter().map(|stage| stage.role()));
+
+        let mut own = Self::default();
+        own.require("has another list of hosts, or has them in another order", &cluster.hosts);
+        own.require("runs another job: its binary differs from this one", *BINARY);
+        own.require(
+            "runs another job: its operators, their parameters or its inputs differ; compare \
+             `--explain`",
+            plan(&roles),
+        );
+        own.require(
+            "has another number of threads or batch size; give each process the same `--threads`",
+            (settings.threads, settings.batch_size()),
+        );
+        own.require("differs in having checkpoints, or in which of its sinks are files", states);
+        own.require("differs in having `--drop-late`", settings.drops_late);
+        own.add_facts(shared, &roles);
+        own.add_flags(&cluster.flags, &roles);
+        Ok(own)
+    }
+
+    fn require(&mut self, fault: &str, value: impl Debug) {
+        self.add(fault.into(), value, Rule::Same);
+    }
+
+    fn add(&mut self, fault: String, value: impl Debug, rule: Rule) {
+        self.0
+            .push(Aspect { fault, digest: Sha256::digest(format!("{value:?}")).into(), rule });
+    }
+
+    fn add_facts(&mut self, shared: &Shared<'_>, roles: &[Role]) {
+        for (id, (stage, role)) in shared.built.stages.iter().zip(roles).enumerate() {
+            // An input that cannot be read again has no label, and only process 0 reads it.
+            let label = stage.persistence().ok().and_then(|persistence| persistence.label);
+            let mut facts = label.and_then(|label| label.facts).unwrap_or_default();
+            facts.extend(
+                shared
+                    .built
+                    .noted
+                    .get(&id)
+                    .into_iter()
+                    .flat_map(|its| its.facts.clone()),
+            );
+            let (name, rule) = match outline(role) {
+                Some(outline) => (outline.site().to_string(), Rule::Same),
+                None => ("a sink".into(), Rule::SameIfPresent),
+            };
+            let options = stage.options().into_iter().map(|(subject, is)| (subject.into(), is));
+            for (subject, fact) in facts.into_iter().chain(options) {
+                let fault = format!("runs another job: {name} differs in its {subject}");
+                self.add(fault, (id, fact), rule);
+            }
         }
     }
-    if settings.checkpoint_dir.is_some() {
-        let labels = Restorer::new(built, settings)?.labels.into_iter();
-        states = Some(Vec::from_iter(labels.map(|label| label.map(|l| (l.name, l.layout)))));
+
+    fn add_flags(&mut self, flags: &flags::Flags, roles: &[Role]) {
+        let names_sink = |value: &str| {
+            roles
+                .iter()
+                .any(|role| matches!(role, Role::Sink(to) if flags::names_sink(value, to)))
+        };
+        for (name, values) in flags {
+            let fault = match name.trim_start_matches('-') {
+                "" => "was given other arguments; only a sink's path may differ".into(),
+                bare => format!(
+                    "differs in the flag `{name}`; if that cannot change the results, give every \
+                     process `--may-differ {bare}`"
+                ),
+            };
+            if values.is_empty() {
+                self.add(fault.clone(), (), Rule::Same);
+            }
+            for value in values {
+                let rule = if names_sink(value) { Rule::Own } else { Rule::Same };
+                self.add(fault.clone(), value, rule);
+            }
+        }
     }
-    let aspects = [
-        format!("{:?}", cluster.hosts),
-        format!("{:?}", *BINARY),
-        plan,
-        format!("{:?}", (settings.threads, settings.batch_size())),
-        format!("{states:?}"),
-    ];
-    Ok(aspects.map(|aspect| Sha256::digest(aspect).into()))
+
+    /// What is wrong with the process that has the identity `other`, if anything.
+    pub(super) fn difference(&self, other: &Self) -> Option<String> {
+        let mut faults = self.0.iter().chain(&other.0).map(|aspect| &aspect.fault);
+        faults
+            .find(|fault| !agree(&self.all(fault), &other.all(fault)))
+            .cloned()
+    }
+
+    fn all(&self, fault: &str) -> Vec<&Aspect> {
+        self.0.iter().filter(|aspect| aspect.fault == fault).collect()
+    }
+}
+
+fn agree(own: &[&Aspect], other: &[&Aspect]) -> bool {
+    if own.len() != other.len() {
+        return own.iter().chain(other).all(|aspect| aspect.rule != Rule::Same);
+    }
+    let is_own = |aspect: &Aspect| aspect.rule == Rule::Own;
+    own.iter()
+        .zip(other)
+        .all(|(a, b)| a.digest == b.digest || (is_own(a) && is_own(b)))
+}
+
+fn outline(role: &Role) -> Option<&Outline> {
+    match role {
+        Role::Source(chain) | Role::Keyed(chain, _) | Role::Junction(chain, ..) => Some(chain),
+        Role::Merge | Role::Sink(_) => None,
+    }
 }
 
 /// It says nothing of what a sink writes to, which is each process's own.
+fn plan(roles: &[Role]) -> String {
+    let mut plan = String::new();
+    for role in roles {
+        if let Role::Keyed(_, description) = role {
+            let _ = write!(plan, "{:?}", (&description.parameters, &description.function));
+        }
+        outline(role)
+            .into_iter()
+            .for_each(|outline| spell(outline, &mut plan));
+    }
+    plan
+}
+
 fn spell(outline: &Outline, plan: &mut String) {
     let _ = match &outline.part {
         Part::Operator(site, detail) => write!(plan, "{site} {detail:?}("),
@@ -63,10 +182,4 @@ fn spell(outline: &Outline, plan: &mut String) {
     };
     outline.next.iter().for_each(|next| spell(next, plan));
     plan.push(')');
-}
-
-pub(super) fn fault(own: &Identity, other: &Identity) -> Option<&'static str> {
-    (0..FAULTS.len())
-        .find(|&at| own[at] != other[at])
-        .map(|at| FAULTS[at])
 }

@@ -43,9 +43,11 @@ impl Leader {
         })?;
         let (owner, source) = chosen.unzip();
         let is_cut = source.is_some_and(|id| matches!(steps.divisions[id], Division::Chunks(_)));
-        let line = step.origin.as_ref().filter(|_| is_cut).map(|origin| origin.number);
+        let cut = source.zip(step.origin.as_ref()).filter(|_| is_cut);
+        let chunk =
+            cut.and_then(|(id, origin)| Some((origin.number, stages[id].as_ref()?.checksum())));
         let (now, saves) = (step.now, step.snapshot.is_some());
-        let order = StepOrder { owner: owner.unwrap_or(0), source, line, now, saves };
+        let order = StepOrder { owner: owner.unwrap_or(0), source, chunk, now, saves };
         if let Some(snapshot) = &step.snapshot {
             steps.set_snapshot(step.number, snapshot.clone());
         }

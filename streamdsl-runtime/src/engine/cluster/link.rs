@@ -2,8 +2,8 @@
 //! is heard from however busy its workers are.
 
 use std::cmp::Reverse;
-use std::io::{BufReader, ErrorKind as IoKind, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{ErrorKind as IoKind, Write};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,8 +12,9 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
+use super::channel::Channel;
 use super::connect::Streams;
-use super::message::{Message, Note, Order, Reply};
+use super::message::{self, Message, Note, Order, Reply};
 use super::{Cluster, peer_failure};
 use crate::engine::local::Shared;
 use crate::engine::local::control::{Control, Rank};
@@ -32,7 +33,7 @@ pub(super) struct Peers<'s> {
 }
 
 struct Link<'s> {
-    stream: &'s TcpStream,
+    stream: &'s Channel,
     frames: Sender<Arc<Vec<u8>>>,
     writer: Option<ScopedJoinHandle<'s, ()>>,
     /// It is closed once the process has failed or has left.
@@ -65,6 +66,7 @@ impl<'s> Peers<'s> {
             let pulse = (cluster.timeout() / 4).min(Duration::from_millis(500));
             let thread = |name| Builder::new().name(format!("{name}-{process}"));
             let writer = stream
+                .socket()
                 .set_read_timeout(Some(cluster.timeout()))
                 .and_then(|()| {
                     thread("from").spawn_scoped(scope, move || listener.run(stream, reply, present))
@@ -79,7 +81,7 @@ impl<'s> Peers<'s> {
     }
 
     pub(super) fn tell_all(&self, message: &Message) {
-        let frame = Arc::new(message.frame());
+        let frame = Arc::new(message::frame(message));
         self.links
             .iter()
             .for_each(|link| drop(link.frames.send(frame.clone())));
@@ -87,7 +89,7 @@ impl<'s> Peers<'s> {
 
     /// For a follower.
     pub(super) fn tell_leader(&self, message: &Message) {
-        let _ = self.links[0].frames.send(Arc::new(message.frame()));
+        let _ = self.links[0].frames.send(Arc::new(message::frame(message)));
     }
 
     /// For a follower. It gives nothing only if the job has failed.
@@ -129,17 +131,24 @@ impl<'s> Peers<'s> {
         for Link { stream, frames, writer, .. } in self.links {
             drop(frames);
             writer.map(ScopedJoinHandle::join);
-            let _ = stream.shutdown(Shutdown::Both);
+            let _ = stream.socket().shutdown(Shutdown::Both);
         }
     }
 }
 
+/// Another process's error, whose line ends are its own and not a user's.
+fn heard(why: &str) -> Error {
+    let mut lines = why.lines();
+    let first = peer_failure(lines.next().unwrap_or_default());
+    lines.fold(first, Error::with_line)
+}
+
 /// It ends at the latest when the listener gives the process up, and closes the stream.
-fn write(mut stream: &TcpStream, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration) {
+fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration) {
     loop {
         let frame = match frames.recv_timeout(pulse) {
             Ok(frame) => frame,
-            Err(RecvTimeoutError::Timeout) => Arc::new(Message::Heartbeat.frame()),
+            Err(RecvTimeoutError::Timeout) => Arc::new(message::frame(&Message::Heartbeat)),
             Err(RecvTimeoutError::Disconnected) => return,
         };
         if stream.write_all(&frame).is_err() {
@@ -158,22 +167,21 @@ struct Listener<'s> {
 }
 
 impl Listener<'_> {
-    fn run(self, stream: &TcpStream, reply: Sender<Reply>, present: Sender<()>) {
+    fn run(self, mut stream: &Channel, reply: Sender<Reply>, present: Sender<()>) {
         let Self { control, cluster, process, order, note, has_left } = self;
-        let (mut from, mut reply, mut present) =
-            (BufReader::new(stream), Some(reply), Some(present));
+        let (mut reply, mut present) = (Some(reply), Some(present));
         let cause = loop {
-            match Message::read(&mut from) {
+            match message::read(&mut stream) {
                 Ok(Message::Heartbeat) => continue,
                 Ok(Message::Order(message)) => drop(order.send(message)),
                 Ok(Message::Note(message)) => drop(note.send((process, message))),
                 Ok(Message::Reply(message)) => drop(reply.as_ref().map(|to| to.send(message))),
                 Ok(Message::Failed(step, row, stage, why)) => {
-                    control.fail((step, row, Reverse(stage)), peer_failure(why));
+                    control.fail((step, row, Reverse(stage)), heard(&why));
                     reply = None;
                 }
                 Ok(Message::Bye(why)) => {
-                    why.into_iter().for_each(|why| control.abort(peer_failure(why)));
+                    why.into_iter().for_each(|why| control.abort(heard(&why)));
                     (reply, present) = (None, None);
                 }
                 Err(cause) => break cause,
@@ -183,12 +191,15 @@ impl Listener<'_> {
         if present.is_some() || !has_left.load(SeqCst) {
             let name = cluster.name(process);
             control.abort(peer_failure(match cause.kind() {
+                _ if stream.is_altered() => {
+                    format!("the traffic from {name} was altered on the way")
+                }
                 IoKind::WouldBlock | IoKind::TimedOut => {
                     format!("{name} has been silent for {}", cluster.patience())
                 }
                 _ => format!("{name} has gone, or the connection to it has broken"),
             }));
         }
-        let _ = stream.shutdown(Shutdown::Both);
+        let _ = stream.socket().shutdown(Shutdown::Both);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -39,8 +40,8 @@ pub(super) struct StepOrder {
     /// The process that runs it, and its source.
     pub(super) owner: usize,
     pub(super) source: Option<StageId>,
-    /// For a chunk that every process cuts, its first line.
-    pub(super) line: Option<u64>,
+    /// For a chunk that every process cuts, its first line and its checksum.
+    pub(super) chunk: Option<(u64, u32)>,
     pub(super) now: Timestamp,
     pub(super) saves: bool,
 }
@@ -69,25 +70,23 @@ pub(super) enum Reply {
     Commit,
 }
 
-impl Message {
-    /// Its length, and then a section with it as the only value.
-    pub(super) fn frame(&self) -> Vec<u8> {
-        let (mut encoder, mut frame) = (Encoder::default(), vec![0; 8]);
-        encoder.value(self).expect("any message can be encoded");
-        let put = |bytes: &[u8]| io::Write::write_all(&mut frame, bytes);
-        encoder.finish().write(put).expect("a vector takes any bytes");
-        let len = frame.len() as u64 - 8;
-        frame[..8].copy_from_slice(&len.to_le_bytes());
-        frame
-    }
+/// The length of a message, and then a section with it as the only value.
+pub(super) fn frame(message: &impl Serialize) -> Vec<u8> {
+    let (mut encoder, mut frame) = (Encoder::default(), vec![0; 8]);
+    encoder.value(message).expect("any message can be encoded");
+    let put = |bytes: &[u8]| io::Write::write_all(&mut frame, bytes);
+    encoder.finish().write(put).expect("a vector takes any bytes");
+    let len = frame.len() as u64 - 8;
+    frame[..8].copy_from_slice(&len.to_le_bytes());
+    frame
+}
 
-    pub(super) fn read(from: &mut impl Read) -> io::Result<Self> {
-        let (mut len, mut bytes) = ([0; 8], Vec::new());
-        from.read_exact(&mut len)?;
-        from.take(u64::from_le_bytes(len)).read_to_end(&mut bytes)?;
-        let message = Section::read(bytes).and_then(|section| section.only().ok());
-        message.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
-    }
+pub(super) fn read<M: DeserializeOwned>(from: &mut impl Read) -> io::Result<M> {
+    let (mut len, mut bytes) = ([0; 8], Vec::new());
+    from.read_exact(&mut len)?;
+    from.take(u64::from_le_bytes(len)).read_to_end(&mut bytes)?;
+    let message = Section::read(bytes).and_then(|section| section.only().ok());
+    message.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
 }
 
 pub(super) fn pack(checkpoint: &Checkpoint) -> ByteBuf {

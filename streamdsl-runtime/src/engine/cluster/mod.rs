@@ -3,10 +3,12 @@
 //!
 //! The first process *leads*: it numbers the steps, says whose each is, and writes the checkpoints.
 //! The others *follow*. Each pair of processes has two connections. One is timely's, and the other
-//! is a *link* for all that must get through while the workers are busy.
+//! is a *link* for all that must get through while the workers are busy. Both are encrypted.
 
+mod channel;
 mod connect;
 mod dataflow;
+mod flags;
 mod follower;
 mod greeting;
 mod identity;
@@ -25,6 +27,7 @@ use std::sync::Arc;
 
 use self::connect::Connections;
 use self::greeting::Greeter;
+use self::identity::Identity;
 use self::link::Peers;
 use self::post::Post;
 pub use self::settings::Cluster;
@@ -37,12 +40,12 @@ use crate::report::Report;
 use crate::state::KeyHasher;
 
 pub(super) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Error> {
-    let greeter = Greeter::new(cluster, identity::of(shared, cluster)?)?;
+    let greeter = Greeter::new(cluster, Identity::of(shared, cluster)?)?;
     let hasher = KeyHasher::seeded(greeter.seed());
     let is_stopping = || shared.control.signals.is_stopping();
     let Connections { data, links, machine } = connect::all(Arc::new(greeter), is_stopping)?;
     let cores = pin::choose_cores(shared.settings.threads, machine);
-    let sockets = Sockets::new(data, &links);
+    let sockets = Sockets::new(data, &links, cluster.timeout());
 
     let (report, stopped_by) = std::thread::scope(|scope| {
         let peers = Peers::start(scope, shared, cluster, &links);

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::flags::Flags;
 use crate::error::Error;
 use crate::flow::Flow;
 use crate::stage::Share;
@@ -13,13 +14,15 @@ const SHORTEST_SECRET: usize = 16;
 
 /// The processes that run a job together, for [`Job::cluster`](crate::Job::cluster).
 ///
-/// They prove to each other that they know one secret. Their traffic is not encrypted.
+/// They prove to each other that they know one secret, and encrypt and authenticate all their traffic.
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) hosts: Vec<String>,
     pub(super) process: usize,
     secret: Option<Vec<u8>>,
     peer_timeout: Parameter,
+    /// The program's own, which all the processes must have.
+    pub(super) flags: Flags,
 }
 
 impl Cluster {
@@ -27,7 +30,8 @@ impl Cluster {
     /// `hosts[process]`, and listens there until the others have connected.
     pub fn new(hosts: impl IntoIterator<Item = impl Into<String>>, process: usize) -> Self {
         let hosts = hosts.into_iter().map(Into::into).collect();
-        Self { hosts, process, secret: None, peer_timeout: Span::from_secs(20).into_parameter() }
+        let peer_timeout = Span::from_secs(20).into_parameter();
+        Self { hosts, process, secret: None, peer_timeout, flags: Flags::new() }
     }
 
     /// Sets the secret, of at least 16 bytes. The default is the value of `STREAMDSL_CLUSTER_SECRET`.
@@ -41,6 +45,16 @@ impl Cluster {
     #[must_use]
     pub fn peer_timeout(self, timeout: impl IntoSpan) -> Self {
         Self { peer_timeout: timeout.into_parameter(), ..self }
+    }
+
+    /// Has the processes compare their command lines, but for the flags of `standard`, whose effects
+    /// are compared, and those that `may_differ` names.
+    #[cfg(feature = "cli")]
+    pub(crate) fn comparing_flags(self, standard: &clap::Command, may_differ: &[String]) -> Self {
+        let arguments = std::env::args_os()
+            .skip(1)
+            .map(|text| text.to_string_lossy().into_owned());
+        Self { flags: super::flags::parse(arguments, standard, may_differ), ..self }
     }
 
     pub(in crate::engine) fn share(&self) -> Share {

@@ -1,8 +1,9 @@
 //! The connections that timely is given. Its threads panic at any error, so they are shown none: the
 //! links notice a lost process, and can name it.
 
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,6 +15,7 @@ use timely::communication::allocator::zero_copy::allocator::TcpBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::zero_copy::stream::Stream;
 
+use super::channel::Channel;
 use super::connect::Streams;
 use crate::error::Error;
 
@@ -23,25 +25,27 @@ const FAREWELL: usize = 48;
 pub(super) struct Sockets {
     all: Vec<Option<Socket>>,
     sent: Arc<AtomicU64>,
+    /// After so long with nothing to read, a connection nudges the other end.
+    timeout: Duration,
 }
 
 #[derive(Clone)]
 struct Socket {
-    stream: Arc<TcpStream>,
+    stream: Arc<Channel>,
     /// To the same process.
-    link: Arc<TcpStream>,
+    link: Arc<Channel>,
     sent: Arc<AtomicU64>,
     /// How many of the last bytes that it has read were zeros.
     zeros: usize,
 }
 
 impl Sockets {
-    pub(super) fn new(data: Streams, links: &Streams) -> Self {
+    pub(super) fn new(data: Streams, links: &Streams, timeout: Duration) -> Self {
         let sent = Arc::<AtomicU64>::default();
         let socket = |(stream, link): (Option<_>, &Option<_>)| {
             Some(Socket { stream: stream?, link: link.clone()?, sent: sent.clone(), zeros: 0 })
         };
-        Self { all: data.into_iter().zip(links).map(socket).collect(), sent }
+        Self { all: data.into_iter().zip(links).map(socket).collect(), sent, timeout }
     }
 
     /// Starts timely's threads, and gives each worker's end.
@@ -52,7 +56,7 @@ impl Sockets {
     ) -> Result<Vec<TcpBuilder>, Error> {
         let start = || {
             for socket in self.all.iter().flatten() {
-                socket.stream.set_read_timeout(None)?;
+                socket.stream.socket().set_read_timeout(Some(self.timeout))?;
             }
             let hooks = Hooks::default();
             let own = ProcessBuilder::new_typed_vector(threads, hooks.refill.clone(), None);
@@ -71,7 +75,7 @@ impl Sockets {
     /// After a failure, this frees a thread that is writing to a frozen peer.
     pub(super) fn cut(&self) {
         for socket in self.all.iter().flatten() {
-            let _ = socket.stream.shutdown(Shutdown::Write);
+            let _ = socket.stream.socket().shutdown(Shutdown::Write);
         }
     }
 }
@@ -86,14 +90,16 @@ impl Read for Socket {
                     self.zeros = if zeros == len { self.zeros + zeros } else { zeros };
                     return Ok(len);
                 }
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) if cause.kind() == Interrupted => {}
+                Err(cause) if cause.kind() == WouldBlock => self.stream.nudge(),
+                Err(_) if self.stream.is_altered() => break self.link.mark_altered(),
                 _ if self.zeros >= FAREWELL => return Ok(0),
                 _ => break,
             }
         }
         // If the peer has failed, the link is about to say why. If not, it is made to fail too.
         std::thread::sleep(Duration::from_secs(1));
-        let _ = self.link.shutdown(Shutdown::Both);
+        let _ = self.link.socket().shutdown(Shutdown::Both);
         // timely has no way to end this thread in the middle of a message, other than a panic.
         loop {
             std::thread::park();
@@ -125,6 +131,6 @@ impl Stream for Socket {
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.stream.shutdown(how).or(Ok(()))
+        self.stream.socket().shutdown(how).or(Ok(()))
     }
 }

@@ -64,6 +64,12 @@ impl<T: DeserializeOwned + 'static> Format for CsvFormat<T> {
     type Item = T;
     type Scratch = Decoder;
 
+    #[cfg(feature = "cluster")]
+    fn dialect(&self) -> String {
+        let Self { dialect, columns, .. } = self;
+        format!("{:?}", (dialect.separator, dialect.quoting as u8, dialect.decimal_comma, columns))
+    }
+
     #[inline(always)]
     fn decode(
         &self,

@@ -24,6 +24,12 @@ pub trait Format: Send + Sync + 'static {
     /// What a worker keeps from block to block.
     type Scratch: Default;
 
+    /// The format's own options, for the processes of a cluster to compare.
+    #[cfg(feature = "cluster")]
+    fn dialect(&self) -> String {
+        String::new()
+    }
+
     /// Emits each good record with its line, counted from the block's first.
     fn decode(
         &self,
@@ -283,6 +289,27 @@ impl<F: Format> Reader for FileReader<F> {
 
     fn has_caught_up(&self) -> bool {
         self.files.has_caught_up
+    }
+
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        let Options { times, reading, skips_bad_records, .. } = &self.files.options;
+        vec![
+            ("dialect", self.format.dialect()),
+            ("time options", format!("{times:?}")),
+            ("skip_lines", reading.skip_lines.to_string()),
+            ("max_record_size", reading.max_record.to_string()),
+            ("follow", reading.follows.to_string()),
+            ("skip_bad_records", skips_bad_records.to_string()),
+        ]
+    }
+
+    #[cfg(feature = "cluster")]
+    fn checksum(chunk: &Chunk<F>) -> u32 {
+        let (part, mut sum) = (&chunk.common.part, crc32fast::Hasher::new());
+        part.header().inspect(|header| sum.update(header.block.records()));
+        sum.update(part.block.records());
+        sum.finalize()
     }
 
     fn keep_bad_records(&mut self) {

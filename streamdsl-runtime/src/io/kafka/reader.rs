@@ -214,6 +214,21 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         Division::Partitions
     }
 
+    #[cfg(feature = "cluster")]
+    fn options(&self) -> Vec<(&'static str, String)> {
+        let source = &*self.topics.source;
+        let watermarks = (source.idle_after, source.advances_when_idle, source.max_drift);
+        vec![
+            ("group", format!("{:?}", source.group)),
+            ("start", format!("{:?}", source.start)),
+            ("until_end", source.is_bounded.to_string()),
+            ("idleness or drift", format!("{watermarks:?}")),
+            ("handling of nulls", format!("{:?}", std::mem::discriminant(&source.nulls))),
+            ("time options", format!("{:?}", source.settings.times)),
+            ("skip_bad_records", source.skips_bad_records.to_string()),
+        ]
+    }
+
     fn layout(&self) -> Result<&'static str, &'static str> {
         Ok("Kafka offsets")
     }

@@ -28,12 +28,12 @@ fn check(bad: &[u8], column: usize, why: &str) {
 
 #[test]
 fn a_short_row() {
-    check(b"abc", 2, r#"the row ends before this column: "abc""#);
+    check(b"abc", 2, "the row ends before this column");
 }
 
 #[test]
 fn a_long_row() {
-    check(b"abc,1,x,", 3, r#"expected 2 fields, found 4: "abc,1,x,""#);
+    check(b"abc,1,x,", 3, "expected 2 fields, found 4");
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_bad_number() {
 
 #[test]
 fn an_unclosed_quote() {
-    check(b"abc,\"1", 2, r#"the quote before "1\nz,9\n" is never closed"#);
+    check(b"abc,\"1", 2, r#"the quote before "1" is never closed"#);
 }
 
 #[test]

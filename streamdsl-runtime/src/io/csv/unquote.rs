@@ -135,7 +135,10 @@ impl Unquoted {
             while is_quoted && let [b'"', inside @ ..] = input.rest {
                 let Some(end) = memchr(b'"', inside) else {
                     input.rest = &[];
-                    let why = format!("the quote before {} is never closed", show(inside));
+                    // What follows the field's likely end is other fields, which may be secrets.
+                    let end =
+                        memchr::memchr2(input.separator, b'\n', inside).unwrap_or(inside.len());
+                    let why = format!("the quote before {} is never closed", show(&inside[..end]));
                     let has_lines = input.line > line || inside.trim_ascii_end().contains(&b'\n');
                     return Some(at_fault(column, why, has_lines));
                 };

@@ -12,7 +12,7 @@ use crate::time::{Grid, Timestamp};
 
 pub(super) enum Fate {
     /// With the state in today's layout, and the changes that were accepted for it.
-    Restored(StageId, Stored, Vec<String>),
+    Restored(StageId, Box<Stored>, Vec<String>),
     Dropped(Error),
     /// The stage builds a lookup's table, which the user has asked to load anew.
     Reloaded,
@@ -109,7 +109,7 @@ impl Restorer<'_, '_> {
         {
             return misfit(why, Some(choice(label)));
         }
-        Fate::Restored(stage, stored, accepted)
+        Fate::Restored(stage, stored.into(), accepted)
     }
 
     /// The state in today's layout, if the stage can take it at all.

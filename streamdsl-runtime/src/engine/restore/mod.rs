@@ -136,7 +136,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
             match self.fate(stored, &situation, false) {
                 Fate::Restored(stage, stored, accepted) => {
-                    states[stage] = Some(stored);
+                    states[stage] = Some(*stored);
                     warnings.extend(accepted);
                 }
                 Fate::Dropped(why) => warnings

@@ -28,6 +28,9 @@ fn after_any_kills_the_parts_have_the_bytes_of_an_unbroken_run() {
     assert!(rows(&unbroken) == rows(&[rig.run(JOB, 0).0]));
     for round in 0.. {
         assert!(round < 100, "too few kills have landed");
+        ["out-0", "out-1"]
+            .into_iter()
+            .for_each(|part| fs::remove_file(rig.path(part)).unwrap());
         loop {
             let goal = rig.newest().unwrap_or(0) + random.u64(1..3);
             let mut children = crew.spawn_all(&format!("{KEPT} --threads {}", random.u8(1..3)));

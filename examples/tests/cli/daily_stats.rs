@@ -12,7 +12,7 @@ fn a_reading_counts_if_it_is_at_most_a_day_out_of_order() {
                  2014-01-07 23:59:59,4\n\
                  2014-01-09 00:00:00,7\n\
                  2014-01-07 23:59:59,100\n";
-    let finished = Example::new(DAILY_STATS, input).run("--input in.csv");
+    let finished = Example::new(DAILY_STATS, input).run("--input in.csv --drop-late");
     let days =
         ["2014-01-07,2,-1.0,4.0,1.5", "2014-01-08,1,10.0,10.0,10.0", "2014-01-09,1,7.0,7.0,7.0"];
     assert_eq!(finished.lines(), [&[HEADER], &days[..]].concat());

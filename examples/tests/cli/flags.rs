@@ -65,7 +65,10 @@ fn the_manual_shows_the_real_plan() {
 #[test]
 fn quiet_leaves_only_warnings_and_errors() {
     let example = Example::new(HOT_ITEMS, WITH_A_LATE_CLICK);
-    let (usual, quiet) = (example.run("--input in.csv"), example.run("--input in.csv --quiet"));
+    let (usual, quiet) = (
+        example.run("--input in.csv --drop-late"),
+        example.run("--input in.csv --drop-late --quiet"),
+    );
     assert_eq!(usual.lines(), quiet.lines());
     let summary = usual.stderr.strip_prefix(&quiet.stderr).unwrap();
     assert!(summary.starts_with("2 records in, 12 out, 1 late, in "), "{usual:?}");
@@ -82,17 +85,50 @@ fn rust_log_sets_the_level() {
 }
 
 #[test]
-fn an_empty_rust_log_hides_no_warning() {
+fn no_rust_log_hides_a_warning() {
     let example = Example::new(HOT_ITEMS, WITH_A_LATE_CLICK);
-    for levels in ["", "some_other_crate=debug"] {
-        let output = example.command("--input in.csv").env("RUST_LOG", levels).output();
+    for levels in ["", "some_other_crate=debug", "error", "off", "streamdsl_runtime=off"] {
+        let output = example
+            .command("--input in.csv --drop-late")
+            .env("RUST_LOG", levels)
+            .output();
         Finished::from(output.unwrap()).assert_says(0, &["came too late"]);
     }
 }
 
 #[test]
+fn a_job_that_fails_still_says_its_warnings() {
+    let example = Example::new(HOT_ITEMS, &format!("{WITH_A_LATE_CLICK}not a click\n"));
+    example
+        .run("--input in.csv")
+        .assert_says(1, &["warning: 1 record came too late", "error: in.csv, line 3"]);
+}
+
+#[test]
+fn late_records_fail_a_job_unless_it_is_told_to_drop_them() {
+    let example = Example::new(HOT_ITEMS, WITH_A_LATE_CLICK);
+    example
+        .run("--input in.csv --output out.csv")
+        .assert_says(1, &["`max_delay(2h)`", "--drop-late"]);
+    assert_eq!(example.run("--input in.csv --drop-late").stdout, example.read("out.csv"));
+}
+
+#[test]
+fn a_reader_that_leaves_does_not_cut_the_copy_short() {
+    let folder = tempfile::tempdir().unwrap();
+    for (arguments, code) in [("--checkpoint-dir state", 1), ("", 0)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let finished = job("copy", arguments).current_dir(&folder).stdout(writer).output();
+        Finished::from(finished.unwrap()).assert_says(code, &["standard output"]);
+    }
+    let copy = std::fs::read_to_string(folder.path().join("copy.csv")).unwrap();
+    assert_eq!(copy.lines().count(), 300_000);
+}
+
+#[test]
 fn a_running_job_shows_its_status_and_its_warnings() {
-    let mut live = Live::start(&mut job("minutes", "--status 50ms"));
+    let mut live = Live::start(&mut job("minutes", "--status 50ms --drop-late"));
     live.send("a,1700000000000\nb,1700000000000\na,1\n");
     live.stderr.find("2 keys, 2 windows, 1 late, next firing");
     live.stderr.find("! waits for 40s more of event time");

@@ -28,8 +28,8 @@ fn top_breaks_ties_by_the_smaller_id() {
 const DISORDERED: &str = "1,7,1,pv,7200\n2,8,1,pv,0\n";
 
 #[test]
-fn a_late_record_is_dropped_with_a_warning() {
-    let finished = Example::new(HOT_ITEMS, DISORDERED).run("--input in.csv");
+fn a_late_record_is_dropped_on_request_with_a_warning() {
+    let finished = Example::new(HOT_ITEMS, DISORDERED).run("--input in.csv --drop-late");
     finished.assert_says(0, &["warning: 1 record came too late", "in.csv, line 2", "1 late"]);
     let rows = &finished.lines()[1..];
     assert_eq!(rows.len(), 12);

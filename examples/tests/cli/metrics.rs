@@ -7,7 +7,7 @@ use crate::example::{Example, HOT_ITEMS};
 use crate::live::{Live, PATIENCE, eventually, job};
 
 fn serving(id: &str) -> (Live, SocketAddr) {
-    let live = Live::start(job("minutes", "--metrics 0").env("ID", id));
+    let live = Live::start(job("minutes", "--metrics 0 --drop-late").env("ID", id));
     let line = live.stderr.find("metrics are at http://");
     let address: SocketAddr = line.split('/').nth(2).unwrap().parse().unwrap();
     assert!(address.ip().is_loopback(), "{line}");
@@ -36,7 +36,9 @@ fn the_figures_are_served_with_their_labels_escaped() {
         "streamdsl_records_in_total 4".into(),
         "streamdsl_records_out_total 1".into(),
         "streamdsl_late_records_total 1".into(),
+        "streamdsl_late_dropped_records_total 1".into(),
         "streamdsl_bad_records_total 0".into(),
+        "streamdsl_lookup_misses_total 0".into(),
         "# TYPE streamdsl_operator_keys gauge".into(),
         format!("streamdsl_operator_keys{window} 2"),
         format!("streamdsl_operator_records_in_total{window} 4"),

@@ -216,3 +216,33 @@ fn a_view_with_checkpoints_is_refused() {
         .unwrap_err();
     assert!(error.to_string().contains("both a view and checkpoints"), "{error}");
 }
+
+#[test]
+fn the_losses_of_all_processes_decide_whether_each_succeeds() {
+    let input = tempfile::NamedTempFile::new().unwrap();
+    let job = |_| {
+        stream!({
+            source(csv::<u64>(input.path()).skip_bad_records())
+                .event_time(at, ascending())
+                .window_all(tumbling(10ms))
+                .reduce(|a, _| a)
+                .for_each(drop);
+        })
+        .batch_size(1)
+    };
+    // Each line is a chunk, and the processes take turns.
+    std::fs::write(&input, "000000000000050\n000000000000001\n").unwrap();
+    assert!(
+        run(2, job)
+            .into_iter()
+            .all(|outcome| outcome.unwrap_err().kind() == ErrorKind::Late)
+    );
+    std::fs::write(&input, "000000000000050\nbad bad bad bad\n").unwrap();
+    assert_eq!(
+        run(2, job)
+            .into_iter()
+            .map(|outcome| outcome.unwrap().bad_records)
+            .sum::<u64>(),
+        1
+    );
+}

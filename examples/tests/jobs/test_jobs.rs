@@ -32,11 +32,22 @@ fn echo() -> Job<'static> {
     })
 }
 
+/// More than a pipe holds, to standard output and to a file.
+fn copy() -> Job<'static> {
+    stream!({
+        let numbers = source(replayable(0..300_000));
+        numbers.print();
+        numbers.sink(csv("copy.csv"));
+    })
+}
+
 fn main() -> ExitCode {
-    let with_a_late_one = || minutes([("a", 60), ("a", 0)].map(|(key, time)| (key.into(), time)));
+    let with_a_late_one =
+        || minutes([("a", 60), ("a", 0)].map(|(key, time)| (key.into(), time))).drop_late();
     match std::env::var("JOB").unwrap_or_default().as_str() {
         "minutes" => minutes(csv("-")).run_cli(),
         "flood" => flood().run_cli(),
+        "copy" => copy().run_cli(),
         "echo" => echo().run_cli(),
         "embedded" => {
             let ran = with_a_late_one().run().unwrap();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::flow::StageId;
-use crate::stage::{Ahead, Built, Meeting, Role};
+use crate::stage::{Ahead, Built, Extent, Meeting, Role};
 
 pub(super) type Sources = BTreeSet<StageId>;
 
@@ -61,7 +61,9 @@ impl Pacing {
         for (id, stage) in built.stages.iter().enumerate() {
             let [left, right] = std::mem::take(&mut inputs[id]);
             let (outline, own) = match stage.role() {
-                Role::Source(outline) => (outline, Feeders::source(id, stage.is_loadable())),
+                Role::Source(outline) => {
+                    (outline, Feeders::source(id, stage.extent() != Extent::Unknown))
+                }
                 Role::Keyed(outline, _) => (outline, left),
                 Role::Junction(outline, meeting, ahead) => {
                     pacing.add(meeting, &ahead, &left, &right);

@@ -29,6 +29,8 @@ pub struct Newest<S> {
     oldest: Timestamp,
     /// How far the watermark trails the newest time, if anything listens for it.
     lag: Option<Span>,
+    /// The delay, until the job's ledger has it. The advice for late records starts from there.
+    unnoted_delay: Option<Span>,
     /// After such a source, its turn and this operator's number there.
     turn: Option<(Rc<Turn>, usize)>,
     next: S,
@@ -49,6 +51,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
             earlier: Timestamp::MIN,
             oldest: Timestamp::MAX,
             lag: delay.map(|delay| delay + Span::from_millis(1)),
+            unnoted_delay: self.delay,
             turn,
             next: self.next.state(setup),
         }
@@ -89,6 +92,11 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
     }
 
     fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        if let Some(delay) = state.unnoted_delay.take() {
+            let mut report = Report::default();
+            report.delay = delay;
+            cx.host.count_losses(cx.step, report);
+        }
         let reached = state.turn.as_ref().and_then(|(turn, clock)| {
             state.earlier = state.earlier.max(state.time);
             turn.report(*clock, std::mem::replace(&mut state.time, Timestamp::MIN))
@@ -120,7 +128,6 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
 
     fn finish(&self, state: Self::State, report: &mut Report) {
         report.saw_times(state.oldest, state.time.max(state.earlier));
-        report.saw_delay(self.delay.unwrap_or(Span::ZERO));
         self.next.finish(state.next, report);
     }
 }

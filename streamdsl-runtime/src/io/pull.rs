@@ -7,7 +7,7 @@ use super::feed::{Fed, Feed};
 use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{Error, Position, Unit};
 use crate::flow::Flow;
-use crate::stage::{Opening, Poll, Reader};
+use crate::stage::{Extent, Opening, Poll, Reader};
 
 pub struct PullReader<S: Source> {
     source: Option<S>,
@@ -45,8 +45,8 @@ impl<S: Source> Reader for PullReader<S> {
         self.name.to_string()
     }
 
-    fn is_loadable(&self) -> bool {
-        self.is_bounded
+    fn extent(&self) -> Extent {
+        if self.is_bounded { Extent::Bounded } else { Extent::Unknown }
     }
 
     fn layout(&self) -> Result<&'static str, &'static str> {

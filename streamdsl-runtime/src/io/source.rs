@@ -34,7 +34,8 @@ pub trait Source: Send + 'static {
     }
 
     /// Whether it is sure to end. A job reads such a source first if it is the side input of a
-    /// `connect`, or the updates of a lookup's table. The default is that it may not end.
+    /// `connect`, or the updates of a lookup's table. If all its sources end, it replaces an old output
+    /// file only once it has succeeded. The default is that it may not end.
     fn is_bounded(&self) -> bool {
         false
     }

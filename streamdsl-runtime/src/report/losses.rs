@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{LateRecord, Report};
 use crate::bad_record::BadRecord;
 use crate::error::{Position, Unit};
-use crate::time::Timestamp;
+use crate::time::{Span, Timestamp};
 
 /// One of a report's counts of losses. Each is added up, saved and served as a metric through
 /// [`COUNTERS`].
@@ -34,6 +34,7 @@ macro_rules! counters {
 pub(crate) const COUNTERS: &[Counter] = counters![
     late as "late_records": "Records that came too late to count.",
     late_dropped as "late_dropped_records": "Late records that nothing routed on.",
+    partly_late as "partly_late_records": "Records that missed some of their windows.",
     bad_records as "bad_records": "Records that could not be decoded.",
     between_windows as "between_windows_records": "Records that fell between windows.",
     unfired as "unfired_records": "Records in windows that ended unfired.",
@@ -89,6 +90,7 @@ pub(crate) struct SavedLosses {
     worst_late: Option<[(Timestamp, Option<SavedPosition>); 2]>,
     first_bad: Option<BadRecord>,
     yields: BTreeMap<usize, SourceYield>,
+    delay: Span,
 }
 
 /// The input, the unit and the number.
@@ -114,12 +116,13 @@ impl From<&Report> for SavedLosses {
             }),
             first_bad: total.first_bad,
             yields: total.yields,
+            delay: total.delay,
         }
     }
 }
 
 impl From<SavedLosses> for Report {
-    fn from(SavedLosses { counts, worst_late, first_bad, yields }: SavedLosses) -> Self {
+    fn from(SavedLosses { counts, worst_late, first_bad, yields, delay }: SavedLosses) -> Self {
         let restore = |position: Option<SavedPosition>| {
             position.map(|(input, unit, number)| Position::new(&input.into(), unit, number))
         };
@@ -130,7 +133,7 @@ impl From<SavedLosses> for Report {
                 watermark,
                 watermark_position: restore(watermark_position),
             });
-        let mut report = Self { worst_late, first_bad, yields, ..Self::default() };
+        let mut report = Self { worst_late, first_bad, yields, delay, ..Self::default() };
         for counter in COUNTERS {
             *(counter.field)(&mut report) = counts.get(counter.name).copied().unwrap_or(0);
         }

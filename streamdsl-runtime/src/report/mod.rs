@@ -29,6 +29,8 @@ pub struct Report {
     pub late: u64,
     /// Those of the late records that no `with_late()` routed on.
     pub late_dropped: u64,
+    /// Records that came after some of their sliding windows had closed, and are only in the others.
+    pub partly_late: u64,
     /// The late record that was furthest behind the watermark.
     pub worst_late: Option<LateRecord>,
     /// Records that fell in the gap between two sliding windows, of time or of count.
@@ -65,6 +67,8 @@ pub struct Report {
     pub resumed: bool,
     /// What the runs before this one had lost by that checkpoint.
     pub(crate) earlier: Option<Box<Report>>,
+    /// What the job's other processes have lost, once it is over.
+    pub(crate) elsewhere: Option<Box<Report>>,
     /// What has happened to the job's checkpoints and outputs, in sentences.
     pub(crate) notes: Vec<String>,
     /// For each source, by its place among the sources.
@@ -72,7 +76,7 @@ pub struct Report {
     /// The least and the greatest event time.
     times: Option<(Timestamp, Timestamp)>,
     /// The longest `max_delay` in the job.
-    delay: Span,
+    pub(crate) delay: Span,
 }
 
 /// A late record, and the record that had moved the watermark past it.
@@ -132,6 +136,7 @@ impl Report {
         }
         self.notes.extend(other.notes);
         self.earlier = self.earlier.take().or(other.earlier);
+        self.elsewhere = self.elsewhere.take().or(other.elsewhere);
     }
 
     /// Takes note of the event times that an `event_time` has given, if it has given any.
@@ -140,10 +145,6 @@ impl Report {
             let (was_least, was_greatest) = self.times.unwrap_or((least, greatest));
             self.times = Some((least.min(was_least), greatest.max(was_greatest)));
         }
-    }
-
-    pub(crate) fn saw_delay(&mut self, delay: Span) {
-        self.delay = self.delay.max(delay);
     }
 }
 

@@ -24,6 +24,11 @@ impl Report {
         }
         warnings.extend(total.lateness());
         let plain = [
+            (
+                total.partly_late,
+                "record",
+                "{} came too late for some of their sliding windows, whose results lack them; a longer `max_delay` would keep them",
+            ),
             (total.null_values, "record", "skipped {} whose value was null"),
             (total.misses, "record", "{} found nothing in a lookup's table"),
             (total.too_early, "record", "set aside {} from too far in the future"),
@@ -69,7 +74,10 @@ impl Report {
 
     /// Why a job that has read all of its input must not pass for a success, if it must not.
     pub(crate) fn verdict(&self, drops_late: bool) -> Option<Error> {
-        let total = self.with_earlier_runs();
+        let mut total = self.with_earlier_runs();
+        if let Some(elsewhere) = total.elsewhere.take() {
+            total.absorb(*elsewhere);
+        }
         if total.yields.values().any(|its| its.has_skipped && !its.has_given) {
             let first = total.first_bad.map(|first| format!(". The first was {first}"));
             let why = format!(

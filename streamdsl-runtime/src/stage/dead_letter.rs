@@ -50,10 +50,6 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.extent()
     }
 
-    fn is_loadable(&self) -> bool {
-        self.0.is_loadable()
-    }
-
     #[cfg(feature = "cluster")]
     fn options(&self) -> Vec<(&'static str, String)> {
         self.0.options()

@@ -125,11 +125,6 @@ pub(crate) trait Blueprint: Send + Sync {
         None
     }
 
-    /// As `Reader::is_loadable`.
-    fn is_loadable(&self) -> bool {
-        false
-    }
-
     /// As `Reader::has_caught_up`.
     fn has_caught_up(&self) -> bool {
         false

@@ -47,12 +47,6 @@ pub trait Reader: Send {
         Extent::Unknown
     }
 
-    /// Whether the input is known to end or to catch up by itself. One that is not, such as a channel
-    /// or a pipe, may stay silent for ever.
-    fn is_loadable(&self) -> bool {
-        self.extent() != Extent::Unknown
-    }
-
     /// For an input that several processes divide: by subject, the options that they must agree on,
     /// beyond its `facts`.
     #[cfg(feature = "cluster")]
@@ -121,8 +115,9 @@ pub trait Reader: Send {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
     Bounded,
-    /// As for a pipe or an iterator.
+    /// As for a pipe or a channel, which may also stay silent for ever.
     Unknown,
+    /// It never ends, and says when it has caught up.
     Endless,
 }
 
@@ -177,10 +172,6 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
     #[cfg(feature = "cluster")]
     fn division(&self) -> Division {
         self.reader().division()
-    }
-
-    fn is_loadable(&self) -> bool {
-        self.reader().is_loadable()
     }
 
     #[cfg(feature = "cluster")]

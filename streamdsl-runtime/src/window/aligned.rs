@@ -35,6 +35,7 @@ pub struct AlignedState<K, Acc: Clone, O> {
     next_end: Option<i128>,
     scratch: Scratch<O>,
     between_windows: u64,
+    partly_late: u64,
 }
 
 /// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
@@ -144,10 +145,15 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
             state.between_windows += 1;
             return Ok(());
         }
+        let is_partly_late = ends.first > all.first;
+        state.partly_late += u64::from(is_partly_late);
         let is_shared = const { !matches!(Self::class::<K, T>(), Class::InOrder) };
         let table = if is_shared || ends.first == ends.last {
             let ((from, to), table) = (self.geometry.slice(all), open.table(ends));
-            open.recent = [Recent { from, to, table }, open.recent[0]];
+            // The next record that is as late must come here too, to be counted.
+            if !is_partly_late {
+                open.recent = [Recent { from, to, table }, open.recent[0]];
+            }
             table
         } else {
             let last = ends.last;
@@ -243,6 +249,7 @@ where
             next_end: None,
             scratch: Scratch { order: Vec::new(), rows: Vec::new() },
             between_windows: 0,
+            partly_late: 0,
         }
     }
 
@@ -388,5 +395,6 @@ where
 
     fn count_losses(&self, state: &Self::State, report: &mut Report) {
         report.between_windows += state.between_windows;
+        report.partly_late += state.partly_late;
     }
 }

@@ -52,6 +52,7 @@ pub struct GeneralState<K, W, H, S, O> {
     changed_timers: Vec<Timer>,
     rows: Vec<O>,
     between_windows: u64,
+    partly_late: u64,
     unfired: u64,
     /// Whether rows wait for their window's expiry, in case a later firing replaces them.
     keeps_last: bool,
@@ -134,15 +135,16 @@ where
         let Keyed { time, hash, key, value } = record;
         let by = if A::DOMAIN == Some(TimeDomain::Processing) { self.now.clock } else { time };
         // Each window is held back until the next is known, so that the last can take the record.
-        let mut last = None;
+        let (mut last, mut has_missed) = (None, false);
         for window in self.operator.assigner.assign(&value, by)? {
             let window = if A::MERGES { self.merge(hash, key, window)? } else { window };
-            if !self.has_expired(window)
-                && let Some(earlier) = last.replace(window)
-            {
+            if self.has_expired(window) {
+                has_missed = true;
+            } else if let Some(earlier) = last.replace(window) {
                 self.add(hash, (key.clone(), earlier), time, Cow::Borrowed(&value), out)?;
             }
         }
+        self.state.partly_late += u64::from(has_missed && last.is_some());
         match last {
             Some(window) => self.add(hash, (key.clone(), window), time, value, out),
             None if A::DOMAIN == Some(TimeDomain::Event)
@@ -425,6 +427,7 @@ where
             changed_timers: Vec::new(),
             rows: Vec::new(),
             between_windows: 0,
+            partly_late: 0,
             unfired: 0,
             keeps_last: self.last_only.is_set(),
         }
@@ -527,6 +530,7 @@ where
 
     fn count_losses(&self, state: &Self::State, report: &mut Report) {
         report.between_windows += state.between_windows;
+        report.partly_late += state.partly_late;
         report.unfired += state.unfired;
     }
 

@@ -19,7 +19,7 @@ fn lossy(folder: &Folder) -> impl Fn(Gate) -> Job<'static> + Copy {
         stream!({
             source(csv::<i64>(folder.path("in")).skip_bad_records())
                 .inspect(move |_| gate.pass())
-                .event_time(|n| at(*n), ascending())
+                .event_time(|n| at(*n), max_delay(1ms))
                 .key_by(|n| n % 3)
                 .window(sliding(6ms, every = 10ms))
                 .reduce(|a, _| a)

@@ -40,6 +40,27 @@ fn late_records_are_reported_with_the_record_that_moved_time() {
 }
 
 #[test]
+fn records_that_miss_some_of_their_windows_are_counted_by_each_operator() {
+    let times = [1, 25, 15, 16, 24, 5, 26, 17];
+    for setting in Setting::all() {
+        let in_panes = report(&times, 20, setting);
+        let general = stream!({
+            source(events((0..).zip(times)))
+                .event_time(Event::at, ascending())
+                .key_by(|e| e.key)
+                .window(sliding(20ms, every = 10ms))
+                .allowed_lateness(1ms)
+                .aggregate(Tally, |_, _, tally| tally.count)
+                .for_each(drop);
+        });
+        for report in [in_panes, setting.run(general.drop_late()).unwrap()] {
+            assert_eq!((report.late, report.partly_late), (1, 3));
+            assert!(report.warnings()[1].starts_with("3 records came too late for some"));
+        }
+    }
+}
+
+#[test]
 fn records_between_windows_are_counted() {
     for setting in Setting::all() {
         let report = report(&[1, 5, 9, 10], 5, setting);

@@ -20,6 +20,7 @@ use crate::engine::local::Shared;
 use crate::engine::local::control::{Control, Rank};
 use crate::error::{Error, ErrorKind};
 use crate::flow::Flow;
+use crate::report::Report;
 
 pub(super) struct Peers<'s> {
     control: &'s Control,
@@ -106,6 +107,17 @@ impl<'s> Peers<'s> {
     pub(super) fn meet(&self) -> Flow {
         self.tell_all(&Message::Reply(Reply::Met));
         self.hear_all().map(drop).ok_or_else(Error::cancelled)
+    }
+
+    /// As `meet`, and gives what the other processes have lost. All then fail for it, or none does.
+    pub(super) fn trade_losses(&self, own: &Report) -> Result<Report, Error> {
+        self.tell_all(&Message::Reply(Reply::Losses(own.into())));
+        let mut others = Report::default();
+        for reply in self.hear_all().ok_or_else(Error::cancelled)? {
+            let Reply::Losses(losses) = reply else { return Err(Error::cancelled()) };
+            others.absorb(losses.into());
+        }
+        Ok(others)
     }
 
     pub(super) fn spread(&self, (step, row, Reverse(stage)): Rank, failure: &Error) {

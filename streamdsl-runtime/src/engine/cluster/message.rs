@@ -9,6 +9,7 @@ use serde_bytes::ByteBuf;
 use crate::checkpoint::{Checkpoint, Encoder, Section};
 use crate::error::Error;
 use crate::flow::StageId;
+use crate::report::SavedLosses;
 use crate::stage::Division;
 use crate::time::Timestamp;
 use crate::time::partitions::Standing;
@@ -68,6 +69,8 @@ pub(super) enum Reply {
     Part(ByteBuf),
     /// The leader has written that checkpoint.
     Commit,
+    /// All that the sender has lost, once the job is over.
+    Losses(SavedLosses),
 }
 
 /// The length of a message, and then a section with it as the only value.

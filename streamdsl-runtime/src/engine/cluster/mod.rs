@@ -77,7 +77,9 @@ fn take_part(
 ) -> Result<(Report, Option<usize>), Error> {
     let Started { mut checkpointer, restored, divisions, has_news } = start::start(shared, peers)?;
     if restored.is_finished {
-        return shared.revisit(&restored).map(|report| (report, None));
+        let mut report = shared.revisit(&restored)?;
+        report.elsewhere = Some(peers.trade_losses(&shared.losses())?.into());
+        return Ok((report, None));
     }
     let steps = &Steps::new(shared, peers, divisions, has_news);
     let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
@@ -91,7 +93,10 @@ fn take_part(
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());
     // No sink may close, and so commit, while a failure is on its way here.
-    if !shared.control.has_failed() && peers.meet().is_ok() {
+    if !shared.control.has_failed()
+        && let Ok(elsewhere) = peers.trade_losses(&shared.losses())
+    {
+        report.elsewhere = Some(elsewhere.into());
         shared.close();
     }
     Ok((report, stopped_by))

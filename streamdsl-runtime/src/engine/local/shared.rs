@@ -177,6 +177,11 @@ impl<'a> Shared<'a> {
         }
     }
 
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn losses(&self) -> Report {
+        self.board.ledger.total()
+    }
+
     /// As `Host::close_sink`. Checkpoints promise each sink all of its rows, so with them the job ends.
     pub(super) fn close_sink(&self, error: Error) -> Flow {
         if self.open_sinks.fetch_sub(1, SeqCst) == 1 {

@@ -56,6 +56,7 @@ fn survives_kills(rig: &Rig, job: &str) {
             return println!("{hits:?} in {} rounds", round + 1);
         }
         fs::remove_dir_all(rig.path("state")).unwrap();
+        fs::remove_file(rig.path("out")).unwrap();
     }
 }
 

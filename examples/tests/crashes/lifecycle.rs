@@ -71,8 +71,8 @@ fn a_replaced_input_is_refused_until_its_state_is_dropped() {
     let rig = Rig::new(TOP2, "a,1,5.5\n");
     rig.run(JOB, 0);
     fs::write(rig.path("in.csv"), "a,2,1.5\n").unwrap();
-    let advice = "in.csv has been changed or replaced. Put the input back, or read this one from \
-                  its beginning with `--drop-state \"source-1\"`";
+    let advice =
+        "in.csv has been changed or replaced. The job has finished. To run it anew, remove state";
     assert!(rig.run(&format!("{JOB} --check-restore"), 1).0.contains(advice));
     assert!(rig.run(JOB, 1).1.contains(advice));
 

@@ -11,7 +11,7 @@ use crate::error::Flow;
 pub struct Terms<'t> {
     /// The state's name.
     pub(crate) name: &'t str,
-    /// Whether it is a source that had reached the end of its input.
+    /// Whether a source had reached the end of its input, or a sink has had its last row.
     pub(crate) has_ended: bool,
     /// As `Checkpoint::awaits_repair`.
     pub(crate) awaits_repair: bool,

@@ -28,12 +28,12 @@ fn check(bad: &[u8], column: usize, why: &str) {
 
 #[test]
 fn a_short_row() {
-    check(b"abc", 2, "the row ends before this column");
+    check(b"abc", 2, r#"the row ends before this column: "abc""#);
 }
 
 #[test]
 fn a_long_row() {
-    check(b"abc,1,x,", 3, "expected 2 fields, found 4");
+    check(b"abc,1,x,", 3, r#"expected 2 fields, found 4: "abc,1,x,""#);
 }
 
 #[test]

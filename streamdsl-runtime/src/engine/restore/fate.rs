@@ -150,7 +150,7 @@ impl Restorer<'_, '_> {
         };
         let terms = Terms {
             name,
-            has_ended: own.is_ended_source(),
+            has_ended: own.is_ended_source() || situation.is_finished,
             awaits_repair: situation.awaits_repair,
             directory: self.directory,
             leeway,

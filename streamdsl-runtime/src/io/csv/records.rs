@@ -198,8 +198,7 @@ impl Records<'_> {
         }
         let (origin, dialect) = (&self.part.origin, self.dialect);
         let last = taken.checked_sub(1).map_or("", |last| &all[last]);
-        // Only the field at fault is quoted, since another may be a secret.
-        let (count, field) = (all.len(), excerpt(last));
+        let (count, field, row) = (all.len(), excerpt(last), excerpt(&dialect.join(&all)));
         let mut hint = None;
         let (column, mut why) = match (reason, single.names.as_deref()) {
             (Reason::NoColumn(name), Some(names)) => {
@@ -221,7 +220,7 @@ impl Records<'_> {
             (Reason::TooManyFields, names) => {
                 let is_trailing = names.is_none() && all[taken..].iter().all(String::is_empty);
                 hint = is_trailing.then(|| hints::FOR_TRAILING.into());
-                (taken + 1, format!("expected {taken} fields, found {count}"))
+                (taken + 1, format!("expected {taken} fields, found {count}: {row}"))
             }
             (Reason::Expected(what), _) => (taken, format!("expected {what}, found {field}")),
             (Reason::NotAFloat, _) => {
@@ -232,7 +231,7 @@ impl Records<'_> {
             (Reason::Field(why) | Reason::Header(why), _) => {
                 (taken, format!("cannot read {field}: {why}"))
             }
-            _ => (taken + 1, "the row ends before this column".into()),
+            _ => (taken + 1, format!("the row ends before this column: {row}")),
         };
         if dialect.quoting == Quoting::Unstated && all.iter().any(|field| field.starts_with('"')) {
             hint.get_or_insert(hints::FOR_QUOTING.into());

@@ -177,7 +177,9 @@ impl Rewind {
             rewind.has_part = false;
             rewind.skips_to.get_or_insert(rewind.mark.part + 1);
         }
-        rewind.find_additions(path, terms)?;
+        if !terms.has_ended {
+            rewind.find_additions(path, terms)?;
+        }
         Ok(Some(rewind))
     }
 

@@ -179,7 +179,11 @@ fn stats_from_scratch(rows: &[Write]) -> Stats {
             .sum(),
         mean: sum.map(|sum| sum / values.len() as f64),
         min: values.first().copied(),
-        max: values.last().copied(),
+        max: values
+            .iter()
+            .rfind(|value| !value.is_nan())
+            .or(values.last())
+            .copied(),
     }
 }
 
@@ -201,7 +205,7 @@ fn a_top_two_retracts_without_a_trace() {
         let writes = random_writes(seed);
         let expected = texts(groups(&writes).into_iter().flat_map(|(group, rows)| {
             let mut rows = Vec::from_iter(rows.iter().map(|w| (w.id, w.value.unwrap_or(0.0))));
-            rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+            rows.sort_by(|a, b| a.1.is_nan().cmp(&b.1.is_nan()).then(b.1.total_cmp(&a.1)));
             let ranked = rows.into_iter().zip(1..=2);
             ranked.map(move |((id, value), rank)| (group, Top2 { id, value, rank }))
         }));
@@ -252,6 +256,6 @@ fn a_small_value_survives_any_that_is_retracted() {
 
 #[test]
 fn a_row_with_a_nan_that_stays_the_same_is_no_net_change() {
-    let writes = [set(1, f64::NAN), set(2, 5.0), set(3, 1.0)];
+    let writes = [set(1, 5.0), set(2, f64::NAN), set(3, f64::NAN)];
     assert_eq!(top2(&writes, 1).net.len(), 2);
 }

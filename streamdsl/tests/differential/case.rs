@@ -163,10 +163,10 @@ impl Trigger {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Evictor {
-    KeepCount(u64),
-    KeepCountAfter(u64),
-    KeepLast(i64),
-    KeepWithin(f64),
+    Count(u64),
+    CountAfter(u64),
+    Last(i64),
+    Within(f64),
 }
 
 #[derive(Clone, Copy, Debug)]

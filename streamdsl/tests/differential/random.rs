@@ -184,10 +184,10 @@ impl Draw {
 
     fn evictor(&mut self) -> Evictor {
         match self.random.u8(..4) {
-            0 => Evictor::KeepCount(self.random.u64(..4)),
-            1 => Evictor::KeepCountAfter(self.random.u64(..4)),
-            2 => Evictor::KeepLast(self.span()),
-            _ => Evictor::KeepWithin(self.threshold()),
+            0 => Evictor::Count(self.random.u64(..4)),
+            1 => Evictor::CountAfter(self.random.u64(..4)),
+            2 => Evictor::Last(self.span()),
+            _ => Evictor::Within(self.threshold()),
         }
     }
 

@@ -88,14 +88,14 @@ macro_rules! in_windows {
 macro_rules! evicted {
     ($builder:ident, $windows:expr, $evictor:ident, $function:ident) => {
         match $evictor {
-            Evictor::KeepCount(n) => basic!($builder, $windows.evictor(keep_count(n)), $function),
-            Evictor::KeepCountAfter(n) => {
+            Evictor::Count(n) => basic!($builder, $windows.evictor(keep_count(n)), $function),
+            Evictor::CountAfter(n) => {
                 basic!($builder, $windows.evictor(keep_count(n).after()), $function)
             }
-            Evictor::KeepLast(span) => {
+            Evictor::Last(span) => {
                 basic!($builder, $windows.evictor(keep_last(ms(span))), $function)
             }
-            Evictor::KeepWithin(threshold) => {
+            Evictor::Within(threshold) => {
                 basic!($builder, $windows.evictor(keep_within(threshold, distance)), $function)
             }
         }

@@ -31,10 +31,7 @@ impl Model {
             }
             Windowing::Global { threshold, keep_last, function } => {
                 let rules = Rules::new(Assigner::Global, Trigger::Delta { threshold });
-                timed(
-                    self.windows(input, rules.evicting(Evictor::KeepLast(keep_last)), function),
-                    0,
-                )
+                timed(self.windows(input, rules.evicting(Evictor::Last(keep_last)), function), 0)
             }
         }
     }
@@ -47,7 +44,7 @@ impl Model {
         function: Basic,
     ) -> Events {
         let trigger = Trigger::Count { records: every.unwrap_or(size), purges: every.is_none() };
-        let rules = Rules::new(Assigner::Global, trigger).evicting(Evictor::KeepCount(size));
+        let rules = Rules::new(Assigner::Global, trigger).evicting(Evictor::Count(size));
         timed(self.windows(input, rules, function), 0)
     }
 
@@ -227,14 +224,14 @@ impl Window {
     fn evict(&mut self, evictor: Evictor) {
         let records = &mut self.records;
         match evictor {
-            Evictor::KeepCount(n) | Evictor::KeepCountAfter(n) => {
+            Evictor::Count(n) | Evictor::CountAfter(n) => {
                 records.drain(..records.len().saturating_sub(n as usize));
             }
-            Evictor::KeepLast(span) => {
+            Evictor::Last(span) => {
                 let newest = records.iter().map(|(time, _)| *time).max().unwrap_or(0);
                 records.retain(|(time, _)| newest.abs_diff(*time) < span as u64);
             }
-            Evictor::KeepWithin(threshold) => {
+            Evictor::Within(threshold) => {
                 let Some((_, last)) = records.last().cloned() else { return };
                 let is_missing = |record| reading(record).is_nan() && reading(&last).is_finite();
                 let is_far = |record| distance(record, &last) >= threshold || is_missing(record);
@@ -293,7 +290,7 @@ impl<F: Fn(&Window, (Timing, i64), &[Rec]) -> Vec<Rec>> Windows<F> {
         }
         let (after, before): (Vec<_>, Vec<_>) = evictor
             .into_iter()
-            .partition(|evictor| matches!(evictor, Evictor::KeepCountAfter(_)));
+            .partition(|evictor| matches!(evictor, Evictor::CountAfter(_)));
         before.into_iter().for_each(|evictor| window.evict(evictor));
         let records = Vec::from_iter(window.records.iter().map(|(_, record)| record.clone()));
         let rows = (self.function)(window, (timing, now.watermark), &records);

@@ -214,6 +214,7 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
     ///         .apply(|_, _, all| all.to_vec())
     ///         .collect(&mut rows);
     /// })
+    /// .drop_late()
     /// .run()?;
     /// assert_eq!(rows, [[1, 9], [11, 13]]); // 8 was late
     /// # Ok::<(), BoxError>(())

@@ -265,6 +265,24 @@ fn top_n_refuses_rows_that_are_not_one_windows_results() {
     }
 }
 
+#[test]
+fn the_parts_of_a_purged_window_are_ranked_on_request() {
+    let mut best = Vec::new();
+    let job = stream!({
+        source(VIEWS)
+            .event_time(at, ascending())
+            .key_by(0)
+            .window(tumbling(1min))
+            .trigger(purging(count(2)))
+            .apply(count_of)
+            .every_firing()
+            .top_n(3, 1)
+            .collect(&mut best);
+    });
+    run(job, SETTINGS[1]);
+    assert_eq!(best, [(1, ('a', 2)), (2, ('a', 2))]);
+}
+
 #[table_aggregate(input = Count, top = 1, by = views)]
 struct Longest {
     #[value(|count| count.1)]

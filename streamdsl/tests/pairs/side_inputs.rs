@@ -89,7 +89,7 @@ fn rules_come_before_the_records_that_they_apply_to() {
                 // Nothing shows that this iterator ends, except that another source follows it.
                 let mut keys = 0..KEYS;
                 let initial = source(std::iter::from_fn(move || Some((keys.next()?, 0u32))));
-                let rules = initial.followed_by(source(channel().1)).key_by(0);
+                let rules = initial.followed_by(source([])).key_by(0);
                 readings
                     .key_by(|key| *key)
                     .connect(rules)

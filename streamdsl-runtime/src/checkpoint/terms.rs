@@ -18,7 +18,7 @@ pub struct Terms<'t> {
     /// The checkpoint directory, except in a test harness.
     pub(crate) directory: Option<&'t Path>,
     pub(crate) leeway: Leeway,
-    /// The changes that have been accepted, in words.
+    /// The changes that have been accepted, and any input that is given up, in words.
     pub(crate) accepted: RefCell<Vec<String>>,
 }
 
@@ -47,6 +47,11 @@ impl Terms<'_> {
             outcome,
             format!("To {outcome}, give `--accept-change {:?}`", self.name),
         )
+    }
+
+    /// Warns of input that may be beyond reach, through nobody's choice.
+    pub(crate) fn forgo_input(&self, warning: String) {
+        self.accepted.borrow_mut().push(warning);
     }
 
     fn decide(&self, change: impl Display, outcome: &str, offer: String) -> Flow {

@@ -17,22 +17,22 @@ fn long_lines(letters: &str) -> String {
         .collect()
 }
 
-fn write(folder: &Folder, name: &str, letters: &str) {
+pub fn write(folder: &Folder, name: &str, letters: &str) {
     folder.write(name, long_lines(letters));
 }
 
-fn append(folder: &Folder, name: &str, letters: &str) {
+pub fn append(folder: &Folder, name: &str, letters: &str) {
     let mut file = File::options().append(true).open(folder.path(name)).unwrap();
     file.write_all(long_lines(letters).as_bytes()).unwrap();
 }
 
-fn rename(folder: &Folder, from: &str, to: &str) {
+pub fn rename(folder: &Folder, from: &str, to: &str) {
     fs::create_dir_all(folder.path(to).parent().unwrap()).unwrap();
     fs::rename(folder.path(from), folder.path(to)).unwrap();
 }
 
 /// Files that are written one after another can have the same time.
-fn make_newer(folder: &Folder, name: &str, seconds: u64) {
+pub fn make_newer(folder: &Folder, name: &str, seconds: u64) {
     let file = File::options().append(true).open(folder.path(name)).unwrap();
     file.set_modified(SystemTime::now() + Duration::from_secs(seconds))
         .unwrap();
@@ -47,7 +47,7 @@ fn copy(folder: &Folder, input: streamdsl::io::Lines, gate: Gate) -> Job<'static
     })
 }
 
-fn follow(folder: &Folder) -> impl Fn(Gate) -> Job<'static> + Copy {
+pub fn follow(folder: &Folder) -> impl Fn(Gate) -> Job<'static> + Copy {
     |gate| copy(folder, lines(folder.path("app.log")).follow(), gate)
 }
 
@@ -59,13 +59,13 @@ fn all_files(folder: &Folder) -> impl Fn(Gate) -> Job<'static> + Copy {
     |gate| copy(folder, lines(glob(folder.path("in/*").to_str().unwrap())), gate)
 }
 
-fn output(folder: &Folder) -> String {
+pub fn output(folder: &Folder) -> String {
     folder.read("out").replace('\n', "")
 }
 
 /// The check says what the start does, and neither changes the output.
 #[track_caller]
-fn assert_refused(folder: &Folder, job: impl Fn(Gate) -> Job<'static>, parts: &[&str]) {
+pub fn assert_refused(folder: &Folder, job: impl Fn(Gate) -> Job<'static>, parts: &[&str]) {
     let (before, check) =
         (output(folder), folder.keep(job(Gate::never())).check_restore().unwrap());
     let refusal = check.refusal().unwrap_or_else(|| panic!("{check}")).to_string();
@@ -74,98 +74,6 @@ fn assert_refused(folder: &Folder, job: impl Fn(Gate) -> Job<'static>, parts: &[
     parts.iter().for_each(|part| assert_says(&error, part));
     assert!(!refusal.contains("--drop-state"), "{refusal}");
     assert_eq!(output(folder), before);
-}
-
-#[test]
-fn a_log_is_followed_through_its_rotations() {
-    for is_killed in [false, true] {
-        let folder = Folder::new();
-        write(&folder, "app.log.1", "zz");
-        write(&folder, "app.log", "ab");
-        folder.stop_after(2, follow(&folder));
-        if is_killed {
-            folder.lose_newest();
-        }
-        append(&folder, "app.log", "c");
-        rename(&folder, "app.log.1", "app.log.3");
-        rename(&folder, "app.log", "app.log.2");
-        write(&folder, "app.log.1", "de");
-        make_newer(&folder, "app.log.1", 1);
-        write(&folder, "app.log", "fghi");
-        write(&folder, "app-errors.log", "x");
-
-        folder.stop_after(if is_killed { 4 } else { 2 }, follow(&folder));
-        folder.stop_after(5, follow(&folder));
-        assert_eq!(output(&folder), "abcdefghi");
-    }
-}
-
-#[test]
-fn a_checkpoint_knows_the_log_that_is_open_and_not_the_one_at_its_path() {
-    let folder = Folder::new();
-    write(&folder, "app.log", "abc");
-    let gate = Gate::at(2);
-    let rotate = || {
-        rename(&folder, "app.log", "app.log.1");
-        write(&folder, "app.log", "defg");
-    };
-    let job = stream!({
-        source(lines(folder.path("app.log")).follow())
-            .inspect(|line| {
-                if line.starts_with('b') {
-                    rotate()
-                }
-            })
-            .inspect(|_| gate.pass())
-            .map(|line| line[..1].to_owned())
-            .sink(lines(folder.path("out")));
-    });
-    gate.run(folder.keep(job)).unwrap();
-    folder.stop_after(5, follow(&folder));
-    assert_eq!(output(&folder), "abcdefg");
-}
-
-#[test]
-fn so_is_one_that_was_copied_and_truncated_or_that_was_empty() {
-    for first in ["ab", ""] {
-        let folder = Folder::new();
-        write(&folder, "app.log", first);
-        folder.stop_after(first.len() as u64, follow(&folder));
-        append(&folder, "app.log", "c");
-        if first.is_empty() {
-            rename(&folder, "app.log", "app-2026-12-29.log");
-        } else {
-            fs::copy(folder.path("app.log"), folder.path("app.log-20261229")).unwrap();
-        }
-        write(&folder, "app.log", "defg");
-        folder.stop_after(5, follow(&folder));
-        assert_eq!(output(&folder), format!("{first}cdefg"));
-    }
-}
-
-#[test]
-fn a_rotated_log_that_has_gone_is_refused_and_no_row_is_lost_to_either_remedy() {
-    for puts_back in [true, false] {
-        let folder = Folder::new();
-        write(&folder, "app.log", "abc");
-        folder.stop_after(1, follow(&folder));
-        folder.stop_after(2, follow(&folder));
-        folder.lose_newest();
-        rename(&folder, "app.log", "archive/log");
-        write(&folder, "app.log", "de");
-        assert_refused(&folder, follow(&folder), &["app.log.1", "--accept-change \"source-1\""]);
-
-        if puts_back {
-            fs::copy(folder.path("archive/log"), folder.path("app.log.1")).unwrap();
-            folder.stop_after(4, follow(&folder));
-            assert_eq!(output(&folder), "abcde");
-        } else {
-            let report =
-                folder.stop_after(2, |gate| follow(&folder)(gate).accept_change("source-1"));
-            assert_says(report.warnings().concat(), "state/out.incomplete");
-            assert_eq!([output(&folder), folder.read("state/out.incomplete")], ["ade", "b\nc\n"]);
-        }
-    }
 }
 
 #[test]

@@ -54,7 +54,15 @@ fn a_users_file_that_is_named_like_a_part_stays() {
 }
 
 #[test]
-fn even_if_it_has_the_name_of_the_next() {
+fn one_with_a_date_does_not_stop_a_new_job() {
+    let folder = Folder::new();
+    folder.write("out/sales-20261229.csv", "mine");
+    folder.finish(to_parts(&folder)).unwrap();
+    assert_eq!(parts(&folder, "out"), "000001:12 000002:34 000003:56 20261229:mine");
+}
+
+#[test]
+fn one_that_has_the_name_of_the_next_part_stays_too() {
     let folder = Folder::new();
     folder.stop_after(1, to_parts(&folder));
     folder.write("out/sales-000002.csv", "mine");

@@ -71,6 +71,7 @@ fn a_stop_does_not_fail_for_late_records_and_the_end_does_each_time() {
         let error = folder.finish(job).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Late);
         assert_says(&error, "lack 10 records");
+        assert_says(&error, "To run it anew, remove");
         assert_says(&error, "`max_delay(8ms)`");
         assert_eq!(folder.read("out").lines().count(), 30);
     }

@@ -8,6 +8,7 @@ mod fixtures;
 mod losses;
 mod operators;
 mod pitfalls;
+mod rotated_logs;
 mod scenarios;
 mod sinks;
 mod sources;

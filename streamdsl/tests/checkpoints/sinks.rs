@@ -181,7 +181,7 @@ fn a_changed_output_is_refused_and_left_alone() {
     folder.write("out", "number\n10\n99\n12\n");
     assert_says(refusal(sink()), "once the old one has been moved away");
     let accepting = |gate| numbers(gate, row, sink()).accept_change("sink-1");
-    assert_says(folder.finish(accepting).unwrap_err(), "out has rows");
+    assert_says(folder.finish(accepting).unwrap_err(), "out is still in the way");
     let dropping = |gate| numbers(gate, row, sink()).drop_state("sink-1");
     assert_says(folder.finish(dropping).unwrap_err(), "out has rows");
     assert_eq!(folder.read("out"), "number\n10\n99\n12\n");

@@ -125,6 +125,42 @@ fn a_second_job_on_one_output_is_refused_before_it_cuts_anything() {
 }
 
 #[test]
+fn a_file_of_a_glob_that_is_rotated_before_its_turn_is_an_error() {
+    let folder = Folder::new();
+    folder.file("log", numbers(0..9));
+    folder.file("log.1", numbers(0..99));
+    let rotate = || {
+        fs::rename(folder.path("log.1"), folder.path("log.2")).unwrap();
+        fs::hard_link(folder.path("log"), folder.path("log.1")).unwrap();
+    };
+    let job = stream!({
+        source(csv::<u32>(glob(folder.pattern("log*"))))
+            .inspect(|number| {
+                if *number == 0 {
+                    rotate()
+                }
+            })
+            .for_each(drop);
+    });
+    says(
+        job.threads(1).batch_size(1).run().unwrap_err(),
+        &["log.1", "while it waited for its turn"],
+    );
+}
+
+#[test]
+fn an_old_output_that_is_added_to_before_it_is_replaced_stays() {
+    let folder = Folder::new();
+    let output = folder.file("out", "old\n");
+    says(
+        copy(&folder, || append(&output, "mine\n")).unwrap_err(),
+        &["another program", "out.incomplete"],
+    );
+    assert_eq!(text(output), "old\nmine\n");
+    assert_eq!(text(folder.path("out.incomplete")).lines().count(), 1000);
+}
+
+#[test]
 fn a_part_never_replaces_a_file_that_has_its_name() {
     let folder = Folder::new();
     let job = stream!({
@@ -158,8 +194,12 @@ fn a_glob_skips_hidden_names_and_reads_each_file_once() {
     symlink("2026", folder.path("d/current")).unwrap();
     fs::hard_link(folder.path("d/m.csv"), folder.path("d/z.csv")).unwrap();
 
+    symlink("..", folder.path("d/2026/up")).unwrap();
+    let not_utf8 = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"d/z\xe9.csv");
+    fs::write(folder.path("").join(not_utf8), "odd").unwrap();
+
     let read = |pattern| rows(|| lines(glob(folder.pattern(pattern))));
-    assert_eq!(read("d/**/*.csv"), ["d/2026/b.csv", "d/m.csv"]);
+    assert_eq!(read("d/**/*.csv"), ["d/2026/b.csv", "d/m.csv", "odd"]);
     assert_eq!(read("d/.part*"), ["d/.part.csv"]);
     assert_eq!(read(".cache/*"), [".cache/c.csv"]);
     assert_eq!(read("d/0-*"), ["d/m.csv"]);

@@ -66,8 +66,9 @@ fn a_job_with_no_rows_still_replaces_the_output() {
     let output = folder.file("out", OLD);
     USUAL.run(copy(&folder, "name,value\n", "out")).unwrap();
     assert_eq!(text(&output), "name,value\n");
+    let (_, ended) = sync_channel::<u8>(1);
     let job = stream!({
-        source([0; 0]).sink(csv(&output));
+        source(ended).sink(csv(&output));
     });
     USUAL.run(job).unwrap();
     assert_eq!((text(&output), names(&folder)), ("".into(), vec!["in".into(), "out".into()]));
@@ -89,6 +90,35 @@ fn a_live_job_writes_through_and_a_stop_keeps_its_rows() {
     running.stop();
     assert_eq!(running.wait().unwrap().warnings(), [""; 0]);
     assert_eq!(folder.contents(), [("out".into(), "7\n".into())]);
+}
+
+#[test]
+fn a_live_job_that_is_stopped_before_any_row_changes_nothing() {
+    let (folder, (_sender, records)) = (Folder::new(), sync_channel::<u8>(1));
+    let output = folder.file("out", OLD);
+    let job = stream!({
+        source(records).sink(csv(output));
+    });
+    let running = job.pin(false).spawn().unwrap();
+    running.stop();
+    running.wait().unwrap();
+    assert_eq!(folder.contents(), [("out".into(), OLD.into())]);
+}
+
+#[test]
+fn the_copy_that_a_killed_job_has_left_is_kept() {
+    let folder = Folder::new();
+    folder.file("out", "partial\n");
+    folder.file(".out.streamdsl-old", OLD);
+    says(
+        USUAL
+            .run(copy(&folder, "name,value\n", "out"))
+            .unwrap()
+            .warnings()
+            .concat(),
+        &["out.old"],
+    );
+    assert_eq!((text(folder.path("out.old")), names(&folder).len()), (OLD.into(), 3));
 }
 
 #[cfg(unix)]

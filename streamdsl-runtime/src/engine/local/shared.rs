@@ -13,7 +13,7 @@ use crate::blame::catch;
 use crate::checkpoint::Snapshot;
 use crate::engine::job::Settings;
 use crate::engine::pacing::{Pacing, Sources};
-use crate::engine::restore::Restored;
+use crate::engine::restore::{Restored, how_to_run_anew};
 use crate::error::{Error, ErrorKind};
 use crate::flow::{Flow, Setup, StageId, Step};
 use crate::monitor::{Board, Layout};
@@ -228,7 +228,14 @@ impl<'a> Shared<'a> {
         let mut failure = self.control.take_failure();
         let verdict = total
             .verdict(self.settings.drops_late)
-            .filter(|_| !total.stopped && !self.is_test);
+            .filter(|_| !total.stopped && !self.is_test)
+            .map(|error| match self.settings.checkpoint_dir.as_deref() {
+                None => error,
+                directory => error.with_line(format_args!(
+                    "The job has finished, and reads nothing again. {}",
+                    how_to_run_anew(directory)
+                )),
+            });
         let mut ending = match (&failure, &verdict) {
             (Some(_), _) => Ending::Failed,
             (None, Some(_)) => Ending::Incomplete,

@@ -1,6 +1,7 @@
 //! Decides what becomes of each state of a checkpoint, and words the remedy for one that is refused.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::fit::{changed_facts, fits};
 use super::{Restorer, is_same, tables, title};
@@ -137,7 +138,7 @@ impl Restorer<'_, '_> {
     ) -> Result<Vec<String>, Error> {
         let name = &own.label.name;
         let leeway = if situation.is_finished {
-            Leeway::None(format!("The job has finished. {}", self.how_to_run_anew()))
+            Leeway::None(format!("The job has finished. {}", how_to_run_anew(self.directory)))
         } else if tables::built_from(self.built, stage).is_some() && !situation.is_initial {
             Leeway::None(format!(
                 "Put the input back as it was, or pass `--accept-change {name:?}` to load the \
@@ -160,15 +161,6 @@ impl Restorer<'_, '_> {
         Ok(terms.accepted.into_inner())
     }
 
-    pub(super) fn how_to_run_anew(&self) -> String {
-        let directory = self
-            .directory
-            .map_or("its checkpoints".into(), |path| path.display().to_string());
-        format!(
-            "To run it anew, remove {directory}, and move its outputs away or pass `--overwrite`"
-        )
-    }
-
     fn commits(&self, stage: StageId) -> bool {
         self.built.stages[stage]
             .persistence()
@@ -182,6 +174,13 @@ impl Restorer<'_, '_> {
             &Setup { worker: 0, workers: 1, threads: 1, batch_size: 1, grids, ordered, turn: None };
         catch(|| self.built.stages[stage].instantiate(setup).restore(stored, setup))
     }
+}
+
+pub(in crate::engine) fn how_to_run_anew(directory: Option<&Path>) -> String {
+    let directory = directory.map_or("its checkpoints".into(), |path| path.display().to_string());
+    format!(
+        "To run it anew, remove {directory}, and move its outputs away (`--overwrite` replaces one that does not roll)"
+    )
 }
 
 /// What can be done about a state that no stage can take, and what that costs.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::check::RestoreCheck;
 use self::fate::Fate;
-pub(super) use self::fate::choice;
+pub(super) use self::fate::{choice, how_to_run_anew};
 use super::job::Settings;
 use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
 use crate::error::{Error, Site};
@@ -118,7 +118,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             tracing::info!(
                 "the job has finished already, says {}. {}",
                 escaped(&path.to_string_lossy()),
-                escaped(&self.how_to_run_anew())
+                escaped(&how_to_run_anew(self.directory))
             );
         } else if restored.resumes {
             tracing::info!("resuming from {}", escaped(&path.to_string_lossy()));
@@ -190,7 +190,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let way_out = match &self.repeats {
             _ if faults.is_empty() => return Ok(faults),
             _ if !has_older => {
-                "There is no older one. To start from the beginning, empty the directory, and move the outputs away or pass `--overwrite`".into()
+                "There is no older one. To start from the beginning, empty the directory, and move the outputs away".into()
             }
             Some(sink) => format!(
                 "Going back to an older one would repeat rows in {sink}. To accept that, remove what is damaged"

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use super::follow::Follow;
+use super::follow::{Follow, Following};
+use super::identity::file_id;
 use super::known::Known;
 use super::needs_feature;
 use super::open_file::OpenFile;
@@ -71,7 +72,9 @@ pub(super) struct Input {
     /// Known for a regular file. A read from anything else can wait for a writer.
     pub(super) size: Option<u64>,
     pub(super) compression: Option<Compression>,
-    pub(super) follows: bool,
+    pub(super) follows: Option<Following>,
+    /// The file that had its path when the job started.
+    id: Option<(u64, u64)>,
     /// For checkpoints: the file as it was when the job started, and once it has been read whole.
     pub(super) known: Option<Known>,
     pub(super) finished: OnceLock<Known>,
@@ -81,9 +84,17 @@ impl Input {
     /// Checks what can be checked without waiting, as opening a named pipe would.
     pub(super) fn find(path: Option<PathBuf>) -> Result<Self, Error> {
         let (name, follows, known, finished) =
-            ("standard input".into(), false, None, OnceLock::new());
-        let standard =
-            Self { name, path: None, size: None, compression: None, follows, known, finished };
+            ("standard input".into(), None, None, OnceLock::new());
+        let standard = Self {
+            name,
+            path: None,
+            size: None,
+            compression: None,
+            id: None,
+            follows,
+            known,
+            finished,
+        };
         let Some(file) = &path else { return Ok(standard) };
         let name = file.display().to_string();
         let failed = |cause| Error::io(format_args!("cannot open {name}"), cause);
@@ -99,7 +110,7 @@ impl Input {
             return Err(Error::invalid(format!("cannot open {name}: {why}")));
         }
         let size = metadata.is_file().then_some(metadata.len());
-        Ok(Self { name: name.into(), path, size, compression, ..standard })
+        Ok(Self { name: name.into(), path, size, compression, id: file_id(&metadata), ..standard })
     }
 
     /// Its text, as UTF-8, from `offset` on, and the file if it is a regular one. Only a plain UTF-8
@@ -116,11 +127,11 @@ impl Input {
             Some(path) => {
                 let expected = self.known.as_ref().and_then(|known| known.witness);
                 let (file, watch) = (Arc::new(OpenFile::open(path, expected)?), watch.clone());
+                file.check_is(self.id, self.size.unwrap_or(0))?;
                 let open = Some(file.clone());
-                if self.follows {
-                    (Box::new(Follow { file, watch }), open)
-                } else {
-                    (Box::new(Counted { file, watch }), open)
+                match self.follows.clone() {
+                    Some(following) => (Box::new(Follow { following, file, watch }), open),
+                    None => (Box::new(Counted { file, watch }), open),
                 }
             }
         };

@@ -1,6 +1,7 @@
 //! Reads a file that grows.
 
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
@@ -10,18 +11,43 @@ use super::open_file::OpenFile;
 
 const PAUSE: Duration = Duration::from_millis(20);
 
+/// For how long a file is followed.
+#[derive(Clone)]
+pub(super) enum Following {
+    ForEver,
+    /// A rotated log is written until its writer opens the new one, which is this.
+    UntilNext(PathBuf),
+}
+
 pub(super) struct Follow {
+    pub(super) following: Following,
     pub(super) file: Arc<OpenFile>,
     pub(super) watch: Arc<Watch>,
+}
+
+fn with_advice(change: io::Error) -> io::Error {
+    if change.kind() != io::ErrorKind::Other {
+        return change;
+    }
+    io::Error::other(format!(
+        "{change}; if it was rotated, a job with checkpoints goes on at its next start"
+    ))
 }
 
 impl Read for Follow {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut is_replaced = false;
         while !self.watch.is_abandoned.load(Relaxed) {
-            match self.file.read(buffer)? {
+            let is_over = match &self.following {
+                Following::ForEver => false,
+                Following::UntilNext(log) => log.metadata().is_ok_and(|log| log.len() > 0),
+            };
+            match self.file.read(buffer).map_err(with_advice)? {
+                0 if is_over => return Ok(0),
                 0 if is_replaced => {
-                    return Err(io::Error::other("the file was replaced while it was followed"));
+                    return Err(with_advice(io::Error::other(
+                        "the file was replaced while it was followed",
+                    )));
                 }
                 0 => {}
                 read => return Ok(read),

@@ -1,25 +1,51 @@
 //! Lists the files that a pattern matches.
+//!
+//! The `glob` crate matches the names. Its own walk is not used, since that passes in silence over
+//! names that are not UTF-8 and over some folders that it cannot enter.
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsString;
+use std::io::ErrorKind as IoKind;
+use std::path::{Path, PathBuf};
 
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 
-use super::identity::file_id;
-use crate::error::Error;
+use super::identity::{file_id, resolved};
+use crate::error::{Error, Flow};
 
 /// In the order of their paths.
 pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
-    let found = glob::glob(pattern)
-        .map_err(|why| Error::invalid(format!("{pattern:?} is not a glob: {}", why.msg)))?;
-    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(|error| {
-        Error::io(format!("cannot list {}", error.path().display()), error.into())
-    })?;
-    // The crate's own option for this also drops the hidden names that the pattern asks for.
-    let asked_for =
-        Vec::from_iter(hidden_names(pattern.as_ref()).flat_map(|name| Pattern::new(&name)));
-    let is_asked_for = |name: String| asked_for.iter().any(|pattern| pattern.matches(&name));
-    paths.retain(|path| hidden_names(path).all(is_asked_for) && !path.is_dir());
+    let parse = |text: &str| {
+        Pattern::new(text)
+            .map_err(|why| Error::invalid(format!("{pattern:?} is not a glob: {}", why.msg)))
+    };
+    let mut paths = vec![PathBuf::new()];
+    for part in Path::new(pattern).components() {
+        let (text, mut found) = (part.as_os_str().to_string_lossy(), Vec::new());
+        for path in &paths {
+            if text == "**" {
+                descend(path, &mut Vec::new(), &mut found)?;
+            } else if text.contains(['*', '?', '[']) {
+                let (pattern, options) = (
+                    parse(&text)?,
+                    MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() },
+                );
+                let is_match =
+                    |name: &OsString| pattern.matches_with(&name.to_string_lossy(), options);
+                found.extend(
+                    names_in(path)?
+                        .into_iter()
+                        .filter(is_match)
+                        .map(|name| path.join(name)),
+                );
+            } else {
+                let path = path.join(part);
+                found.extend(unless_absent(&path, path.symlink_metadata())?.map(|_| path));
+            }
+        }
+        paths = found;
+    }
+    paths.retain(|path| !path.is_dir() && *path != *"");
 
     // Of a file's names, the one that no link leads through is kept, since it gives the file's place.
     paths.sort_by_cached_key(|path| {
@@ -35,10 +61,35 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
     Ok(paths)
 }
 
-fn hidden_names(path: &Path) -> impl Iterator<Item = String> {
-    let names = path.components().filter_map(|component| match component {
-        Component::Normal(name) => Some(name.to_string_lossy().into_owned()),
-        _ => None,
-    });
-    names.filter(|name| name.starts_with('.'))
+/// Adds `folder` and all the folders within it. `way` has those above it, which a link may lead back to.
+fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Flow {
+    let own = resolved(&folder.join("."));
+    if way.iter().any(|above| above.starts_with(&own)) {
+        return Ok(());
+    }
+    found.push(folder.into());
+    way.push(own);
+    for name in names_in(folder)? {
+        if !name.as_encoded_bytes().starts_with(b".") && folder.join(&name).is_dir() {
+            descend(&folder.join(name), way, found)?;
+        }
+    }
+    way.pop();
+    Ok(())
+}
+
+fn names_in(folder: &Path) -> Result<Vec<OsString>, Error> {
+    let names = folder
+        .join(".")
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    Ok(unless_absent(folder, names)?.unwrap_or_default())
+}
+
+fn unless_absent<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>, Error> {
+    match outcome {
+        Ok(found) => Ok(Some(found)),
+        Err(cause) if matches!(cause.kind(), IoKind::NotFound | IoKind::NotADirectory) => Ok(None),
+        Err(cause) => Err(Error::io(format_args!("cannot list {}", path.display()), cause)),
+    }
 }

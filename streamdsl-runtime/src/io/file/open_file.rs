@@ -71,6 +71,15 @@ impl OpenFile {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Fails unless it is the file that was listed, with at least the bytes that it had then.
+    pub(super) fn check_is(&self, id: Option<(u64, u64)>, size: u64) -> io::Result<()> {
+        let metadata = self.state().file.metadata()?;
+        if file_id(&metadata) == id && metadata.len() >= size {
+            return Ok(());
+        }
+        Err(io::Error::other("the file was truncated or replaced while it waited for its turn"))
+    }
+
     pub(super) fn seek(&self, position: u64) -> io::Result<()> {
         self.state().seek(position)
     }

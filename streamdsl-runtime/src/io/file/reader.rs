@@ -3,6 +3,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::bytes::{Input, Watch};
 use super::cutter::{Bookmark, Cutter, Framing, Part};
+use super::follow::Following;
 use super::known::Known;
 use super::location::Place;
 use super::resume::{self, Remainder, Resumption};
@@ -129,7 +130,10 @@ impl Files {
         let reading = *reading;
         let inputs = self.find_inputs(opening)?;
         self.watch.wake.get_or_init(|| opening.wake.clone());
-        self.size = inputs.iter().map(|input| input.size.filter(|_| !input.follows)).sum();
+        self.size = inputs
+            .iter()
+            .map(|input| input.size.filter(|_| input.follows.is_none()))
+            .sum();
         let is_direct = self.size.is_some() && inputs.iter().all(|i| i.compression.is_none());
         if is_direct && opening.share.processes > 1 {
             self.fingerprint = fingerprint(&inputs)?;
@@ -183,8 +187,13 @@ impl Files {
         }
         let done = self.done.iter().map(|file| UsedFile::File(file.path.clone().into()));
         opening.files.extend(done);
-        if let Some(last) = inputs.last_mut() {
-            last.follows = self.options.reading.follows;
+        if let [rotated @ .., log] = &mut inputs[..]
+            && self.options.reading.follows
+        {
+            log.follows = Some(Following::ForEver);
+            if let Some(last) = rotated.last_mut().filter(|last| last.compression.is_none()) {
+                last.follows = log.path.clone().map(Following::UntilNext);
+            }
         }
         if let Some(present) = present {
             self.bookmark = present.bookmark(&inputs[0].name);

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 
-/// Copies `from`, but for its first `skipped` bytes, to a new file that is named after `output`. That of `out.csv`
-/// is `out.csv.incomplete`, with a number if the name is taken.
+/// Copies `from`, but for its first `skipped` bytes, to a new file that is named after `output`. That
+/// of `out.csv` is `out.csv.incomplete`, with a number if the name is taken.
 pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<PathBuf, Error> {
     let copy = || {
         let mut rows = File::open(from)?;
         rows.seek(SeekFrom::Start(skipped))?;
-        let (path, mut file) = create_beside(output)?;
+        let (path, mut file) = create(output, "incomplete")?;
         // The rows are as private as the output is.
         fs::set_permissions(&path, rows.metadata()?.permissions())?;
         io::copy(&mut rows, &mut file)?;
@@ -22,12 +22,26 @@ pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<Path
         .map_err(|cause| Error::io(format_args!("cannot keep a copy of {}", from.display()), cause))
 }
 
-fn create_beside(output: &Path) -> io::Result<(PathBuf, File)> {
-    let mut path = output.with_added_extension("incomplete");
+/// Likewise, for a hidden file of ours, which is renamed to `out.csv.WORD` and gets the mode of the
+/// output. It stays where it is if that fails.
+pub(super) fn move_aside(from: &Path, output: &Path, word: &str) -> PathBuf {
+    let Ok((path, _)) = create(output, word) else { return from.into() };
+    let _ = output
+        .metadata()
+        .and_then(|own| fs::set_permissions(from, own.permissions()));
+    if fs::rename(from, &path).is_ok() {
+        return path;
+    }
+    let _ = fs::remove_file(path);
+    from.into()
+}
+
+fn create(output: &Path, word: &str) -> io::Result<(PathBuf, File)> {
+    let mut path = output.with_added_extension(word);
     for number in 2.. {
         match File::create_new(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
-                path = output.with_added_extension(format!("incomplete-{number}"));
+                path = output.with_added_extension(format!("{word}-{number}"));
             }
             created => return created.map(|file| (path, file)),
         }

@@ -213,6 +213,11 @@ impl Output {
         journal.reach(Reach { part: part.number, len, phase: Phase::Writing })
     }
 
+    /// Whether the file still has the content that it had before the job.
+    fn is_uncut(&self) -> bool {
+        matches!(self.replacement, Some(Replacement::Uncut { .. }))
+    }
+
     fn part(&mut self) -> &mut Part {
         self.part.as_mut().expect("a sink is opened first")
     }
@@ -231,7 +236,8 @@ impl Output {
 
     /// All rows have been written.
     pub(in crate::io) fn close(&mut self) -> Flow {
-        if self.part.is_none() {
+        // Whether an old file is to be replaced by one with no rows depends on how the job ends.
+        if self.part.is_none() || self.is_uncut() {
             return Ok(());
         }
         // The reader of a pipe may have gone, and a header alone is no loss.
@@ -246,6 +252,11 @@ impl Output {
 
     /// As `Writer::conclude`.
     pub(in crate::io) fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+        if self.is_uncut() && ending == Ending::Succeeded {
+            self.replacement = Some(Replacement::Uncut { keeps_copy: false });
+            self.begin_part()?;
+            self.close()?;
+        }
         match (self.replacement.take(), self.part.take()) {
             (Some(replacement), Some(Part { target: Target::File(mut file), .. })) => {
                 replacement.conclude(&mut file, ending)

@@ -34,7 +34,7 @@ impl Output {
                 self.part = Some(Part { target, number: self.rolls().into(), since: None });
             }
         }
-        if self.replacement.as_ref().is_some_and(Replacement::is_uncut) {
+        if self.is_uncut() {
             return Ok(());
         }
         match self.begin_part() {
@@ -120,7 +120,7 @@ impl Output {
             self.check_start(&self.header, directory, opening.overwrites)?;
             extent = Extent::Endless;
         }
-        let (replacement, file) = Replacement::of(old, extent)?;
+        let (replacement, file) = Replacement::of(old, extent, &mut opening.notes)?;
         self.replacement = Some(replacement);
         Ok(file)
     }
@@ -147,7 +147,9 @@ impl Output {
 /// Parts that exist are an archive or an input. Neither may be replaced, or be mixed with new ones.
 /// A first part with no row in it is neither: a job that was killed as it started leaves one.
 fn check_no_parts(path: &Path, header: &[u8]) -> Flow {
-    let existing = names::existing(path)?;
+    let mut existing = names::existing(path)?;
+    // Such a number is a date, in the name of a file that has nothing to do with the job.
+    existing.retain(|&number| number < 10_000_000);
     let is_unused = existing == [1] && has_no_row(&path_of(path, 1), header);
     existing.last().filter(|_| !is_unused).map_or(Ok(()), |&number| {
         Err(Error::invalid(format!(

@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::aside::set_aside;
+use super::aside::{move_aside, set_aside};
 use super::own_file::OwnFile;
 use crate::error::{Error, Flow};
 use crate::stage::{Ending, Extent};
@@ -30,30 +30,42 @@ pub(super) enum Replacement {
     },
 }
 
+const DRAFT: &str = "streamdsl";
+const COPY: &str = "streamdsl-old";
+
 /// A hidden file of ours, which is removed with this value.
 pub(super) struct Spare(PathBuf);
 
 impl Replacement {
     /// Also gives the file that the job is to write to.
-    pub(super) fn of(old: OwnFile, extent: Extent) -> Result<(Self, OwnFile), Error> {
+    pub(super) fn of(
+        old: OwnFile,
+        extent: Extent,
+        notes: &mut Vec<String>,
+    ) -> Result<(Self, OwnFile), Error> {
+        let left_behind = Spare::path(&old, COPY);
+        if left_behind.exists() {
+            let path = move_aside(&left_behind, old.path(), "old");
+            notes.push(format!(
+                "a job that was killed had begun to replace {}; what that had before is in {}",
+                old.name(),
+                path.display()
+            ));
+        }
         if extent != Extent::Bounded {
             return Ok((Self::Uncut { keeps_copy: extent == Extent::Unknown }, old));
         }
-        let (draft, file) = Spare::beside(&old).map_err(|cause| old.failed(cause))?;
+        let (draft, file) = Spare::beside(&old, DRAFT).map_err(|cause| old.failed(cause))?;
         let new =
             OwnFile::new(file, &draft.0, old.name().into()).map_err(|cause| old.failed(cause))?;
         Ok((Self::Drafted { old, draft }, new))
-    }
-
-    pub(super) fn is_uncut(&self) -> bool {
-        matches!(self, Self::Uncut { .. })
     }
 
     /// Makes room for the job's rows. Gives what is left to do at the job's end.
     pub(super) fn make_room(self, file: &mut OwnFile) -> Result<Option<Self>, Error> {
         let Self::Uncut { keeps_copy } = self else { return Ok(Some(self)) };
         let copy = || {
-            let (copy, mut to) = Spare::beside(file)?;
+            let (copy, mut to) = Spare::beside(file, COPY)?;
             io::copy(&mut File::open(file.path())?, &mut to).map(|_| Self::Copied { copy })
         };
         let copied = keeps_copy
@@ -76,16 +88,12 @@ impl Replacement {
             | (Self::Copied { .. }, Ending::Succeeded | Ending::Stopped) => return Ok(None),
             (Self::Drafted { mut old, draft }, Ending::Succeeded) => {
                 return publish(&draft, file, &mut old).map(|()| None).map_err(|error| {
-                    match set_aside(&draft.0, 0, old.path()) {
-                        Ok(aside) => {
-                            error.and(format_args!("The job's rows are in {}", aside.display()))
-                        }
-                        Err(_) => error,
-                    }
+                    let aside = move_aside(&draft.keep(), old.path(), "incomplete");
+                    error.and(format_args!("The job's rows are in {}", aside.display()))
                 });
             }
             (Self::Drafted { old, draft }, Ending::Stopped | Ending::Incomplete) => {
-                set_aside(&draft.0, 0, old.path())?
+                move_aside(&draft.keep(), old.path(), "incomplete")
             }
             (Self::Copied { copy }, Ending::Failed | Ending::Incomplete) => {
                 let put_back = set_aside(file.path(), 0, file.path())
@@ -106,8 +114,9 @@ impl Replacement {
 /// A rename is atomic, but would lose the old file's other links or its owner, and cannot replace a
 /// file that is mounted.
 fn publish(draft: &Spare, new: &OwnFile, old: &mut OwnFile) -> Flow {
-    if old.is_replaced().map_err(|cause| old.failed(cause))? {
-        return old.check();
+    let has_gone = !old.path().exists();
+    if !has_gone {
+        old.check()?;
     }
     let renamed = takes_the_place_of(new.file(), old.file()).unwrap_or(false)
         && fs::rename(&draft.0, old.path()).is_ok();
@@ -129,15 +138,19 @@ fn takes_the_place_of(new: &File, old: &File) -> io::Result<bool> {
 }
 
 impl Spare {
-    /// Only the holder of the output's lock uses its name, so one that a killed job has left is taken
-    /// over. If the output's folder takes no new file, the folder for temporary files serves.
-    fn beside(output: &OwnFile) -> io::Result<(Self, File)> {
+    /// Only the holder of the output's lock uses this name.
+    fn path(output: &OwnFile, extension: &str) -> PathBuf {
         let mut name = std::ffi::OsString::from(".");
         name.push(output.path().file_name().unwrap_or_default());
-        name.push(".streamdsl");
+        output.path().with_file_name(name).with_added_extension(extension)
+    }
+
+    /// It replaces a draft that a killed job has left. If the output's folder takes no new file, the
+    /// folder for temporary files serves.
+    fn beside(output: &OwnFile, extension: &str) -> io::Result<(Self, File)> {
         let checksum = crc32fast::hash(output.path().as_os_str().as_encoded_bytes());
-        let elsewhere = format!("streamdsl-{}-{checksum:08x}", std::process::id());
-        Self::create(&output.path().with_file_name(name))
+        let elsewhere = format!("{extension}-{}-{checksum:08x}", std::process::id());
+        Self::create(&Self::path(output, extension))
             .or_else(|_| Self::create(&std::env::temp_dir().join(elsewhere)))
     }
 

@@ -8,7 +8,7 @@ use super::journal::{History, Journal, Phase, Reach};
 use super::mark::{Mark, absolute};
 use super::names::{self, path_of};
 use super::{Output, Part, Target, claim, has_no_row};
-use crate::checkpoint::{Section, Terms};
+use crate::checkpoint::{Section, Terms, refusal};
 use crate::error::{Error, Flow};
 use crate::stage::Opening;
 
@@ -60,6 +60,9 @@ impl Output {
                 "Undo that",
                 if goes_on { "go on in a new part" } else { NEW_FILE },
             )?;
+            if !self.rolls() {
+                check_moved_away(path)?;
+            }
             if goes_on {
                 let next = mark.part + 1;
                 self.rewind = Rewind::plan(mark, path, terms)?.map(|rewind| Rewind {
@@ -137,6 +140,16 @@ impl Output {
     }
 }
 
+fn check_moved_away(old: &Path) -> Flow {
+    if old.metadata().is_ok_and(|file| file.len() > 0) {
+        return Err(refusal(format!(
+            "{} is still in the way of a new file. Move it away",
+            old.display()
+        )));
+    }
+    Ok(())
+}
+
 impl Rewind {
     /// Gives none if the sink is to start anew.
     fn plan(mark: Mark, path: &Path, terms: &Terms<'_>) -> Result<Option<Self>, Error> {
@@ -166,6 +179,7 @@ impl Rewind {
                 )?;
             }
             if !rolls {
+                rewind.mark.since.map_or(Ok(()), |_| check_moved_away(path))?;
                 return Ok(None);
             }
         }

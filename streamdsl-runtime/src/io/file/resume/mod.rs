@@ -88,7 +88,7 @@ impl Resumption {
             (&location.0, &self.present, reading.follows)
             && !terms.has_ended
         {
-            return rotation::remainder(log, present.clone(), terms);
+            return rotation::remainder(log, self.done, present.clone(), terms);
         }
         let known = self.done.len() + usize::from(self.present.is_some()) + self.unread.len();
         let mut listing = Listing::of(location, known)?;
@@ -204,7 +204,7 @@ impl Present {
         let Bookmark { offset, lines, line_end, ref header, ref open, .. } = *at;
         // The file's own offset is another if it is compressed or transcoded, but any would do. The
         // more is known of a log, the better it can be told from the next, which may start alike.
-        let len = if input.follows { offset.max(Witness::SAMPLE) } else { offset };
+        let len = if input.follows.is_some() { offset.max(Witness::SAMPLE) } else { offset };
         let known = open.as_ref().map(|open| open.known(len)).transpose();
         let known =
             known.map_err(|cause| Error::io(format_args!("cannot read {}", input.name), cause))?;

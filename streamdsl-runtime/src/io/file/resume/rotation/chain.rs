@@ -1,0 +1,104 @@
+//! Finds the logs that were rotated between the one of a checkpoint and the present one.
+//!
+//! Their names give their order, and their times must bear that out: a log that came after the
+//! checkpoint's was last written after that was, and one that came before it was not.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::names::Rotated;
+use crate::checkpoint::Witness;
+use crate::error::Error;
+use crate::io::file::known::modified;
+
+pub(super) struct Chain<'r> {
+    /// Oldest first.
+    pub(super) logs: Vec<&'r Rotated>,
+    /// Why they may not be the right ones, and what to do about that.
+    pub(super) doubt: Option<(String, &'static str)>,
+}
+
+impl<'r> Chain<'r> {
+    /// `written` is when the checkpoint last knew `old` to have been written.
+    pub(super) fn after(
+        old: &Rotated,
+        written: Option<Duration>,
+        all: &'r [Rotated],
+        log: &Path,
+    ) -> Result<Self, Error> {
+        let mut others = Vec::from_iter(
+            all.iter()
+                .filter(|other| other.is_named_like(old) && other.stamp != old.stamp),
+        );
+        others.sort_by_key(|other| (other.number(), &other.stamp, other.is_packed));
+        // A log that is being compressed is there twice.
+        others.dedup_by_key(|other| other.stamp.clone());
+
+        // logrotate gives the newest the lowest number, and Log4j, in `app-3.log`, the highest.
+        let descends = old.number().is_some();
+        let mut chain = Self::by_names(old, written, &others, descends);
+        if chain.doubt.is_some() && descends && !old.extends_name {
+            chain = Some(Self::by_names(old, written, &others, false))
+                .filter(|its| its.doubt.is_none())
+                .unwrap_or(chain);
+        }
+        for other in &chain.logs {
+            let path = other.path.display();
+            if !other.is_readable() {
+                return Err(Error::invalid(format!("{path} is yet to be read. Uncompress it")));
+            }
+            if is_copy_of(other, log)? {
+                let why = format!("{path} has the start of {}, and may be a backup", log.display());
+                chain.doubt.get_or_insert((why, "If it is, move it away"));
+            }
+        }
+        Ok(chain)
+    }
+
+    fn by_names(
+        old: &Rotated,
+        written: Option<Duration>,
+        others: &[&'r Rotated],
+        descends: bool,
+    ) -> Self {
+        let is_above =
+            |other: &Rotated| (other.number(), &other.stamp) > (old.number(), &old.stamp);
+        let (mut logs, earlier): (Vec<&Rotated>, Vec<_>) =
+            others.iter().partition(|other| is_above(other) != descends);
+        if descends {
+            logs.reverse();
+        }
+        let time = |other: &Rotated| modified(&other.metadata).zip(written);
+        let too_old = logs
+            .iter()
+            .find(|other| time(other).is_some_and(|(own, old)| own < old));
+        let too_new = earlier
+            .iter()
+            .find(|other| time(other).is_some_and(|(own, old)| own > old));
+        let misplaced = too_old.or(too_new).map(|other| {
+            let (path, old) = (other.path.display(), old.path.display());
+            let why =
+                format!("the name and the time of {path} disagree on whether it came after {old}");
+            (why, "If it is older than that, or is another program's, move it away")
+        });
+        let gap = || {
+            let numbers = Vec::from_iter(
+                [old]
+                    .into_iter()
+                    .chain(logs.iter().copied())
+                    .filter_map(Rotated::number),
+            );
+            let skips = numbers.windows(2).any(|pair| pair[0].abs_diff(pair[1]) > 1);
+            let why = format!("a log that was rotated after {} is missing", old.path.display());
+            (skips || (descends && numbers.last() > Some(&1))).then_some((why, "Put it back"))
+        };
+        let doubt = misplaced.or_else(gap);
+        Self { logs, doubt }
+    }
+}
+
+/// Whether `log` starts with all that `other` has.
+pub(super) fn is_copy_of(other: &Rotated, log: &Path) -> Result<bool, Error> {
+    let whole = Witness::at(&other.path, u64::MAX)?;
+    Ok(whole.len > 0 && whole.change_in(log)?.is_none())
+}

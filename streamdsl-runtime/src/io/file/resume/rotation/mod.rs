@@ -1,0 +1,161 @@
+//! Goes on with a followed log that may have been rotated since the checkpoint.
+//!
+//! The old log is sought beside the new one. Its rest is read first, then any logs that were rotated
+//! after it, and then the one that is followed. Where it is in doubt which those are, the user decides.
+
+mod chain;
+mod names;
+
+use std::fs::Metadata;
+use std::path::Path;
+
+use self::chain::{Chain, is_copy_of};
+use self::names::Rotated;
+use super::{Present, Remainder};
+use crate::checkpoint::{Terms, Witness};
+use crate::error::Error;
+use crate::io::file::known::{Known, inode, modified};
+
+/// `done` are the logs that have been read whole.
+pub(super) fn remainder(
+    log: &Path,
+    done: Vec<Known>,
+    present: Present,
+    terms: &Terms<'_>,
+) -> Result<Remainder, Error> {
+    let failed = |cause| Error::io(format_args!("cannot open {}", log.display()), cause);
+    let metadata = log.metadata().map_err(|cause| {
+        failed(cause).and("If it has been rotated, start the job once the new log is there")
+    })?;
+    let rotated = Rotated::beside(log, &metadata).map_err(failed)?;
+    let done = match done.into_iter().next_back() {
+        Some(last) => check_no_late_lines(last, &rotated, log, terms)?,
+        None => Vec::new(),
+    };
+    let search = Search { log, metadata: &metadata, rotated: &rotated, present: &present, terms };
+    let mut paths = Vec::new();
+    let present = match search.find()? {
+        Whereabouts::InPlace => Some(present),
+        Whereabouts::Gone => None,
+        Whereabouts::Rotated(old) => {
+            let chain = Chain::after(old, present.file.modified, &rotated, log)?;
+            paths.extend([old].into_iter().chain(chain.logs).map(|own| own.path.clone()));
+            if let Some((why, undo)) = chain.doubt {
+                terms.allow(why, undo, &format!("read {paths:?}, and then the log"))?;
+            }
+            if present.file.inode != inode(&old.metadata) {
+                terms.forgo_input(format!(
+                    "{} was copied to {}; lines that it got after that, and before it was truncated, cannot be read again",
+                    log.display(),
+                    old.path.display()
+                ));
+            }
+            Some(present)
+        }
+    };
+    paths.push(log.into());
+    Ok(Remainder { done, present, paths })
+}
+
+/// Of the log that a checkpoint was reading.
+enum Whereabouts<'r> {
+    InPlace,
+    Rotated(&'r Rotated),
+    /// The user has accepted its loss.
+    Gone,
+}
+
+struct Search<'s> {
+    log: &'s Path,
+    metadata: &'s Metadata,
+    rotated: &'s [Rotated],
+    present: &'s Present,
+    terms: &'s Terms<'s>,
+}
+
+impl<'s> Search<'s> {
+    fn find(&self) -> Result<Whereabouts<'s>, Error> {
+        let Known { witness, inode: own_inode, modified: written, .. } = self.present.file;
+        let witness = witness.expect("the present file always has one");
+        let (name, change) = (self.log.display(), witness.change_in(self.log)?);
+        let mut matches = Vec::new();
+        for other in self
+            .rotated
+            .iter()
+            .filter(|other| !other.is_packed && modified(&other.metadata) >= written)
+        {
+            matches.extend(witness.change_in(&other.path)?.is_none().then_some(other));
+        }
+        if let Some(renamed) = matches
+            .iter()
+            .find(|other| own_inode.is_some() && inode(&other.metadata) == own_inode)
+        {
+            return Ok(Whereabouts::Rotated(renamed));
+        }
+
+        // Every log starts with nothing, or with the same header. Only its records tell it from the next.
+        let header_line = self.present.header.as_ref().map_or(0, |(line, _)| *line);
+        let has_records = self.present.lines > header_line || witness.len >= Witness::SAMPLE;
+        let longest = matches.iter().max_by_key(|other| other.metadata.len());
+        if let Some(copy) =
+            longest.filter(|_| change.is_some() && (has_records || matches.len() == 1))
+        {
+            return Ok(Whereabouts::Rotated(copy));
+        }
+        // What starts as the old log did, and was written since, is it or a later one.
+        matches.retain(|other| {
+            other.metadata.len() > self.present.offset && modified(&other.metadata) > written
+        });
+        matches.sort_by_key(|other| modified(&other.metadata));
+        for other in matches {
+            if !is_copy_of(other, self.log)? && (other.extends_name || other.number().is_none()) {
+                let why = format!("{name} may have been rotated to {}", other.path.display());
+                self.terms
+                    .allow(why, "If it has not, move that away", "go on in that file")?;
+                return Ok(Whereabouts::Rotated(other));
+            }
+        }
+
+        let is_same_inode = own_inode.is_none_or(|own| Some(own) == inode(self.metadata));
+        let packed = self.rotated.iter().find(|other| {
+            other.is_packed && other.extends_name && modified(&other.metadata) > written
+        });
+        let why = match (change, packed) {
+            (Some(change), _) => change,
+            (None, _) if has_records => return Ok(Whereabouts::InPlace),
+            (None, Some(packed)) => {
+                format!("{name} may have been rotated to {}", packed.path.display())
+            }
+            (None, None) if is_same_inode => return Ok(Whereabouts::InPlace),
+            (None, None) => format!("{name} has been replaced"),
+        };
+        self.terms.allow(
+            why,
+            "If it was rotated, put the old log and all later ones beside it, under the names that rotation gave them and with the old one uncompressed",
+            "give up the rest of the old log, and read the new one from its beginning",
+        )?;
+        Ok(Whereabouts::Gone)
+    }
+}
+
+/// A writer can add to the old log after another has begun the new one. Gives what to remember of it.
+fn check_no_late_lines(
+    last: Known,
+    rotated: &[Rotated],
+    log: &Path,
+    terms: &Terms<'_>,
+) -> Result<Vec<Known>, Error> {
+    let is_it = |other: &&Rotated| {
+        !other.is_packed && last.inode.is_some() && inode(&other.metadata) == last.inode
+    };
+    let Some((old, read)) = rotated.iter().find(is_it).zip(last.witness) else {
+        return Ok(Vec::new());
+    };
+    if old.metadata.len() <= read.len || read.change_in(&old.path)?.is_some() {
+        return Ok(vec![last]);
+    }
+    let undo =
+        format!("Move what follows its first {} bytes to the end of {}", read.len, log.display());
+    terms.allow(super::grown(&old.path), &undo, super::PASS_OVER)?;
+    Ok(vec![Known::at(&old.path, u64::MAX)?])
+}

@@ -101,7 +101,8 @@ pub(crate) trait Cells {
 pub(crate) fn walk(row: &impl Serialize, cells: &mut impl Cells) -> Result<(), Error> {
     let refused =
         |Refusal(why)| Error::new(ErrorKind::Record, format!("cannot write a row: {why}"));
-    row.serialize(&mut Walker { cells, in_key: false, in_time: false })
+    Walker { cells, in_key: false, in_time: false }
+        .item(row)
         .map_err(refused)
 }
 
@@ -140,6 +141,16 @@ impl<C: Cells> Walker<'_, C> {
             self.cells.cell(cell)
         }
         Ok(())
+    }
+
+    /// A `()` takes no cell, so that the key of `window_all` leaves no gap in a row. Only its type
+    /// tells it from a JSON `null`, which serde also calls a unit. The compiler settles the test.
+    #[inline(always)]
+    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        match std::any::type_name::<T>() {
+            "()" | "&()" | "&&()" => Ok(()),
+            _ => value.serialize(self),
+        }
     }
 
     /// A variant's name is the first cell of its group.
@@ -222,9 +233,8 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         value.serialize(self)
     }
 
-    /// Takes no cell, so that the key of `window_all` leaves no gap in a row.
     fn serialize_unit(self) -> Done {
-        Ok(())
+        self.put(Cell::Null)
     }
 
     fn serialize_unit_struct(self, name: &'static str) -> Done {
@@ -243,7 +253,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         value: &T,
     ) -> Done {
         self.in_time = name == Timestamp::NEWTYPE && !self.in_key;
-        value.serialize(self)
+        self.item(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -253,7 +263,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         variant: &'static str,
         value: &T,
     ) -> Done {
-        value.serialize(self.open(Group::Fields, Some(variant))?)?;
+        self.open(Group::Fields, Some(variant))?.item(value)?;
         ser::SerializeTuple::end(self)
     }
 
@@ -326,7 +336,7 @@ macro_rules! groups {
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
                 $(self.cells.name($name);)?
-                value.serialize(&mut **self)
+                self.item(value)
             }
 
             $($($more)*)?

@@ -238,3 +238,48 @@ fn tsv_is_written_as_it_is_read() {
     assert_eq!(written(&rows, |path| tsv(path).quoting(true)), "1\t\"\"\"Heroes\"\"\"\n");
     assert_eq!(written(&[("=1", "a,b")], |path| tsv(path).guard_formulas()), "'=1\ta,b\n");
 }
+
+#[test]
+fn a_null_takes_a_cell() {
+    let lists = [json!([null, 2, 3]), json!([1, null, 3]), json!([1, 2, null]), json!([1, {}, 3])];
+    let lines = ",2,3\n1,,3\n1,2,\n1,,3\n";
+    assert_eq!(written(&lists, |path| csv(path)), lines);
+    assert_eq!(written(&lists, named(&["a", "b", "c"])), format!("a,b,c\n{lines}"));
+    assert_eq!(written(&lists[3..], named(&["a", "b", "c"])), "a,b,c\n1,,3\n");
+
+    let maps = [json!({"a": null, "b": 1}), json!({"a": 5, "b": null})];
+    assert_eq!(written(&maps, |path| csv(path).header()), "a,b\n,1\n5,\n");
+    assert_eq!(written(&maps, named(&["x", "y"])), "x,y\n,1\n5,\n");
+    let nested = [json!({"a": {"x": 1, "y": 2}, "b": 3}), json!({"a": null, "b": 4})];
+    assert_eq!(written(&nested, |path| csv(path).header()), "x,y,b\n1,2,3\n,,4\n");
+    assert_eq!(written(&[((), Value::Null, &(), Some(()), 1)], |path| csv(path)), ",,1\n");
+}
+
+#[test]
+fn a_nested_field_goes_by_its_path() {
+    let rows = [json!({"a": {"x": 1}, "b": {"x": 2}})];
+    for names in [&["b.x", "a.x"], &["B_x", "A_x"], &["x", "a.x"], &["b", "a"]] {
+        assert_eq!(written(&rows, named(names)), format!("{}\n2,1\n", names.join(",")));
+    }
+    let rows = [json!({"a": null}), json!({"b": {"x": 2}}), json!({"a": {"x": 1, "y": 3}})];
+    assert_eq!(written(&rows, named(&["b.x", "a.y", "a.x"])), "b.x,a.y,a.x\n\"\",,\n2,,\n,3,1\n");
+
+    #[derive(Clone, Serialize)]
+    struct Trip {
+        from: Option<(u8,)>,
+        to: Option<BTreeMap<char, u8>>,
+    }
+    let trip = Trip { from: Some((1,)), to: Some(BTreeMap::from([('x', 2)])) };
+    let rows = [Trip { from: None, to: None }, trip.clone()];
+    assert_eq!(written(&rows, named(&["to.x", "from"])), "to.x,from\n\"\",\n2,1\n");
+    assert_eq!(written(&[(7, trip)], named(&["key", "to.x", "from"])), "key,to.x,from\n7,2,1\n");
+}
+
+#[test]
+fn a_map_is_not_told_to_relabel_its_keys() {
+    let (folder, rows) = (Folder::new(), [json!({"a": 1, "b": 2})]);
+    let error = write(&rows, named(&["a", "x"])(&folder.path("out")), SETTINGS[0]).unwrap_err();
+    assert!(!error.to_string().contains("row's order"), "{error}");
+    says(error, &["\"b\" has no column", "under their own names"]);
+    assert_eq!(written(&rows, named(&["a", "x", "b"])), "a,x,b\n1,,2\n");
+}

@@ -23,6 +23,7 @@ mod message;
 mod notes;
 mod number;
 mod offer;
+mod own_names;
 mod parsed;
 mod placement;
 mod probe;
@@ -138,7 +139,8 @@ impl<T> Csv<T> {
 
     /// Names the columns.
     ///
-    /// A sink writes these names as its header. A field's own name gets that field, in any order.
+    /// A sink writes these names as its header. A field's own name gets that field, in any order,
+    /// and so does a nested field's path, such as `from.lat`.
     /// Any other name relabels the field in its place. A name may also be that of a field which only
     /// some rows have, as in a map or an enum. Every field must get a column.
     ///

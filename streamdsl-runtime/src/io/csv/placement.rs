@@ -5,10 +5,10 @@
 
 use super::Dialect;
 use super::line::{end_blank_row, split_cells};
-use super::shape::{Field, Shape, is_within};
+use super::own_names::{own_column, own_fields};
+use super::shape::{Field, Shape, is_within, show};
 use crate::cells::KeyOrder;
 use crate::error::excerpt;
-use crate::io::names::are_alike;
 
 /// The columns of a file.
 pub(super) struct FileColumns {
@@ -61,14 +61,14 @@ impl FileColumns {
         let counts_fit = list.map_or(names.len() == fields.len(), |(_, at)| names.len() >= at);
         // With names to spare, only the places before the first field of varying width are certain.
         let leading = leading_unnamed(fields, &is_empty, has_own);
+        let may_relabel = |field: &Field| match field.in_map {
+            _ if field.name.is_none() => true,
+            Some(order) if has_own || order == KeyOrder::Arbitrary => false,
+            _ => relabel == Relabel::Allowed,
+        };
         for (place, field) in fields.iter().enumerate().take(names.len()) {
-            let may_relabel = match field.in_map {
-                _ if field.name.is_none() => true,
-                Some(order) if has_own || order == KeyOrder::Arbitrary => false,
-                _ => relabel == Relabel::Allowed,
-            };
             let is_certain = counts_fit || (place < leading && names.len() > fields.len());
-            if may_relabel && is_certain && !chosen.contains(&Some(place)) {
+            if may_relabel(field) && is_certain && !chosen.contains(&Some(place)) {
                 chosen[place].get_or_insert(place);
             }
         }
@@ -84,7 +84,19 @@ impl FileColumns {
         }
         let is_homeless = |&at: &usize| !chosen.contains(&Some(at)) && !is_empty(&fields[at]);
         if let Some(homeless) = (0..fields.len()).find(is_homeless) {
-            return Err(misfit(names, shape, &chosen, homeless, counts_fit));
+            let remedy = match &fields[homeless] {
+                field if may_relabel(field) => {
+                    "give the fields' own names in any order, or one name for each field in the \
+                     row's order"
+                }
+                Field { in_map: Some(_), .. } => {
+                    "these keys of a map go only under their own names, so name each of them in \
+                     `.columns([..])`, or rename or remove keys in a `map` before the sink"
+                }
+                _ => "the file has its header already, so write such rows to a new file",
+            };
+            let why = misfit(names, shape, &chosen, homeless, counts_fit);
+            return Err(format!("{why}; {remedy}"));
         }
         let path =
             |field: &Option<usize>| field.map_or(String::new(), |at| fields[at].path.clone());
@@ -117,7 +129,9 @@ impl FileColumns {
             let same_path = std::iter::once(place)
                 .chain(0..own_width)
                 .find(|&column| is_free(column) && self.paths[column] == field.path);
-            match same_path.or_else(|| self.named_after(field).filter(|&column| is_free(column))) {
+            match same_path
+                .or_else(|| self.named_after(field, shape).filter(|&column| is_free(column)))
+            {
                 Some(column) => columns[column] = Some(field),
                 None => unplaced.push(field),
             }
@@ -161,13 +175,8 @@ impl FileColumns {
     }
 
     /// The one column that has the name of this field, if no other field has it.
-    fn named_after(&self, field: &Field) -> Option<usize> {
-        let (names, name) = (self.names.as_ref()?, field.name.as_ref()?);
-        let only = |is_same: fn(&str, &str) -> bool| {
-            let mut found = (0..names.len()).filter(|&column| is_same(&names[column], name));
-            found.next().filter(|_| found.next().is_none())
-        };
-        let column = only(|a, b| a == b).or_else(|| only(are_alike))?;
+    fn named_after(&self, field: &Field, shape: &Shape) -> Option<usize> {
+        let column = own_column(self.names.as_ref()?, field, &shape.fields)?;
         let path = self.paths.get(column)?;
         (path.is_empty() || is_within(&field.path, path)).then_some(column)
     }
@@ -233,29 +242,6 @@ fn last_list(shape: &Shape) -> Option<(&str, usize)> {
     stretch.is_list.then_some((&stretch.path, start))
 }
 
-/// For each name, the field whose own name it is. Of several such fields, it is the one in its place.
-fn own_fields(names: &[String], fields: &[Field]) -> Vec<Option<usize>> {
-    let mut chosen = vec![None; names.len()];
-    let mut is_taken = vec![false; fields.len()];
-    for is_same in [|a: &str, b: &str| a == b, are_alike] {
-        for is_in_place in [true, false] {
-            for (column, name) in names.iter().enumerate() {
-                let mut places = if is_in_place { column..column + 1 } else { 0..fields.len() };
-                let is_own = |&at: &usize| {
-                    let own = fields.get(at).and_then(|field| field.name.as_ref());
-                    own.is_some_and(|own| is_same(own, name)) && !is_taken[at]
-                };
-                if chosen[column].is_none()
-                    && let Some(at) = places.find(is_own)
-                {
-                    (chosen[column], is_taken[at]) = (Some(at), true);
-                }
-            }
-        }
-    }
-    chosen
-}
-
 /// How many fields at the start of the row have no name, and the same place in every row. It is none
 /// unless the row has some use for further names.
 fn leading_unnamed(fields: &[Field], is_empty: impl Fn(&Field) -> bool, has_own: bool) -> usize {
@@ -284,14 +270,8 @@ fn misfit(
             excerpt(&names[homeless])
         ),
         _ if counts_fit => format!("{field} has no column"),
+        _ if shape.cells == 1 => format!("a row of 1 cell has no column for {field}"),
         _ => format!("a row of {} cells has no column for {field}", shape.cells),
     };
-    format!(
-        "cannot write the fields {own} as the columns {listed}: {why}; give the fields' own names \
-         in any order, or one name for each field in the row's order"
-    )
-}
-
-fn show(path: &str) -> &str {
-    path.strip_prefix("row.").unwrap_or(path)
+    format!("cannot write the fields {own} as the columns {listed}: {why}")
 }

@@ -65,6 +65,11 @@ impl Shape {
     }
 }
 
+/// A path as the user writes it.
+pub(super) fn show(path: &str) -> &str {
+    path.strip_prefix("row.").unwrap_or(path)
+}
+
 /// Whether the field at `path` is the one at `outer`, or is a part of it.
 pub(super) fn is_within(path: &str, outer: &str) -> bool {
     path == outer.trim_end_matches("[0]")
@@ -256,8 +261,11 @@ impl Cells for Builder {
         if open.order == Some(KeyOrder::Arbitrary) {
             self.sort(&open.entries);
         }
-        // An empty list still needs a column, for the rows in which it has items.
-        if group == Group::List && self.fields.len() == open.first_field {
+        // An empty list still needs a column, for the rows in which it has items. An empty map in a
+        // list needs one so that the items after it keep their places.
+        let is_in_list = open.place.within.as_ref().is_some_and(|stretch| stretch.is_list);
+        let needs_column = group == Group::List || (is_in_list && open.order.is_some());
+        if needs_column && self.fields.len() == open.first_field {
             self.push(open.place, None);
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
+
 use super::pattern::Pattern;
 use super::{Epoch, Timestamp};
 
@@ -20,7 +22,7 @@ pub(super) fn advice(number: &str) -> String {
     });
     let patterns = ["%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"].map(|pattern| {
         let is_date = number.starts_with(['1', '2']) && number[1..].starts_with(['9', '0']);
-        (is_date && Pattern::from(pattern).read(number).is_ok())
+        (is_date && Pattern::from(pattern).read(number, &TimeZone::UTC).is_ok())
             .then(|| format!("if its digits are a date, add `.time_format({pattern:?})`"))
     });
     let choices = Vec::from_iter(units.into_iter().chain(patterns).flatten());

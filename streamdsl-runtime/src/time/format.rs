@@ -113,17 +113,12 @@ impl TimeFormat {
         self.check_for_sink()
     }
 
-    /// Fails if the times would be in UTC, beside the name of another zone.
+    /// Fails if the times could be in one zone, beside the name of another.
     pub(crate) fn check_for_sink(&self) -> Result<(), String> {
-        if let (Spelling::Pattern(pattern), None) = (&self.spelling, &self.zone)
-            && let Some(name) = pattern.literal_abbreviation()
-        {
-            return Err(format!(
-                "{name} is only text in the time format {pattern:?}; give its offset, as in \
-                 `.time_zone(\"-05:00\")`"
-            ));
+        match &self.spelling {
+            Spelling::Pattern(pattern) => pattern.check_zone(self.zone.as_ref()),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub(crate) fn read(&self, text: &str) -> Result<Timestamp, String> {
@@ -140,7 +135,7 @@ impl TimeFormat {
         let text = text.trim_ascii();
         let reading = match &self.spelling {
             Spelling::Pattern(pattern) => pattern
-                .read(text)
+                .read(text, self.zone.as_ref().unwrap_or(&UTC))
                 .map_err(|why| format!("it does not fit the time format {pattern:?}: {why}"))?,
             Spelling::Epoch(unit) if is_number(text) => {
                 let time = unit.read_decimal(text);

@@ -9,9 +9,13 @@ const TIME: Timestamp = Timestamp::from_millis(1_715_008_029_250);
 
 /// The time in UTC, or the error. Times that state no zone are in Tokyo's, nine hours east.
 fn read(pattern: &str, text: &str) -> String {
+    read_in("Asia/Tokyo", pattern, text)
+}
+
+fn read_in(zone: &str, pattern: &str, text: &str) -> String {
     let (folder, mut times) = (Folder::new(), Vec::<Timestamp>::new());
     let input = jsonl(folder.file("in", format!("{text:?}")));
-    let input = input.time_format(pattern).time_zone("Asia/Tokyo");
+    let input = input.time_format(pattern).time_zone(zone);
     let outcome = USUAL.run(stream!({
         source(input).collect(&mut times);
     }));
@@ -136,6 +140,12 @@ fn a_mistake_is_refused_on_a_source_and_on_a_sink() {
         ("dd MMM yy h:mm a", "\"%d %b %y %-I:%M %p\""),
         ("%Y-%m-%d HH:mm", "\"%Y-%m-%d %H:%M\""),
         ("%F %T.SSS", "\"%F %T.%3f\""),
+        ("%F %T.%L", "milliseconds are `%3f`"),
+        ("%F %H:%M PM", "PM is only text"),
+        ("%F %H:%Mam", "am is only text"),
+        ("%F %H:%M p.m.", "p.m. is only text"),
+        ("%F 下午%H:%M", "下午 is only text"),
+        ("%F %T Europe/Berln", "unknown time zone"),
         ("2006-01-02", "must be a `%` directive"),
         ("", "must be a `%` directive"),
     ] {
@@ -168,5 +178,58 @@ fn a_pattern_that_can_read_nothing_is_refused_at_the_start_and_can_still_be_writ
             .unwrap_err();
         says(error, &["cannot be read", why]);
         assert_eq!(written(pattern, TIME), expected);
+    }
+}
+
+#[test]
+fn a_zone_in_the_literal_text_counts() {
+    for (pattern, clock) in [
+        ("%F %T Europe/Berlin", "17:07:09"),
+        ("%F %T[America/Port-au-Prince]", "11:07:09"),
+        ("Etc/GMT+8 %F %T", "07:07:09"),
+        ("%F %T EST5EDT", "11:07:09"),
+        ("%F %T Singapore", "23:07:09"),
+        ("%F %Tz", "15:07:09"),
+        ("UTC: %F %T", "15:07:09"),
+        ("%F %T utc, ok", "15:07:09"),
+        ("%F %T UTC +02:00,", "17:07:09"),
+        ("%F %T EST (UTC-5)", "10:07:09"),
+    ] {
+        let text = pattern.replace("%F", "2024-05-06").replace("%T", clock);
+        assert_eq!(read(pattern, &text), "2024-05-06T15:07:09Z", "{pattern}");
+        assert_eq!(written(pattern, TIME), text);
+    }
+    assert_eq!(read("%FT00:00:00Z", "2024-05-06T00:00:00Z"), "2024-05-06T00:00:00Z");
+    for pattern in
+        ["%F, il est %T", "%T am %d.%m.%Y", "%F %T worker-1", "%F %T in/out", "%F %T JST"]
+    {
+        let text = written(pattern, TIME);
+        assert!(text.contains("00:07:09"), "{text}");
+        assert_eq!(read(pattern, &text), "2024-05-06T15:07:09Z", "{pattern}");
+    }
+}
+
+#[test]
+fn an_abbreviation_needs_its_one_offset() {
+    let (pattern, text) = ("%F %T CET", "2024-10-27 02:30:00 CET");
+    says(read_in("Europe/Berlin", pattern, text), &["do not always", ".time_zone(\"+01\")"]);
+    assert_eq!(read_in("+01", pattern, text), "2024-10-27T01:30:00Z");
+    for pattern in ["%F %T est", "EST %F %T", "%F %T MSK", "%F %T PT"] {
+        says(read(pattern, ""), &["Asia/Tokyo do not always"]);
+        says(written(pattern, TIME), &["Asia/Tokyo do not always"]);
+    }
+    // China had summer time in that year, under another abbreviation.
+    let old = read_in("Asia/Shanghai", "%F %T CST", "1988-07-01 08:00:00 CST");
+    assert_eq!(old, "1988-07-01T00:00:00Z");
+
+    let folder = Folder::new();
+    let output = |pattern, zone| csv(folder.path("out")).time_format(pattern).time_zone(zone);
+    let error = write(&[TIME], output("%F %T EST", "America/New_York"), USUAL).unwrap_err();
+    says(error, &[".time_zone(\"-05\")", "`%Z`"]);
+    for (pattern, zone, expected) in
+        [("%T EST", "-05", "10:07:09 EST\n"), ("%T %Z", "America/New_York", "11:07:09 EDT\n")]
+    {
+        write(&[TIME], output(pattern, zone), USUAL).unwrap();
+        assert_eq!(crate::support::text(folder.path("out")), expected);
     }
 }

@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 
+use super::literal::LiteralZone;
 use super::translate::{from_letters, is_letter_code};
 use super::{Field, Item, Pattern};
 
@@ -25,8 +26,13 @@ impl Pattern {
         let written = self.write(jiff::Timestamp::UNIX_EPOCH, &TimeZone::UTC);
         let fault = written
             .err()
+            .map(|why| match self.text.contains("%L") {
+                true => "`%L` is no directive here; milliseconds are `%3f`".into(),
+                false => why,
+            })
             .or_else(|| self.other_notation())
-            .or_else(|| self.mistake());
+            .or_else(|| self.mistake())
+            .or_else(|| self.unusable_literal());
         fault.map_or(Ok(()), |why| Err(format!("{self:?} is not a time format: {why}")))
     }
 
@@ -36,17 +42,16 @@ impl Pattern {
         fault.map_or(Ok(()), |why| Err(format!("the time format {self:?} cannot be read: {why}")))
     }
 
-    /// Literal text such as the `EST` of `%F %T EST`. It names a zone, but does not say which.
-    pub(in crate::time) fn literal_abbreviation(&self) -> Option<&str> {
-        if self.literal_zone.is_some() || self.has_zone_directive() {
-            return None;
+    /// Literal text that says something of the time, and cannot be heeded.
+    fn unusable_literal(&self) -> Option<String> {
+        if let Some(LiteralZone::Named(Err(why))) = &self.literal_zone {
+            return Some(why.clone());
         }
-        let is_abbreviation = |word: &&str| {
-            (3..=4).contains(&word.len())
-                && word.bytes().all(|byte| byte.is_ascii_uppercase())
-                && word.ends_with('T')
-        };
-        self.literals_after_hour().flat_map(words).find(is_abbreviation)
+        let half = self.literal_half_of_day()?;
+        Some(format!(
+            "{half} is only text in it. Write the hour as `%I`, and `%p` for AM or PM; for any \
+             other spelling of those, make the field text"
+        ))
     }
 
     /// Java's `yyyy-MM-dd` and Go's `2006-01-02` are only literal text to `strftime`.

@@ -4,17 +4,19 @@
 //! of two `%m`s wins, `%s` drops a fraction, `%y` drops `%C`, and `%Y` reads `24` as the year 24.
 //! So `check` refuses the patterns that are mistakes, and `read` accounts for every directive.
 
+mod abbreviation;
 mod check;
+mod literal;
 mod read;
 mod translate;
 
 use std::fmt;
 
 use jiff::fmt::strtime::BrokenDownTime;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 
+use self::literal::LiteralZone;
 pub(super) use self::read::Reading;
-use super::zone::fixed_offset;
 
 /// A `strftime` format. It may be malformed, until [`check`](Self::check) has passed it.
 #[derive(Clone)]
@@ -22,7 +24,7 @@ pub(crate) struct Pattern {
     text: String,
     items: Vec<Item>,
     /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
-    literal_zone: Option<TimeZone>,
+    literal_zone: Option<LiteralZone>,
 }
 
 #[derive(Clone)]
@@ -76,7 +78,7 @@ impl From<&str> for Pattern {
     fn from(text: &str) -> Self {
         let mut pattern = Self { text: text.into(), items: Vec::new(), literal_zone: None };
         pattern.push_items(text);
-        pattern.literal_zone = pattern.find_literal_zone().map(TimeZone::fixed);
+        pattern.literal_zone = pattern.find_literal_zone();
         pattern
     }
 }
@@ -145,39 +147,14 @@ impl Pattern {
             .any(|field| self.has(field))
     }
 
-    /// The literal text after the hour, which is where a zone would be.
-    fn literals_after_hour(&self) -> impl Iterator<Item = &str> {
-        let is_hour = |item: &&Item| matches!(item, Item::Directive(d) if d.field == Field::Hour);
-        let after = self.items.iter().skip_while(move |item| !is_hour(item));
-        after.filter_map(|item| match item {
-            Item::Literal(text) => Some(text.as_str()),
-            Item::Directive(_) => None,
-        })
-    }
-
-    fn find_literal_zone(&self) -> Option<Offset> {
-        if self.has_zone_directive() {
-            return None;
-        }
-        // In `%H-%M-00`, the last two digits are seconds.
-        let has_colons = self.literals_after_hour().any(|text| text == ":");
-        let is_padding = |word: &&str| !has_colons && word.starts_with('-') && word.len() <= 3;
-        self.literals_after_hour()
-            .flat_map(|text| text.split([' ', '(', ')', '[', ']']))
-            // What is left of `%H:%M:00.000Z` is the `Z`.
-            .map(|word| word.trim_start_matches([':', '.', ',', '0', '_']))
-            .filter(|word| !is_padding(word))
-            .find_map(fixed_offset)
-    }
-
     /// Writes `instant` as the clocks of `zone` show it, unless the pattern states another zone.
     pub(super) fn write(
         &self,
         instant: jiff::Timestamp,
         zone: &TimeZone,
     ) -> Result<String, String> {
-        let zone = self.literal_zone.as_ref().unwrap_or(zone);
-        let mut parts = BrokenDownTime::from(&instant.to_zoned_datetime(zone.clone()));
+        let zone = self.stated_zone(zone).unwrap_or_else(|| zone.clone());
+        let mut parts = BrokenDownTime::from(&instant.to_zoned_datetime(zone));
         // jiff would round `%s` towards zero, and count the fraction up from the second before.
         if instant.subsec_nanosecond() < 0 && self.has(Field::UnixSeconds) {
             if self.has(Field::Fraction) {

@@ -29,7 +29,8 @@ struct Values {
 }
 
 impl Pattern {
-    pub(in crate::time) fn read(&self, text: &str) -> Result<Reading, String> {
+    /// `zone` is the source's, which gives an abbreviation in the pattern its offset.
+    pub(in crate::time) fn read(&self, text: &str, zone: &TimeZone) -> Result<Reading, String> {
         let values = self.scan(text)?;
         if let Some(instant) = values.instant()? {
             return Ok(Reading::Instant(instant));
@@ -44,7 +45,7 @@ impl Pattern {
             return Err("its offset is not that of its zone".into());
         }
         let stated = values.offset.map(TimeZone::fixed).or(values.zone);
-        Ok(Reading::Local(local, stated.or_else(|| self.literal_zone.clone())))
+        Ok(Reading::Local(local, stated.or_else(|| self.stated_zone(zone))))
     }
 
     fn scan(&self, text: &str) -> Result<Values, String> {

@@ -197,3 +197,26 @@ fn a_float_that_json_cannot_hold_stops_the_sink() {
     let mended = [f64::NAN, 1.5].map(|x| x.is_finite().then_some(x));
     assert_eq!(written(&mended, |path| jsonl(path)), "null\n1.5\n");
 }
+
+#[test]
+fn a_long_integer_keeps_its_digits_where_the_type_takes_text() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Mixed {
+        exact: u128,
+        float: f64,
+        #[serde(flatten)]
+        sale: Sale,
+        #[serde(flatten)]
+        rest: BTreeMap<String, Value>,
+    }
+
+    let long = "123456789012345678901234";
+    let line = format!(r#"["\"{long}",{long},-9223372036854775809,18446744073709551615,1e30]"#);
+    let expected = json!([format!("\"{long}"), long, "-9223372036854775809", u64::MAX, 1e30]);
+    assert_eq!(good::<Value>(&line), expected);
+
+    let line = format!(r#"{{"exact":{long},"float":{long},"id":{long},"amount":{long}}}"#);
+    let mixed = good::<Mixed>(&line);
+    assert_eq!((mixed.exact.to_string(), mixed.float), (long.into(), long.parse().unwrap()));
+    assert_eq!((mixed.sale.amount, &mixed.rest["id"]), (long.parse().ok(), &json!(long)));
+}

@@ -25,6 +25,8 @@ pub(super) struct Record<'de> {
     pub(super) has_ignored: Cell<bool>,
     /// Whether a number that is too large for an `f32` has just been read.
     pub(super) has_huge: Cell<bool>,
+    /// Whether a type that asked for any value got a float that may have been a long integer.
+    pub(super) may_have_rounded: Cell<bool>,
     /// A hash of the last variant's name, which may decide what fields an object has.
     pub(super) variant: Cell<u64>,
     /// The objects that serde has buffered, and how many of them have been opened.

@@ -3,10 +3,12 @@
 //! `serde_json` alone loses values in silence: a key that is spelled otherwise leaves an `Option`
 //! empty, the last of two equal keys wins, and a NaN is written as `null`. On the way in, `watch`
 //! follows the objects as they are read, `keys` checks each, and `buffered` checks those that serde
-//! reads before it knows their type. On the way out, `write` refuses what JSON cannot hold.
+//! reads before it knows their type. `long_integers` keeps digits that a float would drop. On the way
+//! out, `write` refuses what JSON cannot hold.
 
 mod buffered;
 mod keys;
+mod long_integers;
 mod watch;
 mod write;
 
@@ -33,6 +35,12 @@ pub(super) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Resul
         if record.has_buffered() {
             let checked = buffered::check::<T>(text, &record, std::mem::discriminant(&value));
             checked.map_err(|reason| Fault { column: None, reason })?;
+        }
+        if record.may_have_rounded.get() {
+            let exact = long_integers::as_text(text);
+            return Ok(exact
+                .map_err(|reason| Fault { column: None, reason })?
+                .unwrap_or(value));
         }
         Ok(value)
     })

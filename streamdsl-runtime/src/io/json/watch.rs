@@ -39,6 +39,8 @@ struct WatchedVisitor<'r, 'de, V, const ROLE: u8> {
     record: &'r Record<'de>,
     /// If a struct was asked for.
     fields: Option<&'static [&'static str]>,
+    /// Whether any value at all was asked for.
+    is_untyped: bool,
 }
 
 impl<'r, 'de, X, const ROLE: u8> Watched<'r, 'de, X, ROLE> {
@@ -53,7 +55,7 @@ impl<'r, 'de, X, const ROLE: u8> Watched<'r, 'de, X, ROLE> {
         inner: V,
         fields: Option<&'static [&'static str]>,
     ) -> WatchedVisitor<'r, 'de, V, ROLE> {
-        WatchedVisitor { inner, record: self.record, fields }
+        WatchedVisitor { inner, record: self.record, fields, is_untyped: false }
     }
 }
 
@@ -71,7 +73,7 @@ impl<'de, D: Deserializer<'de>, const ROLE: u8> Deserializer<'de> for Watched<'_
     type Error = D::Error;
 
     requests! {
-        deserialize_any() deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
@@ -79,6 +81,12 @@ impl<'de, D: Deserializer<'de>, const ROLE: u8> Deserializer<'de> for Watched<'_
         deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
         deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
         deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        let visitor = WatchedVisitor { is_untyped: true, ..self.visitor(visitor, None) };
+        self.inner.deserialize_any(visitor)
     }
 
     #[inline]
@@ -96,10 +104,12 @@ impl<'de, D: Deserializer<'de>, const ROLE: u8> Deserializer<'de> for Watched<'_
     fn deserialize_identifier<V: Visitor<'de>>(self, inner: V) -> Result<V::Value, D::Error> {
         let record = self.record;
         if ROLE == KEY {
-            let visitor = WatchedVisitor::<V, KEY> { inner, record, fields: None };
+            let visitor =
+                WatchedVisitor::<V, KEY> { inner, record, fields: None, is_untyped: false };
             self.inner.deserialize_identifier(visitor)
         } else {
-            let visitor = WatchedVisitor::<V, VARIANT> { inner, record, fields: None };
+            let visitor =
+                WatchedVisitor::<V, VARIANT> { inner, record, fields: None, is_untyped: false };
             self.inner.deserialize_identifier(visitor)
         }
     }
@@ -148,8 +158,9 @@ impl<'de, V: Visitor<'de>, const ROLE: u8> Visitor<'de> for WatchedVisitor<'_, '
     #[inline]
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<V::Value, E> {
         self.note(|| value.to_string().into());
-        if (value as f32).is_infinite() {
-            self.record.has_huge.set(true);
+        if value.abs() >= i64::MAX as f64 {
+            self.record.has_huge.update(|has| has || (value as f32).is_infinite());
+            self.record.may_have_rounded.update(|may| may || self.is_untyped);
         }
         self.inner.visit_f64(value)
     }

@@ -23,7 +23,6 @@ pub(crate) fn take_guesses() -> u64 {
 }
 
 /// Runs `work`, which reads the present record again, and forgets its guesses.
-#[cfg(feature = "json")]
 pub(crate) fn without_guesses<R>(work: impl FnOnce() -> R) -> R {
     let (before, outcome) = (PENDING.get(), work());
     PENDING.set(before);

@@ -18,9 +18,7 @@ pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
 pub(crate) use format::{Spelled, Spelling, TimeFormat, check_pattern};
 pub(crate) use grid::Grid;
-pub(crate) use guesses::take_guesses;
-#[cfg(feature = "json")]
-pub(crate) use guesses::without_guesses;
+pub(crate) use guesses::{take_guesses, without_guesses};
 #[doc(hidden)]
 pub use marker::Provides;
 pub(crate) use marker::{AnyTime, TimeNeed};

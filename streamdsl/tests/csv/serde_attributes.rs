@@ -293,3 +293,26 @@ fn given_names_do_not_swap_the_header_s() {
     let relabelled = rows(|| csv::<Point>(&file).header().columns(["lon", "lat"]));
     assert_eq!(relabelled, [Point { lat: 2, lon: 1 }]);
 }
+
+#[test]
+fn an_untagged_float_does_not_round_an_integer() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(untagged)]
+    enum OneOf<A, B> {
+        First(A),
+        Second(B),
+    }
+    use OneOf::{First, Second};
+
+    let text = "id,v\n1,9007199254740992\n2,9007199254740993\n";
+    let expected = [First(9007199254740992.0), Second("9007199254740993".to_owned())];
+    let direct = read::<(u8, OneOf<f64, String>)>(text);
+    assert_eq!(Vec::from_iter(direct.into_iter().map(|row| row.1)), expected);
+    let flattened = read::<Flat<BTreeMap<String, OneOf<f64, String>>>>(text);
+    assert_eq!([&flattened[0].inner["v"], &flattened[1].inner["v"]], expected.each_ref());
+    assert_eq!(read::<(u8, OneOf<i64, f64>)>(text)[1].1, First(9007199254740993));
+    assert_eq!(read::<(u8, Value)>(text)[1].1, 9007199254740993_u64);
+    let parts = ["line 3", "column 2", "all its digits"];
+    refuses::<(u8, OneOf<f64, bool>)>(text, &parts);
+    refuses::<(u8, OneOf<i64, f64>)>("id,v\n1,1\n2,123456789012345678901234\n", &parts);
+}

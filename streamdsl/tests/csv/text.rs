@@ -170,3 +170,57 @@ fn a_bad_first_record_is_not_taken_for_a_header() {
     assert!(error("id,value\n1,2\n").contains(".header()"));
     assert!(!error("1,n/a\n2,3\n").contains(".header()"));
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Point {
+    lat: u8,
+    lon: u8,
+}
+
+#[test]
+fn separators_after_a_last_number_are_ignored_but_a_value_there_is_not() {
+    let folder = Folder::new();
+    let good = "1,2,\n".repeat(40);
+    let named =
+        |last: &str| csv::<Point>(folder.file("in", format!("lon,lat\n{good}{last}"))).header();
+    assert_eq!(rows(|| named("1,2\n1,2,,\n")), vec![Point { lat: 2, lon: 1 }; 42]);
+    refused(|| named("1,2,3\n"), &["line 42", "expected 2 fields"]);
+    let unnamed = || csv::<Point>(folder.file("in", format!("{good}1,2,3\n")));
+    refused(unnamed, &["line 41", "expected 2 fields"]);
+}
+
+#[test]
+fn a_bad_time_on_the_first_line_is_not_taken_for_a_header() {
+    let folder = Folder::new();
+    for (time, is_header) in
+        [("2024-05-06 24:00:00", false), ("May 6 00:07 PM", false), ("t1", true)]
+    {
+        let (_, error) =
+            read(|| csv::<(String, Timestamp)>(folder.file("in", format!("a,{time}"))));
+        assert_eq!(error.unwrap().contains(".header()"), is_header, "{time}");
+    }
+}
+
+#[test]
+fn the_header_of_nested_structs_has_a_remedy() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Trip {
+        from: Point,
+        to: Point,
+    }
+
+    let trips = [Trip { from: Point { lat: 1, lon: 2 }, to: Point { lat: 3, lon: 4 } }];
+    let folder = Folder::new();
+    let file = folder.file("in", written(&trips, |path| csv(path).header()));
+    refused(|| csv::<Trip>(&file).header(), &["\"from\"", "is a struct", ".skip_lines(1)"]);
+    assert_eq!(rows(|| csv::<Trip>(&file).skip_lines(1)), trips);
+}
+
+#[cfg(feature = "encodings")]
+#[test]
+fn a_byte_order_mark_that_overrides_the_encoding_is_named() {
+    let folder = Folder::new();
+    let input = |bytes: &[u8]| csv::<Pair>(folder.file("in", bytes)).encoding("windows-1252");
+    refused(|| input(b"\xef\xbb\xbfa,caf\xe9\n"), &["not UTF-8", "byte order mark overrides"]);
+    assert_eq!(rows(|| input(b"a,caf\xe9\n")), [pair("a", "café")]);
+}

@@ -58,7 +58,8 @@ fn a_lone_carriage_return() {
 
 #[test]
 fn bytes_that_are_not_utf8() {
-    let hint = r#"name its encoding, as in `.encoding("windows-1252")`"#;
+    let hint = "name its encoding, as in `.encoding(\"windows-1252\")`. A byte order mark overrides \
+        that, so remove the file's if it has one";
     check(b"caf\xe9,1", 1, &format!(r#"the text after "caf" is not UTF-8; {hint}"#));
     check(b"abc,\xff", 2, &format!("the text is not UTF-8; {hint}"));
 }

@@ -14,7 +14,7 @@
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
-use super::notes::{Note, TRIAL_NUMBER, VARIANT, with_notes};
+use super::notes::{Note, TRIAL_NUMBER, VARIANT, expectations, with_notes};
 use super::offer::{Form, Offer, Trial};
 use super::record::{Named, Record};
 use super::row::Reason;
@@ -276,14 +276,6 @@ impl Study<'_> {
                 })
             })
     }
-}
-
-/// What was expected in place of this column's marker.
-fn expectations(notes: &[Note], of: usize) -> Vec<&str> {
-    Vec::from_iter(notes.iter().filter_map(|note| match note {
-        Note::RefusedMarker { column, expected } if *column == of => Some(expected.as_str()),
-        _ => None,
-    }))
 }
 
 /// The words of `name`, joined in each of the ways of `#[serde(rename_all)]`.

@@ -33,6 +33,8 @@ pub(super) const UNPARSED: u64 = i64::MAX as u64;
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) width: usize,
+    /// How many of those are spare fields at the end, which must be empty.
+    pub(super) blanks: usize,
     /// For each field of the row type, its column and its kind.
     pub(super) columns: Vec<usize>,
     pub(super) kinds: Vec<Kind>,

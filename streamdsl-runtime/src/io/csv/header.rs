@@ -133,6 +133,9 @@ impl Names {
         if self.is_in_doubt {
             let is_last_try = record.is_some();
             match probe::gaps::<T>(&self.places, record) {
+                Verdict::Lacks(field) if probe::is_struct::<T>(self.fields[field][0], dialect) => {
+                    return Err(self.no_column(self.fields[field], dialect, hints::FOR_NESTED));
+                }
                 Verdict::Lacks(field) => return Err(self.lacks(self.fields[field], dialect)),
                 Verdict::AllOptional => self.is_in_doubt = false,
                 Verdict::Unknown => self.is_in_doubt = !is_last_try,
@@ -159,6 +162,10 @@ impl Names {
             _ if self.unused().next().is_some() => hints::FOR_OTHER_COLUMN.into(),
             _ => hints::FOR_ABSENT_COLUMN.into(),
         };
+        self.no_column(names, dialect, &hint)
+    }
+
+    fn no_column(&self, names: &[&str], dialect: &Dialect, hint: &str) -> Error {
         let names = Vec::from_iter(names.iter().map(|name| excerpt(name))).join(" or ");
         let header = excerpt(&dialect.join(&self.written));
         self.fault(format!("the header has no column {names}: {header}{hint}"))

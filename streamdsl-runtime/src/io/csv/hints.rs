@@ -44,11 +44,17 @@ const FOR_DECIMAL_COMMA: &str = "; if the comma is a decimal mark, add `.decimal
 const FOR_THOUSANDS: &str = "; the comma may group thousands or mark decimals, so read the field \
     as text, and parse it in `try_map` as the file means it";
 
-/// For a bad first line. One with a number in it is likely a record, which this advice would drop.
+/// For a bad first line. One with a number, a date or a clock in it is likely a record, which this
+/// advice would drop.
 pub(super) fn for_first_line(fields: &[String]) -> Option<String> {
-    let is_number = |field: &String| field.parse().is_ok_and(f64::is_finite);
+    let is_clock = |b: &[u8]| b[0].is_ascii_digit() && b[1] == b':' && b[2].is_ascii_digit();
+    let is_value = |field: &String| {
+        field.parse().is_ok_and(f64::is_finite)
+            || field.starts_with(|c: char| c.is_ascii_digit())
+            || field.as_bytes().windows(3).any(is_clock)
+    };
     let hint = "; if this line is a header, add `.header()`, or if it is a title, `.skip_lines(n)`";
-    (!fields.iter().any(is_number)).then(|| hint.into())
+    (!fields.iter().any(is_value)).then(|| hint.into())
 }
 
 /// Why a line that is the same as the names of the columns is a bad record.
@@ -73,6 +79,9 @@ pub(super) const FOR_ABSENT_COLUMN: &str =
 
 pub(super) const FOR_OTHER_COLUMN: &str = "; if one of the other columns is meant, give the field \
     `#[serde(rename = \"..\")]`, and only if none is, `#[serde(default)]`";
+
+pub(super) const FOR_NESTED: &str = "; that field is a struct, so give it `#[serde(flatten)]`, or \
+    read by position, with `.skip_lines(1)` in place of `.header()`";
 
 pub(super) const FOR_HEADER: &str =
     "; if lines stand above the header, pass over them with `.skip_lines(n)`";

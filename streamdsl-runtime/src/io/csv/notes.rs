@@ -29,6 +29,8 @@ pub(super) enum Note {
     OtherRefusal,
     /// This column chose the variant of an enum.
     Tag(usize),
+    /// This column was offered as a number, and is an integer that a float would round.
+    LongInteger(usize),
     /// A trial's marker was offered, and was taken if the value goes to a buffer.
     OfferedMarker {
         was_taken: bool,
@@ -37,7 +39,7 @@ pub(super) enum Note {
 
 impl Note {
     pub(super) fn is_refusal(&self) -> bool {
-        !matches!(self, Self::Tag(_) | Self::OfferedMarker { .. })
+        !matches!(self, Self::Tag(_) | Self::LongInteger(_) | Self::OfferedMarker { .. })
     }
 
     pub(super) fn refusing(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -63,6 +65,14 @@ impl Note {
             None => Self::OtherRefusal,
         }
     }
+}
+
+/// What was expected in place of this column's marker. An untagged enum has an answer for each variant.
+pub(super) fn expectations(notes: &[Note], of: usize) -> Vec<&str> {
+    Vec::from_iter(notes.iter().filter_map(|note| match note {
+        Note::RefusedMarker { column, expected } if *column == of => Some(expected.as_str()),
+        _ => None,
+    }))
 }
 
 /// What derived code expects of an enum's tag.

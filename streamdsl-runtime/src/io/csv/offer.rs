@@ -87,6 +87,9 @@ impl Offer {
                 if let Some(number) = Number::parse(text, dialect)
                     && (self.form == Form::AnyNumber || number.prints_as(text)) =>
             {
+                if is_rounded_by_float(text) {
+                    note(Note::LongInteger(column));
+                }
                 match number {
                     Number::Signed(value) => visitor.visit_i64(value),
                     Number::Unsigned(value) => visitor.visit_u64(value),
@@ -102,6 +105,14 @@ impl Offer {
         self.form == Form::Untyped
             && Number::parse(text, dialect).is_some_and(|number| !number.prints_as(text))
     }
+}
+
+/// Whether `text` is an integer that no `f64` equals.
+fn is_rounded_by_float(text: &str) -> bool {
+    let digits = text.trim_start_matches(['+', '-', '0']);
+    digits.len() > f64::DIGITS as usize
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
+        && digits.parse().is_ok_and(|float: f64| format!("{float:.0}") != digits)
 }
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 
 use super::Dialect;
-use super::notes::{Note, with_notes};
+use super::notes::{Note, expectations, with_notes};
 use super::offer::Trial;
 use super::record::{Named, Record};
 use super::row::{Fields, Reason, Refusal};
@@ -35,15 +35,32 @@ pub(super) enum MapKind {
 
 /// How `T` reads the value of this key, if it reads a map that can have the key.
 pub(super) fn map_kind<T: DeserializeOwned>(key: &str, dialect: &Dialect) -> Option<MapKind> {
-    let (_, notes) = Record::made_of([""], dialect, |record| {
-        let (mut kinds, trials) = (Vec::new(), &[(key, Trial::Marker)]);
+    try_key::<T>(key, Trial::Marker, dialect)
+        .iter()
+        .find_map(|note| match note {
+            Note::OfferedMarker { was_taken: true } => Some(MapKind::Buffered),
+            Note::OfferedMarker { was_taken: false } => Some(MapKind::Plain),
+            _ => None,
+        })
+}
+
+/// Whether this field of `T` is a struct, or an `Option` of one.
+pub(super) fn is_struct<T: DeserializeOwned>(field: &str, dialect: &Dialect) -> bool {
+    [Trial::Marker, Trial::MarkerInSome(1)].into_iter().any(|trial| {
+        let notes = try_key::<T>(field, trial, dialect);
+        expectations(&notes, Trial::COLUMN)
+            .iter()
+            .any(|what| what.starts_with("struct "))
+    })
+}
+
+/// What `T` says to a record with just this entry.
+fn try_key<T: DeserializeOwned>(key: &str, trial: Trial<'_>, dialect: &Dialect) -> Vec<Note> {
+    Record::made_of([""], dialect, |record| {
+        let (mut kinds, trials) = (Vec::new(), &[(key, trial)]);
         let mut fields = record.fields(&mut kinds);
-        with_notes(|| T::deserialize(Named { fields: &mut fields, columns: &[], trials }).is_ok())
-    });
-    notes.iter().find_map(|note| match note {
-        Note::OfferedMarker { was_taken: true } => Some(MapKind::Buffered),
-        Note::OfferedMarker { was_taken: false } => Some(MapKind::Plain),
-        _ => None,
+        let named = Named { fields: &mut fields, columns: &[], trials };
+        with_notes(|| T::deserialize(named).is_ok()).1
     })
 }
 

@@ -6,10 +6,12 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
 use super::Dialect;
 use super::columns::Kind;
 use super::header::Names;
-use super::notes::{Note, with_notes};
+use super::notes::{Note, expectations, with_notes};
 use super::offer::{Form, Offer, Trial};
 use super::row::{Fields, Reason, Refusal};
-use crate::time::Timestamp;
+use crate::time::{Timestamp, without_guesses};
+
+const EXACT_NUMBER: &str = "a number that the enum's float can hold with all its digits";
 
 #[derive(Clone, Copy)]
 pub(super) struct Record<'c> {
@@ -88,16 +90,31 @@ impl<'c> Record<'c> {
         kinds: &mut Vec<Kind>,
     ) -> (Reading<T>, bool) {
         let mut fields = self.fields(kinds);
-        (fields.offers, fields.header) = (offers, columns.unwrap_or_default());
-        let (outcome, notes) = with_notes(|| {
-            self.dialect.times.lend_for_record(|| match columns {
-                Some(columns) => {
-                    T::deserialize(Named { fields: &mut fields, columns, trials: &[] })
-                }
-                None => T::deserialize(&mut fields),
-            })
+        let (mut notes, mut rounded) = (Vec::new(), None);
+        let outcome = self.dialect.times.lend_for_record(|| {
+            let outcome;
+            (outcome, notes) = with_notes(|| deserialize::<T>(&mut fields, columns, offers));
+            let row = outcome?;
+            rounded = notes.iter().find_map(|note| match *note {
+                Note::LongInteger(at) if self.makes_float::<T>(at, columns, offers) => Some(at),
+                _ => None,
+            });
+            match rounded {
+                None => Ok(row),
+                Some(_) => Err(Refusal::from(Reason::Expected(EXACT_NUMBER.into()))),
+            }
         });
         let (taken, has_refused) = (fields.kinds.len(), notes.iter().any(Note::is_refusal));
+        if let Some(column) = rounded {
+            let as_text = self
+                .read_with(columns, &with_form(offers, column, Form::Text), kinds)
+                .0;
+            if let Err(Reason::Field(_)) = as_text {
+                kinds.resize(column + 1, Kind::Text);
+                return (Err(Reason::Expected(EXACT_NUMBER.into())), has_refused);
+            }
+            return (as_text, has_refused);
+        }
         let reason = match outcome {
             Ok(row) if fields.take_trailing_blanks() => return (Ok((row, taken)), has_refused),
             Ok(_) => return (Err(Reason::TooManyFields), has_refused),
@@ -113,9 +130,7 @@ impl<'c> Record<'c> {
                 .unwrap_or_default()
                 .withholds_number(text, self.dialect)
             {
-                let mut offers = offers.to_vec();
-                offers.resize(offers.len().max(column + 1), Offer::default());
-                offers[column].form = Form::AnyNumber;
+                let offers = with_form(offers, column, Form::AnyNumber);
                 return (self.read_with(columns, &offers, kinds).0, true);
             }
         }
@@ -127,6 +142,26 @@ impl<'c> Record<'c> {
         (Err(reason), has_refused)
     }
 
+    /// Whether the integer in this column goes to an untagged enum, and there to a float.
+    #[cold]
+    fn makes_float<T: DeserializeOwned>(
+        self,
+        column: usize,
+        columns: Option<&[String]>,
+        offers: &[Offer],
+    ) -> bool {
+        let (offers, mut kinds) = (with_form(offers, column, Form::Marker), Vec::new());
+        let read = || deserialize::<T>(&mut self.fields(&mut kinds), columns, &offers).is_ok();
+        let (_, notes) = without_guesses(|| with_notes(read));
+        let (variants, text) = (expectations(&notes, column), self.field(column).unwrap_or(""));
+        let takes_it = |variant: &&&str| match **variant {
+            "i64" | "isize" => text.parse::<i64>().is_ok(),
+            "u64" | "usize" => text.parse::<u64>().is_ok(),
+            other => matches!(other, "f32" | "f64"),
+        };
+        variants.len() > 1 && matches!(variants.iter().find(takes_it), Some(&("f32" | "f64")))
+    }
+
     /// The last field whose text the row type refused. A buffer only borrows the text, so its address
     /// shows which that was.
     fn last_refused(self, notes: &[Note]) -> Option<(usize, &'c str)> {
@@ -135,6 +170,25 @@ impl<'c> Record<'c> {
             .enumerate()
             .find(|(_, text)| *last == Note::RefusedText(text.as_ptr().addr()))
     }
+}
+
+fn deserialize<'de, T: DeserializeOwned>(
+    fields: &mut Fields<'de>,
+    columns: Option<&'de [String]>,
+    offers: &'de [Offer],
+) -> Result<T, Refusal> {
+    (fields.offers, fields.header) = (offers, columns.unwrap_or_default());
+    match columns {
+        Some(columns) => T::deserialize(Named { fields, columns, trials: &[] }),
+        None => T::deserialize(fields),
+    }
+}
+
+fn with_form(offers: &[Offer], column: usize, form: Form) -> Vec<Offer> {
+    let mut offers = offers.to_vec();
+    offers.resize(offers.len().max(column + 1), Offer::default());
+    offers[column].form = form;
+    offers
 }
 
 /// The fields of the first record.
@@ -219,7 +273,7 @@ impl<'de> de::MapAccess<'de> for Named<'_, 'de> {
         };
         match name {
             Some(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
-            None if self.fields.is_done => Ok(None),
+            None if self.fields.take_trailing_blanks() => Ok(None),
             None => Err(Reason::TooManyFields.into()),
         }
     }

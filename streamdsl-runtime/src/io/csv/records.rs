@@ -116,7 +116,7 @@ impl Records<'_> {
             return false;
         }
         if layout.width > 0 && !std::mem::replace(&mut run.is_checked, true) {
-            run.is_regular = self.is_regular(run.at, run.index, layout.width);
+            run.is_regular = self.is_regular(run.at, run.index, layout);
         }
         run.len = if run.is_regular { RUN.min(self.count - run.index) } else { 1 };
         if run.is_regular {
@@ -134,13 +134,15 @@ impl Records<'_> {
         true
     }
 
-    /// Whether each record from `index` on, whose fields start at `at`, has `width` of them.
-    fn is_regular(&self, at: usize, index: usize, width: usize) -> bool {
-        let ends = &self.ends[at..];
+    /// Whether each record from `index` on, whose fields start at `at`, has the layout's fields.
+    fn is_regular(&self, at: usize, index: usize, layout: &Layout) -> bool {
+        let (ends, &Layout { width, blanks, .. }) = (&self.ends[at..], layout);
+        let records = || ends[1..].chunks_exact(width);
+        let ends_in_blanks =
+            |record: &[u32]| (record[width - 1] - record[width - 1 - blanks]) as usize == blanks;
         ends.len() - 1 == (self.count - index) * width
-            && ends[1..]
-                .chunks_exact(width)
-                .all(|record| self.text.as_bytes()[record[width - 1] as usize] == b'\n')
+            && records().all(|record| self.text.as_bytes()[record[width - 1] as usize] == b'\n')
+            && (blanks == 0 || records().all(ends_in_blanks))
     }
 
     /// Decodes one record of the run, and leaves a kind for each of its fields in `kinds`. If it is
@@ -249,19 +251,18 @@ impl Records<'_> {
 /// Takes in how a good record was read, of whose fields the row type has `taken` so many.
 fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names>) {
     if layout.width == 0 {
-        let columns: Vec<_> = match names.map(|names| &names.order) {
-            None | Some(Order::ByPosition) => (0..taken).collect(),
-            Some(Order::Fields(columns))
-                if names.is_some_and(|n| n.columns.len() == kinds.len()) =>
-            {
-                columns.clone()
+        let (columns, used): (Vec<_>, _) = match names.map(|names| (&names.order, &names.columns)) {
+            None | Some((Order::ByPosition, _)) => ((0..taken).collect(), taken),
+            Some((Order::Fields(columns), all)) if all.len() <= kinds.len() => {
+                (columns.clone(), all.len())
             }
             Some(_) => return,
         };
         if columns.len() > MOST_FIELDS {
             return;
         }
-        *layout = Layout { width: kinds.len(), kinds: vec![Kind::Unknown; columns.len()], columns };
+        let (width, blanks) = (kinds.len(), kinds.len() - used);
+        *layout = Layout { width, blanks, kinds: vec![Kind::Unknown; columns.len()], columns };
     }
     for (kind, &column) in layout.kinds.iter_mut().zip(&layout.columns) {
         if *kind == Kind::Unknown {

@@ -42,7 +42,7 @@ fn branches_of_one_source_meet_in_the_same_order_on_any_threads() {
                     .apply(|_, _, rows| rows.to_vec())
                     .collect(&mut windows);
             });
-            let late = run(job, seed).late;
+            let late = run(job.drop_late(), seed).late;
             (met, windows, late)
         };
         let expected = rows(0);

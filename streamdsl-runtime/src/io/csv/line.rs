@@ -81,9 +81,9 @@ impl<'o> Line<'o> {
     /// Adds an event, and the place in the row where it came, to the signature.
     #[inline(always)]
     fn sign(&mut self, event: u64) {
-        const ODD: u128 = 0x9e37_79b9_7f4a_7c15;
-        let product = u128::from(self.signature ^ event ^ (self.cells as u64) << 40) * ODD;
-        self.signature = product as u64 ^ (product >> 64) as u64;
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mixed = self.signature ^ event ^ (self.cells as u64) << 40;
+        self.signature = mixed.wrapping_mul(ODD).rotate_left(29);
     }
 
     #[inline]

@@ -19,7 +19,8 @@ fn tumbling_counts(times: &[i64], size: Span, offset: Span) -> (Counts, Report) 
             .window(tumbling(size, offset = offset))
             .apply(|_, window, all| (bounds(window), all.len() as u64))
             .collect(&mut rows);
-    }));
+    })
+    .drop_late());
     (rows, report)
 }
 

@@ -113,7 +113,7 @@ fn wrong_unit((least, greatest): (Timestamp, Timestamp)) -> Option<String> {
             let mistake = if is_usual(time, 1) {
                 "seconds read as milliseconds: try `Timestamp::from_secs` or `Epoch::Seconds`"
             } else if is_usual(time, 1_000_000) {
-                "milliseconds read as seconds: try `Timestamp::from_millis` or `Epoch::Millis`"
+                "milliseconds read as seconds, or microseconds as milliseconds: try the smaller unit"
             } else if is_near_epoch(time) && is_usual(greatest, 1000) {
                 "a missing time, or one in another unit than the rest"
             } else {

@@ -79,6 +79,18 @@ fn a_stop_does_not_fail_for_late_records_and_the_end_does_each_time() {
 }
 
 #[test]
+fn the_next_days_input_is_not_read_into_windows_that_have_all_closed() {
+    let folder = Folder::new();
+    let job = lossy(&folder);
+    folder.finish(|gate| job(gate).drop_late()).unwrap();
+    folder.write("in", "1000\n");
+    let error = folder
+        .finish(|gate| job(gate).drop_late().drop_state("source-1"))
+        .unwrap_err();
+    assert_says(error, "The job has finished. To run it anew");
+}
+
+#[test]
 fn a_good_record_before_a_stop_counts_for_a_source_that_then_skips_all() {
     let folder = Folder::new();
     let input = folder.write("in", "000000000000001\nbad bad bad bad\n");

@@ -9,7 +9,7 @@ use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Leeway, Stored, Terms, refusal};
 use crate::error::Error;
 use crate::flow::{Flow, Setup, StageId};
-use crate::time::{Grid, Timestamp};
+use crate::time::Grid;
 
 pub(super) enum Fate {
     /// With the state in today's layout, and the changes that were accepted for it.
@@ -44,14 +44,17 @@ impl Restorer<'_, '_> {
                 .any(|named| Some(named) == name)
         };
         let named = (0..self.labels.len()).filter(|stage| !is_finished && is_named(stage));
-        let is_at_end = |state: &Stored| {
-            state.label.class == Class::Operator && state.watermark == Timestamp::MAX
-        };
+        let unheard = vec![Grid::Never; self.labels.len()];
+        let goes_by_time = self
+            .built
+            .stages
+            .iter()
+            .any(|stage| stage.grid(&unheard) != Grid::Never);
         Situation {
             is_initial: checkpoint.is_initial,
             awaits_repair: checkpoint.awaits_repair,
             is_finished,
-            has_time_ended: is_finished && checkpoint.states.iter().any(is_at_end),
+            has_time_ended: is_finished && goes_by_time,
             reloaded: named
                 .flat_map(|source| tables::built_from(self.built, source))
                 .flatten()

@@ -111,11 +111,11 @@ impl<'s> Peers<'s> {
 
     /// As `meet`, and gives what the other processes have lost. All then fail for it, or none does.
     pub(super) fn trade_losses(&self, own: &Report) -> Result<Report, Error> {
-        self.tell_all(&Message::Reply(Reply::Losses(own.into())));
+        self.tell_all(&Message::Reply(Reply::Losses(Box::new(own.into()))));
         let mut others = Report::default();
         for reply in self.hear_all().ok_or_else(Error::cancelled)? {
             let Reply::Losses(losses) = reply else { return Err(Error::cancelled()) };
-            others.absorb(losses.into());
+            others.absorb((*losses).into());
         }
         Ok(others)
     }

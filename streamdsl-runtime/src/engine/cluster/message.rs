@@ -70,7 +70,7 @@ pub(super) enum Reply {
     /// The leader has written that checkpoint.
     Commit,
     /// All that the sender has lost, once the job is over.
-    Losses(SavedLosses),
+    Losses(Box<SavedLosses>),
 }
 
 /// The length of a message, and then a section with it as the only value.

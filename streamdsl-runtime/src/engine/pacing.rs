@@ -57,7 +57,7 @@ impl Pacing {
     /// Fails if a source would wait for itself.
     pub(super) fn of(built: &Built<'_>) -> Result<Self, Error> {
         let mut inputs = vec![<[Feeders; 2]>::default(); built.stages.len()];
-        let (mut pacing, mut side_inputs) = (Self::default(), Vec::new());
+        let (mut pacing, mut side_inputs, mut shared) = (Self::default(), Vec::new(), Vec::new());
         for (id, stage) in built.stages.iter().enumerate() {
             let [left, right] = std::mem::take(&mut inputs[id]);
             let (outline, own) = match stage.role() {
@@ -70,11 +70,15 @@ impl Pacing {
                     if let Some(why) = pacing.impasse(meeting, &left, &right) {
                         return Err(Error::invalid(why).in_operator(outline.site()));
                     }
-                    side_inputs.extend(match meeting {
+                    let main_and_side = match meeting {
                         Meeting::Together | Meeting::InTurn => None,
-                        Meeting::WithSideInput(0) => Some(Wait::for_side_input(&right, &left)),
-                        _ => Some(Wait::for_side_input(&left, &right)),
-                    });
+                        Meeting::WithSideInput(0) => Some((&right, &left)),
+                        _ => Some((&left, &right)),
+                    };
+                    if let Some((main, side)) = main_and_side {
+                        side_inputs.push(Wait::for_side_input(main, side));
+                        shared.extend(Wait::of_shared_sources(main, side, meeting));
+                    }
                     (outline, left.meet(right, meeting))
                 }
                 Role::Merge | Role::Sink(_) => continue,
@@ -84,7 +88,7 @@ impl Pacing {
             }
         }
         // Of two sources that are each other's side input, only one can be read first.
-        for wait in side_inputs {
+        for wait in side_inputs.into_iter().chain(shared) {
             pacing.0.push(wait);
             if pacing.has_cycle() {
                 pacing.0.pop();
@@ -93,7 +97,7 @@ impl Pacing {
         Ok(pacing)
     }
 
-    /// A source that feeds both inputs never waits for either.
+    /// A source that feeds both inputs is not held here. See [`Wait::of_shared_sources`].
     fn add(&mut self, meeting: Meeting, ahead: &Arc<Ahead>, left: &Feeders, right: &Feeders) {
         let (only_left, only_right) = (&left.all - &right.all, &right.all - &left.all);
         let mut wait = |held, on, until| self.0.push(Wait { held, on, until });
@@ -173,6 +177,20 @@ impl Pacing {
 impl Wait {
     fn for_side_input(main: &Feeders, side: &Feeders) -> Self {
         Self { held: &main.all - &side.all, on: &side.loadable - &main.all, until: Until::Loaded }
+    }
+
+    /// A source that feeds both inputs waits for the side input's other sources. Each pair has a wait
+    /// of its own, since one of those may have to come after it, as in `shared.followed_by(other)`.
+    fn of_shared_sources(main: &Feeders, side: &Feeders, meeting: Meeting) -> Vec<Self> {
+        let mut awaited = side.loadable.clone();
+        if meeting == Meeting::Lookup {
+            awaited.extend(&side.first);
+        }
+        let wait = |held, on| Self { held: [held].into(), on: [on].into(), until: Until::Loaded };
+        let shared = main.all.intersection(&side.all);
+        shared
+            .flat_map(|&held| awaited.difference(&main.all).map(move |&on| wait(held, on)))
+            .collect()
     }
 
     fn is_firm(&self) -> bool {

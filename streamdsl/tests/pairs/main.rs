@@ -3,6 +3,7 @@
 mod duplicates;
 mod firings;
 mod shared_keys;
+mod shared_sources;
 mod side_inputs;
 mod support;
 mod time_to_live;

@@ -3,7 +3,7 @@
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Expr, Lit};
+use syn::{Expr, Lit, Pat};
 
 use super::ast::Call;
 use super::columns::{aggregate_columns, name_of, without_names};
@@ -22,8 +22,8 @@ fn table() -> Ident {
 }
 
 impl Notes {
-    fn add(&mut self, written: TokenStream, facts: &[(String, String)]) -> TokenStream {
-        let (table, at, checksum) = (table(), self.0.len(), checksum(written, None));
+    fn add(&mut self, checksum: u32, facts: &[(String, String)]) -> TokenStream {
+        let (table, at) = (table(), self.0.len());
         let facts = facts.iter().map(|(subject, fact)| quote!((#subject, #fact)));
         self.0.push(
             quote!(::streamdsl::builder::Note { checksum: #checksum, facts: &[#(#facts),*] }),
@@ -33,7 +33,7 @@ impl Notes {
 
     /// The statement that precedes a call of `source`.
     pub fn before_source(&mut self, pipeline: &Ident, arguments: &Group) -> TokenStream {
-        let note = self.add(arguments.stream(), &[]);
+        let note = self.add(checksum(arguments.stream(), None), &[]);
         quote!(#pipeline.__note_source(#note);)
     }
 
@@ -44,7 +44,8 @@ impl Notes {
         }
         // A second input has notes of its own.
         let (name, arguments) = (&call.name, call.arguments.iter().skip(call.other.iter().len()));
-        let note = self.add(quote!(#name #(#arguments)*), &facts(call));
+        let written = checksum(quote!(#name #(#arguments)*), row_parameter(call));
+        let note = self.add(written, &facts(call));
         let fallback = (call.receiver.kind == Kind::Unknown).then(|| {
             quote!(
                 #[allow(unused_imports)]
@@ -62,6 +63,15 @@ impl ToTokens for Notes {
         if !notes.is_empty() {
             tokens.extend(quote!(const #table: &[::streamdsl::builder::Note] = &[#(#notes),*];));
         }
+    }
+}
+
+/// The name that the closure of a `map` or a `filter` gives its row, which is free to change.
+fn row_parameter(call: &Call) -> Option<&Ident> {
+    let [Expr::Closure(closure)] = &call.arguments[..] else { return None };
+    match closure.inputs.first()? {
+        Pat::Ident(row) if call.name == "map" || call.name == "filter" => Some(&row.ident),
+        _ => None,
     }
 }
 

@@ -15,6 +15,7 @@ use crate::aggregate::Definition;
 use crate::checkpoint::{Facts, Noted, Origin, StateType, subject};
 use crate::data::Data;
 use crate::error::Site;
+use crate::flow::StageId;
 use crate::operator::{Description, NoSide};
 use crate::process::ProcessFunction;
 use crate::table::Mode;
@@ -42,6 +43,34 @@ struct Trail {
     /// Since the last stage that took them.
     facts: Facts,
     origin: Origin,
+    /// While the stream is an updating table.
+    table: Option<TableTrail>,
+}
+
+/// The way from a table's state to here. A later state holds the rows as they came this way, and
+/// they must be retracted as they were added.
+#[derive(Clone, Default)]
+struct TableTrail {
+    stage: StageId,
+    operators: Vec<&'static str>,
+    /// The checksums of those operators that were written in `stream!`.
+    code: Vec<String>,
+    /// The checksum of the call that is about to be made.
+    next_call: Option<u32>,
+}
+
+impl TableTrail {
+    /// Hands the trail to the stage that is reserved next, which has these facts.
+    fn end(self, facts: &mut Facts, graph: &mut Graph<'_>) {
+        graph.next_follows(self.stage);
+        let operators =
+            if self.operators.is_empty() { "direct".into() } else { self.operators.join(", ") };
+        facts.insert("way from the table".into(), operators);
+        if !self.code.is_empty() {
+            let code = format!("checksum {}", self.code.join(", "));
+            facts.insert("code since the table".into(), code);
+        }
+    }
 }
 
 impl<'a> Deref for SharedGraph<'a> {
@@ -57,6 +86,9 @@ impl SharedGraph<'_> {
     fn note(&self, note: &Note) {
         let trail = &mut *self.trail.borrow_mut();
         trail.origin = trail.origin.after_text(note.checksum);
+        if let Some(table) = &mut trail.table {
+            table.next_call = Some(note.checksum);
+        }
         let facts = note
             .facts
             .iter()
@@ -70,6 +102,22 @@ impl SharedGraph<'_> {
 
     pub(super) fn note_aggregate(&self, definition: Definition) {
         definition.add_to(&mut self.trail.borrow_mut().facts);
+    }
+
+    /// From here on the stream is the table that this stage keeps, or with `None`, plain records.
+    pub(super) fn note_table(&self, stage: Option<StageId>) {
+        self.trail.borrow_mut().table =
+            stage.map(|stage| TableTrail { stage, ..TableTrail::default() });
+    }
+
+    /// A stateless operator that changes which rows the table has.
+    pub(super) fn note_table_operator(&self, name: &'static str) {
+        if let Some(table) = &mut self.trail.borrow_mut().table {
+            table.operators.push(name);
+            table
+                .code
+                .extend(table.next_call.take().map(|checksum| format!("{checksum:08x}")));
+        }
     }
 
     /// Gives the handle for the stream of a source `S`.
@@ -97,9 +145,11 @@ impl SharedGraph<'_> {
             "distinct_by" => drop(facts.insert("limit".into(), description.function)),
             _ => {}
         }
-        self.graph
-            .borrow_mut()
-            .note_next(Noted { facts, origins: vec![trail.origin] });
+        let graph = &mut *self.graph.borrow_mut();
+        if let Some(table) = trail.table.take() {
+            table.end(&mut facts, graph);
+        }
+        graph.note_next(Noted { facts, origins: vec![trail.origin] });
     }
 
     /// This stream goes on as the two together, with the facts of both.
@@ -118,9 +168,13 @@ impl SharedGraph<'_> {
     }
 
     pub(super) fn before_view(&self) {
-        let mut facts = self.trail.take().facts;
+        let Trail { mut facts, table, .. } = self.trail.take();
         facts.retain(|about, _| !about.starts_with(subject::EVENT_TIME));
-        self.graph.borrow_mut().note_next(Noted { facts, ..Noted::default() });
+        let graph = &mut *self.graph.borrow_mut();
+        if let Some(table) = table {
+            table.end(&mut facts, graph);
+        }
+        graph.note_next(Noted { facts, ..Noted::default() });
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Graph<'a> {
     error: Option<Error>,
     pub(super) ids: Ids,
     noted: BTreeMap<StageId, Noted>,
+    followers: BTreeMap<StageId, StageId>,
     /// How many there are so far.
     pub(super) sources: u32,
 }
@@ -31,6 +32,11 @@ impl<'a> Graph<'a> {
     /// For the stage that is reserved next.
     pub(super) fn note_next(&mut self, noted: Noted) {
         self.noted.insert(self.stages.len(), noted);
+    }
+
+    /// The stage that is reserved next takes the changes of this one's table.
+    pub(super) fn next_follows(&mut self, table: StageId) {
+        self.followers.insert(self.stages.len(), table);
     }
 
     pub(super) fn fill(&mut self, id: StageId, stage: impl Blueprint + 'a) {
@@ -60,7 +66,8 @@ impl<'a> Graph<'a> {
             .stages
             .into_iter()
             .map(|stage| stage.map_err(|site| never_sunk().in_operator(site)));
-        Ok(Built { stages: stages.collect::<Result<_, _>>()?, ids, noted: self.noted })
+        let stages = stages.collect::<Result<_, _>>()?;
+        Ok(Built { stages, ids, noted: self.noted, followers: self.followers })
     }
 }
 

@@ -164,7 +164,7 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         let Aggregator { settings, part, .. } = aggregate;
         self.0.0.graph.note_aggregate(G::__definition(&settings));
         let operator = GroupAggregate::<U, G, _, _> { settings, row, input: PhantomData };
-        Table(
+        Table::kept_by(
             self.inputs("aggregate", part)
                 .exchange(Site::here("aggregate"), operator),
         )
@@ -209,7 +209,7 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         let Aggregator { settings, part, .. } = aggregate;
         self.0.0.graph.note_aggregate(G::__definition(&settings));
         let operator = GroupTableAggregate::<U, G, _, _> { settings, row, input: PhantomData };
-        Table(
+        Table::kept_by(
             self.inputs("flat_aggregate", part)
                 .exchange(Site::here("flat_aggregate"), operator),
         )

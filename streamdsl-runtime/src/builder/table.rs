@@ -35,6 +35,12 @@ impl<R: Data + PartialEq, S: Shaping<R>> Fuse<Change<R>> for Netting<S> {
 }
 
 impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
+    /// The table that the keyed operator at the end of `changes` keeps.
+    pub(super) fn kept_by(changes: Stream<'a, Change<R>, M, P>) -> Self {
+        changes.graph.note_table(changes.plan.keyed_stage());
+        Self(changes)
+    }
+
     /// Erases the table's plan. See [`Stream::boxed`].
     #[track_caller]
     pub fn boxed(self) -> Table<'a, R, M> {
@@ -76,6 +82,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     where
         F: Fn(R) -> O + Send + Sync + 'a,
     {
+        self.0.graph.note_table_operator("map");
         Table(self.0.map(
             #[inline(always)]
             move |Change { kind, row }| Change { kind, row: function(row) },
@@ -108,6 +115,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     where
         F: Fn(&R) -> bool + Send + Sync + 'a,
     {
+        self.0.graph.note_table_operator("filter");
         Table(self.0.filter(move |change| keep(&change.row)))
     }
 
@@ -165,6 +173,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn to_changelog_stream(self) -> Stream<'a, Change<R>, M, P> {
+        self.0.graph.note_table(None);
         self.0
     }
 
@@ -190,7 +199,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// ```
     #[track_caller]
     pub fn to_retract_stream(self) -> Stream<'a, (bool, R), M, impl Plan<'a, (bool, R)>> {
-        self.0.link(
+        self.to_changelog_stream().link(
             "to_retract_stream",
             Map(
                 #[inline(always)]

@@ -57,6 +57,8 @@ pub(crate) struct Built<'a> {
     pub(crate) ids: Vec<Option<String>>,
     /// By stage, for the labels.
     pub(crate) noted: BTreeMap<usize, Noted>,
+    /// Each stage whose state is made of an updating table's changes, with that table's stage.
+    pub(crate) followers: BTreeMap<usize, usize>,
 }
 
 /// A stage as all workers share it.

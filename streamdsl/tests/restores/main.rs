@@ -8,3 +8,4 @@ mod places;
 mod printed;
 mod round_trips;
 mod support;
+mod tables;

@@ -61,9 +61,8 @@ impl Restorer<'_, '_> {
             return Ok(RestoreCheck { lines, refusal: first });
         }
         lines.push(format!("{}, taken at {}:", path.display(), checkpoint.taken_at));
-        let situation = self.situation(&checkpoint);
         let mut restored = Vec::new();
-        for stored in &checkpoint.states {
+        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, true)?) {
             let bytes: usize = stored.sections.iter().map(|section| section.bytes().len()).sum();
             let size = match stored.label.class {
                 Class::Operator => {
@@ -73,7 +72,7 @@ impl Restorer<'_, '_> {
                 Class::Source if stored.is_ended_source() => "ended, ".into(),
                 _ => String::new(),
             };
-            let fate = match self.fate(stored, &situation, true) {
+            let fate = match fate {
                 Fate::Restored(_, _, accepted) => {
                     restored.push(stored);
                     ["restored".into()]

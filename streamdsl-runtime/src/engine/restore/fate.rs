@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::fit::{changed_facts, fits};
+use super::followers::Family;
 use super::{Restorer, is_same, tables, title};
 use crate::blame::catch;
 use crate::checkpoint::{Checkpoint, Class, Label, Leeway, Stored, Terms, refusal};
@@ -62,9 +63,33 @@ impl Restorer<'_, '_> {
         }
     }
 
+    /// One for each of the checkpoint's states.
+    pub(super) fn fates(
+        &self,
+        checkpoint: &Checkpoint,
+        is_trial: bool,
+    ) -> Result<Vec<Fate>, Error> {
+        let (situation, families) = (self.situation(checkpoint), self.families(checkpoint));
+        let mut fates = Vec::from_iter(checkpoint.states.iter().enumerate().map(|(at, stored)| {
+            let family = families.iter().find(|family| family.shares(at));
+            self.fate(stored, &situation, family, is_trial)
+        }));
+        for family in &families {
+            self.keep_in_step(family, &mut fates, &situation)?;
+        }
+        Ok(fates)
+    }
+
     /// `--drop-state` drops only state that cannot be restored, so it is safe to leave in a script.
     /// An operator's state is decoded here only if `is_trial`, or to see whether it must be dropped.
-    pub(super) fn fate(&self, stored: &Stored, situation: &Situation, is_trial: bool) -> Fate {
+    fn fate(
+        &self,
+        stored: &Stored,
+        situation: &Situation,
+        family: Option<&Family<'_>>,
+        is_trial: bool,
+    ) -> Fate {
+        let choice = |label| family.map_or_else(|| choice(label), Family::choice);
         let Label { class, name, .. } = &stored.label;
         let may_drop =
             self.droppable.contains(name) && !(*class == Class::Source && situation.has_time_ended);
@@ -104,7 +129,7 @@ impl Restorer<'_, '_> {
             match self.give(stage, &own, situation) {
                 Ok(notes) => accepted.extend(notes),
                 Err(_) if situation.is_initial && self.commits(stage) => return Fate::Ignored,
-                Err(why) => return misfit(why, None),
+                Err(why) => return misfit(why, family.map(Family::choice)),
             }
         }
         if *class == Class::Operator

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::followers::TABLE;
 use crate::checkpoint::{Class, Facts, Label, Noted, refusal, subject};
 use crate::flow::{Flow, StageId};
 
@@ -61,6 +62,7 @@ fn is_known_to_differ(about: &str, was: &Facts, now: &Facts) -> bool {
         // A new name alone is a renaming, and new code alone is an edit.
         subject::AGGREGATE => differs(about) && differs(subject::CODE),
         subject::CODE => false,
+        TABLE => was.get(about) != now.get(about),
         _ => differs(about),
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod fate;
 mod fit;
+mod followers;
 mod tables;
 
 use std::path::{Path, PathBuf};
@@ -94,6 +95,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         }
         name_junctions(built, &mut labels);
         fit::add_noted(&mut labels, &built.noted);
+        followers::add_tables(&mut labels, built);
         Ok(Self {
             built,
             droppable,
@@ -130,11 +132,10 @@ impl<'r, 'a> Restorer<'r, 'a> {
     pub(super) fn restore(&self, checkpoint: Checkpoint) -> Result<Restored, Error> {
         let (mut states, mut warnings, mut refusals) =
             (vec![None; self.labels.len()], Vec::new(), Vec::new());
-        let (situation, mut forgoes_input, mut has_changed) =
-            (self.situation(&checkpoint), false, false);
-        for stored in &checkpoint.states {
+        let (mut forgoes_input, mut has_changed) = (false, false);
+        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, false)?) {
             let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
-            match self.fate(stored, &situation, false) {
+            match fate {
                 Fate::Restored(stage, stored, accepted) => {
                     states[stage] = Some(*stored);
                     warnings.extend(accepted);

@@ -174,3 +174,34 @@ fn a_new_state_can_take_the_changes_as_plain_records() {
     };
     assert_eq!(upgrade(BARE, counted, &[]).unwrap().totals.take(), [1, 2]);
 }
+
+/// It has the fields of the aggregate in `table.checkpoint`.
+#[aggregate(input = i64)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Saved {
+    #[count]
+    count: u64,
+    #[sum]
+    sum: i64,
+    #[sum(|n| *n, filter = |n| *n > 0)]
+    gains: Option<i64>,
+    #[sum(|n| Span::from_millis(*n))]
+    span: Span,
+}
+
+#[test]
+fn a_checkpoint_of_version_1_need_not_have_the_keys_of_upserts() {
+    let snapshot = std::fs::read("tests/checkpoints/fixtures/v1/table.checkpoint").unwrap();
+    let (events, kinds) = (TestSource::<(Text, i64)>::new(), TestSink::new());
+    let job = stream!({
+        source(events.clone())
+            .group_by(0 as key)
+            .aggregate(Saved(1))
+            .to_upsert_stream(key)
+            .map(|change| change.kind.to_string())
+            .sink(kinds.clone());
+    });
+    let mut after = Harness::restore(job, &snapshot.into()).unwrap();
+    after.push(&events, [("a".into(), 1), ("new".into(), 1)]).unwrap();
+    assert_eq!(kinds.take(), ["+U", "+I"]);
+}

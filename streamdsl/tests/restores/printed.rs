@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use serde::Serializer;
+use rust_decimal::Decimal;
+use serde::{Deserializer, Serializer};
 use streamdsl::Error;
 use streamdsl::prelude::*;
 use streamdsl::testing::{Harness, Snapshot, TestSource};
@@ -27,11 +28,12 @@ macro_rules! keep {
     }};
 }
 
+fn rounded<S: Serializer>(value: &f64, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_f64(value.round())
+}
+
 #[test]
 fn a_field_that_is_rounded_as_it_is_written() {
-    fn rounded<S: Serializer>(value: &f64, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_f64(value.round())
-    }
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Reading {
         id: u8,
@@ -148,4 +150,76 @@ fn what_may_print_otherwise_is_saved() {
         tally: Tally,
     }
     keep!(Holder { id: 1, tally: Tally { seen: 1, ..Tally::default() } }).unwrap();
+}
+
+/// It is read back as a second and 500 ms.
+fn wait() -> jiff::Span {
+    jiff::Span::new().milliseconds(1500)
+}
+
+#[test]
+fn another_crates_type_may_come_back_in_another_form() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(transparent)]
+    struct Wait(jiff::Span);
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Retry {
+        after: Option<Box<jiff::Span>>,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Call {
+        id: u8,
+        first_wait: jiff::Span,
+        wrapped: Wait,
+        retries: Vec<Retry>,
+        refund: Decimal,
+    }
+    keep!(Call {
+        id: 1,
+        first_wait: wait(),
+        wrapped: Wait(wait()),
+        retries: vec![Retry { after: Some(wait().into()) }],
+        refund: -Decimal::new(0, 2)
+    })
+    .unwrap();
+}
+
+#[test]
+fn the_fields_beside_another_crates_type_are_still_compared() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Reading {
+        id: u8,
+        wait: jiff::Span,
+        #[serde(serialize_with = "rounded")]
+        level: f64,
+        #[serde(skip)]
+        _seen: u8,
+    }
+    keep!(Reading { id: 1, wait: wait(), level: 2.0, _seen: 0 }).unwrap();
+    assert_refused(
+        keep!(Reading { id: 1, wait: wait(), level: 2.5, _seen: 0 }),
+        "`Reading` would not come back the same: the field `level`",
+    );
+    assert_refused(keep!(Reading { id: 1, wait: wait(), level: 2.0, _seen: 1 }), "`_seen`");
+}
+
+#[test]
+fn a_decimal_that_is_written_as_a_float_must_keep_its_value() {
+    fn write<S: Serializer>(value: &Decimal, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_f64(value.to_string().parse().unwrap())
+    }
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Decimal, D::Error> {
+        Ok(f64::deserialize(from)?.to_string().parse().unwrap())
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Pay {
+        id: u8,
+        #[serde(serialize_with = "write", deserialize_with = "read")]
+        amount: Decimal,
+    }
+    for amount in [Decimal::new(500, 2), Decimal::new(-1050, 2), -Decimal::new(0, 2)] {
+        keep!(Pay { id: 1, amount }).unwrap();
+    }
+    assert_refused(keep!(Pay { id: 1, amount: Decimal::new(i64::MAX, 2) }), "the field `amount`");
 }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rust_decimal::Decimal;
 use serde::{Deserializer, Serializer};
 use streamdsl::io::TransactionalSink;
 use streamdsl::prelude::*;
@@ -292,6 +293,52 @@ fn a_foreign_type_with_a_skipped_field_can_be_wrapped() {
     }
     let own = |total| Own { foreign: Foreign { total, _cache: 1 } };
     assert_eq!(restored(own(1), own(2)).foreign.total, 1);
+}
+
+#[test]
+fn a_decimal_zero_may_lose_its_sign() {
+    let zero = -Decimal::new(0, 2);
+    assert_eq!(zero.to_string(), "-0.00");
+    assert_eq!(restored(zero, Decimal::ONE), Decimal::ZERO);
+
+    #[aggregate(input = Decimal)]
+    struct Refunds {
+        #[sum]
+        total: Decimal,
+        #[last]
+        last: Decimal,
+    }
+    let input = TestSource::<Decimal>::new();
+    let mut harness = Harness::new(stream!({
+        source(input.clone())
+            .key_by(|_| ())
+            .aggregate(Refunds, |_, row| row.total + row.last)
+            .for_each(drop);
+    }))
+    .unwrap();
+    harness.push(&input, [zero]).unwrap();
+    harness.snapshot().unwrap();
+}
+
+#[test]
+fn a_foreign_type_that_is_read_in_another_form_can_be_wrapped() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Foreign(#[serde(deserialize_with = "lower_case")] String);
+    fn lower_case<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+        String::deserialize(from).map(|text| text.to_lowercase())
+    }
+    let host = || Foreign("Example.org".into());
+    assert_refused(save([host()]), "streamdsl::with_transient_fields");
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Own {
+        #[serde(serialize_with = "streamdsl::with_transient_fields")]
+        host: Foreign,
+        paid: Payment,
+    }
+    let own = |eur| Own { host: host(), paid: Payment { eur } };
+    assert_eq!(restored(own(0), own(1)).host.0, "example.org");
+    assert_refused(save([own(500)]), "`Payment` would not come back the same: the field `eur`");
 }
 
 #[test]

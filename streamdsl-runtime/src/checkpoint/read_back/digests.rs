@@ -4,7 +4,7 @@
 //! the function that looks is made where more is known, and is found again by the type's id.
 
 use std::any::{TypeId, type_name};
-use std::fmt::{self, Debug, Write};
+use std::fmt::Debug;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::sync::{LazyLock, PoisonError, RwLock};
@@ -12,21 +12,22 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use super::printed::Printed;
 use super::type_names;
 
-/// One way to make a number of a `T`.
-pub(super) trait Digest<T> {
-    fn of(value: &T) -> u64;
+/// One way to sum up a `T` as an `Out`.
+pub(super) trait Digest<T, Out = u64> {
+    fn of(value: &T) -> Out;
 }
 
 /// Each function takes the address of a value of the type under whose id it is filed.
 #[derive(Default)]
-pub(super) struct Digests(HashMap<TypeId, unsafe fn(*const ()) -> u64>);
+pub(super) struct Digests<Out = u64>(HashMap<TypeId, unsafe fn(*const ()) -> Out>);
 
 #[expect(unsafe_code)]
-impl Digests {
+impl<Out> Digests<Out> {
     /// A list lends its items to serde by reference, and an operator's borrowed state adds one more.
-    pub(super) fn add<T, D: Digest<T>>(&mut self) {
+    pub(super) fn add<T, D: Digest<T, Out>>(&mut self) {
         // SAFETY: `of` passes the address of a live value of the type that has this id.
         self.0
             .insert(typeid::of::<T>(), |at| D::of(unsafe { &*at.cast::<T>() }));
@@ -38,13 +39,13 @@ impl Digests {
             .insert(typeid::of::<&&T>(), |at| D::of(unsafe { **at.cast::<&&T>() }));
     }
 
-    /// 0 for a type that has not been added.
-    pub(super) fn of<T: ?Sized>(&self, value: &T) -> u64 {
-        let Some(digest) = self.0.get(&typeid::of::<T>()) else { return 0 };
+    /// `None` for a type that has not been added.
+    pub(super) fn of<T: ?Sized>(&self, value: &T) -> Option<Out> {
+        let digest = self.0.get(&typeid::of::<T>())?;
         // SAFETY: it was made for a type with `T`'s id, which is `T` but for lifetimes. Those are never
         // short where it matters: `Variant` reads only a discriminant, and `Printed` is made for the
         // types of records and states, whose values are `'static`.
-        unsafe { digest(std::ptr::from_ref(value).cast()) }
+        Some(unsafe { digest(std::ptr::from_ref(value).cast()) })
     }
 }
 
@@ -57,28 +58,16 @@ impl<T> Digest<T> for Variant {
     }
 }
 
-/// A hash of a value's `Debug` text, which has its skipped fields and all of its digits. It is a sum
-/// over the pieces of that text, so the order of a `HashMap` does not matter.
-struct Printed(u64);
-
-impl Write for Printed {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        self.0 = self.0.wrapping_add(FixedState::default().hash_one(piece));
-        Ok(())
-    }
-}
-
-impl<T: Debug + 'static> Digest<T> for Printed {
-    fn of(value: &T) -> u64 {
-        let mut printed = Self(0);
-        write!(printed, "{value:?}").map_or(0, |()| printed.0)
+impl<T: Debug + 'static> Digest<T, Self> for Printed {
+    fn of(value: &T) -> Self {
+        Self::new(value)
     }
 }
 
 /// The types that the macros have found to be `Debug`. That is true of a type in every job.
-static PRINTABLE: LazyLock<RwLock<Digests>> = LazyLock::new(RwLock::default);
+static PRINTABLE: LazyLock<RwLock<Digests<Printed>>> = LazyLock::new(RwLock::default);
 
-pub(super) fn printed<T: ?Sized>(value: &T) -> u64 {
+pub(super) fn printed<T: ?Sized>(value: &T) -> Option<Printed> {
     PRINTABLE.read().unwrap_or_else(PoisonError::into_inner).of(value)
 }
 

@@ -2,9 +2,16 @@
 //!
 //! It sees more than the stored bytes do: the width of each number, the names of types, and the
 //! variant of an untagged enum. It ignores what a faithful copy may change: the order of a list or a
-//! map, since a `HashSet` has none, and the bits of a NaN.
+//! map, since a `HashSet` has none, the bits of a NaN, and the sign of a zero.
+//!
+//! A part is *waived* if it may print otherwise in a faithful copy. The user can say so of a field. So
+//! is a type of another crate's that writes itself as text: that text is the value, as its authors see
+//! it, and a span of 1,500 ms may come back as one of 1 s and 500 ms.
 
 use std::alloc::Layout;
+use std::any::type_name;
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
@@ -13,8 +20,9 @@ use serde::ser::{self, Serializer};
 
 use super::digests::printed;
 use super::gaps::Place;
+use super::printed::{Printed, without_trailing_zeros};
 use super::survey::{Kind, Survey};
-use super::transient;
+use super::{transient, type_names};
 use crate::checkpoint::section::Fault;
 
 type Hashed = Result<u64, Fault>;
@@ -26,13 +34,31 @@ fn hash(value: impl Hash) -> u64 {
 #[derive(Default)]
 pub(super) struct Fingerprint {
     whole: u64,
-    /// The hash of each named field, after those of the fields within it.
-    fields: Vec<(&'static str, u64)>,
+    /// Each named field, after the fields within it.
+    fields: Vec<Field>,
     /// The places of the fields so far, of all structs that are under way.
     places: Vec<Place>,
     /// Whether it also hashes the `Debug` text of the parts that have one, which is slow.
     pub(super) prints: bool,
     printed: u64,
+    /// The same by type and field, without the fields that are waived.
+    printed_fields: BTreeMap<(&'static str, String), u64>,
+}
+
+struct Field {
+    /// The name of the type that has it.
+    owner: &'static str,
+    name: &'static str,
+    hash: u64,
+    /// How many waived parts it holds.
+    waivers: u64,
+}
+
+/// How a copy differs from its original. It quotes no value, which could be a secret.
+pub(super) struct Difference {
+    /// The name of the type that differs, if that is known.
+    pub(super) owner: Option<&'static str>,
+    pub(super) why: String,
 }
 
 impl Fingerprint {
@@ -44,10 +70,13 @@ impl Fingerprint {
         self.fields.clear();
         self.places.clear();
         self.printed = 0;
+        self.printed_fields.clear();
         self.whole = Walk {
             fingerprint: self,
             survey,
             kind: Kind::Ordinary,
+            type_name: "",
+            own_crate: None,
             may_lose_fields: false,
             waivers: 0,
         }
@@ -55,21 +84,66 @@ impl Fingerprint {
         Ok(())
     }
 
-    /// How `copy` differs, if it does. It quotes no value, which could be a secret.
-    pub(super) fn difference(&self, copy: &Self) -> Option<String> {
+    pub(super) fn difference(&self, copy: &Self) -> Option<Difference> {
         if self.whole == copy.whole {
-            return (self.printed != copy.printed).then(|| {
-                "it is read back as a value that `{:?}` prints otherwise, as when a field is skipped \
-                 or rounded (mark one that may be lost with `streamdsl::transient`)"
-                    .into()
-            });
+            return self.printed_difference(copy);
         }
-        let kept = foldhash::HashSet::from_iter(&copy.fields);
-        Some(match self.fields.iter().find(|field| !kept.contains(field)) {
-            Some((name, _)) => format!("the field `{name}` is read back as another value"),
-            None => "it is read back as another value".into(),
+        let kept = copy.fields.iter().map(|field| (field.name, field.hash));
+        let kept = foldhash::HashSet::from_iter(kept);
+        let field = self
+            .fields
+            .iter()
+            .find(|field| !kept.contains(&(field.name, field.hash)));
+        Some(Difference {
+            owner: field.map(|field| field.owner),
+            why: format!("{} is read back as another value", subject(field.map(|its| its.name))),
         })
     }
+
+    fn printed_difference(&self, copy: &Self) -> Option<Difference> {
+        if self.printed == copy.printed {
+            return None;
+        }
+        // Only a field that is compared on both sides counts: the copy may have other waivers.
+        let mut fields = self.printed_fields.iter();
+        let ((owner, name), _) = fields.find(|(field, hash)| {
+            copy.printed_fields.get(*field).is_some_and(|kept| kept != *hash)
+        })?;
+        let why = format!(
+            "{} is read back as a value that `{{:?}}` prints otherwise, as when it is rounded, or \
+             a field is skipped (mark one that may be lost with `streamdsl::transient`)",
+            subject(Some(name.as_str()).filter(|name| !name.is_empty()))
+        );
+        Some(Difference { owner: Some(owner), why })
+    }
+
+    /// Adds the text of a part that holds so many waived parts, and the fields from `first_field` on.
+    fn add_printed(
+        &mut self,
+        owner: &'static str,
+        text: Printed,
+        first_field: usize,
+        waivers: u64,
+    ) {
+        let fields = &self.fields[first_field..];
+        let waivers_in = |name: &str| {
+            let named = fields.iter().filter(|field| field.name == name);
+            named.map(|field| field.waivers).reduce(|a, b| a + b)
+        };
+        // If a waived field has another name in serde, it could be any that serde does not name.
+        let found: u64 = text.fields.iter().filter_map(|(name, _)| waivers_in(name)).sum();
+        for (name, hash) in text.fields {
+            self.printed = self.printed.wrapping_add(hash);
+            if waivers_in(&name).map_or(found == waivers, |waivers| waivers == 0) {
+                let sum = self.printed_fields.entry((owner, name)).or_default();
+                *sum = sum.wrapping_add(hash);
+            }
+        }
+    }
+}
+
+fn subject(field: Option<&str>) -> String {
+    field.map_or("it".into(), |name| format!("the field `{name}`"))
 }
 
 struct Walk<'w> {
@@ -77,9 +151,12 @@ struct Walk<'w> {
     survey: &'w mut Survey,
     /// Of the part that it has last entered.
     kind: Kind,
+    type_name: &'static str,
+    /// That of the outermost user's type around this part. It is known only for a value that is printed.
+    own_crate: Option<&'static str>,
     /// Whether it is within a field that has `with_transient_fields`.
     may_lose_fields: bool,
-    /// How many parts it has met that are allowed to print otherwise in the copy.
+    /// How many waived parts it has met.
     waivers: u64,
 }
 
@@ -89,17 +166,27 @@ impl<'w> Walk<'w> {
         if self.kind == Kind::Trusted {
             return Ok(0);
         }
-        let waivers = self.waivers;
-        let hash = value.serialize(&mut *self)? ^ self.survey.variants.of(value);
-        if self.fingerprint.prints && self.waivers == waivers && !self.may_lose_fields {
-            self.fingerprint.printed = self.fingerprint.printed.wrapping_add(printed(value));
+        self.type_name = type_name::<T>();
+        let (waivers, first_field, outside) =
+            (self.waivers, self.fingerprint.fields.len(), self.own_crate);
+        let prints = self.fingerprint.prints && !self.may_lose_fields;
+        if prints {
+            self.own_crate = outside.or_else(|| type_names::own_crate(self.type_name));
+        }
+        let hash = value.serialize(&mut *self)? ^ self.survey.variants.of(value).unwrap_or(0);
+        self.own_crate = outside;
+        if prints && let Some(text) = printed(value) {
+            let owner = type_name::<T>().trim_start_matches('&');
+            self.fingerprint
+                .add_printed(owner, text, first_field, self.waivers - waivers);
         }
         Ok(hash)
     }
 
     fn open<'p>(&'p mut self, form: Form, label: impl Hash) -> Result<Parts<'p, 'w>, Fault> {
         let (first_place, kind) = (self.fingerprint.places.len(), self.kind);
-        Ok(Parts { walk: self, kind, form, hash: hash(label), key: 0, first_place })
+        let owner = self.type_name;
+        Ok(Parts { walk: self, owner, kind, form, hash: hash(label), key: 0, first_place })
     }
 }
 
@@ -114,6 +201,8 @@ enum Form {
 /// A list, a map, a tuple or a struct that is under way.
 struct Parts<'p, 'w> {
     walk: &'p mut Walk<'w>,
+    /// The name of its type.
+    owner: &'static str,
     kind: Kind,
     form: Form,
     hash: u64,
@@ -128,18 +217,20 @@ impl Parts<'_, '_> {
         name: Option<&'static str>,
         value: &T,
     ) -> Result<(), Fault> {
+        let waivers = self.walk.waivers;
         let part = self.walk.part(value)?;
         if let Form::Struct(_) = self.form {
             let is_in_place = self.walk.survey.kind_of::<T>() != Kind::FieldWrapper;
             let place = (std::ptr::from_ref(value).addr(), Layout::for_value(value));
             self.walk.fingerprint.places.push(is_in_place.then_some(place));
         }
-        self.include(name, part);
+        self.include(name, part, self.walk.waivers - waivers);
         Ok(())
     }
 
-    fn include(&mut self, name: Option<&'static str>, part: u64) {
-        self.walk.fingerprint.fields.extend(name.map(|name| (name, part)));
+    fn include(&mut self, name: Option<&'static str>, part: u64, waivers: u64) {
+        let field = name.map(|name| Field { owner: self.owner, name, hash: part, waivers });
+        self.walk.fingerprint.fields.extend(field);
         self.hash = match self.form {
             Form::Unordered => self.hash.wrapping_add(hash((self.key, part))),
             Form::Ordered | Form::Struct(_) => hash((self.hash, name, part)),
@@ -180,14 +271,30 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
     primitives!(serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
     primitives!(serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
     primitives!(serialize_i128 i128, serialize_u128 u128, serialize_bool bool, serialize_char char);
-    primitives!(serialize_str &str, serialize_bytes &[u8], serialize_unit_struct &'static str);
+    primitives!(serialize_bytes &[u8], serialize_unit_struct &'static str);
 
+    fn serialize_str(self, text: &str) -> Hashed {
+        let is_foreign = |own| type_names::is_of_another_crate(self.type_name, own);
+        self.waivers += u64::from(self.own_crate.is_some_and(is_foreign));
+        let zero = text
+            .strip_prefix('-')
+            .filter(|rest| without_trailing_zeros(rest) == "0");
+        Ok(hash(("&str", zero.unwrap_or(text))))
+    }
+
+    /// A `transparent` wrapper shows the type within it only here.
+    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Hashed {
+        self.waivers += u64::from(type_name::<T>() == "jiff::span::Span");
+        self.serialize_str(&value.to_string())
+    }
+
+    /// Adding zero turns -0.0 into 0.0.
     fn serialize_f32(self, value: f32) -> Hashed {
-        Ok(hash(("f32", (!value.is_nan()).then(|| value.to_bits()))))
+        Ok(hash(("f32", (!value.is_nan()).then(|| (value + 0.0).to_bits()))))
     }
 
     fn serialize_f64(self, value: f64) -> Hashed {
-        Ok(hash(("f64", (!value.is_nan()).then(|| value.to_bits()))))
+        Ok(hash(("f64", (!value.is_nan()).then(|| (value + 0.0).to_bits()))))
     }
 
     fn serialize_none(self) -> Hashed {
@@ -211,14 +318,16 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         name: &'static str,
         value: &T,
     ) -> Hashed {
-        let outside = self.may_lose_fields;
-        if name == transient::ALLOWED {
-            self.may_lose_fields = true;
-            self.waivers += 1;
+        if name != transient::ALLOWED {
+            return Ok(hash((name, self.part(value)?)));
         }
-        let content = self.part(value)?;
-        self.may_lose_fields = outside;
-        Ok(hash((name, content)))
+        // The survey must still see the content, of which nothing is compared.
+        let outside = std::mem::replace(&mut self.may_lose_fields, true);
+        let (first_field, waivers) = (self.fingerprint.fields.len(), self.waivers);
+        self.part(value)?;
+        self.fingerprint.fields.truncate(first_field);
+        (self.may_lose_fields, self.waivers) = (outside, waivers + 1);
+        Ok(hash(name))
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -310,7 +419,7 @@ macro_rules! named_parts {
                 if self.kind != Kind::Library {
                     self.walk.survey.distrust();
                 }
-                self.include(Some(name), 0);
+                self.include(Some(name), 0, 1);
                 Ok(())
             }
 

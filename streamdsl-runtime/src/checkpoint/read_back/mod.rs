@@ -14,6 +14,7 @@
 mod digests;
 mod fingerprint;
 mod gaps;
+mod printed;
 mod survey;
 mod transient;
 mod type_names;
@@ -26,7 +27,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::digests::{NotDebug, StateType};
-use self::fingerprint::Fingerprint;
+use self::fingerprint::{Difference, Fingerprint};
 pub(super) use self::survey::Survey;
 pub use self::transient::{transient, with_transient_fields};
 use super::decode::Decoder;
@@ -167,7 +168,7 @@ impl ReadBack {
         }
         original
             .difference(copy)
-            .map_or(Ok(()), |why| Err(unfaithful(copier.type_name, &why)))
+            .map_or(Ok(()), |difference| Err(another_value(copier.type_name, difference)))
     }
 }
 
@@ -249,11 +250,25 @@ impl Encoder {
 
 #[cold]
 fn unfaithful(type_name: &str, why: &str) -> Error {
-    refusal(format!(
+    refusal(why_and_remedy(type_name, why))
+}
+
+fn why_and_remedy(type_name: &str, why: &str) -> String {
+    format!(
         "{} would not come back the same: {why}. Its `Deserialize` must undo its `Serialize`. Mend \
-         its serde attributes; or, if they are there to read a file, first `map` the records to a \
-         type without them",
+         its serde attributes; or, if they are there to read a file or are not yours to change, \
+         first `map` the records to a plain type of your own",
         type_names::for_people(type_name)
+    )
+}
+
+#[cold]
+fn another_value(type_name: &str, Difference { owner, why }: Difference) -> Error {
+    let owner = owner.filter(|owner| type_names::has_users_type(owner));
+    refusal(format!(
+        "{}. If the type is another crate's, and comes back as an equal value, hold it in a field \
+         that has `#[serde(serialize_with = \"streamdsl::with_transient_fields\")]`",
+        why_and_remedy(owner.unwrap_or(type_name), &why)
     ))
 }
 

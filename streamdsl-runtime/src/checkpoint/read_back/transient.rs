@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-/// The name of the newtype within which skipped fields are not looked for. Formats ignore it.
+/// The name of the newtype within which a copy is not compared with its original. Formats ignore it.
 pub(super) const ALLOWED: &str = "streamdsl::WithTransientFields";
 
 /// Marks a field that is left out of checkpoints on purpose, such as a cache. After a restore, or in
@@ -23,8 +23,9 @@ pub fn transient<T>(_field: &T) -> bool {
     true
 }
 
-/// Marks a field whose type is another crate's, and has a `#[serde(skip)]` that loses nothing of
-/// value. For a type of your own, see [`transient`].
+/// Marks a field whose type is another crate's, and loses nothing of value when it is saved, though
+/// it does not come back exactly: it skips a cache, or is read back as an equal value in another form.
+/// The field must still be readable, but is not compared. For a type of your own, see [`transient`].
 ///
 /// ```
 /// # use streamdsl::prelude::*;

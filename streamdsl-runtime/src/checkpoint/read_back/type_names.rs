@@ -72,6 +72,23 @@ pub(super) fn own_path(type_name: &str) -> Option<&str> {
         .filter(|path| type_name.starts_with(path) && is_users(path))
 }
 
+fn crate_of(path: &str) -> &str {
+    path.split("::").next().unwrap_or(path)
+}
+
+/// The crate of the type itself, if it is a user's struct or enum.
+pub(super) fn own_crate(type_name: &str) -> Option<&str> {
+    own_path(type_name.trim_start_matches('&')).map(crate_of)
+}
+
+/// Whether it is, or wraps, a user's type that is not of this crate.
+pub(super) fn is_of_another_crate(type_name: &str, own: &str) -> bool {
+    !is_field_wrapper(type_name)
+        && users_paths(type_name)
+            .next()
+            .is_some_and(|path| crate_of(path) != own)
+}
+
 /// Whether serde's derive made it for a field that has `with`, `serialize_with` or `deserialize_with`.
 pub(super) fn is_field_wrapper(type_name: &str) -> bool {
     type_name.contains("::__SerializeWith") || type_name.contains("::__DeserializeWith")
@@ -82,10 +99,11 @@ pub(super) fn is_built_in_accumulator(type_name: &str) -> bool {
     type_name.starts_with("streamdsl_runtime::aggregate::fields::") && !has_users_type(type_name)
 }
 
-/// The users' types in a type, for a message.
+/// For a message: the type itself if it is a user's, or else the users' types in it.
 pub(super) fn for_people(type_name: &str) -> String {
     let mut names = Vec::new();
-    for path in users_paths(type_name) {
+    let count = if own_crate(type_name).is_some() { 1 } else { usize::MAX };
+    for path in users_paths(type_name).take(count) {
         let name = format!("`{}`", path.rsplit("::").next().unwrap_or(path));
         if !names.contains(&name) {
             names.push(name);

@@ -16,9 +16,14 @@ pub fn beats<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> bool {
     let (greater, less) = if MAX { (a, b) } else { (b, a) };
     // For a number the outline is a constant, so the usual case, that `b` stays, is one comparison.
     if greater.le(less) {
-        return outline(b).has_none && rank::<V, MAX>(a, b).is_lt();
+        return may_be_overrated(b) && rank::<V, MAX>(a, b).is_lt();
     }
-    if outline(a).is_plain_number() { !holds_nan(a) } else { rank::<V, MAX>(a, b).is_lt() }
+    let outline = outline(a);
+    if outline.is_plain_number() {
+        !outline.has_nan && !holds_nan(a)
+    } else {
+        rank::<V, MAX>(a, b).is_lt()
+    }
 }
 
 /// `Less` if `a` ranks before `b`.
@@ -27,8 +32,8 @@ fn rank<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
     let own = if MAX { b.partial_cmp(a) } else { a.partial_cmp(b) };
     match own {
         Some(Ordering::Equal) => Ordering::Equal,
-        Some(own) if !outline(if own.is_lt() { a } else { b }).has_none => own,
-        Some(own) => rank_by_none(a, b).unwrap_or(own),
+        Some(own) if !may_be_overrated(if own.is_lt() { a } else { b }) => own,
+        Some(own) => rank_by_missing(a, b).unwrap_or(own),
         None => match (holds_nan(a), holds_nan(b)) {
             (true, false) => Ordering::Greater,
             (false, true) => Ordering::Less,
@@ -43,13 +48,25 @@ fn holds_nan<V: PartialOrd>(value: &V) -> bool {
     value.partial_cmp(value).is_none()
 }
 
-/// The order of two values, if they first differ in that one has a loose `None`.
+/// Whether it has a missing part to which its own order gives a place, as that of `OrderedFloat` does
+/// to a NaN. For a plain float the two tests of NaN contradict each other, so this is a constant.
+#[inline(always)]
+fn may_be_overrated<V: PartialOrd + Serialize>(value: &V) -> bool {
+    let outline = outline(value);
+    outline.has_none || (outline.has_nan && !holds_nan(value))
+}
+
+/// The order of two values, if they first differ in that one has a loose `None` or a NaN.
 #[inline(never)]
-fn rank_by_none<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
+fn rank_by_missing<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
     let Difference { a, b, .. } = first_difference(a, b)?;
     match (a, b) {
-        (Token::None { is_loose: true }, Token::Some) => Some(Ordering::Greater),
-        (Token::Some, Token::None { is_loose: true }) => Some(Ordering::Less),
+        (Token::None { is_loose: true }, Token::Some) | (Token::Nan, Token::Float(_)) => {
+            Some(Ordering::Greater)
+        }
+        (Token::Some, Token::None { is_loose: true }) | (Token::Float(_), Token::Nan) => {
+            Some(Ordering::Less)
+        }
         _ => None,
     }
 }
@@ -92,6 +109,7 @@ fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<Difference> {
 #[derive(Default)]
 struct Outline {
     has_none: bool,
+    has_nan: bool,
     parts: usize,
     is_number: bool,
 }
@@ -117,6 +135,11 @@ impl Visitor for Outline {
     #[inline(always)]
     fn part(&mut self, part: Part<'_>) {
         self.has_none |= matches!(part, Part::None { .. });
+        self.has_nan |= match part {
+            Part::F32(number) => number.is_nan(),
+            Part::F64(number) => number.is_nan(),
+            _ => false,
+        };
         self.parts += 1;
         self.is_number =
             matches!(part, Part::Natural(_) | Part::Negative(_) | Part::F32(_) | Part::F64(_));

@@ -37,7 +37,8 @@ pub(super) enum Part<'v> {
 /// How much of a value a [`Visitor`] is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum View {
-    /// Enough to find a loose `None`. Structs, enums and maps are not entered.
+    /// Enough to find a loose `None` or a NaN. Of structs, enums and maps, it has only the fields that
+    /// are an `OrderedFloat`, whose NaN the enclosing type's order does not show.
     Outline,
     /// All of it, exactly as it serializes.
     Literal,
@@ -114,7 +115,7 @@ impl<'w, V: Visitor> Walker<'w, V> {
     /// Walks a field of a struct or an enum.
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        if V::VIEW == View::Outline {
+        if V::VIEW == View::Outline && !type_name::<T>().starts_with("ordered_float::") {
             return Ok(());
         }
         self.own_types += 1;

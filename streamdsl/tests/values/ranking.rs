@@ -3,6 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::fmt::Debug;
 
+use ordered_float::OrderedFloat;
 use streamdsl::Data;
 use streamdsl::aggregate::Retract;
 use streamdsl::prelude::*;
@@ -122,6 +123,25 @@ fn nan_in_a_struct_is_last() {
     }
     let [a, b, c, d] =
         [(1.0, 9), (2.0, 1), (NAN, 1), (NAN, 2)].map(|(mean, votes)| Grade { mean, votes });
+    assert_ranks(&[a, b, c, d], &[b, a, d, c]);
+}
+
+#[test]
+fn nan_is_last_though_its_type_has_it_greatest() {
+    let [one, two, nan] = [1.0, 2.0, NAN].map(OrderedFloat);
+    assert_ranks(&[one, two, nan], &[two, one, nan]);
+    assert_ranks(&[two, one, nan].map(Reverse), &[one, two, nan].map(Reverse));
+    assert_ranks(&[Some(one), Some(nan), None], &[Some(one), Some(nan), None]);
+    let [a, b, c, d] = [(1, two), (1, nan), (2, one), (2, nan)];
+    assert_ranks(&[a, b, c, d], &[c, d, a, b]);
+
+    #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+    struct Grade {
+        mean: OrderedFloat<f64>,
+        votes: u32,
+    }
+    let [a, b, c, d] =
+        [(one, 9), (two, 1), (nan, 1), (nan, 2)].map(|(mean, votes)| Grade { mean, votes });
     assert_ranks(&[a, b, c, d], &[b, a, d, c]);
 }
 

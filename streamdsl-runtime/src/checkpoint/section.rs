@@ -109,12 +109,17 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Cause::MissingField(name) => {
-                write!(f, "the field `{name}` is new, and has no `#[serde(default)]`")
-            }
+            // The fields of an `#[aggregate]` struct are stored as `name:function`, and take no
+            // default or alias.
+            Cause::MissingField(name) => match name.split_once(':') {
+                Some((name, function)) => write!(
+                    f,
+                    "the aggregate's field `#[{function}] {name}` is new, and would miss the earlier records"
+                ),
+                None => write!(f, "the field `{name}` is new, and has no `#[serde(default)]`"),
+            },
             Cause::UnknownField(name) => {
                 f.write_str("that field is stored, and the type no longer has it")?;
-                // The fields of an `#[aggregate]` struct are stored as `name:function`, and take no alias.
                 if name.contains(':') {
                     return Ok(());
                 }

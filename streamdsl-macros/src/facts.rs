@@ -148,7 +148,8 @@ impl Record {
             Expr::Struct(value) => {
                 let mut fields = Vec::from_iter(&value.fields);
                 fields.sort_by_key(|field| field.member.to_token_stream().to_string());
-                list(fields.into_iter().map(|field| &field.expr).collect())
+                // The braces tell the runtime that these are stored by name, and not by place.
+                format!("{{ {} }}", list(fields.into_iter().map(|field| &field.expr).collect()))
             }
             _ if let Some(picked) = self.picked(body) => path(&picked),
             _ => self

@@ -98,8 +98,12 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let (emit_leaders, emit_contenders) =
         (emit(quote!(#acc.best_first())), emit(quote!(#private::top::best_first(#acc))));
     let order = Vec::from_iter(columns.iter().map(|column| column.operand.fact()));
+    let stored = Vec::from_iter(columns.iter().map(|column| column.name.to_string()));
     let definition = Definition {
-        facts: vec![("ranking".into(), format!("{end} by {}", order.join(", then ")))],
+        facts: vec![
+            ("ranking".into(), format!("{end} by {}", order.join(", then "))),
+            ("order of fields".into(), stored.join(", ")),
+        ],
         rows: Some(limit.clone()),
         code: None,
         state_depends_on_settings: columns.iter().any(|column| column.operand.takes_settings()),

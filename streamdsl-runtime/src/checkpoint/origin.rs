@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Facts, Label};
+use super::{Class, Facts, Label};
 
 /// The subjects of the facts that the runtime treats specially. `stream!` spells some of them too.
 pub(crate) mod subject {
@@ -11,6 +11,9 @@ pub(crate) mod subject {
     /// The name of an aggregate that is an `impl`, and the checksum of that `impl`.
     pub const AGGREGATE: &str = "aggregate";
     pub const CODE: &str = "code";
+    pub const KEY: &str = "key";
+    /// The names of a ranking's fields, as its rows store them.
+    pub const FIELD_ORDER: &str = "order of fields";
 }
 
 /// Checksums of the way by which records reach a state: of its text in `stream!`, of its types, and
@@ -64,4 +67,31 @@ impl Label {
     pub(crate) fn with_noted(self, noted: &Noted) -> Self {
         Self { origins: noted.origins.clone(), ..self.with_facts(noted.facts.clone()) }
     }
+
+    /// Says so if values that are stored by position would go to other fields under the label `now`.
+    /// Such a state is never right, so the change cannot be accepted.
+    pub(crate) fn moved_fields(&self, now: &Self) -> Option<String> {
+        // A view stores whole rows, and takes their keys anew.
+        if self.class != Class::Operator {
+            return None;
+        }
+        let (was, now) = (self.facts.as_ref()?, now.facts.as_ref()?);
+        [subject::FIELD_ORDER, subject::KEY].into_iter().find_map(|about| {
+            let (was, now) = (was.get(about)?, now.get(about)?);
+            has_moved_name(was, now).then(|| {
+                format!(
+                    "its {about} was `{was}`, and is now `{now}`, so stored values would go to other fields"
+                )
+            })
+        })
+    }
+}
+
+/// Whether a name is in both lists of fields, at different places. A tuple's `0` is no name, since the
+/// tuple may have been reordered too. A list that describes a function or a struct has no places.
+fn has_moved_name(was: &str, now: &str) -> bool {
+    let (was, now) = (Vec::from_iter(was.split(", ")), Vec::from_iter(now.split(", ")));
+    let is_name = |field: &str| field.contains(char::is_alphabetic);
+    let has_moved = |(old, new): (&&str, &&str)| old != new && is_name(old) && now.contains(old);
+    !was.iter().chain(&now).any(|field| field.contains(' ')) && was.iter().zip(&now).any(has_moved)
 }

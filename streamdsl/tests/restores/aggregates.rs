@@ -6,7 +6,7 @@ use streamdsl::aggregate::Aggregator;
 use streamdsl::builder::Pipeline;
 use streamdsl::prelude::*;
 
-use crate::support::{Sale, Version, is_refused, restores, version};
+use crate::support::{Sale, Version, cannot_be_accepted, is_refused, restores, upgrade, version};
 
 /// It uses the builder, since an aggregate's own facts need no `stream!`.
 macro_rules! total {
@@ -108,8 +108,54 @@ fn another_ranking_is_refused() {
         ranking!(bottom = 2, user, item),
         "is now `bottom by price, then user, then item`",
     );
-    is_refused(old, ranking!(top = 2, item, user), "is now `top by price, then item, then user`");
+    cannot_be_accepted(
+        old,
+        ranking!(top = 2, item, user),
+        "its order of fields was `price, user, item`, and is now `price, item, user`",
+    );
     is_refused(old, ranking!(top = 3, user, item), "its number of rows was `2`, and is now `3`");
+}
+
+#[test]
+fn a_rankings_field_can_be_renamed_but_not_ranked_by() {
+    macro_rules! ranking {
+        ($by:ident, $count:ident) => {{
+            #[table_aggregate(input = Sale, top = 2, by = $by)]
+            struct Best {
+                price: i64,
+                #[value(qty)]
+                $count: i64,
+            }
+            version!(
+                key_by(user)
+                    .count_window(2)
+                    .flat_aggregate(Best, |_, _, best| best.price * 10 + best.$count)
+            )
+        }};
+    }
+    let old = ranking!(price, qty);
+    restores(old, ranking!(price, pieces), &[203, 103]);
+    cannot_be_accepted(old, ranking!(qty, qty), "so stored values would go to other fields");
+}
+
+#[test]
+fn a_new_field_is_named_as_it_is_written() {
+    #[aggregate(input = Sale)]
+    struct More {
+        #[sum(price)]
+        total: i64,
+        #[max(price)]
+        most: i64,
+    }
+    let new = version!(key_by(user).aggregate(More, |_, row| row.total + row.most));
+    #[aggregate(input = Sale)]
+    struct Total {
+        #[sum(price)]
+        total: i64,
+    }
+    let old = version!(key_by(user).aggregate(Total, |_, row| row.total));
+    let error = upgrade(old, new).unwrap_err().to_string();
+    assert!(error.contains("field `#[max] most` is new") && !error.contains("serde"), "{error}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use streamdsl::builder::Pipeline;
 use streamdsl::prelude::*;
 
-use crate::support::{Sale, Version, is_refused, restores, upgrade, version};
+use crate::support::{Sale, Version, cannot_be_accepted, is_refused, restores, upgrade, version};
 
 const BY_USER: Version = version!(key_by(user).sum(price).map(|s| s.price));
 
@@ -17,10 +17,44 @@ fn another_key_is_refused() {
         version!(key_by(|s| s.user % 10).sum(price).map(|s| s.price)),
         "is now `a function of user`",
     );
-    is_refused(
+    cannot_be_accepted(
         version!(key_by(user, item).sum(price).map(|s| s.price)),
         version!(key_by(|s| (s.item, s.user)).sum(price).map(|s| s.price)),
         "its key was `user, item`, and is now `item, user`",
+    );
+}
+
+#[test]
+fn a_key_whose_values_need_not_move_can_be_accepted() {
+    is_refused(
+        version!(map(|s| (s.user, s.item, s.price)).key_by(0, 1).sum(2).map(|s| s.2)),
+        version!(map(|s| (s.item, s.user, s.price)).key_by(1, 0).sum(2).map(|s| s.2)),
+        "its key was `0, 1`, and is now `1, 0`",
+    );
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+    struct Old {
+        buyer: u32,
+        item: u32,
+    }
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+    struct New {
+        #[serde(alias = "buyer")]
+        user: u32,
+        item: u32,
+    }
+    is_refused(
+        version!(
+            key_by(|s| Old { buyer: s.user, item: s.item })
+                .sum(price)
+                .map(|s| s.price)
+        ),
+        version!(
+            key_by(|s| New { user: s.user, item: s.item })
+                .sum(price)
+                .map(|s| s.price)
+        ),
+        "its key was `{ user, item }`",
     );
 }
 

@@ -79,3 +79,13 @@ pub fn is_refused(old: Version, new: Version, why: &str) {
         .map(|rest| rest.split('"').next().unwrap());
     upgrade(old, |ends| names.fold(new(ends), |job, name| job.accept_change(name))).unwrap();
 }
+
+/// The change is refused even once it has been accepted, and the remedy is to drop the state.
+#[track_caller]
+pub fn cannot_be_accepted(old: Version, new: Version, why: &str) {
+    let error = upgrade(old, |ends| new(ends).accept_change("operator-1")).unwrap_err();
+    assert_says(&error, why);
+    assert_says(&error, "--drop-state \"operator-1\"");
+    assert!(!upgrade(old, new).unwrap_err().to_string().contains("--accept-change"));
+    upgrade(old, |ends| new(ends).drop_state("operator-1")).unwrap();
+}

@@ -24,6 +24,8 @@ pub(super) fn fits(was: &Label, now: &Label) -> Flow {
         format!("it was kept as {}, and is now kept as {}", was.layout.0, now.layout.0)
     } else if was.layout.1 != now.layout.1 {
         format!("its layout is of version {}, from a newer streamdsl", was.layout.1)
+    } else if let Some(moved) = was.moved_fields(now) {
+        moved
     } else {
         return Ok(());
     }))
@@ -63,6 +65,8 @@ fn is_known_to_differ(about: &str, was: &Facts, now: &Facts) -> bool {
         subject::AGGREGATE => differs(about) && differs(subject::CODE),
         subject::CODE => false,
         TABLE => was.get(about) != now.get(about),
+        // A field that has moved does not fit at all, and one that is renamed is harmless.
+        subject::FIELD_ORDER => false,
         _ => differs(about),
     }
 }

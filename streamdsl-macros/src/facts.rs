@@ -272,7 +272,8 @@ mod tests {
         );
         all_read("1.0", &["1.0", "|e| e.1.0", "|(_, (a, _))| *a"]);
         all_read("a[2]", &["a[2]", "|e| e.a[2]"]);
-        all_read("b, a", &["|e| (e.b, e.a)", "|e| Pair(e.b, e.a)", "|e| K { y: e.a, x: e.b }"]);
+        all_read("b, a", &["|e| (e.b, e.a)", "|e| Pair(e.b, e.a)"]);
+        all_read("{ b, a }", &["|e| K { y: e.a, x: e.b }", "|e| K { x: e.b, y: e.a }"]);
         all_read("the record", &["|n| *n", "|word| word.clone()"]);
     }
 

@@ -24,6 +24,11 @@ impl Relay {
         start(1);
         let calls = [(); 2].map(|()| listener.accept().unwrap().0);
         drop(listener);
+        // Another test's child holds a copy of the listener between its fork and its exec. It would
+        // take the relay's calls and drop them, and process 1 would call again past the relay.
+        while TcpStream::connect(address).is_ok() {
+            thread::sleep(Duration::from_millis(2));
+        }
         start(0);
 
         let (edit, mut lanes) = (std::sync::Arc::new(edit), Vec::new());

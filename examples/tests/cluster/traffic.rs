@@ -2,6 +2,9 @@
 
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use streamdsl::prelude::*;
 use streamdsl::testing::TestSink;
@@ -82,10 +85,19 @@ fn fails_on_every_lane(edit: fn(Vec<u8>) -> Vec<u8>, words: &str) {
         for lane in 0..4 {
             let input = input.path();
             scope.spawn(move || {
-                let at_one =
-                    move |at, n, frame| if (at, n) == (lane, 2) { edit(frame) } else { frame };
-                let rows = TestSink::new();
-                let (outcomes, _) = relayed(|| cards(input, &rows), Box::new(at_one));
+                // A call that is slow to be answered is made again, past the relay. Nothing is altered then.
+                let attempt = |_| {
+                    let (rows, is_edited) = (TestSink::new(), Arc::new(AtomicBool::new(false)));
+                    let noted = is_edited.clone();
+                    let at_one = move |at, n, frame| {
+                        let is_it = (at, n) == (lane, 2);
+                        noted.fetch_or(is_it, SeqCst);
+                        if is_it { edit(frame) } else { frame }
+                    };
+                    let (outcomes, _) = relayed(|| cards(input, &rows), Box::new(at_one));
+                    is_edited.load(SeqCst).then_some((outcomes, rows))
+                };
+                let (outcomes, rows) = (0..5).find_map(attempt).expect("no frame was altered");
                 let errors = Vec::from_iter(outcomes.into_iter().map(Result::unwrap_err));
                 assert!(errors.iter().all(|error| error.kind() == ErrorKind::Peer), "{errors:?}");
                 assert!(errors.iter().any(|error| error.to_string().contains(words)), "{errors:?}");

@@ -9,13 +9,13 @@ use crate::checkpoint::Encoder;
 use crate::data::Data;
 use crate::flow::{Flow, Held};
 use crate::report::Report;
-use crate::state::{Lead, Lookups};
+use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp};
 
 /// A record, as a keyed operator gets it.
 pub struct Keyed<'r, K, T: Clone> {
     pub(crate) time: Timestamp,
-    pub(crate) hash: Lead,
+    pub(crate) hash: KeyHint,
     pub(crate) key: &'r K,
     /// Owned if the operator `KEEPS_RECORDS` and a clone could allocate.
     pub(crate) value: Cow<'r, T>,
@@ -84,7 +84,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
     fn restore(
         &self,
         state: &mut Self::State,
-        key: (Lead, K),
+        key: (KeyHint, K),
         saved: Self::Saved,
         watermark: Timestamp,
     );

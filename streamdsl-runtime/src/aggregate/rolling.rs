@@ -3,7 +3,7 @@ use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
-use crate::state::{KeyTable, Lead, Lookups};
+use crate::state::{KeyHint, KeyedState, Lookups};
 use crate::time::{Grid, Timestamp};
 
 /// Emits a key's result so far after each of its records.
@@ -19,13 +19,13 @@ where
 {
     type Out = U;
     type Side = NoSide;
-    type State = KeyTable<K, E::Acc>;
+    type State = KeyedState<K, E::Acc>;
     type Saved = E::Acc;
 
     const KEEPS_RECORDS: bool = E::KEEPS_RECORDS;
 
     fn state(&self) -> Self::State {
-        KeyTable::default()
+        KeyedState::default()
     }
 
     fn describe(&self) -> Description {
@@ -48,7 +48,7 @@ where
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {

@@ -11,7 +11,7 @@ use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHasher, KeyTable, Lead, Lookups, Slot, Timers};
+use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Slot, Timers};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// The least and the greatest that a right timestamp may be past a left one, in milliseconds.
@@ -146,7 +146,7 @@ impl<L, R> Waiting<L, R> {
 }
 
 pub struct JoinState<K, L, R> {
-    keys: KeyTable<K, Waiting<L, R>>,
+    keys: KeyedState<K, Waiting<L, R>>,
     timers: Timers<K>,
     hasher: KeyHasher,
 }
@@ -213,7 +213,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         waiting: Waiting<L, R>,
         _watermark: Timestamp,
     ) {

@@ -4,7 +4,7 @@ use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyTable, Lead, Lookups};
+use crate::state::{KeyHint, KeyedState, Lookups};
 use crate::time::{Grid, Timestamp};
 
 pub(super) const LAYOUT: &str = "a lookup table";
@@ -17,7 +17,7 @@ pub(crate) struct Lookup<E, F> {
 }
 
 pub struct Entries<K, V> {
-    table: KeyTable<K, V>,
+    table: KeyedState<K, V>,
     misses: u64,
 }
 
@@ -43,7 +43,7 @@ where
     }
 
     fn state(&self) -> Self::State {
-        Entries { table: KeyTable::default(), misses: 0 }
+        Entries { table: KeyedState::default(), misses: 0 }
     }
 
     fn held(&self, state: &Self::State) -> Held {
@@ -57,7 +57,7 @@ where
             .try_for_each(|(key, record)| out.entry(key, record))
     }
 
-    fn restore(&self, state: &mut Self::State, (hash, key): (Lead, K), entry: V, _: Timestamp) {
+    fn restore(&self, state: &mut Self::State, (hash, key): (KeyHint, K), entry: V, _: Timestamp) {
         state.table.slot(hash, key, || entry);
     }
 

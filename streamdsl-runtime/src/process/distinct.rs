@@ -8,7 +8,7 @@ use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHasher, KeyTable, Lead, Lookups, Timers};
+use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Timers};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// Drops a record that is less than `limit` before or after one of its key that has passed.
@@ -17,7 +17,7 @@ pub(crate) struct Distinct {
 }
 
 pub struct DistinctState<K> {
-    keys: KeyTable<K, PassedTimes>,
+    keys: KeyedState<K, PassedTimes>,
     /// One for each remembered time, at which it is forgotten.
     timers: Timers<K>,
     hasher: KeyHasher,
@@ -50,7 +50,13 @@ impl Distinct {
         self.limit - Span::from_millis(1)
     }
 
-    fn remember<K: Key>(&self, state: &mut DistinctState<K>, hash: Lead, key: &K, time: Timestamp) {
+    fn remember<K: Key>(
+        &self,
+        state: &mut DistinctState<K>,
+        hash: KeyHint,
+        key: &K,
+        time: Timestamp,
+    ) {
         let alone = || PassedTimes { newest: time, earlier: BTreeSet::new() };
         let passed = state.keys.get_or_insert(hash, key, alone).2;
         if time != passed.newest {
@@ -94,7 +100,13 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         })
     }
 
-    fn restore(&self, state: &mut Self::State, (hash, key): (Lead, K), saved: Saved, _: Timestamp) {
+    fn restore(
+        &self,
+        state: &mut Self::State,
+        (hash, key): (KeyHint, K),
+        saved: Saved,
+        _: Timestamp,
+    ) {
         let time = match saved {
             Saved::Passed(time) => time,
             Saved::Until(until) => until - self.reach(),

@@ -11,7 +11,7 @@ use crate::error::{BoxError, Error};
 use crate::flow::{Flow, Held, Split};
 use crate::operator::{Description, Emit, Keyed, Now, Operator, short_name};
 use crate::report::Report;
-use crate::state::{KeyHasher, KeyTable, Lead, Lookups, Slot, Timers};
+use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Slot, Timers};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// Whose timer it is. At one time, the user's fires first, and still finds the state.
@@ -33,7 +33,7 @@ pub(crate) struct ProcessOperator<F, Side> {
 }
 
 pub struct ProcessState<K, S, O, Side> {
-    keys: KeyTable<K, Kept<S>>,
+    keys: KeyedState<K, Kept<S>>,
     /// By key and expiry, the states that a record has found expired before the watermark did. The
     /// timers that were due in their lifetimes have yet to fire, and must still find them.
     expired: BTreeMap<(K, Timestamp), Option<S>>,
@@ -338,7 +338,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {

@@ -7,7 +7,7 @@ use crate::checkpoint::Encoder;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{Lead, Lookups};
+use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp};
 
 /// An operator, of whose rows for one watermark and timestamp only the best go on. Which those are
@@ -96,7 +96,7 @@ where
         self.operator.save(state, out)
     }
 
-    fn restore(&self, state: &mut Op::State, key: (Lead, K), saved: Op::Saved, at: Timestamp) {
+    fn restore(&self, state: &mut Op::State, key: (KeyHint, K), saved: Op::Saved, at: Timestamp) {
         self.operator.restore(state, key, saved, at);
     }
 

@@ -7,7 +7,7 @@ use crate::checkpoint::Encoder;
 use crate::data::Data;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{Lead, Lookups};
+use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp};
 
 /// Emits the best rows of a timestamp, with their ranks, when the watermark reaches it.
@@ -54,7 +54,7 @@ where
         rows.try_for_each(|row| out.entry(&(), &row))
     }
 
-    fn restore(&self, state: &mut Self::State, _: (Lead, ()), saved: Self::Saved, _: Timestamp) {
+    fn restore(&self, state: &mut Self::State, _: (KeyHint, ()), saved: Self::Saved, _: Timestamp) {
         state.entry(saved.0).or_default().offer(saved.1, &self.ranking);
     }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::data::{Data, Key};
 use crate::flow::{Batch, Flow, Meta};
 use crate::operator::Keyed;
-use crate::state::{KeyHash, Lead, Slot};
+use crate::state::{KeyHash, KeyHint, Slot};
 use crate::time::Timestamp;
 
 /// One worker's part of a piece.
@@ -44,7 +44,7 @@ impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
         let Some(&RoutedRecord { time, row, hash, ref key, ref value }) = self.next() else {
             return Ok(());
         };
-        take(row, Keyed { time, hash: Lead { hash, guess }, key, value: Cow::Borrowed(value) })
+        take(row, Keyed { time, hash: KeyHint { hash, guess }, key, value: Cow::Borrowed(value) })
     }
 }
 
@@ -59,7 +59,10 @@ impl<K, T: Clone> Records<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
         let Some(RoutedRecord { time, row, hash, key, value }) = self.next() else {
             return Ok(());
         };
-        take(row, Keyed { time, hash: Lead { hash, guess }, key: &key, value: Cow::Owned(value) })
+        take(
+            row,
+            Keyed { time, hash: KeyHint { hash, guess }, key: &key, value: Cow::Owned(value) },
+        )
     }
 }
 

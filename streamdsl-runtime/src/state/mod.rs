@@ -2,13 +2,13 @@
 
 mod hash;
 mod index;
-mod key_table;
+mod keyed_state;
 mod memory;
 mod timers;
 mod wheel;
 
 pub(crate) use hash::{KeyHash, KeyHasher};
-pub(crate) use key_table::{Entry, KeyTable, Lead, Lookups, Slot};
+pub(crate) use keyed_state::{Entry, KeyHint, KeyedState, Lookups, Slot};
 pub(crate) use memory::{will_read, will_write};
 pub(crate) use timers::Timers;
 pub(crate) use wheel::Wheel;

@@ -11,7 +11,7 @@ use crate::collector::{Collector, direct};
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, NoSide, Now, Operator, short_name};
-use crate::state::{KeyTable, Lead, Lookups, Slot};
+use crate::state::{KeyHint, KeyedState, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
 use crate::values::same;
 
@@ -25,8 +25,8 @@ pub struct Group<S> {
 /// Finds or makes the group. There is none for a retraction that nothing came before.
 #[inline(always)]
 fn group<'g, K: Key, S>(
-    groups: &'g mut KeyTable<K, Group<S>>,
-    (hash, key): (Lead, &K),
+    groups: &'g mut KeyedState<K, Group<S>>,
+    (hash, key): (KeyHint, &K),
     is_add: bool,
     start: impl FnOnce() -> S,
 ) -> Option<(Slot, &'g K, &'g mut Group<S>)> {
@@ -60,7 +60,7 @@ where
 {
     type Out = Change<O>;
     type Side = NoSide;
-    type State = KeyTable<K, Group<A::State>>;
+    type State = KeyedState<K, Group<A::State>>;
     type Saved = Group<A::State>;
 
     const KEEPS_RECORDS: bool = false;
@@ -80,7 +80,7 @@ where
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {
@@ -88,7 +88,7 @@ where
     }
 
     fn state(&self) -> Self::State {
-        KeyTable::default()
+        KeyedState::default()
     }
 
     fn grid(&self) -> Grid {
@@ -144,7 +144,7 @@ pub(crate) struct GroupTableAggregate<U, A, S, F> {
 }
 
 pub struct TableGroups<K, S, O> {
-    groups: KeyTable<K, Group<S>>,
+    groups: KeyedState<K, Group<S>>,
     /// A key's rows before and after an input, when they are to be compared.
     compared: Vec<O>,
 }
@@ -182,7 +182,7 @@ where
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {
@@ -190,7 +190,7 @@ where
     }
 
     fn state(&self) -> Self::State {
-        TableGroups { groups: KeyTable::default(), compared: Vec::new() }
+        TableGroups { groups: KeyedState::default(), compared: Vec::new() }
     }
 
     fn grid(&self) -> Grid {

@@ -6,7 +6,7 @@ use crate::data::{Data, Key};
 use crate::error::{Error, ErrorKind};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
-use crate::state::{KeyTable, Lead, Lookups};
+use crate::state::{KeyHint, KeyedState, Lookups};
 use crate::time::{Grid, Timestamp};
 
 #[cold]
@@ -24,7 +24,7 @@ pub(crate) struct UniqueKeys;
 impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
     type Out = Change<R>;
     type Side = NoSide;
-    type State = KeyTable<K, ()>;
+    type State = KeyedState<K, ()>;
     type Saved = ();
 
     const KEEPS_RECORDS: bool = true;
@@ -39,7 +39,7 @@ impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
     }
 
     fn state(&self) -> Self::State {
-        KeyTable::default()
+        KeyedState::default()
     }
 
     fn held(&self, keys: &Self::State) -> Held {
@@ -50,7 +50,7 @@ impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
         keys.iter().try_for_each(|(key, ())| out.entry(key, &()))
     }
 
-    fn restore(&self, keys: &mut Self::State, (hash, key): (Lead, K), (): (), _: Timestamp) {
+    fn restore(&self, keys: &mut Self::State, (hash, key): (KeyHint, K), (): (), _: Timestamp) {
         keys.slot(hash, key, || ());
     }
 

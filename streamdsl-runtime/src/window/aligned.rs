@@ -18,7 +18,7 @@ use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyTable, Lead, Lookups, Slot};
+use crate::state::{KeyHint, KeyedState, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
 
 pub(super) struct Aligned<F, const OVERLAPS: bool> {
@@ -56,7 +56,7 @@ struct Scratch<O> {
 /// The panes that take records. Without sharing, each is one whole window.
 struct OpenPanes<K, Acc> {
     by_ends: BTreeMap<Ends, usize>,
-    tables: Vec<KeyTable<K, Acc>>,
+    tables: Vec<KeyedState<K, Acc>>,
     free: Vec<usize>,
     /// The two panes used last, since disorder makes records alternate around a boundary.
     recent: [Recent; 2],
@@ -82,14 +82,14 @@ impl<K: Key, Acc> OpenPanes<K, Acc> {
     fn table(&mut self, ends: Ends) -> usize {
         *self.by_ends.entry(ends).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
-                self.tables.push(KeyTable::default());
+                self.tables.push(KeyedState::default());
                 self.tables.len() - 1
             })
         })
     }
 
     /// Closes the next pane that is part of the window ending at `end`. The caller must drain it.
-    fn close(&mut self, end: i128) -> Option<(Ends, &mut KeyTable<K, Acc>)> {
+    fn close(&mut self, end: i128) -> Option<(Ends, &mut KeyedState<K, Acc>)> {
         let (ends, table) = self
             .by_ends
             .first_entry()
@@ -112,8 +112,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     #[inline(always)]
     fn add<K: Key, T: Data>(
         &self,
-        table: &mut KeyTable<K, AccOf<F, K, TimeWindow, T>>,
-        hash: Lead,
+        table: &mut KeyedState<K, AccOf<F, K, TimeWindow, T>>,
+        hash: KeyHint,
         key: &K,
         value: Cow<'_, T>,
     ) where
@@ -241,7 +241,7 @@ where
 
     fn state(&self) -> Self::State {
         // `Recent::NONE` points at table 0, for prefetching.
-        let (tables, free) = (vec![KeyTable::default()], vec![0]);
+        let (tables, free) = (vec![KeyedState::default()], vec![0]);
         AlignedState {
             open: OpenPanes { by_ends: BTreeMap::new(), tables, free, recent: [Recent::NONE; 2] },
             totals: Panes::default(),
@@ -310,7 +310,7 @@ where
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         saved: Self::Saved,
         watermark: Timestamp,
     ) {

@@ -22,7 +22,7 @@ use crate::error::{BoxError, Error};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyHasher, KeyTable, Lead, Lookups, Slot, Timers};
+use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Slot, Timers};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 pub(super) struct General<A, Tr, Ev, F> {
@@ -43,9 +43,9 @@ impl<A, F> General<A, (), NoEvictor, F> {
 }
 
 pub struct GeneralState<K, W, H, S, O> {
-    windows: KeyTable<(K, W), Open<H, S, O>>,
+    windows: KeyedState<(K, W), Open<H, S, O>>,
     /// For sessions only: each key's windows, by their start.
-    sessions: KeyTable<K, BTreeMap<Timestamp, TimeWindow>>,
+    sessions: KeyedState<K, BTreeMap<Timestamp, TimeWindow>>,
     /// The triggers' timers, and one for each window's expiry.
     timers: Timers<(K, W)>,
     hasher: KeyHasher,
@@ -90,7 +90,7 @@ where
 
 /// The hash of a key paired with a window. For the global window it is the key's own.
 #[inline(always)]
-fn paired<W: Window>(key: Lead, window: W) -> Lead {
+fn paired<W: Window>(key: KeyHint, window: W) -> KeyHint {
     if size_of::<W>() == 0 {
         return key;
     }
@@ -160,7 +160,7 @@ where
     }
 
     #[inline(always)]
-    fn open(&mut self, hash: Lead, owner: (K, A::Window)) -> Slot {
+    fn open(&mut self, hash: KeyHint, owner: (K, A::Window)) -> Slot {
         let (window, mut is_new) = (owner.1, false);
         let slot = self.state.windows.slot(paired(hash, window), owner, || {
             is_new = true;
@@ -220,7 +220,7 @@ where
     #[inline(always)]
     fn add(
         &mut self,
-        hash: Lead,
+        hash: KeyHint,
         owner: (K, A::Window),
         time: Timestamp,
         value: Cow<'_, T>,
@@ -293,7 +293,7 @@ where
     }
 
     /// Joins a record's own session with those that it touches, and returns the result.
-    fn merge(&mut self, hash: Lead, key: &K, own: A::Window) -> Result<A::Window, Error> {
+    fn merge(&mut self, hash: KeyHint, key: &K, own: A::Window) -> Result<A::Window, Error> {
         let sessions = self
             .state
             .sessions
@@ -389,7 +389,7 @@ where
         }
     }
 
-    fn forget_session(&mut self, hash: Lead, key: &K, window: A::Window) {
+    fn forget_session(&mut self, hash: KeyHint, key: &K, window: A::Window) {
         if A::MERGES
             && let Some(slot) = self.state.sessions.find(hash, key)
         {
@@ -420,8 +420,8 @@ where
 
     fn state(&self) -> Self::State {
         GeneralState {
-            windows: KeyTable::default(),
-            sessions: KeyTable::default(),
+            windows: KeyedState::default(),
+            sessions: KeyedState::default(),
             timers: Timers::default(),
             hasher: KeyHasher::default(),
             changed_timers: Vec::new(),
@@ -472,7 +472,7 @@ where
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         (window, open): Self::Saved,
         watermark: Timestamp,
     ) {

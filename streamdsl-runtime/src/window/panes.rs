@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::aggregate::Accumulate;
 use crate::data::Key;
 use crate::flow::Flow;
-use crate::state::{Entry, KeyHash, KeyTable, Lead, Lookups, Slot};
+use crate::state::{Entry, KeyHash, KeyHint, KeyedState, Lookups, Slot};
 
 /// How many entries ahead a lookup is prefetched.
 const LOOKAHEAD: usize = 16;
@@ -181,7 +181,7 @@ impl<Acc: Clone> Combined<Acc> for TwoStacks<Acc> {
 
 /// The closed panes of all keys.
 pub struct Panes<K, Acc, C: Combined<Acc>> {
-    pub(super) keys: KeyTable<K, C>,
+    pub(super) keys: KeyedState<K, C>,
     /// By the end of the last window that they are in.
     receipts: BTreeMap<i128, Vec<(Slot, C::Receipt)>>,
     spare_receipts: Vec<(Slot, C::Receipt)>,
@@ -192,7 +192,7 @@ pub struct Panes<K, Acc, C: Combined<Acc>> {
 impl<K, Acc, C: Combined<Acc>> Default for Panes<K, Acc, C> {
     fn default() -> Self {
         Self {
-            keys: KeyTable::default(),
+            keys: KeyedState::default(),
             receipts: BTreeMap::new(),
             spare_receipts: Vec::new(),
             spare: Vec::new(),
@@ -214,7 +214,7 @@ impl<K: Key, Acc> Panes<K, Acc, RunningTotal<Acc>> {
     pub(super) fn restore<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        (hash, key): (Lead, &K),
+        (hash, key): (KeyHint, &K),
         expiry: i128,
         pane: Acc,
     ) {
@@ -229,7 +229,7 @@ impl<K: Key, Acc> Panes<K, Acc, RunningTotal<Acc>> {
 }
 
 impl<K: Key, Acc: Clone> Panes<K, Acc, TwoStacks<Acc>> {
-    pub(super) fn restore(&mut self, (hash, key): (Lead, K), stacks: TwoStacks<Acc>) {
+    pub(super) fn restore(&mut self, (hash, key): (KeyHint, K), stacks: TwoStacks<Acc>) {
         let slot = self.keys.slot(hash, key, || stacks);
         for &(expiry, _) in &self.keys.entry(slot).value.panes {
             self.receipts.entry(expiry).or_default().push((slot, ()));
@@ -243,7 +243,7 @@ impl<K: Key, Acc, C: Combined<Acc>> Panes<K, Acc, C> {
     pub(super) fn close<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        pane: &mut KeyTable<K, Acc>,
+        pane: &mut KeyedState<K, Acc>,
         expiry: i128,
     ) {
         let Self { keys, receipts, spare_receipts, spare, .. } = self;
@@ -261,7 +261,7 @@ impl<K: Key, Acc, C: Combined<Acc>> Panes<K, Acc, C> {
             for (guess, entry) in guesses.into_iter().zip(&mut entries) {
                 let Some(entry) = entry else { continue };
                 let (slot, _, combined) =
-                    keys.get_or_insert(Lead { hash: entry.hash, guess }, &entry.key, || {
+                    keys.get_or_insert(KeyHint { hash: entry.hash, guess }, &entry.key, || {
                         C::new(fold, spare)
                     });
                 receipts

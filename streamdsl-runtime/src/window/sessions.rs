@@ -14,7 +14,7 @@ use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyTable, Lead, Lookups, Slot, Wheel};
+use crate::state::{KeyHint, KeyedState, Lookups, Slot, Wheel};
 use crate::time::{Grid, Timestamp};
 
 pub(super) struct Sessions<G, F> {
@@ -23,7 +23,7 @@ pub(super) struct Sessions<G, F> {
 }
 
 pub struct SessionsState<K, Acc, O> {
-    keys: KeyTable<K, Open<Acc>>,
+    keys: KeyedState<K, Open<Acc>>,
     timers: Wheel<Slot>,
     due: Vec<(Timestamp, Slot)>,
     closed: Vec<(K, Session<Acc>)>,
@@ -136,7 +136,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
     fn restore(
         &self,
         state: &mut Self::State,
-        (hash, key): (Lead, K),
+        (hash, key): (KeyHint, K),
         (window, acc): Self::Saved,
         _watermark: Timestamp,
     ) {

@@ -3,11 +3,11 @@ use super::index::{Index, Vacancy};
 use super::memory::{prefetch, table};
 use crate::error::Flow;
 
-/// The place of an entry in a [`KeyTable`]. It stays the same until the entry is removed.
+/// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
 pub(crate) type Slot = u32;
 
 /// A map from keys to state, stored densely so that a firing can sweep it.
-pub struct KeyTable<K, V> {
+pub struct KeyedState<K, V> {
     index: Index,
     entries: Vec<Option<Entry<K, V>>>,
     free: Vec<Slot>,
@@ -23,12 +23,12 @@ pub(crate) struct Entry<K, V> {
 
 /// How to find a key: by its hash, unless it is in the slot that was guessed. Any guess is safe.
 #[derive(Clone, Copy)]
-pub struct Lead {
+pub struct KeyHint {
     pub(crate) hash: KeyHash,
     pub(crate) guess: Slot,
 }
 
-impl From<KeyHash> for Lead {
+impl From<KeyHash> for KeyHint {
     #[inline(always)]
     fn from(hash: KeyHash) -> Self {
         Self { hash, guess: Slot::MAX }
@@ -87,13 +87,13 @@ impl Lookups<'_> {
     }
 }
 
-impl<K, V> Default for KeyTable<K, V> {
+impl<K, V> Default for KeyedState<K, V> {
     fn default() -> Self {
         Self { index: Index::new(), entries: Vec::new(), free: Vec::new(), occupied: Vec::new() }
     }
 }
 
-impl<K: Ord, V> KeyTable<K, V> {
+impl<K: Ord, V> KeyedState<K, V> {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.entries.len() - self.free.len()
@@ -122,7 +122,7 @@ impl<K: Ord, V> KeyTable<K, V> {
     }
 
     #[inline(always)]
-    fn search(&self, Lead { hash, guess }: Lead, key: &K) -> Result<Slot, Vacancy> {
+    fn search(&self, KeyHint { hash, guess }: KeyHint, key: &K) -> Result<Slot, Vacancy> {
         if self.is_at(guess, key) {
             Ok(guess)
         } else {
@@ -131,20 +131,20 @@ impl<K: Ord, V> KeyTable<K, V> {
     }
 
     #[inline(always)]
-    pub(crate) fn find(&self, lead: impl Into<Lead>, key: &K) -> Option<Slot> {
-        self.search(lead.into(), key).ok()
+    pub(crate) fn find(&self, hint: impl Into<KeyHint>, key: &K) -> Option<Slot> {
+        self.search(hint.into(), key).ok()
     }
 
     /// The slot of `key`, which is inserted with `create()` if it is absent.
     #[inline(always)]
     pub(crate) fn slot(
         &mut self,
-        lead: impl Into<Lead>,
+        hint: impl Into<KeyHint>,
         key: K,
         create: impl FnOnce() -> V,
     ) -> Slot {
-        let lead @ Lead { hash, .. } = lead.into();
-        match self.search(lead, &key) {
+        let hint @ KeyHint { hash, .. } = hint.into();
+        match self.search(hint, &key) {
             Ok(slot) => slot,
             Err(vacancy) => self.insert(vacancy, hash, key, create()).0,
         }
@@ -154,7 +154,7 @@ impl<K: Ord, V> KeyTable<K, V> {
     #[inline(always)]
     pub(crate) fn get_or_insert(
         &mut self,
-        lead: Lead,
+        hint: KeyHint,
         key: &K,
         create: impl FnOnce() -> V,
     ) -> (Slot, &K, &mut V)
@@ -162,7 +162,7 @@ impl<K: Ord, V> KeyTable<K, V> {
         K: Clone,
     {
         // Each arm finds the entry itself, so that the first reuses what the search has loaded.
-        let Lead { hash, guess } = lead;
+        let KeyHint { hash, guess } = hint;
         if self.is_at(guess, key) {
             let (key, value) = self.at(guess);
             return (guess, key, value);
@@ -300,7 +300,7 @@ mod tests {
         let hasher = KeyHasher::default();
         for (seed, distinct_hashes) in [(1, 3), (2, 40), (3, u32::MAX)] {
             let mut random = fastrand::Rng::with_seed(seed);
-            let (mut table, mut model) = (KeyTable::default(), BTreeMap::new());
+            let (mut table, mut model) = (KeyedState::default(), BTreeMap::new());
             for _ in 0..20_000 {
                 let key = random.u32(..300);
                 let hash = hasher.hash(&(key % distinct_hashes));

@@ -1,67 +1,25 @@
 //! Runs a keyed operator on one worker's keys.
-//!
-//! Its output goes straight into the next chain if there is one worker or nothing downstream can
-//! tell the order. Otherwise it is tagged, and a merge stage runs the chain.
+
+mod output;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use output::{Downstream, Emitter};
+pub(crate) use output::{MainOnly, Shape, WithSide};
+
 use super::in_order::InOrder;
-use super::lateness::Lateness;
 use super::routed::{Advance, Records, Routed};
-use super::tagger::{Crew, Tagger};
-use super::{Blueprint, Persistence, Progress, Role, Stage, fail};
+use super::{Blueprint, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
 use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, Split, StageId};
-use crate::operator::{Emit, Now, Operator};
+use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, StageId};
+use crate::operator::{Now, Operator};
 use crate::report::{Noted, Report};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};
-
-/// Which of an operator's outputs `O` and `S` the next chain takes.
-pub(crate) trait Shape<O, S> {
-    type Item: Data;
-    const TAKES_SIDE: bool;
-    fn main(row: O) -> Self::Item;
-    fn side(row: S) -> Option<Self::Item>;
-}
-
-pub(crate) struct MainOnly;
-
-impl<O: Data, S> Shape<O, S> for MainOnly {
-    type Item = O;
-    const TAKES_SIDE: bool = false;
-
-    #[inline(always)]
-    fn main(row: O) -> O {
-        row
-    }
-
-    #[inline(always)]
-    fn side(_row: S) -> Option<O> {
-        None
-    }
-}
-
-pub(crate) struct WithSide;
-
-impl<O: Data, S: Data> Shape<O, S> for WithSide {
-    type Item = Split<O, S>;
-    const TAKES_SIDE: bool = true;
-
-    #[inline(always)]
-    fn main(row: O) -> Split<O, S> {
-        Split::Main(row)
-    }
-
-    #[inline(always)]
-    fn side(row: S) -> Option<Split<O, S>> {
-        Some(Split::Side(row))
-    }
-}
 
 pub(crate) struct KeyedBlueprint<K, T, Op, Sh, C> {
     pub(crate) site: Site,
@@ -106,19 +64,13 @@ where
     }
 
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
-        let crew = Crew::of(&self.chain.outline(), setup);
-        let merged = C::ORDERED && crew.senders.len() > 1;
         Box::new(KeyedStage {
             shared: self,
             input: InOrder::default(),
             taken: 0,
             noted: Noted::default(),
             state: self.operator.state(),
-            output: Downstream {
-                chain: self.chain.state(setup),
-                tagger: merged.then(|| Tagger::new(self.merge, crew, setup)),
-                lateness: Lateness::new(),
-            },
+            output: Downstream::new(&*self.chain, self.merge, setup),
         })
     }
 }
@@ -132,20 +84,8 @@ struct KeyedStage<'s, B, S, D> {
     output: D,
 }
 
-/// The state of everything after the operator.
-struct Downstream<K, I, S> {
-    chain: S,
-    tagger: Option<Tagger<K, I>>,
-    lateness: Lateness,
-}
-
 impl<K, T, Op, Sh, C> Stage
-    for KeyedStage<
-        '_,
-        KeyedBlueprint<K, T, Op, Sh, C>,
-        Op::State,
-        Downstream<K, Sh::Item, C::State>,
-    >
+    for KeyedStage<'_, KeyedBlueprint<K, T, Op, Sh, C>, Op::State, Downstream<K, Sh::Item, C>>
 where
     K: Key,
     T: Data,
@@ -177,11 +117,7 @@ where
                 saved.watermark = output.lateness.watermark;
                 cx.host.save(cx.step, saved);
             }
-            match &mut output.tagger {
-                Some(tagger) => tagger.end_piece(envelope.last, cx),
-                None if envelope.last => shared.chain.end_step(&mut output.chain, cx),
-                None => Ok(()),
-            }
+            output.end_piece(&shared.chain, envelope.last, cx)
         });
         if envelope.last || flow.is_err() {
             let mut totals = output.lateness.losses(Sh::TAKES_SIDE);
@@ -190,15 +126,7 @@ where
                 cx.host.count_losses(cx.step, losses);
             }
         }
-        match (flow, &mut output.tagger) {
-            (Ok(()), _) => Progress::Worked,
-            (Err(error), None) => fail(&*shared.chain, &mut output.chain, error, cx),
-            (Err(error), Some(tagger)) => {
-                // Sending fails only if an earlier step has failed, which is then reported instead.
-                let _ = tagger.fail(error, cx);
-                Progress::Failed
-            }
-        }
+        flow.map_or_else(|error| output.fail(&shared.chain, error, cx), |()| Progress::Worked)
     }
 
     fn restore(&mut self, stored: &Stored, setup: &Setup<'_>) -> Flow {
@@ -219,7 +147,7 @@ where
     }
 
     fn gauge(&self, gauge: &mut Gauge) {
-        self.shared.chain.gauge(&self.output.chain, gauge);
+        self.output.gauge(&self.shared.chain, gauge);
         gauge.took(self.taken);
         gauge.held = Some(self.shared.operator.held(&self.state));
         gauge.watermark =
@@ -231,7 +159,7 @@ where
         let windows = self.shared.operator.held(&self.state).windows;
         report.abandoned_windows += windows.unwrap_or(0) as u64;
         self.shared.operator.count_pending(&self.state, report);
-        self.shared.chain.finish(self.output.chain, report);
+        self.output.finish(&self.shared.chain, report);
     }
 }
 
@@ -243,21 +171,12 @@ where
     Sh: Shape<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
-    #[inline(always)]
-    fn emitter<'e, 'c>(
-        &'e self,
-        output: &'e mut Downstream<K, Sh::Item, C::State>,
-        cx: &'e mut Cx<'c>,
-    ) -> Emitter<'e, 'c, K, Sh::Item, Sh, C> {
-        Emitter { chain: &*self.chain, output, row: 0, cx, shape: PhantomData }
-    }
-
     #[inline(never)]
     fn run(
         &self,
         part: &mut Routed<K, T>,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C::State>,
+        output: &mut Downstream<K, Sh::Item, C>,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let Routed { records, places, advances } = part;
@@ -277,7 +196,7 @@ where
         places: &[u32],
         advances: &[Advance],
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C::State>,
+        output: &mut Downstream<K, Sh::Item, C>,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let (mut in_group, mut guesses, mut coming) = (0, [0; Lookups::GROUP], [0; Lookups::GROUP]);
@@ -286,7 +205,7 @@ where
         loop {
             let advance = advances.next();
             let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
-            let out = &mut self.emitter(output, cx);
+            let out = &mut Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
             let mut left =
                 advance.map_or(total, |advance| advance.after) + records.rest().len() - total;
             while left > 0 {
@@ -337,11 +256,11 @@ where
         place: u32,
         meta: Meta,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C::State>,
+        output: &mut Downstream<K, Sh::Item, C>,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let now = Now { watermark: meta.time, clock: cx.step.now };
-        let mut out = self.emitter(output, cx);
+        let mut out = Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
         out.begin(place, meta.row);
         blame(
             &self.site,
@@ -349,91 +268,21 @@ where
             #[inline(always)]
             || self.operator.watermark(state, now, &mut out),
         )?;
-        match out.tagger() {
-            Some(tagger) => tagger.watermark(meta),
-            None => self.chain.watermark(&mut output.chain, meta, cx)?,
-        }
-        Ok(())
+        out.watermark(meta)
     }
 
     fn alarm(
         &self,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C::State>,
+        output: &mut Downstream<K, Sh::Item, C>,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
         if self.operator.next_alarm(state).is_none_or(|time| time >= now.clock) {
             return Ok(());
         }
-        let out = &mut self.emitter(output, cx);
+        let out = &mut Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
         out.begin(0, 0);
         blame(&self.site, 0, || self.operator.alarm(state, now, out))
-    }
-}
-
-struct Emitter<'e, 'c, K, I, Sh, C: Consumer<I>> {
-    chain: &'e C,
-    output: &'e mut Downstream<K, I, C::State>,
-    row: u32,
-    cx: &'e mut Cx<'c>,
-    shape: PhantomData<Sh>,
-}
-
-impl<K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'_, '_, K, I, Sh, C> {
-    /// Lets the compiler drop all tagging for a chain that cannot tell the order.
-    #[inline(always)]
-    fn tagger(&mut self) -> Option<&mut Tagger<K, I>> {
-        if C::ORDERED { self.output.tagger.as_mut() } else { None }
-    }
-
-    /// Starts on the record or advance at `place` in the piece.
-    #[inline(always)]
-    fn begin(&mut self, place: u32, row: u32) {
-        self.row = row;
-        if let Some(tagger) = self.tagger() {
-            tagger.begin(place);
-        }
-    }
-
-    #[inline(always)]
-    fn push(&mut self, time: Timestamp, item: I) -> Flow {
-        let meta = Meta { time, row: self.row };
-        match &mut self.output.tagger {
-            Some(tagger) if C::ORDERED => tagger.push(meta, item, self.cx),
-            _ => self.chain.record(&mut self.output.chain, meta, item, self.cx),
-        }
-    }
-}
-
-impl<K: Key, O, S, Sh, C> Emit<K, O, S> for Emitter<'_, '_, K, Sh::Item, Sh, C>
-where
-    Sh: Shape<O, S>,
-    C: Consumer<Sh::Item>,
-{
-    const ORDERED: bool = C::ORDERED;
-    const NETTED: bool = C::NETTED;
-
-    #[inline(always)]
-    fn firing(&mut self, time: i128, key: &K) {
-        if let Some(tagger) = self.tagger() {
-            tagger.firing(time, key);
-        }
-    }
-
-    #[inline(always)]
-    fn emit(&mut self, time: Timestamp, row: O) -> Flow {
-        self.push(time, Sh::main(row))
-    }
-
-    #[inline(always)]
-    fn side(&mut self, time: Timestamp, row: S) -> Flow {
-        Sh::side(row).map_or(Ok(()), |item| self.push(time, item))
-    }
-
-    #[inline(always)]
-    fn late(&mut self, time: Timestamp, record: S) -> Flow {
-        self.output.lateness.count(Meta { time, row: self.row }, self.cx.step);
-        self.side(time, record)
     }
 }

@@ -1,0 +1,186 @@
+//! Where a keyed operator's output goes.
+//!
+//! It goes straight into the next chain if there is one worker or nothing downstream can tell the
+//! order. Otherwise it is tagged, and a merge stage runs the chain.
+
+use std::marker::PhantomData;
+
+use crate::data::{Data, Key};
+use crate::error::Error;
+use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Setup, Split, StageId};
+use crate::operator::Emit;
+use crate::report::Report;
+use crate::stage::lateness::Lateness;
+use crate::stage::tagger::{Crew, Tagger};
+use crate::stage::{Progress, fail};
+use crate::time::Timestamp;
+
+/// Which of an operator's outputs `O` and `S` the next chain takes.
+pub(crate) trait Shape<O, S> {
+    type Item: Data;
+    const TAKES_SIDE: bool;
+    fn main(row: O) -> Self::Item;
+    fn side(row: S) -> Option<Self::Item>;
+}
+
+pub(crate) struct MainOnly;
+
+impl<O: Data, S> Shape<O, S> for MainOnly {
+    type Item = O;
+    const TAKES_SIDE: bool = false;
+
+    #[inline(always)]
+    fn main(row: O) -> O {
+        row
+    }
+
+    #[inline(always)]
+    fn side(_row: S) -> Option<O> {
+        None
+    }
+}
+
+pub(crate) struct WithSide;
+
+impl<O: Data, S: Data> Shape<O, S> for WithSide {
+    type Item = Split<O, S>;
+    const TAKES_SIDE: bool = true;
+
+    #[inline(always)]
+    fn main(row: O) -> Split<O, S> {
+        Split::Main(row)
+    }
+
+    #[inline(always)]
+    fn side(row: S) -> Option<Split<O, S>> {
+        Some(Split::Side(row))
+    }
+}
+
+/// The state of everything after the operator.
+pub(super) struct Downstream<K, I, C: Consumer<I>> {
+    chain: C::State,
+    tagger: Option<Tagger<K, I>>,
+    pub(super) lateness: Lateness,
+}
+
+impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
+    pub(super) fn new(chain: &C, merge: StageId, setup: &Setup<'_>) -> Self {
+        let crew = Crew::of(&chain.outline(), setup);
+        let is_merged = C::ORDERED && crew.senders.len() > 1;
+        Self {
+            chain: chain.state(setup),
+            tagger: is_merged.then(|| Tagger::new(merge, crew, setup)),
+            lateness: Lateness::new(),
+        }
+    }
+
+    pub(super) fn end_piece(&mut self, chain: &C, ends_step: bool, cx: &mut Cx<'_>) -> Flow {
+        match &mut self.tagger {
+            Some(tagger) => tagger.end_piece(ends_step, cx),
+            None if ends_step => chain.end_step(&mut self.chain, cx),
+            None => Ok(()),
+        }
+    }
+
+    /// Reports a failure of the operator or the chain, behind the output that precedes it.
+    pub(super) fn fail(&mut self, chain: &C, error: Error, cx: &mut Cx<'_>) -> Progress {
+        let Some(tagger) = &mut self.tagger else { return fail(chain, &mut self.chain, error, cx) };
+        // Sending fails only if an earlier step has failed, which is then reported instead.
+        let _ = tagger.fail(error, cx);
+        Progress::Failed
+    }
+
+    pub(super) fn gauge(&self, chain: &C, gauge: &mut Gauge) {
+        chain.gauge(&self.chain, gauge);
+    }
+
+    pub(super) fn finish(self, chain: &C, report: &mut Report) {
+        chain.finish(self.chain, report);
+    }
+}
+
+pub(super) struct Emitter<'e, 'c, K, I, Sh, C: Consumer<I>> {
+    chain: &'e C,
+    output: &'e mut Downstream<K, I, C>,
+    row: u32,
+    cx: &'e mut Cx<'c>,
+    shape: PhantomData<Sh>,
+}
+
+impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
+    #[inline(always)]
+    pub(super) fn new(
+        chain: &'e C,
+        output: &'e mut Downstream<K, I, C>,
+        cx: &'e mut Cx<'c>,
+    ) -> Self {
+        Self { chain, output, row: 0, cx, shape: PhantomData }
+    }
+
+    /// Passes a watermark on, after the firings that it has caused.
+    #[inline(always)]
+    pub(super) fn watermark(&mut self, meta: Meta) -> Flow {
+        match self.tagger() {
+            Some(tagger) => tagger.watermark(meta),
+            None => self.chain.watermark(&mut self.output.chain, meta, self.cx)?,
+        }
+        Ok(())
+    }
+
+    /// Lets the compiler drop all tagging for a chain that cannot tell the order.
+    #[inline(always)]
+    fn tagger(&mut self) -> Option<&mut Tagger<K, I>> {
+        if C::ORDERED { self.output.tagger.as_mut() } else { None }
+    }
+
+    /// Starts on the record or advance at `place` in the piece.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, place: u32, row: u32) {
+        self.row = row;
+        if let Some(tagger) = self.tagger() {
+            tagger.begin(place);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, time: Timestamp, item: I) -> Flow {
+        let meta = Meta { time, row: self.row };
+        match &mut self.output.tagger {
+            Some(tagger) if C::ORDERED => tagger.push(meta, item, self.cx),
+            _ => self.chain.record(&mut self.output.chain, meta, item, self.cx),
+        }
+    }
+}
+
+impl<K: Key, O, S, Sh, C> Emit<K, O, S> for Emitter<'_, '_, K, Sh::Item, Sh, C>
+where
+    Sh: Shape<O, S>,
+    C: Consumer<Sh::Item>,
+{
+    const ORDERED: bool = C::ORDERED;
+    const NETTED: bool = C::NETTED;
+
+    #[inline(always)]
+    fn firing(&mut self, time: i128, key: &K) {
+        if let Some(tagger) = self.tagger() {
+            tagger.firing(time, key);
+        }
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, time: Timestamp, row: O) -> Flow {
+        self.push(time, Sh::main(row))
+    }
+
+    #[inline(always)]
+    fn side(&mut self, time: Timestamp, row: S) -> Flow {
+        Sh::side(row).map_or(Ok(()), |item| self.push(time, item))
+    }
+
+    #[inline(always)]
+    fn late(&mut self, time: Timestamp, record: S) -> Flow {
+        self.output.lateness.count(Meta { time, row: self.row }, self.cx.step);
+        self.side(time, record)
+    }
+}

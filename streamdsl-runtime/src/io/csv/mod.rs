@@ -21,7 +21,7 @@ mod line;
 #[cfg(feature = "kafka")]
 mod message;
 mod notes;
-mod number;
+pub(super) mod number;
 mod offer;
 mod own_names;
 mod parsed;

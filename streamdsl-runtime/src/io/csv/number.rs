@@ -30,7 +30,7 @@ fn value(digits: u64) -> u64 {
 
 /// From 1 to 16 digits.
 #[inline(always)]
-pub(super) fn unsigned(padded: &[u8], start: usize, end: usize) -> Option<u64> {
+pub(in crate::io) fn unsigned(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     match end.wrapping_sub(start) {
         len @ 1..=8 => {
             let low = digits(padded, end, len)?;
@@ -47,7 +47,7 @@ pub(super) fn unsigned(padded: &[u8], start: usize, end: usize) -> Option<u64> {
 
 /// The same, with or without a minus sign.
 #[inline(always)]
-pub(super) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i64> {
+pub(in crate::io) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i64> {
     let is_negative = *padded.get(start)? == b'-';
     let magnitude = unsigned(padded, start + usize::from(is_negative), end)? as i64;
     Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
@@ -58,7 +58,7 @@ pub(super) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i64> {
 /// With a point there are at most 15 digits. They and the power of ten are exact as floats, so
 /// their quotient is correctly rounded.
 #[inline(always)]
-pub(super) fn decimal(padded: &[u8], start: usize, end: usize) -> Option<f64> {
+pub(in crate::io) fn decimal(padded: &[u8], start: usize, end: usize) -> Option<f64> {
     /// By the place of the point.
     const SCALES: [f64; 16] =
         [1e15, 1e14, 1e13, 1e12, 1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0];

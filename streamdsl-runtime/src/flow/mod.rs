@@ -10,6 +10,7 @@ mod link;
 mod outlet;
 mod outline;
 mod skew;
+mod splice;
 
 pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
@@ -20,6 +21,7 @@ pub(crate) use link::{Filter, FilterMap, FlatMap, Inspect, Link, Map, Then, TryM
 pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};
 pub(crate) use skew::LimitSkew;
+pub(crate) use splice::{Pick, Splice};
 
 use crate::checkpoint::Section;
 pub(crate) use crate::error::Flow;

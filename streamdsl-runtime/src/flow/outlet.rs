@@ -1,7 +1,10 @@
-use super::{Cx, Envelope, Flow, Lease, Setup, StageId};
+use super::{Cx, Envelope, Flow, Lease, Setup, Splice, StageId};
 
 /// A reusable buffer that is sent between stages.
 pub trait Batch: Default + Send + 'static {
+    /// A sink's batch has this if it holds its rows as bytes. They are then encoded before the merge.
+    const SPLICE: Option<Splice<Self>> = None;
+
     fn clear(&mut self);
 }
 

@@ -7,6 +7,7 @@ use crate::error::Error;
 
 /// The fields of one row. Rows of one type can differ in shape, if it has a map, a list, an enum or
 /// an optional struct.
+#[derive(Clone)]
 pub(super) struct Shape {
     /// In the row's own order, except that the entries of a hash map are sorted by key.
     pub(super) fields: Vec<Field>,
@@ -14,6 +15,7 @@ pub(super) struct Shape {
     pub(super) cells: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Field {
     /// The way to it, such as `row.from.lat` or `row[2]`. It does not end in `[0]`, so that a `None`
     /// or a variant without data has the path of the first cell that could stand in its place.

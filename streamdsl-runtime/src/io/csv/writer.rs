@@ -17,7 +17,7 @@ use super::{Csv, Dialect, Quoting};
 use crate::cells::walk;
 use crate::checkpoint::{Facts, Saved, Section, Terms, refusal};
 use crate::error::{Error, ErrorKind, Site};
-use crate::flow::{Batch, Flow};
+use crate::flow::{Batch, Flow, Pick, Splice};
 use crate::io::IntoSink;
 use crate::io::file::{Encoded, Output};
 use crate::stage::{Encode, Ending, Opening, Piece, Recovery, Writer};
@@ -70,6 +70,8 @@ struct Run {
 }
 
 impl Batch for CsvRows {
+    const SPLICE: Option<Splice<Self>> = Some(Self::splice);
+
     fn clear(&mut self) {
         self.rows.clear();
         self.runs.clear();
@@ -88,6 +90,29 @@ impl CsvRows {
         }
         self.runs.push(Run { signature, start: self.rows.ends.len() });
         Ok(())
+    }
+
+    /// As [`Splice`].
+    #[inline(never)]
+    fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
+        let mut runs = from.iter().flat_map(|batch| &batch.runs);
+        let first = runs.next().map(|run| run.signature);
+        let has_one_shape = runs.all(|run| Some(run.signature) == first);
+        let telling = if has_one_shape { 1 } else { picks.len() };
+        for (start, pick) in (self.rows.ends.len()..).zip(picks).take(telling) {
+            let batch = from[pick.lane as usize];
+            let run = batch.runs.partition_point(|run| run.start <= pick.index as usize) - 1;
+            let signature = batch.runs[run].signature;
+            if self.runs.last().is_none_or(|last| last.signature != signature) {
+                self.shapes
+                    .entry(signature)
+                    .or_insert_with(|| batch.shapes[&signature].clone());
+                self.runs.push(Run { signature, start });
+            }
+        }
+        self.origins.extend(picks.iter().map(|pick| pick.origin));
+        self.rows
+            .splice(&Vec::from_iter(from.iter().map(|batch| &batch.rows)), picks);
     }
 
     fn line(&self, index: usize) -> &[u8] {

@@ -21,7 +21,7 @@ use self::rewind::Rewind;
 use super::location::Place;
 use super::{Location, Options};
 use crate::error::Error;
-use crate::flow::{Batch, Flow};
+use crate::flow::{Batch, Flow, Pick, Splice};
 use crate::stage::Ending;
 use crate::time::Timestamp;
 
@@ -38,9 +38,31 @@ impl Encoded {
     pub(in crate::io) fn end_row(&mut self) {
         self.ends.push(self.bytes.len());
     }
+
+    /// As [`Splice`].
+    #[inline(never)]
+    pub(in crate::io) fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
+        /// Copying so many bytes and cutting back takes no call, and no branch on a row's length.
+        const SHORT_ROW: usize = 64;
+        let Self { bytes, ends } = self;
+        ends.extend(picks.iter().map(|pick| {
+            let (from, index) = (from[pick.lane as usize], pick.index as usize);
+            let start = index.checked_sub(1).map_or(0, |before| from.ends[before]);
+            let (len, rest) = (from.ends[index] - start, &from.bytes[start..]);
+            let end = bytes.len() + len;
+            match rest.first_chunk::<SHORT_ROW>() {
+                Some(chunk) if len <= SHORT_ROW => bytes.extend_from_slice(chunk),
+                _ => bytes.extend_from_slice(&rest[..len]),
+            }
+            bytes.truncate(end);
+            end
+        }));
+    }
 }
 
 impl Batch for Encoded {
+    const SPLICE: Option<Splice<Self>> = Some(Self::splice);
+
     fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();

@@ -3,10 +3,8 @@
 
 use super::inlet::Events;
 use super::routed::{Routed, RoutedRecord};
-use super::tagger::Tagged;
 use crate::checkpoint::{Decoder, Encoder};
 use crate::data::{Data, Key};
-use crate::error::{Error, ErrorKind};
 use crate::flow::{Batch, Flow, Lease};
 use crate::state::KeyHasher;
 use crate::time::Timestamp;
@@ -67,30 +65,6 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
         for _ in 0..places {
             self.places.push(from.difference(&mut place)? as u32);
         }
-        Ok(())
-    }
-}
-
-/// How a keyed operator can fail.
-const FAILURES: [ErrorKind; 3] = [ErrorKind::Function, ErrorKind::Panic, ErrorKind::Checkpoint];
-
-impl<K: Key, O: Data> Wire for Tagged<K, O> {
-    fn pack(&self, out: &mut Encoder) -> Flow {
-        let failure = self.failure.as_ref().map(|error| {
-            let kind = FAILURES.iter().position(|&kind| kind == error.kind());
-            (kind.unwrap_or(0), error.to_string(), error.row())
-        });
-        out.value(&(&self.runs, self.ends_piece, failure))?;
-        out.checked_list::<_, O>(&self.rows)
-    }
-
-    fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
-        let failure: Option<(usize, String, Option<u32>)>;
-        (self.runs, self.ends_piece, failure) = from.value()?;
-        self.rows = from.value()?;
-        self.failure = failure.map(|(kind, text, row)| {
-            row.into_iter().fold(Error::new(FAILURES[kind], text), Error::at_row)
-        });
         Ok(())
     }
 }

@@ -1,6 +1,9 @@
 //! Labels a keyed stage's output with its causes, so that a merge can restore the order that one
 //! worker would have produced.
 
+#[cfg(feature = "cluster")]
+mod wire;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 

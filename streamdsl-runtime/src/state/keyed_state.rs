@@ -99,6 +99,22 @@ impl<K: Ord, V> KeyedState<K, V> {
         self.entries.len() - self.free.len()
     }
 
+    /// How many slots there are, occupied or free.
+    #[inline(always)]
+    pub(super) fn slots(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(super) fn occupied_slots(&self) -> impl Iterator<Item = Slot> {
+        let words = (0..).step_by(64).zip(&self.occupied);
+        words.flat_map(|(base, &word)| bits(word).map(move |bit| base + bit))
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, slot: Slot) -> Option<&V> {
+        self.entries[slot as usize].as_ref().map(|entry| &entry.value)
+    }
+
     #[inline(always)]
     pub(crate) fn lookups(&self) -> Lookups<'_> {
         let (entries, entry_size) =

@@ -4,11 +4,15 @@ mod hash;
 mod index;
 mod keyed_state;
 mod memory;
+mod ordered_map;
+mod timed_state;
 mod timers;
 mod wheel;
 
 pub(crate) use hash::{KeyHash, KeyHasher};
 pub(crate) use keyed_state::{Entry, KeyHint, KeyedState, Lookups, Slot};
 pub(crate) use memory::{will_read, will_write};
+pub(crate) use ordered_map::OrderedMap;
+pub(crate) use timed_state::TimedState;
 pub(crate) use timers::Timers;
 pub(crate) use wheel::Wheel;

@@ -10,6 +10,7 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
 /// bucket is its own digit there.
 pub struct Wheel<T> {
     now: u64,
+    len: usize,
     occupied: [u64; LEVELS],
     buckets: Vec<Vec<(Timestamp, T)>>,
     spare: Vec<Vec<(Timestamp, T)>>,
@@ -18,7 +19,7 @@ pub struct Wheel<T> {
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
         let buckets = (0..LEVELS << DIGIT).map(|_| Vec::new()).collect();
-        Self { now: 0, occupied: [0; LEVELS], buckets, spare: Vec::new() }
+        Self { now: 0, len: 0, occupied: [0; LEVELS], buckets, spare: Vec::new() }
     }
 }
 
@@ -36,7 +37,37 @@ impl<T> Wheel<T> {
         (level as usize, (time >> (level * DIGIT)) as usize % (1 << DIGIT))
     }
 
-    /// `time` must be later than the last advance.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// A wheel at the same time, with no timers.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { now: self.now, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_passed(&self, time: Timestamp) -> bool {
+        unsigned(time) <= self.now
+    }
+
+    /// The start of the first bucket that has a timer, or else the end of time.
+    #[inline]
+    pub(crate) fn quiet_until(&self) -> Timestamp {
+        let Some(level) = self.occupied.iter().position(|&digits| digits != 0) else {
+            return Timestamp::MAX;
+        };
+        let (shift, digit) = (level as u32 * DIGIT, self.occupied[level].trailing_zeros());
+        let start = (self.now >> shift >> DIGIT << DIGIT | u64::from(digit)) << shift;
+        Timestamp::from_millis((start ^ 1 << 63).cast_signed())
+    }
+
+    /// The timers, with the buckets in order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &(Timestamp, T)> {
+        self.buckets.iter().flatten()
+    }
+
+    /// The wheel must not have passed `time`.
     #[inline]
     pub(crate) fn set(&mut self, time: Timestamp, item: T) {
         let (level, digit) = self.place(unsigned(time));
@@ -46,6 +77,7 @@ impl<T> Wheel<T> {
             self.occupied[level] |= 1 << digit;
         }
         bucket.push((time, item));
+        self.len += 1;
     }
 
     /// The earliest timer, or if over a thousand are due at about that time, one of those.
@@ -57,6 +89,9 @@ impl<T> Wheel<T> {
 
     /// Moves the wheel on to `to`, and the timers that it reaches into `due`.
     pub(crate) fn advance(&mut self, to: Timestamp, due: &mut Vec<(Timestamp, T)>) {
+        if self.has_passed(to) {
+            return;
+        }
         let (top, top_digit) = self.place(unsigned(to));
         self.now = unsigned(to);
         // Upwards, as the timers of the last bucket that are not due yet go to lower levels.
@@ -69,6 +104,7 @@ impl<T> Wheel<T> {
                 digits &= digits - 1;
                 let mut bucket = std::mem::take(&mut self.buckets[level << DIGIT | digit]);
                 let len = bucket.len();
+                self.len -= len;
                 for (time, item) in bucket.drain(..) {
                     if time <= to { due.push((time, item)) } else { self.set(time, item) }
                 }

@@ -50,7 +50,7 @@ impl<T> Collector<T> for Output<'_, T> {
 }
 
 /// Lends `fill` an [`Output`] on the empty buffer `rows`, and passes what it collects to `emit`.
-#[inline]
+#[inline(always)]
 pub(crate) fn buffered<T, R>(
     rows: &mut Vec<T>,
     emit: impl FnMut(T) -> Flow,
@@ -59,7 +59,9 @@ pub(crate) fn buffered<T, R>(
     let mut downstream = Forward { emit, flow: Ok(()) };
     let mut spill = |rows: &mut Vec<T>| rows.drain(..).for_each(|row| downstream.collect(row));
     let result = fill(&mut Output { rows, spill: &mut spill });
-    spill(rows);
+    if !rows.is_empty() {
+        spill(rows);
+    }
     downstream.flow.map(|()| result)
 }
 

@@ -1,7 +1,6 @@
 //! Pairs records whose timestamps are near each other.
 
-use std::collections::VecDeque;
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::{Bound, RangeBounds, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Slot, Timers};
+use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// The least and the greatest that a right timestamp may be past a left one, in milliseconds.
@@ -62,17 +61,29 @@ impl Interval {
         Timestamp::saturating(time.wide() + self.upper.max(0) + 1)
     }
 
-    /// The places of the partners of a record at `time`.
+    /// Where the partners of a record at `time` are, unless all would be beyond the ends of time.
     #[inline(always)]
-    fn partners<T>(self, time: Timestamp, others: &Side<T>) -> Range<usize> {
-        let before = |end: i128| others.partition_point(|other| other.0.wide() < time.wide() + end);
-        before(self.lower)..before(self.upper + 1)
+    fn partners(self, time: Timestamp) -> Option<RangeInclusive<Place>> {
+        let (from, to) = (time.wide() + self.lower, time.wide() + self.upper);
+        let exists = from <= Timestamp::MAX.wide() && to >= Timestamp::MIN.wide();
+        exists.then(|| (Timestamp::saturating(from), 0)..=(Timestamp::saturating(to), u64::MAX))
+    }
+
+    /// When to drop records that emit nothing as they expire. Waiting for the last of them saves a
+    /// wake-up for each, but none is kept for more than twice as long as it is needed.
+    #[inline(always)]
+    fn lazy_expiry<T>(self, side: &Side<T>) -> Option<Timestamp> {
+        let ((&(first, _), _), (&(last, _), _)) = side.first().zip(side.last())?;
+        Some(self.expiry(last.min(self.expiry(first))))
     }
 }
 
 /// Makes the rows of a join.
 pub(crate) trait Pairing<L, R>: Send + Sync {
     type Out: Data;
+
+    /// Whether a left record with no partner gives a row.
+    const IS_OUTER: bool;
 
     fn pair(&self, left: &L, right: &R) -> Self::Out;
 
@@ -83,6 +94,7 @@ pub(crate) struct Inner<F>(pub(crate) F);
 
 impl<L, R, U: Data, F: Fn(&L, &R) -> U + Send + Sync> Pairing<L, R> for Inner<F> {
     type Out = U;
+    const IS_OUTER: bool = false;
 
     #[inline(always)]
     fn pair(&self, left: &L, right: &R) -> U {
@@ -99,6 +111,7 @@ pub(crate) struct LeftOuter<F>(pub(crate) F);
 
 impl<L, R, U: Data, F: Fn(&L, Option<&R>) -> U + Send + Sync> Pairing<L, R> for LeftOuter<F> {
     type Out = U;
+    const IS_OUTER: bool = true;
 
     #[inline(always)]
     fn pair(&self, left: &L, right: &R) -> U {
@@ -115,67 +128,72 @@ pub(crate) struct IntervalJoin<F> {
     pub(crate) pairing: F,
 }
 
-/// Records by timestamp, and then by arrival.
-type Side<T> = VecDeque<(Timestamp, T)>;
+/// A record's timestamp, and its number in the order of arrival.
+type Place = (Timestamp, u64);
 
-#[inline(always)]
-fn insert<T>(side: &mut Side<T>, time: Timestamp, record: T) {
-    if side.back().is_none_or(|last| last.0 <= time) {
-        side.push_back((time, record));
-    } else {
-        side.insert(side.partition_point(|other| other.0 <= time), (time, record));
-    }
-}
+type Side<T> = OrderedMap<Place, T>;
 
 /// One key's records, of which it has at least one.
 #[derive(Serialize, Deserialize)]
-pub struct Waiting<L, R> {
+struct Sides<L, R> {
     /// Each with whether it has had a partner.
     left: Side<(L, bool)>,
     right: Side<R>,
 }
 
-impl<L, R> Waiting<L, R> {
-    /// The time of the key's one timer.
-    #[inline(always)]
-    fn due(&self, interval: Interval) -> Option<Timestamp> {
-        let left = self.left.front().map(|first| interval.expiry(first.0));
-        let right = self.right.front().map(|first| interval.mirrored().expiry(first.0));
-        left.into_iter().chain(right).min()
-    }
+/// What a checkpoint has of a key's `Sides`.
+#[derive(Serialize, Deserialize)]
+pub struct Waiting<L, R> {
+    left: Vec<(Timestamp, (L, bool))>,
+    right: Vec<(Timestamp, R)>,
 }
 
 pub struct JoinState<K, L, R> {
-    keys: KeyedState<K, Waiting<L, R>>,
-    timers: Timers<K>,
-    hasher: KeyHasher,
+    keys: TimedState<K, Sides<L, R>, 1>,
+    arrivals: u64,
+    /// The emptied buffers of keys that have gone, for those to come.
+    spare: Vec<Sides<L, R>>,
 }
 
+const MOST_SPARE: usize = 256;
+
 impl<F> IntervalJoin<F> {
+    /// When a key next has to drop records.
+    #[inline(always)]
+    fn next_timer<L, R>(&self, sides: &Sides<L, R>) -> Option<Timestamp>
+    where
+        F: Pairing<L, R>,
+    {
+        let left = if F::IS_OUTER {
+            sides.left.first().map(|(&(time, _), _)| self.interval.expiry(time))
+        } else {
+            self.interval.lazy_expiry(&sides.left)
+        };
+        let right = self.interval.mirrored().lazy_expiry(&sides.right);
+        left.into_iter().chain(right).min()
+    }
+
     /// Drops what has expired by `time`.
-    fn expire<K: Key, L, R>(
+    #[inline(always)]
+    fn expire<K, L, R>(
         &self,
-        state: &mut JoinState<K, L, R>,
-        (slot, time): (Slot, Timestamp),
+        Sides { left, right }: &mut Sides<L, R>,
+        time: Timestamp,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
     ) -> Flow
     where
         F: Pairing<L, R>,
     {
-        let (interval, (key, waiting)) = (self.interval, state.keys.at(slot));
-        while let Some((_, (left, has_met))) =
-            waiting.left.pop_front_if(|first| interval.expiry(first.0) <= time)
+        let has_expired = |interval: Interval, &(own, _): &Place| interval.expiry(own) <= time;
+        while let Some((_, (record, has_met))) =
+            left.pop_first_if(|place, _| has_expired(self.interval, place))
         {
-            if !has_met && let Some(row) = self.pairing.alone(&left) {
+            if !has_met && let Some(row) = self.pairing.alone(&record) {
                 out.emit(time, row)?;
             }
         }
-        let is_over = |first: &mut (Timestamp, R)| interval.mirrored().expiry(first.0) <= time;
-        while waiting.right.pop_front_if(is_over).is_some() {}
-        match waiting.due(interval) {
-            Some(due) => state.timers.set(TimeDomain::Event, due, key.clone()),
-            None => _ = state.keys.remove(slot),
-        }
+        let mirrored = self.interval.mirrored();
+        while right.pop_first_if(|place, _| has_expired(mirrored, place)).is_some() {}
         Ok(())
     }
 }
@@ -198,16 +216,22 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     }
 
     fn state(&self) -> Self::State {
-        let (keys, timers, hasher) = Default::default();
-        JoinState { keys, timers, hasher }
+        JoinState { keys: TimedState::default(), arrivals: 0, spare: Vec::new() }
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        Held { keys: Some(state.keys.len()), windows: None, next_firing: state.timers.next_event() }
+        let next_firing = state.keys.next_firing(|sides| self.next_timer(sides));
+        Held { keys: Some(state.keys.len()), windows: None, next_firing }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.keys.iter().try_for_each(|(key, sides)| out.entry(key, sides))
+        state.keys.iter().try_for_each(|(key, Sides { left, right })| {
+            let left = left
+                .iter()
+                .map(|(&(time, _), (record, has_met))| (time, (record, *has_met)));
+            let right = right.iter().map(|(&(time, _), record)| (time, record));
+            out.entry(key, &Waiting { left: left.collect(), right: right.collect() })
+        })
     }
 
     fn restore(
@@ -217,9 +241,18 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         waiting: Waiting<L, R>,
         _watermark: Timestamp,
     ) {
-        if let Some(due) = waiting.due(self.interval) {
-            state.timers.set(TimeDomain::Event, due, key.clone());
-            state.keys.slot(hash, key, || waiting);
+        fn numbered<T>(records: Vec<(Timestamp, T)>) -> Side<T> {
+            records
+                .into_iter()
+                .zip(0..)
+                .map(|((time, record), n)| ((time, n), record))
+                .collect()
+        }
+        let sides = Sides { left: numbered(waiting.left), right: numbered(waiting.right) };
+        state.arrivals = state.arrivals.max((sides.left.len() + sides.right.len()) as u64);
+        if let Some(time) = self.next_timer(&sides) {
+            let slot = state.keys.get_or_insert(hash, &key, || sides).0;
+            state.keys.wake_at(slot, TimeDomain::Event, time);
         }
     }
 
@@ -235,7 +268,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     #[inline(always)]
     fn record(
         &self,
-        JoinState { keys, timers, .. }: &mut Self::State,
+        JoinState { keys, arrivals, spare }: &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
         now: Now,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
@@ -243,45 +276,63 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         if time < now.watermark {
             return out.late(time, value.into_owned());
         }
-        let empty = || Waiting { left: Side::new(), right: Side::new() };
-        let (Self { interval, pairing }, waiting) = (self, keys.get_or_insert(hash, key, empty).2);
-        let was_due = waiting.due(*interval);
+        let empty = || Sides { left: Side::default(), right: Side::default() };
+        let (slot, _, sides) = keys.get_or_insert(hash, key, || spare.pop().unwrap_or_else(empty));
+        let (Self { interval, pairing }, place) = (self, (time, *arrivals));
+        *arrivals += 1;
         let expiry = match value.into_owned() {
             Either::Left(left) => {
-                let partners = interval.partners(time, &waiting.right);
-                for (other, right) in waiting.right.range(partners.clone()) {
-                    out.emit(time.max(*other), pairing.pair(&left, right))?;
+                let mut has_met = false;
+                if !sides.right.is_empty()
+                    && let Some(partners) = interval.partners(time)
+                {
+                    for (&(other, _), right) in sides.right.range(partners) {
+                        has_met = true;
+                        out.emit(time.max(other), pairing.pair(&left, right))?;
+                    }
                 }
-                insert(&mut waiting.left, time, (left, !partners.is_empty()));
+                sides.left.insert(place, (left, has_met));
                 interval.expiry(time)
             }
             Either::Right(right) => {
-                let partners = interval.mirrored().partners(time, &waiting.left);
-                for (other, (left, has_met)) in waiting.left.range_mut(partners) {
-                    *has_met = true;
-                    out.emit(time.max(*other), pairing.pair(left, &right))?;
+                if let Some(partners) = interval.mirrored().partners(time) {
+                    for (&(other, _), (left, has_met)) in sides.left.range_mut(partners) {
+                        *has_met = true;
+                        out.emit(time.max(other), pairing.pair(left, &right))?;
+                    }
                 }
-                insert(&mut waiting.right, time, right);
+                sides.right.insert(place, right);
                 interval.mirrored().expiry(time)
             }
         };
-        if was_due.is_none_or(|due| expiry < due) {
-            was_due.inspect(|&due| timers.delete(TimeDomain::Event, due, key.clone()));
-            timers.set(TimeDomain::Event, expiry, key.clone());
-        }
+        keys.wake_at(slot, TimeDomain::Event, expiry);
         Ok(())
     }
 
+    #[inline(always)]
     fn watermark<E: Emit<K, F::Out, Either<L, R>>>(
         &self,
-        state: &mut Self::State,
+        JoinState { keys, spare, .. }: &mut Self::State,
         now: Now,
         out: &mut E,
     ) -> Flow {
-        while let Some((time, key)) = state.timers.pop_due(TimeDomain::Event, now.watermark) {
-            out.firing(time.wide(), &key);
-            let slot = state.keys.find(state.hasher.hash(&key), &key);
-            self.expire(state, (slot.expect("a key outlives its timer"), time), out)?;
+        let (until, is_ordered) = ((TimeDomain::Event, now.watermark), F::IS_OUTER && E::ORDERED);
+        while let Some((time, slot)) =
+            keys.pop_due(until, is_ordered, |sides| self.next_timer(sides))
+        {
+            let (key, sides) = keys.at(slot);
+            if F::IS_OUTER {
+                out.firing(time.wide(), key);
+            }
+            self.expire(sides, if F::IS_OUTER { time } else { now.watermark }, out)?;
+            if let Some(next) = self.next_timer(sides) {
+                keys.wake_at(slot, TimeDomain::Event, next);
+                continue;
+            }
+            let (_, sides) = keys.remove(slot);
+            if spare.len() < MOST_SPARE && (sides.left.has_buffer() || sides.right.has_buffer()) {
+                spare.push(sides);
+            }
         }
         Ok(())
     }

@@ -1,8 +1,7 @@
-use super::operator::Purpose;
+use super::kept::Timers;
 use crate::collector::{Collector, Output};
 use crate::flow::Split;
 use crate::operator::{NoSide, Now};
-use crate::state::Timers;
 use crate::time::{TimeDomain, Timestamp};
 
 /// A process function's view of its key and of time, and its way to emit rows `O` and `Side`.
@@ -10,11 +9,11 @@ pub struct Context<'c, K, O, Side = NoSide> {
     pub(super) key: &'c K,
     pub(super) time: Timestamp,
     pub(super) now: Now,
-    pub(super) timers: &'c mut Timers<(K, Purpose)>,
+    pub(super) timers: &'c mut Timers,
     pub(super) out: Output<'c, Split<O, Side>>,
 }
 
-impl<'c, K: Ord + Clone, O, Side> Context<'c, K, O, Side> {
+impl<'c, K, O, Side> Context<'c, K, O, Side> {
     /// The key.
     pub fn key(&self) -> &'c K {
         self.key
@@ -38,13 +37,15 @@ impl<'c, K: Ord + Clone, O, Side> Context<'c, K, O, Side> {
 
     /// Sets a timer for this key, unless it is set. One in the past fires when time next advances.
     /// One on the clock fires once its millisecond is over.
+    #[inline]
     pub fn set_timer(&mut self, domain: TimeDomain, time: Timestamp) {
-        self.timers.set(domain, time, (self.key.clone(), Purpose::User));
+        self.timers.insert((domain, time), ());
     }
 
     /// Deletes a timer of this key, if it is set.
+    #[inline]
     pub fn delete_timer(&mut self, domain: TimeDomain, time: Timestamp) {
-        self.timers.delete(domain, time, (self.key.clone(), Purpose::User));
+        self.timers.remove(&(domain, time));
     }
 
     /// Emits a row.
@@ -60,7 +61,7 @@ impl<'c, K: Ord + Clone, O, Side> Context<'c, K, O, Side> {
     }
 }
 
-impl<K: Ord + Clone, O, Side> Collector<O> for Context<'_, K, O, Side> {
+impl<K, O, Side> Collector<O> for Context<'_, K, O, Side> {
     fn collect(&mut self, row: O) {
         Context::collect(self, row);
     }

@@ -1,14 +1,12 @@
 //! The operator behind `distinct_by`.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Timers};
+use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// Drops a record that is less than `limit` before or after one of its key that has passed.
@@ -16,25 +14,8 @@ pub(crate) struct Distinct {
     pub(crate) limit: Span,
 }
 
-pub struct DistinctState<K> {
-    keys: KeyedState<K, PassedTimes>,
-    /// One for each remembered time, at which it is forgotten.
-    timers: Timers<K>,
-    hasher: KeyHasher,
-}
-
-/// The timestamps of a key's passed records. Most keys have one, and so allocate nothing.
-struct PassedTimes {
-    newest: Timestamp,
-    earlier: BTreeSet<Timestamp>,
-}
-
-impl PassedTimes {
-    fn has_any_within(&self, reach: Span, of: Timestamp) -> bool {
-        let near = of - reach..=of + reach;
-        near.contains(&self.newest) || self.earlier.range(near).next().is_some()
-    }
-}
+/// The timestamps of a key's passed records.
+type PassedTimes = OrderedMap<Timestamp, ()>;
 
 /// What a checkpoint has for each passed record.
 #[derive(Serialize, Deserialize)]
@@ -50,27 +31,30 @@ impl Distinct {
         self.limit - Span::from_millis(1)
     }
 
+    /// When the first of these times can have no more duplicates.
+    #[inline(always)]
+    fn next_timer(&self, passed: &PassedTimes) -> Option<Timestamp> {
+        passed.first().map(|(&time, ())| time + self.reach())
+    }
+
+    #[inline(always)]
     fn remember<K: Key>(
         &self,
-        state: &mut DistinctState<K>,
+        keys: &mut TimedState<K, PassedTimes, 1>,
         hash: KeyHint,
         key: &K,
         time: Timestamp,
     ) {
-        let alone = || PassedTimes { newest: time, earlier: BTreeSet::new() };
-        let passed = state.keys.get_or_insert(hash, key, alone).2;
-        if time != passed.newest {
-            passed.earlier.insert(time.min(passed.newest));
-            passed.newest = time.max(passed.newest);
-        }
-        state.timers.set(TimeDomain::Event, time + self.reach(), key.clone());
+        let (slot, _, passed) = keys.get_or_insert(hash, key, PassedTimes::default);
+        passed.insert(time, ());
+        keys.wake_at(slot, TimeDomain::Event, time + self.reach());
     }
 }
 
 impl<K: Key, T: Data> Operator<K, T> for Distinct {
     type Out = T;
     type Side = T;
-    type State = DistinctState<K>;
+    type State = TimedState<K, PassedTimes, 1>;
     type Saved = Saved;
 
     const KEEPS_RECORDS: bool = true;
@@ -85,18 +69,19 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
     }
 
     fn state(&self) -> Self::State {
-        let (keys, timers, hasher) = Default::default();
-        DistinctState { keys, timers, hasher }
+        TimedState::default()
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        Held { keys: Some(state.keys.len()), windows: None, next_firing: state.timers.next_event() }
+        let next_firing = state.next_firing(|passed| self.next_timer(passed));
+        Held { keys: Some(state.len()), windows: None, next_firing }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.keys.iter().try_for_each(|(key, passed)| {
-            let mut times = passed.earlier.iter().chain([&passed.newest]);
-            times.try_for_each(|&time| out.entry(key, &Saved::Passed(time)))
+        state.iter().try_for_each(|(key, passed)| {
+            passed
+                .iter()
+                .try_for_each(|(&time, ())| out.entry(key, &Saved::Passed(time)))
         })
     }
 
@@ -120,7 +105,7 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
 
     #[inline(always)]
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
-        Some(state.keys.lookups())
+        Some(state.lookups())
     }
 
     #[inline(always)]
@@ -131,8 +116,10 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         now: Now,
         out: &mut impl Emit<K, T, T>,
     ) -> Flow {
-        let passed = state.keys.find(hash, key).map(|slot| &state.keys.entry(slot).value);
-        if passed.is_some_and(|passed| passed.has_any_within(self.reach(), time)) {
+        let near = time - self.reach()..=time + self.reach();
+        if let Some(slot) = state.find(hash, key)
+            && state.at(slot).1.range(near).next().is_some()
+        {
             return Ok(());
         }
         // Its original, if it has one, may have been forgotten.
@@ -144,14 +131,18 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
     }
 
     fn watermark<E: Emit<K, T, T>>(&self, state: &mut Self::State, now: Now, _: &mut E) -> Flow {
-        while let Some((due, key)) = state.timers.pop_due(TimeDomain::Event, now.watermark) {
-            let slot = state.keys.find(state.hasher.hash(&key), &key);
-            let slot = slot.expect("a key outlives its timers");
-            let passed = state.keys.at(slot).1;
-            if passed.newest + self.reach() <= due {
-                state.keys.remove(slot);
-            } else {
-                passed.earlier.pop_first();
+        let next_timer = |passed: &_| self.next_timer(passed);
+        while let Some((_, slot)) =
+            state.pop_due((TimeDomain::Event, now.watermark), false, next_timer)
+        {
+            let passed = state.at(slot).1;
+            while passed
+                .pop_first_if(|&time, ()| time + self.reach() <= now.watermark)
+                .is_some()
+            {}
+            match next_timer(passed) {
+                Some(time) => state.wake_at(slot, TimeDomain::Event, time),
+                None => _ = state.remove(slot),
             }
         }
         Ok(())

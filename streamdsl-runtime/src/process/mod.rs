@@ -3,6 +3,7 @@
 mod context;
 mod distinct;
 mod filters;
+mod kept;
 mod operator;
 
 pub use context::Context;

@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+//! The operator that runs a process function.
+
 use std::marker::PhantomData;
 
-use serde::{Deserialize, Serialize};
-
+use super::kept::{Kept, Saved, Timers};
 use super::{Context, ProcessFunction, TimeToLive};
 use crate::checkpoint::Encoder;
 use crate::collector::buffered;
@@ -11,17 +11,8 @@ use crate::error::{BoxError, Error};
 use crate::flow::{Flow, Held, Split};
 use crate::operator::{Description, Emit, Keyed, Now, Operator, short_name};
 use crate::report::Report;
-use crate::state::{KeyHasher, KeyHint, KeyedState, Lookups, Slot, Timers};
+use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
-
-/// Whose timer it is. At one time, the user's fires first, and still finds the state.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Purpose {
-    User,
-    Expiry,
-    /// Frees one of the expired states.
-    ForgetExpired,
-}
 
 pub(crate) struct ProcessOperator<F, Side> {
     function: F,
@@ -33,69 +24,8 @@ pub(crate) struct ProcessOperator<F, Side> {
 }
 
 pub struct ProcessState<K, S, O, Side> {
-    keys: KeyedState<K, Kept<S>>,
-    /// By key and expiry, the states that a record has found expired before the watermark did. The
-    /// timers that were due in their lifetimes have yet to fire, and must still find them.
-    expired: BTreeMap<(K, Timestamp), Option<S>>,
-    timers: Timers<(K, Purpose)>,
-    hasher: KeyHasher,
+    keys: TimedState<K, Kept<S>>,
     rows: Vec<Split<O, Side>>,
-}
-
-/// What a checkpoint has for a key.
-#[derive(Serialize, Deserialize)]
-pub enum Saved<S> {
-    State(S, Option<Expiry>),
-    Timer(TimeDomain, Timestamp),
-    Expired(Option<S>, Timestamp),
-}
-
-/// When a saved state expires.
-#[derive(Serialize, Deserialize)]
-pub struct Expiry {
-    domain: TimeDomain,
-    at: Timestamp,
-    /// The time to live that gave it, which the first release did not save.
-    span: Option<Span>,
-}
-
-impl Expiry {
-    /// The expiry under a time to live that may have changed, if it can be told.
-    fn under(self, now: TimeToLive) -> Option<Timestamp> {
-        let change = self.span.map_or(Span::ZERO, |was| now.span.span - was);
-        (self.domain == now.domain).then_some(self.at + change)
-    }
-}
-
-/// The expiry of a state whose life begins when time next advances. It was restored without an
-/// expiry, or comes from a side input that was read before there was a watermark.
-const NOT_BEGUN: Timestamp = Timestamp::MIN;
-
-impl TimeToLive {
-    /// The expiry of a state that is used now, at this event time.
-    #[inline(always)]
-    fn expiry(self, time: Timestamp, now: Now) -> Timestamp {
-        match self.domain {
-            TimeDomain::Event if time <= Timestamp::MIN + Span::from_millis(1) => NOT_BEGUN,
-            TimeDomain::Event => time + self.span.span,
-            // A timer on the clock fires once its millisecond is over.
-            TimeDomain::Processing => now.clock - Span::from_millis(1) + self.span.span,
-        }
-    }
-}
-
-struct Kept<S> {
-    /// `None` only while the function runs.
-    state: Option<S>,
-    expires: Timestamp,
-    /// The expiry timer, which is not moved by each record. It sets itself again if it is early.
-    timer: Option<Timestamp>,
-}
-
-impl<S> Default for Kept<S> {
-    fn default() -> Self {
-        Self { state: None, expires: NOT_BEGUN, timer: None }
-    }
 }
 
 impl<F, Side: Data> ProcessOperator<F, Side> {
@@ -134,8 +64,8 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     #[inline(always)]
     fn run<K: Key, S, O>(
         &self,
-        (key, own): (&K, &mut Option<S>),
-        (timers, rows): (&mut Timers<(K, Purpose)>, &mut Vec<Split<O, Side>>),
+        (key, own, timers): (&K, &mut Option<S>, &mut Timers),
+        rows: &mut Vec<Split<O, Side>>,
         (time, now): (Timestamp, Now),
         out: &mut impl Emit<K, O, Side>,
         method: impl FnOnce(&mut Option<S>, &mut Context<'_, K, O, Side>) -> Result<(), BoxError>,
@@ -151,85 +81,55 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         .map_err(Error::function)
     }
 
-    /// Runs one of the function's methods for the key in `slot`, and frees the key if it can.
-    /// Only a record prolongs the life of state that exists.
+    /// Frees the key in `slot` if nothing is kept for it, or else has it woken for its timers.
     #[inline(always)]
-    fn call<K: Key, S, O>(
-        &self,
-        state: &mut ProcessState<K, S, O, Side>,
-        (slot, is_record): (Slot, bool),
-        (time, now): (Timestamp, Now),
-        out: &mut impl Emit<K, O, Side>,
-        method: impl FnOnce(&mut Option<S>, &mut Context<'_, K, O, Side>) -> Result<(), BoxError>,
-    ) -> Flow {
-        let ProcessState { keys, timers, rows, .. } = state;
-        let (key, kept) = keys.at(slot);
-        self.run((key, &mut kept.state), (timers, rows), (time, now), out, method)?;
-
-        match (self.time_to_live, &kept.state) {
-            (Some(time_to_live), Some(_)) if is_record || kept.timer.is_none() => {
-                kept.expires = kept.expires.max(time_to_live.expiry(time, now));
-                if kept.timer.is_none() {
-                    kept.timer = Some(kept.expires);
-                    timers.set(time_to_live.domain, kept.expires, (key.clone(), Purpose::Expiry));
-                }
-            }
-            (_, Some(_)) => {}
-            (time_to_live, None) => {
-                let entry = keys.remove(slot);
-                if let Some((TimeToLive { domain, .. }, timer)) =
-                    time_to_live.zip(entry.value.timer)
-                {
-                    timers.delete(domain, timer, (entry.key, Purpose::Expiry));
-                }
-            }
+    fn settle<K: Key, S>(&self, keys: &mut TimedState<K, Kept<S>>, slot: Slot) {
+        let kept = keys.at(slot).1;
+        if kept.is_empty() {
+            keys.remove(slot);
+            return;
         }
-        Ok(())
-    }
-
-    /// A record comes before the watermark that it causes, so it may be the first to show that its
-    /// key's state has expired.
-    fn expire_before<K: Key, S, O>(
-        state: &mut ProcessState<K, S, O, Side>,
-        slot: Slot,
-        time: Timestamp,
-    ) {
-        let (key, kept) = state.keys.at(slot);
-        if kept.expires != NOT_BEGUN && kept.expires < time {
-            state.expired.insert((key.clone(), kept.expires), kept.state.take());
-            state.timers.set(
-                TimeDomain::Event,
-                kept.expires,
-                (key.clone(), Purpose::ForgetExpired),
-            );
+        let event = kept.next_timer(TimeDomain::Event, self.time_to_live);
+        let processing = kept.next_timer(TimeDomain::Processing, self.time_to_live);
+        if let Some(time) = event {
+            keys.wake_at(slot, TimeDomain::Event, time);
+        }
+        if let Some(time) = processing {
+            keys.wake_at(slot, TimeDomain::Processing, time);
         }
     }
 
-    fn fire_timers<K: Key, T>(
+    #[inline(always)]
+    fn fire_timers<K: Key, T, E: Emit<K, F::Output, Side>>(
         &self,
-        state: &mut ProcessState<K, F::State, F::Output, Side>,
+        ProcessState { keys, rows }: &mut ProcessState<K, F::State, F::Output, Side>,
         (domain, until): (TimeDomain, Timestamp),
         now: Now,
-        out: &mut impl Emit<K, F::Output, Side>,
+        out: &mut E,
     ) -> Flow
     where
         F: ProcessFunction<K, T, Side>,
     {
-        while let Some((time, (key, purpose))) = state.timers.pop_due(domain, until) {
-            out.firing(time.wide(), &key);
-            match purpose {
-                Purpose::User => self.fire_users_timer(state, key, (domain, time), now, out)?,
-                Purpose::Expiry => self.expire(state, key, (domain, time), now),
-                Purpose::ForgetExpired => _ = state.expired.remove(&(key, time)),
+        let next_timer = |kept: &Kept<_>| kept.next_timer(domain, self.time_to_live);
+        while let Some((time, slot)) = keys.pop_due((domain, until), E::ORDERED, next_timer) {
+            let (key, kept) = keys.at(slot);
+            out.firing(time.wide(), key);
+            // At one time, the function's timer fires first, and still finds the state.
+            if kept.timers.remove(&(domain, time)).is_some() {
+                self.on_timer((key, kept), rows, (domain, time), now, out)?;
+            } else {
+                kept.expire((domain, time), self.time_to_live, now);
             }
+            self.settle(keys, slot);
         }
         Ok(())
     }
 
-    fn fire_users_timer<K: Key, T>(
+    #[inline(always)]
+    fn on_timer<K: Key, T>(
         &self,
-        state: &mut ProcessState<K, F::State, F::Output, Side>,
-        key: K,
+        (key, kept): (&K, &mut Kept<F::State>),
+        rows: &mut Vec<Split<F::Output, Side>>,
         (domain, time): (TimeDomain, Timestamp),
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
@@ -237,44 +137,24 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     where
         F: ProcessFunction<K, T, Side>,
     {
-        let on_timer = |state: &mut _, ctx: &mut Context<'_, _, _, _>| {
-            self.function.on_timer(domain, time, state, ctx)
-        };
-        let ProcessState { expired, timers, rows, .. } = state;
-        if domain == TimeDomain::Event
-            && !expired.is_empty()
-            && let Some(((owner, _), own)) = expired.range_mut((key.clone(), time)..).next()
-            && *owner == key
-        {
-            return self.run((&key, own), (timers, rows), (time, now), out, on_timer);
-        }
         let stamp = match domain {
             TimeDomain::Event => time,
             TimeDomain::Processing => now.watermark + Span::from_millis(1),
         };
-        let slot = state.keys.slot(state.hasher.hash(&key), key, Kept::default);
-        self.call(state, (slot, false), (stamp, now), out, on_timer)
-    }
-
-    /// Frees the key, or sets its expiry timer again if that was early.
-    fn expire<K: Key, S, O>(
-        &self,
-        state: &mut ProcessState<K, S, O, Side>,
-        key: K,
-        (domain, time): (TimeDomain, Timestamp),
-        now: Now,
-    ) {
-        let slot = state.keys.slot(state.hasher.hash(&key), key, Kept::default);
-        let (key, kept) = state.keys.at(slot);
-        if let Some(time_to_live) = self.time_to_live.filter(|_| kept.expires == NOT_BEGUN) {
-            kept.expires = time_to_live.expiry(now.watermark + Span::from_millis(1), now);
+        let had_state = kept.state.is_some();
+        let expired = if domain == TimeDomain::Event { kept.expired_state(time) } else { None };
+        let (own, timers) = match expired {
+            Some(expired) => expired,
+            None => (&mut kept.state, &mut kept.timers),
+        };
+        self.run((key, own, timers), rows, (stamp, now), out, |state, ctx| {
+            self.function.on_timer(domain, time, state, ctx)
+        })?;
+        if let Some(life) = self.time_to_live {
+            // Only a record prolongs the life of state that exists.
+            kept.note_call(life, !had_state, stamp, now);
         }
-        if kept.expires > time {
-            kept.timer = Some(kept.expires);
-            state.timers.set(domain, kept.expires, (key.clone(), Purpose::Expiry));
-        } else {
-            state.keys.remove(slot);
-        }
+        Ok(())
     }
 }
 
@@ -289,8 +169,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     const KEEPS_RECORDS: bool = true;
 
     fn state(&self) -> Self::State {
-        let (keys, expired, timers, hasher, rows) = Default::default();
-        ProcessState { keys, expired, timers, hasher, rows }
+        ProcessState { keys: TimedState::default(), rows: Vec::new() }
     }
 
     fn describe(&self) -> Description {
@@ -308,30 +187,16 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        Held { keys: Some(state.keys.len()), windows: None, next_firing: state.timers.next_event() }
+        let next_firing = state
+            .keys
+            .next_firing(|kept| kept.next_timer(TimeDomain::Event, self.time_to_live));
+        Held { keys: Some(state.keys.len()), windows: None, next_firing }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        for (key, kept) in state.keys.iter() {
-            let time_to_live = self.time_to_live.filter(|_| kept.expires != NOT_BEGUN);
-            let expiry = time_to_live.map(|TimeToLive { domain, span }| Expiry {
-                domain,
-                at: kept.expires,
-                span: Some(span.span),
-            });
-            if let Some(own) = &kept.state {
-                out.entry(key, &Saved::State(own, expiry))?;
-            }
-        }
-        for ((key, expiry), own) in &state.expired {
-            out.entry(key, &Saved::Expired(own.as_ref(), *expiry))?;
-        }
-        let mut own = state
-            .timers
-            .iter()
-            .filter(|(_, _, (_, purpose))| *purpose == Purpose::User);
-        own.try_for_each(|(domain, time, (key, _))| {
-            out.entry(key, &Saved::<()>::Timer(domain, time))
+        state.keys.iter().try_for_each(|(key, kept)| {
+            kept.saved(self.time_to_live)
+                .try_for_each(|saved| out.entry(key, &saved))
         })
     }
 
@@ -342,29 +207,9 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {
-        match saved {
-            Saved::Timer(domain, time) => state.timers.set(domain, time, (key, Purpose::User)),
-            Saved::State(own, expiry) => {
-                let mut kept = Kept { state: Some(own), ..Kept::default() };
-                if let Some(time_to_live) = self.time_to_live {
-                    let expires = expiry.and_then(|expiry| expiry.under(time_to_live));
-                    kept.expires = expires.unwrap_or(NOT_BEGUN);
-                    kept.timer = Some(kept.expires);
-                    state.timers.set(
-                        time_to_live.domain,
-                        kept.expires,
-                        (key.clone(), Purpose::Expiry),
-                    );
-                }
-                state.keys.slot(hash, key, || kept);
-            }
-            Saved::Expired(own, expiry) => {
-                state
-                    .timers
-                    .set(TimeDomain::Event, expiry, (key.clone(), Purpose::ForgetExpired));
-                state.expired.insert((key, expiry), own);
-            }
-        }
+        let (slot, _, kept) = state.keys.get_or_insert(hash, &key, Kept::default);
+        kept.restore(saved, self.time_to_live);
+        self.settle(&mut state.keys, slot);
     }
 
     fn grid(&self) -> Grid {
@@ -384,13 +229,24 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
     ) -> Flow {
-        let slot = state.keys.get_or_insert(record.hash, record.key, Kept::default).0;
+        let (slot, key, kept) = state.keys.get_or_insert(record.hash, record.key, Kept::default);
         if let Some(TimeToLive { domain: TimeDomain::Event, .. }) = self.time_to_live {
-            Self::expire_before(state, slot, record.time);
+            kept.expire_before(record.time);
         }
-        self.call(state, (slot, true), (record.time, now), out, |state, ctx| {
-            self.function.on_record(record.value.into_owned(), state, ctx)
-        })
+        let own = (key, &mut kept.state, &mut kept.timers);
+        self.run(
+            own,
+            &mut state.rows,
+            (record.time, now),
+            out,
+            #[inline(always)]
+            |state, ctx| self.function.on_record(record.value.into_owned(), state, ctx),
+        )?;
+        if let Some(life) = self.time_to_live {
+            kept.note_call(life, true, record.time, now);
+        }
+        self.settle(&mut state.keys, slot);
+        Ok(())
     }
 
     fn watermark<E: Emit<K, F::Output, Side>>(
@@ -412,12 +268,14 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     }
 
     fn next_alarm(&self, state: &Self::State) -> Option<Timestamp> {
-        state.timers.next_processing()
+        state.keys.next_wake_up(TimeDomain::Processing)
     }
 
     fn count_pending(&self, state: &Self::State, report: &mut Report) {
-        let timers = state.timers.iter();
-        report.unfired_timers +=
-            timers.filter(|(.., (_, purpose))| *purpose == Purpose::User).count() as u64;
+        report.unfired_timers += state
+            .keys
+            .iter()
+            .map(|(_, kept)| kept.timers.len() as u64)
+            .sum::<u64>();
     }
 }

@@ -12,7 +12,7 @@ use crate::error::Site;
 use crate::time::{IntoSpan, Marker, TimeMarker};
 use crate::window::{
     Again, Apply, Assigner, Bare, Custom, Evicting, Evictor, Firing, Full, Incremental, LastOnly,
-    Process, Recurrence, Rules, Trigger, TriggersIn, WindowFunction,
+    Process, Rules, Trigger, TriggersIn, WindowFunction,
 };
 
 /// A keyed stream in windows `A`, under the rules `R`, waiting for the function that makes rows.
@@ -140,16 +140,9 @@ where
     pub fn allowed_lateness(
         self,
         lateness: impl IntoSpan,
-    ) -> WindowedStream<
-        'a,
-        K,
-        T,
-        M,
-        P,
-        A,
-        Custom<R::Trigger, R::Evictor, <R::Recurrence as Recurrence>::WithLateness>,
-    > {
-        self.customize(|rules| Custom::new(rules.trigger, rules.evictor, lateness.into_parameter()))
+    ) -> WindowedStream<'a, K, T, M, P, A, R::WithLateness> {
+        let Self { keyed, assigner, rules } = self;
+        WindowedStream { keyed, assigner, rules: rules.with_lateness(lateness.into_parameter()) }
     }
 }
 

@@ -5,8 +5,8 @@ use super::general::General;
 use super::geometry::Geometry;
 use super::sessions::Sessions;
 use super::{
-    EventTimeTrigger, GlobalWindow, NeverTrigger, ProcessingTimeTrigger, TimeWindow, TriggersIn,
-    Window, WindowFunction,
+    Custom, EventTimeTrigger, GlobalWindow, LastOnly, NeverTrigger, NoEvictor,
+    ProcessingTimeTrigger, Rules, TimeWindow, TriggersIn, Window, WindowFunction,
 };
 use crate::aggregate::{Fixed, Merging};
 use crate::data::{Data, Key};
@@ -60,6 +60,18 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
         function: F,
     ) -> impl Operator<K, T, Out = F::Out, Side = T> {
         General::plain(self, function)
+    }
+
+    /// The fastest operator for these windows under their default trigger, with allowed lateness.
+    #[doc(hidden)]
+    fn lenient_operator<K: Key, F: WindowFunction<K, Self::Window, T>>(
+        self,
+        function: F,
+        lateness: Parameter,
+        last_only: LastOnly,
+    ) -> impl Operator<K, T, Out = F::Out, Side = T> {
+        let rules = Custom::<_, _>::new(Self::Trigger::default(), NoEvictor, lateness);
+        rules.operator(self, function, last_only)
     }
 }
 

@@ -6,7 +6,9 @@ use super::bounds::Sealed;
 use super::contents::Contents;
 use super::general::General;
 use super::recurrence::Once;
-use super::{Assigner, LastOnly, NoEvictor, Recurrence, Trigger, TriggersIn, WindowFunction};
+use super::{
+    Again, Assigner, LastOnly, NoEvictor, Recurrence, Trigger, TriggersIn, WindowFunction,
+};
 use crate::data::{Data, Key};
 use crate::error::{BoxError, Error};
 use crate::operator::Operator;
@@ -15,6 +17,10 @@ use crate::time::{Marker, Parameter, Span, TimeNeed};
 /// The default trigger, no evictor and no allowed lateness.
 #[derive(Clone, Copy, Debug)]
 pub struct Plain;
+
+/// The default trigger and no evictor, with an allowed lateness.
+#[derive(Clone, Copy, Debug)]
+pub struct Lenient(Parameter);
 
 /// Any trigger, evictor and allowed lateness, of which the trigger and the lateness make `Re`.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +44,7 @@ type RecurrenceIn<T, W, Ev, Re> =
 /// The time of the rows of `A`.
 type TimeOf<T, A> = <<A as Assigner<T>>::Needs as TimeNeed>::OfRows;
 
-/// [`Plain`] or [`Custom`].
+/// [`Plain`], `Lenient` or [`Custom`].
 pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     #[doc(hidden)]
     type Trigger: TriggersIn<T, A::Window, A::Kind>;
@@ -46,6 +52,9 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     type Evictor: Contents<T, A::Window>;
     #[doc(hidden)]
     type Recurrence: Recurrence;
+    /// These rules, once they allow lateness.
+    #[doc(hidden)]
+    type WithLateness: Rules<T, A>;
     /// The marker of the window's rows.
     type Marker: Marker;
     /// Whether that is `Repeated`.
@@ -54,6 +63,9 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
 
     #[doc(hidden)]
     fn into_custom(self) -> Custom<Self::Trigger, Self::Evictor, Self::Recurrence>;
+
+    #[doc(hidden)]
+    fn with_lateness(self, lateness: Parameter) -> Self::WithLateness;
 
     #[doc(hidden)]
     fn lateness(&self) -> Span {
@@ -78,10 +90,15 @@ impl<T: Data, A: Assigner<T>> Rules<T, A> for Plain {
     type Trigger = A::Trigger;
     type Evictor = NoEvictor;
     type Recurrence = Once;
+    type WithLateness = Lenient;
     type Marker = TimeOf<T, A>;
 
     fn into_custom(self) -> Custom<A::Trigger, NoEvictor> {
         Custom::new(A::Trigger::default(), NoEvictor, Parameter::ZERO)
+    }
+
+    fn with_lateness(self, lateness: Parameter) -> Lenient {
+        Lenient(lateness)
     }
 
     fn operator<K: Key, F: WindowFunction<K, A::Window, T>>(
@@ -94,6 +111,40 @@ impl<T: Data, A: Assigner<T>> Rules<T, A> for Plain {
     }
 }
 
+impl<T: Data, A: Assigner<T>> Rules<T, A> for Lenient {
+    type Trigger = A::Trigger;
+    type Evictor = NoEvictor;
+    type Recurrence = Again;
+    type WithLateness = Self;
+    type Marker = <Again as Recurrence>::Marker<TimeOf<T, A>>;
+    const REPEATS: bool = true;
+
+    fn into_custom(self) -> Custom<A::Trigger, NoEvictor, Again> {
+        Custom::new(A::Trigger::default(), NoEvictor, self.0)
+    }
+
+    fn with_lateness(self, lateness: Parameter) -> Self {
+        Self(lateness)
+    }
+
+    fn lateness(&self) -> Span {
+        self.0.span
+    }
+
+    fn validate(&self, _timed: bool) -> Result<(), Error> {
+        self.0.not_negative("allowed lateness").map(drop)
+    }
+
+    fn operator<K: Key, F: WindowFunction<K, A::Window, T>>(
+        self,
+        assigner: A,
+        function: F,
+        last_only: LastOnly,
+    ) -> impl Operator<K, T, Out = F::Out, Side = T> {
+        assigner.lenient_operator(function, self.0, last_only)
+    }
+}
+
 impl<T: Data, A: Assigner<T>, Tr, Ev, Re: Recurrence> Rules<T, A> for Custom<Tr, Ev, Re>
 where
     Tr: TriggersIn<T, A::Window, A::Kind>,
@@ -102,11 +153,16 @@ where
     type Trigger = Tr;
     type Evictor = Ev;
     type Recurrence = Re;
+    type WithLateness = Custom<Tr, Ev, Re::WithLateness>;
     type Marker = <RecurrenceIn<T, A::Window, Ev, Re> as Recurrence>::Marker<TimeOf<T, A>>;
     const REPEATS: bool = <RecurrenceIn<T, A::Window, Ev, Re>>::REPEATS;
 
     fn into_custom(self) -> Self {
         self
+    }
+
+    fn with_lateness(self, lateness: Parameter) -> Self::WithLateness {
+        Custom::new(self.trigger, self.evictor, lateness)
     }
 
     fn lateness(&self) -> Span {

@@ -70,13 +70,6 @@ pub(crate) struct TimeFormat {
     pub(crate) takes_earlier: bool,
 }
 
-/// A timestamp as a sink writes it.
-pub(crate) enum Spelled {
-    Whole(i64),
-    Fraction(f64),
-    Text(String),
-}
-
 /// Fails if `pattern` suits neither a source nor a sink.
 pub(crate) fn check_pattern(pattern: &str) -> Result<(), String> {
     Pattern::from(pattern).check()
@@ -152,38 +145,6 @@ impl TimeFormat {
             Reading::Local(local, stated) => {
                 place(local, stated.as_ref().or(self.zone.as_ref()).unwrap_or(&UTC), may_guess)
             }
-        }
-    }
-
-    /// What [`read`](Self::read) takes back, as far as a pattern keeps it.
-    #[inline]
-    pub(crate) fn write(&self, time: Timestamp) -> Result<Spelled, String> {
-        let millis = time.as_millis();
-        let scaled = |factor| {
-            let count = millis.checked_mul(factor).map(Spelled::Whole);
-            count.ok_or_else(|| format!("{time} is out of range for the unit"))
-        };
-        match self.epoch() {
-            Some(Epoch::Millis) => Ok(Spelled::Whole(millis)),
-            Some(Epoch::Seconds) if millis % 1000 == 0 => Ok(Spelled::Whole(millis / 1000)),
-            Some(Epoch::Seconds) => Ok(Spelled::Fraction(millis as f64 / 1000.0)),
-            Some(Epoch::Micros) => scaled(1000),
-            Some(Epoch::Nanos) => scaled(1_000_000),
-            None => self.write_text(time).map(Spelled::Text),
-        }
-    }
-
-    fn write_text(&self, time: Timestamp) -> Result<String, String> {
-        match (&self.spelling, jiff::Timestamp::from_millisecond(time.as_millis()), &self.zone) {
-            (Spelling::Pattern(pattern), Ok(instant), zone) => {
-                pattern.write(instant, zone.as_ref().unwrap_or(&UTC))
-            }
-            (Spelling::Pattern(_), Err(_), _) => Err(format!("{time} has no date")),
-            // RFC 3339 cannot state the seconds that some offsets had before 1972.
-            (_, Ok(instant), Some(zone)) if zone.to_offset(instant).seconds() % 60 == 0 => {
-                Ok(instant.display_with_offset(zone.to_offset(instant)).to_string())
-            }
-            _ => Ok(time.to_string()),
         }
     }
 }

@@ -12,11 +12,12 @@ mod span;
 mod timestamp;
 mod watermark;
 mod wire;
+mod write;
 mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
-pub(crate) use format::{Spelled, Spelling, TimeFormat, check_pattern};
+pub(crate) use format::{Spelling, TimeFormat, check_pattern};
 pub(crate) use grid::Grid;
 pub(crate) use guesses::{take_guesses, without_guesses};
 #[doc(hidden)]
@@ -28,6 +29,7 @@ pub(crate) use span::Parameter;
 pub use span::{IntoSpan, ParseSpanError, Span};
 pub use timestamp::Timestamp;
 pub use watermark::{Watermarks, ascending, end_of_input, max_delay};
+pub(crate) use write::Spelled;
 pub use zone::Zone;
 pub(crate) use zone::find_zone;
 

@@ -8,6 +8,7 @@ mod abbreviation;
 mod check;
 mod literal;
 mod read;
+mod template;
 mod translate;
 
 use std::fmt;
@@ -17,6 +18,7 @@ use jiff::tz::TimeZone;
 
 use self::literal::LiteralZone;
 pub(super) use self::read::Reading;
+use self::template::Template;
 
 /// A `strftime` format. It may be malformed, until [`check`](Self::check) has passed it.
 #[derive(Clone)]
@@ -25,6 +27,7 @@ pub(crate) struct Pattern {
     items: Vec<Item>,
     /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
     literal_zone: Option<LiteralZone>,
+    template: Option<Template>,
 }
 
 #[derive(Clone)]
@@ -76,7 +79,9 @@ enum Field {
 
 impl From<&str> for Pattern {
     fn from(text: &str) -> Self {
-        let mut pattern = Self { text: text.into(), items: Vec::new(), literal_zone: None };
+        let template = Template::of(text);
+        let mut pattern =
+            Self { text: text.into(), items: Vec::new(), literal_zone: None, template };
         pattern.push_items(text);
         pattern.literal_zone = pattern.find_literal_zone();
         pattern

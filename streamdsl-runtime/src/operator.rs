@@ -1,6 +1,7 @@
 //! Keyed operators: plain state machines that know nothing of threads or channels.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -70,6 +71,9 @@ pub trait Operator<K, T: Clone>: Send + Sync {
     /// Whether it takes records for its own, and does not just read them.
     const KEEPS_RECORDS: bool;
 
+    /// Whether `combiner` can give one. Other operators have no code for combining compiled.
+    const COMBINES: bool = false;
+
     fn describe(&self) -> Description;
 
     fn state(&self) -> Self::State;
@@ -104,6 +108,11 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         out: &mut impl Emit<K, Self::Out, Self::Side>,
     ) -> Flow;
 
+    /// Lets the senders add records up before the exchange.
+    fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {
+        None::<Infallible>
+    }
+
     /// The watermark has advanced.
     #[inline(always)]
     fn watermark<E: Emit<K, Self::Out, Self::Side>>(
@@ -135,6 +144,48 @@ pub trait Operator<K, T: Clone>: Send + Sync {
 
     /// Adds the unfired records and timers that would be lost with its state, at the job's end.
     fn count_pending(&self, _state: &Self::State, _report: &mut Report) {}
+}
+
+/// Stands one accumulator in for several records with the same key, for an operator whose state is `S`.
+///
+/// Such records must cause no output when they arrive. The state must come out the same however they
+/// are grouped, since the groups depend on the batch size and on the number of workers.
+pub trait Combiner<K, T, S> {
+    type Acc: Data;
+
+    /// The first and the last time of the records that the operator treats like one at `time`.
+    fn slice(&self, time: Timestamp) -> (Timestamp, Timestamp);
+
+    fn create(&self) -> Self::Acc;
+
+    fn add(&self, acc: &mut Self::Acc, record: &T);
+
+    /// Does what `Operator::record` would do with the `records` in `partial`. If they are late, it
+    /// does nothing and gives `false`.
+    fn merge(
+        &self,
+        state: &mut S,
+        partial: Keyed<'_, K, Self::Acc>,
+        records: u64,
+        now: Now,
+    ) -> bool;
+}
+
+/// The type of the combiner that an operator does not have.
+impl<K, T, S> Combiner<K, T, S> for Infallible {
+    type Acc = ();
+
+    fn slice(&self, _: Timestamp) -> (Timestamp, Timestamp) {
+        match *self {}
+    }
+
+    fn create(&self) {}
+
+    fn add(&self, (): &mut (), _: &T) {}
+
+    fn merge(&self, _: &mut S, _: Keyed<'_, K, ()>, _: u64, _: Now) -> bool {
+        match *self {}
+    }
 }
 
 /// Where an operator's output goes.

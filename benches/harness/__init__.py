@@ -1,1 +1,1 @@
-"""The parts of `compare` and `build-time`."""
+"""What the scripts in `benches/` share."""

@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentTypeError
 
-from .engines import setups
+from .engines import GROUPS, WORKLOADS, setups
 
 
 def count(word):
@@ -16,6 +16,13 @@ def positive(word):
     if not count(word):
         raise ArgumentTypeError("it must be at least 1")
     return count(word)
+
+
+def workloads(word):
+    """Return the workloads of a group, or the one of that name."""
+    if word not in GROUPS and word not in WORKLOADS:
+        raise ArgumentTypeError(f"no workload is called {word}")
+    return GROUPS.get(word, [word])
 
 
 def engine(word):

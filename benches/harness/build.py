@@ -1,6 +1,7 @@
 """Builds the engines and generates their inputs."""
 
 import json
+import math
 import os
 import shlex
 import shutil
@@ -9,20 +10,29 @@ import sys
 from pathlib import Path
 
 from .cache import CACHE, REPOSITORY, cached, call, fingerprint
-from .engines import INPUT_OF
+from .engines import CORE, EVERYDAY, WORKLOADS
 
 PEERS = REPOSITORY / "benches/peers"
 FLINK_VERSION = "2.2.0"
 DUCKDB_VERSION = "2.0.1"
 
 
-def streamdsl():
-    """Return the release build of `workload`, wherever Cargo is set to put it."""
+def program_of(workload):
+    """Return the name of streamdsl's program for a workload."""
+    return "everyday" if workload in EVERYDAY else "workload"
+
+
+def streamdsl(programs, directory=None):
+    """Return the programs' paths by name: in `directory`, or else of a new release build."""
+    if directory:
+        return {program: directory / program for program in programs}
     messages = call(
-        "cargo", "build", "--release", "--package", "streamdsl-benches", "--bin", "workload",
+        "cargo", "build", "--release", "--package", "streamdsl-benches",
+        *(f"--bin={program}" for program in programs),
         "--message-format", "json-render-diagnostics", cwd=REPOSITORY, stdout=subprocess.PIPE,
     )
-    return next(path for line in messages.splitlines() if (path := json.loads(line).get("executable")))
+    paths = (json.loads(line).get("executable") for line in messages.splitlines())
+    return {Path(path).name: Path(path) for path in paths if path}
 
 
 def pip(directory, requirement):
@@ -38,12 +48,12 @@ def rust(binary):
         call("cargo", "build", *options, cwd=PEERS / "rust")
         shutil.copy(output / "release" / binary, path)
 
-    sources = ["Cargo.toml", "src/lib.rs", "src/input.rs", f"src/bin/{binary}.rs"]
+    sources = ["Cargo.toml", "src/lib.rs", "src/input.rs", "src/calendar.rs", f"src/bin/{binary}.rs", f"src/bin/{binary}"]
     version = fingerprint(*(PEERS / "rust" / source for source in sources))
     return cached(CACHE / "bench-bin" / f"{binary}-{version}", build)
 
 
-def flink():
+def flink(main, heap="4g"):
     jars = pip(f"flink-{FLINK_VERSION}", f"apache-flink-libraries=={FLINK_VERSION}") / "pyflink/lib/*"
     sources = PEERS / "flink"
     classes = cached(
@@ -51,33 +61,62 @@ def flink():
         lambda path: call("javac", "-proc:none", "-cp", jars, "-d", path, *sources.glob("*.java")),
     )
     return [
-        "java", "-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages",
+        "java", f"-Xms{heap}", f"-Xmx{heap}", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages",
         *shlex.split(os.environ.get("JAVA_OPTS", "")),
-        "-cp", f"{classes}:{sources}:{jars}", "Jobs",
+        "-cp", f"{classes}:{sources}:{jars}", main,
     ]
 
 
-def input_file(workload, rows, seed):
+def duckdb(script):
+    library = pip(f"duckdb-{DUCKDB_VERSION}", f"duckdb=={DUCKDB_VERSION}")
+    return [sys.executable, PEERS / "duckdb" / script, library]
+
+
+def generated(spec, rows, seed):
+    """Return the path of an input. It is generated once for each size, seed and generator."""
+    generator = "generate" if spec.workload in CORE else "everyday-generate"
+
     def generate(path):
-        with path.open("wb") as file:
-            call(rust("generate"), workload, rows, seed, stdout=file)
+        source = generated(spec.source, rows, seed) if spec.source else os.devnull
+        with open(source, "rb") as original, path.open("wb") as file:
+            call(rust(generator), spec.workload, rows, seed, stdin=original, stdout=file)
             # Otherwise the kernel would write the file back during the timed runs.
             os.fsync(file.fileno())
 
-    version = fingerprint(PEERS / "rust/src/bin/generate.rs")
-    return cached(CACHE / "bench-data" / f"{INPUT_OF[workload]}-{rows}-{seed}-{version}.csv", generate)
+    version = fingerprint(*(PEERS / f"rust/src/bin/{name}.rs" for name in {"generate", generator}))
+    stem, extension = spec.file.split(".")
+    return cached(CACHE / "bench-data" / f"{stem}-{rows}-{seed}-{version}.{extension}", generate)
 
 
-def command(setup, workload, file, workload_binary):
+def input_file(workload, rows, seed):
+    spec = WORKLOADS[workload]
+    return generated(spec.input, math.ceil(rows * spec.scale), seed)
+
+
+def command(setup, workload, file, scratch, programs):
     """Return the command for one run, having built what it needs."""
-    job = [workload, file, setup.threads]
     if setup.program == "streamdsl":
-        return [workload_binary, *job, *(["--no-pin"] if setup.variant else [])]
+        sink = [scratch.output, "--quiet"] if workload in EVERYDAY else []
+        pinning = ["--no-pin"] if setup.variant else []
+        return [programs[program_of(workload)], workload, file, setup.threads, *sink, *pinning]
+    if workload in EVERYDAY:
+        return everyday_command(setup, workload, file, scratch)
+    job = [workload, file, setup.threads]
     if setup.program == "floor":
         return [rust("floor"), workload, file, "--split" if setup.variant == "split" else setup.variant]
     if setup.program == "flink":
-        return [*flink(), *job, setup.variant]
+        return [*flink("Jobs"), *job, setup.variant]
     if setup.program == "duckdb":
-        library = pip(f"duckdb-{DUCKDB_VERSION}", f"duckdb=={DUCKDB_VERSION}")
-        return [sys.executable, PEERS / "duckdb/batch.py", library, *job]
+        return [*duckdb("batch.py"), *job]
     return [rust(setup.program), *job, setup.variant]
+
+
+def everyday_command(setup, workload, file, scratch):
+    job = [workload, file, setup.threads, scratch.output]
+    if setup.program == "floor":
+        return [rust("everyday-floor"), workload, file, scratch.output]
+    if setup.program == "duckdb":
+        return [*duckdb("everyday.py"), *job]
+    if setup.variant == "rocksdb":
+        return [*flink("EverydayJobs", "1g"), *job, scratch.disk]
+    return [*flink("EverydayJobs", "10g" if workload == "big_state" else "4g"), *job]

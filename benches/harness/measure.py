@@ -3,8 +3,34 @@
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
-from .cache import Failure
+from .cache import CACHE, Failure, call
+
+
+class Scratch(NamedTuple):
+    """Where runs may write."""
+
+    # The file of an everyday workload. It is in memory, so that no disk is timed.
+    output: Path
+    disk: Path
+
+    def output_files(self):
+        """Flink writes a file for each thread, beside `output`."""
+        return sorted(self.output.parent.iterdir())
+
+    def delete_output(self):
+        for file in self.output_files():
+            file.unlink()
+
+
+@contextmanager
+def new_scratch():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory, tempfile.TemporaryDirectory(dir=CACHE) as disk:
+        yield Scratch(Path(memory) / "output.csv", Path(disk))
 
 
 def launcher():
@@ -15,11 +41,23 @@ def launcher():
     raise Failure("GNU time is needed to measure memory; install the package `time`")
 
 
-def measure(command, file):
-    """Return the `name=value` words that the engine prints, and its `cpu` and `peak_mib`."""
-    with open(file, "rb") as warm:  # Every engine reads from the page cache.
-        while warm.read(1 << 20):
+def warm(file):
+    """Put the file in the page cache, from which every engine reads."""
+    with open(file, "rb") as opened:
+        while opened.read(1 << 20):
             pass
+
+
+def named_values(printed):
+    return dict(word.split("=", 1) for word in printed.split() if "=" in word)
+
+
+def measure(command, file, scratch, digest):
+    """Return the `name=value` words that the engine prints, and its `cpu` and `peak_mib`.
+
+    If it has written files, the words that the program `digest` prints for them are added.
+    """
+    warm(file)
     words = [str(word) for word in command]
     with tempfile.NamedTemporaryFile("r") as usage:
         timed = [launcher(), "--format=%U %S %M", f"--output={usage.name}", *words]
@@ -27,7 +65,10 @@ def measure(command, file):
         if done.returncode:
             raise Failure(f"status {done.returncode} from {' '.join(words)}")
         user, system, kib = map(float, usage.read().split())
-    printed = dict(word.split("=", 1) for word in done.stdout.split() if "=" in word)
+    printed = named_values(done.stdout)
+    if written := scratch.output_files():
+        printed |= named_values(call(digest, *written, stdout=subprocess.PIPE, text=True))
+        scratch.delete_output()
     if not {"rows", "checksum", "seconds"} <= printed.keys():
         raise Failure(f"no result from {' '.join(words)}")
     return printed | {"cpu": f"{user + system:.2f}", "peak_mib": f"{kib / 1024:.1f}"}

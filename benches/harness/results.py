@@ -19,6 +19,8 @@ class Run(NamedTuple):
     seconds: float
     cpu: float
     peak_mib: float
+    # A checksum that depends on the order of the rows, where an engine must write the floor's bytes.
+    ordered: object = None
 
     @property
     def setup(self):
@@ -44,12 +46,18 @@ def load(path):
 
 def check_agreement(runs):
     """Fail unless all runs on the same input gave the same output."""
-    firsts = {}
+    firsts, firsts_in_order = {}, {}
     for run in runs:
-        first = firsts.setdefault((run.workload, run.rows, run.seed), run)
+        case = (run.workload, run.rows, run.seed)
+        where = f"{run.workload}, {run.rows} rows, seed {run.seed}"
+        first = firsts.setdefault(case, run)
         if (run.rows_out, run.checksum) != (first.rows_out, first.checksum):
             both = "".join(f"\n  {r.setup}: rows={r.rows_out} checksum={r.checksum}" for r in (first, run))
-            raise Failure(f"outputs differ on {run.workload}, {run.rows} rows, seed {run.seed}:{both}")
+            raise Failure(f"outputs differ on {where}:{both}")
+        if run.ordered is not None:
+            first = firsts_in_order.setdefault(case, run)
+            if run.ordered != first.ordered:
+                raise Failure(f"({first.setup}) and ({run.setup}) write their rows in different orders on {where}")
 
 
 class Summary:
@@ -64,6 +72,9 @@ class Summary:
     def of(self, setup, workload):
         return [run for run in self.runs if (run.setup, run.workload) == (setup, workload)]
 
+    def rows_out(self, workload):
+        return next(run.rows_out for run in self.runs if run.workload == workload)
+
     def seconds(self, setup, workload):
         runs = self.of(setup, workload)
         return median(run.seconds for run in runs) if runs else None
@@ -74,10 +85,6 @@ class Summary:
 
     def peak_mib(self, setup, workload):
         return max((run.peak_mib for run in self.of(setup, workload)), default=None)
-
-    def fastest(self, setups, workload):
-        ran = [setup for setup in setups if self.of(setup, workload)]
-        return min(ran, key=lambda setup: self.seconds(setup, workload), default=None)
 
 
 def summaries(runs):

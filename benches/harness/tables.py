@@ -1,18 +1,17 @@
 """The results as Markdown."""
 
-from .engines import Setup
+from .engines import PEAK_MIB, WORKLOADS, Setup
 from .results import figure
 
 ONE, TWO, FLOOR = Setup("streamdsl", 1), Setup("streamdsl", 2), Setup("floor", 1)
 
 
-def table(caption, corner, workloads, rows):
-    """Lay out rows of (label, cells), leaving out those that are empty."""
-    rows = [[label, *cells] for label, cells in rows if any(cells)]
+def table(caption, header, rows):
+    """Lay out rows of (workload, cells), leaving out those that are empty."""
+    rows = [[f"`{workload}`", *cells] for workload, cells in rows if any(cells)]
     if not rows:
         return ""
-    header = [corner, *(f"`{workload}`" for workload in workloads)]
-    lines = [header, ["---"] + ["--:"] * len(workloads), *rows]
+    lines = [["Workload", *header], ["---"] + ["--:"] * len(header), *rows]
     return f"{caption}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -21,34 +20,52 @@ def ratio(top, bottom):
     return f"{top / bottom:.2f}x" if top and bottom else ""
 
 
-def by_setup(caption, summary, cell):
-    rows = [(str(setup), [cell(setup, w) for w in summary.workloads]) for setup in summary.setups]
-    return table(caption, "Engine, threads", summary.workloads, rows)
+def by_setup(caption, summary, cell, setups=None):
+    setups = summary.setups if setups is None else setups
+    rows = [(workload, [cell(setup, workload) for setup in setups]) for workload in summary.workloads]
+    return table(caption, [str(setup) for setup in setups], rows)
+
+
+def marked(value, must, aim):
+    if value > must:
+        return f"**{value:.2f}** (missed)"
+    return f"{value:.2f} ({'aim' if value <= aim else 'must'})"
+
+
+def against_floor(summary, workload):
+    """Return the cells of one workload in the table of goals."""
+    floor, *ours = (summary.seconds(setup, workload) for setup in (FLOOR, ONE, TWO))
+    goal = WORKLOADS[workload].goal
+    if not (goal and floor and any(ours)):
+        return []
+    ratios = [marked(seconds / floor, must, aim) if seconds else "" for seconds, must, aim in zip(ours, *goal)]
+    peak = max(summary.peak_mib(setup, workload) or 0 for setup in (ONE, TWO))
+    return [
+        f"{summary.rows_out(workload):,}",
+        *map(figure, [floor, *ours]),
+        *ratios,
+        *(f"{one} / {two}" for one, two in goal),
+        f"{peak:.0f}" if peak < PEAK_MIB else f"**{peak:.0f}** (missed)",
+    ]
 
 
 def goals(summary):
-    def against(top, bottom):
-        return [ratio(summary.seconds(top, w), summary.seconds(bottom, w)) for w in summary.workloads]
-
-    def lead_over(rivals):
-        cells = []
-        for workload in summary.workloads:
-            best = summary.fastest(rivals, workload)
-            lead = ratio(summary.seconds(best, workload), summary.seconds(TWO, workload))
-            cells.append(lead and f"{lead} ({best.engine})")
-        return cells
-
-    peers = [setup for setup in summary.setups if setup.is_peer and setup.threads == 2]
-    flinks = [setup for setup in summary.setups if setup.program == "flink"]
-    rows = [
-        ("1 thread: time over the floor's", against(ONE, FLOOR)),
-        ("2 threads: time over the floor's", against(TWO, FLOOR)),
-        ("2 threads: speed over the fastest peer's on 2", lead_over(peers)),
-        ("2 threads: speed over Flink's best", lead_over(flinks)),
-        ("1 thread: unpinned time over pinned", against(Setup("streamdsl-unpinned", 1), ONE)),
-        ("2 threads: unpinned time over pinned", against(Setup("streamdsl-unpinned", 2), TWO)),
+    header = [
+        "Rows out", "Floor, s", "1 thread, s", "2 threads, s", "1 thread over floor", "2 threads over floor",
+        "Must", "Aim", "Peak MiB",
     ]
-    return table("Ratios of the median times:", "streamdsl", summary.workloads, rows)
+    rows = [(workload, against_floor(summary, workload)) for workload in summary.workloads]
+    return table("streamdsl against the floor, with the best goal that each ratio meets:", header, rows)
+
+
+def peers(summary):
+    def cell(setup, workload):
+        seconds = summary.seconds(setup, workload)
+        lead = ratio(seconds, summary.seconds(TWO, workload))
+        return lead and f"{figure(seconds)} s, {lead}"
+
+    caption = "Other engines: their time, and that over streamdsl's on 2 threads:"
+    return by_setup(caption, summary, cell, [setup for setup in summary.setups if setup.is_peer])
 
 
 def one_size(summary):
@@ -59,8 +76,9 @@ def one_size(summary):
     seeds = ", ".join(map(str, sorted({run.seed for run in summary.runs})))
     return [
         f"## {summary.rows:,} rows, seed {seeds}",
-        by_setup("Median seconds of the job:", summary, lambda *of: figure(summary.seconds(*of))),
         goals(summary),
+        peers(summary),
+        by_setup("Median seconds of the job:", summary, lambda *of: figure(summary.seconds(*of))),
         by_setup("Peak MiB, the highest of any run:", summary, lambda *of: figure(summary.peak_mib(*of))),
         by_setup("Median CPU seconds of the process:", summary, lambda *of: figure(summary.cpu(*of))),
         by_setup("Least and most seconds (runs):", summary, spread),

@@ -1,5 +1,7 @@
 //! What the benchmarks' programs share.
 
+#[allow(missing_docs, reason = "`benches/README.md` defines the jobs")]
+pub mod everyday;
 pub mod nexmark;
 pub mod process;
 pub mod summary;

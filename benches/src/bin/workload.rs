@@ -1,5 +1,6 @@
-//! `workload WORKLOAD FILE THREADS` times one of the benchmark's jobs, and prints a checksum of its
-//! output. They are ordinary user code; `benches/README.md` defines them.
+//! `workload WORKLOAD FILE THREADS` times one of the core workloads, and prints a checksum of its
+//! output. These jobs are tuned to time the engine alone: they drop unused fields before the
+//! exchange, and end in an unordered `fold`. `everyday` has jobs as a user would first write them.
 
 use std::path::{Path, PathBuf};
 

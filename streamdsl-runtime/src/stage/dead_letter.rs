@@ -92,6 +92,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.open(opening)
     }
 
+    fn read_ahead((chunk, _): &mut Self::Chunk) {
+        R::read_ahead(chunk);
+    }
+
     fn poll(&mut self, (chunk, _): &mut Self::Chunk) -> Result<Poll, Error> {
         self.0.poll(chunk)
     }

@@ -230,6 +230,9 @@ pub(crate) trait Stage {
         Progress::Idle
     }
 
+    /// For a source: as `Reader::read_ahead`.
+    fn read_ahead(&mut self) {}
+
     /// For a source: takes the next chunk, to be run as the next step.
     fn fetch(&mut self) -> Fetched {
         Fetched::Nothing

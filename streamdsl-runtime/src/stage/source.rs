@@ -91,6 +91,10 @@ pub trait Reader: Send {
         Ok(())
     }
 
+    /// Does the part of a `poll` that needs no turn, while other workers take theirs. A worker calls
+    /// this before it asks for a step, which may then be refused, or be another source's.
+    fn read_ahead(_chunk: &mut Self::Chunk) {}
+
     /// Refills `chunk`. It must not wait for input that may never come.
     fn poll(&mut self, chunk: &mut Self::Chunk) -> Result<Poll, Error>;
 
@@ -269,6 +273,10 @@ impl<R: Reader, C: Consumer<R::Item>> SourceStage<'_, R, C> {
 }
 
 impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
+    fn read_ahead(&mut self) {
+        R::read_ahead(&mut self.chunk);
+    }
+
     fn fetch(&mut self) -> Fetched {
         let (mut reader, has_ended) = (self.shared.reader(), &self.shared.has_ended);
         let poll =

@@ -196,6 +196,9 @@ impl<'j> Worker<'j> {
     }
 
     fn start_step(&mut self, stages: &mut [Slot<'j>]) -> bool {
+        for &source in &self.control.sources {
+            stages[source].iter_mut().for_each(|stage| stage.read_ahead());
+        }
         let Some((step, source)) = self.network.admit(stages) else { return false };
         // The other sources first: until their parts have come, a junction must keep all of this one's.
         let others = self.control.sources.iter().copied().filter(|&id| Some(id) != source);

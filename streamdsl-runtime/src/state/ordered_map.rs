@@ -37,6 +37,12 @@ impl<M, E> Default for OrderedMap<M, E> {
 }
 
 impl<M: Ord + Copy, E> OrderedMap<M, E> {
+    /// An empty map that takes so many entries without growing.
+    #[inline(always)]
+    pub(crate) fn with_capacity(entries: usize) -> Self {
+        if entries <= 1 { Self::default() } else { Self(Deque(VecDeque::with_capacity(entries))) }
+    }
+
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         match &self.0 {
@@ -72,6 +78,24 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
             AtMostOne(entry) => entry.as_ref().map(parts),
             Deque(entries) => entries.back().map(parts),
             Tree(entries) => entries.last_key_value(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_mut(&mut self) -> Option<(&M, &mut E)> {
+        self.range_mut(..).next()
+    }
+
+    #[inline(always)]
+    pub(crate) fn last_mut(&mut self) -> Option<(&M, &mut E)> {
+        self.range_mut(..).next_back()
+    }
+
+    /// Starts to load the first `count` entries, if they are in a buffer of their own.
+    #[inline(always)]
+    pub(crate) fn prefetch_first(&self, count: usize) {
+        if let Deque(entries) = &self.0 {
+            super::will_read(entries.as_slices().0.as_ptr(), count);
         }
     }
 

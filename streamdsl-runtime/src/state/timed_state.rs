@@ -217,6 +217,13 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
         next
     }
 
+    /// The value of a key that `pop_due` will give soon, so that what it points to can be prefetched.
+    #[inline(always)]
+    pub(crate) fn soon_due(&self) -> Option<&V> {
+        let &(_, slot) = self.round.due.get(self.round.given + LOOKAHEAD / 2)?;
+        self.keys.get(slot).map(|timed| &timed.value)
+    }
+
     /// Lists the keys that have a timer due, and puts the others that wake back to sleep.
     #[inline(never)]
     fn begin_round(

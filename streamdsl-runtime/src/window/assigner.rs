@@ -1,6 +1,7 @@
 //! Which windows a record belongs to.
 
 use super::aligned::Aligned;
+use super::bounds::Sealed;
 use super::general::General;
 use super::geometry::Geometry;
 use super::sessions::Sessions;
@@ -52,6 +53,13 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
         record: &T,
         time: Timestamp,
     ) -> Result<impl Iterator<Item = Self::Window> + use<Self, T>, Error>;
+
+    /// The first and the last time that has the same windows as `time`, whose first is `window`.
+    /// It is not asked of sessions.
+    #[doc(hidden)]
+    fn slice(&self, _time: Timestamp, window: Self::Window) -> (Timestamp, Timestamp) {
+        (window.bounds().start, window.max_timestamp())
+    }
 
     /// The fastest operator for these windows under their default rules.
     #[doc(hidden)]
@@ -136,6 +144,10 @@ macro_rules! aligned {
             ) -> Result<impl Iterator<Item = TimeWindow> + use<T>, Error> {
                 let geometry = self.0;
                 Ok(geometry.each_end(geometry.ends(time)).map(move |end| geometry.window(end)))
+            }
+
+            fn slice(&self, time: Timestamp, _window: TimeWindow) -> (Timestamp, Timestamp) {
+                self.0.slice(self.0.ends(time))
             }
 
             fn operator<K: Key, F: WindowFunction<K, TimeWindow, T>>(
@@ -340,5 +352,9 @@ where
         time: Timestamp,
     ) -> Result<impl Iterator<Item = TimeWindow> + use<T, A>, Error> {
         self.0.assign(record, time)
+    }
+
+    fn slice(&self, time: Timestamp, window: TimeWindow) -> (Timestamp, Timestamp) {
+        self.0.slice(time, window)
     }
 }

@@ -64,7 +64,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let retracts = all(|f| f.subtracts() || matches!(f, Function::Extreme(_)));
     let algebra = if subtracts { quote!(INVERTIBLE) } else { quote!(COMMUTATIVE) };
 
-    let (types, classes) = (each(&plain, Code::accumulator), each(&plain, Code::class));
+    let (types, laws) = (each(&plain, Code::accumulator), each(&plain, Code::laws));
     let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
     let definition = definition(&fields).method();
     let mut impls = implement(
@@ -75,7 +75,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             type Acc = __Accumulator<#(#types),*>;
             type Output = Self;
             const ALGEBRA: ::streamdsl::aggregate::Algebra<Self> =
-                ::streamdsl::aggregate::Algebra::#algebra #(.at_most(#classes))*;
+                ::streamdsl::aggregate::Algebra::#algebra.of_fields() #(.at_most(#laws))*;
 
             #[inline]
             fn create(_: &Self::Settings) -> Self::Acc { ::core::default::Default::default() }
@@ -241,11 +241,11 @@ impl Code<'_> {
         }
     }
 
-    fn class(&self) -> TokenStream {
+    fn laws(&self) -> TokenStream {
         let (accumulator, private) = (self.accumulator(), private(self.field.ty.span()));
         match self.field.function {
-            Function::ExtremeBy(_) => quote!(#private::Class::InOrder),
-            _ => quote!(<#accumulator as #private::Field>::CLASS),
+            Function::ExtremeBy(_) => quote!((#private::Class::InOrder, false)),
+            _ => quote!(<#accumulator as #private::Field>::LAWS),
         }
     }
 

@@ -12,6 +12,9 @@ pub trait Accumulate<T: Clone>: Send + Sync {
 
     const CLASS: Class = Class::InOrder;
 
+    /// Whether records can be added up in any runs and those merged, with no trace of the runs.
+    const IS_EXACT: bool = false;
+
     const KEEPS_RECORDS: bool = true;
 
     /// The aggregate's name, if it is one.
@@ -103,6 +106,7 @@ impl<T: Clone, A: MergesIn<Kind>, P: Project<T, A::Input>, Kind> Accumulate<T>
 {
     type Acc = A::Acc;
     const CLASS: Class = A::ALGEBRA.class;
+    const IS_EXACT: bool = A::ALGEBRA.is_exact;
     const KEEPS_RECORDS: bool = false;
 
     fn name(&self) -> Option<&'static str> {

@@ -24,6 +24,9 @@ impl Class {
 /// A law that is declared but does not hold gives wrong results.
 pub struct Algebra<A: Aggregate> {
     pub(crate) class: Class,
+    /// As [`Field::IS_EXACT`](super::fields::Field::IS_EXACT). A user's own functions never are, since
+    /// they can overflow or round in a way that depends on which records are added together.
+    pub(crate) is_exact: bool,
     // These are constants, so calls through them are direct calls.
     pub(crate) merge: Option<Combine<A>>,
     pub(crate) subtract: Option<Combine<A>>,
@@ -31,12 +34,19 @@ pub struct Algebra<A: Aggregate> {
 
 impl<A: Aggregate> Algebra<A> {
     /// The result may depend on the order of the records. Each window adds them itself.
-    pub const IN_ORDER: Self = Self { class: Class::InOrder, merge: None, subtract: None };
+    pub const IN_ORDER: Self =
+        Self { class: Class::InOrder, is_exact: false, merge: None, subtract: None };
 
-    /// Weakens the laws to those of an aggregate's fields.
+    /// For an aggregate that is made of fields: it is exact unless one of those is not.
     #[doc(hidden)]
-    pub const fn at_most(self, class: Class) -> Self {
-        Self { class: self.class.and(class), ..self }
+    pub const fn of_fields(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// Weakens the laws to the class and the exactness of one field.
+    #[doc(hidden)]
+    pub const fn at_most(self, (class, is_exact): (Class, bool)) -> Self {
+        Self { class: self.class.and(class), is_exact: self.is_exact && is_exact, ..self }
     }
 }
 
@@ -44,12 +54,12 @@ impl<A: Merge> Algebra<A> {
     /// Records can be added and merged in any order, up to the rounding of floats. A record is
     /// added to one pane, which all its windows share.
     pub const COMMUTATIVE: Self =
-        Self { class: Class::Commutative, merge: Some(A::merge), subtract: None };
+        Self { class: Class::Commutative, merge: Some(A::merge), ..Self::IN_ORDER };
 }
 
 impl<A: Subtract> Algebra<A> {
     /// Commutative, and subtracting undoes merging exactly, which for floats it does not. Each key
     /// keeps one running total.
     pub const INVERTIBLE: Self =
-        Self { class: Class::Invertible, merge: Some(A::merge), subtract: Some(A::subtract) };
+        Self { class: Class::Invertible, subtract: Some(A::subtract), ..Self::COMMUTATIVE };
 }

@@ -20,6 +20,7 @@ impl<V, const MAX: bool> Default for Best<V, MAX> {
 
 impl<V: Data + PartialOrd, const MAX: bool> Field for Best<V, MAX> {
     const CLASS: Class = Class::Commutative;
+    const IS_EXACT: bool = true;
 
     #[inline(always)]
     fn merge(&mut self, later: &Self) {

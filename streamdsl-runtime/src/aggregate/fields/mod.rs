@@ -31,5 +31,11 @@ pub use crate::values::{Sorted, beats};
 pub trait Field: crate::data::Data + Default {
     const CLASS: Class;
 
+    /// Whether adding runs of records apart and merging those in order gives just what adding them one
+    /// by one does, down to any overflow. It must also be cheap to create and to merge.
+    const IS_EXACT: bool = false;
+
+    const LAWS: (Class, bool) = (Self::CLASS, Self::IS_EXACT);
+
     fn merge(&mut self, later: &Self);
 }

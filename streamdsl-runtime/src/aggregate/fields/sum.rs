@@ -25,6 +25,7 @@ pub struct Count(u64);
 
 impl Field for Count {
     const CLASS: Class = Class::Invertible;
+    const IS_EXACT: bool = true;
 
     #[inline(always)]
     fn merge(&mut self, later: &Self) {
@@ -113,19 +114,20 @@ pub trait Total<V>: Field {
 }
 
 /// Wider than what it sums, so that only the result can overflow, and not a partial sum that
-/// depends on the order.
+/// depends on the order. That does not hold for terms that are as `WIDE` as the total.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct IntegerTotal(i128);
+pub struct IntegerTotal<const WIDE: bool = false>(i128);
 
-impl IntegerTotal {
+impl<const WIDE: bool> IntegerTotal<WIDE> {
     #[inline(always)]
     fn set(&mut self, sum: Option<i128>) {
         self.0 = sum.unwrap_or_else(|| overflow("sum", "i128"));
     }
 }
 
-impl Field for IntegerTotal {
+impl<const WIDE: bool> Field for IntegerTotal<WIDE> {
     const CLASS: Class = Class::Invertible;
+    const IS_EXACT: bool = !WIDE;
 
     #[inline(always)]
     fn merge(&mut self, later: &Self) {
@@ -137,12 +139,12 @@ macro_rules! integers {
     ($($summed:ty: $integer:ty, $from:expr, $to:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl Summable for $summed {
-            type Total = IntegerTotal;
-            type Exact = IntegerTotal;
+            type Total = IntegerTotal<{ <$integer>::BITS > 64 }>;
+            type Exact = Self::Total;
             type Precise = NotNeeded;
         }
 
-        impl Total<$summed> for IntegerTotal {
+        impl Total<$summed> for IntegerTotal<{ <$integer>::BITS > 64 }> {
             #[inline(always)]
             fn add(&mut self, value: $summed) {
                 self.set(i128::try_from($from(value)).ok().and_then(|v| self.0.checked_add(v)));
@@ -254,6 +256,7 @@ impl<V, S: Default> Default for Counted<V, S> {
 
 impl<V: Clone + 'static, S: Total<V>> Field for Counted<V, S> {
     const CLASS: Class = S::CLASS;
+    const IS_EXACT: bool = S::IS_EXACT;
 
     #[inline(always)]
     fn merge(&mut self, later: &Self) {

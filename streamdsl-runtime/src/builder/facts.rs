@@ -45,6 +45,8 @@ struct Trail {
     origin: Origin,
     /// While the stream is an updating table.
     table: Option<TableTrail>,
+    /// Whether a source behind the stream has partitions, as a topic does.
+    has_partitions: bool,
 }
 
 /// The way from a table's state to here. A later state holds the rows as they came this way, and
@@ -121,13 +123,18 @@ impl SharedGraph<'_> {
     }
 
     /// Gives the handle for the stream of a source `S`.
-    pub(super) fn before_source<S>(&self) -> Self {
+    pub(super) fn before_source<S>(&self, has_partitions: bool) -> Self {
         let graph = &mut *self.graph.borrow_mut();
         let own = self.trail.take().origin.after_type(type_name::<S>());
         graph.note_next(Noted { origins: vec![own], ..Noted::default() });
         graph.sources += 1;
         let origin = own.and(Origin::of_source(graph.sources));
-        Self { graph: self.graph.clone(), trail: Trail { origin, ..Trail::default() }.into() }
+        let trail = Trail { origin, has_partitions, ..Trail::default() };
+        Self { graph: self.graph.clone(), trail: trail.into() }
+    }
+
+    pub(super) fn has_partitions(&self) -> bool {
+        self.trail.borrow().has_partitions
     }
 
     /// `types` names the operator's type, and those of its input.
@@ -160,6 +167,7 @@ impl SharedGraph<'_> {
             .borrow_mut()
             .note_next(Noted { origins, ..Noted::default() });
         left.origin = left.origin.and(right.origin);
+        left.has_partitions |= right.has_partitions;
         for (subject, fact) in right.facts {
             let mut numbered = (2..).map(|input| format!("{subject} of input {input}"));
             let free = numbered.find(|subject| !left.facts.contains_key(subject));

@@ -4,7 +4,7 @@ use super::id::Ids;
 use crate::checkpoint::Noted;
 use crate::error::{Error, Site};
 use crate::flow::{Flow, StageId};
-use crate::stage::{Blueprint, Built};
+use crate::stage::{Blueprint, Built, Vacant};
 
 /// The stages of a job while it is being built.
 ///
@@ -27,6 +27,18 @@ impl<'a> Graph<'a> {
     pub(super) fn reserve(&mut self, site: Site) -> StageId {
         self.stages.push(Err(site));
         self.stages.len() - 1
+    }
+
+    /// Gives a stage that nothing refers to yet the latest number.
+    pub(super) fn move_to_end(&mut self, id: StageId, site: Site) -> StageId {
+        if id + 1 == self.stages.len() {
+            return id;
+        }
+        self.fill(id, Vacant);
+        if let Some(noted) = self.noted.remove(&id) {
+            self.note_next(noted);
+        }
+        self.reserve(site)
     }
 
     /// For the stage that is reserved next.

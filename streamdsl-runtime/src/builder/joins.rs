@@ -103,9 +103,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
-        let site = Site::here("lookup");
-        self.meet_table(site, table)
-            .exchange(site, Lookup { entry: |entry: Option<R>| entry, row })
+        self.look_up(Site::here("lookup"), table, Lookup { entry: |entry: Option<R>| entry, row })
     }
 
     /// As [`lookup`](Self::lookup), for a table in which `None` deletes the key.
@@ -135,9 +133,11 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
-        let site = Site::here("lookup");
-        self.meet_table(site, table)
-            .exchange(site, Lookup { entry: Option::<Option<R>>::flatten, row })
+        self.look_up(
+            Site::here("lookup"),
+            table,
+            Lookup { entry: Option::<Option<R>>::flatten, row },
+        )
     }
 }
 

@@ -1,27 +1,88 @@
 //! Two streams as one.
 
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use super::graph::Graph;
+use super::plan::{After, Linked};
 use super::{KeyedStream, Plan, Stream};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
-use crate::flow::{Consumer, StageId, Unlisted};
+use crate::flow::{Consumer, PORTS, StageId, Unlisted};
 use crate::join::Either;
-use crate::stage::{Inlet, JunctionBlueprint, Meeting};
+use crate::stage::{Exchange, Inlet, Junction, Meeting, ParallelJunction, Router, SerialJunction};
 use crate::time::{Marker, TimeMarker};
 
-/// A junction, whose inputs have been attached.
-pub(super) struct FromJunction {
-    site: Site,
-    id: StageId,
-    meeting: Meeting,
+/// Two plans that meet in a serial junction.
+pub(super) struct Met<P, Q> {
+    junction: Junction,
+    left: P,
+    /// `None` if it belongs to another job, which is refused.
+    right: Option<Q>,
 }
 
-impl<'a, T: Data> Plan<'a, T> for FromJunction {
+impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for Met<P, Q> {
     fn attach<C: Consumer<T> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
-        let (Self { site, id, meeting }, (ahead, records)) = (self, Default::default());
-        graph.fill(id, JunctionBlueprint::<T, C> { site, id, meeting, ahead, chain, records });
+        let Self { junction, left, right } = self;
+        let site = junction.site;
+        let keyless = || Linked(Unlisted(|record: T| ((), record)));
+        let left = After { plan: left, site, operator: keyless(), input: PhantomData };
+        let right = right.map(|plan| After { plan, site, operator: keyless(), input: PhantomData });
+        let met = Met { junction, left, right };
+        let junction = met.attach_inputs([Exchange::Gather; PORTS], None, graph);
+        graph.fill(junction.id, SerialJunction::<T, C> { junction, chain, records: PhantomData });
+    }
+}
+
+impl<P, Q> Met<P, Q> {
+    /// `keyed` is as for a [`Router`].
+    fn attach_inputs<'a, K: Key, T: Data>(
+        self,
+        exchanges: [Exchange; PORTS],
+        keyed: Option<StageId>,
+        graph: &mut Graph<'a>,
+    ) -> Junction
+    where
+        P: Plan<'a, (K, T)>,
+        Q: Plan<'a, (K, T)>,
+    {
+        let Self { junction, left, right } = self;
+        let inlet = |port: usize| {
+            let (to, exchange, combiner) = (junction.id, exchanges[port], Default::default());
+            let is_heard = port == 0 || junction.meeting.hears_right();
+            Inlet { router: Router { to, port, exchange, keyed, combiner }, is_heard }
+        };
+        left.attach(inlet(0), graph);
+        if let Some(right) = right {
+            right.attach(inlet(1), graph);
+        }
+        junction
+    }
+}
+
+/// Two keyed plans that meet. If a keyed operator comes next, they meet on its workers.
+pub(super) struct Connected<P, Q> {
+    met: Met<P, Q>,
+    exchanges: [Exchange; PORTS],
+}
+
+impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>, Q: Plan<'a, (K, T)>> Plan<'a, (K, T)>
+    for Connected<P, Q>
+{
+    fn attach<C: Consumer<(K, T)> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
+        self.met.attach(chain, graph);
+    }
+
+    fn before_exchange(&mut self, graph: &mut Graph<'a>) {
+        let junction = &mut self.met.junction;
+        junction.id = graph.move_to_end(junction.id, junction.site);
+    }
+
+    fn attach_router<C: Consumer<(K, T)> + 'a>(self, _router: C, graph: &mut Graph<'a>) {
+        let Self { met, exchanges } = self;
+        let id = met.junction.id;
+        let junction = met.attach_inputs(exchanges, Some(id + 1), graph);
+        graph.fill(id, ParallelJunction::<K, T> { junction, exchanges, records: PhantomData });
     }
 }
 
@@ -74,28 +135,25 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.meet(Site::here("followed_by"), next, Meeting::InTurn)
     }
 
-    pub(super) fn meet<N, Met, Q: Plan<'a, T>>(
+    pub(super) fn meet<N, Both, Q: Plan<'a, T>>(
         self,
         site: Site,
         right: Stream<'a, T, N, Q>,
         meeting: Meeting,
-    ) -> Stream<'a, T, Met, FromJunction> {
+    ) -> Stream<'a, T, Both, Met<P, Q>> {
         let Self { graph: shared, plan, lineage, .. } = self;
         shared.before_junction(&right.graph);
         let graph = &mut *shared.borrow_mut();
-        let id = graph.reserve(site);
-        plan.attach(Inlet { to: id, port: 0, is_heard: true }, graph);
-        if Rc::ptr_eq(&shared, &right.graph) {
-            right
-                .plan
-                .attach(Inlet { to: id, port: 1, is_heard: meeting.hears_right() }, graph);
-        } else {
+        let junction = Junction::new(site, graph.reserve(site), meeting);
+        let is_one_job = Rc::ptr_eq(&shared, &right.graph);
+        if !is_one_job {
             graph.check(site, Err(Error::invalid("its streams belong to two different jobs")));
         }
+        let met = Met { junction, left: plan, right: is_one_job.then_some(right.plan) };
         // A lookup's table gives no rows of its own.
         let lineage =
             if meeting == Meeting::Lookup { lineage } else { lineage.union(right.lineage) };
-        Stream::new(shared.clone(), FromJunction { site, id, meeting }).with_lineage(lineage)
+        Stream::new(shared.clone(), met).with_lineage(lineage)
     }
 }
 
@@ -150,13 +208,27 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         site: Site,
         right: KeyedStream<'a, K, R, N, Q>,
         meeting: Meeting,
-    ) -> KeyedStream<'a, K, Either<T, R>, M, FromJunction> {
+    ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
+        self.meet_through(site, right, meeting, [Exchange::for_keys::<K>(); PORTS])
+    }
+
+    fn meet_through<R: Data, N, Q: Plan<'a, (K, R)>>(
+        self,
+        site: Site,
+        right: KeyedStream<'a, K, R, N, Q>,
+        meeting: Meeting,
+        exchanges: [Exchange; PORTS],
+    ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
         let left = self
             .0
             .link("connect", Unlisted(|(key, left)| (key, Either::Left(left))));
         let right = right
             .0
             .link("connect", Unlisted(|(key, right)| (key, Either::Right(right))));
-        KeyedStream(left.meet(site, right, meeting))
+        let Stream { graph, plan: met, lineage, .. } = left.meet::<N, M, _>(site, right, meeting);
+        KeyedStream(Stream::new(graph, Connected { met, exchanges }).with_lineage(lineage))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,7 +10,7 @@ use crate::error::{Error, Site};
 use crate::flow::{Flow, Map};
 use crate::operator::{NoSide, Operator};
 use crate::process::{ProcessFunction, ProcessOperator};
-use crate::stage::Router;
+use crate::stage::{CombinerCell, Exchange, Router};
 use crate::time::{Marker, Provides, TimeMarker, Untimed};
 use crate::window::{
     Again, Assigner, CountEvictor, CountTrigger, Custom, Evicting, Global, NoEvictor, Plain,
@@ -53,12 +53,21 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         self,
         site: Site,
         operator: Op,
-    ) -> Stream<'a, Op::Out, N, FromOperator<K, T, Op>> {
-        let Stream { graph, plan, lineage, .. } = self.0;
+    ) -> Stream<'a, Op::Out, N, FromOperator<'a, K, T, Op>> {
+        let Stream { graph, mut plan, lineage, .. } = self.0;
+        plan.before_exchange(&mut graph.borrow_mut());
         graph.before_operator(site, std::any::type_name::<(K, T, Op)>(), operator.describe());
         let [stage, merge] = [site; 2].map(|site| graph.borrow_mut().reserve(site));
-        plan.attach(Router { to: stage }, &mut graph.borrow_mut());
-        Stream::new(graph, FromOperator { site, stage, merge, operator, input: PhantomData })
+        let combiner = CombinerCell::default();
+        let router = Router {
+            to: stage,
+            port: 0,
+            exchange: Exchange::for_keys::<K>(),
+            keyed: Some(stage),
+            combiner: combiner.clone(),
+        };
+        plan.attach_router(router, &mut graph.borrow_mut());
+        Stream::new(graph, FromOperator { site, stage, merge, operator, combiner })
             .with_lineage(lineage)
     }
 

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
-use super::plan::Fuse;
-use super::{KeyedStream, Plan};
+use super::plan::{FromOperator, Fuse};
+use super::{KeyedStream, Plan, Stream};
 use crate::data::{Data, Key};
 use crate::error::Site;
 use crate::flow::{Consumer, Unlisted};
 use crate::join::{AttachKeys, Either, LookupInput, ResolveTombstones};
+use crate::operator::Operator;
 use crate::stage::Meeting;
 use crate::time::Marker;
 
@@ -15,22 +16,31 @@ use crate::time::Marker;
 type Input<L, R> = Either<L, Option<R>>;
 
 impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
-    /// `site` is the lookup's.
+    /// Starts a stage with the lookup `operator`, whose site this is.
+    ///
+    /// A tombstone does not say which key of the table it deletes, so a table that can have
+    /// tombstones needs a serial junction. With any other, both inputs go straight to their keys.
     #[track_caller]
-    pub(super) fn meet_table<R: Data, N, Q: Plan<'a, (K, R)>>(
+    pub(super) fn look_up<R: Data, N, Q: Plan<'a, (K, R)>, Op: Operator<K, Input<L, R>>>(
         self,
         site: Site,
         table: KeyedStream<'a, K, R, N, Q>,
-    ) -> KeyedStream<'a, K, Input<L, R>, M, impl Plan<'a, (K, Input<L, R>)>> {
-        let records = self
-            .0
-            .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));
-        let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
-        KeyedStream(
-            records
-                .meet::<_, M, _>(Site::here("connect"), rows, Meeting::Lookup)
-                .then(site, Resolved),
-        )
+        operator: Op,
+    ) -> Stream<'a, Op::Out, M, FromOperator<'a, K, Input<L, R>, Op>> {
+        let connect = Site::here("connect");
+        // Only Kafka has tombstones. Without it, the inputs' chains need not be compiled twice.
+        if cfg!(feature = "kafka") && table.0.graph.has_partitions() {
+            let records = self
+                .0
+                .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));
+            let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
+            let both = records.meet::<_, M, _>(connect, rows, Meeting::Lookup);
+            KeyedStream(both.then::<_, M>(site, Resolved)).exchange(site, operator)
+        } else {
+            let rows = table.0.link("connect", Unlisted(|(key, row)| (key, Some(row))));
+            self.meet(connect, KeyedStream(rows), Meeting::Lookup)
+                .exchange(site, operator)
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use super::{SourcePlan, Stream};
 use crate::engine::Job;
 use crate::error::Site;
 use crate::io::IntoSource;
+use crate::stage::Reader;
 use crate::time::Untimed;
 
 /// A job that is being built. `'a` is how long whatever its closures and sinks borrow must live.
@@ -24,10 +25,10 @@ impl<'a> Pipeline<'a> {
         &self,
         source: S,
     ) -> Stream<'a, S::Item, Untimed, impl SourcePlan<'a, S::Item> + use<'a, Kind, S>> {
-        let site = Site::here("source");
-        let graph = self.graph.before_source::<S>();
+        let (site, reader) = (Site::here("source"), source.into_reader());
+        let graph = self.graph.before_source::<S>(reader.partitions().is_some());
         let stage = graph.borrow_mut().reserve(site);
-        Stream::new(graph, FromSource { site, stage, reader: source.into_reader() })
+        Stream::new(graph, FromSource { site, stage, reader })
     }
 
     /// Ends the building. If anything was invalid, running the job says what.

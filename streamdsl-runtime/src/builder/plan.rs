@@ -12,7 +12,8 @@ use crate::flow::{AssignTime, Consumer, Link, Split, StageId, Then};
 use crate::operator::Operator;
 use crate::rank::{Ranking, Shortlisted};
 use crate::stage::{
-    KeyedBlueprint, MainOnly, MergeBlueprint, Reader, Shape, SourceBlueprint, WithSide,
+    CombinerCell, KeyedBlueprint, MainOnly, MergeBlueprint, Reader, Shape, SourceBlueprint,
+    WithSide,
 };
 use crate::time::{Grid, Span, Timestamp};
 
@@ -22,6 +23,16 @@ pub trait Plan<'a, T>: Sized + 'a {
     /// Completes the stage, with `next` as the rest of its chain.
     #[doc(hidden)]
     fn attach<C: Consumer<T> + 'a>(self, next: C, graph: &mut Graph<'a>);
+
+    /// Called just before the stage of the keyed operator that follows is reserved.
+    #[doc(hidden)]
+    fn before_exchange(&mut self, _graph: &mut Graph<'a>) {}
+
+    /// Completes the stage with the `router` to that operator, unless the plan has its own way there.
+    #[doc(hidden)]
+    fn attach_router<C: Consumer<T> + 'a>(self, router: C, graph: &mut Graph<'a>) {
+        self.attach(router, graph);
+    }
 
     /// The stage of the keyed operator that this plan ends in, if it ends in one.
     #[doc(hidden)]
@@ -118,34 +129,37 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Stamped<F> {
 }
 
 /// A keyed operator, whose input has been attached.
-pub(super) struct FromOperator<K, T, Op> {
+pub(super) struct FromOperator<'a, K, T, Op> {
     pub(super) site: Site,
     pub(super) stage: StageId,
     pub(super) merge: StageId,
     pub(super) operator: Op,
-    pub(super) input: PhantomData<fn(K, T)>,
+    /// That of the router before it.
+    pub(super) combiner: CombinerCell<'a, K, T>,
 }
 
-impl<K: Key, T: Data, Op: Operator<K, T>> FromOperator<K, T, Op> {
-    fn fill<'a, Sh, C>(self, chain: C, graph: &mut Graph<'a>)
+impl<'a, K: Key, T: Data, Op: Operator<K, T>> FromOperator<'a, K, T, Op> {
+    fn fill<Sh, C>(self, chain: C, graph: &mut Graph<'a>)
     where
         Op: 'a,
         Sh: Shape<Op::Out, Op::Side> + 'a,
         C: Consumer<Sh::Item> + 'a,
     {
-        let (Self { site, stage, merge, operator, .. }, chain) = (self, Arc::new(chain));
+        let (Self { site, stage, merge, operator, combiner }, chain) = (self, Arc::new(chain));
         graph.fill(
             merge,
             MergeBlueprint::<K, Sh::Item, C> { chain: chain.clone(), types: PhantomData },
         );
-        graph.fill(
-            stage,
-            KeyedBlueprint::<K, T, Op, Sh, C> { site, operator, merge, chain, types: PhantomData },
-        );
+        let (id, operator, types) = (stage, Arc::new(operator), PhantomData);
+        let keyed = KeyedBlueprint::<K, T, Op, Sh, C> { site, id, operator, merge, chain, types };
+        keyed.offer_combiner(&combiner);
+        graph.fill(stage, keyed);
     }
 }
 
-impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out> for FromOperator<K, T, Op> {
+impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
+    for FromOperator<'a, K, T, Op>
+{
     fn attach<C: Consumer<Op::Out> + 'a>(self, next: C, graph: &mut Graph<'a>) {
         self.fill::<MainOnly, C>(next, graph);
     }
@@ -162,15 +176,15 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out> for FromOpe
         Op::Out: PartialOrd + Serialize,
         F: Fn(&Op::Out) -> S + Send + Sync + 'a,
     {
-        let Self { site, stage, merge, operator, input } = self;
+        let Self { site, stage, merge, operator, combiner } = self;
         let grid = Some(operator.grid()).filter(|&grid| grid != Grid::Never);
         let operator = Shortlisted { operator, ranking };
-        (FromOperator { site, stage, merge, operator, input }, grid.unwrap_or(Grid::EXACT))
+        (FromOperator { site, stage, merge, operator, combiner }, grid.unwrap_or(Grid::EXACT))
     }
 }
 
 impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> PlanWithSide<'a, Op::Out, Op::Side>
-    for FromOperator<K, T, Op>
+    for FromOperator<'a, K, T, Op>
 {
     fn attach_both<C: Consumer<Split<Op::Out, Op::Side>> + 'a>(
         self,

@@ -81,7 +81,7 @@ impl Pacing {
                     }
                     (outline, left.meet(right, meeting))
                 }
-                Role::Merge | Role::Sink(_) => continue,
+                Role::Merge | Role::Sink(_) | Role::Vacant => continue,
             };
             for (to, port) in outline.exchanges() {
                 inputs[to][port] = own.clone();

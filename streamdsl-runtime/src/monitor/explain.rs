@@ -2,6 +2,7 @@ use std::fmt;
 
 use super::Layout;
 use super::layout::{Kind, Placed};
+use crate::stage::Exchange;
 
 /// A job's plan: its stages, the operators that are fused in each, the exchanges between them, and
 /// how each keyed operator works and why.
@@ -24,16 +25,20 @@ impl Explanation {
         let place = match stage[0].kind {
             _ if self.workers == 1 => "on the one worker",
             Kind::Source => "on any worker, a chunk at a time",
-            Kind::Junction(_) => "on one worker",
+            _ if stage[0].exchanges[0] == Some(Exchange::Gather) => "on one worker",
             _ => "on every worker, for its keys",
         };
         format!("stage {number}, {place}")
     }
 
-    pub(super) fn exchange(&self) -> String {
-        match self.workers {
-            1 => "a local queue".into(),
-            workers => format!("an exchange by key among {workers} workers"),
+    /// How the records of one input come to the first operator of a stage.
+    pub(super) fn exchange(&self, operator: &Placed, port: usize) -> String {
+        let workers = self.workers;
+        match operator.exchanges[port].filter(|_| workers > 1) {
+            None => "a local queue".into(),
+            Some(Exchange::ByKey) => format!("an exchange by key among {workers} workers"),
+            Some(Exchange::Broadcast) => format!("a broadcast to {workers} workers"),
+            Some(Exchange::Gather) => format!("a gather from {workers} workers"),
         }
     }
 
@@ -75,9 +80,12 @@ impl fmt::Display for Explanation {
                     Some(left) if let Some(right) = operator.second_input => {
                         writeln!(f, "      from {} and {}", left + 1, right + 1)?
                     }
-                    Some(input) if at == first => {
-                        writeln!(f, "      from {}, through {}", input + 1, self.exchange())?
-                    }
+                    Some(input) if at == first => writeln!(
+                        f,
+                        "      from {}, through {}",
+                        input + 1,
+                        self.exchange(operator, 0)
+                    )?,
                     Some(input) if operator.takes_side => {
                         writeln!(f, "      from the side output of {}", input + 1)?
                     }

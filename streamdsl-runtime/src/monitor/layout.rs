@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::Site;
 use crate::escape::escaped;
 use crate::flow::{Outline, PORTS, Part, StageId};
-use crate::stage::{Built, Meeting, Role};
+use crate::stage::{Built, Exchange, Meeting, Role};
 use crate::time::Partitions;
 
 /// Stage by stage, and each operator before those that it feeds.
@@ -29,6 +29,8 @@ pub(super) struct Placed {
     pub(super) input: Option<usize>,
     /// That of a junction's right input.
     pub(super) second_input: Option<usize>,
+    /// For the first operator of a stage: how its inputs come. `None` within one worker.
+    pub(super) exchanges: [Option<Exchange>; PORTS],
     pub(super) takes_side: bool,
     /// Where the stage's gauges have the records that it takes and gives.
     pub(super) taken: usize,
@@ -73,12 +75,20 @@ impl Layout {
                     )
                 }
                 Role::Junction(outline, meeting, _) => (outline, Kind::Junction(*meeting)),
-                Role::Merge | Role::Sink(_) => continue,
+                Role::Merge | Role::Sink(_) | Role::Vacant => continue,
             };
             let head = walk.operators.len();
             (walk.stage, walk.parts) = (stage, 0);
             walk.visit(outline, walk.inputs[stage][0], false);
             walk.operators[head].second_input = walk.inputs[stage][1];
+            let is_parallel_junction = |before: usize| {
+                matches!(roles[before], Role::Junction(..))
+                    && built.stages[before].exchange(0) == Exchange::ByKey
+            };
+            if stage > 0 && !is_parallel_junction(stage - 1) {
+                walk.operators[head].exchanges =
+                    std::array::from_fn(|port| Some(built.stages[stage].exchange(port)));
+            }
             (walk.operators[head].kind, walk.operators[head].id) = (kind, built.ids[stage].clone());
         }
         let partitions = built.stages.iter().map(|stage| stage.partitions()).collect();
@@ -132,6 +142,7 @@ impl Walk<'_> {
             stage,
             input,
             second_input: None,
+            exchanges: [None; PORTS],
             takes_side,
             taken: 0,
             given: 0,

@@ -18,7 +18,7 @@ impl Explanation {
                 lines.push(format!("    n{}[\"{}\"]", at + 1, label.join("<br>")));
                 let arrow = match operator.takes_side {
                     _ if operator.second_input.is_some() => "==>".into(),
-                    _ if at == first => format!("==>|{}|", self.exchange()),
+                    _ if at == first => format!("==>|{}|", self.exchange(operator, 0)),
                     true => "-.->|side output|".into(),
                     false => "-->".into(),
                 };

@@ -8,18 +8,16 @@ mod dead_letter;
 mod deliveries;
 mod exchange;
 mod in_order;
-mod inlet;
 mod junction;
 mod keyed;
 mod lateness;
-mod lead;
 mod merge;
-mod routed;
 mod share;
 mod sink;
 mod source;
 mod tagger;
 mod used_file;
+mod vacant;
 #[cfg(feature = "cluster")]
 mod wire;
 
@@ -30,16 +28,15 @@ use std::sync::atomic::AtomicBool;
 
 pub(crate) use dead_letter::WithBadRecords;
 pub(crate) use deliveries::Deliveries;
-pub(crate) use exchange::Router;
-pub(crate) use inlet::Inlet;
-pub(crate) use junction::{JunctionBlueprint, Meeting};
+pub(crate) use exchange::{CombinerCell, Exchange, Router};
+pub(crate) use junction::{Ahead, Inlet, Junction, Meeting, ParallelJunction, SerialJunction};
 pub(crate) use keyed::{KeyedBlueprint, MainOnly, Shape, WithSide};
-pub(crate) use lead::Ahead;
 pub(crate) use merge::MergeBlueprint;
 pub(crate) use share::{Division, Fingerprint, Share};
 pub(crate) use sink::{Encode, Ending, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
 pub(crate) use source::{Extent, Poll, Reader, SourceBlueprint};
 pub(crate) use used_file::UsedFile;
+pub(crate) use vacant::Vacant;
 #[cfg(feature = "cluster")]
 pub(crate) use wire::Codec;
 
@@ -64,6 +61,11 @@ pub(crate) struct Built<'a> {
 /// A stage as all workers share it.
 pub(crate) trait Blueprint: Send + Sync {
     fn role(&self) -> Role;
+
+    /// For a keyed stage or a junction: how the records of one input come to its workers.
+    fn exchange(&self, _port: usize) -> Exchange {
+        Exchange::ByKey
+    }
 
     /// The watermarks that this stage has to hear of, given those of each later stage.
     fn grid(&self, _stages: &[Grid]) -> Grid {
@@ -178,6 +180,7 @@ pub(crate) enum Role {
     Merge,
     /// With what it writes to.
     Sink(String),
+    Vacant,
 }
 
 impl Role {
@@ -186,7 +189,7 @@ impl Role {
             Self::Source(outline) | Self::Keyed(outline, _) | Self::Junction(outline, ..) => {
                 Some(outline)
             }
-            Self::Merge | Self::Sink(_) => None,
+            Self::Merge | Self::Sink(_) | Self::Vacant => None,
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Batches as bytes, for another process. The values are encoded as in a checkpoint, so whatever can
 //! be state can travel.
 
-use super::inlet::Events;
-use super::routed::{Routed, RoutedRecord};
+use super::exchange::{Advance, Partial, Routed, RoutedRecord};
 use crate::checkpoint::{Decoder, Encoder};
 use crate::data::{Data, Key};
 use crate::flow::{Batch, Flow, Lease};
+use crate::operator::Combiner;
 use crate::state::KeyHasher;
 use crate::time::Timestamp;
 
@@ -23,6 +23,17 @@ impl Codec {
             unpack: |lease, from| lease.batch::<B>().unpack(from),
         }
     }
+
+    /// For a keyed stage, whose operator may have a combiner.
+    pub(super) fn of_keyed<K: Key, T: Data, S, C: Combiner<K, T, S>>(combiner: Option<C>) -> Self {
+        match combiner {
+            Some(_) => Self {
+                pack: pack_combined::<K, T, C::Acc>,
+                unpack: unpack_combined::<K, T, C::Acc>,
+            },
+            None => Self::of::<Routed<K, T>>(),
+        }
+    }
 }
 
 pub(super) trait Wire: Batch {
@@ -35,7 +46,8 @@ pub(super) trait Wire: Batch {
 /// Times, rows and places go as the difference from the one before, which is short.
 impl<K: Key, T: Data> Wire for Routed<K, T> {
     fn pack(&self, out: &mut Encoder) -> Flow {
-        out.value(&(self.records.len(), self.places.len(), &self.advances))?;
+        let lengths = (self.records.len(), self.places.len());
+        out.value(&(lengths, &*self.advances, &self.cuts, self.piece))?;
         out.read_back_as::<K, T, T>();
         let (mut time, mut row, mut place) = (0, 0, 0);
         for record in &self.records {
@@ -52,8 +64,9 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
 
     fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
         self.clear();
-        let (records, places): (usize, usize);
-        (records, places, self.advances) = from.value()?;
+        let (records, places, advances): (usize, usize, Vec<Advance>);
+        ((records, places), advances, self.cuts, self.piece) = from.value()?;
+        self.advances = advances.into();
         let (hasher, mut time, mut row, mut place) = (KeyHasher::default(), 0, 0, 0);
         for _ in 0..records {
             let time = Timestamp::from_millis(from.difference(&mut time)?);
@@ -69,12 +82,30 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
     }
 }
 
-impl<T: Data> Wire for Events<T> {
-    fn pack(&self, out: &mut Encoder) -> Flow {
-        out.checked_list::<_, T>(self)
-    }
+/// The partials follow their part's other contents, since only the operator knows their type.
+fn pack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, out: &mut Encoder) -> Flow {
+    let part: &Routed<K, T> = lease.batch();
+    part.pack(out)?;
+    let Some(partials) = &part.partials else { return Ok(()) };
+    let partials: &Vec<Partial<K, Acc>> = partials
+        .downcast_ref()
+        .expect("a part has its operator's type of partials");
+    out.read_back_as::<K, Acc, T>();
+    partials.iter().try_for_each(|partial| {
+        out.value(&(partial.records, partial.time, partial.row))?;
+        out.key(&partial.key)?;
+        out.checked(&partial.acc)
+    })
+}
 
-    fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
-        from.value().map(|events| *self = events)
+fn unpack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, from: &mut Decoder<'_>) -> Flow {
+    let part: &mut Routed<K, T> = lease.batch();
+    part.unpack(from)?;
+    let (hasher, mut partials) = (KeyHasher::default(), Vec::<Partial<K, Acc>>::new());
+    for _ in 0..part.last_cut().partials {
+        let ((records, time, row), key, acc) = (from.value()?, from.value()?, from.value()?);
+        partials.push(Partial { hash: hasher.hash(&key), key, acc, records, time, row });
     }
+    part.partials = Some(Box::new(partials));
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod joins;
 mod lookups;
+mod ports;
 mod support;
 mod turns;
 mod unions;

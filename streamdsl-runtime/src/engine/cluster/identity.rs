@@ -93,7 +93,7 @@ impl Identity {
                     .into_iter()
                     .flat_map(|its| its.facts.clone()),
             );
-            let (name, rule) = match outline(role) {
+            let (name, rule) = match role.outline() {
                 Some(outline) => (outline.site().to_string(), Rule::Same),
                 None => ("a sink".into(), Rule::SameIfPresent),
             };
@@ -152,13 +152,6 @@ fn agree(own: &[&Aspect], other: &[&Aspect]) -> bool {
         .all(|(a, b)| a.digest == b.digest || (is_own(a) && is_own(b)))
 }
 
-fn outline(role: &Role) -> Option<&Outline> {
-    match role {
-        Role::Source(chain) | Role::Keyed(chain, _) | Role::Junction(chain, ..) => Some(chain),
-        Role::Merge | Role::Sink(_) => None,
-    }
-}
-
 /// It says nothing of what a sink writes to, which is each process's own.
 fn plan(roles: &[Role]) -> String {
     let mut plan = String::new();
@@ -166,7 +159,7 @@ fn plan(roles: &[Role]) -> String {
         if let Role::Keyed(_, description) = role {
             let _ = write!(plan, "{:?}", (&description.parameters, &description.function));
         }
-        outline(role)
+        role.outline()
             .into_iter()
             .for_each(|outline| spell(outline, &mut plan));
     }

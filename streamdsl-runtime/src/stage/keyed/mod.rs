@@ -1,6 +1,7 @@
 //! Runs a keyed operator on one worker's keys.
 
 mod output;
+mod partials;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -8,14 +9,14 @@ use std::sync::Arc;
 use output::{Downstream, Emitter};
 pub(crate) use output::{MainOnly, Shape, WithSide};
 
+use super::exchange::{Advance, CombinerCell, Combining, Cut, Records, Routed, home};
 use super::in_order::InOrder;
-use super::routed::{Advance, Records, Routed};
-use super::{Blueprint, Persistence, Progress, Role, Stage};
+use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
 use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, StageId};
+use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Payload, Setup, StageId};
 use crate::operator::{Now, Operator};
 use crate::report::{Noted, Report};
 use crate::state::{KeyHasher, Lookups, will_read};
@@ -23,7 +24,8 @@ use crate::time::{Grid, Timestamp};
 
 pub(crate) struct KeyedBlueprint<K, T, Op, Sh, C> {
     pub(crate) site: Site,
-    pub(crate) operator: Op,
+    pub(crate) id: StageId,
+    pub(crate) operator: Arc<Op>,
     pub(crate) merge: StageId,
     pub(crate) chain: Arc<C>,
     pub(crate) types: PhantomData<fn(K, T, Sh)>,
@@ -47,6 +49,10 @@ where
         Role::Keyed(outline, description)
     }
 
+    fn exchange(&self, _port: usize) -> Exchange {
+        Exchange::for_keys::<K>()
+    }
+
     fn persistence(&self) -> Result<Persistence, Error> {
         let description = self.operator.describe();
         let label =
@@ -60,7 +66,7 @@ where
 
     #[cfg(feature = "cluster")]
     fn codec(&self) -> Option<super::Codec> {
-        Some(super::Codec::of::<Routed<K, T>>())
+        Some(super::Codec::of_keyed(self.operator.combiner()))
     }
 
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
@@ -73,6 +79,14 @@ where
             output: Downstream::new(&*self.chain, self.merge, setup),
         })
     }
+}
+
+/// All of a [`Routed`] but its records.
+struct Rest<'p> {
+    places: &'p [u32],
+    partials: &'p Payload,
+    advances: &'p [Advance],
+    cuts: &'p [Cut],
 }
 
 struct KeyedStage<'s, B, S, D> {
@@ -103,7 +117,7 @@ where
             }
             let part: &mut Routed<K, T> = envelope.lease.batch();
             *taken += part.records.len() as u64;
-            shared.run(part, state, output, cx)?;
+            shared.run(part, state, output, taken, cx)?;
             output.lateness.locate_watermark(cx.step);
             if let Some(time) = shared.operator.next_alarm(state) {
                 cx.host.wake_after(time);
@@ -131,10 +145,12 @@ where
 
     fn restore(&mut self, stored: &Stored, setup: &Setup<'_>) -> Flow {
         let hasher = KeyHasher::default();
+        let is_gathered = self.shared.exchange(0) == Exchange::Gather;
+        let gatherer = is_gathered.then(|| home(self.shared.id, setup));
         self.output.lateness.watermark = stored.watermark;
         let mut take = |(key, saved): (K, Op::Saved)| {
-            let (hash, worker) = hasher.route(&key, setup.workers);
-            if worker == setup.worker {
+            let (hash, owner) = hasher.route(&key, setup.workers);
+            if gatherer.unwrap_or(owner) == setup.worker {
                 self.shared.operator.restore(
                     &mut self.state,
                     (hash.into(), key),
@@ -171,21 +187,34 @@ where
     Sh: Shape<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
+    /// Lets the senders combine records, if the operator can and no stream needs the late ones whole.
+    pub(crate) fn offer_combiner<'a>(&self, cell: &CombinerCell<'a, K, T>)
+    where
+        Op: 'a,
+    {
+        if const { Op::COMBINES && !Sh::TAKES_SIDE } && self.operator.combiner().is_some() {
+            cell.get_or_init(|| Box::new(Combining(self.operator.clone())));
+        }
+    }
+
+    /// Adds the records that come as partials to `taken`.
     #[inline(never)]
     fn run(
         &self,
         part: &mut Routed<K, T>,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
+        taken: &mut u64,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        let Routed { records, places, advances } = part;
+        let Routed { records, places, partials, advances, cuts, .. } = part;
+        let rest = Rest { places, partials, advances, cuts };
         // Reading a record where it lies saves moving it through registers. It is then dropped by
         // the worker that made it, when that reuses the buffer.
         if const { Op::KEEPS_RECORDS && std::mem::needs_drop::<T>() } {
-            self.run_on(records.drain(..), places, advances, state, output, cx)
+            self.run_on(records.drain(..), rest, state, output, taken, cx)
         } else {
-            self.run_on(records.iter(), places, advances, state, output, cx)
+            self.run_on(records.iter(), rest, state, output, taken, cx)
         }
     }
 
@@ -193,21 +222,21 @@ where
     fn run_on(
         &self,
         mut records: impl Records<K, T>,
-        places: &[u32],
-        advances: &[Advance],
+        Rest { places, partials, advances, cuts }: Rest<'_>,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
+        taken: &mut u64,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let (mut in_group, mut guesses, mut coming) = (0, [0; Lookups::GROUP], [0; Lookups::GROUP]);
         let mut places = places.iter();
-        let (total, mut advances) = (records.rest().len(), advances.iter());
+        let (operator, total) = (&*self.operator, records.rest().len());
+        let (mut cuts, mut done) = (cuts.iter(), Cut::default());
         loop {
-            let advance = advances.next();
+            let cut = cuts.next();
             let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
             let out = &mut Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
-            let mut left =
-                advance.map_or(total, |advance| advance.after) + records.rest().len() - total;
+            let mut left = cut.map_or(total, |cut| cut.records) - done.records;
             while left > 0 {
                 if in_group == 0 {
                     in_group = Lookups::GROUP;
@@ -215,7 +244,7 @@ where
                         records.rest().as_ptr().wrapping_add(3 * Lookups::GROUP),
                         Lookups::GROUP,
                     );
-                    if let Some(lookups) = self.operator.lookups(state) {
+                    if let Some(lookups) = operator.lookups(state) {
                         guesses = coming;
                         let later = records.rest().get(Lookups::GROUP..).unwrap_or_default();
                         lookups.prepare(later, |record| record.hash, &mut coming);
@@ -237,16 +266,27 @@ where
                                 &self.site,
                                 row,
                                 #[inline(always)]
-                                || self.operator.record(state, record, now, out),
+                                || operator.record(state, record, now, out),
                             )
                         },
                     )?;
                 }
             }
-            let Some(advance) = advance else { return Ok(()) };
-            if output.lateness.advance(advance.meta) {
-                self.advance(advance.place, advance.meta, state, output, cx)?;
+            let Some(&cut) = cut else { return Ok(()) };
+            if const { Op::COMBINES }
+                && cut.partials > done.partials
+                && let Some(combiner) = operator.combiner()
+            {
+                let (some, lateness) =
+                    ((partials, done.partials..cut.partials), &mut output.lateness);
+                *taken += partials::merge((&self.site, combiner), some, state, lateness, cx.step);
             }
+            for advance in &advances[done.advances..cut.advances] {
+                if output.lateness.advance(advance.meta) {
+                    self.advance(advance.place, advance.meta, state, output, cx)?;
+                }
+            }
+            done = cut;
         }
     }
 

@@ -1,0 +1,277 @@
+//! Adds up the records of each key before the exchange, so that a hot key's worker gets a few
+//! partial results in place of most of the input.
+//!
+//! A sender's watermark can be stale, so the sender never decides what is late. It only groups records
+//! that the keyed stage must treat alike: those with one key, in one slice of time, between two
+//! advances. The keyed stage then takes the whole group or counts it as late.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use super::routed::{Cut, Routed, RoutedRecord};
+use crate::blame::catch;
+use crate::data::{Data, Key};
+use crate::operator::{Combiner, Operator};
+use crate::state::{Entry, KeyHash, KeyedState};
+use crate::time::Timestamp;
+
+/// A router is built before it is known whether late records are routed, which rules combining out.
+/// So its combiner is filled in later, with the keyed stage.
+pub(crate) type CombinerCell<'a, K, T> = Arc<OnceLock<Box<dyn Combine<K, T> + 'a>>>;
+
+/// Records that have been added up.
+pub(crate) struct Partial<K, Acc> {
+    pub(crate) hash: KeyHash,
+    pub(crate) key: K,
+    pub(crate) acc: Acc,
+    pub(crate) records: u32,
+    /// Those of the first record with the earliest time. It is the one to report if they are late.
+    pub(crate) time: Timestamp,
+    pub(crate) row: u32,
+}
+
+/// An operator's combiner with its types erased. It is called for a batch of records at a time.
+pub(crate) trait Combine<K, T>: Send + Sync {
+    fn pending(&self) -> Pending;
+
+    /// Adds records to their partials, and gives how many: all, or those before one that panics.
+    fn add(
+        &self,
+        pending: &mut Pending,
+        records: &[RoutedRecord<K, T>],
+        owners: &[u8],
+        parts: &mut [Routed<K, T>],
+    ) -> usize;
+
+    /// Moves the partials to the ends of their parts.
+    fn flush(&self, pending: &mut Pending, parts: &mut [Routed<K, T>]);
+}
+
+/// One sender's partials, and whether making them is worth its while.
+pub(crate) struct Pending {
+    /// A `Vec<Slice>`.
+    slices: Box<dyn Any>,
+    tally: Tally,
+    /// How many pieces are left to send without combining, and the length of the next such pause.
+    paused_for: u32,
+    next_pause: u32,
+}
+
+/// What combining has achieved in this piece.
+#[derive(Default)]
+struct Tally {
+    records: usize,
+    /// The partials that were made, and `FLUSH_COST` for each flush.
+    cost: usize,
+    /// The records that went into the largest partial of each flush, less `FLUSH_COST`.
+    hottest: usize,
+}
+
+/// A flush takes about as long as making so many partials.
+const FLUSH_COST: usize = 4;
+
+/// A partial costs about as much as sending so many records.
+const PARTIAL_COST: usize = 4;
+
+/// The pauses grow to this many pieces, so keys that rarely repeat cost a trial in every so many.
+const LONGEST_PAUSE: u32 = 256;
+const SHORTEST_PAUSE: u32 = 4;
+
+/// Records that are spread over more slices of time than this cause a flush.
+const MOST_SLICES: usize = 8;
+
+impl Pending {
+    #[inline(always)]
+    pub(super) fn is_active(&self) -> bool {
+        self.paused_for == 0
+    }
+
+    pub(super) fn pause(&mut self) {
+        self.paused_for = self.next_pause;
+        self.next_pause = (self.next_pause * 4).min(LONGEST_PAUSE);
+    }
+
+    /// Decides whether the next piece is combined. That pays if it saves work, or if it relieves a
+    /// worker that one key would give over twice its share.
+    pub(super) fn end_piece(&mut self, workers: usize) {
+        let Tally { records, cost, hottest } = std::mem::take(&mut self.tally);
+        if !self.is_active() {
+            self.paused_for -= 1;
+        } else if cost * PARTIAL_COST <= records || hottest * workers > 2 * records {
+            self.next_pause = SHORTEST_PAUSE;
+        } else {
+            self.pause();
+        }
+    }
+}
+
+/// The partials of one slice of time. A slice that has none is free for other times.
+struct Slice<K, Acc> {
+    from: Timestamp,
+    to: Timestamp,
+    groups: KeyedState<K, Group<Acc>>,
+}
+
+/// A [`Partial`] in the making.
+struct Group<Acc> {
+    acc: Acc,
+    time: Timestamp,
+    row: u32,
+    records: u32,
+    owner: u8,
+}
+
+const OWN_SLICES: &str = "a combiner is given the slices that it made";
+
+/// Combines for an operator that has a combiner.
+pub(crate) struct Combining<Op>(pub(crate) Arc<Op>);
+
+impl<Op> Combining<Op> {
+    fn combiner<K, T: Clone>(&self) -> impl Combiner<K, T, Op::State>
+    where
+        Op: Operator<K, T>,
+    {
+        self.0
+            .combiner()
+            .expect("only an operator with a combiner is combined for")
+    }
+}
+
+impl<K: Key, T: Data, Op: Operator<K, T>> Combine<K, T> for Combining<Op> {
+    fn pending(&self) -> Pending {
+        let slices = no_slices(&self.combiner());
+        Pending { slices, tally: Tally::default(), paused_for: 0, next_pause: SHORTEST_PAUSE }
+    }
+
+    fn add(
+        &self,
+        pending: &mut Pending,
+        records: &[RoutedRecord<K, T>],
+        owners: &[u8],
+        parts: &mut [Routed<K, T>],
+    ) -> usize {
+        let mut added = 0;
+        // The caller sends the record that has panicked as it is, so the error is not lost.
+        let _ = catch(|| {
+            add(&self.combiner(), pending, records, owners, parts, &mut added);
+            Ok(())
+        });
+        added
+    }
+
+    fn flush(&self, pending: &mut Pending, parts: &mut [Routed<K, T>]) {
+        let Pending { slices, tally, .. } = pending;
+        flush(downcast(&self.combiner(), slices), tally, parts);
+    }
+}
+
+fn no_slices<K: Key, T, S, C: Combiner<K, T, S>>(_: &C) -> Box<dyn Any> {
+    Box::new(Vec::<Slice<K, C::Acc>>::new())
+}
+
+fn downcast<'s, K: Key, T, S, C: Combiner<K, T, S>>(
+    _: &C,
+    slices: &'s mut Box<dyn Any>,
+) -> &'s mut Vec<Slice<K, C::Acc>> {
+    slices.downcast_mut().expect(OWN_SLICES)
+}
+
+#[inline(always)]
+fn add<K: Key, T: Data, S>(
+    combiner: &impl Combiner<K, T, S>,
+    Pending { slices, tally, .. }: &mut Pending,
+    records: &[RoutedRecord<K, T>],
+    owners: &[u8],
+    parts: &mut [Routed<K, T>],
+    added: &mut usize,
+) {
+    let slices = downcast(combiner, slices);
+    while let Some(first) = records.get(*added) {
+        let holds_first = |slice: &Slice<K, _>| (slice.from..=slice.to).contains(&first.time);
+        let at = slices
+            .iter()
+            .position(holds_first)
+            .unwrap_or_else(|| open(slices, combiner.slice(first.time), tally, parts));
+        let Slice { from, to, ref mut groups } = slices[at];
+        for (record, &owner) in records[*added..].iter().zip(&owners[*added..]) {
+            let &RoutedRecord { time, row, hash, ref key, ref value } = record;
+            if time < from || time > to {
+                break;
+            }
+            let create = || Group { acc: combiner.create(), time, row, records: 0, owner };
+            let group = groups.get_or_insert(hash.into(), key, create).2;
+            combiner.add(&mut group.acc, value);
+            group.records += 1;
+            if time < group.time {
+                (group.time, group.row) = (time, row);
+            }
+            *added += 1;
+        }
+    }
+}
+
+/// Gives a slice these times, and says which.
+#[cold]
+fn open<K: Key, T, Acc: Data>(
+    slices: &mut Vec<Slice<K, Acc>>,
+    (from, to): (Timestamp, Timestamp),
+    tally: &mut Tally,
+    parts: &mut [Routed<K, T>],
+) -> usize {
+    let at = slices
+        .iter()
+        .position(|slice| slice.groups.len() == 0)
+        .unwrap_or_else(|| {
+            if slices.len() == MOST_SLICES {
+                flush(slices, tally, parts);
+                return 0;
+            }
+            slices.push(Slice { from, to, groups: KeyedState::default() });
+            slices.len() - 1
+        });
+    (slices[at].from, slices[at].to) = (from, to);
+    at
+}
+
+fn flush<K: Key, T, Acc: Data>(
+    slices: &mut [Slice<K, Acc>],
+    tally: &mut Tally,
+    parts: &mut [Routed<K, T>],
+) {
+    let mut hottest = 0;
+    for slice in slices.iter_mut().filter(|slice| slice.groups.len() > 0) {
+        for Entry { hash, key, value } in slice.groups.drain().flatten() {
+            let Group { acc, time, row, records, owner } = value;
+            // A group is empty if its first record has panicked.
+            if records > 0 {
+                push(
+                    &mut parts[usize::from(owner)],
+                    Partial { hash, key, acc, records, time, row },
+                );
+            }
+            hottest = hottest.max(records as usize);
+            tally.records += records as usize;
+            tally.cost += 1;
+        }
+    }
+    tally.cost += FLUSH_COST;
+    tally.hottest += hottest.saturating_sub(FLUSH_COST);
+}
+
+/// Puts a partial after all that the part has.
+fn push<K: Key, T, Acc: Data>(part: &mut Routed<K, T>, partial: Partial<K, Acc>) {
+    let list = part
+        .partials
+        .get_or_insert_with(|| Box::new(Vec::<Partial<K, Acc>>::new()));
+    let list: &mut Vec<_> = list.downcast_mut().expect("a part has one type of partials");
+    list.push(partial);
+    let (records, partials) = (part.records.len(), list.len());
+    let advances_before = part.cuts.iter().rev().nth(1).map_or(0, |cut| cut.advances);
+    match part.cuts.last_mut() {
+        // A cut's advances come after its partials, so only one without new advances can take more.
+        Some(last) if (last.records, last.advances) == (records, advances_before) => {
+            last.partials = partials;
+        }
+        _ => part.cuts.push(Cut { records, partials, ..part.last_cut() }),
+    }
+}

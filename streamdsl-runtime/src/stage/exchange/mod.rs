@@ -1,0 +1,47 @@
+//! How records get from the end of a chain to the workers of the next stage.
+//!
+//! ```text
+//! chain -> Router ==> one `Routed` part for each worker ==> keyed stage or junction
+//! ```
+//!
+//! A step's records and watermarks are cut into pieces. Every worker of the next stage gets its part
+//! of every piece, even an empty one, and every watermark. So those workers agree on the pieces and
+//! on the watermark, which the merge after them relies on.
+
+mod combine;
+mod routed;
+mod router;
+
+pub(crate) use combine::CombinerCell;
+pub(super) use combine::{Combining, Partial};
+pub(super) use routed::{Advance, Cut, Records, Routed, RoutedRecord};
+pub(crate) use router::Router;
+pub(super) use router::Routing;
+
+use crate::flow::{Setup, StageId};
+
+/// Which workers get the records of one input of a stage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exchange {
+    /// Each record goes to the worker that owns its key.
+    ByKey,
+    /// Every worker gets every record, at the same place in the piece. An operator that emits rows
+    /// for such a record must order them by key, as it does for a watermark, with `Emit::firing`.
+    Broadcast,
+    /// All records go to the stage's [`home`].
+    Gather,
+}
+
+impl Exchange {
+    /// A type without any bytes, such as the `()` of `window_all`, has only one key.
+    pub(crate) fn for_keys<K>() -> Self {
+        if size_of::<K>() == 0 { Self::Gather } else { Self::ByKey }
+    }
+}
+
+/// The worker that gathers a stage's records. It is in the first process, since a junction must tell
+/// that process which sources are to wait. A keyed stage and its merge take two numbers, and halving
+/// keeps two such stages in a row from landing on the same one of two workers.
+pub(super) fn home(stage: StageId, setup: &Setup<'_>) -> usize {
+    stage.div_ceil(2) % setup.threads
+}

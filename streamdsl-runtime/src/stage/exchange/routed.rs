@@ -1,0 +1,135 @@
+//! The batch that travels to a keyed stage or a junction.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::data::{Data, Key};
+use crate::flow::{Batch, Flow, Meta, Payload};
+use crate::operator::Keyed;
+use crate::state::{KeyHash, KeyHint, Slot};
+use crate::time::Timestamp;
+
+/// One worker's part of a piece.
+pub struct Routed<K, T> {
+    pub(crate) records: Vec<RoutedRecord<K, T>>,
+    /// Each record's place among all the records and advances of the piece, from 1. It is empty
+    /// unless the stage's output is merged.
+    pub(crate) places: Vec<u32>,
+    /// A `Vec<Partial>`, if the sender has combined any records.
+    pub(crate) partials: Payload,
+    /// All parts of the piece share these.
+    pub(crate) advances: Arc<[Advance]>,
+    /// The order of the records, the partials and the advances. Only records follow the last cut.
+    pub(crate) cuts: Vec<Cut>,
+    pub(crate) piece: PieceSummary,
+}
+
+/// A receiver takes the records, then the partials, and then the advances, each up to this count.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Cut {
+    pub(crate) records: usize,
+    pub(crate) partials: usize,
+    pub(crate) advances: usize,
+}
+
+/// What each part knows of the whole piece.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct PieceSummary {
+    pub(crate) records: u32,
+    /// The number of records and advances.
+    pub(crate) places: u32,
+    /// The greatest row in this piece and in the step's earlier ones.
+    pub(crate) last_row: u32,
+}
+
+#[derive(Clone)]
+pub(crate) struct RoutedRecord<K, T> {
+    pub(crate) time: Timestamp,
+    pub(crate) row: u32,
+    pub(crate) hash: KeyHash,
+    pub(crate) key: K,
+    pub(crate) value: T,
+}
+
+/// The records of a part, as they are read: in place, or moved out.
+pub(crate) trait Records<K, T: Clone> {
+    fn rest(&self) -> &[RoutedRecord<K, T>];
+
+    /// Hands over the next record, with its row.
+    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow;
+}
+
+impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
+    #[inline(always)]
+    fn rest(&self) -> &[RoutedRecord<K, T>] {
+        self.as_slice()
+    }
+
+    #[inline(always)]
+    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow {
+        let Some(&RoutedRecord { time, row, hash, ref key, ref value }) = self.next() else {
+            return Ok(());
+        };
+        take(row, Keyed { time, hash: KeyHint { hash, guess }, key, value: Cow::Borrowed(value) })
+    }
+}
+
+impl<K, T: Clone> Records<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
+    #[inline(always)]
+    fn rest(&self) -> &[RoutedRecord<K, T>] {
+        self.as_slice()
+    }
+
+    #[inline(always)]
+    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow {
+        let Some(RoutedRecord { time, row, hash, key, value }) = self.next() else {
+            return Ok(());
+        };
+        take(
+            row,
+            Keyed { time, hash: KeyHint { hash, guess }, key: &key, value: Cow::Owned(value) },
+        )
+    }
+}
+
+/// An advance of the watermark.
+#[derive(Clone, Copy)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Advance {
+    pub(crate) place: u32,
+    pub(crate) meta: Meta,
+}
+
+impl<K, T> Routed<K, T> {
+    #[inline(always)]
+    pub(crate) fn last_cut(&self) -> Cut {
+        self.cuts.last().copied().unwrap_or_default()
+    }
+
+    /// Puts the piece's first `advances` before all of this part's records but the first `records`.
+    #[inline(always)]
+    pub(crate) fn cut(&mut self, records: usize, advances: usize) {
+        let last = self.last_cut();
+        if last.advances < advances {
+            self.cuts.push(Cut { records, advances, ..last });
+        }
+    }
+}
+
+impl<K, T> Default for Routed<K, T> {
+    fn default() -> Self {
+        let (records, places, partials, advances, cuts, piece) = Default::default();
+        Self { records, places, partials, advances, cuts, piece }
+    }
+}
+
+impl<K: Key, T: Data> Batch for Routed<K, T> {
+    fn clear(&mut self) {
+        self.records.clear();
+        self.places.clear();
+        self.cuts.clear();
+        (self.partials, self.advances, self.piece) = Default::default();
+    }
+}

@@ -1,0 +1,226 @@
+//! Makes one sequence of one worker's share of a junction's two inputs.
+//!
+//! The inputs are cut into pieces independently, so the work goes in *rounds*. A round takes the first
+//! piece of each input, up to the point where one of them must be followed by its next piece. That
+//! point depends only on the pieces' summaries, so all workers make the same rounds. The keyed stage
+//! after a parallel junction takes each round as one piece.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Junction;
+use super::piece::{Input, Piece};
+use crate::checkpoint::{Saved, Stored};
+use crate::data::{Data, Key};
+use crate::error::Error;
+use crate::flow::{Cx, Flow, Host, Meta, Setup, Step};
+use crate::stage::Progress;
+use crate::stage::exchange::{Advance, RoutedRecord, home};
+use crate::time::{Span, Timestamp};
+
+/// Takes a round's events in their order. A `place` is what all workers call that event in the round.
+pub(super) trait Interleaved<K, T> {
+    fn record(&mut self, place: u32, record: RoutedRecord<K, T>) -> Flow;
+
+    fn watermark(&mut self, place: u32, meta: Meta) -> Flow;
+}
+
+/// What a checkpoint has of a junction.
+#[derive(Serialize, Deserialize)]
+struct Watermarks {
+    left: Timestamp,
+    right: Timestamp,
+}
+
+pub(super) struct Interleaver<'s, K, T> {
+    junction: &'s Junction,
+    /// Every worker knows the watermarks and the counts of records, so this one acts on them for all.
+    pub(super) is_home: bool,
+    /// Whether anything reads the places.
+    has_places: bool,
+    inputs: [Input<K, T>; 2],
+    watermarks: [Timestamp; 2],
+    sent: Timestamp,
+    /// The [`rank`] at which the step's last round has stopped.
+    reached: u64,
+    /// The records that this worker has passed on.
+    pub(super) taken: u64,
+}
+
+/// Events are interleaved by this, and those of one rank stay in their order.
+#[inline(always)]
+fn rank(row: u32, side: usize) -> u64 {
+    2 * u64::from(row) + side as u64
+}
+
+/// Numbers a round's events in their order, without seeing those of the other workers. Each rank has
+/// `stride` numbers to itself, and an event's place in its own piece picks one of them.
+#[derive(Clone, Copy)]
+struct Places {
+    first_rank: u64,
+    stride: u32,
+}
+
+impl Places {
+    #[inline(always)]
+    fn of(self, rank: u64, place_in_piece: u32) -> u32 {
+        (rank - self.first_rank) as u32 * self.stride + place_in_piece
+    }
+
+    /// The last rank whose places fit their type.
+    fn last_rank(self) -> u64 {
+        let ranks = u32::MAX.checked_div(self.stride);
+        ranks.map_or(u64::MAX, |ranks| self.first_rank + u64::from(ranks) - 1)
+    }
+}
+
+impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
+    pub(super) fn new(junction: &'s Junction, has_places: bool, setup: &Setup<'_>) -> Self {
+        Self {
+            junction,
+            is_home: home(junction.id, setup) == setup.worker,
+            has_places,
+            inputs: [Input::new(), Input::new()],
+            watermarks: [Timestamp::MIN; 2],
+            sent: Timestamp::MIN,
+            reached: 0,
+            taken: 0,
+        }
+    }
+
+    /// Takes in what has come. Gives the step of the next round, or else the stage's progress.
+    pub(super) fn receive(&mut self, host: &mut dyn Host) -> Result<Arc<Step>, Progress> {
+        while let Some(envelope) = host.receive() {
+            self.inputs[envelope.port].order.hold(envelope);
+        }
+        let mut lacking = self.inputs.iter_mut().filter(|input| input.pieces.is_empty());
+        if !lacking.all(|input| input.take(host)) {
+            // Only while it cannot go on does it take more than it needs, so backpressure holds.
+            let has_taken = self.inputs.iter_mut().any(|input| input.take(host));
+            return Err(if has_taken { Progress::Worked } else { Progress::Idle });
+        }
+        let step = &self.inputs[0].pieces[0].step;
+        if host.is_cancelled(step) { Err(Progress::Idle) } else { Ok(step.clone()) }
+    }
+
+    /// Runs one round, and says whether it is the step's last.
+    #[inline(never)]
+    pub(super) fn run_round(&mut self, out: &mut impl Interleaved<K, T>) -> Result<bool, Error> {
+        let [left, right] = self.inputs.each_ref().map(|input| &input.pieces[0]);
+        let ends = [rank(left.part.piece.last_row, 0), rank(right.part.piece.last_row, 1)];
+        let ends_step = left.last && right.last;
+        // The next piece of an input can start at the rank where this one ends.
+        let end = match (left.last, right.last) {
+            (true, true) => ends[0].max(ends[1]),
+            (true, false) => ends[1],
+            (false, true) => ends[0],
+            (false, false) => ends[0].min(ends[1]),
+        };
+        let most_places = left.part.piece.places.max(right.part.piece.places);
+        let stride = if self.has_places { most_places + 1 } else { 0 };
+        let places = Places { first_rank: self.reached, stride };
+        self.reached = end.min(places.last_rank());
+
+        self.interleave(places, out)?;
+
+        if self.reached < end {
+            return Ok(false);
+        }
+        if ends_step {
+            self.inputs.iter_mut().for_each(Input::retire);
+            self.reached = 0;
+        } else {
+            self.inputs[usize::from(end == ends[1])].retire();
+        }
+        Ok(ends_step)
+    }
+
+    /// Passes on the events up to the rank `reached`.
+    #[inline(always)]
+    fn interleave(&mut self, places: Places, out: &mut impl Interleaved<K, T>) -> Flow {
+        let Self { junction, inputs, watermarks, sent, reached, taken, .. } = self;
+        let meeting = junction.meeting;
+        let mut pieces = inputs.each_mut().map(|input| &mut input.pieces[0]);
+        loop {
+            let next = next_advance(&pieces).filter(|&(rank, ..)| rank <= *reached);
+            let stamp = (!meeting.hears_right()).then(|| watermarks[0] + Span::from_millis(1));
+            let until = next.map_or(*reached, |(rank, ..)| rank);
+            pass_records(&mut pieces, until, places, stamp, taken, out)?;
+
+            let Some((rank, side, Advance { place, meta })) = next else { return Ok(()) };
+            pieces[side].pop_advance();
+            watermarks[side] = watermarks[side].max(meta.time);
+            let time = meeting.watermark(*watermarks);
+            if time > *sent {
+                *sent = time;
+                out.watermark(places.of(rank, place), Meta { time, ..meta })?;
+            }
+        }
+    }
+
+    /// Says which input is ahead, and saves the watermarks if the step asks for that.
+    pub(super) fn end_step(&mut self, cx: &mut Cx<'_>) -> Flow {
+        if !self.is_home {
+            return Ok(());
+        }
+        for (side, input) in self.inputs.iter_mut().enumerate() {
+            let (own, other) = (self.watermarks[side], self.watermarks[1 - side]);
+            let is_ahead = input.lead.is_too_long(input.records, own, other);
+            self.junction.ahead.set(side, is_ahead);
+        }
+        if cx.step.snapshot.is_some() {
+            let [left, right] = self.watermarks;
+            let saved = Saved::new(|out| out.value(&Watermarks { left, right }))?;
+            cx.host.save(cx.step, saved);
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self, stored: &Stored) -> Flow {
+        let Watermarks { left, right } = stored.sections[0].only()?;
+        self.watermarks = [left, right];
+        Ok(())
+    }
+}
+
+/// The earlier of the two inputs' next advances, with its rank and its side.
+#[inline(always)]
+fn next_advance<K, T>(pieces: &[&mut Piece<K, T>; 2]) -> Option<(u64, usize, Advance)> {
+    let of = |side: usize| {
+        let advance = pieces[side].next_advance()?;
+        Some((rank(advance.meta.row, side), side, advance))
+    };
+    match (of(0), of(1)) {
+        (Some(left), Some(right)) => Some(if left.0 < right.0 { left } else { right }),
+        (left, right) => left.or(right),
+    }
+}
+
+/// Passes on the records up to the rank `until`, and before each input's next advance. The right
+/// input's records get the time `stamp`, if there is one.
+#[inline(always)]
+fn pass_records<K, T>(
+    [left, right]: &mut [&mut Piece<K, T>; 2],
+    until: u64,
+    places: Places,
+    stamp: Option<Timestamp>,
+    taken: &mut u64,
+    out: &mut impl Interleaved<K, T>,
+) -> Flow {
+    loop {
+        let of_right = right.next_row().map(|row| rank(row, 1)).filter(|&rank| rank <= until);
+        let stop = of_right.unwrap_or(until);
+        while let Some(rank) = left.next_row().map(|row| rank(row, 0)).filter(|&rank| rank <= stop)
+        {
+            let (place, record) = left.pop_record();
+            *taken += 1;
+            out.record(places.of(rank, place), record)?;
+        }
+        let Some(rank) = of_right else { return Ok(()) };
+        let (place, mut record) = right.pop_record();
+        record.time = stamp.unwrap_or(record.time);
+        *taken += 1;
+        out.record(places.of(rank, place), record)?;
+    }
+}

@@ -1,0 +1,131 @@
+//! A junction on every worker, which hands its share of both inputs to that worker's keyed stage.
+//!
+//! The keyed stage must have the very next number. A worker that waits in a stage runs only later
+//! ones. If it could wait between the two, its keyed stage would get nothing, and the merge that the
+//! other workers wait for would stall.
+
+use std::marker::PhantomData;
+
+use super::Junction;
+use super::interleave::{Interleaved, Interleaver};
+use crate::blame::catch;
+use crate::checkpoint::Stored;
+use crate::data::{Data, Key};
+use crate::error::Error;
+use crate::flow::{Cx, Flow, Gauge, Host, Meta, Outlet, Outline, PORTS, Part, Setup, StageId};
+use crate::report::Report;
+use crate::stage::exchange::{Advance, Routed, RoutedRecord};
+use crate::stage::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
+use crate::time::Grid;
+
+pub(crate) struct ParallelJunction<K, T> {
+    pub(crate) junction: Junction,
+    pub(crate) exchanges: [Exchange; PORTS],
+    pub(crate) records: PhantomData<fn(K, T)>,
+}
+
+impl<K, T> ParallelJunction<K, T> {
+    fn keyed(&self) -> StageId {
+        self.junction.id + 1
+    }
+}
+
+impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
+    fn role(&self) -> Role {
+        self.junction.role(Outline::end(Part::Exchange(self.keyed(), 0)))
+    }
+
+    fn exchange(&self, port: usize) -> Exchange {
+        self.exchanges[port]
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        Junction::grid(stages[self.keyed()])
+    }
+
+    fn persistence(&self) -> Result<Persistence, Error> {
+        Ok(self.junction.persistence())
+    }
+
+    #[cfg(feature = "cluster")]
+    fn codec(&self) -> Option<crate::stage::Codec> {
+        Some(crate::stage::Codec::of::<Routed<K, T>>())
+    }
+
+    fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
+        let has_places = setup.workers > 1 && setup.ordered[self.keyed()];
+        Box::new(ParallelStage::<K, T> {
+            inputs: Interleaver::new(&self.junction, has_places, setup),
+            round: Round { part: Routed::default(), advances: Vec::new(), has_places },
+            outlet: Outlet::new(self.keyed(), setup),
+            worker: setup.worker,
+        })
+    }
+}
+
+struct ParallelStage<'s, K, T> {
+    inputs: Interleaver<'s, K, T>,
+    round: Round<K, T>,
+    outlet: Outlet,
+    worker: usize,
+}
+
+/// The keyed stage's next piece.
+struct Round<K, T> {
+    part: Routed<K, T>,
+    advances: Vec<Advance>,
+    has_places: bool,
+}
+
+impl<K, T> Interleaved<K, T> for Round<K, T> {
+    #[inline(always)]
+    fn record(&mut self, place: u32, record: RoutedRecord<K, T>) -> Flow {
+        self.part.records.push(record);
+        if self.has_places {
+            self.part.places.push(place);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn watermark(&mut self, place: u32, meta: Meta) -> Flow {
+        self.advances.push(Advance { place, meta });
+        self.part.cut(self.part.records.len(), self.advances.len());
+        Ok(())
+    }
+}
+
+impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
+    fn work(&mut self, host: &mut dyn Host) -> Progress {
+        let Self { inputs, round, outlet, worker } = self;
+        let step = match inputs.receive(host) {
+            Ok(step) => step,
+            Err(progress) => return progress,
+        };
+        let cx = &mut Cx { step: &step, host };
+        let flow = catch(|| {
+            let ends_step = inputs.run_round(round)?;
+            if ends_step {
+                inputs.end_step(cx)?;
+            }
+            round.part.advances = round.advances.drain(..).collect();
+            outlet.send(*worker, std::slice::from_mut(&mut round.part), ends_step, cx)
+        });
+        // It runs no code of the user's, so it fails only when its step has been cancelled.
+        let Err(error) = flow else { return Progress::Worked };
+        cx.host.fail(cx.step, error);
+        Progress::Failed
+    }
+
+    fn restore(&mut self, stored: &Stored, _setup: &Setup<'_>) -> Flow {
+        self.inputs.restore(stored)
+    }
+
+    fn gauge(&self, gauge: &mut Gauge) {
+        // Once for the way to the keyed stage, and once for the junction.
+        gauge.took(self.inputs.taken);
+        gauge.took(self.inputs.taken);
+    }
+
+    fn finish(self: Box<Self>, _report: &mut Report) {}
+}

@@ -1,0 +1,110 @@
+//! A junction on one worker, which runs a chain on all the records of both inputs.
+
+use std::marker::PhantomData;
+
+use super::Junction;
+use super::interleave::{Interleaved, Interleaver};
+use crate::blame::catch;
+use crate::checkpoint::Stored;
+use crate::data::Data;
+use crate::error::Error;
+use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Setup};
+use crate::report::Report;
+use crate::stage::exchange::RoutedRecord;
+use crate::stage::{Blueprint, Exchange, Persistence, Progress, Role, Stage, fail};
+use crate::time::Grid;
+
+pub(crate) struct SerialJunction<T, C> {
+    pub(crate) junction: Junction,
+    pub(crate) chain: C,
+    pub(crate) records: PhantomData<fn(T)>,
+}
+
+impl<T: Data, C: Consumer<T>> Blueprint for SerialJunction<T, C> {
+    fn role(&self) -> Role {
+        self.junction.role(self.chain.outline())
+    }
+
+    fn exchange(&self, _port: usize) -> Exchange {
+        Exchange::Gather
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        Junction::grid(self.chain.grid(stages))
+    }
+
+    fn persistence(&self) -> Result<Persistence, Error> {
+        Ok(self.junction.persistence())
+    }
+
+    #[cfg(feature = "cluster")]
+    fn codec(&self) -> Option<crate::stage::Codec> {
+        Some(crate::stage::Codec::of::<crate::stage::exchange::Routed<(), T>>())
+    }
+
+    fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
+        let inputs = Interleaver::new(&self.junction, false, setup);
+        Box::new(SerialStage { chain: &self.chain, inputs, state: self.chain.state(setup) })
+    }
+}
+
+struct SerialStage<'s, T, C: Consumer<T>> {
+    chain: &'s C,
+    inputs: Interleaver<'s, (), T>,
+    state: C::State,
+}
+
+struct IntoChain<'r, 'c, C, S> {
+    chain: &'r C,
+    state: &'r mut S,
+    cx: &'r mut Cx<'c>,
+}
+
+impl<T, C: Consumer<T>> Interleaved<(), T> for IntoChain<'_, '_, C, C::State> {
+    #[inline(always)]
+    fn record(&mut self, _place: u32, record: RoutedRecord<(), T>) -> Flow {
+        let RoutedRecord { time, row, value, .. } = record;
+        self.chain.record(self.state, Meta { time, row }, value, self.cx)
+    }
+
+    #[inline(always)]
+    fn watermark(&mut self, _place: u32, meta: Meta) -> Flow {
+        self.chain.watermark(self.state, meta, self.cx)
+    }
+}
+
+impl<T: Data, C: Consumer<T>> Stage for SerialStage<'_, T, C> {
+    fn work(&mut self, host: &mut dyn Host) -> Progress {
+        let Self { chain, inputs, state } = self;
+        let step = match inputs.receive(host) {
+            Ok(step) => step,
+            Err(progress) => return progress,
+        };
+        let cx = &mut Cx { step: &step, host };
+        let flow = catch(|| {
+            if inputs.run_round(&mut IntoChain { chain: *chain, state, cx })? {
+                inputs.end_step(cx)?;
+                chain.end_step(state, cx)?;
+            }
+            Ok(())
+        });
+        flow.map_or_else(|error| fail(*chain, state, error, cx), |()| Progress::Worked)
+    }
+
+    fn restore(&mut self, stored: &Stored, _setup: &Setup<'_>) -> Flow {
+        self.inputs.restore(stored)?;
+        if self.inputs.is_home {
+            self.chain.restore(&mut self.state, &stored.sections[1..])?;
+        }
+        Ok(())
+    }
+
+    fn gauge(&self, gauge: &mut Gauge) {
+        self.chain.gauge(&self.state, gauge);
+        gauge.took(self.inputs.taken);
+    }
+
+    fn finish(self: Box<Self>, report: &mut Report) {
+        self.chain.finish(self.state, report);
+    }
+}

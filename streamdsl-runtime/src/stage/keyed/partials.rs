@@ -1,0 +1,43 @@
+//! Takes in the records that a sender has combined.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::blame::on_behalf_of;
+use crate::data::Key;
+use crate::error::Site;
+use crate::flow::{Meta, Payload, Step};
+use crate::operator::{Combiner, Keyed, Now};
+use crate::stage::exchange::Partial;
+use crate::stage::lateness::Lateness;
+
+/// Merges some of a part's `partials` into the state, and gives the number of their records.
+pub(super) fn merge<K: Key, T, S, C: Combiner<K, T, S>>(
+    (site, combiner): (&Site, C),
+    (partials, range): (&Payload, Range<usize>),
+    state: &mut S,
+    lateness: &mut Lateness,
+    step: &Step,
+) -> u64 {
+    let partials: &Vec<Partial<K, C::Acc>> = partials
+        .as_ref()
+        .and_then(|partials| partials.downcast_ref())
+        .expect("a cut counts partials of the operator's type");
+    let now = Now { watermark: lateness.watermark, clock: step.now };
+    let (mut taken, mut late, mut earliest_late) = (0, 0, None);
+    for &Partial { hash, ref key, ref acc, records, time, row } in &partials[range] {
+        let partial = Keyed { time, hash: hash.into(), key, value: Cow::Borrowed(acc) };
+        let records = u64::from(records);
+        taken += records;
+        if !on_behalf_of(site, row, || combiner.merge(state, partial, records, now)) {
+            late += records;
+            earliest_late = Some(earliest_late.unwrap_or((time, row)).min((time, row)));
+        }
+    }
+    // Partials are in no order, and the report names the first of the records that are furthest behind.
+    if let Some((time, row)) = earliest_late {
+        lateness.count(Meta { time, row }, step);
+        lateness.count += late - 1;
+    }
+    taken
+}

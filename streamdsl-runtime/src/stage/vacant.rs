@@ -1,0 +1,21 @@
+//! A stage that does nothing, in place of one that has moved to a later number.
+
+use super::{Blueprint, Role, Stage};
+use crate::flow::Setup;
+use crate::report::Report;
+
+pub(crate) struct Vacant;
+
+impl Blueprint for Vacant {
+    fn role(&self) -> Role {
+        Role::Vacant
+    }
+
+    fn instantiate(&self, _setup: &Setup<'_>) -> Box<dyn Stage + '_> {
+        Box::new(Self)
+    }
+}
+
+impl Stage for Vacant {
+    fn finish(self: Box<Self>, _report: &mut Report) {}
+}

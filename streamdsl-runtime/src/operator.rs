@@ -10,7 +10,7 @@ use crate::checkpoint::Encoder;
 use crate::data::Data;
 use crate::flow::{Flow, Held};
 use crate::report::Report;
-use crate::state::{KeyHint, Lookups};
+use crate::state::{KeyHint, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
 
 /// A record, as a keyed operator gets it.
@@ -99,6 +99,11 @@ pub trait Operator<K, T: Clone>: Send + Sync {
 
     /// The table in which the next records' keys will be looked up, so that it can be prefetched.
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>>;
+
+    /// Starts to load what a coming record's value points to. Its key is probably in `guess`, whose
+    /// entry has been prefetched.
+    #[inline(always)]
+    fn prefetch(&self, _state: &Self::State, _guess: Slot, _record: &T) {}
 
     fn record(
         &self,

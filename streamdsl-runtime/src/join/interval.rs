@@ -10,7 +10,7 @@ use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
+use crate::state::{KeyHint, Lookups, OrderedMap, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// The least and the greatest that a right timestamp may be past a left one, in milliseconds.
@@ -151,11 +151,7 @@ pub struct Waiting<L, R> {
 pub struct JoinState<K, L, R> {
     keys: TimedState<K, Sides<L, R>, 1>,
     arrivals: u64,
-    /// The emptied buffers of keys that have gone, for those to come.
-    spare: Vec<Sides<L, R>>,
 }
-
-const MOST_SPARE: usize = 256;
 
 impl<F> IntervalJoin<F> {
     /// When a key next has to drop records.
@@ -216,7 +212,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     }
 
     fn state(&self) -> Self::State {
-        JoinState { keys: TimedState::default(), arrivals: 0, spare: Vec::new() }
+        JoinState { keys: TimedState::default(), arrivals: 0 }
     }
 
     fn held(&self, state: &Self::State) -> Held {
@@ -265,10 +261,20 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         Some(state.keys.lookups())
     }
 
+    /// A record is added at the end of its own side, and meets the other.
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot, record: &Either<L, R>) {
+        let Some(Sides { left, right }) = state.keys.get(guess) else { return };
+        match record {
+            Either::Left(_) => (left.prefetch_end(), right.prefetch_first(right.len())),
+            Either::Right(_) => (right.prefetch_end(), left.prefetch_first(left.len())),
+        };
+    }
+
     #[inline(always)]
     fn record(
         &self,
-        JoinState { keys, arrivals, spare }: &mut Self::State,
+        JoinState { keys, arrivals }: &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
         now: Now,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
@@ -277,7 +283,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
             return out.late(time, value.into_owned());
         }
         let empty = || Sides { left: Side::default(), right: Side::default() };
-        let (slot, _, sides) = keys.get_or_insert(hash, key, || spare.pop().unwrap_or_else(empty));
+        let (slot, _, sides) = keys.get_or_insert(hash, key, empty);
         let (Self { interval, pairing }, place) = (self, (time, *arrivals));
         *arrivals += 1;
         let expiry = match value.into_owned() {
@@ -312,7 +318,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     #[inline(always)]
     fn watermark<E: Emit<K, F::Out, Either<L, R>>>(
         &self,
-        JoinState { keys, spare, .. }: &mut Self::State,
+        JoinState { keys, .. }: &mut Self::State,
         now: Now,
         out: &mut E,
     ) -> Flow {
@@ -320,18 +326,17 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         while let Some((time, slot)) =
             keys.pop_due(until, is_ordered, |sides| self.next_timer(sides))
         {
+            if let Some(Sides { left, .. }) = keys.soon_due() {
+                left.prefetch_first(left.len());
+            }
             let (key, sides) = keys.at(slot);
             if F::IS_OUTER {
                 out.firing(time.wide(), key);
             }
             self.expire(sides, if F::IS_OUTER { time } else { now.watermark }, out)?;
-            if let Some(next) = self.next_timer(sides) {
-                keys.wake_at(slot, TimeDomain::Event, next);
-                continue;
-            }
-            let (_, sides) = keys.remove(slot);
-            if spare.len() < MOST_SPARE && (sides.left.has_buffer() || sides.right.has_buffer()) {
-                spare.push(sides);
+            match self.next_timer(sides) {
+                Some(next) => keys.wake_at(slot, TimeDomain::Event, next),
+                None => _ = keys.remove(slot),
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 use super::KeyHash;
 use super::index::{Index, Vacancy};
-use super::memory::{prefetch, table};
+use super::memory::{CACHE_LINE, prefetch, table};
 use crate::error::Flow;
 
 /// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
@@ -78,11 +78,17 @@ impl Lookups<'_> {
         }
     }
 
-    /// Both ends, as an entry may straddle two cache lines.
+    /// The entry's first few cache lines, and its last.
     #[inline(always)]
     fn prefetch_entry(self, slot: Slot) {
         let start = self.entries.wrapping_add(slot as usize * self.entry_size);
         prefetch(start);
+        if self.entry_size > CACHE_LINE {
+            prefetch(start.wrapping_add(CACHE_LINE));
+        }
+        if self.entry_size > 2 * CACHE_LINE {
+            prefetch(start.wrapping_add(2 * CACHE_LINE));
+        }
         prefetch(start.wrapping_add(self.entry_size - 1));
     }
 }
@@ -110,9 +116,10 @@ impl<K: Ord, V> KeyedState<K, V> {
         words.flat_map(|(base, &word)| bits(word).map(move |bit| base + bit))
     }
 
+    /// The value in a slot, which may be any guess.
     #[inline(always)]
     pub(super) fn get(&self, slot: Slot) -> Option<&V> {
-        self.entries[slot as usize].as_ref().map(|entry| &entry.value)
+        self.entries.get(slot as usize)?.as_ref().map(|entry| &entry.value)
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Hints to the processor and the kernel about memory.
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// Asks the processor to start loading an address that will be read soon.
 #[inline(always)]
@@ -16,7 +16,8 @@ pub(super) fn prefetch<T>(_address: *const T) {
 /// Prefetches up to 2 KiB of `count` items, which need not exist.
 #[inline(always)]
 pub(crate) fn will_read<T>(first: *const T, count: usize) {
-    for offset in (0..(count * size_of::<T>()).min(2048)).step_by(CACHE_LINE) {
+    let skipped = first.addr() % CACHE_LINE;
+    for offset in (0..(skipped + count * size_of::<T>()).min(2048)).step_by(CACHE_LINE) {
         prefetch(first.cast::<u8>().wrapping_add(offset));
     }
 }

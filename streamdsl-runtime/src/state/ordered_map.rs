@@ -57,12 +57,6 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         self.len() == 0
     }
 
-    /// Whether it holds memory that another key could use, once it is empty.
-    #[inline(always)]
-    pub(crate) fn has_buffer(&self) -> bool {
-        matches!(self.0, Deque(_))
-    }
-
     #[inline(always)]
     pub(crate) fn first(&self) -> Option<(&M, &E)> {
         match &self.0 {
@@ -96,6 +90,16 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
     pub(crate) fn prefetch_first(&self, count: usize) {
         if let Deque(entries) = &self.0 {
             super::will_read(entries.as_slices().0.as_ptr(), count);
+        }
+    }
+
+    /// Starts to load the last entry and the room after it, if they are in a buffer of their own.
+    #[inline(always)]
+    pub(crate) fn prefetch_end(&self) {
+        if let Deque(entries) = &self.0
+            && let Some(last) = entries.back()
+        {
+            super::will_read(last, 2);
         }
     }
 
@@ -283,23 +287,27 @@ fn search<M: Ord, E>(entries: &VecDeque<(M, E)>, at: &M) -> Result<usize, usize>
 
 #[inline(always)]
 fn places<M: Ord, E>(entries: &VecDeque<(M, E)>, range: impl RangeBounds<M>) -> Range<usize> {
-    // A range mostly reaches one end of the map, and is then found without a search.
-    let count = |is_before: &dyn Fn(&M) -> bool| match (entries.front(), entries.back()) {
-        (_, Some(last)) if is_before(&last.0) => entries.len(),
-        (Some(first), _) if is_before(&first.0) => entries.partition_point(|e| is_before(&e.0)),
-        _ => 0,
-    };
     let start = match range.start_bound() {
-        Bound::Included(start) => count(&|at| at < start),
-        Bound::Excluded(start) => count(&|at| at <= start),
+        Bound::Included(start) => count_while(entries, |at| at < start),
+        Bound::Excluded(start) => count_while(entries, |at| at <= start),
         Bound::Unbounded => 0,
     };
     let end = match range.end_bound() {
-        Bound::Included(end) => count(&|at| at <= end),
-        Bound::Excluded(end) => count(&|at| at < end),
+        Bound::Included(end) => count_while(entries, |at| at <= end),
+        Bound::Excluded(end) => count_while(entries, |at| at < end),
         Bound::Unbounded => entries.len(),
     };
     start..end
+}
+
+/// A range mostly reaches an end of the map, and is then found without a search.
+#[inline(always)]
+fn count_while<M, E>(entries: &VecDeque<(M, E)>, is_before: impl Fn(&M) -> bool) -> usize {
+    match (entries.front(), entries.back()) {
+        (_, Some(last)) if is_before(&last.0) => entries.len(),
+        (Some(first), _) if is_before(&first.0) => entries.partition_point(|e| is_before(&e.0)),
+        _ => 0,
+    }
 }
 
 #[inline(always)]

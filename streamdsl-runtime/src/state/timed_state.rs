@@ -120,6 +120,11 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     }
 
     #[inline(always)]
+    pub(crate) fn get(&self, slot: Slot) -> Option<&V> {
+        self.keys.get(slot).map(|timed| &timed.value)
+    }
+
+    #[inline(always)]
     pub(crate) fn at(&mut self, slot: Slot) -> (&K, &mut V) {
         let (key, timed) = self.keys.at(slot);
         (key, &mut timed.value)
@@ -221,7 +226,7 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     #[inline(always)]
     pub(crate) fn soon_due(&self) -> Option<&V> {
         let &(_, slot) = self.round.due.get(self.round.given + LOOKAHEAD / 2)?;
-        self.keys.get(slot).map(|timed| &timed.value)
+        self.get(slot)
     }
 
     /// Lists the keys that have a timer due, and puts the others that wake back to sleep.
@@ -326,9 +331,7 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     ) -> Option<Timestamp> {
         let Schedule { wheel, overdue, .. } = &self.schedules[index(TimeDomain::Event)];
         let soonest = overdue.iter().chain(wheel.iter()).take(1024);
-        soonest
-            .filter_map(|&(_, slot)| next_timer(&self.keys.get(slot)?.value))
-            .min()
+        soonest.filter_map(|&(_, slot)| next_timer(self.get(slot)?)).min()
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) use span::Parameter;
 pub use span::{IntoSpan, ParseSpanError, Span};
 pub use timestamp::Timestamp;
 pub use watermark::{Watermarks, ascending, end_of_input, max_delay};
-pub(crate) use write::Spelled;
+pub(crate) use write::{Spelled, TimeText};
 pub use zone::Zone;
 pub(crate) use zone::find_zone;
 

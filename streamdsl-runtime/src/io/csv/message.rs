@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::line::{Line, Signature, Style};
+use super::line::{Line, Recent, Signature, Style};
 use super::placement::FileColumns;
 use super::reader::Decoder;
 use super::shape::Shape;
 use super::{Dialect, Quoting};
-use crate::cells::walk;
 use crate::error::{Error, ErrorKind};
 use crate::flow::Flow;
 use crate::io::file::{Part, Rejects};
@@ -59,9 +58,7 @@ impl MessageWriter {
     /// Appends the row with no line end. Its fields keep the places that they had in the first row.
     pub(in crate::io) fn write(&self, row: &impl Serialize, out: &mut Vec<u8>) -> Flow {
         let start = out.len();
-        let mut line = Line::new(&self.style, out);
-        walk(row, &mut line)?;
-        let signature = line.end()?;
+        let signature = Line::write(row, &self.style, out, &mut Recent::default())?;
         if self.first.get().is_none_or(|(_, usual)| *usual != Some(signature)) {
             let shape = Shape::of(row)?;
             let (columns, _) = self.first.get_or_init(|| {

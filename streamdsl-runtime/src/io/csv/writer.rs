@@ -10,11 +10,10 @@ use std::path::Path;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::line::{Line, Signature, Style, split_cells};
+use super::line::{Line, Recent, Signature, Style, split_cells};
 use super::placement::{FileColumns, Placement, Relabel};
 use super::shape::{Field, Shape};
 use super::{Csv, Dialect, Quoting};
-use crate::cells::walk;
 use crate::checkpoint::{Facts, Saved, Section, Terms, refusal};
 use crate::error::{Error, ErrorKind, Site};
 use crate::flow::{Batch, Flow, Pick, Splice};
@@ -60,6 +59,8 @@ pub struct CsvRows {
     shapes: HashMap<Signature, Shape>,
     /// The place in the step of each row's input record.
     origins: Vec<u32>,
+    /// It outlasts the rows, since a batch is only ever used for one sink.
+    recent: Recent,
 }
 
 /// Consecutive rows of one shape.
@@ -83,10 +84,12 @@ impl Batch for CsvRows {
 }
 
 impl CsvRows {
+    /// It takes the row by value, so that the other rows need not be in memory.
+    #[cold]
     #[inline(never)]
-    fn start_run(&mut self, signature: Signature, value: &impl Serialize) -> Flow {
+    fn start_run(&mut self, signature: Signature, value: impl Serialize) -> Flow {
         if let Entry::Vacant(entry) = self.shapes.entry(signature) {
-            entry.insert(Shape::of(value)?);
+            entry.insert(Shape::of(&value)?);
         }
         self.runs.push(Run { signature, start: self.rows.ends.len() });
         Ok(())
@@ -124,16 +127,14 @@ impl CsvRows {
 impl<T: Serialize> Encode<T> for CsvEncoder {
     type Batch = CsvRows;
 
-    #[inline]
+    #[inline(always)]
     fn encode(&self, batch: &mut CsvRows, row: u32, value: T) -> Flow {
-        let mut line = Line::new(&self.0, &mut batch.rows.bytes);
-        walk(&value, &mut line)?;
-        let signature = line.end()?;
+        let signature = Line::write(&value, &self.0, &mut batch.rows.bytes, &mut batch.recent)?;
         if batch.runs.last().is_none_or(|last| last.signature != signature) {
-            batch.start_run(signature, &value)?;
+            batch.start_run(signature, value)?;
         }
-        batch.origins.push(row);
         batch.rows.end_row();
+        batch.origins.push(row);
         Ok(())
     }
 }

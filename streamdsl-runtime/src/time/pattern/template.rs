@@ -4,7 +4,8 @@
 use jiff::tz::TimeZone;
 
 use super::Pattern;
-use crate::time::write::{TimeText, offset_parts, two_digits};
+use crate::time::Timestamp;
+use crate::time::write::{ClockFace, Padded, TimeText, two_digits};
 
 #[derive(Clone)]
 pub(super) struct Template {
@@ -15,7 +16,7 @@ pub(super) struct Template {
     gaps: Vec<(usize, Part)>,
 }
 
-/// Two bytes of a time's text. A part of three bytes is two that overlap.
+/// A piece of a time's text.
 #[derive(Clone, Copy)]
 enum Part {
     Century,
@@ -25,10 +26,12 @@ enum Part {
     Hour,
     Minute,
     Second,
-    MillisStart,
-    MillisEnd,
-    /// The sign and the first digit.
-    OffsetStart,
+    Millisecond,
+    MonthName,
+    WeekdayName,
+    HourOfTwelve,
+    HalfOfDay,
+    /// With the sign.
     OffsetHours,
     OffsetMinutes,
 }
@@ -36,11 +39,17 @@ enum Part {
 /// A directive, the text that stands in for it, and the parts at their places in that text.
 type Expansion = (&'static str, &'static str, &'static [(usize, Part)]);
 
-const EXPANSIONS: [Expansion; 18] = {
+const EXPANSIONS: [Expansion; 24] = {
     use Part::*;
     [
         ("%%", "%", &[]),
         ("%Y", "0000", &[(0, Century), (2, YearOfCentury)]),
+        ("%y", "00", &[(0, YearOfCentury)]),
+        ("%b", "000", &[(0, MonthName)]),
+        ("%a", "000", &[(0, WeekdayName)]),
+        ("%I", "00", &[(0, HourOfTwelve)]),
+        ("%p", "00", &[(0, HalfOfDay)]),
+        ("%D", "00/00/00", &[(0, Month), (3, Day), (6, YearOfCentury)]),
         ("%m", "00", &[(0, Month)]),
         ("%d", "00", &[(0, Day)]),
         ("%H", "00", &[(0, Hour)]),
@@ -49,16 +58,19 @@ const EXPANSIONS: [Expansion; 18] = {
         ("%F", "0000-00-00", &[(0, Century), (2, YearOfCentury), (5, Month), (8, Day)]),
         ("%R", "00:00", &[(0, Hour), (3, Minute)]),
         ("%T", "00:00:00", &[(0, Hour), (3, Minute), (6, Second)]),
-        ("%3f", "000", &[(0, MillisStart), (1, MillisEnd)]),
-        ("%6f", "000000", &[(0, MillisStart), (1, MillisEnd)]),
-        ("%9f", "000000000", &[(0, MillisStart), (1, MillisEnd)]),
-        ("%.3f", ".000", &[(1, MillisStart), (2, MillisEnd)]),
-        ("%.6f", ".000000", &[(1, MillisStart), (2, MillisEnd)]),
-        ("%.9f", ".000000000", &[(1, MillisStart), (2, MillisEnd)]),
-        ("%z", "+0000", &[(0, OffsetStart), (1, OffsetHours), (3, OffsetMinutes)]),
-        ("%:z", "+00:00", &[(0, OffsetStart), (1, OffsetHours), (4, OffsetMinutes)]),
+        ("%3f", "000", &[(0, Millisecond)]),
+        ("%6f", "000000", &[(0, Millisecond)]),
+        ("%9f", "000000000", &[(0, Millisecond)]),
+        ("%.3f", ".000", &[(1, Millisecond)]),
+        ("%.6f", ".000000", &[(1, Millisecond)]),
+        ("%.9f", ".000000000", &[(1, Millisecond)]),
+        ("%z", "+0000", &[(0, OffsetHours), (3, OffsetMinutes)]),
+        ("%:z", "+00:00", &[(0, OffsetHours), (4, OffsetMinutes)]),
     ]
 };
+
+const MONTHS: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDec";
+const WEEKDAYS: &[u8] = b"MonTueWedThuFriSatSun";
 
 impl Template {
     /// It is `None` if the pattern has another directive, or its text is too long.
@@ -81,40 +93,52 @@ impl Template {
 }
 
 impl Pattern {
-    /// The same text as `write` gives for a whole millisecond, or `None` if only that can give it.
-    #[inline]
+    /// The same text as `write` gives, or `None` if only that can give it.
     pub(in crate::time) fn fill_template(
         &self,
-        instant: jiff::Timestamp,
+        time: Timestamp,
         zone: &TimeZone,
-    ) -> Option<TimeText> {
+    ) -> Option<Padded> {
         let template = self.template.as_ref()?;
-        let offset = self.stated_zone(zone).as_ref().unwrap_or(zone).to_offset(instant);
-        let local = offset.to_datetime(instant);
-        if local.year() < 0 || offset.seconds() % 60 != 0 {
-            return None;
-        }
-        let (year, millis) = (local.year() as u16, local.millisecond() as u16);
-        let (sign, offset_hours, offset_minutes) = offset_parts(offset);
-        // In the order of `Part`.
-        let parts = [
-            two_digits((year / 100) as u8),
-            two_digits((year % 100) as u8),
-            two_digits(local.month() as u8),
-            two_digits(local.day() as u8),
-            two_digits(local.hour() as u8),
-            two_digits(local.minute() as u8),
-            two_digits(local.second() as u8),
-            two_digits((millis / 10) as u8),
-            two_digits((millis % 100) as u8),
-            [sign, offset_hours[0]],
-            offset_hours,
-            offset_minutes,
-        ];
+        let face = ClockFace::at(time, self.stated_zone(zone).as_ref().unwrap_or(zone))?;
         let mut bytes = template.bytes;
         for &(at, part) in &template.gaps {
-            bytes[at..at + 2].copy_from_slice(&parts[part as usize]);
+            part.fill(&mut bytes[at..], face);
         }
-        Some(TimeText::Inline { bytes, len: template.len })
+        Some((bytes, template.len))
+    }
+}
+
+impl Part {
+    /// Overwrites the start of `gap`.
+    #[inline(always)]
+    fn fill(self, gap: &mut [u8], face: ClockFace) {
+        let mut set = |text: &[u8]| gap[..text.len()].copy_from_slice(text);
+        let date = face.date;
+        match self {
+            Self::Century => set(&two_digits(date.year() as u32 / 100)),
+            Self::YearOfCentury => set(&two_digits(date.year() as u32 % 100)),
+            Self::Month => set(&two_digits(date.month() as u32)),
+            Self::Day => set(&two_digits(date.day() as u32)),
+            Self::Hour => set(&two_digits(face.hour())),
+            Self::Minute => set(&two_digits(face.minute())),
+            Self::Second => set(&two_digits(face.second())),
+            Self::Millisecond => {
+                let [first, second] = two_digits(face.millisecond() / 10);
+                set(&[first, second, b'0' + (face.millisecond() % 10) as u8]);
+            }
+            Self::MonthName => set(&MONTHS[3 * (date.month() as usize - 1)..][..3]),
+            Self::WeekdayName => {
+                set(&WEEKDAYS[3 * date.weekday().to_monday_zero_offset() as usize..][..3]);
+            }
+            Self::HourOfTwelve => set(&two_digits((face.hour() + 11) % 12 + 1)),
+            Self::HalfOfDay => set(if face.hour() < 12 { b"AM" } else { b"PM" }),
+            Self::OffsetHours => {
+                let (sign, hours, _) = face.offset_parts();
+                let [first, second] = two_digits(hours);
+                set(&[sign, first, second]);
+            }
+            Self::OffsetMinutes => set(&two_digits(face.offset_parts().2)),
+        }
     }
 }

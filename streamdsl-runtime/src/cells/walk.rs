@@ -1,115 +1,34 @@
-//! Walks any `Serialize` value as a flat row of cells, for the text formats.
+//! Walks any `Serialize` value as a flat row of cells.
+//!
+//! The methods for the parts of a tuple or a struct are all inlined, so that the walk of such a row
+//! compiles to straight code.
 
 use std::fmt::{self, Display};
-use std::io::Write;
 
 use serde::ser::{self, Serialize};
 
+use super::scalar::Scalar;
+use super::{Cell, Cells, Group, KeyOrder};
 use crate::error::{Error, ErrorKind};
 use crate::time::Timestamp;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Cell<'v> {
-    Null,
-    Bool(bool),
-    Signed(i64),
-    Unsigned(u64),
-    F32(f32),
-    F64(f64),
-    Text(&'v str),
-}
-
-impl Cell<'_> {
-    /// A float gets the fewest digits that read back as the same value, and always a point or an
-    /// exponent.
-    #[inline(always)]
-    pub(crate) fn write_to(self, out: &mut Vec<u8>) {
-        match self {
-            Self::Null => {}
-            Self::Bool(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
-            Self::Signed(value) => {
-                out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes())
-            }
-            Self::Unsigned(value) => {
-                out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes())
-            }
-            Self::F32(value) => write!(out, "{value:?}").expect("a `Vec` takes any write"),
-            Self::F64(value) => write!(out, "{value:?}").expect("a `Vec` takes any write"),
-            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Group {
-    /// A struct, a tuple or a map.
-    Fields,
-    List,
-}
-
-/// Whether the order of a map's keys means anything.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum KeyOrder {
-    Fixed,
-    /// It is a hash map, or may be one: equal maps can give their keys in different orders.
-    Arbitrary,
-}
-
-pub(crate) trait Cells {
-    fn cell(&mut self, cell: Cell<'_>);
-
-    #[inline(always)]
-    fn time(&mut self, time: Timestamp) -> Result<(), String> {
-        self.cell(Cell::Signed(time.as_millis()));
-        Ok(())
-    }
-
-    /// A field that serde was told to leave out of this row.
-    fn skipped(&mut self) {}
-
-    /// A variant with data follows, so the row's width depends on its value.
-    fn variant(&mut self) {}
-
-    /// The next cell is the name of a variant without data.
-    #[inline(always)]
-    fn unit_variant(&mut self) {}
-
-    /// The name of the field whose cells follow.
-    #[inline(always)]
-    fn name(&mut self, _name: &str) {}
-
-    /// The group that was just opened is a map.
-    fn map(&mut self, _order: KeyOrder) {}
-
-    /// A key follows, until `close_key`. It `is_field` if the map is a struct with a flattened field,
-    /// and the key is the name of a field.
-    fn open_key(&mut self, _is_field: bool) {}
-
-    fn close_key(&mut self) {}
-
-    /// The map key whose value follows. A struct with a flattened field is a map to serde.
-    fn key(&mut self, _key: Cell<'_>) {}
-
-    #[inline(always)]
-    fn open(&mut self, _group: Group) {}
-
-    #[inline(always)]
-    fn close(&mut self, _group: Group) {}
-}
-
 #[inline(always)]
 pub(crate) fn walk(row: &impl Serialize, cells: &mut impl Cells) -> Result<(), Error> {
-    let refused =
-        |Refusal(why)| Error::new(ErrorKind::Record, format!("cannot write a row: {why}"));
-    Walker { cells, in_key: false, in_time: false }
+    Walker::<_, false> { cells, in_time: false }
         .item(row)
         .map_err(refused)
 }
 
-struct Walker<'c, C> {
+#[cold]
+fn refused(Refusal(why): Refusal) -> Error {
+    Error::new(ErrorKind::Record, format!("cannot write a row: {why}"))
+}
+
+/// It is passed by value, so that a `serialize` that is not inlined has the only reference to
+/// `cells`, and can keep their fields in registers.
+struct Walker<'c, C, const IN_KEY: bool> {
     cells: &'c mut C,
-    in_key: bool,
-    /// Whether the next `i64` is a timestamp's.
+    /// Whether the value is the number inside a timestamp.
     in_time: bool,
 }
 
@@ -132,10 +51,16 @@ impl ser::Error for Refusal {
 
 type Done = Result<(), Refusal>;
 
-impl<C: Cells> Walker<'_, C> {
+impl<C: Cells, const IN_KEY: bool> Walker<'_, C, IN_KEY> {
+    /// The walker for one item of the group that this one has opened.
     #[inline(always)]
-    fn put(&mut self, cell: Cell<'_>) -> Done {
-        if self.in_key {
+    fn inner(&mut self) -> Walker<'_, C, IN_KEY> {
+        Walker { cells: self.cells, in_time: false }
+    }
+
+    #[inline(always)]
+    fn put(self, cell: Cell<'_>) -> Done {
+        if IN_KEY {
             self.cells.key(cell)
         } else {
             self.cells.cell(cell)
@@ -146,25 +71,29 @@ impl<C: Cells> Walker<'_, C> {
     /// A `()` takes no cell, so that the key of `window_all` leaves no gap in a row. Only its type
     /// tells it from a JSON `null`, which serde also calls a unit. The compiler settles the test.
     #[inline(always)]
-    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn item<T: Serialize + ?Sized>(self, value: &T) -> Done {
         match std::any::type_name::<T>() {
             "()" | "&()" | "&&()" => Ok(()),
-            _ => value.serialize(self),
+            _ => match Scalar::of(value) {
+                Some(Scalar::Cell(cell)) if !self.in_time => self.put(cell),
+                Some(Scalar::Time(time)) if !IN_KEY => self.cells.time(time).map_err(Refusal),
+                _ => value.serialize(self),
+            },
         }
     }
 
     /// A variant's name is the first cell of its group.
     #[inline(always)]
-    fn open(&mut self, group: Group, variant: Option<&str>) -> Result<&mut Self, Refusal> {
+    fn open(mut self, group: Group, variant: Option<&str>) -> Result<Self, Refusal> {
         self.cells.open(group);
         if let Some(name) = variant {
             self.cells.variant();
-            self.put(Cell::Text(name))?;
+            self.inner().put(Cell::Text(name))?;
         }
         Ok(self)
     }
 
-    fn open_map(&mut self, order: KeyOrder) -> Result<&mut Self, Refusal> {
+    fn open_map(self, order: KeyOrder) -> Result<Self, Refusal> {
         self.cells.open(Group::Fields);
         self.cells.map(order);
         Ok(self)
@@ -180,7 +109,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
+impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
     type Ok = ();
     type Error = Refusal;
     type SerializeSeq = Self;
@@ -203,7 +132,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
 
     #[inline(always)]
     fn serialize_i64(self, value: i64) -> Done {
-        if std::mem::take(&mut self.in_time) {
+        if self.in_time {
             return self.cells.time(Timestamp::from_millis(value)).map_err(Refusal);
         }
         self.put(Cell::Signed(value))
@@ -225,14 +154,17 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         self.collect_seq(bytes)
     }
 
+    #[inline(always)]
     fn serialize_none(self) -> Done {
         self.put(Cell::Null)
     }
 
+    #[inline(always)]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
         value.serialize(self)
     }
 
+    #[inline(always)]
     fn serialize_unit(self) -> Done {
         self.put(Cell::Null)
     }
@@ -241,6 +173,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         self.put(Cell::Text(name))
     }
 
+    #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
         self.cells.unit_variant();
         self.put(Cell::Text(variant))
@@ -252,8 +185,7 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         name: &'static str,
         value: &T,
     ) -> Done {
-        self.in_time = name == Timestamp::NEWTYPE && !self.in_key;
-        self.item(value)
+        Self { in_time: name == Timestamp::NEWTYPE && !IN_KEY, ..self }.item(value)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -263,8 +195,9 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
         variant: &'static str,
         value: &T,
     ) -> Done {
-        self.open(Group::Fields, Some(variant))?.item(value)?;
-        ser::SerializeTuple::end(self)
+        let mut group = self.open(Group::Fields, Some(variant))?;
+        group.inner().item(value)?;
+        ser::SerializeTuple::end(group)
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Self, Refusal> {
@@ -329,14 +262,14 @@ impl<C: Cells> ser::Serializer for &mut Walker<'_, C> {
 
 macro_rules! groups {
     ($($kind:ident $group:ident $method:ident($($name:ident)?) $({ $($more:item)* })?;)*) => {$(
-        impl<C: Cells> ser::$kind for &mut Walker<'_, C> {
+        impl<C: Cells, const IN_KEY: bool> ser::$kind for Walker<'_, C, IN_KEY> {
             type Ok = ();
             type Error = Refusal;
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
                 $(self.cells.name($name);)?
-                self.item(value)
+                self.inner().item(value)
             }
 
             $($($more)*)?
@@ -356,6 +289,7 @@ groups! {
     SerializeTupleStruct Fields serialize_field();
     SerializeTupleVariant Fields serialize_field();
     SerializeStruct Fields serialize_field(name) {
+        #[inline(always)]
         fn skip_field(&mut self, name: &'static str) -> Done {
             self.cells.name(name);
             self.cells.skipped();
@@ -371,7 +305,7 @@ groups! {
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
             // Derived code gives a field's name as a `str`, and a map's own keys are all `Sized`.
             self.cells.open_key(size_of::<&T>() > size_of::<usize>());
-            key.serialize(&mut Walker { cells: &mut *self.cells, in_key: true, in_time: false })?;
+            key.serialize(Walker::<_, true> { cells: self.cells, in_time: false })?;
             self.cells.close_key();
             Ok(())
         }

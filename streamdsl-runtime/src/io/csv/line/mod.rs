@@ -1,19 +1,24 @@
 //! Writes one row, or the header for it, as a line of CSV.
 
+mod text;
+mod time;
+
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::quality::FixedState;
+use serde::Serialize;
 
+use self::time::{RecentTime, TimeError};
 use super::{Dialect, Quoting};
-use crate::cells::{Cell, Cells, Group};
-use crate::error::{Error, ErrorKind, excerpt};
-use crate::time::{Spelled, Timestamp};
+use crate::cells::{Cell, Cells, Cursor, Group, RecentInteger, walk};
+use crate::error::{Error, ErrorKind};
+use crate::time::Timestamp;
+
+/// Columns that are this far apart share their place in [`Recent`].
+const RECENT_COLUMNS: usize = 8;
 
 const FOR_QUOTES: &str = "it needs quotes, and the file has none; add `.quoting(true)` to the sink \
     and to the source that reads the file";
-
-const FOR_CHOICE: &str = "some readers of TSV would drop its quotes; add `.quoting(false)` to write \
-    it as it is, or `.quoting(true)` to quote it as in CSV";
 
 /// How a sink writes its cells.
 #[derive(Clone)]
@@ -27,28 +32,57 @@ pub struct Style {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Signature(u64);
 
+/// The text of the last long integer and the last time in each column, for rows of one [`Style`].
+#[derive(Default)]
+pub(super) struct Recent {
+    integers: [RecentInteger; RECENT_COLUMNS],
+    times: [RecentTime; RECENT_COLUMNS],
+}
+
+/// Why the dialect cannot hold a row.
+type Fault = Box<str>;
+
 /// Writes a separator after each cell, and turns the last into a newline.
+///
+/// For a tuple or a struct, no call that is left after inlining takes a `Line`. Its fields then stay
+/// in registers, and the compiler works out the number of cells and a tuple's signature.
 pub(super) struct Line<'o> {
     style: &'o Style,
-    out: &'o mut Vec<u8>,
+    separator: u8,
+    out: Cursor<'o>,
+    recent: &'o mut Recent,
     start: usize,
     cells: usize,
     signature: u64,
-    /// Why the dialect cannot hold this row.
-    fault: Option<Box<str>>,
+    fault: Option<Fault>,
 }
 
 impl<'o> Line<'o> {
+    /// Appends `row` as a line. If that fails, `out` may have gained a part of it.
     #[inline(always)]
-    pub(super) fn new(style: &'o Style, out: &'o mut Vec<u8>) -> Self {
-        Self { style, start: out.len(), out, cells: 0, signature: 0, fault: None }
+    pub(super) fn write(
+        row: &impl Serialize,
+        style: &'o Style,
+        out: &'o mut Vec<u8>,
+        recent: &'o mut Recent,
+    ) -> Result<Signature, Error> {
+        let mut line = Self {
+            style,
+            separator: style.dialect.separator,
+            start: out.len(),
+            out: Cursor::new(out),
+            recent,
+            cells: 0,
+            signature: 0,
+            fault: None,
+        };
+        walk(row, &mut line)?;
+        line.end()
     }
 
     pub(super) fn header(style: &Style, names: &[String]) -> Result<Vec<u8>, Error> {
         let mut header = Vec::new();
-        let mut line = Line::new(style, &mut header);
-        names.iter().for_each(|name| line.cell(Cell::Text(name)));
-        line.end()?;
+        Line::write(&names, style, &mut header, &mut Recent::default())?;
         Ok(header)
     }
 
@@ -64,15 +98,14 @@ impl<'o> Line<'o> {
     }
 
     #[inline(always)]
-    pub(super) fn end(mut self) -> Result<Signature, Error> {
+    fn end(&mut self) -> Result<Signature, Error> {
         if self.out.len() == self.start + self.cells {
-            self.fault = end_blank_row(self.out, self.start, &self.style.dialect)
-                .err()
-                .map(Into::into);
+            let (start, dialect) = (self.start, &self.style.dialect);
+            let ended = self.out.with_vec(|out| end_blank_row(out, start, dialect));
+            self.note(ended.map_err(Fault::from));
         }
-        self.out.pop();
-        self.out.push(b'\n');
-        match self.fault {
+        self.out.replace_last(b'\n');
+        match self.fault.take() {
             None => Ok(Signature(self.signature.wrapping_add(self.cells as u64))),
             Some(why) => Err(Error::new(ErrorKind::Record, String::from(why))),
         }
@@ -86,107 +119,68 @@ impl<'o> Line<'o> {
         self.signature = mixed.wrapping_mul(ODD).rotate_left(29);
     }
 
-    #[inline]
-    fn text(&mut self, text: &str) {
-        let separator = self.style.dialect.separator;
-        let is_special = |byte| byte == separator || matches!(byte, b'"' | b'\n' | b'\r');
-        // A reader would drop outer spaces, and refuse a line that starts with one of the others.
-        let needs_quotes = text.bytes().any(is_special)
-            || text.starts_with([' ', '\0', '\u{feff}'])
-            || text.ends_with(' ');
-        if needs_quotes {
-            self.quoted("", text)
-        } else {
-            self.out.extend_from_slice(text.as_bytes())
+    /// Keeps the row's first fault.
+    #[inline(always)]
+    fn note(&mut self, written: Result<(), Fault>) {
+        if let (Err(fault), None) = (written, &self.fault) {
+            self.fault = Some(fault);
         }
-    }
-
-    /// Writes text as it is, if a source with the same options would read it back.
-    fn without_quotes(&mut self, prefix: &str, text: &str) {
-        let Dialect { separator, quoting, .. } = self.style.dialect;
-        let whole = [prefix, text].concat();
-        let remedy = if whole.contains([char::from(separator), '\n', '\r'])
-            || whole.starts_with(['\0', '\u{feff}'])
-        {
-            Some(FOR_QUOTES)
-        } else {
-            quoting.is_in_doubt_of(whole.as_bytes()).then_some(FOR_CHOICE)
-        };
-        if let (Some(remedy), None) = (remedy, &self.fault) {
-            self.fault = Some(format!("cannot write {}: {remedy}", excerpt(text)).into());
-        }
-        self.out.extend_from_slice(whole.as_bytes());
-    }
-
-    fn quoted(&mut self, prefix: &str, text: &str) {
-        if self.style.dialect.quoting != Quoting::On {
-            return self.without_quotes(prefix, text);
-        }
-        self.out.push(b'"');
-        self.out.extend_from_slice(prefix.as_bytes());
-        for (number, part) in text.split('"').enumerate() {
-            self.out.extend_from_slice(if number == 0 { b"" } else { b"\"\"" });
-            self.out.extend_from_slice(part.as_bytes());
-        }
-        self.out.push(b'"');
-    }
-
-    fn guarded(&mut self, text: &str) {
-        // A 128-bit integer comes as text.
-        let is_integer = text.starts_with('-') && text.parse::<i128>().is_ok();
-        let starts = ['=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠'];
-        if text.trim_start_matches(' ').starts_with(starts) && !is_integer {
-            self.quoted("'", text);
-        } else if text.contains([',', ';', '\t']) {
-            // A spreadsheet that expects another separator would start a cell there.
-            self.quoted("", text);
-        } else {
-            self.text(text);
-        }
-    }
-
-    fn with_decimal_comma(&mut self, float: Cell<'_>) {
-        let mut digits = Vec::new();
-        float.write_to(&mut digits);
-        self.text(&String::from_utf8_lossy(&digits).replace('.', ","));
     }
 
     #[inline(always)]
     fn end_cell(&mut self) {
-        self.out.push(self.style.dialect.separator);
+        self.out.push(self.separator);
         self.cells += 1;
     }
 }
 
 impl Cells for Line<'_> {
-    #[inline(always)]
+    // A build that does not optimize would copy the code for all kinds of cell to each field.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cell(&mut self, cell: Cell<'_>) {
+        let style = self.style;
         match cell {
-            Cell::Text(text) if self.style.guards_formulas => self.guarded(text),
-            Cell::Text(text) => self.text(text),
-            Cell::F32(_) | Cell::F64(_) if self.style.dialect.decimal_comma => {
-                self.with_decimal_comma(cell);
+            Cell::Text(text) => match style.short_and_plain(text) {
+                Some(short) => short.put(&mut self.out),
+                None => {
+                    let written = self.out.with_vec(|out| style.write_text(out, text));
+                    self.note(written);
+                }
+            },
+            Cell::F32(_) | Cell::F64(_) if style.dialect.decimal_comma => {
+                let written = self.out.with_vec(|out| style.write_with_decimal_comma(out, cell));
+                self.note(written);
             }
-            cell => cell.write_to(self.out),
+            _ => {
+                let recent = &mut self.recent.integers[self.cells % RECENT_COLUMNS];
+                cell.put(&mut self.out, Some(recent));
+            }
         }
         self.end_cell();
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn time(&mut self, time: Timestamp) -> Result<(), String> {
-        match self.style.dialect.times.write(time)? {
-            Spelled::Whole(count) => Cell::Signed(count).write_to(self.out),
-            Spelled::Fraction(count) => Cell::F64(count).write_to(self.out),
-            Spelled::Text(text) => self.text(&text),
+        let (style, recent) = (self.style, &mut self.recent.times[self.cells % RECENT_COLUMNS]);
+        if recent.time == Some(time) {
+            self.out.put(recent.padded, recent.len);
+        } else {
+            match self.out.with_vec(|out| style.write_time(out, time, recent)) {
+                Ok(()) => {}
+                Err(TimeError::Unspelled(why)) => return Err(why),
+                Err(TimeError::Unquotable(fault)) => self.note(Err(fault)),
+            }
         }
         self.end_cell();
         Ok(())
     }
 
+    #[inline(always)]
     fn skipped(&mut self) {
         self.end_cell();
     }
 
+    #[inline(always)]
     fn variant(&mut self) {
         self.sign(1);
     }

@@ -100,10 +100,10 @@ pub trait Operator<K, T: Clone>: Send + Sync {
     /// The table in which the next records' keys will be looked up, so that it can be prefetched.
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>>;
 
-    /// Starts to load what a coming record's value points to. Its key is probably in `guess`, whose
+    /// Starts to load what a key's entry points to. A coming record's key is probably in `guess`, whose
     /// entry has been prefetched.
     #[inline(always)]
-    fn prefetch(&self, _state: &Self::State, _guess: Slot, _record: &T) {}
+    fn prefetch(&self, _state: &Self::State, _guess: Slot) {}
 
     fn record(
         &self,

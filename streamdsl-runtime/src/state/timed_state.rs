@@ -103,6 +103,17 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     }
 
     #[inline(always)]
+    pub(crate) fn prefetch_slot(&self, slot: Slot) {
+        self.keys.prefetch_slot(slot);
+    }
+
+    /// Starts to load the part of the index that removing the key in `slot` changes.
+    #[inline(always)]
+    pub(crate) fn prefetch_removal(&self, slot: Slot) {
+        self.keys.prefetch(self.keys.entry(slot).hash);
+    }
+
+    #[inline(always)]
     pub(crate) fn find(&self, hint: KeyHint, key: &K) -> Option<Slot> {
         self.keys.find(hint, key)
     }

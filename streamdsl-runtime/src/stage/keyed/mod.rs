@@ -248,9 +248,7 @@ where
                         guesses = coming;
                         let later = records.rest().get(Lookups::GROUP..).unwrap_or_default();
                         lookups.prepare(later, |record| record.hash, &mut coming);
-                        for (&guess, record) in guesses.iter().zip(records.rest()) {
-                            self.operator.prefetch(state, guess, &record.value);
-                        }
+                        guesses.iter().for_each(|&guess| self.operator.prefetch(state, guess));
                     }
                 }
                 let count = left.min(in_group);

@@ -143,6 +143,13 @@ impl Error {
         self
     }
 
+    /// Replaces its row, if it has one.
+    #[cold]
+    pub(crate) fn moved_to_row(mut self, row: u32) -> Self {
+        self.0.row = self.0.row.and(Some(row));
+        self
+    }
+
     #[cold]
     pub(crate) fn at(mut self, position: Option<Position>) -> Self {
         self.0.position = self.0.position.or(position);

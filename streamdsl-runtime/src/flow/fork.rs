@@ -1,33 +1,64 @@
 //! Fan-out. A fork buffers a few hundred events and replays them to each branch, so the branches'
 //! types are erased at the cost of one dynamic call per buffer.
+//!
+//! The last branch takes the records themselves. Each of the others first chooses those that its
+//! leading filter admits, and gets copies of only these.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Part, Setup};
+use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Part, Setup, SplicedSink, first_heard};
 use crate::blame::catch;
 use crate::report::Report;
-use crate::time::Grid;
+use crate::time::{Grid, Timestamp};
 
-const BUFFER: usize = 512;
+/// So many events of a usual size fit in the nearest cache, beside their copies.
+const BUFFER: usize = 256;
 
 /// A record, or with `None` a watermark.
 pub(crate) type Events<T> = Vec<(Meta, Option<T>)>;
 
-/// Known only once a stream is cloned, so that one with a single branch needs no `Clone`.
-pub(crate) type CopyEvents<T> = fn(&Events<T>, &mut Events<T>);
+/// The places in the buffer of the events that one branch gets.
+pub(crate) struct Chosen {
+    places: [u16; BUFFER],
+    len: usize,
+}
 
-pub(crate) fn copy_events<T: Clone>(from: &Events<T>, to: &mut Events<T>) {
-    to.clone_from(from);
+/// Known only once a stream is cloned, so that one with a single branch needs no `Clone`.
+pub(crate) type CopyEvents<T> = fn(&Events<T>, &Chosen, &mut Events<T>);
+
+pub(crate) fn copy_events<T: Clone>(from: &Events<T>, chosen: &Chosen, to: &mut Events<T>) {
+    to.clear();
+    let places = chosen.places[..chosen.len].iter();
+    to.extend(places.map(|&place| from[usize::from(place)].clone()));
+}
+
+/// Which events a branch is given.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Given {
+    All,
+    Chosen,
 }
 
 /// A [`Consumer`] of any type.
 pub(crate) trait Branch<T>: Send + Sync {
     fn state(&self, setup: &Setup<'_>) -> Box<dyn Any>;
     fn grid(&self, stages: &[Grid]) -> Grid;
-    fn replay(&self, state: &mut dyn Any, events: &mut Events<T>, cx: &mut Cx<'_>) -> Flow;
+    /// Adds the watermarks, and the records that it admits.
+    fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen);
+    fn replay(
+        &self,
+        state: &mut dyn Any,
+        events: &mut Events<T>,
+        given: Given,
+        cx: &mut Cx<'_>,
+    ) -> Flow;
     fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+    fn encodes_before_merge(&self) -> bool;
+    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+    fn each_sink(&self, state: &mut dyn Any, visit: &mut dyn FnMut(&mut dyn SplicedSink));
     fn outline(&self) -> Outline;
     fn gauge(&self, state: &dyn Any, gauge: &mut Gauge) -> u64;
     fn finish(&self, state: Box<dyn Any>, report: &mut Report);
@@ -44,16 +75,50 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         Consumer::grid(self, stages)
     }
 
-    fn replay(&self, state: &mut dyn Any, events: &mut Events<T>, cx: &mut Cx<'_>) -> Flow {
+    fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen) {
         let state = state.downcast_mut().expect(OWN_STATE);
-        events.drain(..).try_for_each(|(meta, record)| match record {
-            Some(value) => self.record(state, meta, value, cx),
-            None => self.watermark(state, meta, cx),
-        })
+        for (place, (meta, record)) in events.iter().enumerate() {
+            // No branch depends on the filter's answer, which may be hard to predict.
+            let is_chosen = record.as_ref().is_none_or(|value| self.admits(state, *meta, value));
+            chosen.places[chosen.len % BUFFER] = place as u16;
+            chosen.len += usize::from(is_chosen);
+        }
+    }
+
+    fn replay(
+        &self,
+        state: &mut dyn Any,
+        events: &mut Events<T>,
+        given: Given,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        let state = state.downcast_mut().expect(OWN_STATE);
+        for (meta, record) in events.drain(..) {
+            match record {
+                Some(value) if given == Given::Chosen || self.admits(state, meta, &value) => {
+                    self.record_admitted(state, meta, value, cx)?;
+                }
+                Some(_) => {}
+                None => self.watermark(state, meta, cx)?,
+            }
+        }
+        Ok(())
     }
 
     fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
         Consumer::end_step(self, state.downcast_mut().expect(OWN_STATE), cx)
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        Consumer::encodes_before_merge(self)
+    }
+
+    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
+        Consumer::flush(self, state.downcast_mut().expect(OWN_STATE), cx)
+    }
+
+    fn each_sink(&self, state: &mut dyn Any, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        Consumer::each_sink(self, state.downcast_mut().expect(OWN_STATE), visit);
     }
 
     fn outline(&self) -> Outline {
@@ -75,38 +140,53 @@ pub(crate) struct Fork<'a, T> {
 }
 
 pub struct ForkState<T> {
+    /// It always has room for one more.
     events: Events<T>,
     copied: Events<T>,
     branches: Vec<Box<dyn Any>>,
+    /// No branch has a use for an earlier watermark.
+    first_heard: Timestamp,
 }
 
 impl<T> Fork<'_, T> {
     #[inline(always)]
-    fn push(&self, state: &mut ForkState<T>, event: (Meta, Option<T>), cx: &mut Cx<'_>) -> Flow {
-        state.events.push(event);
+    fn push(
+        &self,
+        state: &mut ForkState<T>,
+        meta: Meta,
+        record: Option<T>,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        // With no cleanup on unwind and no call to grow, the record is built in its place in the
+        // buffer, and not first on the stack.
+        let record = ManuallyDrop::new(record);
+        assert!(state.events.len() < state.events.capacity());
+        state.events.push((meta, ManuallyDrop::into_inner(record)));
         if state.events.len() < BUFFER { Ok(()) } else { self.replay(state, cx) }
     }
 
     /// Gives every branch the whole buffer, even if one fails, and returns the earliest failure.
     #[inline(never)]
     fn replay(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
-        let ForkState { events, copied, branches } = state;
+        let ForkState { events, copied, branches, .. } = state;
         let last = self.branches.len() - 1;
-        let flows = self
-            .branches
-            .iter()
-            .zip(branches)
-            .enumerate()
-            .map(|(i, (branch, state))| {
-                catch(|| match self.copy {
-                    Some(copy) if i < last => {
-                        copy(events, copied);
-                        branch.replay(&mut **state, copied, cx)
-                    }
-                    _ => branch.replay(&mut **state, events, cx),
-                })
+        let branches = self.branches.iter().zip(branches).enumerate();
+        earliest(branches.map(|(at, (branch, state))| {
+            let Some(copy) = self.copy.filter(|_| at < last) else {
+                return catch(|| branch.replay(&mut **state, events, Given::All, cx));
+            };
+            let chosen = &mut Chosen { places: [0; BUFFER], len: 0 };
+            let choice = catch(|| {
+                branch.choose(&mut **state, events, chosen);
+                Ok(())
             });
-        earliest(flows)
+            // If the filter has panicked, the records before that still go on, and may fail first.
+            let replay = catch(|| {
+                copy(events, chosen, copied);
+                branch.replay(&mut **state, copied, Given::Chosen, cx)
+            });
+            replay.and(choice)
+        }))
     }
 }
 
@@ -124,7 +204,8 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
 
     fn state(&self, setup: &Setup<'_>) -> ForkState<T> {
         let branches = self.branches.iter().map(|branch| branch.state(setup)).collect();
-        ForkState { events: Vec::new(), copied: Vec::new(), branches }
+        let first_heard = first_heard(Consumer::grid(self, setup.grids));
+        ForkState { events: Vec::with_capacity(BUFFER), copied: Vec::new(), branches, first_heard }
     }
 
     fn grid(&self, stages: &[Grid]) -> Grid {
@@ -136,12 +217,12 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
 
     #[inline(always)]
     fn record(&self, state: &mut ForkState<T>, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
-        self.push(state, (meta, Some(value)), cx)
+        self.push(state, meta, Some(value), cx)
     }
 
     #[inline(always)]
     fn watermark(&self, state: &mut ForkState<T>, meta: Meta, cx: &mut Cx<'_>) -> Flow {
-        self.push(state, (meta, None), cx)
+        if meta.time < state.first_heard { Ok(()) } else { self.push(state, meta, None, cx) }
     }
 
     /// A failed replay leaves the step open. The stage reports the failure and calls this again.
@@ -149,6 +230,25 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
         self.replay(state, cx)?;
         let mut branches = self.branches.iter().zip(&mut state.branches);
         branches.try_for_each(|(branch, state)| branch.end_step(&mut **state, cx))
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        self.branches.iter().all(|branch| branch.encodes_before_merge())
+    }
+
+    /// After a failure it is called again, as `end_step` is.
+    fn flush(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+        if !state.events.is_empty() {
+            self.replay(state, cx)?;
+        }
+        let mut branches = self.branches.iter().zip(&mut state.branches);
+        branches.try_for_each(|(branch, state)| branch.flush(&mut **state, cx))
+    }
+
+    fn each_sink(&self, state: &mut ForkState<T>, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        for (branch, state) in self.branches.iter().zip(&mut state.branches) {
+            branch.each_sink(&mut **state, visit);
+        }
     }
 
     fn outline(&self) -> Outline {
@@ -215,6 +315,20 @@ impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M,
     fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
         Consumer::end_step(&self.0, &mut state.0, cx)?;
         Consumer::end_step(&self.1, &mut state.1, cx)
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        Consumer::encodes_before_merge(&self.0) && Consumer::encodes_before_merge(&self.1)
+    }
+
+    fn flush(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        Consumer::flush(&self.0, &mut state.0, cx)?;
+        Consumer::flush(&self.1, &mut state.1, cx)
+    }
+
+    fn each_sink(&self, state: &mut Self::State, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        Consumer::each_sink(&self.0, &mut state.0, visit);
+        Consumer::each_sink(&self.1, &mut state.1, visit);
     }
 
     fn outline(&self) -> Outline {

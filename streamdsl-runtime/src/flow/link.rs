@@ -1,7 +1,7 @@
 //! The operators that keep no state and leave time alone.
 
-use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
-use crate::blame::blame;
+use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup, SplicedSink};
+use crate::blame::{blame, on_behalf_of};
 use crate::error::{BoxError, Error, Site};
 use crate::report::Report;
 use crate::time::Grid;
@@ -18,6 +18,15 @@ pub trait Link<T>: Send + Sync {
 
     /// Whether it is shown as an operator.
     const LISTED: bool = true;
+
+    /// Whether it can give more than one record for one.
+    const EXPANDS: bool = false;
+
+    /// Whether the record gets as far as `apply`.
+    #[inline(always)]
+    fn admits(&self, _value: &T) -> bool {
+        true
+    }
 
     fn apply(&self, value: T, emit: impl FnMut(Self::Out) -> Flow) -> Flow;
 }
@@ -44,16 +53,35 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
     }
 
     #[inline(always)]
-    fn record(
+    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+        if self.admits(state, meta, &value) {
+            self.record_admitted(state, meta, value, cx)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
+    fn admits(&self, (taken, _): &mut Self::State, meta: Meta, value: &T) -> bool {
+        if !L::ONE_TO_ONE {
+            *taken += 1;
+        }
+        on_behalf_of(
+            &self.site,
+            meta.row,
+            #[inline(always)]
+            || self.link.admits(value),
+        )
+    }
+
+    #[inline(always)]
+    fn record_admitted(
         &self,
-        (taken, state): &mut Self::State,
+        (_, state): &mut Self::State,
         meta: Meta,
         value: T,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        if !L::ONE_TO_ONE {
-            *taken += 1;
-        }
         blame(
             &self.site,
             meta.row,
@@ -75,6 +103,20 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
 
     fn end_step(&self, (_, state): &mut Self::State, cx: &mut Cx<'_>) -> Flow {
         self.next.end_step(state, cx)
+    }
+
+    #[inline(always)]
+    fn encodes_before_merge(&self) -> bool {
+        // A part is sent between two of the keyed operator's rows, so one row must not fill memory.
+        L::PURE && !L::EXPANDS && self.next.encodes_before_merge()
+    }
+
+    fn flush(&self, (_, state): &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        self.next.flush(state, cx)
+    }
+
+    fn each_sink(&self, (_, state): &mut Self::State, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        self.next.each_sink(state, visit);
     }
 
     fn outline(&self) -> Outline {
@@ -123,8 +165,13 @@ impl<T, F: Fn(&T) -> bool + Send + Sync> Link<T> for Filter<F> {
     const ONE_TO_ONE: bool = false;
 
     #[inline(always)]
+    fn admits(&self, value: &T) -> bool {
+        self.0(value)
+    }
+
+    #[inline(always)]
     fn apply(&self, value: T, mut emit: impl FnMut(T) -> Flow) -> Flow {
-        if self.0(&value) { emit(value) } else { Ok(()) }
+        emit(value)
     }
 }
 
@@ -145,6 +192,7 @@ pub(crate) struct FlatMap<F>(pub(crate) F);
 impl<T, I: IntoIterator, F: Fn(T) -> I + Send + Sync> Link<T> for FlatMap<F> {
     type Out = I::Item;
     const ONE_TO_ONE: bool = false;
+    const EXPANDS: bool = true;
 
     #[inline(always)]
     fn apply(&self, value: T, emit: impl FnMut(I::Item) -> Flow) -> Flow {

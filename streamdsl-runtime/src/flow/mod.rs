@@ -21,7 +21,7 @@ pub(crate) use link::{Filter, FilterMap, FlatMap, Inspect, Link, Map, Then, TryM
 pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};
 pub(crate) use skew::LimitSkew;
-pub(crate) use splice::{Pick, Splice};
+pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
 
 use crate::checkpoint::Section;
 pub(crate) use crate::error::Flow;
@@ -36,6 +36,12 @@ pub struct Meta {
     pub(crate) time: Timestamp,
     /// The source record that caused this one, as its offset from the step's origin.
     pub(crate) row: u32,
+}
+
+/// The earliest watermark that a chain with this grid can tell from none. The end of the input
+/// reaches every chain.
+pub(crate) fn first_heard(grid: Grid) -> Timestamp {
+    if grid == Grid::Never { Timestamp::MAX } else { Timestamp::MIN }
 }
 
 /// The rest of a chain, as seen from upstream.
@@ -60,11 +66,44 @@ pub trait Consumer<T>: Send + Sync {
 
     fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow;
 
+    /// The first half of `record`, for a caller that would have to copy the record: whether a filter
+    /// at the start of the chain lets it through.
+    #[inline(always)]
+    fn admits(&self, _state: &mut Self::State, _meta: Meta, _value: &T) -> bool {
+        true
+    }
+
+    /// The second half of `record`, for a record that has been admitted.
+    #[inline(always)]
+    fn record_admitted(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        self.record(state, meta, value, cx)
+    }
+
     /// A step can start with watermarks that earlier steps, on other workers, have passed.
     fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow;
 
     /// Hands on everything that is buffered. This is also called after a failure.
     fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow;
+
+    /// Whether the chain, after a keyed operator, can run on the key's worker. Its operators must be
+    /// pure and give at most one record for each, and its sinks must all be [`SplicedSink`]s.
+    fn encodes_before_merge(&self) -> bool {
+        false
+    }
+
+    /// For a chain that encodes before the merge: takes all buffered records as far as the sinks.
+    fn flush(&self, _state: &mut Self::State, _cx: &mut Cx<'_>) -> Flow {
+        Ok(())
+    }
+
+    /// For a chain that encodes before the merge: visits its sinks, always in the same order.
+    fn each_sink(&self, _state: &mut Self::State, _visit: &mut dyn FnMut(&mut dyn SplicedSink)) {}
 
     fn outline(&self) -> Outline;
 

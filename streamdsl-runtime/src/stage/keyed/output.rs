@@ -1,7 +1,7 @@
 //! Where a keyed operator's output goes.
 //!
 //! It goes straight into the next chain if there is one worker or nothing downstream can tell the
-//! order. Otherwise it is tagged, and a merge stage runs the chain.
+//! order. Otherwise it is tagged, and a merge stage puts it in order.
 
 use std::marker::PhantomData;
 
@@ -11,7 +11,7 @@ use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Setup, Split, StageId};
 use crate::operator::Emit;
 use crate::report::Report;
 use crate::stage::lateness::Lateness;
-use crate::stage::tagger::{Crew, Tagger};
+use crate::stage::tagger::{MergeGroup, Tagger};
 use crate::stage::{Progress, fail};
 use crate::time::Timestamp;
 
@@ -66,18 +66,16 @@ pub(super) struct Downstream<K, I, C: Consumer<I>> {
 
 impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
     pub(super) fn new(chain: &C, merge: StageId, setup: &Setup<'_>) -> Self {
-        let crew = Crew::of(&chain.outline(), setup);
-        let is_merged = C::ORDERED && crew.senders.len() > 1;
-        Self {
-            chain: chain.state(setup),
-            tagger: is_merged.then(|| Tagger::new(merge, crew, setup)),
-            lateness: Lateness::new(),
-        }
+        let group = MergeGroup::of(&chain.outline(), setup);
+        let is_merged = C::ORDERED && group.senders.len() > 1;
+        let mut state = chain.state(setup);
+        let tagger = is_merged.then(|| Tagger::new(chain, &mut state, (merge, group), setup));
+        Self { chain: state, tagger, lateness: Lateness::new() }
     }
 
     pub(super) fn end_piece(&mut self, chain: &C, ends_step: bool, cx: &mut Cx<'_>) -> Flow {
         match &mut self.tagger {
-            Some(tagger) => tagger.end_piece(ends_step, cx),
+            Some(tagger) => tagger.end_piece(chain, &mut self.chain, ends_step, cx),
             None if ends_step => chain.end_step(&mut self.chain, cx),
             None => Ok(()),
         }
@@ -87,7 +85,7 @@ impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
     pub(super) fn fail(&mut self, chain: &C, error: Error, cx: &mut Cx<'_>) -> Progress {
         let Some(tagger) = &mut self.tagger else { return fail(chain, &mut self.chain, error, cx) };
         // Sending fails only if an earlier step has failed, which is then reported instead.
-        let _ = tagger.fail(error, cx);
+        let _ = tagger.fail(chain, &mut self.chain, error, cx);
         Progress::Failed
     }
 
@@ -147,7 +145,12 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
     fn push(&mut self, time: Timestamp, item: I) -> Flow {
         let meta = Meta { time, row: self.row };
         match &mut self.output.tagger {
-            Some(tagger) if C::ORDERED => tagger.push(meta, item, self.cx),
+            Some(tagger) if C::ORDERED => {
+                if !tagger.push(meta, item) {
+                    return Ok(());
+                }
+                tagger.pass_on(self.chain, &mut self.output.chain, meta.row, self.cx)
+            }
             _ => self.chain.record(&mut self.output.chain, meta, item, self.cx),
         }
     }

@@ -1,74 +1,63 @@
 //! Labels a keyed stage's output with its causes, so that a merge can restore the order that one
 //! worker would have produced.
+//!
+//! The rows travel to the merge as they are, unless the chain
+//! [encodes before the merge](Consumer::encodes_before_merge). It then runs here, on each key's
+//! worker, and only its sinks' bytes travel.
 
+mod tags;
 #[cfg(feature = "cluster")]
 mod wire;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
+pub(super) use tags::{Cause, Rank, Run, Tags};
+
+use super::sink::writing_worker;
+use crate::blame::catch;
 use crate::data::{Data, Key};
 use crate::error::Error;
-use crate::flow::{Batch, Cx, Flow, Meta, Outlet, Outline, Setup, StageId};
+use crate::flow::{
+    Batch, Consumer, Cx, EncodedPart, Flow, Meta, Outlet, Outline, Setup, StageId, first_heard,
+};
 use crate::time::Timestamp;
 
-/// Sorts as the outputs of a single worker would. No two workers make equal tags.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Tag<K> {
-    /// The place in the piece of the record or advance. The clock's timers have place 0.
-    place: u32,
-    pub(super) cause: Cause<K>,
-}
+/// So many rows are gathered at a time, and moved on while they are in the nearest cache.
+const BLOCK: usize = 256;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub(super) enum Cause<K> {
-    Record,
-    Timer(i128, K),
-    /// The watermark itself, which follows the timers that it fired.
-    Watermark(Timestamp),
-}
-
-/// Consecutive rows with one tag.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Run<K> {
-    pub(super) tag: Tag<K>,
-    pub(super) row: u32,
-    pub(super) len: u32,
-}
-
-/// Some of one worker's output for one piece.
+/// A part: some of one worker's output for one piece.
 pub(super) struct Tagged<K, O> {
-    pub(super) runs: VecDeque<Run<K>>,
+    pub(super) tags: Tags<K>,
+    /// Empty if the rows are in `encoded`.
     pub(super) rows: VecDeque<(Timestamp, O)>,
-    /// Whether this is the end of the worker's output for the piece.
-    pub(super) ends_piece: bool,
-    /// What stopped the worker, right after the last run.
+    /// One for each sink of a chain that encodes before the merge.
+    pub(super) encoded: Vec<Option<EncodedPart>>,
+    /// What stopped the worker. The last tag is this failure's, and has no row.
     pub(super) failure: Option<Error>,
 }
 
 impl<K, O> Default for Tagged<K, O> {
     fn default() -> Self {
-        Self { runs: VecDeque::new(), rows: VecDeque::new(), ends_piece: false, failure: None }
+        Self { tags: Tags::default(), rows: VecDeque::new(), encoded: Vec::new(), failure: None }
     }
 }
 
 impl<K: Key, O: Data> Batch for Tagged<K, O> {
     fn clear(&mut self) {
-        self.runs.clear();
+        self.tags.clear();
         self.rows.clear();
-        (self.ends_piece, self.failure) = (false, None);
+        self.failure = None;
     }
 }
 
-/// The workers whose output is merged together with one worker's, and those that take turns at it.
-pub(super) struct Crew {
+/// The workers whose output is merged together with one worker's, and those that can merge it.
+pub(super) struct MergeGroup {
     pub(super) senders: Range<usize>,
     mergers: Range<usize>,
 }
 
-impl Crew {
+impl MergeGroup {
     /// Rows that only go to sinks stay in their process. If they go on to an exchange as well, they
     /// all meet in the first process, so that a key's rows still reach one part of each sink.
     pub(super) fn of(chain: &Outline, setup: &Setup<'_>) -> Self {
@@ -78,93 +67,254 @@ impl Crew {
         let mergers = if chain.sinks().is_empty() { setup.workers } else { setup.threads };
         Self { senders: 0..setup.workers, mergers: 0..mergers }
     }
+
+    /// The mergers that write none of the chain's sinks, if there are any.
+    fn without_writers(&self, chain: &Outline, setup: &Setup<'_>) -> Option<Vec<usize>> {
+        let writers = Vec::from_iter(chain.sinks().iter().map(|&to| writing_worker(to, setup)));
+        let others = self.mergers.clone().filter(|worker| !writers.contains(worker));
+        Some(Vec::from_iter(others)).filter(|others| !others.is_empty())
+    }
 }
 
 pub(super) struct Tagger<K, O> {
+    /// The latest rows, until they are encoded or moved to the part. Their tags are in the part.
+    block: Vec<(Timestamp, O)>,
+    block_size: usize,
     part: [Tagged<K, O>; 1],
-    outlet: Outlet,
-    mergers: Range<usize>,
-    /// All workers see the same watermarks, so one of them forwards them.
-    forwards_watermarks: bool,
     part_size: usize,
-    tag: Tag<K>,
-    /// Whether the last run has `tag`.
+    outlet: Outlet,
+    /// They take turns, a step each.
+    mergers: Vec<usize>,
+    /// The earliest watermark to pass on. All workers see the same ones, so only one passes any on.
+    first_forwarded: Option<Timestamp>,
+    /// That in the piece of the present record or advance. The clock's timers have place 0.
+    place: u32,
+    /// Whether a timer has fired at this place.
+    is_firing: bool,
+    /// The latest time of such a timer.
+    timer: i128,
+    /// Whether that timer's key is staged. If not, it is the last key of the part.
+    is_key_staged: bool,
+    /// Whether the next row belongs to the last run.
     in_run: bool,
+    /// Whether the part's last tag is that of a row on which the chain has failed.
+    has_failed_row: bool,
 }
 
 impl<K: Key, O: Data> Tagger<K, O> {
-    pub(super) fn new(merge: StageId, crew: Crew, setup: &Setup<'_>) -> Self {
+    pub(super) fn new<C: Consumer<O>>(
+        chain: &C,
+        state: &mut C::State,
+        (merge, group): (StageId, MergeGroup),
+        setup: &Setup<'_>,
+    ) -> Self {
+        let mut mergers = Vec::from_iter(group.mergers.clone());
+        let mut forwards_watermarks = setup.worker == group.senders.start;
+        if chain.encodes_before_merge() {
+            chain.each_sink(state, &mut |sink| sink.keep_rows());
+            // Writing costs at least as much as this merge, so a writer has its share of the work.
+            mergers = group.without_writers(&chain.outline(), setup).unwrap_or(mergers);
+            forwards_watermarks = false;
+        }
+        let block_size = setup.batch_size.min(BLOCK);
         Self {
+            block: Vec::with_capacity(block_size),
+            block_size,
             part: Default::default(),
-            outlet: Outlet::new(merge, setup),
-            mergers: crew.mergers,
-            forwards_watermarks: setup.worker == crew.senders.start,
             part_size: setup.batch_size,
-            tag: Tag { place: 0, cause: Cause::Record },
+            outlet: Outlet::new(merge, setup),
+            mergers,
+            first_forwarded: forwards_watermarks.then(|| first_heard(chain.grid(setup.grids))),
+            place: 0,
+            is_firing: false,
+            timer: 0,
+            is_key_staged: false,
             in_run: false,
+            has_failed_row: false,
         }
     }
 
     #[inline(always)]
     pub(super) fn begin(&mut self, place: u32) {
-        (self.tag, self.in_run) = (Tag { place, cause: Cause::Record }, false);
+        (self.place, self.is_firing, self.in_run) = (place, false, false);
     }
 
-    /// A timer can set an earlier one, which then fires next. It keeps the tag of the latest timer
-    /// before it, so that tags never decrease.
+    /// A timer can set an earlier one for its key, which then fires next. That one keeps the tag of
+    /// the timer before it, so that tags never decrease.
     #[inline(always)]
     pub(super) fn firing(&mut self, time: i128, key: &K) {
-        if !matches!(&self.tag.cause, Cause::Timer(t, k) if (*t, k) >= (time, key)) {
-            (self.tag.cause, self.in_run) = (Cause::Timer(time, key.clone()), false);
+        if self.is_firing && time < self.timer {
+            return;
+        }
+        self.part[0].tags.keys.stage(key);
+        self.is_key_staged = true;
+        if !self.is_firing || time > self.timer {
+            (self.is_firing, self.timer, self.in_run) = (true, time, false);
         }
     }
 
+    /// Takes a row. If it returns `true`, `pass_on` must be called before the next.
     #[inline(always)]
-    fn start_run(&mut self, row: u32) {
-        self.part[0]
-            .runs
-            .push_back(Run { tag: self.tag.clone(), row, len: 0 });
-        self.in_run = true;
+    pub(super) fn push(&mut self, meta: Meta, value: O) -> bool {
+        self.tag_row(meta.row);
+        self.block.push((meta.time, value));
+        self.block.len() >= self.block_size
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, meta: Meta, value: O, cx: &mut Cx<'_>) -> Flow {
+    fn tag_row(&mut self, origin: u32) {
         if !self.in_run {
-            self.start_run(meta.row);
+            let rank = if self.is_firing {
+                Rank::new(self.place, Cause::Timer, self.timer)
+            } else {
+                Rank::new(self.place, Cause::Record, 0)
+            };
+            self.start_run(rank, origin);
+            self.in_run = true;
         }
-        let [part] = &mut self.part;
-        part.runs.back_mut().expect("a run was started").len += 1;
-        part.rows.push_back((meta.time, value));
-        if part.rows.len() < self.part_size {
-            Ok(())
-        } else {
-            self.send(false, cx).and_then(|()| cx.go_on(meta.row))
+        if self.is_firing {
+            let keys = &mut self.part[0].tags.keys;
+            if !std::mem::take(&mut self.is_key_staged) {
+                keys.stage_last();
+            }
+            keys.commit();
         }
+    }
+
+    #[inline(always)]
+    fn start_run(&mut self, rank: Rank, origin: u32) {
+        let tags = &mut self.part[0].tags;
+        let (first_row, first_key) = (tags.rows + self.block.len() as u32, tags.keys.len() as u32);
+        tags.runs.push(Run { rank, origin, first_row, first_key });
     }
 
     #[inline]
     pub(super) fn watermark(&mut self, meta: Meta) {
-        if self.forwards_watermarks {
-            self.tag.cause = Cause::Watermark(meta.time);
-            self.start_run(meta.row);
+        if self.first_forwarded.is_some_and(|first| meta.time >= first) {
+            self.start_run(Rank::new(self.place, Cause::Watermark, meta.time.wide()), meta.row);
+            self.in_run = false;
         }
     }
 
-    pub(super) fn end_piece(&mut self, ends_step: bool, cx: &mut Cx<'_>) -> Flow {
-        self.part[0].ends_piece = true;
-        self.send(ends_step, cx)
+    /// Empties the block, and sends the part if that has filled it.
+    #[inline(never)]
+    pub(super) fn pass_on<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        origin: u32,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        self.empty_block(chain, state, cx)?;
+        let tags = &self.part[0].tags;
+        if (tags.rows as usize) < self.part_size {
+            return Ok(());
+        }
+        // The timer may have more rows to come, which the next part needs its key for.
+        let key = tags.keys.as_slice().last().filter(|_| self.is_firing).cloned();
+        self.send(chain, state, false, cx)?;
+        if let Some(key) = key {
+            self.firing(self.timer, &key);
+        }
+        cx.go_on(origin)
+    }
+
+    pub(super) fn end_piece<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        ends_step: bool,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        self.empty_block(chain, state, cx)?;
+        self.begin(0);
+        self.part[0].tags.ends_piece = true;
+        self.send(chain, state, ends_step, cx)
     }
 
     /// Leaves a failure to the merge, which raises it after everything that comes before it.
-    pub(super) fn fail(&mut self, error: Error, cx: &mut Cx<'_>) -> Flow {
-        self.start_run(0);
-        self.part[0].failure = Some(error);
-        self.end_piece(true, cx)
+    pub(super) fn fail<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        error: Error,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        // The block's rows came before the failure, so one that the chain fails on takes its place.
+        let error = self.empty_block(chain, state, cx).err().unwrap_or(error);
+        if !self.has_failed_row {
+            self.tag_row(0);
+            self.part[0].tags.rows += 1;
+        }
+        let [part] = &mut self.part;
+        (part.failure, part.tags.ends_piece) = (Some(error), false);
+        self.send(chain, state, true, cx)
     }
 
-    fn send(&mut self, last: bool, cx: &mut Cx<'_>) -> Flow {
+    fn empty_block<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        if self.block.is_empty() {
+            return Ok(());
+        }
+        let [Tagged { tags, rows, .. }] = &mut self.part;
+        let first = tags.rows;
+        tags.rows += self.block.len() as u32;
+        if !chain.encodes_before_merge() {
+            rows.extend(self.block.drain(..));
+            return Ok(());
+        }
+        let Err(mut error) = catch(|| encode_block(chain, state, &mut self.block, first, cx))
+        else {
+            return Ok(());
+        };
+        // A fork may still hold earlier rows. Each failure empties a fork's buffer, so this ends.
+        while let Err(other) = catch(|| chain.flush(state, cx)) {
+            error = std::cmp::min_by_key(error, other, Error::row);
+        }
+        self.has_failed_row = true;
+        let origin = tags.end_with(error.row().unwrap_or(first));
+        Err(error.moved_to_row(origin))
+    }
+
+    fn send<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        last: bool,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        if chain.encodes_before_merge() {
+            let [Tagged { tags, encoded, .. }] = &mut self.part;
+            let mut sinks = 0;
+            chain.each_sink(state, &mut |sink| {
+                if sinks == encoded.len() {
+                    encoded.push(None);
+                }
+                sink.hand_over(tags.rows, &mut encoded[sinks]);
+                sinks += 1;
+            });
+        }
         self.in_run = false;
-        let merger = self.mergers.start + (cx.step.number % self.mergers.len() as u64) as usize;
+        let merger = self.mergers[(cx.step.number % self.mergers.len() as u64) as usize];
         self.outlet.send(merger, &mut self.part, last, cx)
     }
+}
+
+/// Runs the chain on rows whose indices in their part count from `first`.
+#[inline(never)]
+fn encode_block<O, C: Consumer<O>>(
+    chain: &C,
+    state: &mut C::State,
+    block: &mut Vec<(Timestamp, O)>,
+    first: u32,
+    cx: &mut Cx<'_>,
+) -> Flow {
+    for ((time, value), row) in block.drain(..).zip(first..) {
+        chain.record(state, Meta { time, row }, value, cx)?;
+    }
+    chain.flush(state, cx)
 }

@@ -1,19 +1,21 @@
 //! Ordered sinks: any worker encodes a step's rows, and one worker writes the steps in order.
 
+mod tail;
+
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(crate) use tail::SinkTail;
+
 use super::in_order::InOrder;
 use super::{Blueprint, Opening, Persistence, Progress, Role, Stage};
-use crate::blame::{blame, catch};
+use crate::blame::catch;
 use crate::checkpoint::{Class, Facts, Label, Saved, Section, Stored, Terms};
 use crate::error::{Error, ErrorKind, Site};
-use crate::flow::{
-    Batch, Consumer, Cx, Flow, Gauge, Host, Meta, Outlet, Outline, Part, Setup, StageId,
-};
+use crate::flow::{Batch, Flow, Host, Setup, StageId};
 use crate::report::Report;
-use crate::time::{Grid, Timestamp};
+use crate::time::Timestamp;
 
 /// The half of a sink that runs in parallel.
 pub trait Encode<T>: Send + Sync {
@@ -117,84 +119,8 @@ pub struct Piece {
 }
 
 /// Each process has its own part of a sink. They are spread over its workers.
-fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
+pub(super) fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
     setup.colleagues().start + stage % setup.threads
-}
-
-/// The end of a chain that feeds the sink stage `to`.
-pub(crate) struct SinkTail<E> {
-    pub(crate) site: Site,
-    pub(crate) encoder: E,
-    pub(crate) to: StageId,
-}
-
-pub struct Encoding<B> {
-    batch: [B; 1],
-    outlet: Outlet,
-    writer: usize,
-    piece_size: usize,
-    in_piece: usize,
-    total: u64,
-}
-
-impl<B: Batch> Encoding<B> {
-    fn send(&mut self, last: bool, cx: &mut Cx<'_>) -> Flow {
-        self.total += std::mem::take(&mut self.in_piece) as u64;
-        self.outlet.send(self.writer, &mut self.batch, last, cx)
-    }
-}
-
-impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
-    type State = Encoding<E::Batch>;
-    const ORDERED: bool = true;
-
-    fn state(&self, setup: &Setup<'_>) -> Self::State {
-        Encoding {
-            batch: Default::default(),
-            outlet: Outlet::new(self.to, setup),
-            writer: writing_worker(self.to, setup),
-            piece_size: setup.batch_size,
-            in_piece: 0,
-            total: 0,
-        }
-    }
-
-    fn grid(&self, _stages: &[Grid]) -> Grid {
-        Grid::Never
-    }
-
-    #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
-        blame(&self.site, meta.row, || self.encoder.encode(&mut state.batch[0], meta.row, value))?;
-        state.in_piece += 1;
-        if state.in_piece < state.piece_size {
-            Ok(())
-        } else {
-            state.send(false, cx).and_then(|()| cx.go_on(meta.row))
-        }
-    }
-
-    #[inline(always)]
-    fn watermark(&self, _state: &mut Self::State, _meta: Meta, _cx: &mut Cx<'_>) -> Flow {
-        Ok(())
-    }
-
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
-        state.send(true, cx)
-    }
-
-    fn outline(&self) -> Outline {
-        Outline::end(Part::Sink(self.site, self.to))
-    }
-
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.report.records_out += state.total;
-        gauge.took(state.total)
-    }
-
-    fn finish(&self, state: Self::State, report: &mut Report) {
-        report.records_out += state.total;
-    }
 }
 
 pub(crate) struct SinkBlueprint<B, W> {

@@ -1,0 +1,195 @@
+//! The sending side of a sink: it encodes rows, and sends them to the writer a piece at a time.
+
+use smallvec::SmallVec;
+
+use super::{Encode, writing_worker};
+use crate::blame::blame;
+use crate::error::Site;
+use crate::flow::{
+    Batch, Consumer, Cx, EncodedPart, Flow, Gauge, Meta, Outlet, Outline, Part, Pick, Setup,
+    SplicedSink, StageId,
+};
+use crate::report::Report;
+use crate::time::Grid;
+
+/// The end of a chain that feeds the sink stage `to`.
+pub(crate) struct SinkTail<E> {
+    pub(crate) site: Site,
+    pub(crate) encoder: E,
+    pub(crate) to: StageId,
+}
+
+pub struct Encoding<B> {
+    batch: [B; 1],
+    outlet: Outlet,
+    writer: usize,
+    piece_size: usize,
+    in_piece: usize,
+    /// Those of the piece's rows that other workers have encoded, and so have counted.
+    spliced: usize,
+    /// The rows that this worker has encoded and passed on.
+    total: u64,
+    /// Before a merge: for each row of the batch, which of the keyed operator's rows it was made of.
+    kept: Option<Vec<u32>>,
+    /// After such a merge: a buffer for `pick_present`.
+    present: Vec<Pick>,
+}
+
+impl<B: Batch> Encoding<B> {
+    fn send(&mut self, last: bool, cx: &mut Cx<'_>) -> Flow {
+        self.total += (self.in_piece - self.spliced) as u64;
+        (self.in_piece, self.spliced) = (0, 0);
+        self.outlet.send(self.writer, &mut self.batch, last, cx)
+    }
+}
+
+impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
+    type State = Encoding<E::Batch>;
+    const ORDERED: bool = true;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        Encoding {
+            batch: Default::default(),
+            outlet: Outlet::new(self.to, setup),
+            writer: writing_worker(self.to, setup),
+            piece_size: setup.batch_size,
+            in_piece: 0,
+            spliced: 0,
+            total: 0,
+            kept: None,
+            present: Vec::new(),
+        }
+    }
+
+    fn grid(&self, _stages: &[Grid]) -> Grid {
+        Grid::Never
+    }
+
+    #[inline(always)]
+    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+        blame(&self.site, meta.row, || self.encoder.encode(&mut state.batch[0], meta.row, value))?;
+        if E::Batch::SPLICE.is_some()
+            && let Some(kept) = &mut state.kept
+        {
+            kept.push(meta.row);
+            return Ok(());
+        }
+        state.in_piece += 1;
+        if state.in_piece < state.piece_size {
+            Ok(())
+        } else {
+            state.send(false, cx).and_then(|()| cx.go_on(meta.row))
+        }
+    }
+
+    #[inline(always)]
+    fn watermark(&self, _state: &mut Self::State, _meta: Meta, _cx: &mut Cx<'_>) -> Flow {
+        Ok(())
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        state.send(true, cx)
+    }
+
+    #[inline(always)]
+    fn encodes_before_merge(&self) -> bool {
+        E::Batch::SPLICE.is_some()
+    }
+
+    fn each_sink(&self, state: &mut Self::State, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        visit(state);
+    }
+
+    fn outline(&self) -> Outline {
+        Outline::end(Part::Sink(self.site, self.to))
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        gauge.report.records_out += state.total;
+        gauge.took(state.total)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        report.records_out += state.total;
+    }
+}
+
+/// What one worker has encoded of one part of a keyed operator's output.
+#[derive(Default)]
+struct Kept<B> {
+    batch: B,
+    /// For each of the operator's rows, its index in `batch` or `ABSENT`. It is empty if each has
+    /// its own index.
+    indices: Vec<u32>,
+}
+
+/// A row that was filtered out, or went to another sink.
+const ABSENT: u32 = u32::MAX;
+
+const OWN_PART: &str = "a sink is given the parts that it made";
+
+impl<B: Batch> SplicedSink for Encoding<B> {
+    fn keep_rows(&mut self) {
+        self.kept = Some(Vec::new());
+    }
+
+    fn hand_over(&mut self, rows: u32, part: &mut Option<EncodedPart>) {
+        let part = part.get_or_insert_with(|| Box::<Kept<B>>::default());
+        let Kept::<B> { batch, indices } = part.downcast_mut().expect(OWN_PART);
+        std::mem::swap(batch, &mut self.batch[0]);
+        self.batch[0].clear();
+
+        let kept = self.kept.as_mut().expect("it was told to keep its rows");
+        self.total += kept.len() as u64;
+        indices.clear();
+        // The kept rows ascend, so if the last is at its own index then all are.
+        if rows > 0 && kept.get(rows as usize - 1) != Some(&(rows - 1)) {
+            indices.resize(rows as usize, ABSENT);
+            for (&row, index) in kept.iter().take_while(|&&row| row < rows).zip(0..) {
+                indices[row as usize] = index;
+            }
+        }
+        kept.clear();
+    }
+
+    fn splice(&mut self, lanes: &[&EncodedPart], picks: &[Pick], cx: &mut Cx<'_>) -> Flow {
+        let splice = B::SPLICE.expect("only a sink that can splice encodes before the merge");
+        let lanes = lanes.iter().map(|part| part.downcast_ref().expect(OWN_PART));
+        let lanes = SmallVec::<[&Kept<B>; 16]>::from_iter(lanes);
+        let batches = SmallVec::<[&B; 16]>::from_iter(lanes.iter().map(|lane| &lane.batch));
+        let mut present = std::mem::take(&mut self.present);
+        let mut picks = if lanes.iter().all(|lane| lane.indices.is_empty()) {
+            picks
+        } else {
+            pick_present(&lanes, picks, &mut present)
+        };
+        while !picks.is_empty() {
+            let now;
+            (now, picks) = picks.split_at(picks.len().min(self.piece_size - self.in_piece));
+            splice(&mut self.batch[0], &batches, now);
+            self.in_piece += now.len();
+            self.spliced += now.len();
+            if self.in_piece == self.piece_size {
+                self.send(false, cx)?;
+                cx.go_on(now[now.len() - 1].origin)?;
+            }
+        }
+        self.present = present;
+        Ok(())
+    }
+}
+
+/// The picks whose rows have reached this sink, with their indices in its batches.
+#[inline(never)]
+fn pick_present<'p, B>(lanes: &[&Kept<B>], picks: &[Pick], out: &'p mut Vec<Pick>) -> &'p [Pick] {
+    out.clear();
+    out.extend_from_slice(picks);
+    let mut len = 0;
+    for &pick in picks {
+        let indices = &lanes[pick.lane as usize].indices;
+        let index = indices.get(pick.index as usize).copied().unwrap_or(pick.index);
+        out[len] = Pick { index, ..pick };
+        len += usize::from(index != ABSENT);
+    }
+    &out[..len]
+}

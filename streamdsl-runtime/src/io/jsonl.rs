@@ -2,14 +2,17 @@
 
 use std::marker::PhantomData;
 
+use memchr::memchr;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::csv::PAD;
 use super::file::{
-    Encoded, FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options,
-    source_options, time_options,
+    Encoded, FileReader, Format, Framing, LineWriter, NOT_UTF8, Options, Part, Rejects,
+    sink_options, source_options, stray_start, time_options,
 };
-use super::{IntoSink, IntoSource, Location, json};
+use super::json::{self, FastReader, Fault};
+use super::{IntoSink, IntoSource, Location};
 use crate::error::{Error, ErrorKind, Site};
 use crate::flow::Flow;
 use crate::stage::Encode;
@@ -60,34 +63,73 @@ impl<T: DeserializeOwned + 'static> IntoSource for JsonLines<T> {
 
 impl<T: DeserializeOwned + 'static> Format for Json<T> {
     type Item = T;
-    type Scratch = ();
+    type Scratch = FastReader;
 
     #[inline(always)]
     fn decode(
         &self,
         part: &Part,
-        _scratch: &mut (),
+        fast: &mut FastReader,
         rejects: &mut Rejects,
         mut emit: impl FnMut(u32, T) -> Flow,
     ) -> Flow {
-        for (row, line) in (0..).zip(part.block.texts()) {
-            let line = match line {
-                Ok(line) => line,
-                Err(why) => {
-                    rejects.add(&part.origin, row, None, why)?;
-                    continue;
+        let lines = &part.block.padded()[PAD..];
+        // `text` is the valid UTF-8 from `base`, and `at` is counted from there too.
+        let (mut base, mut text, mut at) = (0, valid_start(lines), 0);
+        for row in 0.. {
+            if base + at == lines.len() {
+                break;
+            }
+            if at > text.len() {
+                base += std::mem::take(&mut at);
+                text = valid_start(&lines[base..]);
+            }
+            let (record, next_line) = match fast.read_line(text, at, &self.times) {
+                Some(read) => read,
+                None => {
+                    let rest = &lines[base + at..];
+                    let len = memchr(b'\n', rest).expect("a block ends with a newline");
+                    match self.read_generally(&rest[..len]) {
+                        Ok(Some(record)) => (record, at + len + 1),
+                        other => {
+                            if let Err(fault) = other {
+                                rejects.add(&part.origin, row, fault.column, fault.reason)?;
+                            }
+                            at += len + 1;
+                            continue;
+                        }
+                    }
                 }
             };
-            if line.trim_ascii_start().is_empty() {
-                continue;
-            }
-            match json::read(line, &self.times) {
-                Ok(record) => emit(row, record)?,
-                Err(fault) => rejects.add(&part.origin, row, fault.column, fault.reason)?,
-            }
+            at = next_line;
+            emit(row, record)?;
         }
         Ok(())
     }
+}
+
+impl<T: DeserializeOwned> Json<T> {
+    /// Gives `None` for a blank line.
+    #[inline(never)]
+    fn read_generally(&self, line: &[u8]) -> Result<Option<T>, Fault> {
+        let fault = |reason| Fault { column: None, reason };
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        if let Some(why) = stray_start(line) {
+            return Err(fault(why));
+        }
+        let line = simdutf8::basic::from_utf8(line);
+        let line = line.map_err(|_| fault(format!("the text {NOT_UTF8}")))?;
+        if line.trim_ascii_start().is_empty() {
+            return Ok(None);
+        }
+        json::read(line, &self.times).map(Some)
+    }
+}
+
+/// As much of `bytes` as is UTF-8.
+fn valid_start(bytes: &[u8]) -> &str {
+    simdutf8::compat::from_utf8(bytes)
+        .unwrap_or_else(|error| valid_start(&bytes[..error.valid_up_to()]))
 }
 
 #[diagnostic::do_not_recommend]

@@ -173,13 +173,13 @@ fn check_fields(keys: &[Key<'_>], fields: &[&str], is_record: bool) -> Result<()
 }
 
 /// Most pairs differ in their first letter, which is far cheaper to see.
-fn resembles(key: &str, field: &str) -> bool {
+pub(super) fn resembles(key: &str, field: &str) -> bool {
     let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_alphanumeric);
     let initials = initial(key).zip(initial(field));
     initials.is_none_or(|(a, b)| a.eq_ignore_ascii_case(&b)) && are_close(key, field)
 }
 
-fn check_distinct(keys: &[Key<'_>]) -> Result<(), String> {
+pub(super) fn check_distinct(keys: &[Key<'_>]) -> Result<(), String> {
     let mut sorted = SmallVec::<[&str; 16]>::from_iter(keys.iter().map(|key| &**key));
     sorted.sort_unstable_by_key(|key| (key.len(), *key));
     match sorted.windows(2).find(|pair| pair[0] == pair[1]) {

@@ -5,8 +5,11 @@
 //! follows the objects as they are read, `keys` checks each, and `buffered` checks those that serde
 //! reads before it knows their type. `long_integers` keeps digits that a float would drop. On the way
 //! out, `write` refuses what JSON cannot hold.
+//!
+//! That is the general reader. A file's lines go to the `fast` one first.
 
 mod buffered;
+mod fast;
 mod keys;
 mod long_integers;
 mod watch;
@@ -14,6 +17,7 @@ mod write;
 
 use serde::de::DeserializeOwned;
 
+pub(super) use self::fast::FastReader;
 use self::keys::Record;
 use self::watch::Watched;
 pub(super) use self::write::write;

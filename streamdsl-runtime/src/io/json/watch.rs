@@ -226,10 +226,13 @@ impl<'de, V: Visitor<'de>, const ROLE: u8> Visitor<'de> for WatchedVisitor<'_, '
 
 /// Serde's buffer and its derived code are known only by their names. Were those to change, such
 /// objects would still be read, as maps are, and the tests of `buffered` would fail.
-fn target_of<V>() -> Target {
+pub(super) fn is_buffered<V>() -> bool {
     let name = std::any::type_name::<V>();
-    let is_buffered = name.contains("ContentVisitor") || name.contains("__Visitor");
-    if is_buffered { Target::Buffered(name) } else { Target::Map }
+    name.contains("ContentVisitor") || name.contains("__Visitor")
+}
+
+fn target_of<V>() -> Target {
+    if is_buffered::<V>() { Target::Buffered(std::any::type_name::<V>()) } else { Target::Map }
 }
 
 impl<'de, S: DeserializeSeed<'de>, const ROLE: u8> DeserializeSeed<'de>

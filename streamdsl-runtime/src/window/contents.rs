@@ -15,6 +15,9 @@ pub trait Contents<T: Data, W: Window>: Send + Sync {
     /// How a global window with these contents recurs, given how its trigger does.
     type InGlobal<Re: Recurrence>: Recurrence;
 
+    /// Whether it keeps the records, whatever the window's function.
+    const KEEPS_RECORDS: bool;
+
     /// The evictor, if there is one.
     fn describe(&self) -> Option<String> {
         None
@@ -57,6 +60,8 @@ impl<T: Data, W: Window> Contents<T, W> for NoEvictor {
     type Held<Acc: Data> = Acc;
     type InGlobal<Re: Recurrence> = Re;
 
+    const KEEPS_RECORDS: bool = false;
+
     #[inline(always)]
     fn add<A: Accumulate<T>>(
         &self,
@@ -93,6 +98,8 @@ pub struct Evicting<E>(pub(crate) E);
 impl<T: Data, W: Window, E: Evictor<T, W>> Contents<T, W> for Evicting<E> {
     type Held<Acc: Data> = Elements<T>;
     type InGlobal<Re: Recurrence> = Separately;
+
+    const KEEPS_RECORDS: bool = true;
 
     fn describe(&self) -> Option<String> {
         Some(self.0.describe())

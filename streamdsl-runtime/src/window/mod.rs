@@ -17,6 +17,7 @@ mod panes;
 mod recurrence;
 mod rules;
 mod sessions;
+mod timers;
 mod trigger;
 mod triggers;
 

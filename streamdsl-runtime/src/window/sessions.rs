@@ -1,10 +1,11 @@
 //! Event-time session windows under their default rules.
 //!
-//! A key has one timer, and a record that extends a session does not move it. A timer that finds
-//! its session extended sets itself again.
+//! A key is woken at the end of its first session, and a record that extends the session does not
+//! move that wake-up. A key that wakes to find its session extended goes back to sleep.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 use super::assigner::Gap;
 use super::function::{AccOf, Call};
@@ -14,8 +15,8 @@ use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHint, KeyedState, Lookups, Slot, Wheel};
-use crate::time::{Grid, Timestamp};
+use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
+use crate::time::{Grid, TimeDomain, Timestamp};
 
 pub(super) struct Sessions<G, F> {
     pub(super) gap: G,
@@ -23,29 +24,38 @@ pub(super) struct Sessions<G, F> {
 }
 
 pub struct SessionsState<K, Acc, O> {
-    keys: KeyedState<K, Open<Acc>>,
-    timers: Wheel<Slot>,
-    due: Vec<(Timestamp, Slot)>,
-    closed: Vec<(K, Session<Acc>)>,
+    keys: TimedState<K, Open<Acc>, 1>,
     rows: Vec<O>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Session<Acc> {
-    window: TimeWindow,
+    end: Timestamp,
     acc: Acc,
 }
 
-/// A key's open sessions, no two of which touch.
-struct Open<Acc> {
-    latest: Session<Acc>,
-    /// By start. Only disorder makes any.
-    #[expect(clippy::box_collection, reason = "it keeps the usual entry small")]
-    earlier: Option<Box<BTreeMap<Timestamp, Session<Acc>>>>,
-    /// The key's timer, which is no later than its first session's end. Others are stale.
-    timer: Timestamp,
+/// A key's open sessions by their starts. No two touch, and only disorder makes more than one.
+#[derive(Serialize, Deserialize)]
+struct Open<Acc>(OrderedMap<Timestamp, Session<Acc>>);
+
+#[inline(always)]
+fn bounds<Acc>((&start, session): (&Timestamp, &Session<Acc>)) -> TimeWindow {
+    TimeWindow { start, end: session.end }
 }
 
 impl<Acc> Open<Acc> {
+    /// When the first session fires.
+    #[inline(always)]
+    fn next_timer(&self) -> Option<Timestamp> {
+        self.0.first().map(|first| bounds(first).max_timestamp())
+    }
+
+    /// The sessions that touch `own`, from the latest to the earliest.
+    fn touched(&self, own: TimeWindow) -> impl Iterator<Item = TimeWindow> {
+        let before = self.0.range(..=own.end).rev().map(bounds);
+        before.take_while(move |session| session.touches(own))
+    }
+
     /// Adds a record that may start a session, extend one backwards or join several.
     #[inline(never)]
     fn add_anywhere<T: Clone>(
@@ -54,39 +64,24 @@ impl<Acc> Open<Acc> {
         own: TimeWindow,
         record: Cow<'_, T>,
     ) {
-        let fresh = Session { window: own, acc: keeps.create() };
-        let latest = std::mem::replace(&mut self.latest, fresh);
-        let earlier = self.earlier.get_or_insert_default();
-        earlier.insert(latest.window.start, latest);
-
-        let before = earlier.range(..=own.start).next_back();
-        let from = before
-            .filter(|(_, s)| s.window.touches(own))
-            .map_or(own.start, |(start, _)| *start);
-        let touched = earlier
-            .extract_if(from..=own.end, |_, _| true)
-            .map(|(_, session)| session);
-        let merged = touched.reduce(|mut merged, later| {
-            keeps.merge(&mut merged.acc, &later.acc);
-            Session { window: merged.window.cover(later.window), acc: merged.acc }
-        });
-        if let Some(merged) = merged {
-            self.latest = Session { window: merged.window.cover(own), acc: merged.acc };
+        let from = self.touched(own).last().map_or(own.start, |earliest| earliest.start);
+        let (mut window, mut merged) = (own, None);
+        while let Some(part) = self.next_between(from, own.end) {
+            let later = self.0.remove(&part.start).expect("it has just been found").acc;
+            window = window.cover(part);
+            match &mut merged {
+                Some(acc) => keeps.merge(acc, &later),
+                None => merged = Some(later),
+            }
         }
-        keeps.add(&mut self.latest.acc, record);
-
-        if let Some(last) = earlier.last_entry().filter(|last| *last.key() > own.end) {
-            let changed = std::mem::replace(&mut self.latest, last.remove());
-            earlier.insert(changed.window.start, changed);
-        }
+        let mut acc = merged.unwrap_or_else(|| keeps.create());
+        keeps.add(&mut acc, record);
+        self.0.insert(window.start, Session { end: window.end, acc });
     }
 
-    fn touches(&self, own: TimeWindow) -> bool {
-        let nearest = self
-            .earlier
-            .as_ref()
-            .and_then(|earlier| earlier.range(..=own.end).next_back());
-        self.latest.window.touches(own) || nearest.is_some_and(|(_, s)| s.window.touches(own))
+    /// The first session that starts at one of these times, or between them.
+    fn next_between(&self, from: Timestamp, to: Timestamp) -> Option<TimeWindow> {
+        self.0.range(from..=to).next().map(bounds)
     }
 }
 
@@ -101,8 +96,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
     const KEEPS_RECORDS: bool = F::Keeps::KEEPS_RECORDS;
 
     fn state(&self) -> Self::State {
-        let (keys, timers) = Default::default();
-        SessionsState { keys, timers, due: Vec::new(), closed: Vec::new(), rows: Vec::new() }
+        SessionsState { keys: TimedState::default(), rows: Vec::new() }
     }
 
     fn describe(&self) -> Description {
@@ -118,18 +112,14 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         Held {
             keys: Some(state.keys.len()),
             windows: Some(state.keys.len()),
-            next_firing: state.timers.next(),
+            next_firing: state.keys.next_firing(Open::next_timer),
         }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
         state.keys.iter().try_for_each(|(key, open)| {
-            let mut sessions = open
-                .earlier
-                .iter()
-                .flat_map(|earlier| earlier.values())
-                .chain([&open.latest]);
-            sessions.try_for_each(|session| out.entry(key, &(session.window, &session.acc)))
+            let mut sessions = open.0.iter();
+            sessions.try_for_each(|session| out.entry(key, &(bounds(session), &session.1.acc)))
         })
     }
 
@@ -140,25 +130,9 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         (window, acc): Self::Saved,
         _watermark: Timestamp,
     ) {
-        let (mut session, due) = (Session { window, acc }, window.max_timestamp());
-        let Some(slot) = state.keys.find(hash, &key) else {
-            let slot =
-                state
-                    .keys
-                    .slot(hash, key, || Open { latest: session, earlier: None, timer: due });
-            return state.timers.set(due, slot);
-        };
-        let open = state.keys.at(slot).1;
-        if session.window > open.latest.window {
-            std::mem::swap(&mut session, &mut open.latest);
-        }
-        open.earlier
-            .get_or_insert_default()
-            .insert(session.window.start, session);
-        if due < open.timer {
-            open.timer = due;
-            state.timers.set(due, slot);
-        }
+        let (slot, _, open) = state.keys.get_or_insert(hash, &key, || Open(OrderedMap::default()));
+        open.0.insert(window.start, Session { end: window.end, acc });
+        state.keys.wake_at(slot, TimeDomain::Event, window.max_timestamp());
     }
 
     fn grid(&self) -> Grid {
@@ -179,37 +153,35 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Flow {
         let (Keyed { time, hash, key, value }, keeps) = (record, self.function.keeps());
-        let SessionsState { keys, timers, .. } = state;
-        let own = self.gap.window(&value, time)?;
+        let (keys, own) = (&mut state.keys, self.gap.window(&value, time)?);
         let due = own.max_timestamp();
         // An open session rescues a record that would be late alone.
         let is_late = due <= now.watermark;
         if is_late
-            && !keys
+            && keys
                 .find(hash, key)
-                .is_some_and(|slot| keys.entry(slot).value.touches(own))
+                .is_none_or(|slot| keys.at(slot).1.touched(own).next().is_none())
         {
             return out.late(time, value.into_owned());
         }
 
-        let mut is_new = false;
-        let (slot, _, open) = keys.get_or_insert(hash, key, || {
-            is_new = true;
-            let latest = Session { window: own, acc: keeps.create() };
-            Open { latest, earlier: None, timer: due }
-        });
-        let latest = &mut open.latest;
-        if latest.window.start <= time && time <= latest.window.end {
-            latest.window.end = latest.window.end.max(own.end);
-            keeps.add(&mut latest.acc, value);
-        } else {
-            open.add_anywhere(keeps, own, value);
-            // A rescued record has joined a session that the timer covers already.
-            is_new = !is_late && due < open.timer;
-            open.timer = if is_new { due } else { open.timer };
+        let (slot, _, open) = keys.get_or_insert(hash, key, || Open(OrderedMap::default()));
+        match open.0.last_mut() {
+            Some((&start, latest)) if start <= time && time <= latest.end => {
+                latest.end = latest.end.max(own.end);
+                keeps.add(&mut latest.acc, value);
+                return Ok(());
+            }
+            Some(_) => open.add_anywhere(keeps, own, value),
+            None => {
+                let mut acc = keeps.create();
+                keeps.add(&mut acc, value);
+                open.0.insert(own.start, Session { end: own.end, acc });
+            }
         }
-        if is_new {
-            timers.set(due, slot);
+        // A rescued record has joined a session that the key wakes for already.
+        if !is_late {
+            keys.wake_at(slot, TimeDomain::Event, due);
         }
         Ok(())
     }
@@ -221,46 +193,21 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         now: Now,
         out: &mut E,
     ) -> Flow {
-        let SessionsState { keys, timers, due, closed, rows } = state;
-        let is_due = |window: TimeWindow| window.max_timestamp() <= now.watermark;
-        timers.advance(now.watermark, due);
-        due.iter().take(256).for_each(|&(_, slot)| keys.prefetch_slot(slot));
-        // Keys that are left with no session stay in `due`, to be removed once that is prefetched.
-        due.retain(|&(time, slot)| {
-            let Some((key, open)) = keys.try_at(slot).filter(|(_, open)| open.timer == time) else {
-                return false;
-            };
-            let mut first = open.latest.window;
-            if let Some(earlier) = &mut open.earlier {
-                while let Some(session) = earlier.first_entry().filter(|s| is_due(s.get().window)) {
-                    closed.push((key.clone(), session.remove()));
-                }
-                first = earlier.first_key_value().map_or(first, |(_, session)| session.window);
-            }
-            if is_due(first) {
-                // No timer is ever set for this time, so a stale twin of this one finds nothing.
-                open.timer = Timestamp::MIN;
-                keys.prefetch(keys.entry(slot).hash);
-            } else {
-                open.timer = first.max_timestamp();
-                timers.set(open.timer, slot);
-            }
-            is_due(first)
-        });
-        closed.extend(
-            due.drain(..)
-                .map(|(_, slot)| keys.remove(slot))
-                .map(|entry| (entry.key, entry.value.latest)),
-        );
-        if E::ORDERED {
-            closed.sort_unstable_by(|(a, s), (b, t)| (s.window.end, a).cmp(&(t.window.end, b)));
-        }
-        closed.drain(..).try_for_each(|(key, Session { window, acc })| {
-            let time = window.max_timestamp();
-            out.firing(time.wide(), &key);
+        let SessionsState { keys, rows } = state;
+        let until = (TimeDomain::Event, now.watermark);
+        while let Some((time, slot)) = keys.pop_due(until, E::ORDERED, Open::next_timer) {
+            let (key, open) = keys.at(slot);
+            let (start, Session { end, acc }) = open.0.pop_first().expect("a session is due");
+            let window = TimeWindow { start, end };
+            out.firing(time.wide(), key);
             let firing = Firing { window, watermark: now.watermark, timing: Timing::OnTime };
-            self.function
-                .fire(&acc, Call { key: &key, firing, buffer: rows }, |row| out.emit(time, row))
-        })
+            let call = Call { key, firing, buffer: rows };
+            self.function.fire(&acc, call, |row| out.emit(time, row))?;
+            match open.next_timer() {
+                Some(next) => keys.wake_at(slot, TimeDomain::Event, next),
+                None => _ = keys.remove(slot),
+            }
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! When a window fires.
 
-use smallvec::SmallVec;
-
+use super::timers::TimerEditor;
 use crate::aggregate::{Fixed, Merging};
 use crate::data::Data;
 use crate::error::BoxError;
@@ -131,18 +130,11 @@ impl<T, W, Tr: MergeTrigger<T, W>> TriggersIn<T, W, Merging> for Tr {
     }
 }
 
-pub(super) type Timer = (TimeDomain, Timestamp);
-
-/// One window's timers, sorted.
-pub(super) type WindowTimers = SmallVec<[Timer; 1]>;
-
 /// A trigger's view of its window and of time.
 pub struct TriggerContext<'c, W> {
     pub(super) window: W,
     pub(super) now: Now,
-    pub(super) timers: &'c mut WindowTimers,
-    /// The timers that this call has set or deleted, for the operator to put in its queue.
-    pub(super) changed: &'c mut Vec<Timer>,
+    pub(super) timers: TimerEditor<'c>,
 }
 
 impl<W: Copy> TriggerContext<'_, W> {
@@ -165,19 +157,14 @@ impl<W: Copy> TriggerContext<'_, W> {
     }
 
     /// Sets a timer, unless it is set. One in the past fires when time next advances.
-    #[inline]
+    #[inline(always)]
     pub fn set_timer(&mut self, domain: TimeDomain, time: Timestamp) {
-        if let Err(at) = self.timers.binary_search(&(domain, time)) {
-            self.timers.insert(at, (domain, time));
-            self.changed.push((domain, time));
-        }
+        self.timers.set((domain, time));
     }
 
     /// Deletes a timer, if it is set.
     #[inline]
     pub fn delete_timer(&mut self, domain: TimeDomain, time: Timestamp) {
-        if let Ok(at) = self.timers.binary_search(&(domain, time)) {
-            self.changed.push(self.timers.remove(at));
-        }
+        self.timers.delete((domain, time));
     }
 }

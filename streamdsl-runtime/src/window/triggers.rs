@@ -8,12 +8,13 @@ use crate::time::{IntoSpan, Parameter, Span, TimeDomain, Timestamp};
 
 type Decision = Result<Action, BoxError>;
 
+#[inline(always)]
 fn fire_if(condition: bool) -> Decision {
     Ok(if condition { Action::Fire } else { Action::Continue })
 }
 
 /// Fires at once if the window has ended. Otherwise sets a timer for its end.
-#[inline]
+#[inline(always)]
 fn await_end<W: Window>(ctx: &mut TriggerContext<'_, W>) -> bool {
     let end = ctx.window().max_timestamp();
     let has_ended = end <= ctx.watermark();
@@ -35,7 +36,7 @@ impl<T, W: Window> Trigger<T, W> for EventTimeTrigger {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_record(
         &self,
         _: &T,
@@ -46,6 +47,7 @@ impl<T, W: Window> Trigger<T, W> for EventTimeTrigger {
         fire_if(await_end(ctx))
     }
 
+    #[inline]
     fn on_timer(
         &self,
         _: TimeDomain,
@@ -73,7 +75,7 @@ impl<T, W: Window> Trigger<T, W> for ProcessingTimeTrigger {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_record(
         &self,
         _: &T,
@@ -85,6 +87,7 @@ impl<T, W: Window> Trigger<T, W> for ProcessingTimeTrigger {
         Ok(Action::Continue)
     }
 
+    #[inline]
     fn on_timer(
         &self,
         _: TimeDomain,
@@ -148,7 +151,7 @@ impl<T, W> Trigger<T, W> for CountTrigger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_record(
         &self,
         _: &T,
@@ -189,6 +192,7 @@ impl ContinuousTrigger {
         Self { domain: TimeDomain::Processing, ..self }
     }
 
+    #[inline]
     fn schedule<W: Window>(&self, after: Timestamp, ctx: &mut TriggerContext<'_, W>) -> Timestamp {
         let next = (after + self.interval.span).min(ctx.window().max_timestamp());
         ctx.set_timer(self.domain, next);
@@ -213,7 +217,7 @@ impl<T, W: Window> Trigger<T, W> for ContinuousTrigger {
         Ok(self.interval.positive("trigger interval").map(drop)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_record(
         &self,
         _: &T,
@@ -234,6 +238,7 @@ impl<T, W: Window> Trigger<T, W> for ContinuousTrigger {
         Ok(Action::Continue)
     }
 
+    #[inline]
     fn on_timer(
         &self,
         _: TimeDomain,
@@ -322,6 +327,7 @@ pub fn purging<Tr>(trigger: Tr) -> PurgingTrigger<Tr> {
     PurgingTrigger(trigger)
 }
 
+#[inline(always)]
 fn and_purge(action: Action) -> Action {
     if action == Action::Fire { Action::FireAndPurge } else { action }
 }
@@ -343,7 +349,7 @@ impl<T, W, Tr: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<Tr> {
         self.0.validate()
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_record(
         &self,
         record: &T,
@@ -354,6 +360,7 @@ impl<T, W, Tr: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<Tr> {
         self.0.on_record(record, time, state, ctx).map(and_purge)
     }
 
+    #[inline]
     fn on_timer(
         &self,
         domain: TimeDomain,

@@ -1,0 +1,182 @@
+//! The timers that triggers set: those of one window, and the agenda of all the windows of a key.
+
+use serde::{Deserialize, Serialize};
+
+use super::{TimeWindow, Window};
+use crate::state::OrderedMap;
+use crate::time::{TimeDomain, Timestamp};
+
+pub(super) type Timer = (TimeDomain, Timestamp);
+
+/// One window's timers. Most triggers set one for the window's end and at most one other, and
+/// those need no allocation.
+///
+/// Each method takes the window's last timestamp as `end`.
+#[derive(Serialize, Deserialize)]
+pub(super) enum WindowTimers {
+    Few {
+        /// Whether there is an event-time timer at `end`.
+        at_end: bool,
+        /// The domain of the other timer, if there is one.
+        domain: Option<TimeDomain>,
+        time: Timestamp,
+    },
+    Many(Box<OrderedMap<Timer, ()>>),
+}
+
+impl WindowTimers {
+    pub(super) const NONE: Self = Self::Few { at_end: false, domain: None, time: Timestamp::MIN };
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        match self {
+            Self::Few { at_end, domain, .. } => !at_end && domain.is_none(),
+            Self::Many(timers) => timers.is_empty(),
+        }
+    }
+
+    /// Gives whether the timer is new.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, timer: Timer, end: Timestamp) -> bool {
+        match self {
+            Self::Few { at_end, .. } if timer == (TimeDomain::Event, end) => {
+                !std::mem::replace(at_end, true)
+            }
+            Self::Few { domain: domain @ None, time, .. } => {
+                (*domain, *time) = (Some(timer.0), timer.1);
+                true
+            }
+            Self::Few { domain: Some(domain), time, .. } if timer == (*domain, *time) => false,
+            _ => self.insert_among_many(timer, end),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_among_many(&mut self, timer: Timer, end: Timestamp) -> bool {
+        if let Self::Many(timers) = self {
+            let before = timers.len();
+            timers.insert(timer, ());
+            return timers.len() > before;
+        }
+        let mut timers = OrderedMap::default();
+        self.for_each(end, |old| timers.insert(old, ()));
+        timers.insert(timer, ());
+        *self = Self::Many(timers.into());
+        true
+    }
+
+    /// Gives whether the timer was set.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, timer: Timer, end: Timestamp) -> bool {
+        match self {
+            Self::Few { at_end, .. } if timer == (TimeDomain::Event, end) => std::mem::take(at_end),
+            Self::Few { domain, time, .. } => {
+                domain.take_if(|domain| timer == (*domain, *time)).is_some()
+            }
+            Self::Many(timers) => timers.remove(&timer).is_some(),
+        }
+    }
+
+    /// Visits the timers in no particular order.
+    #[inline(always)]
+    pub(super) fn for_each(&self, end: Timestamp, mut visit: impl FnMut(Timer)) {
+        match *self {
+            Self::Few { at_end, domain, time } => {
+                if let Some(domain) = domain {
+                    visit((domain, time));
+                }
+                if at_end {
+                    visit((TimeDomain::Event, end));
+                }
+            }
+            Self::Many(ref timers) => timers.iter().for_each(|(&timer, ())| visit(timer)),
+        }
+    }
+}
+
+/// The timers of all the windows of a key, in the order in which they fire.
+///
+/// It leaves out a timer that is due when its window expires, as a window's end is without allowed
+/// lateness. Windows expire in their own order, so those timers need no list.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Agenda(OrderedMap<(TimeDomain, Timestamp, TimeWindow), ()>);
+
+impl Agenda {
+    /// The first timer of a domain, with its window.
+    #[inline(always)]
+    pub(super) fn first(&self, domain: TimeDomain) -> Option<(Timestamp, TimeWindow)> {
+        let (&(of, time, window), ()) = self.0.first()?;
+        match (of, domain) {
+            (TimeDomain::Processing, TimeDomain::Event) => None,
+            (TimeDomain::Event, TimeDomain::Processing) => self.first_after_event_time(),
+            _ => Some((time, window)),
+        }
+    }
+
+    #[inline]
+    fn first_after_event_time(&self) -> Option<(Timestamp, TimeWindow)> {
+        let least = TimeWindow { start: Timestamp::MIN, end: Timestamp::MIN };
+        let mut timers = self.0.range((TimeDomain::Processing, Timestamp::MIN, least)..);
+        timers.next().map(|(&(_, time, window), ())| (time, window))
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.0.prefetch_first(2);
+    }
+
+    #[inline]
+    fn insert(&mut self, (domain, time): Timer, window: TimeWindow) {
+        self.0.insert((domain, time, window), ());
+    }
+
+    #[inline]
+    fn remove(&mut self, (domain, time): Timer, window: TimeWindow) {
+        let entry = (domain, time, window);
+        if self.0.pop_first_if(|first, ()| *first == entry).is_none() {
+            self.0.remove(&entry);
+        }
+    }
+}
+
+/// Changes a window's timers, and keeps its key's agenda in step.
+pub(super) struct TimerEditor<'t> {
+    pub(super) window: TimeWindow,
+    pub(super) expiry: Option<Timer>,
+    pub(super) timers: &'t mut WindowTimers,
+    pub(super) agenda: &'t mut Agenda,
+    /// Whether it has set a timer, for which the key may have to wake sooner.
+    pub(super) has_set: bool,
+}
+
+impl TimerEditor<'_> {
+    #[inline(always)]
+    pub(super) fn set(&mut self, timer: Timer) {
+        if self.timers.insert(timer, self.window.max_timestamp()) {
+            self.has_set = true;
+            if Some(timer) != self.expiry {
+                self.agenda.insert(timer, self.window);
+            }
+        }
+    }
+
+    /// Gives whether the timer was set.
+    #[inline(always)]
+    pub(super) fn delete(&mut self, timer: Timer) -> bool {
+        let was_set = self.timers.remove(timer, self.window.max_timestamp());
+        if was_set && Some(timer) != self.expiry {
+            self.agenda.remove(timer, self.window);
+        }
+        was_set
+    }
+
+    #[inline(always)]
+    pub(super) fn delete_all(&mut self) {
+        let timers = std::mem::replace(self.timers, WindowTimers::NONE);
+        timers.for_each(self.window.max_timestamp(), |timer| {
+            if Some(timer) != self.expiry {
+                self.agenda.remove(timer, self.window);
+            }
+        });
+    }
+}

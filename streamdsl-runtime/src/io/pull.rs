@@ -9,15 +9,18 @@ use crate::error::{Error, Position, Unit};
 use crate::flow::Flow;
 use crate::stage::{Extent, Opening, Poll, Reader};
 
+/// The source runs four batches ahead of the job, and no fewer records than this.
+const LEAST_AHEAD: usize = 64;
+
+/// This bounds what a large batch size lets it run ahead.
+const LARGEST_BATCH: usize = 8192;
+
 pub struct PullReader<S: Source> {
     source: Option<S>,
     feed: Option<Feed<S::Item>>,
-    /// The source's error or panic, held back until the records before it have gone.
-    failure: Option<Error>,
     name: Arc<str>,
     is_replayable: bool,
     is_bounded: bool,
-    batch_size: usize,
     taken: u64,
 }
 
@@ -28,10 +31,8 @@ impl<S: Source> PullReader<S> {
             is_bounded: source.is_bounded(),
             source: Some(source),
             feed: None,
-            failure: None,
             name,
             is_replayable,
-            batch_size: 0,
             taken: 0,
         }
     }
@@ -68,8 +69,8 @@ impl<S: Source> Reader for PullReader<S> {
         opened.map_err(|cause| {
             Error::function(cause).during(format_args!("cannot open {}", self.name))
         })?;
-        self.batch_size = opening.batch_size;
-        let capacity = (2 * opening.batch_size).clamp(64, 1 << 14);
+        let batch_size = opening.batch_size.min(LARGEST_BATCH);
+        let most_batches = LEAST_AHEAD.div_ceil(batch_size).max(4);
         let mut to_skip = self.taken;
         let next = move || {
             if to_skip > 0 {
@@ -80,34 +81,20 @@ impl<S: Source> Reader for PullReader<S> {
                 item => Ok(item),
             }
         };
-        self.feed = Some(Feed::spawn(capacity, opening, next)?);
+        self.feed = Some(Feed::spawn(batch_size, most_batches, opening, next)?);
         Ok(())
     }
 
     fn poll(&mut self, chunk: &mut Vec<S::Item>) -> Result<Poll, Error> {
         let feed = self.feed.as_ref().expect("a source is opened first");
-        let mut otherwise = Poll::Pending;
-        while chunk.len() < self.batch_size && self.failure.is_none() {
-            match feed.poll() {
-                Ok(Fed::Item(item)) => chunk.push(item),
-                Ok(Fed::Pending) => break,
-                Ok(Fed::Done) => {
-                    otherwise = Poll::Done;
-                    break;
-                }
-                Err(error) => self.failure = Some(error),
-            }
-        }
-        let position = |taken| Position::new(&self.name, Unit::Record, taken + 1);
-        if chunk.is_empty() {
-            return self
-                .failure
-                .take()
-                .map_or(Ok(otherwise), |e| Err(e.at(Some(position(self.taken)))));
-        }
-        let origin = position(self.taken);
+        let origin = || Position::new(&self.name, Unit::Record, self.taken + 1);
+        let polled = match feed.poll(chunk).map_err(|error| error.at(Some(origin())))? {
+            Fed::Items => Poll::Ready(origin()),
+            Fed::Pending => Poll::Pending,
+            Fed::Done => Poll::Done,
+        };
         self.taken += chunk.len() as u64;
-        Ok(Poll::Ready(origin))
+        Ok(polled)
     }
 
     #[inline(always)]

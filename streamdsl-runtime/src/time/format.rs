@@ -1,9 +1,16 @@
 //! How the timestamps of a file are spelled.
 
+pub(super) mod clock_time;
+mod quick;
+mod rfc3339;
+#[cfg(test)]
+mod tests;
+
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
+pub(crate) use self::quick::TimeCache;
 use super::pattern::{Pattern, Reading};
 use super::{Timestamp, bare_number, guesses};
 
@@ -43,7 +50,11 @@ impl Epoch {
         };
         let (kept, dropped) = fraction.split_at(fraction.len().min(places));
         let rounds_away = whole.starts_with('-') && dropped.bytes().any(|digit| digit != b'0');
-        let count: i64 = format!("{whole}{kept:0<places$}").parse().ok()?;
+        let sign = if whole.starts_with('-') { -1 } else { 1 };
+        let mut digits = kept.bytes().chain(std::iter::repeat(b'0')).take(places);
+        let count = digits.try_fold(whole.parse().ok()?, |count: i64, digit| {
+            count.checked_mul(10)?.checked_add(sign * i64::from(digit - b'0'))
+        })?;
         unit.read(count.checked_sub(rounds_away.into())?)
     }
 }
@@ -115,16 +126,23 @@ impl TimeFormat {
     }
 
     pub(crate) fn read(&self, text: &str) -> Result<Timestamp, String> {
-        self.read_guessing(text, self.takes_earlier)
+        let usual = self.read_usual(text, &mut TimeCache::default());
+        usual.map_or_else(|| self.read_any(text, self.takes_earlier), Ok)
     }
 
     /// For a fast path that may give a record up, and so cannot count guesses.
     #[inline]
     pub(crate) fn read_if_certain(&self, text: &str) -> Option<Timestamp> {
-        self.read_guessing(text, false).ok()
+        self.read_cached(text, &mut TimeCache::default())
     }
 
-    fn read_guessing(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
+    /// The same, and quicker for a series of times.
+    #[inline(always)]
+    pub(crate) fn read_cached(&self, text: &str, cache: &mut TimeCache) -> Option<Timestamp> {
+        self.read_usual(text, cache).or_else(|| self.read_any(text, false).ok())
+    }
+
+    fn read_any(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
         let text = text.trim_ascii();
         let reading = match &self.spelling {
             Spelling::Pattern(pattern) => pattern

@@ -7,7 +7,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::columns::{Column, Kind};
+use super::Dialect;
+use super::columns::{Column, EMPTY, Kind};
+use super::compact::{Compacted, squeeze};
 use super::index::{LEAST_USUAL, MARK_START, Masks, index_by, spell};
 
 fn is_available() -> bool {
@@ -20,10 +22,18 @@ fn is_available() -> bool {
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn index<'e>(
     padded: &[u8],
+    separator: u8,
     ends: &'e mut Vec<u32>,
 ) -> Result<Option<&'e [u32]>, &'e mut Vec<u32>> {
     // SAFETY: the processor has the features that the function is compiled for.
-    if is_available() { Ok(unsafe { index_wide(padded, ends) }) } else { Err(ends) }
+    if is_available() { Ok(unsafe { index_wide(padded, separator, ends) }) } else { Err(ends) }
+}
+
+/// As `Compacted::fill`, or `None` if the processor cannot.
+#[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
+pub(super) fn compact(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> Option<bool> {
+    // SAFETY: the processor has the features that the function is compiled for.
+    is_available().then(|| unsafe { compact_wide(out, padded, dialect) })
 }
 
 /// As `Column::fill` for a kind of number, or `false` if the processor cannot.
@@ -32,27 +42,22 @@ pub(super) fn fill(column: Column<'_>, kind: Kind, words: &mut [u64]) -> bool {
     if !is_available() {
         return false;
     }
-    // SAFETY: the processor has the features that the functions are compiled for.
-    unsafe {
-        if kind == Kind::Float {
-            fill_wide::<true>(column, kind, words)
-        } else {
-            fill_wide::<false>(column, kind, words)
-        }
-    }
+    // SAFETY: the processor has the features that the function is compiled for.
+    unsafe { fill_wide(column, kind, words) };
     true
 }
 
 #[target_feature(enable = "avx2,bmi1,popcnt")]
-fn index_wide<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
+fn index_wide<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
     index_by(
         padded,
+        separator,
         ends,
         |block| {
             let halves: [__m256i; 2] = cast(*block);
             let split = |half| {
                 let ends = _mm256_or_si256(
-                    _mm256_cmpeq_epi8(half, bytes(b',')),
+                    _mm256_cmpeq_epi8(half, bytes(separator)),
                     _mm256_cmpeq_epi8(half, bytes(b'\n')),
                 );
                 let marks = _mm256_cmpeq_epi8(half, bytes(MARK_START));
@@ -66,28 +71,70 @@ fn index_wide<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
                 has_rare: _mm256_testz_si256(rare, rare) == 0,
             }
         },
+        |block, byte| find(block, byte),
         spell,
     )
 }
 
-#[target_feature(enable = "avx2")]
-fn fill_wide<const FLOAT: bool>(column: Column<'_>, kind: Kind, words: &mut [u64]) {
-    let (Column { text, ends, width }, (fours, rest)) = (column, words.as_chunks_mut::<4>());
-    let from = |at: usize| Column { text, ends: &ends[at.min(ends.len())..], width };
-    let mut at = 0;
-    for four in fours {
-        match load::<FLOAT>(from(at))
-            .and_then(|fields| if FLOAT { decimals(fields) } else { integers(fields) })
-        {
-            Some(parsed) => *four = cast(parsed),
-            None => from(at).fill(kind, four),
-        }
-        at += 4 * width;
-    }
-    from(at).fill(kind, rest);
+#[target_feature(enable = "avx2,bmi1,popcnt")]
+fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
+    out.fill_by(padded, dialect, |block, byte| find(block, byte), squeeze, spell)
 }
 
-/// Four fields: the last 16 bytes up to each one's end, less `'0'`, and its length in bits.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn find(block: &[u8; 64], byte: u8) -> u64 {
+    let [low, high]: [__m256i; 2] = cast(*block);
+    let places = |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, bytes(byte))) as u32);
+    places(low) | places(high) << 32
+}
+
+/// Starts with the cheapest parser, and keeps to a more general one once a field has needed that.
+/// To choose for each four would be mispredicted wherever short and long numbers mix.
+#[target_feature(enable = "avx2")]
+fn fill_wide(column: Column<'_>, kind: Kind, words: &mut [u64]) {
+    let point = column.dialect.decimal_mark();
+    let mut done = match kind {
+        Kind::Float => fill_while(column, words, |four| short_decimals(four, point)),
+        _ => fill_while(column, words, |four| short_integers(four)),
+    };
+    if kind != Kind::Float {
+        done += fill_while(column.skip(done), &mut words[done..], |four| long_integers(four));
+    }
+    while done < words.len() {
+        let (rest, out) = (column.skip(done), &mut words[done..]);
+        done += match kind {
+            Kind::Float => fill_while(rest, out, |four| long_decimals(four, point)),
+            Kind::Signed => fill_while(rest, out, |four| signed_integers(four)),
+            _ => fill_while(rest, out, |four| long_integers(four)),
+        };
+        let end = words.len().min(done + 4);
+        column.skip(done).fill(kind, &mut words[done..end]);
+        done = end;
+    }
+}
+
+/// Fills `words` until `parse` refuses four of them, or fewer are left. Gives how many it filled.
+#[target_feature(enable = "avx2")]
+#[inline(never)]
+fn fill_while<P: Fn(Four) -> Option<__m256i>>(
+    column: Column<'_>,
+    words: &mut [u64],
+    parse: P,
+) -> usize {
+    let mut done = 0;
+    for four in words.as_chunks_mut::<4>().0 {
+        let Some(fields) = load::<P>(column.skip(done)) else { break };
+        let Some(parsed) = parse(fields) else { break };
+        let if_empty = _mm256_and_si256(is_zero(fields.bits), lanes(EMPTY as i64));
+        *four = cast(_mm256_or_si256(parsed, if_empty));
+        done += 4;
+    }
+    done
+}
+
+/// Four fields: the last 16 bytes up to each one's end, less `'0'`, and its length in bits. Each
+/// parser gives 0 for an empty field.
 #[derive(Clone, Copy)]
 struct Four {
     high: __m256i,
@@ -98,7 +145,7 @@ struct Four {
 /// It is generic only so that each loop has its own copy, which is then inlined.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn load<const FLOAT: bool>(Column { text, ends, width }: Column<'_>) -> Option<Four> {
+fn load<Loop>(Column { text, ends, width, .. }: Column<'_>) -> Option<Four> {
     let ends = ends.get(..width.checked_mul(3)?.checked_add(2)?)?;
     let last_start = text.len().checked_sub(16)?;
     #[expect(unsafe_code, reason = "the checks would double the work")]
@@ -156,11 +203,16 @@ fn is_sound(digits: __m256i, faults: __m256i) -> bool {
     _mm256_testz_si256(faults, faults) == 1
 }
 
-/// Not zero for a lane with no bits, or with more than `most`, which is a power of two.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn misfit(bits: __m256i, most: i64) -> __m256i {
-    _mm256_and_si256(_mm256_sub_epi64(bits, lanes(1)), lanes(-most))
+fn is_zero(words: __m256i) -> __m256i {
+    _mm256_cmpeq_epi64(words, lanes(0))
+}
+
+#[target_feature(enable = "avx2")]
+#[inline]
+fn is_longer(bits: __m256i, most: i64) -> __m256i {
+    _mm256_cmpgt_epi64(bits, lanes(most))
 }
 
 /// The number that the eight digits of each lane spell.
@@ -172,49 +224,140 @@ fn value(digits: __m256i) -> __m256i {
     _mm256_add_epi64(_mm256_mul_epu32(fours, lanes(10_000)), _mm256_srli_epi64::<32>(fours))
 }
 
-/// From 1 to 16 digits, with no sign.
+/// The same for sixteen digits.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn integers(Four { high, low, bits }: Four) -> Option<__m256i> {
+fn long_value(high: __m256i, low: __m256i) -> __m256i {
+    _mm256_add_epi64(_mm256_mul_epu32(value(high), lanes(100_000_000)), value(low))
+}
+
+/// For integers below 2^52.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn float(integers: __m256i) -> __m256d {
+    let two_to_52 = _mm256_set1_pd((1u64 << 52) as f64);
+    _mm256_sub_pd(_mm256_or_pd(cast(integers), two_to_52), two_to_52)
+}
+
+/// Up to 8 digits.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn short_integers(Four { low, bits, .. }: Four) -> Option<__m256i> {
     let low = _mm256_andnot_si256(before(bits), low);
-    let too_long = misfit(bits, 64);
-    if is_sound(low, too_long) {
-        return Some(value(low));
+    if is_sound(low, is_longer(bits, 64)) { Some(value(low)) } else { None }
+}
+
+/// Up to 16 digits.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn long_integers(four: Four) -> Option<__m256i> {
+    let Four { high, low, bits } = trim(four);
+    let is_sound = is_sound(_mm256_max_epu8(high, low), is_longer(bits, 128));
+    if is_sound { Some(long_value(high, low)) } else { None }
+}
+
+/// Up to 16 bytes: digits, with or without a minus sign.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn signed_integers(four: Four) -> Option<__m256i> {
+    let (Four { high, low, bits }, is_negative) = take_sign(four);
+    let is_bare_sign = _mm256_and_si256(is_negative, is_zero(bits));
+    let faults = _mm256_or_si256(is_bare_sign, is_longer(four.bits, 128));
+    if !is_sound(_mm256_max_epu8(high, low), faults) {
+        return None;
     }
+    Some(_mm256_sub_epi64(_mm256_xor_si256(long_value(high, low), is_negative), is_negative))
+}
+
+/// Clears the bytes before each field.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn trim(Four { high, low, bits }: Four) -> Four {
     let high = _mm256_andnot_si256(before(_mm256_subs_epu16(bits, lanes(64))), high);
-    is_sound(_mm256_max_epu8(high, low), misfit(bits, 128))
-        .then(|| _mm256_add_epi64(_mm256_mul_epu32(value(high), lanes(100_000_000)), value(low)))
+    Four { high, low: _mm256_andnot_si256(before(bits), low), bits }
+}
+
+/// Gives the fields trimmed and without their minus signs, and the lanes that had one.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn take_sign(four: Four) -> (Four, __m256i) {
+    // A shift by less than 0, or by 64 or more, gives 0.
+    let from = |word, end| _mm256_srlv_epi64(word, _mm256_sub_epi64(lanes(end), four.bits));
+    let is_negative = starts_with_minus(_mm256_or_si256(from(four.high, 128), from(four.low, 64)));
+    let bits = _mm256_sub_epi64(four.bits, _mm256_and_si256(is_negative, lanes(8)));
+    (trim(Four { bits, ..four }), is_negative)
+}
+
+#[target_feature(enable = "avx2")]
+#[inline]
+fn starts_with_minus(words: __m256i) -> __m256i {
+    _mm256_cmpeq_epi64(_mm256_and_si256(words, lanes(0xff)), lanes((b'-' ^ b'0').into()))
+}
+
+/// The bytes of each lane up to and with its first point, if it has one. They move up to close the
+/// gap. A second point stays, as a fault.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn up_to_point(points: __m256i) -> __m256i {
+    let below = _mm256_andnot_si256(points, _mm256_sub_epi64(points, lanes(1)));
+    _mm256_andnot_si256(is_zero(points), _mm256_or_si256(_mm256_slli_epi64::<8>(below), lanes(0xff)))
+}
+
+/// The lanes whose field is not empty, but is only a sign, a point, or both. `unsigned` is its length
+/// without the sign.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn has_no_digit(bits: __m256i, unsigned: __m256i, has_no_point: __m256i) -> __m256i {
+    let point = _mm256_andnot_si256(has_no_point, lanes(8));
+    _mm256_andnot_si256(is_zero(bits), _mm256_cmpeq_epi64(unsigned, point))
 }
 
 /// Up to 8 bytes: digits, with or without a minus sign and a point.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn decimals(Four { low, bits, .. }: Four) -> Option<__m256i> {
-    let is_zero = |words| _mm256_cmpeq_epi64(words, lanes(0));
-    let first =
-        _mm256_and_si256(_mm256_srlv_epi64(low, _mm256_sub_epi64(lanes(64), bits)), lanes(0xff));
-    let is_negative = _mm256_cmpeq_epi64(first, lanes((b'-' ^ b'0').into()));
-    let outside = before(_mm256_sub_epi64(bits, _mm256_and_si256(is_negative, lanes(8))));
-    let word = _mm256_andnot_si256(outside, low);
+fn short_decimals(Four { low, bits, .. }: Four, point: u8) -> Option<__m256i> {
+    let is_negative = starts_with_minus(_mm256_srlv_epi64(low, _mm256_sub_epi64(lanes(64), bits)));
+    let unsigned = _mm256_sub_epi64(bits, _mm256_and_si256(is_negative, lanes(8)));
+    let word = _mm256_andnot_si256(before(unsigned), low);
 
-    // The digits before the first point move up to close the gap. A second point stays, as a fault.
-    let points = _mm256_cmpeq_epi8(word, bytes(b'.' ^ b'0'));
+    let points = _mm256_cmpeq_epi8(word, bytes(point ^ b'0'));
     let has_no_point = is_zero(points);
-    let below = _mm256_andnot_si256(points, _mm256_sub_epi64(points, lanes(1)));
-    let moved = _mm256_andnot_si256(
-        has_no_point,
-        _mm256_or_si256(_mm256_slli_epi64::<8>(below), lanes(0xff)),
-    );
-    let digits = _mm256_blendv_epi8(word, _mm256_slli_epi64::<8>(word), moved);
-    let has_no_digit = _mm256_cmpeq_epi64(_mm256_or_si256(outside, points), lanes(-1));
-    if !is_sound(digits, _mm256_or_si256(has_no_digit, misfit(bits, 64))) {
+    let digits = _mm256_blendv_epi8(word, _mm256_slli_epi64::<8>(word), up_to_point(points));
+    let faults = _mm256_or_si256(has_no_digit(bits, unsigned, has_no_point), is_longer(bits, 64));
+    if !is_sound(digits, faults) {
         return None;
     }
 
     // A 1 in the point's place spells the power of ten to divide by.
     let scale = _mm256_sub_epi64(value(_mm256_and_si256(points, bytes(1))), has_no_point);
-    let two_to_52 = _mm256_set1_pd((1u64 << 52) as f64);
-    let float = |integers| _mm256_sub_pd(_mm256_or_pd(cast(integers), two_to_52), two_to_52);
     let magnitude = _mm256_div_pd(float(value(digits)), float(scale));
+    Some(_mm256_or_si256(cast(magnitude), _mm256_slli_epi64::<63>(is_negative)))
+}
+
+/// The same for up to 16 bytes.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn long_decimals(four: Four, point: u8) -> Option<__m256i> {
+    let (Four { high, low, bits: unsigned }, is_negative) = take_sign(four);
+    let high_points = _mm256_cmpeq_epi8(high, bytes(point ^ b'0'));
+    let low_points = _mm256_cmpeq_epi8(low, bytes(point ^ b'0'));
+    let has_no_point = is_zero(_mm256_or_si256(high_points, low_points));
+
+    let moved_low = _mm256_or_si256(_mm256_slli_epi64::<8>(low), _mm256_srli_epi64::<56>(high));
+    let low = _mm256_blendv_epi8(low, moved_low, up_to_point(low_points));
+    let moves = _mm256_blendv_epi8(lanes(-1), up_to_point(high_points), is_zero(low_points));
+    let high = _mm256_blendv_epi8(high, _mm256_slli_epi64::<8>(high), moves);
+    let faults =
+        _mm256_or_si256(has_no_digit(four.bits, unsigned, has_no_point), is_longer(four.bits, 128));
+    if !is_sound(_mm256_max_epu8(high, low), faults) {
+        return None;
+    }
+
+    // The product is exact, and so is the sum unless there is no point and so no division.
+    let number =
+        _mm256_add_pd(_mm256_mul_pd(float(value(high)), _mm256_set1_pd(1e8)), float(value(low)));
+    let scale =
+        long_value(_mm256_and_si256(high_points, bytes(1)), _mm256_and_si256(low_points, bytes(1)));
+    let magnitude = _mm256_div_pd(number, float(_mm256_sub_epi64(scale, has_no_point)));
     Some(_mm256_or_si256(cast(magnitude), _mm256_slli_epi64::<63>(is_negative)))
 }

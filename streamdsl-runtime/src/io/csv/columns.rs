@@ -3,7 +3,9 @@
 //! These loops are tight, predictable and compiled once. What is left for each row type is so small
 //! that the compiler inlines all of serde into the fused chain.
 
-use super::number;
+use super::row::boolean;
+use super::{Dialect, number};
+use crate::time::{Epoch, TimeCache, Timestamp};
 
 /// So many records are parsed together. Their words stay in the nearest cache, and a `u8` indexes
 /// them with no check.
@@ -22,9 +24,13 @@ pub(super) enum Kind {
     Signed,
     Unsigned,
     Float,
+    /// The word is 0 or 1.
+    Bool,
+    /// The word holds its milliseconds.
+    Time,
 }
 
-/// The word of an empty number. As a float it is a NaN.
+/// The word of an empty field that is not text. As a float it is a NaN.
 pub(super) const EMPTY: u64 = i64::MAX as u64 - 1;
 /// The word of a field that `row` must look at.
 pub(super) const UNPARSED: u64 = i64::MAX as u64;
@@ -59,22 +65,14 @@ impl Default for Words {
 }
 
 impl Layout {
-    /// Parses the `count` records whose fields end at `ends[1..]`.
+    /// Parses `count` records, given their first column.
     #[inline(never)]
-    pub(super) fn parse(&self, text: &str, ends: &[u32], count: usize, words: &mut Words) {
+    pub(super) fn parse(&self, first: Column<'_>, count: usize, words: &mut Words) {
         words.kinds[..self.kinds.len()].copy_from_slice(&self.kinds);
         for ((&column, &kind), words) in
             self.columns.iter().zip(&self.kinds).zip(words.fields.iter_mut())
         {
-            let column = Column { text, ends: &ends[column..], width: self.width };
-            let words = &mut words[..count];
-            #[cfg(target_arch = "x86_64")]
-            if matches!(kind, Kind::Signed | Kind::Unsigned | Kind::Float)
-                && super::avx2::fill(column, kind, words)
-            {
-                continue;
-            }
-            column.fill(kind, words);
+            Column { ends: &first.ends[column..], ..first }.parse(kind, &mut words[..count]);
         }
     }
 }
@@ -86,9 +84,34 @@ pub(super) struct Column<'c> {
     /// The first field lies between the first two of these.
     pub(super) ends: &'c [u32],
     pub(super) width: usize,
+    pub(super) dialect: &'c Dialect,
 }
 
-impl Column<'_> {
+impl<'c> Column<'c> {
+    /// The column without its first `count` fields.
+    #[inline(always)]
+    pub(super) fn skip(self, count: usize) -> Self {
+        Self { ends: self.ends.get(count * self.width..).unwrap_or_default(), ..self }
+    }
+
+    /// Where a field starts and ends in the text.
+    #[inline(always)]
+    fn bounds(self, row: usize) -> (usize, usize) {
+        let end = self.ends[row * self.width + 1];
+        (self.ends[row * self.width] as usize + 1, end as usize)
+    }
+
+    fn parse(self, kind: Kind, words: &mut [u64]) {
+        #[cfg(target_arch = "x86_64")]
+        if matches!(kind, Kind::Signed | Kind::Unsigned | Kind::Float)
+            && super::avx2::fill(self, kind, words)
+        {
+            return;
+        }
+        self.fill(kind, words);
+    }
+
+    /// The portable way to parse.
     #[inline(never)]
     pub(super) fn fill(self, kind: Kind, words: &mut [u64]) {
         match kind {
@@ -103,18 +126,12 @@ impl Column<'_> {
                 |bytes, start, end| number::signed(bytes, start, end).map(i64::cast_unsigned),
                 |field| field.parse().ok().map(i64::cast_unsigned),
             ),
-            Kind::Float => self.fill_by(
-                words,
-                |bytes, start, end| number::decimal(bytes, start, end).map(f64::to_bits),
-                // Only `row` can tell `inf` from a number that is too large.
-                |field| {
-                    field
-                        .parse()
-                        .ok()
-                        .filter(|x: &f64| !x.is_infinite())
-                        .map(f64::to_bits)
-                },
-            ),
+            Kind::Float if self.dialect.decimal_comma => {
+                self.fill_floats(words, |bytes, start, end| number::decimal_with(b',', bytes, start, end))
+            }
+            Kind::Float => self.fill_floats(words, number::decimal),
+            Kind::Bool => self.fill_by(words, truth, |field| boolean(field).map(u64::from)),
+            Kind::Time => self.fill_times(words),
         }
     }
 
@@ -123,25 +140,89 @@ impl Column<'_> {
         self,
         words: &mut [u64],
         fast: impl Fn(&[u8], usize, usize) -> Option<u64>,
-        slow: fn(&str) -> Option<u64>,
+        slow: impl Fn(&str) -> Option<u64>,
     ) {
-        let mut at = 0;
-        for word in words {
-            let (end, start) = (self.ends[at + 1] as usize, self.ends[at] as usize + 1);
+        for (row, word) in words.iter_mut().enumerate() {
+            let (start, end) = self.bounds(row);
             *word = fast(self.text.as_bytes(), start, end)
-                .unwrap_or_else(|| unusual(self.text, start, end, slow));
-            at += self.width;
+                .unwrap_or_else(|| unusual(&self.text[start..end], &slow));
+        }
+    }
+
+    #[inline(always)]
+    fn fill_floats(self, words: &mut [u64], fast: impl Fn(&[u8], usize, usize) -> Option<f64>) {
+        // Only `row` can tell `inf` from a number that is too large.
+        let slow = |field: &str| self.dialect.float(field).filter(|x: &f64| !x.is_infinite());
+        self.fill_by(
+            words,
+            |bytes, start, end| fast(bytes, start, end).map(f64::to_bits),
+            |field| slow(field).map(f64::to_bits),
+        );
+    }
+
+    #[inline(never)]
+    fn fill_times(self, words: &mut [u64]) {
+        let (times, mut cache) = (&self.dialect.times, TimeCache::default());
+        let (start, end) = self.bounds(0);
+        let is_count = start == end || number::signed(self.text.as_bytes(), start, end).is_some();
+        if let Some(unit) = times.epoch().filter(|_| is_count) {
+            return self.fill_counts(unit, words);
+        }
+        for (row, word) in words.iter_mut().enumerate() {
+            let (start, end) = self.bounds(row);
+            *word = match &self.text[start..end] {
+                "" => EMPTY,
+                field => time_word(times.read_cached(field, &mut cache)),
+            };
+        }
+    }
+
+    /// For times that are mostly whole numbers of `unit`.
+    fn fill_counts(self, unit: Epoch, words: &mut [u64]) {
+        self.parse(Kind::Signed, words);
+        for (row, word) in words.iter_mut().enumerate() {
+            let (start, end) = self.bounds(row);
+            // An integer may have a plus sign, and a time may not.
+            if *word == UNPARSED || self.text.as_bytes()[start] == b'+' {
+                *word = time_word(self.dialect.times.read_if_certain(&self.text[start..end]));
+            } else if *word != EMPTY {
+                *word = time_word(unit.read(word.cast_signed()));
+            }
         }
     }
 }
 
+#[inline(always)]
+fn time_word(time: Option<Timestamp>) -> u64 {
+    let word = time.map(|time| time.as_millis().cast_unsigned());
+    word.filter(|&word| word != EMPTY).unwrap_or(UNPARSED)
+}
+
+/// As `row::boolean`, with no branch on the value, which is often as good as random.
+#[inline(always)]
+fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
+    let len = end - start;
+    if len > 5 {
+        return None;
+    }
+    let last = u64::from_le_bytes(*padded.get(end.wrapping_sub(8)..end)?.as_array()?);
+    // In two shifts, since an empty field needs one by 64.
+    let field = last >> 8 >> (56 - 8 * len);
+    let is = |word: &[u8; 8], case: &[u8; 8]| {
+        field | u64::from_le_bytes(*case) == u64::from_le_bytes(*word)
+    };
+    let is_digit = |digit: u8| (field == digit.into()) & (len == 1);
+    let is_true = is(b"true\0\0\0\0", b"    \0\0\0\0") & (len == 4) | is_digit(b'1');
+    let is_false = is(b"false\0\0\0", b"     \0\0\0") | is_digit(b'0');
+    let word = std::hint::select_unpredictable(len == 0, EMPTY, is_true.into());
+    (is_true | is_false | (len == 0)).then_some(word)
+}
+
 #[cold]
-fn unusual(text: &str, start: usize, end: usize, parse: fn(&str) -> Option<u64>) -> u64 {
-    if start == end {
+fn unusual(field: &str, parse: impl Fn(&str) -> Option<u64>) -> u64 {
+    if field.is_empty() {
         EMPTY
     } else {
-        parse(&text[start..end])
-            .filter(|&word| word != EMPTY)
-            .unwrap_or(UNPARSED)
+        parse(field).filter(|&word| word != EMPTY).unwrap_or(UNPARSED)
     }
 }

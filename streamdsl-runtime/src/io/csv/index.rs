@@ -3,23 +3,60 @@
 use wide::u8x16;
 
 use super::PAD;
+use super::bits::find;
 
 /// How many ends are written for each 64 bytes without asking how many there are.
 const USUAL: usize = 10;
 
-/// Fills `ends` with the offset of the last byte of padding, then with those of every comma and
+/// Fills `ends` with the offset of the last byte of padding, then with those of every separator and
 /// newline, and returns that part of it.
 ///
 /// Gives `None` unless the chunk is plain: no quote, carriage return, blank line or space beside a
 /// delimiter, and no line that starts with a NUL or may start with a byte order mark.
-pub(super) fn index<'e>(padded: &[u8], ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
+pub(super) fn index<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) -> Option<&'e [u32]> {
     #[cfg(target_arch = "x86_64")]
-    let ends =
-        match super::avx512::index(padded, ends).or_else(|ends| super::avx2::index(padded, ends)) {
-            Ok(found) => return found,
-            Err(ends) => ends,
-        };
-    index_by(padded, ends, Masks::of, spell)
+    let ends = match super::avx512::index(padded, separator, ends)
+        .or_else(|ends| super::avx2::index(padded, separator, ends))
+    {
+        Ok(found) => return found,
+        Err(ends) => ends,
+    };
+    index_by(padded, separator, ends, |block| Masks::of(block, separator), find, spell)
+}
+
+/// A chunk as whole blocks. The last is filled up with a byte that has no meaning.
+pub(super) struct Padded<'c> {
+    whole: &'c [[u8; 64]],
+    last: [u8; 64],
+}
+
+impl<'c> Padded<'c> {
+    #[inline(always)]
+    pub(super) fn new(padded: &'c [u8]) -> Self {
+        let (whole, rest) = padded[PAD..].as_chunks();
+        let mut last = [b'0'; 64];
+        last[..rest.len()].copy_from_slice(rest);
+        Self { whole, last }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.whole.len() + 1
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, number: usize) -> &[u8; 64] {
+        self.whole.get(number).unwrap_or(&self.last)
+    }
+}
+
+/// Makes room for an item for each byte of a chunk, and for two blocks more. Only the part that is
+/// used is ever touched.
+#[inline(always)]
+pub(super) fn make_room<T: Clone + Default>(buffer: &mut Vec<T>, padded: &[u8]) {
+    if buffer.len() < padded.len() + 128 {
+        *buffer = vec![T::default(); 2 * padded.len() + 128];
+    }
 }
 
 /// Writes `base` plus the place of each bit that is set, and anything after those.
@@ -39,27 +76,31 @@ pub(super) fn spell(mut bits: u64, base: u32, out: &mut [u32; 64]) {
 #[inline(always)]
 pub(super) fn index_by<'e>(
     padded: &[u8],
+    separator: u8,
     ends: &'e mut Vec<u32>,
     masks: impl Fn(&[u8; 64]) -> Masks,
+    find: impl Fn(&[u8; 64], u8) -> u64,
     spell: impl Fn(u64, u32, &mut [u32; 64]),
 ) -> Option<&'e [u32]> {
-    let (blocks, rest) = padded[PAD..].as_chunks::<64>();
-    let mut last = [b'0'; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    // Only the part that is used is ever touched.
-    if ends.len() < padded.len() + 128 {
-        *ends = vec![0; 2 * padded.len() + 128];
-    }
-
-    let (out, mut found, mut after_end) = (&mut ends[1..], 0, 1);
-    for number in 0..=blocks.len() {
-        let Masks { delimiters, has_rare } = masks(blocks.get(number).unwrap_or(&last));
-        let base = PAD + 64 * number;
+    make_room(ends, padded);
+    let (blocks, out, mut found, mut after_end) = (Padded::new(padded), &mut ends[1..], 0, 1);
+    for number in 0..blocks.len() {
+        let (block, base) = (blocks.get(number), PAD + 64 * number);
+        let Masks { delimiters, has_rare } = masks(block);
+        let field_starts = delimiters << 1 | after_end;
         // Only an empty field, or a byte that is rare in data, calls for a closer look.
-        if (has_rare || delimiters & (delimiters << 1 | after_end) != 0)
-            && !is_plain(&padded[base - 1..])
-        {
-            return None;
+        if has_rare || delimiters & field_starts != 0 {
+            let newlines = find(block, b'\n');
+            let line_starts = newlines << 1 | u64::from(padded[base - 1] == b'\n');
+            let ends_next = padded.get(base + 64).is_some_and(|&b| b == b'\n' || b == separator);
+            let field_ends = delimiters >> 1 | u64::from(ends_next) << 63;
+            let odd = find(block, b'"')
+                | find(block, b'\r')
+                | line_starts & (newlines | find(block, 0) | find(block, MARK_START))
+                | find(block, b' ') & (field_starts | field_ends);
+            if odd != 0 {
+                return None;
+            }
         }
         after_end = delimiters >> 63;
 
@@ -70,29 +111,11 @@ pub(super) fn index_by<'e>(
     Some(&ends[..=found])
 }
 
-/// Looks at one block, with the byte before it and the byte after it.
-#[inline(never)]
-fn is_plain(from: &[u8]) -> bool {
-    let mut window = [b'0'; 66];
-    let len = from.len().min(window.len());
-    window[..len].copy_from_slice(&from[..len]);
-    let mut odd = u8x16::splat(0);
-    for at in [1, 17, 33, 49] {
-        let is = |at: usize, byte| {
-            u8x16::from_array(*window[at..].first_chunk().unwrap()).simd_eq(u8x16::splat(byte))
-        };
-        let is_delimiter = |at| is(at, b',') | is(at, b'\n');
-        odd |= is(at, b'"') | is(at, b'\r');
-        odd |= is(at - 1, b'\n') & (is(at, b'\n') | is(at, 0) | is(at, MARK_START));
-        odd |= is(at, b' ') & (is_delimiter(at - 1) | is_delimiter(at + 1));
-    }
-    odd.to_bitmask() == 0
-}
-
 /// The first byte of a byte order mark. Few other characters start with it.
 pub(super) const MARK_START: u8 = 0xef;
 
-/// NULs, quotes, spaces and carriage returns are all below this. So is the newline, which is not rare.
+/// NULs, quotes, spaces and carriage returns are all below this. So are some delimiters, which
+/// are not rare.
 pub(super) const LEAST_USUAL: u8 = b'#';
 
 pub(super) struct Masks {
@@ -103,11 +126,11 @@ pub(super) struct Masks {
 
 impl Masks {
     #[inline(always)]
-    fn of(block: &[u8; 64]) -> Self {
+    fn of(block: &[u8; 64], separator: u8) -> Self {
         let (mut delimiters, mut least) = (0, u8x16::splat(u8::MAX));
         for (part, shift) in block.as_chunks::<16>().0.iter().zip([0, 16, 32, 48]) {
             let part = u8x16::from_array(*part);
-            let ends = part.simd_eq(u8x16::splat(b',')) | part.simd_eq(u8x16::splat(b'\n'));
+            let ends = part.simd_eq(u8x16::splat(separator)) | part.simd_eq(u8x16::splat(b'\n'));
             delimiters |= u64::from(ends.to_bitmask()) << shift;
             least = least.min((part | ends) & !part.simd_eq(u8x16::splat(MARK_START)));
         }
@@ -126,29 +149,31 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut plain = 0;
         for _ in 0..2000 {
-            let mut padded = vec![b'\n'; PAD];
+            let (mut padded, separator) = (vec![b'\n'; PAD], b",\t"[random.usize(..2)]);
+            let is_delimiter = |byte: u8| byte == separator || byte == b'\n';
             padded.extend((0..random.usize(..300)).map(|_| match random.u32(..400) {
                 rare @ 0..3 => b" \"\r"[rare as usize],
                 3..6 => [0, MARK_START][random.usize(..2)],
                 6..20 => b'\n',
-                20..150 => b',',
+                20..150 => separator,
                 _ => b'x',
             }));
             let (mut chosen, mut portable) = (Vec::new(), Vec::new());
-            let ends = index(&padded, &mut chosen);
-            assert_eq!(ends, index_by(&padded, &mut portable, Masks::of, spell));
+            let ends = index(&padded, separator, &mut chosen);
+            let masks = |block: &[u8; 64]| Masks::of(block, separator);
+            assert_eq!(ends, index_by(&padded, separator, &mut portable, masks, find, spell));
             #[cfg(target_arch = "x86_64")]
-            if let Ok(narrower) = super::super::avx2::index(&padded, &mut portable) {
+            if let Ok(narrower) = super::super::avx2::index(&padded, separator, &mut portable) {
                 assert_eq!(ends, narrower);
             }
             let is_odd = |pair: &[u8]| match pair {
                 [_, b'"' | b'\r'] | [b'\n', b'\n' | 0 | MARK_START] => true,
-                [b' ', other] | [other, b' '] => b",\n".contains(other),
+                [b' ', other] | [other, b' '] => is_delimiter(*other),
                 _ => false,
             };
             assert_eq!(ends.is_none(), padded[PAD - 1..].windows(2).any(is_odd));
             if let Some(ends) = ends {
-                let delimiters = (PAD - 1..padded.len()).filter(|&at| b",\n".contains(&padded[at]));
+                let delimiters = (PAD - 1..padded.len()).filter(|&at| is_delimiter(padded[at]));
                 assert!(ends.iter().map(|&end| end as usize).eq(delimiters));
                 plain += 1;
             }

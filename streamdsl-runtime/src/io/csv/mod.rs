@@ -1,9 +1,10 @@
 //! CSV in and out.
 //!
-//! On any worker, `reader` has `index` find the fields of a plain chunk, or `unquote` rewrite one
-//! that is not plain; then `records` has `columns` parse them a column at a time, and `parsed` hand
-//! them to serde. Any record that this cannot do goes through `record` and `row`, which define the
-//! format. For a row type that hides its fields' types, `buffered` finds them out.
+//! On any worker, `reader` has `index` find the fields of a plain chunk. One that is not plain is
+//! rewritten by `compact`, or failing that by `unquote`. Then `records` has `columns` parse the
+//! fields a column at a time, and `parsed` hand them to serde. Any record that this cannot do goes
+//! through `record` and `row`, which define the format. For a row type that hides its fields' types,
+//! `buffered` finds them out.
 //!
 //! On the way out, `line` encodes a row, `shape` finds the field behind each of its cells, and
 //! `placement` gives each field its column.
@@ -12,8 +13,10 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+pub(super) mod bits;
 mod buffered;
 mod columns;
+mod compact;
 mod header;
 mod hints;
 mod index;
@@ -203,6 +206,10 @@ impl Dialect {
     /// For a message.
     fn join(&self, fields: &[String]) -> String {
         fields.join(char::from(self.separator).encode_utf8(&mut [0; 4]))
+    }
+
+    fn decimal_mark(&self) -> u8 {
+        if self.decimal_comma { b',' } else { b'.' }
     }
 
     fn float<N: FromStr>(&self, field: &str) -> Option<N> {

@@ -59,10 +59,15 @@ pub(in crate::io) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i
 /// their quotient is correctly rounded.
 #[inline(always)]
 pub(in crate::io) fn decimal(padded: &[u8], start: usize, end: usize) -> Option<f64> {
+    decimal_with(b'.', padded, start, end)
+}
+
+/// The same, with any mark for the point.
+#[inline(always)]
+pub(super) fn decimal_with(point: u8, padded: &[u8], start: usize, end: usize) -> Option<f64> {
     /// By the place of the point.
     const SCALES: [f64; 16] =
         [1e15, 1e14, 1e13, 1e12, 1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0];
-    const POINT: u8 = b'.' ^ b'0';
 
     let is_negative = *padded.get(start)? == b'-';
     let len @ 1..=16 = end.wrapping_sub(start + usize::from(is_negative)) else { return None };
@@ -76,7 +81,7 @@ pub(in crate::io) fn decimal(padded: &[u8], start: usize, end: usize) -> Option<
         number(word)
     } else {
         let shift = others.trailing_zeros() & !7;
-        if others & (others - 1) != 0 || (word >> shift) as u8 != POINT || len == 1 {
+        if others & (others - 1) != 0 || (word >> shift) as u8 != point ^ b'0' || len == 1 {
             return None;
         }
         let (before, after) = (word & !(u128::MAX << shift), word & u128::MAX << shift << 8);

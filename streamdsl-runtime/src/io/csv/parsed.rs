@@ -7,8 +7,7 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::columns::{EMPTY, Kind, Words};
-use super::row::boolean;
-use crate::time::{TimeFormat, Timestamp};
+use crate::time::Timestamp;
 
 /// `Caller` gives each chain its own copy of the row type's `deserialize`. A function with one caller
 /// is always inlined.
@@ -16,7 +15,6 @@ pub(super) struct Parsed<'de, Caller> {
     caller: PhantomData<Caller>,
     text: &'de str,
     words: &'de Words,
-    times: &'de TimeFormat,
     row: u8,
     /// How many fields have been taken.
     pub(super) taken: usize,
@@ -54,10 +52,9 @@ impl<'de, Caller> Parsed<'de, Caller> {
     pub(super) unsafe fn new(
         text: &'de str,
         words: &'de Words,
-        times: &'de TimeFormat,
         row: u8,
     ) -> Self {
-        Self { caller: PhantomData, text, words, times, row, taken: 0 }
+        Self { caller: PhantomData, text, words, row, taken: 0 }
     }
 
     #[inline(always)]
@@ -102,17 +99,17 @@ impl<'de, Caller> Parsed<'de, Caller> {
         // SAFETY: by `new`, these are just after one ASCII delimiter of the text and at the next.
         Ok(unsafe { self.text.get_unchecked(start..end) })
     }
+}
 
-    #[inline(always)]
-    fn take_time(&mut self) -> Result<Timestamp, GaveUp> {
-        let time = match (self.peek(), self.times.epoch()) {
-            (Some((_, Kind::Signed)), Some(unit)) => {
-                unit.read(self.take_number(Kind::Signed)?.cast_signed())
-            }
-            _ => self.times.read_if_certain(self.take_str()?),
-        };
-        time.ok_or(GaveUp)
-    }
+/// The `f32` nearest to the number that `nearest` is the nearest `f64` to. Rounding twice goes wrong
+/// only from a tie, and `row` is left those and the numbers beyond an `f32`'s normal range.
+#[inline(always)]
+fn narrow(nearest: f64) -> Option<f32> {
+    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+
+    let is_tie = nearest.to_bits() % (1 << DROPPED_BITS) == 1 << (DROPPED_BITS - 1);
+    let is_in_range = (f32::MIN_POSITIVE.into()..=f32::MAX.into()).contains(&nearest.abs());
+    (!is_tie & (is_in_range | (nearest == 0.0) | nearest.is_nan())).then_some(nearest as f32)
 }
 
 macro_rules! integers {
@@ -143,10 +140,17 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
 
     from_text! {
         deserialize_str | deserialize_string => visit_borrowed_str(Some);
-        deserialize_bool => visit_bool(boolean);
         deserialize_char => visit_char(|field| field.parse().ok());
-        // Going through an `f64` would round twice. Only `row` can tell `inf` from `1e39`.
-        deserialize_f32 => visit_f32(|field| field.parse().ok().filter(|x: &f32| !x.is_infinite()));
+    }
+
+    #[inline(always)]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
+        visitor.visit_bool(self.take_number(Kind::Bool)? != 0)
+    }
+
+    #[inline(always)]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
+        visitor.visit_f32(narrow(f64::from_bits(self.take_number(Kind::Float)?)).ok_or(GaveUp)?)
     }
 
     #[inline(always)]
@@ -176,7 +180,7 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
         visitor: V,
     ) -> Result<V::Value, GaveUp> {
         if name == Timestamp::NEWTYPE {
-            return visitor.visit_i64(self.take_time()?.as_millis());
+            return visitor.visit_i64(self.take_number(Kind::Time)?.cast_signed());
         }
         visitor.visit_newtype_struct(self)
     }

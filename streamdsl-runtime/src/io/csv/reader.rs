@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::memmem;
 use serde::de::DeserializeOwned;
 
 use super::columns::Kind;
+use super::compact::Compacted;
 use super::header::Names;
 use super::index::index;
 use super::records::{Records, Scratch, can_be_row};
@@ -52,11 +53,8 @@ pub struct Decoder {
 
 #[derive(Default)]
 struct Buffers {
-    /// The block with line feeds in place of CRLF.
-    stripped: Vec<u8>,
-    /// The block with commas for its separators and nowhere else, since `index` knows no other.
-    masked: Vec<u8>,
     ends: Vec<u32>,
+    compacted: Compacted,
     unquoted: Unquoted,
 }
 
@@ -171,33 +169,24 @@ impl Buffers {
         special: &SpecialLines,
         rejects: &mut Rejects,
     ) -> (Records<'c>, Option<Error>) {
-        let (Self { stripped, masked, ends, unquoted }, separator) = (self, dialect.separator);
-        let padded = part.block.padded();
-        let plain = if padded.ends_with(b"\r\n") && memchr(b'"', padded).is_none() {
-            strip_returns(padded, stripped)
-        } else {
-            padded
+        let (Self { ends, compacted, unquoted }, padded) = (self, part.block.padded());
+        let text_of = |bytes: &'c [u8]| {
+            // A row type that refuses its header leaves it to the cold path, and saves this search.
+            let header = special.header.as_ref();
+            let has_header = header.is_some_and(|(header, _)| has_line(bytes, header, dialect));
+            simdutf8::basic::from_utf8(bytes).ok().filter(|_| !has_header)
         };
-        // A row type that refuses its header leaves it to the cold path, and saves this search.
-        if special
-            .header
-            .as_ref()
-            .is_none_or(|(header, _)| !has_line(plain, header, dialect))
-            && let Ok(text) = simdutf8::basic::from_utf8(plain)
-            && let Some(ends) = index(mask(plain, separator, masked), ends)
+        if let Some(ends) = index(padded, dialect.separator, ends) {
+            if let Some(text) = text_of(padded) {
+                let (count, lines, blank_lines) = (part.block.lines, &[], None);
+                return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
+            }
+        } else if compacted.fill(padded, dialect)
+            && let Some(text) = text_of(compacted.text())
         {
-            return (
-                Records {
-                    text,
-                    ends,
-                    count: part.block.lines,
-                    lines: &[],
-                    blank_lines: &[],
-                    part,
-                    dialect,
-                },
-                None,
-            );
+            let (ends, count, lines) = (compacted.ends(), compacted.records, &compacted.lines);
+            let blank_lines = Some(&[][..]);
+            return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
         }
         let filled = unquoted.fill(padded, dialect, special, |malformed| {
             let (origin, column) = (&part.origin, malformed.column);
@@ -207,8 +196,8 @@ impl Buffers {
             rejects.add(origin, malformed.line, column, malformed.why)
         });
         let (text, Unquoted { ends, lines, blank_lines, .. }) = (unquoted.text(), &*unquoted);
-        let records = Records { text, ends, count: lines.len(), lines, blank_lines, part, dialect };
-        (records, filled.err())
+        let (count, blank_lines) = (lines.len(), Some(&blank_lines[..]));
+        (Records { text, ends, count, lines, blank_lines, part, dialect }, filled.err())
     }
 
     fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>, Error> {
@@ -219,29 +208,6 @@ impl Buffers {
             })?;
         Ok(self.unquoted.first_record())
     }
-}
-
-fn strip_returns<'s>(padded: &[u8], stripped: &'s mut Vec<u8>) -> &'s [u8] {
-    stripped.clear();
-    let mut start = 0;
-    for at in memchr_iter(b'\r', padded).filter(|&at| padded[at + 1] == b'\n') {
-        stripped.extend_from_slice(&padded[start..at]);
-        start = at + 1;
-    }
-    stripped.extend_from_slice(&padded[start..]);
-    stripped
-}
-
-fn mask<'m>(padded: &'m [u8], separator: u8, masked: &'m mut Vec<u8>) -> &'m [u8] {
-    if separator == b',' {
-        return padded;
-    }
-    masked.clear();
-    masked.extend(padded.iter().map(|&byte| {
-        let other = if byte == b',' { b';' } else { byte };
-        if byte == separator { b',' } else { other }
-    }));
-    masked
 }
 
 fn has_line(padded: &[u8], fields: &[String], dialect: &Dialect) -> bool {

@@ -5,7 +5,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::columns::{Kind, Layout, MOST_FIELDS, RUN, Words};
+use super::columns::{Column, Kind, Layout, MOST_FIELDS, RUN, Words};
 use super::header::{Names, Order};
 use super::parsed::Parsed;
 use super::record::Record;
@@ -21,8 +21,9 @@ pub(super) struct Records<'c> {
     pub(super) count: usize,
     /// Empty if each record is one line.
     pub(super) lines: &'c [u32],
-    /// Of `lines`, those that have nothing but separators and spaces.
-    pub(super) blank_lines: &'c [u32],
+    /// The lines that have nothing but separators and spaces. With `None`, the text is as it was
+    /// written, and so shows them.
+    pub(super) blank_lines: Option<&'c [u32]>,
     pub(super) part: &'c Part,
     pub(super) dialect: &'c Dialect,
 }
@@ -74,7 +75,7 @@ impl Records<'_> {
         mut emit: E,
     ) -> Flow {
         let Scratch { layout, kinds, words, header } = scratch;
-        let (text, words, times) = (self.text, &mut **words, &self.dialect.times);
+        let (text, words) = (self.text, &mut **words);
         let run = Run { index: 0, at: 0, len: 0, is_regular: false, is_checked: false };
         let mut single = Single { run, names, layout, kinds, header, rejects };
         while self.next_run(&mut single.run, single.layout, single.kinds.len(), words) {
@@ -83,9 +84,9 @@ impl Records<'_> {
             let words = &*words;
             for row in 0..len.min(RUN) {
                 #[expect(unsafe_code, reason = "see `Parsed::take_str`")]
-                // SAFETY: `next_run` has filled these rows from `ends`, which `index` or `unquote`
-                // found in this text, or else has left no field of the kind `Text`.
-                let mut parsed = unsafe { Parsed::<E>::new(text, words, times, row as u8) };
+                // SAFETY: `next_run` has filled these rows from `ends`, which `index`, `compact` or
+                // `unquote` found in this text, or else has left no field of the kind `Text`.
+                let mut parsed = unsafe { Parsed::<E>::new(text, words, row as u8) };
                 let record = match T::deserialize(&mut parsed) {
                     Ok(record) if parsed.taken == fields => record,
                     _ => match self.single(row, words.lines[row], &mut single)? {
@@ -120,7 +121,9 @@ impl Records<'_> {
         }
         run.len = if run.is_regular { RUN.min(self.count - run.index) } else { 1 };
         if run.is_regular {
-            layout.parse(self.text, &self.ends[run.at..], run.len, words);
+            let Self { text, ends, dialect, .. } = *self;
+            let first = Column { text, ends: &ends[run.at..], width: layout.width, dialect };
+            layout.parse(first, run.len, words);
         } else {
             words.kinds.fill(Kind::Unknown);
         }
@@ -191,9 +194,9 @@ impl Records<'_> {
         let taken = single.kinds.len().min(all.len());
         single.kinds.resize(all.len(), Kind::Unknown);
         // A row of separators that the row type cannot hold is a spreadsheet's blank row.
-        let is_blank = match self.lines {
-            [] => all.iter().all(String::is_empty),
-            _ => self.blank_lines.binary_search(&line).is_ok(),
+        let is_blank = match self.blank_lines {
+            None => all.iter().all(String::is_empty),
+            Some(blank_lines) => blank_lines.binary_search(&line).is_ok(),
         };
         if is_blank {
             return Ok(());

@@ -179,10 +179,8 @@ impl<'de> Fields<'de> {
         self.take(kind).map(str::trim_ascii)
     }
 
-    /// Only `row` reads decimal commas, so a field with one is given no kind.
-    fn take_float<N: FromStr + Into<f64> + Copy>(&mut self, kind: Kind) -> Result<N, Refusal> {
-        let field =
-            self.take_value(if self.dialect.decimal_comma { Kind::Unknown } else { kind })?;
+    fn take_float<N: FromStr + Into<f64> + Copy>(&mut self) -> Result<N, Refusal> {
+        let field = self.take_value(Kind::Float)?;
         let value: N = self.dialect.float(field).ok_or(Reason::NotAFloat)?;
         // `parse` makes infinity of a number that is too large, as it does of `inf`.
         if value.into().is_infinite() && field.contains(|c: char| c.is_ascii_digit()) {
@@ -214,10 +212,8 @@ impl<'de> Fields<'de> {
     }
 
     fn take_time(&mut self) -> Result<Timestamp, Refusal> {
-        let times = &self.dialect.times;
-        let is_count = times.epoch().is_some() && self.peek()?.parse::<i64>().is_ok();
-        let field = self.take_value(if is_count { Kind::Signed } else { Kind::Text })?;
-        Ok(times.read(field).map_err(Reason::Field)?)
+        let field = self.take_value(Kind::Time)?;
+        Ok(self.dialect.times.read(field).map_err(Reason::Field)?)
     }
 }
 
@@ -246,16 +242,16 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128);
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        visitor.visit_f64(self.take_float(Kind::Float)?)
+        visitor.visit_f64(self.take_float()?)
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        visitor.visit_f32(self.take_float(Kind::Text)?)
+        visitor.visit_f32(self.take_float()?)
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
         visitor.visit_bool(
-            boolean(self.take_str()?).ok_or_else(|| Reason::Expected("true or false".into()))?,
+            boolean(self.take(Kind::Bool)?).ok_or_else(|| Reason::Expected("true or false".into()))?,
         )
     }
 

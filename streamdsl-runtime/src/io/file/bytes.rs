@@ -65,6 +65,22 @@ pub(super) struct Watch {
     pub(super) wake: OnceLock<Arc<dyn Fn() + Send + Sync>>,
 }
 
+impl Watch {
+    pub(super) fn count_read(&self, bytes: u64) {
+        self.read.fetch_add(bytes, Relaxed);
+    }
+}
+
+/// An input that is being read.
+pub(super) struct Opened {
+    /// As UTF-8.
+    pub(super) text: Bytes,
+    /// If it is a regular file.
+    pub(super) file: Option<Arc<OpenFile>>,
+    /// Whether `text` is just the bytes of `file`, from its position on.
+    pub(super) is_plain: bool,
+}
+
 /// A file, or standard input, that is yet to be read.
 pub(super) struct Input {
     pub(super) name: Arc<str>,
@@ -113,14 +129,13 @@ impl Input {
         Ok(Self { name: name.into(), path, size, compression, id: file_id(&metadata), ..standard })
     }
 
-    /// Its text, as UTF-8, from `offset` on, and the file if it is a regular one. Only a plain UTF-8
-    /// file can be entered in the middle.
+    /// Its text from `offset` on. Only a plain UTF-8 file can be entered in the middle.
     pub(super) fn text_from(
         &self,
         offset: u64,
         reading: Reading,
         watch: &Arc<Watch>,
-    ) -> io::Result<(Bytes, Option<Arc<OpenFile>>)> {
+    ) -> io::Result<Opened> {
         let (bytes, open): (Bytes, _) = match &self.path {
             None => (Box::new(io::stdin()), None),
             Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
@@ -135,14 +150,16 @@ impl Input {
                 }
             }
         };
-        if let Some(file) = open.as_ref().filter(|_| offset > 0 && self.compression.is_none()) {
+        // A file that is shorter than a byte order mark may yet get one.
+        let has_start = offset > 0 || self.size.is_some_and(|size| size >= 3);
+        if let Some(file) = open.as_ref().filter(|_| has_start && self.compression.is_none()) {
             let mut start = [0; 3];
             let read = file.read(&mut start)?;
             let position = reading.encoding.utf8_mark(&start[..read]).map(|mark| mark + offset);
             file.seek(position.unwrap_or(0))?;
             if let Some(position) = position {
-                watch.read.fetch_add(position, Relaxed);
-                return Ok((bytes, open));
+                watch.count_read(position);
+                return Ok(Opened { text: bytes, file: open, is_plain: true });
             }
         }
         let bytes = match self.compression {
@@ -153,12 +170,12 @@ impl Input {
         if io::copy(&mut text.by_ref().take(offset), &mut io::sink())? < offset {
             return Err(io::Error::other("it ends before the place that the checkpoint has"));
         }
-        Ok((text, open))
+        Ok(Opened { text, file: open, is_plain: false })
     }
 
     pub(super) fn has_text_after(&self, offset: u64, reading: Reading) -> Result<bool, Error> {
         self.text_from(offset, reading, &Arc::default())
-            .and_then(|(mut text, _)| Ok(text.read(&mut [0])? > 0))
+            .and_then(|mut opened| Ok(opened.text.read(&mut [0])? > 0))
             .map_err(|cause| Error::io(format_args!("cannot read {}", self.name), cause))
     }
 }
@@ -175,7 +192,7 @@ impl Read for Counted {
         if read == 0 && !buffer.is_empty() {
             self.file.check_end()?;
         }
-        self.watch.read.fetch_add(read as u64, Relaxed);
+        self.watch.count_read(read as u64);
         Ok(read)
     }
 }

@@ -3,11 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use super::bytes::{Input, Watch};
+use super::block::Block;
+use super::bytes::{Input, Opened, Watch};
 use super::open_file::OpenFile;
 use super::options::Reading;
+use super::read_ahead::{Helper, ReadAhead};
 use super::scan::LineEnd;
-use super::split::{Block, Fault, Splitter};
+use super::split::{Fault, Splitter};
 use crate::error::{Error, ErrorKind, Position, Unit};
 
 /// How a format's records lie in a file.
@@ -70,6 +72,8 @@ pub(super) struct Cutter {
     pub(super) reading: Reading,
     pub(super) framing: Framing,
     pub(super) read_size: usize,
+    /// Whether the workers take turns at it, and so can read ahead for it.
+    pub(super) is_shared: bool,
     pub(super) watch: Arc<Watch>,
     pub(super) at: Bookmark,
     /// The present file, once it is open.
@@ -114,6 +118,11 @@ impl Cutter {
         Ok(false)
     }
 
+    /// What a worker that has taken a block needs to read ahead in the present file.
+    pub(super) fn helper(&self) -> Option<Helper> {
+        self.splitter.as_ref()?.ahead.as_ref().map(Helper::new)
+    }
+
     /// Notes for checkpoints how the present file was when it ended.
     fn remember(&self) -> io::Result<()> {
         let input = &self.inputs[self.at.file];
@@ -134,11 +143,14 @@ impl Cutter {
             Some(splitter) => splitter,
             closed => {
                 let input = &self.inputs[self.at.file];
-                let text;
-                (text, self.at.open) = input
+                let Opened { text, file, is_plain } = input
                     .text_from(self.at.offset, self.reading, &self.watch)
                     .map_err(Fault::Read)?;
-                closed.insert(Splitter::new(text, self.read_size, self.reading.max_record))
+                let ahead = file.clone().filter(|_| is_plain && self.is_shared).map(|file| {
+                    ReadAhead::new(file, self.watch.clone(), self.read_size, self.framing.separator)
+                });
+                self.at.open = file;
+                closed.insert(Splitter::new(text, self.read_size, self.reading.max_record, ahead))
             }
         };
         splitter.next(block, separator, one, &mut self.at.line_end)

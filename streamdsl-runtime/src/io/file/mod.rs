@@ -2,8 +2,10 @@
 //!
 //! On the way in, `bytes` opens and decompresses a file, `text` makes it UTF-8, `split` cuts it
 //! into blocks of whole records, `cutter` goes from file to file, and `reader` hands the blocks to
-//! a [`Format`] on any worker. On the way out, `output` does all the writing.
+//! a [`Format`] on any worker. With `read_ahead`, the workers read a plain file side by side. On
+//! the way out, `output` does all the writing.
 
+mod block;
 mod bytes;
 mod cutter;
 mod follow;
@@ -16,6 +18,7 @@ mod location;
 mod open_file;
 mod options;
 mod output;
+mod read_ahead;
 mod reader;
 mod rejects;
 mod resume;

@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use super::identity::file_id;
@@ -14,16 +14,20 @@ use crate::checkpoint::Witness;
 /// right length, but hardly these.
 const TAIL: usize = 256;
 
-/// The file itself, whatever becomes of its name. One thread reads it, and another may describe it
-/// for a checkpoint.
+/// The file itself, whatever becomes of its name. One thread at a time reads it in order. Others
+/// may read ranges ahead of that, or describe it for a checkpoint.
 pub(super) struct OpenFile {
     path: PathBuf,
+    /// For what does not use the file's cursor, and so needs no lock.
+    file: Arc<File>,
     state: Mutex<State>,
 }
 
 struct State {
-    file: File,
+    file: Arc<File>,
     position: u64,
+    /// Whether ranges have been passed since the file's cursor was at `position`.
+    is_cursor_behind: bool,
     /// Its start, and the bytes before `position`.
     head: Witness,
     tail: Vec<u8>,
@@ -34,7 +38,7 @@ struct State {
 
 /// What every write changes.
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+pub(super) struct Stamp {
     len: u64,
     modified: Option<SystemTime>,
 }
@@ -61,10 +65,11 @@ impl OpenFile {
             return Err(changed("replaced"));
         }
         let head = Witness::of(&file, Witness::SAMPLE)?;
+        let file = Arc::new(file);
         let mut state =
-            State { file, position: 0, head, tail: Vec::new(), opened, checked: opened };
+            State { file: file.clone(), position: 0, is_cursor_behind: false, head, tail: Vec::new(), opened, checked: opened };
         state.seek(0)?;
-        Ok(Self { path: path.into(), state: Mutex::new(state) })
+        Ok(Self { path: path.into(), file, state: Mutex::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -73,7 +78,7 @@ impl OpenFile {
 
     /// Fails unless it is the file that was listed, with at least the bytes that it had then.
     pub(super) fn check_is(&self, id: Option<(u64, u64)>, size: u64) -> io::Result<()> {
-        let metadata = self.state().file.metadata()?;
+        let metadata = self.file.metadata()?;
         if file_id(&metadata) == id && metadata.len() >= size {
             return Ok(());
         }
@@ -95,15 +100,34 @@ impl OpenFile {
     /// Gives no bytes unless those before them are still the ones that it gave.
     pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let state = &mut *self.state();
+        if std::mem::take(&mut state.is_cursor_behind) {
+            state.file.seek(SeekFrom::Start(state.position))?;
+        }
         let read = state.file.read(buffer)?;
         if read == 0 || Stamp::from(state.file.metadata()?) != state.checked {
             state.check()?;
             state.file.seek(SeekFrom::Start(state.position + read as u64))?;
         }
-        state.position += read as u64;
-        state.tail.extend(&buffer[read.saturating_sub(TAIL)..read]);
-        state.tail.drain(..state.tail.len().saturating_sub(TAIL));
+        state.pass(&buffer[..read]);
         Ok(read)
+    }
+
+    /// Fills `buffer` from `offset` on, while others read too. Gives how the file was after that, or
+    /// `None` if it is left to `read` to try, and to say what is wrong.
+    pub(super) fn read_range(&self, buffer: &mut [u8], offset: u64) -> Option<Stamp> {
+        read_exact_at(&self.file, buffer, offset).ok()?;
+        self.file.metadata().ok().map(Stamp::from)
+    }
+
+    /// Counts what `read_range` gave as read, if it comes next and is from the file as last checked.
+    pub(super) fn pass_range(&self, bytes: &[u8], offset: u64, stamp: Stamp) -> bool {
+        let state = &mut *self.state();
+        let is_sound = offset == state.position && stamp == state.checked;
+        if is_sound {
+            state.pass(bytes);
+            state.is_cursor_behind = true;
+        }
+        is_sound
     }
 
     /// For an input that ends here. Whole lines may have been added meanwhile, and nothing else.
@@ -123,7 +147,7 @@ impl OpenFile {
 
     /// Whether its path now leads to another file.
     pub(super) fn is_replaced(&self) -> io::Result<bool> {
-        let own = file_id(&self.state().file.metadata()?);
+        let own = file_id(&self.file.metadata()?);
         Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
     }
 
@@ -137,7 +161,24 @@ impl OpenFile {
     }
 }
 
+#[cfg(unix)]
+fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+/// On Windows, a read at an offset would move the cursor under `OpenFile::read`.
+#[cfg(not(unix))]
+fn read_exact_at(_file: &File, _buffer: &mut [u8], _offset: u64) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 impl State {
+    fn pass(&mut self, bytes: &[u8]) {
+        self.position += bytes.len() as u64;
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+    }
+
     fn seek(&mut self, position: u64) -> io::Result<()> {
         self.position = position;
         self.tail = self.read_tail()?;
@@ -149,7 +190,7 @@ impl State {
         let start = self.position.saturating_sub(TAIL as u64);
         let mut tail = Vec::with_capacity(TAIL);
         self.file.seek(SeekFrom::Start(start))?;
-        (&self.file).take(self.position - start).read_to_end(&mut tail)?;
+        (&*self.file).take(self.position - start).read_to_end(&mut tail)?;
         Ok(tail)
     }
 
@@ -159,7 +200,7 @@ impl State {
         if now.len < self.checked.len {
             return Err(changed("truncated"));
         }
-        if Witness::of(&self.file, self.head.len)? != self.head || self.read_tail()? != self.tail {
+        if Witness::of(&*self.file, self.head.len)? != self.head || self.read_tail()? != self.tail {
             return Err(changed("truncated or overwritten"));
         }
         self.checked = now;

@@ -6,6 +6,7 @@ use super::cutter::{Bookmark, Cutter, Framing, Part};
 use super::follow::Following;
 use super::known::Known;
 use super::location::Place;
+use super::read_ahead::Helper;
 use super::resume::{self, Remainder, Resumption};
 use super::{Options, Rejects};
 use crate::bad_record::BadRecord;
@@ -82,6 +83,9 @@ pub struct Chunk<F: Format> {
 #[derive(Default)]
 struct Common {
     part: Part,
+    helper: Option<Helper>,
+    /// For taking a part from a feed.
+    fed: Vec<Part>,
     separator: Option<u8>,
     rejects: Rejects,
     /// The worker's bad records so far.
@@ -144,6 +148,7 @@ impl Files {
             reading,
             framing: self.framing,
             read_size: opening.batch_size * BYTES_PER_RECORD,
+            is_shared: is_direct,
             watch: self.watch.clone(),
             at: self.bookmark.clone(),
             splitter: None,
@@ -152,7 +157,7 @@ impl Files {
             Parts::Direct(cutter)
         } else {
             let may_be_a_pipe = self.size.is_none();
-            Parts::Fed(Feed::spawn(4, opening, move || {
+            Parts::Fed(Feed::spawn(1, 4, opening, move || {
                 let mut part = Part::default();
                 let has_more = cutter.next(&mut part)?;
                 if !has_more && may_be_a_pipe {
@@ -212,12 +217,14 @@ impl Files {
         let has_met_end = self.watch.has_met_end.load(SeqCst);
         match self.parts.as_mut().expect("a source is opened first") {
             Parts::Direct(cutter) => {
+                chunk.helper = None;
                 if !cutter.next(&mut chunk.part)? {
                     return Ok(self.end());
                 }
+                chunk.helper = cutter.helper();
             }
-            Parts::Fed(feed) => match feed.poll()? {
-                Fed::Item(part) => chunk.part = part,
+            Parts::Fed(feed) => match feed.poll(&mut chunk.fed)? {
+                Fed::Items => chunk.part = chunk.fed.pop().expect("a batch is not empty"),
                 Fed::Pending => {
                     self.has_caught_up |= has_met_end;
                     return Ok(Poll::Pending);
@@ -354,6 +361,11 @@ impl<F: Format> Reader for FileReader<F> {
 
     fn open(&mut self, opening: &mut Opening) -> Flow {
         self.files.open(opening)
+    }
+
+    fn read_ahead(chunk: &mut Chunk<F>) {
+        let Common { helper, part, .. } = &mut chunk.common;
+        helper.iter_mut().for_each(|helper| helper.read(&mut part.block));
     }
 
     fn poll(&mut self, chunk: &mut Chunk<F>) -> Result<Poll, Error> {

@@ -2,9 +2,9 @@
 
 use memchr::memchr_iter;
 
+use super::block::without_line_end;
 use super::cutter::Part;
 use super::scan::{LineEnd, Scan};
-use super::split::without_line_end;
 use crate::bad_record::BadRecord;
 use crate::error::{Error, ErrorKind, Position};
 use crate::flow::Flow;

@@ -2,6 +2,8 @@
 
 use memchr::{memchr, memchr2, memrchr};
 
+use crate::io::csv::bits::{find, quoted};
+
 /// How a file ends its lines, as its first line shows.
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(super) enum LineEnd {
@@ -41,6 +43,8 @@ impl Scan {
         // Only the next byte will tell whether a carriage return stands alone.
         let waits = *line_end != LineEnd::LineFeed && !is_all && bytes.ends_with(b"\r");
         let (len, mut boundary) = (bytes.len() - usize::from(waits), None);
+        // `pass_blocks` is not tried again for each quote of a block that it has refused.
+        let mut usual_from = 0;
         while self.at < len {
             let ahead = &bytes[self.at..len];
             let stop = match self.separator {
@@ -62,6 +66,42 @@ impl Scan {
             }
             if let (Some(separator), [before @ .., b'"']) = (self.separator, &bytes[..end]) {
                 self.pass_quote(before, separator);
+                if !self.wants_one && *line_end == LineEnd::LineFeed && self.at >= usual_from {
+                    let from = self.at;
+                    boundary = self.pass_blocks(&bytes[..len], separator).or(boundary);
+                    usual_from = from + 64;
+                }
+            }
+        }
+        boundary
+    }
+
+    /// Passes 64 bytes at a time, for as long as they have quotes and all of those are a quoted
+    /// field's. Gives the place after the last record that ends there.
+    fn pass_blocks(&mut self, bytes: &[u8], separator: u8) -> Option<usize> {
+        let mut boundary = None;
+        while let Some(block) = bytes[self.at..].first_chunk() {
+            let (quotes, newlines) = (find(block, b'"'), find(block, b'\n'));
+            let inside = quoted(quotes, self.in_quotes);
+            let closing = quotes & !inside;
+            // Most opening quotes come right after a delimiter or a closing quote.
+            let usual = (find(block, separator) | newlines | closing) << 1;
+            let mut others = quotes & inside & !usual;
+            while others != 0 {
+                if !self.opens(&bytes[..self.at + others.trailing_zeros() as usize], separator) {
+                    return boundary;
+                }
+                others &= others - 1;
+            }
+            if let Some(last) = (newlines & !inside).checked_ilog2() {
+                boundary = Some(self.at + last as usize + 1);
+            }
+            (self.at, self.in_quotes) = (self.at + 64, inside >> 63 == 1);
+            if closing >> 63 == 1 {
+                self.reopens_at = self.at;
+            }
+            if quotes == 0 {
+                break;
             }
         }
         boundary
@@ -71,11 +111,20 @@ impl Scan {
         if self.in_quotes {
             (self.in_quotes, self.reopens_at) = (false, before.len() + 1);
         } else {
-            let last = before.iter().rfind(|&&byte| byte != b' ');
-            self.in_quotes = before.len() == self.reopens_at
-                || last.is_none_or(|&last| last == separator || last == b'\n');
+            self.in_quotes = self.opens(before, separator);
         }
     }
+
+    /// Whether a quote that follows these bytes, and is outside quotes, opens or continues a field.
+    fn opens(&self, before: &[u8], separator: u8) -> bool {
+        let last = before.iter().rfind(|&&byte| byte != b' ');
+        before.len() == self.reopens_at || last.is_none_or(|&last| last == separator || last == b'\n')
+    }
+}
+
+/// The place after the last whole record, in a file whose lines end in line feeds.
+pub(super) fn last_boundary(bytes: &mut [u8], separator: Option<u8>) -> Option<usize> {
+    Scan::new(separator, false).boundary(bytes, &mut LineEnd::LineFeed, false)
 }
 
 fn mend_line_ends(bytes: &mut [u8], mut at: usize, end: usize, line_end: &mut LineEnd) {
@@ -87,6 +136,36 @@ fn mend_line_ends(bytes: &mut [u8], mut at: usize, end: usize, line_end: &mut Li
             (bytes[at - 1], *line_end) = (b'\n', LineEnd::CarriageReturn);
         } else if *line_end == LineEnd::Unknown {
             *line_end = LineEnd::LineFeed;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One record at a time is found by its quotes alone, and all at once mostly by blocks.
+    #[test]
+    fn the_last_boundary_is_the_last_of_the_single_ones() {
+        const PIECES: [&str; 9] =
+            ["\"a,b\",", "\"\n\",", "\"x\"\"y\"\n", "12345678,", "\n", "\"\"\r\n", " \"z\",", "\"", "w"];
+
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let kinds = random.usize(6..=PIECES.len());
+            let pieces = (0..random.usize(..90)).map(|_| PIECES[random.usize(..kinds)]);
+            let mut bytes = Vec::from(String::from_iter(pieces));
+            bytes.truncate(bytes.len().saturating_sub(random.usize(..5)));
+            let mut last = 0;
+            while let Some(end) = Scan::new(Some(b','), true).boundary(
+                &mut bytes[last..],
+                &mut LineEnd::LineFeed,
+                false,
+            ) {
+                last += end;
+            }
+            let found = last_boundary(&mut bytes, Some(b',')).unwrap_or(0);
+            assert_eq!(found, last, "{}", bytes.escape_ascii());
         }
     }
 }

@@ -1,90 +1,17 @@
 //! Cuts a stream of bytes at record boundaries. This is the only serial part of reading.
 
 use std::io::{self, ErrorKind as IoKind};
+use std::sync::Arc;
 
 use memchr::memchr_iter;
 
+use super::block::Block;
 use super::bytes::Bytes;
+use super::read_ahead::ReadAhead;
 use super::scan::{LineEnd, Scan};
-use super::text::{NOT_UTF8, stray_start};
-use crate::io::csv::PAD;
 
 /// A read for one record is short, since all that follows the record is copied.
 const SHORT_READ: usize = 256;
-
-/// Padding, then whole records that end in a newline.
-#[derive(Clone, Default)]
-pub(in crate::io) struct Block {
-    /// Longer than `len`, so that it need not be zeroed for each read.
-    buffer: Vec<u8>,
-    len: usize,
-    pub(in crate::io) lines: usize,
-}
-
-impl Block {
-    pub(in crate::io) fn padded(&self) -> &[u8] {
-        &self.buffer[..self.len]
-    }
-
-    pub(super) fn records(&self) -> &[u8] {
-        &self.buffer[PAD..self.len]
-    }
-
-    pub(super) fn records_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[PAD..self.len]
-    }
-
-    /// Without their line ends.
-    #[inline]
-    pub(in crate::io) fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        let (records, mut start) = (self.records(), 0);
-        memchr_iter(b'\n', records).map(move |end| {
-            without_line_end(&records[std::mem::replace(&mut start, end + 1)..=end])
-        })
-    }
-
-    /// Each line as text, or else why it is a bad record.
-    #[inline]
-    pub(in crate::io) fn texts(&self) -> impl Iterator<Item = Result<&str, String>> {
-        self.lines().map(|line| match stray_start(line) {
-            Some(why) => Err(why),
-            None => simdutf8::basic::from_utf8(line).map_err(|_| format!("the text {NOT_UTF8}")),
-        })
-    }
-
-    /// Makes it hold these records, of which the last may lack its line end.
-    pub(in crate::io) fn hold(&mut self, records: &[u8]) {
-        self.clear();
-        self.push(records);
-        if !records.ends_with(b"\n") {
-            self.push(b"\n");
-        }
-        self.lines = memchr_iter(b'\n', self.records()).count();
-    }
-
-    pub(super) fn clear(&mut self) {
-        (self.len, self.lines) = (0, 0);
-        self.push(&[b'\n'; PAD]);
-    }
-
-    fn spare(&mut self, len: usize) -> &mut [u8] {
-        if self.buffer.len() < self.len + len {
-            self.buffer.resize(self.len + len, 0);
-        }
-        &mut self.buffer[self.len..self.len + len]
-    }
-
-    fn push(&mut self, bytes: &[u8]) {
-        self.spare(bytes.len()).copy_from_slice(bytes);
-        self.len += bytes.len();
-    }
-}
-
-#[inline]
-pub(super) fn without_line_end(record: &[u8]) -> &[u8] {
-    let record = record.strip_suffix(b"\n").unwrap_or(record);
-    record.strip_suffix(b"\r").unwrap_or(record)
-}
 
 pub(super) struct Splitter {
     bytes: Bytes,
@@ -93,6 +20,8 @@ pub(super) struct Splitter {
     /// What was read beyond the last block.
     rest: Vec<u8>,
     has_ended: bool,
+    /// If `bytes` are those of a plain file, from which other workers can read the next ranges.
+    pub(super) ahead: Option<Arc<ReadAhead>>,
 }
 
 pub(super) enum Fault {
@@ -101,8 +30,10 @@ pub(super) enum Fault {
 }
 
 impl Splitter {
-    pub(super) fn new(bytes: Bytes, read_size: usize, max_record: usize) -> Self {
-        Self { bytes, read_size, max_record, rest: Vec::new(), has_ended: false }
+    pub(super) fn new(bytes: Bytes, read_size: usize, max_record: usize, ahead: Option<ReadAhead>) -> Self {
+        // Under a low limit, the reads are not all of one size.
+        let ahead = ahead.filter(|_| max_record >= 2 * read_size).map(Arc::new);
+        Self { bytes, read_size, max_record, rest: Vec::new(), has_ended: false, ahead }
     }
 
     /// Fills `block` as soon as one record is complete, with that one if `wants_one`, or else with
@@ -114,15 +45,37 @@ impl Splitter {
         wants_one: bool,
         line_end: &mut LineEnd,
     ) -> Result<usize, Fault> {
+        if let Some(ready) = self.ahead.as_ref().and_then(|ahead| ahead.next_block(&mut self.rest)) {
+            *block = ready;
+            return Ok(block.records().len());
+        }
+        let taken = self.read_block(block, separator, wants_one, line_end)?;
+        // Ranges are scanned as they are, so a file whose line ends must be mended gets none.
+        if let Some(ahead) = &self.ahead
+            && !wants_one
+            && !self.has_ended
+            && *line_end == LineEnd::LineFeed
+        {
+            ahead.resume();
+        }
+        Ok(taken)
+    }
+
+    fn read_block(
+        &mut self,
+        block: &mut Block,
+        separator: Option<u8>,
+        wants_one: bool,
+        line_end: &mut LineEnd,
+    ) -> Result<usize, Fault> {
         block.clear();
         block.push(&self.rest);
         self.rest.clear();
         let mut scan = Scan::new(separator, wants_one);
         let taken = loop {
-            let so_far = block.len - PAD;
+            let so_far = block.records().len();
             if let Some(end) = scan.boundary(block.records_mut(), line_end, self.has_ended) {
-                self.rest.extend_from_slice(&block.records()[end..]);
-                block.len = PAD + end;
+                block.cut(end, &mut self.rest);
                 break end;
             }
             if self.has_ended {
@@ -139,7 +92,10 @@ impl Splitter {
             let least = if wants_one { self.read_size.min(SHORT_READ) } else { self.read_size };
             let size = least.max(so_far).min(self.max_record + 1 - so_far);
             match self.bytes.read(block.spare(size)) {
-                Ok(read) => (block.len, self.has_ended) = (block.len + read, read == 0),
+                Ok(read) => {
+ block.grow(read);
+ self.has_ended = read == 0;
+}
                 Err(cause) if cause.kind() == IoKind::Interrupted => {}
                 Err(cause) => return Err(Fault::Read(cause)),
             }

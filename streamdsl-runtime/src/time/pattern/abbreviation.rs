@@ -47,7 +47,7 @@ impl Pattern {
     }
 
     /// The zone that the literal text states. `given` must have passed `check_zone`.
-    pub(super) fn stated_zone(&self, given: &TimeZone) -> Option<TimeZone> {
+    pub(in crate::time) fn stated_zone(&self, given: &TimeZone) -> Option<TimeZone> {
         match self.literal_zone.as_ref()? {
             LiteralZone::Offset(zone) => Some(zone.clone()),
             LiteralZone::Utc => Some(TimeZone::UTC),

@@ -7,6 +7,7 @@
 mod abbreviation;
 mod check;
 mod literal;
+mod quick;
 mod read;
 mod template;
 mod translate;
@@ -17,6 +18,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 
 use self::literal::LiteralZone;
+use self::quick::Step;
 pub(super) use self::read::Reading;
 use self::template::Template;
 
@@ -27,6 +29,9 @@ pub(crate) struct Pattern {
     items: Vec<Item>,
     /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
     literal_zone: Option<LiteralZone>,
+    /// The quick way to read it, if there is one.
+    steps: Option<Vec<Step>>,
+    /// The quick way to write it, if there is one.
     template: Option<Template>,
 }
 
@@ -81,9 +86,10 @@ impl From<&str> for Pattern {
     fn from(text: &str) -> Self {
         let template = Template::of(text);
         let mut pattern =
-            Self { text: text.into(), items: Vec::new(), literal_zone: None, template };
+            Self { text: text.into(), items: Vec::new(), literal_zone: None, steps: None, template };
         pattern.push_items(text);
         pattern.literal_zone = pattern.find_literal_zone();
+        pattern.steps = pattern.find_steps();
         pattern
     }
 }

@@ -1,0 +1,159 @@
+//! Lets all workers read a plain file at once.
+//!
+//! Before its turn, a worker claims the next range of bytes, reads it, and finds its records on the
+//! guess that its first line end is outside quotes. In its turn, the [`Splitter`] takes the oldest
+//! range and only has to join one record, which also tests the guess.
+//!
+//! A range is used only in place of the very read that the splitter would have made. So the blocks
+//! are the same with or without it, as the processes of a cluster need. A range that is short, or
+//! from a file that has changed, is dropped, and the splitter's own read then finds out why.
+//!
+//! [`Splitter`]: super::split::Splitter
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+
+use crossbeam_utils::Backoff;
+use memchr::{memchr, memchr_iter};
+
+use super::block::Block;
+use super::bytes::Watch;
+use super::open_file::{OpenFile, Stamp};
+use super::scan::last_boundary;
+
+pub(super) struct ReadAhead {
+    file: Arc<OpenFile>,
+    watch: Arc<Watch>,
+    /// The length of each range.
+    size: usize,
+    separator: Option<u8>,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// In order, with their offsets. A worker holds the lock of the one that it is reading.
+    ranges: VecDeque<(u64, Arc<Mutex<Option<Range>>>)>,
+    /// The part of the file that is left to claim.
+    unclaimed: std::ops::Range<u64>,
+    /// How many times the ranges have been dropped.
+    round: u64,
+}
+
+struct Range {
+    block: Block,
+    stamp: Stamp,
+    /// The places after its first line and after its last record, and the lines up to the latter.
+    first_end: usize,
+    last_end: usize,
+    lines: usize,
+}
+
+/// One worker's part in reading a file. It adds at most one range for each block that it takes.
+pub(super) struct Helper {
+    shared: Arc<ReadAhead>,
+    /// The round in which it has added its range.
+    added_in: Option<u64>,
+}
+
+impl Helper {
+    pub(super) fn new(shared: &Arc<ReadAhead>) -> Self {
+        Self { shared: shared.clone(), added_in: None }
+    }
+
+    /// Reads the next range into the buffer of `spare`, unless it has already added one.
+    pub(super) fn read(&mut self, spare: &mut Block) {
+        let mut queue = self.shared.queue();
+        let offset = queue.unclaimed.start;
+        let end = offset + self.shared.size as u64;
+        if self.added_in == Some(queue.round) || end > queue.unclaimed.end {
+            return;
+        }
+        let slot = Arc::new(Mutex::new(None));
+        let mut range = slot.lock().expect("it is new");
+        queue.ranges.push_back((offset, slot.clone()));
+        (queue.unclaimed.start, self.added_in) = (end, Some(queue.round));
+        drop(queue);
+        *range = self.shared.read_range(offset, std::mem::take(spare));
+    }
+}
+
+impl ReadAhead {
+    /// No range can be claimed before [`resume`](Self::resume).
+    pub(super) fn new(
+        file: Arc<OpenFile>,
+        watch: Arc<Watch>,
+        size: usize,
+        separator: Option<u8>,
+    ) -> Self {
+        Self { file, watch, size, separator, queue: Mutex::default() }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read_range(&self, offset: u64, mut block: Block) -> Option<Range> {
+        let bytes = block.refill(self.size, self.size);
+        let stamp = self.file.read_range(bytes, offset)?;
+        let first_end = memchr(b'\n', bytes)? + 1;
+        let last_end = first_end + last_boundary(&mut bytes[first_end..], self.separator).unwrap_or(0);
+        let lines = count_lines(&bytes[..last_end]);
+        Some(Range { block, stamp, first_end, last_end, lines })
+    }
+
+    /// Follows a read of the splitter's own, which has left less than a record over. The ranges go
+    /// on from where that ended.
+    pub(super) fn resume(&self) {
+        let (position, size) = (self.file.position(), self.file.size());
+        let queue = &mut *self.queue();
+        while queue.ranges.pop_front_if(|(offset, _)| *offset < position).is_some() {}
+        if queue.ranges.front().is_some_and(|(offset, _)| *offset > position) {
+            queue.ranges.clear();
+            queue.round += 1;
+        }
+        let next = if queue.ranges.is_empty() { position } else { queue.unclaimed.start };
+        queue.unclaimed = next..size;
+    }
+
+    /// Gives the whole records of `rest` and the next range, and leaves what follows them in `rest`.
+    /// With `None`, nothing has been taken from the file.
+    pub(super) fn next_block(&self, rest: &mut Vec<u8>) -> Option<Block> {
+        let (offset, slot) = self.queue().ranges.pop_front()?;
+        let Range { mut block, stamp, first_end, last_end, lines } = wait_for(&slot)?;
+        block.prepend(rest)?;
+        let (bytes, first_end) = (block.records_mut(), rest.len() + first_end);
+        let (end, lines) = match last_boundary(&mut bytes[..first_end], self.separator) {
+            Some(_) => (rest.len() + last_end, count_lines(rest) + lines),
+            // The range starts within a quoted field that has a line end.
+            None => {
+                let end = last_boundary(bytes, self.separator)?;
+                (end, count_lines(&bytes[..end]))
+            }
+        };
+        if !self.file.pass_range(&bytes[rest.len()..], offset, stamp) {
+            return None;
+        }
+        self.watch.count_read(self.size as u64);
+        rest.clear();
+        block.cut(end, rest);
+        block.lines = lines;
+        Some(block)
+    }
+}
+
+fn count_lines(bytes: &[u8]) -> usize {
+    memchr_iter(b'\n', bytes).count()
+}
+
+/// The wait is at most one read from the page cache, which is shorter than a sleep.
+fn wait_for(slot: &Mutex<Option<Range>>) -> Option<Range> {
+    let backoff = Backoff::new();
+    for _ in 0..64 {
+        match slot.try_lock() {
+            Err(TryLockError::WouldBlock) => backoff.snooze(),
+            locked => return locked.ok()?.take(),
+        }
+    }
+    slot.lock().ok()?.take()
+}

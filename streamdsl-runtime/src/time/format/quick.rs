@@ -1,0 +1,94 @@
+//! Reads the usual times without a general parser, and without a zone lookup for each.
+//!
+//! [`TimeFormat::read_any`] defines what a text means. This gives the same time, or else none.
+
+use std::ops::Range;
+
+use jiff::SignedDuration;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use super::rfc3339::{self, LastDate};
+use super::{Spelling, TimeFormat, UTC};
+use crate::time::Timestamp;
+
+/// Finding the span of an offset takes several lookups, which times that are spread over years would
+/// waste. So only one miss in so many does it.
+const MISSES_PER_SPAN: u32 = 16;
+
+/// What earlier times have shown. It serves one format, and is best kept for one column.
+#[derive(Default)]
+pub(crate) struct TimeCache {
+    date: LastDate,
+    /// The clock times that the zone shows once and with `offset`, in milliseconds.
+    span: Range<i64>,
+    offset: i64,
+    misses: u32,
+}
+
+impl TimeFormat {
+    #[inline(always)]
+    pub(super) fn read_usual(&self, text: &str, cache: &mut TimeCache) -> Option<Timestamp> {
+        let time = match &self.spelling {
+            Spelling::Pattern(pattern) => pattern.read_usual(text.as_bytes())?,
+            _ => rfc3339::read(text.as_bytes(), &mut cache.date)?,
+        };
+        let offset = match time.offset {
+            Some(offset) => offset,
+            None if self.zone.is_none() && !self.has_literal_zone() => 0,
+            None if cache.span.contains(&time.millis) => cache.offset,
+            None => self.find_offset(time.millis, cache)?,
+        };
+        Some(Timestamp::from_millis(time.millis - offset))
+    }
+
+    #[inline(always)]
+    fn has_literal_zone(&self) -> bool {
+        matches!(&self.spelling, Spelling::Pattern(pattern) if pattern.has_literal_zone())
+    }
+
+    /// The offset of a clock time that the zone shows exactly once.
+    #[inline(never)]
+    fn find_offset(&self, clock_time: i64, cache: &mut TimeCache) -> Option<i64> {
+        let own = self.zone.as_ref().unwrap_or(&UTC);
+        let stated = match &self.spelling {
+            Spelling::Pattern(pattern) => pattern.stated_zone(own),
+            _ => None,
+        };
+        let zone = stated.as_ref().unwrap_or(own);
+        let as_if_utc = jiff::Timestamp::from_second(clock_time.div_euclid(1000)).ok()?;
+        let local = Offset::UTC.to_datetime(as_if_utc);
+        let AmbiguousOffset::Unambiguous { offset } = zone.to_ambiguous_timestamp(local).offset()
+        else {
+            return None;
+        };
+        cache.misses = (cache.misses + 1) % MISSES_PER_SPAN;
+        // Not at the first miss, since a cache may be made for just one time.
+        if cache.misses == 2 {
+            cache.span = span_of_offset(zone, offset.to_timestamp(local).ok()?)?;
+            cache.offset = millis(offset);
+        }
+        Some(millis(offset))
+    }
+}
+
+fn millis(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * 1000
+}
+
+/// The clock times between the transitions around `instant`, without those that are shown twice.
+fn span_of_offset(zone: &TimeZone, instant: jiff::Timestamp) -> Option<Range<i64>> {
+    const SECOND: SignedDuration = SignedDuration::from_secs(1);
+
+    let offset = zone.to_offset(instant);
+    let start = match zone.preceding(instant.checked_add(SECOND).ok()?).next() {
+        Some(change) => {
+            let before = zone.to_offset(change.timestamp().checked_sub(SECOND).ok()?);
+            change.timestamp().as_millisecond() + millis(offset.max(before))
+        }
+        None => i64::MIN,
+    };
+    let end = zone.following(instant).next().map_or(i64::MAX, |change| {
+        change.timestamp().as_millisecond() + millis(offset.min(change.offset()))
+    });
+    Some(start..end)
+}

@@ -1,0 +1,196 @@
+//! Reads the usual times of the usual patterns in one pass over their bytes. It gives what `read`
+//! would, or else nothing.
+
+use super::{Directive, Field, Item, Pattern};
+use crate::time::format::clock_time::{
+    ClockTime, digit, fraction, offset, start_of_day, two_digits, weekday,
+};
+
+const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+const WEEKDAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+/// A part of a time that is written with one or two digits.
+#[derive(Clone, Copy)]
+pub(super) enum Number {
+    Month,
+    Day,
+    Hour,
+    Minute,
+    Second,
+}
+
+/// Takes one piece of the text.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Byte(u8),
+    Spaces,
+    Number(Number),
+    /// The commonest pair of steps, as one.
+    NumberThen(Number, u8),
+    Year,
+    ShortYear,
+    MonthName { is_full: bool },
+    WeekdayName { is_full: bool },
+    Meridiem,
+    Fraction { has_point: bool },
+    Offset,
+}
+
+impl Step {
+    fn of(directive: &Directive) -> Option<Self> {
+        Some(match (directive.field, directive.letter, directive.digits) {
+            (Field::Year, 'Y', 4) => Self::Year,
+            (Field::Year, 'y', 2) => Self::ShortYear,
+            (Field::Month, _, 2) => Self::Number(Number::Month),
+            (Field::Day, _, 2) => Self::Number(Number::Day),
+            (Field::Hour, _, 2) => Self::Number(Number::Hour),
+            (Field::Minute, _, 2) => Self::Number(Number::Minute),
+            (Field::Second, _, 2) => Self::Number(Number::Second),
+            (Field::MonthName, letter, _) => Self::MonthName { is_full: letter == 'B' },
+            (Field::WeekdayName, letter, _) => Self::WeekdayName { is_full: letter == 'A' },
+            (Field::Meridiem, ..) => Self::Meridiem,
+            (Field::Fraction, ..) => Self::Fraction { has_point: directive.has_point },
+            (Field::Offset, ..) => Self::Offset,
+            _ => return None,
+        })
+    }
+}
+
+impl Pattern {
+    /// `None` if the pattern has a rare directive, or two that would have to agree.
+    pub(super) fn find_steps(&self) -> Option<Vec<Step>> {
+        let count = |field| self.directives().filter(|other| other.field == field).count();
+        if self.directives().any(|directive| count(directive.field) > 1)
+            || (self.has(Field::Month) && self.has(Field::MonthName))
+            || (self.directives().any(Directive::is_twelve_hour) && !self.has(Field::Meridiem))
+        {
+            return None;
+        }
+        let mut steps = Vec::new();
+        for item in &self.items {
+            match item {
+                Item::Directive(directive) => steps.push(Step::of(directive)?),
+                Item::Literal(literal) => literal.bytes().for_each(|byte| push(&mut steps, byte)),
+            }
+        }
+        Some(steps)
+    }
+
+    #[inline]
+    pub(in crate::time) fn has_literal_zone(&self) -> bool {
+        self.literal_zone.is_some()
+    }
+
+    pub(in crate::time) fn read_usual(&self, text: &[u8]) -> Option<ClockTime> {
+        // No date has a part that is 0, so one that the pattern lacks is refused below.
+        let (mut year, mut numbers, mut millis) = (0, [0; 5], 0);
+        let (mut stated_weekday, mut is_pm, mut stated_offset) = (None, None, None);
+        let text = text.trim_ascii();
+        let mut rest = text;
+        for &step in self.steps.as_ref()? {
+            match step {
+                Step::Byte(byte) => rest = rest.strip_prefix(&[byte])?,
+                Step::Spaces => rest = rest.trim_ascii_start(),
+                Step::Number(part) => (numbers[part as usize], rest) = number(text, rest)?,
+                Step::NumberThen(part, byte) => {
+                    (numbers[part as usize], rest) = number(text, rest)?;
+                    rest = rest.strip_prefix(&[byte])?;
+                }
+                Step::Year => {
+                    let &[a, b, c, d] = rest.split_off(..4)? else { return None };
+                    year = two_digits(a, b)? * 100 + two_digits(c, d)?;
+                }
+                Step::ShortYear => {
+                    (year, rest) = number(text, rest)?;
+                    year += if year < 69 { 2000 } else { 1900 };
+                }
+                Step::MonthName { is_full } => {
+                    numbers[Number::Month as usize] = name(&MONTHS, is_full, &mut rest)? + 1;
+                }
+                Step::WeekdayName { is_full } => {
+                    stated_weekday = Some(name(&WEEKDAYS, is_full, &mut rest)?);
+                }
+                Step::Meridiem => {
+                    let [half, b'M' | b'm'] = *rest.split_off(..2)? else { return None };
+                    is_pm = Some(b"AaPp".iter().position(|&letter| letter == half)? >= 2);
+                }
+                Step::Fraction { has_point: false } => (millis, rest) = fraction(rest)?,
+                Step::Fraction { has_point: true } => {
+                    if let [b'.', digits @ ..] = rest {
+                        (millis, rest) = fraction(digits)?;
+                    }
+                }
+                Step::Offset => {
+                    let is_part = |byte: &&u8| byte.is_ascii_digit() || **byte == b':';
+                    let len = 1 + rest.iter().skip(1).take_while(is_part).count();
+                    stated_offset = Some(offset(rest.split_off(..len)?)?);
+                }
+            }
+        }
+
+        let [month, day, hour, minute, second] = numbers;
+        let hour = match (is_pm, hour) {
+            (None, 0..24) => hour,
+            (Some(is_pm), 1..=12) => hour % 12 + 12 * u32::from(is_pm),
+            _ => return None,
+        };
+        let start = start_of_day(year, month, day)?;
+        let is_valid = rest.is_empty()
+            && minute < 60
+            && second < 60
+            && stated_weekday.is_none_or(|stated| stated == weekday(start));
+        let millis = start + i64::from(hour * 3_600_000 + minute * 60_000 + second * 1000 + millis);
+        is_valid.then_some(ClockTime { millis, offset: stated_offset })
+    }
+}
+
+/// Adds a byte of literal text.
+fn push(steps: &mut Vec<Step>, byte: u8) {
+    match steps[..] {
+        _ if byte.is_ascii_whitespace() => steps.push(Step::Spaces),
+        [.., Step::Number(part)] => {
+            steps.pop();
+            steps.push(Step::NumberThen(part, byte));
+        }
+        _ => steps.push(Step::Byte(byte)),
+    }
+}
+
+/// Takes two digits from `rest`, which is the end of `text`, or one that follows no other.
+#[inline(always)]
+fn number<'t>(text: &[u8], rest: &'t [u8]) -> Option<(u32, &'t [u8])> {
+    let (first, after) = (digit(*rest.first()?)?, &rest[1..]);
+    if let Some(second) = after.first().copied().and_then(digit) {
+        return Some((first * 10 + second, &after[1..]));
+    }
+    let follows_digit = text[..text.len() - rest.len()].last().is_some_and(u8::is_ascii_digit);
+    (!follows_digit).then_some((first, after))
+}
+
+/// Takes one of `names` or its first three letters, in any case, and gives its index.
+#[inline(always)]
+fn name<const N: usize>(names: &[&str; N], is_full: bool, rest: &mut &[u8]) -> Option<u32> {
+    let folded = |text: &[u8]| {
+        let &[a, b, c] = text.first_chunk()?;
+        Some(u32::from_le_bytes([a, b, c, 0]) | u32::from_le_bytes(*b"   \0"))
+    };
+    let start = folded(rest)?;
+    let index = names.iter().position(|name| folded(name.as_bytes()) == Some(start))?;
+    let name = if is_full { names[index] } else { &names[index][..3] };
+    let found = rest.split_off(..name.len())?;
+    (!is_full || found.eq_ignore_ascii_case(name.as_bytes())).then_some(index as u32)
+}

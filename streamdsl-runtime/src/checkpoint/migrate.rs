@@ -5,6 +5,7 @@
 //! version among the fixtures in `streamdsl/tests/checkpoints`.
 
 mod file_places;
+mod late_windows;
 mod states_and_timers;
 
 use super::value::Value;
@@ -13,6 +14,9 @@ use crate::error::Error;
 
 const MIGRATIONS: &[Migration] = &[
     file_places::MIGRATION,
+    late_windows::TO_WHOLE_WINDOWS,
+    late_windows::TO_SHARED_PANES,
+    late_windows::TO_RUNNING_TOTALS,
     states_and_timers::OF_PROCESS_FUNCTIONS,
     states_and_timers::OF_DISTINCT_BY,
 ];

@@ -10,9 +10,6 @@ use foldhash::quality::SeedableRandomState;
 pub struct KeyHash(NonZeroU32);
 
 impl KeyHash {
-    /// For a prefetch that has no key.
-    pub(crate) const ANY: Self = Self(NonZeroU32::MAX);
-
     #[inline(always)]
     fn new(bits: u32) -> Self {
         Self(NonZeroU32::new(1 << 31).unwrap() | bits)

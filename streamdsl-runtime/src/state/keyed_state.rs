@@ -1,7 +1,6 @@
 use super::KeyHash;
 use super::index::{Index, Vacancy};
 use super::memory::{CACHE_LINE, prefetch, table};
-use crate::error::Flow;
 
 /// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
 pub(crate) type Slot = u32;
@@ -257,32 +256,6 @@ impl<K: Ord, V> KeyedState<K, V> {
         entry
     }
 
-    /// Visits every entry: in key order if `sorted` lends a buffer for that, else in any order.
-    #[inline(always)]
-    pub(crate) fn sweep(
-        &self,
-        sorted: Option<&mut Vec<Slot>>,
-        mut visit: impl FnMut(&K, &V) -> Flow,
-    ) -> Flow {
-        let Some(slots) = sorted else {
-            for (entries, &word) in self.entries.chunks(64).zip(&self.occupied) {
-                for entry in bits(word).filter_map(|bit| entries.get(bit as usize)?.as_ref()) {
-                    visit(&entry.key, &entry.value)?;
-                }
-            }
-            return Ok(());
-        };
-        slots.clear();
-        for (base, &word) in (0..).step_by(64).zip(&self.occupied) {
-            slots.extend(bits(word).map(|bit| base + bit));
-        }
-        slots.sort_unstable_by(|&a, &b| self.entry(a).key.cmp(&self.entry(b).key));
-        slots
-            .iter()
-            .map(|&slot| self.entry(slot))
-            .try_for_each(|entry| visit(&entry.key, &entry.value))
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.entries.iter().flatten().map(|entry| (&entry.key, &entry.value))
     }
@@ -343,13 +316,7 @@ mod tests {
                     }
                 }
             }
-            let mut swept = Vec::new();
-            let visit = |&key: &u32, &count: &i32| {
-                swept.push((key, count));
-                Ok(())
-            };
-            table.sweep(Some(&mut Vec::new()), visit).unwrap();
-            assert_eq!(swept, Vec::from_iter(model));
+            assert_eq!(BTreeMap::from_iter(table.iter().map(|(&key, &count)| (key, count))), model);
         }
     }
 }

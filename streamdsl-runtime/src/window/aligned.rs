@@ -1,16 +1,29 @@
-//! Tumbling and sliding event-time windows under their default rules.
+//! Tumbling and sliding event-time windows under their default trigger.
 //!
-//! State is kept by window and then by key, so a watermark touches only what is due. If the
-//! aggregate is commutative, a record goes into one pane, which all of its windows share.
+//! A record goes into a pane, which is a table of keys. When the watermark closes a pane, its keys
+//! are sorted, once. Sliding windows merge them into state that is sorted already, so a firing is
+//! one scan in the order of its rows. [`Strategy`] lists the forms of that state, and [`Lateness`]
+//! wraps this operator to keep windows after they have fired.
+
+mod kept;
+mod lateness;
+mod queues;
+mod separate;
+mod totals;
+mod two_stacks;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::lateness::Lateness;
+use self::queues::Queues;
+use self::separate::SeparateWindows;
+use self::totals::RunningTotals;
+use self::two_stacks::TwoStacks;
 use super::function::{AccOf, Call};
 use super::geometry::{Ends, Geometry};
-use super::panes::{Combined, Panes, RunningTotal, TwoStacks};
+use super::panes::OpenPanes;
 use super::{Firing, TimeWindow, Timing, Window, WindowFunction};
 use crate::aggregate::{Accumulate, Class};
 use crate::checkpoint::Encoder;
@@ -18,7 +31,7 @@ use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyHint, KeyedState, Lookups, Slot};
+use crate::state::{KeyHint, Lookups, Sorter};
 use crate::time::{Grid, Timestamp};
 
 pub(super) struct Aligned<F, const OVERLAPS: bool> {
@@ -26,17 +39,34 @@ pub(super) struct Aligned<F, const OVERLAPS: bool> {
     pub(super) function: F,
 }
 
-pub struct AlignedState<K, Acc: Clone, O> {
+/// How a window's accumulator comes about.
+#[derive(Clone, Copy)]
+enum Strategy {
+    /// A pane is a whole window.
+    Tumbling,
+    /// There are no panes: a record is added to each of its windows.
+    Separate,
+    Queues,
+    RunningTotals,
+}
+
+/// A job uses the fields of its [`Strategy`], and the others stay empty.
+pub struct AlignedState<K, Acc, O> {
     open: OpenPanes<K, Acc>,
-    /// At most one of these two is used, by the aggregate's class.
-    totals: Panes<K, Acc, RunningTotal<Acc>>,
-    stacks: Panes<K, Acc, TwoStacks<Acc>>,
-    /// The end of the next window, while closed panes are left.
+    tumbling: Sorter<K, Acc>,
+    separate: SeparateWindows<K, Acc>,
+    queues: Queues<K, Acc>,
+    totals: RunningTotals<K, Acc>,
+    /// The end of the next window, if it has keys of the last one.
     next_end: Option<i128>,
-    scratch: Scratch<O>,
+    /// For functions that collect their rows.
+    rows: Vec<O>,
     between_windows: u64,
     partly_late: u64,
 }
+
+type StateOf<F, K, T> =
+    AlignedState<K, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
 
 /// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
 #[derive(Serialize, Deserialize)]
@@ -48,86 +78,108 @@ pub enum Saved<Acc> {
     Stacks(TwoStacks<Acc>),
 }
 
-struct Scratch<O> {
-    order: Vec<Slot>,
-    rows: Vec<O>,
-}
-
-/// The panes that take records. Without sharing, each is one whole window.
-struct OpenPanes<K, Acc> {
-    by_ends: BTreeMap<Ends, usize>,
-    tables: Vec<KeyedState<K, Acc>>,
-    free: Vec<usize>,
-    /// The two panes used last, since disorder makes records alternate around a boundary.
-    recent: [Recent; 2],
-}
-
-#[derive(Clone, Copy)]
-struct Recent {
-    from: Timestamp,
-    to: Timestamp,
-    table: usize,
-}
-
-impl Recent {
-    const NONE: Self = Self { from: Timestamp::MAX, to: Timestamp::MIN, table: 0 };
-
-    #[inline(always)]
-    fn holds(&self, time: Timestamp) -> bool {
-        self.from <= time && time <= self.to
-    }
-}
-
-impl<K: Key, Acc> OpenPanes<K, Acc> {
-    fn table(&mut self, ends: Ends) -> usize {
-        *self.by_ends.entry(ends).or_insert_with(|| {
-            self.free.pop().unwrap_or_else(|| {
-                self.tables.push(KeyedState::default());
-                self.tables.len() - 1
-            })
-        })
+impl<K: Key, Acc: Clone, O> AlignedState<K, Acc, O> {
+    /// The end of the next window that has a record.
+    #[inline]
+    fn next_to_fire(&self) -> Option<i128> {
+        self.next_end
+            .or_else(|| self.open.first_end())
+            .or_else(|| self.separate.first_end())
     }
 
-    /// Closes the next pane that is part of the window ending at `end`. The caller must drain it.
-    fn close(&mut self, end: i128) -> Option<(Ends, &mut KeyedState<K, Acc>)> {
-        let (ends, table) = self
-            .by_ends
-            .first_entry()
-            .filter(|e| e.key().first <= end)?
-            .remove_entry();
-        self.free.push(table);
-        self.recent = [Recent::NONE; 2];
-        Some((ends, &mut self.tables[table]))
+    fn save(&self, mut write: impl FnMut(&K, Saved<&Acc>) -> Flow) -> Flow {
+        for (Ends { first, last }, table) in self.open.iter() {
+            table
+                .iter()
+                .try_for_each(|(key, acc)| write(key, Saved::Open(first, last, acc)))?;
+        }
+        for (key, end, acc) in self.separate.saved() {
+            write(key, Saved::Open(end, end, acc))?;
+        }
+        for (key, last, acc) in self.totals.closed() {
+            write(key, Saved::Closed(last, acc))?;
+        }
+        let mut queues = self.next_end.into_iter().flat_map(|end| self.queues.saved(end));
+        queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))
     }
 }
 
 impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
-    const fn class<K, T: Data>() -> Class
+    const fn strategy<K, T: Data>() -> Strategy
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        if OVERLAPS { F::Keeps::CLASS } else { Class::InOrder }
+        match F::Keeps::CLASS {
+            _ if !OVERLAPS => Strategy::Tumbling,
+            Class::InOrder => Strategy::Separate,
+            Class::Commutative => Strategy::Queues,
+            Class::Invertible => Strategy::RunningTotals,
+        }
     }
 
+    /// Whether a record of this time has the windows of a recent one, of which none has fired.
     #[inline(always)]
-    fn add<K: Key, T: Data>(
+    fn is_recent<K: Key, T: Data>(state: &mut StateOf<F, K, T>, time: Timestamp) -> bool
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            state.separate.recent.find(time)
+        } else {
+            state.open.recent.find(time)
+        }
+    }
+
+    /// Adds a record whose time `is_recent`.
+    #[inline(always)]
+    fn add_recent<K: Key, T: Data>(&self, state: &mut StateOf<F, K, T>, record: Keyed<'_, K, T>)
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let (Keyed { hash, key, value, .. }, keeps) = (record, self.function.keeps());
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            state
+                .separate
+                .add(keeps, state.separate.recent.latest(), (hash, key), value);
+        } else {
+            let table = &mut state.open.tables[state.open.recent.latest()];
+            keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
+        }
+    }
+
+    /// Adds a record to those of `all` its windows that are still `open`, of which there is one.
+    fn add_to_open<K: Key, T: Data>(
         &self,
-        table: &mut KeyedState<K, AccOf<F, K, TimeWindow, T>>,
-        hash: KeyHint,
-        key: &K,
-        value: Cow<'_, T>,
+        state: &mut StateOf<F, K, T>,
+        (all, open): (Ends, Ends),
+        Keyed { hash, key, value, .. }: Keyed<'_, K, T>,
     ) where
         F: WindowFunction<K, TimeWindow, T>,
     {
+        // If a window has fired, the next record of this time must take the slow way too, to be
+        // counted or to fire that window again.
+        let slice = (open == all).then(|| self.geometry.slice(all));
         let keeps = self.function.keeps();
-        keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            slice
+                .into_iter()
+                .for_each(|slice| state.separate.recent.note(slice, open));
+            state.separate.add(keeps, open, (hash, key), value);
+        } else {
+            let table = state.open.table(open);
+            slice
+                .into_iter()
+                .for_each(|slice| state.open.recent.note(slice, table));
+            let table = &mut state.open.tables[table];
+            keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
+        }
     }
 
-    /// A record for another pane than the recent ones, or for several, or for none.
+    /// A record for other windows than the recent ones, or for none.
     #[inline(never)]
     fn place<K: Key, T: Data>(
         &self,
-        state: &mut AlignedState<K, AccOf<F, K, TimeWindow, T>, F::Out>,
+        state: &mut StateOf<F, K, T>,
         record: Keyed<'_, K, T>,
         watermark: Timestamp,
         out: &mut impl Emit<K, F::Out, T>,
@@ -135,96 +187,95 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        let (Keyed { time, hash, key, value }, open) = (record, &mut state.open);
-        let all = self.geometry.ends(time);
-        let mut ends = self.geometry.still_open(all, watermark);
-        if ends.first > ends.last {
-            if time <= watermark {
-                return out.late(time, value.into_owned());
-            }
-            state.between_windows += 1;
-            return Ok(());
-        }
-        let is_partly_late = ends.first > all.first;
-        state.partly_late += u64::from(is_partly_late);
-        let is_shared = const { !matches!(Self::class::<K, T>(), Class::InOrder) };
-        let table = if is_shared || ends.first == ends.last {
-            let ((from, to), table) = (self.geometry.slice(all), open.table(ends));
-            // The next record that is as late must come here too, to be counted.
-            if !is_partly_late {
-                open.recent = [Recent { from, to, table }, open.recent[0]];
-            }
-            table
+        let all = self.geometry.ends(record.time);
+        let open = self.geometry.still_open(all, watermark.wide());
+        if !open.is_empty() {
+            state.partly_late += u64::from(open != all);
+            self.add_to_open(state, (all, open), record);
+        } else if record.time <= watermark {
+            return out.late(record.time, record.value.into_owned());
         } else {
-            let last = ends.last;
-            ends.last -= 1;
-            for end in self.geometry.each_end(ends) {
-                let table = open.table(Ends { first: end, last: end });
-                self.add(&mut open.tables[table], hash, key, Cow::Borrowed(&value));
-            }
-            open.table(Ends { first: last, last })
-        };
-        self.add(&mut open.tables[table], hash, key, value);
+            state.between_windows += 1;
+        }
         Ok(())
     }
 
-    /// Emits one key's row for the window that ends at `end`.
+    /// Visits each key of the window that is next to fire, with its accumulator and a buffer for
+    /// rows, and moves on to the window after it. The keys may be in any order, unless `is_ordered`.
     #[inline(always)]
-    fn fire<K: Key, T: Data>(
+    fn fire_next<K: Key, T: Data>(
         &self,
-        (end, firing): (i128, Firing<TimeWindow>),
-        key: &K,
+        state: &mut StateOf<F, K, T>,
+        (end, is_ordered): (i128, bool),
+        mut visit: impl FnMut(Cow<'_, K>, Cow<'_, AccOf<F, K, TimeWindow, T>>, &mut Vec<F::Out>) -> Flow,
+    ) -> Flow
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let AlignedState { open, tumbling, separate, queues, totals, next_end, rows, .. } = state;
+        let keeps = self.function.keeps();
+        // Each test is a constant, so that only one strategy is compiled.
+        let continues = if const { matches!(Self::strategy::<K, T>(), Strategy::RunningTotals) } {
+            totals.close(keeps, open, end);
+            totals.fire(
+                keeps,
+                end,
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Cow::Borrowed(acc), rows),
+            )?;
+            totals.keys() > 0
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Queues) } {
+            queues.close(keeps, open, end);
+            queues.fire(
+                keeps,
+                end,
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Cow::Borrowed(acc), rows),
+            )?;
+            queues.keys() > 0
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            separate.fire(
+                end,
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Cow::Owned(acc), rows),
+            )?;
+            separate.continues()
+        } else {
+            let (_, entries) = open.close(end).expect("the window that is due is open");
+            if is_ordered {
+                entries.for_each(|(key, acc)| tumbling.push(key, acc));
+                for (key, acc) in tumbling.drain() {
+                    visit(Cow::Owned(key), Cow::Owned(acc), rows)?;
+                }
+            } else {
+                for (key, acc) in entries {
+                    visit(Cow::Owned(key), Cow::Owned(acc), rows)?;
+                }
+            }
+            false
+        };
+        *next_end = continues.then(|| end + i128::from(self.geometry.slide()));
+        Ok(())
+    }
+
+    /// Emits one key's rows for a window.
+    #[inline(always)]
+    fn emit<K: Key, T: Data>(
+        &self,
         acc: &AccOf<F, K, TimeWindow, T>,
-        buffer: &mut Vec<F::Out>,
+        call: Call<'_, K, TimeWindow, F::Out>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Flow
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        out.firing(end - 1, key);
+        let time = call.firing.max_timestamp();
         self.function.fire(
             acc,
-            Call { key, firing, buffer },
+            call,
             #[inline(always)]
-            |row| out.emit(firing.max_timestamp(), row),
+            |row| out.emit(time, row),
         )
-    }
-
-    /// Fires a window from shared panes, and says whether any are left for the next.
-    #[inline(always)]
-    fn fire_shared<
-        K: Key,
-        T: Data,
-        C: Combined<AccOf<F, K, TimeWindow, T>>,
-        E: Emit<K, F::Out, T>,
-    >(
-        &self,
-        due: (i128, Firing<TimeWindow>),
-        open: &mut OpenPanes<K, AccOf<F, K, TimeWindow, T>>,
-        panes: &mut Panes<K, AccOf<F, K, TimeWindow, T>, C>,
-        Scratch { order, rows }: &mut Scratch<F::Out>,
-        out: &mut E,
-    ) -> Result<bool, crate::error::Error>
-    where
-        F: WindowFunction<K, TimeWindow, T>,
-    {
-        let keeps = self.function.keeps();
-        while let Some((ends, pane)) = open.close(due.0) {
-            panes.close(keeps, pane, ends.last);
-        }
-        panes.keys.sweep(
-            E::ORDERED.then_some(order),
-            #[inline(always)]
-            |key, combined| {
-                combined.total(
-                    keeps,
-                    #[inline(always)]
-                    |acc| self.fire(due, key, acc, rows, out),
-                )
-            },
-        )?;
-        panes.expire(keeps, due.0);
-        Ok(panes.keys.len() > 0)
     }
 }
 
@@ -234,20 +285,20 @@ where
 {
     type Out = F::Out;
     type Side = T;
-    type State = AlignedState<K, AccOf<F, K, TimeWindow, T>, F::Out>;
+    type State = StateOf<F, K, T>;
     type Saved = Saved<AccOf<F, K, TimeWindow, T>>;
 
     const KEEPS_RECORDS: bool = F::Keeps::KEEPS_RECORDS;
 
     fn state(&self) -> Self::State {
-        // `Recent::NONE` points at table 0, for prefetching.
-        let (tables, free) = (vec![KeyedState::default()], vec![0]);
         AlignedState {
-            open: OpenPanes { by_ends: BTreeMap::new(), tables, free, recent: [Recent::NONE; 2] },
-            totals: Panes::default(),
-            stacks: Panes::default(),
+            open: OpenPanes::default(),
+            tumbling: Sorter::default(),
+            separate: SeparateWindows::new(self.geometry.slide()),
+            queues: Queues::default(),
+            totals: RunningTotals::default(),
             next_end: None,
-            scratch: Scratch { order: Vec::new(), rows: Vec::new() },
+            rows: Vec::new(),
             between_windows: 0,
             partly_late: 0,
         }
@@ -255,12 +306,12 @@ where
 
     fn describe(&self) -> Description {
         let name = self.function.keeps().name();
-        let strategy = match (Self::class::<K, T>(), name) {
-            _ if !OVERLAPS => "per window: tumbling windows do not overlap".into(),
-            (Class::Invertible, Some(name)) => {
+        let strategy = match (Self::strategy::<K, T>(), name) {
+            (Strategy::Tumbling, _) => "per window: tumbling windows do not overlap".into(),
+            (Strategy::RunningTotals, Some(name)) => {
                 format!("running total of panes: `{name}` is invertible")
             }
-            (Class::Commutative, Some(name)) => {
+            (Strategy::Queues, Some(name)) => {
                 format!("shared panes: `{name}` is commutative, but has no exact inverse")
             }
             (_, Some(name)) => format!("per window: `{name}` is order-sensitive"),
@@ -270,41 +321,29 @@ where
             parameters: self.geometry.describe(OVERLAPS),
             function: name.unwrap_or_default().into(),
             strategy,
-            layout: match Self::class::<K, T>() {
-                Class::InOrder => "whole windows",
-                Class::Commutative => "shared panes",
-                Class::Invertible => "running totals",
+            layout: match Self::strategy::<K, T>() {
+                Strategy::Tumbling | Strategy::Separate => "whole windows",
+                Strategy::Queues => "shared panes",
+                Strategy::RunningTotals => "running totals",
             },
         }
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        let AlignedState { open, totals, stacks, next_end, .. } = state;
-        let sizes = || open.by_ends.values().map(|&table| open.tables[table].len());
-        let closed = totals.keys.len() + stacks.keys.len();
-        let next_end = next_end.or(open.by_ends.first_key_value().map(|(ends, _)| ends.first));
+        let AlignedState { open, separate, queues, totals, .. } = state;
+        let sizes = || open.iter().map(|(_, table)| table.len());
+        let closed = totals.keys() + queues.keys();
         Held {
-            keys: Some(sizes().fold(closed, usize::max)),
-            windows: Some(closed + sizes().sum::<usize>()),
-            next_firing: next_end.map(|end| self.geometry.window(end).max_timestamp()),
+            keys: Some(sizes().fold(closed + separate.keys(), usize::max)),
+            windows: Some(closed + separate.windows() + sizes().sum::<usize>()),
+            next_firing: state
+                .next_to_fire()
+                .map(|end| self.geometry.window(end).max_timestamp()),
         }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        for (&Ends { first, last }, &table) in &state.open.by_ends {
-            state.open.tables[table]
-                .iter()
-                .try_for_each(|(key, acc)| out.entry(key, &Saved::Open(first, last, acc)))?;
-        }
-        state
-            .totals
-            .closed()
-            .try_for_each(|(key, last, acc)| out.entry(key, &Saved::Closed(last, acc)))?;
-        state
-            .stacks
-            .keys
-            .iter()
-            .try_for_each(|(key, stacks)| out.entry(key, &Saved::Stacks(stacks.borrowed())))
+        state.save(|key, saved| out.entry(key, &saved))
     }
 
     fn restore(
@@ -314,27 +353,39 @@ where
         saved: Self::Saved,
         watermark: Timestamp,
     ) {
-        match saved {
-            Saved::Open(first, last, acc) => {
-                let table = state.open.table(Ends { first, last });
-                state.open.tables[table].slot(hash, key, || acc);
-                return;
-            }
+        let (ends, acc) = match saved {
+            Saved::Open(first, last, acc) => (Ends { first, last }, acc),
+            // The pane opens again, to be sorted and merged in before the next window fires.
             Saved::Closed(last, acc) => {
-                state.totals.restore(self.function.keeps(), (hash, &key), last, acc)
+                (Ends { first: self.geometry.next_end(watermark), last }, acc)
             }
-            Saved::Stacks(stacks) => state.stacks.restore((hash, key), stacks),
+            Saved::Stacks(stacks) => {
+                state.next_end = Some(self.geometry.next_end(watermark));
+                return state.queues.restore(key, stacks);
+            }
+        };
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            return state.separate.restore((hash, key), ends.last, acc);
         }
-        state.next_end = Some(self.geometry.next_end(watermark));
+        let (table, mut acc) = (state.open.table(ends), Some(acc));
+        let table = &mut state.open.tables[table];
+        let slot = table.slot(hash, key, || acc.take().expect("it is taken once"));
+        // Late records can have made several panes with one last window.
+        if let (Strategy::RunningTotals, Some(acc)) = (Self::strategy::<K, T>(), acc) {
+            self.function.keeps().merge(table.at(slot).1, &acc);
+        }
     }
 
     fn grid(&self) -> Grid {
-        self.geometry.grid()
+        self.geometry.grid(0)
     }
 
     #[inline(always)]
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
-        Some(state.open.tables[state.open.recent[0].table].lookups())
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            return Some(state.separate.lookups());
+        }
+        Some(state.open.tables[state.open.recent.latest()].lookups())
     }
 
     #[inline(always)]
@@ -345,17 +396,12 @@ where
         now: Now,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Flow {
-        let recent = &mut state.open.recent;
-        if !recent[0].holds(record.time) {
-            std::hint::cold_path();
-            if !recent[1].holds(record.time) {
-                let Keyed { time, hash, key, value } = record;
-                return self.place(state, Keyed { time, hash, key, value }, now.watermark, out);
-            }
-            recent.swap(0, 1);
+        if !Self::is_recent::<K, T>(state, record.time) {
+            // Building it anew keeps the record off the stack on the usual path.
+            let Keyed { time, hash, key, value } = record;
+            return self.place(state, Keyed { time, hash, key, value }, now.watermark, out);
         }
-        let table = &mut state.open.tables[recent[0].table];
-        self.add(table, record.hash, record.key, record.value);
+        self.add_recent(state, record);
         Ok(())
     }
 
@@ -366,29 +412,22 @@ where
         now: Now,
         out: &mut E,
     ) -> Flow {
-        let AlignedState { open, totals, stacks, next_end, scratch, .. } = state;
-        while let Some(end) =
-            next_end.or(open.by_ends.first_key_value().map(|(ends, _)| ends.first))
-        {
+        while let Some(end) = state.next_to_fire() {
             let window = self.geometry.window(end);
             if window.max_timestamp() > now.watermark {
                 break;
             }
-            let due = (end, Firing { window, watermark: now.watermark, timing: Timing::OnTime });
-            let more = if const { matches!(Self::class::<K, T>(), Class::Invertible) } {
-                self.fire_shared(due, open, totals, scratch, out)?
-            } else if const { matches!(Self::class::<K, T>(), Class::Commutative) } {
-                self.fire_shared(due, open, stacks, scratch, out)?
-            } else {
-                let (_, table) = open.close(end).expect("the window that is due is open");
-                let Scratch { order, rows } = scratch;
-                table.sweep(E::ORDERED.then_some(order), |key, acc| {
-                    self.fire(due, key, acc, rows, out)
-                })?;
-                table.drain();
-                false
-            };
-            *next_end = more.then(|| end + i128::from(self.geometry.slide()));
+            let firing = Firing { window, watermark: now.watermark, timing: Timing::OnTime };
+            let out = &mut *out;
+            self.fire_next::<K, T>(
+                state,
+                (end, E::ORDERED),
+                #[inline(always)]
+                move |key, acc, buffer| {
+                    out.firing(end - 1, &key);
+                    self.emit(&acc, Call { key: &*key, firing, buffer }, out)
+                },
+            )?;
         }
         Ok(())
     }

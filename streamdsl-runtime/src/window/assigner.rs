@@ -1,6 +1,6 @@
 //! Which windows a record belongs to.
 
-use super::aligned::Aligned;
+use super::aligned::{Aligned, Lateness};
 use super::bounds::Sealed;
 use super::general::General;
 use super::geometry::Geometry;
@@ -155,6 +155,16 @@ macro_rules! aligned {
                 function: F,
             ) -> impl Operator<K, T, Out = F::Out, Side = T> {
                 Aligned::<F, $overlaps> { geometry: self.0, function }
+            }
+
+            fn lenient_operator<K: Key, F: WindowFunction<K, TimeWindow, T>>(
+                self,
+                function: F,
+                lateness: Parameter,
+                last_only: LastOnly,
+            ) -> impl Operator<K, T, Out = F::Out, Side = T> {
+                let windows = Aligned::<F, $overlaps> { geometry: self.0, function };
+                Lateness { windows, allowed: lateness.span, last_only }
             }
         }
     };

@@ -16,10 +16,17 @@ pub(super) struct Geometry {
 }
 
 /// The ends of the first and the last window of a record. It has none if `first > last`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ends {
     pub(super) first: i128,
     pub(super) last: i128,
+}
+
+impl Ends {
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.first > self.last
+    }
 }
 
 impl Geometry {
@@ -61,10 +68,10 @@ impl Geometry {
         self.slide.span.as_millis()
     }
 
-    /// The last timestamps of the windows.
-    pub(super) fn grid(&self) -> Grid {
+    /// The last timestamps of the windows, each with `delay` milliseconds added.
+    pub(super) fn grid(&self, delay: i64) -> Grid {
         let offset = i128::from(self.offset.span.as_millis());
-        Grid::new(self.slide(), offset + i128::from(self.size()) - 1)
+        Grid::new(self.slide(), offset + i128::from(self.size()) - 1 + i128::from(delay))
     }
 
     #[inline]
@@ -91,13 +98,15 @@ impl Geometry {
         let last = self.ends(watermark).last;
         let long_closed =
             last - i128::from(self.size() / self.slide() + 2) * i128::from(self.slide());
-        self.still_open(Ends { first: long_closed, last }, watermark).first
+        self.still_open(Ends { first: long_closed, last }, watermark.wide())
+            .first
     }
 
-    /// Leaves out the windows that the watermark has closed.
+    /// Leaves out the windows that the watermark has closed. It is wide so that a lateness can be
+    /// taken off it.
     #[inline]
-    pub(super) fn still_open(&self, ends: Ends, watermark: Timestamp) -> Ends {
-        let least = (watermark.wide() + 2).min(Timestamp::MAX.wide());
+    pub(super) fn still_open(&self, ends: Ends, watermark: i128) -> Ends {
+        let least = (watermark + 2).min(Timestamp::MAX.wide());
         if ends.first >= least {
             return ends;
         }

@@ -72,6 +72,18 @@ struct Commutative {
     max: i64,
 }
 
+/// Commutative too, and with no float that the order of merging could round.
+#[aggregate(input = Event)]
+#[derive(Debug, PartialEq)]
+struct Extremes {
+    #[count]
+    count: u64,
+    #[min(real)]
+    min: f64,
+    #[max(value)]
+    max: i64,
+}
+
 #[aggregate(input = Event)]
 #[derive(Debug, PartialEq)]
 struct InOrder {
@@ -238,6 +250,31 @@ pub const BY_EVENT_TIME: &[Scenario] = &[
         GENERAL,
         windows!(InOrder, sliding(ms(20), ms(10)), allowed_lateness(ms(8))),
     ),
+    scenario(
+        "late_tumbling",
+        GENERAL,
+        windows!(InOrder, tumbling(ms(12)), allowed_lateness(ms(12))),
+    ),
+    scenario(
+        "late_invertible",
+        GENERAL,
+        windows!(Invertible, sliding(ms(20), ms(6)), allowed_lateness(ms(15))),
+    ),
+    scenario(
+        "late_commutative",
+        GENERAL,
+        windows!(Extremes, sliding(ms(18), ms(4)), allowed_lateness(ms(20))),
+    ),
+    scenario("late_at_the_end_of_time", GENERAL, |events| {
+        let shifted =
+            events.event_time(|e| at(e.time.saturating_add(i64::MAX - 45)), max_delay(ms(4)));
+        let windows = keyed(shifted.boxed())
+            .window(sliding(ms(25), ms(10)))
+            .allowed_lateness(ms(14));
+        windows
+            .apply(|key, window, events| show(key, window, events))
+            .pipe(rows)
+    }),
     scenario(
         "late_sessions",
         GENERAL,

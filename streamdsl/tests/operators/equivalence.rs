@@ -1,10 +1,12 @@
-//! Each fast window operator against the general one, which any allowed lateness selects.
+//! Each fast window operator against the general one, which any call of `trigger` selects.
 
 use std::fmt::Debug;
 
 use fastrand::Rng;
+use streamdsl::builder::Stream;
 use streamdsl::prelude::*;
-use streamdsl::window::{Session, SessionBy, Sliding, Tumbling};
+use streamdsl::time::{Repeated, Timed};
+use streamdsl::window::{EventTimeTrigger, Session, SessionBy, Sliding, Tumbling};
 
 use crate::support::*;
 
@@ -40,6 +42,8 @@ struct Case {
     seed: u64,
     events: Vec<Event>,
     delay: Span,
+    lateness: Option<Span>,
+    takes_last: bool,
 }
 
 impl Case {
@@ -51,7 +55,7 @@ impl Case {
             now += if rng.u8(..20) == 0 { rng.i64(0..80) } else { rng.i64(0..4) };
             event(rng.u32(..keys), now - rng.i64(0..=disorder), rng.i64(1..20))
         }));
-        Self { seed, events, delay: ms([0, 3, 30][rng.usize(..3)]) }
+        Self::new(seed, events, ms([0, 3, 30][rng.usize(..3)]))
     }
 
     fn extreme(seed: u64, rng: &mut Rng) -> Self {
@@ -63,7 +67,16 @@ impl Case {
         if rng.bool() {
             events.sort_by_key(|e| e.time);
         }
-        Self { seed, events, delay: ms([0, 5, i64::MAX][rng.usize(..3)]) }
+        Self::new(seed, events, ms([0, 5, i64::MAX][rng.usize(..3)]))
+    }
+
+    fn new(seed: u64, events: Vec<Event>, delay: Span) -> Self {
+        Self { seed, events, delay, lateness: None, takes_last: false }
+    }
+
+    fn with_lateness(self, rng: &mut Rng) -> Self {
+        let lateness = ms([0, 1, rng.i64(2..12), rng.i64(12..60), i64::MAX][rng.usize(..5)]);
+        Self { lateness: Some(lateness), takes_last: rng.bool(), ..self }
     }
 }
 
@@ -75,13 +88,15 @@ fn offset(rng: &mut Rng, period: i64) -> Span {
     ms(if rng.bool() { 0 } else { rng.i64(1 - period..period) })
 }
 
+/// The key, the window, the watermark and the result.
+type Row = (u32, (i64, i64), i64, String);
+
 #[derive(Debug, Default)]
 struct Outcome {
-    /// The key, the window, the watermark and the result.
-    rows: Vec<(u32, (i64, i64), i64, String)>,
+    rows: Vec<Row>,
     late: Vec<Event>,
-    /// Late, between windows and unfired.
-    counts: [u64; 3],
+    /// Late, partly late, between windows and unfired.
+    counts: [u64; 4],
 }
 
 macro_rules! pipelines {
@@ -96,28 +111,45 @@ macro_rules! pipelines {
                     .window(windows);
                 if is_general {
                     let (main, side) = windowed
-                        .allowed_lateness(0ms)
+                        .trigger(EventTimeTrigger)
+                        .allowed_lateness(case.lateness.unwrap_or(Span::ZERO))
                         .aggregate_process($aggregate, row)
                         .with_late();
-                    main.collect(rows);
                     side.collect(late);
+                    collect_firings(main.boxed(), case, rows);
+                } else if let Some(lateness) = case.lateness {
+                    let (main, side) = windowed
+                        .allowed_lateness(lateness)
+                        .aggregate_process($aggregate, row)
+                        .with_late();
+                    side.collect(late);
+                    collect_firings(main.boxed(), case, rows);
                 } else {
                     let (main, side) = windowed.aggregate_process($aggregate, row).with_late();
-                    main.collect(rows);
                     side.collect(late);
+                    main.collect(rows);
                 }
             });
             let report = run_varied(job, if is_general { 0 } else { case.seed });
-            Outcome { counts: [report.late, report.between_windows, report.unfired], ..outcome }
+            let counts = [report.late, report.partly_late, report.between_windows, report.unfired];
+            Outcome { counts, ..outcome }
         }
     )*};
+}
+
+fn collect_firings<'a>(
+    firings: Stream<'a, Row, Repeated<Timed>>,
+    case: &Case,
+    rows: &'a mut Vec<Row>,
+) {
+    if case.takes_last { firings.last_firing().collect(rows) } else { firings.collect(rows) }
 }
 
 fn row(
     key: &u32,
     firing: streamdsl::window::Firing<TimeWindow>,
     result: impl Debug,
-    out: &mut streamdsl::Output<'_, (u32, (i64, i64), i64, String)>,
+    out: &mut streamdsl::Output<'_, Row>,
 ) {
     let result = format!("{:?} {result:?}", firing.timing());
     out.collect((*key, bounds(firing.window()), firing.watermark().as_millis(), result));
@@ -138,15 +170,18 @@ fn check<W: Copy + Debug>(
     pipeline: fn(&Case, W, bool) -> Outcome,
 ) {
     let (mut rows, mut late) = (0, 0);
-    for seed in 0..SEEDS {
+    for seed in 0..2 * SEEDS {
         let rng = &mut Rng::with_seed(seed);
         let case = if is_extreme { Case::extreme(seed, rng) } else { Case::ordinary(seed, rng) };
         let windows = windows(rng, is_extreme);
+        let case = if seed < SEEDS { case } else { case.with_lateness(rng) };
         let [fast, general] = [false, true].map(|is_general| {
             let mut outcome = pipeline(&case, windows, is_general);
             // Windows that the end of time cuts off share one end, and have no order among them.
-            let whole = outcome.rows.partition_point(|(_, (_, end), ..)| *end < i64::MAX);
-            outcome.rows[whole..].sort();
+            if case.lateness.is_none() {
+                let whole = outcome.rows.partition_point(|(_, (_, end), ..)| *end < i64::MAX);
+                outcome.rows[whole..].sort();
+            }
             outcome
         });
         assert_eq!(fast.rows, general.rows, "{windows:?} {case:?}");

@@ -125,13 +125,13 @@ fn every_kind_of_window_tells_when_it_fires_next_and_frees_its_state() {
             (Some(2), 2, Some(19_999)),
             (Some(2), 6, Some(19_999)),
             (Some(2), 2, Some(30_999)),
-            (None, 2, Some(59_999))
+            (Some(2), 2, Some(59_999))
         ]
     );
     test.advance_watermark(Timestamp::from_secs(3600)).unwrap();
     assert_eq!(
         held(&test),
-        [(Some(0), 0, None), (Some(0), 0, None), (Some(0), 0, None), (None, 0, None)]
+        [(Some(0), 0, None), (Some(0), 0, None), (Some(0), 0, None), (Some(0), 0, None)]
     );
 }
 

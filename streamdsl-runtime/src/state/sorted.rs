@@ -1,0 +1,201 @@
+//! Keyed state that is kept in the order of its keys, for operators that visit all keys at once.
+
+mod ranks;
+mod sorter;
+
+pub(crate) use sorter::Sorter;
+
+use crate::error::{Error, Flow};
+
+/// Entries in ascending order of their keys. A run is written in order, scanned, merged with
+/// others and searched, which are all things that a file can do too.
+pub struct SortedRun<K, V> {
+    entries: Vec<(K, V)>,
+    /// During a merge, the new entries, each with the place of the old one that it precedes.
+    additions: Vec<(usize, (K, V))>,
+}
+
+impl<K, V> Default for SortedRun<K, V> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), additions: Vec::new() }
+    }
+}
+
+impl<K: Ord, V> SortedRun<K, V> {
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Appends an entry, whose key must not be less than the last.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, key: K, value: V) {
+        debug_assert!(self.entries.last().is_none_or(|last| last.0 <= key));
+        self.entries.push((key, value));
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        let at = self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()?;
+        Some(&mut self.entries[at].1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, (K, V)> {
+        self.entries.iter()
+    }
+
+    /// Visits the entries in order, and keeps those for which `visit` gives `true`.
+    #[inline(always)]
+    pub(crate) fn scan(
+        &mut self,
+        mut visit: impl FnMut(&K, &mut V) -> Result<bool, Error>,
+    ) -> Flow {
+        let mut flow = Ok(());
+        let so_far = &mut flow;
+        self.entries.retain_mut(
+            #[inline(always)]
+            move |(key, value)| {
+                so_far.is_err()
+                    || visit(key, value).map_err(|why| *so_far = Err(why)).unwrap_or(true)
+            },
+        );
+        give_back_room(&mut self.entries);
+        flow
+    }
+
+    /// Empties the run, and keeps about as much memory as it was using.
+    pub(crate) fn drain(&mut self) -> std::vec::Drain<'_, (K, V)> {
+        give_back_room(&mut self.entries);
+        self.entries.drain(..)
+    }
+
+    /// Moves all entries of `others` here. Of those with one key, this run's come first.
+    pub(crate) fn interleave<'r>(&mut self, others: impl IntoIterator<Item = &'r mut Self>)
+    where
+        Self: 'r,
+    {
+        let own = self.len();
+        others
+            .into_iter()
+            .for_each(|other| self.entries.extend(other.drain()));
+        if self.len() > own {
+            // The stable sort finds the runs, and only merges them.
+            self.entries.sort_by(|a, b| a.0.cmp(&b.0));
+        }
+    }
+
+    /// Merges `updates`, which are sorted by key, into a run that has each key once. `apply` gets an
+    /// update with the value of its key. If there is none yet, it gives the new entry.
+    #[inline(always)]
+    pub(crate) fn merge<U>(
+        &mut self,
+        updates: impl Iterator<Item = (K, U)>,
+        mut apply: impl FnMut(K, U, Option<&mut V>) -> Option<(K, V)>,
+    ) {
+        let Self { entries, additions } = self;
+        let mut at = 0;
+        for (key, update) in updates {
+            at += first_not_below(&entries[at..], &key);
+            let known = match entries.get_mut(at) {
+                Some(entry) if entry.0 == key => Some(entry),
+                _ => additions
+                    .last_mut()
+                    .map(|last| &mut last.1)
+                    .filter(|last| last.0 == key),
+            };
+            if let Some(entry) = apply(key, update, known.map(|entry| &mut entry.1)) {
+                additions.push((at, entry));
+            }
+        }
+        give_back_room(additions);
+        insert_all(entries, additions);
+    }
+}
+
+/// The place of the first entry whose key is not below `key`. A near one is found soonest by plain
+/// steps, and a far one by steps that double.
+#[inline(always)]
+fn first_not_below<K: Ord, V>(entries: &[(K, V)], key: &K) -> usize {
+    const NEAR: usize = 32;
+    let is_below = |entry: &(K, V)| entry.0 < *key;
+    if entries.get(NEAR).is_none_or(|entry| !is_below(entry)) {
+        return entries.iter().take_while(|entry| is_below(entry)).count();
+    }
+    let mut below = NEAR;
+    while entries.get(2 * below).is_some_and(is_below) {
+        below *= 2;
+    }
+    below + entries[below..entries.len().min(2 * below)].partition_point(is_below)
+}
+
+/// Inserts each of `additions` before the item that now has its place. The places must ascend.
+///
+/// It works from the back, so that each item moves once and no second vector is needed.
+#[expect(unsafe_code, reason = "`Vec` cannot open several gaps in one pass")]
+fn insert_all<T>(items: &mut Vec<T>, additions: &mut Vec<(usize, T)>) {
+    let (mut unmoved, len) = (items.len(), items.len() + additions.len());
+    assert!(additions.is_sorted_by_key(|addition| addition.0));
+    assert!(additions.last().is_none_or(|last| last.0 <= unmoved));
+    items.reserve(additions.len());
+    let start = items.as_mut_ptr();
+    while let Some((at, item)) = additions.pop() {
+        let earlier = additions.len();
+        // SAFETY: `at <= unmoved` by the assertions, and `unmoved + earlier < len`, for which there
+        // is room. The items in `at..unmoved` move up to just below those that are in their final
+        // places, and `item` goes just below them, where no item is left that has yet to move.
+        unsafe {
+            start.add(at).copy_to(start.add(at + earlier + 1), unmoved - at);
+            start.add(at + earlier).write(item);
+        }
+        unmoved = at;
+    }
+    // SAFETY: each of the first `len` places holds an item once, and nothing above could panic.
+    unsafe { items.set_len(len) }
+}
+
+/// Lets memory follow use, so that one busy moment does not set it for good.
+#[inline]
+fn give_back_room<T>(items: &mut Vec<T>) {
+    if items.capacity() > 8 * items.len() + 256 {
+        items.shrink_to(2 * items.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn a_run_behaves_as_a_map_through_merges_and_scans() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut run, mut model) = (SortedRun::<String, Vec<u32>>::default(), BTreeMap::new());
+        for round in 0..400 {
+            let count = random.usize(..1 << random.clone().u8(..9));
+            let mut keys = Vec::from_iter((0..count).map(|_| random.u16(..600).to_string()));
+            keys.sort();
+            for key in &keys {
+                model.entry(key.clone()).or_insert_with(Vec::new).push(round);
+            }
+            run.merge(keys.into_iter().map(|key| (key, round)), |key, round, known| match known {
+                Some(rounds) => {
+                    rounds.push(round);
+                    None
+                }
+                None => Some((key, vec![round])),
+            });
+            assert!(run.iter().map(|(key, rounds)| (key, rounds)).eq(&model));
+            let key = random.u16(..600).to_string();
+            assert_eq!(run.get_mut(&key), model.get_mut(&key));
+
+            let is_young = |rounds: &[u32]| rounds[0] + 9 > round;
+            run.scan(|_, rounds| Ok(is_young(rounds))).unwrap();
+            model.retain(|_, rounds| is_young(rounds));
+        }
+    }
+}

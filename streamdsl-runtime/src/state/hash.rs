@@ -19,12 +19,6 @@ impl KeyHash {
     pub(super) fn bits(self) -> u32 {
         self.0.get()
     }
-
-    /// The hash of this key paired with a number, such as a window's start.
-    #[inline(always)]
-    pub(crate) fn with(self, salt: u64) -> Self {
-        Self::new(self.bits() ^ (spread(salt) >> 32) as u32)
-    }
 }
 
 /// Hashes keys the same way on every worker of a job. Its seed is random, or else the cluster's.
@@ -69,16 +63,8 @@ impl KeyHasher {
         (KeyHash::new(hash as u32), (((hash >> 32) * workers as u64) >> 32) as usize)
     }
 
-    #[inline]
+    #[cfg(any(test, feature = "cluster"))]
     pub(crate) fn hash(&self, key: &impl Hash) -> KeyHash {
         self.route(key, 1).0
     }
-}
-
-/// Makes the high bits depend on all the bits of `number`.
-#[inline(always)]
-fn spread(number: u64) -> u64 {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    let once = number.wrapping_mul(ODD);
-    (once ^ once >> 32).wrapping_mul(ODD)
 }

@@ -260,10 +260,6 @@ impl<K: Ord, V> KeyedState<K, V> {
         self.entries.iter().flatten().map(|entry| (&entry.key, &entry.value))
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
-        self.entries.iter().flatten().map(|entry| &entry.value)
-    }
-
     /// Empties the table, and keeps about as much memory as it was using.
     pub(crate) fn drain(&mut self) -> std::vec::Drain<'_, Option<Entry<K, V>>> {
         self.index.clear(self.len());

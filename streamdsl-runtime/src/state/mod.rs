@@ -7,7 +7,6 @@ mod memory;
 mod ordered_map;
 mod sorted;
 mod timed_state;
-mod timers;
 mod wheel;
 
 pub(crate) use hash::{KeyHash, KeyHasher};
@@ -16,5 +15,4 @@ pub(crate) use memory::{will_read, will_write};
 pub(crate) use ordered_map::OrderedMap;
 pub(crate) use sorted::{SortedRun, Sorter};
 pub(crate) use timed_state::TimedState;
-pub(crate) use timers::Timers;
 pub(crate) use wheel::Wheel;

@@ -57,6 +57,12 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         self.len() == 0
     }
 
+    /// Whether it has memory that is worth using again.
+    #[inline(always)]
+    pub(crate) fn has_buffer(&self) -> bool {
+        matches!(self.0, Deque(_))
+    }
+
     #[inline(always)]
     pub(crate) fn first(&self) -> Option<(&M, &E)> {
         match &self.0 {
@@ -90,16 +96,6 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
     pub(crate) fn prefetch_first(&self, count: usize) {
         if let Deque(entries) = &self.0 {
             super::will_read(entries.as_slices().0.as_ptr(), count);
-        }
-    }
-
-    /// Starts to load the last entry and the room after it, if they are in a buffer of their own.
-    #[inline(always)]
-    pub(crate) fn prefetch_end(&self) {
-        if let Deque(entries) = &self.0
-            && let Some(last) = entries.back()
-        {
-            super::will_read(last, 2);
         }
     }
 

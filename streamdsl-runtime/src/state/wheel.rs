@@ -80,13 +80,6 @@ impl<T> Wheel<T> {
         self.len += 1;
     }
 
-    /// The earliest timer, or if over a thousand are due at about that time, one of those.
-    pub(crate) fn next(&self) -> Option<Timestamp> {
-        let level = self.occupied.iter().position(|&digits| digits != 0)?;
-        let bucket = &self.buckets[level << DIGIT | self.occupied[level].trailing_zeros() as usize];
-        bucket.iter().take(1024).map(|timer| timer.0).min()
-    }
-
     /// Moves the wheel on to `to`, and the timers that it reaches into `due`.
     pub(crate) fn advance(&mut self, to: Timestamp, due: &mut Vec<(Timestamp, T)>) {
         if self.has_passed(to) {

@@ -139,7 +139,8 @@ impl TimeFormat {
     /// The same, and quicker for a series of times.
     #[inline(always)]
     pub(crate) fn read_cached(&self, text: &str, cache: &mut TimeCache) -> Option<Timestamp> {
-        self.read_usual(text, cache).or_else(|| self.read_any(text, false).ok())
+        self.read_usual(text, cache)
+            .or_else(|| self.read_any(text, false).ok())
     }
 
     fn read_any(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {

@@ -17,7 +17,7 @@ mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
-pub(crate) use format::{Spelled, Spelling, TimeCache, TimeFormat, check_pattern};
+pub(crate) use format::{Spelling, TimeCache, TimeFormat, check_pattern};
 pub(crate) use grid::Grid;
 pub(crate) use guesses::{take_guesses, without_guesses};
 #[doc(hidden)]

@@ -85,7 +85,8 @@ fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
 #[inline]
 fn find(block: &[u8; 64], byte: u8) -> u64 {
     let [low, high]: [__m256i; 2] = cast(*block);
-    let places = |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, bytes(byte))) as u32);
+    let places =
+        |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, bytes(byte))) as u32);
     places(low) | places(high) << 32
 }
 
@@ -300,7 +301,10 @@ fn starts_with_minus(words: __m256i) -> __m256i {
 #[inline]
 fn up_to_point(points: __m256i) -> __m256i {
     let below = _mm256_andnot_si256(points, _mm256_sub_epi64(points, lanes(1)));
-    _mm256_andnot_si256(is_zero(points), _mm256_or_si256(_mm256_slli_epi64::<8>(below), lanes(0xff)))
+    _mm256_andnot_si256(
+        is_zero(points),
+        _mm256_or_si256(_mm256_slli_epi64::<8>(below), lanes(0xff)),
+    )
 }
 
 /// The lanes whose field is not empty, but is only a sign, a point, or both. `unsigned` is its length

@@ -58,7 +58,8 @@ fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
         dialect,
         |block, byte| find(block, byte),
         |block, dropped, marked, out| {
-            out.as_chunks_mut::<64>().0[0] = cast(_mm512_maskz_compress_epi8(!dropped, cast(*block)));
+            out.as_chunks_mut::<64>().0[0] =
+                cast(_mm512_maskz_compress_epi8(!dropped, cast(*block)));
             _pext_u64(marked, !dropped)
         },
         |bits, base, out| spell(bits, base, out),

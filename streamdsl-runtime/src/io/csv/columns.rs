@@ -126,9 +126,10 @@ impl<'c> Column<'c> {
                 |bytes, start, end| number::signed(bytes, start, end).map(i64::cast_unsigned),
                 |field| field.parse().ok().map(i64::cast_unsigned),
             ),
-            Kind::Float if self.dialect.decimal_comma => {
-                self.fill_floats(words, |bytes, start, end| number::decimal_with(b',', bytes, start, end))
-            }
+            Kind::Float if self.dialect.decimal_comma => self
+                .fill_floats(words, |bytes, start, end| {
+                    number::decimal_with(b',', bytes, start, end)
+                }),
             Kind::Float => self.fill_floats(words, number::decimal),
             Kind::Bool => self.fill_by(words, truth, |field| boolean(field).map(u64::from)),
             Kind::Time => self.fill_times(words),

@@ -244,7 +244,10 @@ mod tests {
                 let expected = fields(plain.text().as_bytes(), &plain.ends);
                 assert_eq!(fields(compacted.text(), compacted.ends()), expected, "{shown}");
                 let line = |record: usize| *compacted.lines.get(record).unwrap_or(&(record as u32));
-                assert!((0..compacted.records).map(line).eq(plain.lines.iter().copied()), "{shown}");
+                assert!(
+                    (0..compacted.records).map(line).eq(plain.lines.iter().copied()),
+                    "{shown}"
+                );
                 done += 1;
             }
         }

@@ -49,11 +49,7 @@ impl<'de, Caller> Parsed<'de, Caller> {
     /// successive delimiters in `text`.
     #[inline(always)]
     #[expect(unsafe_code, reason = "see `take_str`")]
-    pub(super) unsafe fn new(
-        text: &'de str,
-        words: &'de Words,
-        row: u8,
-    ) -> Self {
+    pub(super) unsafe fn new(text: &'de str, words: &'de Words, row: u8) -> Self {
         Self { caller: PhantomData, text, words, row, taken: 0 }
     }
 

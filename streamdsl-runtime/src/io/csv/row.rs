@@ -251,7 +251,8 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
         visitor.visit_bool(
-            boolean(self.take(Kind::Bool)?).ok_or_else(|| Reason::Expected("true or false".into()))?,
+            boolean(self.take(Kind::Bool)?)
+                .ok_or_else(|| Reason::Expected("true or false".into()))?,
         )
     }
 

@@ -66,8 +66,15 @@ impl OpenFile {
         }
         let head = Witness::of(&file, Witness::SAMPLE)?;
         let file = Arc::new(file);
-        let mut state =
-            State { file: file.clone(), position: 0, is_cursor_behind: false, head, tail: Vec::new(), opened, checked: opened };
+        let mut state = State {
+            file: file.clone(),
+            position: 0,
+            is_cursor_behind: false,
+            head,
+            tail: Vec::new(),
+            opened,
+            checked: opened,
+        };
         state.seek(0)?;
         Ok(Self { path: path.into(), file, state: Mutex::new(state) })
     }

@@ -97,7 +97,8 @@ impl ReadAhead {
         let bytes = block.refill(self.size, self.size);
         let stamp = self.file.read_range(bytes, offset)?;
         let first_end = memchr(b'\n', bytes)? + 1;
-        let last_end = first_end + last_boundary(&mut bytes[first_end..], self.separator).unwrap_or(0);
+        let last_end =
+            first_end + last_boundary(&mut bytes[first_end..], self.separator).unwrap_or(0);
         let lines = count_lines(&bytes[..last_end]);
         Some(Range { block, stamp, first_end, last_end, lines })
     }

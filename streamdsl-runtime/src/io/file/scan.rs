@@ -118,7 +118,8 @@ impl Scan {
     /// Whether a quote that follows these bytes, and is outside quotes, opens or continues a field.
     fn opens(&self, before: &[u8], separator: u8) -> bool {
         let last = before.iter().rfind(|&&byte| byte != b' ');
-        before.len() == self.reopens_at || last.is_none_or(|&last| last == separator || last == b'\n')
+        before.len() == self.reopens_at
+            || last.is_none_or(|&last| last == separator || last == b'\n')
     }
 }
 
@@ -147,8 +148,17 @@ mod tests {
     /// One record at a time is found by its quotes alone, and all at once mostly by blocks.
     #[test]
     fn the_last_boundary_is_the_last_of_the_single_ones() {
-        const PIECES: [&str; 9] =
-            ["\"a,b\",", "\"\n\",", "\"x\"\"y\"\n", "12345678,", "\n", "\"\"\r\n", " \"z\",", "\"", "w"];
+        const PIECES: [&str; 9] = [
+            "\"a,b\",",
+            "\"\n\",",
+            "\"x\"\"y\"\n",
+            "12345678,",
+            "\n",
+            "\"\"\r\n",
+            " \"z\",",
+            "\"",
+            "w",
+        ];
 
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..3000 {

@@ -30,7 +30,12 @@ pub(super) enum Fault {
 }
 
 impl Splitter {
-    pub(super) fn new(bytes: Bytes, read_size: usize, max_record: usize, ahead: Option<ReadAhead>) -> Self {
+    pub(super) fn new(
+        bytes: Bytes,
+        read_size: usize,
+        max_record: usize,
+        ahead: Option<ReadAhead>,
+    ) -> Self {
         // Under a low limit, the reads are not all of one size.
         let ahead = ahead.filter(|_| max_record >= 2 * read_size).map(Arc::new);
         Self { bytes, read_size, max_record, rest: Vec::new(), has_ended: false, ahead }
@@ -45,7 +50,8 @@ impl Splitter {
         wants_one: bool,
         line_end: &mut LineEnd,
     ) -> Result<usize, Fault> {
-        if let Some(ready) = self.ahead.as_ref().and_then(|ahead| ahead.next_block(&mut self.rest)) {
+        if let Some(ready) = self.ahead.as_ref().and_then(|ahead| ahead.next_block(&mut self.rest))
+        {
             *block = ready;
             return Ok(block.records().len());
         }
@@ -93,9 +99,9 @@ impl Splitter {
             let size = least.max(so_far).min(self.max_record + 1 - so_far);
             match self.bytes.read(block.spare(size)) {
                 Ok(read) => {
- block.grow(read);
- self.has_ended = read == 0;
-}
+                    block.grow(read);
+                    self.has_ended = read == 0;
+                }
                 Err(cause) if cause.kind() == IoKind::Interrupted => {}
                 Err(cause) => return Err(Fault::Read(cause)),
             }

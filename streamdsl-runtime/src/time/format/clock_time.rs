@@ -31,7 +31,8 @@ pub(in crate::time) fn start_of_day(year: u32, month: u32, day: u32) -> Option<i
     if !(1..9999).contains(&year) || !(1..=12).contains(&month) {
         return None;
     }
-    let (before, after) = (DAYS_BEFORE_MONTH[month as usize - 1], DAYS_BEFORE_MONTH[month as usize]);
+    let (before, after) =
+        (DAYS_BEFORE_MONTH[month as usize - 1], DAYS_BEFORE_MONTH[month as usize]);
     let is_leap_year = || year.is_multiple_of(if year.is_multiple_of(100) { 400 } else { 4 });
     if !(1..=after - before).contains(&day) && !((month, day) == (2, 29) && is_leap_year()) {
         return None;

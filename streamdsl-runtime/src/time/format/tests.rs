@@ -49,7 +49,11 @@ fn next_time(random: &mut Rng, last: jiff::Timestamp, zone: &TimeZone) -> jiff::
     let second = match random.u32(..40) {
         0 => random.i64(-62_200_000_000..253_402_000_000),
         1 | 2 => random.i64(-2_500_000_000..4_000_000_000),
-        3..6 => zone.following(last).next().map_or(last, |next| next.timestamp()).as_second(),
+        3..6 => zone
+            .following(last)
+            .next()
+            .map_or(last, |next| next.timestamp())
+            .as_second(),
         6..12 => last.as_second() + random.i64(-100_000..100_000),
         _ => last.as_second() + random.i64(-4..4) * 900 + random.i64(-1..=1),
     };
@@ -57,7 +61,7 @@ fn next_time(random: &mut Rng, last: jiff::Timestamp, zone: &TimeZone) -> jiff::
 }
 
 fn damage(random: &mut Rng, text: &str) -> String {
-    const BYTES: &[u8] = b"00112233445566789-+:.,/ TZaPmé";
+    const BYTES: &[u8] = b"00112233445566789-+:.,/ TZaPm\xC3\xA9";
 
     let mut bytes = Vec::from(text);
     let (at, byte) = (random.usize(..bytes.len()), BYTES[random.usize(..BYTES.len())]);
@@ -100,7 +104,9 @@ fn iso_times_are_read_as_jiff_reads_them() {
     let mut random = Rng::with_seed(1);
     for zone in zones() {
         let format = TimeFormat { zone, ..TimeFormat::default() };
-        ISO_SHAPES.iter().for_each(|shape| compare(&format, shape, &mut random));
+        ISO_SHAPES
+            .iter()
+            .for_each(|shape| compare(&format, shape, &mut random));
     }
 }
 

@@ -85,8 +85,13 @@ enum Field {
 impl From<&str> for Pattern {
     fn from(text: &str) -> Self {
         let template = Template::of(text);
-        let mut pattern =
-            Self { text: text.into(), items: Vec::new(), literal_zone: None, steps: None, template };
+        let mut pattern = Self {
+            text: text.into(),
+            items: Vec::new(),
+            literal_zone: None,
+            steps: None,
+            template,
+        };
         pattern.push_items(text);
         pattern.literal_zone = pattern.find_literal_zone();
         pattern.steps = pattern.find_steps();

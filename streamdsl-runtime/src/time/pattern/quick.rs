@@ -43,10 +43,16 @@ pub(super) enum Step {
     NumberThen(Number, u8),
     Year,
     ShortYear,
-    MonthName { is_full: bool },
-    WeekdayName { is_full: bool },
+    MonthName {
+        is_full: bool,
+    },
+    WeekdayName {
+        is_full: bool,
+    },
     Meridiem,
-    Fraction { has_point: bool },
+    Fraction {
+        has_point: bool,
+    },
     Offset,
 }
 

@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use self::listing::{Listing, Sought};
 use super::Location;
+use super::block::Block;
 use super::bytes::{Compression, Input};
 use super::cutter::{Bookmark, Header};
 use super::known::Known;
 use super::location::Place;
 use super::options::Reading;
 use super::scan::LineEnd;
-use super::split::Block;
 use crate::checkpoint::{Terms, Witness};
 use crate::error::{Error, Flow, Position, Unit};
 

@@ -115,8 +115,14 @@ impl Layouts {
     fn add_struct(&mut self, fields: &'static [&'static str]) -> usize {
         let start = self.gaps.len();
         let (text, sets) = Default::default();
-        self.gaps
-            .push(Gap { text, len: usize::MAX, next: start, key: None, is_skipped: false, fields: sets });
+        self.gaps.push(Gap {
+            text,
+            len: usize::MAX,
+            next: start,
+            key: None,
+            is_skipped: false,
+            fields: sets,
+        });
         self.structs
             .push(Layout { fields, start, by_text: HashMap::default() });
         self.structs.len() - 1
@@ -124,7 +130,13 @@ impl Layouts {
 
     /// Moves `cursor` and `at` over the next gap.
     #[inline(always)]
-    pub(super) fn advance(&mut self, cursor: &mut Cursor, text: &str, at: &mut usize, seen: &mut FieldSets) -> Option<&Gap> {
+    pub(super) fn advance(
+        &mut self,
+        cursor: &mut Cursor,
+        text: &str,
+        at: &mut usize,
+        seen: &mut FieldSets,
+    ) -> Option<&Gap> {
         let (bytes, mut place, mut last) = (text.as_bytes(), *at, cursor.gap);
         let mut next = self.gaps.get(last)?.next;
         loop {
@@ -134,7 +146,9 @@ impl Layouts {
             let gap = if (same.trailing_ones() as usize) < gap.len {
                 next = self.look_up(Cursor { gap: last, ..*cursor }, text, place)?;
                 self.gaps.get(next)?
-            } else { gap };
+            } else {
+                gap
+            };
             place += gap.len;
             if !gap.is_skipped {
                 break;
@@ -159,7 +173,8 @@ impl Layouts {
             None if self.gaps.len() >= MAX_GAPS || gap_text.len() > MAX_GAP_LEN => return None,
             None => {
                 let mut gap = Gap {
-                    text: u8x32::from_array(*window(text.as_bytes(), at)?), is_skipped: false,
+                    text: u8x32::from_array(*window(text.as_bytes(), at)?),
+                    is_skipped: false,
                     len: gap_text.len(),
                     next: layout.start,
                     key: None,
@@ -168,7 +183,8 @@ impl Layouts {
                 if let Some(start) = key_start {
                     let mut key = String::new();
                     unescape(text, start, &mut key)?;
-                    (gap.fields, gap.key) = (FieldSets::of(&key, layout.fields), Some(key.into())); gap.is_skipped = gap.fields.named | gap.fields.resembled == 0;
+                    (gap.fields, gap.key) = (FieldSets::of(&key, layout.fields), Some(key.into()));
+                    gap.is_skipped = gap.fields.named | gap.fields.resembled == 0;
                 }
                 layout.by_text.insert(gap_text.into(), self.gaps.len());
                 self.gaps.push(gap);

@@ -212,7 +212,7 @@ fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     let is = |word: &[u8; 8], case: &[u8; 8]| {
         field | u64::from_le_bytes(*case) == u64::from_le_bytes(*word)
     };
-    let is_digit = |digit: u8| (field == digit.into()) & (len == 1);
+    let is_digit = |digit: u8| (field == u64::from(digit)) & (len == 1);
     let is_true = is(b"true\0\0\0\0", b"    \0\0\0\0") & (len == 4) | is_digit(b'1');
     let is_false = is(b"false\0\0\0", b"     \0\0\0") | is_digit(b'0');
     let word = std::hint::select_unpredictable(len == 0, EMPTY, is_true.into());

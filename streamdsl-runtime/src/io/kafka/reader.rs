@@ -117,7 +117,7 @@ impl Topics {
             (self.partitions.clone(), Arc::downgrade(&self.alive)),
             opening,
         )?;
-        self.feed = Some(Feed::spawn(4, opening, move || fetcher.next())?);
+        self.feed = Some(Feed::spawn(1, 4, opening, move || fetcher.next())?);
         Ok(())
     }
 
@@ -143,9 +143,11 @@ impl Topics {
         if let Some(committer) = &mut self.committer {
             committer.commit_if_due(&self.places)?;
         }
+        let mut events = Vec::new();
         loop {
-            let event = match self.feed.as_ref().expect("a source is opened first").poll()? {
-                Fed::Item(event) => event,
+            let feed = self.feed.as_ref().expect("a source is opened first");
+            let event = match feed.poll(&mut events)? {
+                Fed::Items => events.pop().expect("the feed's batches have one event each"),
                 Fed::Pending => return Ok(Poll::Pending),
                 Fed::Done => return Ok(Poll::Done),
             };

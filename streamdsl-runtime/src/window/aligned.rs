@@ -5,6 +5,7 @@
 //! one scan in the order of its rows. [`Strategy`] lists the forms of that state, and [`Lateness`]
 //! wraps this operator to keep windows after they have fired.
 
+mod combiner;
 mod kept;
 mod lateness;
 mod queues;
@@ -29,7 +30,7 @@ use crate::aggregate::{Accumulate, Class};
 use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
-use crate::operator::{Description, Emit, Keyed, Now, Operator};
+use crate::operator::{Combiner, Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Sorter};
 use crate::time::{Grid, Timestamp};
@@ -156,23 +157,32 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     ) where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        // If a window has fired, the next record of this time must take the slow way too, to be
-        // counted or to fire that window again.
-        let slice = (open == all).then(|| self.geometry.slice(all));
         let keeps = self.function.keeps();
         if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
-            slice
-                .into_iter()
-                .for_each(|slice| state.separate.recent.note(slice, open));
+            if let Some(slice) = self.slice_if_unfired((all, open)) {
+                state.separate.recent.note(slice, open);
+            }
             state.separate.add(keeps, open, (hash, key), value);
         } else {
-            let table = state.open.table(open);
-            slice
-                .into_iter()
-                .for_each(|slice| state.open.recent.note(slice, table));
+            let table = self.pane(&mut state.open, (all, open));
             let table = &mut state.open.tables[table];
             keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
         }
+    }
+
+    /// The number of the table for records that have `all` those windows, of which some are `open`.
+    fn pane<K: Key, Acc>(&self, panes: &mut OpenPanes<K, Acc>, (all, open): (Ends, Ends)) -> usize {
+        let table = panes.table(open);
+        if let Some(slice) = self.slice_if_unfired((all, open)) {
+            panes.recent.note(slice, table);
+        }
+        table
+    }
+
+    /// The times that can be noted as recent. If a window has fired, the next record of this time
+    /// must take the slow way too, to be counted or to fire that window again.
+    fn slice_if_unfired(&self, (all, open): (Ends, Ends)) -> Option<(Timestamp, Timestamp)> {
+        (open == all).then(|| self.geometry.slice(all))
     }
 
     /// A record for other windows than the recent ones, or for none.
@@ -289,6 +299,8 @@ where
     type Saved = Saved<AccOf<F, K, TimeWindow, T>>;
 
     const KEEPS_RECORDS: bool = F::Keeps::KEEPS_RECORDS;
+    const COMBINES: bool =
+        F::Keeps::IS_EXACT && !matches!(Self::strategy::<K, T>(), Strategy::Separate);
 
     fn state(&self) -> Self::State {
         AlignedState {
@@ -403,6 +415,11 @@ where
         }
         self.add_recent(state, record);
         Ok(())
+    }
+
+    fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {
+        // In a gap, one record can be late while the next is only between windows.
+        (<Self as Operator<K, T>>::COMBINES && !self.geometry.has_gaps()).then_some(self)
     }
 
     #[inline(always)]

@@ -68,6 +68,10 @@ impl Geometry {
         self.slide.span.as_millis()
     }
 
+    pub(super) fn has_gaps(&self) -> bool {
+        self.size() < self.slide()
+    }
+
     /// The last timestamps of the windows, each with `delay` milliseconds added.
     pub(super) fn grid(&self, delay: i64) -> Grid {
         let offset = i128::from(self.offset.span.as_millis());

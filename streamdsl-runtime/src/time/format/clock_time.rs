@@ -34,7 +34,8 @@ pub(in crate::time) fn start_of_day(year: u32, month: u32, day: u32) -> Option<i
     let (before, after) =
         (DAYS_BEFORE_MONTH[month as usize - 1], DAYS_BEFORE_MONTH[month as usize]);
     let is_leap_year = || year.is_multiple_of(if year.is_multiple_of(100) { 400 } else { 4 });
-    if !(1..=after - before).contains(&day) && !((month, day) == (2, 29) && is_leap_year()) {
+    let exists = (1..=after - before).contains(&day) || ((month, day) == (2, 29) && is_leap_year());
+    if !exists {
         return None;
     }
     // This year's leap day counts from March on.

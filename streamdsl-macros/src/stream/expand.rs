@@ -227,7 +227,15 @@ fn call(call: &Call, witness: &Ident, errors: &mut Errors) -> (Ident, Vec<TokenS
         ("group_by" | "to_upsert_stream", columns) => {
             (method(&name), vec![Reader::new(witness).tuple(columns, errors)], true)
         }
-        ("key_by", columns) if columns.len() > 1 || columns.first().and_then(field).is_some() => {
+        ("key_by", [column]) if let Some(field) = field(column) => {
+            let row = local("row", column.span());
+            (
+                method("key_by_field"),
+                vec![quote_spanned!(column.span()=> |#row| &#row #field)],
+                false,
+            )
+        }
+        ("key_by", columns) if columns.len() > 1 => {
             (method(&name), vec![Reader::new(witness).tuple(columns, errors)], true)
         }
         ("materialize", [view, columns @ ..]) => {

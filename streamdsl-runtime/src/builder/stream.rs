@@ -6,7 +6,7 @@ use super::plan::{After, Fuse, Linked, Stamped};
 use super::{Boxed, KeyedStream, Plan, WindowedStream, Witness};
 use crate::data::{Data, Key};
 use crate::error::{BoxError, Site};
-use crate::flow::{Filter, FilterMap, FlatMap, Inspect, Link, Map, TryMap};
+use crate::flow::{Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, TryMap};
 use crate::time::{Marker, Provides, TimeMarker, Timestamp, Untimed, Watermarks};
 use crate::window::{Assigner, Plain};
 
@@ -258,6 +258,28 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         F: Fn(&T) -> K + Send + Sync + 'a,
     {
         self.keyed("key_by", key)
+    }
+
+    /// As [`key_by`](Self::key_by), for a key that the record holds. A `String` is then not cloned.
+    /// In `stream!` this is `key_by(field)`.
+    ///
+    /// ```
+    /// # use streamdsl::prelude::*;
+    /// # let mut rows = Vec::new();
+    /// stream!({
+    ///     source([('a', 1), ('b', 5), ('a', 2)]).key_by(0).sum(1).collect(&mut rows);
+    /// })
+    /// .run()?;
+    /// assert_eq!(rows, [('a', 1), ('b', 5), ('a', 3)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn key_by_field<K: Key, F>(self, key: F) -> KeyedStream<'a, K, T, M, impl Plan<'a, (K, T)>>
+    where
+        T: Data,
+        F: Fn(&T) -> &K + Send + Sync + 'a,
+    {
+        KeyedStream(self.link("key_by", KeyByField(key, PhantomData)))
     }
 
     #[track_caller]

@@ -1,4 +1,4 @@
-//! Integers as decimal digits, which are looked up four at a time and stored eight at a time.
+//! Integers as decimal digits, which are worked out and stored up to eight at a time.
 
 use super::Cursor;
 
@@ -96,11 +96,17 @@ fn up_to_eight(value: u64) -> Digits {
     }
 }
 
-/// With leading zeros.
+/// With leading zeros. Each step halves all groups of digits at once. Two lookups with [`four`] would
+/// often miss the nearest cache, since the low digits of a long number are as good as random.
 #[inline(always)]
 fn eight(value: u64) -> u64 {
     let (high, low) = (value as u32 / FOUR_DIGITS as u32, value as u32 % FOUR_DIGITS as u32);
-    u64::from(four(high.into())) | u64::from(four(low.into())) << 32
+    let fours = u64::from(high) | u64::from(low) << 32;
+    // These multiplications and shifts divide by 100 and by 10, exactly in the range of each group.
+    let hundreds = (fours * 5243) >> 19 & 0x0000_007f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (twos - tens * 10) << 8 | u64::from_le_bytes(*b"00000000")
 }
 
 /// With leading zeros. A table takes two thirds of the time that multiplications do.

@@ -1,5 +1,8 @@
 //! The operators that keep no state and leave time alone.
 
+use std::any::{Any, TypeId};
+use std::marker::PhantomData;
+
 use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup, SplicedSink};
 use crate::blame::{blame, on_behalf_of};
 use crate::error::{BoxError, Error, Site};
@@ -29,6 +32,17 @@ pub trait Link<T>: Send + Sync {
     }
 
     fn apply(&self, value: T, emit: impl FnMut(Self::Out) -> Flow) -> Flow;
+
+    /// The key that it would clone from the record, if that is a `String`.
+    #[inline(always)]
+    fn string_key<'v>(&self, _value: &'v T) -> Option<&'v str> {
+        None
+    }
+
+    /// In place of `apply`, for a link with a `string_key`: gives the record with an empty key.
+    fn with_empty_key(&self, _value: T) -> Self::Out {
+        unreachable!("the link has no key")
+    }
 }
 
 /// A link, and the rest of the chain.
@@ -87,6 +101,11 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
             meta.row,
             #[inline(always)]
             || {
+                if let Some(key) = self.link.string_key(&value)
+                    && self.next.take_next_key(state, key)
+                {
+                    return self.next.record(state, meta, self.link.with_empty_key(value), cx);
+                }
                 self.link.apply(
                     value,
                     #[inline(always)]
@@ -142,6 +161,32 @@ impl<T, U, F: Fn(T) -> U + Send + Sync> Link<T> for Map<F> {
     #[inline(always)]
     fn apply(&self, value: T, mut emit: impl FnMut(U) -> Flow) -> Flow {
         emit(self.0(value))
+    }
+}
+
+/// Pairs each record with a key that it holds.
+pub(crate) struct KeyByField<F, K>(pub(crate) F, pub(crate) PhantomData<fn() -> K>);
+
+impl<T, K: Clone + 'static, F: Fn(&T) -> &K + Send + Sync> Link<T> for KeyByField<F, K> {
+    type Out = (K, T);
+
+    #[inline(always)]
+    fn apply(&self, value: T, mut emit: impl FnMut((K, T)) -> Flow) -> Flow {
+        emit((self.0(&value).clone(), value))
+    }
+
+    #[inline(always)]
+    fn string_key<'v>(&self, value: &'v T) -> Option<&'v str> {
+        let is_string = TypeId::of::<K>() == TypeId::of::<String>();
+        let key: &dyn Any = is_string.then(|| self.0(value))?;
+        key.downcast_ref().map(String::as_str)
+    }
+
+    #[inline(always)]
+    fn with_empty_key(&self, value: T) -> (K, T) {
+        let empty: &mut dyn Any = &mut Some(String::new());
+        let key = empty.downcast_mut().and_then(Option::take);
+        (key.expect("the key is a `String`"), value)
     }
 }
 

@@ -17,7 +17,9 @@ pub(crate) use fold::Fold;
 pub use fork::Split;
 pub(crate) use fork::{Fork, Splitter, copy_events};
 pub(crate) use host::{Cx, Envelope, Home, Host, Lease, PORTS, Payload, Setup, StageId, Step};
-pub(crate) use link::{Filter, FilterMap, FlatMap, Inspect, Link, Map, Then, TryMap, Unlisted};
+pub(crate) use link::{
+    Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, Then, TryMap, Unlisted,
+};
 pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};
 pub(crate) use skew::LimitSkew;
@@ -83,6 +85,13 @@ pub trait Consumer<T>: Send + Sync {
         cx: &mut Cx<'_>,
     ) -> Flow {
         self.record(state, meta, value, cx)
+    }
+
+    /// Offers the text of the next record's `String` key. If it is taken, that record must come with
+    /// an empty key.
+    #[inline(always)]
+    fn take_next_key(&self, _state: &mut Self::State, _key: &str) -> bool {
+        false
     }
 
     /// A step can start with watermarks that earlier steps, on other workers, have passed.

@@ -10,6 +10,9 @@ use foldhash::quality::SeedableRandomState;
 pub struct KeyHash(NonZeroU32);
 
 impl KeyHash {
+    /// Stands in until the key is hashed.
+    pub(crate) const UNKNOWN: Self = Self(NonZeroU32::MAX);
+
     #[inline(always)]
     fn new(bits: u32) -> Self {
         Self(NonZeroU32::new(1 << 31).unwrap() | bits)

@@ -11,12 +11,14 @@
 mod combine;
 mod routed;
 mod router;
+mod string_keys;
 
 pub(crate) use combine::CombinerCell;
 pub(super) use combine::{Combining, Partial};
 pub(super) use routed::{Advance, Cut, Records, Routed, RoutedRecord};
 pub(crate) use router::Router;
 pub(super) use router::Routing;
+pub(crate) use string_keys::{KeyGroup, StringKeys};
 
 use crate::flow::{Setup, StageId};
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::StringKeys;
 use crate::data::{Data, Key};
 use crate::flow::{Batch, Flow, Meta, Payload};
 use crate::operator::Keyed;
@@ -15,6 +16,7 @@ pub struct Routed<K, T> {
     /// Each record's place among all the records and advances of the piece, from 1. It is empty
     /// unless the stage's output is merged.
     pub(crate) places: Vec<u32>,
+    pub(crate) keys: StringKeys,
     /// A `Vec<Partial>`, if the sender has combined any records.
     pub(crate) partials: Payload,
     /// All parts of the piece share these.
@@ -22,6 +24,11 @@ pub struct Routed<K, T> {
     /// The order of the records, the partials and the advances. Only records follow the last cut.
     pub(crate) cuts: Vec<Cut>,
     pub(crate) piece: PieceSummary,
+    /// With `keeps_spent`, the records of this buffer's last trip. The sender drops one for each that
+    /// it takes, so the allocator serves the next record from its smallest and quickest cache. With
+    /// several parts that would shuffle the records' memory, which costs more than it saves.
+    pub(crate) spent: Vec<RoutedRecord<K, T>>,
+    pub(crate) keeps_spent: bool,
 }
 
 /// A receiver takes the records, then the partials, and then the advances, each up to this count.
@@ -57,8 +64,13 @@ pub(crate) struct RoutedRecord<K, T> {
 pub(crate) trait Records<K, T: Clone> {
     fn rest(&self) -> &[RoutedRecord<K, T>];
 
-    /// Hands over the next record, with its row.
-    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow;
+    /// Hands over the next record, with its row. A `lent` key stands in for the record's own.
+    fn with_next(
+        &mut self,
+        guess: Slot,
+        lent: Option<&K>,
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
+    ) -> Flow;
 }
 
 impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
@@ -68,10 +80,16 @@ impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
     }
 
     #[inline(always)]
-    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow {
+    fn with_next(
+        &mut self,
+        guess: Slot,
+        lent: Option<&K>,
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
+    ) -> Flow {
         let Some(&RoutedRecord { time, row, hash, ref key, ref value }) = self.next() else {
             return Ok(());
         };
+        let key = lent.unwrap_or(key);
         take(row, Keyed { time, hash: KeyHint { hash, guess }, key, value: Cow::Borrowed(value) })
     }
 }
@@ -83,14 +101,17 @@ impl<K, T: Clone> Records<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
     }
 
     #[inline(always)]
-    fn with_next(&mut self, guess: Slot, take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow) -> Flow {
+    fn with_next(
+        &mut self,
+        guess: Slot,
+        lent: Option<&K>,
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
+    ) -> Flow {
         let Some(RoutedRecord { time, row, hash, key, value }) = self.next() else {
             return Ok(());
         };
-        take(
-            row,
-            Keyed { time, hash: KeyHint { hash, guess }, key: &key, value: Cow::Owned(value) },
-        )
+        let key = lent.unwrap_or(&key);
+        take(row, Keyed { time, hash: KeyHint { hash, guess }, key, value: Cow::Owned(value) })
     }
 }
 
@@ -120,16 +141,20 @@ impl<K, T> Routed<K, T> {
 
 impl<K, T> Default for Routed<K, T> {
     fn default() -> Self {
-        let (records, places, partials, advances, cuts, piece) = Default::default();
-        Self { records, places, partials, advances, cuts, piece }
+        let (records, places, keys, partials, advances, cuts, piece, spent) = Default::default();
+        Self { records, places, keys, partials, advances, cuts, piece, spent, keeps_spent: false }
     }
 }
 
 impl<K: Key, T: Data> Batch for Routed<K, T> {
     fn clear(&mut self) {
+        if self.keeps_spent {
+            std::mem::swap(&mut self.records, &mut self.spent);
+        }
         self.records.clear();
         self.places.clear();
+        self.keys.spans.clear();
         self.cuts.clear();
-        (self.partials, self.advances, self.piece) = Default::default();
+        (self.keys.text, self.partials, self.advances, self.piece) = Default::default();
     }
 }

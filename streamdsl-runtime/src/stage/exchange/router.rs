@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::combine::{Combine, CombinerCell, Pending};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
+use super::string_keys::{KeyText, as_string, is_string};
 use super::{Exchange, home};
 use crate::data::{Data, Key};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
-use crate::state::{KeyHasher, will_write};
+use crate::state::{KeyHash, KeyHasher, will_write};
 use crate::time::{Grid, Span, Timestamp};
 
 /// The end of a chain that feeds one port of the stage `to`.
@@ -28,6 +29,10 @@ pub struct Routing<K, T> {
     undealt: Vec<RoutedRecord<K, T>>,
     /// The part of each of those, unless there is a `sole` one.
     owners: [u8; UNDEALT],
+    strings: KeyText,
+    /// Whether this piece's `String` keys are sent as spans, and whether the receiver takes such.
+    sends_spans: bool,
+    takes_spans: bool,
     /// One for each worker from `first_worker` on.
     parts: Vec<Routed<K, T>>,
     first_worker: usize,
@@ -67,8 +72,29 @@ const UNDEALT_FOR_SOLE: usize = 8192;
 const NONE: Meta = Meta { time: Timestamp::MIN, row: 0 };
 
 impl<K: Key, T: Data> Routing<K, T> {
+    /// Hashes the latest keys, if they are `String`s: to read one's bytes just after they were copied
+    /// would stall the processor. With `unpacks`, the records get their own keys back.
+    #[inline(always)]
+    fn hash_strings(&mut self, unpacks: bool) {
+        if !is_string::<K>() {
+            return;
+        }
+        let Self { undealt, owners, strings, .. } = self;
+        let keys = strings.take();
+        let first = undealt.len() - keys.len();
+        for ((record, (key, span)), at) in undealt[first..].iter_mut().zip(keys).zip(first..) {
+            let (hash, worker) = self.hasher.route(&key, self.parts.len());
+            (record.hash, owners[at % UNDEALT]) = (hash, worker as u8);
+            match as_string(&mut record.key) {
+                Some(own) if unpacks => key.clone_into(own),
+                _ => self.parts[self.sole.unwrap_or(worker)].keys.spans.push(span),
+            }
+        }
+    }
+
     /// Moves the latest records to their parts, and cuts those where the latest advances belong.
     fn deal(&mut self) {
+        self.hash_strings(!self.sends_spans);
         let (records, advances) = (self.undealt.len(), self.advances.len() - self.dealt_advances);
         self.note_last_row();
         match self.sole {
@@ -86,6 +112,11 @@ impl<K: Key, T: Data> Routing<K, T> {
             let share = (records + records / 4).div_ceil(self.parts.len());
             for part in &self.parts {
                 will_write(part.records.as_ptr_range().end, share);
+                will_write(part.places.as_ptr_range().end, if self.has_places { share } else { 0 });
+                will_write(
+                    part.keys.spans.as_ptr_range().end,
+                    if is_string::<K>() { share } else { 0 },
+                );
             }
         }
         self.dealt.records += records as u32;
@@ -157,6 +188,7 @@ impl<K: Key, T: Data> Routing<K, T> {
     /// Adds the latest records to their keys' partials, in place of dealing them. With `flushes`, the
     /// partials then go into the parts.
     fn combine(&mut self, combiner: &dyn Combine<K, T>, flushes: bool) {
+        self.hash_strings(true);
         let Some(pending) = &mut self.pending else { return };
         if let Some(sole) = self.sole {
             self.owners.fill(sole as u8);
@@ -244,6 +276,13 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         for part in &mut *parts {
             (part.advances, part.piece) = (Arc::clone(&shared), *dealt);
         }
+        parts[0].keeps_spent = parts.len() == 1 && std::mem::needs_drop::<(K, T)>();
+        if is_string::<K>() {
+            let text = state.strings.end_piece(state.sends_spans);
+            parts.iter_mut().for_each(|part| part.keys.text = Arc::clone(&text));
+            state.sends_spans =
+                state.takes_spans && !pending.as_ref().is_some_and(Pending::is_active);
+        }
         advances.clear();
         state.sent += u64::from(dealt.records);
         let last_row = if last { 0 } else { dealt.last_row };
@@ -272,9 +311,15 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
                 .batch_size
                 .min(if is_handed_over { UNDEALT_FOR_SOLE } else { UNDEALT });
         let grid = setup.grids[self.to];
+        let takes_spans = self.keyed == Some(self.to)
+            && self.exchange == Exchange::ByKey
+            && setup.workers == setup.threads;
         Routing {
             undealt: Vec::with_capacity(most_undealt),
             owners: [0; UNDEALT],
+            strings: KeyText::default(),
+            sends_spans: takes_spans && combiner.is_none(),
+            takes_spans,
             parts: (0..workers).map(|_| Routed::default()).collect(),
             first_worker,
             sole,
@@ -303,19 +348,34 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
     #[inline(always)]
     fn record(&self, state: &mut Self::State, meta: Meta, keyed: (K, T), cx: &mut Cx<'_>) -> Flow {
         // `ManuallyDrop` removes the cleanup on unwind, so the record can stay in registers.
-        let (Meta { time, row }, keyed) = (meta, ManuallyDrop::new(keyed));
+        let (Meta { time, row }, mut keyed) = (meta, ManuallyDrop::new(keyed));
         if time < state.on_time {
             self.send_held(state);
         }
-        let (hash, worker) = state.hasher.route(&keyed.0, state.parts.len());
+        let (hash, worker) = if let Some(key) = as_string(&mut keyed.0) {
+            state.strings.write(&std::mem::take(key));
+            state.strings.end_key();
+            (KeyHash::UNKNOWN, 0)
+        } else {
+            state.hasher.route(&keyed.0, state.parts.len())
+        };
         let at = state.undealt.len();
         // This spares `push` its call to grow.
         assert!(at < state.undealt.capacity());
         state.owners[at % UNDEALT] = worker as u8;
         let (key, value) = ManuallyDrop::into_inner(keyed);
         state.undealt.push(RoutedRecord { time, row, hash, key, value });
+        if std::mem::needs_drop::<(K, T)>() {
+            state.parts[0].spent.pop();
+        }
         state.room -= 1;
         if state.room > 0 { Ok(()) } else { self.make_room(state, row, cx) }
+    }
+
+    #[inline(always)]
+    fn take_next_key(&self, state: &mut Self::State, key: &str) -> bool {
+        state.strings.write(key);
+        true
     }
 
     #[inline(always)]

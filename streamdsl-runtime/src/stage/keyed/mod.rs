@@ -9,7 +9,9 @@ use std::sync::Arc;
 use output::{Downstream, Emitter};
 pub(crate) use output::{MainOnly, Shape, WithSide};
 
-use super::exchange::{Advance, CombinerCell, Combining, Cut, Records, Routed, home};
+use super::exchange::{
+    Advance, CombinerCell, Combining, Cut, KeyGroup, Records, Routed, StringKeys, home,
+};
 use super::in_order::InOrder;
 use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
@@ -84,6 +86,7 @@ where
 /// All of a [`Routed`] but its records.
 struct Rest<'p> {
     places: &'p [u32],
+    keys: &'p StringKeys,
     partials: &'p Payload,
     advances: &'p [Advance],
     cuts: &'p [Cut],
@@ -207,8 +210,8 @@ where
         taken: &mut u64,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        let Routed { records, places, partials, advances, cuts, .. } = part;
-        let rest = Rest { places, partials, advances, cuts };
+        let Routed { records, places, keys, partials, advances, cuts, .. } = part;
+        let rest = Rest { places, keys, partials, advances, cuts };
         // Reading a record where it lies saves moving it through registers. It is then dropped by
         // the worker that made it, when that reuses the buffer.
         if const { Op::KEEPS_RECORDS && std::mem::needs_drop::<T>() } {
@@ -222,14 +225,14 @@ where
     fn run_on(
         &self,
         mut records: impl Records<K, T>,
-        Rest { places, partials, advances, cuts }: Rest<'_>,
+        Rest { places, keys, partials, advances, cuts }: Rest<'_>,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
         taken: &mut u64,
         cx: &mut Cx<'_>,
     ) -> Flow {
         let (mut in_group, mut guesses, mut coming) = (0, [0; Lookups::GROUP], [0; Lookups::GROUP]);
-        let mut places = places.iter();
+        let (mut places, mut lent) = (places.iter(), KeyGroup::default());
         let (operator, total) = (&*self.operator, records.rest().len());
         let (mut cuts, mut done) = (cuts.iter(), Cut::default());
         loop {
@@ -244,6 +247,7 @@ where
                         records.rest().as_ptr().wrapping_add(3 * Lookups::GROUP),
                         Lookups::GROUP,
                     );
+                    lent.fill::<K>(keys, total - records.rest().len());
                     if let Some(lookups) = operator.lookups(state) {
                         guesses = coming;
                         let later = records.rest().get(Lookups::GROUP..).unwrap_or_default();
@@ -252,11 +256,12 @@ where
                     }
                 }
                 let count = left.min(in_group);
-                let guesses = &guesses[Lookups::GROUP - in_group..][..count];
+                let first = Lookups::GROUP - in_group;
                 (left, in_group) = (left - count, in_group - count);
-                for &guess in guesses {
+                for (&guess, place) in guesses[first..][..count].iter().zip(first..) {
                     records.with_next(
                         guess,
+                        lent.get(keys, place),
                         #[inline(always)]
                         |row, record| {
                             out.begin(

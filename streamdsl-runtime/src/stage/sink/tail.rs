@@ -43,6 +43,23 @@ impl<B: Batch> Encoding<B> {
     }
 }
 
+impl<E> SinkTail<E> {
+    /// A chain is compiled in several places, and the row's `Serialize` is inlined only if it has one
+    /// caller.
+    #[inline(never)]
+    fn encode<T>(&self, batch: &mut E::Batch, row: u32, value: T) -> Flow
+    where
+        E: Encode<T>,
+    {
+        blame(
+            &self.site,
+            row,
+            #[inline(always)]
+            || self.encoder.encode(batch, row, value),
+        )
+    }
+}
+
 impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
     type State = Encoding<E::Batch>;
     const ORDERED: bool = true;
@@ -67,7 +84,7 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
 
     #[inline(always)]
     fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
-        blame(&self.site, meta.row, || self.encoder.encode(&mut state.batch[0], meta.row, value))?;
+        self.encode(&mut state.batch[0], meta.row, value)?;
         if E::Batch::SPLICE.is_some()
             && let Some(kept) = &mut state.kept
         {

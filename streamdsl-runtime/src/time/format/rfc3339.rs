@@ -1,6 +1,6 @@
 //! Reads the fixed shapes of RFC 3339, and the same without seconds, a time or an offset.
 
-use super::clock_time::{ClockTime, fraction, offset, start_of_day, two_digits};
+use super::clock_time::{ClockTime, digit, fraction, offset, start_of_day, two_digits};
 
 /// The last date that was read. Most times share theirs with the one before.
 #[derive(Clone, Copy)]
@@ -22,6 +22,13 @@ pub(super) fn read(text: &[u8], last: &mut LastDate) -> Option<ClockTime> {
     let (date, rest) = text.split_first_chunk()?;
     if *date != last.text {
         *last = LastDate { text: *date, start: read_date(*date)? };
+    }
+    // Most programs write this shape.
+    if let [b'T', clock @ .., b'.', tenths, hundredths, ones, b'Z'] = rest
+        && let Some(&clock) = clock.as_array()
+    {
+        let millis = read_clock(clock)? + two_digits(*tenths, *hundredths)? * 10 + digit(*ones)?;
+        return Some(ClockTime { millis: last.start + i64::from(millis), offset: Some(0) });
     }
     let (millis, rest) = match rest {
         [b'T' | b' ' | b't', time @ ..] => read_time(time)?,

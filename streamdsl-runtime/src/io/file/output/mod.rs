@@ -12,6 +12,8 @@ mod rewind;
 use std::io::Write;
 use std::path::Path;
 
+use smallvec::SmallVec;
+
 use self::journal::{Journal, Phase, Reach};
 use self::names::path_of;
 use self::open::{claim, has_no_row};
@@ -20,6 +22,7 @@ use self::replacement::Replacement;
 use self::rewind::Rewind;
 use super::location::Place;
 use super::{Location, Options};
+use crate::cells::Cursor;
 use crate::error::Error;
 use crate::flow::{Batch, Flow, Pick, Splice};
 use crate::stage::Ending;
@@ -42,20 +45,22 @@ impl Encoded {
     /// As [`Splice`].
     #[inline(never)]
     pub(in crate::io) fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
-        /// Copying so many bytes and cutting back takes no call, and no branch on a row's length.
-        const SHORT_ROW: usize = 64;
-        let Self { bytes, ends } = self;
-        ends.extend(picks.iter().map(|pick| {
-            let (from, index) = (from[pick.lane as usize], pick.index as usize);
-            let start = index.checked_sub(1).map_or(0, |before| from.ends[before]);
-            let (len, rest) = (from.ends[index] - start, &from.bytes[start..]);
-            let end = bytes.len() + len;
-            match rest.first_chunk::<SHORT_ROW>() {
-                Some(chunk) if len <= SHORT_ROW => bytes.extend_from_slice(chunk),
-                _ => bytes.extend_from_slice(&rest[..len]),
+        /// Copying so many bytes and keeping fewer takes no call, and no branch on a row's length.
+        const SHORT_ROW: usize = 32;
+        const LONG_ROW: usize = 96;
+        let lanes = from.iter().map(|lane| (&lane.bytes[..], &lane.ends[..]));
+        let lanes = &SmallVec::<[_; 16]>::from_iter(lanes)[..];
+        let mut out = Cursor::new(&mut self.bytes);
+        self.ends.extend(picks.iter().map(move |pick| {
+            let ((bytes, ends), index) = (lanes[pick.lane as usize], pick.index as usize);
+            let start = index.checked_sub(1).map_or(0, |before| ends[before]);
+            let (len, rest) = (ends[index] - start, &bytes[start..]);
+            match (rest.first_chunk::<SHORT_ROW>(), rest.first_chunk::<LONG_ROW>()) {
+                (Some(&padded), _) if len <= SHORT_ROW => out.put(padded, len),
+                (_, Some(&padded)) if len <= LONG_ROW => out.put(padded, len),
+                _ => out.with_vec(|out| out.extend_from_slice(&rest[..len])),
             }
-            bytes.truncate(end);
-            end
+            out.len()
         }));
     }
 }

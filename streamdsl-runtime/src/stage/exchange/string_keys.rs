@@ -1,0 +1,97 @@
+//! `String` keys travel as spans of one text, and the records' own keys are left empty.
+//!
+//! A key that is a field then needs no allocation, and a receiver never reads memory that the sender's
+//! allocator is writing next to. For any other type of key, this compiles to nothing.
+
+use std::any::{Any, TypeId};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::state::{Lookups, will_read};
+
+#[inline(always)]
+pub(super) fn is_string<K: 'static>() -> bool {
+    TypeId::of::<K>() == TypeId::of::<String>()
+}
+
+#[inline(always)]
+pub(super) fn as_string<K: 'static>(key: &mut K) -> Option<&mut String> {
+    (key as &mut dyn Any).downcast_mut()
+}
+
+/// The keys of a part's records, in their order. There are no spans if the records have their own.
+#[derive(Default)]
+pub(crate) struct StringKeys {
+    /// All parts of the piece share this.
+    pub(super) text: Arc<str>,
+    pub(super) spans: Vec<Range<usize>>,
+}
+
+/// The keys of the piece that a sender is making.
+#[derive(Default)]
+pub(super) struct KeyText {
+    text: String,
+    /// Where the keys that have not been taken end, and where the first of them starts.
+    ends: Vec<usize>,
+    start: usize,
+}
+
+impl KeyText {
+    /// Adds to the next key.
+    #[inline(always)]
+    pub(super) fn write(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    #[inline(always)]
+    pub(super) fn end_key(&mut self) {
+        self.ends.push(self.text.len());
+    }
+
+    /// Takes the keys that have been ended since the last call, each with its span.
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> impl ExactSizeIterator<Item = (&str, Range<usize>)> {
+        let (text, start) = (&*self.text, &mut self.start);
+        self.ends.drain(..).map(move |end| {
+            let span = std::mem::replace(start, end)..end;
+            (&text[span.clone()], span)
+        })
+    }
+
+    /// Gives what the spans refer to, if it `is_needed`, and starts anew.
+    pub(super) fn end_piece(&mut self, is_needed: bool) -> Arc<str> {
+        let text = if is_needed { Arc::from(&*self.text) } else { Arc::default() };
+        self.text.clear();
+        self.start = 0;
+        text
+    }
+}
+
+/// The `String`s that a receiver lends to its operator, for one group of records.
+#[derive(Default)]
+pub(crate) struct KeyGroup([String; Lookups::GROUP]);
+
+impl KeyGroup {
+    /// Takes the keys from the record numbered `first` on.
+    #[inline(always)]
+    pub(crate) fn fill<K: 'static>(&mut self, keys: &StringKeys, first: usize) {
+        if !is_string::<K>() {
+            return;
+        }
+        let spans = keys.spans.get(first..).unwrap_or_default();
+        for span in spans.iter().skip(Lookups::GROUP).take(Lookups::GROUP) {
+            will_read(keys.text.as_ptr().wrapping_add(span.start), 1);
+        }
+        for (key, span) in self.0.iter_mut().zip(spans) {
+            key.clear();
+            key.push_str(&keys.text[span.clone()]);
+        }
+    }
+
+    /// The key at this place in the group, unless the record has its own.
+    #[inline(always)]
+    pub(crate) fn get<K: 'static>(&self, keys: &StringKeys, place: usize) -> Option<&K> {
+        let key: &dyn Any = &self.0[place % Lookups::GROUP];
+        key.downcast_ref().filter(|_| !keys.spans.is_empty())
+    }
+}

@@ -77,6 +77,33 @@ fn joins_lookups_and_sinks_at_every_stage_give_the_rows_of_one_process() {
 }
 
 #[test]
+fn a_hot_key_s_records_are_added_up_before_they_are_sent() {
+    #[aggregate(input = u64)]
+    struct Total {
+        #[sum]
+        sum: u64,
+    }
+    let (file, rows) = (numbers(50_000), TestSink::new());
+    let job = |_| {
+        stream!({
+            source(csv::<u64>(file.path()))
+                .event_time(at, ascending())
+                .key_by(|n| String::from(if n % 10 == 0 { "cold" } else { "hot" }))
+                .window(tumbling(25s))
+                .aggregate(Total, |key, _, total| (total.sum, key.clone()))
+                .sink(rows.clone());
+        })
+    };
+    let sent: u64 = run(2, job).into_iter().map(|report| report.unwrap().bytes_sent).sum();
+    let mut rows = rows.take();
+    rows.sort_unstable();
+    let expected =
+        [(31_237_500, "cold"), (93_737_500, "cold"), (281_250_000, "hot"), (843_750_000, "hot")];
+    assert_eq!(rows, expected.map(|(sum, key)| (sum, key.to_string())));
+    assert!(sent < 50_000, "{sent} bytes");
+}
+
+#[test]
 fn a_followers_timers_ring_while_no_record_comes() {
     let ((keys, input), (output, rows)) = (channel::<u64>(), sync_channel(100));
     let mut input = Some(input);

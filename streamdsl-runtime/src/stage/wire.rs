@@ -47,7 +47,7 @@ pub(super) trait Wire: Batch {
 impl<K: Key, T: Data> Wire for Routed<K, T> {
     fn pack(&self, out: &mut Encoder) -> Flow {
         let lengths = (self.records.len(), self.places.len());
-        out.value(&(lengths, &*self.advances, &self.cuts, self.piece))?;
+        out.value(&(lengths, self.advances.as_slice(), &self.cuts, self.piece))?;
         out.read_back_as::<K, T, T>();
         let (mut time, mut row, mut place) = (0, 0, 0);
         for record in &self.records {
@@ -86,10 +86,7 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
 fn pack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, out: &mut Encoder) -> Flow {
     let part: &Routed<K, T> = lease.batch();
     part.pack(out)?;
-    let Some(partials) = &part.partials else { return Ok(()) };
-    let partials: &Vec<Partial<K, Acc>> = partials
-        .downcast_ref()
-        .expect("a part has its operator's type of partials");
+    let partials = part.partials.list::<K, Acc>();
     out.read_back_as::<K, Acc, T>();
     partials.iter().try_for_each(|partial| {
         out.value(&(partial.records, partial.time, partial.row))?;
@@ -101,11 +98,11 @@ fn pack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, out: &mut Encode
 fn unpack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, from: &mut Decoder<'_>) -> Flow {
     let part: &mut Routed<K, T> = lease.batch();
     part.unpack(from)?;
-    let (hasher, mut partials) = (KeyHasher::default(), Vec::<Partial<K, Acc>>::new());
-    for _ in 0..part.last_cut().partials {
+    let (hasher, count) = (KeyHasher::default(), part.last_cut().partials);
+    let partials = part.partials.list_mut::<K, Acc>();
+    for _ in 0..count {
         let ((records, time, row), key, acc) = (from.value()?, from.value()?, from.value()?);
         partials.push(Partial { hash: hasher.hash(&key), key, acc, records, time, row });
     }
-    part.partials = Some(Box::new(partials));
     Ok(())
 }

@@ -4,6 +4,7 @@ mod csv_errors;
 mod csv_numbers;
 mod csv_rows;
 mod determinism;
+mod exchange;
 mod failures;
 mod liveness;
 mod report;

@@ -182,5 +182,6 @@ fn only_a_declared_law_lets_sliding_windows_share_work() {
     let sums = Vec::from_iter((1..30).map(|end| ((end - 10).max(0)..end.min(20)).sum::<i64>()));
     assert_eq!(sliding_sum!(), (sums.clone(), 200, 0));
     assert_eq!(sliding_sum!(commutative), (sums.clone(), 20, 0));
-    assert_eq!(sliding_sum!(invertible), (sums, 20, 20));
+    // The last pane goes with its total, and needs no subtracting.
+    assert_eq!(sliding_sum!(invertible), (sums, 20, 19));
 }

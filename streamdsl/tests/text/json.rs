@@ -220,3 +220,22 @@ fn a_long_integer_keeps_its_digits_where_the_type_takes_text() {
     assert_eq!((mixed.exact.to_string(), mixed.float), (long.into(), long.parse().unwrap()));
     assert_eq!((mixed.sale.amount, &mixed.rest["id"]), (long.parse().ok(), &json!(long)));
 }
+
+#[test]
+fn a_type_that_denies_unknown_fields_sees_them_on_every_line() {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        id: u32,
+    }
+    let line = |id| format!("{{\"id\":{id}{}}}\n", if id % 2 == 0 { "" } else { r#","other":0"# });
+    let (file, mut ids) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
+    std::fs::write(&file, String::from_iter((0..40).map(line))).unwrap();
+    let job = stream!({
+        source(jsonl::<Strict>(&file).skip_bad_records())
+            .map(|row| row.id)
+            .collect(&mut ids);
+    });
+    assert_eq!(job.pin(false).run().unwrap().bad_records, 20);
+    assert_eq!(ids, Vec::from_iter((0..40).step_by(2)));
+}

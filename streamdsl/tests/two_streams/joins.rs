@@ -47,6 +47,44 @@ fn interval_joins_of_two_sources_give_every_pair_in_range() {
     }
 }
 
+/// An inner join changes how it keeps a key that has many records, or one far ahead of its time.
+#[test]
+fn a_hot_key_and_records_far_ahead_meet_their_partners_in_the_order_of_an_outer_join() {
+    for seed in 0..12 {
+        let mut random = Rng::with_seed(seed);
+        let event = |n: u32| {
+            let key = if n / 300 % 2 == 0 && random.bool() { 0 } else { random.u8(..40) };
+            (key, i64::from(n) + if random.u32(..60) == 0 { random.i64(200..900) } else { 0 }, n)
+        };
+        let input = Vec::from_iter((0..1500).map(event));
+        let (lower, upper) = [(0, 3), (70, 80), (-90, -60), (-5, 120)][seed as usize % 4];
+        let (mut inner, mut outer) = (Vec::new(), Vec::new());
+        let job = stream!({
+            // Only the right side has the outliers, so the left one's watermark is the join's.
+            let all = source(input.clone());
+            let lefts = all
+                .event_time(|e| Timestamp::from_millis(e.2.into()), ascending())
+                .key_by(0);
+            let rights = all.event_time(at, max_delay(0ms)).key_by(0);
+            lefts
+                .interval_join(rights, ms(lower)..=ms(upper), |l, r| (l.2, r.2))
+                .collect(&mut inner);
+            lefts
+                .left_interval_join(rights, ms(lower)..=ms(upper), |l, r| r.map(|r| (l.2, r.2)))
+                .collect(&mut outer);
+        });
+        assert_eq!(run(job, seed).late, 0);
+
+        let pairs = input.iter().flat_map(|l| {
+            let is_near =
+                move |r: &&Event| r.0 == l.0 && (lower..=upper).contains(&(r.1 - i64::from(l.2)));
+            input.iter().filter(is_near).map(move |r| (l.2, r.2))
+        });
+        assert_eq!(inner, Vec::from_iter(outer.into_iter().flatten()), "seed {seed}");
+        assert_eq!(sorted(inner), sorted(pairs), "seed {seed}");
+    }
+}
+
 #[test]
 fn a_window_join_of_two_sources_gives_the_pairs_of_each_window_in_order() {
     for seed in 0..12 {

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use super::line::{Line, Recent, Signature, Style, split_cells};
 use super::placement::{FileColumns, Placement, Relabel};
@@ -115,7 +116,7 @@ impl CsvRows {
         }
         self.origins.extend(picks.iter().map(|pick| pick.origin));
         self.rows
-            .splice(&Vec::from_iter(from.iter().map(|batch| &batch.rows)), picks);
+            .splice(&SmallVec::<[_; 16]>::from_iter(from.iter().map(|batch| &batch.rows)), picks);
     }
 
     fn line(&self, index: usize) -> &[u8] {

@@ -30,6 +30,38 @@ pub(crate) struct Partial<K, Acc> {
     pub(crate) row: u32,
 }
 
+/// A part's partials. Only the operator knows their type, which is the same on each of a buffer's trips.
+#[derive(Default)]
+pub(crate) struct Partials(Option<Box<dyn AnyList>>);
+
+trait AnyList: Any + Send {
+    fn clear(&mut self);
+}
+
+impl<T: Send + 'static> AnyList for Vec<T> {
+    fn clear(&mut self) {
+        Vec::clear(self);
+    }
+}
+
+const ONE_TYPE: &str = "a part has one type of partials";
+
+impl Partials {
+    pub(crate) fn list<K: Key, Acc: Data>(&self) -> &[Partial<K, Acc>] {
+        let Some(list) = self.0.as_deref() else { return &[] };
+        (list as &dyn Any).downcast_ref::<Vec<_>>().expect(ONE_TYPE)
+    }
+
+    pub(crate) fn list_mut<K: Key, Acc: Data>(&mut self) -> &mut Vec<Partial<K, Acc>> {
+        let list = self.0.get_or_insert_with(|| Box::new(Vec::<Partial<K, Acc>>::new()));
+        (&mut **list as &mut dyn Any).downcast_mut().expect(ONE_TYPE)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.iter_mut().for_each(|list| list.clear());
+    }
+}
+
 /// An operator's combiner with its types erased. It is called for a batch of records at a time.
 pub(crate) trait Combine<K, T>: Send + Sync {
     fn pending(&self) -> Pending;
@@ -57,7 +89,7 @@ pub(crate) struct Pending {
     next_pause: u32,
 }
 
-/// What combining has achieved in this piece.
+/// What combining has achieved since it was last judged.
 #[derive(Default)]
 struct Tally {
     records: usize,
@@ -72,6 +104,9 @@ const FLUSH_COST: usize = 4;
 
 /// A partial costs about as much as sending so many records.
 const PARTIAL_COST: usize = 4;
+
+/// Combining is judged on no fewer records, since a step's last piece can be very short.
+const FAIR_TRIAL: usize = 256;
 
 /// The pauses grow to this many pieces, so keys that rarely repeat cost a trial in every so many.
 const LONGEST_PAUSE: u32 = 256;
@@ -94,6 +129,9 @@ impl Pending {
     /// Decides whether the next piece is combined. That pays if it saves work, or if it relieves a
     /// worker that one key would give over twice its share.
     pub(super) fn end_piece(&mut self, workers: usize) {
+        if self.is_active() && self.tally.records < FAIR_TRIAL {
+            return;
+        }
         let Tally { records, cost, hottest } = std::mem::take(&mut self.tally);
         if !self.is_active() {
             self.paused_for -= 1;
@@ -260,10 +298,7 @@ fn flush<K: Key, T, Acc: Data>(
 
 /// Puts a partial after all that the part has.
 fn push<K: Key, T, Acc: Data>(part: &mut Routed<K, T>, partial: Partial<K, Acc>) {
-    let list = part
-        .partials
-        .get_or_insert_with(|| Box::new(Vec::<Partial<K, Acc>>::new()));
-    let list: &mut Vec<_> = list.downcast_mut().expect("a part has one type of partials");
+    let list = part.partials.list_mut();
     list.push(partial);
     let (records, partials) = (part.records.len(), list.len());
     let advances_before = part.cuts.iter().rev().nth(1).map_or(0, |cut| cut.advances);

@@ -11,13 +11,15 @@
 mod combine;
 mod routed;
 mod router;
+mod shared;
 mod string_keys;
 
 pub(crate) use combine::CombinerCell;
-pub(super) use combine::{Combining, Partial};
+pub(super) use combine::{Combining, Partial, Partials};
 pub(super) use routed::{Advance, Cut, Records, Routed, RoutedRecord};
 pub(crate) use router::Router;
 pub(super) use router::Routing;
+pub(super) use shared::{Shared, Sharer};
 pub(crate) use string_keys::{KeyGroup, StringKeys};
 
 use crate::flow::{Setup, StageId};

@@ -1,11 +1,10 @@
 //! The batch that travels to a keyed stage or a junction.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::StringKeys;
+use super::{Partials, Shared, StringKeys};
 use crate::data::{Data, Key};
-use crate::flow::{Batch, Flow, Meta, Payload};
+use crate::flow::{Batch, Flow, Meta};
 use crate::operator::Keyed;
 use crate::state::{KeyHash, KeyHint, Slot};
 use crate::time::Timestamp;
@@ -17,10 +16,8 @@ pub struct Routed<K, T> {
     /// unless the stage's output is merged.
     pub(crate) places: Vec<u32>,
     pub(crate) keys: StringKeys,
-    /// A `Vec<Partial>`, if the sender has combined any records.
-    pub(crate) partials: Payload,
-    /// All parts of the piece share these.
-    pub(crate) advances: Arc<[Advance]>,
+    pub(crate) partials: Partials,
+    pub(crate) advances: Shared<Vec<Advance>>,
     /// The order of the records, the partials and the advances. Only records follow the last cut.
     pub(crate) cuts: Vec<Cut>,
     pub(crate) piece: PieceSummary,
@@ -155,6 +152,7 @@ impl<K: Key, T: Data> Batch for Routed<K, T> {
         self.places.clear();
         self.keys.spans.clear();
         self.cuts.clear();
-        (self.keys.text, self.partials, self.advances, self.piece) = Default::default();
+        self.partials.clear();
+        (self.keys.text, self.advances, self.piece) = Default::default();
     }
 }

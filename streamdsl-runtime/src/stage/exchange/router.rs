@@ -1,12 +1,11 @@
 //! The sending side of an exchange.
 
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 
 use super::combine::{Combine, CombinerCell, Pending};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
 use super::string_keys::{KeyText, as_string, is_string};
-use super::{Exchange, home};
+use super::{Exchange, Sharer, home};
 use crate::data::{Data, Key};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
 use crate::state::{KeyHash, KeyHasher, will_write};
@@ -42,6 +41,7 @@ pub struct Routing<K, T> {
     /// Those of the whole piece. The parts have cuts for the first `dealt_advances`.
     advances: Vec<Advance>,
     dealt_advances: usize,
+    sharer: Sharer<Vec<Advance>>,
     /// What has been dealt of this piece.
     dealt: PieceSummary,
     /// How many more records and advances can be taken before `undealt` or the piece is full.
@@ -272,14 +272,14 @@ impl<K: Key, T: Data> Router<'_, K, T> {
                 part.cuts.clone_from(&first.cuts);
             }
         }
-        let shared = if advances.is_empty() { Arc::default() } else { Arc::from(&advances[..]) };
+        let shared = state.sharer.share(advances);
         for part in &mut *parts {
-            (part.advances, part.piece) = (Arc::clone(&shared), *dealt);
+            (part.advances, part.piece) = (shared.clone(), *dealt);
         }
         parts[0].keeps_spent = parts.len() == 1 && std::mem::needs_drop::<(K, T)>();
         if is_string::<K>() {
-            let text = state.strings.end_piece(state.sends_spans);
-            parts.iter_mut().for_each(|part| part.keys.text = Arc::clone(&text));
+            let text = state.strings.end_piece();
+            parts.iter_mut().for_each(|part| part.keys.text = text.clone());
             state.sends_spans =
                 state.takes_spans && !pending.as_ref().is_some_and(Pending::is_active);
         }
@@ -326,6 +326,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
             has_places: workers > 1 && self.keyed.is_some_and(|keyed| setup.ordered[keyed]),
             advances: Vec::new(),
             dealt_advances: 0,
+            sharer: Sharer::default(),
             dealt: PieceSummary::default(),
             room: most_undealt as u32,
             most_undealt: most_undealt as u32,

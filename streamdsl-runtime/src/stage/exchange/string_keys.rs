@@ -5,8 +5,8 @@
 
 use std::any::{Any, TypeId};
 use std::ops::Range;
-use std::sync::Arc;
 
+use super::{Shared, Sharer};
 use crate::state::{Lookups, will_read};
 
 #[inline(always)]
@@ -22,8 +22,7 @@ pub(super) fn as_string<K: 'static>(key: &mut K) -> Option<&mut String> {
 /// The keys of a part's records, in their order. There are no spans if the records have their own.
 #[derive(Default)]
 pub(crate) struct StringKeys {
-    /// All parts of the piece share this.
-    pub(super) text: Arc<str>,
+    pub(super) text: Shared<String>,
     pub(super) spans: Vec<Range<usize>>,
 }
 
@@ -34,6 +33,7 @@ pub(super) struct KeyText {
     /// Where the keys that have not been taken end, and where the first of them starts.
     ends: Vec<usize>,
     start: usize,
+    sharer: Sharer<String>,
 }
 
 impl KeyText {
@@ -58,9 +58,9 @@ impl KeyText {
         })
     }
 
-    /// Gives what the spans refer to, if it `is_needed`, and starts anew.
-    pub(super) fn end_piece(&mut self, is_needed: bool) -> Arc<str> {
-        let text = if is_needed { Arc::from(&*self.text) } else { Arc::default() };
+    /// Gives what the spans refer to, and starts anew.
+    pub(super) fn end_piece(&mut self) -> Shared<String> {
+        let text = self.sharer.share(&mut self.text);
         self.text.clear();
         self.start = 0;
         text
@@ -78,13 +78,13 @@ impl KeyGroup {
         if !is_string::<K>() {
             return;
         }
-        let spans = keys.spans.get(first..).unwrap_or_default();
+        let (text, spans) = (keys.text.as_str(), keys.spans.get(first..).unwrap_or_default());
         for span in spans.iter().skip(Lookups::GROUP).take(Lookups::GROUP) {
-            will_read(keys.text.as_ptr().wrapping_add(span.start), 1);
+            will_read(text.as_ptr().wrapping_add(span.start), 1);
         }
         for (key, span) in self.0.iter_mut().zip(spans) {
             key.clear();
-            key.push_str(&keys.text[span.clone()]);
+            key.push_str(&text[span.clone()]);
         }
     }
 

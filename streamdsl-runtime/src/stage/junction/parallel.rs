@@ -14,7 +14,7 @@ use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::flow::{Cx, Flow, Gauge, Host, Meta, Outlet, Outline, PORTS, Part, Setup, StageId};
 use crate::report::Report;
-use crate::stage::exchange::{Advance, Routed, RoutedRecord};
+use crate::stage::exchange::{Advance, Routed, RoutedRecord, Sharer};
 use crate::stage::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
 use crate::time::Grid;
 
@@ -57,6 +57,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
         Box::new(ParallelStage::<K, T> {
             inputs: Interleaver::new(&self.junction, has_places, setup),
             round: Round { part: Routed::default(), advances: Vec::new(), has_places },
+            sharer: Sharer::default(),
             outlet: Outlet::new(self.keyed(), setup),
             worker: setup.worker,
         })
@@ -66,6 +67,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
 struct ParallelStage<'s, K, T> {
     inputs: Interleaver<'s, K, T>,
     round: Round<K, T>,
+    sharer: Sharer<Vec<Advance>>,
     outlet: Outlet,
     worker: usize,
 }
@@ -97,7 +99,7 @@ impl<K, T> Interleaved<K, T> for Round<K, T> {
 
 impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
-        let Self { inputs, round, outlet, worker } = self;
+        let Self { inputs, round, sharer, outlet, worker } = self;
         let step = match inputs.receive(host) {
             Ok(step) => step,
             Err(progress) => return progress,
@@ -108,7 +110,8 @@ impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
             if ends_step {
                 inputs.end_step(cx)?;
             }
-            round.part.advances = round.advances.drain(..).collect();
+            round.part.advances = sharer.share(&mut round.advances);
+            round.advances.clear();
             outlet.send(*worker, std::slice::from_mut(&mut round.part), ends_step, cx)
         });
         // It runs no code of the user's, so it fails only when its step has been cancelled.

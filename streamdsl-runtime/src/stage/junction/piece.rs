@@ -94,7 +94,7 @@ impl<K, T> Piece<K, T> {
 
     #[inline(always)]
     pub(super) fn next_advance(&self) -> Option<Advance> {
-        self.part.advances.get(self.advances_read).copied()
+        self.part.advances.as_slice().get(self.advances_read).copied()
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ use output::{Downstream, Emitter};
 pub(crate) use output::{MainOnly, Shape, WithSide};
 
 use super::exchange::{
-    Advance, CombinerCell, Combining, Cut, KeyGroup, Records, Routed, StringKeys, home,
+    Advance, CombinerCell, Combining, Cut, KeyGroup, Partials, Records, Routed, StringKeys, home,
 };
 use super::in_order::InOrder;
 use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
@@ -18,7 +18,7 @@ use crate::blame::{blame, catch};
 use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Payload, Setup, StageId};
+use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, StageId};
 use crate::operator::{Now, Operator};
 use crate::report::{Noted, Report};
 use crate::state::{KeyHasher, Lookups, will_read};
@@ -87,7 +87,7 @@ where
 struct Rest<'p> {
     places: &'p [u32],
     keys: &'p StringKeys,
-    partials: &'p Payload,
+    partials: &'p Partials,
     advances: &'p [Advance],
     cuts: &'p [Cut],
 }
@@ -211,7 +211,7 @@ where
         cx: &mut Cx<'_>,
     ) -> Flow {
         let Routed { records, places, keys, partials, advances, cuts, .. } = part;
-        let rest = Rest { places, keys, partials, advances, cuts };
+        let rest = Rest { places, keys, partials, advances: advances.as_slice(), cuts };
         // Reading a record where it lies saves moving it through registers. It is then dropped by
         // the worker that made it, when that reuses the buffer.
         if const { Op::KEEPS_RECORDS && std::mem::needs_drop::<T>() } {

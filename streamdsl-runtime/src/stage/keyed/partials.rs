@@ -6,23 +6,20 @@ use std::ops::Range;
 use crate::blame::on_behalf_of;
 use crate::data::Key;
 use crate::error::Site;
-use crate::flow::{Meta, Payload, Step};
+use crate::flow::{Meta, Step};
 use crate::operator::{Combiner, Keyed, Now};
-use crate::stage::exchange::Partial;
+use crate::stage::exchange::{Partial, Partials};
 use crate::stage::lateness::Lateness;
 
 /// Merges some of a part's `partials` into the state, and gives the number of their records.
 pub(super) fn merge<K: Key, T, S, C: Combiner<K, T, S>>(
     (site, combiner): (&Site, C),
-    (partials, range): (&Payload, Range<usize>),
+    (partials, range): (&Partials, Range<usize>),
     state: &mut S,
     lateness: &mut Lateness,
     step: &Step,
 ) -> u64 {
-    let partials: &Vec<Partial<K, C::Acc>> = partials
-        .as_ref()
-        .and_then(|partials| partials.downcast_ref())
-        .expect("a cut counts partials of the operator's type");
+    let partials = partials.list::<K, C::Acc>();
     let now = Now { watermark: lateness.watermark, clock: step.now };
     let (mut taken, mut late, mut earliest_late) = (0, 0, None);
     for &Partial { hash, ref key, ref acc, records, time, row } in &partials[range] {

@@ -1,34 +1,12 @@
-//! Gives an object's key to the type that wants it: as text, as an integer or as an enum's variant.
+//! Gives an object's key to the type that wants it: as text, or as an enum's variant.
 
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
-use super::number::{self, Wanted};
 use super::parser::Content;
 use super::{GaveUp, Result, give_up};
 
 pub(super) struct KeyText<'r, 'de>(pub(super) Content<'r, 'de>);
-
-impl<'de> KeyText<'_, 'de> {
-    fn integer<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        // `serde_json` takes no escapes in a number.
-        let Content::Borrowed(text) = self.0 else { return Err(give_up()) };
-        match number::scan(text.as_bytes(), 0) {
-            Some(number) if number.end == text.len() && number.is_integer => {
-                number.visit(text, Wanted::Number, visitor)
-            }
-            _ => Err(give_up()),
-        }
-    }
-}
-
-macro_rules! integers {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.integer(visitor)
-        }
-    )*};
-}
 
 impl<'de> Deserializer<'de> for KeyText<'_, 'de> {
     type Error = GaveUp;
@@ -60,12 +38,9 @@ impl<'de> Deserializer<'de> for KeyText<'_, 'de> {
         visitor.visit_enum(StrDeserializer::new(self.0.as_str()))
     }
 
-    integers! {
+    left_to_the_general_reader! {
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
-    }
-
-    left_to_the_general_reader! {
         deserialize_bool deserialize_f32 deserialize_f64 deserialize_i128 deserialize_u128
         deserialize_option deserialize_bytes deserialize_byte_buf
     }

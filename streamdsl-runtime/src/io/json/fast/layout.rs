@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 use wide::u8x32;
 
-use super::scan::{after, skip_string, skip_value, token, unescape, window};
+use super::scan::{after, skip_string, token, unescape, window};
 use crate::io::json::keys::resembles;
 
 /// Keys can be data, and so be endless. With this many gaps, all are forgotten.
@@ -70,7 +70,6 @@ pub(super) struct Gap {
     /// Without escapes. The gap that closes an object has none.
     pub(super) key: Option<Box<str>>,
     pub(super) fields: FieldSets,
-    is_skipped: bool,
 }
 
 /// The gaps that one struct has met.
@@ -115,14 +114,8 @@ impl Layouts {
     fn add_struct(&mut self, fields: &'static [&'static str]) -> usize {
         let start = self.gaps.len();
         let (text, sets) = Default::default();
-        self.gaps.push(Gap {
-            text,
-            len: usize::MAX,
-            next: start,
-            key: None,
-            is_skipped: false,
-            fields: sets,
-        });
+        self.gaps
+            .push(Gap { text, len: usize::MAX, next: start, key: None, fields: sets });
         self.structs
             .push(Layout { fields, start, by_text: HashMap::default() });
         self.structs.len() - 1
@@ -137,27 +130,15 @@ impl Layouts {
         at: &mut usize,
         seen: &mut FieldSets,
     ) -> Option<&Gap> {
-        let (bytes, mut place, mut last) = (text.as_bytes(), *at, cursor.gap);
-        let mut next = self.gaps.get(last)?.next;
-        loop {
-            let gap = self.gaps.get(next)?;
-            let found = u8x32::from_array(*window(bytes, place)?);
-            let same = u64::from(found.simd_eq(gap.text).to_bitmask());
-            let gap = if (same.trailing_ones() as usize) < gap.len {
-                next = self.look_up(Cursor { gap: last, ..*cursor }, text, place)?;
-                self.gaps.get(next)?
-            } else {
-                gap
-            };
-            place += gap.len;
-            if !gap.is_skipped {
-                break;
-            }
-            place = skip_value(bytes, place, 0)?;
-            (last, next) = (next, gap.next);
-        }
-        (cursor.gap, *at) = (next, place);
+        let mut next = self.gaps.get(cursor.gap)?.next;
         let gap = self.gaps.get(next)?;
+        let found = u8x32::from_array(*window(text.as_bytes(), *at)?);
+        let same = found.simd_eq(gap.text).to_bitmask();
+        if (same.trailing_ones() as usize) < gap.len {
+            next = self.look_up(*cursor, text, *at)?;
+        }
+        let gap = self.gaps.get(next)?;
+        (cursor.gap, *at) = (next, *at + gap.len);
         seen.add(gap.fields);
         Some(gap)
     }
@@ -174,7 +155,6 @@ impl Layouts {
             None => {
                 let mut gap = Gap {
                     text: u8x32::from_array(*window(text.as_bytes(), at)?),
-                    is_skipped: false,
                     len: gap_text.len(),
                     next: layout.start,
                     key: None,
@@ -184,7 +164,6 @@ impl Layouts {
                     let mut key = String::new();
                     unescape(text, start, &mut key)?;
                     (gap.fields, gap.key) = (FieldSets::of(&key, layout.fields), Some(key.into()));
-                    gap.is_skipped = gap.fields.named | gap.fields.resembled == 0;
                 }
                 layout.by_text.insert(gap_text.into(), self.gaps.len());
                 self.gaps.push(gap);

@@ -9,7 +9,8 @@
 //! - `scan` and `number` check and convert values many bytes at a time.
 //! - `parser` and `access`, which serde calls, keep no positions or messages for errors.
 //!
-//! It leaves to the general reader the objects that serde buffers, bytes, and integers over 64 bits.
+//! It leaves to the general reader the objects that serde buffers, bytes, integers over 64 bits, and
+//! keys that are not text.
 
 /// Implements these methods of `Deserializer` by giving up.
 macro_rules! left_to_the_general_reader {
@@ -26,6 +27,8 @@ mod layout;
 mod number;
 mod parser;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::cell::Cell;
 use std::fmt;

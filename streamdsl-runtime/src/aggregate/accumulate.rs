@@ -17,6 +17,9 @@ pub trait Accumulate<T: Clone>: Send + Sync {
 
     const KEEPS_RECORDS: bool = true;
 
+    /// Whether the accumulator is just the records, in their order.
+    const IS_BUFFER: bool = false;
+
     /// The aggregate's name, if it is one.
     fn name(&self) -> Option<&'static str> {
         None
@@ -33,6 +36,10 @@ pub trait Accumulate<T: Clone>: Send + Sync {
     /// Called only if the class allows it.
     fn subtract(&self, _acc: &mut Self::Acc, _part: &Self::Acc) {
         unreachable!("only an invertible aggregate is subtracted from")
+    }
+
+    fn records(&self, _acc: Self::Acc) -> Vec<T> {
+        unreachable!("only a buffer gives its records back")
     }
 }
 

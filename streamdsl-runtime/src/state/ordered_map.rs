@@ -95,7 +95,9 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
     #[inline(always)]
     pub(crate) fn prefetch_first(&self, count: usize) {
         if let Deque(entries) = &self.0 {
-            super::will_read(entries.as_slices().0.as_ptr(), count);
+            let (front, back) = entries.as_slices();
+            super::will_read(front.as_ptr(), count.min(front.len()));
+            super::will_read(back.as_ptr(), count.saturating_sub(front.len()).min(back.len()));
         }
     }
 

@@ -68,6 +68,8 @@ struct Round<K> {
     /// Each key that had a timer due when the round began, and how many of them have been given out.
     due: Vec<(Timestamp, Slot)>,
     given: usize,
+    /// A buffer for sorting those.
+    sorted: Vec<(Timestamp, K, Slot)>,
     /// The wake-ups that were set during the round, and are due in it.
     added: BinaryHeap<Reverse<(Timestamp, K, Slot)>>,
 }
@@ -77,7 +79,13 @@ impl<K: Ord, V, const DOMAINS: usize> Default for TimedState<K, V, DOMAINS> {
         Self {
             keys: KeyedState::default(),
             schedules: std::array::from_fn(|_| Schedule::default()),
-            round: Round { until: None, due: Vec::new(), given: 0, added: BinaryHeap::new() },
+            round: Round {
+                until: None,
+                due: Vec::new(),
+                given: 0,
+                sorted: Vec::new(),
+                added: BinaryHeap::new(),
+            },
         }
     }
 }
@@ -260,6 +268,8 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
         due.iter()
             .take(LOOKAHEAD)
             .for_each(|&(_, slot)| keys.prefetch_slot(slot));
+        // A comparison through two slots would mostly miss the cache.
+        let copies_keys = is_ordered && !std::mem::needs_drop::<K>();
         let mut count = 0;
         for at in 0..due.len() {
             if let Some(&(_, later)) = due.get(at + LOOKAHEAD) {
@@ -278,6 +288,9 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
                     count += 1;
                     // A key's last timer mostly removes it.
                     keys.prefetch(keys.entry(slot).hash);
+                    if copies_keys {
+                        round.sorted.push((timer, keys.entry(slot).key.clone(), slot));
+                    }
                 }
                 Some(timer) => {
                     *wake_up = timer.min(LAST_WAKE_UP);
@@ -287,9 +300,13 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
             }
         }
         due.truncate(count);
-        if is_ordered {
-            // Keys that fired together are mostly due together again, and still in order. This sort
-            // finds such runs.
+        // Keys that fired together are mostly due together again, and still in order. These sorts
+        // find such runs.
+        if copies_keys {
+            round.sorted.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+            due.clear();
+            due.extend(round.sorted.drain(..).map(|(time, _, slot)| (time, slot)));
+        } else if is_ordered {
             let key = |slot| &keys.entry(slot).key;
             due.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
         }

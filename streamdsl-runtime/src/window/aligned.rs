@@ -6,9 +6,11 @@
 //! wraps this operator to keep windows after they have fired.
 
 mod combiner;
+mod content;
 mod kept;
 mod lateness;
 mod queues;
+mod records;
 mod separate;
 mod totals;
 mod two_stacks;
@@ -17,8 +19,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use self::content::{Content, accumulated};
 pub(super) use self::lateness::Lateness;
 use self::queues::Queues;
+use self::records::SharedRecords;
 use self::separate::SeparateWindows;
 use self::totals::RunningTotals;
 use self::two_stacks::TwoStacks;
@@ -47,15 +51,18 @@ enum Strategy {
     Tumbling,
     /// There are no panes: a record is added to each of its windows.
     Separate,
+    /// The function takes the records, which its windows share.
+    Records,
     Queues,
     RunningTotals,
 }
 
 /// A job uses the fields of its [`Strategy`], and the others stay empty.
-pub struct AlignedState<K, Acc, O> {
+pub struct AlignedState<K, T, Acc, O> {
     open: OpenPanes<K, Acc>,
     tumbling: Sorter<K, Acc>,
     separate: SeparateWindows<K, Acc>,
+    records: SharedRecords<K, T>,
     queues: Queues<K, Acc>,
     totals: RunningTotals<K, Acc>,
     /// The end of the next window, if it has keys of the last one.
@@ -67,7 +74,7 @@ pub struct AlignedState<K, Acc, O> {
 }
 
 type StateOf<F, K, T> =
-    AlignedState<K, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
+    AlignedState<K, T, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
 
 /// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
 #[derive(Serialize, Deserialize)]
@@ -79,16 +86,26 @@ pub enum Saved<Acc> {
     Stacks(TwoStacks<Acc>),
 }
 
-impl<K: Key, Acc: Clone, O> AlignedState<K, Acc, O> {
+impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
     /// The end of the next window that has a record.
     #[inline]
     fn next_to_fire(&self) -> Option<i128> {
         self.next_end
             .or_else(|| self.open.first_end())
             .or_else(|| self.separate.first_end())
+            .or_else(|| self.records.open.first_end())
     }
 
-    fn save(&self, mut write: impl FnMut(&K, Saved<&Acc>) -> Flow) -> Flow {
+    fn save<A: Accumulate<T, Acc = Acc>>(
+        &self,
+        keeps: &A,
+        mut write: impl FnMut(&K, Saved<&Acc>) -> Flow,
+    ) -> Flow {
+        if const { A::IS_BUFFER } {
+            self.records.save(self.next_end, |key, end, records| {
+                write(key, Saved::Open(end, end, &accumulated(keeps, records.iter().copied())))
+            })?;
+        }
         for (Ends { first, last }, table) in self.open.iter() {
             table
                 .iter()
@@ -112,6 +129,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     {
         match F::Keeps::CLASS {
             _ if !OVERLAPS => Strategy::Tumbling,
+            _ if F::Keeps::IS_BUFFER => Strategy::Records,
             Class::InOrder => Strategy::Separate,
             Class::Commutative => Strategy::Queues,
             Class::Invertible => Strategy::RunningTotals,
@@ -126,6 +144,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     {
         if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             state.separate.recent.find(time)
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            state.records.open.recent.find(time)
         } else {
             state.open.recent.find(time)
         }
@@ -142,6 +162,10 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
             state
                 .separate
                 .add(keeps, state.separate.recent.latest(), (hash, key), value);
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            state
+                .records
+                .add(state.records.open.recent.latest(), (hash, key), value.into_owned());
         } else {
             let table = &mut state.open.tables[state.open.recent.latest()];
             keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
@@ -163,6 +187,9 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 state.separate.recent.note(slice, open);
             }
             state.separate.add(keeps, open, (hash, key), value);
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            let table = self.pane(&mut state.records.open, (all, open));
+            state.records.add(table, (hash, key), value.into_owned());
         } else {
             let table = self.pane(&mut state.open, (all, open));
             let table = &mut state.open.tables[table];
@@ -210,19 +237,25 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         Ok(())
     }
 
-    /// Visits each key of the window that is next to fire, with its accumulator and a buffer for
+    /// Visits each key of the window that is next to fire, with its content and a buffer for
     /// rows, and moves on to the window after it. The keys may be in any order, unless `is_ordered`.
     #[inline(always)]
     fn fire_next<K: Key, T: Data>(
         &self,
         state: &mut StateOf<F, K, T>,
         (end, is_ordered): (i128, bool),
-        mut visit: impl FnMut(Cow<'_, K>, Cow<'_, AccOf<F, K, TimeWindow, T>>, &mut Vec<F::Out>) -> Flow,
+        mut visit: impl FnMut(
+            Cow<'_, K>,
+            Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+            &mut Vec<F::Out>,
+        ) -> Flow,
     ) -> Flow
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        let AlignedState { open, tumbling, separate, queues, totals, next_end, rows, .. } = state;
+        let AlignedState {
+            open, tumbling, separate, records, queues, totals, next_end, rows, ..
+        } = state;
         let keeps = self.function.keeps();
         // Each test is a constant, so that only one strategy is compiled.
         let continues = if const { matches!(Self::strategy::<K, T>(), Strategy::RunningTotals) } {
@@ -231,7 +264,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 keeps,
                 end,
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Cow::Borrowed(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
             )?;
             totals.keys() > 0
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Queues) } {
@@ -240,26 +273,33 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 keeps,
                 end,
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Cow::Borrowed(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
             )?;
             queues.keys() > 0
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             separate.fire(
                 end,
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Cow::Owned(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), Content::Owned(acc), rows),
             )?;
             separate.continues()
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            records.fire(
+                end,
+                #[inline(always)]
+                move |key, records| visit(Cow::Borrowed(key), Content::Records(records), rows),
+            )?;
+            records.keys() > 0
         } else {
             let (_, entries) = open.close(end).expect("the window that is due is open");
             if is_ordered {
                 entries.for_each(|(key, acc)| tumbling.push(key, acc));
                 for (key, acc) in tumbling.drain() {
-                    visit(Cow::Owned(key), Cow::Owned(acc), rows)?;
+                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
                 }
             } else {
                 for (key, acc) in entries {
-                    visit(Cow::Owned(key), Cow::Owned(acc), rows)?;
+                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
                 }
             }
             false
@@ -272,7 +312,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     #[inline(always)]
     fn emit<K: Key, T: Data>(
         &self,
-        acc: &AccOf<F, K, TimeWindow, T>,
+        content: &Content<'_, AccOf<F, K, TimeWindow, T>, T>,
         call: Call<'_, K, TimeWindow, F::Out>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Flow
@@ -280,8 +320,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         F: WindowFunction<K, TimeWindow, T>,
     {
         let time = call.firing.max_timestamp();
-        self.function.fire(
-            acc,
+        content.fire(
+            &self.function,
             call,
             #[inline(always)]
             |row| out.emit(time, row),
@@ -307,6 +347,7 @@ where
             open: OpenPanes::default(),
             tumbling: Sorter::default(),
             separate: SeparateWindows::new(self.geometry.slide()),
+            records: SharedRecords::new(self.geometry.slide()),
             queues: Queues::default(),
             totals: RunningTotals::default(),
             next_end: None,
@@ -320,6 +361,9 @@ where
         let name = self.function.keeps().name();
         let strategy = match (Self::strategy::<K, T>(), name) {
             (Strategy::Tumbling, _) => "per window: tumbling windows do not overlap".into(),
+            (Strategy::Records, _) => {
+                "shared records: each is kept once for all its windows".into()
+            }
             (Strategy::RunningTotals, Some(name)) => {
                 format!("running total of panes: `{name}` is invertible")
             }
@@ -334,7 +378,7 @@ where
             function: name.unwrap_or_default().into(),
             strategy,
             layout: match Self::strategy::<K, T>() {
-                Strategy::Tumbling | Strategy::Separate => "whole windows",
+                Strategy::Tumbling | Strategy::Separate | Strategy::Records => "whole windows",
                 Strategy::Queues => "shared panes",
                 Strategy::RunningTotals => "running totals",
             },
@@ -342,9 +386,9 @@ where
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        let AlignedState { open, separate, queues, totals, .. } = state;
-        let sizes = || open.iter().map(|(_, table)| table.len());
-        let closed = totals.keys() + queues.keys();
+        let AlignedState { open, separate, records, queues, totals, .. } = state;
+        let sizes = || open.sizes().chain(records.open.sizes());
+        let closed = totals.keys() + queues.keys() + records.keys();
         Held {
             keys: Some(sizes().fold(closed + separate.keys(), usize::max)),
             windows: Some(closed + separate.windows() + sizes().sum::<usize>()),
@@ -355,7 +399,7 @@ where
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.save(|key, saved| out.entry(key, &saved))
+        state.save(self.function.keeps(), |key, saved| out.entry(key, &saved))
     }
 
     fn restore(
@@ -379,6 +423,13 @@ where
         if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             return state.separate.restore((hash, key), ends.last, acc);
         }
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            let table = state.records.open.table(ends);
+            for record in self.function.keeps().records(acc) {
+                state.records.add(table, (hash, &key), record);
+            }
+            return;
+        }
         let (table, mut acc) = (state.open.table(ends), Some(acc));
         let table = &mut state.open.tables[table];
         let slot = table.slot(hash, key, || acc.take().expect("it is taken once"));
@@ -397,7 +448,10 @@ where
         if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             return Some(state.separate.lookups());
         }
-        Some(state.open.tables[state.open.recent.latest()].lookups())
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            return Some(state.records.open.lookups());
+        }
+        Some(state.open.lookups())
     }
 
     #[inline(always)]
@@ -440,9 +494,9 @@ where
                 state,
                 (end, E::ORDERED),
                 #[inline(always)]
-                move |key, acc, buffer| {
+                move |key, content, buffer| {
                     out.firing(end - 1, &key);
-                    self.emit(&acc, Call { key: &*key, firing, buffer }, out)
+                    self.emit(&content, Call { key: &*key, firing, buffer }, out)
                 },
             )?;
         }

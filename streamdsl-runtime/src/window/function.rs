@@ -131,6 +131,7 @@ pub struct Buffer;
 
 impl<T: Data> Accumulate<T> for Buffer {
     type Acc = Vec<T>;
+    const IS_BUFFER: bool = true;
 
     fn create(&self) -> Vec<T> {
         Vec::new()
@@ -143,6 +144,10 @@ impl<T: Data> Accumulate<T> for Buffer {
 
     fn merge(&self, acc: &mut Vec<T>, later: &Vec<T>) {
         acc.extend_from_slice(later);
+    }
+
+    fn records(&self, acc: Vec<T>) -> Vec<T> {
+        acc
     }
 }
 
@@ -162,6 +167,7 @@ where
         self.0.finish(acc, call, emit)
     }
 
+    #[inline(always)]
     fn fire_over(
         &self,
         records: &[T],

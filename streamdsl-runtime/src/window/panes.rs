@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::geometry::Ends;
 use crate::data::Key;
-use crate::state::{Entry, KeyedState};
+use crate::state::{Entry, KeyedState, Lookups};
 use crate::time::Timestamp;
 
 /// Where the records of the two spans of time that were used last go. There are two, since disorder
@@ -73,6 +73,17 @@ impl<K: Key, Acc> OpenPanes<K, Acc> {
     #[inline]
     pub(super) fn first_end(&self) -> Option<i128> {
         self.by_ends.first_key_value().map(|(ends, _)| ends.first)
+    }
+
+    /// Those of the table that took the last record.
+    #[inline(always)]
+    pub(super) fn lookups(&self) -> Lookups<'_> {
+        self.tables[self.recent.latest()].lookups()
+    }
+
+    /// How many keys each pane has.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.iter().map(|(_, table)| table.len())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Ends, &KeyedState<K, Acc>)> {

@@ -99,15 +99,20 @@ impl WindowTimers {
 /// It leaves out a timer that is due when its window expires, as a window's end is without allowed
 /// lateness. Windows expire in their own order, so those timers need no list.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Agenda(OrderedMap<(TimeDomain, Timestamp, TimeWindow), ()>);
+pub(super) struct Agenda {
+    timers: OrderedMap<(TimeDomain, Timestamp, TimeWindow), ()>,
+    /// Whether it has ever had a processing-time timer. Looking for one costs a cache miss.
+    has_clock_timer: bool,
+}
 
 impl Agenda {
     /// The first timer of a domain, with its window.
     #[inline(always)]
     pub(super) fn first(&self, domain: TimeDomain) -> Option<(Timestamp, TimeWindow)> {
-        let (&(of, time, window), ()) = self.0.first()?;
+        let (&(of, time, window), ()) = self.timers.first()?;
         match (of, domain) {
             (TimeDomain::Processing, TimeDomain::Event) => None,
+            (TimeDomain::Event, TimeDomain::Processing) if !self.has_clock_timer => None,
             (TimeDomain::Event, TimeDomain::Processing) => self.first_after_event_time(),
             _ => Some((time, window)),
         }
@@ -116,25 +121,26 @@ impl Agenda {
     #[inline]
     fn first_after_event_time(&self) -> Option<(Timestamp, TimeWindow)> {
         let least = TimeWindow { start: Timestamp::MIN, end: Timestamp::MIN };
-        let mut timers = self.0.range((TimeDomain::Processing, Timestamp::MIN, least)..);
+        let mut timers = self.timers.range((TimeDomain::Processing, Timestamp::MIN, least)..);
         timers.next().map(|(&(_, time, window), ())| (time, window))
     }
 
     #[inline(always)]
     pub(super) fn prefetch(&self) {
-        self.0.prefetch_first(2);
+        self.timers.prefetch_first(2);
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, (domain, time): Timer, window: TimeWindow) {
-        self.0.insert((domain, time, window), ());
+        self.has_clock_timer |= domain == TimeDomain::Processing;
+        self.timers.insert((domain, time, window), ());
     }
 
     #[inline]
     fn remove(&mut self, (domain, time): Timer, window: TimeWindow) {
         let entry = (domain, time, window);
-        if self.0.pop_first_if(|first, ()| *first == entry).is_none() {
-            self.0.remove(&entry);
+        if self.timers.pop_first_if(|first, ()| *first == entry).is_none() {
+            self.timers.remove(&entry);
         }
     }
 }

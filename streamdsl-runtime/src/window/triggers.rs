@@ -192,7 +192,7 @@ impl ContinuousTrigger {
         Self { domain: TimeDomain::Processing, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule<W: Window>(&self, after: Timestamp, ctx: &mut TriggerContext<'_, W>) -> Timestamp {
         let next = (after + self.interval.span).min(ctx.window().max_timestamp());
         ctx.set_timer(self.domain, next);

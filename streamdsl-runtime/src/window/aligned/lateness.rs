@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::content::Content;
 use super::kept::{KeptWindow, KeptWindows, Released, Rows, emit_released};
 use super::{Aligned, AlignedState, Saved, Strategy};
 use crate::aggregate::Accumulate;
@@ -28,8 +29,8 @@ pub(in crate::window) struct Lateness<F, const OVERLAPS: bool> {
     pub(in crate::window) last_only: LastOnly,
 }
 
-pub struct LatenessState<K, Acc, O> {
-    unfired: AlignedState<K, Acc, O>,
+pub struct LatenessState<K, T, Acc, O> {
+    unfired: AlignedState<K, T, Acc, O>,
     kept: KeptWindows<K, Acc, O>,
     released: Released<K, O>,
     /// Whether rows wait for their window's expiry, in case a later firing replaces them.
@@ -37,7 +38,7 @@ pub struct LatenessState<K, Acc, O> {
 }
 
 type StateOf<F, K, T> =
-    LatenessState<K, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
+    LatenessState<K, T, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
 
 /// What a checkpoint has for a key. The numbers are the ends of windows.
 #[derive(Serialize, Deserialize)]
@@ -61,9 +62,9 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
 
     /// When the next window fires or expires.
     #[inline(always)]
-    fn next_time<K: Key, Acc: Clone, O>(
+    fn next_time<K: Key, T: Clone, Acc: Clone, O>(
         &self,
-        state: &LatenessState<K, Acc, O>,
+        state: &LatenessState<K, T, Acc, O>,
     ) -> Option<Timestamp> {
         let firing = state.unfired.next_to_fire().map(|end| self.due(end));
         firing
@@ -76,14 +77,14 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
     #[inline(always)]
     fn rows<K: Key, T: Data>(
         &self,
-        acc: &AccOf<F, K, TimeWindow, T>,
+        content: &Content<'_, AccOf<F, K, TimeWindow, T>, T>,
         call: Call<'_, K, TimeWindow, F::Out>,
     ) -> Result<Rows<F::Out>, Error>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
         let mut rows = Rows::new();
-        self.windows.function.fire(acc, call, |row| {
+        content.fire(&self.windows.function, call, |row| {
             rows.push(row);
             Ok(())
         })?;
@@ -125,14 +126,15 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
             let firing = Firing { window: geometry.window(end), watermark, timing: Timing::Late };
             let call = Call { key: *key, firing, buffer: &mut state.unfired.rows };
             if state.holds_rows {
-                *held.get_or_insert(*hash, key, Rows::new) = self.rows(acc, call)?;
+                *held.get_or_insert(*hash, key, Rows::new) =
+                    self.rows(&Content::Borrowed(acc), call)?;
                 continue;
             }
             // Rows that a restored job had held back are replaced by these.
             if held.len() > 0 {
                 held.get_or_insert(*hash, key, Rows::new).clear();
             }
-            self.windows.emit(acc, call, out)?;
+            self.windows.emit(&Content::Borrowed(acc), call, out)?;
         }
         if !open.is_empty() {
             self.windows.add_to_open(&mut state.unfired, (all, open), record);
@@ -141,7 +143,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
     }
 
     /// Frees the windows that expire at `time`, and releases the rows that they hold.
-    fn expire<K: Key, Acc, O>(&self, state: &mut LatenessState<K, Acc, O>, time: Timestamp) {
+    fn expire<K: Key, T, Acc, O>(&self, state: &mut LatenessState<K, T, Acc, O>, time: Timestamp) {
         while let Some(end) = state.kept.first_end().filter(|&end| self.expiry(end) <= time) {
             state.kept.expire_first(self.due(end), &mut state.released);
         }
@@ -175,7 +177,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
             &mut state.unfired,
             (end, is_ordered),
             #[inline(always)]
-            |key, acc, buffer| {
+            |key, content, buffer| {
                 while has_released && let Some(rows) = released.next_if(|next| next.0 <= *key) {
                     emit_released(tag, rows, out)?;
                     has_released = released.peek().is_some();
@@ -184,12 +186,14 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
                 let call = Call { key: &*key, firing, buffer };
                 match &mut kept {
                     Some(kept) if holds_rows => {
-                        kept.held.on_time.push(K::clone(&key), self.rows(&acc, call)?);
+                        kept.held.on_time.push(K::clone(&key), self.rows(&content, call)?);
                     }
-                    _ => self.windows.emit(&acc, call, out)?,
+                    _ => self.windows.emit(&content, call, out)?,
                 }
                 if let Some(kept) = kept.as_mut().filter(|_| is_kept) {
-                    kept.accs.on_time.push(key.into_owned(), acc.into_owned());
+                    kept.accs
+                        .on_time
+                        .push(key.into_owned(), content.into_acc(self.windows.function.keeps()));
                 }
                 Ok(())
             },
@@ -225,7 +229,9 @@ where
             description.strategy += "; a window is kept for late records";
         }
         description.layout = match Aligned::<F, OVERLAPS>::strategy::<K, T>() {
-            Strategy::Tumbling | Strategy::Separate => "whole windows with lateness",
+            Strategy::Tumbling | Strategy::Separate | Strategy::Records => {
+                "whole windows with lateness"
+            }
             Strategy::Queues => "shared panes with lateness",
             Strategy::RunningTotals => "running totals with lateness",
         };
@@ -244,9 +250,9 @@ where
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
         let mut write = |key: &K, saved: SavedWithLateness<&_, &[F::Out]>| out.entry(key, &saved);
-        state
-            .unfired
-            .save(|key, saved| write(key, SavedWithLateness::Unfired(saved)))?;
+        state.unfired.save(self.windows.function.keeps(), |key, saved| {
+            write(key, SavedWithLateness::Unfired(saved))
+        })?;
         for (end, KeptWindow { accs, held }) in state.kept.iter() {
             for (key, acc) in accs.iter() {
                 write(key, SavedWithLateness::Fired(end, acc))?;

@@ -24,8 +24,11 @@ use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyHint, Lookups, TimedState};
+use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
+
+/// So many of a key's windows are fetched ahead of its record.
+const WINDOWS_PREFETCHED: usize = 16;
 
 pub(super) struct General<A, Tr, Ev, F> {
     pub(super) assigner: A,
@@ -185,6 +188,13 @@ where
     #[inline(always)]
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
         Some(state.keys.lookups())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot) {
+        if let Some(windows) = state.keys.get(guess) {
+            windows.open.prefetch_first(WINDOWS_PREFETCHED);
+        }
     }
 
     #[inline(always)]

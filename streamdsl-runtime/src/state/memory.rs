@@ -41,7 +41,7 @@ pub(crate) fn will_write<T>(_first: *const T, _count: usize) {
 /// An empty vector, on huge pages if it is large: most of a random lookup's time in a large table
 /// goes to translating the address.
 #[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "`madvise` has no safe form"))]
-pub(super) fn table<T>(capacity: usize) -> Vec<T> {
+pub(crate) fn table<T>(capacity: usize) -> Vec<T> {
     let table = Vec::<T>::with_capacity(capacity);
     #[cfg(target_os = "linux")]
     {

@@ -277,10 +277,10 @@ fn parts_mut<M, E>((at, value): &mut (M, E)) -> (&M, &mut E) {
 /// The place of `at`, or else where it belongs, which is usually the end.
 #[inline(always)]
 fn search<M: Ord, E>(entries: &VecDeque<(M, E)>, at: &M) -> Result<usize, usize> {
-    if entries.back().is_none_or(|last| last.0 < *at) {
-        return Err(entries.len());
+    match entries.back() {
+        Some(last) if last.0 >= *at => entries.binary_search_by(|entry| entry.0.cmp(at)),
+        _ => Err(entries.len()),
     }
-    entries.binary_search_by(|entry| entry.0.cmp(at))
 }
 
 #[inline(always)]

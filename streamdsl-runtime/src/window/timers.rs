@@ -101,20 +101,29 @@ impl WindowTimers {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Agenda {
     timers: OrderedMap<(TimeDomain, Timestamp, TimeWindow), ()>,
-    /// Whether it has ever had a processing-time timer. Looking for one costs a cache miss.
+    /// The first of those. Finding the keys that are due then loads no list.
+    first: Option<Timer>,
+    /// Whether it has ever had a processing-time timer.
     has_clock_timer: bool,
 }
 
 impl Agenda {
-    /// The first timer of a domain, with its window.
+    /// The time of the first timer of a domain.
     #[inline(always)]
-    pub(super) fn first(&self, domain: TimeDomain) -> Option<(Timestamp, TimeWindow)> {
-        let (&(of, time, window), ()) = self.timers.first()?;
-        match (of, domain) {
-            (TimeDomain::Processing, TimeDomain::Event) => None,
-            (TimeDomain::Event, TimeDomain::Processing) if !self.has_clock_timer => None,
-            (TimeDomain::Event, TimeDomain::Processing) => self.first_after_event_time(),
-            _ => Some((time, window)),
+    pub(super) fn first_time(&self, domain: TimeDomain) -> Option<Timestamp> {
+        match self.first? {
+            (of, time) if of == domain => Some(time),
+            _ if domain == TimeDomain::Event || !self.has_clock_timer => None,
+            _ => self.first_after_event_time().map(|(time, _)| time),
+        }
+    }
+
+    /// The window of that timer.
+    #[inline(always)]
+    pub(super) fn first_window(&self, domain: TimeDomain) -> Option<TimeWindow> {
+        match self.timers.first()? {
+            (&(of, _, window), ()) if of == domain => Some(window),
+            _ => self.first_after_event_time().map(|(_, window)| window),
         }
     }
 
@@ -126,22 +135,24 @@ impl Agenda {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        self.timers.prefetch_first(2);
+    pub(super) fn prefetch(&self, count: usize) {
+        self.timers.prefetch_first(count);
     }
 
     #[inline(always)]
     fn insert(&mut self, (domain, time): Timer, window: TimeWindow) {
+        self.first = Some(self.first.map_or((domain, time), |first| first.min((domain, time))));
         self.has_clock_timer |= domain == TimeDomain::Processing;
         self.timers.insert((domain, time, window), ());
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, (domain, time): Timer, window: TimeWindow) {
         let entry = (domain, time, window);
         if self.timers.pop_first_if(|first, ()| *first == entry).is_none() {
             self.timers.remove(&entry);
         }
+        self.first = self.timers.first().map(|(&(domain, time, _), ())| (domain, time));
     }
 }
 

@@ -238,7 +238,7 @@ impl<T, W: Window> Trigger<T, W> for ContinuousTrigger {
         Ok(Action::Continue)
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_timer(
         &self,
         _: TimeDomain,

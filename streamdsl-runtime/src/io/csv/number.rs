@@ -71,21 +71,42 @@ pub(super) fn decimal_with(point: u8, padded: &[u8], start: usize, end: usize) -
 
     let is_negative = *padded.get(start)? == b'-';
     let len @ 1..=16 = end.wrapping_sub(start + usize::from(is_negative)) else { return None };
-    let join = |high: u64, low: u64| u128::from(low) << 64 | u128::from(high);
-    let high = if len > 8 { digits(padded, end - 8, len - 8)? } else { 0 };
     let low = digits(padded, end, len.min(8))?;
-    let (word, others) = (join(high, low), join(non_digits(high), non_digits(low)));
-    let number =
-        |word: u128| (value(word as u64) * 100_000_000 + value((word >> 64) as u64)) as i64 as f64;
-    let magnitude = if others == 0 {
-        number(word)
+    let (whole, place) = if len > 8 {
+        long_without_point(point, digits(padded, end - 8, len - 8)?, low)?
     } else {
-        let shift = others.trailing_zeros() & !7;
-        if others & (others - 1) != 0 || (word >> shift) as u8 != point ^ b'0' || len == 1 {
+        short_without_point(point, low).filter(|_| len > 1 || non_digits(low) == 0)?
+    };
+    let magnitude = whole as i64 as f64 / SCALES[place % 16];
+    Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
+}
+
+/// The number that the digits make, and the point's place among 16 bytes. That is the last place if
+/// there is no point.
+#[inline(always)]
+fn long_without_point(point: u8, high: u64, low: u64) -> Option<(u64, usize)> {
+    let join = |high: u64, low: u64| u128::from(low) << 64 | u128::from(high);
+    let (mut word, others) = (join(high, low), join(non_digits(high), non_digits(low)));
+    let shift = (others.trailing_zeros() & !7).min(120);
+    if others != 0 {
+        if others & (others - 1) != 0 || (word >> shift) as u8 != point ^ b'0' {
             return None;
         }
-        let (before, after) = (word & !(u128::MAX << shift), word & u128::MAX << shift << 8);
-        number(before << 8 | after) / SCALES[shift as usize / 8 % 16]
-    };
-    Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
+        word = (word & !(u128::MAX << shift)) << 8 | word & u128::MAX << shift << 8;
+    }
+    Some((value(word as u64) * 100_000_000 + value((word >> 64) as u64), shift as usize / 8))
+}
+
+/// The same for up to 8 bytes, in half the instructions.
+#[inline(always)]
+fn short_without_point(point: u8, mut word: u64) -> Option<(u64, usize)> {
+    let others = non_digits(word);
+    let shift = (others.trailing_zeros() & !7).min(56);
+    if others != 0 {
+        if others & (others - 1) != 0 || (word >> shift) as u8 != point ^ b'0' {
+            return None;
+        }
+        word = (word & !(u64::MAX << shift)) << 8 | word & u64::MAX << shift << 8;
+    }
+    Some((value(word), 8 + shift as usize / 8))
 }

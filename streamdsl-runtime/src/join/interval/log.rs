@@ -10,15 +10,20 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::Flow;
-use crate::state::{Slot, will_read};
+use crate::state::{Slot, table, will_read};
 use crate::time::Timestamp;
 
-/// A key's records in one log, as the number of the newest. Records are numbered from 1.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Chain(u64);
+/// A key's records in one log.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Chain {
+    /// The number of the newest. Records are numbered from 1.
+    newest: u64,
+    /// None of them has a later time.
+    latest: Timestamp,
+}
 
 impl Chain {
-    pub(super) const EMPTY: Self = Self(0);
+    pub(super) const EMPTY: Self = Self { newest: 0, latest: Timestamp::MIN };
 }
 
 pub(super) struct Log<T> {
@@ -35,8 +40,9 @@ pub(super) struct Log<T> {
 #[derive(Clone, Copy)]
 struct Link {
     time: Timestamp,
-    /// How many places back the key's previous record is. It may be before the start of the log.
-    previous: u32,
+    /// How many places back the key's previous records are. They may be before the start of the log.
+    /// Knowing several lets a search load them side by side.
+    previous: [u32; 3],
     is_newest: bool,
 }
 
@@ -60,13 +66,13 @@ impl<T> Default for Log<T> {
 impl<T> Log<T> {
     #[inline(always)]
     fn place(&self, chain: Chain) -> Option<usize> {
-        chain.0.checked_sub(self.first).map(|place| place as usize)
+        chain.newest.checked_sub(self.first).map(|place| place as usize)
     }
 
     /// The places of a chain's records, newest first.
     #[inline(always)]
     fn places(links: &VecDeque<Link>, newest: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(newest, |&place| place.checked_sub(links[place].previous as usize))
+        std::iter::successors(newest, |&place| place.checked_sub(links[place].previous[0] as usize))
     }
 
     #[inline(always)]
@@ -80,13 +86,28 @@ impl<T> Log<T> {
     pub(super) fn push(&mut self, chain: &mut Chain, slot: Slot, time: Timestamp, record: T) {
         let len = self.links.len();
         assert!(len < u32::MAX as usize, "under 2^32 records of a join on one worker");
-        let previous = self.place(*chain).map_or(u32::MAX, |place| {
-            self.links[place].is_newest = false;
-            (len - place) as u32
+        let previous = self.place(*chain).map_or([u32::MAX; 3], |place| {
+            let (link, back) = (&mut self.links[place], (len - place) as u32);
+            link.is_newest = false;
+            [back, back.saturating_add(link.previous[0]), back.saturating_add(link.previous[1])]
         });
+        if len == self.links.capacity() || len == self.records.capacity() {
+            self.grow();
+        }
         self.links.push_back(Link { time, previous, is_newest: true });
         self.records.push_back(Some((slot, record)));
-        *chain = Chain(self.first + len as u64);
+        *chain = Chain { newest: self.first + len as u64, latest: chain.latest.max(time) };
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        fn double<E>(entries: &mut VecDeque<E>) {
+            let mut larger = VecDeque::from(table((2 * entries.len()).max(4)));
+            larger.append(entries);
+            *entries = larger;
+        }
+        double(&mut self.links);
+        double(&mut self.records);
     }
 
     /// Finds a chain's records within `times`, for `for_each_found`. It gives `false` if the chain has
@@ -94,8 +115,16 @@ impl<T> Log<T> {
     #[inline(always)]
     pub(super) fn search(&mut self, chain: Chain, times: &RangeInclusive<Timestamp>) -> bool {
         self.found.clear();
+        if chain.latest < *times.start() {
+            return true;
+        }
         for (seen, place) in Self::places(&self.links, self.place(chain)).enumerate() {
-            let time = self.links[place].time;
+            let Link { time, previous, .. } = self.links[place];
+            for &back in &previous[1..] {
+                if let Some(link) = self.links.get(place.wrapping_sub(back as usize)) {
+                    will_read(&link.time, 1);
+                }
+            }
             if times.contains(&time) {
                 will_read(&self.records[place], 1);
                 self.found.push((time, place));
@@ -129,7 +158,7 @@ impl<T> Log<T> {
 
     /// Takes a chain's records out, in the same order.
     pub(super) fn take(&mut self, chain: &mut Chain) -> impl Iterator<Item = (Timestamp, T)> {
-        let sorted = self.sorted(std::mem::take(chain)).into_iter();
+        let sorted = self.sorted(std::mem::replace(chain, Chain::EMPTY)).into_iter();
         sorted.filter_map(|(time, place)| Some((time, self.records[place].take()?.1)))
     }
 

@@ -33,7 +33,9 @@ where
         while let Some((time, slot)) =
             keys.pop_due((domain, now), is_ordered, |windows| windows.next_timer(domain, expiry))
         {
-            keys.soon_due().inspect(|windows| windows.prefetch());
+            if let Some(windows) = keys.soon_due() {
+                windows.prefetch_for_firing(domain);
+            }
             let (key, windows) = keys.at(slot);
             out.firing(time.wide(), key);
             self.fire_key(key, windows, (domain, if is_ordered { time } else { last_due }), out)?;
@@ -56,8 +58,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Flow {
         let expiry = self.expiry();
-        while let Some((time, due)) = windows.next_due(domain, expiry).filter(|due| due.0 <= until)
-        {
+        while let Some((time, due)) = windows.next_due((domain, until), expiry) {
             let found = match due {
                 Due::Expiry => windows.open.first_mut().map(|(&window, open)| (window, open)),
                 Due::Timer(window) => windows.open.get_mut(&window).map(|open| (window, open)),

@@ -27,9 +27,6 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
-/// So many of a key's windows are fetched ahead of its record.
-const WINDOWS_PREFETCHED: usize = 16;
-
 pub(super) struct General<A, Tr, Ev, F> {
     pub(super) assigner: A,
     pub(super) rules: Custom<Tr, Ev>,
@@ -193,7 +190,7 @@ where
     #[inline(always)]
     fn prefetch(&self, state: &Self::State, guess: Slot) {
         if let Some(windows) = state.keys.get(guess) {
-            windows.open.prefetch_first(WINDOWS_PREFETCHED);
+            windows.prefetch_for_record();
         }
     }
 

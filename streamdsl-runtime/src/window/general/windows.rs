@@ -88,34 +88,58 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
         }
     }
 
-    /// What is due next in a domain, by time and then by window.
+    /// What is due next in a domain, up to `until`: by time and then by window.
     #[inline(always)]
     pub(super) fn next_due(
         &self,
-        domain: TimeDomain,
+        (domain, until): (TimeDomain, Timestamp),
         expiry: Expiry,
     ) -> Option<(Timestamp, Due<W>)> {
-        let expires = expiry.domain == Some(domain) && !self.open.is_empty();
-        match self.agenda.first(domain) {
-            Some((time, window)) if !expires || time < self.first_expiry => {
-                Some((time, Due::Timer(W::from_bounds(window))))
-            }
-            _ => expires.then_some((self.first_expiry, Due::Expiry)),
+        let time = self.next_timer(domain, expiry).filter(|&time| time <= until)?;
+        if self.expiry_in(domain, expiry) == Some(time) {
+            return Some((time, Due::Expiry));
         }
+        Some((time, Due::Timer(W::from_bounds(self.agenda.first_window(domain)?))))
     }
 
     #[inline(always)]
     pub(super) fn next_timer(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
-        self.next_due(domain, expiry).map(|(time, _)| time)
+        match (self.agenda.first_time(domain), self.expiry_in(domain, expiry)) {
+            (Some(timer), Some(expiry)) => Some(timer.min(expiry)),
+            (timer, expiry) => timer.or(expiry),
+        }
     }
 
-    /// Starts to load what a firing reads first. An expiry also reads the second window's bounds.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        self.open.prefetch_first(2);
-        self.agenda.prefetch();
+    fn expiry_in(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
+        (expiry.domain == Some(domain) && !self.open.is_empty()).then_some(self.first_expiry)
+    }
+
+    /// Starts to load what a record reads.
+    #[inline(always)]
+    pub(super) fn prefetch_for_record(&self) {
+        self.open.prefetch_first(MOST_PREFETCHED);
+    }
+
+    /// Starts to load what the next firing reads. An expiry reads only the first window, and the
+    /// second one's bounds.
+    #[inline(always)]
+    pub(super) fn prefetch_for_firing(&self, domain: TimeDomain) {
+        if self
+            .agenda
+            .first_time(domain)
+            .is_some_and(|time| time < self.first_expiry)
+        {
+            self.open.prefetch_first(MOST_PREFETCHED);
+            self.agenda.prefetch(MOST_PREFETCHED);
+        } else {
+            self.open.prefetch_first(2);
+        }
     }
 }
+
+/// Of a key's windows, or of its timers.
+const MOST_PREFETCHED: usize = 16;
 
 /// An open window, with the parts of its key's state that go with it.
 pub(super) struct Entry<'e, K, W, H, S, O> {

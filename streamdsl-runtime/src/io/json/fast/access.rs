@@ -10,7 +10,7 @@ use serde::de::{
 use smallvec::SmallVec;
 
 use super::key::KeyText;
-use super::layout::{Cursor, FieldSets};
+use super::layout::{Cursor, FieldSets, Struct};
 use super::parser::{Content, Parser};
 use super::{GaveUp, Result, give_up};
 use crate::io::json::keys::{Key, check_distinct};
@@ -28,11 +28,11 @@ impl<'p, 'r, 'de> Fields<'p, 'r, 'de> {
     #[inline(always)]
     pub(super) fn new(
         parser: &'p mut Parser<'r, 'de>,
-        fields: &'static [&'static str],
+        of: Struct,
         is_record: bool,
         has_ended: &'p mut bool,
     ) -> Self {
-        let cursor = parser.reader.layouts.open(fields);
+        let cursor = parser.reader.layouts.open(of);
         Self { parser, cursor, seen: FieldSets::default(), is_record, has_ended }
     }
 }
@@ -51,7 +51,11 @@ impl<'de> MapAccess<'de> for Fields<'_, '_, 'de> {
             .advance(&mut self.cursor, text, at, &mut self.seen)
             .ok_or_else(give_up)?;
         if let Some(key) = &gap.key {
-            return seed.deserialize(KeyText(Content::Unescaped(key))).map(Some);
+            let field = seed.deserialize(KeyText(Content::Unescaped(key)))?;
+            if self.cursor.is_derived {
+                gap.note_accepted();
+            }
+            return Ok(Some(field));
         }
         *self.has_ended = true;
         if self.seen.are_beyond_doubt(self.is_record) { Ok(None) } else { Err(give_up()) }

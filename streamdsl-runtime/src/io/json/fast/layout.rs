@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 use wide::u8x32;
 
-use super::scan::{after, skip_string, token, unescape, window};
+use super::scan::{after, skip_string, skip_value, token, unescape, window};
 use crate::io::json::keys::resembles;
 
 /// Keys can be data, and so be endless. With this many gaps, all are forgotten.
@@ -42,7 +42,8 @@ impl FieldSets {
     fn of(key: &str, fields: &[&str]) -> Self {
         let bit = |place: usize| 1 << place.min(63);
         if let Some(place) = fields.iter().position(|&field| field == key) {
-            return Self { named: bit(place) & !bit(63), resembled: 0 };
+            // A field without a bit must not look like an unknown key, which would be skipped.
+            return Self { named: bit(place) & !bit(63), resembled: bit(place) & bit(63) };
         }
         let places = (0..fields.len()).filter(|&place| resembles(key, fields[place]));
         Self { named: 0, resembled: places.fold(0, |set, place| set | bit(place)) }
@@ -69,12 +70,40 @@ pub(super) struct Gap {
     next: GapId,
     /// Without escapes. The gap that closes an object has none.
     pub(super) key: Option<Box<str>>,
-    pub(super) fields: FieldSets,
+    fields: FieldSets,
+    /// Whether its value is passed over without asking serde.
+    is_skipped: bool,
+}
+
+impl Gap {
+    /// A derived `Deserialize` has taken its key without an error. If that is no field's, the type
+    /// does not deny unknown fields, and will always ignore it.
+    #[inline(always)]
+    pub(super) fn note_accepted(&mut self) {
+        if self.fields.named | self.fields.resembled == 0 {
+            self.is_skipped = true;
+        }
+    }
+}
+
+/// A struct, as serde shows it. Two types can share one list of fields.
+#[derive(Clone, Copy)]
+pub(super) struct Struct {
+    pub(super) visitor: &'static str,
+    pub(super) fields: &'static [&'static str],
+}
+
+impl Struct {
+    #[inline(always)]
+    fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.visitor, other.visitor) && std::ptr::eq(self.fields, other.fields)
+    }
 }
 
 /// The gaps that one struct has met.
 struct Layout {
-    fields: &'static [&'static str],
+    of: Struct,
+    is_derived: bool,
     /// A gap that stands before the object, only to predict its first one. It matches no text.
     start: GapId,
     by_text: HashMap<Box<str>, GapId, RandomState>,
@@ -91,6 +120,8 @@ pub(super) struct Layouts {
 pub(super) struct Cursor {
     layout: usize,
     gap: GapId,
+    /// Whether serde has derived the struct's `Deserialize`.
+    pub(super) is_derived: bool,
 }
 
 impl Layouts {
@@ -102,26 +133,34 @@ impl Layouts {
         }
     }
 
-    /// A cursor before an object that is read as a struct with these fields.
+    /// A cursor before an object that is read as this struct.
     #[inline]
-    pub(super) fn open(&mut self, fields: &'static [&'static str]) -> Cursor {
-        let known = self.structs.iter().position(|it| std::ptr::eq(it.fields, fields));
-        let layout = known.unwrap_or_else(|| self.add_struct(fields));
-        Cursor { layout, gap: self.structs[layout].start }
+    pub(super) fn open(&mut self, of: Struct) -> Cursor {
+        let known = self.structs.iter().position(|it| it.of.is(of));
+        let layout = known.unwrap_or_else(|| self.add_struct(of));
+        let Layout { start, is_derived, .. } = self.structs[layout];
+        Cursor { layout, gap: start, is_derived }
     }
 
     #[cold]
-    fn add_struct(&mut self, fields: &'static [&'static str]) -> usize {
-        let start = self.gaps.len();
+    fn add_struct(&mut self, of: Struct) -> usize {
+        let (start, is_derived) =
+            (self.gaps.len(), of.visitor.contains("::deserialize::__Visitor"));
         let (text, sets) = Default::default();
-        self.gaps
-            .push(Gap { text, len: usize::MAX, next: start, key: None, fields: sets });
+        self.gaps.push(Gap {
+            text,
+            len: usize::MAX,
+            next: start,
+            key: None,
+            is_skipped: false,
+            fields: sets,
+        });
         self.structs
-            .push(Layout { fields, start, by_text: HashMap::default() });
+            .push(Layout { of, is_derived, start, by_text: HashMap::default() });
         self.structs.len() - 1
     }
 
-    /// Moves `cursor` and `at` over the next gap.
+    /// Moves `cursor` and `at` over the next gap, and over the entries before it that are skipped.
     #[inline(always)]
     pub(super) fn advance(
         &mut self,
@@ -129,16 +168,27 @@ impl Layouts {
         text: &str,
         at: &mut usize,
         seen: &mut FieldSets,
-    ) -> Option<&Gap> {
-        let mut next = self.gaps.get(cursor.gap)?.next;
-        let gap = self.gaps.get(next)?;
-        let found = u8x32::from_array(*window(text.as_bytes(), *at)?);
-        let same = found.simd_eq(gap.text).to_bitmask();
-        if (same.trailing_ones() as usize) < gap.len {
-            next = self.look_up(*cursor, text, *at)?;
+    ) -> Option<&mut Gap> {
+        let (bytes, mut place, mut last) = (text.as_bytes(), *at, cursor.gap);
+        let mut next = self.gaps.get(last)?.next;
+        loop {
+            let mut gap = self.gaps.get(next)?;
+            let same = u8x32::from_array(*window(bytes, place)?)
+                .simd_eq(gap.text)
+                .to_bitmask();
+            if (same.trailing_ones() as usize) < gap.len {
+                next = self.look_up(Cursor { gap: last, ..*cursor }, text, place)?;
+                gap = self.gaps.get(next)?;
+            }
+            place += gap.len;
+            if !gap.is_skipped {
+                break;
+            }
+            place = skip_value(bytes, place, 0)?;
+            (last, next) = (next, gap.next);
         }
-        let gap = self.gaps.get(next)?;
-        (cursor.gap, *at) = (next, *at + gap.len);
+        (cursor.gap, *at) = (next, place);
+        let gap = self.gaps.get_mut(next)?;
         seen.add(gap.fields);
         Some(gap)
     }
@@ -158,12 +208,14 @@ impl Layouts {
                     len: gap_text.len(),
                     next: layout.start,
                     key: None,
+                    is_skipped: false,
                     fields: FieldSets::default(),
                 };
                 if let Some(start) = key_start {
                     let mut key = String::new();
                     unescape(text, start, &mut key)?;
-                    (gap.fields, gap.key) = (FieldSets::of(&key, layout.fields), Some(key.into()));
+                    (gap.fields, gap.key) =
+                        (FieldSets::of(&key, layout.of.fields), Some(key.into()));
                 }
                 layout.by_text.insert(gap_text.into(), self.gaps.len());
                 self.gaps.push(gap);

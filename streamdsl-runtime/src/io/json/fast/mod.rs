@@ -37,13 +37,15 @@ use serde::de::{self, DeserializeOwned};
 
 use self::layout::Layouts;
 use self::parser::Parser;
-use crate::time::TimeFormat;
+use crate::state::will_read;
+use crate::time::{TimeCache, TimeFormat};
 
 /// What a worker keeps from line to line.
 pub struct FastReader {
     layouts: Layouts,
     /// The last string that had escapes, without them.
     unescaped: String,
+    times: TimeCache,
     /// Whether some crate of the program has turned on `serde_json`'s `arbitrary_precision`. A type
     /// that takes any value then expects a number's digits.
     has_arbitrary_precision: bool,
@@ -54,6 +56,7 @@ impl Default for FastReader {
         Self {
             layouts: Layouts::default(),
             unescaped: String::new(),
+            times: TimeCache::default(),
             has_arbitrary_precision: "1e999".parse::<serde_json::Number>().is_ok(),
         }
     }
@@ -68,6 +71,8 @@ impl FastReader {
         start: usize,
         times: &TimeFormat,
     ) -> Option<(T, usize)> {
+        // A chunk of long lines does not fit the nearer caches.
+        will_read(text.as_ptr().wrapping_add(start + 1024), 256);
         HAS_GIVEN_UP.set(false);
         let mut parser = Parser::new(text, start, times, self);
         let outcome = times.lend_for_record(|| {

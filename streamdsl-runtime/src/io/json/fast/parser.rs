@@ -3,6 +3,7 @@
 use serde::de::{Deserializer, Visitor};
 
 use super::access::{Entries, Fields, Items, Variant};
+use super::layout::Struct;
 use super::number::{self, Wanted};
 use super::scan::{self, MAX_DEPTH};
 use super::{FastReader, GaveUp, Result, give_up};
@@ -216,7 +217,11 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         if name == Timestamp::NEWTYPE && self.peek() == b'"' {
-            let time = self.times.read_if_certain(self.string()?.as_str());
+            let format = self.times;
+            let time = match self.string()? {
+                Content::Borrowed(text) => format.read_cached(text, &mut self.reader.times),
+                Content::Unescaped(text) => format.read_if_certain(text),
+            };
             return visitor.visit_i64(time.ok_or_else(give_up)?.as_millis());
         }
         visitor.visit_newtype_struct(self)
@@ -258,7 +263,8 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         self.descend()?;
         let is_record = !std::mem::replace(&mut self.is_inside_record, true);
         let mut has_ended = false;
-        let value = visitor.visit_map(Fields::new(self, fields, is_record, &mut has_ended))?;
+        let of = Struct { visitor: std::any::type_name::<V>(), fields };
+        let value = visitor.visit_map(Fields::new(self, of, is_record, &mut has_ended))?;
         self.depth -= 1;
         if has_ended { Ok(value) } else { Err(give_up()) }
     }

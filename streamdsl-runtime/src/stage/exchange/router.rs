@@ -276,8 +276,9 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         for part in &mut *parts {
             (part.advances, part.piece) = (shared.clone(), *dealt);
         }
-        parts[0].keeps_spent = parts.len() == 1 && std::mem::needs_drop::<(K, T)>();
         if is_string::<K>() {
+            // Such a record mostly owns memory. For one with only `Text`, this would cost time.
+            parts[0].keeps_spent = parts.len() == 1;
             let text = state.strings.end_piece();
             parts.iter_mut().for_each(|part| part.keys.text = text.clone());
             state.sends_spans =
@@ -366,7 +367,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
         state.owners[at % UNDEALT] = worker as u8;
         let (key, value) = ManuallyDrop::into_inner(keyed);
         state.undealt.push(RoutedRecord { time, row, hash, key, value });
-        if std::mem::needs_drop::<(K, T)>() {
+        if is_string::<K>() {
             state.parts[0].spent.pop();
         }
         state.room -= 1;

@@ -11,6 +11,7 @@
 mod combine;
 mod routed;
 mod router;
+mod routing;
 mod shared;
 mod string_keys;
 
@@ -18,7 +19,7 @@ pub(crate) use combine::CombinerCell;
 pub(super) use combine::{Combining, Partial, Partials};
 pub(super) use routed::{Advance, Cut, Records, Routed, RoutedRecord};
 pub(crate) use router::Router;
-pub(super) use router::Routing;
+pub(super) use routing::Routing;
 pub(super) use shared::{Shared, Sharer};
 pub(crate) use string_keys::{KeyGroup, StringKeys};
 

@@ -30,8 +30,9 @@ pub(crate) struct StringKeys {
 #[derive(Default)]
 pub(super) struct KeyText {
     text: String,
-    /// Where the keys that have not been taken end, and where the first of them starts.
-    ends: Vec<usize>,
+    /// The keys that have not been taken.
+    spans: Vec<Range<usize>>,
+    /// Where the next key starts.
     start: usize,
     sharer: Sharer<String>,
 }
@@ -45,17 +46,18 @@ impl KeyText {
 
     #[inline(always)]
     pub(super) fn end_key(&mut self) {
-        self.ends.push(self.text.len());
+        self.spans.push(self.start..self.text.len());
+        self.start = self.text.len();
     }
 
-    /// Takes the keys that have been ended since the last call, each with its span.
     #[inline(always)]
-    pub(super) fn take(&mut self) -> impl ExactSizeIterator<Item = (&str, Range<usize>)> {
-        let (text, start) = (&*self.text, &mut self.start);
-        self.ends.drain(..).map(move |end| {
-            let span = std::mem::replace(start, end)..end;
-            (&text[span.clone()], span)
-        })
+    pub(super) fn untaken(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.spans.iter().map(|span| &self.text[span.clone()])
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> impl Iterator<Item = Range<usize>> {
+        self.spans.drain(..)
     }
 
     /// Gives what the spans refer to, and starts anew.

@@ -100,7 +100,7 @@ struct Outcome {
 }
 
 macro_rules! pipelines {
-    ($($name:ident: $windows:ty, $aggregate:ident;)*) => {$(
+    ($($name:ident: $windows:ty, $function:ident $arguments:tt;)*) => {$(
         fn $name(case: &Case, windows: $windows, is_general: bool) -> Outcome {
             let mut outcome = Outcome::default();
             let Outcome { rows, late, .. } = &mut outcome;
@@ -113,19 +113,19 @@ macro_rules! pipelines {
                     let (main, side) = windowed
                         .trigger(EventTimeTrigger)
                         .allowed_lateness(case.lateness.unwrap_or(Span::ZERO))
-                        .aggregate_process($aggregate, row)
+                        .$function $arguments
                         .with_late();
                     side.collect(late);
                     collect_firings(main.boxed(), case, rows);
                 } else if let Some(lateness) = case.lateness {
                     let (main, side) = windowed
                         .allowed_lateness(lateness)
-                        .aggregate_process($aggregate, row)
+                        .$function $arguments
                         .with_late();
                     side.collect(late);
                     collect_firings(main.boxed(), case, rows);
                 } else {
-                    let (main, side) = windowed.aggregate_process($aggregate, row).with_late();
+                    let (main, side) = windowed.$function $arguments.with_late();
                     side.collect(late);
                     main.collect(rows);
                 }
@@ -156,12 +156,13 @@ fn row(
 }
 
 pipelines! {
-    tumbling_in_order: Tumbling, InOrder;
-    sliding_invertible: Sliding, Invertible;
-    sliding_commutative: Sliding, Commutative;
-    sliding_in_order: Sliding, InOrder;
-    fixed_sessions: Session, InOrder;
-    own_sessions: SessionBy<fn(&Event) -> Span>, InOrder;
+    tumbling_in_order: Tumbling, aggregate_process(InOrder, row);
+    sliding_invertible: Sliding, aggregate_process(Invertible, row);
+    sliding_commutative: Sliding, aggregate_process(Commutative, row);
+    sliding_in_order: Sliding, aggregate_process(InOrder, row);
+    sliding_records: Sliding, process(|key, firing, events, out| row(key, firing, events, out));
+    fixed_sessions: Session, aggregate_process(InOrder, row);
+    own_sessions: SessionBy<fn(&Event) -> Span>, aggregate_process(InOrder, row);
 }
 
 fn check<W: Copy + Debug>(
@@ -240,9 +241,11 @@ properties! {
     running_totals: any_overlapping, sliding_invertible;
     shared_panes: any_overlapping, sliding_commutative;
     separate_windows: any_overlapping, sliding_in_order;
+    shared_records: any_overlapping, sliding_records;
     running_totals_with_gaps: any_with_gaps, sliding_invertible;
     shared_panes_with_gaps: any_with_gaps, sliding_commutative;
     separate_windows_with_gaps: any_with_gaps, sliding_in_order;
+    shared_records_with_gaps: any_with_gaps, sliding_records;
     sessions: any_session, fixed_sessions;
     sessions_with_a_gap_per_record: value_as_gap, own_sessions;
 }

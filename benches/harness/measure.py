@@ -1,5 +1,6 @@
 """Times one process."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -9,6 +10,8 @@ from typing import NamedTuple
 
 from .cache import CACHE, Failure, call
 
+ZEROS = bytes(1 << 20)
+
 
 class Scratch(NamedTuple):
     """Where runs may write."""
@@ -16,6 +19,8 @@ class Scratch(NamedTuple):
     # The file of an everyday workload. It is in memory, so that no disk is timed.
     output: Path
     disk: Path
+    # The bytes that were last written for each workload.
+    sizes: dict
 
     def output_files(self):
         """Flink writes a file for each thread, beside `output`."""
@@ -30,7 +35,7 @@ class Scratch(NamedTuple):
 def new_scratch():
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as memory, tempfile.TemporaryDirectory(dir=CACHE) as disk:
-        yield Scratch(Path(memory) / "output.csv", Path(disk))
+        yield Scratch(Path(memory) / "output.csv", Path(disk), {})
 
 
 def launcher():
@@ -48,16 +53,24 @@ def warm(file):
             pass
 
 
+def warm_memory(scratch, size):
+    """Use and free this much memory. A virtual machine's first touch of a page can cost more than writing it."""
+    with tempfile.TemporaryFile(dir=scratch.output.parent) as file:
+        for offset in range(0, size, 1 << 20):
+            os.pwrite(file.fileno(), ZEROS, offset)
+
+
 def named_values(printed):
     return dict(word.split("=", 1) for word in printed.split() if "=" in word)
 
 
-def measure(command, file, scratch, digest):
+def measure(command, workload, file, scratch, digest):
     """Return the `name=value` words that the engine prints, and its `cpu` and `peak_mib`.
 
     If it has written files, the words that the program `digest` prints for them are added.
     """
     warm(file)
+    warm_memory(scratch, scratch.sizes.get(workload, 0))
     words = [str(word) for word in command]
     with tempfile.NamedTemporaryFile("r") as usage:
         timed = [launcher(), "--format=%U %S %M", f"--output={usage.name}", *words]
@@ -68,6 +81,7 @@ def measure(command, file, scratch, digest):
     printed = named_values(done.stdout)
     if written := scratch.output_files():
         printed |= named_values(call(digest, *written, stdout=subprocess.PIPE, text=True))
+        scratch.sizes[workload] = sum(path.stat().st_size for path in written)
         scratch.delete_output()
     if not {"rows", "checksum", "seconds"} <= printed.keys():
         raise Failure(f"no result from {' '.join(words)}")

@@ -52,7 +52,7 @@ impl Settings<'_> {
     /// Each step costs a cluster some messages, so it takes larger ones.
     pub(super) fn batch_size(&self) -> usize {
         self.batch_size
-            .unwrap_or(if self.share().processes > 1 { 32_768 } else { 8192 })
+            .unwrap_or(if self.share().processes > 1 { 32_768 } else { 16_384 })
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -97,7 +97,7 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Sets the most records that travel together, from 1 to 2<sup>20</sup>. The default is 8,192,
+    /// Sets the most records that travel together, from 1 to 2<sup>20</sup>. The default is 16,384,
     /// and 32,768 in a cluster. A batch leaves as soon as the source has nothing ready.
     pub fn batch_size(mut self, records: usize) -> Self {
         self.settings.batch_size = Some(records);

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::{Best, Ranking};
@@ -7,7 +5,7 @@ use crate::checkpoint::Encoder;
 use crate::data::Data;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHint, Lookups};
+use crate::state::{KeyHint, Lookups, OrderedMap};
 use crate::time::{Grid, Timestamp};
 
 /// Emits the best rows of a timestamp, with their ranks, when the watermark reaches it.
@@ -25,7 +23,7 @@ where
 {
     type Out = (u64, T);
     type Side = T;
-    type State = BTreeMap<Timestamp, Best<S, T>>;
+    type State = OrderedMap<Timestamp, Best<S, T>>;
     type Saved = (Timestamp, T);
 
     const KEEPS_RECORDS: bool = true;
@@ -40,11 +38,15 @@ where
     }
 
     fn state(&self) -> Self::State {
-        BTreeMap::new()
+        OrderedMap::default()
     }
 
     fn held(&self, state: &Self::State) -> Held {
-        Held { keys: None, windows: Some(state.len()), next_firing: state.keys().next().copied() }
+        Held {
+            keys: None,
+            windows: Some(state.len()),
+            next_firing: state.first().map(|(&time, _)| time),
+        }
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
@@ -55,7 +57,9 @@ where
     }
 
     fn restore(&self, state: &mut Self::State, _: (KeyHint, ()), saved: Self::Saved, _: Timestamp) {
-        state.entry(saved.0).or_default().offer(saved.1, &self.ranking);
+        state
+            .get_or_insert_with(saved.0, Best::default)
+            .offer(saved.1, &self.ranking);
     }
 
     fn grid(&self) -> Grid {
@@ -78,8 +82,7 @@ where
             return out.late(time, value.into_owned());
         }
         state
-            .entry(time)
-            .or_default()
+            .get_or_insert_with(time, Best::default)
             .offer(value.into_owned(), &self.ranking);
         Ok(())
     }
@@ -90,8 +93,7 @@ where
         now: Now,
         out: &mut E,
     ) -> Flow {
-        while let Some(due) = state.first_entry().filter(|due| *due.key() <= now.watermark) {
-            let (time, best) = due.remove_entry();
+        while let Some((time, best)) = state.pop_first_if(|&time, _| time <= now.watermark) {
             out.firing(time.wide(), &());
             (1..).zip(best.best_first()).try_for_each(|row| out.emit(time, row))?;
         }

@@ -121,7 +121,15 @@ impl<K: Ord, V> SortedRun<K, V> {
 #[inline(always)]
 fn first_not_below<K: Ord, V>(entries: &[(K, V)], key: &K) -> usize {
     const NEAR: usize = 32;
+    const NEAREST: usize = 8;
     let is_below = |entry: &(K, V)| entry.0 < *key;
+    // For plain keys, counting has no branch to mispredict.
+    if !std::mem::needs_drop::<K>()
+        && let Some(nearest) = entries.first_chunk::<NEAREST>()
+        && !is_below(&nearest[NEAREST - 1])
+    {
+        return nearest.iter().map(|entry| usize::from(is_below(entry))).sum();
+    }
     if entries.get(NEAR).is_none_or(|entry| !is_below(entry)) {
         return entries.iter().take_while(|entry| is_below(entry)).count();
     }

@@ -23,6 +23,9 @@ use crate::flow::Flow;
 use crate::stage::{Opening, Share};
 use crate::time::{Partitions, Span, Timestamp};
 
+/// Messages can be large, and many batches are under way at once.
+const LARGEST_BATCH: usize = 8192;
+
 /// The longest sleep, and so how closely idleness and pauses are followed.
 const TICK: Duration = Duration::from_millis(20);
 
@@ -113,7 +116,7 @@ impl Fetcher {
             source: source.clone(),
             partitions,
             job,
-            batch_size: opening.batch_size,
+            batch_size: opening.batch_size.min(LARGEST_BATCH),
             share: opening.share,
             topics: BTreeMap::new(),
             idle_after: source

@@ -55,7 +55,7 @@ pub struct Routing<K, T> {
 pub(super) const UNDEALT: usize = 128;
 
 /// The same for a sole part, which takes the buffer over as it is.
-pub(super) const UNDEALT_FOR_SOLE: usize = 8192;
+pub(super) const UNDEALT_FOR_SOLE: usize = 16_384;
 
 pub(super) const NONE: Meta = Meta { time: Timestamp::MIN, row: 0 };
 

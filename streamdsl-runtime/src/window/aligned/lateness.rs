@@ -167,33 +167,36 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
         // to be put in the order of their keys.
         let holds_rows = (state.holds_rows && expiry > time) || time == Timestamp::MAX;
         let is_kept = expiry > watermark;
-        let mut kept = (holds_rows || is_kept).then(|| state.kept.window(end));
+        let kept = (holds_rows || is_kept).then(|| state.kept.window(end));
         let is_ordered = E::ORDERED || kept.is_some();
+        let (accs, held) = kept
+            .map(|kept| (&mut kept.accs.on_time, &mut kept.held.on_time))
+            .unzip();
+        let (mut accs, mut held) = (accs.filter(|_| is_kept), held.filter(|_| holds_rows));
         // Rows that are released at this very time go between the firing's, by their keys.
         let mut released = state.released.drain().peekable();
-        let mut has_released = released.peek().is_some();
+        let has_released = released.peek().is_some();
         let tag = if time == Timestamp::MAX { end } else { end - 1 };
+        let (waiting, lent) = (&mut released, &mut *out);
         self.windows.fire_next::<K, T>(
             &mut state.unfired,
             (end, is_ordered),
             #[inline(always)]
-            |key, content, buffer| {
-                while has_released && let Some(rows) = released.next_if(|next| next.0 <= *key) {
-                    emit_released(tag, rows, out)?;
-                    has_released = released.peek().is_some();
-                }
-                out.firing(tag, &key);
-                let call = Call { key: &*key, firing, buffer };
-                match &mut kept {
-                    Some(kept) if holds_rows => {
-                        kept.held.on_time.push(K::clone(&key), self.rows(&content, call)?);
+            move |key, content, buffer| {
+                if has_released {
+                    std::hint::cold_path();
+                    while let Some(rows) = waiting.next_if(|next| next.0 <= *key) {
+                        emit_released(tag, rows, lent)?;
                     }
-                    _ => self.windows.emit(&content, call, out)?,
                 }
-                if let Some(kept) = kept.as_mut().filter(|_| is_kept) {
-                    kept.accs
-                        .on_time
-                        .push(key.into_owned(), content.into_acc(self.windows.function.keeps()));
+                lent.firing(tag, &key);
+                let call = Call { key: &*key, firing, buffer };
+                match &mut held {
+                    Some(held) => held.push(K::clone(&key), self.rows(&content, call)?),
+                    None => self.windows.emit(&content, call, lent)?,
+                }
+                if let Some(accs) = &mut accs {
+                    accs.push(key.into_owned(), content.into_acc(self.windows.function.keeps()));
                 }
                 Ok(())
             },

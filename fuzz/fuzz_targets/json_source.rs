@@ -39,14 +39,18 @@ fuzz_target!(|text: &str| {
 fn compare<T: DeserializeOwned + Debug + 'static>(file: &Path, text: &str) {
     let mut rows = Vec::new();
     let job = stream!({
-        source(jsonl::<T>(file).skip_bad_records()).map(|row| format!("{row:?}")).collect(&mut rows);
+        source(jsonl::<T>(file).skip_bad_records())
+            .map(|row| format!("{row:?}"))
+            .collect(&mut rows);
     });
     let error = job.threads(1).pin(false).run().err();
     // A job returns a panic as an error of another kind.
     let is_refusal = |error: &streamdsl::Error| error.kind() == streamdsl::ErrorKind::Record;
     assert!(error.as_ref().is_none_or(is_refusal), "{error:?}");
 
-    let lines = text.split('\n').filter_map(|line| serde_json::from_str::<T>(line).ok());
+    let lines = text
+        .split('\n')
+        .filter_map(|line| serde_json::from_str::<T>(line).ok());
     let mut expected = lines.map(|row| format!("{row:?}"));
     for row in rows {
         assert!(expected.any(|next| next == row), "{row}");

@@ -13,14 +13,20 @@ fuzz_target!(|text: &str| {
     assert_eq!(times, read(&texts, " "));
     for (line, time) in times {
         if let Ok(expected) = texts[line].parse::<jiff::Timestamp>() {
-            assert_eq!(i128::from(time.as_millis()), expected.as_nanosecond().div_euclid(1_000_000));
+            assert_eq!(
+                i128::from(time.as_millis()),
+                expected.as_nanosecond().div_euclid(1_000_000)
+            );
         }
     }
 });
 
 /// The times that can be read, each with its place in `texts`.
 fn read(texts: &[&str], before: &str) -> Vec<(usize, Timestamp)> {
-    let rows = texts.iter().enumerate().map(|(line, text)| format!("{line},\"{before}{text}\"\n"));
+    let rows = texts
+        .iter()
+        .enumerate()
+        .map(|(line, text)| format!("{line},\"{before}{text}\"\n"));
     let (file, mut times) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
     std::fs::write(&file, String::from_iter(rows)).unwrap();
     let job = stream!({

@@ -53,7 +53,7 @@ fn a_hot_key_and_records_far_ahead_meet_their_partners_in_the_order_of_an_outer_
     for seed in 0..12 {
         let mut random = Rng::with_seed(seed);
         let event = |n: u32| {
-            let key = if n / 300 % 2 == 0 && random.bool() { 0 } else { random.u8(..40) };
+            let key = if n % 600 < 300 && random.bool() { 0 } else { random.u8(..40) };
             (key, i64::from(n) + if random.u32(..60) == 0 { random.i64(200..900) } else { 0 }, n)
         };
         let input = Vec::from_iter((0..1500).map(event));

@@ -47,14 +47,23 @@ impl Explanation {
         if let Kind::Junction(meeting) = operator.kind {
             return vec![meeting.describe().into()];
         }
-        let Kind::Keyed { strategy, is_ordered } = &operator.kind else { return Vec::new() };
-        let order = if *is_ordered {
-            "merged into the input's order; the rest of the stage runs on the merging worker"
-        } else {
-            "not merged: nothing after it can tell the order"
+        let Kind::Keyed { ref strategy, combines, is_ordered, encodes_before_merge } =
+            operator.kind
+        else {
+            return Vec::new();
         };
-        std::iter::once(strategy.clone())
-            .chain((self.workers > 1).then(|| order.into()))
+        let order = match (is_ordered, encodes_before_merge) {
+            (true, true) => "its rows are encoded here, and then merged into the input's order",
+            (true, false) => {
+                "merged into the input's order; the rest of the stage runs on the merging worker"
+            }
+            (false, _) => "not merged: nothing after it can tell the order",
+        };
+        let combining = combines.then_some("a hot key's records are added up before the exchange");
+        let among_workers = combining.into_iter().chain([order]).filter(|_| self.workers > 1);
+        std::iter::once(&**strategy)
+            .chain(among_workers)
+            .map(String::from)
             .collect()
     }
 }

@@ -42,7 +42,10 @@ pub(super) enum Kind {
     Source,
     Keyed {
         strategy: String,
+        /// These are as in `Blueprint`.
+        combines: bool,
         is_ordered: bool,
+        encodes_before_merge: bool,
     },
     Junction(Meeting),
     Fused,
@@ -68,11 +71,14 @@ impl Layout {
             let (outline, kind) = match role {
                 Role::Source(outline) => (outline, Kind::Source),
                 Role::Keyed(outline, description) => {
-                    let strategy = escaped(&description.strategy).into_owned();
-                    (
-                        outline,
-                        Kind::Keyed { strategy, is_ordered: built.stages[stage].is_ordered() },
-                    )
+                    let keyed = &built.stages[stage];
+                    let kind = Kind::Keyed {
+                        strategy: escaped(&description.strategy).into_owned(),
+                        combines: keyed.combines(),
+                        is_ordered: keyed.is_ordered(),
+                        encodes_before_merge: keyed.encodes_before_merge(),
+                    };
+                    (outline, kind)
                 }
                 Role::Junction(outline, meeting, _) => (outline, Kind::Junction(*meeting)),
                 Role::Merge | Role::Sink(_) | Role::Vacant => continue,

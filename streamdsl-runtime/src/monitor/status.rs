@@ -49,7 +49,7 @@ pub struct OperatorStatus {
     /// For a keyed operator that depends on event time, its watermark.
     pub watermark: Option<Timestamp>,
     /// The keys that have state. Tumbling and sliding windows count those of their fullest window
-    /// or pane, or not at all under a trigger, an evictor or allowed lateness.
+    /// or pane, or not at all under a trigger or an evictor.
     pub keys: Option<u64>,
     /// The pairs of a key and a window or pane that have state. A key's sessions count as one.
     pub windows: Option<u64>,
@@ -216,7 +216,8 @@ fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
             .max()
             .unwrap_or(0);
         let share = most as f64 / status.records_in as f64;
-        if status.records_in >= 1000 && share > 1.6 / own.len() as f64 {
+        let combines = matches!(placed.kind, Kind::Keyed { combines: true, .. });
+        if !combines && status.records_in >= 1000 && share > 1.6 / own.len() as f64 {
             status.holdups.push(Holdup::Skew(share));
         }
     }

@@ -72,6 +72,16 @@ pub(crate) trait Blueprint: Send + Sync {
         Grid::Never
     }
 
+    /// Whether a keyed stage's senders may add records up.
+    fn combines(&self) -> bool {
+        false
+    }
+
+    /// Whether the rest of a keyed stage's chain runs on the keys' workers, before the merge.
+    fn encodes_before_merge(&self) -> bool {
+        false
+    }
+
     /// Whether what follows can tell the order of this stage's output.
     fn is_ordered(&self) -> bool {
         true

@@ -125,7 +125,7 @@ fn each_window_strategy_comes_with_its_reason() {
             "per window: only a commutative `#[aggregate]` can share panes",
             "sessions: one timer for each key, which records do not move",
             "per window: tumbling windows do not overlap; a window is kept for late records",
-            &general("it has a trigger, an evictor or allowed lateness"),
+            &general("it has a trigger or an evictor"),
             &general("its windows follow the clock"),
             &general("its windows are global"),
             "rolling: one accumulator for each key, kept for ever",

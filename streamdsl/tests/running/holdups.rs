@@ -86,6 +86,28 @@ fn a_filter_that_drops_everything_and_a_window_that_waits_say_so() {
 }
 
 #[test]
+fn a_hot_key_that_is_added_up_first_is_in_the_plan_and_is_no_skew() {
+    #[aggregate(input = i64)]
+    struct Records {
+        #[count]
+        count: u64,
+    }
+    let job = || {
+        stream!({
+            source(0..10_000i64)
+                .event_time(|&n| Timestamp::from_millis(n), ascending())
+                .key_by(|_| 1)
+                .window(tumbling(1h))
+                .aggregate(Records, |_, _, records| records.count)
+                .for_each(drop);
+        })
+    };
+    let plan = |threads| job().threads(threads).explain().unwrap().to_string();
+    assert_eq!([1, 2].map(|threads| plan(threads).contains("added up before")), [false, true]);
+    assert_eq!(holdups(&last_status(&spawn(job(), 2)), 3), []);
+}
+
+#[test]
 fn a_key_with_most_of_the_records_shows_as_skew() {
     let run = |threads, key: fn(u32) -> u32| {
         let job = stream!({

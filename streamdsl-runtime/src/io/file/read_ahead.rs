@@ -33,12 +33,16 @@ pub(super) struct ReadAhead {
 #[derive(Default)]
 struct Queue {
     /// In order, with their offsets. A worker holds the lock of the one that it is reading.
-    ranges: VecDeque<(u64, Arc<Mutex<Option<Range>>>)>,
+    ranges: VecDeque<(u64, Slot)>,
+    /// Those whose ranges have been taken.
+    spare: Vec<Slot>,
     /// The part of the file that is left to claim.
     unclaimed: std::ops::Range<u64>,
     /// How many times the ranges have been dropped.
     round: u64,
 }
+
+type Slot = Arc<Mutex<Option<Range>>>;
 
 struct Range {
     block: Block,
@@ -69,8 +73,8 @@ impl Helper {
         if self.added_in == Some(queue.round) || end > queue.unclaimed.end {
             return;
         }
-        let slot = Arc::new(Mutex::new(None));
-        let mut range = slot.lock().expect("it is new");
+        let slot = queue.spare.pop().unwrap_or_default();
+        let mut range = slot.lock().unwrap_or_else(PoisonError::into_inner);
         queue.ranges.push_back((offset, slot.clone()));
         (queue.unclaimed.start, self.added_in) = (end, Some(queue.round));
         drop(queue);
@@ -122,6 +126,7 @@ impl ReadAhead {
     pub(super) fn next_block(&self, rest: &mut Vec<u8>) -> Option<Block> {
         let (offset, slot) = self.queue().ranges.pop_front()?;
         let Range { mut block, stamp, first_end, last_end, lines } = wait_for(&slot)?;
+        self.queue().spare.push(slot);
         block.prepend(rest)?;
         let (bytes, first_end) = (block.records_mut(), rest.len() + first_end);
         let (end, lines) = match last_boundary(&mut bytes[..first_end], self.separator) {

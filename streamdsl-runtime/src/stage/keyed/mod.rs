@@ -62,6 +62,14 @@ where
         Ok(Persistence { label: Some(label), ..Persistence::default() })
     }
 
+    fn combines(&self) -> bool {
+        Op::COMBINES && !Sh::TAKES_SIDE && self.operator.combiner().is_some()
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        self.chain.encodes_before_merge()
+    }
+
     fn is_ordered(&self) -> bool {
         C::ORDERED
     }
@@ -195,7 +203,7 @@ where
     where
         Op: 'a,
     {
-        if const { Op::COMBINES && !Sh::TAKES_SIDE } && self.operator.combiner().is_some() {
+        if const { Op::COMBINES } && self.combines() {
             cell.get_or_init(|| Box::new(Combining(self.operator.clone())));
         }
     }

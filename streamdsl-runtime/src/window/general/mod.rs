@@ -125,7 +125,10 @@ where
             [Some(self.assigner.describe()), trigger.describe(), evictor.describe(), lateness];
         let why = match A::DOMAIN {
             _ if A::IS_IRREGULAR => "its windows differ in length",
-            Some(TimeDomain::Event) => "it has a trigger, an evictor or allowed lateness",
+            Some(TimeDomain::Event) if A::MERGES => {
+                "it has a trigger, an evictor or allowed lateness"
+            }
+            Some(TimeDomain::Event) => "it has a trigger or an evictor",
             Some(TimeDomain::Processing) => "its windows follow the clock",
             None => "its windows are global",
         };

@@ -10,7 +10,7 @@ use crate::checkpoint::Encoder;
 use crate::data::Data;
 use crate::flow::{Flow, Held};
 use crate::report::Report;
-use crate::state::{KeyHash, KeyHint, Lookups, Slot};
+use crate::state::{KeyHint, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
 
 /// A record, as a keyed operator gets it.
@@ -112,12 +112,6 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         now: Now,
         out: &mut impl Emit<K, Self::Out, Self::Side>,
     ) -> Flow;
-
-    /// Before a batch: its keys' hashes, and its last watermark.
-    fn load(&self, _: &mut Self::State, _: impl Iterator<Item = KeyHash>, _: Option<Timestamp>) {}
-
-    /// After a batch.
-    fn evict(&self, _: &mut Self::State) {}
 
     /// Lets the senders add records up before the exchange.
     fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {

@@ -11,7 +11,7 @@ use crate::error::{BoxError, Error};
 use crate::flow::{Flow, Held, Split};
 use crate::operator::{Description, Emit, Keyed, Now, Operator, short_name};
 use crate::report::Report;
-use crate::state::{Disk, KeyHash, KeyHint, Lookups, Slot, TimedState};
+use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 pub(crate) struct ProcessOperator<F, Side> {
@@ -26,7 +26,6 @@ pub(crate) struct ProcessOperator<F, Side> {
 pub struct ProcessState<K, S, O, Side> {
     keys: TimedState<K, Kept<S>>,
     rows: Vec<Split<O, Side>>,
-    disk: Option<Disk>,
 }
 
 impl<F, Side: Data> ProcessOperator<F, Side> {
@@ -103,7 +102,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     #[inline(always)]
     fn fire_timers<K: Key, T, E: Emit<K, F::Output, Side>>(
         &self,
-        ProcessState { keys, rows, .. }: &mut ProcessState<K, F::State, F::Output, Side>,
+        ProcessState { keys, rows }: &mut ProcessState<K, F::State, F::Output, Side>,
         (domain, until): (TimeDomain, Timestamp),
         now: Now,
         out: &mut E,
@@ -170,11 +169,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     const KEEPS_RECORDS: bool = true;
 
     fn state(&self) -> Self::State {
-        ProcessState {
-            keys: TimedState::default(),
-            rows: Vec::new(),
-            disk: Disk::from_environment(),
-        }
+        ProcessState { keys: TimedState::default(), rows: Vec::new() }
     }
 
     fn describe(&self) -> Description {
@@ -215,23 +210,6 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         let (slot, _, kept) = state.keys.get_or_insert(hash, &key, Kept::default);
         kept.restore(saved, self.time_to_live);
         self.settle(&mut state.keys, slot);
-    }
-
-    fn load(
-        &self,
-        state: &mut Self::State,
-        hashes: impl Iterator<Item = KeyHash>,
-        until: Option<Timestamp>,
-    ) {
-        if let Some(disk) = &mut state.disk {
-            state.keys.load(disk, hashes, until);
-        }
-    }
-
-    fn evict(&self, state: &mut Self::State) {
-        if let Some(disk) = &mut state.disk {
-            state.keys.evict(disk);
-        }
     }
 
     fn grid(&self) -> Grid {

@@ -14,7 +14,7 @@ impl KeyHash {
     pub(crate) const UNKNOWN: Self = Self(NonZeroU32::MAX);
 
     #[inline(always)]
-    pub(super) fn new(bits: u32) -> Self {
+    fn new(bits: u32) -> Self {
         Self(NonZeroU32::new(1 << 31).unwrap() | bits)
     }
 

@@ -138,10 +138,6 @@ impl<K: Ord, V> KeyedState<K, V> {
         self.lookups().prefetch_entry(slot);
     }
 
-    pub(super) fn has_hash(&self, hash: KeyHash) -> bool {
-        self.index.find(hash, |slot| self.entry(slot).hash == hash).is_ok()
-    }
-
     #[inline(always)]
     fn is_at(&self, slot: Slot, key: &K) -> bool {
         matches!(self.entries.get(slot as usize), Some(Some(entry)) if entry.key == *key)

@@ -14,5 +14,5 @@ pub(crate) use keyed_state::{Entry, KeyHint, KeyedState, Lookups, Slot};
 pub(crate) use memory::{table, will_read, will_write};
 pub(crate) use ordered_map::OrderedMap;
 pub(crate) use sorted::{SortedRun, Sorter};
-pub(crate) use timed_state::{Disk, TimedState};
+pub(crate) use timed_state::TimedState;
 pub(crate) use wheel::Wheel;

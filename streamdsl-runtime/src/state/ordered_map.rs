@@ -379,7 +379,7 @@ impl<M: Ord + Copy, E> FromIterator<(M, E)> for OrderedMap<M, E> {
 /// It is stored as a list of pairs, whatever its shape.
 impl<M: Ord + Copy + Serialize, E: Serialize> Serialize for OrderedMap<M, E> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(Vec::from_iter(self.iter()))
+        out.collect_seq(self.iter())
     }
 }
 

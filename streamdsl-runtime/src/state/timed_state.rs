@@ -4,12 +4,9 @@
 //! domain, which is no later than the key's first timer. A timer that is deleted or postponed leaves
 //! the wake-up alone: when that comes, it finds nothing due and is set again.
 
-mod paging;
-
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-pub(crate) use self::paging::Disk;
 use super::{KeyHint, KeyedState, Lookups, Slot, Wheel};
 use crate::time::{TimeDomain, Timestamp};
 

@@ -128,12 +128,7 @@ where
             }
             let part: &mut Routed<K, T> = envelope.lease.batch();
             *taken += part.records.len() as u64;
-            let until = part.advances.as_slice().iter().map(|advance| advance.meta.time).max();
-            shared
-                .operator
-                .load(state, part.records.iter().map(|record| record.hash), until);
             shared.run(part, state, output, taken, cx)?;
-            shared.operator.evict(state);
             output.lateness.locate_watermark(cx.step);
             if let Some(time) = shared.operator.next_alarm(state) {
                 cx.host.wake_after(time);

@@ -13,6 +13,10 @@ type Rows = Vec<Vec<String>>;
 
 fuzz_target!(|data: &[u8]| {
     let Some((&choice, bytes)) = data.split_first() else { return };
+    // Such a file is UTF-16, which another reader converts before the CSV is read.
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return;
+    }
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
 

@@ -19,7 +19,8 @@ pub(in crate::io) fn stray_start(line: &[u8]) -> Option<String> {
             "the line starts with a byte order mark, as where files were joined with `cat`; read \
              the files themselves, with `glob(..)`"
         }
-        [0, 1..=u8::MAX, 0, ..] => {
+        // What follows a line end may or may not be in this chunk, so it must not count.
+        [0, second, 0, ..] if !matches!(second, 0 | b'\n') => {
             "the line starts with a NUL byte; if the text is UTF-16, add \
              `.encoding(\"utf-16le\")` or `\"utf-16be\"`"
         }

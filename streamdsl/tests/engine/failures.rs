@@ -222,3 +222,24 @@ fn settings_out_of_range_are_refused_before_any_record_is_read() {
         assert_eq!(error.to_string(), expected);
     }
 }
+
+/// Keys go to workers at random, so this tries enough of them for the failing one to be alone on the first.
+#[test]
+fn a_firing_s_rows_keep_their_record_beside_a_worker_that_fails_at_once() {
+    for failing in 1..=60u32 {
+        let error = guarded(move || {
+            let job = stream!({
+                source(events([(0, 1), (failing, 2), (0, 3), (0, 10)]))
+                    .event_time(Event::at, ascending())
+                    .key_by(key)
+                    .window(tumbling(10ms))
+                    .apply(|&key, _, _| assert_eq!(key, 0))
+                    .for_each(|()| panic!("the sink"));
+            });
+            Setting { threads: 2 + failing as usize % 6, batch: 64 }
+                .run(job)
+                .unwrap_err()
+        });
+        assert_eq!(error.position().unwrap().line(), 4, "{error}");
+    }
+}

@@ -243,7 +243,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         // The block's rows came before the failure, so one that the chain fails on takes its place.
         let error = self.empty_block(chain, state, cx).err().unwrap_or(error);
         if !self.has_failed_row {
-            self.tag_row(0);
+            // The merge can take this origin for all workers' rows of the firing.
+            self.tag_row(error.row().unwrap_or(0));
             self.part[0].tags.rows += 1;
         }
         let [part] = &mut self.part;

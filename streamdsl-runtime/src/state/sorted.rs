@@ -37,6 +37,12 @@ impl<K: Ord, V> SortedRun<K, V> {
         self.entries.push((key, value));
     }
 
+    /// The run's own key that equals this one.
+    pub(crate) fn find_key(&self, key: &K) -> Option<&K> {
+        let at = self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()?;
+        Some(&self.entries[at].0)
+    }
+
     #[inline]
     pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
         let at = self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()?;

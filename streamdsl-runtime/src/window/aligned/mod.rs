@@ -106,15 +106,17 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
             })?;
         }
         for (Ends { first, last }, table) in self.open.iter() {
-            table
-                .iter()
-                .try_for_each(|(key, acc)| write(key, Saved::Open(first, last, acc)))?;
+            for (key, acc) in table.iter() {
+                // After a restore, this pane can close before those that were in the total.
+                let key = if Some(first) == self.next_end { self.totals.spelled(key) } else { key };
+                write(key, Saved::Open(first, last, acc))?;
+            }
         }
         for (key, end, acc) in self.separate.saved() {
             write(key, Saved::Open(end, end, acc))?;
         }
         for (key, last, acc) in self.totals.closed() {
-            write(key, Saved::Closed(last, acc))?;
+            write(self.totals.spelled(key), Saved::Closed(last, acc))?;
         }
         let mut queues = self.next_end.into_iter().flat_map(|end| self.queues.saved(end));
         queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))

@@ -127,6 +127,10 @@ impl<K: Key, T> SharedRecords<K, T> {
                         window.push(record, Mark { later_windows, ..mark });
                     }
                 }
+                // Equal keys can be spelled differently. A spelling ends with its last record.
+                if window.records.len() == start {
+                    continue;
+                }
                 key
             } else if let Some((key, pane)) = entering.next() {
                 window.merge_in(start, pane);
@@ -137,9 +141,7 @@ impl<K: Key, T> SharedRecords<K, T> {
             while let Some((_, pane)) = entering.next_if(|new| new.0 == key) {
                 window.merge_in(start, pane);
             }
-            if window.records.len() > start {
-                window.keys.push((key, window.records.len() - start));
-            }
+            window.keys.push((key, window.records.len() - start));
         }
     }
 
@@ -152,10 +154,10 @@ impl<K: Key, T> SharedRecords<K, T> {
     ) -> Flow {
         let Window { keys, records, marks } = &self.window;
         let mut all = Vec::new();
-        if let Some(first) = next_end {
+        if let Some(first) = next_end.map(|end| end - self.slide) {
             let owners = keys.iter().flat_map(|(key, count)| std::iter::repeat_n(key, *count));
             for ((key, record), mark) in owners.zip(records).zip(marks) {
-                let last = first + (i128::from(mark.later_windows) - 1) * self.slide;
+                let last = first + i128::from(mark.later_windows) * self.slide;
                 all.push((key, mark.arrival, Ends { first, last }, record));
             }
         }
@@ -166,14 +168,23 @@ impl<K: Key, T> SharedRecords<K, T> {
         }
         all.sort_unstable_by_key(|&(key, arrival, ..)| (key, arrival));
         for own in all.chunk_by(|a, b| a.0 == b.0) {
-            let mut windows = BTreeMap::<i128, Vec<&T>>::new();
-            for &(_, _, Ends { first, last }, record) in own {
-                for end in (first..=last).step_by(self.slide as usize) {
-                    windows.entry(end).or_default().push(record);
+            // For each window: its oldest pane, the key as that spells it, and its records.
+            let mut windows = BTreeMap::<i128, (Ends, &K, Vec<&T>)>::new();
+            for &(key, _, ends, record) in own {
+                let all_ends = (ends.first..=ends.last).step_by(self.slide as usize);
+                for end in all_ends.filter(|&end| next_end.is_none_or(|next| end >= next)) {
+                    let window = windows.entry(end).or_insert((ends, key, Vec::new()));
+                    if ends < window.0 {
+                        (window.0, window.1) = (ends, key);
+                    }
+                    window.2.push(record);
                 }
             }
-            for (end, records) in windows {
-                write(own[0].0, end, &records)?;
+            let mut spelling = None;
+            for (end, (oldest, key, records)) in windows {
+                let key = spelling.filter(|_| oldest.first < end).unwrap_or(key);
+                spelling = Some(key);
+                write(key, end, &records)?;
             }
         }
         Ok(())

@@ -99,9 +99,9 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
         record: Cow<'_, T>,
     ) {
         let Self { slide, keys, joining, spare_joining, spare_windows, .. } = self;
-        let windows = keys
-            .get_or_insert(hint, key, || spare_windows.pop().unwrap_or_default())
-            .2;
+        // Equal keys can be spelled differently, and rows must show the spelling that is saved.
+        let (_, key, windows) =
+            keys.get_or_insert(hint, key, || spare_windows.pop().unwrap_or_default());
         let mut next = first;
         for (&end, acc) in windows.range_mut(first..) {
             if end != next {

@@ -42,6 +42,11 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         self.totals.len()
     }
 
+    /// Equal keys can be spelled differently. This gives the spelling that the next window's row shows.
+    pub(super) fn spelled<'k>(&'k self, key: &'k K) -> &'k K {
+        self.totals.find_key(key).unwrap_or(key)
+    }
+
     /// Each pane of each key, with the end of its last window.
     pub(super) fn closed(&self) -> impl Iterator<Item = (&K, i128, &Acc)> {
         let panes = self.closed.iter();

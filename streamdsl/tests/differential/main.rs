@@ -89,3 +89,12 @@ fn random_pipelines_give_the_rows_of_the_model() {
     println!("{with_rows} of {seeds} pipelines gave rows, {rows} in all");
     assert!(seeds < 100 || with_rows > seeds * 3 / 4, "too many pipelines test nothing");
 }
+
+/// In these, equal keys that are spelled differently meet a restore: with shared records, with running
+/// totals, and with an accumulator for each window.
+#[test]
+fn a_key_keeps_its_spelling_across_a_restore_of_sliding_windows() {
+    for seed in [5217, 5284, 6066] {
+        assert!(check(&random::case(seed), seed).unwrap() > 0, "seed {seed}");
+    }
+}

@@ -1,34 +1,68 @@
 //! Reads the fixed shapes of RFC 3339, and the same without seconds, a time or an offset.
 
-use super::clock_time::{ClockTime, digit, fraction, offset, start_of_day, two_digits};
+use super::clock_time::{ClockTime, fraction, offset, start_of_day, two_digits};
 
-/// The last date that was read. Most times share theirs with the one before.
+/// The last date and the last minute that were read. Most times share theirs with the one before.
 #[derive(Clone, Copy)]
 pub(super) struct LastDate {
     text: [u8; 10],
     start: i64,
+    minute_text: [u8; 16],
+    minute: i64,
 }
 
 impl Default for LastDate {
     #[inline(always)]
     fn default() -> Self {
-        Self { text: *b"1970-01-01", start: 0 }
+        Self { text: *b"1970-01-01", start: 0, minute_text: *b"1970-01-01T00:00", minute: 0 }
     }
 }
 
 /// Gives `None` for any other text, and for a leap second.
 #[inline(always)]
 pub(super) fn read(text: &[u8], last: &mut LastDate) -> Option<ClockTime> {
+    // Most programs write this shape.
+    let usual = text
+        .split_first_chunk()
+        .and_then(|(minute, rest)| Some((*minute, read_seconds_in_utc(*rest.as_array()?)?)));
+    if let Some((minute, millis)) = usual
+        && minute == last.minute_text
+    {
+        return Some(ClockTime { millis: last.minute + millis, offset: Some(0) });
+    }
+    let time = read_any_shape(text, last)?;
+    if let Some((minute, millis)) = usual {
+        (last.minute_text, last.minute) = (minute, time.millis - millis);
+    }
+    Some(time)
+}
+
+/// Checks and converts all eight bytes of `:SS.mmmZ` at once.
+#[inline(always)]
+fn read_seconds_in_utc(text: [u8; 8]) -> Option<i64> {
+    let digits = digits_between(text, b":00.000Z", b":59.999Z")?;
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
+    let byte = |word: u64, at: u32| i64::from((word >> (8 * at)) as u8);
+    Some(byte(pairs, 1) * 1000 + byte(pairs, 4) * 10 + byte(digits, 6))
+}
+
+/// The value of each digit in its byte, if each byte is from that of `least` to that of `most`. The
+/// former has a `0` for every digit.
+#[inline(always)]
+fn digits_between(text: [u8; 8], least: &[u8; 8], most: &[u8; 8]) -> Option<u64> {
+    const HIGH_BITS: u64 = u64::from_le_bytes([0x80; 8]);
+
+    let [text, least, most] = [text, *least, *most].map(u64::from_le_bytes);
+    // Adding this sets the high bit of each byte that is over its limit.
+    let (digits, headroom) = (text ^ least, !HIGH_BITS - (most ^ least));
+    ((digits.wrapping_add(headroom) | digits) & HIGH_BITS == 0).then_some(digits)
+}
+
+#[inline(always)]
+fn read_any_shape(text: &[u8], last: &mut LastDate) -> Option<ClockTime> {
     let (date, rest) = text.split_first_chunk()?;
     if *date != last.text {
-        *last = LastDate { text: *date, start: read_date(*date)? };
-    }
-    // Most programs write this shape.
-    if let [b'T', clock @ .., b'.', tenths, hundredths, ones, b'Z'] = rest
-        && let Some(&clock) = clock.as_array()
-    {
-        let millis = read_clock(clock)? + two_digits(*tenths, *hundredths)? * 10 + digit(*ones)?;
-        return Some(ClockTime { millis: last.start + i64::from(millis), offset: Some(0) });
+        (last.start, last.text) = (read_date(*date)?, *date);
     }
     let (millis, rest) = match rest {
         [b'T' | b' ' | b't', time @ ..] => read_time(time)?,
@@ -69,14 +103,8 @@ fn read_time(text: &[u8]) -> Option<(u32, &[u8])> {
 /// Checks and converts all eight bytes of `HH:MM:SS` at once.
 #[inline(always)]
 fn read_clock(clock: [u8; 8]) -> Option<u32> {
-    const ZERO: u64 = u64::from_le_bytes(*b"00:00:00");
-    const HIGH_BITS: u64 = u64::from_le_bytes([0x80; 8]);
-    /// Adding this sets the high bit of each byte that is over its limit.
-    const HEADROOM: u64 = !HIGH_BITS - (u64::from_le_bytes(*b"29:59:59") ^ ZERO);
-
-    let digits = u64::from_le_bytes(clock) ^ ZERO;
+    let digits = digits_between(clock, b"00:00:00", b"29:59:59")?;
     let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
     let [hour, minute, second] = [0, 24, 48].map(|shift| u32::from((pairs >> shift) as u8));
-    let is_valid = (digits.wrapping_add(HEADROOM) | digits) & HIGH_BITS == 0 && hour < 24;
-    is_valid.then_some(hour * 3_600_000 + minute * 60_000 + second * 1000)
+    (hour < 24).then_some(hour * 3_600_000 + minute * 60_000 + second * 1000)
 }

@@ -110,3 +110,14 @@ fn short_without_point(point: u8, mut word: u64) -> Option<(u64, usize)> {
     }
     Some((value(word), 8 + shift as usize / 8))
 }
+
+/// The `f32` nearest to the number that `nearest` is the nearest `f64` to. Rounding twice goes wrong
+/// only from a tie, so it gives `None` for those and beyond an `f32`'s normal range.
+#[inline(always)]
+pub(in crate::io) fn narrow(nearest: f64) -> Option<f32> {
+    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+
+    let is_tie = nearest.to_bits() % (1 << DROPPED_BITS) == 1 << (DROPPED_BITS - 1);
+    let is_in_range = (f32::MIN_POSITIVE.into()..=f32::MAX.into()).contains(&nearest.abs());
+    (!is_tie & (is_in_range | (nearest == 0.0) | nearest.is_nan())).then_some(nearest as f32)
+}

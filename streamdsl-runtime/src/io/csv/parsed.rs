@@ -7,6 +7,7 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::columns::{EMPTY, Kind, Words};
+use super::number::narrow;
 use crate::time::Timestamp;
 
 /// `Caller` gives each chain its own copy of the row type's `deserialize`. A function with one caller
@@ -95,17 +96,6 @@ impl<'de, Caller> Parsed<'de, Caller> {
         // SAFETY: by `new`, these are just after one ASCII delimiter of the text and at the next.
         Ok(unsafe { self.text.get_unchecked(start..end) })
     }
-}
-
-/// The `f32` nearest to the number that `nearest` is the nearest `f64` to. Rounding twice goes wrong
-/// only from a tie, and `row` is left those and the numbers beyond an `f32`'s normal range.
-#[inline(always)]
-fn narrow(nearest: f64) -> Option<f32> {
-    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
-
-    let is_tie = nearest.to_bits() % (1 << DROPPED_BITS) == 1 << (DROPPED_BITS - 1);
-    let is_in_range = (f32::MIN_POSITIVE.into()..=f32::MAX.into()).contains(&nearest.abs());
-    (!is_tie & (is_in_range | (nearest == 0.0) | nearest.is_nan())).then_some(nearest as f32)
 }
 
 macro_rules! integers {

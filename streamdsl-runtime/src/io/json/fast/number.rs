@@ -4,7 +4,7 @@ use serde::de::Visitor;
 
 use super::scan::{WINDOW, window};
 use super::{Result, give_up};
-use crate::io::csv::number::{decimal, signed};
+use crate::io::csv::number::{decimal, narrow, signed};
 
 /// Longer floats are left to the general reader. No program needs half as many digits.
 const MAX_FLOAT_LEN: usize = 64;
@@ -117,13 +117,9 @@ impl Number {
 
     #[inline(always)]
     fn f32(self, text: &str) -> Option<f32> {
-        // Rounding twice differs from rounding once only by way of an `f64` midway between two
-        // `f32`s. Of the 29 bits that an `f32` lacks, that has only the highest.
-        let is_midway = |float: f64| float.to_bits() % (1 << 29) == 1 << 28;
-        match decimal(text.as_bytes(), self.start, self.end) {
-            Some(float) if !is_midway(float) => Some(float as f32),
-            _ => self.parse(text).filter(|float: &f32| float.is_finite()),
-        }
+        decimal(text.as_bytes(), self.start, self.end)
+            .and_then(narrow)
+            .or_else(|| self.parse(text).filter(|float: &f32| float.is_finite()))
     }
 
     #[inline(never)]

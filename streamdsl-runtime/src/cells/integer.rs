@@ -96,17 +96,17 @@ fn up_to_eight(value: u64) -> Digits {
     }
 }
 
-/// With leading zeros. Each step halves all groups of digits at once. Two lookups with [`four`] would
-/// often miss the nearest cache, since the low digits of a long number are as good as random.
+/// With leading zeros. The three groups of digits are worked out side by side. Two lookups with
+/// [`four`] would often miss the nearest cache, since a long number's low digits are as good as random.
 #[inline(always)]
 fn eight(value: u64) -> u64 {
-    let (high, low) = (value as u32 / FOUR_DIGITS as u32, value as u32 % FOUR_DIGITS as u32);
-    let fours = u64::from(high) | u64::from(low) << 32;
-    // These multiplications and shifts divide by 100 and by 10, exactly in the range of each group.
-    let hundreds = (fours * 5243) >> 19 & 0x0000_007f_0000_007f;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
-    tens | (twos - tens * 10) << 8 | u64::from_le_bytes(*b"00000000")
+    let (value, thousands, millions) =
+        (value as u32, value as u32 / 1000, value as u32 / 1_000_000);
+    // Each group's leading zero overlaps the last digit of the group before, and adds no bits to it.
+    let group = |digits: u32| u64::from(four(u64::from(digits % 1024)));
+    group(millions) >> 16
+        | group(thousands - millions * 1000) << 8
+        | group(value - thousands * 1000) << 32
 }
 
 /// With leading zeros. A table takes two thirds of the time that multiplications do.

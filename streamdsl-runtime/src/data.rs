@@ -1,5 +1,6 @@
 //! What a type must be able to do to travel between workers or to be kept as state.
 
+use std::any::{Any, TypeId};
 use std::hash::Hash;
 
 use serde::Serialize;
@@ -26,3 +27,15 @@ pub trait Key: Data + Ord + Hash {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Data + Ord + Hash> Key for T {}
+
+/// A `String` is the commonest key that owns memory, so it has its own ways to be sent, hashed and
+/// compared. For any other type, those compile to nothing.
+#[inline(always)]
+pub(crate) fn is_string<K: 'static>() -> bool {
+    TypeId::of::<K>() == TypeId::of::<String>()
+}
+
+#[inline(always)]
+pub(crate) fn as_str<K: 'static>(key: &K) -> Option<&str> {
+    (key as &dyn Any).downcast_ref().map(String::as_str)
+}

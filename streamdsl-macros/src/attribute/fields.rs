@@ -66,6 +66,7 @@ const FUNCTIONS: [(&str, Function); 17] = [
     ("quantile", Function::Quantile),
 ];
 
+#[derive(Clone)]
 pub struct Field {
     pub name: Ident,
     pub function: Function,

@@ -7,6 +7,7 @@ mod methods;
 mod on_impl;
 mod on_struct;
 mod operand;
+mod operands;
 mod options;
 mod top;
 

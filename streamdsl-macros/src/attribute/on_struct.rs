@@ -9,6 +9,7 @@ use super::checked::checked;
 use super::definition::Definition;
 use super::fields::{self, Field, Function};
 use super::operand::Operand;
+use super::operands::Reads;
 use super::options::Options;
 use crate::errors::Errors;
 use crate::stream::arguments::arity;
@@ -27,6 +28,8 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     };
 
     let is_generic = Vec::from_iter(fields.iter().map(|field| mentions(&field.ty, &item.generics)));
+    // A generic field's type need not be one that can be sent.
+    let reads = Reads::of(&fields).filter(|_| item.generics.params.is_empty());
     let (input_type, aliases) = check_types(input_type, &mut fields, &item.generics);
     let input_type = &input_type;
 
@@ -67,6 +70,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let (types, laws) = (each(&plain, Code::accumulator), each(&plain, Code::laws));
     let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
     let definition = definition(&fields).method();
+    let operands = reads.map(|reads| operands(&reads, &fields, input_type));
     let mut impls = implement(
         quote!(Aggregate),
         quote! {
@@ -84,6 +88,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             #[inline]
             fn result(#settings: &Self::Settings, #acc: &Self::Acc) -> Self { #value }
             #definition
+            #operands
         },
     );
     let combine = |method: TokenStream, steps: Vec<TokenStream>| quote!(#[inline] fn #method(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: &Self::Acc) { #(#steps)* });
@@ -129,6 +134,21 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             #aliases
             #impls
         };
+    }
+}
+
+/// The method that gives `add` in two steps.
+fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
+    let [acc, input] = ["acc", "input"].map(|name| local(name, Span::call_site()));
+    let (values, mut fields) = (reads.tuple(fields), fields.to_vec());
+    reads.redirect(&mut fields);
+    let code = |field| Code { field, input: input_type, is_generic: false, updating: false };
+    let adds = fields.iter().map(|field| code(field).change("add"));
+    quote! {
+        #[inline]
+        fn __operands() -> impl ::streamdsl::aggregate::Operands<Self> {
+            ::streamdsl::aggregate::operands::<Self, _>(|#input| #values, |#acc, #input| { #(#adds)* })
+        }
     }
 }
 

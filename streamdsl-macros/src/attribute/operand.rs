@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 use crate::stream::arguments::{arity, field};
 use crate::{facts, local, private};
 
+#[derive(Clone)]
 pub enum Operand {
     /// The tokens that follow the record: none for the record itself.
     Field(TokenStream, proc_macro2::Span),

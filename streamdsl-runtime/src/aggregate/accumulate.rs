@@ -1,11 +1,9 @@
 //! The one shape in which operators see aggregates, reducers and buffers.
 
 use std::borrow::Cow;
-use std::marker::PhantomData;
 
-use super::{Aggregate, Aggregator, Class, Merge, Project};
+use super::{Aggregate, Class, Merge};
 use crate::data::Data;
-use crate::operator::short_name;
 
 pub trait Accumulate<T: Clone>: Send + Sync {
     type Acc: Data;
@@ -93,66 +91,5 @@ impl<A: Merge> MergesIn<Merging> for A {
     #[inline(always)]
     fn merge_in(settings: &A::Settings, acc: &mut A::Acc, later: &A::Acc) {
         A::merge(settings, acc, later);
-    }
-}
-
-/// An [`Aggregator`] in windows of one kind.
-pub(crate) struct Aggregating<A: Aggregate, P, Kind> {
-    function: Aggregator<A, A::Settings, P>,
-    kind: PhantomData<fn(Kind)>,
-}
-
-impl<A: Aggregate, P, Kind> Aggregating<A, P, Kind> {
-    pub(crate) fn new(function: Aggregator<A, A::Settings, P>) -> Self {
-        Self { function, kind: PhantomData }
-    }
-}
-
-impl<T: Clone, A: MergesIn<Kind>, P: Project<T, A::Input>, Kind> Accumulate<T>
-    for Aggregating<A, P, Kind>
-{
-    type Acc = A::Acc;
-    const CLASS: Class = A::ALGEBRA.class;
-    const IS_EXACT: bool = A::ALGEBRA.is_exact;
-    const KEEPS_RECORDS: bool = false;
-
-    fn name(&self) -> Option<&'static str> {
-        Some(short_name::<A>())
-    }
-
-    #[inline(always)]
-    fn create(&self) -> A::Acc {
-        A::create(&self.function.settings)
-    }
-
-    #[inline(always)]
-    fn add(&self, acc: &mut A::Acc, record: Cow<'_, T>) {
-        self.function
-            .part
-            .with(&record, |input| A::add(&self.function.settings, acc, input));
-    }
-
-    #[inline(always)]
-    fn merge(&self, acc: &mut A::Acc, later: &A::Acc) {
-        A::merge_in(&self.function.settings, acc, later);
-    }
-
-    #[inline(always)]
-    fn subtract(&self, acc: &mut A::Acc, part: &A::Acc) {
-        let subtract = A::ALGEBRA
-            .subtract
-            .expect("only an invertible aggregate is subtracted from");
-        subtract(&self.function.settings, acc, part);
-    }
-}
-
-impl<T: Clone, A: MergesIn<Kind>, P: Project<T, A::Input>, Kind> Evaluate<T>
-    for Aggregating<A, P, Kind>
-{
-    type Output = A::Output;
-
-    #[inline(always)]
-    fn result(&self, acc: &A::Acc) -> Option<A::Output> {
-        Some(A::result(&self.function.settings, acc))
     }
 }

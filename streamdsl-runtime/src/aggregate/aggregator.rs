@@ -54,6 +54,10 @@ pub struct Columns<F>(F);
     note = "name the columns that it takes, as in `Mean(price)`, or `map` the records first"
 )]
 pub trait Project<T, I>: Send + Sync {
+    /// Whether it runs no code of the user's.
+    #[doc(hidden)]
+    const IS_WHOLE: bool = false;
+
     #[doc(hidden)]
     fn with<R>(&self, record: &T, visit: impl FnOnce(&I) -> R) -> R;
 
@@ -63,6 +67,8 @@ pub trait Project<T, I>: Send + Sync {
 
 #[diagnostic::do_not_recommend]
 impl<T> Project<T, T> for Whole {
+    const IS_WHOLE: bool = true;
+
     #[inline(always)]
     fn with<R>(&self, record: &T, visit: impl FnOnce(&T) -> R) -> R {
         visit(record)

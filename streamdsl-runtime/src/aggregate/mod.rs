@@ -1,25 +1,30 @@
 //! Aggregates: the traits that `#[aggregate]` implements, and the values that operators take.
 
 mod accumulate;
+mod aggregating;
 mod aggregator;
 mod algebra;
 mod definition;
 #[doc(hidden)]
 pub mod fields;
+mod operands;
 mod reduce;
 mod rolling;
 
 #[doc(hidden)]
 pub use crate::checkpoint::{NotDebug, StateType};
-pub(crate) use accumulate::{Accumulate, Aggregating, Evaluate};
+pub(crate) use accumulate::{Accumulate, Evaluate};
 #[doc(hidden)]
 pub use accumulate::{Fixed, MergesIn, Merging};
+pub(crate) use aggregating::{Aggregating, Narrowing};
 pub use aggregator::Aggregator;
 #[doc(hidden)]
 pub use aggregator::{Columns, Project, Whole};
 pub use algebra::{Algebra, Class};
 #[doc(hidden)]
 pub use definition::{Definition, PrintSettings, Unprintable};
+#[doc(hidden)]
+pub use operands::{Operands, operands};
 pub(crate) use reduce::{Extreme, ExtremeBy, InPlace, Reduce, Sum};
 pub(crate) use rolling::Rolling;
 
@@ -61,6 +66,11 @@ pub trait Aggregate: Sized {
     #[doc(hidden)]
     fn __definition(_settings: &Self::Settings) -> Definition {
         Definition::default()
+    }
+
+    #[doc(hidden)]
+    fn __operands() -> impl Operands<Self> {
+        operands::Unknown
     }
 
     /// This aggregate with its settings, to pass to an operator.

@@ -8,41 +8,66 @@ use super::graph::{Graph, never_sunk};
 use super::lineage::Lineage;
 use super::{Pipeline, Plan, PlanWithSide, Stream};
 use crate::error::Site;
-use crate::flow::{Consumer, Fork, Split, Splitter, StageId, copy_events};
+use crate::flow::{Branch, Consumer, CopyEvents, Fork, Split, Splitter, StageId, copy_events};
 use crate::time::Marker;
 
 /// The plan of a stream after [`Stream::boxed`].
-pub struct Boxed<'a, T>(Rc<RefCell<Fork<'a, T>>>, Option<StageId>);
+pub struct Boxed<'a, T> {
+    fork: Rc<RefCell<OpenFork<'a, T>>>,
+    keyed_stage: Option<StageId>,
+    /// Its place among the fork's branches, once it has one.
+    place: Option<usize>,
+}
+
+/// A [`Fork`] that can still get branches. One whose place is held is `None` until it is attached.
+struct OpenFork<'a, T> {
+    branches: Vec<Option<Box<dyn Branch<T> + 'a>>>,
+    copy: Option<CopyEvents<T>>,
+}
 
 impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
-    fn attach<C: Consumer<T> + 'a>(self, next: C, _graph: &mut Graph<'a>) {
-        self.0.borrow_mut().branches.push(Box::new(next));
+    fn attach<C: Consumer<T> + 'a>(mut self, next: C, _graph: &mut Graph<'a>) {
+        let place = self.place();
+        self.fork.borrow_mut().branches[place] = Some(Box::new(next));
+    }
+
+    fn hold_place(&mut self) {
+        self.place();
     }
 
     fn keyed_stage(&self) -> Option<StageId> {
-        self.1
+        self.keyed_stage
     }
 }
 
 impl<T: Clone> Clone for Boxed<'_, T> {
     fn clone(&self) -> Self {
-        self.0.borrow_mut().copy = Some(copy_events);
-        Self(self.0.clone(), self.1)
+        self.fork.borrow_mut().copy = Some(copy_events);
+        Self { fork: self.fork.clone(), keyed_stage: self.keyed_stage, place: None }
     }
 }
 
 impl<'a, T: 'static> Boxed<'a, T> {
+    fn place(&mut self) -> usize {
+        *self.place.get_or_insert_with(|| {
+            let branches = &mut self.fork.borrow_mut().branches;
+            branches.push(None);
+            branches.len() - 1
+        })
+    }
+
     /// A plan, and a way to take the branches that it will have been given.
     fn open(
         site: Site,
         keyed_stage: Option<StageId>,
         lineage: Lineage,
     ) -> (Self, impl FnOnce(&mut Graph<'a>) -> Fork<'a, T>) {
-        let empty = || Fork { branches: Vec::new(), copy: None };
+        let empty = || OpenFork { branches: Vec::new(), copy: None };
         let fork = Rc::new(RefCell::new(empty()));
-        let plan = Self(fork.clone(), keyed_stage);
+        let plan = Self { fork: fork.clone(), keyed_stage, place: None };
         (plan, move |graph| {
-            let fork = fork.replace(empty());
+            let OpenFork { branches, copy } = fork.replace(empty());
+            let fork = Fork { branches: branches.into_iter().flatten().collect(), copy };
             lineage.add_paths(fork.branches.len() as isize - 1);
             graph.check(site, if fork.branches.is_empty() { Err(never_sunk()) } else { Ok(()) });
             fork

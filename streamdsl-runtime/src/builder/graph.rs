@@ -74,11 +74,11 @@ impl<'a> Graph<'a> {
         let ids = (0..self.stages.len())
             .map(|stage| self.ids.get(stage).map(String::from))
             .collect();
-        let stages = self
-            .stages
-            .into_iter()
-            .map(|stage| stage.map_err(|site| never_sunk().in_operator(site)));
-        let stages = stages.collect::<Result<_, _>>()?;
+        // An unfinished stage can leave those before it unfinished, so the last is the cause.
+        if let Some(&site) = self.stages.iter().rev().find_map(|stage| stage.as_ref().err()) {
+            return Err(never_sunk().in_operator(site));
+        }
+        let stages = self.stages.into_iter().flatten().collect();
         Ok(Built { stages, ids, noted: self.noted, followers: self.followers })
     }
 }

@@ -32,6 +32,11 @@ impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for Met<P, Q> {
         let junction = met.attach_inputs([Exchange::Gather; PORTS], None, graph);
         graph.fill(junction.id, SerialJunction::<T, C> { junction, chain, records: PhantomData });
     }
+
+    fn hold_place(&mut self) {
+        self.left.hold_place();
+        self.right.iter_mut().for_each(Q::hold_place);
+    }
 }
 
 impl<P, Q> Met<P, Q> {
@@ -69,8 +74,14 @@ pub(super) struct Connected<P, Q> {
 impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>, Q: Plan<'a, (K, T)>> Plan<'a, (K, T)>
     for Connected<P, Q>
 {
+    const HAS_OWN_ROUTERS: bool = true;
+
     fn attach<C: Consumer<(K, T)> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
         self.met.attach(chain, graph);
+    }
+
+    fn hold_place(&mut self) {
+        Plan::<(K, T)>::hold_place(&mut self.met);
     }
 
     fn before_exchange(&mut self, graph: &mut Graph<'a>) {

@@ -1,16 +1,17 @@
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::lineage::Lineage;
-use super::plan::FromOperator;
+use super::narrowing::{Alternatives, OnlyAggregates};
+use super::plan::{FromOperator, KeyedPlace};
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
 use crate::aggregate::{Aggregate, Aggregating, Aggregator, Evaluate, Fixed, Project, Rolling};
 use crate::data::{Data, Key};
 use crate::error::{Error, Site};
-use crate::flow::{Flow, Map};
+use crate::flow::{Flow, MapValues};
 use crate::operator::{NoSide, Operator};
 use crate::process::{ProcessFunction, ProcessOperator};
-use crate::stage::{CombinerCell, Exchange, Router};
 use crate::time::{Marker, Provides, TimeMarker, Untimed};
 use crate::window::{
     Again, Assigner, CountEvictor, CountTrigger, Custom, Evicting, Global, NoEvictor, Plain,
@@ -55,20 +56,9 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         operator: Op,
     ) -> Stream<'a, Op::Out, N, FromOperator<'a, K, T, Op>> {
         let Stream { graph, mut plan, lineage, .. } = self.0;
-        plan.before_exchange(&mut graph.borrow_mut());
-        graph.before_operator(site, std::any::type_name::<(K, T, Op)>(), operator.describe());
-        let [stage, merge] = [site; 2].map(|site| graph.borrow_mut().reserve(site));
-        let combiner = CombinerCell::default();
-        let router = Router {
-            to: stage,
-            port: 0,
-            exchange: Exchange::for_keys::<K>(),
-            keyed: Some(stage),
-            combiner: combiner.clone(),
-        };
-        plan.attach_router(router, &mut graph.borrow_mut());
-        Stream::new(graph, FromOperator { site, stage, merge, operator, combiner })
-            .with_lineage(lineage)
+        let place = KeyedPlace::reserve(site, &mut plan, &operator, &graph);
+        let plan = FromOperator::after(plan, place, operator, &mut graph.borrow_mut());
+        Stream::new(graph, plan).with_lineage(lineage)
     }
 
     /// Turns each record into another, and keeps its key. This runs before the records travel to
@@ -97,11 +87,14 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
     where
         F: Fn(T) -> U + Send + Sync + 'a,
     {
-        KeyedStream(
-            self.0
-                .link("map_values", Map(move |(key, record)| (key, function(record)))),
-        )
+        KeyedStream(self.0.link("map_values", MapValues::<_, true>(function)))
     }
+}
+
+enum RollingAggregate {}
+
+impl OnlyAggregates for RollingAggregate {
+    const IS_SO: bool = true;
 }
 
 impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
@@ -233,8 +226,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         G::Output: Data,
         X: Project<T, G::Input> + 'a,
     {
-        self.0.graph.note_aggregate(G::__definition(&aggregate.settings));
-        self.evaluate("aggregate", Aggregating::<G, X, Fixed>::new(aggregate))
+        self.aggregate_apply(aggregate, |_, result| result)
     }
 
     /// Emits what `row` makes of the key and its aggregate so far, after each record. In `stream!`
@@ -270,8 +262,15 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         F: Fn(&K, G::Output) -> U + Send + Sync + 'a,
     {
         self.0.graph.note_aggregate(G::__definition(&aggregate.settings));
-        let evaluate = Aggregating::<G, X, Fixed>::new(aggregate);
-        self.exchange(Site::here("aggregate"), Rolling { evaluate, row })
+        let (evaluate, operands) = (Aggregating::<G, X, Fixed>::new(aggregate), G::__operands());
+        let shared = Arc::new(row);
+        let row = move |key: &K, result| shared(key, result);
+        let operators = Alternatives {
+            narrowing: evaluate.for_operands(operands),
+            narrow: Rolling { evaluate: evaluate.for_operands(operands), row: row.clone() },
+            whole: Rolling { evaluate, row },
+        };
+        self.exchange_narrowed::<RollingAggregate, _, _, _, _>(Site::here("aggregate"), operators)
     }
 
     reducers!(impl Plan<'a, T>);

@@ -18,6 +18,7 @@ mod junction;
 mod keyed;
 mod lineage;
 mod lookup_inputs;
+mod narrowing;
 mod pipeline;
 mod plan;
 mod probe;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
+use super::facts::SharedGraph;
 use super::graph::Graph;
 use crate::data::{Data, Key};
 use crate::error::Site;
@@ -12,17 +13,25 @@ use crate::flow::{AssignTime, Consumer, Link, Split, StageId, Then};
 use crate::operator::Operator;
 use crate::rank::{Ranking, Shortlisted};
 use crate::stage::{
-    CombinerCell, KeyedBlueprint, MainOnly, MergeBlueprint, Reader, Shape, SourceBlueprint,
-    WithSide,
+    CombinerCell, Exchange, KeyedBlueprint, MainOnly, MergeBlueprint, Reader, Router, Shape,
+    SourceBlueprint, WithSide,
 };
 use crate::time::{Grid, Span, Timestamp};
 
 /// The operators that make a stream of `T`, as a type. It cannot be implemented outside this
 /// library; write `impl Plan<'a, T>` to take or return a stream without boxing it.
 pub trait Plan<'a, T>: Sized + 'a {
+    /// Whether it has its own way to a keyed operator that follows at once.
+    #[doc(hidden)]
+    const HAS_OWN_ROUTERS: bool = false;
+
     /// Completes the stage, with `next` as the rest of its chain.
     #[doc(hidden)]
     fn attach<C: Consumer<T> + 'a>(self, next: C, graph: &mut Graph<'a>);
+
+    /// Called if it will be attached only later, so that a fork's branches stay in their order.
+    #[doc(hidden)]
+    fn hold_place(&mut self) {}
 
     /// Called just before the stage of the keyed operator that follows is reserved.
     #[doc(hidden)]
@@ -106,6 +115,10 @@ impl<'a, T: 'a, P: Plan<'a, T>, X: Fuse<T> + 'a> Plan<'a, X::Out> for After<P, T
     fn attach<C: Consumer<X::Out> + 'a>(self, next: C, graph: &mut Graph<'a>) {
         self.plan.attach(self.operator.before(self.site, next), graph);
     }
+
+    fn hold_place(&mut self) {
+        self.plan.hold_place();
+    }
 }
 
 pub(super) struct Linked<L>(pub(super) L);
@@ -128,24 +141,64 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Stamped<F> {
     }
 }
 
-/// A keyed operator, whose input has been attached.
-pub(super) struct FromOperator<'a, K, T, Op> {
+/// Where a keyed operator is in the source, and in the job.
+#[derive(Clone, Copy)]
+pub(super) struct KeyedPlace {
     pub(super) site: Site,
     pub(super) stage: StageId,
-    pub(super) merge: StageId,
-    pub(super) operator: Op,
+    merge: StageId,
+}
+
+impl KeyedPlace {
+    pub(super) fn reserve<'a, K, T: Data, Op: Operator<K, T>>(
+        site: Site,
+        input: &mut impl Plan<'a, (K, T)>,
+        operator: &Op,
+        graph: &SharedGraph<'a>,
+    ) -> Self {
+        input.before_exchange(&mut graph.borrow_mut());
+        graph.before_operator(site, std::any::type_name::<(K, T, Op)>(), operator.describe());
+        let [stage, merge] = [site; 2].map(|site| graph.borrow_mut().reserve(site));
+        Self { site, stage, merge }
+    }
+}
+
+/// A keyed operator, whose input has been attached.
+pub(super) struct FromOperator<'a, K, T, Op> {
+    place: KeyedPlace,
+    operator: Op,
     /// That of the router before it.
-    pub(super) combiner: CombinerCell<'a, K, T>,
+    combiner: CombinerCell<'a, K, T>,
 }
 
 impl<'a, K: Key, T: Data, Op: Operator<K, T>> FromOperator<'a, K, T, Op> {
+    /// Ends the stage of `input` in an exchange.
+    pub(super) fn after(
+        input: impl Plan<'a, (K, T)>,
+        place: KeyedPlace,
+        operator: Op,
+        graph: &mut Graph<'a>,
+    ) -> Self {
+        let combiner = CombinerCell::default();
+        let router = Router {
+            to: place.stage,
+            port: 0,
+            exchange: Exchange::for_keys::<K>(),
+            keyed: Some(place.stage),
+            combiner: combiner.clone(),
+        };
+        input.attach_router(router, graph);
+        Self { place, operator, combiner }
+    }
+
     fn fill<Sh, C>(self, chain: C, graph: &mut Graph<'a>)
     where
         Op: 'a,
         Sh: Shape<Op::Out, Op::Side> + 'a,
         C: Consumer<Sh::Item> + 'a,
     {
-        let (Self { site, stage, merge, operator, combiner }, chain) = (self, Arc::new(chain));
+        let Self { place: KeyedPlace { site, stage, merge }, operator, combiner } = self;
+        let chain = Arc::new(chain);
         graph.fill(
             merge,
             MergeBlueprint::<K, Sh::Item, C> { chain: chain.clone(), types: PhantomData },
@@ -165,7 +218,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
     }
 
     fn keyed_stage(&self) -> Option<StageId> {
-        Some(self.stage)
+        Some(self.place.stage)
     }
 
     fn shortlist<S: PartialOrd + Serialize, F>(
@@ -176,10 +229,10 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
         Op::Out: PartialOrd + Serialize,
         F: Fn(&Op::Out) -> S + Send + Sync + 'a,
     {
-        let Self { site, stage, merge, operator, combiner } = self;
-        let grid = Some(operator.grid()).filter(|&grid| grid != Grid::Never);
+        let Self { place, operator, combiner } = self;
         let operator = Shortlisted { operator, ranking };
-        (FromOperator { site, stage, merge, operator, combiner }, grid.unwrap_or(Grid::EXACT))
+        let grid = operator.times::<K, T>();
+        (FromOperator { place, operator, combiner }, grid)
     }
 }
 

@@ -1,6 +1,8 @@
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::lineage::{Lineage, RepeatingWindow, Timestamps};
+use super::narrowing::{Alternatives, OnlyAggregates};
 use super::reducers::reducers;
 use super::{KeyedStream, Plan, PlanWithSide, Stream, Witness};
 use crate::aggregate::{
@@ -11,8 +13,8 @@ use crate::data::{Data, Key};
 use crate::error::Site;
 use crate::time::{IntoSpan, Marker, TimeMarker};
 use crate::window::{
-    Again, Apply, Assigner, Bare, Custom, Evicting, Evictor, Firing, Full, Incremental, LastOnly,
-    Process, Rules, Trigger, TriggersIn, WindowFunction,
+    Again, Apply, Assigner, Bare, Custom, Evicting, Evictor, Finish, Firing, Full, Incremental,
+    LastOnly, Process, Rules, Trigger, TriggersIn, WindowFunction,
 };
 
 /// A keyed stream in windows `A`, under the rules `R`, waiting for the function that makes rows.
@@ -190,11 +192,7 @@ where
         G::Output: Data,
         X: Project<T, G::Input> + 'a,
     {
-        self.keyed
-            .0
-            .graph
-            .note_aggregate(G::__definition(&aggregate.settings));
-        self.evaluate("aggregate", Aggregating::<G, X, A::Kind>::new(aggregate))
+        self.aggregate_then(aggregate, Bare)
     }
 
     /// Emits the one row that `function` makes of the key, the window and its aggregate.
@@ -226,12 +224,7 @@ where
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, A::Window, G::Output) -> U + Send + Sync + 'a,
     {
-        self.keyed
-            .0
-            .graph
-            .note_aggregate(G::__definition(&aggregate.settings));
-        let aggregate = Aggregating::<G, X, A::Kind>::new(aggregate);
-        self.finish("aggregate", Incremental(aggregate, Apply(function), PhantomData))
+        self.aggregate_then(aggregate, Apply(function))
     }
 
     /// Emits the rows that `function` collects from the key, the firing and the window's aggregate.
@@ -263,12 +256,7 @@ where
         X: Project<T, G::Input> + 'a,
         F: Fn(&K, Firing<A::Window>, G::Output, &mut Output<'_, U>) + Send + Sync + 'a,
     {
-        self.keyed
-            .0
-            .graph
-            .note_aggregate(G::__definition(&aggregate.settings));
-        let aggregate = Aggregating::<G, X, A::Kind>::new(aggregate);
-        self.finish("aggregate", Incremental(aggregate, Process(function), PhantomData))
+        self.aggregate_then(aggregate, Process(function))
     }
 
     reducers!(impl PlanWithSide<'a, T, T>);
@@ -382,6 +370,40 @@ where
     }
 
     #[track_caller]
+    fn aggregate_then<G, X, U: Data, F>(
+        self,
+        aggregate: Aggregator<G, G::Settings, X>,
+        finish: F,
+    ) -> Stream<'a, U, M, impl PlanWithSide<'a, U, T>>
+    where
+        G: Aggregate + MergesIn<A::Kind> + 'a,
+        X: Project<T, G::Input> + 'a,
+        F: Finish<K, A::Window, G::Output, U> + 'a,
+    {
+        let site = Site::here("aggregate");
+        self.keyed
+            .0
+            .graph
+            .note_aggregate(G::__definition(&aggregate.settings));
+        let (lineage, last_only) = self.prepare(site);
+        let Self { keyed, assigner, rules } = self;
+        let (aggregate, operands) = (Aggregating::<G, X, A::Kind>::new(aggregate), G::__operands());
+        let finish = Arc::new(finish);
+        let of_operands =
+            Incremental(aggregate.for_operands(operands), finish.clone(), PhantomData);
+        let operators = Alternatives {
+            narrowing: aggregate.for_operands(operands),
+            narrow: rules
+                .for_any()
+                .operator(assigner.for_any(), of_operands, last_only.clone()),
+            whole: rules.operator(assigner, Incremental(aggregate, finish, PhantomData), last_only),
+        };
+        keyed
+            .exchange_narrowed::<Windows<T, A, R>, _, _, _, _>(site, operators)
+            .with_lineage(lineage)
+    }
+
+    #[track_caller]
     fn evaluate<E>(
         self,
         name: &'static str,
@@ -402,7 +424,17 @@ where
     where
         F: WindowFunction<K, A::Window, T> + 'a,
     {
-        let (Self { keyed, assigner, rules }, site) = (self, Site::here(name));
+        let site = Site::here(name);
+        let (lineage, last_only) = self.prepare(site);
+        let Self { keyed, assigner, rules } = self;
+        keyed
+            .exchange(site, rules.operator(assigner, function, last_only))
+            .with_lineage(lineage)
+    }
+
+    /// Checks the rules. Gives what is known of the rows, and the switch that `last_firing` sets.
+    fn prepare(&self, site: Site) -> (Lineage, LastOnly) {
+        let Self { keyed, assigner, rules } = self;
         keyed.check(site, rules.validate(In::TIMED));
         let last_only = LastOnly::default();
         let repeating = R::REPEATS.then(|| RepeatingWindow::new(last_only.clone()));
@@ -422,8 +454,12 @@ where
             repeating: Vec::from_iter(repeating),
             lateness: rules.lateness(),
         };
-        keyed
-            .exchange(site, rules.operator(assigner, function, last_only))
-            .with_lineage(lineage)
+        (lineage, last_only)
     }
+}
+
+struct Windows<T, A, R>(PhantomData<(T, A, R)>);
+
+impl<T: Data, A: Assigner<T>, R: Rules<T, A>> OnlyAggregates for Windows<T, A, R> {
+    const IS_SO: bool = A::IGNORES_RECORDS && R::IGNORE_RECORDS;
 }

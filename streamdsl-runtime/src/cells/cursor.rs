@@ -31,11 +31,32 @@ impl<'v> Cursor<'v> {
     /// Appends the first `len` bytes of `padded`.
     #[inline(always)]
     pub(crate) fn put<const N: usize>(&mut self, padded: [u8; N], len: usize) {
-        assert!(len <= N);
-        if self.limit.addr() - self.next.addr() < N {
-            self.with_vec(|vec| grow(vec, N));
+        self.reserve(N);
+        // SAFETY: there is room now.
+        unsafe { self.write(padded, len) }
+    }
+
+    /// As `put`, for bytes in memory. They are read only once there is room, and so copied only once.
+    #[inline(always)]
+    pub(crate) fn copy<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
+        self.reserve(N);
+        // SAFETY: there is room now.
+        unsafe { self.write(*padded, len) }
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, bytes: usize) {
+        if self.limit.addr() - self.next.addr() < bytes {
+            self.with_vec(|vec| grow(vec, bytes));
         }
-        // SAFETY: the allocation has `N` bytes from `next` on, and `len` is no more than that.
+    }
+
+    /// # Safety
+    /// The allocation must have `N` bytes from `next` on.
+    #[inline(always)]
+    unsafe fn write<const N: usize>(&mut self, padded: [u8; N], len: usize) {
+        assert!(len <= N);
+        // SAFETY: the caller's promise, and `len` is no more than `N`.
         unsafe {
             self.next.cast::<[u8; N]>().write(padded);
             self.next = self.next.add(len);

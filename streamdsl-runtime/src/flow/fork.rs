@@ -1,8 +1,8 @@
 //! Fan-out. A fork buffers a few hundred events and replays them to each branch, so the branches'
 //! types are erased at the cost of one dynamic call per buffer.
 //!
-//! The last branch takes the records themselves. Each of the others first chooses those that its
-//! leading filter admits, and gets copies of only these.
+//! Each branch but one first chooses the records that its leading filter admits, and gets copies of
+//! only these. The one that is left, which has been admitting the most, takes the records themselves.
 
 use std::any::Any;
 use std::mem::ManuallyDrop;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Part, Setup, SplicedSink, first_heard};
 use crate::blame::catch;
+use crate::error::Error;
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
@@ -48,13 +49,14 @@ pub(crate) trait Branch<T>: Send + Sync {
     fn grid(&self, stages: &[Grid]) -> Grid;
     /// Adds the watermarks, and the records that it admits.
     fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen);
+    /// Gives how many of the events it has admitted.
     fn replay(
         &self,
         state: &mut dyn Any,
         events: &mut Events<T>,
         given: Given,
         cx: &mut Cx<'_>,
-    ) -> Flow;
+    ) -> Result<usize, Error>;
     fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
     fn encodes_before_merge(&self) -> bool;
     fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
@@ -91,18 +93,18 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         events: &mut Events<T>,
         given: Given,
         cx: &mut Cx<'_>,
-    ) -> Flow {
-        let state = state.downcast_mut().expect(OWN_STATE);
+    ) -> Result<usize, Error> {
+        let (state, mut admitted) = (state.downcast_mut().expect(OWN_STATE), events.len());
         for (meta, record) in events.drain(..) {
             match record {
                 Some(value) if given == Given::Chosen || self.admits(state, meta, &value) => {
                     self.record_admitted(state, meta, value, cx)?;
                 }
-                Some(_) => {}
+                Some(_) => admitted -= 1,
                 None => self.watermark(state, meta, cx)?,
             }
         }
-        Ok(())
+        Ok(admitted)
     }
 
     fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
@@ -144,6 +146,8 @@ pub struct ForkState<T> {
     events: Events<T>,
     copied: Events<T>,
     branches: Vec<Box<dyn Any>>,
+    /// The branch that takes the records themselves.
+    heir: usize,
     /// No branch has a use for an earlier watermark.
     first_heard: Timestamp,
 }
@@ -168,34 +172,34 @@ impl<T> Fork<'_, T> {
     /// Gives every branch the whole buffer, even if one fails, and returns the earliest failure.
     #[inline(never)]
     fn replay(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
-        let ForkState { events, copied, branches, .. } = state;
-        let last = self.branches.len() - 1;
-        let branches = self.branches.iter().zip(branches).enumerate();
-        earliest(branches.map(|(at, (branch, state))| {
-            let Some(copy) = self.copy.filter(|_| at < last) else {
-                return catch(|| branch.replay(&mut **state, events, Given::All, cx));
-            };
+        let ForkState { events, copied, branches, heir, .. } = state;
+        let (mut failures, mut most, mut next_heir) = (Vec::new(), 0, *heir);
+        for at in (0..branches.len()).filter(|at| at != heir) {
+            let (branch, state) = (&self.branches[at], &mut *branches[at]);
+            let copy = self.copy.expect("only a stream that was cloned has several branches");
             let chosen = &mut Chosen { places: [0; BUFFER], len: 0 };
             let choice = catch(|| {
-                branch.choose(&mut **state, events, chosen);
+                branch.choose(state, events, chosen);
                 Ok(())
             });
             // If the filter has panicked, the records before that still go on, and may fail first.
             let replay = catch(|| {
                 copy(events, chosen, copied);
-                branch.replay(&mut **state, copied, Given::Chosen, cx)
+                branch.replay(state, copied, Given::Chosen, cx).map(drop)
             });
-            replay.and(choice)
-        }))
+            failures.extend(replay.and(choice).err().map(|error| (at, error)));
+            if chosen.len > most {
+                (most, next_heir) = (chosen.len, at);
+            }
+        }
+        match catch(|| self.branches[*heir].replay(&mut *branches[*heir], events, Given::All, cx)) {
+            Ok(taken) if most > 2 * taken => *heir = next_heir,
+            Ok(_) => {}
+            Err(error) => failures.push((*heir, error)),
+        }
+        let earliest = failures.into_iter().min_by_key(|(at, error)| (error.row(), *at));
+        earliest.map_or(Ok(()), |(_, error)| Err(error))
     }
-}
-
-fn earliest(flows: impl IntoIterator<Item = Flow>) -> Flow {
-    flows
-        .into_iter()
-        .filter_map(Result::err)
-        .min_by_key(|error| error.row())
-        .map_or(Ok(()), Err)
 }
 
 impl<T: 'static> Consumer<T> for Fork<'_, T> {
@@ -205,7 +209,13 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
     fn state(&self, setup: &Setup<'_>) -> ForkState<T> {
         let branches = self.branches.iter().map(|branch| branch.state(setup)).collect();
         let first_heard = first_heard(Consumer::grid(self, setup.grids));
-        ForkState { events: Vec::with_capacity(BUFFER), copied: Vec::new(), branches, first_heard }
+        ForkState {
+            events: Vec::with_capacity(BUFFER),
+            copied: Vec::new(),
+            heir: self.branches.len() - 1,
+            branches,
+            first_heard,
+        }
     }
 
     fn grid(&self, stages: &[Grid]) -> Grid {

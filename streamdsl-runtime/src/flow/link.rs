@@ -1,10 +1,11 @@
 //! The operators that keep no state and leave time alone.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
 use std::marker::PhantomData;
 
 use super::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup, SplicedSink};
 use crate::blame::{blame, on_behalf_of};
+use crate::data::{as_str, is_string};
 use crate::error::{BoxError, Error, Site};
 use crate::report::Report;
 use crate::time::Grid;
@@ -24,6 +25,9 @@ pub trait Link<T>: Send + Sync {
 
     /// Whether it can give more than one record for one.
     const EXPANDS: bool = false;
+
+    /// Whether it takes keyed records, and gives one for each with the same key.
+    const KEEPS_KEY: bool = false;
 
     /// Whether the record gets as far as `apply`.
     #[inline(always)]
@@ -116,6 +120,11 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
     }
 
     #[inline(always)]
+    fn take_next_key(&self, (_, state): &mut Self::State, key: &str) -> bool {
+        L::KEEPS_KEY && self.next.take_next_key(state, key)
+    }
+
+    #[inline(always)]
     fn watermark(&self, (_, state): &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
         self.next.watermark(state, meta, cx)
     }
@@ -177,9 +186,7 @@ impl<T, K: Clone + 'static, F: Fn(&T) -> &K + Send + Sync> Link<T> for KeyByFiel
 
     #[inline(always)]
     fn string_key<'v>(&self, value: &'v T) -> Option<&'v str> {
-        let is_string = TypeId::of::<K>() == TypeId::of::<String>();
-        let key: &dyn Any = is_string.then(|| self.0(value))?;
-        key.downcast_ref().map(String::as_str)
+        is_string::<K>().then(|| self.0(value)).and_then(as_str)
     }
 
     #[inline(always)]
@@ -187,6 +194,22 @@ impl<T, K: Clone + 'static, F: Fn(&T) -> &K + Send + Sync> Link<T> for KeyByFiel
         let empty: &mut dyn Any = &mut Some(String::new());
         let key = empty.downcast_mut().and_then(Option::take);
         (key.expect("the key is a `String`"), value)
+    }
+}
+
+/// Maps a keyed record, and leaves its key alone.
+pub(crate) struct MapValues<F, const LISTED: bool>(pub(crate) F);
+
+impl<K, T, U, F: Fn(T) -> U + Send + Sync, const LISTED: bool> Link<(K, T)>
+    for MapValues<F, LISTED>
+{
+    type Out = (K, U);
+    const LISTED: bool = LISTED;
+    const KEEPS_KEY: bool = true;
+
+    #[inline(always)]
+    fn apply(&self, (key, value): (K, T), mut emit: impl FnMut((K, U)) -> Flow) -> Flow {
+        emit((key, self.0(value)))
     }
 }
 

@@ -15,10 +15,10 @@ mod splice;
 pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
 pub use fork::Split;
-pub(crate) use fork::{Fork, Splitter, copy_events};
+pub(crate) use fork::{Branch, CopyEvents, Fork, Splitter, copy_events};
 pub(crate) use host::{Cx, Envelope, Home, Host, Lease, PORTS, Payload, Setup, StageId, Step};
 pub(crate) use link::{
-    Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, Then, TryMap, Unlisted,
+    Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, MapValues, Then, TryMap, Unlisted,
 };
 pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};

@@ -17,6 +17,18 @@ pub(crate) struct Shortlisted<Op, F> {
     pub(crate) ranking: Ranking<F>,
 }
 
+impl<Op, F> Shortlisted<Op, F> {
+    /// The timestamps that its rows can have.
+    pub(crate) fn times<K, T: Clone>(&self) -> Grid
+    where
+        Op: Operator<K, T>,
+    {
+        Some(self.operator.grid())
+            .filter(|&grid| grid != Grid::Never)
+            .unwrap_or(Grid::EXACT)
+    }
+}
+
 struct Sieve<'s, E, F, S, T> {
     out: &'s mut E,
     ranking: &'s Ranking<F>,

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use foldhash::quality::SeedableRandomState;
 
+use crate::data::as_str;
+use crate::text::Packed;
+
 /// The part of a key's hash that travels with it, so that it is hashed only once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHash(NonZeroU32);
 
 impl KeyHash {
-    /// Stands in until the key is hashed.
-    pub(crate) const UNKNOWN: Self = Self(NonZeroU32::MAX);
-
     #[inline(always)]
     fn new(bits: u32) -> Self {
         Self(NonZeroU32::new(1 << 31).unwrap() | bits)
@@ -58,8 +58,30 @@ impl KeyHasher {
 impl KeyHasher {
     /// The key's hash, and the worker that owns the key. They come from different bits.
     #[inline(always)]
+    pub(crate) fn route<K: Hash + 'static>(&self, key: &K, workers: usize) -> (KeyHash, usize) {
+        match as_str(key) {
+            Some(text) => self.route_text(text, Packed::new(text), workers),
+            None => self.route_any(key, workers),
+        }
+    }
+
+    /// As `route` for a `String` with this text, which is `packed` if it is short.
+    #[inline(always)]
+    pub(crate) fn route_text(
+        &self,
+        text: &str,
+        packed: Option<Packed>,
+        workers: usize,
+    ) -> (KeyHash, usize) {
+        match packed {
+            Some(packed) => self.route_any(&packed, workers),
+            None => self.route_any(&text, workers),
+        }
+    }
+
+    #[inline(always)]
     #[expect(clippy::manual_hash_one, reason = "`hash_one` is not always inlined")]
-    pub(crate) fn route(&self, key: &impl Hash, workers: usize) -> (KeyHash, usize) {
+    fn route_any(&self, key: &impl Hash, workers: usize) -> (KeyHash, usize) {
         let mut hasher = self.0.build_hasher();
         key.hash(&mut hasher);
         let hash = hasher.finish();
@@ -67,7 +89,7 @@ impl KeyHasher {
     }
 
     #[cfg(any(test, feature = "cluster"))]
-    pub(crate) fn hash(&self, key: &impl Hash) -> KeyHash {
+    pub(crate) fn hash(&self, key: &(impl Hash + 'static)) -> KeyHash {
         self.route(key, 1).0
     }
 }

@@ -1,6 +1,7 @@
 use super::KeyHash;
 use super::index::{Index, Vacancy};
 use super::memory::{CACHE_LINE, prefetch, table};
+use crate::data::{as_str, is_string};
 
 /// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
 pub(crate) type Slot = u32;
@@ -52,8 +53,8 @@ impl Lookups<'_> {
 
     /// Guesses the slots of the first group of `coming` and fetches their entries, and fetches the
     /// index cells of the second. The loads overlap here, where those of the lookups would wait for
-    /// one another.
-    #[inline(always)]
+    /// one another. Inlined, it would have the guesses take the caller's registers.
+    #[inline(never)]
     pub(crate) fn prepare<R>(
         self,
         coming: &[R],
@@ -98,7 +99,7 @@ impl<K, V> Default for KeyedState<K, V> {
     }
 }
 
-impl<K: Ord, V> KeyedState<K, V> {
+impl<K: Ord + 'static, V> KeyedState<K, V> {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.entries.len() - self.free.len()
@@ -128,9 +129,23 @@ impl<K: Ord, V> KeyedState<K, V> {
         Lookups { index: &self.index, entries, entry_size }
     }
 
+    /// Starts to load the part of the index that removing the key in `slot` changes.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, hash: KeyHash) {
-        self.index.prefetch(hash);
+    pub(super) fn prefetch_removal(&self, slot: Slot) {
+        if let Some(Some(entry)) = self.entries.get(slot as usize) {
+            self.index.prefetch(entry.hash);
+        }
+    }
+
+    /// Starts to load the text of the key in a slot, which may be any guess, if that is a `String`.
+    #[inline(always)]
+    pub(crate) fn prefetch_key(&self, guess: Slot) {
+        if is_string::<K>()
+            && let Some(Some(entry)) = self.entries.get(guess as usize)
+            && let Some(text) = as_str(&entry.key)
+        {
+            prefetch(text.as_ptr());
+        }
     }
 
     #[inline(always)]
@@ -140,7 +155,7 @@ impl<K: Ord, V> KeyedState<K, V> {
 
     #[inline(always)]
     fn is_at(&self, slot: Slot, key: &K) -> bool {
-        matches!(self.entries.get(slot as usize), Some(Some(entry)) if entry.key == *key)
+        matches!(self.entries.get(slot as usize), Some(Some(entry)) if is_same(&entry.key, key))
     }
 
     #[inline(always)]
@@ -256,6 +271,18 @@ impl<K: Ord, V> KeyedState<K, V> {
         entry
     }
 
+    /// Removes the keys whose values are not `needed`.
+    pub(super) fn retain(&mut self, needed: impl Fn(&V) -> bool) {
+        for at in 0..self.occupied.len() {
+            let slot = |bit| at as Slot * 64 + bit;
+            // No branch depends on a value, and the loads from the index overlap.
+            let is_unneeded = |bit| u64::from(!needed(&self.entry(slot(bit)).value)) << bit;
+            let unneeded: u64 = bits(self.occupied[at]).map(is_unneeded).sum();
+            bits(unneeded).for_each(|bit| self.prefetch_removal(slot(bit)));
+            bits(unneeded).for_each(|bit| drop(self.remove(slot(bit))));
+        }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.entries.iter().flatten().map(|entry| (&entry.key, &entry.value))
     }
@@ -267,6 +294,25 @@ impl<K: Ord, V> KeyedState<K, V> {
         self.free.clear();
         self.occupied.clear();
         self.entries.drain(..)
+    }
+}
+
+/// `a == b`, with no call for a short `String`.
+#[inline(always)]
+fn is_same<K: Eq + 'static>(a: &K, b: &K) -> bool {
+    /// Whether both start and end in the same `N` bytes.
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+
+    let Some((a, b)) = as_str(a).zip(as_str(b)) else { return a == b };
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => ends_agree::<8>(a, b),
+        4..8 => ends_agree::<4>(a, b),
+        _ => a == b,
     }
 }
 
@@ -286,6 +332,18 @@ mod tests {
 
     use super::*;
     use crate::state::KeyHasher;
+
+    #[test]
+    fn strings_that_differ_in_any_one_byte_or_in_length_are_not_the_same() {
+        for len in 0..40 {
+            let key = "a".repeat(len);
+            assert!(is_same(&key, &key.clone()) && !is_same(&key, &"a".repeat(len + 1)));
+            for at in 0..len {
+                let other = format!("{}b{}", &key[..at], &key[at + 1..]);
+                assert!(!is_same(&key, &other), "{other}");
+            }
+        }
+    }
 
     #[test]
     fn behaves_as_a_map_also_when_hashes_collide() {

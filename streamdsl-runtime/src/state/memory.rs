@@ -22,6 +22,19 @@ pub(crate) fn will_read<T>(first: *const T, count: usize) {
     }
 }
 
+/// Prefetches one item, which need not exist, or the start and the end of a large one. Unlike
+/// [`will_read`] it takes no branch, which would depend on where in a cache line the item starts.
+#[inline(always)]
+pub(crate) fn will_read_one<T>(item: *const T) {
+    let start = item.cast::<u8>();
+    for offset in (0..size_of::<T>().min(3 * CACHE_LINE)).step_by(CACHE_LINE) {
+        prefetch(start.wrapping_add(offset));
+    }
+    if size_of::<T>() > align_of::<T>() {
+        prefetch(start.wrapping_add(size_of::<T>() - 1));
+    }
+}
+
 /// Claims the memory of up to 8 KiB of `_count` items that are about to be written. Another core
 /// has read a recycled buffer, and each store would have to wait for it to let go.
 #[inline(always)]
@@ -36,6 +49,13 @@ pub(crate) fn will_write<T>(_first: *const T, _count: usize) {
             std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
         };
     }
+}
+
+/// As [`will_write`], for the part of a list that is filled a few items from now.
+#[inline(always)]
+pub(crate) fn will_append<T>(list: &[T]) {
+    const AHEAD: usize = 6 * CACHE_LINE;
+    will_write(list.as_ptr_range().end.cast::<u8>().wrapping_add(AHEAD), 1);
 }
 
 /// An empty vector, on huge pages if it is large: most of a random lookup's time in a large table

@@ -11,7 +11,7 @@ mod wheel;
 
 pub(crate) use hash::{KeyHash, KeyHasher};
 pub(crate) use keyed_state::{Entry, KeyHint, KeyedState, Lookups, Slot};
-pub(crate) use memory::{table, will_read, will_write};
+pub(crate) use memory::{table, will_append, will_read, will_read_one, will_write};
 pub(crate) use ordered_map::OrderedMap;
 pub(crate) use sorted::{SortedRun, Sorter};
 pub(crate) use timed_state::TimedState;

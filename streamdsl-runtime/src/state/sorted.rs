@@ -39,13 +39,17 @@ impl<K: Ord, V> SortedRun<K, V> {
 
     /// The run's own key that equals this one.
     pub(crate) fn find_key(&self, key: &K) -> Option<&K> {
-        let at = self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()?;
-        Some(&self.entries[at].0)
+        Some(&self.entries[self.place(key)?].0)
+    }
+
+    #[inline]
+    fn place(&self, key: &K) -> Option<usize> {
+        self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        let at = self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()?;
+        let at = self.place(key)?;
         Some(&mut self.entries[at].1)
     }
 
@@ -71,6 +75,49 @@ impl<K: Ord, V> SortedRun<K, V> {
         );
         give_back_room(&mut self.entries);
         flow
+    }
+
+    /// As `scan`, while it merges in `updates`, each of whose keys comes once. `apply` adds an update to
+    /// its key's value, which may be new. The entries end up in the buffer of `spare`, which is empty.
+    #[inline(always)]
+    pub(crate) fn merge_and_scan<U>(
+        &mut self,
+        (updates, spare): (&SortedRun<K, U>, &mut Self),
+        (create, apply): (impl Fn() -> V, impl Fn(&mut V, &U)),
+        mut visit: impl FnMut(&K, &mut V) -> Result<bool, Error>,
+    ) -> Flow
+    where
+        K: Clone,
+    {
+        let mut updates = &updates.entries[..];
+        let mut kept = std::mem::take(&mut spare.entries);
+        kept.reserve(self.len() + updates.len());
+        let mut old = self.drain();
+        loop {
+            let next = old.as_slice().first().map(|entry| &entry.0);
+            let (key, mut value) = match updates {
+                [(key, update), rest @ ..] if next.is_none_or(|next| key <= next) => {
+                    let known = if next == Some(key) { old.next() } else { None };
+                    let mut entry = known.unwrap_or_else(|| (key.clone(), create()));
+                    apply(&mut entry.1, update);
+                    updates = rest;
+                    entry
+                }
+                _ => match old.next() {
+                    Some(entry) => entry,
+                    None => break,
+                },
+            };
+            if visit(&key, &mut value)? {
+                // This spares `push` its call to grow.
+                assert!(kept.len() < kept.capacity());
+                kept.push((key, value));
+            }
+        }
+        drop(old);
+        spare.entries = std::mem::replace(&mut self.entries, kept);
+        give_back_room(&mut self.entries);
+        Ok(())
     }
 
     /// Empties the run, and keeps about as much memory as it was using.
@@ -126,15 +173,21 @@ impl<K: Ord, V> SortedRun<K, V> {
 /// steps, and a far one by steps that double.
 #[inline(always)]
 fn first_not_below<K: Ord, V>(entries: &[(K, V)], key: &K) -> usize {
-    const NEAR: usize = 32;
-    const NEAREST: usize = 8;
+    const STRIDE: usize = 8;
+    const NEAR: usize = STRIDE * STRIDE;
     let is_below = |entry: &(K, V)| entry.0 < *key;
     // For plain keys, counting has no branch to mispredict.
     if !std::mem::needs_drop::<K>()
-        && let Some(nearest) = entries.first_chunk::<NEAREST>()
-        && !is_below(&nearest[NEAREST - 1])
+        && let Some(near) = entries.first_chunk::<NEAR>()
+        && !is_below(&near[NEAR - 1])
     {
-        return nearest.iter().map(|entry| usize::from(is_below(entry))).sum();
+        let count = |first: usize, step: usize| -> usize {
+            (0..STRIDE - 1)
+                .map(|at| usize::from(is_below(&near[first + at * step])))
+                .sum()
+        };
+        let first = STRIDE * count(STRIDE - 1, STRIDE);
+        return first + count(first, 1);
     }
     if entries.get(NEAR).is_none_or(|entry| !is_below(entry)) {
         return entries.iter().take_while(|entry| is_below(entry)).count();

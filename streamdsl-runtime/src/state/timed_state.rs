@@ -99,7 +99,7 @@ fn index(domain: TimeDomain) -> usize {
 }
 
 /// These are as in [`KeyedState`].
-impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
+impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.keys.len()
@@ -108,17 +108,6 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     #[inline(always)]
     pub(crate) fn lookups(&self) -> Lookups<'_> {
         self.keys.lookups()
-    }
-
-    #[inline(always)]
-    pub(crate) fn prefetch_slot(&self, slot: Slot) {
-        self.keys.prefetch_slot(slot);
-    }
-
-    /// Starts to load the part of the index that removing the key in `slot` changes.
-    #[inline(always)]
-    pub(crate) fn prefetch_removal(&self, slot: Slot) {
-        self.keys.prefetch(self.keys.entry(slot).hash);
     }
 
     #[inline(always)]
@@ -155,12 +144,23 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
         (entry.key, entry.value.value)
     }
 
+    /// About how many steps `retain` takes.
+    #[inline(always)]
+    pub(crate) fn cost_of_sweep(&self) -> usize {
+        self.keys.len() + self.keys.slots() / 64
+    }
+
+    /// Removes the keys whose values are not `needed`.
+    pub(crate) fn retain(&mut self, needed: impl Fn(&V) -> bool) {
+        self.keys.retain(|timed| needed(&timed.value));
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.keys.iter().map(|(key, timed)| (key, &timed.value))
     }
 }
 
-impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
+impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     /// Sees to it that the key in `slot` is looked at no later than `time`.
     #[inline(always)]
     pub(crate) fn wake_at(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) {
@@ -233,6 +233,10 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
         if let Some(&(_, later)) = due.get(*given + LOOKAHEAD) {
             self.keys.prefetch_slot(later);
         }
+        // A key's last timer mostly removes it.
+        if let Some(&(_, soon)) = due.get(*given + LOOKAHEAD / 2) {
+            self.keys.prefetch_removal(soon);
+        }
         let next = due.get(*given).copied();
         *given += 1;
         if next.is_none() {
@@ -286,8 +290,6 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
                 Some(timer) if timer <= until => {
                     due[count] = (timer, slot);
                     count += 1;
-                    // A key's last timer mostly removes it.
-                    keys.prefetch(keys.entry(slot).hash);
                     if copies_keys {
                         round.sorted.push((timer, keys.entry(slot).key.clone(), slot));
                     }
@@ -310,6 +312,9 @@ impl<K: Ord + Clone, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
             let key = |slot| &keys.entry(slot).key;
             due.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
         }
+        due.iter()
+            .take(LOOKAHEAD / 2)
+            .for_each(|&(_, slot)| keys.prefetch_removal(slot));
     }
 
     /// Gives a timer that was set during the round, if it comes before the next that was listed.

@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub(crate) use self::repr::Packed;
 use self::repr::Repr;
 
 mod repr;

@@ -4,6 +4,7 @@
 //! bytes. An enum around a byte array is moved in odd pieces, which stalls the loads that follow.
 #![expect(unsafe_code, reason = "a union of inline bytes and an `Arc<str>`")]
 
+use std::hash::{Hash, Hasher};
 use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::Arc;
@@ -40,6 +41,45 @@ pub(super) fn pack(text: &str) -> Option<[u64; 3]> {
         _ => return None,
     };
     Some([a.to_le(), b.to_le(), (c | (len as u64 + 1) << 56).to_le()])
+}
+
+/// The words of a short text, apart from a `Text`.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed {
+    first: u64,
+    second: u64,
+    last: NonZeroU64,
+}
+
+impl Packed {
+    /// `None` if the text is too long.
+    #[inline(always)]
+    pub(crate) fn new(text: &str) -> Option<Self> {
+        let [first, second, last] = pack(text)?;
+        Some(Self { first, second, last: NonZeroU64::new(last)? })
+    }
+
+    /// Makes `string` this text, with a copy of fixed length.
+    #[inline(always)]
+    pub(crate) fn copy_to(self, string: &mut String) {
+        let words = [self.first, self.second, self.last.get()].map(u64::to_ne_bytes);
+        let padded = words.as_flattened();
+        string.clear();
+        string.reserve(padded.len());
+        // SAFETY: `pack` put a whole `str` of `tag - 1` bytes at the start, and only those are left.
+        // There is room, so nothing panics in between.
+        let bytes = unsafe { string.as_mut_vec() };
+        bytes.extend_from_slice(padded);
+        bytes.truncate(usize::from(padded[INLINE] - 1));
+    }
+}
+
+impl Hash for Packed {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u128(u128::from(self.first) << 64 | u128::from(self.second));
+        state.write_u64(self.last.get());
+    }
 }
 
 impl Repr {

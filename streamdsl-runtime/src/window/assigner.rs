@@ -13,7 +13,7 @@ use crate::aggregate::{Fixed, Merging};
 use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::operator::Operator;
-use crate::time::{AnyTime, IntoSpan, Parameter, TimeDomain, TimeNeed, Timed, Timestamp};
+use crate::time::{AnyTime, IntoSpan, Parameter, Span, TimeDomain, TimeNeed, Timed, Timestamp};
 
 /// Puts records of type `T` into windows. It cannot be implemented outside this library.
 #[diagnostic::on_unimplemented(
@@ -39,6 +39,22 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
     const MERGES: bool = false;
     #[doc(hidden)]
     const IS_IRREGULAR: bool = false;
+    /// Whether `for_any` gives these very windows.
+    #[doc(hidden)]
+    const IGNORES_RECORDS: bool = true;
+    /// Whether a record can be in several windows, each a `slide` after the other.
+    #[doc(hidden)]
+    const SLIDES: bool = false;
+
+    /// The same windows for another type of records.
+    #[doc(hidden)]
+    fn for_any<U: Data>(&self) -> impl Assigner<U, Window = Self::Window> + use<Self, T, U>;
+
+    /// It is asked only if the windows slide.
+    #[doc(hidden)]
+    fn slide(&self) -> Span {
+        Span::ZERO
+    }
 
     /// As the user would write it.
     #[doc(hidden)]
@@ -127,6 +143,15 @@ macro_rules! aligned {
             type Needs = Timed;
             type Kind = Fixed;
             type Trigger = EventTimeTrigger;
+            const SLIDES: bool = $overlaps;
+
+            fn for_any<U: Data>(&self) -> impl Assigner<U, Window = TimeWindow> + use<T, U> {
+                *self
+            }
+
+            fn slide(&self) -> Span {
+                self.0.slide.span
+            }
 
             fn describe(&self) -> String {
                 self.0.describe($overlaps)
@@ -210,6 +235,13 @@ impl<F> SessionBy<F> {
 
 /// How long a record keeps its session open.
 pub trait Gap<T>: Send + Sync {
+    const IS_FIXED: bool = false;
+
+    /// The gap of every record, if it `IS_FIXED`.
+    fn fixed(&self) -> Parameter {
+        Parameter::ZERO
+    }
+
     fn validate(&self) -> Result<(), Error>;
 
     fn describe(&self) -> String;
@@ -224,6 +256,12 @@ pub trait Gap<T>: Send + Sync {
 }
 
 impl<T> Gap<T> for Session {
+    const IS_FIXED: bool = true;
+
+    fn fixed(&self) -> Parameter {
+        self.0
+    }
+
     fn describe(&self) -> String {
         format!("session({})", self.0.span)
     }
@@ -264,6 +302,13 @@ macro_rules! sessions {
             type Kind = Merging;
             type Trigger = EventTimeTrigger;
             const MERGES: bool = true;
+            const IGNORES_RECORDS: bool = <Self as Gap<T>>::IS_FIXED;
+
+            fn for_any<U: Data>(
+                &self,
+            ) -> impl Assigner<U, Window = TimeWindow> + use<T, U $(, $generic)?> {
+                Session(Gap::<T>::fixed(self))
+            }
 
             fn describe(&self) -> String {
                 Gap::describe(self)
@@ -312,6 +357,10 @@ impl<T: Data> Assigner<T> for Global {
     type Trigger = NeverTrigger;
     const DOMAIN: Option<TimeDomain> = None;
 
+    fn for_any<U: Data>(&self) -> impl Assigner<U, Window = GlobalWindow> + use<T, U> {
+        Self
+    }
+
     fn describe(&self) -> String {
         "global()".into()
     }
@@ -346,6 +395,11 @@ where
     type Trigger = ProcessingTimeTrigger;
     const DOMAIN: Option<TimeDomain> = Some(TimeDomain::Processing);
     const MERGES: bool = A::MERGES;
+    const IGNORES_RECORDS: bool = false;
+
+    fn for_any<U: Data>(&self) -> impl Assigner<U, Window = TimeWindow> + use<T, A, U> {
+        self.0.for_any()
+    }
 
     fn describe(&self) -> String {
         format!("{}.processing_time()", self.0.describe())

@@ -81,6 +81,10 @@ impl<T: Data> Assigner<T> for Calendar {
     type Trigger = EventTimeTrigger;
     const IS_IRREGULAR: bool = true;
 
+    fn for_any<U: Data>(&self) -> impl Assigner<U, Window = TimeWindow> + use<T, U> {
+        self.clone()
+    }
+
     fn describe(&self) -> String {
         let unit = match self.unit {
             Unit::Month => "month",

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::{Firing, Window};
 use crate::aggregate::{Accumulate, Evaluate};
@@ -48,6 +49,15 @@ pub trait Finish<K, W, R, U>: Send + Sync {
     const SEES_WATERMARK: bool = false;
 
     fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow;
+}
+
+impl<K, W, R, U, F: Finish<K, W, R, U>> Finish<K, W, R, U> for Arc<F> {
+    const SEES_WATERMARK: bool = F::SEES_WATERMARK;
+
+    #[inline(always)]
+    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+        F::finish(self, result, call, emit)
+    }
 }
 
 /// The result is the row.

@@ -33,7 +33,7 @@ pub use evictor::{
     After, CountEvictor, DeltaEvictor, Elements, Evictor, TimeEvictor, keep_count, keep_last,
     keep_within,
 };
-pub(crate) use function::{Apply, Bare, Call, Full, Incremental, Process, WindowFunction};
+pub(crate) use function::{Apply, Bare, Call, Finish, Full, Incremental, Process, WindowFunction};
 pub(crate) use last_firing::LastOnly;
 pub(crate) use recurrence::{Again, Recurrence, Separately};
 #[doc(hidden)]

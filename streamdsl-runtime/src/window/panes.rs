@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::geometry::Ends;
 use crate::data::Key;
-use crate::state::{Entry, KeyedState, Lookups};
+use crate::state::{Entry, KeyedState, Lookups, Slot};
 use crate::time::Timestamp;
 
 /// Where the records of the two spans of time that were used last go. There are two, since disorder
@@ -79,6 +79,12 @@ impl<K: Key, Acc> OpenPanes<K, Acc> {
     #[inline(always)]
     pub(super) fn lookups(&self) -> Lookups<'_> {
         self.tables[self.recent.latest()].lookups()
+    }
+
+    /// As [`KeyedState::prefetch_key`], in that table.
+    #[inline(always)]
+    pub(super) fn prefetch_key(&self, guess: Slot) {
+        self.tables[self.recent.latest()].prefetch_key(guess);
     }
 
     /// How many keys each pane has.

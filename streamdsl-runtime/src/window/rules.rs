@@ -60,6 +60,15 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     /// Whether that is `Repeated`.
     #[doc(hidden)]
     const REPEATS: bool = false;
+    /// Whether `for_any` gives these very rules.
+    #[doc(hidden)]
+    const IGNORE_RECORDS: bool = true;
+
+    /// The same rules for another type of records.
+    #[doc(hidden)]
+    fn for_any<U: Data, B: Assigner<U>>(&self) -> impl Rules<U, B> + use<Self, T, A, U, B> {
+        Plain
+    }
 
     #[doc(hidden)]
     fn into_custom(self) -> Custom<Self::Trigger, Self::Evictor, Self::Recurrence>;
@@ -119,6 +128,10 @@ impl<T: Data, A: Assigner<T>> Rules<T, A> for Lenient {
     type Marker = <Again as Recurrence>::Marker<TimeOf<T, A>>;
     const REPEATS: bool = true;
 
+    fn for_any<U: Data, B: Assigner<U>>(&self) -> impl Rules<U, B> + use<T, A, U, B> {
+        *self
+    }
+
     fn into_custom(self) -> Custom<A::Trigger, NoEvictor, Again> {
         Custom::new(A::Trigger::default(), NoEvictor, self.0)
     }
@@ -156,6 +169,7 @@ where
     type WithLateness = Custom<Tr, Ev, Re::WithLateness>;
     type Marker = <RecurrenceIn<T, A::Window, Ev, Re> as Recurrence>::Marker<TimeOf<T, A>>;
     const REPEATS: bool = <RecurrenceIn<T, A::Window, Ev, Re>>::REPEATS;
+    const IGNORE_RECORDS: bool = false;
 
     fn into_custom(self) -> Self {
         self

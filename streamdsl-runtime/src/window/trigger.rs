@@ -45,6 +45,10 @@ pub trait Trigger<T, W>: Send + Sync {
     #[doc(hidden)]
     const PURGES: bool = false;
 
+    /// Whether it never uses its context, and so does the same in all windows with the same records.
+    #[doc(hidden)]
+    const IGNORES_WINDOW: bool = false;
+
     /// Whether it reads the watermark or sets event-time timers. If not, a global window need not
     /// be told of each watermark.
     const USES_EVENT_TIME: bool = true;

@@ -137,6 +137,7 @@ pub fn count(records: u64) -> CountTrigger {
 
 impl<T, W> Trigger<T, W> for CountTrigger {
     type State = u64;
+    const IGNORES_WINDOW: bool = true;
     const USES_EVENT_TIME: bool = false;
 
     fn describe(&self) -> Option<String> {
@@ -288,6 +289,7 @@ pub fn delta<D>(threshold: f64, function: D) -> DeltaTrigger<D> {
 
 impl<T: Data, W, D: DeltaFunction<T>> Trigger<T, W> for DeltaTrigger<D> {
     type State = T;
+    const IGNORES_WINDOW: bool = true;
     const USES_EVENT_TIME: bool = false;
 
     fn describe(&self) -> Option<String> {
@@ -335,6 +337,7 @@ fn and_purge(action: Action) -> Action {
 impl<T, W, Tr: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<Tr> {
     type State = Tr::State;
     const PURGES: bool = true;
+    const IGNORES_WINDOW: bool = Tr::IGNORES_WINDOW;
     const USES_EVENT_TIME: bool = Tr::USES_EVENT_TIME;
 
     fn describe(&self) -> Option<String> {

@@ -129,7 +129,10 @@ struct Total {
 fn string_keys_of_any_length_reach_their_state() {
     let mut random = Rng::with_seed(1);
     // The hot key at the end makes the senders start to combine.
-    let name = |n| if n < 1500 { "é語x".repeat(random.usize(..12)) } else { "hot".into() };
+    let name = |n| match n {
+        ..1500 => "é語x".repeat(random.usize(..8)) + &"\0".repeat(random.usize(..6)),
+        _ => "hot".into(),
+    };
     let input = Vec::from_iter(
         (0..2500)
             .map(name)

@@ -243,3 +243,24 @@ fn a_firing_s_rows_keep_their_record_beside_a_worker_that_fails_at_once() {
         assert_eq!(error.position().unwrap().line(), 4, "{error}");
     }
 }
+
+#[test]
+fn of_branches_that_fail_on_one_record_the_first_is_reported_whichever_takes_more() {
+    for setting in Setting::all() {
+        let (mut most, mut few) = (Vec::new(), Vec::new());
+        let job = stream!({
+            let numbers = source(0..2000);
+            numbers
+                .try_map(|n| if n < 1500 { Ok(n) } else { Err("the first branch") })
+                .collect(&mut most);
+            numbers
+                .filter(|n| n % 100 == 0)
+                .try_map(|n| if n < 1500 { Ok(n) } else { Err("the second branch") })
+                .collect(&mut few);
+        });
+        let error = setting.run(job).unwrap_err().to_string();
+        assert!(error.contains("the first branch"), "{setting:?}: {error}");
+        assert_eq!(most, Vec::from_iter(0..1500), "{setting:?}");
+        assert_eq!(few, Vec::from_iter((0..1500).step_by(100)), "{setting:?}");
+    }
+}

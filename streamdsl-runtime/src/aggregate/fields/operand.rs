@@ -30,6 +30,12 @@ impl<X> Probe<Option<X>> {
     pub fn present(self) -> Option<X> {
         self.0
     }
+
+    /// Converts the value, and keeps the `Option` around it if it has one.
+    #[inline(always)]
+    pub fn convert<V>(self, convert: impl FnOnce(X) -> V) -> Option<V> {
+        self.0.map(convert)
+    }
 }
 
 impl<'x, X> Probe<&'x Option<X>> {
@@ -37,12 +43,19 @@ impl<'x, X> Probe<&'x Option<X>> {
     pub fn present(self) -> Option<&'x X> {
         self.0.as_ref()
     }
+
+    #[inline(always)]
+    pub fn convert<V>(self, convert: impl FnOnce(&'x X) -> V) -> Option<V> {
+        self.0.as_ref().map(convert)
+    }
 }
 
 pub trait Nullable {
     type Value;
 
     fn present(self) -> Option<Self::Value>;
+
+    fn convert<V>(self, convert: impl FnOnce(Self::Value) -> V) -> V;
 }
 
 impl<X> Nullable for Probe<X> {
@@ -51,6 +64,11 @@ impl<X> Nullable for Probe<X> {
     #[inline(always)]
     fn present(self) -> Option<X> {
         Some(self.0)
+    }
+
+    #[inline(always)]
+    fn convert<V>(self, convert: impl FnOnce(X) -> V) -> V {
+        convert(self.0)
     }
 }
 

@@ -4,17 +4,18 @@
 //! which they came, so both adding and dropping one touch memory in sequence, where a map for each
 //! key would miss the cache and call the allocator.
 
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use super::ring::Ring;
 use crate::flow::Flow;
-use crate::state::{Slot, table, will_read};
+use crate::state::Slot;
 use crate::time::Timestamp;
 
 /// A key's records in one log.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Chain {
     /// The number of the newest. Records are numbered from 1.
     newest: u64,
@@ -28,86 +29,98 @@ impl Chain {
 
 pub(super) struct Log<T> {
     /// They are apart from the records so that following a chain touches little memory.
-    links: VecDeque<Link>,
-    /// Each with its key's slot, or `None` if it has been taken out.
-    records: VecDeque<Option<(Slot, T)>>,
-    /// The number of the oldest record.
+    links: Ring<Link>,
+    records: Ring<Option<T>>,
+    /// The number of the oldest record, and that of the next to come.
     first: u64,
-    /// What the last search has found, as times and places.
-    found: Vec<(Timestamp, usize)>,
+    end: u64,
+    /// What the last search has found, as times and numbers.
+    found: Vec<(Timestamp, u64)>,
 }
 
+/// It never lies across two cache lines.
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 struct Link {
     time: Timestamp,
     /// How many places back the key's previous records are. They may be before the start of the log.
     /// Knowing several lets a search load them side by side.
-    previous: [u32; 3],
-    is_newest: bool,
+    previous: [u32; 4],
+    slot: Slot,
+    is_taken_out: bool,
 }
+
+impl Default for Link {
+    fn default() -> Self {
+        Self { time: Timestamp::MIN, previous: NO_PREVIOUS, slot: 0, is_taken_out: true }
+    }
+}
+
+const NO_PREVIOUS: [u32; 4] = [u32::MAX; 4];
+
+/// How far ahead the places that are filled and emptied next are prefetched.
+const LOOKAHEAD: u64 = 12;
 
 /// A search gives up once it has passed over this many more records than it has found.
 const MOST_PASSED_OVER: usize = 24;
 
-/// What stands at the start of a log.
-pub(super) enum Oldest {
-    /// The last record of this key's chain has been dropped.
-    EndOfChain(Slot),
-    /// This key's record is far ahead of its time, and would keep expired ones in memory.
-    InTheWay(Slot),
-}
-
 impl<T> Default for Log<T> {
     fn default() -> Self {
-        Self { links: VecDeque::new(), records: VecDeque::new(), first: 1, found: Vec::new() }
+        let (links, records, found) = Default::default();
+        Self { links, records, first: 1, end: 1, found }
     }
 }
 
 impl<T> Log<T> {
     #[inline(always)]
-    fn place(&self, chain: Chain) -> Option<usize> {
-        chain.newest.checked_sub(self.first).map(|place| place as usize)
+    pub(super) fn len(&self) -> usize {
+        (self.end - self.first) as usize
     }
 
-    /// The places of a chain's records, newest first.
+    /// Whether any record of this chain is left.
     #[inline(always)]
-    fn places(links: &VecDeque<Link>, newest: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(newest, |&place| place.checked_sub(links[place].previous[0] as usize))
+    pub(super) fn has(&self, chain: Chain) -> bool {
+        chain.newest >= self.first
+    }
+
+    /// The numbers of a chain's records, newest first.
+    #[inline(always)]
+    fn numbers(links: &Ring<Link>, first: u64, chain: Chain) -> impl Iterator<Item = u64> {
+        let present = move |number: u64| (number >= first).then_some(number);
+        std::iter::successors(present(chain.newest), move |&number| {
+            present(number.saturating_sub(links.get(number).previous[0].into()))
+        })
     }
 
     #[inline(always)]
     pub(super) fn prefetch(&self, chain: Chain) {
-        if let Some(link) = self.place(chain).and_then(|place| self.links.get(place)) {
-            will_read(link, 1);
-        }
+        self.links.prefetch(chain.newest.max(self.first));
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, chain: &mut Chain, slot: Slot, time: Timestamp, record: T) {
-        let len = self.links.len();
-        assert!(len < u32::MAX as usize, "under 2^32 records of a join on one worker");
-        let previous = self.place(*chain).map_or([u32::MAX; 3], |place| {
-            let (link, back) = (&mut self.links[place], (len - place) as u32);
-            link.is_newest = false;
-            [back, back.saturating_add(link.previous[0]), back.saturating_add(link.previous[1])]
-        });
-        if len == self.links.capacity() || len == self.records.capacity() {
-            self.grow();
+        if self.len() == self.links.room() {
+            self.refit();
         }
-        self.links.push_back(Link { time, previous, is_newest: true });
-        self.records.push_back(Some((slot, record)));
-        *chain = Chain { newest: self.first + len as u64, latest: chain.latest.max(time) };
+        let number = self.end;
+        // Whether the key has an earlier record is as good as random. If not, the oldest stands in.
+        let [a, b, c, _] = self.links.get(chain.newest.max(self.first)).previous;
+        let back = select_unpredictable(self.has(*chain), (number - chain.newest) as u32, u32::MAX);
+        let previous = [0, a, b, c].map(|further| back.saturating_add(further));
+        self.links.prefetch(number + LOOKAHEAD);
+        self.records.prefetch(number + LOOKAHEAD);
+        *self.links.get_mut(number) = Link { time, previous, slot, is_taken_out: false };
+        // The place is empty, and to drop what is there would wait for it to be loaded.
+        std::mem::forget(self.records.get_mut(number).replace(record));
+        self.end += 1;
+        *chain = Chain { newest: number, latest: chain.latest.max(time) };
     }
 
     #[cold]
-    fn grow(&mut self) {
-        fn double<E>(entries: &mut VecDeque<E>) {
-            let mut larger = VecDeque::from(table((2 * entries.len()).max(4)));
-            larger.append(entries);
-            *entries = larger;
-        }
-        double(&mut self.links);
-        double(&mut self.records);
+    fn refit(&mut self) {
+        assert!(self.len() < 1 << 31, "under 2^31 records of a join on one worker");
+        self.links.refit(self.first..self.end);
+        self.records.refit(self.first..self.end);
     }
 
     /// Finds a chain's records within `times`, for `for_each_found`. It gives `false` if the chain has
@@ -118,16 +131,17 @@ impl<T> Log<T> {
         if chain.latest < *times.start() {
             return true;
         }
-        for (seen, place) in Self::places(&self.links, self.place(chain)).enumerate() {
-            let Link { time, previous, .. } = self.links[place];
-            for &back in &previous[1..] {
-                if let Some(link) = self.links.get(place.wrapping_sub(back as usize)) {
-                    will_read(&link.time, 1);
-                }
+        for (seen, number) in Self::numbers(&self.links, self.first, chain).enumerate() {
+            let Link { time, previous, .. } = *self.links.get(number);
+            for back in previous {
+                // One that is not there must not cost a load, so the present one stands in for it.
+                let earlier = number.saturating_sub(back.into());
+                let earlier = select_unpredictable(earlier >= self.first, earlier, number);
+                self.links.prefetch(earlier);
             }
             if times.contains(&time) {
-                will_read(&self.records[place], 1);
-                self.found.push((time, place));
+                self.records.prefetch(number);
+                self.found.push((time, number));
             } else if seen > 2 * self.found.len() + MOST_PASSED_OVER {
                 return false;
             }
@@ -144,62 +158,67 @@ impl<T> Log<T> {
         if !self.found.is_sorted_by(|newer, older| newer >= older) {
             self.found.sort_unstable_by(|a, b| b.cmp(a));
         }
-        self.found.iter().rev().try_for_each(|&(time, place)| {
-            let (_, record) = self.records[place].as_mut().expect("a chain has its records");
-            visit(time, record)
+        self.found.iter().rev().try_for_each(|&(time, number)| {
+            visit(
+                time,
+                self.records
+                    .get_mut(number)
+                    .as_mut()
+                    .expect("a chain has its records"),
+            )
         })
     }
 
     /// A chain's records, by time and then by arrival.
     pub(super) fn records(&self, chain: Chain) -> impl Iterator<Item = (Timestamp, &T)> {
         let sorted = self.sorted(chain).into_iter();
-        sorted.filter_map(|(time, place)| Some((time, &self.records[place].as_ref()?.1)))
+        sorted.filter_map(|(time, number)| Some((time, self.records.get(number).as_ref()?)))
     }
 
     /// Takes a chain's records out, in the same order.
     pub(super) fn take(&mut self, chain: &mut Chain) -> impl Iterator<Item = (Timestamp, T)> {
         let sorted = self.sorted(std::mem::replace(chain, Chain::EMPTY)).into_iter();
-        sorted.filter_map(|(time, place)| Some((time, self.records[place].take()?.1)))
+        sorted.filter_map(|(time, number)| {
+            self.links.get_mut(number).is_taken_out = true;
+            Some((time, self.records.get_mut(number).take()?))
+        })
     }
 
-    fn sorted(&self, chain: Chain) -> Vec<(Timestamp, usize)> {
-        let places = Self::places(&self.links, self.place(chain));
-        let mut sorted = Vec::from_iter(places.map(|place| (self.links[place].time, place)));
+    fn sorted(&self, chain: Chain) -> Vec<(Timestamp, u64)> {
+        let numbers = Self::numbers(&self.links, self.first, chain);
+        let mut sorted =
+            Vec::from_iter(numbers.map(|number| (self.links.get(number).time, number)));
         sorted.sort_unstable();
         sorted
     }
 
     pub(super) fn oldest_time(&self) -> Option<Timestamp> {
-        self.links.front().map(|link| link.time)
+        (self.len() > 0).then(|| self.links.get(self.first).time)
     }
 
-    /// Drops the expired records at the start, until there is something for the caller to do.
+    /// Drops the records at the start that are from `before` this time. It stops early to give the slot of
+    /// a key whose record is far ahead of its time, and would keep expired ones in memory.
     #[inline(always)]
-    pub(super) fn expire(&mut self, has_expired: impl Fn(Timestamp) -> bool) -> Option<Oldest> {
-        while let Some(&Link { time, is_newest, .. }) = self.links.front() {
-            let owner = self.records[0].as_ref().map(|&(slot, _)| slot);
-            if owner.is_some() && !has_expired(time) {
-                let len = self.links.len();
-                let is_in_the_way = len > 64 && has_expired(self.links[len / 2].time);
-                return owner.filter(|_| is_in_the_way).map(Oldest::InTheWay);
+    pub(super) fn expire(&mut self, before: i128) -> Option<Slot> {
+        let has_expired = |link: &Link| link.time.wide() < before;
+        while self.first < self.end {
+            let link = self.links.get(self.first);
+            if !has_expired(link) && !link.is_taken_out {
+                if self.len() > 64 && has_expired(self.links.get(self.first.midpoint(self.end))) {
+                    return Some(link.slot);
+                }
+                break;
             }
-            self.drop_oldest();
-            if let Some(slot) = owner.filter(|_| is_newest) {
-                return Some(Oldest::EndOfChain(slot));
+            self.links.prefetch(self.first + LOOKAHEAD);
+            if std::mem::needs_drop::<T>() {
+                self.records.prefetch(self.first + LOOKAHEAD);
+                *self.records.get_mut(self.first) = None;
             }
+            self.first += 1;
+        }
+        if self.links.room() > 8 * self.len() + 4096 {
+            self.refit();
         }
         None
-    }
-
-    #[inline(always)]
-    fn drop_oldest(&mut self) {
-        self.links.pop_front();
-        self.records.pop_front();
-        self.first += 1;
-        if self.links.capacity() > 8 * self.links.len() + 4096 {
-            std::hint::cold_path();
-            self.links.shrink_to(2 * self.links.len());
-            self.records.shrink_to(2 * self.records.len());
-        }
     }
 }

@@ -8,9 +8,10 @@
 mod log;
 mod pairing;
 mod range;
+mod ring;
 mod sides;
 
-use log::{Chain, Log, Oldest};
+use log::{Chain, Log};
 pub(crate) use pairing::{Inner, LeftOuter, Pairing};
 pub(crate) use range::Interval;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,7 @@ use crate::checkpoint::Encoder;
 use crate::data::{Data, Key};
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
-use crate::state::{KeyHint, Lookups, Slot, TimedState, will_read};
+use crate::state::{KeyHint, Lookups, Slot, TimedState, will_read_one};
 use crate::time::{Grid, TimeDomain, Timestamp};
 
 pub(crate) struct IntervalJoin<F> {
@@ -33,15 +34,22 @@ pub struct JoinState<K, L, R> {
     keys: TimedState<K, Records<L, R>, 1>,
     left: Log<Left<L>>,
     right: Log<R>,
-    /// The keys whose chains have ended at this watermark, each with the side.
-    ended: Vec<(Slot, usize)>,
+    /// The records that have left the logs since the keys without any were last removed.
+    dropped: usize,
 }
 
-/// One key's records, of which it has at least one. If it has `sides`, its chains are empty.
+/// One key's records. If it has `sides`, its chains are empty.
 #[derive(Serialize, Deserialize)]
 struct Records<L, R> {
     chains: [Chain; 2],
     sides: Option<Box<Sides<L, R>>>,
+}
+
+impl<L, R> Records<L, R> {
+    #[inline(always)]
+    fn is_empty(&self, left: &Log<Left<L>>, right: &Log<R>) -> bool {
+        self.sides.is_none() & !left.has(self.chains[LEFT]) & !right.has(self.chains[RIGHT])
+    }
 }
 
 const LEFT: usize = 0;
@@ -144,37 +152,31 @@ impl<F> IntervalJoin<F> {
         out.emit(time, self.pairing.pair(left, right))
     }
 
-    /// Drops the expired records of both logs, and the keys that are left with none.
+    /// Drops the expired records of both logs.
+    ///
+    /// The keys that are left with none go in one sweep, once as many records have been dropped as
+    /// the logs still have. So a key that soon comes back keeps its entry.
     #[inline(always)]
     fn expire_logs<K: Key, L, R>(&self, state: &mut JoinState<K, L, R>, watermark: Timestamp)
     where
         F: Pairing<L, R>,
     {
+        let before = state.left.len() + state.right.len();
         for (side, interval) in [(LEFT, self.interval), (RIGHT, self.interval.mirrored())] {
-            let has_expired = |time| interval.expiry(time) <= watermark;
-            while let Some(oldest) = match side {
-                LEFT => state.left.expire(has_expired),
-                _ => state.right.expire(has_expired),
+            let time = interval.first_unexpired(watermark);
+            while let Some(in_the_way) = match side {
+                LEFT => state.left.expire(time),
+                _ => state.right.expire(time),
             } {
-                match oldest {
-                    Oldest::InTheWay(slot) => self.move_out_of_logs(state, slot),
-                    Oldest::EndOfChain(slot) => {
-                        state.keys.prefetch_slot(slot);
-                        state.ended.push((slot, side));
-                    }
-                }
+                self.move_out_of_logs(state, in_the_way);
             }
         }
-        state
-            .ended
-            .iter()
-            .for_each(|&(slot, _)| state.keys.prefetch_removal(slot));
-        for (slot, side) in state.ended.drain(..) {
-            let records = state.keys.at(slot).1;
-            records.chains[side] = Chain::EMPTY;
-            if records.chains == [Chain::EMPTY; 2] && records.sides.is_none() {
-                state.keys.remove(slot);
-            }
+        let JoinState { keys, left, right, dropped } = state;
+        let kept = left.len() + right.len();
+        *dropped += before - kept;
+        if *dropped > kept && 2 * *dropped >= keys.cost_of_sweep() {
+            keys.retain(|records| !records.is_empty(left, right));
+            *dropped = 0;
         }
     }
 }
@@ -202,8 +204,8 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     }
 
     fn state(&self) -> Self::State {
-        let (keys, left, right, ended) = Default::default();
-        JoinState { keys, left, right, ended }
+        let (keys, left, right, dropped) = Default::default();
+        JoinState { keys, left, right, dropped }
     }
 
     fn held(&self, state: &Self::State) -> Held {
@@ -220,7 +222,11 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     }
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
-        state.keys.iter().try_for_each(|(key, Records { chains, sides })| {
+        let mut keys = state
+            .keys
+            .iter()
+            .filter(|(_, records)| !records.is_empty(&state.left, &state.right));
+        keys.try_for_each(|(key, Records { chains, sides })| {
             let left = sides
                 .iter()
                 .flat_map(|sides| sides.left.iter())
@@ -262,7 +268,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
     fn prefetch(&self, state: &Self::State, guess: Slot) {
         let Some(Records { chains, sides }) = state.keys.get(guess) else { return };
         match sides {
-            Some(sides) => will_read(&**sides, 1),
+            Some(sides) => will_read_one(&**sides),
             None => {
                 state.left.prefetch(chains[LEFT]);
                 state.right.prefetch(chains[RIGHT]);

@@ -53,6 +53,12 @@ impl Interval {
         Timestamp::saturating(time.wide() + self.upper.max(0) + 1)
     }
 
+    /// The earliest time whose `expiry` this watermark has not reached.
+    #[inline(always)]
+    pub(super) fn first_unexpired(self, watermark: Timestamp) -> i128 {
+        if watermark == Timestamp::MAX { i128::MAX } else { watermark.wide() - self.upper.max(0) }
+    }
+
     /// The times of the partners of a record at `time`, unless all are beyond the ends of time.
     #[inline(always)]
     pub(super) fn partners(self, time: Timestamp) -> Option<RangeInclusive<Timestamp>> {

@@ -13,6 +13,7 @@ mod routed;
 mod router;
 mod routing;
 mod shared;
+mod shares;
 mod string_keys;
 
 pub(crate) use combine::CombinerCell;

@@ -150,7 +150,7 @@ impl<K: Key, T: Data> Batch for Routed<K, T> {
         }
         self.records.clear();
         self.places.clear();
-        self.keys.spans.clear();
+        self.keys.keys.clear();
         self.cuts.clear();
         self.partials.clear();
         (self.keys.text, self.advances, self.piece) = Default::default();

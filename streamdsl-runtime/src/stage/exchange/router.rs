@@ -1,15 +1,17 @@
 //! The sending side of an exchange.
 
-use std::mem::ManuallyDrop;
+use std::any::Any;
+use std::mem::{ManuallyDrop, needs_drop};
 
 use super::combine::{CombinerCell, Pending};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
-use super::routing::{NONE, Routing, UNDEALT, UNDEALT_FOR_SOLE};
-use super::string_keys::{KeyText, as_string, is_string};
+use super::routing::{NONE, Routing, UNDEALT_FOR_SOLE};
+use super::shares::{Shares, UNDEALT};
+use super::string_keys::KeyWriter;
 use super::{Exchange, Sharer, home};
-use crate::data::{Data, Key};
+use crate::data::{Data, Key, is_string};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
-use crate::state::{KeyHash, KeyHasher};
+use crate::state::KeyHasher;
 use crate::time::{Grid, Span, Timestamp};
 
 /// The end of a chain that feeds one port of the stage `to`.
@@ -87,11 +89,11 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         }
         if is_string::<K>() {
             // Such a record mostly owns memory. For one with only `Text`, this would cost time.
-            parts[0].keeps_spent = parts.len() == 1;
+            parts[0].keeps_spent = parts.len() == 1 && needs_drop::<T>();
             let text = state.strings.end_piece();
             parts.iter_mut().for_each(|part| part.keys.text = text.clone());
-            state.sends_spans =
-                state.takes_spans && !pending.as_ref().is_some_and(Pending::is_active);
+            state.sends_strings =
+                state.takes_strings && !pending.as_ref().is_some_and(Pending::is_active);
         }
         advances.clear();
         state.sent += u64::from(dealt.records);
@@ -121,15 +123,17 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
                 .batch_size
                 .min(if is_handed_over { UNDEALT_FOR_SOLE } else { UNDEALT });
         let grid = setup.grids[self.to];
-        let takes_spans = self.keyed == Some(self.to)
+        let takes_strings = self.keyed == Some(self.to)
             && self.exchange == Exchange::ByKey
             && setup.workers == setup.threads;
         Routing {
             undealt: Vec::with_capacity(most_undealt),
             owners: [0; UNDEALT],
-            strings: KeyText::default(),
-            sends_spans: takes_spans && combiner.is_none(),
-            takes_spans,
+            shares: Shares::new(workers),
+            strings: KeyWriter::default(),
+            next_route: None,
+            sends_strings: takes_strings && combiner.is_none(),
+            takes_strings,
             parts: (0..workers).map(|_| Routed::default()).collect(),
             first_worker,
             sole,
@@ -163,12 +167,12 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
         if time < state.on_time {
             self.send_held(state);
         }
-        let (hash, worker) = if let Some(key) = as_string(&mut keyed.0) {
-            state.strings.write(&std::mem::take(key));
-            state.strings.end_key();
-            (KeyHash::UNKNOWN, 0)
-        } else {
-            state.hasher.route(&keyed.0, state.parts.len())
+        let (hash, worker) = match (&mut keyed.0 as &mut dyn Any).downcast_mut::<String>() {
+            Some(key) if state.sends_strings => {
+                let key = std::mem::take(key);
+                state.next_route.take().unwrap_or_else(|| state.send_string(&key))
+            }
+            _ => state.hasher.route(&keyed.0, state.parts.len()),
         };
         let at = state.undealt.len();
         // This spares `push` its call to grow.
@@ -176,7 +180,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
         state.owners[at % UNDEALT] = worker as u8;
         let (key, value) = ManuallyDrop::into_inner(keyed);
         state.undealt.push(RoutedRecord { time, row, hash, key, value });
-        if is_string::<K>() {
+        if is_string::<K>() && needs_drop::<T>() {
             state.parts[0].spent.pop();
         }
         state.room -= 1;
@@ -185,8 +189,10 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
 
     #[inline(always)]
     fn take_next_key(&self, state: &mut Self::State, key: &str) -> bool {
-        state.strings.write(key);
-        true
+        if state.sends_strings {
+            state.next_route = Some(state.send_string(key));
+        }
+        state.sends_strings
     }
 
     #[inline(always)]

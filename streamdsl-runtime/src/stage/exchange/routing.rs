@@ -4,10 +4,12 @@
 use super::Sharer;
 use super::combine::{Combine, Pending};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
-use super::string_keys::{KeyText, as_string, is_string};
-use crate::data::{Data, Key};
+use super::shares::{Shares, UNDEALT};
+use super::string_keys::KeyWriter;
+use crate::data::{Data, Key, is_string};
 use crate::flow::{Meta, Outlet};
-use crate::state::{KeyHasher, will_write};
+use crate::state::{KeyHash, KeyHasher, will_write};
+use crate::text::Packed;
 use crate::time::{Grid, Timestamp};
 
 pub struct Routing<K, T> {
@@ -16,10 +18,13 @@ pub struct Routing<K, T> {
     pub(super) undealt: Vec<RoutedRecord<K, T>>,
     /// The part of each of those, unless there is a `sole` one.
     pub(super) owners: [u8; UNDEALT],
-    pub(super) strings: KeyText,
-    /// Whether this piece's `String` keys are sent as spans, and whether the receiver takes such.
-    pub(super) sends_spans: bool,
-    pub(super) takes_spans: bool,
+    pub(super) shares: Shares,
+    pub(super) strings: KeyWriter,
+    /// Whether this piece's `String` keys go beside the records, and whether the receiver takes such.
+    pub(super) sends_strings: bool,
+    pub(super) takes_strings: bool,
+    /// The hash and the worker of the next record, if its key is in `strings` already.
+    pub(super) next_route: Option<(KeyHash, usize)>,
     /// One for each worker from `first_worker` on.
     pub(super) parts: Vec<Routed<K, T>>,
     pub(super) first_worker: usize,
@@ -51,52 +56,29 @@ pub struct Routing<K, T> {
     pub(super) on_time: Timestamp,
 }
 
-/// So many records are dealt at a time, while they are in the nearest cache.
-pub(super) const UNDEALT: usize = 128;
-
-/// The same for a sole part, which takes the buffer over as it is.
+/// So many records are dealt at a time to a sole part, which takes the buffer over as it is.
 pub(super) const UNDEALT_FOR_SOLE: usize = 16_384;
 
 pub(super) const NONE: Meta = Meta { time: Timestamp::MIN, row: 0 };
 
 impl<K: Key, T: Data> Routing<K, T> {
-    /// Hashes the latest keys, if they are `String`s: to read one's bytes just after they were copied
-    /// would stall the processor. With `unpacks`, the records get their own keys back.
+    /// Sends the next record's key beside it, and gives its hash and its worker.
     #[inline(always)]
-    fn hash_strings(&mut self, unpacks: bool) {
-        if !is_string::<K>() {
-            return;
-        }
-        let Self { undealt, owners, strings, parts, hasher, .. } = self;
-        let first = undealt.len() - strings.untaken().len();
-        for ((record, key), at) in undealt[first..].iter_mut().zip(strings.untaken()).zip(first..) {
-            let (hash, worker) = hasher.route(&key, parts.len());
-            (record.hash, owners[at % UNDEALT]) = (hash, worker as u8);
-            if let Some(own) = as_string(&mut record.key).filter(|_| unpacks) {
-                key.clone_into(own);
-            }
-        }
-        let spans = strings.take();
-        match self.sole {
-            _ if unpacks => {}
-            Some(sole) => parts[sole].keys.spans.extend(spans),
-            None => {
-                for (span, &owner) in spans.zip(&owners[first..]) {
-                    parts[usize::from(owner)].keys.spans.push(span);
-                }
-            }
-        }
+    pub(super) fn send_string(&mut self, key: &str) -> (KeyHash, usize) {
+        let packed = Packed::new(key);
+        self.strings.push(key, packed);
+        self.hasher.route_text(key, packed, self.parts.len())
     }
 
     /// Moves the latest records to their parts, and cuts those where the latest advances belong.
     pub(super) fn deal(&mut self) {
-        self.hash_strings(!self.sends_spans);
+        // A chain that fails can leave a key without its record.
+        self.strings.undealt.truncate(self.undealt.len());
         let (records, advances) = (self.undealt.len(), self.advances.len() - self.dealt_advances);
         self.note_last_row();
         match self.sole {
             Some(sole) => self.hand_over(sole),
-            None if advances == 0 => self.deal_records(),
-            None => self.deal_between_advances(),
+            None => self.share_out(),
         }
         if advances > 0 {
             self.dealt_advances = self.advances.len();
@@ -110,7 +92,7 @@ impl<K: Key, T: Data> Routing<K, T> {
                 will_write(part.records.as_ptr_range().end, share);
                 will_write(part.places.as_ptr_range().end, if self.has_places { share } else { 0 });
                 will_write(
-                    part.keys.spans.as_ptr_range().end,
+                    part.keys.keys.as_ptr_range().end,
                     if is_string::<K>() { share } else { 0 },
                 );
             }
@@ -137,11 +119,10 @@ impl<K: Key, T: Data> Routing<K, T> {
             part.cut(records, count);
             place = advance.place + 1;
         }
-        if part.records.is_empty() {
-            std::mem::swap(&mut part.records, undealt);
-            undealt.reserve(self.most_undealt as usize);
-        } else {
-            part.records.append(undealt);
+        move_all(undealt, &mut part.records);
+        undealt.reserve(self.most_undealt as usize);
+        if is_string::<K>() {
+            move_all(&mut self.strings.undealt, &mut part.keys.keys);
         }
         if *has_places {
             part.places.extend((place..).take(part.records.len() - records));
@@ -149,42 +130,55 @@ impl<K: Key, T: Data> Routing<K, T> {
     }
 
     #[inline(never)]
-    fn deal_records(&mut self) {
-        let Self { undealt, owners, parts, dealt, .. } = self;
-        if self.has_places {
-            for (&owner, place) in owners[..undealt.len()].iter().zip(dealt.places + 1..) {
-                parts[usize::from(owner)].places.push(place);
+    fn share_out(&mut self) {
+        self.shares.assign(&self.owners[..self.undealt.len()]);
+        if self.advances.len() > self.dealt_advances {
+            self.place_between_advances();
+        } else if self.has_places {
+            let first = self.dealt.places + 1;
+            for (at, part) in self.parts.iter_mut().enumerate() {
+                part.places
+                    .extend(self.shares.of(at).map(|number| first + number as u32));
             }
         }
-        for (record, &owner) in undealt.drain(..).zip(&*owners) {
-            parts[usize::from(owner)].records.push(record);
+        let Self { undealt, shares, strings, parts, .. } = self;
+        shares.deal(undealt, parts.iter_mut().map(|part| &mut part.records));
+        if is_string::<K>() && !strings.undealt.is_empty() {
+            shares.deal(&mut strings.undealt, parts.iter_mut().map(|part| &mut part.keys.keys));
         }
     }
 
-    /// A part is cut only before a record of its own, so an advance costs the same for any number
-    /// of workers.
-    #[inline(never)]
-    fn deal_between_advances(&mut self) {
-        let Self { undealt, owners, parts, advances, .. } = self;
-        let (mut place, mut passed) = (self.dealt.places + 1, self.dealt_advances);
-        for (record, &owner) in undealt.drain(..).zip(&*owners) {
-            while advances.get(passed).is_some_and(|advance| advance.place == place) {
-                (place, passed) = (place + 1, passed + 1);
+    /// Gives the parts the places and the cuts of their shares. A part is cut only before a record of
+    /// its own, so an advance costs the same for any number of workers.
+    fn place_between_advances(&mut self) {
+        let (first, advances) = (self.dealt.places + 1, &self.advances[self.dealt_advances..]);
+        // For each record, how many of these advances are before it.
+        let mut passed = [0; UNDEALT];
+        let record_after = |count: usize| match advances.get(count) {
+            Some(advance) => (advance.place - first) as usize - count,
+            None => self.undealt.len(),
+        };
+        for count in 1..=advances.len() {
+            passed[record_after(count - 1)..record_after(count)].fill(count as u32);
+        }
+        for (at, part) in self.parts.iter_mut().enumerate() {
+            let mut seen = 0;
+            for (number, records) in self.shares.of(at).zip(part.records.len()..) {
+                if passed[number] > seen {
+                    seen = passed[number];
+                    part.cut(records, self.dealt_advances + seen as usize);
+                }
             }
-            let part = &mut parts[usize::from(owner)];
-            part.cut(part.records.len(), passed);
             if self.has_places {
-                part.places.push(place);
+                let place = |number: usize| first + number as u32 + passed[number];
+                part.places.extend(self.shares.of(at).map(place));
             }
-            part.records.push(record);
-            place += 1;
         }
     }
 
     /// Adds the latest records to their keys' partials, in place of dealing them. With `flushes`, the
     /// partials then go into the parts.
     pub(super) fn combine(&mut self, combiner: &dyn Combine<K, T>, flushes: bool) {
-        self.hash_strings(true);
         let Some(pending) = &mut self.pending else { return };
         if let Some(sole) = self.sole {
             self.owners.fill(sole as u8);
@@ -208,4 +202,9 @@ impl<K: Key, T: Data> Routing<K, T> {
     pub(super) fn is_combining(&self) -> bool {
         self.pending.as_ref().is_some_and(Pending::is_active)
     }
+}
+
+/// An empty list takes the buffer over.
+fn move_all<R>(from: &mut Vec<R>, to: &mut Vec<R>) {
+    if to.is_empty() { std::mem::swap(from, to) } else { to.append(from) }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Junction;
 use super::piece::{Input, Piece};
+use super::unread::Unread;
 use crate::checkpoint::{Saved, Stored};
 use crate::data::{Data, Key};
 use crate::error::Error;
@@ -21,7 +22,11 @@ use crate::time::{Span, Timestamp};
 
 /// Takes a round's events in their order. A `place` is what all workers call that event in the round.
 pub(super) trait Interleaved<K, T> {
-    fn record(&mut self, place: u32, record: RoutedRecord<K, T>) -> Flow;
+    /// Those of the records that follow, if anything reads them.
+    fn places(&mut self, _places: impl Iterator<Item = u32>) {}
+
+    /// Takes the first `count` of these.
+    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Flow;
 
     fn watermark(&mut self, place: u32, meta: Meta) -> Flow;
 }
@@ -209,18 +214,36 @@ fn pass_records<K, T>(
     out: &mut impl Interleaved<K, T>,
 ) -> Flow {
     loop {
-        let of_right = right.next_row().map(|row| rank(row, 1)).filter(|&rank| rank <= until);
-        let stop = of_right.unwrap_or(until);
-        while let Some(rank) = left.next_row().map(|row| rank(row, 0)).filter(|&rank| rank <= stop)
-        {
-            let (place, record) = left.pop_record();
-            *taken += 1;
-            out.record(places.of(rank, place), record)?;
-        }
+        let of_right = right.before_advance().first().map(|record| rank(record.row, 1));
+        let of_right = of_right.filter(|&rank| rank <= until);
+        *taken += pass_run(left, 0, of_right.unwrap_or(until), places, None, out)?;
         let Some(rank) = of_right else { return Ok(()) };
-        let (place, mut record) = right.pop_record();
-        record.time = stamp.unwrap_or(record.time);
-        *taken += 1;
-        out.record(places.of(rank, place), record)?;
+        *taken += pass_run(right, 1, rank, places, stamp, out)?;
     }
+}
+
+/// Passes on one input's records up to `last_rank` and before its next advance. Gives their number.
+#[inline(always)]
+fn pass_run<K, T>(
+    piece: &mut Piece<K, T>,
+    side: usize,
+    last_rank: u64,
+    places: Places,
+    stamp: Option<Timestamp>,
+    out: &mut impl Interleaved<K, T>,
+) -> Result<u64, Error> {
+    let records = piece.before_advance();
+    let count = records
+        .iter()
+        .take_while(|record| rank(record.row, side) <= last_rank)
+        .count();
+    let in_piece = records[..count].iter().zip(piece.places());
+    out.places(in_piece.map(|(record, &place)| places.of(rank(record.row, side), place)));
+    if let Some(time) = stamp {
+        piece.records.as_mut_slice()[..count]
+            .iter_mut()
+            .for_each(|record| record.time = time);
+    }
+    out.records(&mut piece.records, count)?;
+    Ok(count as u64)
 }

@@ -13,6 +13,7 @@ mod lead;
 mod parallel;
 mod piece;
 mod serial;
+mod unread;
 
 use std::sync::Arc;
 

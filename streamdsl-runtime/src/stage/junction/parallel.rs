@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use super::Junction;
 use super::interleave::{Interleaved, Interleaver};
+use super::unread::Unread;
 use crate::blame::catch;
 use crate::checkpoint::Stored;
 use crate::data::{Data, Key};
@@ -56,7 +57,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
         let has_places = setup.workers > 1 && setup.ordered[self.keyed()];
         Box::new(ParallelStage::<K, T> {
             inputs: Interleaver::new(&self.junction, has_places, setup),
-            round: Round { part: Routed::default(), advances: Vec::new(), has_places },
+            round: Round { part: Routed::default(), advances: Vec::new() },
             sharer: Sharer::default(),
             outlet: Outlet::new(self.keyed(), setup),
             worker: setup.worker,
@@ -76,16 +77,17 @@ struct ParallelStage<'s, K, T> {
 struct Round<K, T> {
     part: Routed<K, T>,
     advances: Vec<Advance>,
-    has_places: bool,
 }
 
 impl<K, T> Interleaved<K, T> for Round<K, T> {
     #[inline(always)]
-    fn record(&mut self, place: u32, record: RoutedRecord<K, T>) -> Flow {
-        self.part.records.push(record);
-        if self.has_places {
-            self.part.places.push(place);
-        }
+    fn places(&mut self, places: impl Iterator<Item = u32>) {
+        self.part.places.extend(places);
+    }
+
+    #[inline(always)]
+    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Flow {
+        records.move_to(count, &mut self.part.records);
         Ok(())
     }
 

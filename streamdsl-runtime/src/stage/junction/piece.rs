@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::lead::Lead;
+use super::unread::Unread;
 use crate::data::{Data, Key};
 use crate::flow::{Host, Step};
 use crate::stage::exchange::{Advance, Routed, RoutedRecord};
@@ -34,17 +35,10 @@ impl<K: Key, T: Data> Input<K, T> {
         let Some(mut envelope) = self.order.pop(host) else { return false };
         let mut part =
             std::mem::replace(envelope.lease.batch(), self.spare.pop().unwrap_or_default());
-        let records = std::mem::take(&mut part.records).into();
+        let records = Unread::new(std::mem::take(&mut part.records));
         let (step, last) = (envelope.step, envelope.last);
-        self.pieces.push_back(Piece {
-            step,
-            last,
-            part,
-            records,
-            read: 0,
-            advances_read: 0,
-            cut: 0,
-        });
+        self.pieces
+            .push_back(Piece { step, last, part, records, advances_read: 0, cut: 0 });
         true
     }
 
@@ -53,7 +47,7 @@ impl<K: Key, T: Data> Input<K, T> {
         let Some(Piece { part, records, .. }) = self.pieces.pop_front() else { return };
         self.records += u64::from(part.piece.records);
         if self.spare.len() < SPARES {
-            self.spare.push(Routed { records: records.into(), ..part });
+            self.spare.push(Routed { records: records.into_buffer(), ..part });
         }
     }
 }
@@ -64,32 +58,27 @@ pub(super) struct Piece<K, T> {
     pub(super) last: bool,
     /// Without its records.
     pub(super) part: Routed<K, T>,
-    /// Those that have not been read.
-    records: VecDeque<RoutedRecord<K, T>>,
-    read: usize,
+    pub(super) records: Unread<RoutedRecord<K, T>>,
     advances_read: usize,
     /// The first cut that has an unread advance.
     cut: usize,
 }
 
 impl<K, T> Piece<K, T> {
-    /// The row of the next record, unless an advance comes first.
+    /// The unread records that come before the next advance.
     #[inline(always)]
-    pub(super) fn next_row(&self) -> Option<u32> {
-        let is_blocked = self
-            .part
+    pub(super) fn before_advance(&self) -> &[RoutedRecord<K, T>] {
+        let unread = self.records.as_slice();
+        self.part
             .cuts
             .get(self.cut)
-            .is_some_and(|cut| cut.records == self.read);
-        self.records.front().filter(|_| !is_blocked).map(|record| record.row)
+            .map_or(unread, |cut| &unread[..cut.records - self.records.taken()])
     }
 
-    /// The next record, with its place if the part has places.
+    /// The places of the unread records, if the part has places.
     #[inline(always)]
-    pub(super) fn pop_record(&mut self) -> (u32, RoutedRecord<K, T>) {
-        let place = self.part.places.get(self.read).copied().unwrap_or(0);
-        self.read += 1;
-        (place, self.records.pop_front().expect("its row was just seen"))
+    pub(super) fn places(&self) -> &[u32] {
+        self.part.places.get(self.records.taken()..).unwrap_or_default()
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::Junction;
 use super::interleave::{Interleaved, Interleaver};
+use super::unread::Unread;
 use crate::blame::catch;
 use crate::checkpoint::Stored;
 use crate::data::Data;
@@ -62,9 +63,11 @@ struct IntoChain<'r, 'c, C, S> {
 
 impl<T, C: Consumer<T>> Interleaved<(), T> for IntoChain<'_, '_, C, C::State> {
     #[inline(always)]
-    fn record(&mut self, _place: u32, record: RoutedRecord<(), T>) -> Flow {
-        let RoutedRecord { time, row, value, .. } = record;
-        self.chain.record(self.state, Meta { time, row }, value, self.cx)
+    fn records(&mut self, records: &mut Unread<RoutedRecord<(), T>>, count: usize) -> Flow {
+        for RoutedRecord { time, row, value, .. } in (0..count).map_while(|_| records.pop()) {
+            self.chain.record(self.state, Meta { time, row }, value, self.cx)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]

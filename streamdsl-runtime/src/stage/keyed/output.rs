@@ -143,16 +143,21 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
 
     #[inline(always)]
     fn push(&mut self, time: Timestamp, item: I) -> Flow {
-        let meta = Meta { time, row: self.row };
-        match &mut self.output.tagger {
-            Some(tagger) if C::ORDERED => {
-                if !tagger.push(meta, item) {
-                    return Ok(());
-                }
-                tagger.pass_on(self.chain, &mut self.output.chain, meta.row, self.cx)
-            }
-            _ => self.chain.record(&mut self.output.chain, meta, item, self.cx),
+        let mut meta = Meta { time, row: self.row };
+        match self.tagger() {
+            Some(tagger) if tagger.runs_chain => meta.row = tagger.enter_chain(meta.row),
+            Some(tagger) => return if tagger.push(meta, item) { self.pass_on() } else { Ok(()) },
+            None => {}
         }
+        self.chain.record(&mut self.output.chain, meta, item, self.cx)?;
+        if self.tagger().is_some_and(Tagger::leave_chain) { self.pass_on() } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn pass_on(&mut self) -> Flow {
+        let Downstream { chain: state, tagger, .. } = self.output;
+        let tagger = tagger.as_mut().expect("only a tagger fills up");
+        tagger.pass_on(self.chain, state, self.row, self.cx)
     }
 }
 

@@ -29,10 +29,25 @@ pub struct Encoding<B> {
     spliced: usize,
     /// The rows that this worker has encoded and passed on.
     total: u64,
-    /// Before a merge: for each row of the batch, which of the keyed operator's rows it was made of.
-    kept: Option<Vec<u32>>,
+    /// Before a merge: which of the keyed operator's rows the batch's were made of.
+    kept: Option<Origins>,
     /// After such a merge: a buffer for `pick_present`.
     present: Vec<Pick>,
+}
+
+/// Ascending numbers of rows. Mostly none is left out, and they are then only counted.
+#[derive(Default)]
+struct Origins {
+    /// It starts with all the numbers below this.
+    unbroken: u32,
+    rest: Vec<u32>,
+}
+
+impl Origins {
+    #[inline(always)]
+    fn push(&mut self, row: u32) {
+        if row == self.unbroken { self.unbroken += 1 } else { self.rest.push(row) }
+    }
 }
 
 impl<B: Batch> Encoding<B> {
@@ -147,7 +162,7 @@ const OWN_PART: &str = "a sink is given the parts that it made";
 
 impl<B: Batch> SplicedSink for Encoding<B> {
     fn keep_rows(&mut self) {
-        self.kept = Some(Vec::new());
+        self.kept = Some(Origins::default());
     }
 
     fn hand_over(&mut self, rows: u32, part: &mut Option<EncodedPart>) {
@@ -156,17 +171,18 @@ impl<B: Batch> SplicedSink for Encoding<B> {
         std::mem::swap(batch, &mut self.batch[0]);
         self.batch[0].clear();
 
-        let kept = self.kept.as_mut().expect("it was told to keep its rows");
-        self.total += kept.len() as u64;
+        let Origins { unbroken, rest } = self.kept.as_mut().expect("it was told to keep its rows");
+        self.total += u64::from(*unbroken) + rest.len() as u64;
         indices.clear();
-        // The kept rows ascend, so if the last is at its own index then all are.
-        if rows > 0 && kept.get(rows as usize - 1) != Some(&(rows - 1)) {
+        if *unbroken < rows {
+            indices.extend(0..*unbroken);
             indices.resize(rows as usize, ABSENT);
-            for (&row, index) in kept.iter().take_while(|&&row| row < rows).zip(0..) {
+            for (&row, index) in rest.iter().take_while(|&&row| row < rows).zip(*unbroken..) {
                 indices[row as usize] = index;
             }
         }
-        kept.clear();
+        *unbroken = 0;
+        rest.clear();
     }
 
     fn splice(&mut self, lanes: &[&EncodedPart], picks: &[Pick], cx: &mut Cx<'_>) -> Flow {

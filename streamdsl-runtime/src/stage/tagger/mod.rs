@@ -10,6 +10,7 @@ mod tags;
 mod wire;
 
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 pub(super) use tags::{Cause, Rank, Run, Tags};
@@ -77,7 +78,11 @@ impl MergeGroup {
 }
 
 pub(super) struct Tagger<K, O> {
-    /// The latest rows, until they are encoded or moved to the part. Their tags are in the part.
+    /// Whether the chain encodes before the merge.
+    pub(super) runs_chain: bool,
+    /// Whether that chain has a row. If it fails, the error's row is an index in the part.
+    is_in_chain: bool,
+    /// For another chain: the latest rows, until they are moved to the part, which has their tags.
     block: Vec<(Timestamp, O)>,
     block_size: usize,
     part: [Tagged<K, O>; 1],
@@ -97,8 +102,6 @@ pub(super) struct Tagger<K, O> {
     is_key_staged: bool,
     /// Whether the next row belongs to the last run.
     in_run: bool,
-    /// Whether the part's last tag is that of a row on which the chain has failed.
-    has_failed_row: bool,
 }
 
 impl<K: Key, O: Data> Tagger<K, O> {
@@ -110,7 +113,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
     ) -> Self {
         let mut mergers = Vec::from_iter(group.mergers.clone());
         let mut forwards_watermarks = setup.worker == group.senders.start;
-        if chain.encodes_before_merge() {
+        let runs_chain = chain.encodes_before_merge();
+        if runs_chain {
             chain.each_sink(state, &mut |sink| sink.keep_rows());
             // Writing costs at least as much as this merge, so a writer has its share of the work.
             mergers = group.without_writers(&chain.outline(), setup).unwrap_or(mergers);
@@ -118,6 +122,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
         let block_size = setup.batch_size.min(BLOCK);
         Self {
+            runs_chain,
+            is_in_chain: false,
             block: Vec::with_capacity(block_size),
             block_size,
             part: Default::default(),
@@ -130,7 +136,6 @@ impl<K: Key, O: Data> Tagger<K, O> {
             timer: 0,
             is_key_staged: false,
             in_run: false,
-            has_failed_row: false,
         }
     }
 
@@ -153,12 +158,36 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
     }
 
-    /// Takes a row. If it returns `true`, `pass_on` must be called before the next.
+    /// Takes a row for the merge. If it returns `true`, `pass_on` must be called before the next.
     #[inline(always)]
     pub(super) fn push(&mut self, meta: Meta, value: O) -> bool {
+        // With no cleanup on unwind and no call to grow, the row is built in its place in the block.
+        let value = ManuallyDrop::new(value);
         self.tag_row(meta.row);
-        self.block.push((meta.time, value));
+        assert!(self.block.len() < self.block.capacity());
+        self.block.push((meta.time, ManuallyDrop::into_inner(value)));
         self.block.len() >= self.block_size
+    }
+
+    /// In place of `push`, if it `runs_chain`: tags a row that the caller gives to the chain, and
+    /// gives the number that the row has there.
+    #[inline(always)]
+    pub(super) fn enter_chain(&mut self, origin: u32) -> u32 {
+        self.tag_row(origin);
+        self.is_in_chain = true;
+        self.part[0].tags.rows - 1
+    }
+
+    /// The chain has taken that row. The result is as for `push`.
+    #[inline(always)]
+    pub(super) fn leave_chain(&mut self) -> bool {
+        self.is_in_chain = false;
+        self.is_full()
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.part[0].tags.rows as usize >= self.part_size
     }
 
     #[inline(always)]
@@ -179,12 +208,13 @@ impl<K: Key, O: Data> Tagger<K, O> {
             }
             keys.commit();
         }
+        self.part[0].tags.rows += 1;
     }
 
     #[inline(always)]
     fn start_run(&mut self, rank: Rank, origin: u32) {
         let tags = &mut self.part[0].tags;
-        let (first_row, first_key) = (tags.rows + self.block.len() as u32, tags.keys.len() as u32);
+        let (first_row, first_key) = (tags.rows, tags.keys.len() as u32);
         tags.runs.push(Run { rank, origin, first_row, first_key });
     }
 
@@ -196,7 +226,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
     }
 
-    /// Empties the block, and sends the part if that has filled it.
+    /// Moves the latest rows on, and sends the part if it is full.
     #[inline(never)]
     pub(super) fn pass_on<C: Consumer<O>>(
         &mut self,
@@ -205,11 +235,11 @@ impl<K: Key, O: Data> Tagger<K, O> {
         origin: u32,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        self.empty_block(chain, state, cx)?;
-        let tags = &self.part[0].tags;
-        if (tags.rows as usize) < self.part_size {
+        self.flush(chain, state, cx)?;
+        if !self.is_full() {
             return Ok(());
         }
+        let tags = &self.part[0].tags;
         // The timer may have more rows to come, which the next part needs its key for.
         let key = tags.keys.as_slice().last().filter(|_| self.is_firing).cloned();
         self.send(chain, state, false, cx)?;
@@ -226,7 +256,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         ends_step: bool,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        self.empty_block(chain, state, cx)?;
+        self.flush(chain, state, cx)?;
         self.begin(0);
         self.part[0].tags.ends_piece = true;
         self.send(chain, state, ends_step, cx)
@@ -237,48 +267,37 @@ impl<K: Key, O: Data> Tagger<K, O> {
         &mut self,
         chain: &C,
         state: &mut C::State,
-        error: Error,
+        mut error: Error,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        // The block's rows came before the failure, so one that the chain fails on takes its place.
-        let error = self.empty_block(chain, state, cx).err().unwrap_or(error);
-        if !self.has_failed_row {
+        let mut of_chain = self.is_in_chain;
+        // A fork may still hold earlier rows, and one that the chain fails on takes this failure's
+        // place. Each failure empties a fork's buffer, so this ends.
+        while let Err(other) = catch(|| self.flush(chain, state, cx)) {
+            error = if of_chain { std::cmp::min_by_key(error, other, Error::row) } else { other };
+            of_chain = true;
+        }
+        if of_chain {
+            let origin = self.part[0].tags.end_with(error.row().unwrap_or(u32::MAX));
+            error = error.moved_to_row(origin);
+        } else {
             // The merge can take this origin for all workers' rows of the firing.
             self.tag_row(error.row().unwrap_or(0));
-            self.part[0].tags.rows += 1;
         }
         let [part] = &mut self.part;
         (part.failure, part.tags.ends_piece) = (Some(error), false);
         self.send(chain, state, true, cx)
     }
 
-    fn empty_block<C: Consumer<O>>(
-        &mut self,
-        chain: &C,
-        state: &mut C::State,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
-        if self.block.is_empty() {
-            return Ok(());
+    /// Takes all rows as far as the part, or as far as the chain's sinks.
+    fn flush<C: Consumer<O>>(&mut self, chain: &C, state: &mut C::State, cx: &mut Cx<'_>) -> Flow {
+        self.part[0].rows.extend(self.block.drain(..));
+        if self.runs_chain {
+            self.is_in_chain = true;
+            chain.flush(state, cx)?;
+            self.is_in_chain = false;
         }
-        let [Tagged { tags, rows, .. }] = &mut self.part;
-        let first = tags.rows;
-        tags.rows += self.block.len() as u32;
-        if !chain.encodes_before_merge() {
-            rows.extend(self.block.drain(..));
-            return Ok(());
-        }
-        let Err(mut error) = catch(|| encode_block(chain, state, &mut self.block, first, cx))
-        else {
-            return Ok(());
-        };
-        // A fork may still hold earlier rows. Each failure empties a fork's buffer, so this ends.
-        while let Err(other) = catch(|| chain.flush(state, cx)) {
-            error = std::cmp::min_by_key(error, other, Error::row);
-        }
-        self.has_failed_row = true;
-        let origin = tags.end_with(error.row().unwrap_or(first));
-        Err(error.moved_to_row(origin))
+        Ok(())
     }
 
     fn send<C: Consumer<O>>(
@@ -288,7 +307,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         last: bool,
         cx: &mut Cx<'_>,
     ) -> Flow {
-        if chain.encodes_before_merge() {
+        if self.runs_chain {
             let [Tagged { tags, encoded, .. }] = &mut self.part;
             let mut sinks = 0;
             chain.each_sink(state, &mut |sink| {
@@ -303,19 +322,4 @@ impl<K: Key, O: Data> Tagger<K, O> {
         let merger = self.mergers[(cx.step.number % self.mergers.len() as u64) as usize];
         self.outlet.send(merger, &mut self.part, last, cx)
     }
-}
-
-/// Runs the chain on rows whose indices in their part count from `first`.
-#[inline(never)]
-fn encode_block<O, C: Consumer<O>>(
-    chain: &C,
-    state: &mut C::State,
-    block: &mut Vec<(Timestamp, O)>,
-    first: u32,
-    cx: &mut Cx<'_>,
-) -> Flow {
-    for ((time, value), row) in block.drain(..).zip(first..) {
-        chain.record(state, Meta { time, row }, value, cx)?;
-    }
-    chain.flush(state, cx)
 }

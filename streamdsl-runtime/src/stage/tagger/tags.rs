@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 
+use crate::state::will_append;
 use crate::time::Timestamp;
 
 /// A place, a [`Cause`] and a time as one number, from the high bits down, so that two are compared
@@ -128,8 +129,9 @@ impl<K> Tags<K> {
         (self.next_run, self.next_row) = Default::default();
     }
 
-    /// Drops the tags of all rows after `row`, and gives that row's origin.
+    /// Drops the tags of all rows after `row`, and gives the last row's origin.
     pub(super) fn end_with(&mut self, row: u32) -> u32 {
+        let row = row.min(self.rows - 1);
         self.runs
             .truncate(self.runs.partition_point(|run| run.first_row <= row));
         self.rows = row + 1;
@@ -183,6 +185,7 @@ impl<K: Clone> Keys<K> {
     /// Adds the staged key to the list.
     #[inline(always)]
     pub(super) fn commit(&mut self) {
+        will_append(self.as_slice());
         self.len += 1;
     }
 }

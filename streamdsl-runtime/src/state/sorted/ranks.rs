@@ -13,7 +13,7 @@ use crate::time::Timestamp;
 /// Fewer ranks than this do not repay the counting of a radix sort.
 const FEWEST_FOR_RADIX: usize = 256;
 /// The most bits that one pass of the radix sort orders.
-const DIGIT_BITS: u32 = 11;
+const MOST_DIGIT_BITS: u32 = 12;
 
 #[derive(Default)]
 pub(super) struct Ranks {
@@ -81,12 +81,15 @@ impl Ranks {
     fn radix_sort(&mut self) {
         let Self { ranked, bits, spare } = self;
         spare.resize(ranked.len(), 0);
-        for shift in (32..32 + *bits).step_by(DIGIT_BITS as usize) {
-            let digit = |item: u64| (item >> shift) as usize % (1 << DIGIT_BITS);
-            let mut next_place = [0u32; 1 << DIGIT_BITS];
+        let digit_bits = bits.div_ceil(bits.div_ceil(MOST_DIGIT_BITS).max(1)).max(1);
+        let mut next_place = [0u32; 1 << MOST_DIGIT_BITS];
+        let mask = (1 << digit_bits) - 1;
+        for shift in (32..32 + *bits).step_by(digit_bits as usize) {
+            let digit = |item: u64| ((item >> shift) as usize & mask) % (1 << MOST_DIGIT_BITS);
+            next_place[..=mask].fill(0);
             ranked.iter().for_each(|&item| next_place[digit(item)] += 1);
             let mut before = 0;
-            for count in &mut next_place {
+            for count in &mut next_place[..=mask] {
                 before += std::mem::replace(count, before);
             }
             for &item in &*ranked {

@@ -1,6 +1,6 @@
 use super::give_back_room;
 use super::ranks::Ranks;
-use crate::state::will_read;
+use crate::state::will_read_one;
 
 /// How many entries ahead one is prefetched.
 const LOOKAHEAD: usize = 8;
@@ -45,7 +45,7 @@ impl<K: Ord + 'static, V> Sorter<K, V> {
         self.ranks.order().map(
             #[inline(always)]
             move |at| {
-                will_read(entries.0.as_ptr().wrapping_add(coming.next().unwrap_or(0)), 1);
+                will_read_one(entries.0.as_ptr().wrapping_add(coming.next().unwrap_or(0)));
                 entries.take(at)
             },
         )

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::flow::{Flow, Held};
 use crate::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyHint, Lookups};
+use crate::state::{KeyHint, Lookups, Slot};
 use crate::time::{Grid, Span, Timestamp};
 use crate::window::function::{AccOf, Call};
 use crate::window::geometry::Ends;
@@ -296,6 +296,11 @@ where
     #[inline(always)]
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
         self.windows.lookups(&state.unfired)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot) {
+        self.windows.prefetch(&state.unfired, guess);
     }
 
     #[inline(always)]

@@ -260,10 +260,9 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         let keeps = self.function.keeps();
         // Each test is a constant, so that only one strategy is compiled.
         let continues = if const { matches!(Self::strategy::<K, T>(), Strategy::RunningTotals) } {
-            totals.close(keeps, open, end);
             totals.fire(
                 keeps,
-                end,
+                (open, end),
                 #[inline(always)]
                 move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
             )?;

@@ -7,11 +7,11 @@ use super::totals::RunningTotals;
 use super::{Aligned, AlignedState, Saved, StateOf, Strategy};
 use crate::aggregate::Accumulate;
 use crate::checkpoint::Encoder;
-use crate::data::{Data, Key};
+use crate::data::{Data, Key, is_string};
 use crate::flow::{Flow, Held};
 use crate::operator::{Combiner, Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
-use crate::state::{KeyHint, Lookups, Sorter};
+use crate::state::{KeyHint, Lookups, Slot, Sorter};
 use crate::time::{Grid, Timestamp};
 use crate::window::function::{AccOf, Call};
 use crate::window::geometry::Ends;
@@ -141,6 +141,13 @@ where
             return Some(state.records.open.lookups());
         }
         Some(state.open.lookups())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot) {
+        if is_string::<K>() {
+            state.open.prefetch_key(guess);
+        }
     }
 
     #[inline(always)]

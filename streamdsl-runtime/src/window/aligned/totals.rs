@@ -15,13 +15,25 @@ struct Total<Acc> {
     panes: u32,
 }
 
+impl<Acc> Total<Acc> {
+    #[inline(always)]
+    fn new<T: Clone>(fold: &impl Accumulate<T, Acc = Acc>) -> Self {
+        Self { acc: fold.create(), panes: 0 }
+    }
+
+    #[inline(always)]
+    fn add<T: Clone>(&mut self, fold: &impl Accumulate<T, Acc = Acc>, pane: &Acc) {
+        fold.merge(&mut self.acc, pane);
+        self.panes += 1;
+    }
+}
+
 pub(super) struct RunningTotals<K, Acc> {
     totals: SortedRun<K, Total<Acc>>,
     /// The panes that are in the totals, by the ends of their last and then their first window.
     closed: BTreeMap<(i128, i128), SortedRun<K, Acc>>,
-    /// The panes that are being closed, and their entries, each with its pane's place in that list.
-    closing: Vec<(Ends, SortedRun<K, Acc>)>,
-    entering: Sorter<K, (u32, Acc)>,
+    sorter: Sorter<K, Acc>,
+    spare_totals: SortedRun<K, Total<Acc>>,
     spare: Vec<SortedRun<K, Acc>>,
 }
 
@@ -30,8 +42,8 @@ impl<K, Acc> Default for RunningTotals<K, Acc> {
         Self {
             totals: SortedRun::default(),
             closed: BTreeMap::new(),
-            closing: Vec::new(),
-            entering: Sorter::default(),
+            sorter: Sorter::default(),
+            spare_totals: SortedRun::default(),
             spare: Vec::new(),
         }
     }
@@ -53,57 +65,66 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         panes.flat_map(|(&(last, _), pane)| pane.iter().map(move |(key, acc)| (key, last, acc)))
     }
 
-    /// Merges in the open panes of the window that ends at `end`.
+    /// Closes the open panes of the window that ends at `end`. It merges all but the last into the
+    /// totals. That one is mostly the only one, and is left to the firing, which visits each key anyway.
     #[inline(never)]
-    pub(super) fn close<T: Clone>(
+    fn close<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
         open: &mut OpenPanes<K, Acc>,
         end: i128,
-    ) {
-        let Self { totals, closed, closing, entering, spare } = self;
+    ) -> Option<(Ends, SortedRun<K, Acc>)> {
+        let mut last = None;
         while let Some((ends, entries)) = open.close(end) {
-            let pane = closing.len() as u32;
-            entries.for_each(|(key, acc)| entering.push(key, (pane, acc)));
-            closing.push((ends, spare.pop().unwrap_or_default()));
+            entries.for_each(|(key, acc)| self.sorter.push(key, acc));
+            let mut pane = self.spare.pop().unwrap_or_default();
+            self.sorter.drain().for_each(|(key, acc)| pane.push(key, acc));
+            if let Some(earlier) = last.replace((ends, pane)) {
+                self.merge(fold, earlier);
+            }
         }
-        totals.merge(
-            entering.drain(),
-            #[inline(always)]
-            |key, (pane, acc), total| {
-                let add_to = |total: &mut Total<Acc>| {
-                    fold.merge(&mut total.acc, &acc);
-                    total.panes += 1;
-                };
-                let new = match total {
-                    Some(total) => {
-                        add_to(total);
-                        None
-                    }
-                    None => {
-                        let mut total = Total { acc: fold.create(), panes: 0 };
-                        add_to(&mut total);
-                        Some((key.clone(), total))
-                    }
-                };
-                closing[pane as usize].1.push(key, acc);
-                new
-            },
-        );
-        closed.extend(closing.drain(..).map(|(ends, pane)| ((ends.last, ends.first), pane)));
+        // A firing takes out what has no later window, so it needs that to be in.
+        if let Some(leaving) = last.take_if(|(ends, _)| ends.last <= end) {
+            self.merge(fold, leaving);
+        }
+        last
     }
 
-    /// Visits each key's total, in order, and then takes out the panes that have no later window.
+    fn merge<T: Clone>(
+        &mut self,
+        fold: &impl Accumulate<T, Acc = Acc>,
+        (ends, pane): (Ends, SortedRun<K, Acc>),
+    ) {
+        let updates = pane.iter().map(|(key, acc)| (key.clone(), acc));
+        self.totals.merge(updates, |key, acc, total| match total {
+            Some(total) => {
+                total.add(fold, acc);
+                None
+            }
+            None => {
+                let mut total = Total::new(fold);
+                total.add(fold, acc);
+                Some((key, total))
+            }
+        });
+        self.closed.insert((ends.last, ends.first), pane);
+    }
+
+    /// Visits each key's total for the window that ends at `end`, in order, and takes out the panes
+    /// that have no later window.
     #[inline(always)]
     pub(super) fn fire<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        end: i128,
+        (open, end): (&mut OpenPanes<K, Acc>, i128),
         mut visit: impl FnMut(&K, &Acc) -> Flow,
     ) -> Flow {
-        let mut expired = self.take_expired(end);
+        let (ends, entering) = self.close(fold, open, end).unzip();
+        let (entering, mut expired) = (entering.unwrap_or_default(), self.take_expired(end));
         let mut leaving = expired.iter().as_slice();
-        self.totals.scan(
+        self.totals.merge_and_scan(
+            (&entering, &mut self.spare_totals),
+            (|| Total::new(fold), |total, pane| total.add(fold, pane)),
             #[inline(always)]
             move |key, total| {
                 visit(key, &total.acc)?;
@@ -120,6 +141,8 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
                 Ok(true)
             },
         )?;
+        self.closed
+            .extend(ends.map(|ends| ((ends.last, ends.first), entering)));
         expired.drain();
         self.spare.push(expired);
         Ok(())

@@ -1,7 +1,7 @@
 //! Fires the timers that time has reached, and frees the windows that expire.
 
 use super::run::{KeysIn, Run, WindowsIn};
-use super::windows::{Due, Entry, Open};
+use super::windows::{Due, Entry};
 use crate::data::{Data, Key};
 use crate::error::Flow;
 use crate::operator::Emit;
@@ -76,14 +76,14 @@ where
             let expires = matches!(due, Due::Expiry);
             if expires || self.is_done_with(entry) {
                 entry.timers(expiry).delete_all();
-                let (_, Open { unfired, last, .. }) = windows
+                let (_, open) = windows
                     .open
                     .pop_first()
                     .expect("it is the first window, or the only one");
                 windows.note_first_expiry(expiry);
                 self.totals.windows -= 1;
-                self.totals.unfired += unfired;
-                if let Some(last) = last.filter(|_| expires) {
+                self.totals.unfired += open.unfired * open.windows();
+                if let Some(last) = open.last.filter(|_| expires) {
                     let mut rows = last.rows.into_iter();
                     rows.try_for_each(|row| out.emit(window.max_timestamp(), row))?;
                 }

@@ -9,11 +9,13 @@ mod firings;
 mod records;
 mod run;
 mod saved;
+mod twins;
 mod windows;
 
 use self::assigned::Assigned;
 use self::run::{HeldIn, Run};
 use self::saved::SavedWindow;
+use self::twins::earlier;
 use self::windows::{Entry, Expiry, KeyWindows, Open};
 use super::contents::Contents;
 use super::last_firing::{LastFiring, LastOnly};
@@ -81,6 +83,7 @@ pub struct GeneralState<K, W: Window, H, S, O> {
 /// What is known of all of a worker's keys together.
 #[derive(Default)]
 struct Totals {
+    /// Twins count as one, as a pane does.
     windows: usize,
     between_windows: u64,
     partly_late: u64,
@@ -153,8 +156,11 @@ where
 
     fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
         for (key, windows) in state.keys.iter() {
-            for (&window, open) in windows.open.iter() {
-                out.entry(key, &(window, SavedWindow::of(window, open)))?;
+            for (&last, open) in windows.open.iter() {
+                for slides in (0..=open.twins).rev() {
+                    let window = earlier(last, slides, self.assigner.slide());
+                    out.entry(key, &(window, SavedWindow::of(window, open)))?;
+                }
             }
         }
         Ok(())
@@ -239,8 +245,9 @@ where
 
     fn count_pending(&self, state: &Self::State, report: &mut Report) {
         let windows = state.keys.iter().flat_map(|(_, windows)| windows.open.iter());
-        let pending =
-            windows.map(|(_, open)| open.unfired + open.last.as_ref().map_or(0, |l| l.records));
+        let pending = windows.map(|(_, open)| {
+            open.unfired * open.windows() + open.last.as_ref().map_or(0, |l| l.records)
+        });
         report.unfired += pending.sum::<u64>();
     }
 }

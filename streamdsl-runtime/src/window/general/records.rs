@@ -45,7 +45,7 @@ where
     }
 
     #[inline(always)]
-    fn has_expired(&self, window: A::Window) -> bool {
+    pub(super) fn has_expired(&self, window: A::Window) -> bool {
         A::DOMAIN == Some(TimeDomain::Event)
             && window.max_timestamp() + self.expiry().delay <= self.now.watermark
     }
@@ -107,18 +107,22 @@ where
         };
         self.totals.partly_late += u64::from(expired > 0);
         // A record can open the next sliding window before the watermark has closed the first.
-        let room = if all.len() > 1 { all.len() + 1 } else { 1 };
+        let room = if all.len() > 1 && !Self::HAS_TWINS { all.len() + 1 } else { 1 };
         let (slot, key, windows) =
             keys.get_or_insert(record.hash, record.key, || KeyWindows::with_capacity(room));
         let (mut rest, mut value) = (&all[expired..], Some(record.value));
+        if const { Self::HAS_TWINS } {
+            self.set_apart(windows, rest);
+        }
 
-        // The first round takes the windows that are open, and a second those that had to be opened.
+        // A round takes the windows that are open, up to the first that has to be opened.
         'adding: loop {
             for (&window, open) in windows.open.range_mut(rest[0]..) {
-                if window != rest[0] {
+                let twins = if Self::HAS_TWINS { open.twins as usize } else { 0 };
+                if rest.get(twins) != Some(&window) {
                     break;
                 }
-                rest = &rest[1..];
+                rest = &rest[twins + 1..];
                 // The last window can have the record itself.
                 let value = if std::mem::needs_drop::<T>() && rest.is_empty() {
                     value.take()
@@ -131,8 +135,12 @@ where
                     break 'adding;
                 }
             }
-            for &window in rest {
-                windows.open.get_or_insert_with(window, || self.new_window());
+            if const { Self::HAS_TWINS } {
+                self.open_twins(windows, rest);
+            } else {
+                for &window in rest {
+                    windows.open.get_or_insert_with(window, || self.new_window());
+                }
             }
         }
         if self.has_scheduled {
@@ -143,7 +151,7 @@ where
     }
 
     #[inline(always)]
-    fn new_window<H, S, O>(&mut self) -> Open<H, S, O> {
+    pub(super) fn new_window<H, S, O>(&mut self) -> Open<H, S, O> {
         self.totals.windows += 1;
         self.has_scheduled |= self.expiry().domain.is_some();
         Open::new()
@@ -167,11 +175,20 @@ where
         rules.evictor.add(function.keeps(), &mut entry.open.held, time, value);
         entry.open.unfired += 1;
         if action != Action::Continue {
-            let has_ended = A::DOMAIN == Some(TimeDomain::Event)
-                && entry.window.max_timestamp() <= self.now.watermark;
-            self.act(entry, action, if has_ended { Timing::Late } else { Timing::Early }, out)?;
+            if const { Self::HAS_TWINS } && action != Action::Purge {
+                self.fire_twins(entry, out)?;
+            }
+            self.act(entry, action, self.timing_of_record(entry.window), out)?;
         }
         Ok(action)
+    }
+
+    /// That of a firing which a record causes.
+    #[inline(always)]
+    pub(super) fn timing_of_record(&self, window: A::Window) -> Timing {
+        let has_ended =
+            A::DOMAIN == Some(TimeDomain::Event) && window.max_timestamp() <= self.now.watermark;
+        if has_ended { Timing::Late } else { Timing::Early }
     }
 
     /// Joins a record's own session with those that it touches, and gives the result.

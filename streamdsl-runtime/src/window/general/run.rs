@@ -120,7 +120,7 @@ where
         if matches!(action, Action::Purge | Action::FireAndPurge) {
             open.held = None;
             open.last.iter_mut().for_each(|last| last.is_purged = true);
-            self.totals.unfired += std::mem::take(&mut open.unfired);
+            self.totals.unfired += std::mem::take(&mut open.unfired) * open.windows();
         }
         Ok(())
     }

@@ -34,12 +34,27 @@ pub(super) struct Open<H, S, O> {
     /// The records added since the last firing.
     pub(super) unfired: u64,
     pub(super) last: Option<Box<LastFiring<O>>>,
+    /// How many of the windows just before it have this same state, and no entry. See `twins`.
+    pub(super) twins: u32,
 }
 
 impl<H, S, O> Open<H, S, O> {
     #[inline(always)]
     pub(super) fn new() -> Self {
-        Self { held: None, trigger: None, timers: WindowTimers::NONE, unfired: 0, last: None }
+        Self {
+            held: None,
+            trigger: None,
+            timers: WindowTimers::NONE,
+            unfired: 0,
+            last: None,
+            twins: 0,
+        }
+    }
+
+    /// How many windows it stands for.
+    #[inline(always)]
+    pub(super) fn windows(&self) -> u64 {
+        u64::from(self.twins) + 1
     }
 
     /// Whether a new window could take its place.

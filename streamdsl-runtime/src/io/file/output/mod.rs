@@ -26,6 +26,7 @@ use crate::cells::Cursor;
 use crate::error::Error;
 use crate::flow::{Batch, Flow, Pick, Splice};
 use crate::stage::Ending;
+use crate::state::will_append;
 use crate::time::Timestamp;
 
 /// Rows as text.
@@ -39,6 +40,8 @@ pub struct Encoded {
 impl Encoded {
     #[inline(always)]
     pub(in crate::io) fn end_row(&mut self) {
+        will_append(&self.bytes);
+        will_append(&self.ends);
         self.ends.push(self.bytes.len());
     }
 
@@ -56,8 +59,8 @@ impl Encoded {
             let start = index.checked_sub(1).map_or(0, |before| ends[before]);
             let (len, rest) = (ends[index] - start, &bytes[start..]);
             match (rest.first_chunk::<SHORT_ROW>(), rest.first_chunk::<LONG_ROW>()) {
-                (Some(&padded), _) if len <= SHORT_ROW => out.put(padded, len),
-                (_, Some(&padded)) if len <= LONG_ROW => out.put(padded, len),
+                (Some(padded), _) if len <= SHORT_ROW => out.copy(padded, len),
+                (_, Some(padded)) if len <= LONG_ROW => out.copy(padded, len),
                 _ => out.with_vec(|out| out.extend_from_slice(&rest[..len])),
             }
             out.len()

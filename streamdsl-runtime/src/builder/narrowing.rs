@@ -1,0 +1,123 @@
+//! Sends only what an aggregate reads of each record to its key's worker.
+//!
+//! The rest of a record is then dropped where it was decoded, while it is in the cache. That is ruled
+//! out if late records are routed, which only the next call tells. So the plan holds its input back,
+//! with an operator for either case, and only the one that is used is compiled.
+
+use std::marker::PhantomData;
+
+use serde::Serialize;
+
+use super::graph::Graph;
+use super::plan::{After, FromOperator, KeyedPlace, Linked};
+use super::{KeyedStream, Plan, PlanWithSide, Stream};
+use crate::aggregate::Narrowing;
+use crate::data::{Data, Key};
+use crate::error::Site;
+use crate::flow::{Consumer, MapValues, Split, StageId};
+use crate::operator::Operator;
+use crate::rank::{Ranking, Shortlisted};
+use crate::time::{Grid, Marker};
+
+/// Whether an operator does nothing with a record but give it to its aggregate.
+pub(super) trait OnlyAggregates {
+    const IS_SO: bool;
+}
+
+/// An operator for whole records, and the same for what `narrowing` leaves of them.
+pub(super) struct Alternatives<Whole, N, Narrow> {
+    pub(super) whole: Whole,
+    pub(super) narrowing: N,
+    pub(super) narrow: Narrow,
+}
+
+/// A keyed operator whose input has yet to be attached.
+pub(super) struct Narrowable<K, T, P, If, Operators> {
+    input: P,
+    place: KeyedPlace,
+    operators: Operators,
+    types: PhantomData<fn(K, T, If)>,
+}
+
+impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
+    /// As `exchange`, with a choice of two operators.
+    pub(super) fn exchange_narrowed<If, Whole: Operator<K, T>, N, Narrow, Out>(
+        self,
+        site: Site,
+        operators: Alternatives<Whole, N, Narrow>,
+    ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>> {
+        let Stream { graph, plan: mut input, lineage, .. } = self.0;
+        let place = KeyedPlace::reserve(site, &mut input, &operators.whole, &graph);
+        input.hold_place();
+        Stream::new(graph, Narrowable { input, place, operators, types: PhantomData })
+            .with_lineage(lineage)
+    }
+}
+
+impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> Plan<'a, Whole::Out>
+    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+where
+    P: Plan<'a, (K, T)>,
+    If: OnlyAggregates + 'a,
+    Whole: Operator<K, T> + 'a,
+    N: Narrowing<T> + 'a,
+    Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,
+{
+    fn attach<C: Consumer<Whole::Out> + 'a>(self, next: C, graph: &mut Graph<'a>) {
+        let Self { input, place, operators: Alternatives { whole, narrowing, narrow }, .. } = self;
+        if const { N::PAYS && If::IS_SO && !P::HAS_OWN_ROUTERS } {
+            let link = Linked(MapValues::<_, false>(move |record| narrowing.narrow(record)));
+            let input = After { plan: input, site: place.site, operator: link, input: PhantomData };
+            FromOperator::after(input, place, narrow, graph).attach(next, graph);
+        } else {
+            FromOperator::after(input, place, whole, graph).attach(next, graph);
+        }
+    }
+
+    fn keyed_stage(&self) -> Option<StageId> {
+        Some(self.place.stage)
+    }
+
+    fn shortlist<S: PartialOrd + Serialize, F>(
+        self,
+        ranking: Ranking<F>,
+    ) -> (impl Plan<'a, Whole::Out>, Grid)
+    where
+        Whole::Out: PartialOrd + Serialize,
+        F: Fn(&Whole::Out) -> S + Send + Sync + 'a,
+    {
+        let Self { input, place, operators: Alternatives { whole, narrowing, narrow }, types } =
+            self;
+        let whole = Shortlisted { operator: whole, ranking: ranking.clone() };
+        let narrow = Shortlisted { operator: narrow, ranking };
+        let grid = whole.times::<K, T>();
+        (
+            Narrowable {
+                input,
+                place,
+                operators: Alternatives { whole, narrowing, narrow },
+                types,
+            },
+            grid,
+        )
+    }
+}
+
+impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> PlanWithSide<'a, Whole::Out, Whole::Side>
+    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+where
+    P: Plan<'a, (K, T)>,
+    If: OnlyAggregates + 'a,
+    Whole: Operator<K, T> + 'a,
+    N: Narrowing<T> + 'a,
+    Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,
+{
+    fn attach_both<C: Consumer<Split<Whole::Out, Whole::Side>> + 'a>(
+        self,
+        next: C,
+        graph: &mut Graph<'a>,
+    ) {
+        FromOperator::after(self.input, self.place, self.operators.whole, graph)
+            .attach_both(next, graph);
+    }
+}

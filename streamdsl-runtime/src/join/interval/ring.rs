@@ -1,0 +1,61 @@
+//! The storage of a queue whose items keep their numbers.
+
+use crate::state::{table, will_read_one};
+
+/// Unlike a `VecDeque`, it finds an item with one mask, and can prefetch places that it has yet to fill.
+pub(super) struct Ring<T> {
+    /// A power of two in length. The item numbered `n` is at `n` modulo that.
+    places: Vec<T>,
+}
+
+const SMALLEST: usize = 4;
+
+impl<T: Default> Default for Ring<T> {
+    fn default() -> Self {
+        Self::with_room(SMALLEST)
+    }
+}
+
+impl<T: Default> Ring<T> {
+    fn with_room(room: usize) -> Self {
+        let mut places = table(room);
+        places.resize_with(room, T::default);
+        Self { places }
+    }
+
+    #[inline(always)]
+    pub(super) fn room(&self) -> usize {
+        self.places.len()
+    }
+
+    #[inline(always)]
+    fn place(&self, number: u64) -> usize {
+        number as usize & (self.places.len() - 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, number: u64) -> &T {
+        &self.places[self.place(number)]
+    }
+
+    #[inline(always)]
+    pub(super) fn get_mut(&mut self, number: u64) -> &mut T {
+        let place = self.place(number);
+        &mut self.places[place]
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, number: u64) {
+        will_read_one(self.places.as_ptr().wrapping_add(self.place(number)));
+    }
+
+    /// Moves the items with these numbers to a ring that has room for them and one more.
+    #[cold]
+    pub(super) fn refit(&mut self, numbers: std::ops::Range<u64>) {
+        let room = (numbers.end - numbers.start + 1).next_power_of_two() as usize;
+        let mut old = std::mem::replace(self, Self::with_room(room.max(SMALLEST)));
+        for number in numbers {
+            *self.get_mut(number) = std::mem::take(old.get_mut(number));
+        }
+    }
+}

@@ -74,28 +74,19 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         open: &mut OpenPanes<K, Acc>,
         end: i128,
     ) -> Option<(Ends, SortedRun<K, Acc>)> {
-        let mut last = None;
+        let mut panes = Vec::new();
         while let Some((ends, entries)) = open.close(end) {
             entries.for_each(|(key, acc)| self.sorter.push(key, acc));
             let mut pane = self.spare.pop().unwrap_or_default();
             self.sorter.drain().for_each(|(key, acc)| pane.push(key, acc));
-            if let Some(earlier) = last.replace((ends, pane)) {
-                self.merge(fold, earlier);
-            }
+            panes.push((ends, pane));
         }
         // A firing takes out what has no later window, so it needs that to be in.
-        if let Some(leaving) = last.take_if(|(ends, _)| ends.last <= end) {
-            self.merge(fold, leaving);
-        }
-        last
-    }
-
-    fn merge<T: Clone>(
-        &mut self,
-        fold: &impl Accumulate<T, Acc = Acc>,
-        (ends, pane): (Ends, SortedRun<K, Acc>),
-    ) {
-        let updates = pane.iter().map(|(key, acc)| (key.clone(), acc));
+        let last = panes.pop_if(|(ends, _)| ends.last > end);
+        // One merge takes them all, since each can move every total.
+        let mut updates = Vec::from_iter(panes.iter().flat_map(|(_, pane)| pane.iter()));
+        updates.sort_by(|a, b| a.0.cmp(&b.0));
+        let updates = updates.into_iter().map(|(key, acc)| (key.clone(), acc));
         self.totals.merge(updates, |key, acc, total| match total {
             Some(total) => {
                 total.add(fold, acc);
@@ -107,7 +98,9 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
                 Some((key, total))
             }
         });
-        self.closed.insert((ends.last, ends.first), pane);
+        self.closed
+            .extend(panes.into_iter().map(|(ends, pane)| ((ends.last, ends.first), pane)));
+        last
     }
 
     /// Visits each key's total for the window that ends at `end`, in order, and takes out the panes

@@ -4,6 +4,9 @@
 //! Imports run one way: `builder`, `engine`, `io` and `stage`, the operators (`window`, `process`,
 //! `join`, `rank`, `table`, `aggregate`), `flow`, then `state` and `time`.
 
+#[cfg(all(feature = "kafka", not(unix)))]
+compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
+
 pub mod aggregate;
 mod bad_record;
 mod blame;
@@ -47,7 +50,7 @@ pub use collector::{Collector, Output};
 pub use data::{Data, Key};
 #[cfg(feature = "cluster")]
 pub use engine::Cluster;
-pub use engine::{Job, JobHandle, RestoreCheck};
+pub use engine::{Job, JobHandle, RestoreCheck, on_all_cores};
 pub use error::{BoxError, Error, ErrorKind, Position};
 pub use join::Either;
 pub use operator::NoSide;

@@ -126,7 +126,7 @@ pub use streamdsl_macros::table_aggregate;
 pub use streamdsl_runtime::{
     BadRecord, BoxError, Collector, Data, Either, Error, ErrorKind, Job, JobHandle, Key,
     LateRecord, NoSide, Output, Position, Report, RestoreCheck, Text, aggregate, builder, delta,
-    io, monitor, process, table, time, transient, window, with_transient_fields,
+    io, monitor, on_all_cores, process, table, time, transient, window, with_transient_fields,
 };
 
 #[cfg(feature = "cluster")]

@@ -389,3 +389,83 @@ mod memory_stays_flat {
         assert!(run(ROWS / 6, true, 1) > 1 << 20);
     }
 }
+
+mod memory_stays_in_proportion {
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    #[test]
+    fn with_large_records_behind_a_slow_sink() {
+        let _turn = turn();
+        let job = stream!({
+            source((0..4000).map(|_| vec![1u8; 100_000]))
+                .for_each(|_| std::thread::sleep(std::time::Duration::from_micros(100)));
+        });
+        let usage = measure(job, 2, 16_384);
+        assert!(usage.rows == 4000 && usage.peak < 130 * MIB, "of 400 MB: {usage:?}");
+    }
+
+    #[test]
+    fn in_a_union_of_two_firings_of_one_source() {
+        let _turn = turn();
+        for threads in [1, 3] {
+            let job = stream!({
+                let keyed = source(0..100u64)
+                    .event_time(|_| Timestamp::from_secs(0), ascending())
+                    .key_by(|n| *n);
+                let first = keyed.window(sliding(2000s, every = 1s)).max_by(|n| *n);
+                let second = keyed.window(sliding(2000s, every = 1s)).min_by(|n| *n);
+                first.union(second).for_each(drop);
+            });
+            let usage = measure(job, threads, LARGE_BATCH);
+            assert!(usage.rows == 400_000 && usage.peak < 2 * MIB, "{threads}: {usage:?}");
+        }
+    }
+
+    #[test]
+    fn in_a_union_whose_one_branch_multiplies_the_records() {
+        let _turn = turn();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "1\n".repeat(3000)).unwrap();
+        let job = stream!({
+            let ones = source(csv::<u64>(file.path()));
+            let many = ones.flat_map(|n| std::iter::repeat_n([n; 32], 500));
+            ones.map(|n| [n; 32]).union(many).for_each(drop);
+        });
+        let usage = measure(job, 2, 1024);
+        assert!(usage.rows == 3000 * 501 && usage.peak < 48 * MIB, "of 400 MB: {usage:?}");
+    }
+
+    #[test]
+    fn with_a_maximum_beside_a_distinct_count() {
+        #[aggregate(input = i64)]
+        struct Alone {
+            #[count_distinct]
+            distinct: u64,
+        }
+        #[aggregate(input = i64)]
+        struct Beside {
+            #[count_distinct]
+            distinct: u64,
+            #[max]
+            max: i64,
+        }
+        macro_rules! peak {
+            ($aggregate:ident, $row:expr) => {{
+                let job = stream!({
+                    source(0..20_000i64)
+                        .event_time(|n| Timestamp::from_millis(*n), ascending())
+                        .window_all(sliding(10s, every = 100ms))
+                        .aggregate($aggregate, $row)
+                        .for_each(drop);
+                });
+                measure(job, 1, SMALL_BATCH).peak
+            }};
+        }
+        let _turn = turn();
+        let alone = peak!(Alone, |_, _, its| its.distinct);
+        let beside = peak!(Beside, |_, _, its| (its.distinct, its.max));
+        assert!(beside < alone + alone / 4, "{beside} against {alone}");
+    }
+}

@@ -92,3 +92,28 @@ fn a_port_in_use_is_an_error_before_the_output_is_touched() {
     assert_eq!(example.read("in.csv"), "kept");
     example.run("--metrics 65536").assert_says(2, &["expected a port"]);
 }
+
+#[test]
+fn a_job_whose_checkpoint_is_overdue_is_unhealthy() {
+    let state = tempfile::tempdir().unwrap();
+    let live = Live::start(
+        job("blocked", "--metrics 0 --checkpoint-every 100ms --checkpoint-dir").arg(state.path()),
+    );
+    let address = live
+        .stderr
+        .find("metrics are at")
+        .split('/')
+        .nth(2)
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(get(address, "/health").starts_with("HTTP/1.1 200"));
+    live.stderr.find("is overdue");
+    let health = get(address, "/health");
+    assert!(health.starts_with("HTTP/1.1 503") && health.contains("is overdue"), "{health}");
+    let page = get(address, "/metrics");
+    for name in ["age", "pending"].map(|name| format!("streamdsl_checkpoint_{name}_seconds ")) {
+        let value = page.lines().find_map(|line| line.strip_prefix(&name)).unwrap();
+        assert!(value.parse::<f64>().unwrap() >= 10.0, "{page}");
+    }
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::live::{Live, eventually, job};
 
+const SIGHUP: i32 = 1;
 const SIGINT: i32 = 2;
 const SIGTERM: i32 = 15;
 
@@ -138,4 +139,55 @@ fn run_and_spawn_print_nothing_and_catch_no_signal() {
     send(&live, SIGTERM);
     assert_eq!(live.wait().signal(), Some(SIGTERM));
     assert_eq!([live.stdout.rest(), live.stderr.rest()], [[""; 0]; 2]);
+}
+
+/// Runs a test job after a shell command, whose settings it inherits.
+fn after(setup: &str, name: &str) -> Command {
+    let mut command = Command::new("env");
+    command.args(["--default-signal=HUP", "sh", "-c", &format!("{setup}; exec \"$0\"")]);
+    command.arg(env!("CARGO_BIN_EXE_test_jobs")).env("JOB", name);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+#[test]
+fn a_hangup_stops_a_job_unless_it_is_ignored() {
+    for (setup, code) in [("true", 128 + SIGHUP), ("trap '' HUP", 0)] {
+        let mut live = Live::start(&mut after(setup, "minutes"));
+        live.send("a,1\na,61\n");
+        live.stdout.find("(a,1)");
+        send(&live, SIGHUP);
+        if code == 0 {
+            live.end_input();
+        }
+        assert_eq!(live.wait().code(), Some(code));
+    }
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_is_an_error() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut live = Live::start(after("ulimit -f 10", "copy").current_dir(&directory));
+    assert_eq!(live.wait().code(), Some(1));
+    live.stderr.find("cannot write to copy.csv: File too large");
+}
+
+#[test]
+fn a_stop_that_a_sink_blocks_names_it() {
+    let mut live = Live::start(&mut job("blocked", "--stop-timeout 100ms --status 10ms"));
+    live.stderr.find("at one batch for");
+    send(&live, SIGTERM);
+    assert_eq!(live.wait().code(), Some(143));
+    assert!(live.stderr.find("`for_each` at").contains("was not done after 100ms"));
+}
+
+#[test]
+fn an_overflow_is_an_error_and_no_panic() {
+    let mut live = Live::start(&mut job("overflow", ""));
+    assert_eq!(live.wait().code(), Some(1));
+    let said = live.stderr.rest().join("\n");
+    assert!(said.contains("the sum does not fit in `u8`") && !said.contains("panicked"), "{said}");
 }

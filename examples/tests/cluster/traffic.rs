@@ -127,6 +127,24 @@ fn a_dropped_frame_fails_the_job() {
 }
 
 #[test]
+fn a_connection_that_falls_silent_fails_the_job() {
+    let input = numbers(4000);
+    std::thread::scope(|scope| {
+        for lane in 0..4 {
+            let input = input.path();
+            scope.spawn(move || {
+                let drop_all =
+                    move |at, n, frame| if at == lane && n >= 2 { Vec::new() } else { frame };
+                let (outcomes, _) = relayed(|| cards(input, &TestSink::new()), Box::new(drop_all));
+                let errors =
+                    Vec::from_iter(outcomes.into_iter().map(|its| its.unwrap_err().to_string()));
+                assert!(errors.iter().any(|error| error.contains("silent for 6s")), "{errors:?}");
+            });
+        }
+    });
+}
+
+#[test]
 fn a_frame_that_never_ends_fails_the_job() {
     let cut = |frame: Vec<u8>| [&[0xff, 0xff], &frame[2..]].concat();
     let input = numbers(100);

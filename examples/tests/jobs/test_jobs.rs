@@ -41,6 +41,19 @@ fn copy() -> Job<'static> {
     })
 }
 
+/// Its first row never leaves the sink.
+fn blocked() -> Job<'static> {
+    stream!({
+        source(replayable(0..)).for_each(|_: u64| std::thread::sleep(std::time::Duration::MAX));
+    })
+}
+
+fn overflow() -> Job<'static> {
+    stream!({
+        source([((), 200u8); 2]).key_by(0).sum(1).for_each(drop);
+    })
+}
+
 fn main() -> ExitCode {
     let with_a_late_one =
         || minutes([("a", 60), ("a", 0)].map(|(key, time)| (key.into(), time))).drop_late();
@@ -48,6 +61,8 @@ fn main() -> ExitCode {
         "minutes" => minutes(csv("-")).run_cli(),
         "flood" => flood().run_cli(),
         "copy" => copy().run_cli(),
+        "blocked" => blocked().run_cli(),
+        "overflow" => overflow().run_cli(),
         "echo" => echo().run_cli(),
         "embedded" => {
             let ran = with_a_late_one().run().unwrap();

@@ -2,6 +2,7 @@
 
 mod checked;
 mod definition;
+mod field_code;
 mod fields;
 mod methods;
 mod on_impl;

@@ -1,20 +1,20 @@
 //! `#[aggregate]` on a struct: the struct is the result, and the accumulator is generated.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Generics, ItemStruct, Type};
 
 use super::checked::checked;
 use super::definition::Definition;
+use super::field_code::Code;
 use super::fields::{self, Field, Function};
 use super::operand::Operand;
 use super::operands::Reads;
 use super::options::Options;
 use crate::errors::Errors;
-use crate::stream::arguments::arity;
 use crate::stream::words;
-use crate::{blamed, local, private};
+use crate::{local, private};
 
 pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
     let options = Options::parse(options, &["input", "settings"], errors);
@@ -71,6 +71,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
     let definition = definition(&fields).method();
     let operands = reads.map(|reads| operands(&reads, &fields, input_type));
+    let for_panes = for_panes(&plain);
     let mut impls = implement(
         quote!(Aggregate),
         quote! {
@@ -89,10 +90,19 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             fn result(#settings: &Self::Settings, #acc: &Self::Acc) -> Self { #value }
             #definition
             #operands
+            #for_panes
         },
     );
     let combine = |method: TokenStream, steps: Vec<TokenStream>| quote!(#[inline] fn #method(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: &Self::Acc) { #(#steps)* });
-    impls.extend(implement(quote!(Merge), combine(quote!(merge), each(&plain, Code::merge))));
+    let (merge, absorbs) =
+        (combine(quote!(merge), each(&plain, Code::merge)), each(&plain, Code::absorb));
+    impls.extend(implement(
+        quote!(Merge),
+        quote! {
+            #merge
+            fn __absorb(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: Self::Acc) { #(#absorbs)* }
+        },
+    ));
     if subtracts {
         impls.extend(implement(
             quote!(Subtract),
@@ -137,6 +147,31 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     }
 }
 
+/// The methods that let sliding windows share panes, whatever the fields' laws.
+fn for_panes(codes: &[Code<'_>]) -> TokenStream {
+    let private = private(Span::call_site());
+    let [acc, other, arrival, latest] =
+        ["acc", "other", "arrival", "latest"].map(|name| local(name, Span::call_site()));
+    let stamps = each(codes, |code| code.stamp(&arrival));
+    let plain = codes
+        .iter()
+        .filter(|code| !matches!(code.field.function, Function::ExtremeBy(_)));
+    let (own, others): (Vec<_>, Vec<_>) =
+        plain.map(|code| (code.place("acc"), code.place("other"))).unzip();
+    quote! {
+        #[inline]
+        fn __stamp(#acc: &mut Self::Acc, #arrival: #private::Arrival) -> ::core::option::Option<#private::Arrival> {
+            let #latest = ::core::option::Option::None;
+            #(let #latest = ::core::cmp::Ord::max(#latest, #stamps);)*
+            #latest
+        }
+        #[inline]
+        fn __swap_bulk(#acc: &mut Self::Acc, #other: &mut Self::Acc) { #(#private::Field::swap_bulk(&mut #own, &mut #others);)* }
+        #[inline]
+        fn __subtract_bulk(#acc: &mut Self::Acc, #other: &Self::Acc) { #(#private::Field::subtract_bulk(&mut #own, &#others);)* }
+    }
+}
+
 /// The method that gives `add` in two steps.
 fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
     let [acc, input] = ["acc", "input"].map(|name| local(name, Span::call_site()));
@@ -146,6 +181,7 @@ fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
     let adds = fields.iter().map(|field| code(field).change("add"));
     quote! {
         #[inline]
+        #[allow(clippy::redundant_closure)]
         fn __operands() -> impl ::streamdsl::aggregate::Operands<Self> {
             ::streamdsl::aggregate::operands::<Self, _>(|#input| #values, |#acc, #input| { #(#adds)* })
         }
@@ -214,191 +250,4 @@ fn mentions(ty: &Type, generics: &Generics) -> bool {
 
 fn each<'f>(codes: &[Code<'f>], write: impl Fn(&Code<'f>) -> TokenStream) -> Vec<TokenStream> {
     codes.iter().map(write).collect()
-}
-
-/// Writes the code of one field, in the accumulator for an updating input or in the plain one.
-struct Code<'f> {
-    field: &'f Field,
-    input: &'f Type,
-    /// Whether the field's type depends on a parameter of the struct.
-    is_generic: bool,
-    updating: bool,
-}
-
-impl Code<'_> {
-    fn accumulator(&self) -> TokenStream {
-        let (Field { ty, function, is_optional, .. }, input) = (self.field, self.input);
-        let (span, private) = (ty.span(), private(ty.span()));
-        let total = Ident::new(if self.updating { "Exact" } else { "Total" }, span);
-        let sum = if self.is_generic {
-            quote_spanned!(span=> <#ty as #private::Summable>::#total)
-        } else {
-            quote_spanned!(span=> <#private::Sums<{ #private::Native::<#ty>::IS }> as #private::SumOf<#ty>>::#total)
-        };
-        match function {
-            Function::Count => quote!(#private::Count),
-            Function::Distinct => quote!(#private::Distinct),
-            Function::ApproxDistinct => quote!(#private::ApproxDistinct),
-            Function::Quantile => quote!(#private::Quantile),
-            Function::Spread { of_sample, is_root } => {
-                quote!(#private::Spread<#of_sample, #is_root>)
-            }
-            Function::Sum if *is_optional => quote_spanned!(span=> #private::Counted<#ty, #sum>),
-            Function::Sum => sum,
-            Function::Mean => {
-                quote!(#private::Mean<<::core::primitive::f64 as #private::Summable>::#total>)
-            }
-            Function::Extreme(max) if self.updating => {
-                quote_spanned!(span=> #private::Multiset<#ty, #max>)
-            }
-            Function::Extreme(max) => quote_spanned!(span=> #private::Best<#ty, #max>),
-            Function::ExtremeBy(max) => quote_spanned!(span=> #private::BestRecord<#input, #max>),
-            Function::First => quote_spanned!(span=> #private::First<#ty>),
-            Function::Last => quote_spanned!(span=> #private::Last<#ty>),
-            Function::Collect => {
-                quote_spanned!(span=> #private::All<<#ty as ::core::iter::IntoIterator>::Item>)
-            }
-        }
-    }
-
-    fn laws(&self) -> TokenStream {
-        let (accumulator, private) = (self.accumulator(), private(self.field.ty.span()));
-        match self.field.function {
-            Function::ExtremeBy(_) => quote!((#private::Class::InOrder, false)),
-            _ => quote!(<#accumulator as #private::Field>::LAWS),
-        }
-    }
-
-    /// The field in the accumulator that is in the local variable `variable`.
-    fn place(&self, variable: &str) -> TokenStream {
-        let (variable, name) = (local(variable, self.field.name.span()), &self.field.name);
-        quote!(#variable.#name)
-    }
-
-    /// The path of one of the accumulator's methods.
-    fn method(&self, name: &str) -> TokenStream {
-        let Field { ty, function, is_optional, .. } = self.field;
-        let (name, private, accumulator) =
-            (Ident::new(name, ty.span()), private(ty.span()), self.accumulator());
-        match function {
-            Function::Sum if !is_optional => quote!(<#accumulator as #private::Total<#ty>>::#name),
-            _ => quote!(<#accumulator>::#name),
-        }
-    }
-
-    /// Adds the record `input`, or removes it.
-    fn change(&self, method: &str) -> TokenStream {
-        let Field { ty, function, operand, filter, is_optional, .. } = self.field;
-        let span = operand.span();
-        let (private, value, place) = (private(span), blamed("value", span), self.place("acc"));
-        let (method, owned) = (self.method(method), operand.owned("input"));
-        let receiver = operand.receiver("input");
-        let if_present = |operand: TokenStream, converted: TokenStream| {
-            quote_spanned! {span=>
-                if let ::core::option::Option::Some(#value) = #private::Probe(#operand).present() {
-                    #method(&mut #place, #converted);
-                }
-            }
-        };
-        let change = match function {
-            Function::ExtremeBy(max) => self.offer(*max),
-            Function::Count => if_present(operand.borrowed("input"), quote!(())),
-            Function::Distinct | Function::ApproxDistinct => {
-                if_present(operand.borrowed("input"), quote!(#value))
-            }
-            Function::Mean | Function::Spread { .. } | Function::Quantile if *is_optional => {
-                if_present(receiver, quote_spanned!(span=> #private::Number::to_f64(#value)))
-            }
-            Function::Mean | Function::Spread { .. } | Function::Quantile => {
-                quote_spanned!(span=> #method(&mut #place, #private::Number::to_f64(#owned));)
-            }
-            Function::Collect => {
-                if_present(receiver, quote_spanned!(span=> #private::FitsIn::widen(#value)))
-            }
-            _ if *is_optional || *function == Function::Sum => {
-                if_present(receiver, quote_spanned!(span=> #private::FitsIn::<#ty>::widen(#value)))
-            }
-            _ => {
-                quote_spanned!(span=> #method(&mut #place, #private::AlwaysFitsIn::<#ty>::widen(#owned));)
-            }
-        };
-        match filter.as_ref().map(|filter| filter.owned("input")) {
-            Some(condition) => quote!(if #condition { #change }),
-            None => change,
-        }
-    }
-
-    /// Lets the record `input` compete, if it has a score.
-    fn offer(&self, max: bool) -> TokenStream {
-        let (operand, place) = (&self.field.operand, self.place("acc"));
-        let span = operand.span();
-        let (private, [input, best, score]) =
-            (private(span), ["input", "best", "score"].map(|n| local(n, span)));
-        let (of_input, of_best) = (operand.borrowed("input"), operand.borrowed("best"));
-        quote_spanned! {span=>
-            #place.offer(#input, |#input, #best| {
-                #private::Probe(#of_input).present().is_some_and(|#score| {
-                    let #best = #best.and_then(|#best| #private::Probe(#of_best).present());
-                    #best.is_none_or(|#best| #private::beats::<_, #max>(&#score, &#best))
-                })
-            });
-        }
-    }
-
-    fn merge(&self) -> TokenStream {
-        let (private, place, other) =
-            (private(self.field.ty.span()), self.place("acc"), self.place("other"));
-        let Function::ExtremeBy(max) = self.field.function else {
-            return quote!(#private::Field::merge(&mut #place, &#other););
-        };
-        let (input, offer) = (local("input", Span::call_site()), self.offer(max));
-        quote!(if let ::core::option::Option::Some(#input) = #other.record() { #offer })
-    }
-
-    fn subtract(&self) -> TokenStream {
-        let (method, place, other) =
-            (self.method("subtract"), self.place("acc"), self.place("other"));
-        quote!(#method(&mut #place, &#other);)
-    }
-
-    fn value(&self) -> TokenStream {
-        let Field { name, ty, function, value, q, is_optional, .. } = self.field;
-        let span = ty.span();
-        let (private, place, input) = (private(span), self.place("acc"), local("input", span));
-        let method = self.method(if *function == Function::Mean { "mean" } else { "value" });
-        let optional = match function {
-            Function::ExtremeBy(_) => {
-                let value = value.owned("input");
-                let found = if *is_optional {
-                    quote_spanned!(span=> and_then(|#input| #private::Probe(#value).present()).map(#private::FitsIn::<#ty>::widen))
-                } else {
-                    quote_spanned!(span=> map(|#input| #private::AlwaysFitsIn::<#ty>::widen(#value)))
-                };
-                quote!(#place.record().#found)
-            }
-            Function::Count | Function::Distinct | Function::ApproxDistinct | Function::Collect => {
-                quote_spanned!(span=> #method::<#ty>(&#place))
-            }
-            Function::Quantile => {
-                let settings = local("settings", span);
-                match q.as_ref().and_then(arity) {
-                    Some(_) => quote!(#method(&#place, #private::call(#settings, #q))),
-                    None => quote!(#method(&#place, #q)),
-                }
-            }
-            // One value has no sample variance, and that is no failure of the job.
-            Function::Spread { .. } if !is_optional => {
-                return quote!(#method(&#place).unwrap_or(::core::primitive::f64::NAN));
-            }
-            Function::Mean => {
-                quote_spanned!(span=> ::core::convert::identity::<::core::option::Option<#ty>>(#method(&#place)))
-            }
-            _ => quote_spanned!(span=> #method(&#place)),
-        };
-        if *is_optional || function.is_total() {
-            return optional;
-        }
-        let name = name.to_string();
-        quote_spanned!(span=> #private::required(#optional, #name))
-    }
 }

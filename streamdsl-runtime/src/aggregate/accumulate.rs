@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Aggregate, Class, Merge};
+use super::{Aggregate, Arrival, Class, Merge};
 use crate::data::Data;
 
 pub trait Accumulate<T: Clone>: Send + Sync {
@@ -12,6 +12,13 @@ pub trait Accumulate<T: Clone>: Send + Sync {
 
     /// Whether records can be added up in any runs and those merged, with no trace of the runs.
     const IS_EXACT: bool = false;
+
+    /// Whether accumulators that have been stamped can be merged in any order, whatever the class.
+    const IS_STAMPED: bool = false;
+
+    /// Whether some of its fields grow with their records and can be subtracted, as a distinct count
+    /// can. Sliding windows keep one total of those *bulky* fields, and never copy it.
+    const HAS_BULK: bool = false;
 
     const KEEPS_RECORDS: bool = true;
 
@@ -30,6 +37,24 @@ pub trait Accumulate<T: Clone>: Send + Sync {
 
     /// Called only for session windows, or if the class allows it.
     fn merge(&self, acc: &mut Self::Acc, later: &Self::Acc);
+
+    /// As `merge`, for a later session that is not needed again. It must cost about what the smaller of
+    /// the two holds, or sessions that come in reverse would take quadratic time.
+    fn absorb(&self, acc: &mut Self::Acc, later: Self::Acc, _is_later_longer: bool) {
+        self.merge(acc, &later);
+    }
+
+    /// Stamps all in `acc` that has no stamp yet. Gives the latest of its stamps.
+    #[inline(always)]
+    fn stamp(&self, _acc: &mut Self::Acc, _arrival: Arrival) -> Option<Arrival> {
+        None
+    }
+
+    /// Exchanges the bulky fields alone.
+    fn swap_bulk(&self, _acc: &mut Self::Acc, _other: &mut Self::Acc) {}
+
+    /// Subtracts the bulky fields alone.
+    fn subtract_bulk(&self, _acc: &mut Self::Acc, _part: &Self::Acc) {}
 
     /// Called only if the class allows it.
     fn subtract(&self, _acc: &mut Self::Acc, _part: &Self::Acc) {
@@ -57,6 +82,14 @@ pub trait Evaluate<T: Clone>: Accumulate<T> {
             .for_each(|record| self.add(&mut acc, Cow::Borrowed(record)));
         self.result(&acc)
     }
+
+    /// The same function for sliding windows, stamped if it can be. It takes the same saved accumulators.
+    fn for_panes(self) -> impl Evaluate<T, Output = Self::Output>
+    where
+        Self: Sized,
+    {
+        self
+    }
 }
 
 /// The kind of windows that keep their bounds.
@@ -76,6 +109,11 @@ pub trait MergesIn<Kind>: Aggregate {
 
     #[doc(hidden)]
     fn merge_in(settings: &Self::Settings, acc: &mut Self::Acc, later: &Self::Acc);
+
+    #[doc(hidden)]
+    fn absorb_in(settings: &Self::Settings, acc: &mut Self::Acc, later: Self::Acc) {
+        Self::merge_in(settings, acc, &later);
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -91,5 +129,9 @@ impl<A: Merge> MergesIn<Merging> for A {
     #[inline(always)]
     fn merge_in(settings: &A::Settings, acc: &mut A::Acc, later: &A::Acc) {
         A::merge(settings, acc, later);
+    }
+
+    fn absorb_in(settings: &A::Settings, acc: &mut A::Acc, later: A::Acc) {
+        A::__absorb(settings, acc, later);
     }
 }

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::mem::needs_drop;
 use std::sync::Arc;
 
-use super::{Accumulate, Aggregate, Aggregator, Class, Evaluate, MergesIn, Operands, Project};
+use super::{
+    Accumulate, Aggregate, Aggregator, Arrival, Class, Evaluate, MergesIn, Operands, Project,
+};
 use crate::data::Data;
 use crate::operator::short_name;
 
@@ -90,6 +92,8 @@ impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: Feed<T, A, P>> Accumu
     type Acc = A::Acc;
     const CLASS: Class = A::ALGEBRA.class;
     const IS_EXACT: bool = A::ALGEBRA.is_exact;
+    const IS_STAMPED: bool = A::ALGEBRA.is_of_fields && matches!(A::ALGEBRA.class, Class::InOrder);
+    const HAS_BULK: bool = A::ALGEBRA.has_bulk;
     const KEEPS_RECORDS: bool = false;
 
     fn name(&self) -> Option<&'static str> {
@@ -109,6 +113,30 @@ impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: Feed<T, A, P>> Accumu
     #[inline(always)]
     fn merge(&self, acc: &mut A::Acc, later: &A::Acc) {
         A::merge_in(&self.function.settings, acc, later);
+    }
+
+    fn absorb(&self, acc: &mut A::Acc, mut later: A::Acc, is_later_longer: bool) {
+        // The size of a user's accumulator is unknown, but a longer session mostly has more in it.
+        let may_swap = !A::ALGEBRA.is_of_fields && A::ALGEBRA.class != Class::InOrder;
+        if may_swap && needs_drop::<A::Acc>() && is_later_longer {
+            std::mem::swap(acc, &mut later);
+        }
+        A::absorb_in(&self.function.settings, acc, later);
+    }
+
+    #[inline(always)]
+    fn stamp(&self, acc: &mut A::Acc, arrival: Arrival) -> Option<Arrival> {
+        A::__stamp(acc, arrival)
+    }
+
+    #[inline(always)]
+    fn swap_bulk(&self, acc: &mut A::Acc, other: &mut A::Acc) {
+        A::__swap_bulk(acc, other);
+    }
+
+    #[inline(always)]
+    fn subtract_bulk(&self, acc: &mut A::Acc, part: &A::Acc) {
+        A::__subtract_bulk(acc, part);
     }
 
     #[inline(always)]

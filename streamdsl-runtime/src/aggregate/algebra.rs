@@ -27,6 +27,9 @@ pub struct Algebra<A: Aggregate> {
     /// As [`Field::IS_EXACT`](super::fields::Field::IS_EXACT). A user's own functions never are, since
     /// they can overflow or round in a way that depends on which records are added together.
     pub(crate) is_exact: bool,
+    /// Whether `#[aggregate]` has made it of a struct's fields, and whether any of those is bulky.
+    pub(crate) is_of_fields: bool,
+    pub(crate) has_bulk: bool,
     // These are constants, so calls through them are direct calls.
     pub(crate) merge: Option<Combine<A>>,
     pub(crate) subtract: Option<Combine<A>>,
@@ -34,19 +37,26 @@ pub struct Algebra<A: Aggregate> {
 
 impl<A: Aggregate> Algebra<A> {
     /// The result may depend on the order of the records. Each window adds them itself.
-    pub const IN_ORDER: Self =
-        Self { class: Class::InOrder, is_exact: false, merge: None, subtract: None };
+    pub const IN_ORDER: Self = Self {
+        class: Class::InOrder,
+        is_exact: false,
+        is_of_fields: false,
+        has_bulk: false,
+        merge: None,
+        subtract: None,
+    };
 
     /// For an aggregate that is made of fields: it is exact unless one of those is not.
     #[doc(hidden)]
     pub const fn of_fields(self) -> Self {
-        Self { is_exact: true, ..self }
+        Self { is_exact: true, is_of_fields: true, ..self }
     }
 
-    /// Weakens the laws to the class and the exactness of one field.
+    /// Takes in the laws of one field.
     #[doc(hidden)]
-    pub const fn at_most(self, (class, is_exact): (Class, bool)) -> Self {
-        Self { class: self.class.and(class), is_exact: self.is_exact && is_exact, ..self }
+    pub const fn at_most(self, (class, is_exact, is_bulky): (Class, bool, bool)) -> Self {
+        let (is_exact, has_bulk) = (self.is_exact && is_exact, self.has_bulk || is_bulky);
+        Self { class: self.class.and(class), is_exact, has_bulk, ..self }
     }
 }
 

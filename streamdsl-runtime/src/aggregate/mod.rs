@@ -4,6 +4,7 @@ mod accumulate;
 mod aggregating;
 mod aggregator;
 mod algebra;
+mod annotated;
 mod definition;
 #[doc(hidden)]
 pub mod fields;
@@ -21,6 +22,9 @@ pub use aggregator::Aggregator;
 #[doc(hidden)]
 pub use aggregator::{Columns, Project, Whole};
 pub use algebra::{Algebra, Class};
+use annotated::Annotated;
+#[doc(hidden)]
+pub use annotated::Arrival;
 #[doc(hidden)]
 pub use definition::{Definition, PrintSettings, Unprintable};
 #[doc(hidden)]
@@ -73,6 +77,18 @@ pub trait Aggregate: Sized {
         operands::Unknown
     }
 
+    // These three are as in `Accumulate`.
+    #[doc(hidden)]
+    fn __stamp(_acc: &mut Self::Acc, _arrival: Arrival) -> Option<Arrival> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn __swap_bulk(_acc: &mut Self::Acc, _other: &mut Self::Acc) {}
+
+    #[doc(hidden)]
+    fn __subtract_bulk(_acc: &mut Self::Acc, _part: &Self::Acc) {}
+
     /// This aggregate with its settings, to pass to an operator.
     fn with(settings: Self::Settings) -> Aggregator<Self, Self::Settings> {
         Aggregator::with_settings(settings)
@@ -83,6 +99,11 @@ pub trait Aggregate: Sized {
 pub trait Merge: Aggregate {
     /// Adds everything in `later` to `acc`.
     fn merge(settings: &Self::Settings, acc: &mut Self::Acc, later: &Self::Acc);
+
+    #[doc(hidden)]
+    fn __absorb(settings: &Self::Settings, acc: &mut Self::Acc, later: Self::Acc) {
+        Self::merge(settings, acc, &later);
+    }
 }
 
 /// An aggregate whose [`Merge`] can be undone.

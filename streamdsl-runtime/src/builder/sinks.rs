@@ -1,6 +1,5 @@
 //! The ends of a stream.
 
-use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use serde::Serialize;
@@ -153,7 +152,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     ) {
         let graph = &mut *self.graph.borrow_mut();
         let to = graph.reserve(site);
-        graph.fill(to, SinkBlueprint { site, writer: Mutex::new(writer), batch: PhantomData });
+        graph.fill(to, SinkBlueprint::new(site, writer));
         self.plan.attach(SinkTail { site, encoder, to }, graph);
     }
 }

@@ -33,7 +33,12 @@ impl Encoder {
 
     pub(crate) fn finish(self) -> Section {
         let names = self.names.into_iter().map(String::from).collect();
-        Section { names, range: 0..self.bytes.len(), buffer: Arc::new(self.bytes) }
+        Section {
+            names,
+            range: 0..self.bytes.len(),
+            buffer: Arc::new(self.bytes),
+            shares: Arc::default(),
+        }
     }
 
     #[inline]

@@ -194,7 +194,12 @@ impl Cursor {
             str::from_utf8(&self.buffer[range]).ok().map(String::from)
         };
         let names = (0..count).map(name).collect::<Option<_>>()?;
-        Some(Section { names, range: self.sized()?, buffer: self.buffer.clone() })
+        Some(Section {
+            names,
+            range: self.sized()?,
+            buffer: self.buffer.clone(),
+            shares: Arc::default(),
+        })
     }
 
     fn number(&mut self) -> Option<usize> {

@@ -7,6 +7,7 @@
 mod file_places;
 mod late_windows;
 mod states_and_timers;
+mod whole_windows;
 
 use super::value::Value;
 use super::{Label, Stored};
@@ -19,6 +20,7 @@ const MIGRATIONS: &[Migration] = &[
     late_windows::TO_RUNNING_TOTALS,
     states_and_timers::OF_PROCESS_FUNCTIONS,
     states_and_timers::OF_DISTINCT_BY,
+    whole_windows::TO_SHARED_PANES,
 ];
 
 /// One step from a layout to a newer version of it, or to another layout.

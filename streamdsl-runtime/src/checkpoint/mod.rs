@@ -5,6 +5,7 @@
 mod decode;
 mod encode;
 mod file;
+mod lock;
 mod migrate;
 mod origin;
 mod private;

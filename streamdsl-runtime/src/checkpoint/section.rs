@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 
@@ -41,7 +41,12 @@ pub struct Section {
     pub(super) names: Vec<String>,
     pub(super) buffer: Arc<Vec<u8>>,
     pub(super) range: Range<usize>,
+    pub(super) shares: Arc<Shares>,
 }
+
+/// For each worker, where its entries start. The first worker that needs them finds them for all. They
+/// are `None` if it could not.
+type Shares = OnceLock<Option<Vec<Vec<usize>>>>;
 
 impl Section {
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -58,6 +63,44 @@ impl Section {
             take(decoder.value()?);
         }
         Ok(())
+    }
+
+    /// Where each value is a list that starts with a key: finds out, once for all `workers`, whose each
+    /// one is. It ends early if `owner` fails.
+    pub(crate) fn share_out<K: DeserializeOwned>(
+        &self,
+        workers: usize,
+        owner: impl Fn(&K) -> Result<usize, Error>,
+    ) {
+        self.shares.get_or_init(|| {
+            let (mut decoder, mut shares) = (self.decoder(), vec![Vec::new(); workers]);
+            while !decoder.rest.is_empty() {
+                let from_key = decoder.rest.strip_prefix(&[tag::LIST])?;
+                let key = Decoder { rest: from_key, ..self.decoder() }.value().ok()?;
+                shares[owner(&key).ok()?].push(self.range.len() - decoder.rest.len());
+                decoder.skip().ok()?;
+            }
+            Some(shares)
+        });
+    }
+
+    /// The values of one worker, or all if they have not been shared out.
+    pub(crate) fn each_of<T: DeserializeOwned>(
+        &self,
+        worker: usize,
+        mut take: impl FnMut(T) -> Flow,
+    ) -> Flow {
+        let mut decoder = self.decoder();
+        let Some(Some(shares)) = self.shares.get() else {
+            while !decoder.rest.is_empty() {
+                take(decoder.value()?)?;
+            }
+            return Ok(());
+        };
+        shares[worker].iter().try_for_each(|&start| {
+            decoder.rest = &self.bytes()[start..];
+            take(decoder.value()?)
+        })
     }
 
     /// The value of a section that has one.

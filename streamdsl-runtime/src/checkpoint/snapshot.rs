@@ -1,8 +1,8 @@
-use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use super::store::sync;
 use super::{Checkpoint, Encoder, Label, Section, Stored};
 use crate::error::{Error, Flow};
 use crate::report::SavedLosses;
@@ -54,7 +54,7 @@ impl Snapshot {
             std::mem::take(&mut *self.parts.lock().unwrap_or_else(PoisonError::into_inner));
         for path in parts.iter().flat_map(|(_, saved)| &saved.relies_on) {
             // A rolling sink's finished part can be moved away at any time.
-            if let Err(cause) = File::open(path).and_then(|file| file.sync_all())
+            if let Err(cause) = sync(path)
                 && cause.kind() != ErrorKind::NotFound
             {
                 return Err(Error::io(format_args!("cannot sync {}", path.display()), cause));

@@ -1,10 +1,11 @@
 //! The directory that holds a job's last few checkpoints.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use super::file::Unreadable;
+use super::lock::Lock;
 use super::private::make_private;
 use super::{Checkpoint, private_file, private_folder, refusal};
 use crate::error::{Error, Flow};
@@ -16,7 +17,9 @@ pub(crate) struct Store {
     directory: PathBuf,
     /// Of the checkpoints that are there, oldest first.
     numbers: Vec<u64>,
-    _lock: Option<File>,
+    /// Those of them that `find` has passed over. They do not count among those that are kept.
+    damaged: Vec<u64>,
+    lock: Option<Lock>,
 }
 
 /// The newest checkpoint that is whole, and what is wrong with any that are newer.
@@ -32,22 +35,11 @@ impl Store {
         private_folder(directory)
             .and_then(|()| sync(&directory.join("..")))
             .map_err(failed)?;
-        let lock = private_file()
-            .append(true)
-            .create(true)
-            .open(directory.join("lock"))
-            .map_err(failed)?;
-        match lock.try_lock() {
-            Ok(()) => {
-                make_all_private(directory).map_err(failed)?;
-                Ok(Self { _lock: Some(lock), ..Self::look_at(directory)? })
-            }
-            Err(TryLockError::Error(cause)) => Err(failed(cause)),
-            Err(TryLockError::WouldBlock) => Err(refusal(format!(
-                "another job is using the checkpoint directory {}; stop it, or choose another directory",
-                directory.display()
-            ))),
-        }
+        let lock = Lock::take(directory)
+            .map_err(failed)?
+            .ok_or_else(|| in_use(directory))?;
+        make_all_private(directory).map_err(failed)?;
+        Ok(Self { lock: Some(lock), ..Self::look_at(directory)? })
     }
 
     /// Changes nothing.
@@ -66,20 +58,19 @@ impl Store {
             }
         }
         numbers.sort_unstable();
-        Ok(Self { directory: directory.into(), numbers, _lock: None })
+        Ok(Self { directory: directory.into(), numbers, damaged: Vec::new(), lock: None })
     }
 
-    pub(crate) fn find(&self) -> Result<Found, Error> {
+    pub(crate) fn find(&mut self) -> Result<Found, Error> {
         let mut damaged = Vec::new();
-        for path in self
-            .numbers
-            .iter()
-            .rev()
-            .map(|&number| self.directory.join(file_name(number)))
-        {
+        for &number in self.numbers.iter().rev() {
+            let path = self.directory.join(file_name(number));
             match Checkpoint::read(fs::read(&path).map_err(|cause| cannot("read", &path, cause))?) {
                 Ok(checkpoint) => return Ok(Found { whole: Some((path, checkpoint)), damaged }),
-                Err(Unreadable::Damaged(why)) => damaged.push((path, why)),
+                Err(Unreadable::Damaged(why)) => {
+                    self.damaged.push(number);
+                    damaged.push((path, why));
+                }
                 Err(newer) => {
                     return Err(refusal(format!("cannot restore {}: {newer}", path.display())));
                 }
@@ -90,6 +81,13 @@ impl Store {
 
     /// After a crash at any point, the checkpoint is either whole or absent.
     pub(crate) fn add(&mut self, checkpoint: &Checkpoint) -> Flow {
+        if let Some(lock) = &mut self.lock {
+            let failed = |cause| cannot("keep checkpoints in", &self.directory, cause);
+            lock.renew(&self.directory)
+                .map_err(failed)?
+                .then_some(())
+                .ok_or_else(|| in_use(&self.directory))?;
+        }
         let number = self.numbers.last().map_or(0, |last| last + 1);
         let (draft, path) = (self.directory.join(DRAFT), self.directory.join(file_name(number)));
         let write = || {
@@ -107,7 +105,10 @@ impl Store {
         tracing::debug!(path = %path.display(), "a checkpoint is written");
 
         self.numbers.push(number);
-        for old in self.numbers.drain(..self.numbers.len().saturating_sub(KEPT)) {
+        let mut whole =
+            (0..self.numbers.len()).filter(|&at| !self.damaged.contains(&self.numbers[at]));
+        let first_kept = whole.nth_back(KEPT - 1).unwrap_or(0);
+        for old in self.numbers.drain(..first_kept) {
             let old = self.directory.join(file_name(old));
             match fs::remove_file(&old) {
                 Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
@@ -144,8 +145,26 @@ fn file_name(number: u64) -> String {
     format!("checkpoint-{number:010}")
 }
 
-fn sync(directory: &Path) -> io::Result<()> {
-    File::open(directory)?.sync_all()
+/// Some file systems cannot sync a directory, and one that may be entered but not listed cannot be
+/// opened. Nothing more can be done for those.
+pub(super) fn sync(path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(path).and_then(|file| file.sync_all()) {
+        Err(cause)
+            if matches!(cause.kind(), InvalidInput | PermissionDenied | Unsupported)
+                && path.is_dir() =>
+        {
+            Ok(())
+        }
+        synced => synced,
+    }
+}
+
+fn in_use(directory: &Path) -> Error {
+    refusal(format!(
+        "another job is using the checkpoint directory {}; stop it, or choose another directory",
+        directory.display()
+    ))
 }
 
 fn cannot(action: &str, path: &Path, cause: io::Error) -> Error {

@@ -19,6 +19,9 @@ pub struct RunArgs {
     /// Let the workers move between cores
     #[arg(long, help_heading = HEADING)]
     no_pin: bool,
+    /// How long a stop may take, with its last checkpoint [default: 5s]
+    #[arg(long, value_name = "TIME", value_parser = interval, help_heading = HEADING)]
+    stop_timeout: Option<Duration>,
     /// Succeed even if late records were dropped
     #[arg(long, help_heading = HEADING)]
     drop_late: bool,
@@ -28,7 +31,7 @@ pub struct RunArgs {
     /// Show each operator's figures on standard error, so often [default: 2s] and at the end
     #[arg(long, value_name = "EVERY", num_args = 0..=1, default_missing_value = "2s", value_parser = interval, help_heading = HEADING)]
     pub(super) status: Option<Duration>,
-    /// Serve /metrics and /health on this port of the loopback interface, or on IP:PORT
+    /// Serve /metrics and /health on this port of the loopback interface, on :PORT of all, or on IP:PORT
     #[cfg(feature = "metrics")]
     #[arg(long, value_name = "ADDR", value_parser = super::metrics::address, help_heading = HEADING)]
     pub(super) metrics: Option<std::net::SocketAddr>,
@@ -58,6 +61,10 @@ pub struct RunArgs {
     #[cfg(feature = "cluster")]
     #[arg(long, value_name = "N", requires = "hosts", help_heading = CLUSTER)]
     process: Option<usize>,
+    /// Where this process listens, if that is not its entry in --hosts
+    #[cfg(feature = "cluster")]
+    #[arg(long, value_name = "IP:PORT", requires = "hosts", help_heading = CLUSTER)]
+    listen_on: Option<std::net::SocketAddr>,
     /// How long another process may be missing or silent [default: 20s]
     #[cfg(feature = "cluster")]
     #[arg(long, value_name = "TIME", value_parser = interval, requires = "hosts", help_heading = CLUSTER)]
@@ -119,6 +126,7 @@ impl RunArgs {
         if self.no_pin {
             job = job.pin(false);
         }
+        job = self.stop_timeout.into_iter().fold(job, Job::stop_timeout);
         if self.overwrite {
             job = job.overwrite();
         }
@@ -136,6 +144,7 @@ impl RunArgs {
             let standard = <Self as clap::Args>::augment_args(clap::Command::default());
             let cluster = crate::Cluster::new(&self.hosts, process)
                 .comparing_flags(&standard, &self.may_differ);
+            let cluster = self.listen_on.into_iter().fold(cluster, crate::Cluster::listen_on);
             job = job.cluster(
                 self.peer_timeout
                     .into_iter()

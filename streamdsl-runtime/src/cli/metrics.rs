@@ -13,7 +13,7 @@ use crate::monitor::{Holdup, OperatorStatus, Status};
 use crate::report::COUNTERS;
 use crate::time::Timestamp;
 
-/// A job is unhealthy once an operator has been at one batch for so long.
+/// A job is unhealthy once an operator has made no progress for so long.
 const STUCK: Duration = Duration::from_secs(60);
 
 /// A name, its help and its value. A name that ends in `_total` is a counter's.
@@ -24,6 +24,13 @@ const JOB: &[Figure<Status>] = &[
     ("records_out_total", "Records that the sinks have taken.", |s| count(s.report.records_out)),
     ("input_read_bytes", "Bytes read of bounded input.", |s| count(s.progress?.0)),
     ("input_bytes", "The size of bounded input.", |s| count(s.progress?.1)),
+    ("checkpoints_total", "Checkpoints written.", |s| count(s.checkpoints.as_ref()?.written)),
+    ("checkpoint_age_seconds", "Time since the last checkpoint.", |s| {
+        Some(s.checkpoints.as_ref()?.age.as_secs_f64())
+    }),
+    ("checkpoint_pending_seconds", "How long the next has been under way.", |s| {
+        Some(s.checkpoints.as_ref()?.pending.as_secs_f64())
+    }),
     ("uptime_seconds", "Time since the job started.", |s| Some(s.report.elapsed.as_secs_f64())),
 ];
 
@@ -37,7 +44,7 @@ const OPERATOR: &[Figure<OperatorStatus>] = &[
     ("keys", "Keys that have state.", |o| count(o.keys?)),
     ("windows", "Pairs of a key and a window or pane that have state.", |o| count(o.windows?)),
     ("busy_seconds_total", "Time that workers have spent on it.", |o| Some(o.busy?.as_secs_f64())),
-    ("stuck_seconds", "Time at one batch, if over a second.", |o| {
+    ("stuck_seconds", "Time without progress, if over a second.", |o| {
         o.busy.map(|_| stuck(o).as_secs_f64())
     }),
 ];
@@ -55,14 +62,13 @@ fn stuck(operator: &OperatorStatus) -> Duration {
     operator.holdups.iter().find_map(time).unwrap_or_default()
 }
 
-/// A bare port is on the loopback interface.
+/// A bare port is on the loopback interface. As for Prometheus's own programs, `:PORT` is on all.
 pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .strip_prefix("localhost:")
-        .or(text.strip_prefix(':'))
-        .unwrap_or(text);
-    let local = port.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    local.or(text
+    let (ip, port) = match text.strip_prefix(':') {
+        Some(port) => (Ipv4Addr::UNSPECIFIED, port),
+        None => (Ipv4Addr::LOCALHOST, text.strip_prefix("localhost:").unwrap_or(text)),
+    };
+    port.parse().map(|port: u16| (ip, port).into()).or(text
         .parse()
         .map_err(|_| "expected a port, such as 9464, or IP:PORT, such as 0.0.0.0:9464"))
 }
@@ -75,18 +81,25 @@ pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Serving, Erro
 }
 
 fn page(path: &str, status: &Status) -> Page {
-    const UNHEALTHY: &str = "503 Service Unavailable";
     match path {
         "/metrics" => ("200 OK", exposition(status)),
-        "/health" if status.report.stopped => (UNHEALTHY, "stopping\n".into()),
-        "/health" => match status.operators.iter().find(|operator| stuck(operator) >= STUCK) {
-            Some(operator) => {
-                (UNHEALTHY, format!("`{}` at {} is stuck\n", operator.name, operator.location))
-            }
+        "/health" => match ailment(status) {
+            Some(why) => ("503 Service Unavailable", why + "\n"),
             None => ("200 OK", "ok\n".into()),
         },
         _ => ("404 Not Found", "there are /metrics and /health\n".into()),
     }
+}
+
+fn ailment(status: &Status) -> Option<String> {
+    let stuck = status.operators.iter().find(|operator| stuck(operator) >= STUCK);
+    let overdue = status
+        .checkpoints
+        .as_ref()
+        .filter(|checkpoints| checkpoints.is_overdue);
+    (status.report.stopped.then(|| "stopping".into()))
+        .or(stuck.map(|operator| format!("`{}` at {} is stuck", operator.name, operator.location)))
+        .or(overdue.map(ToString::to_string))
 }
 
 fn exposition(status: &Status) -> String {

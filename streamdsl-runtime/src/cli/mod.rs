@@ -31,9 +31,9 @@ struct Alone {
 impl Job<'_> {
     /// Runs the job as the whole program, with the flags of [`RunArgs`] from the command line.
     ///
-    /// Progress, warnings, errors and a summary go to standard error. Ctrl-C and SIGTERM stop the
-    /// job as [`JobHandle::stop`](crate::JobHandle::stop) does; a second signal, or 8 seconds, ends
-    /// the process.
+    /// Progress, warnings, errors and a summary go to standard error. Ctrl-C, SIGTERM and SIGHUP stop
+    /// the job as [`JobHandle::stop`](crate::JobHandle::stop) does. A second signal ends the process,
+    /// and so do 3 seconds beyond the [`stop_timeout`](Self::stop_timeout).
     ///
     /// The exit code is 0 if the input has ended or the output's reader has gone, 1 after a failure,
     /// 2 for a wrong flag, and 128 plus the signal's number after a stop.

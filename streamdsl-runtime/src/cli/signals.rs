@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM: the first stops the job, and a second, or a deadline, ends the process.
+//! SIGINT, SIGTERM and SIGHUP: the first stops the job, and a second, or a deadline, ends the process.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -8,14 +8,21 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use indicatif::ProgressBar;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::signal::*;
 use signal_hook::{SigId, flag, low_level};
 
 use super::log;
 use crate::engine::Remote;
 use crate::error::Error;
 
-const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
+/// Under `nohup`, SIGHUP stays ignored.
+static SIGNALS: LazyLock<Vec<i32>> = LazyLock::new(|| {
+    #[cfg(unix)]
+    if !is_ignored(SIGHUP) {
+        return vec![SIGINT, SIGTERM, SIGHUP];
+    }
+    vec![SIGINT, SIGTERM]
+});
 
 /// Signals within one tick count as one: `timeout` sends to a process and then to its group.
 const TICK: Duration = Duration::from_millis(100);
@@ -23,9 +30,9 @@ const TICK: Duration = Duration::from_millis(100);
 /// How long a stop may take unremarked, and how long a last message is waited for.
 const MOMENT: Duration = Duration::from_secs(1);
 
-/// A job that has not stopped by then is blocked in a sink or in a user's function. It is less than
-/// the 10 seconds after which container runtimes kill.
-const DEADLINE: Duration = Duration::from_secs(8);
+/// A job that has not ended so long after its stop timeout is blocked in a sink or in a user's function.
+/// With the default timeout, that is within the 10 seconds after which Docker kills.
+const OVERTIME: Duration = Duration::from_secs(3);
 
 /// A handler cannot be taken away, so between jobs it does what the signal does by default.
 static BETWEEN_JOBS: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -65,16 +72,19 @@ impl Signals {
     fn register(&mut self, guard: &Guard) -> io::Result<()> {
         static FIRST_JOB: Once = Once::new();
         BETWEEN_JOBS.store(false, SeqCst);
-        for signal in SIGNALS {
+        for &signal in &*SIGNALS {
             self.actions.extend([
                 flag::register_usize(signal, guard.caught.clone(), signal as usize)?,
                 flag::register(signal, guard.remote.stopping())?,
                 flag::register(signal, guard.is_new.clone())?,
             ]);
         }
+        // This would kill the process at a limit on a file's size. Caught, it leaves the write to fail.
+        #[cfg(unix)]
+        self.actions.push(flag::register(SIGXFSZ, Arc::default())?);
         let mut outcome = Ok(());
         FIRST_JOB.call_once(|| {
-            outcome = SIGNALS.into_iter().try_for_each(|signal| {
+            outcome = SIGNALS.iter().try_for_each(|&signal| {
                 flag::register_conditional_default(signal, BETWEEN_JOBS.clone()).map(drop)
             });
         });
@@ -98,16 +108,17 @@ impl Drop for Signals {
 impl Guard {
     fn run(self, ended: Receiver<()>) {
         let (mut stopped, mut has_remarked) = (None::<Instant>, false);
+        let deadline = self.remote.stop_timeout.as_duration() + OVERTIME;
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             match (self.is_new.swap(false, SeqCst), stopped.map(|time| time.elapsed())) {
                 (true, None) => {
                     self.remote.stop();
                     stopped = Some(Instant::now());
                 }
-                (true, Some(_)) => self.exit("ended by a second signal".into()),
-                (false, Some(time)) if time >= DEADLINE => {
-                    self.exit(format!("the job has not stopped in {} s", DEADLINE.as_secs()))
+                (true, Some(_)) => {
+                    self.exit("ended by a second signal; the last rows may be missing".into())
                 }
+                (false, Some(time)) if time >= deadline => self.exit(self.remote.why_overdue()),
                 (false, Some(time)) if time >= MOMENT && !has_remarked => {
                     has_remarked = true;
                     aside(|| tracing::info!("stopping; a second signal ends the job at once"));
@@ -121,7 +132,7 @@ impl Guard {
         let (bar, (said, heard)) = (self.bar.clone(), mpsc::channel());
         aside(move || {
             bar.finish_and_clear();
-            log::say(format_args!("error: {why}; the last rows may be missing"));
+            log::say(format_args!("error: {why}"));
             let _ = said.send(());
         });
         let _ = heard.recv_timeout(MOMENT);
@@ -133,4 +144,15 @@ impl Guard {
 /// Without a thread for it, the message is left out.
 fn aside(say: impl FnOnce() + Send + 'static) {
     let _ = thread::Builder::new().spawn(say);
+}
+
+#[cfg(unix)]
+#[expect(unsafe_code, reason = "nothing safe reads a signal's action without changing it")]
+fn is_ignored(signal: i32) -> bool {
+    use nix::libc::{SIG_IGN, sigaction};
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut action: sigaction = std::mem::zeroed();
+        sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == SIG_IGN
+    }
 }

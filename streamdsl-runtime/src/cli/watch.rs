@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 use super::log;
 use crate::engine::Remote;
 use crate::error::Error;
+use crate::monitor::Holdup;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -92,7 +93,15 @@ impl Watch {
             }
         }
         if now >= self.next_warnings {
-            let warnings = status.report.warnings();
+            let mut warnings = status.report.warnings();
+            let holdups = status.operators.iter().flat_map(|operator| &operator.holdups);
+            let obstacles = holdups.filter(|holdup| matches!(holdup, Holdup::Obstacle(_)));
+            let overdue = status.checkpoints.iter().filter(|its| its.is_overdue);
+            warnings.extend(
+                obstacles
+                    .map(Holdup::to_string)
+                    .chain(overdue.map(|its| its.to_string())),
+            );
             for warning in warnings.iter().filter(|warning| !self.warnings.contains(warning)) {
                 tracing::warn!("{warning}");
                 self.next_warnings = now + WARNINGS.1;

@@ -88,7 +88,7 @@ impl JobHandle<'_> {
     /// Tells the job to stop, and returns at once.
     ///
     /// The job reads no more, and finishes the records that it has read. Windows that are open do
-    /// not fire. If that takes over 5 seconds, it gives up at the next batch, with
+    /// not fire. If that takes longer than its [`stop_timeout`](Job::stop_timeout), it gives up with
     /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn stop(&self) {
         self.remote.0.stop();

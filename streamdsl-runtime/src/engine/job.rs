@@ -26,7 +26,8 @@ pub struct Job<'a> {
 pub(super) struct Settings<'a> {
     pub(super) threads: usize,
     batch_size: Option<usize>,
-    pub(super) pin: bool,
+    pub(super) pin: Option<bool>,
+    pub(super) stop_timeout: Parameter,
     pub(super) clock: Box<dyn Clock + 'a>,
     pub(super) checkpoint_dir: Option<PathBuf>,
     pub(super) checkpoint_every: Parameter,
@@ -57,6 +58,12 @@ impl Settings<'_> {
 
     fn check(&self) -> Result<(), Error> {
         within("number of threads", self.threads, MAX_THREADS)?;
+        if cfg!(not(unix)) && self.checkpoint_dir.is_some() {
+            return Err(Error::invalid(
+                "checkpoints need Linux or macOS, where a directory can be synced and a file keeps \
+                 its identity; on Windows, run the job under WSL",
+            ));
+        }
         #[cfg(feature = "cluster")]
         self.cluster.iter().try_for_each(super::Cluster::check)?;
         within("number of threads of all processes", self.workers(), MAX_THREADS)
@@ -75,7 +82,8 @@ impl<'a> Job<'a> {
         let settings = Settings {
             threads,
             batch_size: None,
-            pin: true,
+            pin: None,
+            stop_timeout: Span::from_secs(5).into_parameter(),
             clock,
             checkpoint_dir: None,
             checkpoint_every: Span::from_secs(10).into_parameter(),
@@ -98,16 +106,25 @@ impl<'a> Job<'a> {
     }
 
     /// Sets the most records that travel together, from 1 to 2<sup>20</sup>. The default is 16,384,
-    /// and 32,768 in a cluster. A batch leaves as soon as the source has nothing ready.
+    /// and 32,768 in a cluster. A batch leaves as soon as the source has nothing ready, and a slow
+    /// job takes smaller ones by itself.
     pub fn batch_size(mut self, records: usize) -> Self {
         self.settings.batch_size = Some(records);
         self
     }
 
-    /// Sets whether each worker is pinned to a core, which is the default on Linux. Workers that
-    /// outnumber the cores are never pinned.
+    /// Sets whether each worker is pinned to a core, on Linux. By default they are if the job has a
+    /// worker for each core of its affinity mask. Workers that outnumber the cores are never pinned.
+    /// See also [`on_all_cores`](crate::on_all_cores).
     pub fn pin(mut self, pin: bool) -> Self {
-        self.settings.pin = pin;
+        self.settings.pin = Some(pin);
+        self
+    }
+
+    /// Sets how long a job that was told to stop may take over the work in hand and its last checkpoint.
+    /// After that it fails, and the checkpoint before stands. The default is 5 s.
+    pub fn stop_timeout(mut self, timeout: impl IntoSpan) -> Self {
+        self.settings.stop_timeout = timeout.into_parameter();
         self
     }
 
@@ -125,7 +142,8 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Sets the time from the end of one checkpoint to the start of the next. The default is 10 s.
+    /// Sets the time from the start of one checkpoint to that of the next. At least half of it lies
+    /// between the two. The default is 10 s.
     pub fn checkpoint_every(mut self, interval: impl IntoSpan) -> Self {
         self.settings.checkpoint_every = interval.into_parameter();
         self
@@ -244,6 +262,7 @@ impl<'a> Job<'a> {
         self.settings.check()?;
         within("batch size", self.settings.batch_size(), MAX_BATCH_SIZE)?;
         self.settings.checkpoint_every.positive("checkpoint interval")?;
+        self.settings.stop_timeout.positive("stop timeout")?;
         let pacing = Pacing::of(&built)?;
         check_ends(&built)?;
         Ok(Launch::new(built, pacing, self.settings))

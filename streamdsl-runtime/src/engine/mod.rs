@@ -12,5 +12,6 @@ mod restore;
 pub use cluster::Cluster;
 pub use handle::JobHandle;
 pub use job::Job;
+pub use local::pin::on_all_cores;
 pub(crate) use local::{Remote, Stepper};
 pub use restore::RestoreCheck;

@@ -1,11 +1,11 @@
 //! Which sources must wait for others, so that the inputs of a junction come in their turns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::error::Error;
-use crate::flow::StageId;
-use crate::stage::{Ahead, Built, Extent, Meeting, Role};
+use crate::flow::{Outline, StageId};
+use crate::stage::{Ahead, Built, Exchange, Extent, Meeting, Role};
 
 pub(super) type Sources = BTreeSet<StageId>;
 
@@ -196,4 +196,23 @@ impl Wait {
     fn is_firm(&self) -> bool {
         !matches!(self.until, Until::Level(..))
     }
+}
+
+/// The keyed stages that come straight from a source and feed only a union's second input, each with
+/// that union.
+///
+/// The end of the input can fire any number of windows, and the union passes the first input's rows on
+/// first. Such a stage therefore leaves that step until the first input is through with it, or the union
+/// would have to keep all its rows. The wait holds up only sources, which run all other stages meanwhile.
+pub(super) fn second_inputs(built: &Built<'_>) -> BTreeMap<StageId, Arc<Ahead>> {
+    let sources = built.stages.iter().filter(|stage| stage.is_source());
+    let fed = sources.flat_map(|source| source.role().outline().map(Outline::exchanges));
+    let with_union = |(id, _): (StageId, usize)| {
+        let Role::Keyed(outline, _) = built.stages[id].role() else { return None };
+        let [(junction, 1)] = outline.exchanges()[..] else { return None };
+        let junction = &built.stages[junction];
+        let Role::Junction(_, _, ahead) = junction.role() else { return None };
+        (junction.exchange(0) == Exchange::Gather).then_some((id, ahead))
+    };
+    fed.flatten().filter_map(with_union).collect()
 }

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
 
 use crate::checkpoint::{Saved, Snapshot};
 use crate::error::{Error, Position};
@@ -27,6 +29,8 @@ pub struct Setup<'s> {
     pub(crate) grids: &'s [Grid],
     /// Whether the order of each stage's output can be told.
     pub(crate) ordered: &'s [bool],
+    /// Whether the job has been told to stop.
+    pub(crate) is_stopping: &'s AtomicBool,
     /// In the stage of a source that has partitions.
     pub(crate) turn: Option<Rc<Turn>>,
 }
@@ -37,6 +41,14 @@ impl Setup<'_> {
         let first = self.worker - self.worker % self.threads;
         first..first + self.threads
     }
+}
+
+/// What a step takes from its source.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub struct Load {
+    pub(crate) records: usize,
+    pub(crate) bytes: usize,
 }
 
 /// One chunk of one source, and everything that it causes. Every stage takes part in every step.
@@ -118,6 +130,25 @@ pub trait Host {
 
     /// Whether what this stage makes of `row` comes after a failure, and so is of no use.
     fn is_moot(&self, step: &Step, row: u32) -> bool;
+
+    /// Whether this stage must leave the piece for later, since a union needs another's rows first.
+    fn must_yield(&self, envelope: &Envelope) -> bool;
+
+    /// Wakes the workers, some of which may have had to yield.
+    fn wake_all(&self);
+
+    /// Says in the middle of a piece that the stage is not stuck, and gives the time since it last
+    /// said so or began. It fails if the step is no longer wanted.
+    fn show_progress(&mut self, step: &Step) -> Result<Duration, Error>;
+
+    /// Where this sink counts the rows that it has taken.
+    fn taken_rows(&self) -> Arc<AtomicU64>;
+
+    /// This sink spends so long on a step, however few its rows are.
+    fn note_overhead(&mut self, time: Duration);
+
+    /// This junction has to keep so many more bytes of the step's rows.
+    fn note_held(&self, step: &Step, bytes: usize);
 
     /// This sink's reader has gone. Gives the error back, unless the job goes on for its other sinks.
     fn close_sink(&mut self, error: Error) -> Result<(), Error>;

@@ -11,12 +11,15 @@ mod outlet;
 mod outline;
 mod skew;
 mod splice;
+mod stride;
 
 pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
 pub use fork::Split;
 pub(crate) use fork::{Branch, CopyEvents, Fork, Splitter, copy_events};
-pub(crate) use host::{Cx, Envelope, Home, Host, Lease, PORTS, Payload, Setup, StageId, Step};
+pub(crate) use host::{
+    Cx, Envelope, Home, Host, Lease, Load, PORTS, Payload, Setup, StageId, Step,
+};
 pub(crate) use link::{
     Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, MapValues, Then, TryMap, Unlisted,
 };
@@ -24,6 +27,7 @@ pub(crate) use outlet::{Batch, Outlet};
 pub(crate) use outline::{Gauge, Held, Outline, Part};
 pub(crate) use skew::LimitSkew;
 pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
+pub(crate) use stride::Stride;
 
 use crate::checkpoint::Section;
 pub(crate) use crate::error::Flow;

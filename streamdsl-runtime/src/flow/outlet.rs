@@ -6,11 +6,20 @@ pub trait Batch: Default + Send + 'static {
     const SPLICE: Option<Splice<Self>> = None;
 
     fn clear(&mut self);
+
+    /// It is asked only of a sink's batch.
+    fn rows(&self) -> usize {
+        0
+    }
 }
 
 impl<T: Send + 'static> Batch for Vec<T> {
     fn clear(&mut self) {
         Vec::clear(self);
+    }
+
+    fn rows(&self) -> usize {
+        self.len()
     }
 }
 

@@ -28,10 +28,8 @@ impl<T: Send> Writer<Vec<(u32, T)>> for SyncSender<T> {
         Recovery::Forgets("handle each row in `for_each` or in a `Sink` of your own")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
         let closed = || Error::new(ErrorKind::OutputClosed, "the channel's receiver has gone");
-        batch
-            .drain(..)
-            .try_for_each(|(row, value)| self.send(value).map_err(|_| closed().at_row(row)))
+        piece.each_row(batch, |row, value| self.send(value).map_err(|_| closed().at_row(row)))
     }
 }

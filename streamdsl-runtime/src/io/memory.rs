@@ -35,7 +35,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
         Recovery::Forgets("write the rows to a file, or keep them in a view")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece<'_>) -> Flow {
         self.0.extend(batch.drain(..).map(|(_, value)| value));
         Ok(())
     }
@@ -48,10 +48,8 @@ impl<T, F: FnMut(T) -> Flow + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
         "a function".into()
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
-        batch
-            .drain(..)
-            .try_for_each(|(row, value)| blame(&self.0, row, || self.1(value)))
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+        piece.each_row(batch, |row, value| blame(&self.0, row, || self.1(value)))
     }
 }
 
@@ -102,7 +100,7 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, (K, Change<R>))>, piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, (K, Change<R>))>, piece: Piece<'_>) -> Flow {
         self.pending.append(batch);
         if piece.ends_step && !self.pending.is_empty() {
             let mut rows = self.view.0.write().unwrap_or_else(PoisonError::into_inner);

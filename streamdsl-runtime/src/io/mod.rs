@@ -19,6 +19,7 @@ mod sink;
 mod source;
 mod time_options;
 mod transactional;
+mod weight;
 
 pub use self::csv::{Csv, csv, tsv};
 pub(crate) use file::LineWriter;

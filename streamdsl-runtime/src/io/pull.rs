@@ -6,14 +6,8 @@ use super::Source;
 use super::feed::{Fed, Feed};
 use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{Error, Position, Unit};
-use crate::flow::Flow;
+use crate::flow::{Flow, Load};
 use crate::stage::{Extent, Opening, Poll, Reader};
-
-/// The source runs four batches ahead of the job, and no fewer records than this.
-const LEAST_AHEAD: usize = 64;
-
-/// This bounds what a large batch size lets it run ahead.
-const LARGEST_BATCH: usize = 8192;
 
 pub struct PullReader<S: Source> {
     source: Option<S>,
@@ -69,8 +63,6 @@ impl<S: Source> Reader for PullReader<S> {
         opened.map_err(|cause| {
             Error::function(cause).during(format_args!("cannot open {}", self.name))
         })?;
-        let batch_size = opening.batch_size.min(LARGEST_BATCH);
-        let most_batches = LEAST_AHEAD.div_ceil(batch_size).max(4);
         let mut to_skip = self.taken;
         let next = move || {
             if to_skip > 0 {
@@ -81,15 +73,18 @@ impl<S: Source> Reader for PullReader<S> {
                 item => Ok(item),
             }
         };
-        self.feed = Some(Feed::spawn(batch_size, most_batches, opening, next)?);
+        self.feed = Some(Feed::of_records(opening, next)?);
         Ok(())
     }
 
-    fn poll(&mut self, chunk: &mut Vec<S::Item>) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Vec<S::Item>, most: usize) -> Result<Poll, Error> {
         let feed = self.feed.as_ref().expect("a source is opened first");
         let origin = || Position::new(&self.name, Unit::Record, self.taken + 1);
-        let polled = match feed.poll(chunk).map_err(|error| error.at(Some(origin())))? {
-            Fed::Items => Poll::Ready(origin()),
+        let polled = match feed.poll(chunk, most).map_err(|error| error.at(Some(origin())))? {
+            Fed::Items => {
+                let records = chunk.len();
+                Poll::Ready(origin(), Load { records, bytes: records * feed.item_bytes() })
+            }
             Fed::Pending => Poll::Pending,
             Fed::Done => Poll::Done,
         };

@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use super::Rows;
 use super::kind::{BuiltIn, Custom};
 use crate::blame::blame;
@@ -59,15 +61,20 @@ impl<T: Send + 'static, S: Sink<T>> IntoSink<T, Custom> for S {
     type Writer = SinkWriter<S>;
 
     fn split(self, site: Site) -> (Rows, SinkWriter<S>) {
-        (Rows, SinkWriter { site, sink: self, unflushed: None })
+        let least_flush = (usize::MAX, Duration::MAX);
+        (Rows, SinkWriter { site, sink: self, unflushed: 0, last_row: 0, least_flush })
     }
 }
 
 pub struct SinkWriter<S> {
     site: Site,
     sink: S,
-    /// The input record behind the last row, if that was written after the last flush.
-    unflushed: Option<u32>,
+    /// The rows since the last flush, and the input record behind the last of them.
+    unflushed: usize,
+    last_row: u32,
+    /// The fewest rows that a flush has had, and the time of the quickest since the last with so few.
+    /// That is what a flush costs apart from its rows.
+    least_flush: (usize, Duration),
 }
 
 impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
@@ -79,16 +86,22 @@ impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
         blame(&self.site, 0, || self.sink.open().map_err(Error::function))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, piece: Piece) -> Flow {
-        let Self { site, sink, unflushed } = self;
-        for (row, value) in batch.drain(..) {
-            blame(site, row, || sink.write(value).map_err(Error::function))?;
-            *unflushed = Some(row);
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+        let Self { site, sink, unflushed, last_row, least_flush } = self;
+        *unflushed += batch.len();
+        *last_row = batch.last().map_or(*last_row, |&(row, _)| row);
+        piece.each_row(batch, |row, value| {
+            blame(site, row, || sink.write(value).map_err(Error::function))
+        })?;
+        if !piece.ends_step || *unflushed == 0 {
+            return Ok(());
         }
-        match unflushed.take_if(|_| piece.ends_step) {
-            Some(row) => blame(site, row, || sink.flush().map_err(Error::function)),
-            None => Ok(()),
-        }
+        let (rows, start) = (std::mem::take(unflushed), Instant::now());
+        blame(site, *last_row, || sink.flush().map_err(Error::function))?;
+        let ((fewest, least), took) = (*least_flush, start.elapsed());
+        *least_flush = if rows <= fewest { (rows, took) } else { (fewest, least.min(took)) };
+        piece.cx.host.note_overhead(least_flush.1);
+        Ok(())
     }
 
     fn close(&mut self) -> Flow {

@@ -89,11 +89,9 @@ impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Trans
         self.call(0, |sink| sink.recover(restored))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
         self.has_staged |= !batch.is_empty();
-        batch
-            .drain(..)
-            .try_for_each(|(row, value)| self.call(row, |sink| sink.write(value)))
+        piece.each_row(batch, |row, value| self.call(row, |sink| sink.write(value)))
     }
 
     fn save(&mut self) -> Result<Option<Saved>, Error> {

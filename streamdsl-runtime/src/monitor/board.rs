@@ -8,14 +8,22 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 
 use super::Layout;
+use super::checkpoints::Checkpoints;
+use super::layout::{Kind, Placed};
+use super::pace::Paces;
 use crate::flow::{Gauge, StageId};
 use crate::report::Ledger;
+use crate::time::Span;
 
 const IDLE: StageId = StageId::MAX;
 
 pub(crate) struct Board {
     pub(super) layout: Layout,
-    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) ledger: Ledger,
+    pub(crate) checkpoints: Checkpoints,
+    /// For each stage that is a sink. One worker writes each.
+    pub(crate) taken_rows: Vec<Arc<AtomicU64>>,
+    pub(super) paces: Mutex<Paces>,
     started: Instant,
     workers: Vec<CachePadded<Corner>>,
     /// For each stage, whether it is a source that waits for another.
@@ -46,7 +54,11 @@ pub(super) struct Reading {
 }
 
 impl Board {
-    pub(crate) fn new(layout: Layout, workers: usize) -> Self {
+    pub(crate) fn new(
+        layout: Layout,
+        workers: usize,
+        checkpoint_interval: Option<Duration>,
+    ) -> Self {
         let corner = |_| {
             let posts = (0..layout.stages).map(|_| Post::default()).collect();
             CachePadded::new(Corner { stage: IDLE.into(), since: 0.into(), posts })
@@ -55,8 +67,11 @@ impl Board {
         Self {
             workers: (0..workers).map(corner).collect(),
             held,
+            taken_rows: (0..layout.stages).map(|_| Arc::default()).collect(),
             layout,
-            ledger: Arc::default(),
+            ledger: Ledger::default(),
+            checkpoints: Checkpoints::new(checkpoint_interval),
+            paces: Mutex::default(),
             started: Instant::now(),
         }
     }
@@ -97,6 +112,33 @@ impl Board {
         *gauge = Gauge { taken: std::mem::take(&mut gauge.taken), ..Gauge::default() };
         gauge.taken.clear();
         fill(gauge);
+    }
+
+    /// Says why a stop has not ended within its `timeout`, what that costs, and what would help.
+    pub(crate) fn why_overdue(&self, timeout: Span) -> String {
+        let stages = self.workers.iter().map(|corner| corner.stage.load(Relaxed));
+        let last = stages.filter(|&stage| stage != IDLE).max();
+        // A merge has no operator of its own, and runs those of the stage before it.
+        let stage_of = |placed: &&Placed| match placed.kind {
+            Kind::Sink(stage) => Some(stage),
+            Kind::Fused => None,
+            _ => Some(placed.stage),
+        };
+        let started = self.layout.operators.iter().filter(|placed| stage_of(placed) <= last);
+        let at_work = started.max_by_key(stage_of).filter(|_| last.is_some());
+        let doing = at_work.map_or("it was not done".into(), |placed| {
+            let fused =
+                if let Kind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
+            format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
+        });
+        let cost = match self.checkpoints.interval {
+            Some(_) => "The job has no last checkpoint, and will go on from the one before",
+            None => "The last rows may be missing",
+        };
+        format!(
+            "stopped in the middle of its work: {doing} after {timeout}. {cost}. To let a stop take \
+             longer, raise `--stop-timeout` (`Job::stop_timeout`)"
+        )
     }
 
     /// The stage on each worker.

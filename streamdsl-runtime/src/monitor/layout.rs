@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::Site;
 use crate::escape::escaped;
 use crate::flow::{Outline, PORTS, Part, StageId};
-use crate::stage::{Built, Exchange, Meeting, Role};
+use crate::stage::{Built, Exchange, Meeting, Obstacle, Role};
 use crate::time::Partitions;
 
 /// Stage by stage, and each operator before those that it feeds.
@@ -15,6 +15,7 @@ pub(crate) struct Layout {
     pub(super) stages: usize,
     /// For each stage, if it is a source that has them.
     pub(super) partitions: Vec<Option<Arc<Partitions>>>,
+    pub(super) obstacles: Vec<Option<Arc<Obstacle>>>,
 }
 
 #[derive(Clone)]
@@ -98,7 +99,8 @@ impl Layout {
             (walk.operators[head].kind, walk.operators[head].id) = (kind, built.ids[stage].clone());
         }
         let partitions = built.stages.iter().map(|stage| stage.partitions()).collect();
-        Self { operators: walk.operators, stages: roles.len(), partitions }
+        let obstacles = built.stages.iter().map(|stage| stage.obstacle()).collect();
+        Self { operators: walk.operators, stages: roles.len(), partitions, obstacles }
     }
 }
 

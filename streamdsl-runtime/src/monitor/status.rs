@@ -1,11 +1,14 @@
 //! A running job's figures, and what they show of why it is silent.
 
 use std::fmt;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Board;
 use super::board::Reading;
 use super::layout::{Kind, Placed};
+use super::{Board, CheckpointStatus};
+use crate::escape::escaped;
 use crate::flow::Held;
 use crate::report::Report;
 use crate::time::partitions::PartitionStatus;
@@ -24,6 +27,8 @@ pub struct Status {
     pub report: Report,
     /// The bytes read so far, and in all, if all the inputs are files that end.
     pub progress: Option<(u64, u64)>,
+    /// If the job takes checkpoints.
+    pub checkpoints: Option<CheckpointStatus>,
     /// The operators, in the order of [`Job::explain`](crate::Job::explain).
     pub operators: Vec<OperatorStatus>,
     #[cfg(feature = "cli")]
@@ -40,9 +45,9 @@ pub struct OperatorStatus {
     pub id: Option<String>,
     /// The file and line where it is written.
     pub location: String,
-    /// The records that it has taken.
+    /// The records that it has taken. For a sink, that includes the rows that wait for it.
     pub records_in: u64,
-    /// The records that it has given, on any output.
+    /// The records that it has given, on any output. For a sink, the rows that it has written.
     pub records_out: u64,
     /// For a keyed operator, the records that came too late for it.
     pub late: Option<u64>,
@@ -82,9 +87,13 @@ pub enum Holdup {
     NoInput(Duration),
     /// A source is not being read, since it is ahead of another in time, or must come after it.
     OtherInput,
-    /// It has been at one batch for so long.
+    /// Why a source's input gives no record, such as a quote that is left open.
+    Obstacle(String),
+    /// It has been at one batch for so long, with no sign of progress.
     Stuck(Duration),
-    /// The operator at this place in [`Status::operators`] is stuck.
+    /// It gets on, but has lately been busy most of the time, and taken so long over each record.
+    Slow(Duration),
+    /// The operator at this place in [`Status::operators`] is stuck or slow.
     Behind(usize),
     /// It has taken records and dropped every one.
     DropsAll,
@@ -109,6 +118,18 @@ impl Board {
         let placed = &self.layout.operators;
         let mut operators = Vec::from_iter(placed.iter().map(|placed| figures(placed, stages)));
         for (operator, placed) in operators.iter_mut().zip(placed) {
+            if let Kind::Sink(stage) = placed.kind {
+                operator.records_out = self.taken_rows[stage].load(Relaxed);
+                operator.records_in = operator.records_in.max(operator.records_out);
+                report.records_out += operator.records_out;
+            }
+            if let (Some(obstacle), [Holdup::NoInput(_)]) =
+                (&self.layout.obstacles[placed.stage], &operator.holdups[..])
+            {
+                let why = obstacle.lock().unwrap_or_else(PoisonError::into_inner);
+                let why = why.as_ref().map(|why| escaped(why).into_owned());
+                operator.holdups.extend(why.map(Holdup::Obstacle));
+            }
             if matches!(placed.kind, Kind::Source) && self.is_held(placed.stage) {
                 operator
                     .holdups
@@ -123,17 +144,9 @@ impl Board {
                 operator.holdups.extend(slowest.map(Holdup::Partition));
             }
         }
-        let is_stuck =
-            |operator: &OperatorStatus| matches!(operator.holdups[..], [Holdup::Stuck(_), ..]);
-        if let Some(stuck) = operators.iter().rposition(is_stuck) {
-            // Every stage takes part in every step, so one that is stuck holds up all the others.
-            for operator in operators.iter_mut().filter(|o| o.busy.is_some() && !is_stuck(o)) {
-                operator
-                    .holdups
-                    .retain(|holdup| !matches!(holdup, Holdup::NoInput(_)));
-                operator.holdups.insert(0, Holdup::Behind(stuck));
-            }
-        }
+        let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
+        paces.mark_slow(report.elapsed, &mut operators, placed);
+        mark_behind(&mut operators, placed);
         let sources = placed.iter().filter(|placed| matches!(placed.kind, Kind::Source));
         let progress = sources
             .map(|source| {
@@ -146,9 +159,31 @@ impl Board {
         Status {
             report,
             progress,
+            checkpoints: self.checkpoints.status(),
             operators,
             #[cfg(feature = "cli")]
             prints: self.layout.prints(),
+        }
+    }
+}
+
+/// Every stage takes part in every step, so one that is stuck holds up all the others. One that is slow
+/// holds up the sources.
+fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
+    let is_stuck = |its: &OperatorStatus| matches!(its.holdups[..], [Holdup::Stuck(_), ..]);
+    let is_slow = |its: &OperatorStatus| matches!(its.holdups[..], [Holdup::Slow(_), ..]);
+    let stuck = operators.iter().rposition(is_stuck);
+    let Some(culprit) = stuck.or(operators.iter().rposition(is_slow)) else { return };
+    for (operator, placed) in operators.iter_mut().zip(placed) {
+        let waits = match stuck {
+            Some(_) => operator.busy.is_some() && !is_stuck(operator),
+            None => matches!(placed.kind, Kind::Source) && !is_slow(operator),
+        };
+        if waits {
+            operator
+                .holdups
+                .retain(|its| !matches!(its, Holdup::NoInput(_) | Holdup::Obstacle(_)));
+            operator.holdups.insert(0, Holdup::Behind(culprit));
         }
     }
 }
@@ -230,6 +265,8 @@ impl fmt::Display for Holdup {
             Self::NoInput(time) => write!(f, "no input for {} s", time.as_secs()),
             Self::OtherInput => f.write_str("waits for another source"),
             Self::Stuck(time) => write!(f, "at one batch for {} s", time.as_secs()),
+            Self::Obstacle(ref why) => f.write_str(why),
+            Self::Slow(time) => write!(f, "slow: {time:.1?} a record"),
             Self::Behind(operator) => write!(f, "waits for operator {}", operator + 1),
             Self::DropsAll => f.write_str("has dropped every record"),
             Self::Watermark(span) => write!(
@@ -247,6 +284,9 @@ impl fmt::Display for Holdup {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.report)?;
+        self.checkpoints
+            .iter()
+            .try_for_each(|status| writeln!(f, "{status}"))?;
         for (number, operator) in (1..).zip(&self.operators) {
             let OperatorStatus { name, records_in, records_out, location, .. } = operator;
             let title = operator

@@ -26,6 +26,11 @@ impl Ledger {
         self.entries().settled.absorb(report);
     }
 
+    /// Adds a sentence to the job's warnings.
+    pub(crate) fn note(&self, warning: String) {
+        self.entries().settled.notes.push(warning);
+    }
+
     pub(crate) fn enter(&self, step: u64, losses: Report) {
         self.entries().pending.push((step, losses));
     }

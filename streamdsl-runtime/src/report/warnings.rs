@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Report, counted};
-use crate::error::{Error, ErrorKind, Position};
+use super::{LateRecord, Report, counted};
+use crate::error::{Error, ErrorKind, Position, Unit};
 use crate::escape::escaped;
 use crate::time::{Span, Timestamp};
 
@@ -52,23 +52,25 @@ impl Report {
         warnings
     }
 
+    /// Late records that were routed aside are not lost.
     fn lateness(&self) -> Option<String> {
-        let worst = self.worst_late.as_ref()?;
+        let worst = self.worst_late.as_ref().filter(|_| self.late_dropped > 0)?;
         let from = |position: &Option<Position>| {
             position
                 .as_ref()
                 .map(|position| format!(" ({position})"))
                 .unwrap_or_default()
         };
+        let delay = rounded_up(worst.behind() + Span::from_millis(1));
         Some(format!(
             "{} came too late to count. The furthest behind, {}{}, came when the \
-             watermark had been moved to {}{}. At most {} more delay would keep them all",
-            counted(self.late, "record"),
+             watermark had been moved to {}{}. {}",
+            counted(self.late_dropped, "record"),
             worst.timestamp,
             from(&worst.position),
             worst.watermark,
             from(&worst.watermark_position),
-            worst.behind() + Span::from_millis(1),
+            other_cause(worst).unwrap_or(format!("At most {delay} more delay would keep them all")),
         ))
     }
 
@@ -88,17 +90,58 @@ impl Report {
             return Some(Error::new(ErrorKind::Record, why));
         }
         let worst = total.worst_late.filter(|_| total.late_dropped > 0 && !drops_late)?;
+        let delay = if worst.behind() < WRONG_DATE {
+            let delay = rounded_up(total.delay + worst.behind() + Span::from_millis(1));
+            format!("`max_delay({delay})`, or ")
+        } else {
+            String::new()
+        };
         let why = format!(
-            "the results lack {} that came too late, the furthest behind being from {}. To keep \
-             them all, give `event_time` the watermark `max_delay({})`, or `end_of_input()` if the \
+            "the results lack {} that came too late, the furthest behind being from {}. {}To keep \
+             them all, give `event_time` the watermark {delay}`end_of_input()` if the \
              input is in no order. `with_late()` routes late records aside, and `--drop-late` \
              (`Job::drop_late`) accepts their loss",
             counted(total.late_dropped, "record"),
             worst.timestamp,
-            total.delay + worst.behind() + Span::from_millis(1),
+            other_cause(&worst).map(|cause| cause + ". ").unwrap_or_default(),
         );
         Some(Error::new(ErrorKind::Late, why).at(worst.position))
     }
+}
+
+/// A record that is so late is not merely out of order.
+const WRONG_DATE: Span = Span::from_days(3 * 365);
+
+/// A delay of at least `span` that reads well.
+fn rounded_up(span: Span) -> Span {
+    let units = [Span::from_days(1), Span::from_hours(1), Span::from_mins(1), Span::from_secs(1)];
+    let unit = units.into_iter().find(|&unit| span >= unit * 10);
+    unit.map_or(span, |unit| unit * ((span.as_millis() - 1) / unit.as_millis() + 1))
+}
+
+/// What to mend, where a longer delay is not the likely remedy.
+fn other_cause(late: &LateRecord) -> Option<String> {
+    let mover = late.watermark_position.as_ref();
+    let files = late
+        .position
+        .as_ref()
+        .zip(mover)
+        .filter(|(own, mover)| own.unit == Unit::Line && own.input != mover.input);
+    if late.behind() >= WRONG_DATE {
+        let mover = mover.map_or("an earlier record".into(), Position::to_string);
+        return Some(format!(
+            "That is years before the time of {mover}, so one of the two likely has a wrong date: \
+             `filter` it out before `event_time`, or set future dates aside with `max_skew`"
+        ));
+    }
+    let (own, mover) = files?;
+    Some(format!(
+        "{} was read after {}, but has earlier times. A glob's files are read in the order of their \
+         names: name them so that they sort by time, or give each file a source with an \
+         `event_time` of its own, and `union` those",
+        escaped(&own.input),
+        escaped(&mover.input),
+    ))
 }
 
 /// Looks for a time that is a thousand times too early or too late, or that is near the epoch
@@ -111,9 +154,12 @@ fn wrong_unit((least, greatest): (Timestamp, Timestamp)) -> Option<String> {
         .into_iter()
         .find_map(|(time, verb)| {
             let mistake = if is_usual(time, 1) {
-                "seconds read as milliseconds: try `Timestamp::from_secs` or `Epoch::Seconds`"
+                "seconds read as milliseconds: if the source has `.epoch(..)`, make it `Epoch::Seconds`; \
+                 if a closure makes the time, use `Timestamp::from_secs`"
             } else if is_usual(time, 1_000_000) {
                 "milliseconds read as seconds, or microseconds as milliseconds: try the smaller unit"
+            } else if is_usual(time, 1_000_000_000) {
+                "microseconds read as seconds, or nanoseconds as milliseconds: try the smaller unit"
             } else if is_near_epoch(time) && is_usual(greatest, 1000) {
                 "a missing time, or one in another unit than the rest"
             } else {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Division, Extent, Opening, Poll, Reader};
+use super::{Division, Extent, Obstacle, Opening, Poll, Reader};
 use crate::bad_record::BadRecord;
 use crate::checkpoint::{Encoder, Facts, Section, Terms};
 use crate::error::Error;
@@ -32,6 +32,10 @@ impl<R: Reader> Reader for WithBadRecords<R> {
 
     fn progress(&self) -> Option<(u64, u64)> {
         self.0.progress()
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        self.0.obstacle()
     }
 
     fn partitions(&self) -> Option<Arc<Partitions>> {
@@ -96,8 +100,8 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         R::read_ahead(chunk);
     }
 
-    fn poll(&mut self, (chunk, _): &mut Self::Chunk) -> Result<Poll, Error> {
-        self.0.poll(chunk)
+    fn poll(&mut self, (chunk, _): &mut Self::Chunk, most: usize) -> Result<Poll, Error> {
+        self.0.poll(chunk, most)
     }
 
     #[inline(always)]

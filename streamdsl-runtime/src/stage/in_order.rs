@@ -21,7 +21,7 @@ impl InOrder {
     pub(super) fn pop(&mut self, host: &dyn Host) -> Option<Envelope> {
         let is_next = |e: &Envelope| (e.step.number, e.piece) == (self.step, self.piece);
         let at = self.early.iter().position(is_next)?;
-        if host.is_cancelled(&self.early[at].step) {
+        if host.is_cancelled(&self.early[at].step) || host.must_yield(&self.early[at]) {
             return None;
         }
         let envelope = self.early.swap_remove(at);

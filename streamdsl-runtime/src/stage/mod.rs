@@ -34,7 +34,7 @@ pub(crate) use keyed::{KeyedBlueprint, MainOnly, Shape, WithSide};
 pub(crate) use merge::MergeBlueprint;
 pub(crate) use share::{Division, Fingerprint, Share};
 pub(crate) use sink::{Encode, Ending, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
-pub(crate) use source::{Extent, Poll, Reader, SourceBlueprint};
+pub(crate) use source::{Extent, Obstacle, Poll, Reader, SourceBlueprint};
 pub(crate) use used_file::UsedFile;
 pub(crate) use vacant::Vacant;
 #[cfg(feature = "cluster")]
@@ -43,7 +43,7 @@ pub(crate) use wire::Codec;
 use crate::blame::catch;
 use crate::checkpoint::{Label, Noted, Saved, Stored, Terms};
 use crate::error::{Error, Position, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Outline, Setup};
+use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Load, Outline, Setup};
 use crate::operator::Description;
 use crate::report::Report;
 use crate::time::{Grid, Partitions};
@@ -118,6 +118,11 @@ pub(crate) trait Blueprint: Send + Sync {
 
     /// For a source that has partitions.
     fn partitions(&self) -> Option<Arc<Partitions>> {
+        None
+    }
+
+    /// As `Reader::obstacle`.
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
         None
     }
 
@@ -246,8 +251,8 @@ pub(crate) trait Stage {
     /// For a source: as `Reader::read_ahead`.
     fn read_ahead(&mut self) {}
 
-    /// For a source: takes the next chunk, to be run as the next step.
-    fn fetch(&mut self) -> Fetched {
+    /// For a source: takes a chunk of at `most` so many records, to be run as the next step.
+    fn fetch(&mut self, _most: usize) -> Fetched {
         Fetched::Nothing
     }
 
@@ -287,7 +292,10 @@ pub(crate) enum Progress {
 
 pub(crate) enum Fetched {
     Nothing,
-    Chunk(Position),
+    Chunk(Position, Load),
+    /// Another process will take the chunk, which is at most this.
+    #[cfg(feature = "cluster")]
+    Elsewhere(Load),
     /// No records, but time has moved.
     Time,
     /// The end of the input or a failure to read it, either of which takes a step.

@@ -8,7 +8,7 @@ use crate::bad_record::BadRecord;
 use crate::blame::catch;
 use crate::checkpoint::{Class, Encoder, Facts, Label, Saved, Section, Stored, Terms};
 use crate::error::{Error, ErrorKind, Position, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
+use crate::flow::{Consumer, Cx, Flow, Gauge, Load, Meta, Outline, Setup};
 use crate::report::{Noted, Report, SourceYield};
 use crate::time::{Partitions, Timestamp, Turn};
 
@@ -22,6 +22,11 @@ pub trait Reader: Send {
 
     /// For a bounded input that is open, the bytes of its files that have been read, and all of them.
     fn progress(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// Where it notes why an input that is there gives no record.
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
         None
     }
 
@@ -95,8 +100,8 @@ pub trait Reader: Send {
     /// this before it asks for a step, which may then be refused, or be another source's.
     fn read_ahead(_chunk: &mut Self::Chunk) {}
 
-    /// Refills `chunk`. It must not wait for input that may never come.
-    fn poll(&mut self, chunk: &mut Self::Chunk) -> Result<Poll, Error>;
+    /// Refills `chunk`, with at `most` so many records. It must not wait for input that may never come.
+    fn poll(&mut self, chunk: &mut Self::Chunk, most: usize) -> Result<Poll, Error>;
 
     /// Emits each record with its offset from the chunk's position.
     fn decode(chunk: &mut Self::Chunk, emit: impl FnMut(u32, Self::Item) -> Flow) -> Flow;
@@ -115,6 +120,9 @@ pub trait Reader: Send {
     }
 }
 
+/// Why a source gives no record, in words, if it knows more than that none has come.
+pub type Obstacle = Mutex<Option<String>>;
+
 /// Whether an input ends. That of several inputs together is the greatest of theirs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
@@ -126,7 +134,7 @@ pub enum Extent {
 }
 
 pub enum Poll {
-    Ready(Position),
+    Ready(Position, Load),
     /// The reader will call `Opening::wake`.
     Pending,
     Done,
@@ -171,6 +179,10 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
 
     fn partitions(&self) -> Option<Arc<Partitions>> {
         self.reader().partitions()
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        self.reader().obstacle()
     }
 
     #[cfg(feature = "cluster")]
@@ -277,10 +289,15 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
         R::read_ahead(&mut self.chunk);
     }
 
-    fn fetch(&mut self) -> Fetched {
+    fn fetch(&mut self, most: usize) -> Fetched {
         let (mut reader, has_ended) = (self.shared.reader(), &self.shared.has_ended);
-        let poll =
-            || if has_ended.load(Relaxed) { Ok(Poll::Done) } else { reader.poll(&mut self.chunk) };
+        let poll = || {
+            if has_ended.load(Relaxed) {
+                Ok(Poll::Done)
+            } else {
+                reader.poll(&mut self.chunk, most)
+            }
+        };
         self.polled = catch(poll).map_err(|error| match error.kind() {
             ErrorKind::Panic => error.in_operator(self.shared.site),
             _ => error,
@@ -292,11 +309,11 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
                 Fetched::Time
             }
             Ok(Poll::Pending) => Fetched::Nothing,
-            Ok(Poll::Ready(origin)) => {
+            Ok(Poll::Ready(origin, load)) => {
                 self.turn
                     .iter()
                     .for_each(|turn| turn.begin_chunk(R::partition(&self.chunk)));
-                Fetched::Chunk(origin.clone())
+                Fetched::Chunk(origin.clone(), *load)
             }
             Ok(Poll::Done) | Err(_) => {
                 has_ended.store(true, Relaxed);
@@ -321,7 +338,7 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
         let flow = catch(|| {
             match std::mem::replace(polled, Ok(Poll::Pending))? {
                 Poll::Pending => {}
-                Poll::Ready(_) => *records += decode::<R, C>(chunk, chain, state, cx)?,
+                Poll::Ready(..) => *records += decode::<R, C>(chunk, chain, state, cx)?,
                 Poll::Done => chain.watermark(state, Meta { time: Timestamp::MAX, row: 0 }, cx)?,
             }
             chain.end_step(state, cx)

@@ -69,7 +69,7 @@ impl Mode for Updating {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot retract, and its input is an updating table",
     label = "rows from an earlier aggregate can be taken back",
-    note = "add `fn retract(&mut self, ..)` to its `#[aggregate]` impl; on a struct, only count, sum, mean, min and max retract"
+    note = "add `fn retract(&mut self, ..)` to its `#[aggregate]` impl; on a struct, only count, count_distinct, sum, mean, min and max retract"
 )]
 pub trait AggregatesIn<U>: Aggregate {
     crate::claim::checkable!(U);

@@ -69,6 +69,7 @@ pub fn best_first<E: Data + Ord>(contenders: &Contenders<E>) -> impl Iterator<It
 
 #[inline]
 pub fn rank<N: TryFrom<usize>>(index: usize) -> N {
-    N::try_from(index + 1)
-        .unwrap_or_else(|_| panic!("the rank does not fit in `{}`", type_name::<N>()))
+    N::try_from(index + 1).unwrap_or_else(|_| {
+        crate::blame::raise(format!("the rank does not fit in `{}`", type_name::<N>()))
+    })
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{Error, Position, Site, Unit};
-use crate::flow::Flow;
+use crate::flow::{Flow, Load};
 use crate::io::{IntoSink, IntoSource, Rows};
 use crate::stage::{Opening, Piece, Poll, Reader, Recovery, Writer};
 
@@ -108,13 +108,14 @@ impl<T: Send> Reader for TestReader<T> {
         }
     }
 
-    fn poll(&mut self, chunk: &mut VecDeque<T>) -> Result<Poll, Error> {
+    /// What a test pushes at once is one step.
+    fn poll(&mut self, chunk: &mut VecDeque<T>, _most: usize) -> Result<Poll, Error> {
         std::mem::swap(chunk, &mut self.source.queue());
         let origin = Position::new(&self.name, Unit::Record, self.taken + 1);
         self.taken += chunk.len() as u64;
         let has_ended = self.has_ended.as_ref().is_some_and(|end| end.load(Relaxed));
         Ok(match chunk.is_empty() {
-            false => Poll::Ready(origin),
+            false => Poll::Ready(origin, Load::default()),
             true if has_ended => Poll::Done,
             true => Poll::Pending,
         })
@@ -146,7 +147,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for TestSink<T> {
         Recovery::UpToTheTest
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece<'_>) -> Flow {
         self.queue().extend(batch.drain(..).map(|(_, row)| row));
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::Timestamp;
 /// The source of processing time.
 ///
 /// A job reads it once for each batch of input, and at least every 10 ms while a processing-time
-/// timer is set. If it steps back, processing time stands still until it has caught up.
+/// timer is set. If it steps back, processing time runs on a tenth slower until the two meet.
 pub trait Clock: Send + Sync {
     /// The current time.
     fn now(&self) -> Timestamp;

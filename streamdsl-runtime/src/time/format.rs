@@ -182,7 +182,9 @@ fn read_iso(text: &str) -> Result<Reading, String> {
     let stated = match (pieces.to_numeric_offset(), in_utc) {
         (Some(offset), _) => Some(TimeZone::fixed(offset)),
         (None, Some(_)) => Some(TimeZone::UTC),
-        (None, None) => pieces.to_time_zone().map_err(|why| why.to_string())?,
+        (None, None) => pieces
+            .to_time_zone_with(&super::zone::ZONES)
+            .map_err(|_| "the time zone in its brackets is unknown")?,
     };
     Ok(Reading::Local(pieces.date().to_datetime(time), stated))
 }
@@ -208,7 +210,10 @@ fn place(local: DateTime, zone: &TimeZone, may_guess: bool) -> Result<Timestamp,
             ));
         }
     }
-    found.earlier().map(rounded_down).map_err(|why| why.to_string())
+    found
+        .earlier()
+        .map(rounded_down)
+        .map_err(|_| "it is out of range for a time".into())
 }
 
 fn rounded_down(instant: jiff::Timestamp) -> Timestamp {

@@ -53,6 +53,11 @@ impl Span {
     pub const fn as_millis(self) -> i64 {
         self.0
     }
+
+    /// Without its sign.
+    pub(crate) const fn as_duration(self) -> Duration {
+        Duration::from_millis(self.0.unsigned_abs())
+    }
 }
 
 impl Neg for Span {

@@ -85,7 +85,7 @@ impl<'de> Visitor<'de> for Newtype {
 
 struct Content;
 
-impl Visitor<'_> for Content {
+impl<'de> Visitor<'de> for Content {
     type Value = Timestamp;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -105,6 +105,17 @@ impl Visitor<'_> for Content {
             Ok(count) => self.visit_i64(count),
             Err(_) => Err(E::invalid_value(de::Unexpected::Unsigned(count), &self)),
         }
+    }
+
+    /// So a number comes if any crate in the program has asked for serde_json's `arbitrary_precision`.
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Timestamp, A::Error> {
+        if map
+            .next_key::<String>()?
+            .is_none_or(|key| key != "$serde_json::private::Number")
+        {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
+        }
+        self.visit_f64(map.next_value::<String>()?.parse().map_err(de::Error::custom)?)
     }
 
     /// The shortest digits that give this float are the ones that were written.

@@ -2,11 +2,16 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
 use crate::error::Error;
 use crate::text::Text;
+
+/// Those built in. jiff's own choice would be the machine's, if any crate in the program had asked for its
+/// default features.
+pub(super) static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
 
 /// A time zone, parsed from an IANA name such as `Europe/Berlin` or an offset such as `+08:00`.
 /// `UTC+8` and `GMT+08:00` are that offset too, east of Greenwich.
@@ -43,7 +48,7 @@ pub(crate) fn find_zone(name: &str) -> Result<TimeZone, String> {
     if let Some(offset) = fixed_offset(name) {
         return Ok(TimeZone::fixed(offset));
     }
-    let found = jiff::tz::db().get(name).ok().filter(|zone| !zone.is_unknown());
+    let found = ZONES.get(name).ok().filter(|zone| !zone.is_unknown());
     found.ok_or_else(|| {
         let hint = if cfg!(feature = "zones") {
             "give one such as \"Europe/Berlin\" or \"+08:00\""

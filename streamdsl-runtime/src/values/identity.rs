@@ -53,7 +53,9 @@ fn write_or_panic<const CANONICAL: bool, R>(
 ) -> R {
     Writer::<CANONICAL>::lend(|writer| {
         let is_respelled = writer.write(value).unwrap_or_else(|why| {
-            panic!("a value cannot be told from others, since it cannot be serialized: {why}")
+            crate::blame::raise(format!(
+                "a value cannot be told from others, since it cannot be serialized: {why}"
+            ))
         });
         read(&writer.bytes, is_respelled)
     })

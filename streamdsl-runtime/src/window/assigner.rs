@@ -124,7 +124,7 @@ pub fn sliding(size: impl IntoSpan, every: impl IntoSpan) -> Sliding {
 }
 
 macro_rules! aligned {
-    ($assigner:ident, $overlaps:literal, $slide:literal) => {
+    ($assigner:ident, $overlaps:literal, $slide:literal $(, $prepare:ident)?) => {
         impl $assigner {
             #[doc = concat!("Shifts the windows by less than the ", $slide, ", in either direction.")]
             /// Days in UTC+8 have an offset of `-8h`.
@@ -179,7 +179,8 @@ macro_rules! aligned {
                 self,
                 function: F,
             ) -> impl Operator<K, T, Out = F::Out, Side = T> {
-                Aligned::<F, $overlaps> { geometry: self.0, function }
+                $(let function = function.$prepare();)?
+                Aligned::<_, $overlaps> { geometry: self.0, function }
             }
 
             fn lenient_operator<K: Key, F: WindowFunction<K, TimeWindow, T>>(
@@ -188,14 +189,15 @@ macro_rules! aligned {
                 lateness: Parameter,
                 last_only: LastOnly,
             ) -> impl Operator<K, T, Out = F::Out, Side = T> {
-                let windows = Aligned::<F, $overlaps> { geometry: self.0, function };
+                $(let function = function.$prepare();)?
+                let windows = Aligned::<_, $overlaps> { geometry: self.0, function };
                 Lateness { windows, allowed: lateness.span, last_only }
             }
         }
     };
 }
 aligned!(Tumbling, false, "window size");
-aligned!(Sliding, true, "window slide");
+aligned!(Sliding, true, "window slide", for_panes);
 
 /// Sessions with a fixed gap. See [`session`].
 #[derive(Clone, Copy, Debug)]

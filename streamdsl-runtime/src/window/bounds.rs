@@ -55,6 +55,10 @@ impl TimeWindow {
         self.start <= other.end && other.start <= self.end
     }
 
+    pub(super) fn is_longer_than(self, other: Self) -> bool {
+        self.end - self.start > other.end - other.start
+    }
+
     #[inline(always)]
     pub(super) fn cover(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }

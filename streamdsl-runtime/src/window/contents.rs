@@ -39,7 +39,13 @@ pub trait Contents<T: Data, W: Window>: Send + Sync {
         record: Cow<'_, T>,
     );
 
-    fn merge<A: Accumulate<T>>(keeps: &A, held: &mut Self::Held<A::Acc>, later: Self::Held<A::Acc>);
+    /// As [`Accumulate::absorb`].
+    fn absorb<A: Accumulate<T>>(
+        keeps: &A,
+        held: &mut Self::Held<A::Acc>,
+        later: Self::Held<A::Acc>,
+        is_later_longer: bool,
+    );
 
     /// Does nothing for an empty window. For a sliding count window, gives how many records the
     /// function saw.
@@ -73,8 +79,13 @@ impl<T: Data, W: Window> Contents<T, W> for NoEvictor {
         keeps.add(held.get_or_insert_with(|| keeps.create()), record);
     }
 
-    fn merge<A: Accumulate<T>>(keeps: &A, held: &mut A::Acc, later: A::Acc) {
-        keeps.merge(held, &later);
+    fn absorb<A: Accumulate<T>>(
+        keeps: &A,
+        held: &mut A::Acc,
+        later: A::Acc,
+        is_later_longer: bool,
+    ) {
+        keeps.absorb(held, later, is_later_longer);
     }
 
     #[inline(always)]
@@ -126,7 +137,7 @@ impl<T: Data, W: Window, E: Evictor<T, W>> Contents<T, W> for Evicting<E> {
         self.0.evict_early(elements);
     }
 
-    fn merge<A: Accumulate<T>>(_: &A, held: &mut Elements<T>, later: Elements<T>) {
+    fn absorb<A: Accumulate<T>>(_: &A, held: &mut Elements<T>, later: Elements<T>, _: bool) {
         held.append(later);
     }
 

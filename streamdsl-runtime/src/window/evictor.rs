@@ -1,10 +1,9 @@
 //! Which records leave a window when it fires.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
+use super::Elements;
 use crate::delta::{DeltaFunction, is_beyond};
 use crate::error::BoxError;
-use crate::time::{IntoSpan, Parameter, Timestamp};
+use crate::time::{IntoSpan, Parameter};
 
 /// Removes records from a window `W` for good, each time it fires. An error stops the job.
 ///
@@ -49,108 +48,6 @@ pub trait Evictor<T, W>: Send + Sync {
     /// Called after each record is added, though not in Flink. Removing here what a firing would
     /// remove anyway bounds a window that seldom fires.
     fn evict_early(&self, _elements: &mut Elements<T>) {}
-}
-
-/// A window's records with their timestamps, in the order of arrival.
-#[derive(Clone)]
-pub struct Elements<T> {
-    /// The first `gone` of both are removed already. They are dropped once they are the majority.
-    records: Vec<T>,
-    times: Vec<Timestamp>,
-    gone: usize,
-    /// The greatest timestamp so far, which spares a look at the end of `times`.
-    newest: Timestamp,
-    /// Whether the timestamps are known never to decrease.
-    ascending: bool,
-}
-
-impl<T> Elements<T> {
-    pub(super) fn new() -> Self {
-        Self {
-            records: Vec::new(),
-            times: Vec::new(),
-            gone: 0,
-            newest: Timestamp::MIN,
-            ascending: true,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn push(&mut self, time: Timestamp, record: T) {
-        if self.records.len() == self.records.capacity() && self.gone >= self.records.len() / 2 {
-            self.compact();
-        }
-        self.ascending &= self.newest <= time;
-        self.newest = self.newest.max(time);
-        self.records.push(record);
-        self.times.push(time);
-    }
-
-    pub(super) fn append(&mut self, mut later: Self) {
-        later.compact();
-        later
-            .times
-            .into_iter()
-            .zip(later.records)
-            .for_each(|(time, record)| self.push(time, record));
-    }
-
-    fn compact(&mut self) {
-        self.records.drain(..self.gone);
-        self.times.drain(..self.gone);
-        self.gone = 0;
-    }
-
-    /// The records.
-    #[inline(always)]
-    pub fn records(&self) -> &[T] {
-        &self.records[self.gone..]
-    }
-
-    /// Their timestamps.
-    #[inline(always)]
-    pub fn timestamps(&self) -> &[Timestamp] {
-        &self.times[self.gone..]
-    }
-
-    /// Removes the `count` records that came first, or all if there are fewer.
-    #[inline(always)]
-    pub fn remove_first(&mut self, count: usize) {
-        self.gone += count.min(self.records().len());
-    }
-
-    /// Removes the records for which `keep` is false. It sees them in order.
-    pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
-        let mut kept = 0;
-        for at in self.gone..self.records.len() {
-            if keep(&self.records[at], self.times[at]) {
-                self.records.swap(kept, at);
-                self.times.swap(kept, at);
-                kept += 1;
-            }
-        }
-        self.records.truncate(kept);
-        self.times.truncate(kept);
-        (self.gone, self.ascending) = (0, self.times.is_sorted());
-        self.newest = self.times.iter().copied().max().unwrap_or(Timestamp::MIN);
-    }
-}
-
-/// As a list of timestamps and records.
-impl<T: Serialize> Serialize for Elements<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.timestamps().iter().zip(self.records()))
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Elements<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut elements = Self::new();
-        Vec::deserialize(deserializer)?
-            .into_iter()
-            .for_each(|(time, record)| elements.push(time, record));
-        Ok(elements)
-    }
 }
 
 /// Runs one of the built-in evictors after the window function. Flink's `doEvictAfter`.
@@ -234,19 +131,6 @@ impl TimeEvictor {
     pub fn after(self) -> After<Self> {
         After(self)
     }
-
-    #[inline(always)]
-    fn trim<T>(&self, elements: &mut Elements<T>) {
-        let times = elements.timestamps();
-        let newest = if elements.ascending { times.last() } else { times.iter().max() };
-        let Some(newest) = newest else { return };
-        let Some(cutoff) = newest.as_millis().checked_sub(self.0.span.as_millis()) else { return };
-        if elements.ascending {
-            elements.remove_first(times.partition_point(|time| time.as_millis() <= cutoff));
-        } else {
-            elements.retain(|_, time| time.as_millis() > cutoff);
-        }
-    }
 }
 
 impl<T, W> Evictor<T, W> for TimeEvictor {
@@ -264,17 +148,16 @@ impl<T, W> Evictor<T, W> for TimeEvictor {
 
     #[inline(always)]
     fn evict_before(&self, elements: &mut Elements<T>, _window: W) -> Result<(), BoxError> {
-        self.trim(elements);
+        elements.keep_last(self.0.span);
         Ok(())
     }
 
     /// Trims when the buffer is full, and makes sure that it is then at most half full.
     #[inline(always)]
     fn evict_early(&self, elements: &mut Elements<T>) {
-        if elements.records.len() == elements.records.capacity() {
-            self.trim(elements);
-            elements.compact();
-            elements.records.reserve(elements.records.len());
+        if elements.is_full() {
+            elements.keep_last(self.0.span);
+            elements.make_room();
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a window keeps of its records, and what it makes of that when it fires.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use crate::aggregate::{Accumulate, Evaluate};
 use crate::collector::{Output, buffered};
 use crate::data::Data;
 use crate::flow::Flow;
+use crate::state::join_lists;
 
 /// The accumulator of a window function.
 pub(super) type AccOf<F, K, W, T> = <<F as WindowFunction<K, W, T>>::Keeps as Accumulate<T>>::Acc;
@@ -42,6 +44,14 @@ pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
         call: Call<'_, K, W, Self::Out>,
         emit: impl FnMut(Self::Out) -> Flow,
     ) -> Flow;
+
+    /// As [`Evaluate::for_panes`].
+    fn for_panes(self) -> impl WindowFunction<K, W, T, Out = Self::Out>
+    where
+        Self: Sized,
+    {
+        self
+    }
 }
 
 /// Turns a window's result or records, `R`, into rows.
@@ -132,6 +142,10 @@ where
         let Some(result) = self.0.result_over(records) else { return Ok(()) };
         self.1.finish(result, call, emit)
     }
+
+    fn for_panes(self) -> impl WindowFunction<K, W, T, Out = U> {
+        Incremental(self.0.for_panes(), self.1, PhantomData)
+    }
 }
 
 /// Keeps every record.
@@ -140,24 +154,28 @@ pub(crate) struct Full<F, U>(pub(crate) F, pub(crate) PhantomData<fn() -> U>);
 pub struct Buffer;
 
 impl<T: Data> Accumulate<T> for Buffer {
-    type Acc = Vec<T>;
+    type Acc = VecDeque<T>;
     const IS_BUFFER: bool = true;
 
-    fn create(&self) -> Vec<T> {
-        Vec::new()
+    fn create(&self) -> VecDeque<T> {
+        VecDeque::new()
     }
 
     #[inline(always)]
-    fn add(&self, acc: &mut Vec<T>, record: Cow<'_, T>) {
-        acc.push(record.into_owned());
+    fn add(&self, acc: &mut VecDeque<T>, record: Cow<'_, T>) {
+        acc.push_back(record.into_owned());
     }
 
-    fn merge(&self, acc: &mut Vec<T>, later: &Vec<T>) {
-        acc.extend_from_slice(later);
+    fn merge(&self, acc: &mut VecDeque<T>, later: &VecDeque<T>) {
+        acc.extend(later.iter().cloned());
     }
 
-    fn records(&self, acc: Vec<T>) -> Vec<T> {
-        acc
+    fn absorb(&self, acc: &mut VecDeque<T>, later: VecDeque<T>, _is_later_longer: bool) {
+        join_lists(acc, later);
+    }
+
+    fn records(&self, acc: VecDeque<T>) -> Vec<T> {
+        acc.into()
     }
 }
 
@@ -173,8 +191,18 @@ where
         &Buffer
     }
 
-    fn fire(&self, acc: &Vec<T>, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
-        self.0.finish(acc, call, emit)
+    fn fire(
+        &self,
+        acc: &VecDeque<T>,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Flow,
+    ) -> Flow {
+        // Only a session that has taken in an earlier one can be in two parts.
+        let records = match acc.as_slices() {
+            (all, []) => Cow::Borrowed(all),
+            (start, rest) => [start, rest].concat().into(),
+        };
+        self.0.finish(&records, call, emit)
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ mod assigner;
 mod bounds;
 mod calendar;
 mod contents;
+mod elements;
 mod evictor;
 mod function;
 mod general;
@@ -29,9 +30,9 @@ pub use bounds::{Firing, GlobalWindow, TimeWindow, Timing, Window};
 pub use calendar::{Calendar, calendar_day, calendar_month, calendar_week};
 #[doc(hidden)]
 pub use contents::{Evicting, NoEvictor};
+pub use elements::Elements;
 pub use evictor::{
-    After, CountEvictor, DeltaEvictor, Elements, Evictor, TimeEvictor, keep_count, keep_last,
-    keep_within,
+    After, CountEvictor, DeltaEvictor, Evictor, TimeEvictor, keep_count, keep_last, keep_within,
 };
 pub(crate) use function::{Apply, Bare, Call, Finish, Full, Incremental, Process, WindowFunction};
 pub(crate) use last_firing::LastOnly;

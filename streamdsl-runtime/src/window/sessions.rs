@@ -68,11 +68,11 @@ impl<Acc> Open<Acc> {
         let (mut window, mut merged) = (own, None);
         while let Some(part) = self.next_between(from, own.end) {
             let later = self.0.remove(&part.start).expect("it has just been found").acc;
-            window = window.cover(part);
             match &mut merged {
-                Some(acc) => keeps.merge(acc, &later),
+                Some(acc) => keeps.absorb(acc, later, part.is_longer_than(window)),
                 None => merged = Some(later),
             }
+            window = window.cover(part);
         }
         let mut acc = merged.unwrap_or_else(|| keeps.create());
         keeps.add(&mut acc, record);

@@ -7,7 +7,7 @@ use streamdsl::prelude::*;
 use streamdsl::testing::{Harness, Snapshot};
 
 use crate::sinks::Database;
-use crate::support::{Folder, Gate, assert_says};
+use crate::support::{Folder, Gate, assert_says, wait_until};
 
 const SUMS: &str = "1\n3\n6\n10\n15\n21\n";
 
@@ -213,4 +213,36 @@ fn a_failing_record_is_never_behind_a_checkpoint() {
         job(600).run().unwrap();
         assert_eq!(folder.read("out"), String::from_iter((0..600).map(|n| format!("{n}\n"))));
     }
+}
+
+#[test]
+fn damaged_checkpoints_do_not_count_among_those_that_are_kept() {
+    let folder = twice_stopped();
+    let [_, good, newest] = &folder.checkpoints()[..] else { panic!("there are three") };
+    fs::write(newest, "damaged").unwrap();
+    folder.write("state/checkpoint-0000000003", "damaged");
+    folder.stop_after(1, to_file(&folder));
+    assert!(good.exists());
+}
+
+#[test]
+fn an_emptied_directory_stays_locked_and_one_that_another_has_taken_is_left() {
+    let folder = Folder::new();
+    let job = || {
+        let job = stream!({
+            source(replayable(0u64..))
+                .for_each(|_| std::thread::sleep(std::time::Duration::from_millis(1)));
+        });
+        folder.keep(job).checkpoint_every(Span::from_millis(20))
+    };
+    let first = job().spawn().unwrap();
+    let written = || first.status().checkpoints.unwrap().written;
+    wait_until(|| written() > 0);
+    fs::remove_file(folder.path("state/lock")).unwrap();
+    assert_says(job().run().unwrap_err(), "another job is using");
+    wait_until(|| folder.path("state/lock").metadata().is_ok_and(|lock| lock.len() > 0));
+
+    // As after a file server has forgotten the lock.
+    folder.write("state/lock", "another's");
+    assert_says(first.wait().unwrap_err(), "another job is using");
 }

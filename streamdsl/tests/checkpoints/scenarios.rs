@@ -240,6 +240,22 @@ pub const BY_EVENT_TIME: &[Scenario] = &[
         windows!(Invertible, sliding(ms(30), ms(7)).offset(ms(-1))),
     ),
     scenario("sliding_with_gaps", "running totals", windows!(Invertible, sliding(ms(9), ms(12)))),
+    scenario("sliding_sum", "whole windows", |events| {
+        let sums = keyed(events).window(sliding(ms(25), ms(6))).sum(|e| &mut e.value);
+        sums.map(|e| format!("{e:?}")).boxed()
+    }),
+    scenario("sliding_min", "whole windows", |events| {
+        let least = keyed(events).window(sliding(ms(25), ms(6))).min(|e| &mut e.value);
+        least.map(|e| format!("{e:?}")).boxed()
+    }),
+    scenario("sliding_max_by", "whole windows", |events| {
+        let best = keyed(events).window(sliding(ms(25), ms(6))).max_by(|e| e.value / 4);
+        best.map(|e| format!("{e:?}")).boxed()
+    }),
+    scenario("sliding_records", "whole windows", |events| {
+        let windows = keyed(events).window(sliding(ms(25), ms(6)));
+        windows.apply(|key, window, events| show(key, window, events)).boxed()
+    }),
     scenario("sessions", "sessions", windows!(InOrder, session(ms(6)))),
     scenario("sessions_by_record", "sessions", |events| {
         let windows = keyed(events).window(session_by(|e: &Event| ms(1 + e.value.abs())));

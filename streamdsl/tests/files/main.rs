@@ -9,6 +9,7 @@
 ))]
 
 mod bad_records;
+mod causes;
 mod changing;
 mod custom;
 mod dialects;

@@ -14,6 +14,7 @@ mod parameters;
 mod process;
 mod processing_time;
 mod reducers;
+mod shortcuts;
 mod statistics;
 mod support;
 mod table_aggregates;

@@ -128,3 +128,24 @@ fn a_key_with_most_of_the_records_shows_as_skew() {
     }
     assert_eq!(holdups(&run(1, hot), 3), []);
 }
+
+#[test]
+fn a_followed_file_says_that_a_quote_is_open_or_that_it_has_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.csv");
+    std::fs::write(&path, "a\n\"b\nc\n").unwrap();
+    let job = stream!({
+        source(csv::<String>(&path).follow()).for_each(drop);
+    });
+    let job = spawn(job, 2);
+    let shown = |part| status_when(&job, |status| status.to_string().contains(part));
+    assert_has(shown("has a quote that has not been closed"), "! the record at line 2 of ");
+
+    let mut file = std::fs::File::options().append(true).open(&path).unwrap();
+    std::io::Write::write_all(&mut file, b"\"\n").unwrap();
+    status_when(&job, |status| {
+        status.report.records_out == 2 && matches!(holdups(status, 0), [Holdup::NoInput(_)])
+    });
+    std::fs::remove_file(&path).unwrap();
+    shown("log.csv has been deleted or moved");
+}

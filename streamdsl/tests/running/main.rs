@@ -4,6 +4,8 @@ mod explain;
 mod handle;
 mod harness;
 mod holdups;
+mod machine;
+mod slow;
 mod status;
 mod support;
 mod warnings;

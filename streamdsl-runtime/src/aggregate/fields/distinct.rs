@@ -17,9 +17,21 @@ pub struct Distinct(HashMap<ByteBuf, u64>);
 
 impl Field for Distinct {
     const CLASS: Class = Class::Invertible;
+    const IS_BULKY: bool = true;
 
     fn merge(&mut self, later: &Self) {
         later.0.iter().for_each(|(value, &times)| self.include(value, times));
+    }
+
+    fn absorb(&mut self, mut later: Self) {
+        if later.0.len() > self.0.len() {
+            std::mem::swap(self, &mut later);
+        }
+        self.merge(&later);
+    }
+
+    fn subtract_bulk(&mut self, part: &Self) {
+        self.subtract(part);
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Field};
+use super::{Arrival, Class, Field};
+use crate::aggregate::Annotated;
 use crate::data::Data;
 use crate::values::{Sorted, beats};
 
@@ -44,11 +45,11 @@ impl<V: Data + PartialOrd, const MAX: bool> Best<V, MAX> {
 
 /// The first record with the best score. The score's type has no name, so it is not kept.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct BestRecord<I, const MAX: bool>(Option<I>);
+pub struct BestRecord<I, const MAX: bool>(Annotated<I>);
 
 impl<I, const MAX: bool> Default for BestRecord<I, MAX> {
     fn default() -> Self {
-        Self(None)
+        Self(Annotated::default())
     }
 }
 
@@ -56,14 +57,30 @@ impl<I: Clone, const MAX: bool> BestRecord<I, MAX> {
     /// `wins` says whether a record beats the best so far, if there is one.
     #[inline(always)]
     pub fn offer(&mut self, record: &I, wins: impl FnOnce(&I, Option<&I>) -> bool) {
-        if wins(record, self.0.as_ref()) {
-            self.0 = Some(record.clone());
+        if wins(record, self.record()) {
+            self.0 = Annotated::new(record.clone());
+        }
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: &Self, wins: impl FnOnce(&I, Option<&I>) -> bool) {
+        let takes_other = other.record().is_some_and(|record| match self.record() {
+            Some(own) if other.0.is_before(&self.0) => !wins(own, Some(record)),
+            own => wins(record, own),
+        });
+        if takes_other {
+            self.0.clone_from(&other.0);
         }
     }
 
     #[inline(always)]
+    pub fn stamp(&mut self, arrival: Arrival) -> Option<Arrival> {
+        self.0.stamp(arrival)
+    }
+
+    #[inline(always)]
     pub fn record(&self) -> Option<&I> {
-        self.0.as_ref()
+        self.0.value.as_ref()
     }
 }
 

@@ -112,7 +112,9 @@ impl<X: Into<V>, V> AlwaysFitsIn<V> for X {
 #[inline(always)]
 pub fn required<V>(value: Option<V>, field: &str) -> V {
     value.unwrap_or_else(|| {
-        panic!("`{field}` has no value for an empty window; make it an `Option`")
+        crate::blame::raise(format!(
+            "`{field}` has no value for an empty window; make it an `Option`"
+        ))
     })
 }
 

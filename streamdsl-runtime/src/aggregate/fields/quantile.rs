@@ -61,7 +61,9 @@ impl Quantile {
     /// About the value at the place `q * (count - 1)`, rounded down, among all in ascending order.
     /// NaNs have no place, so the answer is NaN only if there is nothing else.
     pub fn value(&self, q: f64) -> Option<f64> {
-        assert!((0.0..=1.0).contains(&q), "a quantile's `q` must be from 0 to 1, but is {q}");
+        if !(0.0..=1.0).contains(&q) {
+            crate::blame::raise(format!("a quantile's `q` must be from 0 to 1, but is {q}"));
+        }
         let ([below, above, nans], finite) = (self.others, self.finite.total_weight());
         let Some(last) = (below + finite + above).checked_sub(1) else {
             return (nans > 0).then_some(f64::NAN);

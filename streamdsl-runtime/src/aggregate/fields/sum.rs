@@ -12,7 +12,7 @@ use crate::time::Span;
 
 #[cold]
 fn overflow(what: &str, target: &str) -> ! {
-    panic!("the {what} does not fit in `{target}`")
+    crate::blame::raise(format!("the {what} does not fit in `{target}`; use a wider type"))
 }
 
 #[inline(always)]

@@ -9,12 +9,14 @@ use super::{Accumulate, Evaluate};
 use crate::data::Data;
 use crate::values::beats;
 
+mod stamped;
 mod sum;
 
+use stamped::{Choose, Stamped};
 pub(crate) use sum::Sum;
 
 /// Combines the record so far with a later one.
-pub trait Reducer<T: Clone>: Send + Sync {
+pub trait Reducer<T: Data>: Send + Sync + Sized {
     fn reduce(&self, so_far: &mut Option<T>, later: Cow<'_, T>);
 
     #[inline]
@@ -24,6 +26,11 @@ pub trait Reducer<T: Clone>: Send + Sync {
             .iter()
             .for_each(|record| self.reduce(&mut so_far, Cow::Borrowed(record)));
         so_far
+    }
+
+    /// As [`Evaluate::for_panes`].
+    fn for_panes(self) -> impl Evaluate<T, Output = T> {
+        InPlace(self)
     }
 }
 
@@ -62,11 +69,15 @@ impl<T: Data, R: Reducer<T>> Evaluate<T> for InPlace<R> {
     fn result_over(&self, records: &[T]) -> Option<T> {
         self.0.reduce_all(records)
     }
+
+    fn for_panes(self) -> impl Evaluate<T, Output = T> {
+        self.0.for_panes()
+    }
 }
 
 pub(crate) struct Reduce<F>(pub(crate) F);
 
-impl<T: Clone, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
+impl<T: Data, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
     #[inline(always)]
     fn reduce(&self, so_far: &mut Option<T>, later: Cow<'_, T>) {
         *so_far = Some(match so_far.take() {
@@ -79,18 +90,33 @@ impl<T: Clone, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
 /// Keeps the first record, with the least or greatest value of the field.
 pub(crate) struct Extreme<F, V, const MAX: bool>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
 
-impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool> Reducer<T> for Extreme<F, V, MAX>
+impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool> Choose<T> for Extreme<F, V, MAX>
+where
+    F: Fn(&mut T) -> &mut V + Send + Sync,
+{
+    #[inline(always)]
+    fn choose(&self, first: &mut T, later: Cow<'_, T>) -> bool {
+        let mut later = later.into_owned();
+        let (best, other) = (self.0(first), self.0(&mut later));
+        if beats::<V, MAX>(other, best) {
+            std::mem::swap(best, other);
+        }
+        false
+    }
+}
+
+impl<T: Data, V: PartialOrd + Serialize, F, const MAX: bool> Reducer<T> for Extreme<F, V, MAX>
 where
     F: Fn(&mut T) -> &mut V + Send + Sync,
 {
     #[inline(always)]
     fn reduce(&self, so_far: &mut Option<T>, later: Cow<'_, T>) {
-        let mut later = later.into_owned();
-        let Some(first) = so_far else { return *so_far = Some(later) };
-        let (best, other) = (self.0(first), self.0(&mut later));
-        if beats::<V, MAX>(other, best) {
-            std::mem::swap(best, other);
-        }
+        let Some(first) = so_far else { return *so_far = Some(later.into_owned()) };
+        self.choose(first, later);
+    }
+
+    fn for_panes(self) -> impl Evaluate<T, Output = T> {
+        Stamped(self)
     }
 }
 
@@ -104,19 +130,34 @@ impl<F, const MAX: bool, const LAST: bool> ExtremeBy<F, MAX, LAST> {
     }
 }
 
-impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool, const LAST: bool> Reducer<T>
+impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool, const LAST: bool> Choose<T>
+    for ExtremeBy<F, MAX, LAST>
+where
+    F: Fn(&T) -> V + Send + Sync,
+{
+    #[inline(always)]
+    fn choose(&self, best: &mut T, later: Cow<'_, T>) -> bool {
+        let replaces = Self::replaces(&self.0(&later), &self.0(best));
+        if replaces {
+            *best = later.into_owned();
+        }
+        replaces
+    }
+}
+
+impl<T: Data, V: PartialOrd + Serialize, F, const MAX: bool, const LAST: bool> Reducer<T>
     for ExtremeBy<F, MAX, LAST>
 where
     F: Fn(&T) -> V + Send + Sync,
 {
     #[inline(always)]
     fn reduce(&self, so_far: &mut Option<T>, later: Cow<'_, T>) {
-        if so_far
-            .as_ref()
-            .is_none_or(|best| Self::replaces(&self.0(&later), &self.0(best)))
-        {
-            *so_far = Some(later.into_owned());
-        }
+        let Some(best) = so_far else { return *so_far = Some(later.into_owned()) };
+        self.choose(best, later);
+    }
+
+    fn for_panes(self) -> impl Evaluate<T, Output = T> {
+        Stamped(self)
     }
 
     #[inline(always)]

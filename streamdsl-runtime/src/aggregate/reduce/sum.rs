@@ -1,35 +1,26 @@
 //! The reducer `sum`.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::value::SeqAccessDeserializer;
-use serde::de::{self, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 use crate::aggregate::fields::{Field, Precise, Summable, Total};
-use crate::aggregate::{Accumulate, Evaluate};
+use crate::aggregate::{Accumulate, Annotated, Arrival, Evaluate};
 use crate::data::Data;
 
 /// Keeps the first record, and adds the later ones' field to its own.
 pub(crate) struct Sum<F, V>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
 
-/// It is stored as an optional record, or if it has a `precise` sum as `[record, sum]`.
-#[derive(Clone)]
-pub struct SumSoFar<T, P> {
-    first: Option<T>,
-    /// The sum that is rounded into the record's field, where that is an `f32`.
-    precise: Option<P>,
-}
+/// The first record. Where its field is an `f32`, the note is the sum that is rounded into that.
+type SumSoFar<T, V> = Annotated<T, <V as Summable>::Precise>;
 
 impl<F, V: Summable> Sum<F, V> {
+    /// `noted` is the total, if the record's field is not.
     #[inline(always)]
-    fn total<T>(&self, record: &mut T, precise: Option<&V::Precise>) -> V::Total
+    fn total<T>(&self, record: &mut T, noted: Option<V::Total>) -> V::Total
     where
         F: Fn(&mut T) -> &mut V,
     {
-        precise.map(Precise::total).unwrap_or_else(|| {
+        noted.unwrap_or_else(|| {
             let mut total = V::Total::default();
             total.add(self.0(record).clone());
             total
@@ -37,30 +28,30 @@ impl<F, V: Summable> Sum<F, V> {
     }
 
     #[inline(always)]
-    fn include<T>(&self, acc: &mut SumSoFar<T, V::Precise>, mut later: SumSoFar<T, V::Precise>)
+    fn include<T>(&self, acc: &mut SumSoFar<T, V>, mut later: SumSoFar<T, V>)
     where
         F: Fn(&mut T) -> &mut V,
     {
-        let Some(first) = &mut acc.first else { return *acc = later };
-        let Some(record) = &mut later.first else { return };
-        let mut total = self.total(first, acc.precise.as_ref());
-        total.merge(&self.total(record, later.precise.as_ref()));
+        let Some(first) = &mut acc.value else { return *acc = later };
+        let Some(record) = &mut later.value else { return };
+        let mut total = self.total(first, acc.note.as_ref().map(Precise::total));
+        total.merge(&self.total(record, later.note.as_ref().map(Precise::total)));
         *self.0(first) = total.value();
-        acc.precise = Precise::keep(total);
+        acc.note = Precise::keep(total);
     }
 }
 
 impl<T: Data, V: Summable, F: Fn(&mut T) -> &mut V + Send + Sync> Accumulate<T> for Sum<F, V> {
-    type Acc = SumSoFar<T, V::Precise>;
+    type Acc = SumSoFar<T, V>;
 
     #[inline(always)]
     fn create(&self) -> Self::Acc {
-        SumSoFar { first: None, precise: None }
+        Annotated::default()
     }
 
     #[inline(always)]
     fn add(&self, acc: &mut Self::Acc, record: Cow<'_, T>) {
-        self.include(acc, SumSoFar { first: Some(record.into_owned()), precise: None });
+        self.include(acc, Annotated::new(record.into_owned()));
     }
 
     fn merge(&self, acc: &mut Self::Acc, later: &Self::Acc) {
@@ -73,45 +64,70 @@ impl<T: Data, V: Summable, F: Fn(&mut T) -> &mut V + Send + Sync> Evaluate<T> fo
 
     #[inline(always)]
     fn result(&self, acc: &Self::Acc) -> Option<T> {
-        acc.first.clone()
+        acc.value.clone()
+    }
+
+    fn for_panes(self) -> impl Evaluate<T, Output = T> {
+        StampedSum(self)
     }
 }
 
-impl<T: Serialize, P: Serialize> Serialize for SumSoFar<T, P> {
+/// The total is kept apart from the first record, since that of a few panes may not fit its field
+/// where that of a window does.
+struct StampedSum<F, V>(Sum<F, V>);
+
+impl<T: Data, V: Summable, F> Accumulate<T> for StampedSum<F, V>
+where
+    F: Fn(&mut T) -> &mut V + Send + Sync,
+{
+    type Acc = Annotated<T, (V::Total, Option<Arrival>)>;
+    const IS_STAMPED: bool = true;
+
+    #[inline(always)]
+    fn create(&self) -> Self::Acc {
+        Annotated::default()
+    }
+
+    #[inline(always)]
+    fn add(&self, acc: &mut Self::Acc, record: Cow<'_, T>) {
+        let mut record = record.into_owned();
+        let Some(first) = &mut acc.value else { return acc.value = Some(record) };
+        let (total, _) = acc.note.get_or_insert_with(|| (self.0.total(first, None), None));
+        total.add(self.0.0(&mut record).clone());
+    }
+
+    #[inline(always)]
+    fn stamp(&self, acc: &mut Self::Acc, arrival: Arrival) -> Option<Arrival> {
+        let first = acc.value.as_mut()?;
+        let (_, own) = acc.note.get_or_insert_with(|| (self.0.total(first, None), None));
+        Some(*own.get_or_insert(arrival))
+    }
+
+    /// Only panes are merged, and those that have a record have been stamped.
     #[inline]
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match (&self.first, &self.precise) {
-            (Some(first), Some(precise)) => (first, precise).serialize(serializer),
-            (first, _) => first.serialize(serializer),
+    fn merge(&self, acc: &mut Self::Acc, other: &Self::Acc) {
+        let Some((other_total, other_arrival)) = &other.note else { return };
+        let Some((total, arrival)) = &mut acc.note else { return acc.clone_from(other) };
+        total.merge(other_total);
+        if other_arrival < arrival {
+            *arrival = *other_arrival;
+            acc.value.clone_from(&other.value);
         }
     }
 }
 
-impl<'de, T: Deserialize<'de>, P: Deserialize<'de>> Deserialize<'de> for SumSoFar<T, P> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct EitherForm<T, P>(PhantomData<(T, P)>);
+impl<T: Data, V: Summable, F> Evaluate<T> for StampedSum<F, V>
+where
+    F: Fn(&mut T) -> &mut V + Send + Sync,
+{
+    type Output = T;
 
-        impl<'de, T: Deserialize<'de>, P: Deserialize<'de>> Visitor<'de> for EitherForm<T, P> {
-            type Value = SumSoFar<T, P>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("the record that holds a sum")
-            }
-
-            fn visit_none<E: de::Error>(self) -> Result<Self::Value, E> {
-                Ok(SumSoFar { first: None, precise: None })
-            }
-
-            fn visit_some<D: Deserializer<'de>>(self, first: D) -> Result<Self::Value, D::Error> {
-                Ok(SumSoFar { first: Some(T::deserialize(first)?), precise: None })
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, both: A) -> Result<Self::Value, A::Error> {
-                let (first, precise) = Deserialize::deserialize(SeqAccessDeserializer::new(both))?;
-                Ok(SumSoFar { first: Some(first), precise: Some(precise) })
-            }
+    #[inline(always)]
+    fn result(&self, acc: &Self::Acc) -> Option<T> {
+        let mut first = acc.value.clone()?;
+        if let Some((total, _)) = &acc.note {
+            *self.0.0(&mut first) = total.value();
         }
-
-        deserializer.deserialize_any(EitherForm(PhantomData))
+        Some(first)
     }
 }

@@ -23,6 +23,7 @@ pub(super) struct Channel {
     sending: Mutex<Sending>,
     receiving: Mutex<Receiving>,
     is_altered: AtomicBool,
+    is_dropped: AtomicBool,
     /// How long a frame may take to arrive. One whose length was altered would swallow the later ones.
     timeout: Duration,
 }
@@ -53,8 +54,8 @@ impl Channel {
             message: Vec::new(),
             payload: io::Cursor::default(),
         };
-        let (sending, is_altered) = Default::default();
-        Ok(Self { stream, keys, sending, receiving: Mutex::new(receiving), is_altered, timeout })
+        let ((sending, is_altered, is_dropped), receiving) = (Default::default(), receiving.into());
+        Ok(Self { stream, keys, sending, receiving, is_altered, is_dropped, timeout })
     }
 
     /// For its settings and addresses, and to shut it down.
@@ -72,12 +73,21 @@ impl Channel {
         self.is_altered.store(true, SeqCst);
     }
 
-    /// Sends an empty frame, unless another is on its way. The other end learns only from the next
-    /// frame that one was dropped.
-    pub(super) fn nudge(&self) {
-        if let Ok(mut to) = self.sending.try_lock() {
-            let _ = self.send_frame(&mut to, &[]);
-        }
+    /// For a link: whether the other connection to its process has fallen silent.
+    pub(super) fn is_dropped(&self) -> bool {
+        self.is_dropped.load(SeqCst)
+    }
+
+    pub(super) fn mark_dropped(&self) {
+        self.is_dropped.store(true, SeqCst);
+    }
+
+    /// Sends an empty frame, unless another is on its way. That shows the other end that the connection
+    /// works, and that no frame is missing.
+    pub(super) fn nudge(&self) -> io::Result<()> {
+        self.sending
+            .try_lock()
+            .map_or(Ok(()), |mut to| self.send_frame(&mut to, &[]))
     }
 
     fn send_frame(&self, to: &mut Sending, payload: &[u8]) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Connects the processes of a job. Each calls those before it, and listens for those after it.
 
-use std::net::{TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread::Builder;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use crossbeam_channel::Sender;
 
 use super::channel::Channel;
 use super::greeting::{Greeter, Purpose, Setback};
+use super::listen::listener;
 use super::peer_failure;
 use crate::error::{Error, ErrorKind};
 use crate::stage::Share;
@@ -41,15 +42,7 @@ pub(super) fn all(
     is_stopping: impl Fn() -> bool,
 ) -> Result<Connections, Error> {
     let cluster = &greeter.cluster;
-    let (own, address) = (cluster.process, &cluster.hosts[cluster.process]);
-    let listener = TcpListener::bind(address)
-        .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
-        .map_err(|cause| {
-            Error::io(
-                format_args!("cannot listen on {address}, as process {own} of the hosts"),
-                cause,
-            )
-        })?;
+    let (own, listener) = (cluster.process, listener(cluster)?);
     let ((sender, events), started) = (crossbeam_channel::unbounded(), Instant::now());
     for (process, purpose) in (0..own).flat_map(|process| [(process, 0), (process, 1)]) {
         let (greeter, sender) = (greeter.clone(), sender.clone());

@@ -10,7 +10,7 @@ use super::steps::{Steps, Taken};
 use crate::engine::local::network::fetch;
 use crate::engine::local::worker::Slot;
 use crate::error::{Error, Position};
-use crate::flow::StageId;
+use crate::flow::{Load, StageId};
 use crate::stage::{Division, Fetched};
 use crate::time::partitions::Standing;
 
@@ -105,11 +105,14 @@ impl Follower {
         let Some(source) = order.source.filter(|_| is_own || order.chunk.is_some()) else {
             return Ok(None);
         };
-        let origin = match fetch(stages, source) {
-            Fetched::Chunk(origin) => Some(origin),
-            Fetched::Time | Fetched::Last | Fetched::Nothing => None,
+        let (origin, load) = match fetch(stages, source, order.most) {
+            Fetched::Chunk(origin, load) => (Some(origin), load),
+            _ => (None, Load::default()),
         };
         if order.chunk.is_none() {
+            steps
+                .peers
+                .tell_leader(&Message::Note(Note::Took(steps.next(), load)));
             self.requests[source] -= 1;
             let most = MOST_REQUESTS * steps.shared.settings.threads;
             let more = if origin.is_some() { 2.min(most - self.requests[source]) } else { 0 };

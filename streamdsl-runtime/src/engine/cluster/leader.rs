@@ -6,7 +6,7 @@ use super::message::{Message, Note, Order, StepOrder};
 use super::steps::{Steps, Taken};
 use crate::engine::local::network::fetch;
 use crate::engine::local::worker::Slot;
-use crate::flow::StageId;
+use crate::flow::{Load, StageId};
 use crate::stage::{Division, Fetched};
 use crate::time::Timestamp;
 use crate::time::partitions::Standing;
@@ -35,9 +35,13 @@ impl Leader {
 
     pub(super) fn take(&mut self, steps: &Steps<'_>, stages: &mut [Slot<'_>]) -> Option<Taken> {
         self.catch_up(steps);
-        let mut chosen = None;
-        let step = steps.shared.admit(|source| {
-            let (owner, fetched) = self.fetch(steps.divisions[source], source, stages);
+        let (mut chosen, mut most) = (None, 0);
+        let step = steps.shared.admit(|source, offered| {
+            // Another process's step counts as full until it says otherwise.
+            let is_guessed = steps.divisions[source] == Division::Partitions;
+            most =
+                if is_guessed { offered.min(steps.shared.settings.batch_size()) } else { offered };
+            let (owner, fetched) = self.fetch(steps.divisions[source], (source, most), stages);
             chosen = (!matches!(fetched, Fetched::Nothing)).then_some((owner, source));
             fetched
         })?;
@@ -47,7 +51,7 @@ impl Leader {
         let chunk =
             cut.and_then(|(id, origin)| Some((origin.number, stages[id].as_ref()?.checksum())));
         let (now, saves) = (step.now, step.snapshot.is_some());
-        let order = StepOrder { owner: owner.unwrap_or(0), source, chunk, now, saves };
+        let order = StepOrder { owner: owner.unwrap_or(0), source, most, chunk, now, saves };
         if let Some(snapshot) = &step.snapshot {
             steps.set_snapshot(step.number, snapshot.clone());
         }
@@ -66,6 +70,7 @@ impl Leader {
         for (process, note) in steps.peers.notes.try_iter() {
             match note {
                 Note::Ready(source, count) => self.requests[source][process] += count,
+                Note::Took(step, load) => control.correct_load(step, load),
                 Note::Standing(source, standing) => {
                     steps.learn(source, process, standing.clone());
                     relay(source, process, standing);
@@ -88,13 +93,13 @@ impl Leader {
     fn fetch(
         &mut self,
         division: Division,
-        source: StageId,
+        (source, most): (StageId, usize),
         stages: &mut [Slot<'_>],
     ) -> (usize, Fetched) {
         let (turn, requests) = (&mut self.turns[source], &mut self.requests[source]);
         if division != Division::Partitions {
-            let fetched = fetch(stages, source);
-            if division == Division::Undivided || !matches!(fetched, Fetched::Chunk(_)) {
+            let fetched = fetch(stages, source, most);
+            if division == Division::Undivided || !matches!(fetched, Fetched::Chunk(..)) {
                 return (0, fetched);
             }
             *turn = (*turn + 1) % requests.len();
@@ -108,10 +113,10 @@ impl Leader {
             if let Some(left) = requests[*turn].checked_sub(1) {
                 requests[*turn] = left;
                 // Only that process will know where its records are from.
-                return (*turn, Fetched::Time);
+                return (*turn, Fetched::Elsewhere(Load { records: most, bytes: 0 }));
             }
             if *turn == 0 {
-                match fetch(stages, source) {
+                match fetch(stages, source, most) {
                     Fetched::Nothing => {}
                     fetched => return (0, fetched),
                 }

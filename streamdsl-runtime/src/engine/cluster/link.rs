@@ -64,7 +64,7 @@ impl<'s> Peers<'s> {
                 note: note.clone(),
                 has_left: has_left.clone(),
             };
-            let pulse = (cluster.timeout() / 4).min(Duration::from_millis(500));
+            let pulse = cluster.pulse();
             let thread = |name| Builder::new().name(format!("{name}-{process}"));
             let writer = stream
                 .socket()
@@ -209,6 +209,10 @@ impl Listener<'_> {
                 IoKind::WouldBlock | IoKind::TimedOut => {
                     format!("{name} has been silent for {}", cluster.patience())
                 }
+                _ if stream.is_dropped() => format!(
+                    "{name} has been silent for {} on the connection for records",
+                    cluster.patience()
+                ),
                 _ => format!("{name} has gone, or the connection to it has broken"),
             }));
         }

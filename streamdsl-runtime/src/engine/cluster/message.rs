@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use crate::checkpoint::{Checkpoint, Encoder, Section};
 use crate::error::Error;
-use crate::flow::StageId;
+use crate::flow::{Load, StageId};
 use crate::report::SavedLosses;
 use crate::stage::Division;
 use crate::time::Timestamp;
@@ -41,6 +41,8 @@ pub(super) struct StepOrder {
     /// The process that runs it, and its source.
     pub(super) owner: usize,
     pub(super) source: Option<StageId>,
+    /// The most records that it takes.
+    pub(super) most: usize,
     /// For a chunk that every process cuts, its first line and its checksum.
     pub(super) chunk: Option<(u64, u32)>,
     pub(super) now: Timestamp,
@@ -52,6 +54,8 @@ pub(super) struct StepOrder {
 pub(super) enum Note {
     /// It would like so many more steps for its partitions of a source.
     Ready(StageId, usize),
+    /// What it has taken from them for a step.
+    Took(u64, Load),
     Standing(StageId, Standing),
     Alarm(Timestamp),
     AskForSnapshot,

@@ -15,6 +15,7 @@ mod identity;
 mod keeper;
 mod leader;
 mod link;
+mod listen;
 mod message;
 mod parcel;
 mod post;
@@ -44,8 +45,8 @@ pub(super) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Erro
     let hasher = KeyHasher::seeded(greeter.seed());
     let is_stopping = || shared.control.signals.is_stopping();
     let Connections { data, links, machine } = connect::all(Arc::new(greeter), is_stopping)?;
-    let cores = pin::choose_cores(shared.settings.threads, machine);
-    let sockets = Sockets::new(data, &links, cluster.timeout());
+    let cores = pin::choose_cores(&shared.settings, machine);
+    let sockets = Sockets::new(data, &links, cluster)?;
 
     let (report, stopped_by) = std::thread::scope(|scope| {
         let peers = Peers::start(scope, shared, cluster, &links);
@@ -82,13 +83,15 @@ fn take_part(
         return Ok((report, None));
     }
     let steps = &Steps::new(shared, peers, divisions, has_news);
-    let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
-    let seats = seats.into_iter().map(|seat| {
-        move || {
-            hasher.clone().install();
-            Post::new(shared, steps, seat)
-        }
-    });
+    let seats = || {
+        let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
+        Ok(seats.into_iter().map(|seat| {
+            move || {
+                hasher.clone().install();
+                Post::new(shared, steps, seat)
+            }
+        }))
+    };
     let mut report = local::work(shared, restored, checkpointer.as_mut(), cores, seats)?;
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());

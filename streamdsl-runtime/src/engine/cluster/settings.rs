@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::flags::Flags;
@@ -19,6 +20,7 @@ const SHORTEST_SECRET: usize = 16;
 pub struct Cluster {
     pub(super) hosts: Vec<String>,
     pub(super) process: usize,
+    pub(super) listen_on: Option<SocketAddr>,
     secret: Option<Vec<u8>>,
     peer_timeout: Parameter,
     /// The program's own, which all the processes must have.
@@ -27,11 +29,18 @@ pub struct Cluster {
 
 impl Cluster {
     /// `hosts` has each process's `HOST:PORT`, in the same order for all. This one is
-    /// `hosts[process]`, and listens there until the others have connected.
+    /// `hosts[process]`, and listens there until the others have connected. If they cannot mean an
+    /// address of this machine by that, as behind NAT, it listens on that port of all interfaces.
     pub fn new(hosts: impl IntoIterator<Item = impl Into<String>>, process: usize) -> Self {
         let hosts = hosts.into_iter().map(Into::into).collect();
         let peer_timeout = Span::from_secs(20).into_parameter();
-        Self { hosts, process, secret: None, peer_timeout, flags: Flags::new() }
+        Self { hosts, process, listen_on: None, secret: None, peer_timeout, flags: Flags::new() }
+    }
+
+    /// Listens here, as where a port is mapped to another. The others still call its entry in the hosts.
+    #[must_use]
+    pub fn listen_on(self, address: SocketAddr) -> Self {
+        Self { listen_on: Some(address), ..self }
     }
 
     /// Sets the secret, of at least 16 bytes. The default is the value of `STREAMDSL_CLUSTER_SECRET`.
@@ -94,7 +103,12 @@ impl Cluster {
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        Duration::from_millis(self.patience().as_millis().unsigned_abs())
+        self.patience().as_duration()
+    }
+
+    /// How often a connection shows that it works.
+    pub(super) fn pulse(&self) -> Duration {
+        (self.timeout() / 4).min(Duration::from_millis(500))
     }
 
     pub(super) fn name(&self, process: usize) -> String {

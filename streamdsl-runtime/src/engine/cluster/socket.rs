@@ -1,7 +1,8 @@
 //! The connections that timely is given. Its threads panic at any error, so they are shown none: the
-//! links notice a lost process, and can name it.
+//! links notice a lost process, and can name it. A firewall can drop one connection and leave the other,
+//! so these have a pulse too.
 
-use std::io::ErrorKind::{Interrupted, WouldBlock};
+use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use timely::communication::allocator::zero_copy::allocator::TcpBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::zero_copy::stream::Stream;
 
+use super::Cluster;
 use super::channel::Channel;
 use super::connect::Streams;
 use crate::error::Error;
@@ -25,7 +27,7 @@ const FAREWELL: usize = 48;
 pub(super) struct Sockets {
     all: Vec<Option<Socket>>,
     sent: Arc<AtomicU64>,
-    /// After so long with nothing to read, a connection nudges the other end.
+    /// A connection has been dropped once it has been silent for so long.
     timeout: Duration,
 }
 
@@ -40,12 +42,23 @@ struct Socket {
 }
 
 impl Sockets {
-    pub(super) fn new(data: Streams, links: &Streams, timeout: Duration) -> Self {
+    pub(super) fn new(data: Streams, links: &Streams, cluster: &Cluster) -> Result<Self, Error> {
+        for stream in data.iter().flatten() {
+            let (stream, pulse) = (Arc::downgrade(stream), cluster.pulse());
+            let beat = move || {
+                while stream.upgrade().is_some_and(|stream| stream.nudge().is_ok()) {
+                    std::thread::sleep(pulse);
+                }
+            };
+            let thread = std::thread::Builder::new().name("pulse".into()).spawn(beat);
+            thread.map_err(|cause| Error::io("cannot start a thread", cause))?;
+        }
         let sent = Arc::<AtomicU64>::default();
         let socket = |(stream, link): (Option<_>, &Option<_>)| {
             Some(Socket { stream: stream?, link: link.clone()?, sent: sent.clone(), zeros: 0 })
         };
-        Self { all: data.into_iter().zip(links).map(socket).collect(), sent, timeout }
+        let all = data.into_iter().zip(links).map(socket).collect();
+        Ok(Self { all, sent, timeout: cluster.timeout() })
     }
 
     /// Starts timely's threads, and gives each worker's end.
@@ -91,14 +104,18 @@ impl Read for Socket {
                     return Ok(len);
                 }
                 Err(cause) if cause.kind() == Interrupted => {}
-                Err(cause) if cause.kind() == WouldBlock => self.stream.nudge(),
                 Err(_) if self.stream.is_altered() => break self.link.mark_altered(),
                 _ if self.zeros >= FAREWELL => return Ok(0),
+                Err(cause) if matches!(cause.kind(), WouldBlock | TimedOut) => {
+                    break self.link.mark_dropped();
+                }
                 _ => break,
             }
         }
         // If the peer has failed, the link is about to say why. If not, it is made to fail too.
-        std::thread::sleep(Duration::from_secs(1));
+        if !self.link.is_dropped() {
+            std::thread::sleep(Duration::from_secs(1));
+        }
         let _ = self.link.socket().shutdown(Shutdown::Both);
         // timely has no way to end this thread in the middle of a message, other than a panic.
         loop {

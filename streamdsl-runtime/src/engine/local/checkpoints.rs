@@ -1,6 +1,6 @@
 //! Starts a job from its checkpoint directory, and writes its checkpoints off the workers' threads.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use crossbeam_channel::RecvTimeoutError;
 
@@ -37,8 +37,8 @@ impl Checkpointer {
             return Ok((None, Restored::default()));
         };
         let restorer = Restorer::new(&shared.built, &shared.settings)?;
-        let store = Store::hold(directory)?;
-        let restored = restorer.load(&store)?;
+        let mut store = Store::hold(directory)?;
+        let restored = restorer.load(&mut store)?;
         Ok((Some(Self { keeper: store, labels: restorer.labels, initial: None }), restored))
     }
 
@@ -70,13 +70,13 @@ impl<K: Keeper> Checkpointer<K> {
         Ok(())
     }
 
-    /// Runs until the job is over. The interval counts from the end of one checkpoint, so a job whose
-    /// checkpoints take longer than that still gets on.
+    /// Runs until the job is over. The interval counts from the start of one checkpoint. Half of it
+    /// lies between any two, so a job whose checkpoints take long still gets on.
     pub(super) fn run(&mut self, shared: &Shared<'_>) -> Flow {
-        let interval =
-            Duration::from_millis(shared.settings.checkpoint_every.span.as_millis().unsigned_abs());
+        let interval = shared.settings.checkpoint_every.span.as_duration();
+        let mut pause = interval;
         loop {
-            let notice = match shared.notices.recv_timeout(interval) {
+            let notice = match shared.notices.recv_timeout(pause) {
                 Err(RecvTimeoutError::Timeout) => {
                     shared.control.ask_for_snapshot();
                     shared.notices.recv().ok()
@@ -84,9 +84,11 @@ impl<K: Keeper> Checkpointer<K> {
                 notice => notice.ok(),
             };
             let Some(Notice::Whole(snapshot)) = notice else { return Ok(()) };
+            let (waited, start) = (shared.board.checkpoints.pending(), Instant::now());
             if !self.write(shared, &snapshot, false)? {
                 return Ok(());
             }
+            pause = interval.saturating_sub(waited + start.elapsed()).max(interval / 2);
         }
     }
 
@@ -100,6 +102,7 @@ impl<K: Keeper> Checkpointer<K> {
         self.initial = is_initial.then(|| checkpoint.clone());
         let is_kept = self.keeper.keep(checkpoint)?;
         if is_kept {
+            shared.board.checkpoints.end(is_initial);
             shared.commit()?;
             shared.control.release();
         }

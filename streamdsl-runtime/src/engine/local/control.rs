@@ -10,12 +10,15 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use crossbeam_utils::Backoff;
 
+use super::admission::{Admission, Due, Input};
+use super::processing_time::ProcessingTime;
 use super::signals::{Signals, Ticket};
+use super::throttle::Throttle;
 use crate::checkpoint::Snapshot;
 use crate::engine::pacing::Sources;
-use crate::error::{Error, Position};
+use crate::error::Error;
 use crate::flow::{Flow, StageId, Step};
-use crate::report::Ledger;
+use crate::monitor::Board;
 use crate::stage::{Deliveries, Fetched};
 use crate::time::{Clock, Timestamp};
 
@@ -42,7 +45,9 @@ pub(in crate::engine) struct Control {
     /// The workers that have yet to restore their state. No step starts before they have.
     starting: AtomicUsize,
     notices: Sender<Notice>,
-    ledger: Arc<Ledger>,
+    board: Arc<Board>,
+    /// For each stage, as `Host::note_overhead`, in nanoseconds.
+    overheads: Vec<AtomicU64>,
 }
 
 /// What the writer of checkpoints is told.
@@ -52,85 +57,16 @@ pub(super) enum Notice {
     Over,
 }
 
-/// When the next snapshot is to be taken.
-#[derive(Clone, Copy, PartialEq)]
-enum Due {
-    Later,
-    /// With the next step, or in a step of its own if there has been one since the last.
-    Soon,
-    Now,
-}
-
-struct Admission {
-    next: u64,
-    oldest: u64,
-    now: Timestamp,
-    /// The sources that have not ended, in the order of their turns.
-    open: VecDeque<StageId>,
-    /// For the next step to force.
-    watermark: Option<Timestamp>,
-    due: Due,
-    /// Whether the job has yet to take the snapshot that it ends with.
-    owes_snapshot: bool,
-    /// Whether another process has been told to stop.
-    winds_down: bool,
-    /// Whether no source may be read until a checkpoint is on disk.
-    is_held: bool,
-    /// Whether a step has started since the last snapshot.
-    has_changed: bool,
-    /// With their steps, until those and all earlier ones are done.
-    snapshots: VecDeque<(u64, Arc<Snapshot>)>,
-}
-
-impl Admission {
-    /// Gives each source that need not wait its turn, until one has something for a step.
-    fn fetch(
-        &mut self,
-        held: impl Fn(&VecDeque<StageId>) -> Sources,
-        mut fetch: impl FnMut(StageId) -> Fetched,
-    ) -> Option<Option<Position>> {
-        let mut waiting = held(&self.open);
-        loop {
-            for _ in 0..self.open.len() {
-                let source = self.open[0];
-                self.open.rotate_left(1);
-                match if waiting.contains(&source) { Fetched::Nothing } else { fetch(source) } {
-                    Fetched::Nothing => {}
-                    Fetched::Chunk(origin) => return Some(Some(origin)),
-                    Fetched::Time => return Some(None),
-                    Fetched::Last => return self.open.pop_back().map(|_| None),
-                }
-            }
-            // A source that had nothing may thereby have caught up, and nothing else would say so.
-            if waiting.is_empty() || std::mem::replace(&mut waiting, held(&self.open)) == waiting {
-                return None;
-            }
-        }
-    }
-}
-
 impl Control {
     pub(super) fn new(
         signals: Signals,
         sources: Vec<StageId>,
         has_checkpoints: bool,
         notices: Sender<Notice>,
-        ledger: Arc<Ledger>,
+        board: Arc<Board>,
+        (stages, workers): (usize, usize),
     ) -> Self {
-        let open = sources.iter().copied().collect();
-        let admission = Admission {
-            next: 0,
-            oldest: 0,
-            now: Timestamp::MIN,
-            open,
-            watermark: None,
-            due: Due::Later,
-            owes_snapshot: has_checkpoints,
-            winds_down: false,
-            is_held: false,
-            has_changed: false,
-            snapshots: VecDeque::new(),
-        };
+        let admission = Admission::new(&sources, Throttle::new(stages, workers), has_checkpoints);
         Self {
             starting: signals.threads().into(),
             signals: Arc::new(signals),
@@ -142,7 +78,8 @@ impl Control {
             alarm: AtomicI64::new(i64::MAX),
             over: AtomicBool::new(false),
             notices,
-            ledger,
+            board,
+            overheads: (0..stages).map(|_| 0.into()).collect(),
         }
     }
 
@@ -152,7 +89,7 @@ impl Control {
         &self,
         clock: &dyn Clock,
         held: impl Fn(&VecDeque<StageId>) -> Sources,
-        fetch: impl FnMut(StageId) -> Fetched,
+        fetch: impl FnMut(StageId, usize) -> Fetched,
         save_sources: impl FnOnce(&Snapshot) -> Flow,
     ) -> Option<Arc<Step>> {
         let admission = &mut *self.lock_admission();
@@ -164,8 +101,9 @@ impl Control {
 
         let fetched =
             if is_stopping || admission.is_held { None } else { admission.fetch(held, fetch) };
-        let now = admission.now.max(clock.now());
-        admission.now = now;
+        let now = admission
+            .time
+            .advance(clock.now(), |warning| self.board.ledger.note(warning));
         // Every stage gives its next timer again once it has seen this step.
         let rings = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
         let rang = self.alarm.fetch_update(SeqCst, SeqCst, rings).is_ok();
@@ -175,7 +113,8 @@ impl Control {
         let saves = (is_last && std::mem::take(&mut admission.owes_snapshot))
             || admission.due == Due::Now
             || (admission.due == Due::Soon && (has_work || admission.has_changed));
-        let origin = fetched.or((has_work || saves).then_some(None))?;
+        let Input { source, origin, load } =
+            fetched.or_else(|| (has_work || saves).then(Input::default))?;
 
         let snapshot = saves.then(|| Arc::new(Snapshot::new(now)));
         if let Some(snapshot) = &snapshot {
@@ -183,6 +122,7 @@ impl Control {
             admission.due = Due::Later;
         }
         admission.has_changed = !saves;
+        admission.throttle.start(source, load);
         let _ticket = self.begin(admission, &snapshot);
         Some(Arc::new(Step {
             number: admission.next - 1,
@@ -209,11 +149,14 @@ impl Control {
 
     /// Whether another step may start. It also passes on snapshots that are whole, and ends the job.
     fn has_room(&self, admission: &mut Admission, is_closed: bool) -> bool {
-        if self.starting.load(SeqCst) > 0 {
+        if !self.has_started() {
             return false;
         }
         let was_oldest = admission.oldest;
         while self.signals.done(admission.oldest).swap(false, SeqCst) {
+            let held = self.signals.held(admission.oldest).swap(0, SeqCst);
+            let overhead = self.overheads.iter().map(|nanos| nanos.load(SeqCst)).sum();
+            admission.throttle.finish(held, Duration::from_nanos(overhead));
             admission.oldest += 1;
         }
         self.deliveries.count_steps(admission.next, admission.oldest);
@@ -223,13 +166,13 @@ impl Control {
         {
             // A failure leaves its own step as the last that is wanted.
             if step + 1 < wanted {
-                let losses = self.ledger.settle_before(step + 1, |losses| losses.into());
+                let losses = self.board.ledger.settle_before(step + 1, |losses| losses.into());
                 snapshot.losses.get_or_init(|| losses);
                 let _ = self.notices.send(Notice::Whole(snapshot));
             }
         }
         if admission.oldest > was_oldest {
-            self.ledger.settle_before(admission.oldest, |_| ());
+            self.board.ledger.settle_before(admission.oldest, |_| ());
         }
         let wanted = if is_closed { wanted.min(admission.next) } else { wanted };
         if admission.oldest >= wanted {
@@ -242,9 +185,10 @@ impl Control {
     fn begin(&self, admission: &mut Admission, snapshot: &Option<Arc<Snapshot>>) -> Box<Ticket> {
         let step = admission.next;
         admission.next += 1;
-        admission
-            .snapshots
-            .extend(snapshot.clone().map(|snapshot| (step, snapshot)));
+        if let Some(snapshot) = snapshot {
+            admission.snapshots.push_back((step, snapshot.clone()));
+            self.board.checkpoints.begin();
+        }
         Box::new(Ticket { step, signals: self.signals.clone() })
     }
 
@@ -270,9 +214,37 @@ impl Control {
         }
     }
 
+    /// Whether all workers have restored their state.
+    pub(super) fn has_started(&self) -> bool {
+        self.starting.load(SeqCst) == 0
+    }
+
+    /// Processing time goes on from that of a checkpoint, even if the clock is behind it.
+    pub(super) fn resume_at(&self, time: Timestamp) {
+        self.lock_admission().time = ProcessingTime::new(time);
+    }
+
+    pub(super) fn note_overhead(&self, sink: StageId, time: Duration) {
+        self.overheads[sink].store(time.as_nanos() as u64, SeqCst);
+    }
+
+    /// Replaces the guess at what another process takes for a step.
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn correct_load(&self, step: u64, load: crate::flow::Load) {
+        let admission = &mut *self.lock_admission();
+        if let Some(place) = step.checked_sub(admission.oldest) {
+            admission.throttle.correct(place as usize, load);
+        }
+    }
+
     /// An idle job takes none until something has happened.
     pub(in crate::engine) fn ask_for_snapshot(&self) {
-        self.lock_admission().due = Due::Soon;
+        let mut admission = self.lock_admission();
+        admission.due = Due::Soon;
+        if admission.has_changed {
+            self.board.checkpoints.begin();
+        }
+        drop(admission);
         self.signals.wake_all();
     }
 

@@ -1,13 +1,16 @@
 //! The engine for one machine: one pinned thread a core, each of which runs every stage.
 
+mod admission;
 pub(super) mod checkpoints;
 pub(super) mod control;
 pub(super) mod network;
 pub(super) mod pin;
 mod pool;
+mod processing_time;
 mod shared;
 mod signals;
 mod stepper;
+mod throttle;
 pub(super) mod worker;
 
 use std::sync::Arc;
@@ -27,6 +30,7 @@ use crate::error::{Error, ErrorKind};
 use crate::monitor::{Board, Status};
 use crate::report::Report;
 use crate::stage::{Built, Opening};
+use crate::time::Span;
 
 /// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
 const STACK: usize = 8 << 20;
@@ -39,6 +43,8 @@ pub(crate) struct Launch<'a>(Shared<'a>);
 pub(crate) struct Remote {
     signals: Arc<Signals>,
     board: Arc<Board>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) stop_timeout: Span,
 }
 
 impl Remote {
@@ -50,6 +56,12 @@ impl Remote {
     #[cfg(feature = "cli")]
     pub(crate) fn stopping(&self) -> Arc<std::sync::atomic::AtomicBool> {
         self.signals.stopping.clone()
+    }
+
+    /// What to say of a stop that has passed its deadline.
+    #[cfg(feature = "cli")]
+    pub(crate) fn why_overdue(&self) -> String {
+        self.board.why_overdue(self.stop_timeout)
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -65,7 +77,11 @@ impl<'a> Launch<'a> {
     }
 
     pub(crate) fn remote(&self) -> Remote {
-        Remote { signals: self.0.control.signals.clone(), board: self.0.board.clone() }
+        Remote {
+            signals: self.0.control.signals.clone(),
+            board: self.0.board.clone(),
+            stop_timeout: self.0.settings.stop_timeout.span,
+        }
     }
 
     pub(crate) fn run(self) -> Result<Report, Error> {
@@ -82,8 +98,8 @@ impl<'a> Launch<'a> {
         let opened = shared.open_all(&mut opening);
         restored.take_in(opening);
         opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
-        let cores = pin::choose_cores(shared.settings.threads, None);
-        let seats = Channels::all(shared).into_iter().map(|channels| move || channels);
+        let cores = pin::choose_cores(&shared.settings, None);
+        let seats = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));
         let mut report = work(shared, restored, checkpointer.as_mut(), cores, seats)?;
         report.stopped = shared.control.has_open_sources();
         shared.close();
@@ -96,27 +112,35 @@ impl<'a> Launch<'a> {
             // If this fails too, the next start merely asks whether the input's change is meant.
             let _ = checkpointer.await_repair();
         }
-        outcome
+        match outcome {
+            // A stop has cut the restore short, and so lost nothing.
+            Err(error) if error.kind() == ErrorKind::Stopped && !shared.control.has_started() => {
+                Ok(error.report().cloned().unwrap_or_default())
+            }
+            outcome => outcome,
+        }
     }
 }
 
 /// Runs a worker for each seat until the job is over. This thread writes the checkpoints.
-pub(super) fn work<'j, N: Network + 'j>(
+pub(super) fn work<'j, N: Network + 'j, Seats: Iterator<Item: FnOnce() -> N + Send>>(
     shared: &'j Shared<'j>,
     restored: Restored,
     mut checkpointer: Option<&mut Checkpointer<impl Keeper>>,
     cores: Option<Vec<usize>>,
-    seats: impl Iterator<Item = impl FnOnce() -> N + Send>,
+    seats: impl FnOnce() -> Result<Seats, Error>,
 ) -> Result<Report, Error> {
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
     } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
         shared.control.hold_for_snapshot();
     }
+    // A cluster's seats must all be taken, so they are made once nothing else can fail.
+    let seats = seats()?;
     shared.board.ledger.carry_in(restored.report());
+    restored.taken_at.inspect(|&time| shared.control.resume_at(time));
     let (mut report, restored) = (Report::default(), Arc::new(restored));
     report.resumed = restored.resumes;
-    let cores = cores.filter(|_| shared.settings.pin);
     tracing::debug!(threads = shared.settings.threads, "the job has started");
 
     thread::scope(|scope| {

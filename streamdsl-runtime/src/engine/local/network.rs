@@ -39,10 +39,10 @@ pub(in crate::engine) trait Network {
     fn spread(&mut self, _rank: Rank, _failure: &Error) {}
 }
 
-pub(in crate::engine) fn fetch(stages: &mut [Slot<'_>], source: StageId) -> Fetched {
+pub(in crate::engine) fn fetch(stages: &mut [Slot<'_>], source: StageId, most: usize) -> Fetched {
     stages[source]
         .as_mut()
-        .map_or(Fetched::Nothing, |stage| stage.fetch())
+        .map_or(Fetched::Nothing, |stage| stage.fetch(most))
 }
 
 type Mail = (StageId, Envelope);
@@ -83,8 +83,8 @@ impl Network for Channels<'_> {
 
     fn admit(&mut self, stages: &mut [Slot<'_>]) -> Option<Turn> {
         let mut source = None;
-        let step = self.shared.admit(|id| {
-            let fetched = fetch(stages, id);
+        let step = self.shared.admit(|id, most| {
+            let fetched = fetch(stages, id, most);
             source = (!matches!(fetched, Fetched::Nothing)).then_some(id);
             fetched
         })?;

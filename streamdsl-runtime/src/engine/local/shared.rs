@@ -1,6 +1,6 @@
 //! What the workers of one process have in common, and what is done for all stages at once.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,13 +12,13 @@ use super::control::{Control, Notice};
 use crate::blame::catch;
 use crate::checkpoint::Snapshot;
 use crate::engine::job::Settings;
-use crate::engine::pacing::{Pacing, Sources};
+use crate::engine::pacing::{Pacing, Sources, second_inputs};
 use crate::engine::restore::{Restored, how_to_run_anew};
 use crate::error::{Error, ErrorKind};
 use crate::flow::{Flow, Setup, StageId, Step};
 use crate::monitor::{Board, Layout};
 use crate::report::Report;
-use crate::stage::{Built, Ending, Extent, Fetched, Opening, Role, Share};
+use crate::stage::{Ahead, Built, Ending, Extent, Fetched, Opening, Role, Share};
 use crate::time::Grid;
 
 pub(in crate::engine) struct Shared<'a> {
@@ -27,6 +27,8 @@ pub(in crate::engine) struct Shared<'a> {
     pub(in crate::engine) share: Share,
     pub(in crate::engine) control: Control,
     pub(super) pacing: Pacing,
+    /// As `second_inputs` gives it.
+    pub(super) yields_to: BTreeMap<StageId, Arc<Ahead>>,
     pub(super) notices: Receiver<Notice>,
     pub(super) board: Arc<Board>,
     /// Whether the test harness runs the job.
@@ -42,10 +44,15 @@ impl<'a> Shared<'a> {
         let (stages, threads, share) = (&built.stages, settings.threads, settings.share());
         let sources = (0..stages.len()).filter(|&id| stages[id].is_source()).collect();
         let (notifier, notices) = crossbeam_channel::unbounded();
-        let signals = super::Signals::new(threads, threads * share.processes);
-        let board = Arc::new(Board::new(Layout::of(&built), threads));
-        let (has_checkpoints, ledger) = (settings.checkpoint_dir.is_some(), board.ledger.clone());
-        let control = Control::new(signals, sources, has_checkpoints, notifier, ledger);
+        let workers = threads * share.processes;
+        let signals = super::Signals::new(threads, workers);
+        let has_checkpoints = settings.checkpoint_dir.is_some();
+        let interval = has_checkpoints.then(|| settings.checkpoint_every.span.as_duration());
+        let board = Arc::new(Board::new(Layout::of(&built), threads, interval));
+        let sizes = (stages.len(), workers);
+        let control =
+            Control::new(signals, sources, has_checkpoints, notifier, board.clone(), sizes);
+        let yields_to = if share.processes == 1 { second_inputs(&built) } else { BTreeMap::new() };
 
         let mut grids = vec![Grid::Never; stages.len()];
         for (id, stage) in stages.iter().enumerate().rev() {
@@ -63,6 +70,7 @@ impl<'a> Shared<'a> {
             share,
             control,
             pacing,
+            yields_to,
             notices,
             board,
             is_test: false,
@@ -144,7 +152,7 @@ impl<'a> Shared<'a> {
     /// As [`Control::admit`].
     pub(in crate::engine) fn admit(
         &self,
-        fetch: impl FnMut(StageId) -> Fetched,
+        fetch: impl FnMut(StageId, usize) -> Fetched,
     ) -> Option<Arc<Step>> {
         let save = |snapshot: &Snapshot| self.save(snapshot, |id| self.is_source(id));
         self.control
@@ -173,6 +181,7 @@ impl<'a> Shared<'a> {
             batch_size,
             grids: &self.grids,
             ordered: &self.ordered,
+            is_stopping: &self.control.signals.stopping,
             turn: None,
         }
     }

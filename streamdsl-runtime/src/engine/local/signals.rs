@@ -1,16 +1,13 @@
 //! The part of a job's control that its steps, sources and handles hold on to.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::Duration;
 
 /// How many steps may be under way at once, for each worker.
 const STEPS_PER_WORKER: usize = 8;
-
-/// How long a job that was told to stop may take to finish its steps.
-pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 /// Wakes one worker. Its thread may not have started yet, and then looks for work anyway.
 #[derive(Clone, Default)]
@@ -30,6 +27,8 @@ pub(in crate::engine) struct Signals {
     bells: Vec<Bell>,
     /// Whether a step is done, by its number modulo the length.
     done: Vec<AtomicBool>,
+    /// Likewise, the bytes that it has made junctions keep.
+    held: Vec<AtomicUsize>,
     /// When the job was told to stop, from its start.
     stopped: OnceLock<Duration>,
     /// Keeps further steps from starting. A signal handler may set it ahead of `stop`.
@@ -40,10 +39,11 @@ impl Signals {
     /// `workers` counts those of other processes too.
     pub(super) fn new(threads: usize, workers: usize) -> Self {
         let bells = (0..threads).map(|_| Bell::default()).collect();
-        let done = (0..workers * STEPS_PER_WORKER)
-            .map(|_| AtomicBool::new(false))
-            .collect();
-        Self { bells, done, stopped: OnceLock::new(), stopping: Arc::default() }
+        let steps = 0..workers * STEPS_PER_WORKER;
+        let (done, held) = steps
+            .map(|_| (false.into(), 0.into()))
+            .unzip::<AtomicBool, AtomicUsize, _, _>();
+        Self { bells, done, held, stopped: OnceLock::new(), stopping: Arc::default() }
     }
 
     pub(super) fn threads(&self) -> usize {
@@ -66,6 +66,10 @@ impl Signals {
         &self.done[step as usize % self.done.len()]
     }
 
+    pub(super) fn held(&self, step: u64) -> &AtomicUsize {
+        &self.held[step as usize % self.held.len()]
+    }
+
     pub(super) fn stop(&self, now: Duration) {
         self.stopped.get_or_init(|| now);
         self.stopping.store(true, SeqCst);
@@ -76,8 +80,9 @@ impl Signals {
         self.stopping.load(SeqCst)
     }
 
-    pub(super) fn is_overdue(&self, now: Duration) -> bool {
-        self.stopped.get().is_some_and(|&stopped| now > stopped + GRACE)
+    /// How long ago the job was told to stop, if it was.
+    pub(super) fn since_stop(&self, now: Duration) -> Option<Duration> {
+        self.stopped.get().map(|&stopped| now.saturating_sub(stopped))
     }
 }
 

@@ -49,6 +49,7 @@ impl<'a> Stepper<'a> {
         let restore = |from| Restorer::new(&shared.built, &shared.settings)?.restore(from);
         let restored = from.map(restore).transpose()?.unwrap_or_default();
         shared.board.ledger.carry_in(restored.report());
+        restored.taken_at.inspect(|&time| shared.control.resume_at(time));
         let has_ended = Arc::new(AtomicBool::new(false));
         shared.open_all(&mut Opening { test_end: Some(has_ended.clone()), ..shared.opening() })?;
         let cell = Cell::try_new(shared, |shared| {

@@ -7,13 +7,14 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::Shared;
 use super::control::Control;
 use super::network::Network;
 use super::pool::Pool;
-use super::signals::GRACE;
 use crate::blame::catch;
 use crate::checkpoint::Saved;
 use crate::engine::restore::{Restored, choice, refuse};
@@ -32,6 +33,9 @@ pub(in crate::engine) type Slot<'j> = Option<Box<dyn Stage + 'j>>;
 /// How often a worker posts its figures, while they change.
 const POSTING: Duration = Duration::from_millis(20);
 
+/// Counting a large state takes time. A worker spends at most one part in so many on that.
+const POSTING_PARTS: u32 = 50;
+
 pub(super) struct Worker<'j> {
     /// Its place among the workers of its process.
     index: usize,
@@ -48,6 +52,8 @@ pub(super) struct Worker<'j> {
     idle_since: Option<Duration>,
     /// When its figures must be posted, if they have changed.
     post_by: Option<Duration>,
+    /// The earliest that they are posted again.
+    next_post: Duration,
     /// Whether the last post left out stages that were waiting.
     owes_post: bool,
     now: Duration,
@@ -74,6 +80,7 @@ impl<'j> Worker<'j> {
             pools,
             idle_since: None,
             post_by: None,
+            next_post: now,
             owes_post: false,
             now,
         }
@@ -91,9 +98,10 @@ impl<'j> Worker<'j> {
         for (id, blueprint) in self.shared.built.stages.iter().enumerate() {
             let mut stage = catch(|| Ok(blueprint.instantiate(setup)))?;
             if let Some(Some(stored)) = restored.states.get(id) {
-                let refused = |why| {
-                    refuse(&stored.label, why, Some(choice(&stored.label)))
-                        .during("cannot restore the checkpoint")
+                let refused = |why: Error| match why.kind() {
+                    ErrorKind::Stopped => why,
+                    _ => refuse(&stored.label, why, Some(choice(&stored.label)))
+                        .during("cannot restore the checkpoint"),
                 };
                 catch(|| stage.restore(stored, setup)).map_err(refused)?;
             }
@@ -169,24 +177,26 @@ impl<'j> Worker<'j> {
     fn book(&mut self, stage: Option<StageId>) {
         self.now = self.shared.board.book(self.index, stage);
         if stage.is_some() {
-            (self.idle_since, self.post_by) = (None, self.post_by.or(Some(self.now + POSTING)));
+            (self.idle_since, self.post_by) = (None, Some(self.next_post));
         }
-        if self.control.signals.is_overdue(self.now) && !self.control.is_over() {
-            let why =
-                format!("stopped in the middle of its work, which took over {} s", GRACE.as_secs());
+        let (timeout, since_stop) =
+            (self.shared.settings.stop_timeout.span, self.control.signals.since_stop(self.now));
+        if since_stop.is_some_and(|time| time > timeout.as_duration()) && !self.control.is_over() {
+            let why = self.shared.board.why_overdue(timeout);
             self.control.abort(Error::new(ErrorKind::Stopped, why));
         }
     }
 
     /// Posts the figures of `stages`, which are the last stages of the job.
     pub(super) fn post(&mut self, stages: &[Slot<'j>]) {
-        let first = self.queues.len() - stages.len();
+        let (first, start) = (self.queues.len() - stages.len(), self.shared.board.elapsed());
         for (id, stage) in (first..).zip(stages) {
             if let Some(stage) = stage {
                 self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
             }
         }
         (self.post_by, self.owes_post) = (None, first > 0);
+        self.next_post = start + POSTING.max((self.shared.board.elapsed() - start) * POSTING_PARTS);
     }
 
     fn pool(&mut self, (stage, port): (StageId, usize), worker: usize) -> &mut Pool {
@@ -282,6 +292,36 @@ impl Host for Running<'_, '_> {
         self.worker
             .control
             .has_failed_by((step.number, Some(row), Reverse(self.id)))
+    }
+
+    fn must_yield(&self, Envelope { step, last, .. }: &Envelope) -> bool {
+        let union = || self.worker.shared.yields_to.get(&self.id);
+        *last
+            && step.origin.is_none()
+            && union().is_some_and(|union| !union.has_left_ended(step.number))
+            && !self.worker.control.has_failed()
+    }
+
+    fn wake_all(&self) {
+        self.worker.control.signals.wake_all();
+    }
+
+    fn show_progress(&mut self, step: &Step) -> Result<Duration, Error> {
+        let before = self.worker.now;
+        self.worker.book(Some(self.id));
+        if self.is_cancelled(step) { Err(Error::cancelled()) } else { Ok(self.worker.now - before) }
+    }
+
+    fn taken_rows(&self) -> Arc<AtomicU64> {
+        self.worker.shared.board.taken_rows[self.id].clone()
+    }
+
+    fn note_overhead(&mut self, time: Duration) {
+        self.worker.control.note_overhead(self.id, time);
+    }
+
+    fn note_held(&self, step: &Step, bytes: usize) {
+        self.worker.control.signals.held(step.number).fetch_add(bytes, SeqCst);
     }
 
     fn close_sink(&mut self, error: Error) -> Result<(), Error> {

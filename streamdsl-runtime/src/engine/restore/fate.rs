@@ -198,8 +198,16 @@ impl Restorer<'_, '_> {
     fn decode(&self, stage: StageId, stored: &Stored) -> Flow {
         let (grids, ordered) =
             (&vec![Grid::Never; self.labels.len()], &vec![false; self.labels.len()]);
-        let setup =
-            &Setup { worker: 0, workers: 1, threads: 1, batch_size: 1, grids, ordered, turn: None };
+        let setup = &Setup {
+            worker: 0,
+            workers: 1,
+            threads: 1,
+            batch_size: 1,
+            grids,
+            ordered,
+            is_stopping: &false.into(),
+            turn: None,
+        };
         catch(|| self.built.stages[stage].instantiate(setup).restore(stored, setup))
     }
 }

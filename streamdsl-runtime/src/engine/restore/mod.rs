@@ -18,6 +18,7 @@ use crate::escape::escaped;
 use crate::flow::Flow;
 use crate::report::{Report, SavedLosses};
 use crate::stage::{Blueprint, Built, Opening, Persistence, Role, Share};
+use crate::time::Timestamp;
 
 /// What each stage starts from.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub(super) struct Restored {
     /// Whether the job goes on from the middle, and whether its sources have ended.
     pub(super) resumes: bool,
     pub(super) is_finished: bool,
+    /// The processing time at which it does.
+    pub(super) taken_at: Option<Timestamp>,
     /// As `Opening::forgoes_input`.
     pub(super) forgoes_input: bool,
     /// Whether some state was dropped or has changed its meaning, which a checkpoint should record
@@ -108,7 +111,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         })
     }
 
-    pub(super) fn load(&self, store: &Store) -> Result<Restored, Error> {
+    pub(super) fn load(&self, store: &mut Store) -> Result<Restored, Error> {
         let found = store.find()?;
         let fell_back = self.may_fall_back(&found.damaged, found.whole.is_some())?;
         let Some((path, checkpoint)) = found.whole else { return Ok(Restored::default()) };
@@ -164,6 +167,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             states,
             resumes: !checkpoint.is_initial,
             is_finished,
+            taken_at: (!checkpoint.is_initial).then_some(checkpoint.taken_at),
             forgoes_input,
             has_changed: has_changed || !warnings.is_empty(),
             warnings,

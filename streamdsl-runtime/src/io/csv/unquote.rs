@@ -176,10 +176,10 @@ impl Unquoted {
         }
         input.line += 1;
         match (malformed, torn) {
-            (Some(Malformed { why, .. }), Some(column)) => {
+            // What was found wrong is on a later line, and is no fault of that line's.
+            (Some(_), Some(column)) => {
                 let (lines, hint) = (input.line - line, hints::FOR_TORN_QUOTE);
-                let why =
-                    format!("{why}, in a record of {lines} lines: a quote is left open{hint}");
+                let why = format!("in a record of {lines} lines: a quote is left open{hint}");
                 Some(at_fault(column, why, true))
             }
             (malformed, _) => malformed,

@@ -82,6 +82,10 @@ impl Batch for CsvRows {
             self.shapes.clear();
         }
     }
+
+    fn rows(&self) -> usize {
+        self.rows.rows()
+    }
 }
 
 impl CsvRows {
@@ -286,7 +290,7 @@ impl Writer<CsvRows> for CsvWriter {
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut CsvRows, piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut CsvRows, piece: Piece<'_>) -> Flow {
         let Some(first) = batch.runs.first() else { return Ok(()) };
         let site = self.site;
         let columns = match &self.columns {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use super::follow::{Follow, Following};
 use super::identity::file_id;
@@ -14,6 +14,7 @@ use super::needs_feature;
 use super::open_file::OpenFile;
 use super::options::Reading;
 use crate::error::Error;
+use crate::stage::Obstacle;
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
@@ -37,9 +38,14 @@ impl Compression {
     fn decoder(self) -> Result<fn(Bytes) -> io::Result<Bytes>, String> {
         match self {
             #[cfg(feature = "gzip")]
-            Self::Gzip => Ok(|bytes| Ok(Box::new(flate2::read::MultiGzDecoder::new(bytes)))),
+            Self::Gzip => Ok(|bytes| Ok(Box::new(super::gzip::Members::new(bytes)))),
             #[cfg(feature = "zstd")]
-            Self::Zstd => Ok(|bytes| Ok(Box::new(zstd::Decoder::new(bytes)?))),
+            Self::Zstd => Ok(|bytes| {
+                let mut decoder = zstd::Decoder::new(bytes)?;
+                // As much as `zstd --long=31` writes. Only a file that asks for it gets it.
+                decoder.window_log_max(if usize::BITS > 32 { 31 } else { 30 })?;
+                Ok(Box::new(decoder))
+            }),
             #[allow(unreachable_patterns, reason = "the features decide")]
             _ => Err(needs_feature("reading it", self.name())),
         }
@@ -63,11 +69,16 @@ pub(super) struct Watch {
     /// Whether a followed file has been read to its end, and whom to tell of that.
     pub(super) has_met_end: AtomicBool,
     pub(super) wake: OnceLock<Arc<dyn Fn() + Send + Sync>>,
+    pub(super) obstacle: Arc<Obstacle>,
 }
 
 impl Watch {
     pub(super) fn count_read(&self, bytes: u64) {
         self.read.fetch_add(bytes, Relaxed);
+    }
+
+    pub(super) fn note_obstacle(&self, why: Option<String>) {
+        *self.obstacle.lock().unwrap_or_else(PoisonError::into_inner) = why;
     }
 }
 
@@ -114,9 +125,16 @@ impl Input {
         let Some(file) = &path else { return Ok(standard) };
         let name = file.display().to_string();
         let failed = |cause| Error::io(format_args!("cannot open {name}"), cause);
-        let metadata = file.metadata().map_err(failed)?;
+        let metadata = file.metadata().map_err(|cause| {
+            let is_pattern =
+                cause.kind() == io::ErrorKind::NotFound && name.contains(['*', '?', '[']);
+            let hint =
+                is_pattern.then(|| format!("To read the files that match, write `glob({name:?})`"));
+            hint.into_iter().fold(failed(cause), Error::and)
+        })?;
         if metadata.is_dir() {
-            return Err(failed(io::ErrorKind::IsADirectory.into()));
+            let hint = format!("To read its files, write `glob({:?})`", file.join("*"));
+            return Err(failed(io::ErrorKind::IsADirectory.into()).and(hint));
         }
         if metadata.is_file() {
             File::open(file).map_err(failed)?;
@@ -145,7 +163,9 @@ impl Input {
                 file.check_is(self.id, self.size.unwrap_or(0))?;
                 let open = Some(file.clone());
                 match self.follows.clone() {
-                    Some(following) => (Box::new(Follow { following, file, watch }), open),
+                    Some(following) => {
+                        (Box::new(Follow { following, file, watch, is_lost: false }), open)
+                    }
                     None => (Box::new(Counted { file, watch }), open),
                 }
             }

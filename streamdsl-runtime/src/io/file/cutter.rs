@@ -50,6 +50,8 @@ pub struct Part {
     pub(in crate::io) origin: Position,
     /// Whether the block's first line is the first after any that are skipped.
     pub(in crate::io) is_first: bool,
+    /// Its offset, as in a bookmark.
+    pub(super) start: u64,
     /// Where the next block starts.
     pub(super) end: Bookmark,
 }
@@ -57,7 +59,13 @@ pub struct Part {
 impl Default for Part {
     fn default() -> Self {
         let origin = Position::new(&Arc::default(), Unit::Line, 1);
-        Self { block: Block::default(), origin, is_first: false, end: Bookmark::default() }
+        Self {
+            block: Block::default(),
+            origin,
+            is_first: false,
+            start: 0,
+            end: Bookmark::default(),
+        }
     }
 }
 
@@ -101,6 +109,7 @@ impl Cutter {
                 self.splitter = None;
                 continue;
             }
+            part.start = self.at.offset;
             self.at.offset += taken as u64;
             self.at.lines += part.block.lines as u64;
             let is_filler = |byte: &u8| b" \t\r\n".contains(byte) || Some(*byte) == separator;
@@ -153,7 +162,21 @@ impl Cutter {
                 closed.insert(Splitter::new(text, self.read_size, self.reading.max_record, ahead))
             }
         };
-        splitter.next(block, separator, one, &mut self.at.line_end)
+        let (name, line) = (&self.inputs[self.at.file].name, self.at.lines + 1);
+        let mut has_waited = false;
+        let taken = splitter.next(block, separator, one, &mut self.at.line_end, || {
+            // The workers' own reads never wait for a writer.
+            if !self.is_shared && !std::mem::replace(&mut has_waited, true) {
+                self.watch.note_obstacle(Some(format!(
+                    "the record at line {line} of {name} has a quote that has not been closed, \
+                     and takes in all that follows; if the file has no quoting, add `.quoting(false)`"
+                )));
+            }
+        });
+        if has_waited {
+            self.watch.note_obstacle(None);
+        }
+        taken
     }
 
     fn explain(&self, fault: Fault) -> Error {

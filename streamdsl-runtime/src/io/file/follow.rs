@@ -23,6 +23,8 @@ pub(super) struct Follow {
     pub(super) following: Following,
     pub(super) file: Arc<OpenFile>,
     pub(super) watch: Arc<Watch>,
+    /// Whether its path led nowhere at the last look.
+    pub(super) is_lost: bool,
 }
 
 fn with_advice(change: io::Error) -> io::Error {
@@ -56,6 +58,15 @@ impl Read for Follow {
                 self.watch.wake.get().inspect(|wake| wake());
             }
             is_replaced = self.file.is_replaced()?;
+            let lost = self.file.lost_path();
+            if std::mem::replace(&mut self.is_lost, lost.is_some()) != self.is_lost {
+                self.watch.note_obstacle(lost.map(|path| {
+                    format!(
+                        "{} has been deleted or moved, and none has taken its place",
+                        path.display()
+                    )
+                }));
+            }
             std::thread::sleep(PAUSE);
         }
         Err(io::Error::other("the job has ended"))

@@ -63,7 +63,7 @@ impl Writer<Encoded> for LineWriter {
         self.output.restore(section, Some(&[]), terms).map(drop)
     }
 
-    fn write(&mut self, batch: &mut Encoded, piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Encoded, piece: Piece<'_>) -> Flow {
         self.output.write(batch, piece.now)
     }
 }

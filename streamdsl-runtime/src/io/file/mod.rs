@@ -2,8 +2,8 @@
 //!
 //! On the way in, `bytes` opens and decompresses a file, `text` makes it UTF-8, `split` cuts it
 //! into blocks of whole records, `cutter` goes from file to file, and `reader` hands the blocks to
-//! a [`Format`] on any worker. With `read_ahead`, the workers read a plain file side by side. On
-//! the way out, `output` does all the writing.
+//! a [`Format`] on any worker. With `read_ahead`, the workers read a plain file side by side, and
+//! with `portions` a slow job takes less than a block. On the way out, `output` does all the writing.
 
 mod block;
 mod bytes;
@@ -11,6 +11,8 @@ mod cutter;
 mod follow;
 #[cfg(feature = "glob")]
 mod glob;
+#[cfg(feature = "gzip")]
+mod gzip;
 mod identity;
 mod known;
 mod line_writer;
@@ -18,6 +20,7 @@ mod location;
 mod open_file;
 mod options;
 mod output;
+mod portions;
 mod read_ahead;
 mod reader;
 mod rejects;

@@ -158,6 +158,11 @@ impl OpenFile {
         Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
     }
 
+    /// Its path, if that no longer leads to any file.
+    pub(super) fn lost_path(&self) -> Option<&Path> {
+        matches!(self.path.try_exists(), Ok(false)).then_some(&self.path)
+    }
+
     /// Describes its first `len` bytes, as they were read.
     pub(super) fn known(&self, len: u64) -> io::Result<Known> {
         let state = &mut *self.state();

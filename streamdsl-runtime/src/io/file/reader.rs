@@ -6,16 +6,17 @@ use super::cutter::{Bookmark, Cutter, Framing, Part};
 use super::follow::Following;
 use super::known::Known;
 use super::location::Place;
+use super::portions::Portions;
 use super::read_ahead::Helper;
 use super::resume::{self, Remainder, Resumption};
 use super::{Options, Rejects};
 use crate::bad_record::BadRecord;
 use crate::checkpoint::{Encoder, Facts, Section, Terms, Witness};
 use crate::error::Error;
-use crate::flow::Flow;
+use crate::flow::{Flow, Load};
 use crate::io::feed::{Fed, Feed};
 use crate::report::Report;
-use crate::stage::{Division, Extent, Fingerprint, Opening, Poll, Reader, UsedFile};
+use crate::stage::{Division, Extent, Fingerprint, Obstacle, Opening, Poll, Reader, UsedFile};
 
 /// Turns a batch size in records into one in bytes, short enough that few chunks exceed it.
 const BYTES_PER_RECORD: usize = 16;
@@ -53,6 +54,7 @@ struct Files {
     options: Options,
     framing: Framing,
     parts: Option<Parts>,
+    portions: Option<Portions>,
     /// What a checkpoint has left to read, until the source is opened.
     restored: Option<Remainder>,
     /// The files that earlier runs have read, and those of this run.
@@ -111,6 +113,7 @@ impl<F> FileReader<F> {
             options,
             framing,
             parts: None,
+            portions: None,
             restored: None,
             done: Vec::new(),
             inputs: Arc::default(),
@@ -157,7 +160,7 @@ impl Files {
             Parts::Direct(cutter)
         } else {
             let may_be_a_pipe = self.size.is_none();
-            Parts::Fed(Feed::spawn(1, 4, opening, move || {
+            Parts::Fed(Feed::of_chunks(opening, move || {
                 let mut part = Part::default();
                 let has_more = cutter.next(&mut part)?;
                 if !has_more && may_be_a_pipe {
@@ -212,31 +215,48 @@ impl Files {
         Poll::Done
     }
 
-    fn poll(&mut self, chunk: &mut Common) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
+        chunk.helper = None;
+        if self.portions.is_none() {
+            if let Some(nothing) = self.take_block(chunk)? {
+                return Ok(nothing);
+            }
+            self.portions = (chunk.part.block.lines > most)
+                .then(|| Portions::new(std::mem::take(&mut chunk.part)));
+        }
+        if let Some(portions) = &mut self.portions {
+            portions.take(&mut chunk.part, most, self.framing.separator);
+            self.portions.take_if(|portions| portions.bytes_left() == 0);
+        }
+        let Part { block, origin, end, .. } = &chunk.part;
+        self.bookmark.clone_from(end);
+        chunk.separator = self.framing.separator;
+        chunk.rejects.are_kept = self.options.skips_bad_records;
+        chunk.rejects.records.clear();
+        Ok(Poll::Ready(origin.clone(), Load { records: block.lines, bytes: block.records().len() }))
+    }
+
+    /// Puts the next block in `chunk`, or says why there is none.
+    fn take_block(&mut self, chunk: &mut Common) -> Result<Option<Poll>, Error> {
         // All that was cut before the end was met is in the feed by now.
         let has_met_end = self.watch.has_met_end.load(SeqCst);
         match self.parts.as_mut().expect("a source is opened first") {
             Parts::Direct(cutter) => {
-                chunk.helper = None;
                 if !cutter.next(&mut chunk.part)? {
-                    return Ok(self.end());
+                    return Ok(Some(self.end()));
                 }
                 chunk.helper = cutter.helper();
             }
-            Parts::Fed(feed) => match feed.poll(&mut chunk.fed)? {
+            Parts::Fed(feed) => match feed.poll(&mut chunk.fed, 1)? {
                 Fed::Items => chunk.part = chunk.fed.pop().expect("a batch is not empty"),
                 Fed::Pending => {
                     self.has_caught_up |= has_met_end;
-                    return Ok(Poll::Pending);
+                    return Ok(Some(Poll::Pending));
                 }
-                Fed::Done => return Ok(self.end()),
+                Fed::Done => return Ok(Some(self.end())),
             },
         }
-        self.bookmark.clone_from(&chunk.part.end);
-        chunk.separator = self.framing.separator;
-        chunk.rejects.are_kept = self.options.skips_bad_records;
-        chunk.rejects.records.clear();
-        Ok(Poll::Ready(chunk.part.origin.clone()))
+        Ok(None)
     }
 }
 
@@ -282,8 +302,15 @@ impl<F: Format> Reader for FileReader<F> {
     }
 
     fn progress(&self) -> Option<(u64, u64)> {
-        let read = self.files.watch.read.load(Relaxed);
+        let is_direct = matches!(self.files.parts, Some(Parts::Direct(_)));
+        let waiting = self.files.portions.as_ref().filter(|_| is_direct);
+        let read = (self.files.watch.read.load(Relaxed))
+            .saturating_sub(waiting.map_or(0, Portions::bytes_left) as u64);
         self.files.size.map(|size| (read, size.max(read)))
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        Some(self.files.watch.obstacle.clone())
     }
 
     fn division(&self) -> Division {
@@ -368,9 +395,9 @@ impl<F: Format> Reader for FileReader<F> {
         helper.iter_mut().for_each(|helper| helper.read(&mut part.block));
     }
 
-    fn poll(&mut self, chunk: &mut Chunk<F>) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll, Error> {
         chunk.format.get_or_insert_with(|| self.format.clone());
-        self.files.poll(&mut chunk.common)
+        self.files.poll(&mut chunk.common, most)
     }
 
     #[inline(always)]
@@ -423,7 +450,7 @@ mod tests {
         assert_eq!(reader.describe(), format!("tsv {:?}", file.path()));
         reader.open(&mut opening).unwrap();
         assert_eq!(reader.progress(), Some((0, 8)));
-        while !matches!(reader.poll(&mut Chunk::default()).unwrap(), Poll::Done) {}
+        while !matches!(reader.poll(&mut Chunk::default(), 1).unwrap(), Poll::Done) {}
         assert_eq!(reader.progress(), Some((8, 8)));
 
         let mut reader = tsv::<u8>(&file).follow().into_reader();

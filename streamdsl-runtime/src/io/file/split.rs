@@ -42,20 +42,22 @@ impl Splitter {
     }
 
     /// Fills `block` as soon as one record is complete, with that one if `wants_one`, or else with
-    /// all that are. Gives the number of bytes that it took, which is 0 at the end.
+    /// all that are. Gives the number of bytes that it took, which is 0 at the end. It calls
+    /// `on_open_quote` before a read that has to close a quote.
     pub(super) fn next(
         &mut self,
         block: &mut Block,
         separator: Option<u8>,
         wants_one: bool,
         line_end: &mut LineEnd,
+        on_open_quote: impl FnMut(),
     ) -> Result<usize, Fault> {
         if let Some(ready) = self.ahead.as_ref().and_then(|ahead| ahead.next_block(&mut self.rest))
         {
             *block = ready;
             return Ok(block.records().len());
         }
-        let taken = self.read_block(block, separator, wants_one, line_end)?;
+        let taken = self.read_block(block, separator, wants_one, line_end, on_open_quote)?;
         // Ranges are scanned as they are, so a file whose line ends must be mended gets none.
         if let Some(ahead) = &self.ahead
             && !wants_one
@@ -73,6 +75,7 @@ impl Splitter {
         separator: Option<u8>,
         wants_one: bool,
         line_end: &mut LineEnd,
+        mut on_open_quote: impl FnMut(),
     ) -> Result<usize, Fault> {
         block.clear();
         block.push(&self.rest);
@@ -92,6 +95,9 @@ impl Splitter {
             }
             if so_far > self.max_record {
                 return Err(Fault::TooLong { in_quotes: scan.in_quotes });
+            }
+            if scan.in_quotes {
+                on_open_quote();
             }
             // Reads grow with a long record, but stop just past the limit, so that no record over
             // it can lie whole within a block.

@@ -19,6 +19,8 @@ pub(super) type Key<'de> = Cow<'de, str>;
 pub(super) struct Record<'de> {
     /// The keys so far of all the objects that are open, from the outermost.
     pub(super) keys: RefCell<SmallVec<[Key<'de>; 16]>>,
+    /// Those that lead to the value that has just been refused, from the innermost.
+    pub(super) refused: RefCell<Vec<Key<'de>>>,
     /// How many objects and arrays are open.
     pub(super) depth: Cell<usize>,
     /// Whether a value has just been passed over, as that of an unknown key is.
@@ -145,6 +147,14 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
             return seed.deserialize(BytesDeserializer::new(Probe::VALUE));
         }
         let value = self.entries.next_value_seed(Watched::value(seed, self.record));
+        match value {
+            Ok(_) => self.record.refused.borrow_mut().clear(),
+            Err(_) => self
+                .record
+                .refused
+                .borrow_mut()
+                .extend(self.record.keys.borrow().last().cloned()),
+        }
         self.ignored += usize::from(self.record.has_ignored.take());
         if matches!(self.target, Target::Buffered(_)) && self.record.has_huge.take() {
             self.huge

@@ -21,6 +21,7 @@ pub(super) use self::fast::FastReader;
 use self::keys::Record;
 use self::watch::Watched;
 pub(super) use self::write::write;
+use crate::error::excerpt;
 use crate::escape::escaped;
 use crate::time::TimeFormat;
 
@@ -35,7 +36,7 @@ pub(super) struct Fault {
 pub(super) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, Fault> {
     times.lend_for_record(|| {
         let record = Record::default();
-        let value = decode(text, &record).map_err(|error| explain(text, &error))?;
+        let value = decode(text, &record).map_err(|error| explain(text, &error, &record))?;
         if record.has_buffered() {
             let checked = buffered::check::<T>(text, &record, std::mem::discriminant(&value));
             checked.map_err(|reason| Fault { column: None, reason })?;
@@ -59,7 +60,7 @@ fn decode<'de, T: DeserializeOwned>(text: &'de str, record: &Record<'de>) -> ser
 
 /// Quotes no more of the text than the value at fault, since another field may be a secret.
 #[cold]
-fn explain(text: &str, error: &serde_json::Error) -> Fault {
+fn explain(text: &str, error: &serde_json::Error, record: &Record<'_>) -> Fault {
     const LONGEST: usize = 400;
     let whole = error.to_string();
     let place = format!(" at line {} column {}", error.line(), error.column());
@@ -69,7 +70,10 @@ fn explain(text: &str, error: &serde_json::Error) -> Fault {
         None => escaped(why).into_owned(),
     };
     let text = text.trim_ascii_start();
-    if why == "number out of range" {
+    let is_out_of_range = why == "number out of range";
+    if why == "recursion limit exceeded" {
+        reason = "objects and arrays are nested deeper than the limit of 127".into();
+    } else if is_out_of_range {
         reason = "a number is out of range for its field's type".into();
     } else if !error.is_data() {
         reason = format!("the text is not JSON: {reason}");
@@ -79,6 +83,10 @@ fn explain(text: &str, error: &serde_json::Error) -> Fault {
             .rsplit_once(", expected ")
             .map_or("another type", |(_, what)| what);
         reason = format!("expected {}, found a string that holds JSON", escaped(expected));
+    }
+    let path = Vec::from_iter(record.refused.take().into_iter().rev()).join(".");
+    if (error.is_data() || is_out_of_range) && !path.is_empty() {
+        reason = format!("in the field {}: {reason}", excerpt(&path));
     }
     if error.is_eof() || text.starts_with("[{") {
         reason += "; each line must hold one whole record";

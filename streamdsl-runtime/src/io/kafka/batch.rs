@@ -44,6 +44,22 @@ impl Batch {
         bytes.clone().map(|range| &self.buffer[range])
     }
 
+    /// A batch of some of its messages.
+    pub(super) fn copy(&self, messages: Range<usize>) -> Self {
+        let mut copy = Self::default();
+        for Entry(key, value, headers, time) in &self.entries[messages] {
+            let first_header = copy.headers.len();
+            for (name, value) in &self.headers[headers.clone()] {
+                let header = (copy.keep(self.get(name)), copy.keep(self.get(value)));
+                copy.headers.push(header);
+            }
+            let (key, value) = (copy.keep(self.get(key)), copy.keep(self.get(value)));
+            copy.entries
+                .push(Entry(key, value, first_header..copy.headers.len(), *time));
+        }
+        copy
+    }
+
     pub(super) fn headers(
         &self,
         range: Range<usize>,
@@ -59,6 +75,10 @@ impl crate::flow::Batch for Batch {
         self.buffer.clear();
         self.entries.clear();
         self.headers.clear();
+    }
+
+    fn rows(&self) -> usize {
+        self.entries.len()
     }
 }
 

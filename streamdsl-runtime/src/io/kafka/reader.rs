@@ -1,5 +1,6 @@
 //! Hands a source's batches to the workers, and keeps its offsets.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::batch::{Batch, Entry, Formats};
@@ -12,7 +13,7 @@ use super::{KafkaTopics, Message, Start};
 use crate::bad_record::BadRecord;
 use crate::checkpoint::{Encoder, Section, Terms};
 use crate::error::{BoxError, Error, ErrorKind, Position, Unit};
-use crate::flow::Flow;
+use crate::flow::{Flow, Load};
 use crate::io::feed::{Fed, Feed};
 use crate::join::{ChunkKeys, MessageKey, TOMBSTONE_REMEDY, TableUse};
 use crate::report::Report;
@@ -30,6 +31,8 @@ struct Topics {
     /// From a restore, until the source is opened.
     plan: Option<Plan>,
     feed: Option<Feed<Event>>,
+    /// The portions of a batch that was too large for a step.
+    waiting: VecDeque<Event>,
     partitions: Arc<Partitions>,
     /// The source's thread runs for as long as this is there.
     alive: Arc<()>,
@@ -71,6 +74,7 @@ impl<F> KafkaReader<F> {
             source: source.into(),
             plan: None,
             feed: None,
+            waiting: VecDeque::new(),
             partitions,
             alive,
             places,
@@ -117,7 +121,7 @@ impl Topics {
             (self.partitions.clone(), Arc::downgrade(&self.alive)),
             opening,
         )?;
-        self.feed = Some(Feed::spawn(1, 4, opening, move || fetcher.next())?);
+        self.feed = Some(Feed::of_chunks(opening, move || fetcher.next())?);
         Ok(())
     }
 
@@ -129,8 +133,8 @@ impl Topics {
     }
 
     /// The source ends only once it has in every process.
-    fn poll(&mut self, chunk: &mut Common) -> Result<Poll, Error> {
-        let polled = self.take(chunk)?;
+    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
+        let polled = self.take(chunk, most)?;
         let mut lanes = self.partitions.lock();
         let mut backlog = self.places.iter().zip(&self.backlog);
         lanes.has_caught_up = backlog.all(|(place, &end)| place.next >= end);
@@ -139,23 +143,35 @@ impl Topics {
         Ok(if waits { Poll::Pending } else { polled })
     }
 
-    fn take(&mut self, chunk: &mut Common) -> Result<Poll, Error> {
+    fn take(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
         if let Some(committer) = &mut self.committer {
             committer.commit_if_due(&self.places)?;
         }
         let mut events = Vec::new();
         loop {
             let feed = self.feed.as_ref().expect("a source is opened first");
-            let event = match feed.poll(&mut events)? {
-                Fed::Items => events.pop().expect("the feed's batches have one event each"),
-                Fed::Pending => return Ok(Poll::Pending),
-                Fed::Done => return Ok(Poll::Done),
+            let event = match self.waiting.pop_front() {
+                Some(portion) => portion,
+                None => match feed.poll(&mut events, 1)? {
+                    Fed::Items => events.pop().expect("the feed's batches have one event each"),
+                    Fed::Pending => return Ok(Poll::Pending),
+                    Fed::Done => return Ok(Poll::Done),
+                },
             };
             match event {
                 Event::Added(place) => self.add(place),
                 Event::Idle(lane) => self.partitions.lock().all[lane].status.is_idle = true,
                 Event::Quiet(span) => self.partitions.lock().quiet = span,
                 Event::Tick => {}
+                // Halving copies each message only a few times, however small the steps are.
+                Event::Messages { lane, batch, offsets, next } if offsets.len() > most => {
+                    let half = most.max(offsets.len() / 2);
+                    for (range, next) in [(half..offsets.len(), next), (0..half, offsets[half])] {
+                        let (batch, offsets) = (batch.copy(range.clone()), offsets[range].into());
+                        self.waiting
+                            .push_front(Event::Messages { lane, batch, offsets, next });
+                    }
+                }
                 Event::Messages { lane, batch, offsets, next } => {
                     let mut lanes = self.partitions.lock();
                     (self.places[lane].next, lanes.all[lane].status.offset) = (next, next);
@@ -174,8 +190,9 @@ impl Topics {
                             Some(keys_of(&self.places[lane].topic, &batch, &offsets));
                     }
                     chunk.place = Some((self.places[lane].clone(), origin.clone()));
+                    let load = Load { records: offsets.len(), bytes: batch.buffer.len() };
                     (chunk.lane, chunk.batch, chunk.offsets) = (lane, batch, offsets);
-                    return Ok(Poll::Ready(origin));
+                    return Ok(Poll::Ready(origin, load));
                 }
             }
         }
@@ -258,9 +275,9 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         self.topics.open(opening)
     }
 
-    fn poll(&mut self, chunk: &mut Chunk<F>) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll, Error> {
         chunk.decoder.get_or_insert_with(|| self.decoder.clone());
-        self.topics.poll(&mut chunk.common)
+        self.topics.poll(&mut chunk.common, most)
     }
 
     #[inline(always)]

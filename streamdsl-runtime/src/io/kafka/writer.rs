@@ -160,7 +160,7 @@ impl Writer<Batch> for KafkaWriter {
             .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))
     }
 
-    fn write(&mut self, batch: &mut Batch, _piece: Piece) -> Flow {
+    fn write(&mut self, batch: &mut Batch, _piece: Piece<'_>) -> Flow {
         match &mut self.transactions {
             Some(transactions) => transactions.stage(batch),
             None => opened(&self.outlet).send_all(batch)?,

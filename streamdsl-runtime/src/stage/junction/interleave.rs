@@ -42,6 +42,7 @@ pub(super) struct Interleaver<'s, K, T> {
     junction: &'s Junction,
     /// Every worker knows the watermarks and the counts of records, so this one acts on them for all.
     pub(super) is_home: bool,
+    is_serial: bool,
     /// Whether anything reads the places.
     has_places: bool,
     inputs: [Input<K, T>; 2],
@@ -81,10 +82,15 @@ impl Places {
 }
 
 impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
-    pub(super) fn new(junction: &'s Junction, has_places: bool, setup: &Setup<'_>) -> Self {
+    pub(super) fn serial(junction: &'s Junction, setup: &Setup<'_>) -> Self {
+        Self { is_serial: true, ..Self::parallel(junction, false, setup) }
+    }
+
+    pub(super) fn parallel(junction: &'s Junction, has_places: bool, setup: &Setup<'_>) -> Self {
         Self {
             junction,
             is_home: home(junction.id, setup) == setup.worker,
+            is_serial: false,
             has_places,
             inputs: [Input::new(), Input::new()],
             watermarks: [Timestamp::MIN; 2],
@@ -99,10 +105,28 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
         while let Some(envelope) = host.receive() {
             self.inputs[envelope.port].order.hold(envelope);
         }
-        let mut lacking = self.inputs.iter_mut().filter(|input| input.pieces.is_empty());
-        if !lacking.all(|input| input.take(host)) {
-            // Only while it cannot go on does it take more than it needs, so backpressure holds.
-            let has_taken = self.inputs.iter_mut().any(|input| input.take(host));
+        let [left, right] = &mut self.inputs;
+        let mut is_ready = (!left.pieces.is_empty() || left.take(host))
+            && (!right.pieces.is_empty() || right.take(host));
+        // What a step's first record causes on the left comes before anything on the right. The
+        // workers of a parallel junction must all make the same rounds, whatever has come to each.
+        if let Some(first) = left.pieces.front().filter(|_| !is_ready && self.is_serial)
+            && !first.last
+            && first.part.piece.last_row == 0
+        {
+            right.pieces.push_back(Piece::empty(first.step.clone()));
+            is_ready = true;
+        }
+        // Only while it cannot go on does it take more than it needs, so backpressure holds.
+        let has_taken = !is_ready && (left.take(host) || right.take(host));
+        if let Some(Piece { step, last: true, .. }) = left.pieces.back()
+            && self.is_serial
+            && self.junction.ahead.end_left(step.number)
+            && step.origin.is_none()
+        {
+            host.wake_all();
+        }
+        if !is_ready {
             return Err(if has_taken { Progress::Worked } else { Progress::Idle });
         }
         let step = &self.inputs[0].pieces[0].step;

@@ -2,25 +2,39 @@
 //! are what the operators after it have to keep.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::time::Timestamp;
 
 /// An input waits once it has had so many records since it passed the other's watermark.
 const LONGEST: u64 = 65_536;
 
-/// For each input of a junction, whether it should wait.
+/// What a junction tells the engine of its inputs.
 #[derive(Default)]
-pub(crate) struct Ahead([AtomicBool; 2]);
+pub(crate) struct Ahead {
+    /// For each, whether it should wait.
+    waits: [AtomicBool; 2],
+    /// The number of steps of which all of the left input has come.
+    left_steps: AtomicU64,
+}
 
 impl Ahead {
     pub(super) fn set(&self, port: usize, is_ahead: bool) {
-        self.0[port].store(is_ahead, SeqCst);
+        self.waits[port].store(is_ahead, SeqCst);
     }
 
     pub(crate) fn is_set(&self, port: usize) -> bool {
-        self.0[port].load(SeqCst)
+        self.waits[port].load(SeqCst)
+    }
+
+    /// Gives whether that is news.
+    pub(super) fn end_left(&self, step: u64) -> bool {
+        self.left_steps.fetch_max(step + 1, SeqCst) <= step
+    }
+
+    pub(crate) fn has_left_ended(&self, step: u64) -> bool {
+        self.left_steps.load(SeqCst) > step
     }
 }
 

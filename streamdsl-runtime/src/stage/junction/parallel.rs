@@ -56,7 +56,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
         let has_places = setup.workers > 1 && setup.ordered[self.keyed()];
         Box::new(ParallelStage::<K, T> {
-            inputs: Interleaver::new(&self.junction, has_places, setup),
+            inputs: Interleaver::parallel(&self.junction, has_places, setup),
             round: Round { part: Routed::default(), advances: Vec::new() },
             sharer: Sharer::default(),
             outlet: Outlet::new(self.keyed(), setup),

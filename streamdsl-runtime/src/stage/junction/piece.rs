@@ -21,7 +21,7 @@ pub(super) struct Input<K, T> {
     pub(super) lead: Lead,
 }
 
-/// So many empty buffers are kept for each input.
+/// So many empty buffers are kept for each input, and so many pieces of one step may wait unremarked.
 const SPARES: usize = 8;
 
 impl<K: Key, T: Data> Input<K, T> {
@@ -35,8 +35,12 @@ impl<K: Key, T: Data> Input<K, T> {
         let Some(mut envelope) = self.order.pop(host) else { return false };
         let mut part =
             std::mem::replace(envelope.lease.batch(), self.spare.pop().unwrap_or_default());
-        let records = Unread::new(std::mem::take(&mut part.records));
         let (step, last) = (envelope.step, envelope.last);
+        let earlier = self.pieces.iter().nth_back(SPARES - 1);
+        if earlier.is_some_and(|earlier| earlier.step.number == step.number) {
+            host.note_held(&step, size_of_val(&part.records[..]));
+        }
+        let records = Unread::new(std::mem::take(&mut part.records));
         self.pieces
             .push_back(Piece { step, last, part, records, advances_read: 0, cut: 0 });
         true
@@ -62,6 +66,14 @@ pub(super) struct Piece<K, T> {
     advances_read: usize,
     /// The first cut that has an unread advance.
     cut: usize,
+}
+
+impl<K: Key, T: Data> Piece<K, T> {
+    /// Stands for an input that has sent nothing of `step` yet.
+    pub(super) fn empty(step: Arc<Step>) -> Self {
+        let (part, records) = (Routed::default(), Unread::new(Vec::new()));
+        Self { step, last: false, part, records, advances_read: 0, cut: 0 }
+    }
 }
 
 impl<K, T> Piece<K, T> {

@@ -44,7 +44,7 @@ impl<T: Data, C: Consumer<T>> Blueprint for SerialJunction<T, C> {
     }
 
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
-        let inputs = Interleaver::new(&self.junction, false, setup);
+        let inputs = Interleaver::serial(&self.junction, setup);
         Box::new(SerialStage { chain: &self.chain, inputs, state: self.chain.state(setup) })
     }
 }

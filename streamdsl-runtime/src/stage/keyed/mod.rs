@@ -5,6 +5,7 @@ mod partials;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use output::{Downstream, Emitter};
 pub(crate) use output::{MainOnly, Shape, WithSide};
@@ -17,7 +18,7 @@ use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
 use crate::blame::{blame, catch};
 use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
 use crate::data::{Data, Key};
-use crate::error::{Error, Site};
+use crate::error::{Error, ErrorKind, Site};
 use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, StageId};
 use crate::operator::{Now, Operator};
 use crate::report::{Noted, Report};
@@ -159,18 +160,33 @@ where
         let is_gathered = self.shared.exchange(0) == Exchange::Gather;
         let gatherer = is_gathered.then(|| home(self.shared.id, setup));
         self.output.lateness.watermark = stored.watermark;
-        let mut take = |(key, saved): (K, Op::Saved)| {
-            let (hash, owner) = hasher.route(&key, setup.workers);
-            if gatherer.unwrap_or(owner) == setup.worker {
-                self.shared.operator.restore(
-                    &mut self.state,
-                    (hash.into(), key),
-                    saved,
-                    stored.watermark,
-                );
+        let route = |key: &K| {
+            if setup.is_stopping.load(Relaxed) {
+                let why = "stopped while it restored its checkpoint, which is unchanged";
+                return Err(Error::new(ErrorKind::Stopped, why));
             }
+            let (hash, owner) = hasher.route(key, setup.workers);
+            Ok((hash, gatherer.unwrap_or(owner)))
         };
-        stored.sections.iter().try_for_each(|section| section.each(&mut take))
+        if setup.workers > 1 {
+            // Each worker starts at another section, so that they divide this work too.
+            let sections = stored.sections.iter().cycle().skip(setup.worker);
+            for section in sections.take(stored.sections.len()) {
+                section.share_out(setup.workers, |key| route(key).map(|(_, owner)| owner));
+            }
+        }
+        let mut take = |(key, saved): (K, Op::Saved)| {
+            let (hash, owner) = route(&key)?;
+            if owner == setup.worker {
+                let operator = &self.shared.operator;
+                operator.restore(&mut self.state, (hash.into(), key), saved, stored.watermark);
+            }
+            Ok(())
+        };
+        stored
+            .sections
+            .iter()
+            .try_for_each(|section| section.each_of(setup.worker, &mut take))
     }
 
     fn gauge(&self, gauge: &mut Gauge) {

@@ -1,11 +1,15 @@
 //! Ordered sinks: any worker encodes a step's rows, and one worker writes the steps in order.
 
+mod piece;
 mod tail;
 
 use std::marker::PhantomData;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use piece::LONGEST_STRIDE;
+pub(crate) use piece::Piece;
 pub(crate) use tail::SinkTail;
 
 use super::in_order::InOrder;
@@ -13,9 +17,8 @@ use super::{Blueprint, Opening, Persistence, Progress, Role, Stage};
 use crate::blame::catch;
 use crate::checkpoint::{Class, Facts, Label, Saved, Section, Stored, Terms};
 use crate::error::{Error, ErrorKind, Site};
-use crate::flow::{Batch, Flow, Host, Setup, StageId};
+use crate::flow::{Batch, Cx, Flow, Host, Setup, StageId, Stride};
 use crate::report::Report;
-use crate::time::Timestamp;
 
 /// The half of a sink that runs in parallel.
 pub trait Encode<T>: Send + Sync {
@@ -33,7 +36,7 @@ pub trait Writer<B>: Send {
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut B, piece: Piece) -> Flow;
+    fn write(&mut self, batch: &mut B, piece: Piece<'_>) -> Flow;
 
     fn recovery(&self) -> Recovery {
         Recovery::Repeats
@@ -109,28 +112,27 @@ pub enum Recovery {
     Commits(&'static str),
 }
 
-/// What a writer is told of a batch.
-#[derive(Clone, Copy)]
-pub struct Piece {
-    /// Everything that an input record causes is within one step.
-    pub(crate) ends_step: bool,
-    /// The step's processing time.
-    pub(crate) now: Timestamp,
-}
-
 /// Each process has its own part of a sink. They are spread over its workers.
 pub(super) fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
     setup.colleagues().start + stage % setup.threads
 }
 
 pub(crate) struct SinkBlueprint<B, W> {
-    pub(crate) site: Site,
-    pub(crate) writer: Mutex<W>,
-    pub(crate) batch: PhantomData<fn(B)>,
+    site: Site,
+    writer: Mutex<W>,
+    /// Whoever waits for the writer holds this. A worker with a backlog would otherwise take the
+    /// writer again at once, and keep a checkpoint from being committed.
+    next_in_line: Mutex<()>,
+    batch: PhantomData<fn(B)>,
 }
 
 impl<B, W> SinkBlueprint<B, W> {
+    pub(crate) fn new(site: Site, writer: W) -> Self {
+        Self { site, writer: Mutex::new(writer), next_in_line: Mutex::new(()), batch: PhantomData }
+    }
+
     fn writer(&self) -> MutexGuard<'_, W> {
+        let _waiting = self.next_in_line.lock();
         self.writer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -195,6 +197,8 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
         Box::new(SinkStage {
             shared: self,
             input: InOrder::default(),
+            stride: Stride::new(LONGEST_STRIDE),
+            taken: 0,
             is_full: false,
             is_closed: false,
         })
@@ -204,6 +208,8 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
 struct SinkStage<'s, B, W> {
     shared: &'s SinkBlueprint<B, W>,
     input: InOrder,
+    stride: Stride,
+    taken: u64,
     is_full: bool,
     /// Whether its reader has gone, and its rows are dropped for the sake of the other sinks.
     is_closed: bool,
@@ -217,9 +223,13 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
             return Progress::Worked;
         }
         let mut writer = self.shared.writer();
-        let piece = Piece { ends_step: envelope.last, now: envelope.step.now };
+        let (batch, taken) = (envelope.lease.batch::<B>(), &*host.taken_rows());
+        let with_batch = self.taken + batch.rows() as u64;
         let written = catch(|| {
-            writer.write(envelope.lease.batch(), piece)?;
+            let (cx, stride) = (Cx { step: &envelope.step, host }, &mut self.stride);
+            let piece = Piece { ends_step: envelope.last, now: cx.step.now, cx, taken, stride };
+            writer.write(batch, piece)?;
+            taken.store(with_batch, Relaxed);
             if envelope.last
                 && envelope.step.snapshot.is_some()
                 && let Some(saved) =
@@ -233,6 +243,7 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
             }
             Ok(())
         });
+        self.taken = taken.load(Relaxed);
         let written = written.or_else(|error| {
             if error.kind() != ErrorKind::OutputClosed {
                 return Err(error);
@@ -256,5 +267,7 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
         }
     }
 
-    fn finish(self: Box<Self>, _report: &mut Report) {}
+    fn finish(self: Box<Self>, report: &mut Report) {
+        report.records_out += self.taken;
+    }
 }

@@ -7,9 +7,8 @@ use crate::blame::blame;
 use crate::error::Site;
 use crate::flow::{
     Batch, Consumer, Cx, EncodedPart, Flow, Gauge, Meta, Outlet, Outline, Part, Pick, Setup,
-    SplicedSink, StageId,
+    SplicedSink, StageId, Stride,
 };
-use crate::report::Report;
 use crate::time::Grid;
 
 /// The end of a chain that feeds the sink stage `to`.
@@ -24,6 +23,8 @@ pub struct Encoding<B> {
     outlet: Outlet,
     writer: usize,
     piece_size: usize,
+    /// The size of a piece whose rows this worker makes, which may take any time.
+    stride: Stride,
     in_piece: usize,
     /// Those of the piece's rows that other workers have encoded, and so have counted.
     spliced: usize,
@@ -51,6 +52,13 @@ impl Origins {
 }
 
 impl<B: Batch> Encoding<B> {
+    #[inline(never)]
+    fn send_full(&mut self, row: u32, cx: &mut Cx<'_>) -> Flow {
+        self.stride.end(cx)?;
+        self.send(false, cx)?;
+        cx.go_on(row)
+    }
+
     fn send(&mut self, last: bool, cx: &mut Cx<'_>) -> Flow {
         self.total += (self.in_piece - self.spliced) as u64;
         (self.in_piece, self.spliced) = (0, 0);
@@ -85,6 +93,7 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
             outlet: Outlet::new(self.to, setup),
             writer: writing_worker(self.to, setup),
             piece_size: setup.batch_size,
+            stride: Stride::new(setup.batch_size),
             in_piece: 0,
             spliced: 0,
             total: 0,
@@ -107,11 +116,7 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
             return Ok(());
         }
         state.in_piece += 1;
-        if state.in_piece < state.piece_size {
-            Ok(())
-        } else {
-            state.send(false, cx).and_then(|()| cx.go_on(meta.row))
-        }
+        if state.in_piece < state.stride.rows { Ok(()) } else { state.send_full(meta.row, cx) }
     }
 
     #[inline(always)]
@@ -137,12 +142,7 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
     }
 
     fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.report.records_out += state.total;
         gauge.took(state.total)
-    }
-
-    fn finish(&self, state: Self::State, report: &mut Report) {
-        report.records_out += state.total;
     }
 }
 

@@ -20,7 +20,8 @@ use crate::blame::catch;
 use crate::data::{Data, Key};
 use crate::error::Error;
 use crate::flow::{
-    Batch, Consumer, Cx, EncodedPart, Flow, Meta, Outlet, Outline, Setup, StageId, first_heard,
+    Batch, Consumer, Cx, EncodedPart, Flow, Meta, Outlet, Outline, Setup, StageId, Stride,
+    first_heard,
 };
 use crate::time::Timestamp;
 
@@ -86,7 +87,7 @@ pub(super) struct Tagger<K, O> {
     block: Vec<(Timestamp, O)>,
     block_size: usize,
     part: [Tagged<K, O>; 1],
-    part_size: usize,
+    part_size: Stride,
     outlet: Outlet,
     /// They take turns, a step each.
     mergers: Vec<usize>,
@@ -127,7 +128,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
             block: Vec::with_capacity(block_size),
             block_size,
             part: Default::default(),
-            part_size: setup.batch_size,
+            part_size: Stride::new(setup.batch_size),
             outlet: Outlet::new(merge, setup),
             mergers,
             first_forwarded: forwards_watermarks.then(|| first_heard(chain.grid(setup.grids))),
@@ -187,7 +188,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
 
     #[inline(always)]
     fn is_full(&self) -> bool {
-        self.part[0].tags.rows as usize >= self.part_size
+        self.part[0].tags.rows as usize >= self.part_size.rows
     }
 
     #[inline(always)]
@@ -239,6 +240,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         if !self.is_full() {
             return Ok(());
         }
+        self.part_size.end(cx)?;
         let tags = &self.part[0].tags;
         // The timer may have more rows to come, which the next part needs its key for.
         let key = tags.keys.as_slice().last().filter(|_| self.is_firing).cloned();

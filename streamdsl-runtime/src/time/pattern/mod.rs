@@ -180,7 +180,9 @@ impl Pattern {
             }
             parts.set_timestamp(jiff::Timestamp::from_second(instant.as_second() - 1).ok());
         }
-        parts.to_string(&self.text).map_err(|why| why.to_string())
+        parts
+            .to_string(&self.text)
+            .map_err(|_| format!("the time format {self:?} cannot give {instant}"))
     }
 }
 

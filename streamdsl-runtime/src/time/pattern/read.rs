@@ -35,7 +35,9 @@ impl Pattern {
         if let Some(instant) = values.instant()? {
             return Ok(Reading::Instant(instant));
         }
-        let local = values.date_time().map_err(|why| why.to_string())?;
+        let local = values
+            .date_time()
+            .map_err(|_| "there is no such date or time of day")?;
         values.confirm(local)?;
         if let (Some(offset), Some(zone)) = (values.offset, &values.zone)
             && offset

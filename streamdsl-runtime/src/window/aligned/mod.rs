@@ -5,6 +5,7 @@
 //! one scan in the order of its rows. [`Strategy`] lists the forms of that state, and [`Lateness`]
 //! wraps this operator to keep windows after they have fired.
 
+mod bulk;
 mod combiner;
 mod content;
 mod kept;
@@ -31,11 +32,11 @@ use super::function::{AccOf, Call};
 use super::geometry::{Ends, Geometry};
 use super::panes::OpenPanes;
 use super::{TimeWindow, Window, WindowFunction};
-use crate::aggregate::{Accumulate, Class};
+use crate::aggregate::{Accumulate, Arrival, Class};
 use crate::data::{Data, Key};
 use crate::flow::Flow;
 use crate::operator::{Emit, Keyed};
-use crate::state::Sorter;
+use crate::state::{KeyHint, Sorter};
 use crate::time::Timestamp;
 
 pub(super) struct Aligned<F, const OVERLAPS: bool> {
@@ -64,6 +65,8 @@ pub struct AlignedState<K, T, Acc, O> {
     records: SharedRecords<K, T>,
     queues: Queues<K, Acc>,
     totals: RunningTotals<K, Acc>,
+    /// That of the next record, if the function's panes are stamped.
+    arrival: Arrival,
     /// The end of the next window, if it has keys of the last one.
     next_end: Option<i128>,
     /// For functions that collect their rows.
@@ -79,7 +82,7 @@ type StateOf<F, K, T> =
 #[derive(Serialize, Deserialize)]
 pub enum Saved<Acc> {
     Open(i128, i128, Acc),
-    /// A pane that is in the running total.
+    /// A pane that is in the running total, or the bulky fields of one that is in the stacks.
     Closed(i128, Acc),
     /// They are kept as they are, since adding floats up anew could round them otherwise.
     Stacks(TwoStacks<Acc>),
@@ -95,15 +98,40 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
             .or_else(|| self.records.open.first_end())
     }
 
+    #[inline(always)]
+    fn add_to_pane<A: Accumulate<T, Acc = Acc>, const IS_SHARED: bool>(
+        &mut self,
+        keeps: &A,
+        table: usize,
+        (hash, key): (KeyHint, &K),
+        record: Cow<'_, T>,
+    ) {
+        let acc = self.open.tables[table].get_or_insert(hash, key, || keeps.create()).2;
+        keeps.add(acc, record);
+        if const { IS_SHARED && A::IS_STAMPED } {
+            keeps.stamp(acc, self.arrival);
+            self.arrival = self.arrival.saturating_add(1);
+        }
+    }
+
+    /// Sees to it that later records are stamped as later than all in a restored pane. One that has no
+    /// stamps is a whole window, which no other such is merged with.
+    fn follow<A: Accumulate<T, Acc = Acc>>(&mut self, keeps: &A, restored: &mut Acc) {
+        if let Some(latest) = keeps.stamp(restored, Arrival::MIN) {
+            self.arrival = self.arrival.max(latest.saturating_add(1));
+        }
+    }
+
     fn save<A: Accumulate<T, Acc = Acc>>(
         &self,
         keeps: &A,
         mut write: impl FnMut(&K, Saved<&Acc>) -> Flow,
     ) -> Flow {
         if const { A::IS_BUFFER } {
-            self.records.save(self.next_end, |key, end, records| {
-                write(key, Saved::Open(end, end, &accumulated(keeps, records.iter().copied())))
-            })?;
+            self.records
+                .save(self.next_end, |key, Ends { first, last }, records| {
+                    write(key, Saved::Open(first, last, &accumulated(keeps, records)))
+                })?;
         }
         for (Ends { first, last }, table) in self.open.iter() {
             for (key, acc) in table.iter() {
@@ -119,7 +147,10 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
             write(self.totals.spelled(key), Saved::Closed(last, acc))?;
         }
         let mut queues = self.next_end.into_iter().flat_map(|end| self.queues.saved(end));
-        queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))
+        queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))?;
+        self.queues
+            .bulk()
+            .try_for_each(|(key, last, acc)| write(key, Saved::Closed(last, acc)))
     }
 }
 
@@ -131,8 +162,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         match F::Keeps::CLASS {
             _ if !OVERLAPS => Strategy::Tumbling,
             _ if F::Keeps::IS_BUFFER => Strategy::Records,
-            Class::InOrder => Strategy::Separate,
-            Class::Commutative => Strategy::Queues,
+            Class::InOrder if !F::Keeps::IS_STAMPED => Strategy::Separate,
+            Class::InOrder | Class::Commutative => Strategy::Queues,
             Class::Invertible => Strategy::RunningTotals,
         }
     }
@@ -168,8 +199,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 .records
                 .add(state.records.open.recent.latest(), (hash, key), value.into_owned());
         } else {
-            let table = &mut state.open.tables[state.open.recent.latest()];
-            keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
+            state.add_to_pane::<_, OVERLAPS>(keeps, state.open.recent.latest(), (hash, key), value);
         }
     }
 
@@ -193,8 +223,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
             state.records.add(table, (hash, key), value.into_owned());
         } else {
             let table = self.pane(&mut state.open, (all, open));
-            let table = &mut state.open.tables[table];
-            keeps.add(table.get_or_insert(hash, key, || keeps.create()).2, value);
+            state.add_to_pane::<_, OVERLAPS>(keeps, table, (hash, key), value);
         }
     }
 

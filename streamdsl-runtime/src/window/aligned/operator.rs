@@ -5,7 +5,7 @@ use super::records::SharedRecords;
 use super::separate::SeparateWindows;
 use super::totals::RunningTotals;
 use super::{Aligned, AlignedState, Saved, StateOf, Strategy};
-use crate::aggregate::Accumulate;
+use crate::aggregate::{Accumulate, Arrival};
 use crate::checkpoint::Encoder;
 use crate::data::{Data, Key, is_string};
 use crate::flow::{Flow, Held};
@@ -39,6 +39,7 @@ where
             records: SharedRecords::new(self.geometry.slide()),
             queues: Queues::default(),
             totals: RunningTotals::default(),
+            arrival: Arrival::MIN,
             next_end: None,
             rows: Vec::new(),
             between_windows: 0,
@@ -56,11 +57,16 @@ where
             (Strategy::RunningTotals, Some(name)) => {
                 format!("running total of panes: `{name}` is invertible")
             }
+            (Strategy::Queues, _) if F::Keeps::IS_STAMPED => {
+                "shared panes: each notes when its records arrived".into()
+            }
             (Strategy::Queues, Some(name)) => {
                 format!("shared panes: `{name}` is commutative, but has no exact inverse")
             }
             (_, Some(name)) => format!("per window: `{name}` is order-sensitive"),
-            (_, None) => "per window: only a commutative `#[aggregate]` can share panes".into(),
+            (_, None) => {
+                "per window: nothing is known of the function, so it cannot share panes".into()
+            }
         };
         Description {
             parameters: self.geometry.describe(OVERLAPS),
@@ -98,13 +104,15 @@ where
         saved: Self::Saved,
         watermark: Timestamp,
     ) {
-        let (ends, acc) = match saved {
+        let keeps = self.function.keeps();
+        let (ends, mut acc) = match saved {
             Saved::Open(first, last, acc) => (Ends { first, last }, acc),
             // The pane opens again, to be sorted and merged in before the next window fires.
             Saved::Closed(last, acc) => {
                 (Ends { first: self.geometry.next_end(watermark), last }, acc)
             }
-            Saved::Stacks(stacks) => {
+            Saved::Stacks(mut stacks) => {
+                stacks.each().for_each(|acc| state.follow(keeps, acc));
                 state.next_end = Some(self.geometry.next_end(watermark));
                 return state.queues.restore(key, stacks);
             }
@@ -114,17 +122,20 @@ where
         }
         if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
             let table = state.records.open.table(ends);
-            for record in self.function.keeps().records(acc) {
+            for record in keeps.records(acc) {
                 state.records.add(table, (hash, &key), record);
             }
             return;
+        }
+        if OVERLAPS {
+            state.follow(keeps, &mut acc);
         }
         let (table, mut acc) = (state.open.table(ends), Some(acc));
         let table = &mut state.open.tables[table];
         let slot = table.slot(hash, key, || acc.take().expect("it is taken once"));
         // Late records can have made several panes with one last window.
-        if let (Strategy::RunningTotals, Some(acc)) = (Self::strategy::<K, T>(), acc) {
-            self.function.keeps().merge(table.at(slot).1, &acc);
+        if let Some(acc) = acc.filter(|_| OVERLAPS) {
+            keeps.merge(table.at(slot).1, &acc);
         }
     }
 

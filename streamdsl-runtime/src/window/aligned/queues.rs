@@ -1,10 +1,11 @@
-//! Sliding windows of a commutative aggregate with no inverse. Each key has a queue of panes.
+//! Sliding windows of a commutative or stamped aggregate with no inverse. Each key has a queue of panes.
 //!
 //! The order in which a key's panes are merged decides how floats round. It depends on that key's
 //! own panes alone, and is saved, so neither the number of workers nor a restore can change it.
 
 use std::mem;
 
+use super::bulk::Panes;
 use super::two_stacks::TwoStacks;
 use crate::aggregate::Accumulate;
 use crate::data::Key;
@@ -36,7 +37,7 @@ struct Queue<Acc> {
     is_stale: bool,
     first_expiry: Expiry,
     /// `None` if there is just one pane, which is then `total`.
-    stacks: Option<Box<TwoStacks<Acc>>>,
+    panes: Option<Box<Panes<Acc>>>,
 }
 
 /// What a key gains before the next firing.
@@ -45,26 +46,29 @@ enum Entering<Acc> {
     Restored(Box<TwoStacks<Acc>>),
 }
 
-/// Empty stacks, whose memory other keys can use.
-type Spare<Acc> = Vec<Box<TwoStacks<Acc>>>;
+/// Empty ones, whose memory other keys can use.
+type Spare<Acc> = Vec<Box<Panes<Acc>>>;
 
 impl<Acc: Clone> Queue<Acc> {
     #[inline(always)]
     fn add<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        (expiry, pane): (Expiry, Acc),
+        (expiry, mut pane): (Expiry, Acc),
         next_end: i128,
         spare: &mut Spare<Acc>,
     ) {
-        let stacks = self.stacks.get_or_insert_with(|| {
-            let mut stacks = spare.pop().unwrap_or_default();
-            let only = mem::replace(&mut self.total, fold.create());
-            stacks.start(self.first_expiry.end(next_end), only);
-            stacks
+        let panes = self.panes.get_or_insert_with(|| {
+            let (mut panes, expiry) =
+                (spare.pop().unwrap_or_default(), self.first_expiry.end(next_end));
+            let mut only = mem::replace(&mut self.total, fold.create());
+            panes.add_bulk(fold, (expiry, &mut only), &mut self.total);
+            panes.stacks.start(expiry, only);
+            panes
         });
-        stacks.add(fold, expiry.end(next_end), pane);
-        self.first_expiry = stacks.first_expiry().map_or(expiry, Expiry::new);
+        panes.add_bulk(fold, (expiry.end(next_end), &mut pane), &mut self.total);
+        panes.stacks.add(fold, expiry.end(next_end), pane);
+        self.first_expiry = panes.stacks.first_expiry().map_or(expiry, Expiry::new);
         self.is_stale = true;
     }
 
@@ -75,19 +79,17 @@ impl<Acc: Clone> Queue<Acc> {
         fold: &impl Accumulate<T, Acc = Acc>,
         spare: &mut Spare<Acc>,
     ) -> bool {
-        let Some(stacks) = &mut self.stacks else { return false };
-        stacks.expire(fold);
-        let Some(next) = stacks.first_expiry() else {
-            spare.extend(self.stacks.take());
+        let Some(panes) = &mut self.panes else { return false };
+        panes.expire(fold, &mut self.total);
+        let Some(next) = panes.stacks.first_expiry() else {
+            spare.extend(self.panes.take());
             return false;
         };
         self.first_expiry = Expiry::new(next);
-        match stacks.take_only() {
-            Some(only) => {
-                self.total = only;
-                spare.extend(self.stacks.take());
-            }
-            None => self.is_stale = true,
+        if panes.give_only(fold, &mut self.total) {
+            spare.extend(self.panes.take());
+        } else {
+            self.is_stale = true;
         }
         true
     }
@@ -123,8 +125,22 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
                 stacks.start(queue.first_expiry.end(next_end), &queue.total);
                 stacks
             };
-            (key, queue.stacks.as_deref().map_or_else(only, TwoStacks::borrowed))
+            (
+                key,
+                queue
+                    .panes
+                    .as_ref()
+                    .map_or_else(only, |panes| panes.stacks.borrowed()),
+            )
         }))
+    }
+
+    /// The bulky fields that those lack, each with the end of its pane's last window.
+    pub(super) fn bulk(&self) -> impl Iterator<Item = (&K, i128, &Acc)> {
+        self.queues.iter().flat_map(|(key, queue)| {
+            let parts = queue.panes.iter().flat_map(|panes| &panes.bulk);
+            parts.map(move |(last, part)| (key, *last, part))
+        })
     }
 
     pub(super) fn restore(&mut self, key: K, stacks: TwoStacks<Acc>) {
@@ -153,12 +169,13 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
                     None
                 }
                 (Entering::Pane(first_expiry, total), None) => {
-                    Some((key, Queue { total, is_stale: false, first_expiry, stacks: None }))
+                    Some((key, Queue { total, is_stale: false, first_expiry, panes: None }))
                 }
                 (Entering::Restored(stacks), None) => {
                     let first_expiry = Expiry::new(stacks.first_expiry()?);
-                    let (total, stacks) = (fold.create(), Some(stacks));
-                    Some((key, Queue { total, is_stale: true, first_expiry, stacks }))
+                    let mut total = fold.create();
+                    let panes = Some(Panes::restored(fold, *stacks, &mut total).into());
+                    Some((key, Queue { total, is_stale: true, first_expiry, panes }))
                 }
                 // Two saved keys have become equal, by a change to their type. The first one stays.
                 (Entering::Restored(_), Some(_)) => None,
@@ -179,9 +196,9 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
             #[inline(always)]
             move |key, queue| {
                 if queue.is_stale
-                    && let Some(stacks) = &queue.stacks
+                    && let Some(panes) = &queue.panes
                 {
-                    stacks.total(fold, &mut queue.total);
+                    panes.refresh(fold, &mut queue.total);
                     queue.is_stale = false;
                 }
                 visit(key, &queue.total)?;

@@ -4,8 +4,6 @@
 //! firing moves them to another in one pass, which drops those that have expired and merges in those
 //! of the panes that close. Each key's records are then a slice.
 
-use std::collections::BTreeMap;
-
 use smallvec::SmallVec;
 
 use crate::data::Key;
@@ -145,46 +143,46 @@ impl<K: Key, T> SharedRecords<K, T> {
         }
     }
 
-    /// Visits each window of each key that has yet to fire, with its end and its records. `next_end`
-    /// is that of the window after the last to fire.
+    /// Visits each key's records in the order of arrival, in runs that have the same windows left.
+    /// `next_end` is that of the window after the last to fire.
     pub(super) fn save(
         &self,
         next_end: Option<i128>,
-        mut write: impl FnMut(&K, i128, &[&T]) -> Flow,
+        mut write: impl FnMut(&K, Ends, &mut dyn Iterator<Item = &T>) -> Flow,
     ) -> Flow {
         let Window { keys, records, marks } = &self.window;
+        // With each record, whether it is in the last window to fire.
         let mut all = Vec::new();
-        if let Some(first) = next_end.map(|end| end - self.slide) {
+        if let Some(first) = next_end {
             let owners = keys.iter().flat_map(|(key, count)| std::iter::repeat_n(key, *count));
             for ((key, record), mark) in owners.zip(records).zip(marks) {
-                let last = first + i128::from(mark.later_windows) * self.slide;
-                all.push((key, mark.arrival, Ends { first, last }, record));
+                let last = first + (i128::from(mark.later_windows) - 1) * self.slide;
+                all.extend((last >= first).then_some((
+                    key,
+                    mark.arrival,
+                    Ends { first, last },
+                    record,
+                    true,
+                )));
             }
         }
         for (ends, table) in self.open.iter() {
             for (key, arrivals) in table.iter() {
-                all.extend(arrivals.iter().map(|(arrival, record)| (key, *arrival, ends, record)));
+                all.extend(
+                    arrivals
+                        .iter()
+                        .map(|(arrival, record)| (key, *arrival, ends, record, false)),
+                );
             }
         }
         all.sort_unstable_by_key(|&(key, arrival, ..)| (key, arrival));
         for own in all.chunk_by(|a, b| a.0 == b.0) {
-            // For each window: its oldest pane, the key as that spells it, and its records.
-            let mut windows = BTreeMap::<i128, (Ends, &K, Vec<&T>)>::new();
-            for &(key, _, ends, record) in own {
-                let all_ends = (ends.first..=ends.last).step_by(self.slide as usize);
-                for end in all_ends.filter(|&end| next_end.is_none_or(|next| end >= next)) {
-                    let window = windows.entry(end).or_insert((ends, key, Vec::new()));
-                    if ends < window.0 {
-                        (window.0, window.1) = (ends, key);
-                    }
-                    window.2.push(record);
-                }
-            }
-            let mut spelling = None;
-            for (end, (oldest, key, records)) in windows {
-                let key = spelling.filter(|_| oldest.first < end).unwrap_or(key);
-                spelling = Some(key);
-                write(key, end, &records)?;
+            // Equal keys can be spelled differently. The next window's row goes on with the last one's.
+            let carried = own.iter().find(|&&(.., has_fired)| has_fired).map(|&(key, ..)| key);
+            for run in own.chunk_by(|a, b| a.2 == b.2) {
+                let (key, _, ends, ..) = run[0];
+                let key = carried.filter(|_| Some(ends.first) == next_end).unwrap_or(key);
+                write(key, ends, &mut run.iter().map(|&(.., record, _)| record))?;
             }
         }
         Ok(())

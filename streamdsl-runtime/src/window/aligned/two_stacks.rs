@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::bulk::take_bulk;
 use crate::aggregate::Accumulate;
 
 /// A queue of panes, as two stacks. A pane's expiry is the end of its last window.
@@ -27,6 +28,10 @@ impl<Acc> TwoStacks<Acc> {
     pub(super) fn borrowed(&self) -> TwoStacks<&Acc> {
         let panes = self.panes.iter().map(|(expiry, pane)| (*expiry, pane)).collect();
         TwoStacks { panes, old: self.old, recent: self.recent.as_ref() }
+    }
+
+    pub(super) fn each(&mut self) -> impl Iterator<Item = &mut Acc> {
+        self.panes.iter_mut().map(|(_, pane)| pane).chain(&mut self.recent)
     }
 
     #[inline]
@@ -83,6 +88,26 @@ impl<Acc: Clone> TwoStacks<Acc> {
         }
         self.old += usize::from(is_old);
         self.panes.insert(at, (expiry, pane));
+    }
+
+    /// Takes the bulky fields out of restored stacks, and gives each pane's own.
+    pub(super) fn take_bulk<T: Clone>(
+        &mut self,
+        fold: &impl Accumulate<T, Acc = Acc>,
+    ) -> VecDeque<(i128, Acc)> {
+        self.recent
+            .iter_mut()
+            .for_each(|recent| drop(take_bulk(fold, recent)));
+        let parts = self
+            .panes
+            .iter_mut()
+            .map(|(expiry, pane)| (*expiry, take_bulk(fold, pane)));
+        let mut parts = Vec::from_iter(parts);
+        for next in 1..self.old {
+            let (before, rest) = parts.split_at_mut(next);
+            fold.subtract_bulk(&mut before[next - 1].1, &rest[0].1);
+        }
+        parts.into()
     }
 
     /// Takes out the pane that expires first.

@@ -217,10 +217,11 @@ where
         let (mut open, mut part) = (self.take_session(key, windows, earliest), earliest);
         let (first_state, mut later_states) = (open.trigger.take(), SmallVec::<[_; 1]>::new());
         while part != latest {
+            let so_far = earliest.cover(part);
             let after = windows.open.range(A::Window::from_bounds(part)..).next();
             part = after.expect("the latest is still there").0.bounds();
             let later = self.take_session(key, windows, part);
-            later_states.extend(self.absorb(&mut open, later));
+            later_states.extend(self.absorb(&mut open, later, part.is_longer_than(so_far)));
         }
         self.totals.windows += 1;
         self.has_scheduled = true;
@@ -253,9 +254,12 @@ where
         &self,
         open: &mut Open<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
         later: Open<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
+        is_later_longer: bool,
     ) -> Option<Tr::State> {
         match (&mut open.held, later.held) {
-            (Some(held), Some(later)) => Ev::merge(self.operator.function.keeps(), held, later),
+            (Some(held), Some(later)) => {
+                Ev::absorb(self.operator.function.keeps(), held, later, is_later_longer)
+            }
             (held @ None, first) => *held = first,
             (Some(_), None) => {}
         }

@@ -75,6 +75,10 @@ impl Batch for Encoded {
         self.bytes.clear();
         self.ends.clear();
     }
+
+    fn rows(&self) -> usize {
+        self.ends.len()
+    }
 }
 
 pub(in crate::io) struct Output {

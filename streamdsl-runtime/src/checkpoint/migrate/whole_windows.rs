@@ -1,0 +1,11 @@
+//! Sliding windows whose function shares panes, and that version 1 kept as "whole windows". Each of
+//! those is a pane that has one window, so the values stay as they are.
+
+use super::Migration;
+
+pub(super) const TO_SHARED_PANES: Migration = Migration {
+    from: ("whole windows", 1),
+    to: ("shared panes", 1),
+    relabel: |_| {},
+    convert: |_, entry| Ok(vec![entry]),
+};

@@ -1,0 +1,45 @@
+//! Makes processing time of a clock that can step back.
+//!
+//! Going back with the clock would fire windows twice, and waiting for it would fire none for that
+//! long. So processing time runs on, a tenth slower than the clock, until the two meet.
+
+use crate::time::{Span, Timestamp};
+
+/// A step back by less than this is not worth a warning.
+const NOTABLE: Span = Span::from_secs(1);
+
+pub(super) struct ProcessingTime {
+    now: Timestamp,
+    last_reading: Timestamp,
+    /// While the clock is behind: its first reading since it last stepped back, and the time then.
+    anchor: Option<(Timestamp, Timestamp)>,
+    has_warned: bool,
+}
+
+impl ProcessingTime {
+    /// It will give no time before `earliest`.
+    pub(super) fn new(earliest: Timestamp) -> Self {
+        Self { now: earliest, last_reading: Timestamp::MAX, anchor: None, has_warned: false }
+    }
+
+    /// The time when the clock shows `reading`.
+    pub(super) fn advance(&mut self, reading: Timestamp, warn: impl FnOnce(String)) -> Timestamp {
+        let has_stepped_back = reading < std::mem::replace(&mut self.last_reading, reading);
+        if reading >= self.now {
+            (self.now, self.anchor) = (reading, None);
+            return reading;
+        }
+        let kept = self.anchor.filter(|_| !has_stepped_back);
+        let (first_reading, then) = *self.anchor.insert(kept.unwrap_or((reading, self.now)));
+        let passed = reading - first_reading;
+        self.now = then + passed - Span::from_millis(passed.as_millis() / 10);
+        if self.now - reading >= NOTABLE && !std::mem::replace(&mut self.has_warned, true) {
+            warn(format!(
+                "the clock has gone back to {reading}, and processing time had reached {}. That \
+                 runs on a tenth slower until they meet, so that no window or timer fires twice",
+                self.now
+            ));
+        }
+        self.now
+    }
+}

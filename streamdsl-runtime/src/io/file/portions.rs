@@ -1,0 +1,49 @@
+//! Hands a block out a few records at a time, to a job that would take too long over all of them.
+
+use memchr::memchr_iter;
+
+use super::cutter::{Bookmark, Part};
+use super::scan::{LineEnd, Scan, last_boundary};
+
+/// A block of which some records are left.
+pub(super) struct Portions {
+    whole: Part,
+    /// The bytes and the lines that have been handed out.
+    bytes: usize,
+    lines: usize,
+}
+
+impl Portions {
+    pub(super) fn new(whole: Part) -> Self {
+        Self { whole, bytes: 0, lines: 0 }
+    }
+
+    pub(super) fn bytes_left(&self) -> usize {
+        self.whole.block.records().len() - self.bytes
+    }
+
+    /// Refills `part` with the records that lie within the next `most` lines, or else with one.
+    pub(super) fn take(&mut self, part: &mut Part, most: usize, separator: Option<u8>) {
+        let Part { block, origin, is_first, start, end } = &mut self.whole;
+        let rest = &mut block.records_mut()[self.bytes..];
+        let len = portion(rest, most, separator);
+        part.block.hold(&rest[..len]);
+        part.origin.clone_from(origin);
+        part.origin.number += self.lines as u64;
+        (part.is_first, part.start) = (*is_first && self.bytes == 0, *start + self.bytes as u64);
+        (self.bytes, self.lines) = (self.bytes + len, self.lines + part.block.lines);
+        // The block's last line may have been given a line end that the file lacks.
+        let offset = if len == rest.len() { end.offset } else { part.start + len as u64 };
+        let lines = end.lines - (block.lines - self.lines) as u64;
+        part.end = Bookmark { offset, lines, ..end.clone() };
+    }
+}
+
+fn portion(records: &mut [u8], most: usize, separator: Option<u8>) -> usize {
+    let Some(last_line_end) = memchr_iter(b'\n', records).nth(most - 1) else {
+        return records.len();
+    };
+    last_boundary(&mut records[..=last_line_end], separator)
+        .or_else(|| Scan::new(separator, true).boundary(records, &mut LineEnd::LineFeed, true))
+        .unwrap_or(records.len())
+}

@@ -1,0 +1,54 @@
+//! Finds the operators that are slow, from what they have done lately.
+
+use std::time::Duration;
+
+use super::layout::{Kind, Placed};
+use super::{Holdup, OperatorStatus};
+
+/// A pace is taken over at least this time.
+const WINDOW: Duration = Duration::from_secs(1);
+
+/// An operator is slow if it takes this long over a record, and is busy for half of the time.
+const SLOW: Duration = Duration::from_micros(50);
+
+/// The figures of two earlier statuses.
+#[derive(Default)]
+pub(super) struct Paces([Sample; 2]);
+
+#[derive(Default)]
+struct Sample {
+    time: Duration,
+    /// For each operator, its busy time and its records.
+    work: Vec<(Duration, u64)>,
+}
+
+impl Paces {
+    pub(super) fn mark_slow(
+        &mut self,
+        time: Duration,
+        operators: &mut [OperatorStatus],
+        placed: &[Placed],
+    ) {
+        let work = |(operator, placed): (&OperatorStatus, &Placed)| {
+            let is_sink = matches!(placed.kind, Kind::Sink(_));
+            let records = operator
+                .records_out
+                .max(if is_sink { 0 } else { operator.records_in });
+            (operator.busy.unwrap_or_default(), records)
+        };
+        let work = Vec::from_iter(operators.iter().zip(placed).map(work));
+        if time >= self.0[1].time + WINDOW {
+            self.0 = [std::mem::take(&mut self.0[1]), Sample { time, work: work.clone() }];
+        }
+        let (earlier, passed) = (&self.0[0].work, time.saturating_sub(self.0[0].time));
+        for (at, (operator, (busy, records))) in operators.iter_mut().zip(work).enumerate() {
+            let (was_busy, had) = earlier.get(at).copied().unwrap_or_default();
+            let (busy, records) = (busy.saturating_sub(was_busy), records.saturating_sub(had));
+            let is_stuck = matches!(operator.holdups[..], [Holdup::Stuck(_), ..]);
+            if passed >= WINDOW && busy >= passed / 2 && records > 0 && !is_stuck {
+                let each = Some(busy.div_f64(records as f64)).filter(|&each| each >= SLOW);
+                operator.holdups.splice(..0, each.map(Holdup::Slow));
+            }
+        }
+    }
+}

@@ -1,19 +1,22 @@
 //! Keeps a second job out of a checkpoint directory.
 //!
 //! The file `lock` is locked, as a network file system needs, and so is the directory, which outlasts
-//! that file. A server can also forget a lock, so the file names its holder, who looks before each write.
+//! that file. A server can also forget a lock. So a job signs the file once it has written a checkpoint,
+//! and looks at the signature before each.
 
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::private_file;
 
 pub(super) struct Lock {
-    files: [Option<File>; 2],
-    /// What it has written in the file.
-    token: String,
+    folder: Option<File>,
+    file: File,
+    /// What the file holds.
+    signature: Vec<u8>,
+    has_signed: bool,
 }
 
 impl Lock {
@@ -24,6 +27,7 @@ impl Lock {
             return Ok(None);
         }
         let mut file = private_file()
+            .read(true)
             .append(true)
             .create(true)
             .open(directory.join("lock"))?;
@@ -32,11 +36,19 @@ impl Lock {
             Err(TryLockError::Error(cause)) => return Err(cause),
             Ok(()) => {}
         }
-        let token = format!("{:016x}\n", RandomState::new().hash_one(std::process::id()));
-        file.set_len(0)?;
-        file.write_all(token.as_bytes())?;
-        file.sync_data()?;
-        Ok(Some(Self { files: [folder, Some(file)], token }))
+        let mut signature = Vec::new();
+        file.read_to_end(&mut signature)?;
+        Ok(Some(Self { folder, file, signature, has_signed: false }))
+    }
+
+    pub(super) fn sign(&mut self) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_signed, true) {
+            self.signature = RandomState::new().hash_one(std::process::id()).to_string().into();
+            self.file.set_len(0)?;
+            self.file.write_all(&self.signature)?;
+            self.file.sync_data()?;
+        }
+        Ok(())
     }
 
     /// Whether the directory is still this job's. It takes it anew if that has been emptied.
@@ -46,13 +58,16 @@ impl Lock {
                 self.release();
                 Ok(Self::take(directory)?.map(|anew| *self = anew).is_some())
             }
-            token => Ok(token? == self.token.as_bytes()),
+            signature => Ok(signature? == self.signature),
         }
     }
 
     /// Closing would not do: a child process that is being started has copies of the descriptors.
     fn release(&self) {
-        self.files.iter().flatten().for_each(|file| drop(file.unlock()));
+        self.folder
+            .iter()
+            .chain([&self.file])
+            .for_each(|file| drop(file.unlock()));
     }
 }
 

@@ -1,4 +1,5 @@
 //! Checkpoints hold whole records, so only their owner may read them.
+#![cfg_attr(not(unix), expect(unused, reason = "only Unix has modes, and checkpoints"))]
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;

@@ -102,6 +102,8 @@ impl Store {
             let _ = fs::remove_file(&draft);
             cannot("write", &path, cause)
         })?;
+        let signed = self.lock.iter_mut().try_for_each(Lock::sign);
+        signed.map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))?;
         tracing::debug!(path = %path.display(), "a checkpoint is written");
 
         self.numbers.push(number);

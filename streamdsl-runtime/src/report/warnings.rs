@@ -155,7 +155,7 @@ fn wrong_unit((least, greatest): (Timestamp, Timestamp)) -> Option<String> {
         .find_map(|(time, verb)| {
             let mistake = if is_usual(time, 1) {
                 "seconds read as milliseconds: if the source has `.epoch(..)`, make it `Epoch::Seconds`; \
-                 if a closure makes the time, use `Timestamp::from_secs`"
+                 if a closure makes the time, try `Timestamp::from_secs`"
             } else if is_usual(time, 1_000_000) {
                 "milliseconds read as seconds, or microseconds as milliseconds: try the smaller unit"
             } else if is_usual(time, 1_000_000_000) {

@@ -252,6 +252,11 @@ pub const BY_EVENT_TIME: &[Scenario] = &[
         let best = keyed(events).window(sliding(ms(25), ms(6))).max_by(|e| e.value / 4);
         best.map(|e| format!("{e:?}")).boxed()
     }),
+    scenario("sliding_reduce", "whole windows", |events| {
+        let windows = keyed(events).window(sliding(ms(25), ms(6)));
+        let reduced = windows.reduce(|a, b| Event { real: a.real / 2.0 + b.real, ..b });
+        reduced.map(|e| format!("{e:?}")).boxed()
+    }),
     scenario("sliding_records", "whole windows", |events| {
         let windows = keyed(events).window(sliding(ms(25), ms(6)));
         windows.apply(|key, window, events| show(key, window, events)).boxed()

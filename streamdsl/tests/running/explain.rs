@@ -99,6 +99,11 @@ fn each_window_strategy_comes_with_its_reason() {
             .aggregate(Recent, |_, _, a| a.seconds)
             .print();
         events.key_by(0).window(sliding(1h, every = 1min)).sum(1).print();
+        events
+            .key_by(0)
+            .window(sliding(1h, every = 1min))
+            .reduce(|a, _| a)
+            .print();
         events.key_by(0).window(session(1min)).sum(1).print();
         events
             .key_by(0)
@@ -121,8 +126,9 @@ fn each_window_strategy_comes_with_its_reason() {
             "per window: tumbling windows do not overlap",
             "running total of panes: `Tally` is invertible",
             "shared panes: `Latest` is commutative, but has no exact inverse",
-            "per window: `Recent` is order-sensitive",
-            "per window: only a commutative `#[aggregate]` can share panes",
+            "shared panes: each notes when its records arrived",
+            "shared panes: each notes when its records arrived",
+            "per window: nothing is known of the function, so it cannot share panes",
             "sessions: one timer for each key, which records do not move",
             "per window: tumbling windows do not overlap; a window is kept for late records",
             &general("it has a trigger or an evictor"),

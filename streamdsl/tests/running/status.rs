@@ -101,7 +101,7 @@ fn every_kind_of_window_tells_when_it_fires_next_and_frees_its_state() {
         timed
             .key_by(0)
             .window(sliding(1min, every = 20s))
-            .sum(1)
+            .reduce(|a, b| (a.0, a.1 + b.1))
             .for_each(drop);
         timed.key_by(0).window(session(30s)).sum(1).for_each(drop);
         timed

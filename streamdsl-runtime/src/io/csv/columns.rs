@@ -90,6 +90,7 @@ pub(super) struct Column<'c> {
 impl<'c> Column<'c> {
     /// The column without its first `count` fields.
     #[inline(always)]
+    #[cfg(target_arch = "x86_64")]
     pub(super) fn skip(self, count: usize) -> Self {
         Self { ends: self.ends.get(count * self.width..).unwrap_or_default(), ..self }
     }

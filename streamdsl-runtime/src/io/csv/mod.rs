@@ -208,6 +208,7 @@ impl Dialect {
         fields.join(char::from(self.separator).encode_utf8(&mut [0; 4]))
     }
 
+    #[cfg(target_arch = "x86_64")]
     fn decimal_mark(&self) -> u8 {
         if self.decimal_comma { b',' } else { b'.' }
     }

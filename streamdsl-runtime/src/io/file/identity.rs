@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 /// A file's device and inode. Where there are no such, all files differ by their paths alone.
+#[cfg_attr(not(unix), expect(unused_variables))]
 pub(super) fn file_id(metadata: &Metadata) -> Option<(u64, u64)> {
     #[cfg(unix)]
     return {

@@ -108,6 +108,9 @@ const PARTIAL_COST: usize = 4;
 /// Combining is judged on no fewer records, since a step's last piece can be very short.
 const FAIR_TRIAL: usize = 256;
 
+/// So short a piece, as a job starts with, shows nothing of how often keys repeat.
+const TOO_SHORT: u32 = 32;
+
 /// The pauses grow to this many pieces, so keys that rarely repeat cost a trial in every so many.
 const LONGEST_PAUSE: u32 = 256;
 const SHORTEST_PAUSE: u32 = 4;
@@ -128,7 +131,10 @@ impl Pending {
 
     /// Decides whether the next piece is combined. That pays if it saves work, or if it relieves a
     /// worker that one key would give over twice its share.
-    pub(super) fn end_piece(&mut self, workers: usize) {
+    pub(super) fn end_piece(&mut self, records: u32, workers: usize) {
+        if self.is_active() && records < TOO_SHORT {
+            return self.tally = Tally::default();
+        }
         if self.is_active() && self.tally.records < FAIR_TRIAL {
             return;
         }

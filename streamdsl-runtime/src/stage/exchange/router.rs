@@ -72,7 +72,7 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         if let Some(pending) = pending
             && dealt.records > 0
         {
-            pending.end_piece(parts.len());
+            pending.end_piece(dealt.records, parts.len());
         }
         if self.exchange == Exchange::Broadcast
             && let [first, others @ ..] = &mut parts[..]

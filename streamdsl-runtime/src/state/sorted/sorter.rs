@@ -22,10 +22,6 @@ impl<K, V> Default for Sorter<K, V> {
 }
 
 impl<K: Ord + 'static, V> Sorter<K, V> {
-    pub(crate) fn len(&self) -> usize {
-        self.entries.len()
-    }
-
     #[inline(always)]
     pub(crate) fn push(&mut self, key: K, value: V) {
         self.entries.push(Some((key, value)));

@@ -35,9 +35,16 @@ impl Pattern {
         if let Some(instant) = values.instant()? {
             return Ok(Reading::Instant(instant));
         }
-        let local = values
-            .date_time()
-            .map_err(|_| "there is no such date or time of day")?;
+        let local = values.date_time().map_err(|_| {
+            let has_weekday = values
+                .find(Field::Weekday)
+                .or(values.find(Field::WeekdayName))
+                .is_some();
+            format!(
+                "there is no such date or time of day{}",
+                if has_weekday { " with that weekday" } else { "" }
+            )
+        })?;
         values.confirm(local)?;
         if let (Some(offset), Some(zone)) = (values.offset, &values.zone)
             && offset

@@ -82,10 +82,12 @@ type StateOf<F, K, T> =
 #[derive(Serialize, Deserialize)]
 pub enum Saved<Acc> {
     Open(i128, i128, Acc),
-    /// A pane that is in the running total, or the bulky fields of one that is in the stacks.
+    /// A pane that is in the running total.
     Closed(i128, Acc),
     /// They are kept as they are, since adding floats up anew could round them otherwise.
     Stacks(TwoStacks<Acc>),
+    /// The bulky fields of a pane of those.
+    Bulk(i128, Acc),
 }
 
 impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
@@ -146,11 +148,12 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
         for (key, last, acc) in self.totals.closed() {
             write(self.totals.spelled(key), Saved::Closed(last, acc))?;
         }
-        let mut queues = self.next_end.into_iter().flat_map(|end| self.queues.saved(end));
+        let Some(next_end) = self.next_end else { return Ok(()) };
+        let mut queues = self.queues.saved(next_end);
         queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))?;
         self.queues
-            .bulk()
-            .try_for_each(|(key, last, acc)| write(key, Saved::Closed(last, acc)))
+            .bulk(next_end)
+            .try_for_each(|(key, last, acc)| write(key, Saved::Bulk(last, acc)))
     }
 }
 

@@ -111,6 +111,10 @@ where
             Saved::Closed(last, acc) => {
                 (Ends { first: self.geometry.next_end(watermark), last }, acc)
             }
+            Saved::Bulk(last, mut acc) => {
+                state.follow(keeps, &mut acc);
+                return state.queues.restore_bulk(key, last, acc);
+            }
             Saved::Stacks(mut stacks) => {
                 stacks.each().for_each(|acc| state.follow(keeps, acc));
                 state.next_end = Some(self.geometry.next_end(watermark));

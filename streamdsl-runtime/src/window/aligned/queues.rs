@@ -44,6 +44,8 @@ struct Queue<Acc> {
 enum Entering<Acc> {
     Pane(Expiry, Acc),
     Restored(Box<TwoStacks<Acc>>),
+    /// It follows the stacks that it belongs to.
+    RestoredBulk(Expiry, Acc),
 }
 
 /// Empty ones, whose memory other keys can use.
@@ -110,14 +112,18 @@ impl<K, Acc> Default for Queues<K, Acc> {
 
 impl<K: Key, Acc: Clone> Queues<K, Acc> {
     pub(super) fn keys(&self) -> usize {
-        self.queues.len() + self.entering.len()
+        let restored = self
+            .entering
+            .iter()
+            .filter(|(_, its)| matches!(its, Entering::Restored(_)));
+        self.queues.len() + restored.count()
     }
 
     /// Each key's panes, given the end of the next window to fire.
     pub(super) fn saved(&self, next_end: i128) -> impl Iterator<Item = (&K, TwoStacks<&Acc>)> {
         let restored = self.entering.iter().filter_map(|(key, entering)| match entering {
             Entering::Restored(stacks) => Some((key, stacks.borrowed())),
-            Entering::Pane(..) => None,
+            _ => None,
         });
         restored.chain(self.queues.iter().map(move |(key, queue)| {
             let only = || {
@@ -136,11 +142,23 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
     }
 
     /// The bulky fields that those lack, each with the end of its pane's last window.
-    pub(super) fn bulk(&self) -> impl Iterator<Item = (&K, i128, &Acc)> {
-        self.queues.iter().flat_map(|(key, queue)| {
+    pub(super) fn bulk(&self, next_end: i128) -> impl Iterator<Item = (&K, i128, &Acc)> {
+        let restored = self
+            .entering
+            .iter()
+            .filter_map(move |(key, entering)| match entering {
+                Entering::RestoredBulk(expiry, part) => Some((key, expiry.end(next_end), part)),
+                _ => None,
+            });
+        restored.chain(self.queues.iter().flat_map(|(key, queue)| {
             let parts = queue.panes.iter().flat_map(|panes| &panes.bulk);
             parts.map(move |(last, part)| (key, *last, part))
-        })
+        }))
+    }
+
+    pub(super) fn restore_bulk(&mut self, key: K, last: i128, part: Acc) {
+        self.entering
+            .push(key, Entering::RestoredBulk(Expiry::new(last), part));
     }
 
     pub(super) fn restore(&mut self, key: K, stacks: TwoStacks<Acc>) {
@@ -176,6 +194,11 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
                     let mut total = fold.create();
                     let panes = Some(Panes::restored(fold, *stacks, &mut total).into());
                     Some((key, Queue { total, is_stale: true, first_expiry, panes }))
+                }
+                (Entering::RestoredBulk(expiry, mut part), queue) => {
+                    let Queue { panes, total, .. } = queue?;
+                    panes.as_mut()?.add_bulk(fold, (expiry.end(end), &mut part), total);
+                    None
                 }
                 // Two saved keys have become equal, by a change to their type. The first one stays.
                 (Entering::Restored(_), Some(_)) => None,

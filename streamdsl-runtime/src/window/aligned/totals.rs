@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::aggregate::Accumulate;
 use crate::data::Key;
 use crate::flow::Flow;
@@ -74,7 +76,7 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         open: &mut OpenPanes<K, Acc>,
         end: i128,
     ) -> Option<(Ends, SortedRun<K, Acc>)> {
-        let mut panes = Vec::new();
+        let mut panes = SmallVec::<[_; 2]>::new();
         while let Some((ends, entries)) = open.close(end) {
             entries.for_each(|(key, acc)| self.sorter.push(key, acc));
             let mut pane = self.spare.pop().unwrap_or_default();
@@ -82,7 +84,8 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
             panes.push((ends, pane));
         }
         // A firing takes out what has no later window, so it needs that to be in.
-        let last = panes.pop_if(|(ends, _)| ends.last > end);
+        let is_left = panes.last().is_some_and(|(ends, _)| ends.last > end);
+        let last = if is_left { panes.pop() } else { None };
         // One merge takes them all, since each can move every total.
         let mut updates = Vec::from_iter(panes.iter().flat_map(|(_, pane)| pane.iter()));
         updates.sort_by(|a, b| a.0.cmp(&b.0));

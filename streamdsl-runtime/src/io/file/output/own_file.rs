@@ -1,7 +1,7 @@
 //! A regular file that this job alone writes, and that it checks for the work of others.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -27,7 +27,10 @@ impl OwnFile {
     pub(super) fn claim(path: &Path) -> Result<Self, Error> {
         let failed = |cause| Error::io(format_args!("cannot create {}", path.display()), cause);
         loop {
-            let file = File::options().append(true).create(true).open(path).map_err(failed)?;
+            // Windows cannot cut a file that is open for appending.
+            let mut options = File::options();
+            let options = options.write(true).append(cfg!(unix)).create(true).truncate(false);
+            let file = options.open(path).map_err(failed)?;
             // Where there are no locks, the checks of the length still notice a second writer.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 return Err(Error::invalid(format!(
@@ -44,8 +47,8 @@ impl OwnFile {
         }
     }
 
-    pub(super) fn new(file: File, path: &Path, name: String) -> io::Result<Self> {
-        let len = file.metadata()?.len();
+    pub(super) fn new(mut file: File, path: &Path, name: String) -> io::Result<Self> {
+        let len = file.seek(SeekFrom::End(0))?;
         Ok(Self { file, name, path: resolved(path), len, checked: Instant::now() })
     }
 
@@ -77,8 +80,8 @@ impl OwnFile {
 
     pub(super) fn cut_to(&mut self, len: u64) -> Flow {
         if self.len > len {
-            self.file.set_len(len).map_err(|cause| self.failed(cause))?;
-            self.len = len;
+            let cut = self.file.set_len(len).and_then(|()| self.file.seek(SeekFrom::End(0)));
+            self.len = cut.map_err(|cause| self.failed(cause))?;
         }
         Ok(())
     }
@@ -86,7 +89,8 @@ impl OwnFile {
     /// Makes it a copy of another file, and keeps its links and its mode.
     pub(super) fn refill_from(&mut self, other: &Path) -> Flow {
         let mut other = File::open(other).map_err(|cause| self.failed(cause))?;
-        self.file.set_len(0).map_err(|cause| self.failed(cause))?;
+        let cut = self.file.set_len(0).and_then(|()| self.file.rewind());
+        cut.map_err(|cause| self.failed(cause))?;
         self.len = io::copy(&mut other, &mut self.file).map_err(|cause| self.failed(cause))?;
         self.flush()
     }

@@ -84,6 +84,14 @@ impl Board {
         self.held[source].load(Relaxed)
     }
 
+    /// Whether a sink that may be slow has yet to get a row.
+    pub(crate) fn has_untried_sink(&self) -> bool {
+        self.layout
+            .doubtful_sinks
+            .iter()
+            .any(|&sink| self.taken_rows[sink].load(Relaxed) == 0)
+    }
+
     pub(crate) fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }

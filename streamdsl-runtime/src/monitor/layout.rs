@@ -15,6 +15,8 @@ pub(crate) struct Layout {
     pub(super) stages: usize,
     /// For each stage, if it is a source that has them.
     pub(super) partitions: Vec<Option<Arc<Partitions>>>,
+    /// The sinks that may be slow: all but the files that no fused function comes before.
+    pub(crate) doubtful_sinks: Vec<StageId>,
     pub(super) obstacles: Vec<Option<Arc<Obstacle>>>,
 }
 
@@ -100,7 +102,14 @@ impl Layout {
         }
         let partitions = built.stages.iter().map(|stage| stage.partitions()).collect();
         let obstacles = built.stages.iter().map(|stage| stage.obstacle()).collect();
-        Self { operators: walk.operators, stages: roles.len(), partitions, obstacles }
+        let operators = walk.operators;
+        let doubtful_sinks = operators.iter().filter_map(|placed| {
+            let Kind::Sink(sink) = placed.kind else { return None };
+            let follows_function = matches!(operators[placed.input?].kind, Kind::Fused);
+            (follows_function || !built.stages[sink].encodes_before_merge()).then_some(sink)
+        });
+        let doubtful_sinks = doubtful_sinks.collect();
+        Self { operators, stages: roles.len(), partitions, doubtful_sinks, obstacles }
     }
 }
 

@@ -77,7 +77,8 @@ pub(crate) trait Blueprint: Send + Sync {
         false
     }
 
-    /// Whether the rest of a keyed stage's chain runs on the keys' workers, before the merge.
+    /// Whether the rest of a keyed stage's chain runs on the keys' workers, before the merge. For a
+    /// sink, whether it lets that be, as files do.
     fn encodes_before_merge(&self) -> bool {
         false
     }

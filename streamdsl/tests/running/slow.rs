@@ -92,6 +92,23 @@ fn and_with_an_iterator() {
     gives_each_row_once(|| replayable((0..ROWS).map(row)));
 }
 
+#[test]
+fn little_is_in_flight_when_a_slow_sink_gets_its_first_row() {
+    let job = stream!({
+        source(0i64..)
+            .event_time(|n| Timestamp::from_millis(*n), max_delay(10s))
+            .key_by(|n| n % 7)
+            .in_time_order()
+            .reduce(|_, n| n)
+            .for_each(|_| sleep(PAUSE / 5));
+    });
+    let job = spawn(job, 2);
+    status_when(&job, |status| status.report.records_out > 0);
+    job.stop();
+    let report = job.wait().unwrap();
+    assert!(report.records_out < 1000, "{report}");
+}
+
 /// It counts its calls.
 #[derive(Clone, Default)]
 struct Database {

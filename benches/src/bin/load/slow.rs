@@ -13,7 +13,7 @@ const RUN: Duration = Duration::from_millis(5500);
 /// A name, and how to make a job that pauses for so long over each of its rows.
 type Named = (&'static str, fn(&Path, Duration) -> Job<'static>);
 
-const JOBS: [Named; 3] = [
+const JOBS: [Named; 4] = [
     ("A sink", |input, pause| {
         stream!({
             source(csv::<(u32, i64)>(input))
@@ -37,6 +37,16 @@ const JOBS: [Named; 3] = [
                 .event_time(|r| Timestamp::from_millis(r.1), ascending())
                 .key_by(0)
                 .window(tumbling(2s))
+                .sum(1)
+                .for_each(move |_| sleep(pause));
+        })
+    }),
+    ("A sink after 20,000 records without a row", |input, pause| {
+        stream!({
+            source(csv::<(u32, i64)>(input))
+                .event_time(|r| Timestamp::from_millis(r.1), max_delay(20s))
+                .key_by(0)
+                .in_time_order()
                 .sum(1)
                 .for_each(move |_| sleep(pause));
         })

@@ -13,7 +13,7 @@ use crossbeam_utils::Backoff;
 use super::admission::{Admission, Due, Input};
 use super::processing_time::ProcessingTime;
 use super::signals::{Signals, Ticket};
-use super::throttle::Throttle;
+use super::throttle::{Outcome, Throttle};
 use crate::checkpoint::Snapshot;
 use crate::engine::pacing::Sources;
 use crate::error::Error;
@@ -154,9 +154,12 @@ impl Control {
         }
         let was_oldest = admission.oldest;
         while self.signals.done(admission.oldest).swap(false, SeqCst) {
-            let held = self.signals.held(admission.oldest).swap(0, SeqCst);
             let overhead = self.overheads.iter().map(|nanos| nanos.load(SeqCst)).sum();
-            admission.throttle.finish(held, Duration::from_nanos(overhead));
+            admission.throttle.finish(Outcome {
+                held: self.signals.held(admission.oldest).swap(0, SeqCst),
+                overhead: Duration::from_nanos(overhead),
+                has_untried_sink: self.board.has_untried_sink(),
+            });
             admission.oldest += 1;
         }
         self.deliveries.count_steps(admission.next, admission.oldest);

@@ -48,7 +48,12 @@ impl<'a> Shared<'a> {
         let signals = super::Signals::new(threads, workers);
         let has_checkpoints = settings.checkpoint_dir.is_some();
         let interval = has_checkpoints.then(|| settings.checkpoint_every.span.as_duration());
-        let board = Arc::new(Board::new(Layout::of(&built), threads, interval));
+        let mut layout = Layout::of(&built);
+        if share.processes > 1 {
+            // The leader sees only its own sinks, which may never get a row.
+            layout.doubtful_sinks.clear();
+        }
+        let board = Arc::new(Board::new(layout, threads, interval));
         let sizes = (stages.len(), workers);
         let control =
             Control::new(signals, sources, has_checkpoints, notifier, board.clone(), sizes);

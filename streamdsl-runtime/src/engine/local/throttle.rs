@@ -26,6 +26,23 @@ const MOST_HELD: usize = 8 << 20;
 /// does not depend on timing, so small inputs meet in the same order in every run.
 const RAMP_PARTS: usize = 12;
 
+/// Nothing is known of a sink's pace until it has had a row, which timers or a long delay can put off.
+/// Until then the allowance is so many records, and one part in so many of those that are finished.
+const UNTRIED: (usize, usize) = (256, 128);
+
+/// That caution is too dear where each step costs this much.
+const DEAR_STEP: Duration = Duration::from_millis(1);
+
+/// What is known as a step ends.
+pub(super) struct Outcome {
+    /// The bytes that it has made junctions keep.
+    pub(super) held: usize,
+    /// What the sinks spend on each step, however few its rows are.
+    pub(super) overhead: Duration,
+    /// Whether a sink that may be slow has yet to get a row.
+    pub(super) has_untried_sink: bool,
+}
+
 pub(super) struct Throttle {
     /// By stage.
     sources: Vec<Account>,
@@ -35,7 +52,6 @@ pub(super) struct Throttle {
     workers: usize,
     /// That of the quickest step since the last that had a single record to itself.
     least_latency: Duration,
-    /// What the sinks spend on each step, however few its rows are.
     overhead: Duration,
 }
 
@@ -113,8 +129,8 @@ impl Throttle {
         }
     }
 
-    /// The oldest step is done. It has made junctions keep `held` bytes.
-    pub(super) fn finish(&mut self, held: usize, overhead: Duration) {
+    /// The oldest step is done.
+    pub(super) fn finish(&mut self, Outcome { held, overhead, has_untried_sink }: Outcome) {
         let Some(Flight { source, load, started, finished_before }) = self.flights.pop_front()
         else {
             return;
@@ -130,8 +146,11 @@ impl Throttle {
 
         let in_time = got_through as f64 * self.horizon().div_duration_f64(latency);
         let in_memory = load.records as f64 * MOST_HELD as f64 / held as f64;
-        let most = (in_time.min(in_memory) as usize).saturating_add(1);
+        let mut most = (in_time.min(in_memory) as usize).saturating_add(1);
         let account = &mut self.sources[source];
+        if has_untried_sink && self.least_latency.max(overhead) < DEAR_STEP {
+            most = most.min(UNTRIED.0 + account.finished / UNTRIED.1);
+        }
         let grown = account.allowance + load.records.div_ceil(2);
         account.has_been_slow |= most < grown;
         account.allowance = grown.min(most);

@@ -189,6 +189,10 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
         catch(|| self.writer().close())
     }
 
+    fn encodes_before_merge(&self) -> bool {
+        B::SPLICE.is_some()
+    }
+
     fn role(&self) -> Role {
         Role::Sink(self.writer().describe())
     }

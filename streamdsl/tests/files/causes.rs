@@ -131,3 +131,17 @@ fn advice_on_late_records_fits_their_cause() {
         .iter()
         .for_each(|text| says(text, &["b.csv was read after", "sort by time"]));
 }
+
+#[test]
+fn a_header_is_read_up_to_its_limit_of_columns() {
+    let folder = Folder::new();
+    let wide = |spare| {
+        let spare = ",".repeat(spare);
+        folder.file("wide.csv", format!("name,value{spare}\na,1{spare}\n"))
+    };
+    let path = wide(99_998);
+    assert_eq!(rows(|| csv::<Row>(&path).header()), [row("a", 1.0)]);
+    let path = wide(99_999);
+    refused(|| csv::<Row>(&path).header(), &["line 1", "more columns than the limit of 100000"]);
+    assert_eq!(rows(|| csv::<Row>(&path).skip_lines(1)), [row("a", 1.0)]);
+}

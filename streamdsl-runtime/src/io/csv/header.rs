@@ -1,5 +1,7 @@
 //! Matches the names of a file's columns with the row type's fields.
 
+use std::collections::HashSet;
+
 use serde::de::DeserializeOwned;
 
 use super::buffered::Buffered;
@@ -75,7 +77,7 @@ impl Names {
     /// A map would keep only the last of two columns with one name. A spreadsheet's spare columns
     /// have none.
     fn check_distinct(&self) -> Flow {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let repeated = self
             .written
             .iter()
@@ -85,9 +87,9 @@ impl Names {
 
     fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Flow {
         let all = fields.concat();
+        let distinct = HashSet::<&str>::from_iter(self.written.iter().map(String::as_str));
         for (column, written) in self.columns.iter_mut().zip(&self.written) {
-            let is_written = |name: &str| self.written.iter().any(|other| other == name);
-            if let Some(name) = field_for(written, &all, is_written) {
+            if let Some(name) = field_for(written, &all, |name| distinct.contains(name)) {
                 *column = name.into();
             }
         }

@@ -19,6 +19,9 @@ use crate::io::IntoSource;
 use crate::io::file::{FileReader, Format, Framing, Header, Part, Rejects, bad_record};
 use crate::io::names::are_alike;
 
+/// Each worker keeps some hundred bytes for each column of a header.
+const MOST_COLUMNS: usize = 100_000;
+
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + 'static> IntoSource for Csv<T> {
     type Item = T;
@@ -206,7 +209,11 @@ impl Buffers {
             .fill(header.block.padded(), dialect, &special, |malformed| {
                 Err(bad_record(&header.position, 0, malformed.column, malformed.why))
             })?;
-        Ok(self.unquoted.first_record())
+        if self.unquoted.first_record().nth(MOST_COLUMNS).is_some() {
+            let why = format!("the header has more columns than the limit of {MOST_COLUMNS}");
+            return Err(bad_record(&header.position, 0, None, why));
+        }
+        Ok(self.unquoted.first_record().map(String::from).collect())
     }
 }
 

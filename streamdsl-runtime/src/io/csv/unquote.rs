@@ -108,8 +108,8 @@ impl Unquoted {
     }
 
     /// The fields of the first record.
-    pub(super) fn first_record(&self) -> Vec<String> {
-        texts(self.text(), &self.ends).map(String::from).collect()
+    pub(super) fn first_record(&self) -> impl Iterator<Item = &str> {
+        texts(self.text(), &self.ends)
     }
 
     /// Whether the record whose ends start at `first_end` has just these fields.

@@ -111,6 +111,7 @@ fn a_job_whose_checkpoint_is_overdue_is_unhealthy() {
     live.stderr.find("is overdue");
     let health = get(address, "/health");
     assert!(health.starts_with("HTTP/1.1 503") && health.contains("is overdue"), "{health}");
+    assert!(health.contains("`for_each` at"), "{health}");
     let page = get(address, "/metrics");
     for name in ["age", "pending"].map(|name| format!("streamdsl_checkpoint_{name}_seconds ")) {
         let value = page.lines().find_map(|line| line.strip_prefix(&name)).unwrap();

@@ -181,7 +181,11 @@ fn a_stop_that_a_sink_blocks_names_it() {
     live.stderr.find("at one batch for");
     send(&live, SIGTERM);
     assert_eq!(live.wait().code(), Some(143));
-    assert!(live.stderr.find("`for_each` at").contains("was not done after 100ms"));
+    let error = live.stderr.find("`for_each` at");
+    assert!(
+        error.contains("was not done after 100ms") && error.contains("what blocks it"),
+        "{error}"
+    );
 }
 
 #[test]

@@ -92,14 +92,25 @@ fn page(path: &str, status: &Status) -> Page {
 }
 
 fn ailment(status: &Status) -> Option<String> {
+    let named = |its: &OperatorStatus| format!("`{}` at {}", its.name, its.location);
     let stuck = status.operators.iter().find(|operator| stuck(operator) >= STUCK);
+    let culprit = status
+        .operators
+        .iter()
+        .rev()
+        .find_map(|its| match its.holdups.first()? {
+            holdup @ (Holdup::Stuck(_) | Holdup::Slow(_)) => {
+                Some(format!("; {} is {holdup}", named(its)))
+            }
+            _ => None,
+        });
     let overdue = status
         .checkpoints
         .as_ref()
         .filter(|checkpoints| checkpoints.is_overdue);
     (status.report.stopped.then(|| "stopping".into()))
-        .or(stuck.map(|operator| format!("`{}` at {} is stuck", operator.name, operator.location)))
-        .or(overdue.map(ToString::to_string))
+        .or(stuck.map(|operator| format!("{} is stuck", named(operator))))
+        .or(overdue.map(|overdue| format!("{overdue}{}", culprit.unwrap_or_default())))
 }
 
 fn exposition(status: &Status) -> String {

@@ -11,6 +11,7 @@ use super::Layout;
 use super::checkpoints::Checkpoints;
 use super::layout::{Kind, Placed};
 use super::pace::Paces;
+use super::status::LONG;
 use crate::flow::{Gauge, StageId};
 use crate::report::Ledger;
 use crate::time::Span;
@@ -140,12 +141,26 @@ impl Board {
             format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
         });
         let cost = match self.checkpoints.interval {
-            Some(_) => "The job has no last checkpoint, and will go on from the one before",
+            Some(_) => {
+                "This stop has no checkpoint, so the job will go on from the one before, or from its \
+                 start, and repeat the work since"
+            }
             None => "The last rows may be missing",
         };
+        let readings = last.map(|stage| self.read(stage)).unwrap_or_default();
+        let silence = readings.iter().map(|reading| reading.at_work).max();
+        let remedy = match silence.filter(|&time| time >= LONG) {
+            Some(time) => format!(
+                "It has shown no progress for {} s, so look for what blocks it. If nothing does",
+                time.as_secs()
+            ),
+            None => "It was still getting on. If it has turned slow all at once, a small \
+                     `batch_size` leaves it less to finish. If not"
+                .into(),
+        };
         format!(
-            "stopped in the middle of its work: {doing} after {timeout}. {cost}. To let a stop take \
-             longer, raise `--stop-timeout` (`Job::stop_timeout`)"
+            "stopped in the middle of its work: {doing} after {timeout}. {cost}. {remedy}, raise \
+             `--stop-timeout` (`Job::stop_timeout`)"
         )
     }
 

@@ -15,7 +15,7 @@ use crate::time::partitions::PartitionStatus;
 use crate::time::{Span, Timestamp};
 
 /// A stage that has had one batch, or a source that has had none, for this long is worth a word.
-const LONG: Duration = Duration::from_secs(1);
+pub(super) const LONG: Duration = Duration::from_secs(1);
 
 /// A job's figures at one moment. Each is up to 20 ms old, or as old as the batch being worked on.
 ///

@@ -61,9 +61,12 @@ const ROWS_OF_OUTLIVED_SUMS: [(usize, &str); 5] = [
     (11, r#""b" 36 None"#),
 ];
 
-/// That release added each window's floats up in order, and an unbroken run now adds up panes. One sum
-/// rounds differently for that.
-const SUM_OF_A_WHOLE_WINDOW: [&str; 2] = ["sum: -2666666.6666733334,", "sum: -2666666.666673333,"];
+/// That release added each window's floats up in order, and an unbroken run now adds up panes. These sums
+/// round differently for that: by panes, and in order.
+const SUMS_OF_WHOLE_WINDOWS: [[&str; 2]; 2] = [
+    ["sum: -2666666.6666733334,", "sum: -2666666.666673333,"],
+    ["sum: -4666666.666673333,", "sum: -4666666.666673332,"],
+];
 
 #[test]
 fn every_operator_goes_on() {
@@ -84,11 +87,12 @@ fn every_operator_goes_on() {
                 .iter()
                 .for_each(|&(at, row)| expected[at] = row.into());
         }
-        if scenario.name == "sliding_in_order" {
-            let [of_panes, in_order] = SUM_OF_A_WHOLE_WINDOW;
-            expected
-                .iter_mut()
-                .for_each(|row| *row = row.replace(of_panes, in_order));
+        if matches!(scenario.name, "sliding_in_order" | "lateness") {
+            for row in &mut expected {
+                for [by_panes, in_order] in SUMS_OF_WHOLE_WINDOWS {
+                    *row = row.replace(by_panes, in_order);
+                }
+            }
         }
         assert_eq!(
             scenario.start(Some(&bytes.into())).finish(&events, TAKEN),

@@ -93,6 +93,18 @@ fn and_with_an_iterator() {
 }
 
 #[test]
+fn records_that_each_take_long_are_read_one_at_a_time() {
+    let job = stream!({
+        source(0u32..).flat_map(|_| 0..250).for_each(|_| sleep(PAUSE));
+    });
+    let job = spawn(job, 2);
+    status_when(&job, |status| status.report.records_out > 2 * 250);
+    job.stop();
+    let report = job.wait().unwrap();
+    assert!(report.records_in <= 3, "{report}");
+}
+
+#[test]
 fn little_is_in_flight_when_a_slow_sink_gets_its_first_row() {
     let job = stream!({
         source(0i64..)

@@ -16,6 +16,10 @@ const HORIZON: Duration = Duration::from_millis(200);
 /// in so many of the horizon. Smaller steps would only slow the job.
 const OVERHEAD_PARTS: u32 = 3;
 
+/// A step of one record may be slow for a round trip, or for that record's own rows. So it stretches the
+/// horizon no further than this.
+const LONGEST_GUESS: Duration = Duration::from_secs(1);
+
 /// The input in flight: this much for each worker, and no less in all than the second.
 const BYTES: (usize, usize) = (2 << 20, 32 << 20);
 
@@ -87,7 +91,8 @@ impl Throttle {
 
     fn horizon(&self) -> Duration {
         let latency = Some(self.least_latency).filter(|&least| least < Duration::MAX);
-        HORIZON.max(latency.unwrap_or_default().max(self.overhead) * OVERHEAD_PARTS)
+        let guess = LONGEST_GUESS.min(latency.unwrap_or_default() * OVERHEAD_PARTS);
+        HORIZON.max(guess).max(self.overhead * OVERHEAD_PARTS)
     }
 
     /// The most records that the source's next step may have, or `None` if it must wait for a step to end.

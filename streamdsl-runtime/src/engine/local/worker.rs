@@ -215,8 +215,13 @@ impl<'j> Worker<'j> {
         for id in others.chain(source) {
             let Some(mut stage) = stages[id].take() else { continue };
             self.shared.board.enter(self.index, Some(id));
+            let next_post = self.next_post;
             let host = &mut Running { worker: self, id, later: stages };
             stage.run_step(&mut Cx { step: &step, host });
+            if self.next_post != next_post {
+                // The worker has posted while this source waited, and so has left it out.
+                self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
+            }
             stages[id] = Some(stage);
             self.book(source.filter(|&source| source == id));
         }

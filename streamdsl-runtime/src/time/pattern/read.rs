@@ -35,16 +35,9 @@ impl Pattern {
         if let Some(instant) = values.instant()? {
             return Ok(Reading::Instant(instant));
         }
-        let local = values.date_time().map_err(|_| {
-            let has_weekday = values
-                .find(Field::Weekday)
-                .or(values.find(Field::WeekdayName))
-                .is_some();
-            format!(
-                "there is no such date or time of day{}",
-                if has_weekday { " with that weekday" } else { "" }
-            )
-        })?;
+        let local = values
+            .date_time()
+            .map_err(|_| format!("there is no such {}", values.culprit()))?;
         values.confirm(local)?;
         if let (Some(offset), Some(zone)) = (values.offset, &values.zone)
             && offset
@@ -268,6 +261,23 @@ impl Values {
         };
         let time = Time::new(hour, self.small(Field::Minute).unwrap_or(0), second, nanoseconds)?;
         Ok(parts.to_date()?.to_datetime(time))
+    }
+
+    /// The part to blame, once `date_time` has failed.
+    fn culprit(&self) -> &'static str {
+        let ranges = [
+            (Field::Hour, 0..=23, "hour"),
+            (Field::Minute, 0..=59, "minute"),
+            (Field::Second, 0..=60, "second"),
+            (Field::Month, 1..=12, "month"),
+        ];
+        for (field, range, name) in ranges {
+            if self.small(field).is_some_and(|value| !range.contains(&value)) {
+                return name;
+            }
+        }
+        let weekday = self.find(Field::Weekday).or(self.find(Field::WeekdayName));
+        if weekday.is_some() { "day with that weekday" } else { "day" }
     }
 
     /// Fails if a directive that had no part in making `local` says something else.

@@ -83,13 +83,15 @@ fn a_hot_key_s_records_are_added_up_before_they_are_sent() {
         #[sum]
         sum: u64,
     }
-    let (file, rows) = (numbers(50_000), TestSink::new());
+    // Enough to outweigh what the small steps at a job's start send, which is about 250 kB.
+    const RECORDS: u64 = 1_000_000;
+    let (file, rows) = (numbers(RECORDS), TestSink::new());
     let job = |_| {
         stream!({
             source(csv::<u64>(file.path()))
                 .event_time(at, ascending())
                 .key_by(|n| String::from(if n % 10 == 0 { "cold" } else { "hot" }))
-                .window(tumbling(25s))
+                .window(tumbling(500s))
                 .aggregate(Total, |key, _, total| (total.sum, key.clone()))
                 .sink(rows.clone());
         })
@@ -97,10 +99,14 @@ fn a_hot_key_s_records_are_added_up_before_they_are_sent() {
     let sent: u64 = run(2, job).into_iter().map(|report| report.unwrap().bytes_sent).sum();
     let mut rows = rows.take();
     rows.sort_unstable();
-    let expected =
-        [(31_237_500, "cold"), (93_737_500, "cold"), (281_250_000, "hot"), (843_750_000, "hot")];
+    let expected = [
+        (12_499_750_000, "cold"),
+        (37_499_750_000, "cold"),
+        (112_500_000_000, "hot"),
+        (337_500_000_000, "hot"),
+    ];
     assert_eq!(rows, expected.map(|(sum, key)| (sum, key.to_string())));
-    assert!(sent < 50_000, "{sent} bytes");
+    assert!(sent < RECORDS, "{sent} bytes");
 }
 
 #[test]

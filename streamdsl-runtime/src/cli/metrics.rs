@@ -94,16 +94,8 @@ fn page(path: &str, status: &Status) -> Page {
 fn ailment(status: &Status) -> Option<String> {
     let named = |its: &OperatorStatus| format!("`{}` at {}", its.name, its.location);
     let stuck = status.operators.iter().find(|operator| stuck(operator) >= STUCK);
-    let culprit = status
-        .operators
-        .iter()
-        .rev()
-        .find_map(|its| match its.holdups.first()? {
-            holdup @ (Holdup::Stuck(_) | Holdup::Slow(_)) => {
-                Some(format!("; {} is {holdup}", named(its)))
-            }
-            _ => None,
-        });
+    let culprit = status.operators.iter().rfind(|its| its.is_stuck() || its.is_slow());
+    let culprit = culprit.map(|its| format!("; {} is {}", named(its), its.holdups[0]));
     let overdue = status
         .checkpoints
         .as_ref()

@@ -44,8 +44,7 @@ impl Paces {
         for (at, (operator, (busy, records))) in operators.iter_mut().zip(work).enumerate() {
             let (was_busy, had) = earlier.get(at).copied().unwrap_or_default();
             let (busy, records) = (busy.saturating_sub(was_busy), records.saturating_sub(had));
-            let is_stuck = matches!(operator.holdups[..], [Holdup::Stuck(_), ..]);
-            if passed >= WINDOW && busy >= passed / 2 && records > 0 && !is_stuck {
+            if passed >= WINDOW && busy >= passed / 2 && records > 0 && !operator.is_stuck() {
                 let each = Some(busy.div_f64(records as f64)).filter(|&each| each >= SLOW);
                 operator.holdups.splice(..0, each.map(Holdup::Slow));
             }

@@ -77,6 +77,14 @@ impl OperatorStatus {
             .filter_map(|partition| partition.lag)
             .reduce(|a, b| a + b)
     }
+
+    pub(crate) fn is_stuck(&self) -> bool {
+        matches!(self.holdups[..], [Holdup::Stuck(_), ..])
+    }
+
+    pub(crate) fn is_slow(&self) -> bool {
+        matches!(self.holdups[..], [Holdup::Slow(_), ..])
+    }
 }
 
 /// Why an operator gives nothing, or less than it might.
@@ -170,14 +178,13 @@ impl Board {
 /// Every stage takes part in every step, so one that is stuck holds up all the others. One that is slow
 /// holds up the sources.
 fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
-    let is_stuck = |its: &OperatorStatus| matches!(its.holdups[..], [Holdup::Stuck(_), ..]);
-    let is_slow = |its: &OperatorStatus| matches!(its.holdups[..], [Holdup::Slow(_), ..]);
-    let stuck = operators.iter().rposition(is_stuck);
-    let Some(culprit) = stuck.or(operators.iter().rposition(is_slow)) else { return };
+    let stuck = operators.iter().rposition(OperatorStatus::is_stuck);
+    let slow = operators.iter().rposition(OperatorStatus::is_slow);
+    let Some(culprit) = stuck.or(slow) else { return };
     for (operator, placed) in operators.iter_mut().zip(placed) {
         let waits = match stuck {
-            Some(_) => operator.busy.is_some() && !is_stuck(operator),
-            None => matches!(placed.kind, Kind::Source) && !is_slow(operator),
+            Some(_) => operator.busy.is_some() && !operator.is_stuck(),
+            None => matches!(placed.kind, Kind::Source) && !operator.is_slow(),
         };
         if waits {
             operator

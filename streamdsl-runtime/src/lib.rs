@@ -7,52 +7,39 @@
 #[cfg(all(feature = "kafka", not(unix)))]
 compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
 
-pub mod aggregate;
-mod bad_record;
-mod blame;
+mod base;
 pub mod builder;
 mod cells;
 mod checkpoint;
-mod claim;
 #[cfg(feature = "cli")]
 mod cli;
-mod collector;
-mod data;
-mod debug;
-pub mod delta;
+mod connector;
+mod dataflow;
 mod engine;
-mod error;
-mod escape;
-mod flow;
+mod formats;
 pub mod io;
-mod join;
-#[doc(hidden)]
-pub mod laws;
+mod job;
 pub mod monitor;
-mod operator;
-pub mod process;
-mod rank;
+mod operators;
 mod report;
 mod stage;
 mod state;
-pub mod table;
 pub mod testing;
-mod text;
 pub mod time;
 mod values;
-pub mod window;
 
-pub use bad_record::BadRecord;
+pub use base::{
+    BadRecord, BoxError, Collector, Data, Error, ErrorKind, Key, Output, Position, Text,
+};
 pub use checkpoint::{transient, with_transient_fields};
 #[cfg(feature = "cli")]
 pub use cli::RunArgs;
-pub use collector::{Collector, Output};
-pub use data::{Data, Key};
+pub use dataflow::operator::NoSide;
 #[cfg(feature = "cluster")]
-pub use engine::Cluster;
-pub use engine::{Job, JobHandle, RestoreCheck, on_all_cores};
-pub use error::{BoxError, Error, ErrorKind, Position};
-pub use join::Either;
-pub use operator::NoSide;
+pub use engine::cluster::Cluster;
+pub use engine::core::pin::on_all_cores;
+pub use engine::core::restore::RestoreCheck;
+pub use job::{Job, JobHandle};
+pub use operators::join::Either;
+pub use operators::{aggregate, delta, process, table, window};
 pub use report::{LateRecord, Report};
-pub use text::Text;

@@ -3,10 +3,10 @@
 use super::graph::Graph;
 use super::plan::FromSource;
 use super::{Plan, PlanWithSide, Stream};
-use crate::bad_record::BadRecord;
-use crate::error::Site;
-use crate::flow::{Consumer, Split};
-use crate::stage::{Reader, WithBadRecords};
+use crate::base::{BadRecord, Site};
+use crate::connector::Reader;
+use crate::dataflow::{Consumer, Split};
+use crate::stage::WithBadRecords;
 
 /// The [`Plan`] of a source that no operator has followed yet.
 #[diagnostic::on_unimplemented(

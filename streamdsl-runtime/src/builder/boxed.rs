@@ -7,8 +7,8 @@ use super::facts::SharedGraph;
 use super::graph::{Graph, never_sunk};
 use super::lineage::Lineage;
 use super::{Pipeline, Plan, PlanWithSide, Stream};
-use crate::error::Site;
-use crate::flow::{Branch, Consumer, CopyEvents, Fork, Split, Splitter, StageId, copy_events};
+use crate::base::Site;
+use crate::dataflow::{Branch, Consumer, CopyEvents, Fork, Split, Splitter, StageId, copy_events};
 use crate::time::Marker;
 
 /// The plan of a stream after [`Stream::boxed`].

@@ -11,14 +11,13 @@ use std::rc::Rc;
 
 use super::graph::Graph;
 use super::{GroupedTable, KeyedStream, Pipeline, Stream, Table, WindowedStream};
-use crate::aggregate::Definition;
+use crate::base::{Data, Site};
 use crate::checkpoint::{Facts, Noted, Origin, StateType, subject};
-use crate::data::Data;
-use crate::error::Site;
-use crate::flow::StageId;
-use crate::operator::{Description, NoSide};
-use crate::process::ProcessFunction;
-use crate::table::Mode;
+use crate::dataflow::StageId;
+use crate::dataflow::operator::{Description, NoSide};
+use crate::operators::aggregate::Definition;
+use crate::operators::process::ProcessFunction;
+use crate::operators::table::Mode;
 
 /// The layouts whose state means the same whatever the records' times are.
 const TIMELESS: [&str; 3] = ["accumulators", "groups", "a lookup table"];

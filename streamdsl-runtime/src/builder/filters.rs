@@ -5,13 +5,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
-use crate::data::{Data, Key};
-use crate::delta::{DeltaFunction, check_threshold};
-use crate::error::{Error, Site};
-use crate::flow::Unlisted;
-use crate::operator::NoSide;
-use crate::process::{Deadband, Distinct, InTimeOrder, ProcessOperator, TimeToLive};
-use crate::rank::{Ranking, TopN};
+use crate::base::{Data, Error, Key, Site};
+use crate::dataflow::Unlisted;
+use crate::dataflow::operator::NoSide;
+use crate::operators::delta::{DeltaFunction, check_threshold};
+use crate::operators::process::{Deadband, Distinct, InTimeOrder, ProcessOperator, TimeToLive};
+use crate::operators::rank::{Ranking, TopN};
 use crate::time::{IntoSpan, Repeated, TimeMarker, Timed};
 
 impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {

@@ -3,8 +3,8 @@
 use super::lineage::Lineage;
 use super::plan::Fuse;
 use super::{Plan, Stream};
-use crate::error::{Error, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
+use crate::base::{Error, Flow, Site};
+use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
 use crate::report::Report;
 use crate::time::{Grid, Marker, Repeated, Span, TimeMarker, Timestamp};
 

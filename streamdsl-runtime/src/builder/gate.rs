@@ -11,7 +11,7 @@
 use std::ops::Deref;
 
 use super::rules::checks::*;
-use crate::data::Data;
+use crate::base::Data;
 
 pub struct Refused;
 

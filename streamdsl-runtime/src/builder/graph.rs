@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use super::id::Ids;
+use crate::base::{Error, Flow, Site};
 use crate::checkpoint::Noted;
-use crate::error::{Error, Site};
-use crate::flow::{Flow, StageId};
+use crate::dataflow::StageId;
 use crate::stage::{Blueprint, Built, Vacant};
 
 /// The stages of a job while it is being built.

@@ -1,16 +1,15 @@
 use std::marker::PhantomData;
 
 use super::{Boxed, KeyedStream, Plan, PlanWithSide, Stream, Table, WindowedStream, Witness};
-use crate::aggregate::{Aggregate, Aggregator, Project};
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::flow::Unlisted;
-use crate::table::{
+use crate::base::{Data, Key, Site, opaque_debug};
+use crate::dataflow::Unlisted;
+use crate::operators::aggregate::{Aggregate, Aggregator, Project};
+use crate::operators::table::{
     AggregatesIn, Append, Change, GroupAggregate, GroupTableAggregate, Mode, TableAggregate,
     TableAggregatesIn, TableMergesIn, Updating, WindowTable,
 };
+use crate::operators::window::{Assigner, Plain, Rules};
 use crate::time::{Provides, TimeMarker};
-use crate::window::{Assigner, Plain, Rules};
 
 /// Rows `R` grouped by keys `K`, waiting for an aggregate. `U` is [`Append`] if they come from a
 /// stream, and [`Updating`] if they come from a table.
@@ -20,6 +19,8 @@ use crate::window::{Assigner, Plain, Rules};
 pub struct GroupedTable<'a, K, R: Data, M, U: Mode, P = Boxed<'a, (K, <U as Mode>::Item<R>)>>(
     pub(super) KeyedStream<'a, K, U::Item<R>, M, P>,
 );
+
+opaque_debug!(GroupedTable<'_, K, R: Data, M, U: Mode, P>);
 
 impl<K: Clone, R: Data, M, U: Mode> Clone for GroupedTable<'_, K, R, M, U> {
     fn clone(&self) -> Self {

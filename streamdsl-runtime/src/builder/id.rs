@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{KeyedStream, Plan, Stream, Table};
-use crate::error::{Error, Site};
-use crate::flow::{Flow, StageId};
-use crate::table::Change;
+use crate::base::{Error, Flow, Site};
+use crate::dataflow::StageId;
+use crate::operators::table::Change;
 
 /// The id of each stage that has one, and where it was given.
 #[derive(Default)]

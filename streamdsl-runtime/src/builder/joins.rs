@@ -4,13 +4,11 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
-use crate::collector::Output;
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::join::{Either, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing};
+use crate::base::{Data, Key, Output, Site};
+use crate::operators::join::{Either, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing};
+use crate::operators::window::{Assigner, Firing, Full, Plain, Process, Rules};
 use crate::stage::Meeting;
 use crate::time::{Marker, Provides, Span, TimeMarker, Timed};
-use crate::window::{Assigner, Firing, Full, Plain, Process, Rules};
 
 impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
     /// Emits a row for each pair of records, one from either stream, that share a key and a window.

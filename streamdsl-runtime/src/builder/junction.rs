@@ -6,10 +6,9 @@ use std::rc::Rc;
 use super::graph::Graph;
 use super::plan::{After, Linked};
 use super::{KeyedStream, Plan, Stream};
-use crate::data::{Data, Key};
-use crate::error::{Error, Site};
-use crate::flow::{Consumer, PORTS, StageId, Unlisted};
-use crate::join::Either;
+use crate::base::{Data, Error, Key, Site};
+use crate::dataflow::{Consumer, PORTS, StageId, Unlisted};
+use crate::operators::join::Either;
 use crate::stage::{Exchange, Inlet, Junction, Meeting, ParallelJunction, Router, SerialJunction};
 use crate::time::{Marker, TimeMarker};
 

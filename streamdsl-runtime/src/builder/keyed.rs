@@ -6,17 +6,18 @@ use super::narrowing::{Alternatives, OnlyAggregates};
 use super::plan::{FromOperator, KeyedPlace};
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
-use crate::aggregate::{Aggregate, Aggregating, Aggregator, Evaluate, Fixed, Project, Rolling};
-use crate::data::{Data, Key};
-use crate::error::{Error, Site};
-use crate::flow::{Flow, MapValues};
-use crate::operator::{NoSide, Operator};
-use crate::process::{ProcessFunction, ProcessOperator};
-use crate::time::{Marker, Provides, TimeMarker, Untimed};
-use crate::window::{
+use crate::base::{Data, Error, Flow, Key, Site, opaque_debug};
+use crate::dataflow::MapValues;
+use crate::dataflow::operator::{NoSide, Operator};
+use crate::operators::aggregate::{
+    Aggregate, Aggregating, Aggregator, Evaluate, Fixed, Project, Rolling,
+};
+use crate::operators::process::{ProcessFunction, ProcessOperator};
+use crate::operators::window::{
     Again, Assigner, CountEvictor, CountTrigger, Custom, Evicting, Global, NoEvictor, Plain,
     PurgingTrigger, Separately, count, global, keep_count, purging,
 };
+use crate::time::{Marker, Provides, TimeMarker, Untimed};
 
 /// A stream of `T`, grouped by keys `K`. It comes from [`Stream::key_by`].
 ///
@@ -26,6 +27,8 @@ use crate::window::{
 pub struct KeyedStream<'a, K, T, M = Untimed, P = Boxed<'a, (K, T)>>(
     pub(super) Stream<'a, (K, T), M, P>,
 );
+
+opaque_debug!(KeyedStream<'_, K, T, M, P>);
 
 impl<K: Clone, T: Clone, M> Clone for KeyedStream<'_, K, T, M> {
     fn clone(&self) -> Self {

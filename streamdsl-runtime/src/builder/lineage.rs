@@ -3,10 +3,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::base::{Error, Flow};
+use crate::operators::window::LastOnly;
 use crate::time::Span;
-use crate::window::LastOnly;
 
 #[derive(Clone, Default)]
 pub(super) struct Lineage {

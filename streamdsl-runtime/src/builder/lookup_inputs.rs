@@ -4,11 +4,10 @@ use std::marker::PhantomData;
 
 use super::plan::{FromOperator, Fuse};
 use super::{KeyedStream, Plan, Stream};
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::flow::{Consumer, Unlisted};
-use crate::join::{AttachKeys, Either, LookupInput, ResolveTombstones};
-use crate::operator::Operator;
+use crate::base::{Data, Key, Site};
+use crate::dataflow::operator::Operator;
+use crate::dataflow::{Consumer, Unlisted};
+use crate::operators::join::{AttachKeys, Either, LookupInput, ResolveTombstones};
 use crate::stage::Meeting;
 use crate::time::Marker;
 

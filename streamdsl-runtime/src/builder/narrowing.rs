@@ -11,12 +11,11 @@ use serde::Serialize;
 use super::graph::Graph;
 use super::plan::{After, FromOperator, KeyedPlace, Linked};
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
-use crate::aggregate::Narrowing;
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::flow::{Consumer, MapValues, Split, StageId};
-use crate::operator::Operator;
-use crate::rank::{Ranking, Shortlisted};
+use crate::base::{Data, Key, Site};
+use crate::dataflow::operator::Operator;
+use crate::dataflow::{Consumer, MapValues, Split, StageId};
+use crate::operators::aggregate::Narrowing;
+use crate::operators::rank::{Ranking, Shortlisted};
 use crate::time::{Grid, Marker};
 
 /// Whether an operator does nothing with a record but give it to its aggregate.

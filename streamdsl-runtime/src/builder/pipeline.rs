@@ -1,10 +1,10 @@
 use super::facts::SharedGraph;
 use super::plan::FromSource;
 use super::{SourcePlan, Stream};
-use crate::engine::Job;
-use crate::error::Site;
+use crate::base::{Site, opaque_debug};
+use crate::connector::Reader;
 use crate::io::IntoSource;
-use crate::stage::Reader;
+use crate::job::Job;
 use crate::time::Untimed;
 
 /// A job that is being built. `'a` is how long whatever its closures and sinks borrow must live.
@@ -12,6 +12,8 @@ use crate::time::Untimed;
 pub struct Pipeline<'a> {
     pub(super) graph: SharedGraph<'a>,
 }
+
+opaque_debug!(Pipeline<'_>);
 
 impl<'a> Pipeline<'a> {
     /// A pipeline with nothing in it.

@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::facts::SharedGraph;
 use super::graph::Graph;
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::flow::{AssignTime, Consumer, Link, Split, StageId, Then};
-use crate::operator::Operator;
-use crate::rank::{Ranking, Shortlisted};
+use crate::base::{Data, Key, Site};
+use crate::connector::Reader;
+use crate::dataflow::operator::Operator;
+use crate::dataflow::{AssignTime, Consumer, Link, Split, StageId, Then};
+use crate::operators::rank::{Ranking, Shortlisted};
 use crate::stage::{
-    CombinerCell, Exchange, KeyedBlueprint, MainOnly, MergeBlueprint, Reader, Router, Shape,
+    CombinerCell, Exchange, KeyedBlueprint, MainOnly, MergeBlueprint, Router, Shape,
     SourceBlueprint, WithSide,
 };
 use crate::time::{Grid, Span, Timestamp};

@@ -5,15 +5,13 @@ use std::ops::Deref;
 
 use super::rules::Captures;
 use super::{GroupedTable, KeyedStream, Stream, Table, WindowedStream};
-use crate::aggregate::{Aggregate, Aggregator, Project};
-use crate::claim::Claim;
-use crate::collector::Output;
-use crate::data::Data;
-use crate::join::Either;
-use crate::operator::NoSide;
-use crate::table::{Mode, TableAggregate};
+use crate::base::{Claim, Data, Output};
+use crate::dataflow::operator::NoSide;
+use crate::operators::aggregate::{Aggregate, Aggregator, Project};
+use crate::operators::join::Either;
+use crate::operators::table::{Mode, TableAggregate};
+use crate::operators::window::{Again, Assigner, Firing, PurgingTrigger, Separately};
 use crate::time::Marker;
-use crate::window::{Again, Assigner, Firing, PurgingTrigger, Separately};
 
 /// A claim about the type of a value.
 pub fn of<X>(_value: &X) -> Claim<X> {

@@ -20,7 +20,7 @@ macro_rules! reducers {
         where
             F: Fn(T, T) -> T + Send + Sync + 'a,
         {
-            self.evaluate("reduce", $crate::aggregate::InPlace($crate::aggregate::Reduce(function)))
+            self.evaluate("reduce", $crate::operators::aggregate::InPlace($crate::operators::aggregate::Reduce(function)))
         }
 
         /// The first record, with the sum of all records in one field. An integer sum that does not
@@ -39,10 +39,10 @@ macro_rules! reducers {
         #[track_caller]
         pub fn sum<V, F>(self, field: F) -> Stream<'a, T, M, $plan>
         where
-            V: $crate::aggregate::fields::Summable + 'a,
+            V: $crate::operators::aggregate::fields::Summable + 'a,
             F: Fn(&mut T) -> &mut V + Send + Sync + 'a,
         {
-            self.evaluate("sum", $crate::aggregate::Sum(field, PhantomData))
+            self.evaluate("sum", $crate::operators::aggregate::Sum(field, PhantomData))
         }
 
         reducers!(field $plan, min, false, "least", "('a', 1)");
@@ -62,8 +62,8 @@ macro_rules! reducers {
             V: PartialOrd + serde::Serialize + 'a,
             F: Fn(&mut T) -> &mut V + Send + Sync + 'a,
         {
-            let reducer = $crate::aggregate::Extreme::<F, V, $max>(field, PhantomData);
-            self.evaluate(stringify!($name), $crate::aggregate::InPlace(reducer))
+            let reducer = $crate::operators::aggregate::Extreme::<F, V, $max>(field, PhantomData);
+            self.evaluate(stringify!($name), $crate::operators::aggregate::InPlace(reducer))
         }
     };
     (record $plan:ty, $name:ident, $max:literal, $last:literal, $which:literal, $result:literal) => {
@@ -75,8 +75,8 @@ macro_rules! reducers {
             V: PartialOrd + serde::Serialize,
             F: Fn(&T) -> V + Send + Sync + 'a,
         {
-            let reducer = $crate::aggregate::ExtremeBy::<F, $max, $last>(score);
-            self.evaluate(stringify!($name), $crate::aggregate::InPlace(reducer))
+            let reducer = $crate::operators::aggregate::ExtremeBy::<F, $max, $last>(score);
+            self.evaluate(stringify!($name), $crate::operators::aggregate::InPlace(reducer))
         }
     };
     (example $name:ident, $result:literal) => {

@@ -7,10 +7,9 @@ use std::ops::{Add, Sub};
 
 use serde::Serialize;
 
-use crate::aggregate::Aggregator;
-use crate::claim::checkable;
-use crate::data::{Data, Key};
-use crate::delta::DeltaFunction;
+use crate::base::{Data, Key, checkable};
+use crate::operators::aggregate::Aggregator;
+use crate::operators::delta::DeltaFunction;
 use crate::time::{Repeated, TimeMarker, Timed, Timestamp};
 
 /// Every trait that generated code checks a type for.
@@ -23,14 +22,16 @@ pub mod checks {
         HasTime, InputOf, IsData, IsKey, IsMean, IsStatistic, Measures, Ordered, Printable,
         Rankable, Records, SameKeys, SameRecords, SameTime, SettingsOf, TableRow, ThreadSafe,
     };
-    pub use crate::aggregate::fields::{AlwaysFitsIn, FitsIn, Number, Summable};
-    pub use crate::aggregate::{Aggregate, MergesIn};
-    pub use crate::claim::Claim;
+    pub use crate::base::Claim;
     pub use crate::io::{IntoSink, IntoSource};
-    pub use crate::process::ProcessFunction;
-    pub use crate::table::{AggregatesIn, TableAggregate, TableAggregatesIn, TableMergesIn};
+    pub use crate::operators::aggregate::fields::{AlwaysFitsIn, FitsIn, Number, Summable};
+    pub use crate::operators::aggregate::{Aggregate, MergesIn};
+    pub use crate::operators::process::ProcessFunction;
+    pub use crate::operators::table::{
+        AggregatesIn, TableAggregate, TableAggregatesIn, TableMergesIn,
+    };
+    pub use crate::operators::window::{Assigner, Evictor, Trigger, TriggersIn};
     pub use crate::time::Provides;
-    pub use crate::window::{Assigner, Evictor, Trigger, TriggersIn};
 }
 
 /// Equality as a bound. An impl for equal types alone would have rustc quote it as a near miss.

@@ -5,13 +5,14 @@ use std::sync::Mutex;
 use serde::Serialize;
 
 use super::{Plan, Stream};
-use crate::error::{BoxError, Error, Site};
-use crate::flow::Fold;
+use crate::base::{BoxError, Error, Site};
+use crate::connector::{Encode, Writer};
+use crate::dataflow::Fold;
 use crate::io::{Collect, ForEach, IntoSink, LineWriter, Print, Rows};
-use crate::stage::{Encode, SinkBlueprint, SinkTail, Writer};
+use crate::stage::{SinkBlueprint, SinkTail};
 
 impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
-    /// Writes the rows to a sink such as [`csv`](crate::io::csv()), in order.
+    /// Writes the rows to a sink such as [`csv`](crate::formats::csv()), in order.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -2,8 +2,8 @@
 
 use super::plan::Fuse;
 use super::{Plan, Stream};
-use crate::error::Site;
-use crate::flow::{Consumer, LimitSkew, Split, Unlisted};
+use crate::base::Site;
+use crate::dataflow::{Consumer, LimitSkew, Split, Unlisted};
 use crate::time::{IntoSpan, Marker, Span, Timestamp, Watermarks};
 
 struct Limited<F>(F, Span);

@@ -4,11 +4,10 @@ use super::facts::SharedGraph;
 use super::lineage::Lineage;
 use super::plan::{After, Fuse, Linked, Stamped};
 use super::{Boxed, KeyedStream, Plan, WindowedStream, Witness};
-use crate::data::{Data, Key};
-use crate::error::{BoxError, Site};
-use crate::flow::{Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, TryMap};
+use crate::base::{BoxError, Data, Key, Site, opaque_debug};
+use crate::dataflow::{Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, TryMap};
+use crate::operators::window::{Assigner, Plain};
 use crate::time::{Marker, Provides, TimeMarker, Timestamp, Untimed, Watermarks};
-use crate::window::{Assigner, Plain};
 
 /// An append-only stream of `T`. Flink's `DataStream`.
 ///
@@ -21,6 +20,8 @@ pub struct Stream<'a, T, M = Untimed, P = Boxed<'a, T>> {
     pub(super) lineage: Lineage,
     types: PhantomData<fn() -> (T, M)>,
 }
+
+opaque_debug!(Stream<'_, T, M, P>);
 
 impl<'a, T, M, P> Stream<'a, T, M, P> {
     pub(super) fn new(graph: SharedGraph<'a>, plan: P) -> Self {

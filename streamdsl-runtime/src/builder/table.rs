@@ -2,11 +2,10 @@ use std::sync::Arc;
 
 use super::plan::Fuse;
 use super::{Boxed, KeyedStream, Plan, Stream, Witness};
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::flow::{Consumer, Map, Unlisted};
+use crate::base::{Data, Key, Site, opaque_debug};
+use crate::dataflow::{Consumer, Map, Unlisted};
 use crate::io::{Rows, ViewWriter};
-use crate::table::{AsUpserts, Change, Net, Netted, Shaping, UniqueKeys, View};
+use crate::operators::table::{AsUpserts, Change, Net, Netted, Shaping, UniqueKeys, View};
 use crate::time::{TimeMarker, Untimed};
 
 /// An updating table of rows `R`: the result of an aggregate with no window.
@@ -17,6 +16,8 @@ use crate::time::{TimeMarker, Untimed};
 pub struct Table<'a, R, M = Untimed, P = Boxed<'a, Change<R>>>(
     pub(super) Stream<'a, Change<R>, M, P>,
 );
+
+opaque_debug!(Table<'_, R, M, P>);
 
 impl<R: Clone, M> Clone for Table<'_, R, M> {
     fn clone(&self) -> Self {

@@ -5,17 +5,15 @@ use super::lineage::{Lineage, RepeatingWindow, Timestamps};
 use super::narrowing::{Alternatives, OnlyAggregates};
 use super::reducers::reducers;
 use super::{KeyedStream, Plan, PlanWithSide, Stream, Witness};
-use crate::aggregate::{
+use crate::base::{Data, Key, Output, Site, opaque_debug};
+use crate::operators::aggregate::{
     Aggregate, Aggregating, Aggregator, Evaluate, InPlace, MergesIn, Project, Reduce,
 };
-use crate::collector::Output;
-use crate::data::{Data, Key};
-use crate::error::Site;
-use crate::time::{IntoSpan, Marker, TimeMarker};
-use crate::window::{
+use crate::operators::window::{
     Again, Apply, Assigner, Bare, Custom, Evicting, Evictor, Finish, Firing, Full, Incremental,
     LastOnly, Process, Rules, Trigger, TriggersIn, WindowFunction,
 };
+use crate::time::{IntoSpan, Marker, TimeMarker};
 
 /// A keyed stream in windows `A`, under the rules `R`, waiting for the function that makes rows.
 ///
@@ -32,6 +30,8 @@ pub struct WindowedStream<'a, K, T, M, P, A, R> {
     pub(super) assigner: A,
     pub(super) rules: R,
 }
+
+opaque_debug!(WindowedStream<'_, K, T, M, P, A, R>);
 
 impl<'a, K, T, M, P, A, R> WindowedStream<'a, K, T, M, P, A, R>
 where

@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use crate::delta::Extractor;
+use crate::operators::delta::Extractor;
 
 /// Stands for a stream's record type. A closure nested in an argument cannot infer its parameters,
 /// so `stream!` passes it through one of these methods, whose bounds name them.

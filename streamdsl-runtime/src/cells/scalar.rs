@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::ptr;
 
 use super::Cell;
-use crate::text::Text;
+use crate::base::Text;
 use crate::time::Timestamp;
 
 pub(super) enum Scalar<'v> {

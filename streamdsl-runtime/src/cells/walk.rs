@@ -9,7 +9,7 @@ use serde::ser::{self, Serialize};
 
 use super::scalar::Scalar;
 use super::{Cell, Cells, Group, KeyOrder};
-use crate::error::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
 use crate::time::Timestamp;
 
 #[inline(always)]

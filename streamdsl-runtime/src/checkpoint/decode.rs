@@ -11,7 +11,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as 
 use super::read_back::Survey;
 use super::refusal;
 use super::section::{Fault, tag};
-use crate::error::Error;
+use crate::base::Error;
 
 pub(crate) struct Decoder<'de> {
     pub(super) names: &'de [String],

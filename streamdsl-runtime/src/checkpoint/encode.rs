@@ -8,7 +8,7 @@ use serde::ser::{self, Serializer};
 use super::read_back::ReadBack;
 use super::section::{Fault, tag};
 use super::{Section, refusal};
-use crate::error::Flow;
+use crate::base::Flow;
 
 type Done = Result<(), Fault>;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Encoder, Origin, Section, migrate};
-use crate::error::Site;
+use crate::base::Site;
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
 

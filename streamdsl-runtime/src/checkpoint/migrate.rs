@@ -11,7 +11,7 @@ mod whole_windows;
 
 use super::value::Value;
 use super::{Label, Stored};
-use crate::error::Error;
+use crate::base::Error;
 
 const MIGRATIONS: &[Migration] = &[
     file_places::MIGRATION,
@@ -84,8 +84,8 @@ mod tests {
     use serde::Serialize;
 
     use super::*;
+    use crate::base::Site;
     use crate::checkpoint::{Class, Encoder, refusal};
-    use crate::error::Site;
     use crate::time::Timestamp;
 
     fn label(layout: &str, version: u32) -> Label {

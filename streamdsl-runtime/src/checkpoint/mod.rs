@@ -30,7 +30,7 @@ pub(crate) use store::Store;
 pub(crate) use terms::{Leeway, Terms};
 pub(crate) use witness::Witness;
 
-use crate::error::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
 
 /// Why state cannot be saved, or does not fit the job that is to take it.
 pub(crate) fn refusal(why: impl Into<String>) -> Error {

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 
 use super::decode::Decoder;
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow};
 
 /// The first byte of each value.
 pub(super) mod tag {

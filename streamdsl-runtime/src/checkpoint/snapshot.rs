@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::store::sync;
 use super::{Checkpoint, Encoder, Label, Section, Stored};
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow};
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
 

@@ -8,7 +8,7 @@ use super::file::Unreadable;
 use super::lock::Lock;
 use super::private::make_private;
 use super::{Checkpoint, private_file, private_folder, refusal};
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow};
 
 const KEPT: usize = 3;
 const DRAFT: &str = "draft";

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use super::refusal;
-use crate::error::Flow;
+use crate::base::Flow;
 
 /// The terms on which one source or sink takes its state back.
 pub struct Terms<'t> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::decode::{Decoder, malformed};
 use super::section::{Fault, tag};
 use super::{Encoder, Section, refusal};
-use crate::error::Error;
+use crate::base::Error;
 
 /// One value of a [`Section`]. `docs/checkpoint-format.md` gives the form of each layout.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::base::Error;
 
 /// Knows the start of a file again: by its length, and a checksum of both its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::engine::Job;
-use crate::error::Error;
+use crate::base::Error;
+use crate::job::Job;
 use crate::time::Span;
 
 /// The flags that every job has.
@@ -142,13 +142,16 @@ impl RunArgs {
         #[cfg(feature = "cluster")]
         if let Some(process) = self.process {
             let standard = <Self as clap::Args>::augment_args(clap::Command::default());
-            let cluster = crate::Cluster::new(&self.hosts, process)
+            let cluster = crate::engine::cluster::Cluster::new(&self.hosts, process)
                 .comparing_flags(&standard, &self.may_differ);
-            let cluster = self.listen_on.into_iter().fold(cluster, crate::Cluster::listen_on);
+            let cluster = self
+                .listen_on
+                .into_iter()
+                .fold(cluster, crate::engine::cluster::Cluster::listen_on);
             job = job.cluster(
                 self.peer_timeout
                     .into_iter()
-                    .fold(cluster, crate::Cluster::peer_timeout),
+                    .fold(cluster, crate::engine::cluster::Cluster::peer_timeout),
             );
         }
         job = self.accept_change.iter().fold(job, Job::accept_change);

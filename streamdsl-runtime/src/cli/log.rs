@@ -13,7 +13,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::escape::escaped;
+use crate::base::escaped;
 
 /// Logs to standard error, unless the program has a subscriber already. `RUST_LOG` sets the levels.
 pub(super) fn start(quiet: bool) -> ProgressBar {

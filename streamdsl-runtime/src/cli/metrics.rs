@@ -7,8 +7,8 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
 use super::http::{self, Page, Serving};
-use crate::engine::Remote;
-use crate::error::Error;
+use crate::base::Error;
+use crate::engine::core::Remote;
 use crate::monitor::{Holdup, OperatorStatus, Status};
 use crate::report::COUNTERS;
 use crate::time::Timestamp;

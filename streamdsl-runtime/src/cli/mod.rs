@@ -18,8 +18,8 @@ use self::args::Format;
 pub use self::args::RunArgs;
 use self::signals::Signals;
 use self::watch::Watcher;
-use crate::engine::Job;
-use crate::error::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
+use crate::job::Job;
 
 /// Runs a stream processing job.
 #[derive(Parser)]

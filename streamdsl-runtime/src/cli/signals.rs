@@ -12,8 +12,8 @@ use signal_hook::consts::signal::*;
 use signal_hook::{SigId, flag, low_level};
 
 use super::log;
-use crate::engine::Remote;
-use crate::error::Error;
+use crate::base::Error;
+use crate::engine::core::Remote;
 
 /// Under `nohup`, SIGHUP stays ignored.
 static SIGNALS: LazyLock<Vec<i32>> = LazyLock::new(|| {

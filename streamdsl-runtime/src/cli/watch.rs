@@ -8,8 +8,8 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::log;
-use crate::engine::Remote;
-use crate::error::Error;
+use crate::base::Error;
+use crate::engine::core::Remote;
 use crate::monitor::Holdup;
 
 const TICK: Duration = Duration::from_millis(100);

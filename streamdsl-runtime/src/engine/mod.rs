@@ -1,17 +1,9 @@
-//! What runs a job's stages. Only this module knows of worker threads.
+//! What runs a job's stages. Only this folder knows of worker threads.
+//!
+//! `core` has the workers and all that they share. `local` and `cluster` each give those workers a
+//! `Network`, and neither imports the other.
 
 #[cfg(feature = "cluster")]
-mod cluster;
-mod handle;
-mod job;
-mod local;
-mod pacing;
-mod restore;
-
-#[cfg(feature = "cluster")]
-pub use cluster::Cluster;
-pub use handle::JobHandle;
-pub use job::Job;
-pub use local::pin::on_all_cores;
-pub(crate) use local::{Remote, Stepper};
-pub use restore::RestoreCheck;
+pub(crate) mod cluster;
+pub(crate) mod core;
+pub(crate) mod local;

@@ -3,9 +3,8 @@
 use std::sync::mpsc::SyncSender;
 
 use super::{IntoSink, Rows};
-use crate::error::{Error, ErrorKind, Site};
-use crate::flow::Flow;
-use crate::stage::{Piece, Recovery, Writer};
+use crate::base::{Error, ErrorKind, Flow, Site};
+use crate::connector::{Piece, Recovery, Writer};
 
 /// A full channel holds the job back. If the receiver goes, the job ends with
 /// [`ErrorKind::OutputClosed`].

@@ -6,16 +6,16 @@ use memchr::memchr;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::csv::PAD;
 use super::file::{
     Encoded, FileReader, Format, Framing, LineWriter, NOT_UTF8, Options, Part, Rejects,
     sink_options, source_options, stray_start, time_options,
 };
-use super::json::{self, FastReader, Fault};
 use super::{IntoSink, IntoSource, Location};
-use crate::error::{Error, ErrorKind, Site};
-use crate::flow::Flow;
-use crate::stage::Encode;
+use crate::base::{Error, ErrorKind, Flow, Site, opaque_debug};
+use crate::connector::Encode;
+use crate::formats::csv::PAD;
+use crate::formats::json;
+use crate::formats::json::{FastReader, Fault};
 use crate::time::TimeFormat;
 
 /// A JSON Lines file of rows `T`, as a source or as a sink. See [`jsonl`].
@@ -24,6 +24,8 @@ pub struct JsonLines<T> {
     options: Options,
     rows: PhantomData<fn(T) -> T>,
 }
+
+opaque_debug!(JsonLines<T>);
 
 /// A file with one JSON value on each line, or with `"-"` standard input or output.
 ///

@@ -5,16 +5,17 @@ use serde::Serialize;
 use super::file::{
     FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options, source_options,
 };
-use super::print::ExactLine;
 use super::{IntoSink, IntoSource, Location};
-use crate::error::Site;
-use crate::flow::Flow;
+use crate::base::{Flow, Site, opaque_debug};
+use crate::formats::print::ExactLine;
 
 /// A text file, as a source of its lines or as a sink. See [`lines`].
 #[must_use]
 pub struct Lines {
     options: Options,
 }
+
+opaque_debug!(Lines);
 
 /// The lines of a file, or with `"-"` of standard input, as `String`s without their line ends.
 ///

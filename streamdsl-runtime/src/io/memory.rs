@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
-use crate::blame::blame;
+use crate::base::{Data, Error, Flow, Site, blame};
 use crate::checkpoint::{Saved, Section, Terms};
-use crate::data::Data;
-use crate::error::{Error, Site};
-use crate::flow::Flow;
-use crate::stage::{Encode, Opening, Piece, Recovery, Writer};
-use crate::table::{Change, ChangeKind, View, shared_key};
+use crate::connector::{Encode, Opening, Piece, Recovery, Writer};
+use crate::operators::table::{Change, ChangeKind, View, shared_key};
 
 /// Leaves rows as they are, each beside the input record that caused it.
 pub struct Rows;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Source;
-use super::feed::{Fed, Feed};
+use crate::base::{Error, Flow, Position, Unit};
 use crate::checkpoint::{Encoder, Section, Terms};
-use crate::error::{Error, Position, Unit};
-use crate::flow::{Flow, Load};
-use crate::stage::{Extent, Opening, Poll, Reader};
+use crate::connector::feed::{Fed, Feed};
+use crate::connector::{Extent, Opening, Poll, Reader};
+use crate::dataflow::Load;
 
 pub struct PullReader<S: Source> {
     source: Option<S>,

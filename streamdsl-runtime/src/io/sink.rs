@@ -2,10 +2,8 @@ use std::time::{Duration, Instant};
 
 use super::Rows;
 use super::kind::{BuiltIn, Custom};
-use crate::blame::blame;
-use crate::error::{BoxError, Error, Site};
-use crate::flow::Flow;
-use crate::stage::{Encode, Opening, Piece, Writer};
+use crate::base::{BoxError, Error, Flow, Site, blame};
+use crate::connector::{Encode, Opening, Piece, Writer};
 
 /// A sink of your own, for rows of type `T`. Flink's `SinkWriter`.
 ///
@@ -36,7 +34,7 @@ pub trait Sink<T>: Send {
     }
 }
 
-/// What `sink(..)` takes: a file such as [`csv()`](super::csv()), the sender of a
+/// What `sink(..)` takes: a file such as [`csv()`](crate::formats::csv()), the sender of a
 /// [`sync_channel`](std::sync::mpsc::sync_channel), or a [`Sink`]. It cannot be implemented outside
 /// this library. `Kind` is inferred, as for [`IntoSource`](super::IntoSource).
 #[diagnostic::on_unimplemented(
@@ -44,7 +42,7 @@ pub trait Sink<T>: Send {
     note = "`csv(path)` takes rows that derive `Serialize`; for a closure, use `for_each`"
 )]
 pub trait IntoSink<T, Kind = BuiltIn> {
-    crate::claim::checkable!(T, Kind);
+    crate::base::checkable!(T, Kind);
 
     #[doc(hidden)]
     type Encoder: Encode<T>;

@@ -1,7 +1,7 @@
 use super::kind::{BuiltIn, Custom};
 use super::pull::PullReader;
-use crate::error::BoxError;
-use crate::stage::Reader;
+use crate::base::{BoxError, opaque_debug};
+use crate::connector::Reader;
 
 /// A source of your own. Flink's `SourceFunction`.
 ///
@@ -57,7 +57,7 @@ pub trait Source: Send + 'static {
     }
 }
 
-/// What `source(..)` takes: a file such as [`csv()`](super::csv()), anything that can be iterated
+/// What `source(..)` takes: a file such as [`csv()`](crate::formats::csv()), anything that can be iterated
 /// over, or a [`Source`]. It cannot be implemented outside this library.
 ///
 /// An iterator runs on a thread of its own, so it may block, as a channel's receiver does.
@@ -69,7 +69,7 @@ pub trait Source: Send + 'static {
     note = "use `csv::<Row>(path)` with a `Row` that derives `Deserialize`, an iterator or collection that owns its items and is `Send`, or a type that implements `Source`"
 )]
 pub trait IntoSource<Kind = BuiltIn> {
-    crate::claim::checkable!(Kind);
+    crate::base::checkable!(Kind);
 
     /// The type of the records.
     type Item: 'static;
@@ -103,6 +103,8 @@ impl<I: IntoIterator<IntoIter: Send + 'static, Item: Send + 'static>> IntoSource
 
 /// An iterator that a job with checkpoints can read. See [`replayable`].
 pub struct Replayable<I>(I);
+
+opaque_debug!(Replayable<I>);
 
 /// Promises that `items` are the same in every run of the program, as a job with checkpoints needs.
 /// A restored job skips those that it has had.

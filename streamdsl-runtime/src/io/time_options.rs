@@ -41,4 +41,4 @@ macro_rules! time_options {
     };
 }
 
-pub(super) use time_options;
+pub(crate) use time_options;

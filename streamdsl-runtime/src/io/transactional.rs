@@ -4,12 +4,9 @@ use std::collections::VecDeque;
 
 use super::kind::Transactional;
 use super::{IntoSink, Rows};
-use crate::blame::blame;
+use crate::base::{BoxError, Data, Error, Flow, Site, blame};
 use crate::checkpoint::{Saved, Section, Terms};
-use crate::data::Data;
-use crate::error::{BoxError, Error, Site};
-use crate::flow::Flow;
-use crate::stage::{Opening, Piece, Recovery, Writer};
+use crate::connector::{Opening, Piece, Recovery, Writer};
 
 /// A sink of your own that shows each row exactly once, across crashes. Flink's
 /// `TwoPhaseCommittingSink`.

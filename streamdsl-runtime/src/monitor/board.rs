@@ -12,7 +12,7 @@ use super::checkpoints::Checkpoints;
 use super::layout::{Kind, Placed};
 use super::pace::Paces;
 use super::status::LONG;
-use crate::flow::{Gauge, StageId};
+use crate::dataflow::{Gauge, StageId};
 use crate::report::Ledger;
 use crate::time::Span;
 

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::error::Site;
-use crate::escape::escaped;
-use crate::flow::{Outline, PORTS, Part, StageId};
-use crate::stage::{Built, Exchange, Meeting, Obstacle, Role};
-use crate::time::Partitions;
+use crate::base::{Site, escaped};
+use crate::connector::Obstacle;
+use crate::dataflow::{Outline, PORTS, Part, Partitions, StageId};
+use crate::stage::{Built, Exchange, Meeting, Role};
 
 /// Stage by stage, and each operator before those that it feeds.
 #[derive(Clone)]

@@ -8,9 +8,10 @@ mod mermaid;
 mod pace;
 mod status;
 
-pub use crate::time::partitions::PartitionStatus;
 pub(crate) use board::Board;
 pub use checkpoints::CheckpointStatus;
 pub use explain::Explanation;
 pub(crate) use layout::Layout;
 pub use status::{Holdup, OperatorStatus, Status};
+
+pub use crate::dataflow::partitions::PartitionStatus;

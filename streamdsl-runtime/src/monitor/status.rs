@@ -8,10 +8,10 @@ use std::time::Duration;
 use super::board::Reading;
 use super::layout::{Kind, Placed};
 use super::{Board, CheckpointStatus};
-use crate::escape::escaped;
-use crate::flow::Held;
+use crate::base::escaped;
+use crate::dataflow::Held;
+use crate::dataflow::partitions::PartitionStatus;
 use crate::report::Report;
-use crate::time::partitions::PartitionStatus;
 use crate::time::{Span, Timestamp};
 
 /// A stage that has had one batch, or a source that has had none, for this long is worth a word.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{LateRecord, Report};
-use crate::bad_record::BadRecord;
-use crate::error::{Position, Unit};
+use crate::base::{BadRecord, Position, Unit};
 use crate::time::{Span, Timestamp};
 
 /// One of a report's counts of losses. Each is added up, saved and served as a metric through

@@ -12,8 +12,7 @@ pub(crate) use self::ledger::Ledger;
 #[cfg(feature = "metrics")]
 pub(crate) use self::losses::COUNTERS;
 pub(crate) use self::losses::{Noted, SavedLosses, SourceYield};
-use crate::bad_record::BadRecord;
-use crate::error::Position;
+use crate::base::{BadRecord, Error, Position};
 use crate::time::{Span, Timestamp};
 
 /// The counts of one run of a job. See [`with_earlier_runs`](Self::with_earlier_runs) for a job
@@ -166,5 +165,12 @@ impl fmt::Display for Report {
             write!(f, "; {} bytes sent", self.bytes_sent)?;
         }
         Ok(())
+    }
+}
+
+impl Error {
+    /// What the job had done and lost when it failed, if it had started.
+    pub fn report(&self) -> Option<&Report> {
+        self.attached_report()?.downcast_ref()
     }
 }

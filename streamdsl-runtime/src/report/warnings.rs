@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::{LateRecord, Report, counted};
-use crate::error::{Error, ErrorKind, Position, Unit};
-use crate::escape::escaped;
+use crate::base::{Error, ErrorKind, Position, Unit, escaped};
 use crate::time::{Span, Timestamp};
 
 /// The years from 1995 to 2100, in seconds.

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Division, Extent, Obstacle, Opening, Poll, Reader};
-use crate::bad_record::BadRecord;
+use crate::base::{BadRecord, Error, Flow};
 use crate::checkpoint::{Encoder, Facts, Section, Terms};
-use crate::error::Error;
-use crate::flow::{Flow, Split};
+use crate::connector::{Division, Extent, Obstacle, Opening, Poll, Reader};
+use crate::dataflow::{Partitions, Split};
 use crate::report::Report;
-use crate::time::Partitions;
 
 /// Emits a chunk's bad records after its good ones. Only a junction can see both kinds, and it
 /// puts them back in order.

@@ -1,4 +1,4 @@
-use crate::flow::{Envelope, Host};
+use crate::dataflow::{Envelope, Host};
 
 /// Puts the pieces that any worker may send back into the order of the input.
 #[derive(Default)]

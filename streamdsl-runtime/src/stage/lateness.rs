@@ -1,5 +1,5 @@
-use crate::error::Position;
-use crate::flow::{Meta, Step};
+use crate::base::Position;
+use crate::dataflow::{Meta, Step};
 use crate::report::{LateRecord, Report};
 use crate::time::Timestamp;
 

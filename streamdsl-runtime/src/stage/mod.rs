@@ -5,48 +5,43 @@
 //! stage writes steps in order.
 
 mod dead_letter;
-mod deliveries;
 mod exchange;
 mod in_order;
 mod junction;
 mod keyed;
 mod lateness;
 mod merge;
-mod share;
 mod sink;
 mod source;
 mod tagger;
-mod used_file;
 mod vacant;
 #[cfg(feature = "cluster")]
 mod wire;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 pub(crate) use dead_letter::WithBadRecords;
-pub(crate) use deliveries::Deliveries;
 pub(crate) use exchange::{CombinerCell, Exchange, Router};
 pub(crate) use junction::{Ahead, Inlet, Junction, Meeting, ParallelJunction, SerialJunction};
 pub(crate) use keyed::{KeyedBlueprint, MainOnly, Shape, WithSide};
 pub(crate) use merge::MergeBlueprint;
-pub(crate) use share::{Division, Fingerprint, Share};
-pub(crate) use sink::{Encode, Ending, Piece, Recovery, SinkBlueprint, SinkTail, Writer};
-pub(crate) use source::{Extent, Obstacle, Poll, Reader, SourceBlueprint};
-pub(crate) use used_file::UsedFile;
+pub(crate) use sink::{SinkBlueprint, SinkTail};
+pub(crate) use source::SourceBlueprint;
 pub(crate) use vacant::Vacant;
 #[cfg(feature = "cluster")]
 pub(crate) use wire::Codec;
 
-use crate::blame::catch;
+use crate::base::{Error, Flow, Position, Site, catch};
 use crate::checkpoint::{Label, Noted, Saved, Stored, Terms};
-use crate::error::{Error, Position, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Load, Outline, Setup};
-use crate::operator::Description;
+#[cfg(feature = "cluster")]
+use crate::connector::Division;
+use crate::connector::{Ending, Extent, Obstacle, Opening};
+use crate::dataflow::operator::Description;
+use crate::dataflow::{Consumer, Cx, Gauge, Host, Load, Outline, Partitions, Setup};
 use crate::report::Report;
-use crate::time::{Grid, Partitions};
+use crate::time::Grid;
 
 /// The stages of a job, and the id that the user gave to each one's state.
 pub(crate) struct Built<'a> {
@@ -208,38 +203,6 @@ impl Role {
             Self::Merge | Self::Sink(_) | Self::Vacant => None,
         }
     }
-}
-
-/// What a source or sink is told when it is opened.
-pub struct Opening {
-    pub(crate) batch_size: usize,
-    pub(crate) share: Share,
-    /// Wakes the workers, once a source that was `Pending` has something.
-    pub(crate) wake: Arc<dyn Fn() + Send + Sync>,
-    /// The files that are open so far, which no sink may overwrite.
-    pub(crate) files: Vec<UsedFile>,
-    pub(crate) has_checkpoints: bool,
-    pub(crate) checkpoint_dir: Option<PathBuf>,
-    /// Whether an output that no checkpoint accounts for may be replaced.
-    pub(crate) overwrites: bool,
-    /// That of all the job's inputs together.
-    pub(crate) extent: Extent,
-    /// Whether some input will not be read again, so that the rows which a sink takes back would not
-    /// come again either.
-    pub(crate) forgoes_input: bool,
-    /// A sink sets this if a checkpoint must know of it before it has any row.
-    pub(crate) needs_checkpoint: bool,
-    /// For the job's report.
-    pub(crate) notes: Vec<String>,
-    /// Whether the job has a keyed operator or a junction.
-    #[allow(dead_code, reason = "only Kafka asks")]
-    pub(crate) has_state: bool,
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    pub(crate) deliveries: Arc<Deliveries>,
-    /// Under a test harness, whether it has ended its sources.
-    pub(crate) test_end: Option<Arc<AtomicBool>>,
-    /// Whether the job ended in an earlier run. No row will come, and no output may change.
-    pub(crate) is_finished: bool,
 }
 
 /// One worker's copy of a stage.

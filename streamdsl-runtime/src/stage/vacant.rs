@@ -1,7 +1,7 @@
 //! A stage that does nothing, in place of one that has moved to a later number.
 
 use super::{Blueprint, Role, Stage};
-use crate::flow::Setup;
+use crate::dataflow::Setup;
 use crate::report::Report;
 
 pub(crate) struct Vacant;

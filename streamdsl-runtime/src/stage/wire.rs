@@ -2,10 +2,10 @@
 //! be state can travel.
 
 use super::exchange::{Advance, Partial, Routed, RoutedRecord};
+use crate::base::{Data, Flow, Key};
 use crate::checkpoint::{Decoder, Encoder};
-use crate::data::{Data, Key};
-use crate::flow::{Batch, Flow, Lease};
-use crate::operator::Combiner;
+use crate::dataflow::operator::Combiner;
+use crate::dataflow::{Batch, Lease};
 use crate::state::KeyHasher;
 use crate::time::Timestamp;
 

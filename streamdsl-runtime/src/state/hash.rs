@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use foldhash::quality::SeedableRandomState;
 
-use crate::data::as_str;
-use crate::text::Packed;
+use crate::base::{Packed, as_str};
 
 /// The part of a key's hash that travels with it, so that it is hashed only once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 use super::KeyHash;
 use super::index::{Index, Vacancy};
 use super::memory::{CACHE_LINE, prefetch, table};
-use crate::data::{as_str, is_string};
+use crate::base::{as_str, is_string};
 
 /// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
 pub(crate) type Slot = u32;

@@ -5,7 +5,7 @@ mod sorter;
 
 pub(crate) use sorter::Sorter;
 
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow};
 
 /// Entries in ascending order of their keys. A run is written in order, scanned, merged with
 /// others and searched, which are all things that a file can do too.

@@ -5,17 +5,21 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::base::{Error, Flow, Position, Site, Unit, opaque_debug};
 use crate::checkpoint::{Encoder, Section, Terms};
-use crate::error::{Error, Position, Site, Unit};
-use crate::flow::{Flow, Load};
+use crate::connector::{Opening, Piece, Poll, Reader, Recovery, Writer};
+use crate::dataflow::Load;
 use crate::io::{IntoSink, IntoSource, Rows};
-use crate::stage::{Opening, Piece, Poll, Reader, Recovery, Writer};
 
 /// A source that is fed by [`Harness::push`](super::Harness::push). Give a clone to the pipeline.
 pub struct TestSource<T>(Arc<Mutex<VecDeque<T>>>);
 
+opaque_debug!(TestSource<T>);
+
 /// A sink that keeps its rows until they are taken. Give a clone to the pipeline.
 pub struct TestSink<T>(Arc<Mutex<VecDeque<T>>>);
+
+opaque_debug!(TestSink<T>);
 
 macro_rules! shared_queue {
     ($($end:ident),*) => {$(

@@ -1,7 +1,8 @@
 use super::TestSource;
+use crate::base::{Error, opaque_debug};
 use crate::checkpoint::{Checkpoint, refusal};
-use crate::engine::{Job, Stepper};
-use crate::error::Error;
+use crate::engine::local::Stepper;
+use crate::job::Job;
 use crate::monitor::Status;
 use crate::report::Report;
 use crate::time::{ManualClock, Timestamp};
@@ -15,6 +16,8 @@ pub struct Harness<'a> {
     stepper: Stepper<'a>,
     clock: ManualClock,
 }
+
+opaque_debug!(Harness<'_>);
 
 /// A job's state, from [`Harness::snapshot`]. Its bytes are those of a checkpoint's file, and can
 /// be kept to test later versions of the job.
@@ -61,7 +64,7 @@ impl<'a> Harness<'a> {
         let clock =
             ManualClock::new(from.as_ref().map_or(Timestamp::from_millis(0), |from| from.taken_at));
         let launch = job.threads(1).clock(clock.clone()).isolated().launch()?;
-        let mut stepper = Stepper::new(launch, from)?;
+        let mut stepper = launch.into_stepper(from)?;
         stepper.settle()?;
         Ok(Self { stepper, clock })
     }

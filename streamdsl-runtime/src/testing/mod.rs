@@ -2,6 +2,8 @@
 
 mod ends;
 mod harness;
+#[doc(hidden)]
+pub mod laws;
 
 pub use ends::{TestSink, TestSource};
 pub use harness::{Harness, Snapshot};

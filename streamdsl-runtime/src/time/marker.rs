@@ -96,7 +96,7 @@ impl TimeNeed for AnyTime {
     note = "the rows of a count, global or processing-time window need an `event_time` of their own"
 )]
 pub trait Provides<Need> {
-    crate::claim::checkable!(Need);
+    crate::base::checkable!(Need);
 }
 
 #[diagnostic::do_not_recommend]

@@ -4,7 +4,7 @@ use std::ops::{Add, Sub};
 use jiff::tz::TimeZone;
 
 use super::{Span, Zone};
-use crate::text::Text;
+use crate::base::Text;
 
 /// A point in time, in milliseconds since 1970-01-01T00:00:00Z.
 ///

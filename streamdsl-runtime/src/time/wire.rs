@@ -126,6 +126,6 @@ impl<'de> Visitor<'de> for Content {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Timestamp, E> {
         let read = |format: &TimeFormat| format.read(text);
         let time = if LENT.is_set() { LENT.with(read) } else { read(&TimeFormat::default()) };
-        time.map_err(|why| E::custom(format!("cannot read {}: {why}", crate::error::excerpt(text))))
+        time.map_err(|why| E::custom(format!("cannot read {}: {why}", crate::base::excerpt(text))))
     }
 }

@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
-use crate::error::Error;
-use crate::text::Text;
+use crate::base::{Error, Text};
 
 /// Those built in. jiff's own choice would be the machine's, if any crate in the program had asked for its
 /// default features.

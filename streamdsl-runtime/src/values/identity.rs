@@ -53,7 +53,7 @@ fn write_or_panic<const CANONICAL: bool, R>(
 ) -> R {
     Writer::<CANONICAL>::lend(|writer| {
         let is_respelled = writer.write(value).unwrap_or_else(|why| {
-            crate::blame::raise(format!(
+            crate::base::raise(format!(
                 "a value cannot be told from others, since it cannot be serialized: {why}"
             ))
         });

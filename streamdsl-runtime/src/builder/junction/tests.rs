@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::{Flow, Site};
 use crate::builder::Pipeline;
 use crate::checkpoint::Encoder;
-use crate::error::Site;
-use crate::flow::{Flow, Held};
-use crate::join::Either;
-use crate::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
+use crate::operators::join::Either;
 use crate::stage::{Exchange, Meeting};
 use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp, Untimed};

@@ -1,9 +1,9 @@
 //! A file source's place. Version 1 knew the finished files by name alone, and none that were to come.
 
 use super::Migration;
+use crate::base::Error;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
-use crate::error::Error;
 
 pub(super) const MIGRATION: Migration = Migration {
     from: ("a place in some files", 1),

@@ -2,9 +2,9 @@
 //! triggers": `[key, [{start, end}, {held, trigger, timers, unfired, last}]]`.
 
 use super::Migration;
+use crate::base::Error;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
-use crate::error::Error;
 use crate::time::Span;
 
 pub(super) const TO_WHOLE_WINDOWS: Migration = to("whole windows with lateness");

@@ -2,9 +2,9 @@
 //! timer]]]` and `[key, Timer[domain, time]]`.
 
 use super::Migration;
+use crate::base::Error;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
-use crate::error::Error;
 
 /// The kind of a time to live moves from the parameters to each expiry, so that it may change.
 pub(super) const OF_PROCESS_FUNCTIONS: Migration = Migration {

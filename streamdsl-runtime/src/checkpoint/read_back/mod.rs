@@ -33,8 +33,7 @@ pub use self::transient::{transient, with_transient_fields};
 use super::decode::Decoder;
 use super::section::{Fault, tag};
 use super::{Encoder, refusal};
-use crate::data::Key;
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow, Key};
 
 /// Whatever the survey shows, a sample is read back, and printed too: a thread's first values, the
 /// first of each encoder, and then one in so many. Only so is a hand-written `Serialize` with a

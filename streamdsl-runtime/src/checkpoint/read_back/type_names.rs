@@ -96,7 +96,8 @@ pub(super) fn is_field_wrapper(type_name: &str) -> bool {
 
 /// Whether it is an accumulator of this library's that holds no type of a user's.
 pub(super) fn is_built_in_accumulator(type_name: &str) -> bool {
-    type_name.starts_with("streamdsl_runtime::aggregate::fields::") && !has_users_type(type_name)
+    type_name.starts_with("streamdsl_runtime::operators::aggregate::fields::")
+        && !has_users_type(type_name)
 }
 
 /// For a message: the type itself if it is a user's, or else the users' types in it.

@@ -11,8 +11,8 @@ use super::channel::Channel;
 use super::greeting::{Greeter, Purpose, Setback};
 use super::listen::listener;
 use super::peer_failure;
-use crate::error::{Error, ErrorKind};
-use crate::stage::Share;
+use crate::base::{Error, ErrorKind};
+use crate::connector::Share;
 
 /// So many greetings can be under way. A caller beyond that is dropped, and a peer calls again.
 const MOST_GREETINGS: usize = 512;

@@ -18,7 +18,7 @@ use timely::scheduling::Activator;
 use timely::worker::{Config, Worker};
 
 use super::parcel::{Contents, Parcel};
-use crate::flow::{StageId, Step};
+use crate::dataflow::{StageId, Step};
 
 /// The right to send parcels of one step, from one stage.
 pub(super) type Permit = Capability<u64>;

@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::message::{Message, Note, Order, StepOrder};
 use super::start::different_input;
 use super::steps::{Steps, Taken};
-use crate::engine::local::network::fetch;
-use crate::engine::local::worker::Slot;
-use crate::error::{Error, Position};
-use crate::flow::{Load, StageId};
-use crate::stage::{Division, Fetched};
-use crate::time::partitions::Standing;
+use crate::base::{Error, Position};
+use crate::connector::Division;
+use crate::dataflow::partitions::Standing;
+use crate::dataflow::{Load, StageId};
+use crate::engine::core::network::fetch;
+use crate::engine::core::worker::Slot;
+use crate::stage::Fetched;
 
 /// The most steps that it asks for ahead, for each source and worker. Those that find nothing are
 /// wasted, so it starts with one.

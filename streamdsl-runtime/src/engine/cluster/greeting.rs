@@ -19,7 +19,7 @@ use snow::HandshakeState;
 use super::channel::Channel;
 use super::identity::Identity;
 use super::{Cluster, message, peer_failure};
-use crate::error::Error;
+use crate::base::Error;
 
 const MAGIC: &[u8; 16] = b"streamdsl peer 2";
 const ACCEPTED: &[u8; 4] = b"okay";

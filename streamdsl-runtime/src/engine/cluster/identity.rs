@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Cluster, flags};
-use crate::engine::local::Shared;
-use crate::engine::restore::Restorer;
-use crate::error::Error;
-use crate::flow::{Outline, Part};
+use crate::base::Error;
+use crate::dataflow::{Outline, Part};
+use crate::engine::core::Shared;
+use crate::engine::core::restore::Restorer;
 use crate::stage::Role;
 
 /// The aspects, from the broadest: the first difference is the one that explains the others.

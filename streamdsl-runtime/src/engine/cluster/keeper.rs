@@ -2,9 +2,9 @@
 
 use super::link::Peers;
 use super::message::{self, Message, Reply};
+use crate::base::Error;
 use crate::checkpoint::{Checkpoint, Store};
-use crate::engine::local::checkpoints::Keeper;
-use crate::error::Error;
+use crate::engine::core::checkpoints::Keeper;
 use crate::report::Report;
 
 pub(super) struct Gatherer<'j> {

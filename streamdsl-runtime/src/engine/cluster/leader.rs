@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::message::{Message, Note, Order, StepOrder};
 use super::steps::{Steps, Taken};
-use crate::engine::local::network::fetch;
-use crate::engine::local::worker::Slot;
-use crate::flow::{Load, StageId};
-use crate::stage::{Division, Fetched};
+use crate::connector::Division;
+use crate::dataflow::partitions::Standing;
+use crate::dataflow::{Load, StageId};
+use crate::engine::core::network::fetch;
+use crate::engine::core::worker::Slot;
+use crate::stage::Fetched;
 use crate::time::Timestamp;
-use crate::time::partitions::Standing;
 
 pub(super) struct Leader {
     /// For each source, the process that had its last step.

@@ -16,10 +16,9 @@ use super::channel::Channel;
 use super::connect::Streams;
 use super::message::{self, Message, Note, Order, Reply};
 use super::{Cluster, peer_failure};
-use crate::engine::local::Shared;
-use crate::engine::local::control::{Control, Rank};
-use crate::error::{Error, ErrorKind};
-use crate::flow::Flow;
+use crate::base::{Error, ErrorKind, Flow};
+use crate::engine::core::Shared;
+use crate::engine::core::control::{Control, Rank};
 use crate::report::Report;
 
 pub(super) struct Peers<'s> {

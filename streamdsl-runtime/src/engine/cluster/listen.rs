@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
 use super::Cluster;
-use crate::error::Error;
+use crate::base::Error;
 
 /// It does not block.
 pub(super) fn listener(cluster: &Cluster) -> Result<TcpListener, Error> {

@@ -6,13 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::base::Error;
 use crate::checkpoint::{Checkpoint, Encoder, Section};
-use crate::error::Error;
-use crate::flow::{Load, StageId};
+use crate::connector::Division;
+use crate::dataflow::partitions::Standing;
+use crate::dataflow::{Load, StageId};
 use crate::report::SavedLosses;
-use crate::stage::Division;
 use crate::time::Timestamp;
-use crate::time::partitions::Standing;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {

@@ -35,12 +35,12 @@ pub use self::settings::Cluster;
 use self::socket::Sockets;
 use self::start::Started;
 use self::steps::Steps;
-use super::local::{self, Shared, pin};
-use crate::error::{Error, ErrorKind};
+use super::core::{Shared, pin, run_workers};
+use crate::base::{Error, ErrorKind};
 use crate::report::Report;
 use crate::state::KeyHasher;
 
-pub(super) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Error> {
+pub(crate) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Error> {
     let greeter = Greeter::new(cluster, Identity::of(shared, cluster)?)?;
     let hasher = KeyHasher::seeded(greeter.seed());
     let is_stopping = || shared.control.signals.is_stopping();
@@ -92,7 +92,7 @@ fn take_part(
             }
         }))
     };
-    let mut report = local::work(shared, restored, checkpointer.as_mut(), cores, seats)?;
+    let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, seats)?;
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());
     // No sink may close, and so commit, while a failure is on its way here.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Position, Unit};
-use crate::flow::{Lease, StageId, Step};
+use crate::base::{Position, Unit};
+use crate::dataflow::{Lease, StageId, Step};
 use crate::time::Timestamp;
 
 #[derive(Serialize, Deserialize)]

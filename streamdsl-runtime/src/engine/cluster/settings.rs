@@ -3,9 +3,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::flags::Flags;
-use crate::error::Error;
-use crate::flow::Flow;
-use crate::stage::Share;
+use crate::base::{Error, Flow};
+use crate::connector::Share;
 use crate::time::{IntoSpan, Parameter, Span};
 
 const SECRET: &str = "STREAMDSL_CLUSTER_SECRET";
@@ -66,11 +65,11 @@ impl Cluster {
         Self { flags: super::flags::parse(arguments, standard, may_differ), ..self }
     }
 
-    pub(in crate::engine) fn share(&self) -> Share {
+    pub(crate) fn share(&self) -> Share {
         Share { process: self.process, processes: self.hosts.len() }
     }
 
-    pub(in crate::engine) fn check(&self) -> Flow {
+    pub(crate) fn check(&self) -> Flow {
         let Self { hosts, process, .. } = self;
         for (at, host) in hosts.iter().enumerate() {
             let port = host.rsplit_once(':').filter(|(name, _)| !name.is_empty());

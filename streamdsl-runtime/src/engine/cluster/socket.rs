@@ -19,7 +19,7 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 use super::Cluster;
 use super::channel::Channel;
 use super::connect::Streams;
-use crate::error::Error;
+use crate::base::Error;
 
 /// timely ends a connection with a header of so many zeros.
 const FAREWELL: usize = 48;

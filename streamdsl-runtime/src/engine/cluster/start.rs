@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::keeper::Gatherer;
 use super::link::Peers;
 use super::message::{self, Message, Reply};
+use crate::base::Error;
 use crate::checkpoint::{Checkpoint, Class, Label, Stored};
-use crate::engine::local::Shared;
-use crate::engine::local::checkpoints::Checkpointer;
-use crate::engine::restore::{Restored, Restorer, is_same, refuse};
-use crate::error::Error;
-use crate::flow::StageId;
-use crate::stage::{Division, Opening, Role};
+use crate::connector::{Division, Opening};
+use crate::dataflow::StageId;
+use crate::engine::core::Shared;
+use crate::engine::core::checkpoints::Checkpointer;
+use crate::engine::core::restore::{Restored, Restorer, is_same, refuse};
+use crate::stage::Role;
 use crate::time::Timestamp;
 
 pub(super) struct Started<'j> {

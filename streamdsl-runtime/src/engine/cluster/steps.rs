@@ -10,15 +10,15 @@ use super::leader::Leader;
 use super::link::Peers;
 use super::message::StepOrder;
 use super::parcel::Header;
+use crate::base::Position;
 use crate::checkpoint::Snapshot;
-use crate::engine::local::Shared;
-use crate::engine::local::network::Turn;
-use crate::engine::local::worker::Slot;
-use crate::error::Position;
-use crate::flow::{StageId, Step};
-use crate::stage::Division;
-use crate::time::partitions::Standing;
-use crate::time::{Partitions, Timestamp};
+use crate::connector::Division;
+use crate::dataflow::partitions::Standing;
+use crate::dataflow::{Partitions, StageId, Step};
+use crate::engine::core::Shared;
+use crate::engine::core::network::Turn;
+use crate::engine::core::worker::Slot;
+use crate::time::Timestamp;
 
 pub(super) struct Steps<'j> {
     pub(super) shared: &'j Shared<'j>,

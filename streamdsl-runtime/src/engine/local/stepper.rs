@@ -6,18 +6,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use self_cell::self_cell;
 
-use super::control::Notice;
-use super::network::Channels;
-use super::worker::{Slot, Worker};
-use super::{Launch, Remote, Shared};
+use super::channels::Channels;
+use crate::base::{Error, Flow};
 use crate::checkpoint::Checkpoint;
-use crate::engine::pacing::Pacing;
-use crate::engine::restore::Restorer;
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::connector::Opening;
+use crate::engine::core::control::Notice;
+use crate::engine::core::pacing::Pacing;
+use crate::engine::core::restore::Restorer;
+use crate::engine::core::worker::{Slot, Worker};
+use crate::engine::core::{Remote, Shared};
 use crate::monitor::Status;
 use crate::report::Report;
-use crate::stage::Opening;
 use crate::time::Timestamp;
 
 struct Running<'j> {
@@ -41,8 +40,8 @@ pub(crate) struct Stepper<'a> {
 
 impl<'a> Stepper<'a> {
     /// The job must have one worker.
-    pub(crate) fn new(launch: Launch<'a>, from: Option<Checkpoint>) -> Result<Self, Error> {
-        let (remote, Launch(mut shared)) = (launch.remote(), launch);
+    pub(crate) fn new(mut shared: Shared<'a>, from: Option<Checkpoint>) -> Result<Self, Error> {
+        let remote = Remote::of(&shared);
         // A test gives its sources their turns itself, and none ends before the others.
         shared.pacing = Pacing::default();
         shared.is_test = true;

@@ -3,20 +3,20 @@
 use memchr::memchr_iter;
 
 use super::text::{NOT_UTF8, stray_start};
-use crate::io::csv::PAD;
+use crate::formats::csv::PAD;
 
 /// Padding, then whole records that end in a newline.
 #[derive(Clone, Default)]
-pub(in crate::io) struct Block {
+pub(crate) struct Block {
     /// The block is `start..end` of this. It does not shrink, so that it need not be zeroed again.
     buffer: Vec<u8>,
     start: usize,
     end: usize,
-    pub(in crate::io) lines: usize,
+    pub(crate) lines: usize,
 }
 
 impl Block {
-    pub(in crate::io) fn padded(&self) -> &[u8] {
+    pub(crate) fn padded(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }
 
@@ -30,7 +30,7 @@ impl Block {
 
     /// Without their line ends.
     #[inline]
-    pub(in crate::io) fn lines(&self) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let (records, mut start) = (self.records(), 0);
         memchr_iter(b'\n', records).map(move |end| {
             without_line_end(&records[std::mem::replace(&mut start, end + 1)..=end])
@@ -39,7 +39,7 @@ impl Block {
 
     /// Each line as text, or else why it is a bad record.
     #[inline]
-    pub(in crate::io) fn texts(&self) -> impl Iterator<Item = Result<&str, String>> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = Result<&str, String>> {
         self.lines().map(|line| match stray_start(line) {
             Some(why) => Err(why),
             None => simdutf8::basic::from_utf8(line).map_err(|_| format!("the text {NOT_UTF8}")),
@@ -47,7 +47,7 @@ impl Block {
     }
 
     /// Makes it hold these records, of which the last may lack its line end.
-    pub(in crate::io) fn hold(&mut self, records: &[u8]) {
+    pub(crate) fn hold(&mut self, records: &[u8]) {
         self.clear();
         self.push(records);
         if !records.ends_with(b"\n") {

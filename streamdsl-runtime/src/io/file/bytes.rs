@@ -13,8 +13,8 @@ use super::known::Known;
 use super::needs_feature;
 use super::open_file::OpenFile;
 use super::options::Reading;
-use crate::error::Error;
-use crate::stage::Obstacle;
+use crate::base::Error;
+use crate::connector::Obstacle;
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 

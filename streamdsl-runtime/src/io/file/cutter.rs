@@ -10,24 +10,24 @@ use super::options::Reading;
 use super::read_ahead::{Helper, ReadAhead};
 use super::scan::LineEnd;
 use super::split::{Fault, Splitter};
-use crate::error::{Error, ErrorKind, Position, Unit};
+use crate::base::{Error, ErrorKind, Position, Unit};
 
 /// How a format's records lie in a file.
 #[derive(Clone, Copy)]
-pub(in crate::io) struct Framing {
+pub(crate) struct Framing {
     /// A field after this can be quoted, and so hold line ends.
-    pub(in crate::io) separator: Option<u8>,
-    pub(in crate::io) has_header: bool,
+    pub(crate) separator: Option<u8>,
+    pub(crate) has_header: bool,
 }
 
 impl Framing {
-    pub(in crate::io) const LINES: Self = Self { separator: None, has_header: false };
+    pub(crate) const LINES: Self = Self { separator: None, has_header: false };
 }
 
 /// A file's first record that is not blank, as it was written.
-pub(in crate::io) struct Header {
-    pub(in crate::io) block: Block,
-    pub(in crate::io) position: Position,
+pub(crate) struct Header {
+    pub(crate) block: Block,
+    pub(crate) position: Position,
 }
 
 /// All that it takes to go on reading between two blocks.
@@ -46,10 +46,10 @@ pub(super) struct Bookmark {
 
 /// A block, and where it is from.
 pub struct Part {
-    pub(in crate::io) block: Block,
-    pub(in crate::io) origin: Position,
+    pub(crate) block: Block,
+    pub(crate) origin: Position,
     /// Whether the block's first line is the first after any that are skipped.
-    pub(in crate::io) is_first: bool,
+    pub(crate) is_first: bool,
     /// Its offset, as in a bookmark.
     pub(super) start: u64,
     /// Where the next block starts.
@@ -70,7 +70,7 @@ impl Default for Part {
 }
 
 impl Part {
-    pub(in crate::io) fn header(&self) -> Option<&Arc<Header>> {
+    pub(crate) fn header(&self) -> Option<&Arc<Header>> {
         self.end.header.as_ref()
     }
 }

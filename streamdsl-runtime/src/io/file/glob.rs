@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::identity::{file_id, resolved};
-use crate::error::{Error, Flow};
+use crate::base::{Error, Flow};
 
 /// In the order of their paths.
 pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {

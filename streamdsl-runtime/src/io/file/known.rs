@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::identity::{file_id, resolved};
+use crate::base::Error;
 use crate::checkpoint::Witness;
-use crate::error::Error;
 
 /// A checkpoint of version 1 has only the path, and the witness of the file that was being read.
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::{Encoded, Location, Options, Output};
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Facts, Saved, Section, Terms};
-use crate::error::Error;
-use crate::flow::Flow;
-use crate::stage::{Ending, Opening, Piece, Recovery, Writer};
+use crate::connector::{Ending, Opening, Piece, Recovery, Writer};
 
 pub struct LineWriter {
     name: String,
@@ -15,7 +14,7 @@ pub struct LineWriter {
 }
 
 impl LineWriter {
-    pub(in crate::io) fn new(format_name: &'static str, options: Options) -> Self {
+    pub(crate) fn new(format_name: &'static str, options: Options) -> Self {
         let output = Output::new(options);
         Self { name: format!("{format_name} {}", output.location()), format_name, output }
     }

@@ -29,18 +29,18 @@ mod scan;
 mod split;
 mod text;
 
-pub(super) use cutter::{Framing, Header, Part};
+pub(crate) use cutter::{Framing, Header, Part};
 pub use line_writer::LineWriter;
 pub use location::Location;
 #[cfg(feature = "glob")]
 pub use location::glob;
-pub(super) use options::{Options, sink_options, source_options};
-pub(super) use output::{Encoded, Output};
-pub(super) use reader::{FileReader, Format};
-pub(super) use rejects::{Rejects, bad_record};
-pub(super) use text::{NOT_UTF8, stray_start};
+pub(crate) use options::{Options, sink_options, source_options};
+pub(crate) use output::{Encoded, Output};
+pub(crate) use reader::{FileReader, Format};
+pub(crate) use rejects::{Rejects, bad_record};
+pub(crate) use text::{NOT_UTF8, stray_start};
 
-pub(super) use super::time_options::time_options;
+pub(crate) use super::time_options::time_options;
 
 /// Says that a part of the library was left out of this build.
 fn needs_feature(what: &str, feature: &str) -> String {

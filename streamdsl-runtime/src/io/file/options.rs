@@ -2,38 +2,37 @@
 
 use super::Location;
 use super::text::Encoding;
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::base::{Error, Flow};
 use crate::time::{Span, TimeFormat};
 
 /// Offsets within a block are 32 bits wide.
 const LARGEST_RECORD: usize = 1 << 30;
 
-pub(in crate::io) struct Options {
+pub(crate) struct Options {
     pub(super) location: Location,
-    pub(in crate::io) times: TimeFormat,
-    pub(in crate::io) reading: Reading,
-    pub(in crate::io) skips_bad_records: bool,
-    pub(in crate::io) roll_size: Option<u64>,
-    pub(in crate::io) roll_every: Option<Span>,
+    pub(crate) times: TimeFormat,
+    pub(crate) reading: Reading,
+    pub(crate) skips_bad_records: bool,
+    pub(crate) roll_size: Option<u64>,
+    pub(crate) roll_every: Option<Span>,
     /// A method that was called and is only for sources, and one that is only for sinks.
-    pub(in crate::io) for_source: Option<&'static str>,
-    pub(in crate::io) for_sink: Option<&'static str>,
+    pub(crate) for_source: Option<&'static str>,
+    pub(crate) for_sink: Option<&'static str>,
     /// Why the first bad argument is bad.
     refusal: Option<String>,
 }
 
 /// How bytes become records.
 #[derive(Clone, Copy)]
-pub(in crate::io) struct Reading {
-    pub(in crate::io) follows: bool,
-    pub(in crate::io) skip_lines: u64,
+pub(crate) struct Reading {
+    pub(crate) follows: bool,
+    pub(crate) skip_lines: u64,
     pub(super) encoding: Encoding,
     pub(super) max_record: usize,
 }
 
 impl Options {
-    pub(in crate::io) fn new(location: Location) -> Self {
+    pub(crate) fn new(location: Location) -> Self {
         let encoding = Encoding::default();
         Self {
             location,
@@ -49,15 +48,15 @@ impl Options {
     }
 
     /// Keeps a refusal until the job is run.
-    pub(in crate::io) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
+    pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
         argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
     }
 
-    pub(in crate::io) fn set_encoding(&mut self, label: &str) {
+    pub(crate) fn set_encoding(&mut self, label: &str) {
         self.reading.encoding = self.accept(Encoding::named(label)).unwrap_or_default();
     }
 
-    pub(in crate::io) fn set_max_record(&mut self, bytes: usize) {
+    pub(crate) fn set_max_record(&mut self, bytes: usize) {
         self.reading.max_record = bytes;
         if !(1..=LARGEST_RECORD).contains(&bytes) {
             let why = format!("`max_record_size` must be from 1 byte to 1 GiB, but is {bytes}");
@@ -154,4 +153,5 @@ macro_rules! sink_options {
     };
 }
 
-pub(in crate::io) use {sink_options, source_options};
+pub(crate) use sink_options;
+pub(crate) use source_options;

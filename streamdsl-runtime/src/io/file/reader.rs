@@ -10,13 +10,12 @@ use super::portions::Portions;
 use super::read_ahead::Helper;
 use super::resume::{self, Remainder, Resumption};
 use super::{Options, Rejects};
-use crate::bad_record::BadRecord;
+use crate::base::{BadRecord, Error, Flow};
 use crate::checkpoint::{Encoder, Facts, Section, Terms, Witness};
-use crate::error::Error;
-use crate::flow::{Flow, Load};
-use crate::io::feed::{Fed, Feed};
+use crate::connector::feed::{Fed, Feed};
+use crate::connector::{Division, Extent, Fingerprint, Obstacle, Opening, Poll, Reader, UsedFile};
+use crate::dataflow::Load;
 use crate::report::Report;
-use crate::stage::{Division, Extent, Fingerprint, Obstacle, Opening, Poll, Reader, UsedFile};
 
 /// Turns a batch size in records into one in bytes, short enough that few chunks exceed it.
 const BYTES_PER_RECORD: usize = 16;
@@ -101,7 +100,7 @@ impl<F: Format> Default for Chunk<F> {
 }
 
 impl<F> FileReader<F> {
-    pub(in crate::io) fn new(
+    pub(crate) fn new(
         format_name: &'static str,
         options: Options,
         framing: Framing,
@@ -430,7 +429,7 @@ mod tests {
         std::fs::write(&file, text).unwrap();
         let mut opening = Opening {
             batch_size: 1,
-            share: crate::stage::Share::WHOLE,
+            share: crate::connector::Share::WHOLE,
             wake: Arc::new(|| ()),
             files: Vec::new(),
             deliveries: Default::default(),

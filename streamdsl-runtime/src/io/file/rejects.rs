@@ -5,14 +5,12 @@ use memchr::memchr_iter;
 use super::block::without_line_end;
 use super::cutter::Part;
 use super::scan::{LineEnd, Scan};
-use crate::bad_record::BadRecord;
-use crate::error::{Error, ErrorKind, Position};
-use crate::flow::Flow;
+use crate::base::{BadRecord, Error, ErrorKind, Flow, Position};
 
 #[derive(Default)]
 pub struct Rejects {
     /// Whether the job goes on after a bad record.
-    pub(in crate::io) are_kept: bool,
+    pub(crate) are_kept: bool,
     /// Each with its line, counted from the chunk's first.
     pub(super) records: Vec<(u32, BadRecord)>,
 }
@@ -20,7 +18,7 @@ pub struct Rejects {
 impl Rejects {
     /// Keeps the record, or else fails.
     #[cold]
-    pub(in crate::io) fn add(
+    pub(crate) fn add(
         &mut self,
         origin: &Position,
         line: u32,
@@ -58,7 +56,7 @@ fn position(origin: &Position, line: u32, column: Option<usize>) -> Position {
 }
 
 /// The error with which a record stops the job.
-pub(in crate::io) fn bad_record(
+pub(crate) fn bad_record(
     origin: &Position,
     line: u32,
     column: Option<usize>,

@@ -7,13 +7,13 @@ use std::io::{self, Cursor, Read};
 use super::bytes::Bytes;
 
 /// What is said of text that is not UTF-8.
-pub(in crate::io) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in \
+pub(crate) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in \
     `.encoding(\"windows-1252\")`. A byte order mark overrides that, so remove the file's if it has one";
 
 /// Why a line that starts with these bytes is a bad record in any format, if it is. Such bytes cannot
 /// be seen, and would become part of the record's first field, or they show that the file is no text.
 #[inline]
-pub(in crate::io) fn stray_start(line: &[u8]) -> Option<String> {
+pub(crate) fn stray_start(line: &[u8]) -> Option<String> {
     let why = match line {
         [0xef, 0xbb, 0xbf, ..] => {
             "the line starts with a byte order mark, as where files were joined with `cat`; read \

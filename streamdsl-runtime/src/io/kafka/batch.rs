@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{BoxError, Error};
-use crate::io::csv::MessageReader;
+use crate::base::{BoxError, Error, opaque_debug};
+use crate::formats::csv::MessageReader;
 use crate::time::{TimeFormat, Timestamp};
 
 /// A part of the buffer, or a null.
@@ -70,7 +70,7 @@ impl Batch {
     }
 }
 
-impl crate::flow::Batch for Batch {
+impl crate::dataflow::Batch for Batch {
     fn clear(&mut self) {
         self.buffer.clear();
         self.entries.clear();
@@ -92,6 +92,8 @@ pub struct Message<'m> {
     pub(super) offset: i64,
     pub(super) formats: &'m Formats,
 }
+
+opaque_debug!(Message<'_>);
 
 /// What a worker keeps for decoding values.
 pub(super) struct Formats {
@@ -161,7 +163,7 @@ impl<'m> Message<'m> {
     /// The value as JSON.
     #[cfg(feature = "json")]
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        let value = crate::io::json::read(self.text()?, &self.formats.times);
+        let value = crate::formats::json::read(self.text()?, &self.formats.times);
         Ok(value.map_err(|fault| fault.reason)?)
     }
 

@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
 
-use crate::error::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
 use crate::time::{IntoSpan, Parameter, Span, TimeFormat};
 
 /// It has no `Debug`, since it holds passwords.

@@ -12,8 +12,8 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use super::client::Context;
 use super::plan::{Place, list};
 use super::{KafkaTopics, Start};
-use crate::flow::Flow;
-use crate::stage::{Deliveries, Opening};
+use crate::base::Flow;
+use crate::connector::{Deliveries, Opening};
 
 /// How often a job without checkpoints commits.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);

@@ -18,10 +18,10 @@ use super::batch::{Batch, Entry};
 use super::client::{Context, duration, end_reached, failure, is_lasting, partitions};
 use super::plan::{Place, list};
 use super::topic_id::{TopicId, topic_id};
-use crate::error::Error;
-use crate::flow::Flow;
-use crate::stage::{Opening, Share};
-use crate::time::{Partitions, Span, Timestamp};
+use crate::base::{Error, Flow};
+use crate::connector::{Opening, Share};
+use crate::dataflow::Partitions;
+use crate::time::{Span, Timestamp};
 
 /// Messages can be large, and many batches are under way at once.
 const LARGEST_BATCH: usize = 8192;

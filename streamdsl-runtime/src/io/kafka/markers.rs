@@ -9,8 +9,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::client::{Context, Role, Settings, failure};
 use super::scan::Scanner;
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::base::{Error, Flow};
 
 /// How long an open transaction may keep others waiting. It is librdkafka's default timeout for one,
 /// and then some for the broker to notice.

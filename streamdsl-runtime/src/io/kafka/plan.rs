@@ -11,9 +11,9 @@ use super::client::{Context, Role, failure};
 use super::resume::{Found, Restored};
 use super::topic_id::{TopicId, topic_id};
 use super::{KafkaTopics, Start};
-use crate::error::{Error, ErrorKind};
-use crate::join::TableUse;
-use crate::stage::Share;
+use crate::base::{Error, ErrorKind};
+use crate::connector::Share;
+use crate::dataflow::TableUse;
 
 /// A source's place in one partition, which is also what a checkpoint has of it.
 #[derive(Clone, Serialize, Deserialize)]

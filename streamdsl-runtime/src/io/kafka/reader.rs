@@ -10,15 +10,14 @@ use super::plan::{Place, Plan};
 use super::resume::{Restored, check_nothing_new};
 use super::source::Nulls;
 use super::{KafkaTopics, Message, Start};
-use crate::bad_record::BadRecord;
+use crate::base::{BadRecord, BoxError, Error, ErrorKind, Flow, Position, Unit};
 use crate::checkpoint::{Encoder, Section, Terms};
-use crate::error::{BoxError, Error, ErrorKind, Position, Unit};
-use crate::flow::{Flow, Load};
-use crate::io::feed::{Fed, Feed};
-use crate::join::{ChunkKeys, MessageKey, TOMBSTONE_REMEDY, TableUse};
+use crate::connector::feed::{Fed, Feed};
+use crate::connector::{Division, Extent, Opening, Poll, Reader, Share};
+use crate::dataflow::{ChunkKeys, Load, MessageKey, Partitions, TableUse};
+use crate::operators::join::TOMBSTONE_REMEDY;
 use crate::report::Report;
-use crate::stage::{Division, Extent, Opening, Poll, Reader, Share};
-use crate::time::{Partitions, Span};
+use crate::time::Span;
 
 pub struct KafkaReader<F> {
     decoder: Arc<F>,

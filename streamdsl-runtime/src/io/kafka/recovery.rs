@@ -18,8 +18,8 @@ use super::markers::{History, MarkerTopic};
 use super::scan::Scanner;
 use super::transactions::Prepared;
 use super::writer::Outlet;
+use crate::base::Error;
 use crate::checkpoint::refusal;
-use crate::error::Error;
 
 /// Why the markers cannot tell.
 pub(super) enum Doubt {

@@ -1,9 +1,8 @@
 //! Where a restored source goes on, and whether it can without losing messages.
 
 use super::plan::{Place, Plan};
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Terms, refusal};
-use crate::error::Error;
-use crate::flow::Flow;
 
 /// What a checkpoint has of a source.
 pub(super) struct Restored<'t> {

@@ -8,8 +8,7 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::client::{Context, Role, Settings, end_reached, failure, is_lasting};
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::base::{Error, Flow};
 
 pub(super) struct Scanner<'t> {
     consumer: BaseConsumer<Context>,

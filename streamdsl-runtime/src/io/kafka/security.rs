@@ -5,8 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::error::Error;
-use crate::flow::Flow;
+use crate::base::{Error, Flow};
 
 /// The message has the name of a property, and never its value.
 pub(super) fn check(properties: &BTreeMap<String, String>) -> Flow {

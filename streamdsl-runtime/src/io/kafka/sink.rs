@@ -8,12 +8,11 @@ use serde::Serialize;
 use super::batch::{Batch, Entry};
 use super::client::{Settings, settings};
 use super::writer::KafkaWriter;
-use crate::error::{BoxError, Error, ErrorKind, Site};
-use crate::flow::Flow;
+use crate::base::{BoxError, Error, ErrorKind, Flow, Site, opaque_debug};
+use crate::connector::Encode;
+use crate::formats::csv::MessageWriter;
 use crate::io::IntoSink;
-use crate::io::csv::MessageWriter;
-use crate::stage::Encode;
-use crate::table::Change;
+use crate::operators::table::Change;
 use crate::time::Timestamp;
 
 /// A topic to write, which has yet to be given a format. See [`kafka_sink`].
@@ -24,6 +23,8 @@ pub struct KafkaTopic {
     pub(super) transactional_id: Option<String>,
     pub(super) marker_topic: String,
 }
+
+opaque_debug!(KafkaTopic);
 
 /// A message for each row, at least once, in a topic that exists. Flink's `KafkaSink`.
 ///
@@ -70,9 +71,9 @@ impl KafkaTopic {
     #[cfg(feature = "json")]
     pub fn json<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
         let times = self.settings.times.clone();
-        self.with_value(
-            move |row, out| Ok(crate::io::json::write(row, &times, out).map(|()| true)?),
-        )
+        self.with_value(move |row, out| {
+            Ok(crate::formats::json::write(row, &times, out).map(|()| true)?)
+        })
     }
 
     /// Each value is what `encoder` gives, and `None` is a null. An error stops the job.
@@ -118,6 +119,8 @@ pub struct KafkaSink<'a, T> {
     topic: KafkaTopic,
     parts: Parts<'a, T>,
 }
+
+opaque_debug!(KafkaSink<'_, T>);
 
 type Part<'a, T, V> = Box<dyn Fn(&T) -> V + Send + Sync + 'a>;
 

@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use super::Message;
 use super::client::{Settings, settings};
 use super::reader::KafkaReader;
-use crate::error::BoxError;
+use crate::base::{BoxError, opaque_debug};
+use crate::dataflow::TableUse;
 use crate::io::IntoSource;
-use crate::join::TableUse;
 use crate::time::{IntoSpan, Parameter, Span, Timestamp};
 
 /// Topics to read, which have yet to be given a format. See [`kafka_source`].
@@ -30,6 +30,8 @@ pub struct KafkaTopics {
     pub(super) table_use: TableUse,
     pub(super) skips_bad_records: bool,
 }
+
+opaque_debug!(KafkaTopics);
 
 /// What becomes of a message whose value is null.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,6 +194,8 @@ pub struct KafkaSource<F> {
     topics: KafkaTopics,
     decoder: F,
 }
+
+opaque_debug!(KafkaSource<F>);
 
 #[diagnostic::do_not_recommend]
 impl<T: 'static, F> IntoSource for KafkaSource<F>

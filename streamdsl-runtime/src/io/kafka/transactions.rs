@@ -17,9 +17,8 @@ use super::client::Settings;
 use super::markers::{History, MarkerTopic, PATIENCE};
 use super::recovery::Doubt;
 use super::writer::Outlet;
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Saved, Section, refusal};
-use crate::error::Error;
-use crate::flow::Flow;
 
 /// So many staged bytes call for a checkpoint before its time.
 const MOST_STAGED: usize = 16 << 20;

@@ -11,10 +11,9 @@ use super::KafkaTopic;
 use super::batch::{Batch, Entry};
 use super::client::{Context, Role, failure};
 use super::transactions::Transactions;
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Saved, Section, Terms};
-use crate::error::Error;
-use crate::flow::Flow;
-use crate::stage::{Opening, Piece, Recovery, Writer};
+use crate::connector::{Opening, Piece, Recovery, Writer};
 
 const POLL: Duration = Duration::from_millis(1);
 

@@ -9,9 +9,8 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use super::routed::{Cut, Routed, RoutedRecord};
-use crate::blame::catch;
-use crate::data::{Data, Key};
-use crate::operator::{Combiner, Operator};
+use crate::base::{Data, Key, catch};
+use crate::dataflow::operator::{Combiner, Operator};
 use crate::state::{Entry, KeyHash, KeyedState};
 use crate::time::Timestamp;
 

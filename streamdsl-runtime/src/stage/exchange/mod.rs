@@ -24,7 +24,7 @@ pub(super) use routing::Routing;
 pub(super) use shared::{Shared, Sharer};
 pub(crate) use string_keys::{KeyGroup, StringKeys};
 
-use crate::flow::{Setup, StageId};
+use crate::dataflow::{Setup, StageId};
 
 /// Which workers get the records of one input of a stage.
 #[derive(Clone, Copy, PartialEq, Eq)]

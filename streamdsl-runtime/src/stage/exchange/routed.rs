@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Partials, Shared, StringKeys};
-use crate::data::{Data, Key};
-use crate::flow::{Batch, Flow, Meta};
-use crate::operator::Keyed;
+use crate::base::{Data, Flow, Key};
+use crate::dataflow::operator::Keyed;
+use crate::dataflow::{Batch, Meta};
 use crate::state::{KeyHash, KeyHint, Slot};
 use crate::time::Timestamp;
 

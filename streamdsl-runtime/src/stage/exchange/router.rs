@@ -9,8 +9,8 @@ use super::routing::{NONE, Routing, UNDEALT_FOR_SOLE};
 use super::shares::{Shares, UNDEALT};
 use super::string_keys::KeyWriter;
 use super::{Exchange, Sharer, home};
-use crate::data::{Data, Key, is_string};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
+use crate::base::{Data, Flow, Key, is_string};
+use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
 use crate::state::KeyHasher;
 use crate::time::{Grid, Span, Timestamp};
 

@@ -6,10 +6,9 @@ use super::combine::{Combine, Pending};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
 use super::shares::{Shares, UNDEALT};
 use super::string_keys::KeyWriter;
-use crate::data::{Data, Key, is_string};
-use crate::flow::{Meta, Outlet};
+use crate::base::{Data, Key, Packed, is_string};
+use crate::dataflow::{Meta, Outlet};
 use crate::state::{KeyHash, KeyHasher, will_write};
-use crate::text::Packed;
 use crate::time::{Grid, Timestamp};
 
 pub struct Routing<K, T> {

@@ -6,9 +6,8 @@
 use std::any::Any;
 
 use super::{Shared, Sharer};
-use crate::data::is_string;
+use crate::base::{Packed, is_string};
 use crate::state::{Lookups, will_read};
-use crate::text::Packed;
 
 #[derive(Clone, Copy)]
 pub(super) enum SentKey {

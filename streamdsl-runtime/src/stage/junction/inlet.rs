@@ -1,7 +1,7 @@
 //! The sending side of a junction.
 
-use crate::data::{Data, Key};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Outline, Setup};
+use crate::base::{Data, Flow, Key};
+use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
 use crate::stage::exchange::{Router, Routing};
 use crate::time::{Grid, Timestamp};
 

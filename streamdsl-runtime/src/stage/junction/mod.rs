@@ -23,9 +23,9 @@ pub(crate) use parallel::ParallelJunction;
 pub(crate) use serial::SerialJunction;
 
 use super::{Persistence, Role};
+use crate::base::Site;
 use crate::checkpoint::{Class, Label};
-use crate::error::Site;
-use crate::flow::{Outline, StageId};
+use crate::dataflow::{Outline, StageId};
 use crate::time::{Grid, Timestamp};
 
 /// How the two inputs share time, and which one waits for the other.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::lead::Lead;
 use super::unread::Unread;
-use crate::data::{Data, Key};
-use crate::flow::{Host, Step};
+use crate::base::{Data, Key};
+use crate::dataflow::{Host, Step};
 use crate::stage::exchange::{Advance, Routed, RoutedRecord};
 use crate::stage::in_order::InOrder;
 

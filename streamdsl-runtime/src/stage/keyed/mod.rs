@@ -15,12 +15,10 @@ use super::exchange::{
 };
 use super::in_order::InOrder;
 use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
-use crate::blame::{blame, catch};
+use crate::base::{Data, Error, ErrorKind, Flow, Key, Site, blame, catch};
 use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
-use crate::data::{Data, Key};
-use crate::error::{Error, ErrorKind, Site};
-use crate::flow::{Consumer, Cx, Flow, Gauge, Host, Meta, Outline, Setup, StageId};
-use crate::operator::{Now, Operator};
+use crate::dataflow::operator::{Now, Operator};
+use crate::dataflow::{Consumer, Cx, Gauge, Host, Meta, Outline, Setup, StageId};
 use crate::report::{Noted, Report};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};

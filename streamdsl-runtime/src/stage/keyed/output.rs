@@ -5,10 +5,9 @@
 
 use std::marker::PhantomData;
 
-use crate::data::{Data, Key};
-use crate::error::Error;
-use crate::flow::{Consumer, Cx, Flow, Gauge, Meta, Setup, Split, StageId};
-use crate::operator::Emit;
+use crate::base::{Data, Error, Flow, Key};
+use crate::dataflow::operator::Emit;
+use crate::dataflow::{Consumer, Cx, Gauge, Meta, Setup, Split, StageId};
 use crate::report::Report;
 use crate::stage::lateness::Lateness;
 use crate::stage::tagger::{MergeGroup, Tagger};

@@ -3,11 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::blame::on_behalf_of;
-use crate::data::Key;
-use crate::error::Site;
-use crate::flow::{Meta, Step};
-use crate::operator::{Combiner, Keyed, Now};
+use crate::base::{Key, Site, on_behalf_of};
+use crate::dataflow::operator::{Combiner, Keyed, Now};
+use crate::dataflow::{Meta, Step};
 use crate::stage::exchange::{Partial, Partials};
 use crate::stage::lateness::Lateness;
 

@@ -17,9 +17,8 @@ use smallvec::SmallVec;
 use self::order::{WATERMARK, merge_runs};
 use super::tagger::{MergeGroup, Tagged};
 use super::{Blueprint, Progress, Role, Stage, fail};
-use crate::blame::catch;
-use crate::data::{Data, Key};
-use crate::flow::{Consumer, Cx, Envelope, Flow, Gauge, Host, Meta, Pick, Setup};
+use crate::base::{Data, Flow, Key, catch};
+use crate::dataflow::{Consumer, Cx, Envelope, Gauge, Host, Meta, Pick, Setup};
 use crate::report::Report;
 
 /// One of something for each lane.

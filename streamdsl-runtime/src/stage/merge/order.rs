@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use smallvec::SmallVec;
 
 use super::loser_tree::LoserTree;
-use crate::flow::Pick;
+use crate::dataflow::Pick;
 use crate::stage::tagger::{Cause, Rank, Tags};
 
 /// As a pick's lane, it stands for a watermark. The index is then that of its run, in the first lane.

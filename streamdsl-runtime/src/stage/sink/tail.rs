@@ -2,12 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::{Encode, writing_worker};
-use crate::blame::blame;
-use crate::error::Site;
-use crate::flow::{
-    Batch, Consumer, Cx, EncodedPart, Flow, Gauge, Meta, Outlet, Outline, Part, Pick, Setup,
-    SplicedSink, StageId, Stride,
+use super::writing_worker;
+use crate::base::{Flow, Site, blame};
+use crate::connector::Encode;
+use crate::dataflow::{
+    Batch, Consumer, Cx, EncodedPart, Gauge, Meta, Outlet, Outline, Part, Pick, Setup, SplicedSink,
+    StageId, Stride,
 };
 use crate::time::Grid;
 

@@ -16,12 +16,9 @@ use std::ops::Range;
 pub(super) use tags::{Cause, Rank, Run, Tags};
 
 use super::sink::writing_worker;
-use crate::blame::catch;
-use crate::data::{Data, Key};
-use crate::error::Error;
-use crate::flow::{
-    Batch, Consumer, Cx, EncodedPart, Flow, Meta, Outlet, Outline, Setup, StageId, Stride,
-    first_heard,
+use crate::base::{Data, Error, Flow, Key, catch};
+use crate::dataflow::{
+    Batch, Consumer, Cx, EncodedPart, Meta, Outlet, Outline, Setup, StageId, Stride, first_heard,
 };
 use crate::time::Timestamp;
 

@@ -1,10 +1,8 @@
 //! Tagged rows as bytes, for a merge in another process.
 
 use super::{Tagged, Tags};
+use crate::base::{Data, Error, ErrorKind, Flow, Key};
 use crate::checkpoint::{Decoder, Encoder};
-use crate::data::{Data, Key};
-use crate::error::{Error, ErrorKind};
-use crate::flow::Flow;
 use crate::stage::wire::Wire;
 
 /// How a keyed operator can fail.

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::cmp::Ordering;
 
 use super::give_back_room;
-use crate::text::Text;
+use crate::base::Text;
 use crate::time::Timestamp;
 
 /// Fewer ranks than this do not repay the counting of a radix sort.

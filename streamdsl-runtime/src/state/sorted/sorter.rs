@@ -87,7 +87,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::text::Text;
+    use crate::base::Text;
 
     fn check<K: Ord + Clone + Debug + 'static, const PADDING: usize>(key: impl Fn(i64) -> K) {
         let (mut random, mut sorter) = (Rng::with_seed(1), Sorter::default());

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::error::Error;
+use crate::base::Error;
 
 /// Copies `from`, but for its first `skipped` bytes, to a new file that is named after `output`. That
 /// of `out.csv` is `out.csv.incomplete`, with a number if the name is taken.

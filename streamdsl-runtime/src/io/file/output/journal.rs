@@ -15,8 +15,8 @@ use std::hash::BuildHasher;
 use std::io::{self, Cursor, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Witness, private_file, private_folder};
-use crate::error::{Error, Flow};
 
 type Entry = [u64; 3];
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::names::path_of;
 use super::{Output, Target};
+use crate::base::Error;
 use crate::checkpoint::{Facts, Saved, Witness};
-use crate::error::Error;
+use crate::connector::Recovery;
 use crate::io::file::identity::folder;
-use crate::stage::Recovery;
 use crate::time::Timestamp;
 
 /// How far the output had got at a checkpoint. What the job wrote after it is taken back when that
@@ -33,13 +33,13 @@ pub(super) struct Mark {
 }
 
 impl Output {
-    pub(in crate::io) fn recovery(&self) -> Recovery {
+    pub(crate) fn recovery(&self) -> Recovery {
         self.file()
             .map_or(Recovery::Repeats, |_| Recovery::Rewinds("a place in a file"))
     }
 
     /// What must stay the same for one file to have rows of one kind.
-    pub(in crate::io) fn facts(&self, format_name: &str) -> Facts {
+    pub(crate) fn facts(&self, format_name: &str) -> Facts {
         let mut facts = Facts::from([("format".into(), format_name.into())]);
         facts.extend(self.options.times.facts());
         facts
@@ -47,7 +47,7 @@ impl Output {
 
     /// `columns` is the width that every row must have, and `fields` are the names of its cells, if the
     /// format has such.
-    pub(in crate::io) fn save(
+    pub(crate) fn save(
         &mut self,
         columns: Option<usize>,
         fields: &[String],

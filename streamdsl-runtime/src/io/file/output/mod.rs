@@ -22,10 +22,10 @@ use self::replacement::Replacement;
 use self::rewind::Rewind;
 use super::location::Place;
 use super::{Location, Options};
+use crate::base::{Error, Flow};
 use crate::cells::Cursor;
-use crate::error::Error;
-use crate::flow::{Batch, Flow, Pick, Splice};
-use crate::stage::Ending;
+use crate::connector::Ending;
+use crate::dataflow::{Batch, Pick, Splice};
 use crate::state::will_append;
 use crate::time::Timestamp;
 
@@ -33,13 +33,13 @@ use crate::time::Timestamp;
 #[derive(Default)]
 pub struct Encoded {
     /// After the last row, this can hold the start of one that failed.
-    pub(in crate::io) bytes: Vec<u8>,
-    pub(in crate::io) ends: Vec<usize>,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) ends: Vec<usize>,
 }
 
 impl Encoded {
     #[inline(always)]
-    pub(in crate::io) fn end_row(&mut self) {
+    pub(crate) fn end_row(&mut self) {
         will_append(&self.bytes);
         will_append(&self.ends);
         self.ends.push(self.bytes.len());
@@ -47,7 +47,7 @@ impl Encoded {
 
     /// As [`Splice`].
     #[inline(never)]
-    pub(in crate::io) fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
+    pub(crate) fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
         /// Copying so many bytes and keeping fewer takes no call, and no branch on a row's length.
         const SHORT_ROW: usize = 32;
         const LONG_ROW: usize = 96;
@@ -81,7 +81,7 @@ impl Batch for Encoded {
     }
 }
 
-pub(in crate::io) struct Output {
+pub(crate) struct Output {
     options: Options,
     /// What each part starts with.
     header: Vec<u8>,
@@ -143,7 +143,7 @@ impl Target {
 }
 
 impl Output {
-    pub(in crate::io) fn new(options: Options) -> Self {
+    pub(crate) fn new(options: Options) -> Self {
         Self {
             options,
             header: Vec::new(),
@@ -156,12 +156,12 @@ impl Output {
         }
     }
 
-    pub(in crate::io) fn location(&self) -> &Location {
+    pub(crate) fn location(&self) -> &Location {
         &self.options.location
     }
 
     /// What each part starts with. After a restore, it is the header that the file has.
-    pub(in crate::io) fn header(&self) -> &[u8] {
+    pub(crate) fn header(&self) -> &[u8] {
         &self.header
     }
 
@@ -175,18 +175,18 @@ impl Output {
         (self.rolls() || !path.exists() || path.is_file()).then_some(path)
     }
 
-    pub(in crate::io) fn has_rows(&self) -> bool {
+    pub(crate) fn has_rows(&self) -> bool {
         self.has_rows
     }
 
     /// For a header that only a row can tell. It comes before any row, and is written with the first.
-    pub(in crate::io) fn write_header(&mut self, header: &[u8]) -> Flow {
+    pub(crate) fn write_header(&mut self, header: &[u8]) -> Flow {
         self.header = header.into();
         Ok(())
     }
 
     /// Where a part ends by size depends on the rows alone, and not on how they are batched.
-    pub(in crate::io) fn write(&mut self, rows: &Encoded, now: Timestamp) -> Flow {
+    pub(crate) fn write(&mut self, rows: &Encoded, now: Timestamp) -> Flow {
         let Options { roll_size, roll_every, .. } = self.options;
         let (mut start, mut ends) = (0, &rows.ends[..]);
         while !ends.is_empty() {
@@ -269,7 +269,7 @@ impl Output {
     }
 
     /// All rows have been written.
-    pub(in crate::io) fn close(&mut self) -> Flow {
+    pub(crate) fn close(&mut self) -> Flow {
         // Whether an old file is to be replaced by one with no rows depends on how the job ends.
         if self.part.is_none() || self.is_uncut() {
             return Ok(());
@@ -285,7 +285,7 @@ impl Output {
     }
 
     /// As `Writer::conclude`.
-    pub(in crate::io) fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+    pub(crate) fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
         if self.is_uncut() && ending == Ending::Succeeded {
             self.replacement = Some(Replacement::Uncut { keeps_copy: false });
             self.begin_part()?;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::Error;
+use crate::base::Error;
 use crate::io::file::identity::folder;
 
 /// The fewest digits in a part's number.

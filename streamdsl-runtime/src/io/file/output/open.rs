@@ -11,17 +11,17 @@ use super::names::{self, path_of};
 use super::own_file::OwnFile;
 use super::replacement::Replacement;
 use super::{Output, Part, Target};
+use crate::base::{Error, ErrorKind, Flow};
 use crate::checkpoint::refusal;
-use crate::error::{Error, ErrorKind, Flow};
+use crate::connector::{Extent, Opening, UsedFile};
 use crate::io::file::Options;
 use crate::io::file::bytes::Compression;
 use crate::io::file::location::Place;
-use crate::stage::{Extent, Opening, UsedFile};
 use crate::time::Span;
 
 impl Output {
     /// `header` is empty if there is none, or if only a row can tell it.
-    pub(in crate::io) fn open(&mut self, header: &[u8], opening: &mut Opening) -> Flow {
+    pub(crate) fn open(&mut self, header: &[u8], opening: &mut Opening) -> Flow {
         self.check_options()?;
         if opening.is_finished {
             return Ok(());
@@ -45,12 +45,7 @@ impl Output {
     }
 
     /// As `Writer::check_start`.
-    pub(in crate::io) fn check_start(
-        &self,
-        header: &[u8],
-        directory: &Path,
-        overwrites: bool,
-    ) -> Flow {
+    pub(crate) fn check_start(&self, header: &[u8], directory: &Path, overwrites: bool) -> Flow {
         match self.file().filter(|_| self.rewind.is_none()) {
             Some(path) if self.rolls() => check_no_parts(path, header),
             Some(path) if !overwrites && path.exists() && !has_no_row(path, header) => {

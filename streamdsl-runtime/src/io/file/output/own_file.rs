@@ -5,7 +5,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, ErrorKind, Flow};
+use crate::base::{Error, ErrorKind, Flow};
 use crate::io::file::identity::{file_id, resolved};
 
 /// A network file system flushes at each look at a file, so a write is not always followed by one.

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use super::aside::{move_aside, set_aside};
 use super::own_file::OwnFile;
-use crate::error::{Error, Flow};
-use crate::stage::{Ending, Extent};
+use crate::base::{Error, Flow};
+use crate::connector::{Ending, Extent};
 
 pub(super) enum Replacement {
     /// The job writes to `draft`.

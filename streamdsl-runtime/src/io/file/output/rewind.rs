@@ -8,9 +8,9 @@ use super::journal::{History, Journal, Phase, Reach};
 use super::mark::{Mark, absolute};
 use super::names::{self, path_of};
 use super::{Output, Part, Target, claim, has_no_row};
+use crate::base::{Error, Flow};
 use crate::checkpoint::{Section, Terms, refusal};
-use crate::error::{Error, Flow};
-use crate::stage::Opening;
+use crate::connector::Opening;
 
 /// What a restore has found, and will do once the sink is opened.
 pub(super) struct Rewind {
@@ -34,7 +34,7 @@ const NEW_PART: &str = "leave it as it is, and go on in a new part";
 impl Output {
     /// `header` is the one that the sink would write now, if it is known before the first row.
     /// Gives the `columns` and `fields` of the rows that the file has.
-    pub(in crate::io) fn restore(
+    pub(crate) fn restore(
         &mut self,
         section: &Section,
         header: Option<&[u8]>,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::Error;
+use crate::base::Error;
 use crate::io::file::Location;
 use crate::io::file::bytes::Compression;
 use crate::io::file::identity::resolved;

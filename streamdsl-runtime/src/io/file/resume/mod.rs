@@ -20,8 +20,8 @@ use super::known::Known;
 use super::location::Place;
 use super::options::Reading;
 use super::scan::LineEnd;
+use crate::base::{Error, Flow, Position, Unit};
 use crate::checkpoint::{Terms, Witness};
-use crate::error::{Error, Flow, Position, Unit};
 
 pub(super) const LAYOUT: &str = "places in files";
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::names::Rotated;
+use crate::base::Error;
 use crate::checkpoint::Witness;
-use crate::error::Error;
 use crate::io::file::known::modified;
 
 pub(super) struct Chain<'r> {

@@ -12,8 +12,8 @@ use std::path::Path;
 use self::chain::{Chain, is_copy_of};
 use self::names::Rotated;
 use super::{Present, Remainder};
+use crate::base::Error;
 use crate::checkpoint::{Terms, Witness};
-use crate::error::Error;
 use crate::io::file::known::{Known, inode, modified};
 
 /// `done` are the logs that have been read whole.

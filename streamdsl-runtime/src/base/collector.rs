@@ -1,0 +1,91 @@
+//! How a user's function emits any number of rows.
+
+use crate::base::{Flow, opaque_debug};
+
+/// Takes the rows that a function emits.
+pub trait Collector<T> {
+    /// Emits one row.
+    fn collect(&mut self, row: T);
+}
+
+/// So that a function can be tried on its own.
+impl<T> Collector<T> for Vec<T> {
+    #[inline]
+    fn collect(&mut self, row: T) {
+        self.push(row);
+    }
+}
+
+/// The [`Collector`] that closures are given.
+///
+/// A closure cannot be generic over what follows it in the pipeline, so its rows wait in a small
+/// buffer. That is handed on when it is full and when the closure returns.
+pub struct Output<'a, T> {
+    rows: &'a mut Vec<T>,
+    spill: &'a mut dyn FnMut(&mut Vec<T>),
+}
+
+opaque_debug!(Output<'_, T>);
+
+impl<T> Output<'_, T> {
+    const CAPACITY: usize = 1024;
+
+    pub(crate) fn reborrow(&mut self) -> Output<'_, T> {
+        Output { rows: self.rows, spill: self.spill }
+    }
+
+    /// Emits one row.
+    #[inline]
+    pub fn collect(&mut self, row: T) {
+        self.rows.push(row);
+        if self.rows.len() == Self::CAPACITY {
+            (self.spill)(self.rows);
+        }
+    }
+}
+
+impl<T> Collector<T> for Output<'_, T> {
+    #[inline]
+    fn collect(&mut self, row: T) {
+        Output::collect(self, row);
+    }
+}
+
+/// Lends `fill` an [`Output`] on the empty buffer `rows`, and passes what it collects to `emit`.
+#[inline(always)]
+pub(crate) fn buffered<T, R>(
+    rows: &mut Vec<T>,
+    emit: impl FnMut(T) -> Flow,
+    fill: impl FnOnce(&mut Output<'_, T>) -> R,
+) -> Result<R, crate::base::Error> {
+    let mut downstream = Forward { emit, flow: Ok(()) };
+    let mut spill = |rows: &mut Vec<T>| rows.drain(..).for_each(|row| downstream.collect(row));
+    let result = fill(&mut Output { rows, spill: &mut spill });
+    if !rows.is_empty() {
+        spill(rows);
+    }
+    downstream.flow.map(|()| result)
+}
+
+/// Lends `fill` a collector that passes each row straight to `emit`.
+#[inline(always)]
+pub(crate) fn direct<E>(emit: E, fill: impl FnOnce(&mut Forward<E>)) -> Flow {
+    let mut downstream = Forward { emit, flow: Ok(()) };
+    fill(&mut downstream);
+    downstream.flow
+}
+
+/// Keeps the first failure downstream, and discards the rows that follow it.
+pub(crate) struct Forward<E> {
+    emit: E,
+    flow: Flow,
+}
+
+impl<T, E: FnMut(T) -> Flow> Collector<T> for Forward<E> {
+    #[inline(always)]
+    fn collect(&mut self, row: T) {
+        if self.flow.is_ok() {
+            self.flow = (self.emit)(row);
+        }
+    }
+}

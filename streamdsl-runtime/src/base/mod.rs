@@ -1,0 +1,26 @@
+//! What every other folder uses: errors, the bounds on records and keys, and short text.
+
+mod bad_record;
+mod blame;
+mod claim;
+mod collector;
+mod data;
+mod debug;
+mod error;
+mod escape;
+mod text;
+
+pub use bad_record::BadRecord;
+pub(crate) use blame::{blame, catch, on_behalf_of, raise};
+pub(crate) use claim::checkable;
+pub use claim::{Claim, Types};
+pub use collector::{Collector, Output};
+pub(crate) use collector::{buffered, direct};
+pub use data::{Data, Key};
+pub(crate) use data::{as_str, is_string};
+pub(crate) use debug::opaque_debug;
+pub use error::{BoxError, Error, ErrorKind, Position, Site};
+pub(crate) use error::{Flow, Unit, excerpt};
+pub(crate) use escape::escaped;
+pub(crate) use text::Packed;
+pub use text::Text;

@@ -1,0 +1,133 @@
+use std::rc::Rc;
+
+use super::{Consumer, Cx, Gauge, Meta, Outline, Setup};
+use crate::base::{Flow, Site, on_behalf_of};
+use crate::dataflow::Turn;
+use crate::report::Report;
+use crate::time::{Grid, Span, Timestamp};
+
+/// How a plan shows the watermark that waits for the end.
+pub(crate) const END_OF_INPUT: &str = "end_of_input()";
+
+/// Stamps each record, and follows it with a watermark if it is the newest.
+///
+/// A worker knows only the steps that it has run itself, so its watermarks may be stale. The next
+/// keyed stage sees all steps in order, and ignores those.
+pub(crate) struct AssignTime<F, C> {
+    pub(crate) site: Site,
+    pub(crate) timestamp: F,
+    /// With `None`, it gives no watermark before the end of the input.
+    pub(crate) delay: Option<Span>,
+    pub(crate) next: C,
+}
+
+pub struct Newest<S> {
+    /// After a source with partitions, that of the present step alone.
+    time: Timestamp,
+    /// That of the steps before, and the oldest of all, for the report.
+    earlier: Timestamp,
+    oldest: Timestamp,
+    /// How far the watermark trails the newest time, if anything listens for it.
+    lag: Option<Span>,
+    /// The delay, until the job's ledger has it. The advice for late records starts from there.
+    unnoted_delay: Option<Span>,
+    /// After such a source, its turn and this operator's number there.
+    turn: Option<(Rc<Turn>, usize)>,
+    next: S,
+}
+
+impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for AssignTime<F, C> {
+    type State = Newest<C::State>;
+    const ORDERED: bool = C::ORDERED;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        let delay = self.delay.filter(|_| self.next.grid(setup.grids) != Grid::Never);
+        let turn = setup.turn.clone().filter(|_| delay.is_some()).map(|turn| {
+            let clock = turn.join();
+            (turn, clock)
+        });
+        Newest {
+            time: Timestamp::MIN,
+            earlier: Timestamp::MIN,
+            oldest: Timestamp::MAX,
+            lag: delay.map(|delay| delay + Span::from_millis(1)),
+            unnoted_delay: self.delay,
+            turn,
+            next: self.next.state(setup),
+        }
+    }
+
+    fn grid(&self, _stages: &[Grid]) -> Grid {
+        Grid::Never
+    }
+
+    #[inline(always)]
+    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+        let row = meta.row;
+        let time = on_behalf_of(&self.site, row, || (self.timestamp)(&value));
+        self.next.record(&mut state.next, Meta { time, row }, value, cx)?;
+        if time < state.oldest {
+            std::hint::cold_path();
+            state.oldest = time;
+        }
+        if time <= state.time {
+            return Ok(());
+        }
+        state.time = time;
+        let Some(lag) = state.lag else { return Ok(()) };
+        let time = state
+            .turn
+            .as_ref()
+            .map_or(time, |(turn, clock)| time.min(turn.limit(*clock)));
+        self.next
+            .watermark(&mut state.next, Meta { time: time - lag, row }, cx)
+    }
+
+    /// These watermarks replace those from upstream, but for the end of the input.
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        if meta.time < Timestamp::MAX {
+            return Ok(());
+        }
+        self.next.watermark(&mut state.next, meta, cx)
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        if let Some(delay) = state.unnoted_delay.take() {
+            let mut report = Report::default();
+            report.delay = delay;
+            cx.host.count_losses(cx.step, report);
+        }
+        let reached = state.turn.as_ref().and_then(|(turn, clock)| {
+            state.earlier = state.earlier.max(state.time);
+            turn.report(*clock, std::mem::replace(&mut state.time, Timestamp::MIN))
+        });
+        if let Some(time) = cx
+            .step
+            .watermark
+            .or(reached.zip(state.lag).map(|(time, lag)| time - lag))
+        {
+            self.next.watermark(&mut state.next, Meta { time, row: 0 }, cx)?;
+        }
+        self.next.end_step(&mut state.next, cx)
+    }
+
+    fn outline(&self) -> Outline {
+        let detail = match self.delay {
+            None => END_OF_INPUT.into(),
+            Some(Span::ZERO) => "ascending()".into(),
+            Some(delay) => format!("max_delay({delay})"),
+        };
+        Outline::operator(self.site, detail, self.next.outline())
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        gauge.report.saw_times(state.oldest, state.time.max(state.earlier));
+        let taken = self.next.gauge(&state.next, gauge);
+        gauge.took(taken)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        report.saw_times(state.oldest, state.time.max(state.earlier));
+        self.next.finish(state.next, report);
+    }
+}

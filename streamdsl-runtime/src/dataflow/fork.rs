@@ -1,0 +1,360 @@
+//! Fan-out. A fork buffers a few hundred events and replays them to each branch, so the branches'
+//! types are erased at the cost of one dynamic call per buffer.
+//!
+//! Each branch but one first chooses the records that its leading filter admits, and gets copies of
+//! only these. The one that is left, which has been admitting the most, takes the records themselves.
+
+use std::any::Any;
+use std::mem::ManuallyDrop;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Consumer, Cx, Gauge, Meta, Outline, Part, Setup, SplicedSink, first_heard};
+use crate::base::{Error, Flow, catch};
+use crate::report::Report;
+use crate::time::{Grid, Timestamp};
+
+/// So many events of a usual size fit in the nearest cache, beside their copies.
+const BUFFER: usize = 256;
+
+/// A record, or with `None` a watermark.
+pub(crate) type Events<T> = Vec<(Meta, Option<T>)>;
+
+/// The places in the buffer of the events that one branch gets.
+pub(crate) struct Chosen {
+    places: [u16; BUFFER],
+    len: usize,
+}
+
+/// Known only once a stream is cloned, so that one with a single branch needs no `Clone`.
+pub(crate) type CopyEvents<T> = fn(&Events<T>, &Chosen, &mut Events<T>);
+
+pub(crate) fn copy_events<T: Clone>(from: &Events<T>, chosen: &Chosen, to: &mut Events<T>) {
+    to.clear();
+    let places = chosen.places[..chosen.len].iter();
+    to.extend(places.map(|&place| from[usize::from(place)].clone()));
+}
+
+/// Which events a branch is given.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Given {
+    All,
+    Chosen,
+}
+
+/// A [`Consumer`] of any type.
+pub(crate) trait Branch<T>: Send + Sync {
+    fn state(&self, setup: &Setup<'_>) -> Box<dyn Any>;
+    fn grid(&self, stages: &[Grid]) -> Grid;
+    /// Adds the watermarks, and the records that it admits.
+    fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen);
+    /// Gives how many of the events it has admitted.
+    fn replay(
+        &self,
+        state: &mut dyn Any,
+        events: &mut Events<T>,
+        given: Given,
+        cx: &mut Cx<'_>,
+    ) -> Result<usize, Error>;
+    fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+    fn encodes_before_merge(&self) -> bool;
+    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+    fn each_sink(&self, state: &mut dyn Any, visit: &mut dyn FnMut(&mut dyn SplicedSink));
+    fn outline(&self) -> Outline;
+    fn gauge(&self, state: &dyn Any, gauge: &mut Gauge) -> u64;
+    fn finish(&self, state: Box<dyn Any>, report: &mut Report);
+}
+
+const OWN_STATE: &str = "a branch is given the state that it made";
+
+impl<T, C: Consumer<T>> Branch<T> for C {
+    fn state(&self, setup: &Setup<'_>) -> Box<dyn Any> {
+        Box::new(Consumer::state(self, setup))
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        Consumer::grid(self, stages)
+    }
+
+    fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen) {
+        let state = state.downcast_mut().expect(OWN_STATE);
+        for (place, (meta, record)) in events.iter().enumerate() {
+            // No branch depends on the filter's answer, which may be hard to predict.
+            let is_chosen = record.as_ref().is_none_or(|value| self.admits(state, *meta, value));
+            chosen.places[chosen.len % BUFFER] = place as u16;
+            chosen.len += usize::from(is_chosen);
+        }
+    }
+
+    fn replay(
+        &self,
+        state: &mut dyn Any,
+        events: &mut Events<T>,
+        given: Given,
+        cx: &mut Cx<'_>,
+    ) -> Result<usize, Error> {
+        let (state, mut admitted) = (state.downcast_mut().expect(OWN_STATE), events.len());
+        for (meta, record) in events.drain(..) {
+            match record {
+                Some(value) if given == Given::Chosen || self.admits(state, meta, &value) => {
+                    self.record_admitted(state, meta, value, cx)?;
+                }
+                Some(_) => admitted -= 1,
+                None => self.watermark(state, meta, cx)?,
+            }
+        }
+        Ok(admitted)
+    }
+
+    fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
+        Consumer::end_step(self, state.downcast_mut().expect(OWN_STATE), cx)
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        Consumer::encodes_before_merge(self)
+    }
+
+    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
+        Consumer::flush(self, state.downcast_mut().expect(OWN_STATE), cx)
+    }
+
+    fn each_sink(&self, state: &mut dyn Any, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        Consumer::each_sink(self, state.downcast_mut().expect(OWN_STATE), visit);
+    }
+
+    fn outline(&self) -> Outline {
+        Consumer::outline(self)
+    }
+
+    fn gauge(&self, state: &dyn Any, gauge: &mut Gauge) -> u64 {
+        Consumer::gauge(self, state.downcast_ref().expect(OWN_STATE), gauge)
+    }
+
+    fn finish(&self, state: Box<dyn Any>, report: &mut Report) {
+        Consumer::finish(self, *state.downcast().expect(OWN_STATE), report);
+    }
+}
+
+pub(crate) struct Fork<'a, T> {
+    pub(crate) branches: Vec<Box<dyn Branch<T> + 'a>>,
+    pub(crate) copy: Option<CopyEvents<T>>,
+}
+
+pub struct ForkState<T> {
+    /// It always has room for one more.
+    events: Events<T>,
+    copied: Events<T>,
+    branches: Vec<Box<dyn Any>>,
+    /// The branch that takes the records themselves.
+    heir: usize,
+    /// No branch has a use for an earlier watermark.
+    first_heard: Timestamp,
+}
+
+impl<T> Fork<'_, T> {
+    #[inline(always)]
+    fn push(
+        &self,
+        state: &mut ForkState<T>,
+        meta: Meta,
+        record: Option<T>,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        // With no cleanup on unwind and no call to grow, the record is built in its place in the
+        // buffer, and not first on the stack.
+        let record = ManuallyDrop::new(record);
+        assert!(state.events.len() < state.events.capacity());
+        state.events.push((meta, ManuallyDrop::into_inner(record)));
+        if state.events.len() < BUFFER { Ok(()) } else { self.replay(state, cx) }
+    }
+
+    /// Gives every branch the whole buffer, even if one fails, and returns the earliest failure.
+    #[inline(never)]
+    fn replay(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+        let ForkState { events, copied, branches, heir, .. } = state;
+        let (mut failures, mut most, mut next_heir) = (Vec::new(), 0, *heir);
+        for at in (0..branches.len()).filter(|at| at != heir) {
+            let (branch, state) = (&self.branches[at], &mut *branches[at]);
+            let copy = self.copy.expect("only a stream that was cloned has several branches");
+            let chosen = &mut Chosen { places: [0; BUFFER], len: 0 };
+            let choice = catch(|| {
+                branch.choose(state, events, chosen);
+                Ok(())
+            });
+            // If the filter has panicked, the records before that still go on, and may fail first.
+            let replay = catch(|| {
+                copy(events, chosen, copied);
+                branch.replay(state, copied, Given::Chosen, cx).map(drop)
+            });
+            failures.extend(replay.and(choice).err().map(|error| (at, error)));
+            if chosen.len > most {
+                (most, next_heir) = (chosen.len, at);
+            }
+        }
+        match catch(|| self.branches[*heir].replay(&mut *branches[*heir], events, Given::All, cx)) {
+            Ok(taken) if most > 2 * taken => *heir = next_heir,
+            Ok(_) => {}
+            Err(error) => failures.push((*heir, error)),
+        }
+        let earliest = failures.into_iter().min_by_key(|(at, error)| (error.row(), *at));
+        earliest.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+impl<T: 'static> Consumer<T> for Fork<'_, T> {
+    type State = ForkState<T>;
+    const ORDERED: bool = true;
+
+    fn state(&self, setup: &Setup<'_>) -> ForkState<T> {
+        let branches = self.branches.iter().map(|branch| branch.state(setup)).collect();
+        let first_heard = first_heard(Consumer::grid(self, setup.grids));
+        ForkState {
+            events: Vec::with_capacity(BUFFER),
+            copied: Vec::new(),
+            heir: self.branches.len() - 1,
+            branches,
+            first_heard,
+        }
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        self.branches
+            .iter()
+            .map(|branch| branch.grid(stages))
+            .fold(Grid::Never, Grid::and)
+    }
+
+    #[inline(always)]
+    fn record(&self, state: &mut ForkState<T>, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+        self.push(state, meta, Some(value), cx)
+    }
+
+    #[inline(always)]
+    fn watermark(&self, state: &mut ForkState<T>, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        if meta.time < state.first_heard { Ok(()) } else { self.push(state, meta, None, cx) }
+    }
+
+    /// A failed replay leaves the step open. The stage reports the failure and calls this again.
+    fn end_step(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+        self.replay(state, cx)?;
+        let mut branches = self.branches.iter().zip(&mut state.branches);
+        branches.try_for_each(|(branch, state)| branch.end_step(&mut **state, cx))
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        self.branches.iter().all(|branch| branch.encodes_before_merge())
+    }
+
+    /// After a failure it is called again, as `end_step` is.
+    fn flush(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+        if !state.events.is_empty() {
+            self.replay(state, cx)?;
+        }
+        let mut branches = self.branches.iter().zip(&mut state.branches);
+        branches.try_for_each(|(branch, state)| branch.flush(&mut **state, cx))
+    }
+
+    fn each_sink(&self, state: &mut ForkState<T>, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        for (branch, state) in self.branches.iter().zip(&mut state.branches) {
+            branch.each_sink(&mut **state, visit);
+        }
+    }
+
+    fn outline(&self) -> Outline {
+        Outline {
+            part: Part::Fork,
+            next: self.branches.iter().map(|branch| branch.outline()).collect(),
+        }
+    }
+
+    fn gauge(&self, state: &ForkState<T>, gauge: &mut Gauge) -> u64 {
+        let branches = self.branches.iter().zip(&state.branches);
+        let taken = branches.map(|(branch, state)| branch.gauge(&**state, gauge)).max();
+        gauge.took(taken.unwrap_or(0))
+    }
+
+    fn finish(&self, state: ForkState<T>, report: &mut Report) {
+        for (branch, state) in self.branches.iter().zip(state.branches) {
+            branch.finish(state, report);
+        }
+    }
+}
+
+/// A row of an operator's main output or of its side output.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Split<A, B> {
+    Main(A),
+    Side(B),
+}
+
+/// Sends the two kinds of [`Split`] to a chain each.
+pub(crate) struct Splitter<M, S>(pub(crate) M, pub(crate) S);
+
+impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M, S> {
+    type State = (M::State, S::State);
+    const ORDERED: bool = M::ORDERED || S::ORDERED;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        (Consumer::state(&self.0, setup), Consumer::state(&self.1, setup))
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        Consumer::grid(&self.0, stages).and(Consumer::grid(&self.1, stages))
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        row: Split<A, B>,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        match row {
+            Split::Main(value) => self.0.record(&mut state.0, meta, value, cx),
+            Split::Side(value) => self.1.record(&mut state.1, meta, value, cx),
+        }
+    }
+
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        self.0.watermark(&mut state.0, meta, cx)?;
+        self.1.watermark(&mut state.1, meta, cx)
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        Consumer::end_step(&self.0, &mut state.0, cx)?;
+        Consumer::end_step(&self.1, &mut state.1, cx)
+    }
+
+    fn encodes_before_merge(&self) -> bool {
+        Consumer::encodes_before_merge(&self.0) && Consumer::encodes_before_merge(&self.1)
+    }
+
+    fn flush(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        Consumer::flush(&self.0, &mut state.0, cx)?;
+        Consumer::flush(&self.1, &mut state.1, cx)
+    }
+
+    fn each_sink(&self, state: &mut Self::State, visit: &mut dyn FnMut(&mut dyn SplicedSink)) {
+        Consumer::each_sink(&self.0, &mut state.0, visit);
+        Consumer::each_sink(&self.1, &mut state.1, visit);
+    }
+
+    fn outline(&self) -> Outline {
+        Outline {
+            part: Part::Split,
+            next: vec![Consumer::outline(&self.0), Consumer::outline(&self.1)],
+        }
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        let taken =
+            Consumer::gauge(&self.0, &state.0, gauge) + Consumer::gauge(&self.1, &state.1, gauge);
+        gauge.took(taken)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        Consumer::finish(&self.0, state.0, report);
+        Consumer::finish(&self.1, state.1, report);
+    }
+}

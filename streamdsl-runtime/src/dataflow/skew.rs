@@ -1,0 +1,68 @@
+use super::{Consumer, Cx, Gauge, Meta, Outline, Setup, Split};
+use crate::base::{Flow, Site, on_behalf_of};
+use crate::report::Report;
+use crate::time::{Grid, Span, Timestamp};
+
+/// Pairs each record with its timestamp, unless that is more than `limit` ahead of the clock.
+pub(crate) struct LimitSkew<F, C> {
+    pub(crate) site: Site,
+    pub(crate) timestamp: F,
+    pub(crate) limit: Span,
+    pub(crate) next: C,
+}
+
+impl<T, F, C> Consumer<T> for LimitSkew<F, C>
+where
+    F: Fn(&T) -> Timestamp + Send + Sync,
+    C: Consumer<Split<(Timestamp, T), T>>,
+{
+    /// The records set aside in this step, and the rest of the chain.
+    type State = (u64, C::State);
+    const ORDERED: bool = C::ORDERED;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        (0, self.next.state(setup))
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        self.next.grid(stages)
+    }
+
+    #[inline(always)]
+    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+        let time = on_behalf_of(&self.site, meta.row, || (self.timestamp)(&value));
+        let record = if time <= cx.step.now + self.limit {
+            Split::Main((time, value))
+        } else {
+            state.0 += 1;
+            Split::Side(value)
+        };
+        self.next.record(&mut state.1, meta, record, cx)
+    }
+
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        self.next.watermark(&mut state.1, meta, cx)
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        if state.0 > 0 {
+            let mut losses = Report::default();
+            losses.too_early = std::mem::take(&mut state.0);
+            cx.host.count_losses(cx.step, losses);
+        }
+        self.next.end_step(&mut state.1, cx)
+    }
+
+    fn outline(&self) -> Outline {
+        Outline::operator(self.site, self.limit.to_string(), self.next.outline())
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        let taken = self.next.gauge(&state.1, gauge);
+        gauge.took(taken)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        self.next.finish(state.1, report);
+    }
+}

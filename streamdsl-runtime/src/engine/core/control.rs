@@ -1,0 +1,358 @@
+//! What the workers decide together: which step starts next, and when the job is over.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use crossbeam_utils::Backoff;
+
+use super::admission::{Admission, Due, Input};
+use super::processing_time::ProcessingTime;
+use super::signals::{Signals, Ticket};
+use super::throttle::{Outcome, Throttle};
+use crate::base::{Error, Flow};
+use crate::checkpoint::Snapshot;
+use crate::connector::Deliveries;
+use crate::dataflow::{StageId, Step};
+use crate::engine::core::pacing::Sources;
+use crate::monitor::Board;
+use crate::stage::Fetched;
+use crate::time::{Clock, Timestamp};
+
+/// The longest sleep while a processing-time timer is set. A replaced clock can jump at any time.
+const CLOCK_POLL_MS: i64 = 10;
+
+/// Earlier steps first, then earlier records. For one record, a later stage only fails on what
+/// the stage before had emitted by the time that it failed itself.
+pub(in crate::engine) type Rank = (u64, Option<u32>, Reverse<StageId>);
+
+const ABORTED: Rank = (0, None, Reverse(StageId::MAX));
+
+pub(in crate::engine) struct Control {
+    pub(in crate::engine) signals: Arc<Signals>,
+    pub(super) sources: Vec<StageId>,
+    pub(super) deliveries: Arc<Deliveries>,
+    admission: Mutex<Admission>,
+    failure: Mutex<Option<(Rank, Error)>>,
+    /// The number of steps that are still wanted: all of them, until one fails.
+    wanted: AtomicU64,
+    /// The earliest processing-time timer, or `i64::MAX`.
+    alarm: AtomicI64,
+    over: AtomicBool,
+    /// The workers that have yet to restore their state. No step starts before they have.
+    starting: AtomicUsize,
+    notices: Sender<Notice>,
+    board: Arc<Board>,
+    /// For each stage, as `Host::note_overhead`, in nanoseconds.
+    overheads: Vec<AtomicU64>,
+}
+
+/// What the writer of checkpoints is told.
+pub(crate) enum Notice {
+    /// Its step and all before it have succeeded.
+    Whole(Arc<Snapshot>),
+    Over,
+}
+
+impl Control {
+    pub(super) fn new(
+        signals: Signals,
+        sources: Vec<StageId>,
+        has_checkpoints: bool,
+        notices: Sender<Notice>,
+        board: Arc<Board>,
+        (stages, workers): (usize, usize),
+    ) -> Self {
+        let admission = Admission::new(&sources, Throttle::new(stages, workers), has_checkpoints);
+        Self {
+            starting: signals.threads().into(),
+            signals: Arc::new(signals),
+            sources,
+            deliveries: Arc::default(),
+            admission: Mutex::new(admission),
+            failure: Mutex::new(None),
+            wanted: AtomicU64::new(u64::MAX),
+            alarm: AtomicI64::new(i64::MAX),
+            over: AtomicBool::new(false),
+            notices,
+            board,
+            overheads: (0..stages).map(|_| 0.into()).collect(),
+        }
+    }
+
+    /// Starts the next step if there is room and a source or the clock calls for one. Also notices
+    /// when the job is over.
+    pub(super) fn admit(
+        &self,
+        clock: &dyn Clock,
+        held: impl Fn(&VecDeque<StageId>) -> Sources,
+        fetch: impl FnMut(StageId, usize) -> Fetched,
+        save_sources: impl FnOnce(&Snapshot) -> Flow,
+    ) -> Option<Arc<Step>> {
+        let admission = &mut *self.lock_admission();
+        let is_stopping = self.signals.is_stopping() || admission.winds_down;
+        let is_closed = (admission.open.is_empty() || is_stopping) && !admission.owes_snapshot;
+        if !self.has_room(admission, is_closed) {
+            return None;
+        }
+
+        let fetched =
+            if is_stopping || admission.is_held { None } else { admission.fetch(held, fetch) };
+        let now = admission
+            .time
+            .advance(clock.now(), |warning| self.board.ledger.note(warning));
+        // Every stage gives its next timer again once it has seen this step.
+        let rings = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
+        let rang = self.alarm.fetch_update(SeqCst, SeqCst, rings).is_ok();
+        let watermark = admission.watermark.take();
+        let has_work = fetched.is_some() || rang || watermark.is_some();
+        let is_last = admission.open.is_empty() || is_stopping;
+        let saves = (is_last && std::mem::take(&mut admission.owes_snapshot))
+            || admission.due == Due::Now
+            || (admission.due == Due::Soon && (has_work || admission.has_changed));
+        let Input { source, origin, load } =
+            fetched.or_else(|| (has_work || saves).then(Input::default))?;
+
+        let snapshot = saves.then(|| Arc::new(Snapshot::new(now)));
+        if let Some(snapshot) = &snapshot {
+            save_sources(snapshot).map_err(|error| self.abort(error)).ok()?;
+            admission.due = Due::Later;
+        }
+        admission.has_changed = !saves;
+        admission.throttle.start(source, load);
+        let _ticket = self.begin(admission, &snapshot);
+        Some(Arc::new(Step {
+            number: admission.next - 1,
+            origin,
+            now,
+            watermark,
+            snapshot,
+            _ticket,
+        }))
+    }
+
+    /// In place of `admit`, where another process decides: takes up the next step, if there is room
+    /// and `order` has one. That is told its number, and gives its snapshot.
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn follow(
+        &self,
+        is_closed: bool,
+        order: impl FnOnce(u64) -> Option<Option<Arc<Snapshot>>>,
+    ) -> Option<Box<dyn Send + Sync>> {
+        let admission = &mut *self.lock_admission();
+        let snapshot = self.has_room(admission, is_closed).then(|| order(admission.next))??;
+        Some(self.begin(admission, &snapshot))
+    }
+
+    /// Whether another step may start. It also passes on snapshots that are whole, and ends the job.
+    fn has_room(&self, admission: &mut Admission, is_closed: bool) -> bool {
+        if !self.has_started() {
+            return false;
+        }
+        let was_oldest = admission.oldest;
+        while self.signals.done(admission.oldest).swap(false, SeqCst) {
+            let overhead = self.overheads.iter().map(|nanos| nanos.load(SeqCst)).sum();
+            admission.throttle.finish(Outcome {
+                held: self.signals.held(admission.oldest).swap(0, SeqCst),
+                overhead: Duration::from_nanos(overhead),
+                has_untried_sink: self.board.has_untried_sink(),
+            });
+            admission.oldest += 1;
+        }
+        self.deliveries.count_steps(admission.next, admission.oldest);
+        let wanted = self.wanted.load(SeqCst);
+        while let Some((step, snapshot)) =
+            admission.snapshots.pop_front_if(|(step, _)| *step < admission.oldest)
+        {
+            // A failure leaves its own step as the last that is wanted.
+            if step + 1 < wanted {
+                let losses = self.board.ledger.settle_before(step + 1, |losses| losses.into());
+                snapshot.losses.get_or_init(|| losses);
+                let _ = self.notices.send(Notice::Whole(snapshot));
+            }
+        }
+        if admission.oldest > was_oldest {
+            self.board.ledger.settle_before(admission.oldest, |_| ());
+        }
+        let wanted = if is_closed { wanted.min(admission.next) } else { wanted };
+        if admission.oldest >= wanted {
+            self.end();
+        }
+        let in_flight = (admission.next - admission.oldest) as usize;
+        admission.next < wanted && in_flight < self.signals.most_steps()
+    }
+
+    fn begin(&self, admission: &mut Admission, snapshot: &Option<Arc<Snapshot>>) -> Box<Ticket> {
+        let step = admission.next;
+        admission.next += 1;
+        if let Some(snapshot) = snapshot {
+            admission.snapshots.push_back((step, snapshot.clone()));
+            self.board.checkpoints.begin();
+        }
+        Box::new(Ticket { step, signals: self.signals.clone() })
+    }
+
+    /// The lock is held for about one read from the page cache, which is shorter than a sleep.
+    fn lock_admission(&self) -> MutexGuard<'_, Admission> {
+        let backoff = Backoff::new();
+        for _ in 0..64 {
+            if let Ok(admission) = self.admission.try_lock() {
+                return admission;
+            }
+            backoff.snooze();
+        }
+        self.admission.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A worker has restored its state, with any processing-time timers that are in it.
+    pub(super) fn start(&self, has_restored: bool) {
+        if has_restored {
+            self.wake_after(Timestamp::MIN);
+        }
+        if self.starting.fetch_sub(1, SeqCst) == 1 {
+            self.signals.wake_all();
+        }
+    }
+
+    /// Whether all workers have restored their state.
+    pub(crate) fn has_started(&self) -> bool {
+        self.starting.load(SeqCst) == 0
+    }
+
+    /// Processing time goes on from that of a checkpoint, even if the clock is behind it.
+    pub(crate) fn resume_at(&self, time: Timestamp) {
+        self.lock_admission().time = ProcessingTime::new(time);
+    }
+
+    pub(super) fn note_overhead(&self, sink: StageId, time: Duration) {
+        self.overheads[sink].store(time.as_nanos() as u64, SeqCst);
+    }
+
+    /// Replaces the guess at what another process takes for a step.
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn correct_load(&self, step: u64, load: crate::dataflow::Load) {
+        let admission = &mut *self.lock_admission();
+        if let Some(place) = step.checked_sub(admission.oldest) {
+            admission.throttle.correct(place as usize, load);
+        }
+    }
+
+    /// An idle job takes none until something has happened.
+    pub(in crate::engine) fn ask_for_snapshot(&self) {
+        let mut admission = self.lock_admission();
+        admission.due = Due::Soon;
+        if admission.has_changed {
+            self.board.checkpoints.begin();
+        }
+        drop(admission);
+        self.signals.wake_all();
+    }
+
+    /// Stops as if this process had been told to.
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn wind_down(&self) {
+        self.lock_admission().winds_down = true;
+    }
+
+    pub(crate) fn force_snapshot(&self) {
+        self.lock_admission().due = Due::Now;
+    }
+
+    /// Takes a snapshot before any record is read, and reads none until `release`.
+    pub(super) fn hold_for_snapshot(&self) {
+        let admission = &mut *self.lock_admission();
+        (admission.due, admission.is_held) = (Due::Now, true);
+    }
+
+    pub(super) fn release(&self) {
+        if std::mem::take(&mut self.lock_admission().is_held) {
+            self.signals.wake_all();
+        }
+    }
+
+    pub(crate) fn force_watermark(&self, time: Timestamp) {
+        self.lock_admission().watermark = Some(time);
+    }
+
+    pub(in crate::engine) fn has_open_sources(&self) -> bool {
+        !self.lock_admission().open.is_empty()
+    }
+
+    pub(in crate::engine) fn wake_after(&self, time: Timestamp) {
+        if self.alarm.fetch_min(time.as_millis(), SeqCst) > time.as_millis() {
+            self.signals.bell(0).ring();
+        }
+    }
+
+    /// How long worker 0 may sleep, if a processing-time timer is set.
+    pub(super) fn until_alarm(&self, clock: &dyn Clock) -> Option<Duration> {
+        let alarm = Some(self.alarm.load(SeqCst)).filter(|&alarm| alarm < i64::MAX)?;
+        let millis = alarm.saturating_sub(clock.now().as_millis());
+        Some(Duration::from_millis(millis.clamp(0, CLOCK_POLL_MS - 1) as u64 + 1))
+    }
+
+    /// Stops the job once the steps up to the failed one are done.
+    pub(in crate::engine) fn fail(&self, rank: Rank, error: Error) {
+        self.keep_earliest(rank, error);
+        self.wanted.fetch_min(rank.0 + 1, SeqCst);
+        self.signals.wake_all();
+    }
+
+    /// Stops at once, for a failure that belongs to no step.
+    pub(in crate::engine) fn abort(&self, error: Error) {
+        self.keep_earliest(ABORTED, error);
+        self.wanted.store(0, SeqCst);
+        self.end();
+    }
+
+    fn keep_earliest(&self, rank: Rank, error: Error) {
+        let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if failure.as_ref().is_none_or(|(earliest, _)| rank < *earliest) {
+            *failure = Some((rank, error));
+        }
+    }
+
+    fn end(&self) {
+        if !self.over.swap(true, SeqCst) {
+            let _ = self.notices.send(Notice::Over);
+        }
+        self.signals.wake_all();
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.over.load(SeqCst)
+    }
+
+    pub(in crate::engine) fn has_failed(&self) -> bool {
+        self.wanted.load(SeqCst) < u64::MAX
+    }
+
+    /// Whether there is a failure that ranks before `rank`.
+    pub(super) fn has_failed_by(&self, rank: Rank) -> bool {
+        let failure = || self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        self.has_failed() && failure().as_ref().is_some_and(|(earliest, _)| *earliest < rank)
+    }
+
+    pub(super) fn is_cancelled(&self, step: &Step) -> bool {
+        step.number >= self.wanted.load(SeqCst)
+    }
+
+    /// Shows the failure, if the job was aborted.
+    #[cfg(feature = "cluster")]
+    pub(in crate::engine) fn with_abortion<R>(&self, read: impl FnOnce(&Error) -> R) -> Option<R> {
+        let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        failure
+            .as_ref()
+            .filter(|(rank, _)| *rank == ABORTED)
+            .map(|(_, error)| read(error))
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        failure.take().map(|(_, error)| error)
+    }
+}

@@ -1,0 +1,23 @@
+//! What both engines are made of: one pinned thread a core, each of which runs every stage.
+
+mod admission;
+pub(super) mod checkpoints;
+pub(super) mod control;
+pub(super) mod network;
+pub(crate) mod pacing;
+pub(crate) mod pin;
+pub(super) mod pool;
+mod processing_time;
+mod remote;
+pub(crate) mod restore;
+mod settings;
+mod shared;
+mod signals;
+mod threads;
+mod throttle;
+pub(super) mod worker;
+
+pub(crate) use self::remote::Remote;
+pub(crate) use self::settings::Settings;
+pub(crate) use self::shared::Shared;
+pub(super) use self::threads::run_workers;

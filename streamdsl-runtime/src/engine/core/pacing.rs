@@ -1,0 +1,219 @@
+//! Which sources must wait for others, so that the inputs of a junction come in their turns.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::base::Error;
+use crate::connector::Extent;
+use crate::dataflow::{Outline, StageId};
+use crate::stage::{Ahead, Built, Exchange, Meeting, Role};
+
+pub(in crate::engine) type Sources = BTreeSet<StageId>;
+
+#[derive(Default)]
+pub(crate) struct Pacing(Vec<Wait>);
+
+struct Wait {
+    held: Sources,
+    on: Sources,
+    until: Until,
+}
+
+enum Until {
+    Ended,
+    /// They have ended, or have given all that they had when the job started.
+    Loaded,
+    /// This input of the junction is no longer ahead. Only this kind of wait can be called off.
+    Level(Arc<Ahead>, usize),
+}
+
+/// The sources behind one input of a stage.
+#[derive(Clone, Default)]
+struct Feeders {
+    all: Sources,
+    /// Without those that follow another.
+    first: Sources,
+    /// Those that are sure to end or to catch up, and those that must end since another follows them.
+    loadable: Sources,
+}
+
+impl Feeders {
+    fn source(id: StageId, is_loadable: bool) -> Self {
+        let loadable = Sources::from_iter(is_loadable.then_some(id));
+        Self { all: [id].into(), first: [id].into(), loadable }
+    }
+
+    fn meet(self, right: Self, meeting: Meeting) -> Self {
+        let all = &self.all | &right.all;
+        if meeting == Meeting::InTurn {
+            Self { all, first: self.first, loadable: &self.all | &right.loadable }
+        } else {
+            let loadable = &self.loadable | &right.loadable;
+            Self { all, first: &self.first | &right.first, loadable }
+        }
+    }
+}
+
+impl Pacing {
+    /// Fails if a source would wait for itself.
+    pub(crate) fn of(built: &Built<'_>) -> Result<Self, Error> {
+        let mut inputs = vec![<[Feeders; 2]>::default(); built.stages.len()];
+        let (mut pacing, mut side_inputs, mut shared) = (Self::default(), Vec::new(), Vec::new());
+        for (id, stage) in built.stages.iter().enumerate() {
+            let [left, right] = std::mem::take(&mut inputs[id]);
+            let (outline, own) = match stage.role() {
+                Role::Source(outline) => {
+                    (outline, Feeders::source(id, stage.extent() != Extent::Unknown))
+                }
+                Role::Keyed(outline, _) => (outline, left),
+                Role::Junction(outline, meeting, ahead) => {
+                    pacing.add(meeting, &ahead, &left, &right);
+                    if let Some(why) = pacing.impasse(meeting, &left, &right) {
+                        return Err(Error::invalid(why).in_operator(outline.site()));
+                    }
+                    let main_and_side = match meeting {
+                        Meeting::Together | Meeting::InTurn => None,
+                        Meeting::WithSideInput(0) => Some((&right, &left)),
+                        _ => Some((&left, &right)),
+                    };
+                    if let Some((main, side)) = main_and_side {
+                        side_inputs.push(Wait::for_side_input(main, side));
+                        shared.extend(Wait::of_shared_sources(main, side, meeting));
+                    }
+                    (outline, left.meet(right, meeting))
+                }
+                Role::Merge | Role::Sink(_) | Role::Vacant => continue,
+            };
+            for (to, port) in outline.exchanges() {
+                inputs[to][port] = own.clone();
+            }
+        }
+        // Of two sources that are each other's side input, only one can be read first.
+        for wait in side_inputs.into_iter().chain(shared) {
+            pacing.0.push(wait);
+            if pacing.has_cycle() {
+                pacing.0.pop();
+            }
+        }
+        Ok(pacing)
+    }
+
+    /// A source that feeds both inputs is not held here. See [`Wait::of_shared_sources`].
+    fn add(&mut self, meeting: Meeting, ahead: &Arc<Ahead>, left: &Feeders, right: &Feeders) {
+        let (only_left, only_right) = (&left.all - &right.all, &right.all - &left.all);
+        let mut wait = |held, on, until| self.0.push(Wait { held, on, until });
+        match meeting {
+            Meeting::Beside | Meeting::WithSideInput(_) => {}
+            Meeting::InTurn => wait(only_right, only_left, Until::Ended),
+            Meeting::Lookup => wait(only_left, &right.first - &left.all, Until::Loaded),
+            Meeting::Together => {
+                wait(only_left, right.all.clone(), Until::Level(ahead.clone(), 0));
+                wait(only_right, left.all.clone(), Until::Level(ahead.clone(), 1));
+            }
+        }
+    }
+
+    fn impasse(&self, meeting: Meeting, left: &Feeders, right: &Feeders) -> Option<&'static str> {
+        if meeting == Meeting::InTurn && !left.all.is_disjoint(&right.all) {
+            return Some("both of its streams come from one source, which cannot follow itself");
+        }
+        self.has_cycle()
+            .then_some("it has a source wait for another, which waits for that one")
+    }
+
+    fn has_cycle(&self) -> bool {
+        let mut firm = Vec::from_iter(self.0.iter().filter(|wait| wait.is_firm()));
+        let is_free = |wait: &Wait, all: &[&Wait]| all.iter().all(|w| w.held.is_disjoint(&wait.on));
+        while let Some(at) = firm.iter().position(|wait| is_free(wait, &firm)) {
+            firm.swap_remove(at);
+        }
+        !firm.is_empty()
+    }
+
+    /// Which of the `open` sources are not to be read now.
+    pub(in crate::engine) fn held(
+        &self,
+        open: impl Iterator<Item = StageId>,
+        has_caught_up: impl Fn(StageId) -> bool,
+    ) -> Sources {
+        if self.0.is_empty() {
+            return Sources::new();
+        }
+        let open = Sources::from_iter(open);
+        let awaits = |wait: &Wait, source: &StageId| match &wait.until {
+            Until::Ended => true,
+            Until::Loaded => !has_caught_up(*source),
+            Until::Level(ahead, port) => ahead.is_set(*port),
+        };
+        let waits = self.0.iter().filter_map(|wait| {
+            let on = Vec::from_iter(wait.on.intersection(&open).filter(|on| awaits(wait, on)));
+            (!on.is_empty()).then_some((wait, on))
+        });
+        let waits = Vec::from_iter(waits);
+        let of =
+            |source: StageId| waits.iter().filter(move |(wait, _)| wait.held.contains(&source));
+
+        // A source is held only for one that is read, or that is itself held for such a one. Two
+        // that are each ahead of the other, at two junctions, would otherwise stop the job.
+        let (mut moving, mut unsettled): (Sources, Sources) =
+            open.iter().partition(|&&source| of(source).next().is_none());
+        let mut held = Sources::new();
+        while let Some(&source) = unsettled
+            .iter()
+            .find(|&&source| of(source).all(|(_, on)| on.iter().all(|on| moving.contains(on))))
+        {
+            unsettled.remove(&source);
+            moving.insert(source);
+            held.insert(source);
+        }
+        held.extend(
+            unsettled
+                .iter()
+                .filter(|&&source| of(source).any(|(wait, _)| wait.is_firm())),
+        );
+        held
+    }
+}
+
+impl Wait {
+    fn for_side_input(main: &Feeders, side: &Feeders) -> Self {
+        Self { held: &main.all - &side.all, on: &side.loadable - &main.all, until: Until::Loaded }
+    }
+
+    /// A source that feeds both inputs waits for the side input's other sources. Each pair has a wait
+    /// of its own, since one of those may have to come after it, as in `shared.followed_by(other)`.
+    fn of_shared_sources(main: &Feeders, side: &Feeders, meeting: Meeting) -> Vec<Self> {
+        let mut awaited = side.loadable.clone();
+        if meeting == Meeting::Lookup {
+            awaited.extend(&side.first);
+        }
+        let wait = |held, on| Self { held: [held].into(), on: [on].into(), until: Until::Loaded };
+        let shared = main.all.intersection(&side.all);
+        shared
+            .flat_map(|&held| awaited.difference(&main.all).map(move |&on| wait(held, on)))
+            .collect()
+    }
+
+    fn is_firm(&self) -> bool {
+        !matches!(self.until, Until::Level(..))
+    }
+}
+
+/// The keyed stages that come straight from a source and feed only a union's second input, each with
+/// that union.
+///
+/// The end of the input can fire any number of windows, and the union passes the first input's rows on
+/// first. Such a stage therefore leaves that step until the first input is through with it, or the union
+/// would have to keep all its rows. The wait holds up only sources, which run all other stages meanwhile.
+pub(in crate::engine) fn second_inputs(built: &Built<'_>) -> BTreeMap<StageId, Arc<Ahead>> {
+    let sources = built.stages.iter().filter(|stage| stage.is_source());
+    let fed = sources.flat_map(|source| source.role().outline().map(Outline::exchanges));
+    let with_union = |(id, _): (StageId, usize)| {
+        let Role::Keyed(outline, _) = built.stages[id].role() else { return None };
+        let [(junction, 1)] = outline.exchanges()[..] else { return None };
+        let junction = &built.stages[junction];
+        let Role::Junction(_, _, ahead) = junction.role() else { return None };
+        (junction.exchange(0) == Exchange::Gather).then_some((id, ahead))
+    };
+    fed.flatten().filter_map(with_union).collect()
+}

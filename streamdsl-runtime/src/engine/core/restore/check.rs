@@ -1,0 +1,108 @@
+//! A restore on trial, for `--check-restore`.
+
+use std::fmt;
+use std::path::Path;
+
+use super::{Fate, Restorer, refuse, title};
+use crate::base::{Error, escaped};
+use crate::checkpoint::{Class, Store};
+
+/// What starting a job would do with its checkpoint directory. Its `Display` form says that, and
+/// lists the checkpoint's operators with their keys and bytes.
+#[derive(Debug)]
+pub struct RestoreCheck {
+    lines: Vec<String>,
+    refusal: Option<Error>,
+}
+
+impl RestoreCheck {
+    /// Why the job would refuse to start, if it would.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.refusal.as_ref()
+    }
+}
+
+impl fmt::Display for RestoreCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lines
+            .iter()
+            .try_for_each(|line| writeln!(f, "{}", escaped(line)))?;
+        self.refusal
+            .iter()
+            .try_for_each(|refusal| writeln!(f, "the job would refuse to start: {refusal}"))
+    }
+}
+
+impl Restorer<'_, '_> {
+    pub(crate) fn check(&self, directory: &Path) -> Result<RestoreCheck, Error> {
+        let found = Store::look_at(directory)?.find()?;
+        let (mut lines, mut first) = match self.may_fall_back(&found.damaged, found.whole.is_some())
+        {
+            Ok(warnings) => (warnings, None),
+            Err(refusal) => (Vec::new(), Some(refusal)),
+        };
+        let from_the_beginning =
+            format!("{} has no state: the job would start from the beginning", directory.display());
+        let check_outputs = || {
+            let mut stages = self.built.stages.iter();
+            stages
+                .try_for_each(|stage| stage.check_start(directory, self.overwrites))
+                .err()
+        };
+        let Some((path, checkpoint)) = found.whole else {
+            first = first.or_else(check_outputs);
+            lines.extend(first.is_none().then_some(from_the_beginning));
+            return Ok(RestoreCheck { lines, refusal: first });
+        };
+        if checkpoint.is_initial {
+            first = first.or(self.restore(checkpoint).err()).or_else(check_outputs);
+            lines.extend(first.is_none().then_some(from_the_beginning));
+            return Ok(RestoreCheck { lines, refusal: first });
+        }
+        lines.push(format!("{}, taken at {}:", path.display(), checkpoint.taken_at));
+        let mut restored = Vec::new();
+        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, true)?) {
+            let bytes: usize = stored.sections.iter().map(|section| section.bytes().len()).sum();
+            let size = match stored.label.class {
+                Class::Operator => {
+                    let keys = stored.sections.iter().map(|section| section.count_keys());
+                    format!("{} keys, ", keys.sum::<Result<usize, _>>()?)
+                }
+                Class::Source if stored.is_ended_source() => "ended, ".into(),
+                _ => String::new(),
+            };
+            let fate = match fate {
+                Fate::Restored(_, _, accepted) => {
+                    restored.push(stored);
+                    ["restored".into()]
+                        .into_iter()
+                        .chain(accepted)
+                        .collect::<Vec<_>>()
+                        .join("; ")
+                }
+                Fate::Reloaded | Fate::Ignored => "built anew".into(),
+                Fate::Dropped(why) => format!("dropped, since {why}"),
+                Fate::Refused(why, remedy) => {
+                    let line = format!("refused, since {why}");
+                    first = first.or(Some(refuse(&stored.label, why, remedy)));
+                    line
+                }
+            };
+            lines.push(format!("  {}: {size}{bytes} bytes: {fate}", title(&stored.label)));
+        }
+        for newcomer in self.newcomers(&checkpoint) {
+            match newcomer {
+                Ok(label) => lines.push(format!("  {}: new, and starts empty", title(label))),
+                Err(why) => first = first.or(Some(why)),
+            }
+        }
+        let outcome = if self.is_finished(restored.into_iter()) {
+            "the job has finished, and would change nothing"
+        } else {
+            first = first.or_else(check_outputs);
+            "the job would go on from there"
+        };
+        lines.extend(first.is_none().then(|| outcome.into()));
+        Ok(RestoreCheck { lines, refusal: first })
+    }
+}

@@ -1,0 +1,233 @@
+//! Decides what becomes of each state of a checkpoint, and words the remedy for one that is refused.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::fit::{changed_facts, fits};
+use super::followers::Family;
+use super::{Restorer, is_same, tables, title};
+use crate::base::{Error, Flow, catch};
+use crate::checkpoint::{Checkpoint, Class, Label, Leeway, Stored, Terms, refusal};
+use crate::dataflow::{Setup, StageId};
+use crate::time::Grid;
+
+pub(super) enum Fate {
+    /// With the state in today's layout, and the changes that were accepted for it.
+    Restored(StageId, Box<Stored>, Vec<String>),
+    Dropped(Error),
+    /// The stage builds a lookup's table, which the user has asked to load anew.
+    Reloaded,
+    /// A checkpoint from before the first record need not fit a job that has changed since.
+    Ignored,
+    /// With the remedy, unless the error has one of its own.
+    Refused(Error, Option<String>),
+}
+
+/// What the fate of one state depends on, beyond that state.
+pub(in crate::engine) struct Situation {
+    is_initial: bool,
+    awaits_repair: bool,
+    is_finished: bool,
+    /// Whether any record would now be late.
+    has_time_ended: bool,
+    reloaded: BTreeSet<StageId>,
+}
+
+impl Restorer<'_, '_> {
+    pub(in crate::engine) fn situation(&self, checkpoint: &Checkpoint) -> Situation {
+        let is_finished = self.is_finished(checkpoint.states.iter());
+        let is_named = |stage: &StageId| {
+            let name = self.labels[*stage].as_ref().map(|label| &label.name);
+            self.accepted
+                .iter()
+                .chain(self.droppable)
+                .any(|named| Some(named) == name)
+        };
+        let named = (0..self.labels.len()).filter(|stage| !is_finished && is_named(stage));
+        let unheard = vec![Grid::Never; self.labels.len()];
+        let goes_by_time = self
+            .built
+            .stages
+            .iter()
+            .any(|stage| stage.grid(&unheard) != Grid::Never);
+        Situation {
+            is_initial: checkpoint.is_initial,
+            awaits_repair: checkpoint.awaits_repair,
+            is_finished,
+            has_time_ended: is_finished && goes_by_time,
+            reloaded: named
+                .flat_map(|source| tables::built_from(self.built, source))
+                .flatten()
+                .collect(),
+        }
+    }
+
+    /// One for each of the checkpoint's states.
+    pub(super) fn fates(
+        &self,
+        checkpoint: &Checkpoint,
+        is_trial: bool,
+    ) -> Result<Vec<Fate>, Error> {
+        let (situation, families) = (self.situation(checkpoint), self.families(checkpoint));
+        let mut fates = Vec::from_iter(checkpoint.states.iter().enumerate().map(|(at, stored)| {
+            let family = families.iter().find(|family| family.shares(at));
+            self.fate(stored, &situation, family, is_trial)
+        }));
+        for family in &families {
+            self.keep_in_step(family, &mut fates, &situation)?;
+        }
+        Ok(fates)
+    }
+
+    /// `--drop-state` drops only state that cannot be restored, so it is safe to leave in a script.
+    /// An operator's state is decoded here only if `is_trial`, or to see whether it must be dropped.
+    fn fate(
+        &self,
+        stored: &Stored,
+        situation: &Situation,
+        family: Option<&Family<'_>>,
+        is_trial: bool,
+    ) -> Fate {
+        let choice = |label| family.map_or_else(|| choice(label), Family::choice);
+        let Label { class, name, .. } = &stored.label;
+        let may_drop =
+            self.droppable.contains(name) && !(*class == Class::Source && situation.has_time_ended);
+        let misfit =
+            |why, remedy| if may_drop { Fate::Dropped(why) } else { Fate::Refused(why, remedy) };
+        let is_owner = |label: &Option<Label>| {
+            label.as_ref().is_some_and(|label| is_same(label, &stored.label))
+        };
+        let owner = self.labels.iter().position(is_owner);
+        if owner.is_some_and(|stage| situation.reloaded.contains(&stage)) {
+            return Fate::Reloaded;
+        }
+        let fitted = owner
+            .ok_or_else(|| refusal("nothing in the job has that name"))
+            .and_then(|stage| Ok((stage, self.fitted(stage, stored)?)));
+        let (stage, stored) = match fitted {
+            Ok(fitted) => fitted,
+            Err(_) if situation.is_initial => return Fate::Ignored,
+            Err(why) => return misfit(why, Some(choice(&stored.label))),
+        };
+
+        let mut accepted = Vec::new();
+        let label = self.labels[stage].as_ref().expect("it was found by its label");
+        match changed_facts(&stored.label, label, &self.labels) {
+            None => {}
+            Some(_) if situation.is_initial => return Fate::Ignored,
+            Some(change) if self.accepted.contains(name) => {
+                accepted.push(format!("the state of {} is kept, though {change}", title(label)));
+            }
+            Some(change) => {
+                let keep =
+                    format!("If the state is still right, `--accept-change {name:?}` keeps it");
+                return misfit(refusal(change), Some(format!("{}. {keep}", choice(label))));
+            }
+        }
+        if let Some(own) = stored.for_process(self.share.process) {
+            match self.give(stage, &own, situation) {
+                Ok(notes) => accepted.extend(notes),
+                Err(_) if situation.is_initial && self.commits(stage) => return Fate::Ignored,
+                Err(why) => return misfit(why, family.map(Family::choice)),
+            }
+        }
+        if *class == Class::Operator
+            && (is_trial || may_drop)
+            && let Err(why) = self.decode(stage, &stored)
+        {
+            return misfit(why, Some(choice(label)));
+        }
+        Fate::Restored(stage, stored.into(), accepted)
+    }
+
+    /// The state in today's layout, if the stage can take it at all.
+    fn fitted(&self, stage: StageId, stored: &Stored) -> Result<Stored, Error> {
+        let label = self.labels[stage].as_ref().expect("it was found by its label");
+        let stored = stored.migrated(label)?;
+        fits(&stored.label, label)?;
+        let parts = stored.sections.len();
+        if label.class == Class::Sink && parts > self.share.processes {
+            return Err(refusal(format!(
+                "{parts} processes wrote a part of it each, and it cannot go on with fewer (to \
+                 shrink a job, stop it by a signal, or rows may repeat, and give it new outputs)"
+            )));
+        }
+        Ok(stored)
+    }
+
+    /// Gives a source or a sink this process's part of its state, and lists the changes that it has
+    /// accepted.
+    pub(in crate::engine) fn give(
+        &self,
+        stage: StageId,
+        own: &Stored,
+        situation: &Situation,
+    ) -> Result<Vec<String>, Error> {
+        let name = &own.label.name;
+        let leeway = if situation.is_finished {
+            Leeway::None(format!("The job has finished. {}", how_to_run_anew(self.directory)))
+        } else if tables::built_from(self.built, stage).is_some() && !situation.is_initial {
+            Leeway::None(format!(
+                "Put the input back as it was, or pass `--accept-change {name:?}` to load the \
+                 lookup's table anew"
+            ))
+        } else if self.accepted.contains(name) {
+            Leeway::Accepted
+        } else {
+            Leeway::Offered
+        };
+        let terms = Terms {
+            name,
+            has_ended: own.is_ended_source() || situation.is_finished,
+            awaits_repair: situation.awaits_repair,
+            directory: self.directory,
+            leeway,
+            accepted: Default::default(),
+        };
+        catch(|| self.built.stages[stage].restore(own, &terms))?;
+        Ok(terms.accepted.into_inner())
+    }
+
+    fn commits(&self, stage: StageId) -> bool {
+        self.built.stages[stage]
+            .persistence()
+            .is_ok_and(|its| its.repeats_in.is_some())
+    }
+
+    fn decode(&self, stage: StageId, stored: &Stored) -> Flow {
+        let (grids, ordered) =
+            (&vec![Grid::Never; self.labels.len()], &vec![false; self.labels.len()]);
+        let setup = &Setup {
+            worker: 0,
+            workers: 1,
+            threads: 1,
+            batch_size: 1,
+            grids,
+            ordered,
+            is_stopping: &false.into(),
+            turn: None,
+        };
+        catch(|| self.built.stages[stage].instantiate(setup).restore(stored, setup))
+    }
+}
+
+pub(in crate::engine) fn how_to_run_anew(directory: Option<&Path>) -> String {
+    let directory = directory.map_or("its checkpoints".into(), |path| path.display().to_string());
+    format!(
+        "To run it anew, remove {directory}, and move its outputs away (`--overwrite` replaces one that does not roll)"
+    )
+}
+
+/// What can be done about a state that no stage can take, and what that costs.
+pub(in crate::engine) fn choice(label: &Label) -> String {
+    let choice = match label.class {
+        Class::Source => {
+            "Undo the change, or forget how far that input was read, so that one of this name is read from its beginning,"
+        }
+        Class::Operator => "Undo the change, or go on without that state",
+        Class::Sink => {
+            "Undo the change, or leave the earlier rows where they are, and write the rest to a new output,"
+        }
+    };
+    format!("{choice} with `--drop-state {:?}`", label.name)
+}

@@ -1,0 +1,142 @@
+//! Keeps an updating table in step with its followers: the states that are made of its changes.
+//!
+//! A follower that started empty would be told to retract rows that it never had. One that outlived
+//! its table would keep rows that nothing retracts.
+
+use std::collections::BTreeMap;
+
+use super::fate::{Fate, Situation};
+use super::{Restorer, is_same, title};
+use crate::base::Flow;
+use crate::checkpoint::{Checkpoint, Class, Encoder, Label, Stored, refusal};
+use crate::dataflow::StageId;
+use crate::stage::Built;
+
+/// The subject of the fact that names a follower's table.
+pub(super) const TABLE: &str = "table";
+
+/// A table, its followers, their followers and so on, in the order of the flow.
+pub(super) struct Family<'c>(BTreeMap<StageId, Option<Entry<'c>>>);
+
+/// A member's state, and its place among the checkpoint's.
+#[derive(Clone, Copy)]
+struct Entry<'c> {
+    at: usize,
+    stored: &'c Stored,
+}
+
+impl Entry<'_> {
+    fn has_rows(self) -> bool {
+        self.stored.sections.iter().any(|section| !section.bytes().is_empty())
+    }
+}
+
+impl<'c> Family<'c> {
+    fn entries(&self) -> impl Iterator<Item = Entry<'c>> {
+        self.0.values().flatten().copied()
+    }
+
+    /// Whether the checkpoint's state at this place is one of several in the family.
+    pub(super) fn shares(&self, at: usize) -> bool {
+        self.entries().count() > 1 && self.entries().any(|entry| entry.at == at)
+    }
+
+    /// What can be done when one of its states cannot be restored.
+    pub(super) fn choice(&self) -> String {
+        let flag = |entry: Entry<'_>| format!("--drop-state {:?}", entry.stored.label.name);
+        format!(
+            "Undo the change, or start the table and all that takes its changes empty, with `{}`",
+            Vec::from_iter(self.entries().map(flag)).join(" ")
+        )
+    }
+}
+
+/// Gives each follower's label the name of its table.
+pub(super) fn add_tables(labels: &mut [Option<Label>], built: &Built<'_>) {
+    for (&follower, &table) in &built.followers {
+        let fact = labels[table]
+            .iter()
+            .map(|table| (TABLE.into(), table.name.clone()))
+            .collect();
+        labels[follower] = labels[follower].take().map(|label| label.with_facts(fact));
+    }
+}
+
+impl Restorer<'_, '_> {
+    pub(super) fn families<'c>(&self, checkpoint: &'c Checkpoint) -> Vec<Family<'c>> {
+        let member = |stage: StageId| {
+            let mut states = checkpoint.states.iter().enumerate();
+            let found = states.find(|(_, stored)| is_same(self.label(stage), &stored.label));
+            (stage, found.map(|(at, stored)| Entry { at, stored }))
+        };
+        let mut families = Vec::<Family<'_>>::new();
+        for (&follower, &table) in &self.built.followers {
+            match families.iter_mut().find(|family| family.0.contains_key(&table)) {
+                Some(family) => family.0.extend([member(follower)]),
+                None => families.push(Family([table, follower].map(member).into())),
+            }
+        }
+        families
+    }
+
+    /// If only a part of the family would be restored, drops the rest, or refuses it.
+    pub(super) fn keep_in_step(
+        &self,
+        family: &Family<'_>,
+        fates: &mut [Fate],
+        situation: &Situation,
+    ) -> Flow {
+        // The remedy of such a refusal names the whole family already.
+        if family
+            .entries()
+            .any(|entry| matches!(fates[entry.at], Fate::Refused(..)))
+        {
+            return Ok(());
+        }
+        let kept = |stage: StageId| {
+            family.0[&stage].filter(|entry| matches!(fates[entry.at], Fate::Restored(..)))
+        };
+        let gap = family.0.keys().find_map(|&follower| {
+            let table = *self.built.followers.get(&follower)?;
+            let (empty, full, rows) = match (kept(table), kept(follower)) {
+                (Some(rows), None) if !self.is_added_by_upgrade(follower, rows) => {
+                    (follower, table, rows)
+                }
+                (None, Some(rows)) => (table, follower, rows),
+                _ => return None,
+            };
+            let [empty, full] = [empty, full].map(|stage| title(self.label(stage)));
+            rows.has_rows()
+                .then(|| format!("{empty} would start empty, out of step with the rows of {full}"))
+        });
+        let Some(gap) = gap else { return Ok(()) };
+
+        let rest = Vec::from_iter(family.0.keys().filter_map(|&stage| Some((stage, kept(stage)?))));
+        let is_named = |entry: &Entry<'_>| self.droppable.contains(&entry.stored.label.name);
+        if let Some((_, entry)) = rest.iter().find(|(_, entry)| !is_named(entry)) {
+            fates[entry.at] = Fate::Refused(refusal(gap), Some(family.choice()));
+            return Ok(());
+        }
+        for (stage, Entry { at, stored }) in rest {
+            if stored.label.class == Class::Sink {
+                // A view has been given its rows by now.
+                let empty =
+                    Stored { sections: vec![Encoder::default().finish()], ..stored.clone() };
+                self.give(stage, &empty, situation)?;
+            }
+            fates[at] = Fate::Dropped(refusal(&gap));
+        }
+        Ok(())
+    }
+
+    /// A checkpoint of version 1 lacks the keys of upserts, which can do without the older rows.
+    fn is_added_by_upgrade(&self, follower: StageId, table: Entry<'_>) -> bool {
+        table.stored.label.facts.is_none() && self.label(follower).operator == "to_upsert_stream"
+    }
+
+    fn label(&self, stage: StageId) -> &Label {
+        self.labels[stage]
+            .as_ref()
+            .expect("tables and their followers have state")
+    }
+}

@@ -1,0 +1,287 @@
+//! Matches a checkpoint's states with a job's stages, or says why they do not match.
+
+mod check;
+mod fate;
+mod fit;
+mod followers;
+mod tables;
+
+use std::path::{Path, PathBuf};
+
+pub use self::check::RestoreCheck;
+use self::fate::Fate;
+pub(in crate::engine) use self::fate::{choice, how_to_run_anew};
+use super::Settings;
+use crate::base::{Error, Flow, Site, escaped};
+use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
+use crate::connector::{Opening, Share};
+use crate::report::{Report, SavedLosses};
+use crate::stage::{Blueprint, Built, Persistence, Role};
+use crate::time::Timestamp;
+
+/// What each stage starts from.
+#[derive(Default)]
+pub(in crate::engine) struct Restored {
+    pub(in crate::engine) states: Vec<Option<Stored>>,
+    /// Whether the job goes on from the middle, and whether its sources have ended.
+    pub(in crate::engine) resumes: bool,
+    pub(in crate::engine) is_finished: bool,
+    /// The processing time at which it does.
+    pub(in crate::engine) taken_at: Option<Timestamp>,
+    /// As `Opening::forgoes_input`.
+    pub(in crate::engine) forgoes_input: bool,
+    /// Whether some state was dropped or has changed its meaning, which a checkpoint should record
+    /// at once.
+    pub(in crate::engine) has_changed: bool,
+    pub(in crate::engine) warnings: Vec<String>,
+    pub(in crate::engine) losses: SavedLosses,
+}
+
+impl Restored {
+    /// Adds what the sinks have found as they were opened.
+    pub(in crate::engine) fn take_in(&mut self, opening: Opening) {
+        self.has_changed |= opening.needs_checkpoint;
+        self.warnings.extend(opening.notes);
+    }
+
+    /// What a run starts with.
+    pub(in crate::engine) fn report(&self) -> Report {
+        let mut report = Report::default();
+        report.notes = self.warnings.clone();
+        report.earlier = self.resumes.then(|| Box::new(self.losses.clone().into()));
+        report
+    }
+}
+
+pub(crate) struct Restorer<'r, 'a> {
+    built: &'r Built<'a>,
+    /// The names of the states that may be dropped.
+    droppable: &'r [String],
+    /// The names of the states whose changes the user has accepted.
+    accepted: &'r [String],
+    directory: Option<&'r Path>,
+    overwrites: bool,
+    share: Share,
+    pub(in crate::engine) labels: Vec<Option<Label>>,
+    /// A sink that would show rows twice, were the job to go back further than it must.
+    repeats: Option<String>,
+}
+
+impl<'r, 'a> Restorer<'r, 'a> {
+    /// Fails if a source cannot be read again.
+    pub(crate) fn new(built: &'r Built<'a>, settings: &'r Settings<'_>) -> Result<Self, Error> {
+        let (droppable, share) = (&settings.droppable, settings.share);
+        let (mut labels, mut repeats, mut ordinals) = (Vec::new(), None, [0; 3]);
+        for (stage, id) in built.stages.iter().zip(&built.ids) {
+            let Persistence { mut label, repeats_in, is_by_key, forgets } = stage.persistence()?;
+            if is_by_key && share.processes > 1 {
+                return Err(Error::invalid(
+                    "a job of several processes cannot have both a view and checkpoints",
+                ));
+            }
+            if settings.checkpoint_dir.is_some() && !settings.is_timing {
+                refuse_forgetful(&**stage, forgets)?;
+            }
+            repeats = repeats.or(repeats_in);
+            if let Some(label) = label.as_mut().filter(|_| !is_junction(&**stage)) {
+                // An id can be such a name, so that an operator that has run can be given one.
+                let word = ["source", "operator", "sink"][label.class as usize];
+                let mut unnamed = std::iter::repeat_with(|| {
+                    ordinals[label.class as usize] += 1;
+                    format!("{word}-{}", ordinals[label.class as usize])
+                });
+                let is_free = |name: &String| !built.ids.iter().flatten().any(|id| id == name);
+                label.name = id.clone().or_else(|| unnamed.find(is_free)).unwrap_or_default();
+            }
+            labels.push(label);
+        }
+        name_junctions(built, &mut labels);
+        fit::add_noted(&mut labels, &built.noted);
+        followers::add_tables(&mut labels, built);
+        Ok(Self {
+            built,
+            droppable,
+            accepted: &settings.accepted,
+            directory: settings.checkpoint_dir.as_deref(),
+            overwrites: settings.overwrites,
+            share,
+            labels,
+            repeats,
+        })
+    }
+
+    pub(in crate::engine) fn load(&self, store: &mut Store) -> Result<Restored, Error> {
+        let found = store.find()?;
+        let fell_back = self.may_fall_back(&found.damaged, found.whole.is_some())?;
+        let Some((path, checkpoint)) = found.whole else { return Ok(Restored::default()) };
+        let mut restored = self
+            .restore(checkpoint)
+            .map_err(|error| error.during(format_args!("cannot restore {}", path.display())))?;
+        restored.warnings.splice(..0, fell_back);
+        if restored.is_finished {
+            tracing::info!(
+                "the job has finished already, says {}. {}",
+                escaped(&path.to_string_lossy()),
+                escaped(&how_to_run_anew(self.directory))
+            );
+        } else if restored.resumes {
+            tracing::info!("resuming from {}", escaped(&path.to_string_lossy()));
+        }
+        Ok(restored)
+    }
+
+    /// Gives the sources and sinks their states. The workers decode those of the operators.
+    pub(in crate::engine) fn restore(&self, checkpoint: Checkpoint) -> Result<Restored, Error> {
+        let (mut states, mut warnings, mut refusals) =
+            (vec![None; self.labels.len()], Vec::new(), Vec::new());
+        let (mut forgoes_input, mut has_changed) = (false, false);
+        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, false)?) {
+            let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
+            match fate {
+                Fate::Restored(stage, stored, accepted) => {
+                    states[stage] = Some(*stored);
+                    warnings.extend(accepted);
+                }
+                Fate::Dropped(why) => warnings
+                    .push(format!("the state of {} is dropped: {why}", title(&stored.label))),
+                Fate::Reloaded => has_changed = true,
+                Fate::Ignored => {}
+                Fate::Refused(why, remedy) => {
+                    refusals.push(refuse(&stored.label, why, remedy).to_string())
+                }
+            }
+            forgoes_input |= is_source && warnings.len() > said;
+        }
+        refusals.extend(
+            self.newcomers(&checkpoint)
+                .filter_map(Result::err)
+                .map(|why| why.to_string()),
+        );
+        if let [first, others @ ..] = &refusals[..] {
+            let and = |all: Error, next| all.with_line(format_args!("  and {next}"));
+            return Err(others.iter().fold(refusal(first), and));
+        }
+        let is_finished = self.is_finished(states.iter().flatten());
+        Ok(Restored {
+            states,
+            resumes: !checkpoint.is_initial,
+            is_finished,
+            taken_at: (!checkpoint.is_initial).then_some(checkpoint.taken_at),
+            forgoes_input,
+            has_changed: has_changed || !warnings.is_empty(),
+            warnings,
+            losses: checkpoint.losses,
+        })
+    }
+
+    /// Whether every source is restored to its end.
+    fn is_finished<'s>(&self, restored: impl Iterator<Item = &'s Stored>) -> bool {
+        let sources = self.built.stages.iter().filter(|stage| stage.is_source());
+        restored.filter(|stored| stored.is_ended_source()).count() == sources.count()
+    }
+
+    /// A warning for each checkpoint that is passed over.
+    fn may_fall_back(
+        &self,
+        damaged: &[(PathBuf, &str)],
+        has_older: bool,
+    ) -> Result<Vec<String>, Error> {
+        let faults = Vec::from_iter(
+            damaged
+                .iter()
+                .map(|(path, why)| format!("{} is damaged: {why}", path.display())),
+        );
+        let way_out = match &self.repeats {
+            _ if faults.is_empty() => return Ok(faults),
+            _ if !has_older => {
+                "There is no older one. To start from the beginning, empty the directory, and move the outputs away".into()
+            }
+            Some(sink) => format!(
+                "Going back to an older one would repeat rows in {sink}. To accept that, remove what is damaged"
+            ),
+            None => {
+                return Ok(faults
+                    .into_iter()
+                    .map(|fault| fault + "; going back to an older one")
+                    .collect());
+            }
+        };
+        Err(refusal(format!("{}. {way_out}", faults.join("; "))))
+    }
+
+    /// The stages that the checkpoint has nothing for. An operator among them must have an id, or
+    /// it may be an older one's state that another has taken.
+    fn newcomers(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = Result<&Label, Error>> {
+        let is_new = |label: &Label| {
+            !checkpoint.is_initial
+                && !checkpoint.states.iter().any(|stored| is_same(label, &stored.label))
+        };
+        let stages = self.labels.iter().zip(&self.built.ids).zip(&self.built.stages);
+        stages.filter_map(move |((label, id), stage)| {
+            let label = label.as_ref().filter(|label| is_new(label))?;
+            if label.class != Class::Operator || id.is_some() || is_junction(&**stage) {
+                return Some(Ok(label));
+            }
+            Some(Err(refusal(format!(
+                "the job has more operators without an id than the checkpoint, up to {}; \
+                 give the new one an `.id(\"..\")`",
+                title(label)
+            ))))
+        })
+    }
+}
+
+/// After a restore, such a sink would give a part of the job's answer as if it were all.
+fn refuse_forgetful(stage: &dyn Blueprint, sink: Option<(Site, &str)>) -> Flow {
+    let fold = stage
+        .role()
+        .outline()
+        .and_then(|outline| outline.find(|name, _| name == "fold"));
+    let advice = "keep the total in an aggregate, and write that to a file or a view";
+    sink.or(fold.map(|site| (site, advice))).map_or(Ok(()), |(site, advice)| {
+        let why = format!(
+            "a job with checkpoints cannot have this sink, whose rows would be lost with the process; {advice}"
+        );
+        Err(Error::invalid(why).in_operator(site))
+    })
+}
+
+fn is_junction(stage: &dyn Blueprint) -> bool {
+    matches!(stage.role(), Role::Junction(..))
+}
+
+/// A junction is named after the first operator that it feeds, so an id for that one covers both.
+/// If it feeds none, its watermarks do not matter.
+fn name_junctions(built: &Built<'_>, labels: &mut [Option<Label>]) {
+    for (id, stage) in built.stages.iter().enumerate().rev() {
+        let Role::Junction(outline, ..) = stage.role() else { continue };
+        let name = outline.exchanges().into_iter().find_map(|(to, port)| {
+            let part =
+                if is_junction(&*built.stages[to]) { ["left", "right"][port] } else { "inputs" };
+            Some(format!("{}/{part}", labels[to].as_ref()?.name))
+        });
+        labels[id] = labels[id]
+            .take()
+            .zip(name)
+            .map(|(label, name)| Label { name, ..label });
+    }
+}
+
+pub(in crate::engine) fn is_same(a: &Label, b: &Label) -> bool {
+    (a.class, &a.name) == (b.class, &b.name)
+}
+
+fn title(label: &Label) -> String {
+    let Label { name, operator, parameters, .. } = label;
+    if parameters.is_empty() {
+        format!("{name:?} (`{operator}`)")
+    } else {
+        format!("{name:?} (`{operator}`, {parameters})")
+    }
+}
+
+/// Names the state. Without a `remedy`, `why` has its own.
+pub(in crate::engine) fn refuse(label: &Label, why: Error, remedy: Option<String>) -> Error {
+    let refusal = refusal(format!("the state of {} does not fit, since {why}", title(label)));
+    remedy.into_iter().fold(refusal, Error::and)
+}

@@ -1,0 +1,44 @@
+//! Finds the stages that do nothing but build a lookup's table, which can be loaded anew at any time.
+
+use std::collections::BTreeSet;
+
+use crate::dataflow::StageId;
+use crate::stage::{Built, Meeting, Role};
+
+/// If `source` is one, and feeds only the tables of lookups: all the stages that build those tables,
+/// and the lookups that hold them.
+pub(super) fn built_from(built: &Built<'_>, source: StageId) -> Option<BTreeSet<StageId>> {
+    if !built.stages[source].is_source() {
+        return None;
+    }
+    let roles = Vec::from_iter(built.stages.iter().map(|stage| stage.role()));
+    let exchanges = |stage: StageId| {
+        roles[stage]
+            .outline()
+            .map(|outline| outline.exchanges())
+            .unwrap_or_default()
+    };
+    let feeders = |to: StageId, ports: &'static [usize]| {
+        (0..roles.len())
+            .filter(move |&from| ports.iter().any(|&port| exchanges(from).contains(&(to, port))))
+    };
+    let (mut builders, mut lookups, mut next) = (BTreeSet::new(), BTreeSet::new(), vec![source]);
+    while let Some(stage) = next.pop() {
+        if !builders.insert(stage) {
+            continue;
+        }
+        if roles[stage].outline()?.sink_count() > 0 {
+            return None;
+        }
+        next.extend(feeders(stage, &[0, 1]));
+        for (to, port) in exchanges(stage) {
+            if matches!((&roles[to], port), (Role::Junction(_, Meeting::Lookup, _), 1)) {
+                lookups.extend(exchanges(to).into_iter().map(|(lookup, _)| lookup));
+                next.extend(feeders(to, &[1]));
+            } else {
+                next.push(to);
+            }
+        }
+    }
+    Some(&builders | &lookups)
+}

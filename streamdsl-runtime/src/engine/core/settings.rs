@@ -1,0 +1,89 @@
+//! What the user has chosen for one run of a job. The methods of `Job` describe each setting.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use crate::base::{Error, Flow};
+use crate::connector::Share;
+use crate::time::{Clock, IntoSpan, Parameter, Span, SystemClock};
+
+const MAX_THREADS: usize = 256;
+const MAX_BATCH_SIZE: usize = 1 << 20;
+
+pub(crate) struct Settings<'a> {
+    pub(crate) threads: usize,
+    pub(crate) batch_size: Option<usize>,
+    pub(crate) pin: Option<bool>,
+    pub(crate) stop_timeout: Parameter,
+    pub(crate) clock: Box<dyn Clock + 'a>,
+    pub(crate) checkpoint_dir: Option<PathBuf>,
+    pub(crate) checkpoint_every: Parameter,
+    /// The names of the states that may be dropped, and of those whose changes are accepted.
+    pub(crate) droppable: Vec<String>,
+    pub(crate) accepted: Vec<String>,
+    pub(crate) drops_late: bool,
+    pub(crate) overwrites: bool,
+    /// Whether checkpoints are taken only to see what they cost.
+    pub(crate) is_timing: bool,
+    pub(crate) share: Share,
+}
+
+impl Default for Settings<'_> {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Self {
+            threads: cores.min(MAX_THREADS),
+            batch_size: None,
+            pin: None,
+            stop_timeout: Span::from_secs(5).into_parameter(),
+            clock: Box::new(SystemClock),
+            checkpoint_dir: None,
+            checkpoint_every: Span::from_secs(10).into_parameter(),
+            droppable: Vec::new(),
+            accepted: Vec::new(),
+            drops_late: false,
+            overwrites: false,
+            is_timing: false,
+            share: Share::WHOLE,
+        }
+    }
+}
+
+impl Settings<'_> {
+    /// Each step costs a cluster some messages, so it takes larger ones.
+    pub(crate) fn batch_size(&self) -> usize {
+        self.batch_size
+            .unwrap_or(if self.share.processes > 1 { 32_768 } else { 16_384 })
+    }
+
+    /// The number of workers in all processes together.
+    pub(crate) fn workers(&self) -> usize {
+        self.threads * self.share.processes
+    }
+
+    /// Checks the settings that decide the job's plan.
+    pub(crate) fn check_plan(&self) -> Flow {
+        within("number of threads", self.threads, MAX_THREADS)?;
+        if cfg!(not(unix)) && self.checkpoint_dir.is_some() {
+            return Err(Error::invalid(
+                "checkpoints need Linux or macOS, where a directory can be synced and a file keeps \
+                 its identity; on Windows, run the job under WSL",
+            ));
+        }
+        within("number of threads of all processes", self.workers(), MAX_THREADS)
+    }
+
+    /// Checks the settings that matter only once the job runs.
+    pub(crate) fn check_run(&self) -> Flow {
+        within("batch size", self.batch_size(), MAX_BATCH_SIZE)?;
+        self.checkpoint_every.positive("checkpoint interval")?;
+        self.stop_timeout.positive("stop timeout").map(drop)
+    }
+}
+
+fn within(name: &str, value: usize, most: usize) -> Result<(), Error> {
+    if (1..=most).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("the {name} must be from 1 to {most}, but is {value}")))
+}

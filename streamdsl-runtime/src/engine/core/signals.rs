@@ -1,0 +1,100 @@
+//! The part of a job's control that its steps, sources and handles hold on to.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
+use std::time::Duration;
+
+/// How many steps may be under way at once, for each worker.
+const STEPS_PER_WORKER: usize = 8;
+
+/// Wakes one worker. Its thread may not have started yet, and then looks for work anyway.
+#[derive(Clone, Default)]
+pub(in crate::engine) struct Bell(Arc<OnceLock<Thread>>);
+
+impl Bell {
+    pub(super) fn attach(&self) {
+        self.0.get_or_init(std::thread::current);
+    }
+
+    pub(in crate::engine) fn ring(&self) {
+        self.0.get().inspect(|thread| thread.unpark());
+    }
+}
+
+pub(in crate::engine) struct Signals {
+    bells: Vec<Bell>,
+    /// Whether a step is done, by its number modulo the length.
+    done: Vec<AtomicBool>,
+    /// Likewise, the bytes that it has made junctions keep.
+    held: Vec<AtomicUsize>,
+    /// When the job was told to stop, from its start.
+    stopped: OnceLock<Duration>,
+    /// Keeps further steps from starting. A signal handler may set it ahead of `stop`.
+    pub(super) stopping: Arc<AtomicBool>,
+}
+
+impl Signals {
+    /// `workers` counts those of other processes too.
+    pub(super) fn new(threads: usize, workers: usize) -> Self {
+        let bells = (0..threads).map(|_| Bell::default()).collect();
+        let steps = 0..workers * STEPS_PER_WORKER;
+        let (done, held) = steps
+            .map(|_| (false.into(), 0.into()))
+            .unzip::<AtomicBool, AtomicUsize, _, _>();
+        Self { bells, done, held, stopped: OnceLock::new(), stopping: Arc::default() }
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.bells.len()
+    }
+
+    pub(crate) fn bell(&self, thread: usize) -> &Bell {
+        &self.bells[thread]
+    }
+
+    pub(in crate::engine) fn wake_all(&self) {
+        self.bells.iter().for_each(Bell::ring);
+    }
+
+    pub(super) fn most_steps(&self) -> usize {
+        self.done.len()
+    }
+
+    pub(super) fn done(&self, step: u64) -> &AtomicBool {
+        &self.done[step as usize % self.done.len()]
+    }
+
+    pub(super) fn held(&self, step: u64) -> &AtomicUsize {
+        &self.held[step as usize % self.held.len()]
+    }
+
+    pub(super) fn stop(&self, now: Duration) {
+        self.stopped.get_or_init(|| now);
+        self.stopping.store(true, SeqCst);
+        self.wake_all();
+    }
+
+    pub(in crate::engine) fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+
+    /// How long ago the job was told to stop, if it was.
+    pub(super) fn since_stop(&self, now: Duration) -> Option<Duration> {
+        self.stopped.get().map(|&stopped| now.saturating_sub(stopped))
+    }
+}
+
+/// Says that a step is done, by being dropped.
+pub(super) struct Ticket {
+    pub(super) step: u64,
+    pub(super) signals: Arc<Signals>,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.signals.done(self.step).store(true, SeqCst);
+        self.signals.wake_all();
+    }
+}

@@ -1,0 +1,69 @@
+//! Starts a process's worker threads, and waits for them to end.
+
+use std::sync::Arc;
+use std::thread;
+
+use super::checkpoints::{Checkpointer, Keeper};
+use super::network::Network;
+use super::restore::Restored;
+use super::worker::Worker;
+use super::{Shared, pin};
+use crate::base::{Error, catch};
+use crate::report::Report;
+
+/// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
+const STACK: usize = 8 << 20;
+
+/// Runs a worker for each seat until the job is over. This thread writes the checkpoints.
+pub(in crate::engine) fn run_workers<
+    'j,
+    N: Network + 'j,
+    Seats: Iterator<Item: FnOnce() -> N + Send>,
+>(
+    shared: &'j Shared<'j>,
+    restored: Restored,
+    mut checkpointer: Option<&mut Checkpointer<impl Keeper>>,
+    cores: Option<Vec<usize>>,
+    seats: impl FnOnce() -> Result<Seats, Error>,
+) -> Result<Report, Error> {
+    if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
+        checkpointer.begin(shared)?;
+    } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
+        shared.control.hold_for_snapshot();
+    }
+    // A cluster's seats must all be taken, so they are made once nothing else can fail.
+    let seats = seats()?;
+    shared.board.ledger.carry_in(restored.report());
+    restored.taken_at.inspect(|&time| shared.control.resume_at(time));
+    let (mut report, restored) = (Report::default(), Arc::new(restored));
+    report.resumed = restored.resumes;
+    tracing::debug!(threads = shared.settings.threads, "the job has started");
+
+    thread::scope(|scope| {
+        let mut handles = Vec::new();
+        for (index, seat) in seats.enumerate() {
+            let (core, restored) = (cores.as_ref().map(|cores| cores[index]), restored.clone());
+            let builder = thread::Builder::new()
+                .name(format!("worker-{index}"))
+                .stack_size(STACK);
+            let run = move || {
+                core.inspect(|&core| pin::pin_to(core));
+                Worker::new(index, shared, Box::new(seat())).run(restored)
+            };
+            match builder.spawn_scoped(scope, run) {
+                Ok(handle) => handles.push(handle),
+                Err(cause) => {
+                    shared.control.abort(Error::io("cannot start a worker thread", cause));
+                }
+            }
+        }
+        drop(restored);
+        if let Some(checkpointer) = &mut checkpointer {
+            catch(|| checkpointer.run(shared)).unwrap_or_else(|error| shared.control.abort(error));
+        }
+        for handle in handles {
+            report.absorb(handle.join().expect("a worker catches its panics"));
+        }
+    });
+    Ok(report)
+}

@@ -1,0 +1,362 @@
+//! One worker's loop. It prefers the stage nearest the sinks, and reads input only when idle.
+//!
+//! A stage that is out of leases waits by running the stages after it. That cannot deadlock: take
+//! the last stage in which any worker waits. Every worker is free to run the stage that it feeds,
+//! and that one never waits. For this, sources count as coming before all other stages.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use super::Shared;
+use super::control::Control;
+use super::network::Network;
+use super::pool::Pool;
+use crate::base::{Error, ErrorKind, catch};
+use crate::checkpoint::Saved;
+use crate::dataflow::{Cx, Envelope, Host, Lease, PORTS, StageId, Step};
+use crate::engine::core::restore::{Restored, choice, refuse};
+use crate::report::Report;
+use crate::stage::{Progress, Stage};
+use crate::time::Timestamp;
+
+/// How long a worker keeps looking for work before it sleeps. Waking one takes about as long.
+const PATIENCE: Duration = Duration::from_micros(50);
+
+/// `None` once the stage has failed.
+pub(in crate::engine) type Slot<'j> = Option<Box<dyn Stage + 'j>>;
+
+/// How often a worker posts its figures, while they change.
+const POSTING: Duration = Duration::from_millis(20);
+
+/// Counting a large state takes time. A worker spends at most one part in so many on that.
+const POSTING_PARTS: u32 = 50;
+
+pub(crate) struct Worker<'j> {
+    /// Its place among the workers of its process.
+    index: usize,
+    /// The number of those of all processes.
+    workers: usize,
+    shared: &'j Shared<'j>,
+    control: &'j Control,
+    network: Box<dyn Network + 'j>,
+    /// For each stage, what has come for it. `None` once it has failed.
+    queues: Vec<Option<VecDeque<Envelope>>>,
+    /// For each stage, port and worker, the leases for sending there. Each is made when first needed.
+    pools: Vec<Option<Pool>>,
+    /// When the search for work began, if it has found nothing since. Times count from the start.
+    idle_since: Option<Duration>,
+    /// When its figures must be posted, if they have changed.
+    post_by: Option<Duration>,
+    /// The earliest that they are posted again.
+    next_post: Duration,
+    /// Whether the last post left out stages that were waiting.
+    owes_post: bool,
+    now: Duration,
+}
+
+impl<'j> Worker<'j> {
+    pub(crate) fn new(
+        index: usize,
+        shared: &'j Shared<'j>,
+        network: Box<dyn Network + 'j>,
+    ) -> Self {
+        let (stages, control, now) = (shared.built.stages.len(), &shared.control, Duration::ZERO);
+        let queues = (0..stages).map(|_| Some(VecDeque::new())).collect();
+        let workers = shared.setup(index).workers;
+        let pools = (0..stages * PORTS * workers).map(|_| None).collect();
+        control.signals.bell(index).attach();
+        Self {
+            index,
+            shared,
+            control,
+            workers,
+            network,
+            queues,
+            pools,
+            idle_since: None,
+            post_by: None,
+            next_post: now,
+            owes_post: false,
+            now,
+        }
+    }
+
+    pub(super) fn run(mut self, restored: Arc<Restored>) -> Report {
+        let stages = self.instantiate(&restored).map_err(|error| self.control.abort(error));
+        drop(restored);
+        self.complete(stages.unwrap_or_default())
+    }
+
+    pub(crate) fn instantiate(&self, restored: &Restored) -> Result<Vec<Slot<'j>>, Error> {
+        let setup = &self.shared.setup(self.index);
+        let mut stages = Vec::new();
+        for (id, blueprint) in self.shared.built.stages.iter().enumerate() {
+            let mut stage = catch(|| Ok(blueprint.instantiate(setup)))?;
+            if let Some(Some(stored)) = restored.states.get(id) {
+                let refused = |why: Error| match why.kind() {
+                    ErrorKind::Stopped => why,
+                    _ => refuse(&stored.label, why, Some(choice(&stored.label)))
+                        .during("cannot restore the checkpoint"),
+                };
+                catch(|| stage.restore(stored, setup)).map_err(refused)?;
+            }
+            stages.push(Some(stage));
+        }
+        self.control.start(restored.resumes);
+        Ok(stages)
+    }
+
+    /// Works until the job is over.
+    pub(crate) fn complete(&mut self, mut stages: Vec<Slot<'j>>) -> Report {
+        let mut report = Report::default();
+        self.guarded(|worker| {
+            worker.book(None);
+            while !worker.control.is_over() {
+                if !worker.turn(&mut stages) {
+                    worker.wait();
+                }
+            }
+            worker.post(&stages);
+            if !worker.control.has_failed() {
+                stages
+                    .into_iter()
+                    .flatten()
+                    .for_each(|stage| stage.finish(&mut report));
+            }
+        });
+        report
+    }
+
+    /// Ends the job if `work` panics.
+    pub(crate) fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
+        let outcome = catch(|| {
+            work(self);
+            Ok(())
+        });
+        outcome.unwrap_or_else(|error| self.control.abort(error));
+    }
+
+    /// Does one piece of work or starts one step, if it can.
+    pub(crate) fn turn(&mut self, stages: &mut [Slot<'j>]) -> bool {
+        self.work(stages) || self.start_step(stages)
+    }
+
+    /// Does one piece of work in `stages`, which are the last stages of the job.
+    fn work(&mut self, stages: &mut [Slot<'j>]) -> bool {
+        let first = self.queues.len() - stages.len();
+        if self.post_by.is_some_and(|time| time <= self.now) || (self.owes_post && first == 0) {
+            self.post(stages);
+        }
+        self.network.receive(&mut |stage, envelope| {
+            if let Some(queue) = &mut self.queues[stage] {
+                queue.push_back(envelope);
+            }
+        });
+        for at in (0..stages.len()).rev() {
+            let (slot, later) = stages[at..].split_first_mut().expect("`at` is in range");
+            let (Some(stage), id) = (&mut *slot, first + at) else { continue };
+            self.shared.board.enter(self.index, Some(id));
+            match stage.work(&mut Running { worker: self, id, later }) {
+                Progress::Idle => continue,
+                Progress::Worked => {}
+                Progress::Failed => (*slot, self.queues[id]) = (None, None),
+            }
+            self.book(Some(id));
+            return true;
+        }
+        self.shared.board.enter(self.index, None);
+        false
+    }
+
+    /// Books the time since the last call to a stage, or as idle.
+    fn book(&mut self, stage: Option<StageId>) {
+        self.now = self.shared.board.book(self.index, stage);
+        if stage.is_some() {
+            (self.idle_since, self.post_by) = (None, Some(self.next_post));
+        }
+        let (timeout, since_stop) =
+            (self.shared.settings.stop_timeout.span, self.control.signals.since_stop(self.now));
+        if since_stop.is_some_and(|time| time > timeout.as_duration()) && !self.control.is_over() {
+            let why = self.shared.board.why_overdue(timeout);
+            self.control.abort(Error::new(ErrorKind::Stopped, why));
+        }
+    }
+
+    /// Posts the figures of `stages`, which are the last stages of the job.
+    pub(crate) fn post(&mut self, stages: &[Slot<'j>]) {
+        let (first, start) = (self.queues.len() - stages.len(), self.shared.board.elapsed());
+        for (id, stage) in (first..).zip(stages) {
+            if let Some(stage) = stage {
+                self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
+            }
+        }
+        (self.post_by, self.owes_post) = (None, first > 0);
+        self.next_post = start + POSTING.max((self.shared.board.elapsed() - start) * POSTING_PARTS);
+    }
+
+    fn pool(&mut self, (stage, port): (StageId, usize), worker: usize) -> &mut Pool {
+        self.pools[(stage * PORTS + port) * self.workers + worker].get_or_insert_with(|| {
+            Pool::new(self.workers, self.control.signals.bell(self.index).clone())
+        })
+    }
+
+    fn start_step(&mut self, stages: &mut [Slot<'j>]) -> bool {
+        for &source in &self.control.sources {
+            stages[source].iter_mut().for_each(|stage| stage.read_ahead());
+        }
+        let Some((step, source)) = self.network.admit(stages) else { return false };
+        // The other sources first: until their parts have come, a junction must keep all of this one's.
+        let others = self.control.sources.iter().copied().filter(|&id| Some(id) != source);
+        for id in others.chain(source) {
+            let Some(mut stage) = stages[id].take() else { continue };
+            self.shared.board.enter(self.index, Some(id));
+            let next_post = self.next_post;
+            let host = &mut Running { worker: self, id, later: stages };
+            stage.run_step(&mut Cx { step: &step, host });
+            if self.next_post != next_post {
+                // The worker has posted while this source waited, and so has left it out.
+                self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
+            }
+            stages[id] = Some(stage);
+            self.book(source.filter(|&source| source == id));
+        }
+        self.idle_since = None;
+        true
+    }
+
+    /// Everything that gives a worker something to do also unparks it.
+    fn wait(&mut self) {
+        if self.now - *self.idle_since.get_or_insert(self.now) < PATIENCE {
+            std::thread::yield_now();
+        } else {
+            let clock = &*self.shared.settings.clock;
+            let is_first = (self.shared.share.process, self.index) == (0, 0);
+            let alarm = is_first.then(|| self.control.until_alarm(clock)).flatten();
+            let posting = self.post_by.map(|time| time.saturating_sub(self.now));
+            self.network.park(alarm.into_iter().chain(posting).min());
+        }
+        self.book(None);
+    }
+}
+
+/// A worker, while it runs the stage `id`.
+struct Running<'w, 'j> {
+    worker: &'w mut Worker<'j>,
+    id: StageId,
+    later: &'w mut [Slot<'j>],
+}
+
+impl Host for Running<'_, '_> {
+    fn receive(&mut self) -> Option<Envelope> {
+        self.worker.queues[self.id].as_mut()?.pop_front()
+    }
+
+    fn lease(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Lease, Error> {
+        if let Some(lease) = self.worker.pool(to, worker).try_lease()
+            && !self.is_cancelled(step)
+        {
+            return Ok(lease);
+        }
+        self.worker.book(Some(self.id));
+        loop {
+            if self.is_cancelled(step) {
+                return Err(Error::cancelled());
+            }
+            if let Some(lease) = self.worker.pool(to, worker).try_lease() {
+                self.worker.idle_since = None;
+                self.worker.shared.board.enter(self.worker.index, Some(self.id));
+                return Ok(lease);
+            }
+            if !self.worker.work(self.later) {
+                self.worker.wait();
+            }
+        }
+    }
+
+    fn send(&mut self, stage: StageId, worker: usize, envelope: Envelope) {
+        self.worker.network.send(stage, worker, envelope);
+    }
+
+    fn fail(&mut self, step: &Step, error: Error) {
+        let rank = (step.number, error.row(), Reverse(self.id));
+        let error = error.at(rank.1.and_then(|row| step.position(row)));
+        self.worker.network.spread(rank, &error);
+        self.worker.control.fail(rank, error);
+    }
+
+    fn is_cancelled(&self, step: &Step) -> bool {
+        self.worker.control.is_cancelled(step)
+    }
+
+    fn is_moot(&self, step: &Step, row: u32) -> bool {
+        self.worker
+            .control
+            .has_failed_by((step.number, Some(row), Reverse(self.id)))
+    }
+
+    fn must_yield(&self, Envelope { step, last, .. }: &Envelope) -> bool {
+        let union = || self.worker.shared.yields_to.get(&self.id);
+        *last
+            && step.origin.is_none()
+            && union().is_some_and(|union| !union.has_left_ended(step.number))
+            && !self.worker.control.has_failed()
+    }
+
+    fn wake_all(&self) {
+        self.worker.control.signals.wake_all();
+    }
+
+    fn show_progress(&mut self, step: &Step) -> Result<Duration, Error> {
+        let before = self.worker.now;
+        self.worker.book(Some(self.id));
+        if self.is_cancelled(step) { Err(Error::cancelled()) } else { Ok(self.worker.now - before) }
+    }
+
+    fn taken_rows(&self) -> Arc<AtomicU64> {
+        self.worker.shared.board.taken_rows[self.id].clone()
+    }
+
+    fn note_overhead(&mut self, time: Duration) {
+        self.worker.control.note_overhead(self.id, time);
+    }
+
+    fn note_held(&self, step: &Step, bytes: usize) {
+        self.worker.control.signals.held(step.number).fetch_add(bytes, SeqCst);
+    }
+
+    fn close_sink(&mut self, error: Error) -> Result<(), Error> {
+        self.worker.shared.close_sink(error)
+    }
+
+    fn count_losses(&mut self, step: &Step, mut losses: Report) {
+        // A source does not know its place among the sources.
+        if let Some((_, own)) = losses.yields.pop_first() {
+            let place = self
+                .worker
+                .control
+                .sources
+                .partition_point(|&source| source < self.id);
+            losses.yields.insert(place, own);
+        }
+        self.worker.shared.board.ledger.enter(step.number, losses);
+    }
+
+    fn ask_for_snapshot(&mut self) {
+        self.worker.network.ask_for_snapshot();
+    }
+
+    fn save(&mut self, step: &Step, saved: Saved) {
+        step.snapshot
+            .as_ref()
+            .expect("a stage saves only when asked")
+            .add(self.id, saved);
+    }
+
+    fn wake_after(&mut self, time: Timestamp) {
+        self.worker.network.wake_after(time);
+    }
+}

@@ -1,0 +1,306 @@
+//! Learns the types of the fields that serde reads through a buffer.
+//!
+//! For a struct with a flattened field, and for a tagged or untagged enum, serde first copies each
+//! value without saying what type it will need. Text does not show that: `00123` may be a number or
+//! a postcode. So we ask the row type itself, with readings whose results are thrown away:
+//!
+//! 1. Each column that is not yet understood is given as a marker, which its field refuses.
+//! 2. The refusal names the column and the type that was expected. A few more trials show whether
+//!    the field is an `Option`.
+//! 3. When no marker is refused, the remaining columns are ones that no field reads.
+//!
+//! The answers are kept, so a later record usually takes one reading.
+
+use foldhash::HashMap;
+use serde::de::DeserializeOwned;
+
+use super::notes::{Note, TRIAL_NUMBER, VARIANT, expectations, with_notes};
+use super::offer::{Form, Offer, Trial};
+use super::record::{Named, Record};
+use super::row::Reason;
+use crate::formats::names::are_alike;
+
+/// A tag can have any number of values, if the enum has a variant for all others.
+const MOST_VARIANTS: usize = 256;
+
+#[derive(Clone, Default)]
+pub(super) struct Buffered {
+    /// The columns that choose an enum's variant, and so the types of other columns.
+    tags: Vec<usize>,
+    /// By the text in those columns.
+    variants: HashMap<Vec<String>, Variant>,
+}
+
+/// What is known of the records that have the same tags.
+#[derive(Clone)]
+pub(super) struct Variant {
+    /// Respelled as the fields that they match.
+    pub(super) columns: Vec<String>,
+    /// `Form::Marker` for a column that no field is known to read.
+    trial_offers: Vec<Offer>,
+    pub(super) offers: Vec<Offer>,
+    has_matched_names: bool,
+    /// Whether the row type has once read a record to its end and refused nothing.
+    pub(super) is_complete: bool,
+}
+
+impl Buffered {
+    /// What is known so far of records like this one.
+    pub(super) fn variant(&mut self, record: Record<'_>, written: &[String]) -> &mut Variant {
+        if self.variants.len() > MOST_VARIANTS {
+            self.variants.clear();
+        }
+        let tag = |&column: &usize| record.field(column).unwrap_or_default().into();
+        let key = self.tags.iter().map(tag).collect();
+        self.variants.entry(key).or_insert_with(|| {
+            let mut variant = Variant {
+                columns: written.into(),
+                trial_offers: vec![UNKNOWN; written.len()],
+                offers: vec![Offer::default(); written.len()],
+                has_matched_names: false,
+                is_complete: false,
+            };
+            for &tag in &self.tags {
+                variant.set(tag, Offer { form: Form::Text, is_optional: false });
+            }
+            variant
+        })
+    }
+
+    /// Learns all that this record can show, and says whether that was anything. An error is a fault
+    /// of the header.
+    pub(super) fn learn<T: DeserializeOwned>(
+        &mut self,
+        record: Record<'_>,
+        written: &[String],
+    ) -> Result<bool, Reason> {
+        let mut has_learned = false;
+        loop {
+            let tags = self.tags.clone();
+            let variant = self.variant(record, written);
+            match (Study { variant, record, written, read: read::<T> }).step(&tags)? {
+                Step::Learned => {}
+                Step::FoundTag(column) => {
+                    self.tags.push(column);
+                    self.variants.clear();
+                }
+                Step::Nothing => return Ok(has_learned),
+            }
+            has_learned = true;
+        }
+    }
+}
+
+const UNKNOWN: Offer = Offer { form: Form::Marker, is_optional: false };
+
+impl Variant {
+    fn set(&mut self, column: usize, offer: Offer) {
+        (self.trial_offers[column], self.offers[column]) = (offer, offer);
+    }
+
+    fn respell(&mut self, column: usize, name: &str) {
+        self.columns[column] = name.into();
+        (self.trial_offers[column], self.offers[column]) = (UNKNOWN, Offer::default());
+    }
+
+    fn is_unknown(&self, column: usize) -> bool {
+        self.trial_offers.get(column) == Some(&UNKNOWN)
+    }
+}
+
+enum Step {
+    Learned,
+    FoundTag(usize),
+    Nothing,
+}
+
+/// Trial readings of one record. Only `read` depends on the row type.
+struct Study<'s> {
+    variant: &'s mut Variant,
+    record: Record<'s>,
+    written: &'s [String],
+    read: fn(Named<'_, '_>) -> bool,
+}
+
+fn read<T: DeserializeOwned>(named: Named<'_, '_>) -> bool {
+    T::deserialize(named).is_ok()
+}
+
+impl Study<'_> {
+    /// Reads the record with `trials` before its own fields, so that the row type meets those first.
+    fn try_with(&self, trials: &[(&str, Trial<'_>)]) -> (bool, Vec<Note>) {
+        let Variant { columns, trial_offers, .. } = &*self.variant;
+        let mut kinds = Vec::new();
+        let mut fields = self.record.fields(&mut kinds);
+        fields.offers = trial_offers;
+        let named = Named { fields: &mut fields, columns, trials };
+        self.record.dialect.times.lend(|| with_notes(|| (self.read)(named)))
+    }
+
+    fn try_in(&self, column: usize, trial: Trial<'_>) -> Vec<Note> {
+        self.try_with(&[(&self.variant.columns[column], trial)]).1
+    }
+
+    fn step(&mut self, tags: &[usize]) -> Result<Step, Reason> {
+        let (is_read, notes) = self.try_with(&[]);
+        for note in &notes {
+            match *note {
+                Note::Tag(column) if !tags.contains(&column) => return Ok(Step::FoundTag(column)),
+                Note::RefusedMarker { column, .. } if self.variant.is_unknown(column) => {
+                    return Ok(self.classify(column, &expectations(&notes, column), tags));
+                }
+                Note::Missing(field) if self.find_column(field) => return Ok(Step::Learned),
+                _ => {}
+            }
+        }
+        if is_read && !self.variant.has_matched_names {
+            if let Some(step) = self.find_takers_of_markers(tags) {
+                return Ok(step);
+            }
+            self.match_names()?;
+            self.variant.has_matched_names = true;
+            return Ok(Step::Learned);
+        }
+        self.variant.is_complete |= is_read && !notes.iter().any(Note::is_refusal);
+        Ok(Step::Nothing)
+    }
+
+    /// An untagged enum has one of `expected` for each variant that it tried.
+    fn classify(&mut self, column: usize, expected: &[&str], tags: &[usize]) -> Step {
+        if expected.contains(&VARIANT) {
+            self.variant
+                .set(column, Offer { form: Form::Text, is_optional: false });
+            return if tags.contains(&column) { Step::Learned } else { Step::FoundTag(column) };
+        }
+        let is_refused_by_all = |trial, is_refusal: fn(&Note) -> bool| {
+            let notes = self.try_in(column, trial);
+            notes.iter().filter(|note| is_refusal(note)).count() >= expected.len()
+        };
+        let is_agreed = expected.iter().all(|other| *other == expected[0]);
+        let form = match Form::of_primitive(expected[0]).filter(|_| is_agreed) {
+            Some(Form::Number(_)) if self.is_lenient(column) => Form::AnyNumber,
+            Some(form) => form,
+            None if is_refused_by_all(Trial::Number(TRIAL_NUMBER), |note| {
+                *note == Note::RefusedTrialNumber
+            }) =>
+            {
+                Form::Text
+            }
+            None => Form::Untyped,
+        };
+        // A JSON value takes `()` too, but unlike an `Option` it passes through any number of `Some`s.
+        let is_optional = !is_refused_by_all(Trial::Unit, |n| matches!(n, Note::RefusedUnit(_)))
+            && expectations(&self.try_in(column, Trial::MarkerInSome(2)), Trial::COLUMN).is_empty();
+        self.variant.set(column, Offer { form, is_optional });
+        Step::Learned
+    }
+
+    /// Whether the field makes do with a value that it cannot read, as `deserialize_with` can. Only
+    /// then does the row type go on to meet the column a second time.
+    fn is_lenient(&self, column: usize) -> bool {
+        self.try_in(column, Trial::Marker)
+            .iter()
+            .any(|note| matches!(note, Note::Twice(_)))
+    }
+
+    /// Bytes, and the tag of an enum with a variant for all others, take a marker without a word.
+    fn find_takers_of_markers(&mut self, tags: &[usize]) -> Option<Step> {
+        let unknown = (0..self.written.len()).filter(|&column| self.variant.is_unknown(column));
+        let (column, expected) = unknown.into_iter().find_map(|column| {
+            self.try_in(column, Trial::Unit)
+                .into_iter()
+                .find_map(|note| match note {
+                    Note::RefusedUnit(expected) => Some((column, expected)),
+                    _ => None,
+                })
+        })?;
+        Some(self.classify(column, &[&expected], tags))
+    }
+
+    /// Respells the columns that match a field which the row type has missed.
+    fn find_column(&mut self, field: &str) -> bool {
+        let mut is_found = false;
+        for (column, written) in self.written.iter().enumerate() {
+            if are_alike(written, field)
+                && !self.written.iter().any(|other| other == field)
+                && self.variant.columns[column] == *written
+            {
+                self.variant.respell(column, field);
+                is_found = true;
+            }
+        }
+        is_found
+    }
+
+    /// Serde never says that an `Option` or a field with a default was missed. So each column that is
+    /// no field's is tried in the usual spellings of its name.
+    fn match_names(&mut self) -> Result<(), Reason> {
+        let columns = self.variant.columns.clone();
+        let fields =
+            Vec::from_iter((0..columns.len()).map(|at| self.field_named(&columns[at], at)));
+        let mut is_any_read = false;
+        for (column, name) in columns.iter().enumerate() {
+            let is_read = fields[column].is_some() || !self.variant.is_unknown(column);
+            if is_read && !name.is_empty() && columns[..column].contains(name) {
+                return Err(Reason::ColumnTwice(name.clone()));
+            }
+            let is_free_field = |spelling: &String| {
+                !columns.contains(spelling)
+                    && self
+                        .field_named(spelling, column)
+                        .is_some_and(|field| !fields.contains(&Some(field)))
+            };
+            let spellings = if fields[column].is_none() { spellings(name) } else { Vec::new() };
+            let found = spellings.into_iter().find(is_free_field);
+            is_any_read |= is_read || found.is_some();
+            match found {
+                Some(field) if are_alike(&field, name) => self.variant.respell(column, &field),
+                Some(field) => return Err(Reason::NoColumn(field)),
+                None => {}
+            }
+        }
+        if is_any_read { Ok(()) } else { Err(Reason::NoColumnAtAll) }
+    }
+
+    /// The field that has this name or alias. A struct refuses to be given a field twice, once it has
+    /// accepted the first value, so we try a value of each kind.
+    fn field_named(&self, name: &str, column: usize) -> Option<&'static str> {
+        let text = Trial::Text(self.record.field(column)?);
+        [Trial::None, Trial::Number(1), Trial::True, text]
+            .into_iter()
+            .find_map(|trial| {
+                let (_, notes) = self.try_with(&[(name, trial); 2]);
+                notes.into_iter().find_map(|note| match note {
+                    Note::Twice(field) => Some(field),
+                    _ => None,
+                })
+            })
+    }
+}
+
+/// The words of `name`, joined in each of the ways of `#[serde(rename_all)]`.
+fn spellings(name: &str) -> Vec<String> {
+    let (mut words, mut before) = (Vec::<String>::new(), ' ');
+    for c in name.chars() {
+        if c.is_alphanumeric() {
+            if !before.is_alphanumeric() || (c.is_uppercase() && !before.is_uppercase()) {
+                words.push(String::new());
+            }
+            words.last_mut().expect("a word was begun").extend(c.to_lowercase());
+        }
+        before = c;
+    }
+    let capitalized = |word: &String| {
+        let mut letters = word.chars();
+        String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters))
+    };
+    let Some((first, later)) = words.split_first() else { return Vec::new() };
+    let later = String::from_iter(later.iter().map(capitalized));
+    let mut spellings = vec![first.clone() + &later, capitalized(first) + &later];
+    for joined in ["_", "-", ""].map(|joiner| words.join(joiner)) {
+        spellings.extend([joined.to_uppercase(), joined]);
+    }
+    spellings.sort();
+    spellings.dedup();
+    spellings
+}

@@ -1,0 +1,256 @@
+//! Gives a well-formed chunk the layout of a plain one, 64 bytes at a time, by dropping its quotes,
+//! its carriage returns and the spaces that start its fields.
+//!
+//! The result is that of `unquote`, which takes over for a chunk that has anything else of note: a
+//! malformed record, a blank one, a quote within a bare field, or a space at the end of one.
+
+use super::bits::{after, find, quoted, skip_runs};
+use super::index::{MARK_START, Padded, make_room, spell};
+use super::{Dialect, PAD, Quoting};
+
+#[derive(Default)]
+pub(super) struct Compacted {
+    /// These two are longer than what they hold, so that whole blocks can be written.
+    text: Vec<u8>,
+    ends: Vec<u32>,
+    fields: usize,
+    pub(super) records: usize,
+    /// For each line end inside quotes, its record.
+    breaks: Vec<u32>,
+    /// The line of each record, counted from the chunk's first. It is empty if each has one line.
+    pub(super) lines: Vec<u32>,
+}
+
+/// What the last byte of the block before was, or was part of.
+#[derive(Default)]
+struct Carries {
+    in_quotes: bool,
+    newline: bool,
+    delimiter: bool,
+    closing_quote: bool,
+    carriage_return: bool,
+    inner_space: bool,
+    leading_spaces: bool,
+    blank_start: bool,
+}
+
+impl Compacted {
+    pub(super) fn text(&self) -> &[u8] {
+        &self.text[..=self.ends[self.fields] as usize]
+    }
+
+    /// As `index` gives them.
+    pub(super) fn ends(&self) -> &[u32] {
+        &self.ends[..=self.fields]
+    }
+
+    /// Gives `false` if the chunk needs `unquote`.
+    pub(super) fn fill(&mut self, padded: &[u8], dialect: &Dialect) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(is_done) = super::avx512::compact(self, padded, dialect)
+            .or_else(|| super::avx2::compact(self, padded, dialect))
+        {
+            return is_done;
+        }
+        self.fill_by(padded, dialect, find, squeeze, spell)
+    }
+
+    #[inline(always)]
+    pub(super) fn fill_by(
+        &mut self,
+        padded: &[u8],
+        &Dialect { separator, quoting, .. }: &Dialect,
+        find: impl Fn(&[u8; 64], u8) -> u64,
+        squeeze: impl Fn(&[u8; 64], u64, u64, &mut [u8; 128]) -> u64,
+        spell: impl Fn(u64, u32, &mut [u32; 64]),
+    ) -> bool {
+        make_room(&mut self.ends, padded);
+        make_room(&mut self.text, padded);
+        self.breaks.clear();
+        let (text, ends, blocks) = (&mut self.text[..], &mut self.ends[1..], Padded::new(padded));
+        let (mut len, mut fields, mut records) = (PAD, 0, 0);
+        let mut last = Carries { newline: true, delimiter: true, ..Carries::default() };
+        let if_quoting = if quoting == Quoting::On { u64::MAX } else { 0 };
+        let if_unstated = if quoting == Quoting::Unstated { u64::MAX } else { 0 };
+
+        for number in 0..blocks.len() {
+            let block = blocks.get(number);
+            let (all_quotes, all_newlines) = (find(block, b'"'), find(block, b'\n'));
+            let quotes = all_quotes & if_quoting;
+            let inside = quoted(quotes, last.in_quotes);
+            last.in_quotes = inside >> 63 == 1;
+            let (opening, closing) = (quotes & inside, quotes & !inside);
+            let (newlines, separators) = (all_newlines & !inside, find(block, separator) & !inside);
+            let (returns, spaces) = (find(block, b'\r') & !inside, find(block, b' ') & !inside);
+            let (delimiters, trimmed) = (newlines | separators, spaces & if_quoting);
+
+            let line_starts = after(newlines, &mut last.newline);
+            let field_starts = after(delimiters, &mut last.delimiter);
+            let after_closing = after(closing, &mut last.closing_quote);
+            let past_spaces = skip_runs(field_starts, trimmed, &mut last.leading_spaces);
+            let past_blanks =
+                skip_runs(line_starts, separators | spaces | returns, &mut last.blank_start);
+            let faults = past_blanks & newlines
+                | line_starts & (find(block, 0) | find(block, MARK_START))
+                | opening & !(past_spaces | after_closing)
+                | after_closing & !(delimiters | returns | opening)
+                | after(returns, &mut last.carriage_return) & !newlines
+                | after(trimmed & past_spaces, &mut last.inner_space) & (delimiters | returns)
+                | all_quotes & field_starts & if_unstated;
+            if faults != 0 {
+                return false;
+            }
+
+            let mut breaks = all_newlines & inside;
+            while breaks != 0 {
+                let earlier = newlines & (breaks - 1) & !breaks;
+                self.breaks.push(records + earlier.count_ones());
+                breaks &= breaks - 1;
+            }
+            // Of a doubled quote, the second stays.
+            let dropped = closing | opening & !after_closing | returns | trimmed & !past_spaces;
+            let out = text[len..].first_chunk_mut().expect("there is room");
+            let moved = squeeze(block, dropped, delimiters, out);
+            spell(moved, len as u32, ends[fields..].first_chunk_mut().expect("there is room"));
+            len += 64 - dropped.count_ones() as usize;
+            fields += delimiters.count_ones() as usize;
+            records += newlines.count_ones();
+        }
+        self.text[..PAD].fill(b'\n');
+        (self.ends[0], self.fields, self.records) = (PAD as u32 - 1, fields, records as usize);
+        self.number_lines();
+        !last.in_quotes
+    }
+
+    fn number_lines(&mut self) {
+        self.lines.clear();
+        if !self.breaks.is_empty() {
+            let mut passed = 0;
+            self.lines.extend((0..self.records as u32).map(|record| {
+                passed += self.breaks[passed..].iter().take_while(|&&of| of < record).count();
+                record + passed as u32
+            }));
+        }
+    }
+}
+
+/// Writes `block` without its `dropped` bytes, and anything after that. Gives the new places of
+/// the `marked` bytes.
+#[inline(always)]
+pub(super) fn squeeze(
+    block: &[u8; 64],
+    mut dropped: u64,
+    mut marked: u64,
+    out: &mut [u8; 128],
+) -> u64 {
+    let mut source = [0; 128];
+    source[..64].copy_from_slice(block);
+    out[..64].copy_from_slice(block);
+    let mut gone = 0;
+    while dropped != 0 {
+        let at = dropped.trailing_zeros() as usize % 64;
+        let to = (at - gone) % 64;
+        // A copy of a fixed length is a few instructions, and not a call.
+        out[to..to + 64].copy_from_slice(&source[at + 1..at + 65]);
+        let before = (1 << to) - 1;
+        marked = marked & before | marked >> 1 & !before;
+        (dropped, gone) = (dropped & (dropped - 1), gone + 1);
+    }
+    marked
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::csv::unquote::{SpecialLines, Unquoted};
+
+    /// Mostly well-formed records.
+    fn chunk(random: &mut fastrand::Rng, separator: u8) -> Vec<u8> {
+        let mut bytes = vec![b'\n'; PAD];
+        let line_end: &[u8] = if random.bool() { b"\r\n" } else { b"\n" };
+        for _ in 0..random.usize(..12) {
+            for _ in 0..random.usize(1..5) {
+                let is_quoted = random.u32(..3) == 0;
+                let pieces: &[&str] = match is_quoted {
+                    true => &["ab", " ", "\"\"", ",", "\t", "\n", "\r", "0123456789"],
+                    false => &["ab", "c d", "é", "0123456789"],
+                };
+                bytes.extend(&b"  "[..random.usize(..12).saturating_sub(9)]);
+                bytes.extend(is_quoted.then_some(b'"'));
+                for _ in 0..random.usize(..6) {
+                    bytes.extend(pieces[random.usize(..pieces.len())].bytes());
+                }
+                bytes.extend(is_quoted.then_some(b'"'));
+                bytes.push(separator);
+            }
+            bytes.pop();
+            bytes.extend(line_end);
+        }
+        if bytes.len() > PAD && random.bool() {
+            let at = random.usize(PAD..bytes.len());
+            let strays = ["\"", " ", "\r", "\n", ",", "\0", "\u{feff}", "x"];
+            bytes.splice(at..at, strays[random.usize(..strays.len())].bytes());
+        }
+        bytes
+    }
+
+    /// Each field, with whether it ends its record.
+    fn fields<'t>(text: &'t [u8], ends: &[u32]) -> Vec<(&'t [u8], bool)> {
+        let field = |pair: &[u32]| {
+            (&text[pair[0] as usize + 1..pair[1] as usize], text[pair[1] as usize] == b'\n')
+        };
+        ends.windows(2).map(field).collect()
+    }
+
+    /// A machine runs only one of them through the public API.
+    #[test]
+    fn each_way_to_compact_agrees_with_unquote() {
+        type Fill = fn(&mut Compacted, &[u8], &Dialect) -> Option<bool>;
+        let ways: &[Fill] = &[
+            |out, padded, dialect| Some(out.fill_by(padded, dialect, find, squeeze, spell)),
+            #[cfg(target_arch = "x86_64")]
+            super::super::avx2::compact,
+            #[cfg(target_arch = "x86_64")]
+            super::super::avx512::compact,
+        ];
+        let (mut random, mut compacted) = (fastrand::Rng::with_seed(1), Compacted::default());
+        let mut done = 0;
+        for _ in 0..4000 {
+            let (separator, quoting) = match random.u32(..6) {
+                0 => (b'\t', Quoting::Unstated),
+                1 => (b',', Quoting::Off),
+                2 => (b'\t', Quoting::On),
+                _ => (b',', Quoting::On),
+            };
+            let dialect =
+                Dialect { separator, quoting, decimal_comma: false, times: Default::default() };
+            let padded = chunk(&mut random, separator);
+            let (mut plain, mut faults) = (Unquoted::default(), 0);
+            let count_fault = |_| {
+                faults += 1;
+                Ok(())
+            };
+            plain
+                .fill(&padded, &dialect, &SpecialLines::default(), count_fault)
+                .unwrap();
+            for way in ways {
+                if way(&mut compacted, &padded, &dialect) != Some(true)
+                    || str::from_utf8(compacted.text()).is_err()
+                {
+                    continue;
+                }
+                let shown = padded.escape_ascii().to_string();
+                assert_eq!((faults, plain.blank_lines.len()), (0, 0), "{shown}");
+                let expected = fields(plain.text().as_bytes(), &plain.ends);
+                assert_eq!(fields(compacted.text(), compacted.ends()), expected, "{shown}");
+                let line = |record: usize| *compacted.lines.get(record).unwrap_or(&(record as u32));
+                assert!(
+                    (0..compacted.records).map(line).eq(plain.lines.iter().copied()),
+                    "{shown}"
+                );
+                done += 1;
+            }
+        }
+        assert!(done > 1500, "{done}");
+    }
+}

@@ -1,0 +1,221 @@
+//! Finds the fields of a block, in the quickest way that the block allows.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use memchr::memmem;
+use serde::de::DeserializeOwned;
+
+use super::columns::Kind;
+use super::compact::Compacted;
+use super::header::Names;
+use super::index::index;
+use super::records::{Records, Scratch, can_be_row};
+use super::unquote::{SpecialLines, Unquoted};
+use super::{Csv, Dialect, Quoting, hints};
+use crate::base::{Error, Flow, excerpt};
+use crate::formats::names::are_alike;
+use crate::io::IntoSource;
+use crate::io::file::{FileReader, Format, Framing, Header, Part, Rejects, bad_record};
+
+/// Each worker keeps some hundred bytes for each column of a header.
+const MOST_COLUMNS: usize = 100_000;
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + 'static> IntoSource for Csv<T> {
+    type Item = T;
+    type Reader = FileReader<CsvFormat<T>>;
+
+    fn into_reader(self) -> Self::Reader {
+        let separator = (self.quoting == Quoting::On).then_some(self.separator);
+        let framing = Framing { separator, has_header: self.header.is_some() };
+        let format =
+            CsvFormat { dialect: self.dialect(), columns: self.columns, rows: PhantomData };
+        FileReader::new(format.dialect.name(), self.options, framing, format)
+    }
+}
+
+pub struct CsvFormat<T> {
+    dialect: Dialect,
+    columns: Option<Vec<String>>,
+    rows: PhantomData<fn() -> T>,
+}
+
+/// What a worker keeps from block to block.
+#[derive(Default)]
+pub struct Decoder {
+    /// The header that `names` and `scratch` are for.
+    header: Option<Arc<Header>>,
+    has_started: bool,
+    names: Option<Names>,
+    special: SpecialLines,
+    buffers: Buffers,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+struct Buffers {
+    ends: Vec<u32>,
+    compacted: Compacted,
+    unquoted: Unquoted,
+}
+
+impl<T: DeserializeOwned + 'static> Format for CsvFormat<T> {
+    type Item = T;
+    type Scratch = Decoder;
+
+    #[cfg(feature = "cluster")]
+    fn dialect(&self) -> String {
+        let Self { dialect, columns, .. } = self;
+        format!("{:?}", (dialect.separator, dialect.quoting as u8, dialect.decimal_comma, columns))
+    }
+
+    #[inline(always)]
+    fn decode(
+        &self,
+        part: &Part,
+        decoder: &mut Decoder,
+        rejects: &mut Rejects,
+        emit: impl FnMut(u32, T) -> Flow,
+    ) -> Flow {
+        self.take_header(part, decoder)?;
+        decoder.decode(part, &self.dialect, rejects, emit)
+    }
+}
+
+impl Decoder {
+    #[inline(always)]
+    pub(super) fn decode<T: DeserializeOwned>(
+        &mut self,
+        part: &Part,
+        dialect: &Dialect,
+        rejects: &mut Rejects,
+        emit: impl FnMut(u32, T) -> Flow,
+    ) -> Flow {
+        let Self { names, special, buffers, scratch, .. } = self;
+        let (records, malformed) = buffers.find_fields(part, dialect, special, rejects);
+        records.decode(names.as_mut(), scratch, rejects, emit)?;
+        malformed.map_or(Ok(()), Err)
+    }
+}
+
+impl<T: DeserializeOwned> CsvFormat<T> {
+    /// Starts afresh at each file's header.
+    #[inline(never)]
+    fn take_header(&self, part: &Part, decoder: &mut Decoder) -> Flow {
+        let is_known = match (part.header(), &decoder.header) {
+            (Some(new), Some(old)) => Arc::ptr_eq(old, new),
+            (new, _) => new.is_none() && decoder.has_started,
+        };
+        if is_known {
+            return Ok(());
+        }
+        let (dialect, header) = (&self.dialect, part.header());
+        let written = header
+            .map(|header| decoder.buffers.columns(header, dialect))
+            .transpose()?;
+        let position = header.map_or(&part.origin, |header| &header.position);
+        if let (Some(given), Some(written)) = (&self.columns, &written)
+            && let Some(why) = misplaced_name(given, written)
+        {
+            return Err(bad_record(position, 0, None, why));
+        }
+        let columns = self.columns.clone().or_else(|| written.clone());
+        let names = columns
+            .map(|columns| Names::new::<T>(columns, position, dialect))
+            .transpose()?;
+
+        // A lone word may well be a value, unless the file is known to have it as its header.
+        let repeat = written.or_else(|| self.columns.clone().filter(|names| names.len() > 1));
+        let is_row = |fields: &Vec<_>| can_be_row::<T>(fields, names.as_ref(), dialect).is_some();
+        decoder.special = SpecialLines {
+            keeps_empty: can_be_row::<T>([""], names.as_ref(), dialect)
+                .is_some_and(|kinds| kinds == [Kind::Unknown]),
+            header: repeat
+                .clone()
+                .filter(is_row)
+                .map(|fields| (fields, hints::repeated_header(part))),
+        };
+        (decoder.names, decoder.header, decoder.has_started) = (names, header.cloned(), true);
+        decoder.scratch.header = repeat.unwrap_or_default();
+        decoder.scratch.forget_layout();
+        Ok(())
+    }
+}
+
+/// Names that are given replace the header's by position, so one that the header has in another place
+/// would put that column's values under the wrong name.
+fn misplaced_name(given: &[String], written: &[String]) -> Option<String> {
+    given.iter().zip(written).find_map(|(name, replaced)| {
+        let elsewhere = written
+            .iter()
+            .position(|other| are_alike(other, name) && !name.is_empty());
+        let place = elsewhere.filter(|_| !are_alike(name, replaced))? + 1;
+        Some(format!(
+            "`.columns(..)` puts {} in place of {}, but the header has it as column {place}; to go \
+             by the header, remove `.columns(..)`, and to ignore the header, use `.skip_lines(1)` \
+             in place of `.header()`",
+            excerpt(name),
+            excerpt(replaced),
+        ))
+    })
+}
+
+impl Buffers {
+    /// Also gives the error, if any, that follows the records.
+    #[inline(never)]
+    fn find_fields<'c>(
+        &'c mut self,
+        part: &'c Part,
+        dialect: &'c Dialect,
+        special: &SpecialLines,
+        rejects: &mut Rejects,
+    ) -> (Records<'c>, Option<Error>) {
+        let (Self { ends, compacted, unquoted }, padded) = (self, part.block.padded());
+        let text_of = |bytes: &'c [u8]| {
+            // A row type that refuses its header leaves it to the cold path, and saves this search.
+            let header = special.header.as_ref();
+            let has_header = header.is_some_and(|(header, _)| has_line(bytes, header, dialect));
+            simdutf8::basic::from_utf8(bytes).ok().filter(|_| !has_header)
+        };
+        if let Some(ends) = index(padded, dialect.separator, ends) {
+            if let Some(text) = text_of(padded) {
+                let (count, lines, blank_lines) = (part.block.lines, &[], None);
+                return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
+            }
+        } else if compacted.fill(padded, dialect)
+            && let Some(text) = text_of(compacted.text())
+        {
+            let (ends, count, lines) = (compacted.ends(), compacted.records, &compacted.lines);
+            let blank_lines = Some(&[][..]);
+            return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
+        }
+        let filled = unquoted.fill(padded, dialect, special, |malformed| {
+            let (origin, column) = (&part.origin, malformed.column);
+            if malformed.stops_job {
+                return Err(bad_record(origin, malformed.line, column, malformed.why));
+            }
+            rejects.add(origin, malformed.line, column, malformed.why)
+        });
+        let (text, Unquoted { ends, lines, blank_lines, .. }) = (unquoted.text(), &*unquoted);
+        let (count, blank_lines) = (lines.len(), Some(&blank_lines[..]));
+        (Records { text, ends, count, lines, blank_lines, part, dialect }, filled.err())
+    }
+
+    fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>, Error> {
+        let special = SpecialLines::default();
+        self.unquoted
+            .fill(header.block.padded(), dialect, &special, |malformed| {
+                Err(bad_record(&header.position, 0, malformed.column, malformed.why))
+            })?;
+        if self.unquoted.first_record().nth(MOST_COLUMNS).is_some() {
+            let why = format!("the header has more columns than the limit of {MOST_COLUMNS}");
+            return Err(bad_record(&header.position, 0, None, why));
+        }
+        Ok(self.unquoted.first_record().map(String::from).collect())
+    }
+}
+
+fn has_line(padded: &[u8], fields: &[String], dialect: &Dialect) -> bool {
+    memmem::find(padded, format!("\n{}\n", dialect.join(fields)).as_bytes()).is_some()
+}

@@ -1,0 +1,306 @@
+//! Decodes the records of a chunk whose fields have been found.
+//!
+//! One record at a time goes through `row` until that has shown how the row type takes its fields.
+//! From then on they are parsed by column.
+
+use serde::de::DeserializeOwned;
+
+use super::columns::{Column, Kind, Layout, MOST_FIELDS, RUN, Words};
+use super::header::{Names, Order};
+use super::parsed::Parsed;
+use super::record::Record;
+use super::row::Reason;
+use super::{Dialect, Quoting, hints};
+use crate::base::{Error, Flow, excerpt};
+use crate::io::file::{Part, Rejects, bad_record};
+
+pub(super) struct Records<'c> {
+    pub(super) text: &'c str,
+    pub(super) ends: &'c [u32],
+    pub(super) count: usize,
+    /// Empty if each record is one line.
+    pub(super) lines: &'c [u32],
+    /// The lines that have nothing but separators and spaces. With `None`, the text is as it was
+    /// written, and so shows them.
+    pub(super) blank_lines: Option<&'c [u32]>,
+    pub(super) part: &'c Part,
+    pub(super) dialect: &'c Dialect,
+}
+
+/// What a worker keeps from chunk to chunk.
+#[derive(Default)]
+pub(super) struct Scratch {
+    layout: Layout,
+    kinds: Vec<Kind>,
+    words: Box<Words>,
+    /// The fields of a line that repeats the file's header, if it has one.
+    pub(super) header: Vec<String>,
+}
+
+impl Scratch {
+    pub(super) fn forget_layout(&mut self) {
+        self.layout = Layout::default();
+    }
+}
+
+/// What a record that is decoded by itself needs and changes.
+struct Single<'s> {
+    run: Run,
+    names: Option<&'s mut Names>,
+    layout: &'s mut Layout,
+    kinds: &'s mut Vec<Kind>,
+    header: &'s [String],
+    rejects: &'s mut Rejects,
+}
+
+/// Consecutive records that are parsed together.
+struct Run {
+    /// The first one's number, and the place of its fields in `ends`.
+    index: usize,
+    at: usize,
+    len: usize,
+    /// Whether the rest of the chunk has the layout's width throughout, and whether that is known.
+    is_regular: bool,
+    is_checked: bool,
+}
+
+impl Records<'_> {
+    #[inline(always)]
+    pub(super) fn decode<T: DeserializeOwned, E: FnMut(u32, T) -> Flow>(
+        &self,
+        names: Option<&mut Names>,
+        scratch: &mut Scratch,
+        rejects: &mut Rejects,
+        mut emit: E,
+    ) -> Flow {
+        let Scratch { layout, kinds, words, header } = scratch;
+        let (text, words) = (self.text, &mut **words);
+        let run = Run { index: 0, at: 0, len: 0, is_regular: false, is_checked: false };
+        let mut single = Single { run, names, layout, kinds, header, rejects };
+        while self.next_run(&mut single.run, single.layout, single.kinds.len(), words) {
+            let Run { len, is_regular, .. } = single.run;
+            let fields = if is_regular { single.layout.kinds.len() } else { usize::MAX };
+            let words = &*words;
+            for row in 0..len.min(RUN) {
+                #[expect(unsafe_code, reason = "see `Parsed::take_str`")]
+                // SAFETY: `next_run` has filled these rows from `ends`, which `index`, `compact` or
+                // `unquote` found in this text, or else has left no field of the kind `Text`.
+                let mut parsed = unsafe { Parsed::<E>::new(text, words, row as u8) };
+                let record = match T::deserialize(&mut parsed) {
+                    Ok(record) if parsed.taken == fields => record,
+                    _ => match self.single(row, words.lines[row], &mut single)? {
+                        Some(record) => record,
+                        // A `continue` would cost every record a tenth more instructions.
+                        None => break,
+                    },
+                };
+                emit(words.lines[row], record)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves past `run` and parses the next, if any records are left. Records that are not regular
+    /// come one at a time, with no words; the last of those had `last_width` fields.
+    #[inline(never)]
+    fn next_run(
+        &self,
+        run: &mut Run,
+        layout: &Layout,
+        last_width: usize,
+        words: &mut Words,
+    ) -> bool {
+        run.index += run.len;
+        run.at += run.len * if run.is_regular { layout.width } else { last_width };
+        if run.index >= self.count {
+            return false;
+        }
+        if layout.width > 0 && !std::mem::replace(&mut run.is_checked, true) {
+            run.is_regular = self.is_regular(run.at, run.index, layout);
+        }
+        run.len = if run.is_regular { RUN.min(self.count - run.index) } else { 1 };
+        if run.is_regular {
+            let Self { text, ends, dialect, .. } = *self;
+            let first = Column { text, ends: &ends[run.at..], width: layout.width, dialect };
+            layout.parse(first, run.len, words);
+        } else {
+            words.kinds.fill(Kind::Unknown);
+        }
+        match self.lines.get(run.index..run.index + run.len) {
+            Some(lines) => words.lines[..run.len].copy_from_slice(lines),
+            None => words.lines[..run.len]
+                .iter_mut()
+                .zip(run.index as u32..)
+                .for_each(|(line, n)| *line = n),
+        }
+        true
+    }
+
+    /// Whether each record from `index` on, whose fields start at `at`, has the layout's fields.
+    fn is_regular(&self, at: usize, index: usize, layout: &Layout) -> bool {
+        let (ends, &Layout { width, blanks, .. }) = (&self.ends[at..], layout);
+        let records = || ends[1..].chunks_exact(width);
+        let ends_in_blanks =
+            |record: &[u32]| (record[width - 1] - record[width - 1 - blanks]) as usize == blanks;
+        ends.len() - 1 == (self.count - index) * width
+            && records().all(|record| self.text.as_bytes()[record[width - 1] as usize] == b'\n')
+            && (blanks == 0 || records().all(ends_in_blanks))
+    }
+
+    /// Decodes one record of the run, and leaves a kind for each of its fields in `kinds`. If it is
+    /// blank or is rejected, the run ends with it.
+    #[cold]
+    #[inline(never)]
+    fn single<T: DeserializeOwned>(
+        &self,
+        row: usize,
+        line: u32,
+        single: &mut Single<'_>,
+    ) -> Result<Option<T>, Error> {
+        let at = single.run.at + row * single.layout.width;
+        let Self { text, dialect, .. } = *self;
+        let record = Record { text, ends: &self.ends[at..], dialect };
+        let reason = match record.read::<T>(single.names.as_deref_mut(), single.kinds) {
+            Ok((value, taken)) => {
+                if let Some(names) = &mut single.names {
+                    let mut kinds = Vec::new();
+                    let mut fields = record.fields(&mut kinds);
+                    let settled =
+                        dialect.times.lend(|| names.settle::<T>(Some(&mut fields), dialect));
+                    settled.map_err(|error| error.at_row(line))?;
+                }
+                learn(single.layout, single.kinds, taken, single.names.as_deref());
+                return Ok(Some(value));
+            }
+            Err(reason) => reason,
+        };
+        single.run.len = row + 1;
+        if let Some(column) = torn_field::<T>(record, single.names.as_deref()) {
+            let why = format!("the quote is not closed on its line{}", hints::FOR_TORN_QUOTE);
+            return Err(bad_record(&self.part.origin, line, Some(column + 1), why));
+        }
+        self.reject(record, line, reason, single).map(|()| None)
+    }
+
+    fn reject(
+        &self,
+        record: Record<'_>,
+        line: u32,
+        reason: Reason,
+        single: &mut Single<'_>,
+    ) -> Flow {
+        let all = Vec::from_iter(record.texts().map(String::from));
+        let taken = single.kinds.len().min(all.len());
+        single.kinds.resize(all.len(), Kind::Unknown);
+        // A row of separators that the row type cannot hold is a spreadsheet's blank row.
+        let is_blank = match self.blank_lines {
+            None => all.iter().all(String::is_empty),
+            Some(blank_lines) => blank_lines.binary_search(&line).is_ok(),
+        };
+        if is_blank {
+            return Ok(());
+        }
+        let (origin, dialect) = (&self.part.origin, self.dialect);
+        let last = taken.checked_sub(1).map_or("", |last| &all[last]);
+        let (count, field, row) = (all.len(), excerpt(last), excerpt(&dialect.join(&all)));
+        let mut hint = None;
+        let (column, mut why) = match (reason, single.names.as_deref()) {
+            (Reason::NoColumn(name), Some(names)) => {
+                return Err(names.lacks(&[&name], dialect).at_row(line));
+            }
+            (Reason::NoColumnAtAll, Some(names)) => {
+                return Err(names.lacks_all(dialect).at_row(line));
+            }
+            (Reason::ColumnTwice(name), Some(names)) => {
+                return Err(names.twice(&name).at_row(line));
+            }
+            (Reason::Header(why), Some(names)) => return Err(names.fault(why).at_row(line)),
+            (Reason::Shape(why), _) => return Err(bad_record(origin, line, None, why.into())),
+            _ if all == single.header => {
+                return single
+                    .rejects
+                    .add(origin, line, None, hints::repeated_header(self.part));
+            }
+            (Reason::TooManyFields, names) => {
+                let is_trailing = names.is_none() && all[taken..].iter().all(String::is_empty);
+                hint = is_trailing.then(|| hints::FOR_TRAILING.into());
+                (taken + 1, format!("expected {taken} fields, found {count}: {row}"))
+            }
+            (Reason::Expected(what), _) => (taken, format!("expected {what}, found {field}")),
+            (Reason::NotAFloat, _) => {
+                hint = hints::for_float(last, dialect);
+                let mark = if dialect.decimal_comma { " with a decimal comma" } else { "" };
+                (taken, format!("expected a number{mark}, found {field}"))
+            }
+            (Reason::Field(why) | Reason::Header(why), _) => {
+                (taken, format!("cannot read {field}: {why}"))
+            }
+            _ => (taken + 1, format!("the row ends before this column: {row}")),
+        };
+        if dialect.quoting == Quoting::Unstated && all.iter().any(|field| field.starts_with('"')) {
+            hint.get_or_insert(hints::FOR_QUOTING.into());
+        }
+        if hint.is_none() && self.part.is_first && line == 0 && self.part.header().is_none() {
+            hint = hints::for_shape(&all, dialect).or_else(|| hints::for_first_line(&all));
+        }
+        why.extend(hint);
+        single
+            .rejects
+            .add(origin, line, Some(column).filter(|&column| column > 0), why)
+    }
+}
+
+/// Takes in how a good record was read, of whose fields the row type has `taken` so many.
+fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names>) {
+    if layout.width == 0 {
+        let (columns, used): (Vec<_>, _) = match names.map(|names| (&names.order, &names.columns)) {
+            None | Some((Order::ByPosition, _)) => ((0..taken).collect(), taken),
+            Some((Order::Fields(columns), all)) if all.len() <= kinds.len() => {
+                (columns.clone(), all.len())
+            }
+            Some(_) => return,
+        };
+        if columns.len() > MOST_FIELDS {
+            return;
+        }
+        let (width, blanks) = (kinds.len(), kinds.len() - used);
+        *layout = Layout { width, blanks, kinds: vec![Kind::Unknown; columns.len()], columns };
+    }
+    for (kind, &column) in layout.kinds.iter_mut().zip(&layout.columns) {
+        if *kind == Kind::Unknown {
+            *kind = kinds.get(column).copied().unwrap_or(Kind::Unknown);
+        }
+    }
+}
+
+/// The column of a bad record's field that takes in lines which are good records by themselves. Its
+/// opening quote is then a stray one, and skipping the record would lose those lines uncounted.
+fn torn_field<T: DeserializeOwned>(record: Record<'_>, names: Option<&Names>) -> Option<usize> {
+    let separator = char::from(record.dialect.separator);
+    // `after` is the column at which the line goes on, if the quote is closed on it.
+    let is_record = |line: &str, after: usize| {
+        let fields = line.split(separator).map(str::trim_ascii);
+        let fields = Vec::from_iter(fields.chain(record.texts().skip(after)));
+        fields != [""] && can_be_row::<T>(fields, names, record.dialect).is_some()
+    };
+    record.texts().enumerate().position(|(column, field)| {
+        let mut later_lines = field.split('\n').skip(1).peekable();
+        while let Some(line) = later_lines.next() {
+            if is_record(line, if later_lines.peek().is_none() { column + 1 } else { usize::MAX }) {
+                return true;
+            }
+        }
+        false
+    })
+}
+
+/// What each of these fields is read as, if they make a good record.
+pub(super) fn can_be_row<T: DeserializeOwned>(
+    fields: impl IntoIterator<Item = impl AsRef<str>>,
+    names: Option<&Names>,
+    dialect: &Dialect,
+) -> Option<Vec<Kind>> {
+    let (mut names, mut kinds) = (names.cloned(), Vec::new());
+    let is_good = |record: Record<'_>| record.read::<T>(names.as_mut(), &mut kinds).is_ok();
+    Record::made_of(fields, dialect, is_good).then_some(kinds)
+}

@@ -1,0 +1,244 @@
+//! Remembers the keys of the objects that are read as structs, and predicts the next.
+//!
+//! An object is cut into its values and the *gaps* around them:
+//!
+//! ```text
+//! {"id": 7, "at": "noon"}
+//! ^^^^^^^ ^^^^^^^^      ^
+//! ```
+//!
+//! Each gap remembers the one that followed it last time. If the text goes on with those same bytes,
+//! it is valid and its key is known. If not, as when a key is absent or out of order, the gap is
+//! parsed and looked up by its text.
+
+use std::collections::HashMap;
+
+use foldhash::fast::RandomState;
+use wide::u8x32;
+
+use super::scan::{after, skip_string, skip_value, token, unescape, window};
+use crate::formats::json::keys::resembles;
+
+/// Keys can be data, and so be endless. With this many gaps, all are forgotten.
+const MAX_GAPS: usize = 4096;
+
+/// A line with a longer gap is left to the general reader.
+const MAX_GAP_LEN: usize = 512;
+
+/// The place of a gap in [`Layouts::gaps`].
+pub(super) type GapId = usize;
+
+/// A bit for each of a struct's fields. The 64th and later fields have none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FieldSets {
+    /// The fields that a key names.
+    named: u64,
+    /// The fields that an unknown key may be a misspelling of. The highest bit stands for those
+    /// that have none, and so always counts as absent.
+    resembled: u64,
+}
+
+impl FieldSets {
+    fn of(key: &str, fields: &[&str]) -> Self {
+        let bit = |place: usize| 1 << place.min(63);
+        if let Some(place) = fields.iter().position(|&field| field == key) {
+            // A field without a bit must not look like an unknown key, which would be skipped.
+            return Self { named: bit(place) & !bit(63), resembled: bit(place) & bit(63) };
+        }
+        let places = (0..fields.len()).filter(|&place| resembles(key, fields[place]));
+        Self { named: 0, resembled: places.fold(0, |set, place| set | bit(place)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, other: Self) {
+        self.named |= other.named;
+        self.resembled |= other.resembled;
+    }
+
+    /// Whether an object with these keys is sure to pass the general reader's `check_fields`.
+    #[inline(always)]
+    pub(super) fn are_beyond_doubt(self, is_record: bool) -> bool {
+        self.resembled & !self.named == 0 && (self.named != 0 || !is_record)
+    }
+}
+
+pub(super) struct Gap {
+    /// The first bytes of its text. A longer gap is never predicted.
+    text: u8x32,
+    len: usize,
+    /// The gap that followed it last time.
+    next: GapId,
+    /// Without escapes. The gap that closes an object has none.
+    pub(super) key: Option<Box<str>>,
+    fields: FieldSets,
+    /// Whether its value is passed over without asking serde.
+    is_skipped: bool,
+}
+
+impl Gap {
+    /// A derived `Deserialize` has taken its key without an error. If that is no field's, the type
+    /// does not deny unknown fields, and will always ignore it.
+    #[inline(always)]
+    pub(super) fn note_accepted(&mut self) {
+        if self.fields.named | self.fields.resembled == 0 {
+            self.is_skipped = true;
+        }
+    }
+}
+
+/// A struct, as serde shows it. Two types can share one list of fields.
+#[derive(Clone, Copy)]
+pub(super) struct Struct {
+    pub(super) visitor: &'static str,
+    pub(super) fields: &'static [&'static str],
+}
+
+impl Struct {
+    #[inline(always)]
+    fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.visitor, other.visitor) && std::ptr::eq(self.fields, other.fields)
+    }
+}
+
+/// The gaps that one struct has met.
+struct Layout {
+    of: Struct,
+    is_derived: bool,
+    /// A gap that stands before the object, only to predict its first one. It matches no text.
+    start: GapId,
+    by_text: HashMap<Box<str>, GapId, RandomState>,
+}
+
+#[derive(Default)]
+pub(super) struct Layouts {
+    gaps: Vec<Gap>,
+    structs: Vec<Layout>,
+}
+
+/// How far the reading of an object has got.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    layout: usize,
+    gap: GapId,
+    /// Whether serde has derived the struct's `Deserialize`.
+    pub(super) is_derived: bool,
+}
+
+impl Layouts {
+    /// Call this only between lines, since it ends all cursors.
+    #[inline]
+    pub(super) fn make_room(&mut self) {
+        if self.gaps.len() >= MAX_GAPS {
+            *self = Self::default();
+        }
+    }
+
+    /// A cursor before an object that is read as this struct.
+    #[inline]
+    pub(super) fn open(&mut self, of: Struct) -> Cursor {
+        let known = self.structs.iter().position(|it| it.of.is(of));
+        let layout = known.unwrap_or_else(|| self.add_struct(of));
+        let Layout { start, is_derived, .. } = self.structs[layout];
+        Cursor { layout, gap: start, is_derived }
+    }
+
+    #[cold]
+    fn add_struct(&mut self, of: Struct) -> usize {
+        let (start, is_derived) =
+            (self.gaps.len(), of.visitor.contains("::deserialize::__Visitor"));
+        let (text, sets) = Default::default();
+        self.gaps.push(Gap {
+            text,
+            len: usize::MAX,
+            next: start,
+            key: None,
+            is_skipped: false,
+            fields: sets,
+        });
+        self.structs
+            .push(Layout { of, is_derived, start, by_text: HashMap::default() });
+        self.structs.len() - 1
+    }
+
+    /// Moves `cursor` and `at` over the next gap, and over the entries before it that are skipped.
+    #[inline(always)]
+    pub(super) fn advance(
+        &mut self,
+        cursor: &mut Cursor,
+        text: &str,
+        at: &mut usize,
+        seen: &mut FieldSets,
+    ) -> Option<&mut Gap> {
+        let (bytes, mut place, mut last) = (text.as_bytes(), *at, cursor.gap);
+        let mut next = self.gaps.get(last)?.next;
+        loop {
+            let mut gap = self.gaps.get(next)?;
+            let same = u8x32::from_array(*window(bytes, place)?)
+                .simd_eq(gap.text)
+                .to_bitmask();
+            if (same.trailing_ones() as usize) < gap.len {
+                next = self.look_up(Cursor { gap: last, ..*cursor }, text, place)?;
+                gap = self.gaps.get(next)?;
+            }
+            place += gap.len;
+            if !gap.is_skipped {
+                break;
+            }
+            place = skip_value(bytes, place, 0)?;
+            (last, next) = (next, gap.next);
+        }
+        (cursor.gap, *at) = (next, place);
+        let gap = self.gaps.get_mut(next)?;
+        seen.add(gap.fields);
+        Some(gap)
+    }
+
+    /// Parses the gap at `at`, and predicts it from now on.
+    #[cold]
+    fn look_up(&mut self, cursor: Cursor, text: &str, at: usize) -> Option<GapId> {
+        let layout = &mut self.structs[cursor.layout];
+        let (key_start, end) = parse_gap(text.as_bytes(), at, cursor.gap == layout.start)?;
+        let gap_text = text.get(at..end)?;
+        let id = match layout.by_text.get(gap_text) {
+            Some(&id) => id,
+            None if self.gaps.len() >= MAX_GAPS || gap_text.len() > MAX_GAP_LEN => return None,
+            None => {
+                let mut gap = Gap {
+                    text: u8x32::from_array(*window(text.as_bytes(), at)?),
+                    len: gap_text.len(),
+                    next: layout.start,
+                    key: None,
+                    is_skipped: false,
+                    fields: FieldSets::default(),
+                };
+                if let Some(start) = key_start {
+                    let mut key = String::new();
+                    unescape(text, start, &mut key)?;
+                    (gap.fields, gap.key) =
+                        (FieldSets::of(&key, layout.of.fields), Some(key.into()));
+                }
+                layout.by_text.insert(gap_text.into(), self.gaps.len());
+                self.gaps.push(gap);
+                self.gaps.len() - 1
+            }
+        };
+        self.gaps[cursor.gap].next = id;
+        Some(id)
+    }
+}
+
+/// The place after the opening quote of the gap's key, if it has one, and the gap's end.
+fn parse_gap(bytes: &[u8], mut at: usize, is_first: bool) -> Option<(Option<usize>, usize)> {
+    if is_first {
+        at = after(b'{', bytes, at)?;
+    }
+    if let Some(end) = after(b'}', bytes, at) {
+        return Some((None, end));
+    }
+    if !is_first {
+        at = after(b',', bytes, at)?;
+    }
+    let key_start = after(b'"', bytes, at)?;
+    let colon_end = after(b':', bytes, skip_string(bytes, key_start)?)?;
+    Some((Some(key_start), token(bytes, colon_end).1))
+}

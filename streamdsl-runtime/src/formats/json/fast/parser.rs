@@ -1,0 +1,288 @@
+//! The deserializer. It answers each of serde's requests with the call that `serde_json` would make.
+
+use serde::de::{Deserializer, Visitor};
+
+use super::access::{Entries, Fields, Items, Variant};
+use super::layout::Struct;
+use super::number::{self, Wanted};
+use super::scan::{self, MAX_DEPTH};
+use super::{FastReader, GaveUp, Result, give_up};
+use crate::formats::json::watch::is_buffered;
+use crate::time::{TimeFormat, Timestamp};
+
+pub(super) struct Parser<'r, 'de> {
+    pub(super) text: &'de str,
+    pub(super) at: usize,
+    times: &'r TimeFormat,
+    pub(super) reader: &'r mut FastReader,
+    /// How many objects and arrays are open.
+    depth: u32,
+    /// Whether the outermost struct, map or array has begun. An enum's braces do not count.
+    is_inside_record: bool,
+}
+
+/// A string's content.
+pub(super) enum Content<'r, 'de> {
+    Borrowed(&'de str),
+    Unescaped(&'r str),
+}
+
+impl<'de> Content<'_, 'de> {
+    #[inline(always)]
+    pub(super) fn visit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self {
+            Self::Borrowed(text) => visitor.visit_borrowed_str(text),
+            Self::Unescaped(text) => visitor.visit_str(text),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn as_str(&self) -> &str {
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Unescaped(text) => text,
+        }
+    }
+}
+
+impl<'r, 'de> Parser<'r, 'de> {
+    #[inline(always)]
+    pub(super) fn new(
+        text: &'de str,
+        at: usize,
+        times: &'r TimeFormat,
+        reader: &'r mut FastReader,
+    ) -> Self {
+        reader.layouts.make_room();
+        Self { text, at, times, reader, depth: 0, is_inside_record: false }
+    }
+
+    /// Gives the start of the next line, if only spaces are left of this one.
+    #[inline(always)]
+    pub(super) fn end_line(&mut self) -> Result<usize> {
+        self.expect(b'\n').map(|()| self.at)
+    }
+
+    /// Passes spaces, and gives the byte after them.
+    #[inline(always)]
+    pub(super) fn peek(&mut self) -> u8 {
+        let (found, at) = scan::token(self.text.as_bytes(), self.at);
+        self.at = at;
+        found
+    }
+
+    #[inline(always)]
+    pub(super) fn expect(&mut self, token: u8) -> Result<()> {
+        self.move_to(scan::after(token, self.text.as_bytes(), self.at))
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, place: Option<usize>) -> Result<()> {
+        self.at = place.ok_or_else(give_up)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn string(&mut self) -> Result<Content<'_, 'de>> {
+        self.expect(b'"')?;
+        let (start, bytes) = (self.at, self.text.as_bytes());
+        if let Some((b'"', stop)) = scan::string_stop(bytes, start) {
+            self.at = stop + 1;
+            return self.text.get(start..stop).map(Content::Borrowed).ok_or_else(give_up);
+        }
+        let end = scan::unescape(self.text, start, &mut self.reader.unescaped);
+        self.move_to(end)?;
+        Ok(Content::Unescaped(&self.reader.unescaped))
+    }
+
+    #[inline(always)]
+    fn number<V: Visitor<'de>>(&mut self, wanted: Wanted, visitor: V) -> Result<V::Value> {
+        self.peek();
+        let number = number::scan(self.text.as_bytes(), self.at).ok_or_else(give_up)?;
+        self.at = number.end;
+        number.visit(self.text, wanted, visitor)
+    }
+
+    /// Passes `true`, `false` or `null`, and gives its first letter.
+    #[inline(always)]
+    fn literal(&mut self) -> Result<u8> {
+        let first = self.peek();
+        let len = scan::window(self.text.as_bytes(), self.at).and_then(scan::literal_len);
+        self.at += len.ok_or_else(give_up)?;
+        Ok(first)
+    }
+
+    /// Counts one more open object or array. The caller takes it off `depth` again.
+    #[inline(always)]
+    fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
+        if self.depth <= MAX_DEPTH { Ok(()) } else { Err(give_up()) }
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.number(Wanted::Number, visitor)
+        }
+    )*};
+}
+
+macro_rules! same_as {
+    ($($method:ident($($unused:ty),*) => $other:ident,)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value> {
+            self.$other(visitor)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
+    type Error = GaveUp;
+
+    numbers! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_f64
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+    }
+
+    same_as! {
+        deserialize_char() => deserialize_str,
+        deserialize_string() => deserialize_str,
+        deserialize_identifier() => deserialize_str,
+        deserialize_unit_struct(&'static str) => deserialize_unit,
+        deserialize_tuple(usize) => deserialize_seq,
+        deserialize_tuple_struct(&'static str, usize) => deserialize_seq,
+    }
+
+    left_to_the_general_reader! {
+        deserialize_i128 deserialize_u128 deserialize_bytes deserialize_byte_buf
+    }
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.peek() {
+            b'"' => self.deserialize_str(visitor),
+            b'[' => self.deserialize_seq(visitor),
+            b'{' => self.deserialize_map(visitor),
+            b'n' => self.deserialize_unit(visitor),
+            b't' | b'f' => self.deserialize_bool(visitor),
+            _ if self.reader.has_arbitrary_precision => Err(give_up()),
+            _ => self.number(Wanted::Any, visitor),
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.move_to(scan::skip_value(self.text.as_bytes(), self.at, 0))?;
+        visitor.visit_unit()
+    }
+
+    #[inline(always)]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.number(Wanted::F32, visitor)
+    }
+
+    #[inline(always)]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.string()?.visit(visitor)
+    }
+
+    #[inline(always)]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.literal()? {
+            b'n' => Err(give_up()),
+            first => visitor.visit_bool(first == b't'),
+        }
+    }
+
+    #[inline]
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.literal()? == b'n' { visitor.visit_unit() } else { Err(give_up()) }
+    }
+
+    #[inline(always)]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.peek() != b'n' {
+            return visitor.visit_some(self);
+        }
+        self.literal()?;
+        visitor.visit_none()
+    }
+
+    #[inline(always)]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        if name == Timestamp::NEWTYPE && self.peek() == b'"' {
+            let format = self.times;
+            let time = match self.string()? {
+                Content::Borrowed(text) => format.read_cached(text, &mut self.reader.times),
+                Content::Unescaped(text) => format.read_if_certain(text),
+            };
+            return visitor.visit_i64(time.ok_or_else(give_up)?.as_millis());
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.expect(b'[')?;
+        self.descend()?;
+        self.is_inside_record = true;
+        let value = visitor.visit_seq(Items::new(self))?;
+        self.depth -= 1;
+        self.expect(b']').map(|()| value)
+    }
+
+    #[inline]
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if is_buffered::<V>() {
+            return Err(give_up());
+        }
+        self.expect(b'{')?;
+        self.descend()?;
+        self.is_inside_record = true;
+        let value = visitor.visit_map(Entries::new(self))?;
+        self.depth -= 1;
+        self.expect(b'}').map(|()| value)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if self.peek() == b'[' {
+            return self.deserialize_seq(visitor);
+        }
+        self.descend()?;
+        let is_record = !std::mem::replace(&mut self.is_inside_record, true);
+        let mut has_ended = false;
+        let of = Struct { visitor: std::any::type_name::<V>(), fields };
+        let value = visitor.visit_map(Fields::new(self, of, is_record, &mut has_ended))?;
+        self.depth -= 1;
+        if has_ended { Ok(value) } else { Err(give_up()) }
+    }
+
+    #[inline]
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        _variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if self.peek() == b'"' {
+            return visitor.visit_enum(Variant { parser: self, has_content: false });
+        }
+        self.expect(b'{')?;
+        self.descend()?;
+        let value = visitor.visit_enum(Variant { parser: self, has_content: true })?;
+        self.depth -= 1;
+        self.expect(b'}').map(|()| value)
+    }
+}

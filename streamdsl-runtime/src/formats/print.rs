@@ -1,0 +1,158 @@
+//! Rows as Flink prints tuples: `(true,sensor_1,35.8,1)`.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use smallvec::SmallVec;
+use wide::u8x16;
+
+use crate::base::{Error, ErrorKind, Flow, escaped};
+use crate::cells::{Cell, Cells, Cursor, Group, ShortText, walk};
+use crate::connector::Encode;
+use crate::io::file::Encoded;
+
+/// For people: control characters are escaped.
+pub struct Print;
+
+impl<T: Serialize> Encode<T> for Print {
+    type Batch = Encoded;
+
+    #[inline]
+    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+        let start = batch.bytes.len();
+        let is_printable = write_row(&value, &mut batch.bytes)?;
+        if !is_printable {
+            escape_from(start, &mut batch.bytes);
+        }
+        batch.bytes.push(b'\n');
+        batch.end_row();
+        Ok(())
+    }
+}
+
+fn escape_from(start: usize, bytes: &mut Vec<u8>) {
+    if let Cow::Owned(row) = escaped(&String::from_utf8_lossy(&bytes[start..])) {
+        bytes.splice(start.., row.into_bytes());
+    }
+}
+
+/// For programs: text keeps its bytes, so it cannot hold a line end.
+pub struct ExactLine;
+
+impl<T: Serialize> Encode<T> for ExactLine {
+    type Batch = Encoded;
+
+    #[inline]
+    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+        let start = batch.bytes.len();
+        let is_printable = write_row(&value, &mut batch.bytes)?;
+        if !is_printable && memchr::memchr2(b'\n', b'\r', &batch.bytes[start..]).is_some() {
+            batch.bytes.truncate(start);
+            return Err(Error::new(
+                ErrorKind::Record,
+                "cannot write a row: it holds a newline or a carriage return, and would be read \
+                 as two lines. Write `csv` or `jsonl`, which keep these, or split the row with \
+                 `flat_map`",
+            ));
+        }
+        batch.bytes.push(b'\n');
+        batch.end_row();
+        Ok(())
+    }
+}
+
+/// Gives whether the row is all printable ASCII.
+#[inline(always)]
+fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool, Error> {
+    let mut line = Line {
+        out: Cursor::new(out),
+        starts_item: true,
+        is_printable: true,
+        open_fields: 0,
+        outside_lists: &mut SmallVec::new(),
+    };
+    walk(row, &mut line)?;
+    Ok(line.is_printable)
+}
+
+/// Fields within fields are flattened. Lists keep their brackets, and so do their items.
+struct Line<'o> {
+    out: Cursor<'o>,
+    starts_item: bool,
+    is_printable: bool,
+    /// How many groups of fields are open inside the innermost list. Only the first is shown.
+    open_fields: usize,
+    /// What `open_fields` was outside each open list.
+    outside_lists: &'o mut SmallVec<[usize; 4]>,
+}
+
+impl Line<'_> {
+    #[inline(always)]
+    fn separate(&mut self) {
+        if !std::mem::take(&mut self.starts_item) {
+            self.out.push(b',');
+        }
+    }
+
+    #[inline(always)]
+    fn text(&mut self, text: &[u8]) {
+        if let Some(short) = ShortText::new(text) {
+            let (least, most) = (u8x16::splat(b' '), u8x16::splat(b'~'));
+            self.is_printable &= !short.any(|bytes| !bytes.max(least).min(most).simd_eq(bytes));
+            short.put(&mut self.out);
+        } else {
+            self.is_printable &= is_printable(text);
+            self.out.with_vec(|out| out.extend_from_slice(text));
+        }
+    }
+}
+
+/// With no early exit, the loop is vectorized.
+fn is_printable(text: &[u8]) -> bool {
+    text.iter()
+        .fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
+}
+
+impl Cells for Line<'_> {
+    // A build that does not optimize would copy the code for all kinds of cell to each field.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn cell(&mut self, cell: Cell<'_>) {
+        self.separate();
+        match cell {
+            Cell::Null => self.out.put(*b"null", 4),
+            Cell::Text(text) => self.text(text.as_bytes()),
+            _ => cell.put(&mut self.out, None),
+        }
+    }
+
+    fn key(&mut self, key: Cell<'_>) {
+        self.cell(key);
+        self.out.push(b'=');
+        self.starts_item = true;
+    }
+
+    #[inline(always)]
+    fn open(&mut self, group: Group) {
+        match group {
+            Group::List => self.outside_lists.push(std::mem::take(&mut self.open_fields)),
+            Group::Fields => self.open_fields += 1,
+        }
+        if group == Group::List || self.open_fields == 1 {
+            self.separate();
+            self.out.push(if group == Group::List { b'[' } else { b'(' });
+            self.starts_item = true;
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, group: Group) {
+        match group {
+            Group::List => self.open_fields = self.outside_lists.pop().expect("a list is open"),
+            Group::Fields => self.open_fields -= 1,
+        }
+        if group == Group::List || self.open_fields == 0 {
+            self.out.push(if group == Group::List { b']' } else { b')' });
+            self.starts_item = false;
+        }
+    }
+}

@@ -1,0 +1,124 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
+
+use super::Job;
+use crate::base::Error;
+use crate::engine::core::Remote;
+use crate::monitor::Status;
+use crate::report::Report;
+
+/// A job that runs in the background. Dropping the handle stops the job, and does not wait for it.
+#[must_use = "dropping the handle stops the job"]
+pub struct JobHandle<'scope> {
+    remote: StopOnDrop,
+    /// The status at the job's end, after which its times must not run on.
+    last: Arc<OnceLock<Status>>,
+    thread: Thread<'scope>,
+}
+
+type Outcome = Result<Report, Error>;
+
+enum Thread<'scope> {
+    Free(JoinHandle<Outcome>),
+    Scoped(ScopedJoinHandle<'scope, Outcome>),
+}
+
+struct StopOnDrop(Remote);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+impl Job<'static> {
+    /// Starts the job in the background. Like [`run`](Self::run), it installs no signal handler and
+    /// prints nothing of its own.
+    ///
+    /// # Errors
+    ///
+    /// An invalid parameter is reported here, and any other failure by [`JobHandle::wait`].
+    pub fn spawn(self) -> Result<JobHandle<'static>, Error> {
+        self.start(|thread, run| thread.spawn(run).map(Thread::Free))
+    }
+}
+
+impl<'a> Job<'a> {
+    /// As [`spawn`](Job::spawn), for a job that borrows, within [`std::thread::scope`].
+    pub fn spawn_scoped<'scope>(
+        self,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> Result<JobHandle<'scope>, Error>
+    where
+        'a: 'scope,
+    {
+        self.start(|thread, run| thread.spawn_scoped(scope, run).map(Thread::Scoped))
+    }
+
+    fn start<'scope>(
+        self,
+        spawn: impl FnOnce(
+            Builder,
+            Box<dyn FnOnce() -> Outcome + Send + 'a>,
+        ) -> std::io::Result<Thread<'scope>>,
+    ) -> Result<JobHandle<'scope>, Error> {
+        let launch = self.launch()?;
+        let (remote, last) = (launch.remote(), Arc::new(OnceLock::new()));
+        let (watched, kept) = (remote.clone(), last.clone());
+        let run = Box::new(move || {
+            let outcome = launch.run();
+            kept.get_or_init(|| watched.status());
+            outcome
+        });
+        let thread = spawn(Builder::new().name("job".into()), run);
+        Ok(JobHandle {
+            remote: StopOnDrop(remote),
+            last,
+            thread: thread.map_err(|cause| Error::io("cannot start the job's thread", cause))?,
+        })
+    }
+}
+
+impl JobHandle<'_> {
+    /// The job's figures so far, or at its end.
+    pub fn status(&self) -> Status {
+        self.last.get().cloned().unwrap_or_else(|| self.remote.0.status())
+    }
+
+    /// Tells the job to stop, and returns at once.
+    ///
+    /// The job reads no more, and finishes the records that it has read. Windows that are open do
+    /// not fire. If that takes longer than its [`stop_timeout`](Job::stop_timeout), it gives up with
+    /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
+    pub fn stop(&self) {
+        self.remote.0.stop();
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    pub fn is_finished(&self) -> bool {
+        match &self.thread {
+            Thread::Free(thread) => thread.is_finished(),
+            Thread::Scoped(thread) => thread.is_finished(),
+        }
+    }
+
+    /// Waits for the job to end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Job::run`].
+    pub fn wait(self) -> Result<Report, Error> {
+        let joined = match self.thread {
+            Thread::Free(thread) => thread.join(),
+            Thread::Scoped(thread) => thread.join(),
+        };
+        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl fmt::Debug for JobHandle<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobHandle").finish_non_exhaustive()
+    }
+}

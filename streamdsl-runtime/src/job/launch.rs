@@ -1,0 +1,75 @@
+//! The last checks before a job runs, and the choice between the two engines.
+
+use super::Job;
+use crate::base::Error;
+use crate::checkpoint::Checkpoint;
+use crate::connector::Extent;
+use crate::dataflow::END_OF_INPUT;
+#[cfg(feature = "cluster")]
+use crate::engine::cluster::{self, Cluster};
+use crate::engine::core::pacing::Pacing;
+use crate::engine::core::{Remote, Shared};
+use crate::engine::local::{self, Stepper};
+use crate::report::Report;
+use crate::stage::Built;
+
+/// A job that has passed its checks, and is about to run.
+pub(crate) struct Launch<'a> {
+    shared: Shared<'a>,
+    #[cfg(feature = "cluster")]
+    cluster: Option<Cluster>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn launch(self) -> Result<Launch<'a>, Error> {
+        let settings_checked = self.check_settings();
+        let built = self.built?;
+        settings_checked?;
+        self.settings.check_run()?;
+        let pacing = Pacing::of(&built)?;
+        check_ends(&built)?;
+        Ok(Launch {
+            shared: Shared::new(built, pacing, self.settings),
+            #[cfg(feature = "cluster")]
+            cluster: self.cluster,
+        })
+    }
+}
+
+impl<'a> Launch<'a> {
+    pub(crate) fn remote(&self) -> Remote {
+        Remote::of(&self.shared)
+    }
+
+    pub(crate) fn run(self) -> Result<Report, Error> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = &self.cluster {
+            return cluster::run(&self.shared, cluster);
+        }
+        local::run(&self.shared)
+    }
+
+    /// For the test harness, which runs the job on its own thread, a little at a time.
+    pub(crate) fn into_stepper(self, from: Option<Checkpoint>) -> Result<Stepper<'a>, Error> {
+        Stepper::new(self.shared, from)
+    }
+}
+
+/// A watermark must not wait for an end that never comes.
+fn check_ends(built: &Built<'_>) -> Result<(), Error> {
+    let mut is_endless =
+        Vec::from_iter(built.stages.iter().map(|stage| stage.extent() == Extent::Endless));
+    for (id, stage) in built.stages.iter().enumerate() {
+        let role = stage.role();
+        let Some(outline) = role.outline().filter(|_| is_endless[id]) else { continue };
+        if let Some(site) = outline.find(|_, detail| detail == END_OF_INPUT) {
+            let why = "its input never ends, so no window would fire; use `max_delay(..)` in place of `end_of_input()`";
+            return Err(Error::invalid(why).in_operator(site));
+        }
+        outline
+            .exchanges()
+            .into_iter()
+            .for_each(|(to, _)| is_endless[to] = true);
+    }
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! A built pipeline with its settings, and the ways to run it.
+
+mod handle;
+mod launch;
+mod table_sources;
+
+use std::path::PathBuf;
+
+pub use self::handle::JobHandle;
+use crate::base::{Error, opaque_debug};
+use crate::connector::Share;
+#[cfg(feature = "cluster")]
+use crate::engine::cluster::Cluster;
+use crate::engine::core::Settings;
+use crate::engine::core::pacing::Pacing;
+use crate::engine::core::restore::{RestoreCheck, Restorer};
+use crate::monitor::{Explanation, Layout};
+use crate::report::Report;
+use crate::stage::Built;
+use crate::time::{Clock, IntoSpan};
+
+/// A whole pipeline, ready to run. It borrows whatever the pipeline's closures and sinks borrow.
+///
+/// With one source and pure functions, none of the settings here changes what a sink is given.
+#[must_use = "a job does nothing until it is run"]
+pub struct Job<'a> {
+    built: Result<Built<'a>, Error>,
+    settings: Settings<'a>,
+    #[cfg(feature = "cluster")]
+    cluster: Option<Cluster>,
+}
+
+opaque_debug!(Job<'_>);
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(built: Result<Built<'a>, Error>) -> Self {
+        built.iter().for_each(table_sources::mark_table_sources);
+        Self {
+            built,
+            settings: Settings::default(),
+            #[cfg(feature = "cluster")]
+            cluster: None,
+        }
+    }
+
+    /// Sets the number of workers, from 1 to 256. The default is one for each core that the
+    /// process may use, going by its affinity mask and its cgroup's quota.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.threads = threads;
+        self
+    }
+
+    /// Sets the most records that travel together, from 1 to 2<sup>20</sup>. The default is 16,384,
+    /// and 32,768 in a cluster. A batch leaves as soon as the source has nothing ready, and a slow
+    /// job takes smaller ones by itself.
+    pub fn batch_size(mut self, records: usize) -> Self {
+        self.settings.batch_size = Some(records);
+        self
+    }
+
+    /// Sets whether each worker is pinned to a core, on Linux. By default they are if the job has a
+    /// worker for each core of its affinity mask. Workers that outnumber the cores are never pinned.
+    /// See also [`on_all_cores`](crate::on_all_cores).
+    pub fn pin(mut self, pin: bool) -> Self {
+        self.settings.pin = Some(pin);
+        self
+    }
+
+    /// Sets how long a job that was told to stop may take over the work in hand and its last checkpoint.
+    /// After that it fails, and the checkpoint before stands. The default is 5 s.
+    pub fn stop_timeout(mut self, timeout: impl IntoSpan) -> Self {
+        self.settings.stop_timeout = timeout.into_parameter();
+        self
+    }
+
+    /// Replaces the source of processing time.
+    pub fn clock(mut self, clock: impl Clock + 'a) -> Self {
+        self.settings.clock = Box::new(clock);
+        self
+    }
+
+    /// Keeps checkpoints in `directory`, and goes on from the newest that is there already. One is
+    /// also taken when the job ends or is stopped. The manual's `docs/checkpoints.md` says what each
+    /// source and sink then guarantees, and which changes to a job can be restored.
+    pub fn checkpoint_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.settings.checkpoint_dir = Some(directory.into());
+        self
+    }
+
+    /// Sets the time from the start of one checkpoint to that of the next. At least half of it lies
+    /// between the two. The default is 10 s.
+    pub fn checkpoint_every(mut self, interval: impl IntoSpan) -> Self {
+        self.settings.checkpoint_every = interval.into_parameter();
+        self
+    }
+
+    /// Lets the job go on without the stored state of this name, if that does not fit it. State that
+    /// fits is restored all the same.
+    pub fn drop_state(mut self, name: impl Into<String>) -> Self {
+        self.settings.droppable.push(name.into());
+        self
+    }
+
+    /// Lets the job keep the stored state of this name, though something that gives the state its
+    /// meaning has changed, such as its key or its input. The refusal says what that would do.
+    pub fn accept_change(mut self, name: impl Into<String>) -> Self {
+        self.settings.accepted.push(name.into());
+        self
+    }
+
+    /// Lets a job with checkpoints replace an output file that has rows, and that no checkpoint
+    /// accounts for. Otherwise it refuses, since the directory's name may have been mistyped.
+    pub fn overwrite(mut self) -> Self {
+        self.settings.overwrites = true;
+        self
+    }
+
+    /// For benchmarks that never use what a restored job gives: allows `fold` beside checkpoints.
+    #[doc(hidden)]
+    pub fn only_timing_checkpoints(mut self) -> Self {
+        self.settings.is_timing = true;
+        self
+    }
+
+    /// Drops late records and succeeds, as Flink does. Otherwise a job fails at the end of its input
+    /// if it has dropped any. They are counted either way.
+    pub fn drop_late(mut self) -> Self {
+        self.settings.drops_late = true;
+        self
+    }
+
+    /// Runs the job as one of several processes. The manual's `docs/cluster.md` says how they divide
+    /// the input and the output.
+    #[cfg(feature = "cluster")]
+    pub fn cluster(mut self, cluster: Cluster) -> Self {
+        self.settings.share = cluster.share();
+        self.cluster = Some(cluster);
+        self
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_checkpoints(&self) -> bool {
+        self.settings.checkpoint_dir.is_some()
+    }
+
+    pub(crate) fn check_settings(&self) -> Result<(), Error> {
+        #[cfg(feature = "cluster")]
+        self.cluster.iter().try_for_each(Cluster::check)?;
+        self.settings.check_plan()
+    }
+
+    /// With no checkpoint directory, and no other processes.
+    pub(crate) fn isolated(mut self) -> Self {
+        self.settings.checkpoint_dir = None;
+        self.settings.share = Share::WHOLE;
+        #[cfg(feature = "cluster")]
+        self.cluster.take();
+        self
+    }
+
+    /// Finds out what [`run`](Self::run) would do with the checkpoint directory. It decodes all the
+    /// state, changes nothing, and works while another job holds the directory.
+    ///
+    /// # Errors
+    ///
+    /// If the job is invalid or has no checkpoint directory, or that cannot be read. A checkpoint
+    /// that does not fit is a [`refusal`](RestoreCheck::refusal).
+    pub fn check_restore(self) -> Result<RestoreCheck, Error> {
+        let directory = self
+            .settings
+            .checkpoint_dir
+            .as_ref()
+            .ok_or_else(|| Error::invalid("the job has no checkpoint directory"))?;
+        Restorer::new(&self.built?, &self.settings)?.check(directory)
+    }
+
+    /// The job's plan, for its present number of workers. Nothing is opened.
+    ///
+    /// # Errors
+    ///
+    /// If a parameter or the shape of the pipeline is invalid.
+    pub fn explain(&self) -> Result<Explanation, Error> {
+        let built = self
+            .built
+            .as_ref()
+            .map_err(|error| Error::invalid(error.to_string()))?;
+        self.check_settings()?;
+        Pacing::of(built)?;
+        Ok(Explanation { layout: Layout::of(built), workers: self.settings.workers() })
+    }
+
+    /// Runs the job to the end of its input. It installs no signal handler, and prints nothing of
+    /// its own.
+    ///
+    /// # Errors
+    ///
+    /// An invalid parameter, or an input or output that cannot be opened, is reported before any
+    /// record is read. After that, the failure that comes first in the input is reported, whether
+    /// it is a bad record, a function's error or a panic. What earlier records caused has reached
+    /// the sinks by then, and windows that were still open have not fired.
+    ///
+    /// A job that has read all of its input fails if it has dropped [late](Self::drop_late) records,
+    /// or if a source has skipped all of its records as bad.
+    pub fn run(self) -> Result<Report, Error> {
+        self.launch()?.run()
+    }
+}

@@ -1,0 +1,350 @@
+//! Pairs records whose timestamps are near each other.
+//!
+//! Records wait in one of two places. A key's [`Sides`] are ordered maps, which serve any input. An
+//! inner join first puts records in a [`Log`] for each side, which is several times as fast, and moves
+//! a key to its own `Sides` if its chain gets slow to search or holds the log up. An outer join uses
+//! no log, since it must emit unmatched records in the order of their times.
+
+mod log;
+mod pairing;
+mod range;
+mod ring;
+mod sides;
+
+use log::{Chain, Log};
+pub(crate) use pairing::{Inner, LeftOuter, Pairing};
+pub(crate) use range::Interval;
+use serde::{Deserialize, Serialize};
+use sides::{Left, Sides};
+
+use super::Either;
+use crate::base::{Data, Flow, Key};
+use crate::checkpoint::Encoder;
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
+use crate::state::{KeyHint, Lookups, Slot, TimedState, will_read_one};
+use crate::time::{Grid, TimeDomain, Timestamp};
+
+pub(crate) struct IntervalJoin<F> {
+    pub(crate) interval: Interval,
+    pub(crate) pairing: F,
+}
+
+pub struct JoinState<K, L, R> {
+    keys: TimedState<K, Records<L, R>, 1>,
+    left: Log<Left<L>>,
+    right: Log<R>,
+    /// The records that have left the logs since the keys without any were last removed.
+    dropped: usize,
+}
+
+/// One key's records. If it has `sides`, its chains are empty.
+#[derive(Serialize, Deserialize)]
+struct Records<L, R> {
+    chains: [Chain; 2],
+    sides: Option<Box<Sides<L, R>>>,
+}
+
+impl<L, R> Records<L, R> {
+    #[inline(always)]
+    fn is_empty(&self, left: &Log<Left<L>>, right: &Log<R>) -> bool {
+        self.sides.is_none() & !left.has(self.chains[LEFT]) & !right.has(self.chains[RIGHT])
+    }
+}
+
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
+
+/// What a checkpoint has for a key: its records by time, and then by arrival.
+#[derive(Serialize, Deserialize)]
+pub struct Waiting<L, R> {
+    left: Vec<(Timestamp, Left<L>)>,
+    right: Vec<(Timestamp, R)>,
+}
+
+impl<F> IntervalJoin<F> {
+    #[inline(always)]
+    fn next_timer<L, R>(&self, records: &Records<L, R>) -> Option<Timestamp>
+    where
+        F: Pairing<L, R>,
+    {
+        records.sides.as_ref()?.next_timer::<F>(self.interval)
+    }
+
+    /// Gives the key in `slot` its own `Sides`, with the records that it has in the logs.
+    #[inline(never)]
+    fn move_out_of_logs<K: Key, L, R>(&self, state: &mut JoinState<K, L, R>, slot: Slot)
+    where
+        F: Pairing<L, R>,
+    {
+        let records = state.keys.at(slot).1;
+        let left = state.left.take(&mut records.chains[LEFT]).collect();
+        let right = state.right.take(&mut records.chains[RIGHT]).collect();
+        records.sides = Some(Box::new(Sides { left, right }));
+        if let Some(time) = self.next_timer(records) {
+            state.keys.wake_at(slot, TimeDomain::Event, time);
+        }
+    }
+
+    /// Joins a record whose key has its own `Sides`.
+    #[inline(always)]
+    fn join_in_sides<K: Key, L, R>(
+        &self,
+        state: &mut JoinState<K, L, R>,
+        (slot, time): (Slot, Timestamp),
+        record: Either<L, R>,
+        out: &mut impl Emit<K, F::Out, Either<L, R>>,
+    ) -> Flow
+    where
+        F: Pairing<L, R>,
+    {
+        let sides = state
+            .keys
+            .at(slot)
+            .1
+            .sides
+            .as_mut()
+            .expect("the key has left the logs");
+        let interval = self.seen_from(&record);
+        match record {
+            Either::Left(left) => {
+                let mut left = (left, false);
+                if let Some(times) = interval.partners(time) {
+                    sides.right.for_each_in(times, |other, right| {
+                        self.pair(&mut left, right, time.max(other), out)
+                    })?;
+                }
+                sides.left.insert(time, left);
+            }
+            Either::Right(right) => {
+                if let Some(times) = interval.partners(time) {
+                    sides.left.for_each_in(times, |other, left| {
+                        self.pair(left, &right, time.max(other), out)
+                    })?;
+                }
+                sides.right.insert(time, right);
+            }
+        }
+        state.keys.wake_at(slot, TimeDomain::Event, interval.expiry(time));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn seen_from<L, R>(&self, record: &Either<L, R>) -> Interval {
+        match record {
+            Either::Left(_) => self.interval,
+            Either::Right(_) => self.interval.mirrored(),
+        }
+    }
+
+    #[inline(always)]
+    fn pair<K, L, R>(
+        &self,
+        (left, has_met): &mut Left<L>,
+        right: &R,
+        time: Timestamp,
+        out: &mut impl Emit<K, F::Out, Either<L, R>>,
+    ) -> Flow
+    where
+        F: Pairing<L, R>,
+    {
+        *has_met = true;
+        out.emit(time, self.pairing.pair(left, right))
+    }
+
+    /// Drops the expired records of both logs.
+    ///
+    /// The keys that are left with none go in one sweep, once as many records have been dropped as
+    /// the logs still have. So a key that soon comes back keeps its entry.
+    #[inline(always)]
+    fn expire_logs<K: Key, L, R>(&self, state: &mut JoinState<K, L, R>, watermark: Timestamp)
+    where
+        F: Pairing<L, R>,
+    {
+        let before = state.left.len() + state.right.len();
+        for (side, interval) in [(LEFT, self.interval), (RIGHT, self.interval.mirrored())] {
+            let time = interval.first_unexpired(watermark);
+            while let Some(in_the_way) = match side {
+                LEFT => state.left.expire(time),
+                _ => state.right.expire(time),
+            } {
+                self.move_out_of_logs(state, in_the_way);
+            }
+        }
+        let JoinState { keys, left, right, dropped } = state;
+        let kept = left.len() + right.len();
+        *dropped += before - kept;
+        if *dropped > kept && 2 * *dropped >= keys.cost_of_sweep() {
+            keys.retain(|records| !records.is_empty(left, right));
+            *dropped = 0;
+        }
+    }
+}
+
+impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for IntervalJoin<F> {
+    type Out = F::Out;
+    type Side = Either<L, R>;
+    type State = JoinState<K, L, R>;
+    type Saved = Waiting<L, R>;
+
+    const KEEPS_RECORDS: bool = true;
+
+    fn describe(&self) -> Description {
+        let strategy = if F::IS_OUTER {
+            "each key's records of both sides in the order of time, and one timer"
+        } else {
+            "each side's records in the order of arrival, chained by key"
+        };
+        Description {
+            parameters: self.interval.describe(),
+            function: String::new(),
+            strategy: strategy.into(),
+            layout: "the records of a join",
+        }
+    }
+
+    fn state(&self) -> Self::State {
+        let (keys, left, right, dropped) = Default::default();
+        JoinState { keys, left, right, dropped }
+    }
+
+    fn held(&self, state: &Self::State) -> Held {
+        let expiries = [
+            state.keys.next_firing(|records| self.next_timer(records)),
+            state.left.oldest_time().map(|time| self.interval.expiry(time)),
+            state
+                .right
+                .oldest_time()
+                .map(|time| self.interval.mirrored().expiry(time)),
+        ];
+        let next_firing = expiries.into_iter().flatten().min();
+        Held { keys: Some(state.keys.len()), windows: None, next_firing }
+    }
+
+    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+        let mut keys = state
+            .keys
+            .iter()
+            .filter(|(_, records)| !records.is_empty(&state.left, &state.right));
+        keys.try_for_each(|(key, Records { chains, sides })| {
+            let left = sides
+                .iter()
+                .flat_map(|sides| sides.left.iter())
+                .chain(state.left.records(chains[LEFT]));
+            let right = sides
+                .iter()
+                .flat_map(|sides| sides.right.iter())
+                .chain(state.right.records(chains[RIGHT]));
+            let left = left.map(|(time, (record, has_met))| (time, (record, *has_met)));
+            out.entry(key, &Waiting { left: left.collect(), right: right.collect() })
+        })
+    }
+
+    fn restore(
+        &self,
+        state: &mut Self::State,
+        (hash, key): (KeyHint, K),
+        Waiting { left, right }: Waiting<L, R>,
+        _watermark: Timestamp,
+    ) {
+        let sides = Sides { left: left.into_iter().collect(), right: right.into_iter().collect() };
+        let records = Records { chains: [Chain::EMPTY; 2], sides: Some(Box::new(sides)) };
+        if let Some(time) = self.next_timer(&records) {
+            let slot = state.keys.get_or_insert(hash, &key, || records).0;
+            state.keys.wake_at(slot, TimeDomain::Event, time);
+        }
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::EXACT
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(state.keys.lookups())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot) {
+        let Some(Records { chains, sides }) = state.keys.get(guess) else { return };
+        match sides {
+            Some(sides) => will_read_one(&**sides),
+            None => {
+                state.left.prefetch(chains[LEFT]);
+                state.right.prefetch(chains[RIGHT]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
+        now: Now,
+        out: &mut impl Emit<K, F::Out, Either<L, R>>,
+    ) -> Flow {
+        if time < now.watermark {
+            return out.late(time, value.into_owned());
+        }
+        let JoinState { keys, left: lefts, right: rights, .. } = state;
+        let empty = || Records { chains: [Chain::EMPTY; 2], sides: None };
+        let (slot, _, Records { chains, sides }) = keys.get_or_insert(hash, key, empty);
+        let times = self.seen_from(&value).partners(time);
+        let times = times.filter(|_| !F::IS_OUTER && sides.is_none());
+        match (value.into_owned(), times) {
+            (Either::Left(left), Some(times)) if rights.search(chains[RIGHT], &times) => {
+                let mut left = (left, false);
+                rights.for_each_found(|other, right| {
+                    self.pair(&mut left, right, time.max(other), out)
+                })?;
+                lefts.push(&mut chains[LEFT], slot, time, left);
+            }
+            (Either::Right(right), Some(times)) if lefts.search(chains[LEFT], &times) => {
+                lefts
+                    .for_each_found(|other, left| self.pair(left, &right, time.max(other), out))?;
+                rights.push(&mut chains[RIGHT], slot, time, right);
+            }
+            (record, _) => {
+                if sides.is_none() {
+                    self.move_out_of_logs(state, slot);
+                }
+                self.join_in_sides(state, (slot, time), record, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn watermark<E: Emit<K, F::Out, Either<L, R>>>(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        out: &mut E,
+    ) -> Flow {
+        if !F::IS_OUTER {
+            self.expire_logs(state, now.watermark);
+        }
+        let (keys, until) = (&mut state.keys, (TimeDomain::Event, now.watermark));
+        let is_ordered = F::IS_OUTER && E::ORDERED;
+        while let Some((time, slot)) =
+            keys.pop_due(until, is_ordered, |records| self.next_timer(records))
+        {
+            let (key, records) = keys.at(slot);
+            let sides = records.sides.as_mut().expect("only `Sides` have timers");
+            if F::IS_OUTER {
+                out.firing(time.wide(), key);
+                let emit =
+                    |left: &L| self.pairing.alone(left).map_or(Ok(()), |row| out.emit(time, row));
+                sides.expire(self.interval, time, emit)?;
+            } else {
+                sides.expire(self.interval, now.watermark, |_| Ok(()))?;
+            }
+            match self.next_timer(records) {
+                Some(next) => keys.wake_at(slot, TimeDomain::Event, next),
+                None => _ = keys.remove(slot),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+use super::Either;
+use crate::base::{Data, Flow, Key};
+use crate::checkpoint::Encoder;
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
+use crate::report::Report;
+use crate::state::{KeyHint, KeyedState, Lookups};
+use crate::time::{Grid, Timestamp};
+
+pub(crate) const LOOKUP_LAYOUT: &str = "a lookup table";
+
+/// Keeps each key's latest right record, for the left ones to find.
+pub(crate) struct Lookup<E, F> {
+    /// What a right record makes of its key's entry.
+    pub(crate) entry: E,
+    pub(crate) row: F,
+}
+
+pub struct Entries<K, V> {
+    table: KeyedState<K, V>,
+    misses: u64,
+}
+
+impl<K: Key, L: Data, R: Data, V: Data, U: Data, E, F> Operator<K, Either<L, R>> for Lookup<E, F>
+where
+    E: Fn(R) -> Option<V> + Send + Sync,
+    F: Fn(L, &V) -> U + Send + Sync,
+{
+    type Out = U;
+    type Side = L;
+    type State = Entries<K, V>;
+    type Saved = V;
+
+    const KEEPS_RECORDS: bool = true;
+
+    fn describe(&self) -> Description {
+        Description {
+            parameters: String::new(),
+            function: String::new(),
+            strategy: "the table's latest record for each key".into(),
+            layout: LOOKUP_LAYOUT,
+        }
+    }
+
+    fn state(&self) -> Self::State {
+        Entries { table: KeyedState::default(), misses: 0 }
+    }
+
+    fn held(&self, state: &Self::State) -> Held {
+        Held { keys: Some(state.table.len()), ..Held::default() }
+    }
+
+    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+        state
+            .table
+            .iter()
+            .try_for_each(|(key, record)| out.entry(key, record))
+    }
+
+    fn restore(&self, state: &mut Self::State, (hash, key): (KeyHint, K), entry: V, _: Timestamp) {
+        state.table.slot(hash, key, || entry);
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::Never
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(state.table.lookups())
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        Entries { table, misses }: &mut Self::State,
+        Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
+        _now: Now,
+        out: &mut impl Emit<K, U, L>,
+    ) -> Flow {
+        match (value.into_owned(), table.find(hash, key)) {
+            (Either::Left(record), Some(slot)) => {
+                out.emit(time, (self.row)(record, &table.entry(slot).value))
+            }
+            (Either::Left(record), None) => {
+                *misses += 1;
+                out.side(time, record)
+            }
+            (Either::Right(update), slot) => {
+                match ((self.entry)(update), slot) {
+                    (Some(entry), Some(slot)) => *table.at(slot).1 = entry,
+                    (Some(entry), None) => _ = table.slot(hash, key.clone(), || entry),
+                    (None, Some(slot)) => _ = table.remove(slot),
+                    (None, None) => {}
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn count_losses(&self, state: &Self::State, report: &mut Report) {
+        report.misses += state.misses;
+    }
+}

@@ -1,0 +1,33 @@
+//! The keyed operators that take two streams. A junction has made those one stream of [`Either`].
+
+mod interval;
+mod lookup;
+mod tombstones;
+
+pub(crate) use interval::{Inner, Interval, IntervalJoin, LeftOuter, Pairing};
+pub(crate) use lookup::{LOOKUP_LAYOUT, Lookup};
+use serde::{Deserialize, Serialize};
+#[cfg(feature = "kafka")]
+pub(crate) use tombstones::TOMBSTONE_REMEDY;
+pub(crate) use tombstones::{AttachKeys, LookupInput, ResolveTombstones};
+
+/// A record of one of two streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Either<L, R> {
+    /// From the stream that the operator was called on.
+    Left(L),
+    /// From the operator's argument.
+    Right(R),
+}
+
+impl<L, R> Either<L, R> {
+    /// The record, if it is from the left.
+    pub fn left(&self) -> Option<&L> {
+        if let Self::Left(left) = self { Some(left) } else { None }
+    }
+
+    /// The record, if it is from the right.
+    pub fn right(&self) -> Option<&R> {
+        if let Self::Right(right) = self { Some(right) } else { None }
+    }
+}

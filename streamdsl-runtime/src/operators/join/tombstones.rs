@@ -1,0 +1,280 @@
+//! Deletes a lookup's rows when their topic has tombstones.
+//!
+//! A tombstone has only its message's key, and the table's key can be any function of the value. So
+//! the junction before the lookup, which sees all rows in order, remembers the message key of each.
+//!
+//! ```text
+//! source .. key_by -> AttachKeys ==> junction -> ResolveTombstones ==> lookup
+//! ```
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Either;
+use crate::base::{Error, ErrorKind, Flow, Key, Site};
+use crate::checkpoint::{Saved, Section};
+use crate::dataflow::{Consumer, Cx, Gauge, MessageKey, Meta, Outline, Setup, Turn};
+use crate::report::Report;
+use crate::time::{Grid, Timestamp};
+
+/// How to go on when a tombstone's row cannot be found.
+pub(crate) const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` and `decode`, give each \
+    tombstone the table's key and `None`, and use `lookup_with_deletes`. Or, if deleted rows may stay \
+    in the table, add `skip_nulls()` to the source";
+
+/// What a lookup's junction gets.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum LookupInput<K, L, R> {
+    Record(K, L),
+    Row(K, R, Origin),
+    Tombstone(MessageKey),
+}
+
+/// The message that a row came from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    Keyed(MessageKey),
+    Keyless,
+    /// Its source does not say, though it may after the job has been changed.
+    Unknown,
+}
+
+/// Ends the table's chain. In a source's stage it gives each row the key of its message, and puts the
+/// chunk's tombstones in their places among the rows.
+pub(crate) struct AttachKeys<L, C> {
+    pub(crate) next: C,
+    pub(crate) records: std::marker::PhantomData<fn(L)>,
+}
+
+pub struct Attaching<S> {
+    turn: Option<Rc<Turn>>,
+    /// The number of a step, and how many of its tombstones have been sent.
+    sent: (u64, usize),
+    rows: u64,
+    next: S,
+}
+
+impl<L, C> AttachKeys<L, C> {
+    /// Sends the tombstones that come before `row`, or all that are left.
+    fn send_tombstones<K, R>(
+        &self,
+        state: &mut Attaching<C::State>,
+        before: Option<u32>,
+        cx: &mut Cx<'_>,
+    ) -> Flow
+    where
+        C: Consumer<LookupInput<K, L, R>>,
+    {
+        let Some(keys) = state.turn.as_ref().and_then(|turn| turn.keys()) else { return Ok(()) };
+        if state.sent.0 != cx.step.number {
+            state.sent = (cx.step.number, 0);
+        }
+        for (row, key) in &keys.of_tombstones[state.sent.1..] {
+            if before.is_some_and(|before| *row >= before) {
+                break;
+            }
+            state.sent.1 += 1;
+            let meta = Meta { time: Timestamp::MIN, row: *row };
+            self.next
+                .record(&mut state.next, meta, LookupInput::Tombstone(key.clone()), cx)?;
+        }
+        Ok(())
+    }
+}
+
+impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys<L, C> {
+    type State = Attaching<C::State>;
+    const ORDERED: bool = true;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        Attaching { turn: setup.turn.clone(), sent: (0, 0), rows: 0, next: self.next.state(setup) }
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        self.next.grid(stages)
+    }
+
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        (key, row): (K, R),
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        self.send_tombstones(state, Some(meta.row), cx)?;
+        let keys = state.turn.as_ref().and_then(|turn| turn.keys());
+        let origin = keys.map_or(Origin::Unknown, |keys| {
+            let found = keys.of_values.binary_search_by_key(&meta.row, |(row, _)| *row);
+            found.map_or(Origin::Keyless, |at| Origin::Keyed(keys.of_values[at].1.clone()))
+        });
+        state.rows += 1;
+        self.next
+            .record(&mut state.next, meta, LookupInput::Row(key, row, origin), cx)
+    }
+
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        self.next.watermark(&mut state.next, meta, cx)
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        self.send_tombstones(state, None, cx)?;
+        self.next.end_step(&mut state.next, cx)
+    }
+
+    fn outline(&self) -> Outline {
+        self.next.outline()
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        self.next.gauge(&state.next, gauge);
+        state.rows
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        self.next.finish(state.next, report);
+    }
+}
+
+/// Starts the junction's chain. It turns each tombstone into a `None` for each row that it deletes.
+pub(crate) struct ResolveTombstones<C> {
+    pub(crate) site: Site,
+    pub(crate) next: C,
+}
+
+/// What a checkpoint has of it.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "K: Key")]
+struct Origins<K> {
+    /// False if the table has had rows of unknown origin, as all are in a checkpoint of version 1.
+    is_complete: bool,
+    /// The message key of each row that has one.
+    messages: HashMap<K, MessageKey>,
+}
+
+pub struct Resolving<K, S> {
+    origins: Origins<K>,
+    /// The same pairs, by message key. No row's key is `None`, which is there to start a range with.
+    rows: BTreeSet<(MessageKey, Option<K>)>,
+    next: S,
+}
+
+impl<K: Key, S> Resolving<K, S> {
+    /// A row replaces the one with its key, so the tombstone of that one's message must not delete it.
+    fn note(&mut self, key: &K, message: Option<MessageKey>) {
+        if self.origins.messages.get(key) == message.as_ref() {
+            return;
+        }
+        if let Some((key, replaced)) = self.origins.messages.remove_entry(key) {
+            self.rows.remove(&(replaced, Some(key)));
+        }
+        if let Some(message) = message {
+            self.rows.insert((message.clone(), Some(key.clone())));
+            self.origins.messages.insert(key.clone(), message);
+        }
+    }
+
+    fn rows_of(&self, message: &MessageKey) -> Vec<K> {
+        let from = self.rows.range((message.clone(), None)..);
+        let own = from.take_while(|(other, _)| other == message);
+        own.filter_map(|(_, key)| key.clone()).collect()
+    }
+}
+
+impl<K: Key, L, R, C> Consumer<LookupInput<K, L, R>> for ResolveTombstones<C>
+where
+    C: Consumer<(K, Either<L, Option<R>>)>,
+{
+    type State = Resolving<K, C::State>;
+    const ORDERED: bool = true;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        let origins = Origins { is_complete: true, messages: HashMap::default() };
+        Resolving { origins, rows: BTreeSet::new(), next: self.next.state(setup) }
+    }
+
+    fn restore(&self, state: &mut Self::State, sections: &[Section]) -> Flow {
+        match sections.first() {
+            Some(section) => state.origins = section.only()?,
+            None => state.origins.is_complete = false,
+        }
+        let pairs = state.origins.messages.iter();
+        state.rows = pairs
+            .map(|(key, message)| (message.clone(), Some(key.clone())))
+            .collect();
+        Ok(())
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        self.next.grid(stages)
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        input: LookupInput<K, L, R>,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        match input {
+            LookupInput::Record(key, record) => {
+                self.next
+                    .record(&mut state.next, meta, (key, Either::Left(record)), cx)
+            }
+            LookupInput::Row(key, row, origin) => {
+                state.origins.is_complete &= !matches!(origin, Origin::Unknown);
+                state.note(
+                    &key,
+                    if let Origin::Keyed(message) = origin { Some(message) } else { None },
+                );
+                self.next
+                    .record(&mut state.next, meta, (key, Either::Right(Some(row))), cx)
+            }
+            LookupInput::Tombstone(message) => {
+                let keys = state.rows_of(&message);
+                if keys.is_empty() && !state.origins.is_complete {
+                    return Err(unknown_row().in_operator(self.site).at_row(meta.row));
+                }
+                keys.into_iter().try_for_each(|key| {
+                    state.note(&key, None);
+                    self.next
+                        .record(&mut state.next, meta, (key, Either::Right(None)), cx)
+                })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        self.next.watermark(&mut state.next, meta, cx)
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        if cx.step.snapshot.is_some() {
+            cx.host.save(cx.step, Saved::new(|out| out.value(&state.origins))?);
+        }
+        self.next.end_step(&mut state.next, cx)
+    }
+
+    fn outline(&self) -> Outline {
+        self.next.outline()
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        self.next.gauge(&state.next, gauge)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        self.next.finish(state.next, report);
+    }
+}
+
+#[cold]
+fn unknown_row() -> Error {
+    let why = "this tombstone may be for a row that an earlier version of the job has put in the \
+        table, without the key of its message";
+    Error::new(ErrorKind::Record, format!("{why}. {TOMBSTONE_REMEDY}"))
+}

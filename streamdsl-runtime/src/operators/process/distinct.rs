@@ -1,0 +1,150 @@
+//! The operator behind `distinct_by`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Data, Flow, Key};
+use crate::checkpoint::Encoder;
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
+use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
+use crate::time::{Grid, Span, TimeDomain, Timestamp};
+
+/// Drops a record that is less than `limit` before or after one of its key that has passed.
+pub(crate) struct Distinct {
+    pub(crate) limit: Span,
+}
+
+/// The timestamps of a key's passed records.
+type PassedTimes = OrderedMap<Timestamp, ()>;
+
+/// What a checkpoint has for each passed record.
+#[derive(Serialize, Deserialize)]
+pub enum Saved {
+    Passed(Timestamp),
+    /// The last time of its duplicates, which is what the first release kept.
+    Until(Timestamp),
+}
+
+impl Distinct {
+    /// The furthest that a duplicate can be from its original.
+    fn reach(&self) -> Span {
+        self.limit - Span::from_millis(1)
+    }
+
+    /// When the first of these times can have no more duplicates.
+    #[inline(always)]
+    fn next_timer(&self, passed: &PassedTimes) -> Option<Timestamp> {
+        passed.first().map(|(&time, ())| time + self.reach())
+    }
+
+    #[inline(always)]
+    fn remember<K: Key>(
+        &self,
+        keys: &mut TimedState<K, PassedTimes, 1>,
+        hash: KeyHint,
+        key: &K,
+        time: Timestamp,
+    ) {
+        let (slot, _, passed) = keys.get_or_insert(hash, key, PassedTimes::default);
+        passed.insert(time, ());
+        keys.wake_at(slot, TimeDomain::Event, time + self.reach());
+    }
+}
+
+impl<K: Key, T: Data> Operator<K, T> for Distinct {
+    type Out = T;
+    type Side = T;
+    type State = TimedState<K, PassedTimes, 1>;
+    type Saved = Saved;
+
+    const KEEPS_RECORDS: bool = true;
+
+    fn describe(&self) -> Description {
+        Description {
+            parameters: String::new(),
+            function: format!("within {}", self.limit),
+            strategy: "the times of each key's passed records".into(),
+            layout: "the times of passed records",
+        }
+    }
+
+    fn state(&self) -> Self::State {
+        TimedState::default()
+    }
+
+    fn held(&self, state: &Self::State) -> Held {
+        let next_firing = state.next_firing(|passed| self.next_timer(passed));
+        Held { keys: Some(state.len()), windows: None, next_firing }
+    }
+
+    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+        state.iter().try_for_each(|(key, passed)| {
+            passed
+                .iter()
+                .try_for_each(|(&time, ())| out.entry(key, &Saved::Passed(time)))
+        })
+    }
+
+    fn restore(
+        &self,
+        state: &mut Self::State,
+        (hash, key): (KeyHint, K),
+        saved: Saved,
+        _: Timestamp,
+    ) {
+        let time = match saved {
+            Saved::Passed(time) => time,
+            Saved::Until(until) => until - self.reach(),
+        };
+        self.remember(state, hash, &key, time);
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::EXACT
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(state.lookups())
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        Keyed { time, hash, key, value }: Keyed<'_, K, T>,
+        now: Now,
+        out: &mut impl Emit<K, T, T>,
+    ) -> Flow {
+        let near = time - self.reach()..=time + self.reach();
+        if let Some(slot) = state.find(hash, key)
+            && state.at(slot).1.range(near).next().is_some()
+        {
+            return Ok(());
+        }
+        // Its original, if it has one, may have been forgotten.
+        if time <= now.watermark {
+            return out.late(time, value.into_owned());
+        }
+        self.remember(state, hash, key, time);
+        out.emit(time, value.into_owned())
+    }
+
+    fn watermark<E: Emit<K, T, T>>(&self, state: &mut Self::State, now: Now, _: &mut E) -> Flow {
+        let next_timer = |passed: &_| self.next_timer(passed);
+        while let Some((_, slot)) =
+            state.pop_due((TimeDomain::Event, now.watermark), false, next_timer)
+        {
+            let passed = state.at(slot).1;
+            while passed
+                .pop_first_if(|&time, ()| time + self.reach() <= now.watermark)
+                .is_some()
+            {}
+            match next_timer(passed) {
+                Some(time) => state.wake_at(slot, TimeDomain::Event, time),
+                None => _ = state.remove(slot),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! The process functions behind `in_time_order` and `deadband`.
+
+use std::collections::BTreeMap;
+
+use super::{Context, ProcessFunction, TimeToLive};
+use crate::base::{BoxError, Data, Key};
+use crate::operators::delta::{DeltaFunction, leaves_band};
+use crate::time::{TimeDomain, Timestamp};
+
+type Done = Result<(), BoxError>;
+
+/// Its side output is the late records.
+pub(crate) struct InTimeOrder;
+
+impl<K: Key, T: Data> ProcessFunction<K, T, T> for InTimeOrder {
+    type State = BTreeMap<Timestamp, Vec<T>>;
+    type Output = (K, T);
+
+    fn on_record(
+        &self,
+        record: T,
+        waiting: &mut Option<Self::State>,
+        ctx: &mut Context<'_, K, (K, T), T>,
+    ) -> Done {
+        let time = ctx.timestamp();
+        if time <= ctx.watermark() {
+            ctx.side_output(record);
+        } else {
+            waiting.get_or_insert_default().entry(time).or_default().push(record);
+            ctx.set_timer(TimeDomain::Event, time);
+        }
+        Ok(())
+    }
+
+    fn on_timer(
+        &self,
+        _domain: TimeDomain,
+        time: Timestamp,
+        waiting: &mut Option<Self::State>,
+        ctx: &mut Context<'_, K, (K, T), T>,
+    ) -> Done {
+        let due = waiting.as_mut().and_then(|waiting| waiting.remove(&time));
+        due.into_iter()
+            .flatten()
+            .for_each(|record| ctx.collect((ctx.key().clone(), record)));
+        waiting.take_if(|waiting| waiting.is_empty());
+        Ok(())
+    }
+}
+
+pub(crate) struct Deadband<D> {
+    pub(crate) threshold: f64,
+    pub(crate) function: D,
+    pub(crate) time_to_live: Option<TimeToLive>,
+}
+
+impl<K: Key, T: Data, D: DeltaFunction<T>> ProcessFunction<K, T> for Deadband<D> {
+    /// The last record that was passed.
+    type State = T;
+    type Output = T;
+
+    #[inline]
+    fn on_record(&self, record: T, last: &mut Option<T>, ctx: &mut Context<'_, K, T>) -> Done {
+        let passes = match last {
+            Some(last) => leaves_band(&self.function, self.threshold, last, &record)?,
+            None => true,
+        };
+        if passes {
+            ctx.collect(last.insert(record).clone());
+        }
+        Ok(())
+    }
+
+    fn time_to_live(&self) -> Option<TimeToLive> {
+        self.time_to_live
+    }
+}

@@ -1,0 +1,201 @@
+//! What is kept for one key of a process function: its state, its timers and its time to live.
+
+use serde::{Deserialize, Serialize};
+
+use super::TimeToLive;
+use crate::dataflow::operator::Now;
+use crate::state::OrderedMap;
+use crate::time::{Span, TimeDomain, Timestamp};
+
+/// The timers that the function has set for one key.
+pub(super) type Timers = OrderedMap<(TimeDomain, Timestamp), ()>;
+
+/// A key is kept for as long as any part of this is not empty.
+#[derive(Serialize, Deserialize)]
+pub struct Kept<S> {
+    pub(super) state: Option<S>,
+    pub(super) timers: Timers,
+    /// When `state` expires, if the function has a time to live.
+    expires: Timestamp,
+    /// By expiry, the states that a record has found expired before the watermark did. The timers
+    /// that were due in their lifetimes have yet to fire, and must still find them.
+    expired: Option<Box<OrderedMap<Timestamp, Option<S>>>>,
+}
+
+impl<S> Default for Kept<S> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { state: None, timers: Timers::default(), expires: NOT_BEGUN, expired: None }
+    }
+}
+
+impl<S> Kept<S> {
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.state.is_none() && self.timers.is_empty() && self.expired.is_none()
+    }
+
+    /// The first time in `domain` at which a timer fires or a state expires.
+    #[inline(always)]
+    pub(super) fn next_timer(
+        &self,
+        domain: TimeDomain,
+        time_to_live: Option<TimeToLive>,
+    ) -> Option<Timestamp> {
+        let first = match domain {
+            TimeDomain::Event => self.timers.first(),
+            TimeDomain::Processing => self.timers.range((domain, Timestamp::MIN)..).next(),
+        };
+        let timer = first
+            .filter(|((of, _), ())| *of == domain)
+            .map(|((_, time), ())| *time);
+        if time_to_live.is_none_or(|life| life.domain != domain) && self.expired.is_none() {
+            return timer;
+        }
+        let expiries = [timer, self.expiry(domain, time_to_live), self.first_expired(domain)];
+        expiries.into_iter().flatten().min()
+    }
+
+    #[inline]
+    fn expiry(&self, domain: TimeDomain, time_to_live: Option<TimeToLive>) -> Option<Timestamp> {
+        let can_expire = time_to_live.is_some_and(|life| life.domain == domain);
+        (can_expire && self.state.is_some()).then_some(self.expires)
+    }
+
+    #[inline]
+    fn first_expired(&self, domain: TimeDomain) -> Option<Timestamp> {
+        let expired = self.expired.as_ref().filter(|_| domain == TimeDomain::Event)?;
+        expired.first().map(|(&expiry, _)| expiry)
+    }
+
+    /// After a call of the function: starts or prolongs the state's life if `is_use`, or ends it if
+    /// the state has gone.
+    #[inline(always)]
+    pub(super) fn note_call(&mut self, life: TimeToLive, is_use: bool, time: Timestamp, now: Now) {
+        match self.state {
+            Some(_) if is_use => self.expires = self.expires.max(life.expiry(time, now)),
+            Some(_) => {}
+            None => self.expires = NOT_BEGUN,
+        }
+    }
+
+    /// A record comes before the watermark that it causes, so it may be the first to show that its
+    /// key's state has expired.
+    #[inline]
+    pub(super) fn expire_before(&mut self, time: Timestamp) {
+        if self.expires != NOT_BEGUN && self.expires < time {
+            self.expired
+                .get_or_insert_default()
+                .insert(self.expires, self.state.take());
+        }
+    }
+
+    /// The state that an event-time timer at `time` must see, if that is an expired one.
+    #[inline(always)]
+    pub(super) fn expired_state(
+        &mut self,
+        time: Timestamp,
+    ) -> Option<(&mut Option<S>, &mut Timers)> {
+        let (_, state) = self.expired.as_mut()?.range_mut(time..).next()?;
+        Some((state, &mut self.timers))
+    }
+
+    /// Drops a state whose life ends at `time`, or starts the life that had not begun.
+    pub(super) fn expire(
+        &mut self,
+        (domain, time): (TimeDomain, Timestamp),
+        time_to_live: Option<TimeToLive>,
+        now: Now,
+    ) {
+        if let Some(life) = time_to_live
+            && self.expiry(domain, time_to_live) == Some(time)
+        {
+            if self.expires == NOT_BEGUN {
+                self.expires = life.expiry(now.watermark + Span::from_millis(1), now);
+            }
+            if self.expires <= time {
+                (self.state, self.expires) = (None, NOT_BEGUN);
+            }
+        } else if let Some(expired) = &mut self.expired {
+            expired.pop_first();
+            self.expired.take_if(|expired| expired.is_empty());
+        }
+    }
+
+    pub(super) fn saved(
+        &self,
+        time_to_live: Option<TimeToLive>,
+    ) -> impl Iterator<Item = Saved<&S>> {
+        let time_to_live = time_to_live.filter(|_| self.expires != NOT_BEGUN);
+        let expiry = time_to_live.map(|TimeToLive { domain, span }| Expiry {
+            domain,
+            at: self.expires,
+            span: Some(span.span),
+        });
+        let state = self.state.as_ref().map(|state| Saved::State(state, expiry));
+        let expired = self.expired.iter().flat_map(|expired| expired.iter());
+        let timers = self
+            .timers
+            .iter()
+            .map(|(&(domain, time), ())| Saved::Timer(domain, time));
+        state
+            .into_iter()
+            .chain(expired.map(|(&expiry, state)| Saved::Expired(state.as_ref(), expiry)))
+            .chain(timers)
+    }
+
+    pub(super) fn restore(&mut self, saved: Saved<S>, time_to_live: Option<TimeToLive>) {
+        match saved {
+            Saved::Timer(domain, time) => self.timers.insert((domain, time), ()),
+            Saved::State(state, expiry) => {
+                let expires = expiry.zip(time_to_live).and_then(|(was, life)| was.under(life));
+                (self.state, self.expires) = (Some(state), expires.unwrap_or(NOT_BEGUN));
+            }
+            Saved::Expired(state, expiry) => {
+                self.expired.get_or_insert_default().insert(expiry, state)
+            }
+        }
+    }
+}
+
+/// What a checkpoint has for a key.
+#[derive(Serialize, Deserialize)]
+pub enum Saved<S> {
+    State(S, Option<Expiry>),
+    Timer(TimeDomain, Timestamp),
+    Expired(Option<S>, Timestamp),
+}
+
+/// When a saved state expires.
+#[derive(Serialize, Deserialize)]
+pub struct Expiry {
+    domain: TimeDomain,
+    at: Timestamp,
+    /// The time to live that gave it, which the first release did not save.
+    span: Option<Span>,
+}
+
+impl Expiry {
+    /// The expiry under a time to live that may have changed, if it can be told.
+    fn under(self, now: TimeToLive) -> Option<Timestamp> {
+        let change = self.span.map_or(Span::ZERO, |was| now.span.span - was);
+        (self.domain == now.domain).then_some(self.at + change)
+    }
+}
+
+/// The expiry of a state whose life begins when time next advances. It was restored without an
+/// expiry, or comes from a side input that was read before there was a watermark.
+const NOT_BEGUN: Timestamp = Timestamp::MIN;
+
+impl TimeToLive {
+    /// The expiry of a state that is used now, at this event time.
+    #[inline(always)]
+    fn expiry(self, time: Timestamp, now: Now) -> Timestamp {
+        match self.domain {
+            TimeDomain::Event if time <= Timestamp::MIN + Span::from_millis(1) => NOT_BEGUN,
+            TimeDomain::Event => time + self.span.span,
+            // A timer on the clock fires once its millisecond is over.
+            TimeDomain::Processing => now.clock - Span::from_millis(1) + self.span.span,
+        }
+    }
+}

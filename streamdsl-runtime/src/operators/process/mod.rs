@@ -1,0 +1,81 @@
+//! Keyed process functions: state and timers, for what windows cannot say.
+
+mod context;
+mod distinct;
+mod filters;
+mod kept;
+mod operator;
+
+pub use context::Context;
+pub(crate) use distinct::Distinct;
+pub(crate) use filters::{Deadband, InTimeOrder};
+pub(crate) use operator::ProcessOperator;
+
+use crate::base::{BoxError, Data};
+use crate::dataflow::operator::NoSide;
+use crate::time::{IntoSpan, Parameter, TimeDomain, Timestamp};
+
+/// Handles the records `T` of each key `K` with state and timers. Flink's `KeyedProcessFunction`.
+///
+/// A key's `state` starts as `None`, and setting it back to `None` frees it. An error stops the
+/// job. `Side` is the type of the side output, if there is one; an enum gives several.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a process function for keys `{K}` and records `{T}`",
+    label = "needs `ProcessFunction<{K}, {T}>`",
+    note = "implement `ProcessFunction<{K}, {T}>`; one with a side output goes to `process_with_side`"
+)]
+pub trait ProcessFunction<K, T, Side = NoSide>: Send + Sync {
+    crate::base::checkable!(K, T, Side);
+
+    /// What is kept for each key.
+    type State: Data;
+    /// The rows of the main output.
+    type Output: Data;
+
+    /// Handles a record.
+    fn on_record(
+        &self,
+        record: T,
+        state: &mut Option<Self::State>,
+        ctx: &mut Context<'_, K, Self::Output, Side>,
+    ) -> Result<(), BoxError>;
+
+    /// Handles a timer that is due.
+    ///
+    /// When the input ends, the watermark becomes `Timestamp::MAX` and every event-time timer is
+    /// due. A timer that always sets the next one must stop there, or the job will not end.
+    fn on_timer(
+        &self,
+        _domain: TimeDomain,
+        _time: Timestamp,
+        _state: &mut Option<Self::State>,
+        _ctx: &mut Context<'_, K, Self::Output, Side>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// How long a key's state outlives its last record. The default is for ever.
+    fn time_to_live(&self) -> Option<TimeToLive> {
+        None
+    }
+}
+
+/// When the state of a quiet key is dropped. Its timers still fire, and find no state.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeToLive {
+    domain: TimeDomain,
+    span: Parameter,
+}
+
+impl TimeToLive {
+    /// When the watermark is `span` past the key's greatest timestamp. A record that is further
+    /// than that past it finds no state either, wherever the watermark is.
+    pub fn event_time(span: impl IntoSpan) -> Self {
+        Self { domain: TimeDomain::Event, span: span.into_parameter() }
+    }
+
+    /// When the clock is `span` past the arrival of the key's last record, as in Flink.
+    pub fn processing_time(span: impl IntoSpan) -> Self {
+        Self { domain: TimeDomain::Processing, span: span.into_parameter() }
+    }
+}

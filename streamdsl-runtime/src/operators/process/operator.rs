@@ -1,0 +1,279 @@
+//! The operator that runs a process function.
+
+use std::marker::PhantomData;
+
+use super::kept::{Kept, Saved, Timers};
+use super::{Context, ProcessFunction, TimeToLive};
+use crate::base::{BoxError, Data, Error, Flow, Key, buffered};
+use crate::checkpoint::Encoder;
+use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator, short_name};
+use crate::dataflow::{Held, Split};
+use crate::report::Report;
+use crate::state::{KeyHint, Lookups, Slot, TimedState};
+use crate::time::{Grid, Span, TimeDomain, Timestamp};
+
+pub(crate) struct ProcessOperator<F, Side> {
+    function: F,
+    /// What the plan shows of the function. It is not in checkpoints, so it may change.
+    detail: String,
+    time_to_live: Option<TimeToLive>,
+    side_is_late: bool,
+    side: PhantomData<fn(Side)>,
+}
+
+pub struct ProcessState<K, S, O, Side> {
+    keys: TimedState<K, Kept<S>>,
+    rows: Vec<Split<O, Side>>,
+}
+
+impl<F, Side: Data> ProcessOperator<F, Side> {
+    pub(crate) fn new<K, T>(function: F) -> Self
+    where
+        F: ProcessFunction<K, T, Side>,
+    {
+        Self {
+            time_to_live: function.time_to_live(),
+            function,
+            detail: short_name::<F>().into(),
+            side_is_late: false,
+            side: PhantomData,
+        }
+    }
+
+    pub(crate) fn shown_as(self, detail: String) -> Self {
+        Self { detail, ..self }
+    }
+
+    pub(crate) fn counting_side_as_late(self) -> Self {
+        Self { side_is_late: true, ..self }
+    }
+
+    pub(crate) fn validate(&self, timed: bool) -> Flow {
+        match self.time_to_live {
+            Some(TimeToLive { domain: TimeDomain::Event, .. }) if !timed => Err(Error::invalid(
+                "a time to live in event time needs timestamps: add `event_time`",
+            )),
+            Some(TimeToLive { span, .. }) => span.positive("time to live").map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs one of the function's methods on `own`, and emits its rows.
+    #[inline(always)]
+    fn run<K: Key, S, O>(
+        &self,
+        (key, own, timers): (&K, &mut Option<S>, &mut Timers),
+        rows: &mut Vec<Split<O, Side>>,
+        (time, now): (Timestamp, Now),
+        out: &mut impl Emit<K, O, Side>,
+        method: impl FnOnce(&mut Option<S>, &mut Context<'_, K, O, Side>) -> Result<(), BoxError>,
+    ) -> Flow {
+        let emit = |row| match row {
+            Split::Main(row) => out.emit(time, row),
+            Split::Side(row) if self.side_is_late => out.late(time, row),
+            Split::Side(row) => out.side(time, row),
+        };
+        buffered(rows, emit, |out| {
+            method(own, &mut Context { key, time, now, timers, out: out.reborrow() })
+        })?
+        .map_err(Error::function)
+    }
+
+    /// Frees the key in `slot` if nothing is kept for it, or else has it woken for its timers.
+    #[inline(always)]
+    fn settle<K: Key, S>(&self, keys: &mut TimedState<K, Kept<S>>, slot: Slot) {
+        let kept = keys.at(slot).1;
+        if kept.is_empty() {
+            keys.remove(slot);
+            return;
+        }
+        let event = kept.next_timer(TimeDomain::Event, self.time_to_live);
+        let processing = kept.next_timer(TimeDomain::Processing, self.time_to_live);
+        if let Some(time) = event {
+            keys.wake_at(slot, TimeDomain::Event, time);
+        }
+        if let Some(time) = processing {
+            keys.wake_at(slot, TimeDomain::Processing, time);
+        }
+    }
+
+    #[inline(always)]
+    fn fire_timers<K: Key, T, E: Emit<K, F::Output, Side>>(
+        &self,
+        ProcessState { keys, rows }: &mut ProcessState<K, F::State, F::Output, Side>,
+        (domain, until): (TimeDomain, Timestamp),
+        now: Now,
+        out: &mut E,
+    ) -> Flow
+    where
+        F: ProcessFunction<K, T, Side>,
+    {
+        let next_timer = |kept: &Kept<_>| kept.next_timer(domain, self.time_to_live);
+        while let Some((time, slot)) = keys.pop_due((domain, until), E::ORDERED, next_timer) {
+            let (key, kept) = keys.at(slot);
+            out.firing(time.wide(), key);
+            // At one time, the function's timer fires first, and still finds the state.
+            if kept.timers.remove(&(domain, time)).is_some() {
+                self.on_timer((key, kept), rows, (domain, time), now, out)?;
+            } else {
+                kept.expire((domain, time), self.time_to_live, now);
+            }
+            self.settle(keys, slot);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn on_timer<K: Key, T>(
+        &self,
+        (key, kept): (&K, &mut Kept<F::State>),
+        rows: &mut Vec<Split<F::Output, Side>>,
+        (domain, time): (TimeDomain, Timestamp),
+        now: Now,
+        out: &mut impl Emit<K, F::Output, Side>,
+    ) -> Flow
+    where
+        F: ProcessFunction<K, T, Side>,
+    {
+        let stamp = match domain {
+            TimeDomain::Event => time,
+            TimeDomain::Processing => now.watermark + Span::from_millis(1),
+        };
+        let had_state = kept.state.is_some();
+        let expired = if domain == TimeDomain::Event { kept.expired_state(time) } else { None };
+        let (own, timers) = match expired {
+            Some(expired) => expired,
+            None => (&mut kept.state, &mut kept.timers),
+        };
+        self.run((key, own, timers), rows, (stamp, now), out, |state, ctx| {
+            self.function.on_timer(domain, time, state, ctx)
+        })?;
+        if let Some(life) = self.time_to_live {
+            // Only a record prolongs the life of state that exists.
+            kept.note_call(life, !had_state, stamp, now);
+        }
+        Ok(())
+    }
+}
+
+impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T>
+    for ProcessOperator<F, Side>
+{
+    type Out = F::Output;
+    type Side = Side;
+    type State = ProcessState<K, F::State, F::Output, Side>;
+    type Saved = Saved<F::State>;
+
+    const KEEPS_RECORDS: bool = true;
+
+    fn state(&self) -> Self::State {
+        ProcessState { keys: TimedState::default(), rows: Vec::new() }
+    }
+
+    fn describe(&self) -> Description {
+        let expiry = match self.time_to_live.map(|ttl| ttl.domain) {
+            None => "",
+            Some(TimeDomain::Event) => ", with expiry by event time",
+            Some(TimeDomain::Processing) => ", with expiry by the clock",
+        };
+        Description {
+            parameters: String::new(),
+            function: self.detail.clone(),
+            strategy: format!("state and timers for each key{expiry}"),
+            layout: "states and timers",
+        }
+    }
+
+    fn held(&self, state: &Self::State) -> Held {
+        let next_firing = state
+            .keys
+            .next_firing(|kept| kept.next_timer(TimeDomain::Event, self.time_to_live));
+        Held { keys: Some(state.keys.len()), windows: None, next_firing }
+    }
+
+    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+        state.keys.iter().try_for_each(|(key, kept)| {
+            kept.saved(self.time_to_live)
+                .try_for_each(|saved| out.entry(key, &saved))
+        })
+    }
+
+    fn restore(
+        &self,
+        state: &mut Self::State,
+        (hash, key): (KeyHint, K),
+        saved: Self::Saved,
+        _watermark: Timestamp,
+    ) {
+        let (slot, _, kept) = state.keys.get_or_insert(hash, &key, Kept::default);
+        kept.restore(saved, self.time_to_live);
+        self.settle(&mut state.keys, slot);
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::EXACT
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(state.keys.lookups())
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        record: Keyed<'_, K, T>,
+        now: Now,
+        out: &mut impl Emit<K, F::Output, Side>,
+    ) -> Flow {
+        let (slot, key, kept) = state.keys.get_or_insert(record.hash, record.key, Kept::default);
+        if let Some(TimeToLive { domain: TimeDomain::Event, .. }) = self.time_to_live {
+            kept.expire_before(record.time);
+        }
+        let own = (key, &mut kept.state, &mut kept.timers);
+        self.run(
+            own,
+            &mut state.rows,
+            (record.time, now),
+            out,
+            #[inline(always)]
+            |state, ctx| self.function.on_record(record.value.into_owned(), state, ctx),
+        )?;
+        if let Some(life) = self.time_to_live {
+            kept.note_call(life, true, record.time, now);
+        }
+        self.settle(&mut state.keys, slot);
+        Ok(())
+    }
+
+    fn watermark<E: Emit<K, F::Output, Side>>(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        out: &mut E,
+    ) -> Flow {
+        self.fire_timers(state, (TimeDomain::Event, now.watermark), now, out)
+    }
+
+    fn alarm(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        out: &mut impl Emit<K, F::Output, Side>,
+    ) -> Flow {
+        self.fire_timers(state, (TimeDomain::Processing, now.clock), now, out)
+    }
+
+    fn next_alarm(&self, state: &Self::State) -> Option<Timestamp> {
+        state.keys.next_wake_up(TimeDomain::Processing)
+    }
+
+    fn count_pending(&self, state: &Self::State, report: &mut Report) {
+        report.unfired_timers += state
+            .keys
+            .iter()
+            .map(|(_, kept)| kept.timers.len() as u64)
+            .sum::<u64>();
+    }
+}

@@ -1,0 +1,55 @@
+//! The best few rows of each timestamp, which after a window's function is of each window.
+
+mod shortlist;
+mod top_n;
+
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use serde::Serialize;
+pub(crate) use shortlist::Shortlisted;
+pub(crate) use top_n::TopN;
+
+use crate::values::Sorted;
+
+/// How many rows are kept, and what gives their scores.
+pub struct Ranking<F> {
+    pub(crate) places: usize,
+    pub(crate) score: Arc<F>,
+}
+
+impl<F> Clone for Ranking<F> {
+    fn clone(&self) -> Self {
+        Self { places: self.places, score: self.score.clone() }
+    }
+}
+
+/// The best rows so far, with the worst of them on top. A heap takes any order of NaNs in a row,
+/// where a sort may panic.
+pub struct Best<S, T>(BinaryHeap<(Sorted<S, true>, Sorted<T>)>);
+
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for Best<S, T> {
+    fn default() -> Self {
+        Self(BinaryHeap::new())
+    }
+}
+
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Best<S, T> {
+    #[inline(always)]
+    fn offer(&mut self, row: T, ranking: &Ranking<impl Fn(&T) -> S>) {
+        let entry = (Sorted((ranking.score)(&row)), Sorted(row));
+        if self.0.len() < ranking.places {
+            self.0.push(entry);
+        } else if let Some(mut worst) = self.0.peek_mut().filter(|worst| entry < **worst) {
+            *worst = entry;
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, row)| &row.0)
+    }
+
+    fn best_first(self) -> impl Iterator<Item = T> {
+        self.0.into_sorted_vec().into_iter().map(|(_, row)| row.0)
+    }
+}

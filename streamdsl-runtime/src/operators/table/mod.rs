@@ -1,0 +1,120 @@
+//! Tables: aggregates whose results change, and the changelogs that say how.
+
+mod change;
+mod group;
+mod mode;
+mod net;
+#[doc(hidden)]
+pub mod top;
+mod unique;
+mod view;
+mod windowed;
+
+pub use change::{Change, ChangeKind};
+pub(crate) use group::{GroupAggregate, GroupTableAggregate};
+#[doc(hidden)]
+pub use mode::{AggregatesIn, TableAggregatesIn};
+pub use mode::{Append, Mode, Updating};
+pub(crate) use net::{AsUpserts, Net, Netted, Shaping};
+pub(crate) use unique::{UniqueKeys, shared_key};
+pub use view::View;
+#[doc(hidden)]
+pub use windowed::TableMergesIn;
+pub(crate) use windowed::WindowTable;
+
+use crate::base::{Collector, Data};
+use crate::operators::aggregate::{Aggregator, Definition};
+
+/// Folds records into any number of rows. The equal of Flink's `TableAggregateFunction`.
+///
+/// `#[table_aggregate]` implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a table aggregate",
+    label = "needs `#[table_aggregate]`",
+    note = "put `#[table_aggregate]` on an `impl` with `accumulate` and `emit`; an `#[aggregate]` goes to `aggregate`"
+)]
+pub trait TableAggregate: Sized {
+    crate::base::checkable!();
+
+    /// What is added. Several arguments are a tuple.
+    type Input;
+    /// What is chosen at run time, or `()`.
+    type Settings: Send + Sync;
+    /// The state.
+    type Acc: Data;
+    /// A row of the result.
+    type Output;
+
+    /// Whether [`emit_update`](Self::emit_update) is implemented.
+    const EMITS_UPDATES: bool = false;
+
+    /// An empty accumulator.
+    fn create(settings: &Self::Settings) -> Self::Acc;
+
+    /// Adds one input.
+    fn accumulate(settings: &Self::Settings, acc: &mut Self::Acc, input: &Self::Input);
+
+    /// Emits all rows of the result so far. It must give the same rows until `acc` changes, since
+    /// it is called again to retract them.
+    fn emit(settings: &Self::Settings, acc: &Self::Acc, out: &mut impl Collector<Self::Output>);
+
+    /// Emits what has changed since the last call. Flink's `emitUpdateWithRetract`.
+    fn emit_update(
+        _settings: &Self::Settings,
+        _acc: &mut Self::Acc,
+        _out: &mut impl RetractCollector<Self::Output>,
+    ) {
+    }
+
+    #[doc(hidden)]
+    fn __definition(_settings: &Self::Settings) -> Definition {
+        Definition::default()
+    }
+
+    /// This aggregate with its settings, to pass to an operator.
+    fn with(settings: Self::Settings) -> Aggregator<Self, Self::Settings> {
+        Aggregator::with_settings(settings)
+    }
+}
+
+/// A table aggregate whose accumulators can be combined, as session windows need.
+pub trait TableMerge: TableAggregate {
+    /// Adds everything in `later` to `acc`.
+    fn merge(settings: &Self::Settings, acc: &mut Self::Acc, later: &Self::Acc);
+}
+
+/// A table aggregate that can take an input back, as an updating table needs.
+pub trait TableRetract: TableAggregate {
+    /// The state over an updating input.
+    type UpdatingAcc: Data;
+
+    /// An empty accumulator.
+    fn create_updating(settings: &Self::Settings) -> Self::UpdatingAcc;
+
+    /// Adds one input.
+    fn insert(settings: &Self::Settings, acc: &mut Self::UpdatingAcc, input: &Self::Input);
+
+    /// Takes back an input that was inserted.
+    fn retract(settings: &Self::Settings, acc: &mut Self::UpdatingAcc, input: &Self::Input);
+
+    /// As [`TableAggregate::emit`].
+    fn emit_current(
+        settings: &Self::Settings,
+        acc: &Self::UpdatingAcc,
+        out: &mut impl Collector<Self::Output>,
+    );
+
+    /// As [`TableAggregate::emit_update`].
+    fn emit_current_update(
+        _settings: &Self::Settings,
+        _acc: &mut Self::UpdatingAcc,
+        _out: &mut impl RetractCollector<Self::Output>,
+    ) {
+    }
+}
+
+/// A [`Collector`] that can also take rows back.
+pub trait RetractCollector<T>: Collector<T> {
+    /// Deletes a row that was collected earlier.
+    fn retract(&mut self, row: T);
+}

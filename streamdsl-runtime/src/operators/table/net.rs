@@ -1,0 +1,202 @@
+//! Reduces the changes that one input record causes to their net effect.
+//!
+//! They follow one another in the stream and lie within one step, so no state outlives the record.
+
+use serde::Serialize;
+
+use super::{Change, ChangeKind};
+use crate::base::{Flow, Site, blame};
+use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
+use crate::report::Report;
+use crate::time::{Grid, Timestamp};
+use crate::values::{fingerprint, same};
+
+/// Up to this many changes are compared pair by pair. More are sorted by a fingerprint first.
+const FEW: usize = 16;
+
+/// The last touch to a record's net changes, which are deletions and then insertions.
+pub(crate) trait Shaping<R>: Send + Sync {
+    type Scratch: Default + 'static;
+
+    fn shape(&self, changes: &mut Vec<(Timestamp, Change<R>)>, scratch: &mut Self::Scratch);
+}
+
+/// Leaves them as they are.
+pub(crate) struct Netted;
+
+impl<R> Shaping<R> for Netted {
+    type Scratch = ();
+
+    fn shape(&self, _changes: &mut Vec<(Timestamp, Change<R>)>, (): &mut ()) {}
+}
+
+/// Turns a deletion and an insertion with one key into an update. A second insertion stays one, so
+/// that what follows finds its key taken.
+pub(crate) struct AsUpserts<F>(pub(crate) F);
+
+impl<R, K: Ord + 'static, F: Fn(&R) -> K + Send + Sync> Shaping<R> for AsUpserts<F> {
+    type Scratch = Vec<(K, usize)>;
+
+    fn shape(&self, changes: &mut Vec<(Timestamp, Change<R>)>, keys: &mut Vec<(K, usize)>) {
+        keys.clear();
+        keys.extend(changes.iter().map(|(_, change)| self.0(&change.row)).zip(0..));
+        keys.sort_unstable();
+        for of_key in keys.chunk_by(|a, b| a.0 == b.0) {
+            let first_add = of_key.partition_point(|&(_, at)| !changes[at].1.kind.is_add());
+            if (1..of_key.len()).contains(&first_add) {
+                changes[of_key[first_add - 1].1].1.kind = ChangeKind::UpdateBefore;
+                changes[of_key[first_add].1].1.kind = ChangeKind::UpdateAfter;
+            }
+        }
+        changes.retain(|(_, change)| change.kind != ChangeKind::UpdateBefore);
+    }
+}
+
+pub(crate) struct Net<S, C> {
+    pub(crate) site: Site,
+    pub(crate) shaping: S,
+    pub(crate) next: C,
+}
+
+pub struct Pending<R, X, S> {
+    /// The input record that caused what is pending.
+    row: u32,
+    taken: u64,
+    changes: Vec<(Timestamp, Change<R>)>,
+    /// Held back, so as not to overtake the changes.
+    watermark: Option<Timestamp>,
+    /// For each change: a fingerprint, its place, and how often its row is added on balance.
+    balances: Vec<(u64, usize, i64)>,
+    net: Vec<(Timestamp, Change<R>)>,
+    scratch: X,
+    next: S,
+}
+
+impl<R: Clone + PartialEq + Serialize, X, S> Pending<R, X, S> {
+    fn cancel(&mut self) {
+        let Self { changes, balances, net, .. } = self;
+        let are_many = changes.len() > FEW;
+        balances.clear();
+        balances.extend(changes.iter().zip(0..).map(|((_, Change { kind, row }), at)| {
+            (if are_many { fingerprint(row) } else { 0 }, at, if kind.is_add() { 1 } else { -1 })
+        }));
+        balances.sort_unstable();
+        // The first of equal rows takes over the balance of the others.
+        for alike in balances.chunk_by_mut(|a, b| a.0 == b.0) {
+            for later in 1..alike.len() {
+                let row = |at: usize| &changes[alike[at].1].1.row;
+                if let Some(first) = (0..later).find(|&first| same(row(first), row(later))) {
+                    alike[first].2 += std::mem::take(&mut alike[later].2);
+                }
+            }
+        }
+        balances.sort_unstable_by_key(|&(_, at, balance)| (balance > 0, at));
+        for &(_, at, balance) in &*balances {
+            let (time, Change { row, .. }) = &changes[at];
+            let kind = if balance > 0 { ChangeKind::Insert } else { ChangeKind::Delete };
+            net.extend((0..balance.abs()).map(|_| (*time, Change { kind, row: row.clone() })));
+        }
+    }
+}
+
+impl<S, C> Net<S, C> {
+    #[inline(never)]
+    fn flush<R>(&self, state: &mut Pending<R, S::Scratch, C::State>, cx: &mut Cx<'_>) -> Flow
+    where
+        R: Clone + PartialEq + Serialize,
+        S: Shaping<R>,
+        C: Consumer<Change<R>>,
+    {
+        let row = state.row;
+        // A panic must not leave the changes here, to be met again when the step is ended.
+        let shaped = crate::base::catch(|| {
+            blame(&self.site, row, || {
+                state.cancel();
+                self.shaping.shape(&mut state.net, &mut state.scratch);
+                Ok(())
+            })
+        });
+        state.taken += state.changes.len() as u64;
+        state.changes.clear();
+        let (mut net, watermark) = (state.net.drain(..), state.watermark.take());
+        shaped?;
+        net.try_for_each(|(time, change)| {
+            self.next.record(&mut state.next, Meta { time, row }, change, cx)
+        })?;
+        watermark
+            .map_or(Ok(()), |time| self.next.watermark(&mut state.next, Meta { time, row }, cx))
+    }
+}
+
+impl<R, S, C> Consumer<Change<R>> for Net<S, C>
+where
+    R: Clone + PartialEq + Serialize + 'static,
+    S: Shaping<R>,
+    C: Consumer<Change<R>>,
+{
+    type State = Pending<R, S::Scratch, C::State>;
+    const ORDERED: bool = true;
+    const NETTED: bool = true;
+
+    fn state(&self, setup: &Setup<'_>) -> Self::State {
+        let (changes, balances, net, scratch) = Default::default();
+        Pending {
+            row: 0,
+            taken: 0,
+            changes,
+            watermark: None,
+            balances,
+            net,
+            scratch,
+            next: self.next.state(setup),
+        }
+    }
+
+    fn grid(&self, stages: &[Grid]) -> Grid {
+        self.next.grid(stages)
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        change: Change<R>,
+        cx: &mut Cx<'_>,
+    ) -> Flow {
+        if meta.row != state.row {
+            self.flush(state, cx)?;
+            state.row = meta.row;
+        }
+        state.changes.push((meta.time, change));
+        Ok(())
+    }
+
+    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+        if meta.row > state.row {
+            self.flush(state, cx)?;
+            state.row = meta.row;
+        }
+        state.watermark = Some(meta.time);
+        Ok(())
+    }
+
+    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+        self.flush(state, cx)?;
+        state.row = 0;
+        self.next.end_step(&mut state.next, cx)
+    }
+
+    fn outline(&self) -> Outline {
+        Outline::operator(self.site, "", self.next.outline())
+    }
+
+    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
+        self.next.gauge(&state.next, gauge);
+        gauge.took(state.taken)
+    }
+
+    fn finish(&self, state: Self::State, report: &mut Report) {
+        self.next.finish(state.next, report);
+    }
+}

@@ -1,0 +1,83 @@
+//! Stops a job whose upserts would hide a row, because two rows share their key.
+
+use super::{Change, ChangeKind};
+use crate::base::{Data, Error, ErrorKind, Flow, Key};
+use crate::checkpoint::Encoder;
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
+use crate::state::{KeyHint, KeyedState, Lookups};
+use crate::time::{Grid, Timestamp};
+
+#[cold]
+pub(crate) fn shared_key() -> Error {
+    Error::new(
+        ErrorKind::Record,
+        "two rows of the table have the same key, so one would replace the other; add the columns \
+         that tell them apart, such as all those of `group_by`, and a ranking's rank",
+    )
+}
+
+/// Passes upserts on, and keeps the keys that have a row.
+pub(crate) struct UniqueKeys;
+
+impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
+    type Out = Change<R>;
+    type Side = NoSide;
+    type State = KeyedState<K, ()>;
+    type Saved = ();
+
+    const KEEPS_RECORDS: bool = true;
+
+    fn describe(&self) -> Description {
+        Description {
+            parameters: String::new(),
+            function: String::new(),
+            strategy: "the keys that have a row, to refuse a second".into(),
+            layout: "the keys of upserts",
+        }
+    }
+
+    fn state(&self) -> Self::State {
+        KeyedState::default()
+    }
+
+    fn held(&self, keys: &Self::State) -> Held {
+        Held { keys: Some(keys.len()), ..Held::default() }
+    }
+
+    fn save(&self, keys: &Self::State, out: &mut Encoder) -> Flow {
+        keys.iter().try_for_each(|(key, ())| out.entry(key, &()))
+    }
+
+    fn restore(&self, keys: &mut Self::State, (hash, key): (KeyHint, K), (): (), _: Timestamp) {
+        keys.slot(hash, key, || ());
+    }
+
+    fn grid(&self) -> Grid {
+        Grid::Never
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, keys: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(keys.lookups())
+    }
+
+    /// An update or a deletion can be of a row that is older than this state: one from a checkpoint
+    /// of a job that did not keep it.
+    #[inline(always)]
+    fn record(
+        &self,
+        keys: &mut Self::State,
+        Keyed { time, hash, key, value }: Keyed<'_, K, Change<R>>,
+        _now: Now,
+        out: &mut impl Emit<K, Change<R>, NoSide>,
+    ) -> Flow {
+        match (value.kind, keys.find(hash, key)) {
+            (ChangeKind::Insert, Some(_)) => return Err(shared_key()),
+            (ChangeKind::Delete, Some(slot)) => _ = keys.remove(slot),
+            (kind, None) if kind.is_add() => _ = keys.slot(hash, key.clone(), || ()),
+            _ => {}
+        }
+        out.emit(time, value.into_owned())
+    }
+}

@@ -1,0 +1,59 @@
+//! What a firing has of one key's window.
+
+use std::borrow::Cow;
+
+use crate::base::Flow;
+use crate::operators::aggregate::Accumulate;
+use crate::operators::window::function::{AccOf, Call};
+use crate::operators::window::{TimeWindow, WindowFunction};
+
+/// Each strategy gives one of these forms, so no branch on it is left in the compiled code.
+pub(super) enum Content<'c, Acc, T> {
+    Borrowed(&'c Acc),
+    Owned(Acc),
+    Records(&'c [T]),
+}
+
+impl<Acc: Clone, T: Clone> Content<'_, Acc, T> {
+    /// Runs the window's function.
+    #[inline(always)]
+    pub(super) fn fire<K, F>(
+        &self,
+        function: &F,
+        call: Call<'_, K, TimeWindow, F::Out>,
+        emit: impl FnMut(F::Out) -> Flow,
+    ) -> Flow
+    where
+        F: WindowFunction<K, TimeWindow, T, Keeps: Accumulate<T, Acc = Acc>>,
+    {
+        let acc: &AccOf<F, K, TimeWindow, T> = match self {
+            Self::Borrowed(acc) => acc,
+            Self::Owned(acc) => acc,
+            Self::Records(records) if const { F::Keeps::IS_BUFFER } => {
+                return function.fire_over(records, call, emit);
+            }
+            Self::Records(_) => unreachable!("only a buffer's records are shared"),
+        };
+        function.fire(acc, call, emit)
+    }
+
+    #[inline(always)]
+    pub(super) fn into_acc(self, keeps: &impl Accumulate<T, Acc = Acc>) -> Acc {
+        match self {
+            Self::Borrowed(acc) => acc.clone(),
+            Self::Owned(acc) => acc,
+            Self::Records(records) => accumulated(keeps, records),
+        }
+    }
+}
+
+pub(super) fn accumulated<'r, T: Clone + 'r, A: Accumulate<T>>(
+    keeps: &A,
+    records: impl IntoIterator<Item = &'r T>,
+) -> A::Acc {
+    let mut acc = keeps.create();
+    for record in records {
+        keeps.add(&mut acc, Cow::Borrowed(record));
+    }
+    acc
+}

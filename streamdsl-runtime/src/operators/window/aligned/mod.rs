@@ -1,0 +1,361 @@
+//! Tumbling and sliding event-time windows under their default trigger.
+//!
+//! A record goes into a pane, which is a table of keys. When the watermark closes a pane, its keys
+//! are sorted, once. Sliding windows merge them into state that is sorted already, so a firing is
+//! one scan in the order of its rows. [`Strategy`] lists the forms of that state, and [`Lateness`]
+//! wraps this operator to keep windows after they have fired.
+
+mod bulk;
+mod combiner;
+mod content;
+mod kept;
+mod lateness;
+mod operator;
+mod queues;
+mod records;
+mod separate;
+mod totals;
+mod two_stacks;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use self::content::{Content, accumulated};
+pub(super) use self::lateness::Lateness;
+use self::queues::Queues;
+use self::records::SharedRecords;
+use self::separate::SeparateWindows;
+use self::totals::RunningTotals;
+use self::two_stacks::TwoStacks;
+use super::function::{AccOf, Call};
+use super::geometry::{Ends, Geometry};
+use super::panes::OpenPanes;
+use super::{TimeWindow, Window, WindowFunction};
+use crate::base::{Data, Flow, Key};
+use crate::dataflow::operator::{Emit, Keyed};
+use crate::operators::aggregate::{Accumulate, Arrival, Class};
+use crate::state::{KeyHint, Sorter};
+use crate::time::Timestamp;
+
+pub(super) struct Aligned<F, const OVERLAPS: bool> {
+    pub(super) geometry: Geometry,
+    pub(super) function: F,
+}
+
+/// How a window's accumulator comes about.
+#[derive(Clone, Copy)]
+enum Strategy {
+    /// A pane is a whole window.
+    Tumbling,
+    /// There are no panes: a record is added to each of its windows.
+    Separate,
+    /// The function takes the records, which its windows share.
+    Records,
+    Queues,
+    RunningTotals,
+}
+
+/// A job uses the fields of its [`Strategy`], and the others stay empty.
+pub struct AlignedState<K, T, Acc, O> {
+    open: OpenPanes<K, Acc>,
+    tumbling: Sorter<K, Acc>,
+    separate: SeparateWindows<K, Acc>,
+    records: SharedRecords<K, T>,
+    queues: Queues<K, Acc>,
+    totals: RunningTotals<K, Acc>,
+    /// That of the next record, if the function's panes are stamped.
+    arrival: Arrival,
+    /// The end of the next window, if it has keys of the last one.
+    next_end: Option<i128>,
+    /// For functions that collect their rows.
+    rows: Vec<O>,
+    between_windows: u64,
+    partly_late: u64,
+}
+
+type StateOf<F, K, T> =
+    AlignedState<K, T, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
+
+/// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
+#[derive(Serialize, Deserialize)]
+pub enum Saved<Acc> {
+    Open(i128, i128, Acc),
+    /// A pane that is in the running total.
+    Closed(i128, Acc),
+    /// They are kept as they are, since adding floats up anew could round them otherwise.
+    Stacks(TwoStacks<Acc>),
+    /// The bulky fields of a pane of those.
+    Bulk(i128, Acc),
+}
+
+impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
+    /// The end of the next window that has a record.
+    #[inline]
+    fn next_to_fire(&self) -> Option<i128> {
+        self.next_end
+            .or_else(|| self.open.first_end())
+            .or_else(|| self.separate.first_end())
+            .or_else(|| self.records.open.first_end())
+    }
+
+    #[inline(always)]
+    fn add_to_pane<A: Accumulate<T, Acc = Acc>, const IS_SHARED: bool>(
+        &mut self,
+        keeps: &A,
+        table: usize,
+        (hash, key): (KeyHint, &K),
+        record: Cow<'_, T>,
+    ) {
+        let acc = self.open.tables[table].get_or_insert(hash, key, || keeps.create()).2;
+        keeps.add(acc, record);
+        if const { IS_SHARED && A::IS_STAMPED } {
+            keeps.stamp(acc, self.arrival);
+            self.arrival = self.arrival.saturating_add(1);
+        }
+    }
+
+    /// Sees to it that later records are stamped as later than all in a restored pane. One that has no
+    /// stamps is a whole window, which no other such is merged with.
+    fn follow<A: Accumulate<T, Acc = Acc>>(&mut self, keeps: &A, restored: &mut Acc) {
+        if let Some(latest) = keeps.stamp(restored, Arrival::MIN) {
+            self.arrival = self.arrival.max(latest.saturating_add(1));
+        }
+    }
+
+    fn save<A: Accumulate<T, Acc = Acc>>(
+        &self,
+        keeps: &A,
+        mut write: impl FnMut(&K, Saved<&Acc>) -> Flow,
+    ) -> Flow {
+        if const { A::IS_BUFFER } {
+            self.records
+                .save(self.next_end, |key, Ends { first, last }, records| {
+                    write(key, Saved::Open(first, last, &accumulated(keeps, records)))
+                })?;
+        }
+        for (Ends { first, last }, table) in self.open.iter() {
+            for (key, acc) in table.iter() {
+                // After a restore, this pane can close before those that were in the total.
+                let key = if Some(first) == self.next_end { self.totals.spelled(key) } else { key };
+                write(key, Saved::Open(first, last, acc))?;
+            }
+        }
+        for (key, end, acc) in self.separate.saved() {
+            write(key, Saved::Open(end, end, acc))?;
+        }
+        for (key, last, acc) in self.totals.closed() {
+            write(self.totals.spelled(key), Saved::Closed(last, acc))?;
+        }
+        let Some(next_end) = self.next_end else { return Ok(()) };
+        let mut queues = self.queues.saved(next_end);
+        queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))?;
+        self.queues
+            .bulk(next_end)
+            .try_for_each(|(key, last, acc)| write(key, Saved::Bulk(last, acc)))
+    }
+}
+
+impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
+    const fn strategy<K, T: Data>() -> Strategy
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        match F::Keeps::CLASS {
+            _ if !OVERLAPS => Strategy::Tumbling,
+            _ if F::Keeps::IS_BUFFER => Strategy::Records,
+            Class::InOrder if !F::Keeps::IS_STAMPED => Strategy::Separate,
+            Class::InOrder | Class::Commutative => Strategy::Queues,
+            Class::Invertible => Strategy::RunningTotals,
+        }
+    }
+
+    /// Whether a record of this time has the windows of a recent one, of which none has fired.
+    #[inline(always)]
+    fn is_recent<K: Key, T: Data>(state: &mut StateOf<F, K, T>, time: Timestamp) -> bool
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            state.separate.recent.find(time)
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            state.records.open.recent.find(time)
+        } else {
+            state.open.recent.find(time)
+        }
+    }
+
+    /// Adds a record whose time `is_recent`.
+    #[inline(always)]
+    fn add_recent<K: Key, T: Data>(&self, state: &mut StateOf<F, K, T>, record: Keyed<'_, K, T>)
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let (Keyed { hash, key, value, .. }, keeps) = (record, self.function.keeps());
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            state
+                .separate
+                .add(keeps, state.separate.recent.latest(), (hash, key), value);
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            state
+                .records
+                .add(state.records.open.recent.latest(), (hash, key), value.into_owned());
+        } else {
+            state.add_to_pane::<_, OVERLAPS>(keeps, state.open.recent.latest(), (hash, key), value);
+        }
+    }
+
+    /// Adds a record to those of `all` its windows that are still `open`, of which there is one.
+    fn add_to_open<K: Key, T: Data>(
+        &self,
+        state: &mut StateOf<F, K, T>,
+        (all, open): (Ends, Ends),
+        Keyed { hash, key, value, .. }: Keyed<'_, K, T>,
+    ) where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let keeps = self.function.keeps();
+        if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            if let Some(slice) = self.slice_if_unfired((all, open)) {
+                state.separate.recent.note(slice, open);
+            }
+            state.separate.add(keeps, open, (hash, key), value);
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            let table = self.pane(&mut state.records.open, (all, open));
+            state.records.add(table, (hash, key), value.into_owned());
+        } else {
+            let table = self.pane(&mut state.open, (all, open));
+            state.add_to_pane::<_, OVERLAPS>(keeps, table, (hash, key), value);
+        }
+    }
+
+    /// The number of the table for records that have `all` those windows, of which some are `open`.
+    fn pane<K: Key, Acc>(&self, panes: &mut OpenPanes<K, Acc>, (all, open): (Ends, Ends)) -> usize {
+        let table = panes.table(open);
+        if let Some(slice) = self.slice_if_unfired((all, open)) {
+            panes.recent.note(slice, table);
+        }
+        table
+    }
+
+    /// The times that can be noted as recent. If a window has fired, the next record of this time
+    /// must take the slow way too, to be counted or to fire that window again.
+    fn slice_if_unfired(&self, (all, open): (Ends, Ends)) -> Option<(Timestamp, Timestamp)> {
+        (open == all).then(|| self.geometry.slice(all))
+    }
+
+    /// A record for other windows than the recent ones, or for none.
+    #[inline(never)]
+    fn place<K: Key, T: Data>(
+        &self,
+        state: &mut StateOf<F, K, T>,
+        record: Keyed<'_, K, T>,
+        watermark: Timestamp,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Flow
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let all = self.geometry.ends(record.time);
+        let open = self.geometry.still_open(all, watermark.wide());
+        if !open.is_empty() {
+            state.partly_late += u64::from(open != all);
+            self.add_to_open(state, (all, open), record);
+        } else if record.time <= watermark {
+            return out.late(record.time, record.value.into_owned());
+        } else {
+            state.between_windows += 1;
+        }
+        Ok(())
+    }
+
+    /// Visits each key of the window that is next to fire, with its content and a buffer for
+    /// rows, and moves on to the window after it. The keys may be in any order, unless `is_ordered`.
+    #[inline(always)]
+    fn fire_next<K: Key, T: Data>(
+        &self,
+        state: &mut StateOf<F, K, T>,
+        (end, is_ordered): (i128, bool),
+        mut visit: impl FnMut(
+            Cow<'_, K>,
+            Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+            &mut Vec<F::Out>,
+        ) -> Flow,
+    ) -> Flow
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let AlignedState {
+            open, tumbling, separate, records, queues, totals, next_end, rows, ..
+        } = state;
+        let keeps = self.function.keeps();
+        // Each test is a constant, so that only one strategy is compiled.
+        let continues = if const { matches!(Self::strategy::<K, T>(), Strategy::RunningTotals) } {
+            totals.fire(
+                keeps,
+                (open, end),
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
+            )?;
+            totals.keys() > 0
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Queues) } {
+            queues.close(keeps, open, end);
+            queues.fire(
+                keeps,
+                end,
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
+            )?;
+            queues.keys() > 0
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
+            separate.fire(
+                end,
+                #[inline(always)]
+                move |key, acc| visit(Cow::Borrowed(key), Content::Owned(acc), rows),
+            )?;
+            separate.continues()
+        } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
+            records.fire(
+                end,
+                #[inline(always)]
+                move |key, records| visit(Cow::Borrowed(key), Content::Records(records), rows),
+            )?;
+            records.keys() > 0
+        } else {
+            let (_, entries) = open.close(end).expect("the window that is due is open");
+            if is_ordered {
+                entries.for_each(|(key, acc)| tumbling.push(key, acc));
+                for (key, acc) in tumbling.drain() {
+                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
+                }
+            } else {
+                for (key, acc) in entries {
+                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
+                }
+            }
+            false
+        };
+        *next_end = continues.then(|| end + i128::from(self.geometry.slide()));
+        Ok(())
+    }
+
+    /// Emits one key's rows for a window.
+    #[inline(always)]
+    fn emit<K: Key, T: Data>(
+        &self,
+        content: &Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+        call: Call<'_, K, TimeWindow, F::Out>,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Flow
+    where
+        F: WindowFunction<K, TimeWindow, T>,
+    {
+        let time = call.firing.max_timestamp();
+        content.fire(
+            &self.function,
+            call,
+            #[inline(always)]
+            |row| out.emit(time, row),
+        )
+    }
+}

@@ -1,0 +1,189 @@
+//! Sliding windows whose function is given the records themselves. Each record is kept once.
+//!
+//! The records of the last window to fire lie in one vector, by key and then by arrival. The next
+//! firing moves them to another in one pass, which drops those that have expired and merges in those
+//! of the panes that close. Each key's records are then a slice.
+
+use smallvec::SmallVec;
+
+use crate::base::{Flow, Key};
+use crate::operators::window::geometry::Ends;
+use crate::operators::window::panes::OpenPanes;
+use crate::state::{KeyHint, Sorter};
+
+/// One key's records in a pane, each with its number in the order of arrival.
+type Arrivals<T> = SmallVec<[(u64, T); 1]>;
+
+pub(super) struct SharedRecords<K, T> {
+    slide: i128,
+    pub(super) open: OpenPanes<K, Arrivals<T>>,
+    arrivals: u64,
+    /// The entries of the panes that are being closed, each with its `Mark::later_windows`.
+    entering: Sorter<K, (u32, Arrivals<T>)>,
+    window: Window<K, T>,
+    spare: Window<K, T>,
+}
+
+struct Window<K, T> {
+    /// Each with the number of its records.
+    keys: Vec<(K, usize)>,
+    records: Vec<T>,
+    marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy)]
+struct Mark {
+    arrival: u64,
+    /// How many windows after this one have the record.
+    later_windows: u32,
+}
+
+impl<K, T> Default for Window<K, T> {
+    fn default() -> Self {
+        Self { keys: Vec::new(), records: Vec::new(), marks: Vec::new() }
+    }
+}
+
+impl<K, T> Window<K, T> {
+    #[inline(always)]
+    fn push(&mut self, record: T, mark: Mark) {
+        self.records.push(record);
+        self.marks.push(mark);
+    }
+
+    /// Adds a pane's records to those of their key, which start at `start`.
+    #[inline(always)]
+    fn merge_in(&mut self, start: usize, (later_windows, arrivals): (u32, Arrivals<T>)) {
+        let newest = self.marks[start..].last().map(|mark| mark.arrival);
+        let is_in_order = newest < arrivals.first().map(|&(arrival, _)| arrival);
+        for (arrival, record) in arrivals {
+            self.push(record, Mark { arrival, later_windows });
+        }
+        if !is_in_order {
+            let mut own =
+                Vec::from_iter(self.records.drain(start..).zip(self.marks.drain(start..)));
+            own.sort_by_key(|(_, mark)| mark.arrival);
+            own.into_iter().for_each(|(record, mark)| self.push(record, mark));
+        }
+    }
+}
+
+impl<K: Key, T> SharedRecords<K, T> {
+    pub(super) fn new(slide: i64) -> Self {
+        let (open, arrivals, entering, window, spare) = Default::default();
+        Self { slide: slide.into(), open, arrivals, entering, window, spare }
+    }
+
+    /// Those of the last window to fire, if any of its records is in the next.
+    pub(super) fn keys(&self) -> usize {
+        self.window.keys.len()
+    }
+
+    /// Adds a record to the pane that has this table.
+    #[inline(always)]
+    pub(super) fn add(&mut self, table: usize, (hint, key): (KeyHint, &K), record: T) {
+        let arrivals = self.open.tables[table].get_or_insert(hint, key, Arrivals::new).2;
+        arrivals.push((self.arrivals, record));
+        self.arrivals += 1;
+    }
+
+    /// Visits each key's records in the window that ends at `end`, in the order of the keys.
+    #[inline(always)]
+    pub(super) fn fire(&mut self, end: i128, mut visit: impl FnMut(&K, &[T]) -> Flow) -> Flow {
+        self.slide_to(end);
+        let Window { keys, records, marks } = &mut self.window;
+        let mut rest = &records[..];
+        for (key, count) in &*keys {
+            visit(key, rest.split_off(..*count).expect("a key's records are counted"))?;
+        }
+        if marks.iter().all(|mark| mark.later_windows == 0) {
+            keys.clear();
+            records.clear();
+            marks.clear();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn slide_to(&mut self, end: i128) {
+        let Self { slide, open, entering, window, spare, .. } = self;
+        while let Some((ends, entries)) = open.close(end) {
+            let later_windows = ((ends.last - end) / *slide) as u32;
+            entries.for_each(|(key, arrivals)| entering.push(key, (later_windows, arrivals)));
+        }
+        std::mem::swap(window, spare);
+        let mut old_keys = spare.keys.drain(..).peekable();
+        let mut old_records = spare.records.drain(..).zip(spare.marks.drain(..));
+        let mut entering = entering.drain().peekable();
+        loop {
+            let start = window.records.len();
+            let is_next = |old: &(K, usize)| entering.peek().is_none_or(|new| old.0 <= new.0);
+            let key = if let Some((key, count)) = old_keys.next_if(is_next) {
+                for (record, mark) in old_records.by_ref().take(count) {
+                    if let Some(later_windows) = mark.later_windows.checked_sub(1) {
+                        window.push(record, Mark { later_windows, ..mark });
+                    }
+                }
+                // Equal keys can be spelled differently. A spelling ends with its last record.
+                if window.records.len() == start {
+                    continue;
+                }
+                key
+            } else if let Some((key, pane)) = entering.next() {
+                window.merge_in(start, pane);
+                key
+            } else {
+                return;
+            };
+            while let Some((_, pane)) = entering.next_if(|new| new.0 == key) {
+                window.merge_in(start, pane);
+            }
+            window.keys.push((key, window.records.len() - start));
+        }
+    }
+
+    /// Visits each key's records in the order of arrival, in runs that have the same windows left.
+    /// `next_end` is that of the window after the last to fire.
+    pub(super) fn save(
+        &self,
+        next_end: Option<i128>,
+        mut write: impl FnMut(&K, Ends, &mut dyn Iterator<Item = &T>) -> Flow,
+    ) -> Flow {
+        let Window { keys, records, marks } = &self.window;
+        // With each record, whether it is in the last window to fire.
+        let mut all = Vec::new();
+        if let Some(first) = next_end {
+            let owners = keys.iter().flat_map(|(key, count)| std::iter::repeat_n(key, *count));
+            for ((key, record), mark) in owners.zip(records).zip(marks) {
+                let last = first + (i128::from(mark.later_windows) - 1) * self.slide;
+                all.extend((last >= first).then_some((
+                    key,
+                    mark.arrival,
+                    Ends { first, last },
+                    record,
+                    true,
+                )));
+            }
+        }
+        for (ends, table) in self.open.iter() {
+            for (key, arrivals) in table.iter() {
+                all.extend(
+                    arrivals
+                        .iter()
+                        .map(|(arrival, record)| (key, *arrival, ends, record, false)),
+                );
+            }
+        }
+        all.sort_unstable_by_key(|&(key, arrival, ..)| (key, arrival));
+        for own in all.chunk_by(|a, b| a.0 == b.0) {
+            // Equal keys can be spelled differently. The next window's row goes on with the last one's.
+            let carried = own.iter().find(|&&(.., has_fired)| has_fired).map(|&(key, ..)| key);
+            for run in own.chunk_by(|a, b| a.2 == b.2) {
+                let (key, _, ends, ..) = run[0];
+                let key = carried.filter(|_| Some(ends.first) == next_end).unwrap_or(key);
+                write(key, ends, &mut run.iter().map(|&(.., record, _)| record))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! The records of a window that has an evictor.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::base::opaque_debug;
+use crate::time::{Span, Timestamp};
+
+/// A window's records with their timestamps, in the order of arrival.
+#[derive(Clone)]
+pub struct Elements<T> {
+    /// The first `gone` of both are removed already. They are dropped once they are the majority.
+    records: Vec<T>,
+    times: Vec<Timestamp>,
+    gone: usize,
+    /// The greatest timestamp so far, which spares a look at the end of `times`.
+    newest: Timestamp,
+    /// Whether the timestamps are known never to decrease.
+    ascending: bool,
+    /// If they do, what `keep_last` has last found.
+    trimmed: Option<Box<Trimmed>>,
+}
+
+opaque_debug!(Elements<T>);
+
+/// It lets the next trim look only at the records that are new, and at a few of the oldest.
+#[derive(Clone)]
+struct Trimmed {
+    /// The length of the lists then. None of those records is at or before `cutoff`.
+    len: usize,
+    cutoff: Timestamp,
+    /// Their greatest timestamp, and the furthest that one is behind any before it.
+    newest: Timestamp,
+    disorder: Span,
+}
+
+impl<T> Elements<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            records: Vec::new(),
+            times: Vec::new(),
+            gone: 0,
+            newest: Timestamp::MIN,
+            ascending: true,
+            trimmed: None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, time: Timestamp, record: T) {
+        if self.is_full() && self.gone >= self.records.len() / 2 {
+            self.compact();
+        }
+        self.ascending &= self.newest <= time;
+        self.newest = self.newest.max(time);
+        self.records.push(record);
+        self.times.push(time);
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.records.len() == self.records.capacity()
+    }
+
+    /// Leaves the lists at most half full.
+    pub(super) fn make_room(&mut self) {
+        self.compact();
+        self.records.reserve(self.records.len());
+    }
+
+    /// It moves only the records of the shorter of the two.
+    pub(super) fn append(&mut self, mut later: Self)
+    where
+        T: Clone,
+    {
+        if later.records().len() > self.records().len() {
+            return std::mem::replace(self, later).put_before(self);
+        }
+        later.compact();
+        for (time, record) in later.times.into_iter().zip(later.records) {
+            self.push(time, record);
+        }
+    }
+
+    /// Its records take the places of those that have gone from `later`, which gets more if need be.
+    fn put_before(mut self, later: &mut Self)
+    where
+        T: Clone,
+    {
+        self.compact();
+        let count = self.records.len();
+        if later.gone < count {
+            let more = count + later.records().len() / 2;
+            later
+                .records
+                .splice(..0, std::iter::repeat_n(self.records[0].clone(), more));
+            later.times.splice(..0, std::iter::repeat_n(Timestamp::MIN, more));
+            later.gone += more;
+        }
+        later.ascending &= self.ascending && self.newest <= later.times[later.gone];
+        (later.newest, later.trimmed) = (later.newest.max(self.newest), None);
+        later.gone -= count;
+        later.records[later.gone..][..count].swap_with_slice(&mut self.records);
+        later.times[later.gone..][..count].copy_from_slice(&self.times);
+    }
+
+    fn compact(&mut self) {
+        self.records.drain(..self.gone);
+        self.times.drain(..self.gone);
+        (self.gone, self.trimmed) = (0, None);
+    }
+
+    /// Removes the records that are `span` or more older than the newest.
+    #[inline(always)]
+    pub(super) fn keep_last(&mut self, span: Span) {
+        let cutoff = self.newest.as_millis().checked_sub(span.as_millis());
+        let Some(cutoff) = cutoff.map(Timestamp::from_millis) else { return };
+        if self.ascending {
+            self.remove_first(self.timestamps().partition_point(|&time| time <= cutoff));
+        } else {
+            self.remove_in_disorder(cutoff);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_in_disorder(&mut self, cutoff: Timestamp) {
+        let untrimmed =
+            Trimmed { len: self.gone, cutoff, newest: Timestamp::MIN, disorder: Span::ZERO };
+        let mut trimmed = self.trimmed.take().unwrap_or_else(|| untrimmed.into());
+        let first_new = trimmed.len.max(self.gone);
+        let mut len = first_new;
+        for at in first_new..self.times.len() {
+            let time = self.times[at];
+            if time > cutoff {
+                trimmed.newest = trimmed.newest.max(time);
+                trimmed.disorder = trimmed.disorder.max(trimmed.newest - time);
+                self.swap(len, at);
+                len += 1;
+            }
+        }
+        self.records.truncate(len);
+        self.times.truncate(len);
+        if cutoff > trimmed.cutoff {
+            // No record that follows one after this time can be as old as the cutoff.
+            let safe = cutoff + trimmed.disorder;
+            let mut first =
+                self.gone + self.timestamps().iter().take_while(|&&time| time <= safe).count();
+            for at in (self.gone..first).rev() {
+                if self.times[at] > cutoff {
+                    first -= 1;
+                    self.swap(first, at);
+                }
+            }
+            self.gone = first;
+        }
+        (trimmed.len, trimmed.cutoff) = (len, cutoff);
+        self.ascending = trimmed.disorder == Span::ZERO;
+        self.trimmed = Some(trimmed);
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        self.records.swap(a, b);
+        self.times.swap(a, b);
+    }
+
+    /// The records.
+    #[inline(always)]
+    pub fn records(&self) -> &[T] {
+        &self.records[self.gone..]
+    }
+
+    /// Their timestamps.
+    #[inline(always)]
+    pub fn timestamps(&self) -> &[Timestamp] {
+        &self.times[self.gone..]
+    }
+
+    /// Removes the `count` records that came first, or all if there are fewer.
+    #[inline(always)]
+    pub fn remove_first(&mut self, count: usize) {
+        self.gone += count.min(self.records().len());
+    }
+
+    /// Removes the records for which `keep` is false. It sees them in order.
+    pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
+        let mut kept = 0;
+        for at in self.gone..self.records.len() {
+            if keep(&self.records[at], self.times[at]) {
+                self.swap(kept, at);
+                kept += 1;
+            }
+        }
+        self.records.truncate(kept);
+        self.times.truncate(kept);
+        (self.gone, self.ascending, self.trimmed) = (0, self.times.is_sorted(), None);
+        self.newest = self.times.iter().copied().max().unwrap_or(Timestamp::MIN);
+    }
+}
+
+/// As a list of timestamps and records.
+impl<T: Serialize> Serialize for Elements<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.timestamps().iter().zip(self.records()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Elements<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut elements = Self::new();
+        Vec::deserialize(deserializer)?
+            .into_iter()
+            .for_each(|(time, record)| elements.push(time, record));
+        Ok(elements)
+    }
+}

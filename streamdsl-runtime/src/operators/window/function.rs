@@ -1,0 +1,215 @@
+//! What a window keeps of its records, and what it makes of that when it fires.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Firing, Window};
+use crate::base::{Data, Flow, Output, buffered};
+use crate::operators::aggregate::{Accumulate, Evaluate};
+use crate::state::join_lists;
+
+/// The accumulator of a window function.
+pub(super) type AccOf<F, K, W, T> = <<F as WindowFunction<K, W, T>>::Keeps as Accumulate<T>>::Acc;
+
+/// Who fires, and a buffer for closures that collect.
+pub struct Call<'c, K, W, O> {
+    pub(crate) key: &'c K,
+    pub(crate) firing: Firing<W>,
+    pub(crate) buffer: &'c mut Vec<O>,
+}
+
+pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
+    type Keeps: Accumulate<T>;
+    type Out: Data;
+
+    const SEES_WATERMARK: bool;
+
+    fn keeps(&self) -> &Self::Keeps;
+
+    fn fire(
+        &self,
+        acc: &AccOf<Self, K, W, T>,
+        call: Call<'_, K, W, Self::Out>,
+        emit: impl FnMut(Self::Out) -> Flow,
+    ) -> Flow;
+
+    /// Fires on the records that an evictor has left.
+    fn fire_over(
+        &self,
+        records: &[T],
+        call: Call<'_, K, W, Self::Out>,
+        emit: impl FnMut(Self::Out) -> Flow,
+    ) -> Flow;
+
+    /// As [`Evaluate::for_panes`].
+    fn for_panes(self) -> impl WindowFunction<K, W, T, Out = Self::Out>
+    where
+        Self: Sized,
+    {
+        self
+    }
+}
+
+/// Turns a window's result or records, `R`, into rows.
+pub trait Finish<K, W, R, U>: Send + Sync {
+    const SEES_WATERMARK: bool = false;
+
+    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow;
+}
+
+impl<K, W, R, U, F: Finish<K, W, R, U>> Finish<K, W, R, U> for Arc<F> {
+    const SEES_WATERMARK: bool = F::SEES_WATERMARK;
+
+    #[inline(always)]
+    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+        F::finish(self, result, call, emit)
+    }
+}
+
+/// The result is the row.
+pub(crate) struct Bare;
+
+impl<K, W, R> Finish<K, W, R, R> for Bare {
+    #[inline(always)]
+    fn finish(&self, result: R, _call: Call<'_, K, W, R>, mut emit: impl FnMut(R) -> Flow) -> Flow {
+        emit(result)
+    }
+}
+
+/// A closure that returns one row.
+pub(crate) struct Apply<F>(pub(crate) F);
+
+impl<K, W, R, U, F: Fn(&K, W, R) -> U + Send + Sync> Finish<K, W, R, U> for Apply<F> {
+    #[inline(always)]
+    fn finish(&self, result: R, call: Call<'_, K, W, U>, mut emit: impl FnMut(U) -> Flow) -> Flow {
+        emit(self.0(call.key, call.firing.window, result))
+    }
+}
+
+/// A closure that collects any number of rows.
+pub(crate) struct Process<F>(pub(crate) F);
+
+impl<K, W, R, U, F> Finish<K, W, R, U> for Process<F>
+where
+    F: Fn(&K, Firing<W>, R, &mut Output<'_, U>) + Send + Sync,
+{
+    const SEES_WATERMARK: bool = true;
+
+    #[inline]
+    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+        buffered(call.buffer, emit, |out| self.0(call.key, call.firing, result, out))
+    }
+}
+
+/// Folds records as they come.
+pub(crate) struct Incremental<E, F, U>(
+    pub(crate) E,
+    pub(crate) F,
+    pub(crate) PhantomData<fn() -> U>,
+);
+
+impl<K, W: Window, T: Clone, U: Data, E, F> WindowFunction<K, W, T> for Incremental<E, F, U>
+where
+    E: Evaluate<T>,
+    F: Finish<K, W, E::Output, U>,
+{
+    type Keeps = E;
+    type Out = U;
+    const SEES_WATERMARK: bool = F::SEES_WATERMARK;
+
+    #[inline(always)]
+    fn keeps(&self) -> &E {
+        &self.0
+    }
+
+    #[inline(always)]
+    fn fire(&self, acc: &E::Acc, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+        let Some(result) = self.0.result(acc) else { return Ok(()) };
+        self.1.finish(result, call, emit)
+    }
+
+    #[inline(always)]
+    fn fire_over(
+        &self,
+        records: &[T],
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Flow,
+    ) -> Flow {
+        let Some(result) = self.0.result_over(records) else { return Ok(()) };
+        self.1.finish(result, call, emit)
+    }
+
+    fn for_panes(self) -> impl WindowFunction<K, W, T, Out = U> {
+        Incremental(self.0.for_panes(), self.1, PhantomData)
+    }
+}
+
+/// Keeps every record.
+pub(crate) struct Full<F, U>(pub(crate) F, pub(crate) PhantomData<fn() -> U>);
+
+pub struct Buffer;
+
+impl<T: Data> Accumulate<T> for Buffer {
+    type Acc = VecDeque<T>;
+    const IS_BUFFER: bool = true;
+
+    fn create(&self) -> VecDeque<T> {
+        VecDeque::new()
+    }
+
+    #[inline(always)]
+    fn add(&self, acc: &mut VecDeque<T>, record: Cow<'_, T>) {
+        acc.push_back(record.into_owned());
+    }
+
+    fn merge(&self, acc: &mut VecDeque<T>, later: &VecDeque<T>) {
+        acc.extend(later.iter().cloned());
+    }
+
+    fn absorb(&self, acc: &mut VecDeque<T>, later: VecDeque<T>, _is_later_longer: bool) {
+        join_lists(acc, later);
+    }
+
+    fn records(&self, acc: VecDeque<T>) -> Vec<T> {
+        acc.into()
+    }
+}
+
+impl<K, W: Window, T: Data, U: Data, F> WindowFunction<K, W, T> for Full<F, U>
+where
+    F: for<'r> Finish<K, W, &'r [T], U>,
+{
+    type Keeps = Buffer;
+    type Out = U;
+    const SEES_WATERMARK: bool = <F as Finish<K, W, &[T], U>>::SEES_WATERMARK;
+
+    fn keeps(&self) -> &Buffer {
+        &Buffer
+    }
+
+    fn fire(
+        &self,
+        acc: &VecDeque<T>,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Flow,
+    ) -> Flow {
+        // Only a session that has taken in an earlier one can be in two parts.
+        let records = match acc.as_slices() {
+            (all, []) => Cow::Borrowed(all),
+            (start, rest) => [start, rest].concat().into(),
+        };
+        self.0.finish(&records, call, emit)
+    }
+
+    #[inline(always)]
+    fn fire_over(
+        &self,
+        records: &[T],
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Flow,
+    ) -> Flow {
+        self.0.finish(records, call, emit)
+    }
+}

@@ -1,0 +1,51 @@
+//! Remembers the windows of the last record, as the next one mostly has the same.
+
+use std::ops::RangeInclusive;
+
+use crate::base::{Data, Error, Flow};
+use crate::operators::window::{Assigner, Window};
+use crate::time::Timestamp;
+
+/// It spares the divisions of sliding windows and the zone lookups of calendar windows. It is not
+/// for sessions, which depend on the record.
+pub(super) struct Assigned<W> {
+    windows: Vec<W>,
+    /// The times that have these windows.
+    times: RangeInclusive<Timestamp>,
+}
+
+impl<W: Window> Assigned<W> {
+    pub(super) fn new() -> Self {
+        Self { windows: Vec::new(), times: Timestamp::MAX..=Timestamp::MIN }
+    }
+
+    /// The windows of a record, in order.
+    #[inline(always)]
+    pub(super) fn windows<T: Data>(
+        &mut self,
+        assigner: &impl Assigner<T, Window = W>,
+        record: &T,
+        time: Timestamp,
+    ) -> Result<&[W], Error> {
+        if !self.times.contains(&time) {
+            self.assign(assigner, record, time)?;
+        }
+        Ok(&self.windows)
+    }
+
+    #[inline(never)]
+    fn assign<T: Data>(
+        &mut self,
+        assigner: &impl Assigner<T, Window = W>,
+        record: &T,
+        time: Timestamp,
+    ) -> Flow {
+        let windows = assigner.assign(record, time)?;
+        self.windows.clear();
+        self.windows.extend(windows);
+        let first = self.windows.first();
+        let (from, to) = first.map_or((time, time), |&first| assigner.slice(time, first));
+        self.times = from..=to;
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! The window operator for any assigner, trigger, evictor and function. It follows Flink's
+//! `WindowOperator`, and the faster ones are tested against it.
+//!
+//! A key's windows lie together in its entry, so a record costs one lookup however many windows it
+//! has. Their timers are in that entry too, and the key is woken for the first of them.
+
+mod assigned;
+mod firings;
+mod records;
+mod run;
+mod saved;
+mod twins;
+mod windows;
+
+use self::assigned::Assigned;
+use self::run::{HeldIn, Run};
+use self::saved::SavedWindow;
+use self::twins::earlier;
+use self::windows::{Entry, Expiry, KeyWindows, Open};
+use super::contents::Contents;
+use super::last_firing::{LastFiring, LastOnly};
+use super::{Assigner, Custom, NoEvictor, Plain, Rules, TriggersIn, Window, WindowFunction};
+use crate::base::{Data, Flow, Key};
+use crate::checkpoint::Encoder;
+use crate::dataflow::Held;
+use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
+use crate::operators::aggregate::Accumulate;
+use crate::report::Report;
+use crate::state::{KeyHint, Lookups, Slot, TimedState};
+use crate::time::{Grid, Span, TimeDomain, Timestamp};
+
+pub(super) struct General<A, Tr, Ev, F> {
+    pub(super) assigner: A,
+    pub(super) rules: Custom<Tr, Ev>,
+    pub(super) function: F,
+    pub(super) last_only: LastOnly,
+}
+
+impl<A, F> General<A, (), NoEvictor, F> {
+    pub(super) fn plain<T: Data>(assigner: A, function: F) -> General<A, A::Trigger, NoEvictor, F>
+    where
+        A: Assigner<T>,
+    {
+        let rules = Rules::<T, A>::into_custom(Plain);
+        General { assigner, rules, function, last_only: LastOnly::default() }
+    }
+}
+
+impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
+    /// A global window never expires, unless it must emit its last firing when the input ends.
+    #[inline(always)]
+    fn expiry<T: Data>(&self, totals: &Totals) -> Expiry
+    where
+        A: Assigner<T>,
+    {
+        let domain = A::DOMAIN.or(totals.keeps_last.then_some(TimeDomain::Event));
+        let is_lenient = A::DOMAIN == Some(TimeDomain::Event);
+        Expiry { domain, delay: if is_lenient { self.rules.lateness.span } else { Span::ZERO } }
+    }
+
+    #[inline(always)]
+    fn run<'r, K, T: Data>(
+        &'r self,
+        totals: &'r mut Totals,
+        rows: &'r mut Vec<F::Out>,
+        now: Now,
+    ) -> Run<'r, K, T, A, Tr, Ev, F>
+    where
+        A: Assigner<T>,
+        F: WindowFunction<K, A::Window, T>,
+    {
+        Run { operator: self, totals, rows, now, has_scheduled: false }
+    }
+}
+
+pub struct GeneralState<K, W: Window, H, S, O> {
+    keys: TimedState<K, KeyWindows<W, H, S, O>>,
+    assigned: Assigned<W>,
+    totals: Totals,
+    rows: Vec<O>,
+}
+
+/// What is known of all of a worker's keys together.
+#[derive(Default)]
+struct Totals {
+    /// Twins count as one, as a pane does.
+    windows: usize,
+    between_windows: u64,
+    partly_late: u64,
+    unfired: u64,
+    /// Whether the trigger has ever set a timer.
+    has_had_timers: bool,
+    /// Whether rows wait for their window's expiry, in case a later firing replaces them.
+    keeps_last: bool,
+}
+
+impl<K, T, A, Tr, Ev, F> Operator<K, T> for General<A, Tr, Ev, F>
+where
+    K: Key,
+    T: Data,
+    A: Assigner<T>,
+    Tr: TriggersIn<T, A::Window, A::Kind>,
+    Ev: Contents<T, A::Window>,
+    F: WindowFunction<K, A::Window, T>,
+{
+    type Out = F::Out;
+    type Side = T;
+    type State = GeneralState<K, A::Window, HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>;
+    type Saved =
+        (A::Window, SavedWindow<HeldIn<K, A::Window, T, Ev, F>, Tr::State, LastFiring<F::Out>>);
+
+    const KEEPS_RECORDS: bool = Ev::KEEPS_RECORDS || F::Keeps::KEEPS_RECORDS;
+
+    fn state(&self) -> Self::State {
+        GeneralState {
+            keys: TimedState::default(),
+            assigned: Assigned::new(),
+            totals: Totals { keeps_last: self.last_only.is_set(), ..Totals::default() },
+            rows: Vec::new(),
+        }
+    }
+
+    fn describe(&self) -> Description {
+        let Custom { trigger, evictor, lateness, .. } = &self.rules;
+        let lateness =
+            (lateness.span > Span::ZERO).then(|| format!("allowed_lateness({})", lateness.span));
+        let parameters =
+            [Some(self.assigner.describe()), trigger.describe(), evictor.describe(), lateness];
+        let why = match A::DOMAIN {
+            _ if A::IS_IRREGULAR => "its windows differ in length",
+            Some(TimeDomain::Event) if A::MERGES => {
+                "it has a trigger, an evictor or allowed lateness"
+            }
+            Some(TimeDomain::Event) => "it has a trigger or an evictor",
+            Some(TimeDomain::Processing) => "its windows follow the clock",
+            None => "its windows are global",
+        };
+        Description {
+            parameters: Vec::from_iter(parameters.into_iter().flatten()).join(", "),
+            function: self.function.keeps().name().unwrap_or_default().into(),
+            layout: "windows with triggers",
+            strategy: format!("general, with state and timers for each key and window: {why}"),
+        }
+    }
+
+    fn held(&self, state: &Self::State) -> Held {
+        let expiry = self.expiry(&state.totals);
+        Held {
+            keys: (A::MERGES || A::DOMAIN.is_none()).then(|| state.keys.len()),
+            windows: Some(state.totals.windows),
+            next_firing: state
+                .keys
+                .next_firing(|key| key.next_timer(TimeDomain::Event, expiry)),
+        }
+    }
+
+    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+        for (key, windows) in state.keys.iter() {
+            for (&last, open) in windows.open.iter() {
+                for slides in (0..=open.twins).rev() {
+                    let window = earlier(last, slides, self.assigner.slide());
+                    out.entry(key, &(window, SavedWindow::of(window, open)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn restore(
+        &self,
+        state: &mut Self::State,
+        (hash, key): (KeyHint, K),
+        (window, saved): Self::Saved,
+        watermark: Timestamp,
+    ) {
+        let GeneralState { keys, totals, rows, .. } = state;
+        let expiry = self.expiry(totals);
+        totals.windows += 1;
+        totals.has_had_timers |= saved.has_timers();
+        let (slot, key, windows) = keys.get_or_insert(hash, &key, || KeyWindows::with_capacity(1));
+        let open = windows.open.get_or_insert_with(window, Open::new);
+        saved.restore(Entry { key, window, open, agenda: &mut windows.agenda }, expiry);
+        windows.note_first_expiry(expiry);
+        self.run(totals, rows, Now { watermark, clock: Timestamp::MIN })
+            .schedule(keys, slot);
+    }
+
+    fn grid(&self) -> Grid {
+        let listens =
+            A::DOMAIN == Some(TimeDomain::Event) || Tr::USES_EVENT_TIME || F::SEES_WATERMARK;
+        if listens || self.last_only.is_set() { Grid::EXACT } else { Grid::Never }
+    }
+
+    #[inline(always)]
+    fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>> {
+        Some(state.keys.lookups())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, state: &Self::State, guess: Slot) {
+        if let Some(windows) = state.keys.get(guess) {
+            windows.prefetch_for_record();
+        }
+    }
+
+    #[inline(always)]
+    fn record(
+        &self,
+        state: &mut Self::State,
+        record: Keyed<'_, K, T>,
+        now: Now,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Flow {
+        let GeneralState { keys, assigned, totals, rows } = state;
+        self.run(totals, rows, now).record(keys, assigned, record, out)
+    }
+
+    #[inline(always)]
+    fn watermark<E: Emit<K, F::Out, T>>(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        out: &mut E,
+    ) -> Flow {
+        let GeneralState { keys, totals, rows, .. } = state;
+        self.run(totals, rows, now)
+            .fire_timers(keys, (TimeDomain::Event, now.watermark), out)
+    }
+
+    fn alarm(&self, state: &mut Self::State, now: Now, out: &mut impl Emit<K, F::Out, T>) -> Flow {
+        let GeneralState { keys, totals, rows, .. } = state;
+        self.run(totals, rows, now)
+            .fire_timers(keys, (TimeDomain::Processing, now.clock), out)
+    }
+
+    fn next_alarm(&self, state: &Self::State) -> Option<Timestamp> {
+        state.keys.next_wake_up(TimeDomain::Processing)
+    }
+
+    fn count_losses(&self, state: &Self::State, report: &mut Report) {
+        report.between_windows += state.totals.between_windows;
+        report.partly_late += state.totals.partly_late;
+        report.unfired += state.totals.unfired;
+    }
+
+    fn count_pending(&self, state: &Self::State, report: &mut Report) {
+        let windows = state.keys.iter().flat_map(|(_, windows)| windows.open.iter());
+        let pending = windows.map(|(_, open)| {
+            open.unfired * open.windows() + open.last.as_ref().map_or(0, |l| l.records)
+        });
+        report.unfired += pending.sum::<u64>();
+    }
+}

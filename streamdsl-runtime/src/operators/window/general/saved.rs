@@ -1,0 +1,49 @@
+//! An open window as a checkpoint has it, in the layout `windows with triggers`.
+
+use serde::{Deserialize, Serialize};
+
+use super::windows::{Entry, Expiry, Open};
+use crate::operators::window::Window;
+use crate::operators::window::last_firing::LastFiring;
+use crate::operators::window::timers::Timer;
+
+/// The fields are those of [`Open`]. They are borrowed when it is written.
+#[derive(Serialize, Deserialize)]
+pub struct SavedWindow<H, S, L> {
+    held: Option<H>,
+    trigger: Option<S>,
+    /// In order.
+    timers: Vec<Timer>,
+    unfired: u64,
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    last: Option<L>,
+}
+
+impl<'o, H, S, O> SavedWindow<&'o H, &'o S, &'o LastFiring<O>> {
+    pub(super) fn of(window: impl Window, open: &'o Open<H, S, O>) -> Self {
+        let mut timers = Vec::new();
+        open.timers
+            .for_each(window.max_timestamp(), |timer| timers.push(timer));
+        timers.sort_unstable();
+        Self {
+            held: open.held.as_ref(),
+            trigger: open.trigger.as_ref(),
+            timers,
+            unfired: open.unfired,
+            last: open.last.as_deref(),
+        }
+    }
+}
+
+impl<H, S, O> SavedWindow<H, S, LastFiring<O>> {
+    pub(super) fn has_timers(&self) -> bool {
+        !self.timers.is_empty()
+    }
+
+    /// Fills a window that is new.
+    pub(super) fn restore<K>(self, mut entry: Entry<'_, K, impl Window, H, S, O>, expiry: Expiry) {
+        let Self { held, trigger, timers, unfired, last } = self;
+        *entry.open = Open { held, trigger, unfired, last: last.map(Box::new), ..Open::new() };
+        timers.into_iter().for_each(|timer| entry.timers(expiry).set(timer));
+    }
+}

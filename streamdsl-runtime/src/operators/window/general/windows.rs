@@ -1,0 +1,187 @@
+//! What the general operator keeps for one key: its open windows and their timers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::operators::window::Window;
+use crate::operators::window::last_firing::LastFiring;
+use crate::operators::window::timers::{Agenda, Timer, TimerEditor, WindowTimers};
+use crate::state::OrderedMap;
+use crate::time::{Span, TimeDomain, Timestamp};
+
+/// When windows stop taking records and are freed.
+#[derive(Clone, Copy)]
+pub(super) struct Expiry {
+    /// `None` if they never are.
+    pub(super) domain: Option<TimeDomain>,
+    /// How long after a window's last timestamp.
+    pub(super) delay: Span,
+}
+
+impl Expiry {
+    #[inline(always)]
+    pub(super) fn of(self, window: impl Window) -> Option<Timer> {
+        self.domain
+            .map(|domain| (domain, window.max_timestamp() + self.delay))
+    }
+}
+
+/// An open window, with contents `H`, a trigger's state `S` and rows `O`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Open<H, S, O> {
+    pub(super) held: Option<H>,
+    pub(super) trigger: Option<S>,
+    pub(super) timers: WindowTimers,
+    /// The records added since the last firing.
+    pub(super) unfired: u64,
+    pub(super) last: Option<Box<LastFiring<O>>>,
+    /// How many of the windows just before it have this same state, and no entry. See `twins`.
+    pub(super) twins: u32,
+}
+
+impl<H, S, O> Open<H, S, O> {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        Self {
+            held: None,
+            trigger: None,
+            timers: WindowTimers::NONE,
+            unfired: 0,
+            last: None,
+            twins: 0,
+        }
+    }
+
+    /// How many windows it stands for.
+    #[inline(always)]
+    pub(super) fn windows(&self) -> u64 {
+        u64::from(self.twins) + 1
+    }
+
+    /// Whether a new window could take its place.
+    #[inline(always)]
+    pub(super) fn is_blank(&self) -> bool {
+        self.held.is_none() && self.trigger.is_none() && self.timers.is_empty()
+    }
+}
+
+/// One key's open windows. There is at least one, except while the operator works on the key.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "W: Window, Open<H, S, O>: Deserialize<'de>"))]
+pub(super) struct KeyWindows<W: Window, H, S, O> {
+    /// No window lies within another, so they end and expire in this order too.
+    pub(super) open: OrderedMap<W, Open<H, S, O>>,
+    pub(super) agenda: Agenda,
+    /// When the first window expires. It is copied here so that finding the keys that are due does
+    /// not load their windows.
+    first_expiry: Timestamp,
+}
+
+/// The next thing that is due in a key.
+#[derive(Clone, Copy)]
+pub(super) enum Due<W> {
+    /// The first window expires.
+    Expiry,
+    /// A timer of this window fires.
+    Timer(W),
+}
+
+impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
+    #[inline(always)]
+    pub(super) fn with_capacity(windows: usize) -> Self {
+        Self {
+            open: OrderedMap::with_capacity(windows),
+            agenda: Agenda::default(),
+            first_expiry: Timestamp::MAX,
+        }
+    }
+
+    /// It must be called once windows have been added or removed.
+    #[inline(always)]
+    pub(super) fn note_first_expiry(&mut self, expiry: Expiry) {
+        if let Some((_, time)) = self.open.first().and_then(|(&first, _)| expiry.of(first)) {
+            self.first_expiry = time;
+        }
+    }
+
+    /// What is due next in a domain, up to `until`: by time and then by window.
+    #[inline(always)]
+    pub(super) fn next_due(
+        &self,
+        (domain, until): (TimeDomain, Timestamp),
+        expiry: Expiry,
+    ) -> Option<(Timestamp, Due<W>)> {
+        let time = self.next_timer(domain, expiry).filter(|&time| time <= until)?;
+        if self.expiry_in(domain, expiry) == Some(time) {
+            return Some((time, Due::Expiry));
+        }
+        Some((time, Due::Timer(W::from_bounds(self.agenda.first_window(domain)?))))
+    }
+
+    #[inline(always)]
+    pub(super) fn next_timer(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
+        match (self.agenda.first_time(domain), self.expiry_in(domain, expiry)) {
+            (Some(timer), Some(expiry)) => Some(timer.min(expiry)),
+            (timer, expiry) => timer.or(expiry),
+        }
+    }
+
+    #[inline(always)]
+    fn expiry_in(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
+        (expiry.domain == Some(domain) && !self.open.is_empty()).then_some(self.first_expiry)
+    }
+
+    /// Starts to load what a record reads.
+    #[inline(always)]
+    pub(super) fn prefetch_for_record(&self) {
+        self.open.prefetch_first(MOST_PREFETCHED);
+    }
+
+    /// Starts to load what the next firing reads. An expiry reads only the first window, and the
+    /// second one's bounds.
+    #[inline(always)]
+    pub(super) fn prefetch_for_firing(&self, domain: TimeDomain) {
+        if self
+            .agenda
+            .first_time(domain)
+            .is_some_and(|time| time < self.first_expiry)
+        {
+            self.open.prefetch_first(MOST_PREFETCHED);
+            self.agenda.prefetch(MOST_PREFETCHED);
+        } else {
+            self.open.prefetch_first(2);
+        }
+    }
+}
+
+/// Of a key's windows, or of its timers.
+const MOST_PREFETCHED: usize = 16;
+
+/// An open window, with the parts of its key's state that go with it.
+pub(super) struct Entry<'e, K, W, H, S, O> {
+    pub(super) key: &'e K,
+    pub(super) window: W,
+    pub(super) open: &'e mut Open<H, S, O>,
+    pub(super) agenda: &'e mut Agenda,
+}
+
+impl<K, W: Window, H, S, O> Entry<'_, K, W, H, S, O> {
+    #[inline(always)]
+    pub(super) fn timers(&mut self, expiry: Expiry) -> TimerEditor<'_> {
+        self.trigger_and_timers(expiry).1
+    }
+
+    #[inline(always)]
+    pub(super) fn trigger_and_timers(
+        &mut self,
+        expiry: Expiry,
+    ) -> (&mut Option<S>, TimerEditor<'_>) {
+        let timers = TimerEditor {
+            window: self.window.bounds(),
+            expiry: expiry.of(self.window),
+            timers: &mut self.open.timers,
+            agenda: self.agenda,
+            has_set: false,
+        };
+        (&mut self.open.trigger, timers)
+    }
+}

@@ -1,0 +1,132 @@
+//! The arithmetic of tumbling and sliding windows. A window is known by its end, as an `i128`,
+//! since one near the end of time reaches beyond it.
+
+use super::TimeWindow;
+use crate::base::Error;
+use crate::time::{Grid, Parameter, Span, Timestamp};
+
+/// More than a day of windows, one each second. Every window is a row of output.
+const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Geometry {
+    pub(super) size: Parameter,
+    pub(super) slide: Parameter,
+    pub(super) offset: Parameter,
+}
+
+/// The ends of the first and the last window of a record. It has none if `first > last`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ends {
+    pub(super) first: i128,
+    pub(super) last: i128,
+}
+
+impl Ends {
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.first > self.last
+    }
+}
+
+impl Geometry {
+    pub(super) fn validate(&self, slide_name: &str) -> Result<(), Error> {
+        let size = self.size.positive("window size")?;
+        let slide = self.slide.positive(slide_name)?;
+        let offset = self.offset.any("window offset")?;
+        if offset >= slide || -offset >= slide {
+            let why = format!("the window offset must be shorter than the {slide_name}");
+            return Err(Error::invalid(format!("{why} of {slide}, but is {offset}")));
+        }
+        match (size.as_millis() - 1) / slide.as_millis() + 1 {
+            ..=MAX_WINDOWS_PER_RECORD => Ok(()),
+            windows => Err(Error::invalid(format!(
+                "a size of {size} and a slide of {slide} put each record in {windows} windows, \
+                 and the limit is {MAX_WINDOWS_PER_RECORD}"
+            ))),
+        }
+    }
+
+    /// As the user would write it.
+    pub(super) fn describe(&self, slides: bool) -> String {
+        let (size, slide, offset) = (self.size.span, self.slide.span, self.offset.span);
+        let windows = if slides {
+            format!("sliding({size}, every = {slide})")
+        } else {
+            format!("tumbling({size})")
+        };
+        if offset == Span::ZERO { windows } else { format!("{windows}.offset({offset})") }
+    }
+
+    #[inline(always)]
+    fn size(&self) -> i64 {
+        self.size.span.as_millis()
+    }
+
+    #[inline(always)]
+    pub(super) fn slide(&self) -> i64 {
+        self.slide.span.as_millis()
+    }
+
+    pub(super) fn has_gaps(&self) -> bool {
+        self.size() < self.slide()
+    }
+
+    /// The last timestamps of the windows, each with `delay` milliseconds added.
+    pub(super) fn grid(&self, delay: i64) -> Grid {
+        let offset = i128::from(self.offset.span.as_millis());
+        Grid::new(self.slide(), offset + i128::from(self.size()) - 1 + i128::from(delay))
+    }
+
+    #[inline]
+    pub(super) fn ends(&self, time: Timestamp) -> Ends {
+        let (size, slide) = (self.size(), self.slide());
+        let phase = self.offset.span.as_millis().rem_euclid(slide);
+        let into_last = (time.as_millis().rem_euclid(slide) - phase).rem_euclid(slide);
+        let before_last = (size - 1 - into_last).div_euclid(slide);
+        let last = time.wide() - i128::from(into_last) + i128::from(size);
+        Ends { first: last - i128::from(before_last) * i128::from(slide), last }
+    }
+
+    /// The first and the last time that has the same windows as one with these `ends`.
+    pub(super) fn slice(&self, ends: Ends) -> (Timestamp, Timestamp) {
+        let slide = i128::from(self.slide());
+        let last_start = ends.last - i128::from(self.size());
+        let (from, until) =
+            (last_start.max(ends.first - slide), ends.first.min(last_start + slide));
+        (Timestamp::saturating(from), Timestamp::saturating(until - 1))
+    }
+
+    /// The end of the first window that the watermark has not closed.
+    pub(super) fn next_end(&self, watermark: Timestamp) -> i128 {
+        let last = self.ends(watermark).last;
+        let long_closed =
+            last - i128::from(self.size() / self.slide() + 2) * i128::from(self.slide());
+        self.still_open(Ends { first: long_closed, last }, watermark.wide())
+            .first
+    }
+
+    /// Leaves out the windows that the watermark has closed. It is wide so that a lateness can be
+    /// taken off it.
+    #[inline]
+    pub(super) fn still_open(&self, ends: Ends, watermark: i128) -> Ends {
+        let least = (watermark + 2).min(Timestamp::MAX.wide());
+        if ends.first >= least {
+            return ends;
+        }
+        Ends { first: least + (ends.first - least).rem_euclid(self.slide().into()), ..ends }
+    }
+
+    #[inline]
+    pub(super) fn each_end(&self, ends: Ends) -> impl Iterator<Item = i128> + use<> {
+        let slide = i128::from(self.slide());
+        std::iter::successors(Some(ends.first), move |end| Some(end + slide))
+            .take_while(move |&end| end <= ends.last)
+    }
+
+    #[inline(always)]
+    pub(super) fn window(&self, end: i128) -> TimeWindow {
+        let start = Timestamp::saturating(end - i128::from(self.size()));
+        TimeWindow { start, end: Timestamp::saturating(end) }
+    }
+}

@@ -1,0 +1,109 @@
+//! The panes that take records. A pane holds the records that have the same windows.
+
+use std::collections::BTreeMap;
+
+use super::geometry::Ends;
+use crate::base::Key;
+use crate::state::{Entry, KeyedState, Lookups, Slot};
+use crate::time::Timestamp;
+
+/// Where the records of the two spans of time that were used last go. There are two, since disorder
+/// makes records alternate around a boundary.
+pub(super) struct Recent<P>([(Timestamp, Timestamp, P); 2]);
+
+impl<P: Copy + Default> Default for Recent<P> {
+    fn default() -> Self {
+        Self([(Timestamp::MAX, Timestamp::MIN, P::default()); 2])
+    }
+}
+
+impl<P: Copy> Recent<P> {
+    #[inline(always)]
+    pub(super) fn latest(&self) -> P {
+        self.0[0].2
+    }
+
+    /// Whether either span holds `time`. If so, that one is now the latest.
+    #[inline(always)]
+    pub(super) fn find(&mut self, time: Timestamp) -> bool {
+        let holds = |&(from, to, _): &(Timestamp, Timestamp, P)| from <= time && time <= to;
+        if !holds(&self.0[0]) {
+            std::hint::cold_path();
+            if !holds(&self.0[1]) {
+                return false;
+            }
+            self.0.swap(0, 1);
+        }
+        true
+    }
+
+    pub(super) fn note(&mut self, (from, to): (Timestamp, Timestamp), place: P) {
+        self.0 = [(from, to, place), self.0[0]];
+    }
+}
+
+/// A table for each pane, by the ends of its first and last window.
+pub(super) struct OpenPanes<K, Acc> {
+    by_ends: BTreeMap<Ends, usize>,
+    pub(super) tables: Vec<KeyedState<K, Acc>>,
+    free: Vec<usize>,
+    pub(super) recent: Recent<usize>,
+}
+
+impl<K, Acc> Default for OpenPanes<K, Acc> {
+    fn default() -> Self {
+        // An empty `Recent` points at table 0, for prefetching.
+        let (tables, free) = (vec![KeyedState::default()], vec![0]);
+        Self { by_ends: BTreeMap::new(), tables, free, recent: Recent::default() }
+    }
+}
+
+impl<K: Key, Acc> OpenPanes<K, Acc> {
+    /// The number of a pane's table, which is opened if need be.
+    pub(super) fn table(&mut self, ends: Ends) -> usize {
+        *self.by_ends.entry(ends).or_insert_with(|| {
+            self.free.pop().unwrap_or_else(|| {
+                self.tables.push(KeyedState::default());
+                self.tables.len() - 1
+            })
+        })
+    }
+
+    /// The end of the first window that has an open pane.
+    #[inline]
+    pub(super) fn first_end(&self) -> Option<i128> {
+        self.by_ends.first_key_value().map(|(ends, _)| ends.first)
+    }
+
+    /// Those of the table that took the last record.
+    #[inline(always)]
+    pub(super) fn lookups(&self) -> Lookups<'_> {
+        self.tables[self.recent.latest()].lookups()
+    }
+
+    /// As [`KeyedState::prefetch_key`], in that table.
+    #[inline(always)]
+    pub(super) fn prefetch_key(&self, guess: Slot) {
+        self.tables[self.recent.latest()].prefetch_key(guess);
+    }
+
+    /// How many keys each pane has.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.iter().map(|(_, table)| table.len())
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Ends, &KeyedState<K, Acc>)> {
+        self.by_ends.iter().map(|(&ends, &table)| (ends, &self.tables[table]))
+    }
+
+    /// Closes the next pane that is part of the window ending at `end`, and gives its entries.
+    #[inline]
+    pub(super) fn close(&mut self, end: i128) -> Option<(Ends, impl Iterator<Item = (K, Acc)>)> {
+        let first = self.by_ends.first_entry().filter(|first| first.key().first <= end)?;
+        let (ends, table) = first.remove_entry();
+        self.free.push(table);
+        self.recent = Recent::default();
+        let entries = self.tables[table].drain().flatten();
+        Some((ends, entries.map(|Entry { key, value, .. }| (key, value))))
+    }
+}

@@ -1,0 +1,109 @@
+//! Tries an aggregate on sample values, against what it declares.
+//!
+//! A law turns a sequence of samples into trials. Each is a way to reach an accumulator whose
+//! result must be that of adding certain samples in order.
+
+mod law;
+mod rows;
+mod search;
+mod subject;
+
+use std::fmt::Debug;
+
+use law::{Law, Step, Trial};
+use rows::{Change, Rows};
+pub use subject::Named;
+
+#[expect(missing_docs, reason = "documented where it is re-exported")]
+#[macro_export]
+macro_rules! check_laws {
+    ($aggregate:ty, $samples:expr $(, settings = $settings:expr)? $(,)?) => {
+        $crate::check_laws!(
+            $aggregate, $samples, $(settings = $settings,)? same = $crate::testing::laws::equal
+        )
+    };
+    ($aggregate:ty, $samples:expr, $(settings = $settings:expr,)? same = $same:expr $(,)?) => {{
+        let named = $crate::testing::laws::Named::<$aggregate>::NEW;
+        named
+            .checker(($($settings)?))
+            .with(named.merging())
+            .with(named.retracting())
+            .check(::core::stringify!($aggregate), $samples, $same)
+    }};
+}
+
+/// The default comparison. Results that print alike are equal too, so that NaN equals itself.
+pub fn equal<O: PartialEq + Debug>(a: &O, b: &O) -> bool {
+    a == b || format!("{a:?}") == format!("{b:?}")
+}
+
+/// Takes the steps on a new accumulator, with the settings and the samples, and gives its result.
+type Run<S, I, O> = fn(&S, &[I], &[Step<'_>]) -> Vec<Change<O>>;
+
+/// A law, and how an aggregate takes its steps.
+pub struct Check<S, I, O>(Law, Run<S, I, O>);
+
+/// An aggregate with the settings `S`, inputs `I` and results or rows `O`, and the laws it must obey.
+pub struct Checker<S, I, O> {
+    settings: S,
+    in_order: Run<S, I, O>,
+    checks: Vec<Check<S, I, O>>,
+}
+
+impl<S, I: Debug, O: Debug> Checker<S, I, O> {
+    /// Adds the laws of an optional trait.
+    pub fn with(mut self, checks: Vec<Check<S, I, O>>) -> Self {
+        self.checks.extend(checks);
+        self
+    }
+
+    /// Panics at the first law that is broken, or else gives the names of all.
+    #[track_caller]
+    pub fn check(
+        self,
+        name: &str,
+        samples: impl IntoIterator<Item = I>,
+        same: impl Fn(&O, &O) -> bool,
+    ) -> Vec<&'static str> {
+        let samples = Vec::from_iter(samples);
+        assert!(samples.len() >= 2, "the laws of `{name}` need at least two samples");
+        assert!(
+            !self.checks.is_empty(),
+            "`{name}` has no law to check: it cannot merge, retract or emit updates"
+        );
+        for check in &self.checks {
+            let breach = |sequence: &[usize]| {
+                let trials = check.0.trials(sequence);
+                trials
+                    .iter()
+                    .find_map(|trial| self.breach(check, trial, &samples, &same))
+            };
+            if let Some(example) = search::smallest(samples.len(), breach) {
+                let law = check.0;
+                panic!("`{name}` breaks the {} law: {}\n{example}", law.name(), law.statement());
+            }
+        }
+        let mut names = Vec::from_iter(self.checks.iter().map(|check| check.0.name()));
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Both ways and their results, if those differ.
+    fn breach(
+        &self,
+        Check(_, run): &Check<S, I, O>,
+        trial: &Trial<'_>,
+        samples: &[I],
+        same: impl Fn(&O, &O) -> bool,
+    ) -> Option<String> {
+        let in_order = [Step::Add(&trial.in_order)];
+        let got = Rows::of(run(&self.settings, samples, &trial.steps), &same);
+        let expected = Rows::of((self.in_order)(&self.settings, samples, &in_order), &same);
+        (!got.matches(&expected, &same)).then(|| {
+            let [tried, in_order] =
+                [&trial.steps[..], &in_order].map(|s| law::describe(s, samples));
+            format!("  {tried}\n    gives {got}\n  {in_order}\n    gives {expected}")
+        })
+    }
+}

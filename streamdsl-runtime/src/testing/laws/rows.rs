@@ -1,0 +1,71 @@
+//! A result, or a table aggregate's rows, in a form that can be compared.
+
+use std::fmt::{self, Debug, Display};
+
+use crate::base::Collector;
+use crate::operators::table::RetractCollector;
+
+pub(super) enum Change<O> {
+    Insert(O),
+    Delete(O),
+}
+
+pub(super) struct Changes<O>(pub(super) Vec<Change<O>>);
+
+impl<O> Collector<O> for Changes<O> {
+    fn collect(&mut self, row: O) {
+        self.0.push(Change::Insert(row));
+    }
+}
+
+impl<O> RetractCollector<O> for Changes<O> {
+    fn retract(&mut self, row: O) {
+        self.0.push(Change::Delete(row));
+    }
+}
+
+/// What is left after some changes.
+pub(super) struct Rows<O> {
+    rows: Vec<O>,
+    /// The first row that was deleted and was not there.
+    absent: Option<O>,
+}
+
+impl<O> Rows<O> {
+    pub(super) fn of(changes: Vec<Change<O>>, same: impl Fn(&O, &O) -> bool) -> Self {
+        let (mut rows, mut absent) = (Vec::new(), None);
+        for change in changes {
+            match change {
+                Change::Insert(row) => rows.push(row),
+                Change::Delete(row) => match rows.iter().position(|other| same(other, &row)) {
+                    Some(at) => drop(rows.remove(at)),
+                    None => absent = absent.or(Some(row)),
+                },
+            }
+        }
+        Self { rows, absent }
+    }
+
+    /// The rows of a table have no order.
+    pub(super) fn matches(&self, other: &Self, same: impl Fn(&O, &O) -> bool) -> bool {
+        let mut others = Vec::from_iter(&other.rows);
+        let all_pair = self.rows.iter().all(|row| {
+            let at = others.iter().position(|other| same(row, other));
+            at.map(|at| others.remove(at)).is_some()
+        });
+        all_pair && others.is_empty() && self.absent.is_none()
+    }
+}
+
+impl<O: Debug> Display for Rows<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.rows[..] {
+            [] => f.write_str("no rows")?,
+            [only] => write!(f, "{only:?}")?,
+            rows => write!(f, "the rows {rows:?}")?,
+        }
+        self.absent
+            .iter()
+            .try_for_each(|row| write!(f, ", and retracts {row:?}, which is not there"))
+    }
+}

@@ -1,4 +1,4 @@
-//! Holds the JSON Lines source equal to `serde_json`: `cargo +nightly fuzz run json_source`.
+//! Holds the JSON Lines source equal to `serde_json`: `cargo +nightly fuzz run --fuzz-dir dev/fuzz json_source`.
 //!
 //! The source refuses some lines that `serde_json` takes, such as one with a key twice. Whatever it
 //! reads must be what `serde_json` reads.

@@ -1,4 +1,4 @@
-//! Holds the quick reader of times equal to jiff: `cargo +nightly fuzz run times`.
+//! Holds the quick reader of times equal to jiff: `cargo +nightly fuzz run --fuzz-dir dev/fuzz times`.
 //!
 //! Each line is a time. A space before one leaves it to the general reader, which calls jiff.
 

@@ -1,5 +1,5 @@
 //! Holds the cells that a CSV sink writes equal to `fmt` for numbers, and to jiff for times:
-//! `cargo +nightly fuzz run csv_sink`.
+//! `cargo +nightly fuzz run --fuzz-dir dev/fuzz csv_sink`.
 
 #![no_main]
 

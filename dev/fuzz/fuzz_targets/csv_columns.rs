@@ -1,5 +1,5 @@
 //! Holds the decoder that parses by column equal to `str::parse` on each field:
-//! `cargo +nightly fuzz run csv_columns`.
+//! `cargo +nightly fuzz run --fuzz-dir dev/fuzz csv_columns`.
 //!
 //! The input is cut into fields at its commas, and dealt into rows that mostly have the right types.
 

@@ -1,4 +1,4 @@
-//! Feeds any bytes to the CSV source: `cargo +nightly fuzz run csv_source`.
+//! Feeds any bytes to the CSV source: `cargo +nightly fuzz run --fuzz-dir dev/fuzz csv_source`.
 //!
 //! The first byte chooses a batch size, and the rest is the file.
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::base::{Error, ErrorKind, Site};
+use crate::base::{Error, ErrorKind, Result, Site};
 
 thread_local! {
     /// The innermost operator that the current panic has unwound through.
@@ -14,11 +14,7 @@ thread_local! {
 
 /// Runs `work` on behalf of an operator. It costs nothing unless `work` fails or panics.
 #[inline(always)]
-pub(crate) fn blame<R>(
-    site: &Site,
-    row: u32,
-    work: impl FnOnce() -> Result<R, Error>,
-) -> Result<R, Error> {
+pub(crate) fn blame<R>(site: &Site, row: u32, work: impl FnOnce() -> Result<R>) -> Result<R> {
     on_behalf_of(site, row, work).map_err(|error| error.in_operator(*site).at_row(row))
 }
 
@@ -49,7 +45,7 @@ fn accuse(site: &Site, row: u32) {
 }
 
 /// Runs `work`, and returns a panic in it as an error.
-pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
+pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     let was_caught = IS_CAUGHT.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(work));
     IS_CAUGHT.set(was_caught);

@@ -1,6 +1,6 @@
 //! How a user's function emits any number of rows.
 
-use crate::base::{Flow, opaque_debug};
+use crate::base::{Result, opaque_debug};
 
 /// Takes the rows that a function emits.
 pub trait Collector<T> {
@@ -55,37 +55,37 @@ impl<T> Collector<T> for Output<'_, T> {
 #[inline(always)]
 pub(crate) fn buffered<T, R>(
     rows: &mut Vec<T>,
-    emit: impl FnMut(T) -> Flow,
+    emit: impl FnMut(T) -> Result<()>,
     fill: impl FnOnce(&mut Output<'_, T>) -> R,
 ) -> Result<R, crate::base::Error> {
-    let mut downstream = Forward { emit, flow: Ok(()) };
+    let mut downstream = Forward { emit, outcome: Ok(()) };
     let mut spill = |rows: &mut Vec<T>| rows.drain(..).for_each(|row| downstream.collect(row));
     let result = fill(&mut Output { rows, spill: &mut spill });
     if !rows.is_empty() {
         spill(rows);
     }
-    downstream.flow.map(|()| result)
+    downstream.outcome.map(|()| result)
 }
 
 /// Lends `fill` a collector that passes each row straight to `emit`.
 #[inline(always)]
-pub(crate) fn direct<E>(emit: E, fill: impl FnOnce(&mut Forward<E>)) -> Flow {
-    let mut downstream = Forward { emit, flow: Ok(()) };
+pub(crate) fn direct<E>(emit: E, fill: impl FnOnce(&mut Forward<E>)) -> Result<()> {
+    let mut downstream = Forward { emit, outcome: Ok(()) };
     fill(&mut downstream);
-    downstream.flow
+    downstream.outcome
 }
 
 /// Keeps the first failure downstream, and discards the rows that follow it.
 pub(crate) struct Forward<E> {
     emit: E,
-    flow: Flow,
+    outcome: Result<()>,
 }
 
-impl<T, E: FnMut(T) -> Flow> Collector<T> for Forward<E> {
+impl<T, E: FnMut(T) -> Result<()>> Collector<T> for Forward<E> {
     #[inline(always)]
     fn collect(&mut self, row: T) {
-        if self.flow.is_ok() {
-            self.flow = (self.emit)(row);
+        if self.outcome.is_ok() {
+            self.outcome = (self.emit)(row);
         }
     }
 }

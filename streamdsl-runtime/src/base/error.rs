@@ -10,7 +10,7 @@ use crate::base::escaped;
 /// Any error from a user's function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(crate) type Flow = Result<(), Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The failure that stopped a job, with the operator and the input position where they are known.
 ///

@@ -20,7 +20,7 @@ pub use data::{Data, Key};
 pub(crate) use data::{as_str, is_string};
 pub(crate) use debug::opaque_debug;
 pub use error::{BoxError, Error, ErrorKind, Position, Site};
-pub(crate) use error::{Flow, Unit, excerpt};
+pub(crate) use error::{Result, Unit, excerpt};
 pub(crate) use escape::escaped;
 pub(crate) use text::Packed;
 pub use text::Text;

@@ -5,7 +5,7 @@ use super::plan::FromSource;
 use super::{Plan, PlanWithSide, Stream};
 use crate::base::{BadRecord, Site};
 use crate::connector::Reader;
-use crate::dataflow::{Consumer, Split};
+use crate::dataflow::{Consumer, MainOrSide};
 use crate::stage::WithBadRecords;
 
 /// The [`Plan`] of a source that no operator has followed yet.
@@ -16,13 +16,17 @@ use crate::stage::WithBadRecords;
 )]
 pub trait SourcePlan<'a, T>: Plan<'a, T> {
     #[doc(hidden)]
-    fn attach_with_bad<C: Consumer<Split<T, BadRecord>> + 'a>(self, next: C, graph: &mut Graph<'a>);
+    fn attach_with_bad<C: Consumer<MainOrSide<T, BadRecord>> + 'a>(
+        self,
+        next: C,
+        graph: &mut Graph<'a>,
+    );
 }
 
 impl<'a, R: Reader + 'a> SourcePlan<'a, R::Item> for FromSource<R> {
     fn attach_with_bad<C>(self, next: C, graph: &mut Graph<'a>)
     where
-        C: Consumer<Split<R::Item, BadRecord>> + 'a,
+        C: Consumer<MainOrSide<R::Item, BadRecord>> + 'a,
     {
         let Self { site, stage, reader } = self;
         FromSource { site, stage, reader: WithBadRecords::new(reader) }.attach(next, graph);
@@ -39,7 +43,11 @@ impl<'a, T, P: SourcePlan<'a, T>> Plan<'a, T> for BadAside<P> {
 }
 
 impl<'a, T, P: SourcePlan<'a, T>> PlanWithSide<'a, T, BadRecord> for BadAside<P> {
-    fn attach_both<C: Consumer<Split<T, BadRecord>> + 'a>(self, next: C, graph: &mut Graph<'a>) {
+    fn attach_both<C: Consumer<MainOrSide<T, BadRecord>> + 'a>(
+        self,
+        next: C,
+        graph: &mut Graph<'a>,
+    ) {
         self.0.attach_with_bad(next, graph);
     }
 }

@@ -8,7 +8,9 @@ use super::graph::{Graph, never_sunk};
 use super::lineage::Lineage;
 use super::{Pipeline, Plan, PlanWithSide, Stream};
 use crate::base::Site;
-use crate::dataflow::{Branch, Consumer, CopyEvents, Fork, Split, Splitter, StageId, copy_events};
+use crate::dataflow::{
+    Branch, Consumer, CopyEvents, Fork, MainOrSide, SideSplitter, StageId, copy_events,
+};
 use crate::time::Marker;
 
 /// The plan of a stream after [`Stream::boxed`].
@@ -143,7 +145,9 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     }
 }
 
-impl<'a, A: 'static, B: 'static, M, P: Plan<'a, Split<A, B>>> Stream<'a, Split<A, B>, M, P> {
+impl<'a, A: 'static, B: 'static, M, P: Plan<'a, MainOrSide<A, B>>>
+    Stream<'a, MainOrSide<A, B>, M, P>
+{
     pub(super) fn divide(self, site: Site) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
         let Self { graph, plan, lineage, .. } = self;
         pair(graph, site, None, both(lineage), |next, graph| plan.attach(next, graph))
@@ -162,11 +166,12 @@ fn pair<'a, A: 'static, B: 'static, M, N>(
     site: Site,
     keyed_stage: Option<StageId>,
     [of_main, of_side]: [Lineage; 2],
-    attach: impl FnOnce(Splitter<Fork<'a, A>, Fork<'a, B>>, &mut Graph<'a>) + 'a,
+    attach: impl FnOnce(SideSplitter<Fork<'a, A>, Fork<'a, B>>, &mut Graph<'a>) + 'a,
 ) -> (Stream<'a, A, M>, Stream<'a, B, N>) {
     let (main, close_main) = Boxed::open(site, keyed_stage, of_main.clone());
     let (side, close_side) = Boxed::open(site, keyed_stage, of_side.clone());
-    let close = move |graph: &mut _| attach(Splitter(close_main(graph), close_side(graph)), graph);
+    let close =
+        move |graph: &mut _| attach(SideSplitter(close_main(graph), close_side(graph)), graph);
     graph.borrow_mut().close_later(close);
     (
         Stream::new(graph.clone(), main).with_lineage(of_main),

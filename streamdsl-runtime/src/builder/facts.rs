@@ -12,7 +12,7 @@ use std::rc::Rc;
 use super::graph::Graph;
 use super::{GroupedTable, KeyedStream, Pipeline, Stream, Table, WindowedStream};
 use crate::base::{Data, Site};
-use crate::checkpoint::{Facts, Noted, Origin, StateType, subject};
+use crate::checkpoint::{Facts, Origin, StageNotes, StateType, subject};
 use crate::dataflow::StageId;
 use crate::dataflow::operator::{Description, NoSide};
 use crate::operators::aggregate::Definition;
@@ -125,7 +125,7 @@ impl SharedGraph<'_> {
     pub(super) fn before_source<S>(&self, has_partitions: bool) -> Self {
         let graph = &mut *self.graph.borrow_mut();
         let own = self.trail.take().origin.after_type(type_name::<S>());
-        graph.note_next(Noted { origins: vec![own], ..Noted::default() });
+        graph.note_next(StageNotes { origins: vec![own], ..StageNotes::default() });
         graph.sources += 1;
         let origin = own.and(Origin::of_source(graph.sources));
         let trail = Trail { origin, has_partitions, ..Trail::default() };
@@ -155,7 +155,7 @@ impl SharedGraph<'_> {
         if let Some(table) = trail.table.take() {
             table.end(&mut facts, graph);
         }
-        graph.note_next(Noted { facts, origins: vec![trail.origin] });
+        graph.note_next(StageNotes { facts, origins: vec![trail.origin] });
     }
 
     /// This stream goes on as the two together, with the facts of both.
@@ -164,7 +164,7 @@ impl SharedGraph<'_> {
         let origins = vec![left.origin, right.origin];
         self.graph
             .borrow_mut()
-            .note_next(Noted { origins, ..Noted::default() });
+            .note_next(StageNotes { origins, ..StageNotes::default() });
         left.origin = left.origin.and(right.origin);
         left.has_partitions |= right.has_partitions;
         for (subject, fact) in right.facts {
@@ -181,7 +181,7 @@ impl SharedGraph<'_> {
         if let Some(table) = table {
             table.end(&mut facts, graph);
         }
-        graph.note_next(Noted { facts, ..Noted::default() });
+        graph.note_next(StageNotes { facts, ..StageNotes::default() });
     }
 }
 

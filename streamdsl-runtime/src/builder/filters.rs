@@ -9,7 +9,7 @@ use crate::base::{Data, Error, Key, Site};
 use crate::dataflow::Unlisted;
 use crate::dataflow::operator::NoSide;
 use crate::operators::delta::{DeltaFunction, check_threshold};
-use crate::operators::process::{Deadband, Distinct, InTimeOrder, ProcessOperator, TimeToLive};
+use crate::operators::process::{Deadband, DistinctBy, InTimeOrder, ProcessOperator, TimeToLive};
 use crate::operators::rank::{Ranking, TopN};
 use crate::time::{IntoSpan, Repeated, TimeMarker, Timed};
 
@@ -90,7 +90,7 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
         let (site, limit) = (Site::here("distinct_by"), limit.into_parameter());
         let keyed = self.keyed("key_by", key);
         keyed.check(site, limit.positive("time limit").map(drop));
-        keyed.exchange(site, Distinct { limit: limit.span })
+        keyed.exchange(site, DistinctBy { limit: limit.span })
     }
 }
 

@@ -3,8 +3,8 @@
 use super::lineage::Lineage;
 use super::plan::Fuse;
 use super::{Plan, Stream};
-use crate::base::{Error, Flow, Site};
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
+use crate::base::{Error, Result, Site};
+use crate::dataflow::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext};
 use crate::report::Report;
 use crate::time::{Grid, Marker, Repeated, Span, TimeMarker, Timestamp};
 
@@ -106,16 +106,22 @@ impl<T, C: Consumer<T>> Consumer<T> for LagWatermarks<C> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut C::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut C::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.next.record(state, meta, value, cx)
     }
 
-    fn watermark(&self, state: &mut C::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(&self, state: &mut C::State, meta: Meta, cx: &mut StepContext<'_>) -> Result<()> {
         let time = if meta.time == Timestamp::MAX { meta.time } else { meta.time - self.lag };
         self.next.watermark(state, Meta { time, ..meta }, cx)
     }
 
-    fn end_step(&self, state: &mut C::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut C::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.next.end_step(state, cx)
     }
 
@@ -123,9 +129,9 @@ impl<T, C: Consumer<T>> Consumer<T> for LagWatermarks<C> {
         Outline::operator(self.site, "", self.next.outline())
     }
 
-    fn gauge(&self, state: &C::State, gauge: &mut Gauge) -> u64 {
-        let taken = self.next.gauge(state, gauge);
-        gauge.took(taken)
+    fn add_metrics(&self, state: &C::State, metrics: &mut StageMetrics) -> u64 {
+        let taken = self.next.add_metrics(state, metrics);
+        metrics.took(taken)
     }
 
     fn finish(&self, state: C::State, report: &mut Report) {

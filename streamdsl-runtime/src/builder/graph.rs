@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
 use super::id::Ids;
-use crate::base::{Error, Flow, Site};
-use crate::checkpoint::Noted;
+use crate::base::{Error, Result, Site};
+use crate::checkpoint::StageNotes;
 use crate::dataflow::StageId;
-use crate::stage::{Blueprint, Built, Vacant};
+use crate::stage::{BuiltJob, StageFactory, Vacant};
 
 /// The stages of a job while it is being built.
 ///
@@ -12,12 +12,12 @@ use crate::stage::{Blueprint, Built, Vacant};
 /// the flow. It is filled once its chain has reached a sink or the next exchange.
 #[derive(Default)]
 pub struct Graph<'a> {
-    stages: Vec<Result<Box<dyn Blueprint + 'a>, Site>>,
+    stages: Vec<Result<Box<dyn StageFactory + 'a>, Site>>,
     /// Forks, which can be closed only when no more branches can come.
     forks: Vec<Box<dyn FnOnce(&mut Self) + 'a>>,
     error: Option<Error>,
     pub(super) ids: Ids,
-    noted: BTreeMap<StageId, Noted>,
+    noted: BTreeMap<StageId, StageNotes>,
     followers: BTreeMap<StageId, StageId>,
     /// How many there are so far.
     pub(super) sources: u32,
@@ -42,7 +42,7 @@ impl<'a> Graph<'a> {
     }
 
     /// For the stage that is reserved next.
-    pub(super) fn note_next(&mut self, noted: Noted) {
+    pub(super) fn note_next(&mut self, noted: StageNotes) {
         self.noted.insert(self.stages.len(), noted);
     }
 
@@ -51,7 +51,7 @@ impl<'a> Graph<'a> {
         self.followers.insert(self.stages.len(), table);
     }
 
-    pub(super) fn fill(&mut self, id: StageId, stage: impl Blueprint + 'a) {
+    pub(super) fn fill(&mut self, id: StageId, stage: impl StageFactory + 'a) {
         self.stages[id] = Ok(Box::new(stage));
     }
 
@@ -60,13 +60,13 @@ impl<'a> Graph<'a> {
     }
 
     /// Keeps the first refusal, for `Job::run` to return.
-    pub(super) fn check(&mut self, site: Site, outcome: Flow) {
+    pub(super) fn check(&mut self, site: Site, outcome: Result<()>) {
         if let Err(error) = outcome {
             self.error.get_or_insert(error.in_operator(site));
         }
     }
 
-    pub(super) fn finish(mut self) -> Result<Built<'a>, Error> {
+    pub(super) fn finish(mut self) -> Result<BuiltJob<'a>> {
         while let Some(close) = self.forks.pop() {
             close(&mut self);
         }
@@ -79,7 +79,7 @@ impl<'a> Graph<'a> {
             return Err(never_sunk().in_operator(site));
         }
         let stages = self.stages.into_iter().flatten().collect();
-        Ok(Built { stages, ids, noted: self.noted, followers: self.followers })
+        Ok(BuiltJob { stages, ids, noted: self.noted, followers: self.followers })
     }
 }
 

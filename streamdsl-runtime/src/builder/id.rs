@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{KeyedStream, Plan, Stream, Table};
-use crate::base::{Error, Flow, Site};
+use crate::base::{Error, Result, Site};
 use crate::dataflow::StageId;
 use crate::operators::table::Change;
 
@@ -23,7 +23,7 @@ impl Ids {
         ids.find(is_free).expect("there are only so many ids")
     }
 
-    fn assign(&mut self, stage: Option<StageId>, id: String, site: Site) -> Flow {
+    fn assign(&mut self, stage: Option<StageId>, id: String, site: Site) -> Result<()> {
         let refuse = |why: String| Err(Error::invalid(why));
         let Some(stage) = stage else {
             return refuse(format!(

@@ -7,7 +7,7 @@ use super::{KeyedStream, Plan, PlanWithSide, Stream};
 use crate::base::{Data, Key, Output, Site};
 use crate::operators::join::{Either, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing};
 use crate::operators::window::{Assigner, Firing, Full, Plain, Process, Rules};
-use crate::stage::Meeting;
+use crate::stage::InputPolicy;
 use crate::time::{Marker, Provides, Span, TimeMarker, Timed};
 
 impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
@@ -62,7 +62,7 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
                     .for_each(|right| out.collect(row(key, firing.window, left, right)));
             }
         };
-        self.meet(Site::here("connect"), right, Meeting::Together)
+        self.meet(Site::here("connect"), right, InputPolicy::Together)
             .window(assigner)
             .finish("window_join", Full(Process(pairs), PhantomData))
     }
@@ -220,7 +220,7 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
     ) -> Stream<'a, F::Out, Timed, impl PlanWithSide<'a, F::Out, Either<L, R>>> {
         let site = Site::here(name);
         self.check(site, interval.validate());
-        self.meet(Site::here("connect"), right, Meeting::Together)
+        self.meet(Site::here("connect"), right, InputPolicy::Together)
             .exchange(site, IntervalJoin { interval, pairing })
     }
 }

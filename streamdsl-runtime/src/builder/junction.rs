@@ -9,7 +9,9 @@ use super::{KeyedStream, Plan, Stream};
 use crate::base::{Data, Error, Key, Site};
 use crate::dataflow::{Consumer, PORTS, StageId, Unlisted};
 use crate::operators::join::Either;
-use crate::stage::{Exchange, Inlet, Junction, Meeting, ParallelJunction, Router, SerialJunction};
+use crate::stage::{
+    Exchange, Inlet, InputPolicy, Junction, ParallelJunction, Router, SerialJunction,
+};
 use crate::time::{Marker, TimeMarker};
 
 /// Two plans that meet in a serial junction.
@@ -53,7 +55,7 @@ impl<P, Q> Met<P, Q> {
         let Self { junction, left, right } = self;
         let inlet = |port: usize| {
             let (to, exchange, combiner) = (junction.id, exchanges[port], Default::default());
-            let is_heard = port == 0 || junction.meeting.hears_right();
+            let is_heard = port == 0 || junction.policy.hears_right();
             Inlet { router: Router { to, port, exchange, keyed, combiner }, is_heard }
         };
         left.attach(inlet(0), graph);
@@ -120,7 +122,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self,
         other: Stream<'a, T, N, Q>,
     ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
-        self.meet(Site::here("union"), other, Meeting::Together)
+        self.meet(Site::here("union"), other, InputPolicy::Together)
     }
 
     /// This stream to its end, and then `next`, with no final watermark between them: a window that
@@ -142,19 +144,19 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self,
         next: Stream<'a, T, N, Q>,
     ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
-        self.meet(Site::here("followed_by"), next, Meeting::InTurn)
+        self.meet(Site::here("followed_by"), next, InputPolicy::InTurn)
     }
 
     pub(super) fn meet<N, Both, Q: Plan<'a, T>>(
         self,
         site: Site,
         right: Stream<'a, T, N, Q>,
-        meeting: Meeting,
+        policy: InputPolicy,
     ) -> Stream<'a, T, Both, Met<P, Q>> {
         let Self { graph: shared, plan, lineage, .. } = self;
         shared.before_junction(&right.graph);
         let graph = &mut *shared.borrow_mut();
-        let junction = Junction::new(site, graph.reserve(site), meeting);
+        let junction = Junction::new(site, graph.reserve(site), policy);
         let is_one_job = Rc::ptr_eq(&shared, &right.graph);
         if !is_one_job {
             graph.check(site, Err(Error::invalid("its streams belong to two different jobs")));
@@ -162,7 +164,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         let met = Met { junction, left: plan, right: is_one_job.then_some(right.plan) };
         // A lookup's table gives no rows of its own.
         let lineage =
-            if meeting == Meeting::Lookup { lineage } else { lineage.union(right.lineage) };
+            if policy == InputPolicy::Lookup { lineage } else { lineage.union(right.lineage) };
         Stream::new(shared.clone(), met).with_lineage(lineage)
     }
 }
@@ -202,13 +204,13 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         self,
         right: KeyedStream<'a, K, R, N, Q>,
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
-        let meeting = match (M::TIMED, N::TIMED) {
-            (true, true) => Meeting::Together,
-            (true, false) => Meeting::Beside,
-            (false, true) => Meeting::WithSideInput(0),
-            (false, false) => Meeting::WithSideInput(1),
+        let policy = match (M::TIMED, N::TIMED) {
+            (true, true) => InputPolicy::Together,
+            (true, false) => InputPolicy::Beside,
+            (false, true) => InputPolicy::WithSideInput(0),
+            (false, false) => InputPolicy::WithSideInput(1),
         };
-        self.meet(Site::here("connect"), right, meeting)
+        self.meet(Site::here("connect"), right, policy)
     }
 }
 
@@ -217,16 +219,16 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         self,
         site: Site,
         right: KeyedStream<'a, K, R, N, Q>,
-        meeting: Meeting,
+        policy: InputPolicy,
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
-        self.meet_through(site, right, meeting, [Exchange::for_keys::<K>(); PORTS])
+        self.meet_through(site, right, policy, [Exchange::for_keys::<K>(); PORTS])
     }
 
     fn meet_through<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,
         right: KeyedStream<'a, K, R, N, Q>,
-        meeting: Meeting,
+        policy: InputPolicy,
         exchanges: [Exchange; PORTS],
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
         let left = self
@@ -235,7 +237,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         let right = right
             .0
             .link("connect", Unlisted(|(key, right)| (key, Either::Right(right))));
-        let Stream { graph, plan: met, lineage, .. } = left.meet::<N, M, _>(site, right, meeting);
+        let Stream { graph, plan: met, lineage, .. } = left.meet::<N, M, _>(site, right, policy);
         KeyedStream(Stream::new(graph, Connected { met, exchanges }).with_lineage(lineage))
     }
 }

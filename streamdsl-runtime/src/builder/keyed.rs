@@ -6,7 +6,7 @@ use super::narrowing::{Alternatives, OnlyAggregates};
 use super::plan::{FromOperator, KeyedPlace};
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
-use crate::base::{Data, Error, Flow, Key, Site, opaque_debug};
+use crate::base::{Data, Error, Key, Result, Site, opaque_debug};
 use crate::dataflow::MapValues;
 use crate::dataflow::operator::{NoSide, Operator};
 use crate::operators::aggregate::{
@@ -48,7 +48,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         Witness::new()
     }
 
-    pub(super) fn check(&self, site: Site, outcome: Flow) {
+    pub(super) fn check(&self, site: Site, outcome: Result<()>) {
         self.0.graph.borrow_mut().check(site, outcome);
     }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::operators::window::LastOnly;
 use crate::time::Span;
 
@@ -52,7 +52,7 @@ impl RepeatingWindow {
     }
 
     /// To be called once all forks after the window are closed.
-    pub(super) fn check_paths(&self) -> Flow {
+    pub(super) fn check_paths(&self) -> Result<()> {
         if !self.last_only.is_set() || self.other_paths.get() == 0 {
             return Ok(());
         }
@@ -93,7 +93,7 @@ impl Lineage {
     }
 
     /// Fails unless the rows with one timestamp are the results of one window.
-    pub(super) fn check_ranking(&self) -> Flow {
+    pub(super) fn check_ranking(&self) -> Result<()> {
         Err(Error::invalid(match self.timestamps {
             Timestamps::Sessions => {
                 "each key's sessions end at times of their own, so each would be ranked alone; \

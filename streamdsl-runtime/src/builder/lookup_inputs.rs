@@ -8,11 +8,11 @@ use crate::base::{Data, Key, Site};
 use crate::dataflow::operator::Operator;
 use crate::dataflow::{Consumer, Unlisted};
 use crate::operators::join::{AttachKeys, Either, LookupInput, ResolveTombstones};
-use crate::stage::Meeting;
+use crate::stage::InputPolicy;
 use crate::time::Marker;
 
 /// A record to look up, or a row of the table. `None` deletes the key.
-type Input<L, R> = Either<L, Option<R>>;
+type RecordOrRow<L, R> = Either<L, Option<R>>;
 
 impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
     /// Starts a stage with the lookup `operator`, whose site this is.
@@ -20,12 +20,12 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     /// A tombstone does not say which key of the table it deletes, so a table that can have
     /// tombstones needs a serial junction. With any other, both inputs go straight to their keys.
     #[track_caller]
-    pub(super) fn look_up<R: Data, N, Q: Plan<'a, (K, R)>, Op: Operator<K, Input<L, R>>>(
+    pub(super) fn look_up<R: Data, N, Q: Plan<'a, (K, R)>, Op: Operator<K, RecordOrRow<L, R>>>(
         self,
         site: Site,
         table: KeyedStream<'a, K, R, N, Q>,
         operator: Op,
-    ) -> Stream<'a, Op::Out, M, FromOperator<'a, K, Input<L, R>, Op>> {
+    ) -> Stream<'a, Op::Out, M, FromOperator<'a, K, RecordOrRow<L, R>, Op>> {
         let connect = Site::here("connect");
         // Only Kafka has tombstones. Without it, the inputs' chains need not be compiled twice.
         if cfg!(feature = "kafka") && table.0.graph.has_partitions() {
@@ -33,11 +33,11 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
                 .0
                 .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));
             let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
-            let both = records.meet::<_, M, _>(connect, rows, Meeting::Lookup);
+            let both = records.meet::<_, M, _>(connect, rows, InputPolicy::Lookup);
             KeyedStream(both.then::<_, M>(site, Resolved)).exchange(site, operator)
         } else {
             let rows = table.0.link("connect", Unlisted(|(key, row)| (key, Some(row))));
-            self.meet(connect, KeyedStream(rows), Meeting::Lookup)
+            self.meet(connect, KeyedStream(rows), InputPolicy::Lookup)
                 .exchange(site, operator)
         }
     }
@@ -56,7 +56,7 @@ impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
 struct Resolved;
 
 impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for Resolved {
-    type Out = (K, Input<L, R>);
+    type Out = (K, RecordOrRow<L, R>);
 
     fn before<C: Consumer<Self::Out>>(
         self,

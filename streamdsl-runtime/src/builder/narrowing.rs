@@ -13,7 +13,7 @@ use super::plan::{After, FromOperator, KeyedPlace, Linked};
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
 use crate::base::{Data, Key, Site};
 use crate::dataflow::operator::Operator;
-use crate::dataflow::{Consumer, MapValues, Split, StageId};
+use crate::dataflow::{Consumer, MainOrSide, MapValues, StageId};
 use crate::operators::aggregate::Narrowing;
 use crate::operators::rank::{Ranking, Shortlisted};
 use crate::time::{Grid, Marker};
@@ -111,7 +111,7 @@ where
     N: Narrowing<T> + 'a,
     Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,
 {
-    fn attach_both<C: Consumer<Split<Whole::Out, Whole::Side>> + 'a>(
+    fn attach_both<C: Consumer<MainOrSide<Whole::Out, Whole::Side>> + 'a>(
         self,
         next: C,
         graph: &mut Graph<'a>,

@@ -10,11 +10,11 @@ use super::graph::Graph;
 use crate::base::{Data, Key, Site};
 use crate::connector::Reader;
 use crate::dataflow::operator::Operator;
-use crate::dataflow::{AssignTime, Consumer, Link, Split, StageId, Then};
+use crate::dataflow::{AssignTime, Consumer, Link, MainOrSide, StageId, Then};
 use crate::operators::rank::{Ranking, Shortlisted};
 use crate::stage::{
-    CombinerCell, Exchange, KeyedBlueprint, MainOnly, MergeBlueprint, Router, Shape,
-    SourceBlueprint, WithSide,
+    CombinerCell, Exchange, KeyedFactory, MainOnly, MergeFactory, OutputChoice, Router,
+    SourceFactory, WithSide,
 };
 use crate::time::{Grid, Span, Timestamp};
 
@@ -73,7 +73,7 @@ pub trait Plan<'a, T>: Sized + 'a {
 )]
 pub trait PlanWithSide<'a, T, S>: Plan<'a, T> {
     #[doc(hidden)]
-    fn attach_both<C: Consumer<Split<T, S>> + 'a>(self, next: C, graph: &mut Graph<'a>);
+    fn attach_both<C: Consumer<MainOrSide<T, S>> + 'a>(self, next: C, graph: &mut Graph<'a>);
 }
 
 pub(super) struct FromSource<R> {
@@ -86,7 +86,7 @@ impl<'a, R: Reader + 'a> Plan<'a, R::Item> for FromSource<R> {
     fn attach<C: Consumer<R::Item> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
         graph.fill(
             self.stage,
-            SourceBlueprint {
+            SourceFactory {
                 site: self.site,
                 reader: Mutex::new(self.reader),
                 chain,
@@ -194,17 +194,17 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T>> FromOperator<'a, K, T, Op> {
     fn fill<Sh, C>(self, chain: C, graph: &mut Graph<'a>)
     where
         Op: 'a,
-        Sh: Shape<Op::Out, Op::Side> + 'a,
+        Sh: OutputChoice<Op::Out, Op::Side> + 'a,
         C: Consumer<Sh::Item> + 'a,
     {
         let Self { place: KeyedPlace { site, stage, merge }, operator, combiner } = self;
         let chain = Arc::new(chain);
         graph.fill(
             merge,
-            MergeBlueprint::<K, Sh::Item, C> { chain: chain.clone(), types: PhantomData },
+            MergeFactory::<K, Sh::Item, C> { chain: chain.clone(), types: PhantomData },
         );
         let (id, operator, types) = (stage, Arc::new(operator), PhantomData);
-        let keyed = KeyedBlueprint::<K, T, Op, Sh, C> { site, id, operator, merge, chain, types };
+        let keyed = KeyedFactory::<K, T, Op, Sh, C> { site, id, operator, merge, chain, types };
         keyed.offer_combiner(&combiner);
         graph.fill(stage, keyed);
     }
@@ -239,7 +239,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
 impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> PlanWithSide<'a, Op::Out, Op::Side>
     for FromOperator<'a, K, T, Op>
 {
-    fn attach_both<C: Consumer<Split<Op::Out, Op::Side>> + 'a>(
+    fn attach_both<C: Consumer<MainOrSide<Op::Out, Op::Side>> + 'a>(
         self,
         next: C,
         graph: &mut Graph<'a>,

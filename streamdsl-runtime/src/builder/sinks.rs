@@ -9,7 +9,7 @@ use crate::base::{BoxError, Error, Site};
 use crate::connector::{Encode, Writer};
 use crate::dataflow::Fold;
 use crate::io::{Collect, ForEach, IntoSink, LineWriter, Print, Rows};
-use crate::stage::{SinkBlueprint, SinkTail};
+use crate::stage::{SinkFactory, SinkTail};
 
 impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     /// Writes the rows to a sink such as [`csv`](crate::formats::csv()), in order.
@@ -153,7 +153,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     ) {
         let graph = &mut *self.graph.borrow_mut();
         let to = graph.reserve(site);
-        graph.fill(to, SinkBlueprint::new(site, writer));
+        graph.fill(to, SinkFactory::new(site, writer));
         self.plan.attach(SinkTail { site, encoder, to }, graph);
     }
 }

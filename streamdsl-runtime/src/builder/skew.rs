@@ -3,13 +3,13 @@
 use super::plan::Fuse;
 use super::{Plan, Stream};
 use crate::base::Site;
-use crate::dataflow::{Consumer, LimitSkew, Split, Unlisted};
+use crate::dataflow::{Consumer, LimitSkew, MainOrSide, Unlisted};
 use crate::time::{IntoSpan, Marker, Span, Timestamp, Watermarks};
 
 struct Limited<F>(F, Span);
 
 impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Limited<F> {
-    type Out = Split<(Timestamp, T), T>;
+    type Out = MainOrSide<(Timestamp, T), T>;
 
     fn before<C: Consumer<Self::Out>>(self, site: Site, next: C) -> impl Consumer<T> {
         LimitSkew { site, timestamp: self.0, limit: self.1, next }

@@ -14,48 +14,48 @@ use crate::time::Timestamp;
 
 #[inline(always)]
 pub(crate) fn walk(row: &impl Serialize, cells: &mut impl Cells) -> Result<(), Error> {
-    Walker::<_, false> { cells, in_time: false }
+    CellWalker::<_, false> { cells, in_time: false }
         .item(row)
         .map_err(refused)
 }
 
 #[cold]
-fn refused(Refusal(why): Refusal) -> Error {
+fn refused(CellError(why): CellError) -> Error {
     Error::new(ErrorKind::Record, format!("cannot write a row: {why}"))
 }
 
 /// It is passed by value, so that a `serialize` that is not inlined has the only reference to
 /// `cells`, and can keep their fields in registers.
-struct Walker<'c, C, const IN_KEY: bool> {
+struct CellWalker<'c, C, const IN_KEY: bool> {
     cells: &'c mut C,
     /// Whether the value is the number inside a timestamp.
     in_time: bool,
 }
 
 #[derive(Debug)]
-struct Refusal(String);
+struct CellError(String);
 
-impl Display for Refusal {
+impl Display for CellError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for CellError {}
 
-impl ser::Error for Refusal {
+impl ser::Error for CellError {
     fn custom<T: Display>(why: T) -> Self {
         Self(why.to_string())
     }
 }
 
-type Done = Result<(), Refusal>;
+type Done = Result<(), CellError>;
 
-impl<C: Cells, const IN_KEY: bool> Walker<'_, C, IN_KEY> {
+impl<C: Cells, const IN_KEY: bool> CellWalker<'_, C, IN_KEY> {
     /// The walker for one item of the group that this one has opened.
     #[inline(always)]
-    fn inner(&mut self) -> Walker<'_, C, IN_KEY> {
-        Walker { cells: self.cells, in_time: false }
+    fn inner(&mut self) -> CellWalker<'_, C, IN_KEY> {
+        CellWalker { cells: self.cells, in_time: false }
     }
 
     #[inline(always)]
@@ -76,7 +76,7 @@ impl<C: Cells, const IN_KEY: bool> Walker<'_, C, IN_KEY> {
             "()" | "&()" | "&&()" => Ok(()),
             _ => match Scalar::of(value) {
                 Some(Scalar::Cell(cell)) if !self.in_time => self.put(cell),
-                Some(Scalar::Time(time)) if !IN_KEY => self.cells.time(time).map_err(Refusal),
+                Some(Scalar::Time(time)) if !IN_KEY => self.cells.time(time).map_err(CellError),
                 _ => value.serialize(self),
             },
         }
@@ -84,7 +84,7 @@ impl<C: Cells, const IN_KEY: bool> Walker<'_, C, IN_KEY> {
 
     /// A variant's name is the first cell of its group.
     #[inline(always)]
-    fn open(mut self, group: Group, variant: Option<&str>) -> Result<Self, Refusal> {
+    fn open(mut self, group: Group, variant: Option<&str>) -> Result<Self, CellError> {
         self.cells.open(group);
         if let Some(name) = variant {
             self.cells.variant();
@@ -93,7 +93,7 @@ impl<C: Cells, const IN_KEY: bool> Walker<'_, C, IN_KEY> {
         Ok(self)
     }
 
-    fn open_map(self, order: KeyOrder) -> Result<Self, Refusal> {
+    fn open_map(self, order: KeyOrder) -> Result<Self, CellError> {
         self.cells.open(Group::Fields);
         self.cells.map(order);
         Ok(self)
@@ -109,9 +109,9 @@ macro_rules! scalars {
     )*};
 }
 
-impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
+impl<C: Cells, const IN_KEY: bool> ser::Serializer for CellWalker<'_, C, IN_KEY> {
     type Ok = ();
-    type Error = Refusal;
+    type Error = CellError;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -133,7 +133,7 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
     #[inline(always)]
     fn serialize_i64(self, value: i64) -> Done {
         if self.in_time {
-            return self.cells.time(Timestamp::from_millis(value)).map_err(Refusal);
+            return self.cells.time(Timestamp::from_millis(value)).map_err(CellError);
         }
         self.put(Cell::Signed(value))
     }
@@ -200,17 +200,17 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
         ser::SerializeTuple::end(group)
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Self, Refusal> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self, CellError> {
         self.open(Group::List, None)
     }
 
     #[inline(always)]
-    fn serialize_tuple(self, _: usize) -> Result<Self, Refusal> {
+    fn serialize_tuple(self, _: usize) -> Result<Self, CellError> {
         self.open(Group::Fields, None)
     }
 
     #[inline(always)]
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Refusal> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, CellError> {
         self.open(Group::Fields, None)
     }
 
@@ -220,12 +220,12 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
         _: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, CellError> {
         self.open(Group::Fields, Some(name))
     }
 
     /// A struct with a flattened field has no length, and does not show what kind of map that is.
-    fn serialize_map(self, len: Option<usize>) -> Result<Self, Refusal> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Self, CellError> {
         self.open_map(if len.is_some() { KeyOrder::Fixed } else { KeyOrder::Arbitrary })
     }
 
@@ -245,7 +245,7 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
     }
 
     #[inline(always)]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Refusal> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, CellError> {
         self.open(Group::Fields, None)
     }
 
@@ -255,16 +255,16 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for Walker<'_, C, IN_KEY> {
         _: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, CellError> {
         self.open(Group::Fields, Some(name))
     }
 }
 
 macro_rules! groups {
     ($($kind:ident $group:ident $method:ident($($name:ident)?) $({ $($more:item)* })?;)*) => {$(
-        impl<C: Cells, const IN_KEY: bool> ser::$kind for Walker<'_, C, IN_KEY> {
+        impl<C: Cells, const IN_KEY: bool> ser::$kind for CellWalker<'_, C, IN_KEY> {
             type Ok = ();
-            type Error = Refusal;
+            type Error = CellError;
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
@@ -305,7 +305,7 @@ groups! {
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
             // Derived code gives a field's name as a `str`, and a map's own keys are all `Sized`.
             self.cells.open_key(size_of::<&T>() > size_of::<usize>());
-            key.serialize(Walker::<_, true> { cells: self.cells, in_time: false })?;
+            key.serialize(CellWalker::<_, true> { cells: self.cells, in_time: false })?;
             self.cells.close_key();
             Ok(())
         }

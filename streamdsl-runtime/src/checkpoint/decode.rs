@@ -10,10 +10,10 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as 
 
 use super::read_back::Survey;
 use super::refusal;
-use super::section::{Fault, tag};
-use crate::base::Error;
+use super::section::{CodecError, tag};
+use crate::base::Result;
 
-pub(crate) struct Decoder<'de> {
+pub(crate) struct StateDecoder<'de> {
     pub(super) names: &'de [String],
     pub(super) rest: &'de [u8],
     /// The last name that was read, for errors.
@@ -23,14 +23,14 @@ pub(crate) struct Decoder<'de> {
 }
 
 #[cold]
-pub(super) fn malformed() -> Fault {
-    Fault::custom("the stored bytes are malformed")
+pub(super) fn malformed() -> CodecError {
+    CodecError::custom("the stored bytes are malformed")
 }
 
 /// Most text is a short key, for which a call of `from_utf8` costs more than all the rest.
 #[inline(always)]
 #[expect(unsafe_code)]
-fn text(bytes: &[u8]) -> Result<&str, Fault> {
+fn text(bytes: &[u8]) -> Result<&str, CodecError> {
     if bytes.is_ascii() {
         // SAFETY: ASCII is UTF-8.
         return Ok(unsafe { str::from_utf8_unchecked(bytes) });
@@ -38,22 +38,22 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
     str::from_utf8(bytes).map_err(|_| malformed())
 }
 
-impl<'de> Decoder<'de> {
+impl<'de> StateDecoder<'de> {
     pub(crate) fn new(names: &'de [String], bytes: &'de [u8]) -> Self {
         Self { names, rest: bytes, field: None, survey: None }
     }
 
-    /// Reads what `Encoder::difference` has written.
+    /// Reads what `StateEncoder::difference` has written.
     #[cfg(feature = "cluster")]
     #[inline(always)]
-    pub(crate) fn difference(&mut self, last: &mut i64) -> Result<i64, Error> {
+    pub(crate) fn difference(&mut self, last: &mut i64) -> Result<i64> {
         let folded = self.number()? as u64;
         *last = last.wrapping_add((folded >> 1).cast_signed() ^ -(folded & 1).cast_signed());
         Ok(*last)
     }
 
     #[inline]
-    pub(crate) fn value<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+    pub(crate) fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.field = None;
         T::deserialize(&mut *self).map_err(|why| {
             let place = self
@@ -65,22 +65,22 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn bytes(&mut self, len: usize) -> Result<&'de [u8], Fault> {
+    fn bytes(&mut self, len: usize) -> Result<&'de [u8], CodecError> {
         self.rest.split_off(..len).ok_or_else(malformed)
     }
 
     #[inline]
-    pub(super) fn byte(&mut self) -> Result<u8, Fault> {
+    pub(super) fn byte(&mut self) -> Result<u8, CodecError> {
         self.rest.split_off_first().copied().ok_or_else(malformed)
     }
 
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], CodecError> {
         self.bytes(N)?.try_into().map_err(|_| malformed())
     }
 
     #[inline(always)]
-    pub(super) fn number(&mut self) -> Result<u128, Fault> {
+    pub(super) fn number(&mut self) -> Result<u128, CodecError> {
         match *self.rest {
             [low @ ..0x80, ref rest @ ..] => {
                 self.rest = rest;
@@ -94,7 +94,7 @@ impl<'de> Decoder<'de> {
         }
     }
 
-    fn long_number(&mut self) -> Result<u128, Fault> {
+    fn long_number(&mut self) -> Result<u128, CodecError> {
         let mut number = 0;
         for shift in (0..63).step_by(7) {
             let byte = self.byte()?;
@@ -107,7 +107,7 @@ impl<'de> Decoder<'de> {
     }
 
     /// What follows the lowest 63 bits.
-    fn rest_of_number(&mut self, mut number: u128) -> Result<u128, Fault> {
+    fn rest_of_number(&mut self, mut number: u128) -> Result<u128, CodecError> {
         for shift in (63..u128::BITS).step_by(7) {
             let byte = self.byte()?;
             number |= u128::from(byte & 0x7f) << shift;
@@ -119,13 +119,13 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(always)]
-    pub(super) fn sized(&mut self) -> Result<&'de [u8], Fault> {
+    pub(super) fn sized(&mut self) -> Result<&'de [u8], CodecError> {
         let len = self.number()?;
         self.bytes(len as usize)
     }
 
     #[inline]
-    pub(super) fn name(&mut self) -> Result<&'de str, Fault> {
+    pub(super) fn name(&mut self) -> Result<&'de str, CodecError> {
         let name = self.names.get(self.number()? as usize).ok_or_else(malformed)?;
         self.field = Some(name);
         Ok(name)
@@ -138,14 +138,14 @@ impl<'de> Decoder<'de> {
 
     /// Closes a list, map or struct, of which `visited` has been made.
     #[inline]
-    pub(super) fn end<T>(&mut self, visited: T) -> Result<T, Fault> {
+    pub(super) fn end<T>(&mut self, visited: T) -> Result<T, CodecError> {
         match self.byte()? {
             tag::END => Ok(visited),
-            _ => Err(Fault::custom("more items are stored than it has")),
+            _ => Err(CodecError::custom("more items are stored than it has")),
         }
     }
 
-    pub(super) fn skip(&mut self) -> Result<(), Fault> {
+    pub(super) fn skip(&mut self) -> Result<(), CodecError> {
         match self.byte()? {
             tag::UNIT | tag::FALSE | tag::TRUE | tag::NONE => Ok(()),
             tag::SOME => self.skip(),
@@ -166,7 +166,7 @@ impl<'de> Decoder<'de> {
 
     /// Reads a field or an item.
     #[inline(always)]
-    fn part<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn part<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, CodecError> {
         let start = self.survey.as_deref().map(Survey::start);
         let part = seed.deserialize(&mut *self);
         if let Some((survey, start)) = self.survey.as_mut().zip(start) {
@@ -181,8 +181,8 @@ impl<'de> Decoder<'de> {
         &mut self,
         name: &'static str,
         visitor: V,
-        read: impl FnOnce(&mut Self, V) -> Result<V::Value, Fault>,
-    ) -> Result<V::Value, Fault> {
+        read: impl FnOnce(&mut Self, V) -> Result<V::Value, CodecError>,
+    ) -> Result<V::Value, CodecError> {
         let start = self.survey.as_mut().and_then(|survey| survey.start_struct(&visitor));
         let whole = read(self, visitor);
         if let Some((survey, start)) = self.survey.as_mut().zip(start) {
@@ -199,14 +199,14 @@ impl<'de> Decoder<'de> {
 
     /// Takes the next value's tag, which must be `wanted`.
     #[inline]
-    fn expect(&mut self, wanted: u8, now: &dyn de::Expected) -> Result<(), Fault> {
+    fn expect(&mut self, wanted: u8, now: &dyn de::Expected) -> Result<(), CodecError> {
         let found = self.byte()?;
         if found == wanted { Ok(()) } else { Err(changed(found, now)) }
     }
 }
 
 #[cold]
-fn changed(found: u8, now: &dyn de::Expected) -> Fault {
+fn changed(found: u8, now: &dyn de::Expected) -> CodecError {
     let was = match found {
         tag::UNIT => "`()`",
         tag::FALSE | tag::TRUE => "a `bool`",
@@ -222,23 +222,23 @@ fn changed(found: u8, now: &dyn de::Expected) -> Fault {
         tag::NAME | tag::VARIANT => "an enum",
         _ => return malformed(),
     };
-    Fault::custom(format_args!("it was {was}, and is now {now}"))
+    CodecError::custom(format_args!("it was {was}, and is now {now}"))
 }
 
 macro_rules! integers {
     ($($method:ident)*) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
             self.deserialize_i128(visitor)
         }
     )*};
 }
 
 // Each method names only the visitor's methods that it needs, which keeps users' builds short.
-impl<'de> Deserializer<'de> for &mut Decoder<'de> {
-    type Error = Fault;
+impl<'de> Deserializer<'de> for &mut StateDecoder<'de> {
+    type Error = CodecError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         if let Some(survey) = &mut self.survey {
             survey.note_guess();
         }
@@ -253,12 +253,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             tag::BYTES => self.deserialize_bytes(visitor),
             tag::LIST => self.deserialize_seq(visitor),
             tag::MAP | tag::STRUCT => self.deserialize_map(visitor),
-            tag::VARIANT => visitor.visit_map(Variant { decoder: self, is_taken: false }),
+            tag::VARIANT => visitor.visit_map(BufferedVariant { decoder: self, is_taken: false }),
             _ => Err(malformed()),
         }
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         match self.byte()? {
             found @ (tag::FALSE | tag::TRUE) => visitor.visit_bool(found == tag::TRUE),
             found => Err(changed(found, &visitor)),
@@ -269,7 +269,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
 
     #[inline]
-    fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         match self.byte()? {
             tag::NATURAL => match self.number()? {
                 number if number <= u64::MAX.into() => visitor.visit_u64(number as u64),
@@ -283,19 +283,19 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.expect(tag::F32, &visitor)?;
         visitor.visit_f32(f32::from_le_bytes(self.array()?))
     }
 
     #[inline]
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.expect(tag::F64, &visitor)?;
         visitor.visit_f64(f64::from_le_bytes(self.array()?))
     }
 
     #[inline(always)]
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         let text = match self.byte()? {
             tag::TEXT => text(self.sized()?)?,
             tag::NAME => self.name()?,
@@ -304,29 +304,29 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         visitor.visit_borrowed_str(text)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.deserialize_str(visitor)
     }
 
     #[inline]
-    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.expect(tag::BYTES, &visitor)?;
         visitor.visit_borrowed_bytes(self.sized()?)
     }
 
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.deserialize_bytes(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         match self.byte()? {
             tag::NONE => visitor.visit_none(),
             tag::SOME => visitor.visit_some(self),
@@ -334,7 +334,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.expect(tag::UNIT, &visitor)?;
         visitor.visit_unit()
     }
@@ -343,7 +343,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         self.show_visitor::<V>();
         self.deserialize_unit(visitor)
     }
@@ -352,7 +352,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         // Only as a list of one does a derived newtype show that its field has `deserialize_with`.
         if self.show_visitor::<V>() {
             return visitor.visit_seq(self);
@@ -361,14 +361,18 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     }
 
     #[inline]
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         self.expect(tag::LIST, &visitor)?;
         let list = visitor.visit_seq(&mut *self)?;
         self.end(list)
     }
 
     #[inline]
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, CodecError> {
         self.deserialize_seq(visitor)
     }
 
@@ -377,13 +381,13 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         _: usize,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         self.whole_struct(name, visitor, |decoder, visitor| decoder.deserialize_seq(visitor))
     }
 
     /// A struct with a flattened field is a map to serde.
     #[inline]
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         let map = match self.byte()? {
             tag::MAP | tag::STRUCT => visitor.visit_map(&mut *self)?,
             found => return Err(changed(found, &visitor)),
@@ -397,7 +401,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         self.whole_struct(name, visitor, |decoder, visitor| decoder.deserialize_map(visitor))
     }
 
@@ -406,7 +410,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         self.show_visitor::<V>();
         match self.byte()? {
             tag::NAME => visitor.visit_enum(BorrowedStrDeserializer::new(self.name()?)),
@@ -415,61 +419,70 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Fault> {
-        Err(Fault::unread_field(self.field.unwrap_or_default()))
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, CodecError> {
+        Err(CodecError::unread_field(self.field.unwrap_or_default()))
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Decoder<'de> {
-    type Error = Fault;
+impl<'de> de::SeqAccess<'de> for StateDecoder<'de> {
+    type Error = CodecError;
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         if self.is_at_end() { Ok(None) } else { self.part(seed).map(Some) }
     }
 }
 
-impl<'de> de::MapAccess<'de> for Decoder<'de> {
-    type Error = Fault;
+impl<'de> de::MapAccess<'de> for StateDecoder<'de> {
+    type Error = CodecError;
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         if self.is_at_end() { Ok(None) } else { seed.deserialize(self).map(Some) }
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, CodecError> {
         self.part(seed)
     }
 }
 
-impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
-    type Error = Fault;
+impl<'de> de::EnumAccess<'de> for &mut StateDecoder<'de> {
+    type Error = CodecError;
     type Variant = Self;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Fault> {
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Self), CodecError> {
         Ok((seed.deserialize(BorrowedStrDeserializer::new(self.name()?))?, self))
     }
 }
 
-impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
-    type Error = Fault;
+impl<'de> de::VariantAccess<'de> for &mut StateDecoder<'de> {
+    type Error = CodecError;
 
-    fn unit_variant(self) -> Result<(), Fault> {
-        Err(Fault::custom("that variant is stored with a value, and no longer has one"))
+    fn unit_variant(self) -> Result<(), CodecError> {
+        Err(CodecError::custom("that variant is stored with a value, and no longer has one"))
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<S::Value, CodecError> {
         self.part(seed)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, CodecError> {
         self.deserialize_seq(visitor)
     }
 
@@ -477,24 +490,24 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
         self,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         self.deserialize_map(visitor)
     }
 }
 
 /// A variant as a map of one entry, which is how serde buffers it within a tagged or untagged enum.
-struct Variant<'v, 'de> {
-    decoder: &'v mut Decoder<'de>,
+struct BufferedVariant<'v, 'de> {
+    decoder: &'v mut StateDecoder<'de>,
     is_taken: bool,
 }
 
-impl<'de> de::MapAccess<'de> for Variant<'_, 'de> {
-    type Error = Fault;
+impl<'de> de::MapAccess<'de> for BufferedVariant<'_, 'de> {
+    type Error = CodecError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         if std::mem::replace(&mut self.is_taken, true) {
             return Ok(None);
         }
@@ -503,7 +516,10 @@ impl<'de> de::MapAccess<'de> for Variant<'_, 'de> {
             .map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, CodecError> {
         seed.deserialize(&mut *self.decoder)
     }
 }

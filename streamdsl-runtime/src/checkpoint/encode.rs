@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde::ser::{self, Serializer};
 
 use super::read_back::ReadBack;
-use super::section::{Fault, tag};
+use super::section::{CodecError, tag};
 use super::{Section, refusal};
-use crate::base::Flow;
+use crate::base::Result;
 
-type Done = Result<(), Fault>;
+type Done = Result<(), CodecError>;
 
 #[derive(Default)]
-pub struct Encoder {
+pub struct StateEncoder {
     pub(super) bytes: Vec<u8>,
     pub(super) names: Vec<&'static str>,
     /// Where to look first: names mostly come in the order in which they first did.
@@ -22,10 +22,10 @@ pub struct Encoder {
     pub(super) read_back: Option<Box<ReadBack>>,
 }
 
-impl Encoder {
+impl StateEncoder {
     /// Writes a value of this library's. For a user's, see [`checked`](Self::checked).
     #[inline]
-    pub(crate) fn value(&mut self, value: &impl Serialize) -> Flow {
+    pub(crate) fn value(&mut self, value: &impl Serialize) -> Result<()> {
         value
             .serialize(self)
             .map_err(|why| refusal(format!("a value cannot be serialized: {why}")))
@@ -134,7 +134,7 @@ impl Encoder {
     }
 
     #[inline]
-    pub(super) fn open(&mut self, tag: u8) -> Result<&mut Self, Fault> {
+    pub(super) fn open(&mut self, tag: u8) -> Result<&mut Self, CodecError> {
         self.bytes.push(tag);
         Ok(self)
     }
@@ -142,7 +142,7 @@ impl Encoder {
 
 /// For batches that go to another process.
 #[cfg(feature = "cluster")]
-impl Encoder {
+impl StateEncoder {
     pub(crate) fn with_capacity(bytes: usize) -> Self {
         Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
     }
@@ -168,9 +168,9 @@ macro_rules! widened {
     )*};
 }
 
-impl Serializer for &mut Encoder {
+impl Serializer for &mut StateEncoder {
     type Ok = ();
-    type Error = Fault;
+    type Error = CodecError;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -268,17 +268,17 @@ impl Serializer for &mut Encoder {
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Self, Fault> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self, CodecError> {
         self.open(tag::LIST)
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Self, Fault> {
+    fn serialize_tuple(self, _: usize) -> Result<Self, CodecError> {
         self.open(tag::LIST)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Fault> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, CodecError> {
         self.open(tag::LIST)
     }
 
@@ -289,17 +289,17 @@ impl Serializer for &mut Encoder {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, CodecError> {
         self.variant(tag::VARIANT, of, variant)?;
         self.open(tag::LIST)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, Fault> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Self, CodecError> {
         self.open(tag::MAP)
     }
 
     #[inline]
-    fn serialize_struct(self, name: &'static str, fields: usize) -> Result<Self, Fault> {
+    fn serialize_struct(self, name: &'static str, fields: usize) -> Result<Self, CodecError> {
         self.note_form(name, fields);
         self.open(tag::STRUCT)
     }
@@ -311,7 +311,7 @@ impl Serializer for &mut Encoder {
         _: u32,
         variant: &'static str,
         fields: usize,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, CodecError> {
         self.note_form(variant, fields);
         self.variant(tag::VARIANT, of, variant)?;
         self.open(tag::STRUCT)
@@ -320,9 +320,9 @@ impl Serializer for &mut Encoder {
 
 macro_rules! compounds {
     ($($trait:ident by $write:ident: $($method:ident($($name:ident)?)),*;)*) => {$(
-        impl ser::$trait for &mut Encoder {
+        impl ser::$trait for &mut StateEncoder {
             type Ok = ();
-            type Error = Fault;
+            type Error = CodecError;
 
             $(#[inline] fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
                 $(self.name(tag::NAME, $name)?;)?

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Encoder, Origin, Section, migrate};
+use super::{Origin, Section, StateEncoder, migrate};
 use crate::base::Site;
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
@@ -25,14 +25,14 @@ pub(crate) struct Checkpoint {
     /// Whether the job then failed on a bad record, so that its input is expected to be edited.
     #[serde(default)]
     pub(crate) awaits_repair: bool,
-    pub(crate) states: Vec<Stored>,
+    pub(crate) states: Vec<StoredState>,
     #[serde(default)]
     pub(crate) losses: SavedLosses,
 }
 
 /// The state of one source, keyed operator or sink.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Stored {
+pub struct StoredState {
     pub(crate) label: Label,
     /// For a source, it only says whether the input has ended, by being the end of time.
     pub(crate) watermark: Timestamp,
@@ -42,7 +42,7 @@ pub struct Stored {
     pub(crate) section_count: usize,
 }
 
-impl Stored {
+impl StoredState {
     pub(crate) fn is_ended_source(&self) -> bool {
         self.label.class == Class::Source && self.watermark == Timestamp::MAX
     }
@@ -122,7 +122,7 @@ impl Checkpoint {
         };
         put(MAGIC)?;
         put(&VERSION.to_le_bytes())?;
-        let mut list = Encoder::default();
+        let mut list = StateEncoder::default();
         list.value(self).map_err(io::Error::other)?;
         let list = list.finish();
         for section in [&list]
@@ -149,7 +149,7 @@ impl Checkpoint {
         }
         bytes.truncate(whole.len());
         let mut cursor =
-            Cursor { buffer: Arc::new(bytes), at: MAGIC.len() + size_of_val(&VERSION) };
+            FileCursor { buffer: Arc::new(bytes), at: MAGIC.len() + size_of_val(&VERSION) };
         cursor.checkpoint().ok_or(Unreadable::Damaged("it is malformed"))
     }
 }
@@ -167,16 +167,16 @@ impl Section {
     /// Takes what `write` has put.
     #[cfg(feature = "cluster")]
     pub(crate) fn read(bytes: Vec<u8>) -> Option<Self> {
-        Cursor { buffer: Arc::new(bytes), at: 0 }.section()
+        FileCursor { buffer: Arc::new(bytes), at: 0 }.section()
     }
 }
 
-struct Cursor {
+struct FileCursor {
     buffer: Arc<Vec<u8>>,
     at: usize,
 }
 
-impl Cursor {
+impl FileCursor {
     fn checkpoint(&mut self) -> Option<Checkpoint> {
         let mut checkpoint: Checkpoint = self.section()?.only().ok()?;
         for state in &mut checkpoint.states {

@@ -10,8 +10,8 @@ mod states_and_timers;
 mod whole_windows;
 
 use super::value::Value;
-use super::{Label, Stored};
-use crate::base::Error;
+use super::{Label, StoredState};
+use crate::base::Result;
 
 const MIGRATIONS: &[Migration] = &[
     file_places::MIGRATION,
@@ -32,7 +32,7 @@ struct Migration {
     relabel: fn(&mut Label),
     /// Gives the values that replace one. The label is the old one, and tells apart the operators
     /// that share a layout.
-    convert: fn(&Label, Value) -> Result<Vec<Value>, Error>,
+    convert: fn(&Label, Value) -> Result<Vec<Value>>,
 }
 
 /// The version of `layout` that is written today.
@@ -41,14 +41,14 @@ pub(super) fn version_of(layout: &str) -> u32 {
     newer.map(|migration| migration.to.1).max().unwrap_or(1)
 }
 
-impl Stored {
+impl StoredState {
     /// This state in the layout that `now` has. If no migrations lead there, it stays as it is, and
     /// will be found not to fit.
-    pub(crate) fn migrated(&self, now: &Label) -> Result<Self, Error> {
+    pub(crate) fn migrated(&self, now: &Label) -> Result<Self> {
         self.migrated_by(MIGRATIONS, now)
     }
 
-    fn migrated_by(&self, migrations: &[Migration], now: &Label) -> Result<Self, Error> {
+    fn migrated_by(&self, migrations: &[Migration], now: &Label) -> Result<Self> {
         let [from, to] = [&self.label, now].map(|label| (&*label.layout.0, label.layout.1));
         let mut state = self.clone();
         for step in route(migrations, from, to).unwrap_or_default() {
@@ -85,7 +85,7 @@ mod tests {
 
     use super::*;
     use crate::base::Site;
-    use crate::checkpoint::{Class, Encoder, refusal};
+    use crate::checkpoint::{Class, StateEncoder, refusal};
     use crate::time::Timestamp;
 
     fn label(layout: &str, version: u32) -> Label {
@@ -93,11 +93,11 @@ mod tests {
         Label { layout: (layout.into(), version), ..label }
     }
 
-    fn stored(value: &impl Serialize) -> Stored {
-        let mut out = Encoder::default();
+    fn stored(value: &impl Serialize) -> StoredState {
+        let mut out = StateEncoder::default();
         out.value(value).unwrap();
         let (label, sections) = (label("numbers", 1), vec![out.finish()]);
-        Stored { label, watermark: Timestamp::MIN, sections, section_count: 1 }
+        StoredState { label, watermark: Timestamp::MIN, sections, section_count: 1 }
     }
 
     const STEPS: &[Migration] = &[

@@ -5,30 +5,30 @@
 mod decode;
 mod encode;
 mod file;
+mod file_fingerprint;
 mod lock;
 mod migrate;
 mod origin;
 mod private;
 mod read_back;
+mod restore_context;
 mod section;
 mod snapshot;
 mod store;
-mod terms;
 mod value;
-mod witness;
 
 #[cfg(feature = "cluster")]
-pub(crate) use decode::Decoder;
-pub(crate) use encode::Encoder;
-pub(crate) use file::{Checkpoint, Class, Facts, Label, Stored};
-pub(crate) use origin::{Noted, Origin, subject};
+pub(crate) use decode::StateDecoder;
+pub(crate) use encode::StateEncoder;
+pub(crate) use file::{Checkpoint, Class, Facts, Label, StoredState};
+pub(crate) use file_fingerprint::FileFingerprint;
+pub(crate) use origin::{Origin, StageNotes, subject};
 pub(crate) use private::{private_file, private_folder};
 pub use read_back::{NotDebug, StateType, transient, with_transient_fields};
+pub(crate) use restore_context::{ChangePolicy, RestoreContext};
 pub(crate) use section::Section;
 pub(crate) use snapshot::{Saved, Snapshot};
 pub(crate) use store::Store;
-pub(crate) use terms::{Leeway, Terms};
-pub(crate) use witness::Witness;
 
 use crate::base::{Error, ErrorKind};
 

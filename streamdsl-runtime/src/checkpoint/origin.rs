@@ -57,14 +57,14 @@ impl Origin {
 
 /// What the builder has noted of one stage.
 #[derive(Clone, Default)]
-pub(crate) struct Noted {
+pub(crate) struct StageNotes {
     pub(crate) facts: Facts,
     /// One for each input, or for a source its own.
     pub(crate) origins: Vec<Origin>,
 }
 
 impl Label {
-    pub(crate) fn with_noted(self, noted: &Noted) -> Self {
+    pub(crate) fn with_noted(self, noted: &StageNotes) -> Self {
         Self { origins: noted.origins.clone(), ..self.with_facts(noted.facts.clone()) }
     }
 

@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 
-use super::decode::Decoder;
-use crate::base::{Error, Flow};
+use super::decode::StateDecoder;
+use crate::base::Result;
 
 /// The first byte of each value.
 pub(super) mod tag {
@@ -41,23 +41,23 @@ pub struct Section {
     pub(super) names: Vec<String>,
     pub(super) buffer: Arc<Vec<u8>>,
     pub(super) range: Range<usize>,
-    pub(super) shares: Arc<Shares>,
+    pub(super) shares: Arc<WorkerOffsets>,
 }
 
 /// For each worker, where its entries start. The first worker that needs them finds them for all. They
 /// are `None` if it could not.
-type Shares = OnceLock<Option<Vec<Vec<usize>>>>;
+type WorkerOffsets = OnceLock<Option<Vec<Vec<usize>>>>;
 
 impl Section {
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.buffer[self.range.clone()]
     }
 
-    pub(super) fn decoder(&self) -> Decoder<'_> {
-        Decoder::new(&self.names, self.bytes())
+    pub(super) fn decoder(&self) -> StateDecoder<'_> {
+        StateDecoder::new(&self.names, self.bytes())
     }
 
-    pub(crate) fn each<T: DeserializeOwned>(&self, mut take: impl FnMut(T)) -> Flow {
+    pub(crate) fn each<T: DeserializeOwned>(&self, mut take: impl FnMut(T)) -> Result<()> {
         let mut decoder = self.decoder();
         while !decoder.rest.is_empty() {
             take(decoder.value()?);
@@ -70,13 +70,13 @@ impl Section {
     pub(crate) fn share_out<K: DeserializeOwned>(
         &self,
         workers: usize,
-        owner: impl Fn(&K) -> Result<usize, Error>,
+        owner: impl Fn(&K) -> Result<usize>,
     ) {
         self.shares.get_or_init(|| {
             let (mut decoder, mut shares) = (self.decoder(), vec![Vec::new(); workers]);
             while !decoder.rest.is_empty() {
                 let from_key = decoder.rest.strip_prefix(&[tag::LIST])?;
-                let key = Decoder { rest: from_key, ..self.decoder() }.value().ok()?;
+                let key = StateDecoder { rest: from_key, ..self.decoder() }.value().ok()?;
                 shares[owner(&key).ok()?].push(self.range.len() - decoder.rest.len());
                 decoder.skip().ok()?;
             }
@@ -88,8 +88,8 @@ impl Section {
     pub(crate) fn each_of<T: DeserializeOwned>(
         &self,
         worker: usize,
-        mut take: impl FnMut(T) -> Flow,
-    ) -> Flow {
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         let mut decoder = self.decoder();
         let Some(Some(shares)) = self.shares.get() else {
             while !decoder.rest.is_empty() {
@@ -104,15 +104,15 @@ impl Section {
     }
 
     /// The value of a section that has one.
-    pub(crate) fn only<T: DeserializeOwned>(&self) -> Result<T, Error> {
+    pub(crate) fn only<T: DeserializeOwned>(&self) -> Result<T> {
         self.decoder().value()
     }
 
     /// How many keys there are, where each value is a list that starts with one.
-    pub(crate) fn count_keys(&self) -> Result<usize, Error> {
+    pub(crate) fn count_keys(&self) -> Result<usize> {
         let (mut decoder, mut keys) = (self.decoder(), HashSet::new());
         while let [tag::LIST, from_key @ ..] = decoder.rest {
-            let mut key = Decoder { rest: from_key, ..self.decoder() };
+            let mut key = StateDecoder { rest: from_key, ..self.decoder() };
             key.skip()?;
             decoder.skip()?;
             keys.insert(&from_key[..from_key.len() - key.rest.len()]);
@@ -123,70 +123,72 @@ impl Section {
 
 /// Serde's side of an error. It is boxed to keep each step's `Result` small.
 #[derive(Debug)]
-pub struct Fault(Box<Cause>);
+pub struct CodecError(Box<FaultCause>);
 
 #[derive(Debug)]
-enum Cause {
+enum FaultCause {
     MissingField(&'static str),
     UnknownField(String),
     Other(String),
 }
 
-impl Fault {
+impl CodecError {
     pub(super) fn unread_field(name: &str) -> Self {
-        Self(Cause::UnknownField(name.into()).into())
+        Self(FaultCause::UnknownField(name.into()).into())
     }
 
     /// The cause in words that suit a value which the same program has just written.
     pub(super) fn in_round_trip(&self) -> String {
         match &*self.0 {
-            Cause::MissingField(name) => {
+            FaultCause::MissingField(name) => {
                 format!("the field `{name}` is not written, and has no `#[serde(default)]`")
             }
-            Cause::UnknownField(name) => format!("the field `{name}` is written, but not read"),
-            Cause::Other(why) => format!("what it writes cannot be read ({why})"),
+            FaultCause::UnknownField(name) => {
+                format!("the field `{name}` is written, but not read")
+            }
+            FaultCause::Other(why) => format!("what it writes cannot be read ({why})"),
         }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for CodecError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
             // The fields of an `#[aggregate]` struct are stored as `name:function`, and take no
             // default or alias.
-            Cause::MissingField(name) => match name.split_once(':') {
+            FaultCause::MissingField(name) => match name.split_once(':') {
                 Some((name, function)) => write!(
                     f,
                     "the aggregate's field `#[{function}] {name}` is new, and would miss the earlier records"
                 ),
                 None => write!(f, "the field `{name}` is new, and has no `#[serde(default)]`"),
             },
-            Cause::UnknownField(name) => {
+            FaultCause::UnknownField(name) => {
                 f.write_str("that field is stored, and the type no longer has it")?;
                 if name.contains(':') {
                     return Ok(());
                 }
                 write!(f, " (if it has a new name, add `#[serde(alias = {name:?})]`)")
             }
-            Cause::Other(why) => f.write_str(why),
+            FaultCause::Other(why) => f.write_str(why),
         }
     }
 }
 
-impl std::error::Error for Fault {}
+impl std::error::Error for CodecError {}
 
-impl serde::ser::Error for Fault {
+impl serde::ser::Error for CodecError {
     fn custom<T: fmt::Display>(why: T) -> Self {
-        Self(Cause::Other(why.to_string()).into())
+        Self(FaultCause::Other(why.to_string()).into())
     }
 }
 
-impl serde::de::Error for Fault {
+impl serde::de::Error for CodecError {
     fn custom<T: fmt::Display>(why: T) -> Self {
-        Self(Cause::Other(why.to_string()).into())
+        Self(FaultCause::Other(why.to_string()).into())
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self(Cause::MissingField(name).into())
+        Self(FaultCause::MissingField(name).into())
     }
 }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::store::sync;
-use super::{Checkpoint, Encoder, Label, Section, Stored};
-use crate::base::{Error, Flow};
+use super::{Checkpoint, Label, Section, StateEncoder, StoredState};
+use crate::base::{Error, Result};
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
@@ -17,8 +17,8 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub(crate) fn new(fill: impl FnOnce(&mut Encoder) -> Flow) -> Result<Self, Error> {
-        let mut encoder = Encoder::default();
+    pub(crate) fn new(fill: impl FnOnce(&mut StateEncoder) -> Result<()>) -> Result<Self> {
+        let mut encoder = StateEncoder::default();
         fill(&mut encoder).map_err(|why| why.during("cannot save its state"))?;
         Ok(Self { section: encoder.finish(), watermark: Timestamp::MIN, relies_on: Vec::new() })
     }
@@ -49,7 +49,7 @@ impl Snapshot {
         &self,
         labels: &[Option<Label>],
         is_initial: bool,
-    ) -> Result<Checkpoint, Error> {
+    ) -> Result<Checkpoint> {
         let mut parts =
             std::mem::take(&mut *self.parts.lock().unwrap_or_else(PoisonError::into_inner));
         for path in parts.iter().flat_map(|(_, saved)| &saved.relies_on) {
@@ -63,7 +63,7 @@ impl Snapshot {
         // A junction has no label if nothing after it has state.
         parts.retain(|&(stage, _)| labels[stage].is_some());
         parts.sort_by_key(|&(stage, _)| stage);
-        let store = |parts: &[(usize, Saved)]| Stored {
+        let store = |parts: &[(usize, Saved)]| StoredState {
             label: labels[parts[0].0].clone().expect("the others have been left out"),
             watermark: parts[0].1.watermark,
             sections: parts.iter().map(|(_, saved)| saved.section.clone()).collect(),

@@ -8,7 +8,7 @@ use super::file::Unreadable;
 use super::lock::Lock;
 use super::private::make_private;
 use super::{Checkpoint, private_file, private_folder, refusal};
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 
 const KEPT: usize = 3;
 const DRAFT: &str = "draft";
@@ -23,14 +23,14 @@ pub(crate) struct Store {
 }
 
 /// The newest checkpoint that is whole, and what is wrong with any that are newer.
-pub(crate) struct Found {
+pub(crate) struct FoundCheckpoints {
     pub(crate) whole: Option<(PathBuf, Checkpoint)>,
     pub(crate) damaged: Vec<(PathBuf, &'static str)>,
 }
 
 impl Store {
     /// Creates the directory if need be, and holds it until the store is dropped or the process ends.
-    pub(crate) fn hold(directory: &Path) -> Result<Self, Error> {
+    pub(crate) fn hold(directory: &Path) -> Result<Self> {
         let failed = |cause| cannot("keep checkpoints in", directory, cause);
         private_folder(directory)
             .and_then(|()| sync(&directory.join("..")))
@@ -43,7 +43,7 @@ impl Store {
     }
 
     /// Changes nothing.
-    pub(crate) fn look_at(directory: &Path) -> Result<Self, Error> {
+    pub(crate) fn look_at(directory: &Path) -> Result<Self> {
         let mut numbers = Vec::new();
         let failed = |cause| cannot("list", directory, cause);
         if directory.try_exists().map_err(failed)? {
@@ -61,12 +61,14 @@ impl Store {
         Ok(Self { directory: directory.into(), numbers, damaged: Vec::new(), lock: None })
     }
 
-    pub(crate) fn find(&mut self) -> Result<Found, Error> {
+    pub(crate) fn find(&mut self) -> Result<FoundCheckpoints> {
         let mut damaged = Vec::new();
         for &number in self.numbers.iter().rev() {
             let path = self.directory.join(file_name(number));
             match Checkpoint::read(fs::read(&path).map_err(|cause| cannot("read", &path, cause))?) {
-                Ok(checkpoint) => return Ok(Found { whole: Some((path, checkpoint)), damaged }),
+                Ok(checkpoint) => {
+                    return Ok(FoundCheckpoints { whole: Some((path, checkpoint)), damaged });
+                }
                 Err(Unreadable::Damaged(why)) => {
                     self.damaged.push(number);
                     damaged.push((path, why));
@@ -76,11 +78,11 @@ impl Store {
                 }
             }
         }
-        Ok(Found { whole: None, damaged })
+        Ok(FoundCheckpoints { whole: None, damaged })
     }
 
     /// After a crash at any point, the checkpoint is either whole or absent.
-    pub(crate) fn add(&mut self, checkpoint: &Checkpoint) -> Flow {
+    pub(crate) fn add(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         if let Some(lock) = &mut self.lock {
             let failed = |cause| cannot("keep checkpoints in", &self.directory, cause);
             lock.renew(&self.directory)

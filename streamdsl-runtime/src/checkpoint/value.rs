@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::decode::{Decoder, malformed};
-use super::section::{Fault, tag};
-use super::{Encoder, Section, refusal};
-use crate::base::Error;
+use super::decode::{StateDecoder, malformed};
+use super::section::{CodecError, tag};
+use super::{Section, StateEncoder, refusal};
+use crate::base::{Error, Result};
 
 /// One value of a [`Section`]. `docs/checkpoint-format.md` gives the form of each layout.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    fn read(from: &mut Decoder<'_>) -> Result<Self, Fault> {
+    fn read(from: &mut StateDecoder<'_>) -> Result<Self, CodecError> {
         Ok(match from.byte()? {
             tag::UNIT => Self::Unit,
             found @ (tag::FALSE | tag::TRUE) => Self::Bool(found == tag::TRUE),
@@ -56,7 +56,7 @@ impl Value {
     }
 
     /// The encoder's own names are those of Rust types, so these go in `names` instead.
-    fn write(&self, out: &mut Encoder, names: &mut Vec<String>) -> Result<(), Fault> {
+    fn write(&self, out: &mut StateEncoder, names: &mut Vec<String>) -> Result<(), CodecError> {
         match self {
             Self::Unit => ().serialize(out),
             Self::Bool(value) => value.serialize(out),
@@ -99,9 +99,9 @@ impl Value {
 }
 
 fn until_end<'de, T>(
-    from: &mut Decoder<'de>,
-    read: impl Fn(&mut Decoder<'de>) -> Result<T, Fault>,
-) -> Result<Vec<T>, Fault> {
+    from: &mut StateDecoder<'de>,
+    read: impl Fn(&mut StateDecoder<'de>) -> Result<T, CodecError>,
+) -> Result<Vec<T>, CodecError> {
     let mut items = Vec::new();
     while !from.is_at_end() {
         items.push(read(from)?);
@@ -119,11 +119,9 @@ fn number_of(name: &str, names: &mut Vec<String>) -> u128 {
 
 impl Section {
     /// A section with what `convert` makes of each of this one's values.
-    pub(super) fn converted(
-        &self,
-        convert: impl Fn(Value) -> Result<Vec<Value>, Error>,
-    ) -> Result<Self, Error> {
-        let (mut decoder, mut out, mut names) = (self.decoder(), Encoder::default(), Vec::new());
+    pub(super) fn converted(&self, convert: impl Fn(Value) -> Result<Vec<Value>>) -> Result<Self> {
+        let (mut decoder, mut out, mut names) =
+            (self.decoder(), StateEncoder::default(), Vec::new());
         while !decoder.rest.is_empty() {
             for value in convert(Value::read(&mut decoder)?)? {
                 value.write(&mut out, &mut names)?;
@@ -133,8 +131,8 @@ impl Section {
     }
 }
 
-impl From<Fault> for Error {
-    fn from(why: Fault) -> Self {
+impl From<CodecError> for Error {
+    fn from(why: CodecError) -> Self {
         refusal(why.to_string())
     }
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::job::Job;
 use crate::time::Span;
 
@@ -27,7 +27,7 @@ pub struct RunArgs {
     drop_late: bool,
     /// Print the job's plan, and do not run it
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, default_missing_value = "text", help_heading = HEADING)]
-    pub(super) explain: Option<Format>,
+    pub(super) explain: Option<OutputFormat>,
     /// Show each operator's figures on standard error, so often [default: 2s] and at the end
     #[arg(long, value_name = "EVERY", num_args = 0..=1, default_missing_value = "2s", value_parser = interval, help_heading = HEADING)]
     pub(super) status: Option<Duration>,
@@ -84,7 +84,7 @@ const CLUSTER: &str = "Several machines";
 const HEADING: &str = "Running the job";
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Format {
+pub(super) enum OutputFormat {
     Text,
     Mermaid,
 }
@@ -103,7 +103,7 @@ impl RunArgs {
     }
 
     /// Fails for a wrong flag. A wrong setting of the job's own is left for its start to report.
-    pub(super) fn apply<'a>(&self, job: Job<'a>) -> Result<Job<'a>, Error> {
+    pub(super) fn apply<'a>(&self, job: Job<'a>) -> Result<Job<'a>> {
         let (was_valid, job) = (job.check_settings().is_ok(), self.set(job));
         if was_valid {
             job.check_settings()?;

@@ -35,7 +35,7 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
     });
     let above = AboveBar(bar.clone());
     let lines = tracing_subscriber::fmt::layer()
-        .event_format(Plain)
+        .event_format(PlainLog)
         .with_writer(move || above.clone());
     let subscriber = tracing_subscriber::registry().with(lines).with(is_shown);
     let _ = tracing::subscriber::set_global_default(subscriber);
@@ -86,10 +86,10 @@ impl Write for AboveBar {
 }
 
 /// Messages as a compiler words them, with no time or module.
-struct Plain;
+struct PlainLog;
 
 impl<S: Subscriber + for<'s> LookupSpan<'s>, N: for<'n> FormatFields<'n> + 'static>
-    FormatEvent<S, N> for Plain
+    FormatEvent<S, N> for PlainLog
 {
     fn format_event(
         &self,

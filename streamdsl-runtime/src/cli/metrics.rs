@@ -7,7 +7,7 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
 use super::http::{self, Page, Serving};
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 use crate::monitor::{Holdup, OperatorStatus, Status};
 use crate::report::COUNTERS;
@@ -73,7 +73,7 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "expected a port, such as 9464, or IP:PORT, such as 0.0.0.0:9464"))
 }
 
-pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Serving, Error> {
+pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Serving> {
     let failed = |cause| Error::io(format_args!("cannot serve metrics on {address}"), cause);
     let listener = TcpListener::bind(address).map_err(failed)?;
     tracing::info!("metrics are at http://{}/metrics", listener.local_addr().map_err(failed)?);

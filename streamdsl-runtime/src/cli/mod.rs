@@ -14,11 +14,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::Format;
+use self::args::OutputFormat;
 pub use self::args::RunArgs;
-use self::signals::Signals;
+use self::signals::SignalCatcher;
 use self::watch::Watcher;
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 use crate::job::Job;
 
 /// Runs a stream processing job.
@@ -57,10 +57,14 @@ impl Job<'_> {
     }
 }
 
-fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<ExitCode, Error> {
+fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<ExitCode> {
     if let Some(format) = args.explain {
         let plan = job.explain()?;
-        return print(if format == Format::Mermaid { plan.mermaid() } else { plan.to_string() });
+        return print(if format == OutputFormat::Mermaid {
+            plan.mermaid()
+        } else {
+            plan.to_string()
+        });
     }
     if args.check_restore {
         let check = job.check_restore()?;
@@ -74,7 +78,7 @@ fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<Exi
         .metrics
         .map(|address| metrics::serve(address, remote.clone()))
         .transpose()?;
-    let signals = Signals::catch(remote.clone(), bar.clone())?;
+    let signals = SignalCatcher::catch(remote.clone(), bar.clone())?;
     let watcher = Watcher::start(remote.clone(), args.status, bar.clone())?;
     let outcome = launch.run();
     let said = watcher.end();
@@ -96,7 +100,7 @@ fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<Exi
         .map_or(ExitCode::SUCCESS, |signal| (128 + signal).into()))
 }
 
-fn print(text: String) -> Result<ExitCode, Error> {
+fn print(text: String) -> Result<ExitCode> {
     let written = std::io::stdout().write_all(text.as_bytes());
     written.map_err(|cause| Error::io("cannot write to standard output", cause))?;
     Ok(ExitCode::SUCCESS)

@@ -12,7 +12,7 @@ use signal_hook::consts::signal::*;
 use signal_hook::{SigId, flag, low_level};
 
 use super::log;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 
 /// Under `nohup`, SIGHUP stays ignored.
@@ -38,7 +38,7 @@ const OVERTIME: Duration = Duration::from_secs(3);
 static BETWEEN_JOBS: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Catches the signals until it is dropped.
-pub(super) struct Signals {
+pub(super) struct SignalCatcher {
     /// The number of the last one, or 0.
     caught: Arc<AtomicUsize>,
     actions: Vec<SigId>,
@@ -53,8 +53,8 @@ struct Guard {
     is_new: Arc<AtomicBool>,
 }
 
-impl Signals {
-    pub(super) fn catch(remote: Remote, bar: ProgressBar) -> Result<Self, Error> {
+impl SignalCatcher {
+    pub(super) fn catch(remote: Remote, bar: ProgressBar) -> Result<Self> {
         let guard = Guard { remote, bar, caught: Arc::default(), is_new: Arc::default() };
         let (_running, ended) = mpsc::channel();
         let mut signals = Self { caught: guard.caught.clone(), actions: Vec::new(), _running };
@@ -96,7 +96,7 @@ impl Signals {
     }
 }
 
-impl Drop for Signals {
+impl Drop for SignalCatcher {
     fn drop(&mut self) {
         BETWEEN_JOBS.store(true, SeqCst);
         for &action in &self.actions {

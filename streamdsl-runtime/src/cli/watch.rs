@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::log;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 use crate::monitor::Holdup;
 
@@ -22,7 +22,7 @@ pub(super) struct Watcher {
     thread: JoinHandle<Vec<String>>,
 }
 
-struct Watch {
+struct WatchState {
     remote: Remote,
     bar: ProgressBar,
     status_every: Option<Duration>,
@@ -36,9 +36,9 @@ impl Watcher {
         remote: Remote,
         status_every: Option<Duration>,
         bar: ProgressBar,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let (last_status, warnings, next_warnings) = (Duration::ZERO, Vec::new(), WARNINGS.0);
-        let watch = Watch { remote, bar, status_every, last_status, warnings, next_warnings };
+        let watch = WatchState { remote, bar, status_every, last_status, warnings, next_warnings };
         let (running, ended) = mpsc::channel();
         let thread = thread::Builder::new()
             .name("watcher".into())
@@ -58,7 +58,7 @@ impl Watcher {
     }
 }
 
-impl Watch {
+impl WatchState {
     fn run(mut self, ended: Receiver<()>) -> Vec<String> {
         let tick = self.status_every.map_or(TICK, |every| every.min(TICK));
         while ended.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {

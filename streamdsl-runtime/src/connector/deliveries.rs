@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::Flow;
+use crate::base::Result;
 
-type Flush = Box<dyn Fn() -> Flow + Send>;
+type Flush = Box<dyn Fn() -> Result<()> + Send>;
 
 /// The engine updates the counts before it polls the sources, under the same lock, and polls none
 /// once a step has failed. So the steps that a source sees as finished have succeeded.
@@ -33,7 +33,7 @@ impl Deliveries {
     }
 
     /// For a sink whose rows can still be on their way when their step has finished.
-    pub(crate) fn add_sink(&self, flush: impl Fn() -> Flow + Send + 'static) {
+    pub(crate) fn add_sink(&self, flush: impl Fn() -> Result<()> + Send + 'static) {
         self.sinks
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -41,7 +41,7 @@ impl Deliveries {
     }
 
     /// Waits until those sinks have delivered all that they have been given.
-    pub(crate) fn flush_sinks(&self) -> Flow {
+    pub(crate) fn flush_sinks(&self) -> Result<()> {
         self.sinks
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -10,8 +10,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::weight::Scale;
-use crate::base::{Error, Flow, catch};
-use crate::connector::Opening;
+use crate::base::{Error, Result, catch};
+use crate::connector::OpenContext;
 
 /// The producer waits once so many batches are full, until half of them have been taken.
 const MOST_BATCHES: usize = 4;
@@ -19,7 +19,7 @@ const MOST_BATCHES: usize = 4;
 /// The most bytes of a batch.
 const BATCH_BYTES: usize = 8 << 20;
 
-pub(crate) struct Feed<T>(Arc<Shared<T>>);
+pub(crate) struct Feed<T>(Arc<FeedState<T>>);
 
 pub(crate) enum Fed {
     Items,
@@ -27,14 +27,14 @@ pub(crate) enum Fed {
     Done,
 }
 
-struct Shared<T> {
-    queue: Mutex<Queue<T>>,
+struct FeedState<T> {
+    queue: Mutex<FeedQueue<T>>,
     has_room: Condvar,
     largest_batch: usize,
     most_batches: usize,
 }
 
-struct Queue<T> {
+struct FeedQueue<T> {
     full: VecDeque<Vec<T>>,
     filling: Vec<T>,
     empty: Vec<Vec<T>>,
@@ -44,16 +44,16 @@ struct Queue<T> {
     asked: usize,
     item_bytes: usize,
     /// How the producer has ended. An error is given once, after all the items.
-    end: Option<Flow>,
+    end: Option<Result<()>>,
     /// Set when the workers have found nothing, so that the producer wakes them only then.
     is_wanted: bool,
     is_producer_waiting: bool,
     is_abandoned: bool,
 }
 
-impl<T> Shared<T> {
+impl<T> FeedState<T> {
     #[inline]
-    fn queue(&self) -> MutexGuard<'_, Queue<T>> {
+    fn queue(&self) -> MutexGuard<'_, FeedQueue<T>> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -74,7 +74,7 @@ impl<T> Shared<T> {
 
     /// Queues the batch if it is full, wakes the workers if they wait, and waits for room.
     #[cold]
-    fn hand_over(&self, mut queue: MutexGuard<'_, Queue<T>>, wake: &dyn Fn()) -> bool {
+    fn hand_over(&self, mut queue: MutexGuard<'_, FeedQueue<T>>, wake: &dyn Fn()) -> bool {
         if queue.filling.len() >= queue.batch_size {
             let empty = queue.empty.pop().unwrap_or_default();
             let full = std::mem::replace(&mut queue.filling, empty);
@@ -91,8 +91,8 @@ impl<T> Shared<T> {
         self.wait_for_room(queue)
     }
 
-    fn wait_for_room(&self, queue: MutexGuard<'_, Queue<T>>) -> bool {
-        let waits = |queue: &mut Queue<T>| queue.is_producer_waiting && !queue.is_abandoned;
+    fn wait_for_room(&self, queue: MutexGuard<'_, FeedQueue<T>>) -> bool {
+        let waits = |queue: &mut FeedQueue<T>| queue.is_producer_waiting && !queue.is_abandoned;
         let queue = self.has_room.wait_while(queue, waits);
         !queue.unwrap_or_else(PoisonError::into_inner).is_abandoned
     }
@@ -101,31 +101,31 @@ impl<T> Shared<T> {
 impl<T: Send + 'static> Feed<T> {
     /// For items that each hold many records.
     pub(crate) fn of_chunks(
-        opening: &Opening,
-        next: impl FnMut() -> Result<Option<T>, Error> + Send + 'static,
-    ) -> Result<Self, Error> {
-        Self::spawn(1, MOST_BATCHES, opening, next)
+        context: &OpenContext,
+        next: impl FnMut() -> Result<Option<T>> + Send + 'static,
+    ) -> Result<Self> {
+        Self::spawn(1, MOST_BATCHES, context, next)
     }
 
     pub(crate) fn of_records(
-        opening: &Opening,
-        next: impl FnMut() -> Result<Option<T>, Error> + Send + 'static,
-    ) -> Result<Self, Error> {
+        context: &OpenContext,
+        next: impl FnMut() -> Result<Option<T>> + Send + 'static,
+    ) -> Result<Self> {
         /// With a small batch size, there are enough batches for so many records.
         const LEAST_AHEAD: usize = 64;
         /// This bounds what a large batch size lets it run ahead.
         const LARGEST_BATCH: usize = 8192;
-        let batch_size = opening.batch_size.min(LARGEST_BATCH);
-        Self::spawn(batch_size, LEAST_AHEAD.div_ceil(batch_size).max(MOST_BATCHES), opening, next)
+        let batch_size = context.batch_size.min(LARGEST_BATCH);
+        Self::spawn(batch_size, LEAST_AHEAD.div_ceil(batch_size).max(MOST_BATCHES), context, next)
     }
 
     fn spawn(
         largest_batch: usize,
         most_batches: usize,
-        opening: &Opening,
-        mut next: impl FnMut() -> Result<Option<T>, Error> + Send + 'static,
-    ) -> Result<Self, Error> {
-        let queue = Mutex::new(Queue {
+        context: &OpenContext,
+        mut next: impl FnMut() -> Result<Option<T>> + Send + 'static,
+    ) -> Result<Self> {
+        let queue = Mutex::new(FeedQueue {
             full: VecDeque::new(),
             filling: Vec::new(),
             empty: Vec::new(),
@@ -138,8 +138,8 @@ impl<T: Send + 'static> Feed<T> {
             is_abandoned: false,
         });
         let has_room = Condvar::new();
-        let shared = Arc::new(Shared { queue, has_room, largest_batch, most_batches });
-        let (feed, wake) = (Self(shared.clone()), opening.wake.clone());
+        let shared = Arc::new(FeedState { queue, has_room, largest_batch, most_batches });
+        let (feed, wake) = (Self(shared.clone()), context.wake.clone());
         let produce = move || {
             let scale = &mut Scale::new();
             let end = catch(|| {
@@ -163,7 +163,7 @@ impl<T: Send + 'static> Feed<T> {
 
     /// Moves at `most` so many items to `batch`, which must be empty. If this gives `Pending`, the
     /// workers will be woken.
-    pub(crate) fn poll(&self, batch: &mut Vec<T>, most: usize) -> Result<Fed, Error> {
+    pub(crate) fn poll(&self, batch: &mut Vec<T>, most: usize) -> Result<Fed> {
         debug_assert!(batch.is_empty());
         let mut guard = self.0.queue();
         let queue = &mut *guard;

@@ -15,7 +15,7 @@ impl Share {
 
 /// Tells one process's input files from another's.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub struct InputFingerprint {
     pub(crate) bytes: u64,
     /// Of each file's length and both its ends.
     pub(crate) checksum: u32,
@@ -27,7 +27,7 @@ pub enum Division {
     /// The first process reads all of it, and no other opens it.
     Undivided,
     /// Every process cuts the same chunks from the same files, and each decodes some of them.
-    Chunks(Fingerprint),
+    Chunks(InputFingerprint),
     /// Each process reads the partitions of its share.
     Partitions,
 }

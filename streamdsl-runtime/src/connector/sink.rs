@@ -1,15 +1,15 @@
 use std::path::Path;
 
-use super::{Opening, Piece};
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Facts, Saved, Section, Terms};
+use super::{OpenContext, WriteContext};
+use crate::base::Result;
+use crate::checkpoint::{Facts, RestoreContext, Saved, Section};
 use crate::dataflow::Batch;
 
 /// The half of a sink that runs in parallel.
 pub trait Encode<T>: Send + Sync {
     type Batch: Batch;
 
-    fn encode(&self, batch: &mut Self::Batch, row: u32, value: T) -> Flow;
+    fn encode(&self, batch: &mut Self::Batch, row: u32, value: T) -> Result<()>;
 }
 
 /// The half of a sink that sees everything in order.
@@ -17,11 +17,11 @@ pub trait Writer<B>: Send {
     /// One line, such as `csv "out.csv"`.
     fn describe(&self) -> String;
 
-    fn open(&mut self, _opening: &mut Opening) -> Flow {
+    fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut B, piece: Piece<'_>) -> Flow;
+    fn write(&mut self, batch: &mut B, piece: WriteContext<'_>) -> Result<()>;
 
     fn recovery(&self) -> Recovery {
         Recovery::Repeats
@@ -32,8 +32,8 @@ pub trait Writer<B>: Send {
         Facts::new()
     }
 
-    /// As `Blueprint::restore`.
-    fn restore(&mut self, _section: &Section, _terms: &Terms<'_>) -> Flow {
+    /// As `StageFactory::restore`.
+    fn restore(&mut self, _section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -43,29 +43,29 @@ pub trait Writer<B>: Send {
     }
 
     /// It gives its state exactly if its `recovery` says that it has one.
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         Ok(None)
     }
 
-    /// As `Blueprint::commit`.
-    fn commit(&mut self) -> Flow {
+    /// As `StageFactory::commit`.
+    fn commit(&mut self) -> Result<()> {
         Ok(())
     }
 
     /// Called once, unless the job has failed.
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         Ok(())
     }
 
     /// Called last, once all sinks have been closed or the job has failed. An output that was to
     /// replace another does so now, or else says in a sentence where its rows are.
-    fn conclude(&mut self, _ending: Ending) -> Result<Option<String>, Error> {
+    fn conclude(&mut self, _ending: Ending) -> Result<Option<String>> {
         Ok(None)
     }
 
     /// Whether `open` would refuse an output that no checkpoint in `directory` accounts for. It
     /// changes nothing.
-    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Flow {
+    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Result<()> {
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 use std::sync::{Arc, Mutex};
 
-use super::{Division, Opening};
-use crate::base::{BadRecord, Error, Flow, Position};
-use crate::checkpoint::{Encoder, Facts, Section, Terms};
-use crate::dataflow::{Load, Partitions};
+use super::{Division, OpenContext};
+use crate::base::{BadRecord, Position, Result};
+use crate::checkpoint::{Facts, RestoreContext, Section, StateEncoder};
+use crate::dataflow::{Partitions, StepLoad};
 use crate::report::Report;
 
 /// Cuts an input into chunks, in order. Workers take turns at `poll`, and `decode` in parallel.
@@ -42,8 +42,8 @@ pub trait Reader: Send {
         Division::Undivided
     }
 
-    fn extent(&self) -> Extent {
-        Extent::Unknown
+    fn boundedness(&self) -> Boundedness {
+        Boundedness::Unknown
     }
 
     /// For an input that several processes divide: by subject, the options that they must agree on,
@@ -73,20 +73,21 @@ pub trait Reader: Send {
     }
 
     /// Writes the place after the last chunk.
-    fn save(&mut self, out: &mut Encoder) -> Flow;
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()>;
 
     /// Checks that the input is the one that was saved, and has `open` go to that place. There is
     /// one section, unless several processes have each saved some partitions. A refusal names its remedy.
-    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow;
+    fn restore(&mut self, sections: &[Section], restore_context: &RestoreContext<'_>)
+    -> Result<()>;
 
     /// The oldest of the places that it has saved is on disk.
     fn commit(&mut self) {}
 
-    fn open(&mut self, opening: &mut Opening) -> Flow;
+    fn open(&mut self, context: &mut OpenContext) -> Result<()>;
 
     /// Called once, after the sinks have been closed, unless the job has failed. In a job that had
     /// finished in an earlier run, it is called without `open`.
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         Ok(())
     }
 
@@ -95,10 +96,13 @@ pub trait Reader: Send {
     fn read_ahead(_chunk: &mut Self::Chunk) {}
 
     /// Refills `chunk`, with at `most` so many records. It must not wait for input that may never come.
-    fn poll(&mut self, chunk: &mut Self::Chunk, most: usize) -> Result<Poll, Error>;
+    fn poll(&mut self, chunk: &mut Self::Chunk, most: usize) -> Result<Poll>;
 
     /// Emits each record with its offset from the chunk's position.
-    fn decode(chunk: &mut Self::Chunk, emit: impl FnMut(u32, Self::Item) -> Flow) -> Flow;
+    fn decode(
+        chunk: &mut Self::Chunk,
+        emit: impl FnMut(u32, Self::Item) -> Result<()>,
+    ) -> Result<()>;
 
     /// Those that the last `decode` has passed, in order and with their offsets.
     fn take_bad_records(_chunk: &mut Self::Chunk) -> Vec<(u32, BadRecord)> {
@@ -119,7 +123,7 @@ pub type Obstacle = Mutex<Option<String>>;
 
 /// Whether an input ends. That of several inputs together is the greatest of theirs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Extent {
+pub enum Boundedness {
     Bounded,
     /// As for a pipe or a channel, which may also stay silent for ever.
     Unknown,
@@ -128,8 +132,8 @@ pub enum Extent {
 }
 
 pub enum Poll {
-    Ready(Position, Load),
-    /// The reader will call `Opening::wake`.
+    Ready(Position, StepLoad),
+    /// The reader will call `OpenContext::wake`.
     Pending,
     Done,
 }

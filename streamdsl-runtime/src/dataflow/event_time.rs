@@ -1,8 +1,8 @@
 use std::rc::Rc;
 
-use super::{Consumer, Cx, Gauge, Meta, Outline, Setup};
-use crate::base::{Flow, Site, on_behalf_of};
-use crate::dataflow::Turn;
+use super::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext};
+use crate::base::{Result, Site, on_behalf_of};
+use crate::dataflow::PartitionTurn;
 use crate::report::Report;
 use crate::time::{Grid, Span, Timestamp};
 
@@ -32,7 +32,7 @@ pub struct Newest<S> {
     /// The delay, until the job's ledger has it. The advice for late records starts from there.
     unnoted_delay: Option<Span>,
     /// After such a source, its turn and this operator's number there.
-    turn: Option<(Rc<Turn>, usize)>,
+    turn: Option<(Rc<PartitionTurn>, usize)>,
     next: S,
 }
 
@@ -62,7 +62,13 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let row = meta.row;
         let time = on_behalf_of(&self.site, row, || (self.timestamp)(&value));
         self.next.record(&mut state.next, Meta { time, row }, value, cx)?;
@@ -84,14 +90,19 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
     }
 
     /// These watermarks replace those from upstream, but for the end of the input.
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.time < Timestamp::MAX {
             return Ok(());
         }
         self.next.watermark(&mut state.next, meta, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         if let Some(delay) = state.unnoted_delay.take() {
             let mut report = Report::default();
             report.delay = delay;
@@ -120,10 +131,10 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
         Outline::operator(self.site, detail, self.next.outline())
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.report.saw_times(state.oldest, state.time.max(state.earlier));
-        let taken = self.next.gauge(&state.next, gauge);
-        gauge.took(taken)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        metrics.report.saw_times(state.oldest, state.time.max(state.earlier));
+        let taken = self.next.add_metrics(&state.next, metrics);
+        metrics.took(taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {

@@ -1,7 +1,7 @@
 use std::sync::{Mutex, PoisonError};
 
-use super::{Consumer, Cx, Gauge, Meta, Outline, Part, Setup};
-use crate::base::{Flow, Site, on_behalf_of};
+use super::{Consumer, Meta, Outline, OutlinePart, Setup, StageMetrics, StepContext};
+use crate::base::{Result, Site, on_behalf_of};
 use crate::report::Report;
 use crate::time::Grid;
 
@@ -15,7 +15,7 @@ pub(crate) struct Fold<'a, A, F, G> {
 
 #[derive(Default)]
 #[repr(C)]
-pub struct Partial<A> {
+pub struct FoldState<A> {
     value: A,
     /// Next to the user's own counters, `rows` would be added with them as a vector, which takes
     /// three times as long.
@@ -29,11 +29,11 @@ where
     F: Fn(&mut A, T) + Send + Sync,
     G: Fn(&mut A, A) + Send + Sync,
 {
-    type State = Partial<A>;
+    type State = FoldState<A>;
     const ORDERED: bool = false;
 
-    fn state(&self, _setup: &Setup<'_>) -> Partial<A> {
-        Partial::default()
+    fn state(&self, _setup: &Setup<'_>) -> FoldState<A> {
+        FoldState::default()
     }
 
     fn grid(&self, _stages: &[Grid]) -> Grid {
@@ -41,31 +41,42 @@ where
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Partial<A>, meta: Meta, value: T, _cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut FoldState<A>,
+        meta: Meta,
+        value: T,
+        _cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         state.rows += 1;
         on_behalf_of(&self.site, meta.row, || (self.add)(&mut state.value, value));
         Ok(())
     }
 
     #[inline(always)]
-    fn watermark(&self, _state: &mut Partial<A>, _meta: Meta, _cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        _state: &mut FoldState<A>,
+        _meta: Meta,
+        _cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         Ok(())
     }
 
-    fn end_step(&self, _state: &mut Partial<A>, _cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, _state: &mut FoldState<A>, _cx: &mut StepContext<'_>) -> Result<()> {
         Ok(())
     }
 
     fn outline(&self) -> Outline {
-        Outline::end(Part::Operator(self.site, "on each worker, in no order".into()))
+        Outline::end(OutlinePart::Operator(self.site, "on each worker, in no order".into()))
     }
 
-    fn gauge(&self, state: &Partial<A>, gauge: &mut Gauge) -> u64 {
-        gauge.report.records_out += state.rows;
-        gauge.took(state.rows)
+    fn add_metrics(&self, state: &FoldState<A>, metrics: &mut StageMetrics) -> u64 {
+        metrics.report.records_out += state.rows;
+        metrics.took(state.rows)
     }
 
-    fn finish(&self, state: Partial<A>, report: &mut Report) {
+    fn finish(&self, state: FoldState<A>, report: &mut Report) {
         if state.rows > 0 {
             report.records_out += state.rows;
             let mut total = self.total.lock().unwrap_or_else(PoisonError::into_inner);

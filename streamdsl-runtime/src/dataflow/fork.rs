@@ -9,8 +9,11 @@ use std::mem::ManuallyDrop;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Consumer, Cx, Gauge, Meta, Outline, Part, Setup, SplicedSink, first_heard};
-use crate::base::{Error, Flow, catch};
+use super::{
+    Consumer, Meta, Outline, OutlinePart, Setup, SplicedSink, StageMetrics, StepContext,
+    first_heard,
+};
+use crate::base::{Result, catch};
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
@@ -54,14 +57,14 @@ pub(crate) trait Branch<T>: Send + Sync {
         state: &mut dyn Any,
         events: &mut Events<T>,
         given: Given,
-        cx: &mut Cx<'_>,
-    ) -> Result<usize, Error>;
-    fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+        cx: &mut StepContext<'_>,
+    ) -> Result<usize>;
+    fn end_step(&self, state: &mut dyn Any, cx: &mut StepContext<'_>) -> Result<()>;
     fn encodes_before_merge(&self) -> bool;
-    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow;
+    fn flush(&self, state: &mut dyn Any, cx: &mut StepContext<'_>) -> Result<()>;
     fn each_sink(&self, state: &mut dyn Any, visit: &mut dyn FnMut(&mut dyn SplicedSink));
     fn outline(&self) -> Outline;
-    fn gauge(&self, state: &dyn Any, gauge: &mut Gauge) -> u64;
+    fn add_metrics(&self, state: &dyn Any, metrics: &mut StageMetrics) -> u64;
     fn finish(&self, state: Box<dyn Any>, report: &mut Report);
 }
 
@@ -91,8 +94,8 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         state: &mut dyn Any,
         events: &mut Events<T>,
         given: Given,
-        cx: &mut Cx<'_>,
-    ) -> Result<usize, Error> {
+        cx: &mut StepContext<'_>,
+    ) -> Result<usize> {
         let (state, mut admitted) = (state.downcast_mut().expect(OWN_STATE), events.len());
         for (meta, record) in events.drain(..) {
             match record {
@@ -106,7 +109,7 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         Ok(admitted)
     }
 
-    fn end_step(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut dyn Any, cx: &mut StepContext<'_>) -> Result<()> {
         Consumer::end_step(self, state.downcast_mut().expect(OWN_STATE), cx)
     }
 
@@ -114,7 +117,7 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         Consumer::encodes_before_merge(self)
     }
 
-    fn flush(&self, state: &mut dyn Any, cx: &mut Cx<'_>) -> Flow {
+    fn flush(&self, state: &mut dyn Any, cx: &mut StepContext<'_>) -> Result<()> {
         Consumer::flush(self, state.downcast_mut().expect(OWN_STATE), cx)
     }
 
@@ -126,8 +129,8 @@ impl<T, C: Consumer<T>> Branch<T> for C {
         Consumer::outline(self)
     }
 
-    fn gauge(&self, state: &dyn Any, gauge: &mut Gauge) -> u64 {
-        Consumer::gauge(self, state.downcast_ref().expect(OWN_STATE), gauge)
+    fn add_metrics(&self, state: &dyn Any, metrics: &mut StageMetrics) -> u64 {
+        Consumer::add_metrics(self, state.downcast_ref().expect(OWN_STATE), metrics)
     }
 
     fn finish(&self, state: Box<dyn Any>, report: &mut Report) {
@@ -158,8 +161,8 @@ impl<T> Fork<'_, T> {
         state: &mut ForkState<T>,
         meta: Meta,
         record: Option<T>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         // With no cleanup on unwind and no call to grow, the record is built in its place in the
         // buffer, and not first on the stack.
         let record = ManuallyDrop::new(record);
@@ -170,7 +173,7 @@ impl<T> Fork<'_, T> {
 
     /// Gives every branch the whole buffer, even if one fails, and returns the earliest failure.
     #[inline(never)]
-    fn replay(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+    fn replay(&self, state: &mut ForkState<T>, cx: &mut StepContext<'_>) -> Result<()> {
         let ForkState { events, copied, branches, heir, .. } = state;
         let (mut failures, mut most, mut next_heir) = (Vec::new(), 0, *heir);
         for at in (0..branches.len()).filter(|at| at != heir) {
@@ -225,17 +228,28 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut ForkState<T>, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut ForkState<T>,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.push(state, meta, Some(value), cx)
     }
 
     #[inline(always)]
-    fn watermark(&self, state: &mut ForkState<T>, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut ForkState<T>,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.time < state.first_heard { Ok(()) } else { self.push(state, meta, None, cx) }
     }
 
     /// A failed replay leaves the step open. The stage reports the failure and calls this again.
-    fn end_step(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut ForkState<T>, cx: &mut StepContext<'_>) -> Result<()> {
         self.replay(state, cx)?;
         let mut branches = self.branches.iter().zip(&mut state.branches);
         branches.try_for_each(|(branch, state)| branch.end_step(&mut **state, cx))
@@ -246,7 +260,7 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
     }
 
     /// After a failure it is called again, as `end_step` is.
-    fn flush(&self, state: &mut ForkState<T>, cx: &mut Cx<'_>) -> Flow {
+    fn flush(&self, state: &mut ForkState<T>, cx: &mut StepContext<'_>) -> Result<()> {
         if !state.events.is_empty() {
             self.replay(state, cx)?;
         }
@@ -262,15 +276,17 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
 
     fn outline(&self) -> Outline {
         Outline {
-            part: Part::Fork,
+            part: OutlinePart::Fork,
             next: self.branches.iter().map(|branch| branch.outline()).collect(),
         }
     }
 
-    fn gauge(&self, state: &ForkState<T>, gauge: &mut Gauge) -> u64 {
+    fn add_metrics(&self, state: &ForkState<T>, metrics: &mut StageMetrics) -> u64 {
         let branches = self.branches.iter().zip(&state.branches);
-        let taken = branches.map(|(branch, state)| branch.gauge(&**state, gauge)).max();
-        gauge.took(taken.unwrap_or(0))
+        let taken = branches
+            .map(|(branch, state)| branch.add_metrics(&**state, metrics))
+            .max();
+        metrics.took(taken.unwrap_or(0))
     }
 
     fn finish(&self, state: ForkState<T>, report: &mut Report) {
@@ -282,15 +298,15 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
 
 /// A row of an operator's main output or of its side output.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Split<A, B> {
+pub enum MainOrSide<A, B> {
     Main(A),
     Side(B),
 }
 
-/// Sends the two kinds of [`Split`] to a chain each.
-pub(crate) struct Splitter<M, S>(pub(crate) M, pub(crate) S);
+/// Sends the two kinds of [`MainOrSide`] to a chain each.
+pub(crate) struct SideSplitter<M, S>(pub(crate) M, pub(crate) S);
 
-impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M, S> {
+impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<MainOrSide<A, B>> for SideSplitter<M, S> {
     type State = (M::State, S::State);
     const ORDERED: bool = M::ORDERED || S::ORDERED;
 
@@ -307,21 +323,26 @@ impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M,
         &self,
         state: &mut Self::State,
         meta: Meta,
-        row: Split<A, B>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        row: MainOrSide<A, B>,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         match row {
-            Split::Main(value) => self.0.record(&mut state.0, meta, value, cx),
-            Split::Side(value) => self.1.record(&mut state.1, meta, value, cx),
+            MainOrSide::Main(value) => self.0.record(&mut state.0, meta, value, cx),
+            MainOrSide::Side(value) => self.1.record(&mut state.1, meta, value, cx),
         }
     }
 
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.0.watermark(&mut state.0, meta, cx)?;
         self.1.watermark(&mut state.1, meta, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         Consumer::end_step(&self.0, &mut state.0, cx)?;
         Consumer::end_step(&self.1, &mut state.1, cx)
     }
@@ -330,7 +351,7 @@ impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M,
         Consumer::encodes_before_merge(&self.0) && Consumer::encodes_before_merge(&self.1)
     }
 
-    fn flush(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn flush(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         Consumer::flush(&self.0, &mut state.0, cx)?;
         Consumer::flush(&self.1, &mut state.1, cx)
     }
@@ -342,15 +363,15 @@ impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<Split<A, B>> for Splitter<M,
 
     fn outline(&self) -> Outline {
         Outline {
-            part: Part::Split,
+            part: OutlinePart::Sides,
             next: vec![Consumer::outline(&self.0), Consumer::outline(&self.1)],
         }
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        let taken =
-            Consumer::gauge(&self.0, &state.0, gauge) + Consumer::gauge(&self.1, &state.1, gauge);
-        gauge.took(taken)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        let taken = Consumer::add_metrics(&self.0, &state.0, metrics)
+            + Consumer::add_metrics(&self.1, &state.1, metrics);
+        metrics.took(taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {

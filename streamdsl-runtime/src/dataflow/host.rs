@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use crate::base::{Error, Position};
+use crate::base::{Error, Position, Result};
 use crate::checkpoint::{Saved, Snapshot};
-use crate::dataflow::Turn;
+use crate::dataflow::PartitionTurn;
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
@@ -33,7 +33,7 @@ pub struct Setup<'s> {
     /// Whether the job has been told to stop.
     pub(crate) is_stopping: &'s AtomicBool,
     /// In the stage of a source that has partitions.
-    pub(crate) turn: Option<Rc<Turn>>,
+    pub(crate) turn: Option<Rc<PartitionTurn>>,
 }
 
 impl Setup<'_> {
@@ -47,7 +47,7 @@ impl Setup<'_> {
 /// What a step takes from its source.
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub struct Load {
+pub struct StepLoad {
     pub(crate) records: usize,
     pub(crate) bytes: usize,
 }
@@ -82,33 +82,33 @@ pub struct Envelope {
     pub(crate) port: usize,
     pub(crate) piece: u32,
     pub(crate) last: bool,
-    pub(crate) lease: Lease,
+    pub(crate) permit: Permit,
 }
 
 /// A typed batch, or none before a lease's first use.
 pub(crate) type Payload = Option<Box<dyn Any + Send>>;
 
 /// Where a lease's buffer returns to.
-pub(crate) trait Home: Send + Sync {
+pub(crate) trait BufferOwner: Send + Sync {
     fn take_back(&self, payload: Payload);
 }
 
 /// The right to have one batch in flight, and a recycled buffer for it.
-pub struct Lease {
+pub struct Permit {
     pub(crate) payload: Payload,
-    pub(crate) home: Arc<dyn Home>,
+    pub(crate) owner: Arc<dyn BufferOwner>,
 }
 
-impl Lease {
+impl Permit {
     pub(crate) fn batch<B: Default + Send + 'static>(&mut self) -> &mut B {
         let payload = self.payload.get_or_insert_with(|| Box::<B>::default());
         payload.downcast_mut().expect("an edge carries one type of batch")
     }
 }
 
-impl Drop for Lease {
+impl Drop for Permit {
     fn drop(&mut self) {
-        self.home.take_back(self.payload.take());
+        self.owner.take_back(self.payload.take());
     }
 }
 
@@ -118,7 +118,7 @@ pub trait Host {
     fn receive(&mut self) -> Option<Envelope>;
 
     /// Waits until a batch may be sent to a stage's port on `worker`, and runs later stages meanwhile.
-    fn lease(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Lease, Error>;
+    fn permit(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Permit>;
 
     /// Never blocks.
     fn send(&mut self, stage: StageId, worker: usize, envelope: Envelope);
@@ -140,7 +140,7 @@ pub trait Host {
 
     /// Says in the middle of a piece that the stage is not stuck, and gives the time since it last
     /// said so or began. It fails if the step is no longer wanted.
-    fn show_progress(&mut self, step: &Step) -> Result<Duration, Error>;
+    fn show_progress(&mut self, step: &Step) -> Result<Duration>;
 
     /// Where this sink counts the rows that it has taken.
     fn taken_rows(&self) -> Arc<AtomicU64>;
@@ -152,7 +152,7 @@ pub trait Host {
     fn note_held(&self, step: &Step, bytes: usize);
 
     /// This sink's reader has gone. Gives the error back, unless the job goes on for its other sinks.
-    fn close_sink(&mut self, error: Error) -> Result<(), Error>;
+    fn close_sink(&mut self, error: Error) -> Result<()>;
 
     /// Enters in the job's ledger what this stage has lost in `step`.
     fn count_losses(&mut self, step: &Step, losses: Report);
@@ -168,14 +168,14 @@ pub trait Host {
 }
 
 /// The step in progress and its host.
-pub struct Cx<'c> {
+pub struct StepContext<'c> {
     pub(crate) step: &'c Arc<Step>,
     pub(crate) host: &'c mut dyn Host,
 }
 
-impl Cx<'_> {
+impl StepContext<'_> {
     /// Asked whenever a piece is full, so that a failure also stops a record with endless output.
-    pub(crate) fn go_on(&self, row: u32) -> Result<(), Error> {
+    pub(crate) fn go_on(&self, row: u32) -> Result<()> {
         if self.host.is_moot(self.step, row) { Err(Error::cancelled().at_row(row)) } else { Ok(()) }
     }
 }

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use super::{Consumer, Cx, Gauge, Meta, Outline, Setup, SplicedSink};
-use crate::base::{BoxError, Error, Flow, Site, as_str, blame, is_string, on_behalf_of};
+use super::{Consumer, Meta, Outline, Setup, SplicedSink, StageMetrics, StepContext};
+use crate::base::{BoxError, Error, Result, Site, as_str, blame, is_string, on_behalf_of};
 use crate::report::Report;
 use crate::time::Grid;
 
@@ -33,7 +33,7 @@ pub trait Link<T>: Send + Sync {
         true
     }
 
-    fn apply(&self, value: T, emit: impl FnMut(Self::Out) -> Flow) -> Flow;
+    fn apply(&self, value: T, emit: impl FnMut(Self::Out) -> Result<()>) -> Result<()>;
 
     /// The key that it would clone from the record, if that is a `String`.
     #[inline(always)]
@@ -69,7 +69,13 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if self.admits(state, meta, &value) {
             self.record_admitted(state, meta, value, cx)
         } else {
@@ -96,8 +102,8 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
         (_, state): &mut Self::State,
         meta: Meta,
         value: T,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         blame(
             &self.site,
             meta.row,
@@ -123,11 +129,16 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
     }
 
     #[inline(always)]
-    fn watermark(&self, (_, state): &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        (_, state): &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.next.watermark(state, meta, cx)
     }
 
-    fn end_step(&self, (_, state): &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, (_, state): &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.next.end_step(state, cx)
     }
 
@@ -137,7 +148,7 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
         L::PURE && !L::EXPANDS && self.next.encodes_before_merge()
     }
 
-    fn flush(&self, (_, state): &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn flush(&self, (_, state): &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.next.flush(state, cx)
     }
 
@@ -150,9 +161,9 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
         if L::LISTED { Outline::operator(self.site, "", next) } else { next }
     }
 
-    fn gauge(&self, (taken, state): &Self::State, gauge: &mut Gauge) -> u64 {
-        let given = self.next.gauge(state, gauge);
-        if L::LISTED { gauge.took(if L::ONE_TO_ONE { given } else { *taken }) } else { given }
+    fn add_metrics(&self, (taken, state): &Self::State, metrics: &mut StageMetrics) -> u64 {
+        let given = self.next.add_metrics(state, metrics);
+        if L::LISTED { metrics.took(if L::ONE_TO_ONE { given } else { *taken }) } else { given }
     }
 
     fn finish(&self, (_, state): Self::State, report: &mut Report) {
@@ -166,7 +177,7 @@ impl<T, U, F: Fn(T) -> U + Send + Sync> Link<T> for Map<F> {
     type Out = U;
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Result<()>) -> Result<()> {
         emit(self.0(value))
     }
 }
@@ -178,7 +189,7 @@ impl<T, K: Clone + 'static, F: Fn(&T) -> &K + Send + Sync> Link<T> for KeyByFiel
     type Out = (K, T);
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut((K, T)) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut((K, T)) -> Result<()>) -> Result<()> {
         emit((self.0(&value).clone(), value))
     }
 
@@ -206,7 +217,11 @@ impl<K, T, U, F: Fn(T) -> U + Send + Sync, const LISTED: bool> Link<(K, T)>
     const KEEPS_KEY: bool = true;
 
     #[inline(always)]
-    fn apply(&self, (key, value): (K, T), mut emit: impl FnMut((K, U)) -> Flow) -> Flow {
+    fn apply(
+        &self,
+        (key, value): (K, T),
+        mut emit: impl FnMut((K, U)) -> Result<()>,
+    ) -> Result<()> {
         emit((key, self.0(value)))
     }
 }
@@ -219,7 +234,7 @@ impl<T, U, F: Fn(T) -> U + Send + Sync> Link<T> for Unlisted<F> {
     const LISTED: bool = false;
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Result<()>) -> Result<()> {
         emit(self.0(value))
     }
 }
@@ -236,7 +251,7 @@ impl<T, F: Fn(&T) -> bool + Send + Sync> Link<T> for Filter<F> {
     }
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut(T) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut(T) -> Result<()>) -> Result<()> {
         emit(value)
     }
 }
@@ -248,7 +263,7 @@ impl<T, U, F: Fn(T) -> Option<U> + Send + Sync> Link<T> for FilterMap<F> {
     const ONE_TO_ONE: bool = false;
 
     #[inline(always)]
-    fn apply(&self, value: T, emit: impl FnMut(U) -> Flow) -> Flow {
+    fn apply(&self, value: T, emit: impl FnMut(U) -> Result<()>) -> Result<()> {
         self.0(value).map_or(Ok(()), emit)
     }
 }
@@ -261,7 +276,7 @@ impl<T, I: IntoIterator, F: Fn(T) -> I + Send + Sync> Link<T> for FlatMap<F> {
     const EXPANDS: bool = true;
 
     #[inline(always)]
-    fn apply(&self, value: T, emit: impl FnMut(I::Item) -> Flow) -> Flow {
+    fn apply(&self, value: T, emit: impl FnMut(I::Item) -> Result<()>) -> Result<()> {
         self.0(value).into_iter().try_for_each(emit)
     }
 }
@@ -272,7 +287,7 @@ impl<T, U, E: Into<BoxError>, F: Fn(T) -> Result<U, E> + Send + Sync> Link<T> fo
     type Out = U;
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut(U) -> Result<()>) -> Result<()> {
         emit(self.0(value).map_err(Error::function)?)
     }
 }
@@ -284,7 +299,7 @@ impl<T, F: Fn(&T) + Send + Sync> Link<T> for Inspect<F> {
     const PURE: bool = false;
 
     #[inline(always)]
-    fn apply(&self, value: T, mut emit: impl FnMut(T) -> Flow) -> Flow {
+    fn apply(&self, value: T, mut emit: impl FnMut(T) -> Result<()>) -> Result<()> {
         self.0(&value);
         emit(value)
     }

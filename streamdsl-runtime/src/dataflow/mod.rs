@@ -18,23 +18,24 @@ mod stride;
 
 pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
-pub use fork::Split;
-pub(crate) use fork::{Branch, CopyEvents, Fork, Splitter, copy_events};
+pub use fork::MainOrSide;
+pub(crate) use fork::{Branch, CopyEvents, Fork, SideSplitter, copy_events};
 pub(crate) use host::{
-    Cx, Envelope, Home, Host, Lease, Load, PORTS, Payload, Setup, StageId, Step,
+    BufferOwner, Envelope, Host, PORTS, Payload, Permit, Setup, StageId, Step, StepContext,
+    StepLoad,
 };
 pub(crate) use link::{
     Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, MapValues, Then, TryMap, Unlisted,
 };
 pub(crate) use message_keys::{ChunkKeys, MessageKey, TableUse};
 pub(crate) use outlet::{Batch, Outlet};
-pub(crate) use outline::{Gauge, Held, Outline, Part};
-pub(crate) use partitions::{Partitions, Turn};
+pub(crate) use outline::{Held, Outline, OutlinePart, StageMetrics};
+pub(crate) use partitions::{PartitionTurn, Partitions};
 pub(crate) use skew::LimitSkew;
 pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
 pub(crate) use stride::Stride;
 
-use crate::base::Flow;
+use crate::base::Result;
 use crate::checkpoint::Section;
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
@@ -68,14 +69,20 @@ pub trait Consumer<T>: Send + Sync {
     fn state(&self, setup: &Setup<'_>) -> Self::State;
 
     /// For the first part of a junction's chain: takes back the sections that it has saved.
-    fn restore(&self, _state: &mut Self::State, _sections: &[Section]) -> Flow {
+    fn restore(&self, _state: &mut Self::State, _sections: &[Section]) -> Result<()> {
         Ok(())
     }
 
     /// The watermarks that matter from here on, given those of each later stage.
     fn grid(&self, stages: &[Grid]) -> Grid;
 
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow;
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()>;
 
     /// The first half of `record`, for a caller that would have to copy the record: whether a filter
     /// at the start of the chain lets it through.
@@ -91,8 +98,8 @@ pub trait Consumer<T>: Send + Sync {
         state: &mut Self::State,
         meta: Meta,
         value: T,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.record(state, meta, value, cx)
     }
 
@@ -104,10 +111,15 @@ pub trait Consumer<T>: Send + Sync {
     }
 
     /// A step can start with watermarks that earlier steps, on other workers, have passed.
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow;
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()>;
 
     /// Hands on everything that is buffered. This is also called after a failure.
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow;
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()>;
 
     /// Whether the chain, after a keyed operator, can run on the key's worker. Its operators must be
     /// pure and give at most one record for each, and its sinks must all be [`SplicedSink`]s.
@@ -116,7 +128,7 @@ pub trait Consumer<T>: Send + Sync {
     }
 
     /// For a chain that encodes before the merge: takes all buffered records as far as the sinks.
-    fn flush(&self, _state: &mut Self::State, _cx: &mut Cx<'_>) -> Flow {
+    fn flush(&self, _state: &mut Self::State, _cx: &mut StepContext<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -126,7 +138,7 @@ pub trait Consumer<T>: Send + Sync {
     fn outline(&self) -> Outline;
 
     /// Adds the figures of each part of the outline, and gives the records that this one has taken.
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64;
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64;
 
     /// Called once on each worker, if the job has succeeded.
     fn finish(&self, _state: Self::State, _report: &mut Report) {}

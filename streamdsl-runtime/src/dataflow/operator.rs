@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::{Data, Flow};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot};
@@ -80,9 +80,9 @@ pub trait Operator<K, T: Clone>: Send + Sync {
 
     fn held(&self, state: &Self::State) -> Held;
 
-    /// Writes pairs of a key and a `Saved`, each with [`Encoder::entry`]. A `Saved` may be in a
+    /// Writes pairs of a key and a `Saved`, each with [`StateEncoder::entry`]. A `Saved` may be in a
     /// borrowed form, if that has the same structs and variants.
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow;
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()>;
 
     /// Takes one such pair back. They come in any order, and before any record.
     fn restore(
@@ -111,7 +111,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, Self::Out, Self::Side>,
-    ) -> Flow;
+    ) -> Result<()>;
 
     /// Lets the senders add records up before the exchange.
     fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {
@@ -125,7 +125,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         _state: &mut Self::State,
         _now: Now,
         _out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -135,7 +135,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         _state: &mut Self::State,
         _now: Now,
         _out: &mut impl Emit<K, Self::Out, Self::Side>,
-    ) -> Flow {
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -205,10 +205,10 @@ pub trait Emit<K, O, S> {
     /// after the end of time.
     fn firing(&mut self, time: i128, key: &K);
 
-    fn emit(&mut self, time: Timestamp, row: O) -> Flow;
+    fn emit(&mut self, time: Timestamp, row: O) -> Result<()>;
 
-    fn side(&mut self, time: Timestamp, row: S) -> Flow;
+    fn side(&mut self, time: Timestamp, row: S) -> Result<()>;
 
     /// Counts a late record, and puts it on the side output.
-    fn late(&mut self, time: Timestamp, record: S) -> Flow;
+    fn late(&mut self, time: Timestamp, record: S) -> Result<()>;
 }

@@ -1,5 +1,5 @@
-use super::{Cx, Envelope, Lease, Setup, Splice, StageId};
-use crate::base::Flow;
+use super::{Envelope, Permit, Setup, Splice, StageId, StepContext};
+use crate::base::Result;
 
 /// A reusable buffer that is sent between stages.
 pub trait Batch: Default + Send + 'static {
@@ -32,12 +32,12 @@ pub struct Outlet {
     piece: u32,
     /// After a failure, a step can be ended twice.
     ended: Option<u64>,
-    leases: Vec<Lease>,
+    permits: Vec<Permit>,
 }
 
 impl Outlet {
     pub(crate) fn new(stage: StageId, setup: &Setup<'_>) -> Self {
-        Self { stage, port: 0, worker: setup.worker, piece: 0, ended: None, leases: Vec::new() }
+        Self { stage, port: 0, worker: setup.worker, piece: 0, ended: None, permits: Vec::new() }
     }
 
     pub(crate) fn at_port(self, port: usize) -> Self {
@@ -54,21 +54,21 @@ impl Outlet {
         first: usize,
         batches: &mut [B],
         last: bool,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if self.ended == Some(cx.step.number) {
             return Ok(());
         }
-        for worker in first + self.leases.len()..first + batches.len() {
-            self.leases
-                .push(cx.host.lease((self.stage, self.port), worker, cx.step)?);
+        for worker in first + self.permits.len()..first + batches.len() {
+            self.permits
+                .push(cx.host.permit((self.stage, self.port), worker, cx.step)?);
         }
-        for ((worker, batch), mut lease) in (first..).zip(batches).zip(self.leases.drain(..)) {
-            std::mem::swap(batch, lease.batch());
+        for ((worker, batch), mut permit) in (first..).zip(batches).zip(self.permits.drain(..)) {
+            std::mem::swap(batch, permit.batch());
             batch.clear();
             let (step, from, port, piece) = (cx.step.clone(), self.worker, self.port, self.piece);
             cx.host
-                .send(self.stage, worker, Envelope { step, from, port, piece, last, lease });
+                .send(self.stage, worker, Envelope { step, from, port, piece, last, permit });
         }
         self.ended = last.then_some(cx.step.number);
         self.piece = if last { 0 } else { self.piece.wrapping_add(1) };

@@ -7,17 +7,17 @@ use crate::time::Timestamp;
 
 /// One part of a chain, and the parts that it feeds.
 pub struct Outline {
-    pub(crate) part: Part,
+    pub(crate) part: OutlinePart,
     pub(crate) next: Vec<Outline>,
 }
 
-pub(crate) enum Part {
+pub(crate) enum OutlinePart {
     /// An operator, with its parameters.
     Operator(Site, String),
     /// Each of the next parts gets every record.
     Fork,
     /// The first of the next parts gets the main output, and the second the side output.
-    Split,
+    Sides,
     /// To a keyed stage, or to one port of a junction.
     Exchange(StageId, usize),
     Sink(Site, StageId),
@@ -25,23 +25,25 @@ pub(crate) enum Part {
 
 impl Outline {
     pub(crate) fn operator(site: Site, detail: impl Into<String>, next: Self) -> Self {
-        Self { part: Part::Operator(site, detail.into()), next: vec![next] }
+        Self { part: OutlinePart::Operator(site, detail.into()), next: vec![next] }
     }
 
-    pub(crate) fn end(part: Part) -> Self {
+    pub(crate) fn end(part: OutlinePart) -> Self {
         Self { part, next: Vec::new() }
     }
 
     /// That of a stage's own operator, which its outline starts with.
     pub(crate) fn site(&self) -> Site {
-        let Part::Operator(site, _) = self.part else { unreachable!("a stage starts with one") };
+        let OutlinePart::Operator(site, _) = self.part else {
+            unreachable!("a stage starts with one")
+        };
         site
     }
 
     /// The stages and ports that it feeds, but for sinks.
     pub(crate) fn exchanges(&self) -> Vec<(StageId, usize)> {
         match self.part {
-            Part::Exchange(to, port) => vec![(to, port)],
+            OutlinePart::Exchange(to, port) => vec![(to, port)],
             _ => self.next.iter().flat_map(Self::exchanges).collect(),
         }
     }
@@ -61,14 +63,15 @@ impl Outline {
 
     /// Of every kind, `fold` too.
     pub(crate) fn sink_count(&self) -> usize {
-        let is_sink = |own: &&Self| own.next.is_empty() && !matches!(own.part, Part::Exchange(..));
+        let is_sink =
+            |own: &&Self| own.next.is_empty() && !matches!(own.part, OutlinePart::Exchange(..));
         self.parts().into_iter().filter(is_sink).count()
     }
 
     /// The first operator that `is_it`, which is given each one's name and parameters.
     pub(crate) fn find(&self, is_it: impl Fn(&str, &str) -> bool) -> Option<Site> {
         self.parts().into_iter().find_map(|own| match &own.part {
-            Part::Operator(site, detail) if is_it(site.name, detail) => Some(*site),
+            OutlinePart::Operator(site, detail) if is_it(site.name, detail) => Some(*site),
             _ => None,
         })
     }
@@ -76,7 +79,7 @@ impl Outline {
     /// The sink stages that it feeds.
     pub(crate) fn sinks(&self) -> Vec<StageId> {
         match self.part {
-            Part::Sink(_, to) => vec![to],
+            OutlinePart::Sink(_, to) => vec![to],
             _ => self.next.iter().flat_map(Self::sinks).collect(),
         }
     }
@@ -84,7 +87,7 @@ impl Outline {
 
 /// One worker's figures for one stage. They are read between batches.
 #[derive(Clone, Default)]
-pub struct Gauge {
+pub struct StageMetrics {
     /// The records that each part of the outline has taken, a part after those that it feeds.
     pub(crate) taken: Vec<u64>,
     /// Its losses are not here, but in the job's ledger.
@@ -98,7 +101,7 @@ pub struct Gauge {
     pub(crate) has_ended: bool,
 }
 
-impl Gauge {
+impl StageMetrics {
     pub(crate) fn took(&mut self, records: u64) -> u64 {
         self.taken.push(records);
         records

@@ -43,12 +43,12 @@ impl fmt::Display for PartitionStatus {
 }
 
 #[derive(Default)]
-pub struct Partitions(Mutex<Lanes>);
+pub struct Partitions(Mutex<PartitionTable>);
 
 #[derive(Default)]
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
-pub(crate) struct Lanes {
-    pub(crate) all: Vec<Lane>,
+pub(crate) struct PartitionTable {
+    pub(crate) all: Vec<PartitionState>,
     /// For each `event_time` that reads this source, how far its steps have moved time.
     announced: Vec<Timestamp>,
     /// How far time has gone on by the clock, while every partition is idle.
@@ -61,13 +61,13 @@ pub(crate) struct Lanes {
     /// For a lookup's table: those of the chunk that has just been polled, until its step begins.
     pub(crate) polled_keys: Option<ChunkKeys>,
     /// By process, the partitions that others read. All that these tell of was in earlier steps too.
-    pub(crate) elsewhere: BTreeMap<usize, Standing>,
+    pub(crate) elsewhere: BTreeMap<usize, PartitionProgress>,
 }
 
 /// How far one process has got with its partitions, as the others need to know it. The default holds
 /// time back.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct PartitionProgress {
     /// For each `event_time`: that of its slowest partition, or if all are idle, of its fastest.
     newest: Vec<Timestamp>,
     /// If all are idle, for how long they have been quiet.
@@ -77,13 +77,13 @@ pub(crate) struct Standing {
     pub(crate) has_ended: bool,
 }
 
-impl Standing {
+impl PartitionProgress {
     fn newest(&self, clock: usize) -> Timestamp {
         self.newest.get(clock).copied().unwrap_or(Timestamp::MIN)
     }
 }
 
-pub(crate) struct Lane {
+pub(crate) struct PartitionState {
     pub(crate) status: PartitionStatus,
     /// The offset after its last message, as far as that is known.
     pub(crate) end: Option<i64>,
@@ -92,13 +92,13 @@ pub(crate) struct Lane {
 }
 
 impl Partitions {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Lanes> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, PartitionTable> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Each partition, and the one that time waits for, if another is ahead of it.
     pub(crate) fn status(&self) -> (Vec<PartitionStatus>, Option<usize>) {
-        let status = |Lane { status, end, .. }: &Lane| PartitionStatus {
+        let status = |PartitionState { status, end, .. }: &PartitionState| PartitionStatus {
             lag: end.map(|end| (end - status.offset).max(0).cast_unsigned()),
             ..status.clone()
         };
@@ -110,15 +110,15 @@ impl Partitions {
     }
 }
 
-impl Lane {
+impl PartitionState {
     fn newest(&self, clock: usize) -> Timestamp {
         self.newest.get(clock).copied().unwrap_or(Timestamp::MIN)
     }
 }
 
 #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-impl Lanes {
-    pub(crate) fn add(&mut self, name: Arc<str>, offset: i64) -> &mut Lane {
+impl PartitionTable {
+    pub(crate) fn add(&mut self, name: Arc<str>, offset: i64) -> &mut PartitionState {
         let status = PartitionStatus {
             name,
             offset,
@@ -127,7 +127,8 @@ impl Lanes {
             is_idle: false,
             is_paused: false,
         };
-        self.all.push_mut(Lane { status, end: None, newest: Vec::new() })
+        self.all
+            .push_mut(PartitionState { status, end: None, newest: Vec::new() })
     }
 
     /// Whether anything waits for a watermark from this source.
@@ -136,7 +137,7 @@ impl Lanes {
     }
 }
 
-impl Lanes {
+impl PartitionTable {
     /// The times of this process's partitions that are not idle, leaving one out.
     fn awaited(&self, clock: usize, except: Option<usize>) -> impl Iterator<Item = Timestamp> {
         let lanes = self.all.iter().enumerate();
@@ -173,9 +174,9 @@ impl Lanes {
     }
 
     #[cfg(feature = "cluster")]
-    pub(crate) fn standing(&self) -> Standing {
+    pub(crate) fn progress(&self) -> PartitionProgress {
         let newest = |clock| self.awaited(clock, None).min().unwrap_or(self.fastest(clock));
-        Standing {
+        PartitionProgress {
             newest: (0..self.announced.len()).map(newest).collect(),
             quiet: self.all.iter().all(|lane| lane.status.is_idle).then_some(self.quiet),
             behind: self.behind,
@@ -186,21 +187,21 @@ impl Lanes {
 }
 
 /// What one worker's source stage shares with the `event_time`s and the lookups' tables in its chain.
-pub struct Turn {
+pub struct PartitionTurn {
     partitions: Arc<Partitions>,
-    step: Cell<Option<Purpose>>,
+    step: Cell<Option<StepKind>>,
     /// For each `event_time`, how far it may move time in this step.
     limits: RefCell<Vec<Timestamp>>,
     keys: RefCell<Option<ChunkKeys>>,
 }
 
 #[derive(Clone, Copy)]
-enum Purpose {
+enum StepKind {
     Chunk(usize),
     Time,
 }
 
-impl Turn {
+impl PartitionTurn {
     pub(crate) fn new(partitions: Arc<Partitions>) -> Self {
         Self {
             partitions,
@@ -226,7 +227,7 @@ impl Turn {
         for (clock, limit) in self.limits.borrow_mut().iter_mut().enumerate() {
             *limit = lanes.least(clock, Some(lane)).unwrap_or(Timestamp::MAX);
         }
-        self.step.set(Some(Purpose::Chunk(lane)));
+        self.step.set(Some(StepKind::Chunk(lane)));
     }
 
     /// Starts a step with no records, if time has got further than any step has said.
@@ -236,7 +237,7 @@ impl Turn {
             *limit = lanes.reached(clock).max(lanes.announced[clock]);
             has_moved |= std::mem::replace(&mut lanes.announced[clock], *limit) < *limit;
         }
-        self.step.set(has_moved.then_some(Purpose::Time));
+        self.step.set(has_moved.then_some(StepKind::Time));
         has_moved
     }
 
@@ -248,9 +249,9 @@ impl Turn {
     /// Takes the newest timestamp of the step's records. If the step has none, and is only for time,
     /// gives the time that has been reached.
     pub(crate) fn report(&self, clock: usize, newest: Timestamp) -> Option<Timestamp> {
-        let Purpose::Chunk(lane) = self.step.get()? else { return Some(self.limit(clock)) };
-        let Lanes { all, announced, .. } = &mut *self.partitions.lock();
-        let Lane { status, newest: known, .. } = &mut all[lane];
+        let StepKind::Chunk(lane) = self.step.get()? else { return Some(self.limit(clock)) };
+        let PartitionTable { all, announced, .. } = &mut *self.partitions.lock();
+        let PartitionState { status, newest: known, .. } = &mut all[lane];
         known.resize(announced.len(), Timestamp::MIN);
         known[clock] = known[clock].max(newest);
         status.newest = Some(known[0]).filter(|&time| time > Timestamp::MIN);

@@ -1,5 +1,5 @@
-use super::{Consumer, Cx, Gauge, Meta, Outline, Setup, Split};
-use crate::base::{Flow, Site, on_behalf_of};
+use super::{Consumer, MainOrSide, Meta, Outline, Setup, StageMetrics, StepContext};
+use crate::base::{Result, Site, on_behalf_of};
 use crate::report::Report;
 use crate::time::{Grid, Span, Timestamp};
 
@@ -14,7 +14,7 @@ pub(crate) struct LimitSkew<F, C> {
 impl<T, F, C> Consumer<T> for LimitSkew<F, C>
 where
     F: Fn(&T) -> Timestamp + Send + Sync,
-    C: Consumer<Split<(Timestamp, T), T>>,
+    C: Consumer<MainOrSide<(Timestamp, T), T>>,
 {
     /// The records set aside in this step, and the rest of the chain.
     type State = (u64, C::State);
@@ -29,22 +29,33 @@ where
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let time = on_behalf_of(&self.site, meta.row, || (self.timestamp)(&value));
         let record = if time <= cx.step.now + self.limit {
-            Split::Main((time, value))
+            MainOrSide::Main((time, value))
         } else {
             state.0 += 1;
-            Split::Side(value)
+            MainOrSide::Side(value)
         };
         self.next.record(&mut state.1, meta, record, cx)
     }
 
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.next.watermark(&mut state.1, meta, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         if state.0 > 0 {
             let mut losses = Report::default();
             losses.too_early = std::mem::take(&mut state.0);
@@ -57,9 +68,9 @@ where
         Outline::operator(self.site, self.limit.to_string(), self.next.outline())
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        let taken = self.next.gauge(&state.1, gauge);
-        gauge.took(taken)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        let taken = self.next.add_metrics(&state.1, metrics);
+        metrics.took(taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {

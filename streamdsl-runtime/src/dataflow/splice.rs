@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use super::Cx;
-use crate::base::Flow;
+use super::StepContext;
+use crate::base::Result;
 
 /// One row of one of several batches.
 #[derive(Clone, Copy)]
@@ -37,5 +37,10 @@ pub trait SplicedSink {
     fn hand_over(&mut self, rows: u32, part: &mut Option<EncodedPart>);
 
     /// On the merging worker: sends the picked rows of each lane's part to the writer.
-    fn splice(&mut self, lanes: &[&EncodedPart], picks: &[Pick], cx: &mut Cx<'_>) -> Flow;
+    fn splice(
+        &mut self,
+        lanes: &[&EncodedPart],
+        picks: &[Pick],
+        cx: &mut StepContext<'_>,
+    ) -> Result<()>;
 }

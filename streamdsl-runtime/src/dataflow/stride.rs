@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Cx;
-use crate::base::Flow;
+use super::StepContext;
+use crate::base::Result;
 
 /// A stride should take between these times.
 const USUAL: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(40));
@@ -20,7 +20,7 @@ impl Stride {
     }
 
     /// To be called after `rows` rows. It fails if the job has been given up.
-    pub(crate) fn end(&mut self, cx: &mut Cx<'_>) -> Flow {
+    pub(crate) fn end(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
         let took = cx.host.show_progress(cx.step)?;
         if took < USUAL.0 {
             self.rows = (2 * self.rows).min(self.most);

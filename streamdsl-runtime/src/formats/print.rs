@@ -6,19 +6,19 @@ use serde::Serialize;
 use smallvec::SmallVec;
 use wide::u8x16;
 
-use crate::base::{Error, ErrorKind, Flow, escaped};
+use crate::base::{Error, ErrorKind, Result, escaped};
 use crate::cells::{Cell, Cells, Cursor, Group, ShortText, walk};
 use crate::connector::Encode;
-use crate::io::file::Encoded;
+use crate::io::file::EncodedRows;
 
 /// For people: control characters are escaped.
 pub struct Print;
 
 impl<T: Serialize> Encode<T> for Print {
-    type Batch = Encoded;
+    type Batch = EncodedRows;
 
     #[inline]
-    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+    fn encode(&self, batch: &mut EncodedRows, _row: u32, value: T) -> Result<()> {
         let start = batch.bytes.len();
         let is_printable = write_row(&value, &mut batch.bytes)?;
         if !is_printable {
@@ -40,10 +40,10 @@ fn escape_from(start: usize, bytes: &mut Vec<u8>) {
 pub struct ExactLine;
 
 impl<T: Serialize> Encode<T> for ExactLine {
-    type Batch = Encoded;
+    type Batch = EncodedRows;
 
     #[inline]
-    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+    fn encode(&self, batch: &mut EncodedRows, _row: u32, value: T) -> Result<()> {
         let start = batch.bytes.len();
         let is_printable = write_row(&value, &mut batch.bytes)?;
         if !is_printable && memchr::memchr2(b'\n', b'\r', &batch.bytes[start..]).is_some() {
@@ -63,8 +63,8 @@ impl<T: Serialize> Encode<T> for ExactLine {
 
 /// Gives whether the row is all printable ASCII.
 #[inline(always)]
-fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool, Error> {
-    let mut line = Line {
+fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool> {
+    let mut line = PrintedLine {
         out: Cursor::new(out),
         starts_item: true,
         is_printable: true,
@@ -76,7 +76,7 @@ fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool, Error> {
 }
 
 /// Fields within fields are flattened. Lists keep their brackets, and so do their items.
-struct Line<'o> {
+struct PrintedLine<'o> {
     out: Cursor<'o>,
     starts_item: bool,
     is_printable: bool,
@@ -86,7 +86,7 @@ struct Line<'o> {
     outside_lists: &'o mut SmallVec<[usize; 4]>,
 }
 
-impl Line<'_> {
+impl PrintedLine<'_> {
     #[inline(always)]
     fn separate(&mut self) {
         if !std::mem::take(&mut self.starts_item) {
@@ -113,7 +113,7 @@ fn is_printable(text: &[u8]) -> bool {
         .fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
 }
 
-impl Cells for Line<'_> {
+impl Cells for PrintedLine<'_> {
     // A build that does not optimize would copy the code for all kinds of cell to each field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn cell(&mut self, cell: Cell<'_>) {

@@ -3,8 +3,8 @@
 use std::sync::mpsc::SyncSender;
 
 use super::{IntoSink, Rows};
-use crate::base::{Error, ErrorKind, Flow, Site};
-use crate::connector::{Piece, Recovery, Writer};
+use crate::base::{Error, ErrorKind, Result, Site};
+use crate::connector::{Recovery, WriteContext, Writer};
 
 /// A full channel holds the job back. If the receiver goes, the job ends with
 /// [`ErrorKind::OutputClosed`].
@@ -27,7 +27,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for SyncSender<T> {
         Recovery::Forgets("handle each row in `for_each` or in a `Sink` of your own")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
         let closed = || Error::new(ErrorKind::OutputClosed, "the channel's receiver has gone");
         piece.each_row(batch, |row, value| self.send(value).map_err(|_| closed().at_row(row)))
     }

@@ -7,21 +7,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::file::{
-    Encoded, FileReader, Format, Framing, LineWriter, NOT_UTF8, Options, Part, Rejects,
-    sink_options, source_options, stray_start, time_options,
+    EncodedRows, FileBlock, FileOptions, FileReader, Format, Framing, LineWriter, NOT_UTF8,
+    Rejects, sink_options, source_options, stray_start, time_options,
 };
 use super::{IntoSink, IntoSource, Location};
-use crate::base::{Error, ErrorKind, Flow, Site, opaque_debug};
+use crate::base::{Error, ErrorKind, Result, Site, opaque_debug};
 use crate::connector::Encode;
 use crate::formats::csv::PAD;
 use crate::formats::json;
-use crate::formats::json::{FastReader, Fault};
+use crate::formats::json::{FastReader, JsonError};
 use crate::time::TimeFormat;
 
 /// A JSON Lines file of rows `T`, as a source or as a sink. See [`jsonl`].
 #[must_use]
 pub struct JsonLines<T> {
-    options: Options,
+    options: FileOptions,
     rows: PhantomData<fn(T) -> T>,
 }
 
@@ -34,7 +34,7 @@ opaque_debug!(JsonLines<T>);
 ///
 /// As a sink, it replaces the file. A float that is not finite stops the job.
 pub fn jsonl<T>(location: impl Into<Location>) -> JsonLines<T> {
-    JsonLines { options: Options::new(location.into()), rows: PhantomData }
+    JsonLines { options: FileOptions::new(location.into()), rows: PhantomData }
 }
 
 impl<T> JsonLines<T> {
@@ -70,11 +70,11 @@ impl<T: DeserializeOwned + 'static> Format for Json<T> {
     #[inline(always)]
     fn decode(
         &self,
-        part: &Part,
+        part: &FileBlock,
         fast: &mut FastReader,
         rejects: &mut Rejects,
-        mut emit: impl FnMut(u32, T) -> Flow,
-    ) -> Flow {
+        mut emit: impl FnMut(u32, T) -> Result<()>,
+    ) -> Result<()> {
         let lines = &part.block.padded()[PAD..];
         // `text` is the valid UTF-8 from `base`, and `at` is counted from there too.
         let (mut base, mut text, mut at) = (0, valid_start(lines), 0);
@@ -113,8 +113,8 @@ impl<T: DeserializeOwned + 'static> Format for Json<T> {
 impl<T: DeserializeOwned> Json<T> {
     /// Gives `None` for a blank line.
     #[inline(never)]
-    fn read_generally(&self, line: &[u8]) -> Result<Option<T>, Fault> {
-        let fault = |reason| Fault { column: None, reason };
+    fn read_generally(&self, line: &[u8]) -> Result<Option<T>, JsonError> {
+        let fault = |reason| JsonError { column: None, reason };
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if let Some(why) = stray_start(line) {
             return Err(fault(why));
@@ -145,9 +145,9 @@ impl<T: Serialize> IntoSink<T> for JsonLines<T> {
 }
 
 impl<T: Serialize> Encode<T> for Json<T> {
-    type Batch = Encoded;
+    type Batch = EncodedRows;
 
-    fn encode(&self, batch: &mut Encoded, _row: u32, value: T) -> Flow {
+    fn encode(&self, batch: &mut EncodedRows, _row: u32, value: T) -> Result<()> {
         json::write(&value, &self.times, &mut batch.bytes)
             .map_err(|why| Error::new(ErrorKind::Record, format!("cannot write a row: {why}")))?;
         batch.bytes.push(b'\n');

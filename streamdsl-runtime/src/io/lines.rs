@@ -3,16 +3,17 @@
 use serde::Serialize;
 
 use super::file::{
-    FileReader, Format, Framing, LineWriter, Options, Part, Rejects, sink_options, source_options,
+    FileBlock, FileOptions, FileReader, Format, Framing, LineWriter, Rejects, sink_options,
+    source_options,
 };
 use super::{IntoSink, IntoSource, Location};
-use crate::base::{Flow, Site, opaque_debug};
+use crate::base::{Result, Site, opaque_debug};
 use crate::formats::print::ExactLine;
 
 /// A text file, as a source of its lines or as a sink. See [`lines`].
 #[must_use]
 pub struct Lines {
-    options: Options,
+    options: FileOptions,
 }
 
 opaque_debug!(Lines);
@@ -25,7 +26,7 @@ opaque_debug!(Lines);
 /// As a sink, it replaces the file, and writes each row as [`print`](crate::builder::Stream::print)
 /// would, but with no escapes. A row that holds a newline or a carriage return stops the job.
 pub fn lines(location: impl Into<Location>) -> Lines {
-    Lines { options: Options::new(location.into()) }
+    Lines { options: FileOptions::new(location.into()) }
 }
 
 impl Lines {
@@ -62,11 +63,11 @@ impl Format for LineFormat {
     #[inline(always)]
     fn decode(
         &self,
-        part: &Part,
+        part: &FileBlock,
         _scratch: &mut (),
         rejects: &mut Rejects,
-        mut emit: impl FnMut(u32, String) -> Flow,
-    ) -> Flow {
+        mut emit: impl FnMut(u32, String) -> Result<()>,
+    ) -> Result<()> {
         for (row, line) in (0..).zip(part.block.texts()) {
             match line {
                 Ok(line) => emit(row, line.into())?,

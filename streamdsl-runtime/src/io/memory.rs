@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
-use crate::base::{Data, Error, Flow, Site, blame};
-use crate::checkpoint::{Saved, Section, Terms};
-use crate::connector::{Encode, Opening, Piece, Recovery, Writer};
+use crate::base::{Data, Result, Site, blame};
+use crate::checkpoint::{RestoreContext, Saved, Section};
+use crate::connector::{Encode, OpenContext, Recovery, WriteContext, Writer};
 use crate::operators::table::{Change, ChangeKind, View, shared_key};
 
 /// Leaves rows as they are, each beside the input record that caused it.
@@ -15,7 +15,7 @@ impl<T: Send + 'static> Encode<T> for Rows {
     type Batch = Vec<(u32, T)>;
 
     #[inline(always)]
-    fn encode(&self, batch: &mut Self::Batch, row: u32, value: T) -> Flow {
+    fn encode(&self, batch: &mut Self::Batch, row: u32, value: T) -> Result<()> {
         batch.push((row, value));
         Ok(())
     }
@@ -32,7 +32,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
         Recovery::Forgets("write the rows to a file, or keep them in a view")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: WriteContext<'_>) -> Result<()> {
         self.0.extend(batch.drain(..).map(|(_, value)| value));
         Ok(())
     }
@@ -40,12 +40,12 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
 
 pub(crate) struct ForEach<F>(pub(crate) Site, pub(crate) F);
 
-impl<T, F: FnMut(T) -> Flow + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
+impl<T, F: FnMut(T) -> Result<()> + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
     fn describe(&self) -> String {
         "a function".into()
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
         piece.each_row(batch, |row, value| blame(&self.0, row, || self.1(value)))
     }
 }
@@ -70,7 +70,7 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         Recovery::Holds("the rows of a view")
     }
 
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         Saved::new(|out| {
             out.read_back_as::<(), R, R>();
             self.view
@@ -79,7 +79,7 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         .map(Some)
     }
 
-    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
+    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
         let mut rows = Vec::new();
         section.each(|row| rows.push(row))?;
         if BTreeSet::from_iter(rows.iter().map(&self.key)).len() < rows.len() {
@@ -89,7 +89,7 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         Ok(())
     }
 
-    fn open(&mut self, _opening: &mut Opening) -> Flow {
+    fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
         // What an earlier job left in the view is no part of this table.
         let rows = self.restored.take().into_iter().flatten();
         let rows = rows.map(|row| ((self.key)(&row), row)).collect();
@@ -97,7 +97,11 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, (K, Change<R>))>, piece: Piece<'_>) -> Flow {
+    fn write(
+        &mut self,
+        batch: &mut Vec<(u32, (K, Change<R>))>,
+        piece: WriteContext<'_>,
+    ) -> Result<()> {
         self.pending.append(batch);
         if piece.ends_step && !self.pending.is_empty() {
             let mut rows = self.view.0.write().unwrap_or_else(PoisonError::into_inner);

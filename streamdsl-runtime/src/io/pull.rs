@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Source;
-use crate::base::{Error, Flow, Position, Unit};
-use crate::checkpoint::{Encoder, Section, Terms};
+use crate::base::{Error, Position, Result, Unit};
+use crate::checkpoint::{RestoreContext, Section, StateEncoder};
 use crate::connector::feed::{Fed, Feed};
-use crate::connector::{Extent, Opening, Poll, Reader};
-use crate::dataflow::Load;
+use crate::connector::{Boundedness, OpenContext, Poll, Reader};
+use crate::dataflow::StepLoad;
 
 pub struct PullReader<S: Source> {
     source: Option<S>,
@@ -40,8 +40,8 @@ impl<S: Source> Reader for PullReader<S> {
         self.name.to_string()
     }
 
-    fn extent(&self) -> Extent {
-        if self.is_bounded { Extent::Bounded } else { Extent::Unknown }
+    fn boundedness(&self) -> Boundedness {
+        if self.is_bounded { Boundedness::Bounded } else { Boundedness::Unknown }
     }
 
     fn layout(&self) -> Result<&'static str, &'static str> {
@@ -49,15 +49,19 @@ impl<S: Source> Reader for PullReader<S> {
         self.is_replayable.then_some("a count of records").ok_or(advice)
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
         out.value(&self.taken)
     }
 
-    fn restore(&mut self, sections: &[Section], _terms: &Terms<'_>) -> Flow {
+    fn restore(
+        &mut self,
+        sections: &[Section],
+        _restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
         sections[0].only().map(|taken| self.taken = taken)
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         let mut source = self.source.take().expect("a source is opened once");
         let opened = source.open();
         opened.map_err(|cause| {
@@ -73,17 +77,17 @@ impl<S: Source> Reader for PullReader<S> {
                 item => Ok(item),
             }
         };
-        self.feed = Some(Feed::of_records(opening, next)?);
+        self.feed = Some(Feed::of_records(context, next)?);
         Ok(())
     }
 
-    fn poll(&mut self, chunk: &mut Vec<S::Item>, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Vec<S::Item>, most: usize) -> Result<Poll> {
         let feed = self.feed.as_ref().expect("a source is opened first");
         let origin = || Position::new(&self.name, Unit::Record, self.taken + 1);
         let polled = match feed.poll(chunk, most).map_err(|error| error.at(Some(origin())))? {
             Fed::Items => {
                 let records = chunk.len();
-                Poll::Ready(origin(), Load { records, bytes: records * feed.item_bytes() })
+                Poll::Ready(origin(), StepLoad { records, bytes: records * feed.item_bytes() })
             }
             Fed::Pending => Poll::Pending,
             Fed::Done => Poll::Done,
@@ -93,7 +97,10 @@ impl<S: Source> Reader for PullReader<S> {
     }
 
     #[inline(always)]
-    fn decode(chunk: &mut Vec<S::Item>, mut emit: impl FnMut(u32, S::Item) -> Flow) -> Flow {
+    fn decode(
+        chunk: &mut Vec<S::Item>,
+        mut emit: impl FnMut(u32, S::Item) -> Result<()>,
+    ) -> Result<()> {
         (0..).zip(chunk.drain(..)).try_for_each(|(row, item)| emit(row, item))
     }
 }

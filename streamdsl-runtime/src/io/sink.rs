@@ -2,8 +2,8 @@ use std::time::{Duration, Instant};
 
 use super::Rows;
 use super::kind::{BuiltIn, Custom};
-use crate::base::{BoxError, Error, Flow, Site, blame};
-use crate::connector::{Encode, Opening, Piece, Writer};
+use crate::base::{BoxError, Error, Result, Site, blame};
+use crate::connector::{Encode, OpenContext, WriteContext, Writer};
 
 /// A sink of your own, for rows of type `T`. Flink's `SinkWriter`.
 ///
@@ -80,11 +80,11 @@ impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
         self.sink.describe()
     }
 
-    fn open(&mut self, _opening: &mut Opening) -> Flow {
+    fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
         blame(&self.site, 0, || self.sink.open().map_err(Error::function))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
         let Self { site, sink, unflushed, last_row, least_flush } = self;
         *unflushed += batch.len();
         *last_row = batch.last().map_or(*last_row, |&(row, _)| row);
@@ -102,7 +102,7 @@ impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
         Ok(())
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         blame(&self.site, 0, || self.sink.close().map_err(Error::function))
     }
 }

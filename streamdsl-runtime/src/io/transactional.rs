@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::kind::Transactional;
 use super::{IntoSink, Rows};
-use crate::base::{BoxError, Data, Error, Flow, Site, blame};
-use crate::checkpoint::{Saved, Section, Terms};
-use crate::connector::{Opening, Piece, Recovery, Writer};
+use crate::base::{BoxError, Data, Error, Result, Site, blame};
+use crate::checkpoint::{RestoreContext, Saved, Section};
+use crate::connector::{OpenContext, Recovery, WriteContext, Writer};
 
 /// A sink of your own that shows each row exactly once, across crashes. Flink's
 /// `TwoPhaseCommittingSink`.
@@ -62,7 +62,7 @@ impl<S, X> TwoPhases<S, X> {
         &mut self,
         row: u32,
         method: impl FnOnce(&mut S) -> Result<R, BoxError>,
-    ) -> Result<R, Error> {
+    ) -> Result<R> {
         blame(&self.site, row, || method(&mut self.sink).map_err(Error::function))
     }
 }
@@ -76,22 +76,22 @@ impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Trans
         Recovery::Commits("a transaction")
     }
 
-    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
+    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
         self.prepared = [section.only()?].into();
         Ok(())
     }
 
-    fn open(&mut self, _opening: &mut Opening) -> Flow {
+    fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
         let restored = self.prepared.pop_front();
         self.call(0, |sink| sink.recover(restored))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
         self.has_staged |= !batch.is_empty();
         piece.each_row(batch, |row, value| self.call(row, |sink| sink.write(value)))
     }
 
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         let transaction = self.call(0, S::prepare)?;
         let saved = Saved::new(|out| {
             out.read_back_as::<(), S::Transaction, T>();
@@ -102,12 +102,12 @@ impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Trans
         Ok(Some(saved))
     }
 
-    fn commit(&mut self) -> Flow {
+    fn commit(&mut self) -> Result<()> {
         let transaction = self.prepared.pop_front().expect("a checkpoint has prepared one");
         self.call(0, |sink| sink.commit(transaction))
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         if !self.has_staged {
             return Ok(());
         }

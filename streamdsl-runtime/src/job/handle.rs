@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 use super::Job;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 use crate::monitor::Status;
 use crate::report::Report;
@@ -17,11 +17,11 @@ pub struct JobHandle<'scope> {
     thread: Thread<'scope>,
 }
 
-type Outcome = Result<Report, Error>;
+type JobResult = Result<Report>;
 
 enum Thread<'scope> {
-    Free(JoinHandle<Outcome>),
-    Scoped(ScopedJoinHandle<'scope, Outcome>),
+    Free(JoinHandle<JobResult>),
+    Scoped(ScopedJoinHandle<'scope, JobResult>),
 }
 
 struct StopOnDrop(Remote);
@@ -60,9 +60,9 @@ impl<'a> Job<'a> {
         self,
         spawn: impl FnOnce(
             Builder,
-            Box<dyn FnOnce() -> Outcome + Send + 'a>,
+            Box<dyn FnOnce() -> JobResult + Send + 'a>,
         ) -> std::io::Result<Thread<'scope>>,
-    ) -> Result<JobHandle<'scope>, Error> {
+    ) -> Result<JobHandle<'scope>> {
         let launch = self.launch()?;
         let (remote, last) = (launch.remote(), Arc::new(OnceLock::new()));
         let (watched, kept) = (remote.clone(), last.clone());

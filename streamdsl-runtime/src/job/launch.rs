@@ -1,27 +1,27 @@
 //! The last checks before a job runs, and the choice between the two engines.
 
 use super::Job;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::checkpoint::Checkpoint;
-use crate::connector::Extent;
+use crate::connector::Boundedness;
 use crate::dataflow::END_OF_INPUT;
 #[cfg(feature = "cluster")]
 use crate::engine::cluster::{self, Cluster};
 use crate::engine::core::pacing::Pacing;
-use crate::engine::core::{Remote, Shared};
+use crate::engine::core::{Remote, SharedJob};
 use crate::engine::local::{self, Stepper};
 use crate::report::Report;
-use crate::stage::Built;
+use crate::stage::BuiltJob;
 
 /// A job that has passed its checks, and is about to run.
 pub(crate) struct Launch<'a> {
-    shared: Shared<'a>,
+    shared: SharedJob<'a>,
     #[cfg(feature = "cluster")]
     cluster: Option<Cluster>,
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn launch(self) -> Result<Launch<'a>, Error> {
+    pub(crate) fn launch(self) -> Result<Launch<'a>> {
         let settings_checked = self.check_settings();
         let built = self.built?;
         settings_checked?;
@@ -29,7 +29,7 @@ impl<'a> Job<'a> {
         let pacing = Pacing::of(&built)?;
         check_ends(&built)?;
         Ok(Launch {
-            shared: Shared::new(built, pacing, self.settings),
+            shared: SharedJob::new(built, pacing, self.settings),
             #[cfg(feature = "cluster")]
             cluster: self.cluster,
         })
@@ -41,7 +41,7 @@ impl<'a> Launch<'a> {
         Remote::of(&self.shared)
     }
 
-    pub(crate) fn run(self) -> Result<Report, Error> {
+    pub(crate) fn run(self) -> Result<Report> {
         #[cfg(feature = "cluster")]
         if let Some(cluster) = &self.cluster {
             return cluster::run(&self.shared, cluster);
@@ -50,15 +50,19 @@ impl<'a> Launch<'a> {
     }
 
     /// For the test harness, which runs the job on its own thread, a little at a time.
-    pub(crate) fn into_stepper(self, from: Option<Checkpoint>) -> Result<Stepper<'a>, Error> {
+    pub(crate) fn into_stepper(self, from: Option<Checkpoint>) -> Result<Stepper<'a>> {
         Stepper::new(self.shared, from)
     }
 }
 
 /// A watermark must not wait for an end that never comes.
-fn check_ends(built: &Built<'_>) -> Result<(), Error> {
-    let mut is_endless =
-        Vec::from_iter(built.stages.iter().map(|stage| stage.extent() == Extent::Endless));
+fn check_ends(built: &BuiltJob<'_>) -> Result<()> {
+    let mut is_endless = Vec::from_iter(
+        built
+            .stages
+            .iter()
+            .map(|stage| stage.boundedness() == Boundedness::Endless),
+    );
     for (id, stage) in built.stages.iter().enumerate() {
         let role = stage.role();
         let Some(outline) = role.outline().filter(|_| is_endless[id]) else { continue };

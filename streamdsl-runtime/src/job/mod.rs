@@ -7,16 +7,16 @@ mod table_sources;
 use std::path::PathBuf;
 
 pub use self::handle::JobHandle;
-use crate::base::{Error, opaque_debug};
+use crate::base::{Error, Result, opaque_debug};
 use crate::connector::Share;
 #[cfg(feature = "cluster")]
 use crate::engine::cluster::Cluster;
 use crate::engine::core::Settings;
 use crate::engine::core::pacing::Pacing;
 use crate::engine::core::restore::{RestoreCheck, Restorer};
-use crate::monitor::{Explanation, Layout};
+use crate::monitor::{Explanation, JobGraph};
 use crate::report::Report;
-use crate::stage::Built;
+use crate::stage::BuiltJob;
 use crate::time::{Clock, IntoSpan};
 
 /// A whole pipeline, ready to run. It borrows whatever the pipeline's closures and sinks borrow.
@@ -24,7 +24,7 @@ use crate::time::{Clock, IntoSpan};
 /// With one source and pure functions, none of the settings here changes what a sink is given.
 #[must_use = "a job does nothing until it is run"]
 pub struct Job<'a> {
-    built: Result<Built<'a>, Error>,
+    built: Result<BuiltJob<'a>>,
     settings: Settings<'a>,
     #[cfg(feature = "cluster")]
     cluster: Option<Cluster>,
@@ -33,7 +33,7 @@ pub struct Job<'a> {
 opaque_debug!(Job<'_>);
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(built: Result<Built<'a>, Error>) -> Self {
+    pub(crate) fn new(built: Result<BuiltJob<'a>>) -> Self {
         built.iter().for_each(table_sources::mark_table_sources);
         Self {
             built,
@@ -143,7 +143,7 @@ impl<'a> Job<'a> {
         self.settings.checkpoint_dir.is_some()
     }
 
-    pub(crate) fn check_settings(&self) -> Result<(), Error> {
+    pub(crate) fn check_settings(&self) -> Result<()> {
         #[cfg(feature = "cluster")]
         self.cluster.iter().try_for_each(Cluster::check)?;
         self.settings.check_plan()
@@ -186,7 +186,7 @@ impl<'a> Job<'a> {
             .map_err(|error| Error::invalid(error.to_string()))?;
         self.check_settings()?;
         Pacing::of(built)?;
-        Ok(Explanation { layout: Layout::of(built), workers: self.settings.workers() })
+        Ok(Explanation { layout: JobGraph::of(built), workers: self.settings.workers() })
     }
 
     /// Runs the job to the end of its input. It installs no signal handler, and prints nothing of

@@ -2,10 +2,10 @@
 
 use crate::dataflow::{Outline, StageId, TableUse};
 use crate::operators::join::LOOKUP_LAYOUT;
-use crate::stage::{Built, Role};
+use crate::stage::{BuiltJob, Role};
 
 /// Tells each source that has partitions what its records are used for.
-pub(super) fn mark_table_sources(built: &Built<'_>) {
+pub(super) fn mark_table_sources(built: &BuiltJob<'_>) {
     let roles = Vec::from_iter(built.stages.iter().map(|stage| stage.role()));
     let is_lookup = |stage: StageId| matches!(&roles[stage], Role::Keyed(_, about) if about.layout == LOOKUP_LAYOUT);
     let is_table = |(stage, port): (StageId, usize)| match &roles[stage] {

@@ -1,7 +1,7 @@
 use std::fmt;
 
-use super::Layout;
-use super::layout::{Kind, Placed};
+use super::JobGraph;
+use super::graph::{NodeKind, Placed};
 use crate::stage::Exchange;
 
 /// A job's plan: its stages, the operators that are fused in each, the exchanges between them, and
@@ -10,7 +10,7 @@ use crate::stage::Exchange;
 /// Its `Display` form is text. Both forms are for people, and their wording may change.
 #[derive(Clone)]
 pub struct Explanation {
-    pub(crate) layout: Layout,
+    pub(crate) layout: JobGraph,
     pub(crate) workers: usize,
 }
 
@@ -24,7 +24,7 @@ impl Explanation {
     pub(super) fn heading(&self, number: usize, stage: &[Placed]) -> String {
         let place = match stage[0].kind {
             _ if self.workers == 1 => "on the one worker",
-            Kind::Source => "on any worker, a chunk at a time",
+            NodeKind::Source => "on any worker, a chunk at a time",
             _ if stage[0].exchanges[0] == Some(Exchange::Gather) => "on one worker",
             _ => "on every worker, for its keys",
         };
@@ -44,10 +44,10 @@ impl Explanation {
 
     /// How the operator works, and what happens to its output.
     pub(super) fn notes(&self, operator: &Placed) -> Vec<String> {
-        if let Kind::Junction(meeting) = operator.kind {
-            return vec![meeting.describe().into()];
+        if let NodeKind::Junction(policy) = operator.kind {
+            return vec![policy.describe().into()];
         }
-        let Kind::Keyed { ref strategy, combines, is_ordered, encodes_before_merge } =
+        let NodeKind::Keyed { ref strategy, combines, is_ordered, encodes_before_merge } =
             operator.kind
         else {
             return Vec::new();

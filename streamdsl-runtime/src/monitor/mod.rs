@@ -1,17 +1,17 @@
 //! Looking at a job: its plan before it runs, and its figures while it does.
 
-mod board;
 mod checkpoints;
 mod explain;
-mod layout;
+mod graph;
 mod mermaid;
+mod metrics;
 mod pace;
 mod status;
 
-pub(crate) use board::Board;
 pub use checkpoints::CheckpointStatus;
 pub use explain::Explanation;
-pub(crate) use layout::Layout;
+pub(crate) use graph::JobGraph;
+pub(crate) use metrics::JobMetrics;
 pub use status::{Holdup, OperatorStatus, Status};
 
 pub use crate::dataflow::partitions::PartitionStatus;

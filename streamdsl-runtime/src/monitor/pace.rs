@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::layout::{Kind, Placed};
+use super::graph::{NodeKind, Placed};
 use super::{Holdup, OperatorStatus};
 
 /// A pace is taken over at least this time.
@@ -13,10 +13,10 @@ const SLOW: Duration = Duration::from_micros(50);
 
 /// The figures of two earlier statuses.
 #[derive(Default)]
-pub(super) struct Paces([Sample; 2]);
+pub(super) struct Paces([PaceSample; 2]);
 
 #[derive(Default)]
-struct Sample {
+struct PaceSample {
     time: Duration,
     /// For each operator, its busy time and its records.
     work: Vec<(Duration, u64)>,
@@ -30,7 +30,7 @@ impl Paces {
         placed: &[Placed],
     ) {
         let work = |(operator, placed): (&OperatorStatus, &Placed)| {
-            let is_sink = matches!(placed.kind, Kind::Sink(_));
+            let is_sink = matches!(placed.kind, NodeKind::Sink(_));
             let records = operator
                 .records_out
                 .max(if is_sink { 0 } else { operator.records_in });
@@ -38,7 +38,7 @@ impl Paces {
         };
         let work = Vec::from_iter(operators.iter().zip(placed).map(work));
         if time >= self.0[1].time + WINDOW {
-            self.0 = [std::mem::take(&mut self.0[1]), Sample { time, work: work.clone() }];
+            self.0 = [std::mem::take(&mut self.0[1]), PaceSample { time, work: work.clone() }];
         }
         let (earlier, passed) = (&self.0[0].work, time.saturating_sub(self.0[0].time));
         for (at, (operator, (busy, records))) in operators.iter_mut().zip(work).enumerate() {

@@ -5,9 +5,9 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::board::Reading;
-use super::layout::{Kind, Placed};
-use super::{Board, CheckpointStatus};
+use super::graph::{NodeKind, Placed};
+use super::metrics::StageReading;
+use super::{CheckpointStatus, JobMetrics};
 use crate::base::escaped;
 use crate::dataflow::Held;
 use crate::dataflow::partitions::PartitionStatus;
@@ -113,20 +113,20 @@ pub enum Holdup {
     Skew(f64),
 }
 
-impl Board {
+impl JobMetrics {
     pub(crate) fn status(&self) -> Status {
         let stages = &Vec::from_iter((0..self.layout.stages).map(|stage| self.read(stage)));
         let mut report = self.ledger.total();
         stages
             .iter()
             .flatten()
-            .for_each(|reading| report.absorb(reading.gauge.report.clone()));
+            .for_each(|reading| report.absorb(reading.metrics.report.clone()));
         report.elapsed = self.elapsed();
 
         let placed = &self.layout.operators;
         let mut operators = Vec::from_iter(placed.iter().map(|placed| figures(placed, stages)));
         for (operator, placed) in operators.iter_mut().zip(placed) {
-            if let Kind::Sink(stage) = placed.kind {
+            if let NodeKind::Sink(stage) = placed.kind {
                 operator.records_out = self.taken_rows[stage].load(Relaxed);
                 operator.records_in = operator.records_in.max(operator.records_out);
                 report.records_out += operator.records_out;
@@ -138,13 +138,13 @@ impl Board {
                 let why = why.as_ref().map(|why| escaped(why).into_owned());
                 operator.holdups.extend(why.map(Holdup::Obstacle));
             }
-            if matches!(placed.kind, Kind::Source) && self.is_held(placed.stage) {
+            if matches!(placed.kind, NodeKind::Source) && self.is_held(placed.stage) {
                 operator
                     .holdups
                     .retain(|holdup| !matches!(holdup, Holdup::NoInput(_)));
                 operator.holdups.push(Holdup::OtherInput);
             }
-            if let (Kind::Source, Some(partitions)) =
+            if let (NodeKind::Source, Some(partitions)) =
                 (&placed.kind, &self.layout.partitions[placed.stage])
             {
                 let slowest;
@@ -155,12 +155,12 @@ impl Board {
         let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
         paces.mark_slow(report.elapsed, &mut operators, placed);
         mark_behind(&mut operators, placed);
-        let sources = placed.iter().filter(|placed| matches!(placed.kind, Kind::Source));
+        let sources = placed.iter().filter(|placed| matches!(placed.kind, NodeKind::Source));
         let progress = sources
             .map(|source| {
                 stages[source.stage]
                     .iter()
-                    .filter_map(|reading| reading.gauge.progress)
+                    .filter_map(|reading| reading.metrics.progress)
                     .max()
             })
             .try_fold((0, 0), |(read, all), own| own.map(|own| (read + own.0, all + own.1)));
@@ -184,7 +184,7 @@ fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
     for (operator, placed) in operators.iter_mut().zip(placed) {
         let waits = match stuck {
             Some(_) => operator.busy.is_some() && !operator.is_stuck(),
-            None => matches!(placed.kind, Kind::Source) && !operator.is_slow(),
+            None => matches!(placed.kind, NodeKind::Source) && !operator.is_slow(),
         };
         if waits {
             operator
@@ -195,13 +195,13 @@ fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
     }
 }
 
-fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
+fn figures(placed: &Placed, stages: &[Vec<StageReading>]) -> OperatorStatus {
     let own = &stages[placed.stage];
     // A keyed stage's chain may run in the merge stage, which is the next.
-    let is_keyed = own.iter().any(|reading| reading.gauge.held.is_some());
+    let is_keyed = own.iter().any(|reading| reading.metrics.held.is_some());
     let merge = if is_keyed { &stages[placed.stage + 1][..] } else { &[] };
     let taken =
-        |reading: &Reading, part: usize| reading.gauge.taken.get(part).copied().unwrap_or(0);
+        |reading: &StageReading, part: usize| reading.metrics.taken.get(part).copied().unwrap_or(0);
     let total = |part| own.iter().chain(merge).map(|reading| taken(reading, part)).sum();
     let mut status = OperatorStatus {
         name: placed.site.name,
@@ -219,13 +219,15 @@ fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
         holdups: Vec::new(),
     };
     let work = match placed.kind {
-        Kind::Fused if status.records_in > 0 && status.records_out == 0 => {
+        NodeKind::Fused if status.records_in > 0 && status.records_out == 0 => {
             status.holdups.push(Holdup::DropsAll);
             return status;
         }
-        Kind::Fused => return status,
-        Kind::Sink(stage) => Vec::from_iter(&stages[stage]),
-        Kind::Source | Kind::Keyed { .. } | Kind::Junction(_) => own.iter().chain(merge).collect(),
+        NodeKind::Fused => return status,
+        NodeKind::Sink(stage) => Vec::from_iter(&stages[stage]),
+        NodeKind::Source | NodeKind::Keyed { .. } | NodeKind::Junction(_) => {
+            own.iter().chain(merge).collect()
+        }
     };
     status.busy = Some(work.iter().map(|reading| reading.busy).sum());
     let at_work = work.iter().map(|reading| reading.at_work).max();
@@ -233,22 +235,22 @@ fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
         .holdups
         .extend(at_work.filter(|&time| time >= LONG).map(Holdup::Stuck));
 
-    let has_ended = own.iter().any(|reading| reading.gauge.has_ended);
-    if matches!(placed.kind, Kind::Source) && !has_ended && status.holdups.is_empty() {
+    let has_ended = own.iter().any(|reading| reading.metrics.has_ended);
+    if matches!(placed.kind, NodeKind::Source) && !has_ended && status.holdups.is_empty() {
         let idle = work.iter().map(|reading| reading.idle).min();
         status
             .holdups
             .extend(idle.filter(|&time| time >= LONG).map(Holdup::NoInput));
     }
-    if matches!(placed.kind, Kind::Keyed { .. }) {
-        let held = || own.iter().filter_map(|reading| reading.gauge.held);
+    if matches!(placed.kind, NodeKind::Keyed { .. }) {
+        let held = || own.iter().filter_map(|reading| reading.metrics.held);
         let sum = |of: fn(Held) -> Option<usize>| {
             held().filter_map(of).map(|n| n as u64).reduce(|a, b| a + b)
         };
         (status.keys, status.windows) = (sum(|held| held.keys), sum(|held| held.windows));
         status.next_firing = held().filter_map(|held| held.next_firing).min();
-        status.watermark = own.iter().map(|reading| reading.gauge.watermark).min().flatten();
-        status.late = Some(own.iter().map(|reading| reading.gauge.late).sum());
+        status.watermark = own.iter().map(|reading| reading.metrics.watermark).min().flatten();
+        status.late = Some(own.iter().map(|reading| reading.metrics.late).sum());
         let to_go = status.next_firing.zip(status.watermark).map(|(next, now)| next - now);
         status.holdups.extend(to_go.map(Holdup::Watermark));
 
@@ -258,7 +260,7 @@ fn figures(placed: &Placed, stages: &[Vec<Reading>]) -> OperatorStatus {
             .max()
             .unwrap_or(0);
         let share = most as f64 / status.records_in as f64;
-        let combines = matches!(placed.kind, Kind::Keyed { combines: true, .. });
+        let combines = matches!(placed.kind, NodeKind::Keyed { combines: true, .. });
         if !combines && status.records_in >= 1000 && share > 1.6 / own.len() as f64 {
             status.holdups.push(Holdup::Skew(share));
         }

@@ -7,17 +7,17 @@ use super::Report;
 /// Steps run side by side, so the entries of those that are under way are kept apart. A checkpoint
 /// that counted a later step's losses would count them twice after a restore.
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<Entries>);
+pub(crate) struct Ledger(Mutex<LedgerEntries>);
 
 #[derive(Default)]
-struct Entries {
+struct LedgerEntries {
     settled: Report,
     /// Each with the number of its step.
     pending: Vec<(u64, Report)>,
 }
 
 impl Ledger {
-    fn entries(&self) -> MutexGuard<'_, Entries> {
+    fn entries(&self) -> MutexGuard<'_, LedgerEntries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -37,7 +37,7 @@ impl Ledger {
 
     /// All steps before `step` are done. Shows the losses up to there.
     pub(crate) fn settle_before<R>(&self, step: u64, read: impl FnOnce(&Report) -> R) -> R {
-        let Entries { settled, pending } = &mut *self.entries();
+        let LedgerEntries { settled, pending } = &mut *self.entries();
         for (_, losses) in pending.extract_if(.., |(own, _)| *own < step) {
             settled.absorb(losses);
         }
@@ -45,7 +45,7 @@ impl Ledger {
     }
 
     pub(crate) fn total(&self) -> Report {
-        let Entries { settled, pending } = &*self.entries();
+        let LedgerEntries { settled, pending } = &*self.entries();
         let mut total = settled.clone();
         pending.iter().for_each(|(_, losses)| total.absorb(losses.clone()));
         total

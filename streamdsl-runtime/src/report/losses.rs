@@ -67,9 +67,9 @@ impl Report {
 
 /// The running totals of one stage on one worker, as far as the job's ledger has been told.
 #[derive(Default)]
-pub(crate) struct Noted([u64; COUNTERS.len()]);
+pub(crate) struct ReportedLosses([u64; COUNTERS.len()]);
 
-impl Noted {
+impl ReportedLosses {
     /// Turns running totals into what is new in them, if anything is.
     pub(crate) fn news(&mut self, mut totals: Report) -> Option<Report> {
         let mut is_new = !totals.yields.is_empty();

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub(crate) use self::ledger::Ledger;
 #[cfg(feature = "metrics")]
 pub(crate) use self::losses::COUNTERS;
-pub(crate) use self::losses::{Noted, SavedLosses, SourceYield};
+pub(crate) use self::losses::{ReportedLosses, SavedLosses, SourceYield};
 use crate::base::{BadRecord, Error, Position};
 use crate::time::{Span, Timestamp};
 

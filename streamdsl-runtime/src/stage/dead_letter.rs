@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::base::{BadRecord, Error, Flow};
-use crate::checkpoint::{Encoder, Facts, Section, Terms};
-use crate::connector::{Division, Extent, Obstacle, Opening, Poll, Reader};
-use crate::dataflow::{Partitions, Split};
+use crate::base::{BadRecord, Result};
+use crate::checkpoint::{Facts, RestoreContext, Section, StateEncoder};
+use crate::connector::{Boundedness, Division, Obstacle, OpenContext, Poll, Reader};
+use crate::dataflow::{MainOrSide, Partitions};
 use crate::report::Report;
 
 /// Emits a chunk's bad records after its good ones. Only a junction can see both kinds, and it
@@ -20,7 +20,7 @@ impl<R: Reader> WithBadRecords<R> {
 }
 
 impl<R: Reader> Reader for WithBadRecords<R> {
-    type Item = Split<R::Item, BadRecord>;
+    type Item = MainOrSide<R::Item, BadRecord>;
     /// With the number of bad records that the worker has emitted.
     type Chunk = (R::Chunk, u64);
 
@@ -48,8 +48,8 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.division()
     }
 
-    fn extent(&self) -> Extent {
-        self.0.extent()
+    fn boundedness(&self) -> Boundedness {
+        self.0.boundedness()
     }
 
     #[cfg(feature = "cluster")]
@@ -70,7 +70,7 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.commit();
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         self.0.close()
     }
 
@@ -82,38 +82,42 @@ impl<R: Reader> Reader for WithBadRecords<R> {
         self.0.facts()
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
         self.0.save(out)
     }
 
-    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
-        self.0.restore(sections, terms)
+    fn restore(
+        &mut self,
+        sections: &[Section],
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        self.0.restore(sections, restore_context)
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.0.open(opening)
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.0.open(context)
     }
 
     fn read_ahead((chunk, _): &mut Self::Chunk) {
         R::read_ahead(chunk);
     }
 
-    fn poll(&mut self, (chunk, _): &mut Self::Chunk, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, (chunk, _): &mut Self::Chunk, most: usize) -> Result<Poll> {
         self.0.poll(chunk, most)
     }
 
     #[inline(always)]
     fn decode(
         (chunk, count): &mut Self::Chunk,
-        mut emit: impl FnMut(u32, Self::Item) -> Flow,
-    ) -> Flow {
-        let flow = R::decode(chunk, |row, record| emit(row, Split::Main(record)));
+        mut emit: impl FnMut(u32, Self::Item) -> Result<()>,
+    ) -> Result<()> {
+        let outcome = R::decode(chunk, |row, record| emit(row, MainOrSide::Main(record)));
         let bad = R::take_bad_records(chunk);
         *count += bad.len() as u64;
         // These come before any record that has failed.
         bad.into_iter()
-            .try_for_each(|(row, bad)| emit(row, Split::Side(bad)))
-            .and(flow)
+            .try_for_each(|(row, bad)| emit(row, MainOrSide::Side(bad)))
+            .and(outcome)
     }
 
     fn report((chunk, _): &Self::Chunk, report: &mut Report) {

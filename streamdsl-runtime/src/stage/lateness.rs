@@ -4,7 +4,7 @@ use crate::report::{LateRecord, Report};
 use crate::time::Timestamp;
 
 /// A keyed stage's watermark, with the record that set it and the records that came too late.
-pub(super) struct Lateness {
+pub(super) struct LateRecords {
     pub(super) watermark: Timestamp,
     /// Set during a step. It becomes `set_at` when the step ends.
     set_by_row: Option<u32>,
@@ -13,7 +13,7 @@ pub(super) struct Lateness {
     worst: Option<LateRecord>,
 }
 
-impl Lateness {
+impl LateRecords {
     pub(super) fn new() -> Self {
         Self { watermark: Timestamp::MIN, set_by_row: None, set_at: None, count: 0, worst: None }
     }

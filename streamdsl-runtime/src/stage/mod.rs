@@ -24,37 +24,41 @@ use std::sync::Arc;
 
 pub(crate) use dead_letter::WithBadRecords;
 pub(crate) use exchange::{CombinerCell, Exchange, Router};
-pub(crate) use junction::{Ahead, Inlet, Junction, Meeting, ParallelJunction, SerialJunction};
-pub(crate) use keyed::{KeyedBlueprint, MainOnly, Shape, WithSide};
-pub(crate) use merge::MergeBlueprint;
-pub(crate) use sink::{SinkBlueprint, SinkTail};
-pub(crate) use source::SourceBlueprint;
+pub(crate) use junction::{
+    Inlet, InputLead, InputPolicy, Junction, ParallelJunction, SerialJunction,
+};
+pub(crate) use keyed::{KeyedFactory, MainOnly, OutputChoice, WithSide};
+pub(crate) use merge::MergeFactory;
+pub(crate) use sink::{SinkFactory, SinkTail};
+pub(crate) use source::SourceFactory;
 pub(crate) use vacant::Vacant;
 #[cfg(feature = "cluster")]
 pub(crate) use wire::Codec;
 
-use crate::base::{Error, Flow, Position, Site, catch};
-use crate::checkpoint::{Label, Noted, Saved, Stored, Terms};
+use crate::base::{Error, Position, Result, Site, catch};
+use crate::checkpoint::{Label, RestoreContext, Saved, StageNotes, StoredState};
 #[cfg(feature = "cluster")]
 use crate::connector::Division;
-use crate::connector::{Ending, Extent, Obstacle, Opening};
+use crate::connector::{Boundedness, Ending, Obstacle, OpenContext};
 use crate::dataflow::operator::Description;
-use crate::dataflow::{Consumer, Cx, Gauge, Host, Load, Outline, Partitions, Setup};
+use crate::dataflow::{
+    Consumer, Host, Outline, Partitions, Setup, StageMetrics, StepContext, StepLoad,
+};
 use crate::report::Report;
 use crate::time::Grid;
 
 /// The stages of a job, and the id that the user gave to each one's state.
-pub(crate) struct Built<'a> {
-    pub(crate) stages: Vec<Box<dyn Blueprint + 'a>>,
+pub(crate) struct BuiltJob<'a> {
+    pub(crate) stages: Vec<Box<dyn StageFactory + 'a>>,
     pub(crate) ids: Vec<Option<String>>,
     /// By stage, for the labels.
-    pub(crate) noted: BTreeMap<usize, Noted>,
+    pub(crate) noted: BTreeMap<usize, StageNotes>,
     /// Each stage whose state is made of an updating table's changes, with that table's stage.
     pub(crate) followers: BTreeMap<usize, usize>,
 }
 
 /// A stage as all workers share it.
-pub(crate) trait Blueprint: Send + Sync {
+pub(crate) trait StageFactory: Send + Sync {
     fn role(&self) -> Role;
 
     /// For a keyed stage or a junction: how the records of one input come to its workers.
@@ -88,28 +92,28 @@ pub(crate) trait Blueprint: Send + Sync {
     }
 
     /// Opens the input or output, before any worker starts.
-    fn open(&self, _opening: &mut Opening) -> Flow {
+    fn open(&self, _context: &mut OpenContext) -> Result<()> {
         Ok(())
     }
 
     /// Closes the output, after the workers of a job that has not failed have ended.
-    fn close(&self) -> Flow {
+    fn close(&self) -> Result<()> {
         Ok(())
     }
 
     /// As `Writer::conclude`.
-    fn conclude(&self, _ending: Ending) -> Result<Option<String>, Error> {
+    fn conclude(&self, _ending: Ending) -> Result<Option<String>> {
         Ok(None)
     }
 
     /// As `Writer::check_start`.
-    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Flow {
+    fn check_start(&self, _directory: &Path, _overwrites: bool) -> Result<()> {
         Ok(())
     }
 
-    /// As `Reader::extent`. Any other stage ends with its inputs.
-    fn extent(&self) -> Extent {
-        Extent::Bounded
+    /// As `Reader::boundedness`. Any other stage ends with its inputs.
+    fn boundedness(&self) -> Boundedness {
+        Boundedness::Bounded
     }
 
     /// For a source that has partitions.
@@ -146,23 +150,23 @@ pub(crate) trait Blueprint: Send + Sync {
     }
 
     /// Fails if a job with this stage cannot have checkpoints.
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         Ok(Persistence::default())
     }
 
     /// For a source or a sink: checks that it can go on from `stored`, and will do so when it is
     /// opened. It changes nothing outside the process, and nothing at all if it fails.
-    fn restore(&self, _stored: &Stored, _terms: &Terms<'_>) -> Flow {
+    fn restore(&self, _stored: &StoredState, _restore_context: &RestoreContext<'_>) -> Result<()> {
         Ok(())
     }
 
     /// For a source or a sink: its state, between two steps.
-    fn save(&self) -> Result<Option<Saved>, Error> {
+    fn save(&self) -> Result<Option<Saved>> {
         Ok(None)
     }
 
     /// The oldest of the states that it has saved is on disk.
-    fn commit(&self) -> Flow {
+    fn commit(&self) -> Result<()> {
         Ok(())
     }
 
@@ -186,7 +190,7 @@ pub(crate) struct Persistence {
 pub(crate) enum Role {
     Source(Outline),
     Keyed(Outline, Description),
-    Junction(Outline, Meeting, Arc<Ahead>),
+    Junction(Outline, InputPolicy, Arc<InputLead>),
     /// It runs the chain of the stage before it.
     Merge,
     /// With what it writes to.
@@ -228,19 +232,19 @@ pub(crate) trait Stage {
 
     /// For a source: drops what was fetched, since another process runs it. Gives a failure to read.
     #[cfg(feature = "cluster")]
-    fn discard(&mut self) -> Flow {
+    fn discard(&mut self) -> Result<()> {
         Ok(())
     }
 
     /// For a source: runs what was fetched. If the step is another source's, only ends it.
-    fn run_step(&mut self, _cx: &mut Cx<'_>) {}
+    fn run_step(&mut self, _cx: &mut StepContext<'_>) {}
 
     /// For a keyed stage or a junction: takes this worker's part of what all workers have saved.
-    fn restore(&mut self, _stored: &Stored, _setup: &Setup<'_>) -> Flow {
+    fn restore(&mut self, _stored: &StoredState, _setup: &Setup<'_>) -> Result<()> {
         Ok(())
     }
 
-    fn gauge(&self, _gauge: &mut Gauge) {}
+    fn add_metrics(&self, _metrics: &mut StageMetrics) {}
 
     /// Adds its records in and out, and what is lost with its state.
     fn finish(self: Box<Self>, report: &mut Report);
@@ -256,10 +260,10 @@ pub(crate) enum Progress {
 
 pub(crate) enum Fetched {
     Nothing,
-    Chunk(Position, Load),
+    Chunk(Position, StepLoad),
     /// Another process will take the chunk, which is at most this.
     #[cfg(feature = "cluster")]
-    Elsewhere(Load),
+    Elsewhere(StepLoad),
     /// No records, but time has moved.
     Time,
     /// The end of the input or a failure to read it, either of which takes a step.
@@ -272,7 +276,7 @@ fn fail<T, C: Consumer<T>>(
     chain: &C,
     state: &mut C::State,
     mut error: Error,
-    cx: &mut Cx<'_>,
+    cx: &mut StepContext<'_>,
 ) -> Progress {
     // Each failure empties the buffer that it came from, so this ends.
     loop {

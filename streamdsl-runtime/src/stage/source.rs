@@ -3,17 +3,19 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Blueprint, Fetched, Persistence, Role, Stage, fail};
-use crate::base::{Error, ErrorKind, Flow, Site, catch};
-use crate::checkpoint::{Class, Label, Saved, Stored, Terms};
+use super::{Fetched, Persistence, Role, Stage, StageFactory, fail};
+use crate::base::{Error, ErrorKind, Result, Site, catch};
+use crate::checkpoint::{Class, Label, RestoreContext, Saved, StoredState};
 #[cfg(feature = "cluster")]
 use crate::connector::Division;
-use crate::connector::{Extent, Obstacle, Opening, Poll, Reader};
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Partitions, Setup, Turn};
-use crate::report::{Noted, Report, SourceYield};
+use crate::connector::{Boundedness, Obstacle, OpenContext, Poll, Reader};
+use crate::dataflow::{
+    Consumer, Meta, Outline, PartitionTurn, Partitions, Setup, StageMetrics, StepContext,
+};
+use crate::report::{Report, ReportedLosses, SourceYield};
 use crate::time::Timestamp;
 
-pub(crate) struct SourceBlueprint<R, C> {
+pub(crate) struct SourceFactory<R, C> {
     pub(crate) site: Site,
     pub(crate) reader: Mutex<R>,
     pub(crate) chain: C,
@@ -21,13 +23,13 @@ pub(crate) struct SourceBlueprint<R, C> {
     pub(crate) has_ended: AtomicBool,
 }
 
-impl<R, C> SourceBlueprint<R, C> {
+impl<R, C> SourceFactory<R, C> {
     fn reader(&self) -> MutexGuard<'_, R> {
         self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
+impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
     fn role(&self) -> Role {
         let input = self.reader().describe();
         Role::Source(Outline::operator(self.site, input, self.chain.outline()))
@@ -37,15 +39,15 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         true
     }
 
-    fn open(&self, opening: &mut Opening) -> Flow {
-        catch(|| self.reader().open(opening))
+    fn open(&self, context: &mut OpenContext) -> Result<()> {
+        catch(|| self.reader().open(context))
     }
 
-    fn close(&self) -> Flow {
+    fn close(&self) -> Result<()> {
         self.reader().close()
     }
 
-    fn commit(&self) -> Flow {
+    fn commit(&self) -> Result<()> {
         self.reader().commit();
         Ok(())
     }
@@ -74,7 +76,7 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         self.reader().has_caught_up()
     }
 
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         let reader = self.reader();
         let layout = reader.layout().map_err(|why| {
             let input = reader.describe();
@@ -88,17 +90,17 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
         Ok(Persistence { label: Some(label), ..Persistence::default() })
     }
 
-    fn extent(&self) -> Extent {
-        self.reader().extent()
+    fn boundedness(&self) -> Boundedness {
+        self.reader().boundedness()
     }
 
-    fn restore(&self, stored: &Stored, terms: &Terms<'_>) -> Flow {
-        self.reader().restore(&stored.sections, terms)?;
+    fn restore(&self, stored: &StoredState, restore_context: &RestoreContext<'_>) -> Result<()> {
+        self.reader().restore(&stored.sections, restore_context)?;
         self.has_ended.store(stored.watermark == Timestamp::MAX, Relaxed);
         Ok(())
     }
 
-    fn save(&self) -> Result<Option<Saved>, Error> {
+    fn save(&self) -> Result<Option<Saved>> {
         let mut saved = Saved::new(|out| self.reader().save(out))?;
         if self.has_ended.load(Relaxed) {
             saved.watermark = Timestamp::MAX;
@@ -107,7 +109,9 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
     }
 
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
-        let turn = self.partitions().map(|partitions| Rc::new(Turn::new(partitions)));
+        let turn = self
+            .partitions()
+            .map(|partitions| Rc::new(PartitionTurn::new(partitions)));
         let (chunk, state) =
             (R::Chunk::default(), self.chain.state(&Setup { turn: turn.clone(), ..*setup }));
         Box::new(SourceStage {
@@ -119,27 +123,27 @@ impl<R: Reader, C: Consumer<R::Item>> Blueprint for SourceBlueprint<R, C> {
             progress: None,
             has_ended: false,
             turn,
-            noted: Noted::default(),
+            noted: ReportedLosses::default(),
             noted_yield: SourceYield::default(),
         })
     }
 }
 
 struct SourceStage<'s, R: Reader, C: Consumer<R::Item>> {
-    shared: &'s SourceBlueprint<R, C>,
+    shared: &'s SourceFactory<R, C>,
     chunk: R::Chunk,
-    polled: Result<Poll, Error>,
+    polled: Result<Poll>,
     state: C::State,
     records: u64,
     progress: Option<(u64, u64)>,
     has_ended: bool,
-    turn: Option<Rc<Turn>>,
-    noted: Noted,
+    turn: Option<Rc<PartitionTurn>>,
+    noted: ReportedLosses,
     noted_yield: SourceYield,
 }
 
 impl<R: Reader, C: Consumer<R::Item>> SourceStage<'_, R, C> {
-    fn count_losses(&mut self, cx: &mut Cx<'_>) {
+    fn count_losses(&mut self, cx: &mut StepContext<'_>) {
         let mut totals = Report::default();
         R::report(&self.chunk, &mut totals);
         let own = SourceYield { has_given: self.records > 0, has_skipped: totals.bad_records > 0 };
@@ -201,14 +205,13 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
     }
 
     #[cfg(feature = "cluster")]
-    fn discard(&mut self) -> Flow {
+    fn discard(&mut self) -> Result<()> {
         std::mem::replace(&mut self.polled, Ok(Poll::Pending)).map(drop)
     }
 
-    fn run_step(&mut self, cx: &mut Cx<'_>) {
-        let Self { shared: SourceBlueprint { chain, .. }, chunk, polled, state, records, .. } =
-            self;
-        let flow = catch(|| {
+    fn run_step(&mut self, cx: &mut StepContext<'_>) {
+        let Self { shared: SourceFactory { chain, .. }, chunk, polled, state, records, .. } = self;
+        let outcome = catch(|| {
             match std::mem::replace(polled, Ok(Poll::Pending))? {
                 Poll::Pending => {}
                 Poll::Ready(..) => *records += decode::<R, C>(chunk, chain, state, cx)?,
@@ -216,19 +219,19 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
             }
             chain.end_step(state, cx)
         });
-        if let Err(error) = flow {
+        if let Err(error) = outcome {
             fail(chain, state, error, cx);
         }
         self.count_losses(cx);
         self.turn.iter().for_each(|turn| turn.end());
     }
 
-    fn gauge(&self, gauge: &mut Gauge) {
-        gauge.report.records_in = self.records_in();
-        gauge.progress = self.progress;
-        gauge.has_ended = self.has_ended;
-        self.shared.chain.gauge(&self.state, gauge);
-        gauge.took(self.records);
+    fn add_metrics(&self, metrics: &mut StageMetrics) {
+        metrics.report.records_in = self.records_in();
+        metrics.progress = self.progress;
+        metrics.has_ended = self.has_ended;
+        self.shared.chain.add_metrics(&self.state, metrics);
+        metrics.took(self.records);
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {
@@ -243,8 +246,8 @@ fn decode<R: Reader, C: Consumer<R::Item>>(
     chunk: &mut R::Chunk,
     chain: &C,
     state: &mut C::State,
-    cx: &mut Cx<'_>,
-) -> Result<u64, Error> {
+    cx: &mut StepContext<'_>,
+) -> Result<u64> {
     let mut records = 0;
     R::decode(
         chunk,

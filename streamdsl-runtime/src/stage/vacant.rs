@@ -1,12 +1,12 @@
 //! A stage that does nothing, in place of one that has moved to a later number.
 
-use super::{Blueprint, Role, Stage};
+use super::{Role, Stage, StageFactory};
 use crate::dataflow::Setup;
 use crate::report::Report;
 
 pub(crate) struct Vacant;
 
-impl Blueprint for Vacant {
+impl StageFactory for Vacant {
     fn role(&self) -> Role {
         Role::Vacant
     }

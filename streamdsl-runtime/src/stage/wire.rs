@@ -2,25 +2,25 @@
 //! be state can travel.
 
 use super::exchange::{Advance, Partial, Routed, RoutedRecord};
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::{Decoder, Encoder};
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::{StateDecoder, StateEncoder};
 use crate::dataflow::operator::Combiner;
-use crate::dataflow::{Batch, Lease};
+use crate::dataflow::{Batch, Permit};
 use crate::state::KeyHasher;
 use crate::time::Timestamp;
 
 /// For the type of batch that one stage takes.
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
-    pub(crate) pack: fn(&mut Lease, &mut Encoder) -> Flow,
-    pub(crate) unpack: fn(&mut Lease, &mut Decoder<'_>) -> Flow,
+    pub(crate) pack: fn(&mut Permit, &mut StateEncoder) -> Result<()>,
+    pub(crate) unpack: fn(&mut Permit, &mut StateDecoder<'_>) -> Result<()>,
 }
 
 impl Codec {
     pub(super) fn of<B: Wire>() -> Self {
         Self {
-            pack: |lease, out| lease.batch::<B>().pack(out),
-            unpack: |lease, from| lease.batch::<B>().unpack(from),
+            pack: |permit, out| permit.batch::<B>().pack(out),
+            unpack: |permit, from| permit.batch::<B>().unpack(from),
         }
     }
 
@@ -37,15 +37,15 @@ impl Codec {
 }
 
 pub(super) trait Wire: Batch {
-    fn pack(&self, out: &mut Encoder) -> Flow;
+    fn pack(&self, out: &mut StateEncoder) -> Result<()>;
 
     /// Replaces what it held.
-    fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow;
+    fn unpack(&mut self, from: &mut StateDecoder<'_>) -> Result<()>;
 }
 
 /// Times, rows and places go as the difference from the one before, which is short.
 impl<K: Key, T: Data> Wire for Routed<K, T> {
-    fn pack(&self, out: &mut Encoder) -> Flow {
+    fn pack(&self, out: &mut StateEncoder) -> Result<()> {
         let lengths = (self.records.len(), self.places.len());
         out.value(&(lengths, self.advances.as_slice(), &self.cuts, self.piece))?;
         out.read_back_as::<K, T, T>();
@@ -62,7 +62,7 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
         Ok(())
     }
 
-    fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
+    fn unpack(&mut self, from: &mut StateDecoder<'_>) -> Result<()> {
         self.clear();
         let (records, places, advances): (usize, usize, Vec<Advance>);
         ((records, places), advances, self.cuts, self.piece) = from.value()?;
@@ -83,8 +83,11 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
 }
 
 /// The partials follow their part's other contents, since only the operator knows their type.
-fn pack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, out: &mut Encoder) -> Flow {
-    let part: &Routed<K, T> = lease.batch();
+fn pack_combined<K: Key, T: Data, Acc: Data>(
+    permit: &mut Permit,
+    out: &mut StateEncoder,
+) -> Result<()> {
+    let part: &Routed<K, T> = permit.batch();
     part.pack(out)?;
     let partials = part.partials.list::<K, Acc>();
     out.read_back_as::<K, Acc, T>();
@@ -95,8 +98,11 @@ fn pack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, out: &mut Encode
     })
 }
 
-fn unpack_combined<K: Key, T: Data, Acc: Data>(lease: &mut Lease, from: &mut Decoder<'_>) -> Flow {
-    let part: &mut Routed<K, T> = lease.batch();
+fn unpack_combined<K: Key, T: Data, Acc: Data>(
+    permit: &mut Permit,
+    from: &mut StateDecoder<'_>,
+) -> Result<()> {
+    let part: &mut Routed<K, T> = permit.batch();
     part.unpack(from)?;
     let (hasher, count) = (KeyHasher::default(), part.last_cut().partials);
     let partials = part.partials.list_mut::<K, Acc>();

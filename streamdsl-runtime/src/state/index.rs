@@ -6,12 +6,12 @@ use super::{KeyHash, Slot};
 /// Unlike a general hash map it can be prefetched, and it removes an entry without comparing keys.
 pub(super) struct Index {
     /// A power of two in length, and never more than a third full.
-    cells: Vec<Cell>,
+    cells: Vec<Bucket>,
 }
 
 /// Vacant if `hash` is 0, which no `KeyHash` is.
 #[derive(Clone, Copy, Default)]
-struct Cell {
+struct Bucket {
     hash: u32,
     slot: Slot,
 }
@@ -29,7 +29,7 @@ fn cells_for(keys: usize) -> usize {
 
 impl Index {
     pub(super) fn new() -> Self {
-        Self { cells: vec![Cell::default(); SMALLEST] }
+        Self { cells: vec![Bucket::default(); SMALLEST] }
     }
 
     #[inline(always)]
@@ -83,7 +83,7 @@ impl Index {
     /// Fills a vacancy, after which the index holds `len` keys.
     #[inline(always)]
     pub(super) fn insert(&mut self, vacancy: Vacancy, hash: KeyHash, slot: Slot, len: usize) {
-        self.cells[vacancy.0] = Cell { hash: hash.bits(), slot };
+        self.cells[vacancy.0] = Bucket { hash: hash.bits(), slot };
         if cells_for(len) > self.cells.len() {
             self.grow();
         }
@@ -92,7 +92,7 @@ impl Index {
     #[cold]
     fn grow(&mut self) {
         let mut larger = table(2 * self.cells.len());
-        larger.resize(2 * self.cells.len(), Cell::default());
+        larger.resize(2 * self.cells.len(), Bucket::default());
         for cell in std::mem::replace(&mut self.cells, larger) {
             if cell.hash != 0 {
                 let mut at = cell.hash as usize & self.mask();
@@ -121,7 +121,7 @@ impl Index {
             }
             at = (at + 1) & mask;
         }
-        self.cells[hole] = Cell::default();
+        self.cells[hole] = Bucket::default();
     }
 
     /// Empties the index. It stays large enough for `len` keys, but not much larger, so that the
@@ -129,9 +129,9 @@ impl Index {
     pub(super) fn clear(&mut self, len: usize) {
         let needed = cells_for(len).next_power_of_two().max(SMALLEST);
         if self.cells.len() > (4 * needed).max(256) {
-            self.cells = vec![Cell::default(); needed];
+            self.cells = vec![Bucket::default(); needed];
         } else {
-            self.cells.fill(Cell::default());
+            self.cells.fill(Bucket::default());
         }
     }
 }

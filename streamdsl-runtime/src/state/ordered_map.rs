@@ -12,16 +12,16 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// the start, which a deque does best. A map that would have to move many entries to make or close a
 /// gap becomes a B-tree, so no order of arrival is quadratic.
 #[derive(Clone)]
-pub struct OrderedMap<M, E>(Shape<M, E>);
+pub struct OrderedMap<M, E>(Storage<M, E>);
 
 #[derive(Clone)]
-enum Shape<M, E> {
+enum Storage<M, E> {
     AtMostOne(Option<(M, E)>),
     Deque(VecDeque<(M, E)>),
     Tree(BTreeMap<M, E>),
 }
 
-use Shape::{AtMostOne, Deque, Tree};
+use Storage::{AtMostOne, Deque, Tree};
 
 /// The most entries that a deque moves for one insertion or removal.
 const MOST_MOVED: usize = 64;
@@ -231,10 +231,10 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         match &self.0 {
             AtMostOne(entry) => {
                 let inside = entry.as_ref().filter(|only| range.contains(&only.0));
-                Entries::AtMostOne(inside.map(parts).into_iter())
+                EntryIter::AtMostOne(inside.map(parts).into_iter())
             }
-            Deque(entries) => Entries::Deque(entries.range(places(entries, range)).map(parts)),
-            Tree(entries) => Entries::Tree(entries.range(range)),
+            Deque(entries) => EntryIter::Deque(entries.range(places(entries, range)).map(parts)),
+            Tree(entries) => EntryIter::Tree(entries.range(range)),
         }
     }
 
@@ -246,20 +246,20 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         match &mut self.0 {
             AtMostOne(entry) => {
                 let inside = entry.as_mut().filter(|only| range.contains(&only.0));
-                Entries::AtMostOne(inside.map(parts_mut).into_iter())
+                EntryIter::AtMostOne(inside.map(parts_mut).into_iter())
             }
             Deque(entries) => {
-                Entries::Deque(entries.range_mut(places(entries, range)).map(parts_mut))
+                EntryIter::Deque(entries.range_mut(places(entries, range)).map(parts_mut))
             }
-            Tree(entries) => Entries::Tree(entries.range_mut(range)),
+            Tree(entries) => EntryIter::Tree(entries.range_mut(range)),
         }
     }
 
     pub(crate) fn into_entries(self) -> impl DoubleEndedIterator<Item = (M, E)> {
         match self.0 {
-            AtMostOne(entry) => Entries::AtMostOne(entry.into_iter()),
-            Deque(entries) => Entries::Deque(entries.into_iter()),
-            Tree(entries) => Entries::Tree(entries.into_iter()),
+            AtMostOne(entry) => EntryIter::AtMostOne(entry.into_iter()),
+            Deque(entries) => EntryIter::Deque(entries.into_iter()),
+            Tree(entries) => EntryIter::Tree(entries.into_iter()),
         }
     }
 }
@@ -331,14 +331,14 @@ fn give_back_room<T>(entries: &mut VecDeque<T>) {
 }
 
 /// An iterator over any of the shapes.
-enum Entries<A, D, T> {
+enum EntryIter<A, D, T> {
     AtMostOne(A),
     Deque(D),
     Tree(T),
 }
 
 impl<A: Iterator, D: Iterator<Item = A::Item>, T: Iterator<Item = A::Item>> Iterator
-    for Entries<A, D, T>
+    for EntryIter<A, D, T>
 {
     type Item = A::Item;
 
@@ -352,7 +352,7 @@ impl<A: Iterator, D: Iterator<Item = A::Item>, T: Iterator<Item = A::Item>> Iter
     }
 }
 
-impl<A, D, T> DoubleEndedIterator for Entries<A, D, T>
+impl<A, D, T> DoubleEndedIterator for EntryIter<A, D, T>
 where
     A: DoubleEndedIterator,
     D: DoubleEndedIterator<Item = A::Item>,

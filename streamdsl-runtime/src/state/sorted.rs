@@ -5,7 +5,7 @@ mod sorter;
 
 pub(crate) use sorter::Sorter;
 
-use crate::base::{Error, Flow};
+use crate::base::Result;
 
 /// Entries in ascending order of their keys. A run is written in order, scanned, merged with
 /// others and searched, which are all things that a file can do too.
@@ -60,12 +60,9 @@ impl<K: Ord, V> SortedRun<K, V> {
 
     /// Visits the entries in order, and keeps those for which `visit` gives `true`.
     #[inline(always)]
-    pub(crate) fn scan(
-        &mut self,
-        mut visit: impl FnMut(&K, &mut V) -> Result<bool, Error>,
-    ) -> Flow {
-        let mut flow = Ok(());
-        let so_far = &mut flow;
+    pub(crate) fn scan(&mut self, mut visit: impl FnMut(&K, &mut V) -> Result<bool>) -> Result<()> {
+        let mut outcome = Ok(());
+        let so_far = &mut outcome;
         self.entries.retain_mut(
             #[inline(always)]
             move |(key, value)| {
@@ -74,7 +71,7 @@ impl<K: Ord, V> SortedRun<K, V> {
             },
         );
         give_back_room(&mut self.entries);
-        flow
+        outcome
     }
 
     /// As `scan`, while it merges in `updates`, each of whose keys comes once. `apply` adds an update to
@@ -84,8 +81,8 @@ impl<K: Ord, V> SortedRun<K, V> {
         &mut self,
         (updates, spare): (&SortedRun<K, U>, &mut Self),
         (create, apply): (impl Fn() -> V, impl Fn(&mut V, &U)),
-        mut visit: impl FnMut(&K, &mut V) -> Result<bool, Error>,
-    ) -> Flow
+        mut visit: impl FnMut(&K, &mut V) -> Result<bool>,
+    ) -> Result<()>
     where
         K: Clone,
     {

@@ -12,12 +12,12 @@ use crate::time::{TimeDomain, Timestamp};
 
 /// `DOMAINS` is 1 if the keys have timers in event time alone, which makes each entry smaller.
 pub struct TimedState<K, V, const DOMAINS: usize = 2> {
-    keys: KeyedState<K, Timed<V, DOMAINS>>,
+    keys: KeyedState<K, WithWakeUps<V, DOMAINS>>,
     schedules: [Schedule; DOMAINS],
-    round: Round<K>,
+    round: DueTimers<K>,
 }
 
-struct Timed<V, const DOMAINS: usize> {
+struct WithWakeUps<V, const DOMAINS: usize> {
     value: V,
     wake_ups: [Timestamp; DOMAINS],
 }
@@ -62,7 +62,7 @@ impl Schedule {
 }
 
 /// The firing of the timers that one advance of time has made due.
-struct Round<K> {
+struct DueTimers<K> {
     /// The domain and its last time that is due, while a round is under way.
     until: Option<(TimeDomain, Timestamp)>,
     /// Each key that had a timer due when the round began, and how many of them have been given out.
@@ -79,7 +79,7 @@ impl<K: Ord, V, const DOMAINS: usize> Default for TimedState<K, V, DOMAINS> {
         Self {
             keys: KeyedState::default(),
             schedules: std::array::from_fn(|_| Schedule::default()),
-            round: Round {
+            round: DueTimers {
                 until: None,
                 due: Vec::new(),
                 given: 0,
@@ -122,7 +122,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         key: &K,
         create: impl FnOnce() -> V,
     ) -> (Slot, &K, &mut V) {
-        let asleep = || Timed { value: create(), wake_ups: [ASLEEP; DOMAINS] };
+        let asleep = || WithWakeUps { value: create(), wake_ups: [ASLEEP; DOMAINS] };
         let (slot, key, timed) = self.keys.get_or_insert(hint, key, asleep);
         (slot, key, &mut timed.value)
     }
@@ -229,7 +229,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         {
             return Some(due);
         }
-        let Round { due, given, .. } = &mut self.round;
+        let DueTimers { due, given, .. } = &mut self.round;
         if let Some(&(_, later)) = due.get(*given + LOOKAHEAD) {
             self.keys.prefetch_slot(later);
         }

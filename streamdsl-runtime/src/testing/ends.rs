@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::base::{Error, Flow, Position, Site, Unit, opaque_debug};
-use crate::checkpoint::{Encoder, Section, Terms};
-use crate::connector::{Opening, Piece, Poll, Reader, Recovery, Writer};
-use crate::dataflow::Load;
+use crate::base::{Error, Position, Result, Site, Unit, opaque_debug};
+use crate::checkpoint::{RestoreContext, Section, StateEncoder};
+use crate::connector::{OpenContext, Poll, Reader, Recovery, WriteContext, Writer};
+use crate::dataflow::StepLoad;
 use crate::io::{IntoSink, IntoSource, Rows};
 
 /// A source that is fed by [`Harness::push`](super::Harness::push). Give a clone to the pipeline.
@@ -95,16 +95,20 @@ impl<T: Send> Reader for TestReader<T> {
         Ok("a count of records")
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
         out.value(&self.taken)
     }
 
-    fn restore(&mut self, sections: &[Section], _terms: &Terms<'_>) -> Flow {
+    fn restore(
+        &mut self,
+        sections: &[Section],
+        _restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
         sections[0].only().map(|taken| self.taken = taken)
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.has_ended.clone_from(&opening.test_end);
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.has_ended.clone_from(&context.test_end);
         if self.has_ended.is_some() {
             Ok(())
         } else {
@@ -113,19 +117,19 @@ impl<T: Send> Reader for TestReader<T> {
     }
 
     /// What a test pushes at once is one step.
-    fn poll(&mut self, chunk: &mut VecDeque<T>, _most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut VecDeque<T>, _most: usize) -> Result<Poll> {
         std::mem::swap(chunk, &mut self.source.queue());
         let origin = Position::new(&self.name, Unit::Record, self.taken + 1);
         self.taken += chunk.len() as u64;
         let has_ended = self.has_ended.as_ref().is_some_and(|end| end.load(Relaxed));
         Ok(match chunk.is_empty() {
-            false => Poll::Ready(origin, Load::default()),
+            false => Poll::Ready(origin, StepLoad::default()),
             true if has_ended => Poll::Done,
             true => Poll::Pending,
         })
     }
 
-    fn decode(chunk: &mut VecDeque<T>, mut emit: impl FnMut(u32, T) -> Flow) -> Flow {
+    fn decode(chunk: &mut VecDeque<T>, mut emit: impl FnMut(u32, T) -> Result<()>) -> Result<()> {
         (0..)
             .zip(chunk.drain(..))
             .try_for_each(|(row, record)| emit(row, record))
@@ -151,7 +155,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for TestSink<T> {
         Recovery::UpToTheTest
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: WriteContext<'_>) -> Result<()> {
         self.queue().extend(batch.drain(..).map(|(_, row)| row));
         Ok(())
     }

@@ -1,5 +1,5 @@
 use super::TestSource;
-use crate::base::{Error, opaque_debug};
+use crate::base::{Error, Result, opaque_debug};
 use crate::checkpoint::{Checkpoint, refusal};
 use crate::engine::local::Stepper;
 use crate::job::Job;
@@ -60,7 +60,7 @@ impl<'a> Harness<'a> {
         )
     }
 
-    fn start(job: Job<'a>, from: Option<Checkpoint>) -> Result<Self, Error> {
+    fn start(job: Job<'a>, from: Option<Checkpoint>) -> Result<Self> {
         let clock =
             ManualClock::new(from.as_ref().map_or(Timestamp::from_millis(0), |from| from.taken_at));
         let launch = job.threads(1).clock(clock.clone()).isolated().launch()?;

@@ -11,7 +11,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 pub(crate) use self::quick::TimeCache;
-use super::pattern::{Pattern, Reading};
+use super::pattern::{ParsedTime, Pattern};
 use super::{Timestamp, bare_number, guesses};
 
 static UTC: TimeZone = TimeZone::UTC;
@@ -160,15 +160,15 @@ impl TimeFormat {
             },
         };
         match reading {
-            Reading::Instant(instant) => Ok(rounded_down(instant)),
-            Reading::Local(local, stated) => {
+            ParsedTime::Instant(instant) => Ok(rounded_down(instant)),
+            ParsedTime::Local(local, stated) => {
                 place(local, stated.as_ref().or(self.zone.as_ref()).unwrap_or(&UTC), may_guess)
             }
         }
     }
 }
 
-fn read_iso(text: &str) -> Result<Reading, String> {
+fn read_iso(text: &str) -> Result<ParsedTime, String> {
     let in_utc = text.strip_suffix(" UTC");
     let pieces = Pieces::parse(in_utc.unwrap_or(text)).map_err(|_| {
         "expected a valid time such as 2014-01-07 02:55:00; for another form, add \
@@ -186,7 +186,7 @@ fn read_iso(text: &str) -> Result<Reading, String> {
             .to_time_zone_with(&super::zone::ZONES)
             .map_err(|_| "the time zone in its brackets is unknown")?,
     };
-    Ok(Reading::Local(pieces.date().to_datetime(time), stated))
+    Ok(ParsedTime::Local(pieces.date().to_datetime(time), stated))
 }
 
 /// For a valid ISO time that has seconds.

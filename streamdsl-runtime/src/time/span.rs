@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 const UNITS: [(&str, i64); 5] =
     [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
@@ -183,7 +183,7 @@ impl Parameter {
     pub(crate) const ZERO: Self = Self { span: Span::ZERO, exact: true };
 
     #[inline]
-    pub(crate) fn any(self, name: &str) -> Result<Span, Error> {
+    pub(crate) fn any(self, name: &str) -> Result<Span> {
         if self.exact {
             return Ok(self.span);
         }
@@ -191,14 +191,14 @@ impl Parameter {
     }
 
     #[inline]
-    pub(crate) fn positive(self, name: &str) -> Result<Span, Error> {
+    pub(crate) fn positive(self, name: &str) -> Result<Span> {
         match self.any(name)? {
             span if span > Span::ZERO => Ok(span),
             span => Err(Error::invalid(format!("the {name} must be positive, but is {span}"))),
         }
     }
 
-    pub(crate) fn not_negative(self, name: &str) -> Result<Span, Error> {
+    pub(crate) fn not_negative(self, name: &str) -> Result<Span> {
         match self.any(name)? {
             span if span >= Span::ZERO => Ok(span),
             span => Err(Error::invalid(format!("the {name} must not be negative, but is {span}"))),

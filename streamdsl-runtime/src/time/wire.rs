@@ -58,12 +58,12 @@ impl<'de> Visitor<'de> for Newtype {
     type Value = Timestamp;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Content.expecting(f)
+        TimestampContent.expecting(f)
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Timestamp, D::Error> {
         if inner.is_human_readable() {
-            inner.deserialize_any(Content)
+            inner.deserialize_any(TimestampContent)
         } else {
             i64::deserialize(inner).map(Timestamp::from_millis)
         }
@@ -75,17 +75,17 @@ impl<'de> Visitor<'de> for Newtype {
     }
 
     fn visit_u64<E: de::Error>(self, count: u64) -> Result<Timestamp, E> {
-        Content.visit_u64(count)
+        TimestampContent.visit_u64(count)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Timestamp, E> {
-        Content.visit_str(text)
+        TimestampContent.visit_str(text)
     }
 }
 
-struct Content;
+struct TimestampContent;
 
-impl<'de> Visitor<'de> for Content {
+impl<'de> Visitor<'de> for TimestampContent {
     type Value = Timestamp;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
-use crate::base::{Error, Text};
+use crate::base::{Error, Result, Text};
 
 /// Those built in. jiff's own choice would be the machine's, if any crate in the program had asked for its
 /// default features.
@@ -25,7 +25,7 @@ pub struct Zone {
 impl FromStr for Zone {
     type Err = Error;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
+    fn from_str(name: &str) -> Result<Self> {
         Ok(Self { name: name.into(), rules: find_zone(name).map_err(Error::invalid)? })
     }
 }

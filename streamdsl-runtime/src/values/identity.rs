@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use serde::Serialize;
 
-use super::walk::{Part, Unserializable, View, Visitor, walk};
+use super::walk::{Unserializable, Visitor, WalkDetail, WalkEvent, walk};
 
 /// Whether two values are equal, where a NaN equals a NaN.
 #[inline(always)]
@@ -27,7 +27,7 @@ fn have_one_identity<V: Serialize + ?Sized>(a: &V, b: &V) -> bool {
 /// A hash of the value's identity. A value that cannot be serialized is known by the part that can.
 #[inline(never)]
 pub(crate) fn fingerprint(value: &impl Serialize) -> u64 {
-    Writer::<true>::lend(|writer| {
+    IdentityWriter::<true>::lend(|writer| {
         let _ = writer.write(value);
         FixedState::default().hash_one(&writer.bytes)
     })
@@ -51,7 +51,7 @@ fn write_or_panic<const CANONICAL: bool, R>(
     value: &impl Serialize,
     read: impl FnOnce(&[u8], bool) -> R,
 ) -> R {
-    Writer::<CANONICAL>::lend(|writer| {
+    IdentityWriter::<CANONICAL>::lend(|writer| {
         let is_respelled = writer.write(value).unwrap_or_else(|why| {
             crate::base::raise(format!(
                 "a value cannot be told from others, since it cannot be serialized: {why}"
@@ -62,19 +62,19 @@ fn write_or_panic<const CANONICAL: bool, R>(
 }
 
 pub(super) fn identity<V: Serialize + ?Sized>(value: &V) -> Result<Vec<u8>, Unserializable> {
-    let mut writer = Writer::<true>::default();
+    let mut writer = IdentityWriter::<true>::default();
     writer.write(value)?;
     Ok(writer.bytes)
 }
 
 #[derive(Default)]
-struct Writer<const CANONICAL: bool> {
+struct IdentityWriter<const CANONICAL: bool> {
     bytes: Vec<u8>,
     /// Of fields and variants. The bytes give them by number, and end with this list.
     names: Vec<&'static str>,
 }
 
-impl<const CANONICAL: bool> Writer<CANONICAL> {
+impl<const CANONICAL: bool> IdentityWriter<CANONICAL> {
     /// Lends a writer whose buffers are kept by the thread, so that a value costs no allocation.
     fn lend<R>(work: impl FnOnce(&mut Self) -> R) -> R {
         thread_local!(static BUFFERS: Cell<(Vec<u8>, Vec<&'static str>)> = Cell::default());
@@ -127,29 +127,29 @@ impl<const CANONICAL: bool> Writer<CANONICAL> {
     }
 }
 
-impl<const CANONICAL: bool> Visitor for Writer<CANONICAL> {
-    const VIEW: View = if CANONICAL { View::Canonical } else { View::Literal };
+impl<const CANONICAL: bool> Visitor for IdentityWriter<CANONICAL> {
+    const VIEW: WalkDetail = if CANONICAL { WalkDetail::Canonical } else { WalkDetail::Literal };
 
     #[inline(always)]
-    fn part(&mut self, part: Part<'_>) {
+    fn part(&mut self, part: WalkEvent<'_>) {
         match part {
-            Part::Unit => self.bytes.push(0),
-            Part::Bool(false) => self.bytes.push(1),
-            Part::Bool(true) => self.bytes.push(2),
-            Part::None { .. } => self.bytes.push(3),
-            Part::Some => self.bytes.push(4),
-            Part::Natural(number) => self.number(5, number),
-            Part::Negative(number) => self.number(6, (!number).cast_unsigned()),
-            Part::F32(number) => self.fixed(7, &number.to_le_bytes()),
-            Part::F64(number) => self.fixed(8, &number.to_le_bytes()),
-            Part::Text(text) => self.counted(9, text.as_bytes()),
-            Part::Bytes(bytes) => self.counted(10, bytes),
-            Part::List => self.bytes.push(11),
-            Part::Map => self.bytes.push(12),
-            Part::Struct => self.bytes.push(13),
-            Part::Name(name) => self.name(14, name),
-            Part::Variant(name) => self.name(15, name),
-            Part::End => self.bytes.push(16),
+            WalkEvent::Unit => self.bytes.push(0),
+            WalkEvent::Bool(false) => self.bytes.push(1),
+            WalkEvent::Bool(true) => self.bytes.push(2),
+            WalkEvent::None { .. } => self.bytes.push(3),
+            WalkEvent::Some => self.bytes.push(4),
+            WalkEvent::Natural(number) => self.number(5, number),
+            WalkEvent::Negative(number) => self.number(6, (!number).cast_unsigned()),
+            WalkEvent::F32(number) => self.fixed(7, &number.to_le_bytes()),
+            WalkEvent::F64(number) => self.fixed(8, &number.to_le_bytes()),
+            WalkEvent::Text(text) => self.counted(9, text.as_bytes()),
+            WalkEvent::Bytes(bytes) => self.counted(10, bytes),
+            WalkEvent::List => self.bytes.push(11),
+            WalkEvent::Map => self.bytes.push(12),
+            WalkEvent::Struct => self.bytes.push(13),
+            WalkEvent::Name(name) => self.name(14, name),
+            WalkEvent::Variant(name) => self.name(15, name),
+            WalkEvent::End => self.bytes.push(16),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::walk::{Part, View, Visitor, walk};
+use super::walk::{Visitor, WalkDetail, WalkEvent, walk};
 
 /// Whether `a` ranks strictly before `b`.
 #[inline(always)]
@@ -59,7 +59,7 @@ fn may_be_overrated<V: PartialOrd + Serialize>(value: &V) -> bool {
 /// The order of two values, if they first differ in that one has a loose `None` or a NaN.
 #[inline(never)]
 fn rank_by_missing<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
-    let Difference { a, b, .. } = first_difference(a, b)?;
+    let FirstDifference { a, b, .. } = first_difference(a, b)?;
     match (a, b) {
         (Token::None { is_loose: true }, Token::Some) | (Token::Nan, Token::Float(_)) => {
             Some(Ordering::Greater)
@@ -75,7 +75,7 @@ fn rank_by_missing<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
 #[cold]
 #[inline(never)]
 fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
-    let Some(Difference { a, b, is_reversed }) = first_difference(a, b) else {
+    let Some(FirstDifference { a, b, is_reversed }) = first_difference(a, b) else {
         return Ordering::Equal;
     };
     let is_missing = |token: &Token| matches!(token, Token::None { .. } | Token::Nan);
@@ -86,13 +86,13 @@ fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
 }
 
 /// The first parts in which two values differ.
-struct Difference {
+struct FirstDifference {
     a: Token,
     b: Token,
     is_reversed: bool,
 }
 
-fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<Difference> {
+fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<FirstDifference> {
     let tokens = |value| {
         let mut tokens = Tokens::default();
         // A value that cannot be serialized is known by the part that can.
@@ -103,18 +103,18 @@ fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<Difference> {
     let ((a, a_is_reversed), (b, b_is_reversed)) = pairs.find(|(a, b)| a.0 != b.0)?;
     // The end of a list is outside the `Reverse` of the item that it is compared with.
     let is_reversed = if a == Token::End { a_is_reversed } else { b_is_reversed };
-    Some(Difference { a, b, is_reversed })
+    Some(FirstDifference { a, b, is_reversed })
 }
 
 #[derive(Default)]
-struct Outline {
+struct ValueOutline {
     has_none: bool,
     has_nan: bool,
     parts: usize,
     is_number: bool,
 }
 
-impl Outline {
+impl ValueOutline {
     /// Whether the value is one number and nothing else.
     #[inline(always)]
     fn is_plain_number(&self) -> bool {
@@ -123,30 +123,32 @@ impl Outline {
 }
 
 #[inline(always)]
-fn outline<V: Serialize>(value: &V) -> Outline {
-    let mut outline = Outline::default();
+fn outline<V: Serialize>(value: &V) -> ValueOutline {
+    let mut outline = ValueOutline::default();
     let _ = walk(value, &mut outline);
     outline
 }
 
-impl Visitor for Outline {
-    const VIEW: View = View::Outline;
+impl Visitor for ValueOutline {
+    const VIEW: WalkDetail = WalkDetail::Outline;
 
     #[inline(always)]
-    fn part(&mut self, part: Part<'_>) {
-        self.has_none |= matches!(part, Part::None { .. });
+    fn part(&mut self, part: WalkEvent<'_>) {
+        self.has_none |= matches!(part, WalkEvent::None { .. });
         self.has_nan |= match part {
-            Part::F32(number) => number.is_nan(),
-            Part::F64(number) => number.is_nan(),
+            WalkEvent::F32(number) => number.is_nan(),
+            WalkEvent::F64(number) => number.is_nan(),
             _ => false,
         };
         self.parts += 1;
-        self.is_number =
-            matches!(part, Part::Natural(_) | Part::Negative(_) | Part::F32(_) | Part::F64(_));
+        self.is_number = matches!(
+            part,
+            WalkEvent::Natural(_) | WalkEvent::Negative(_) | WalkEvent::F32(_) | WalkEvent::F64(_)
+        );
     }
 }
 
-/// A [`Part`] that can be kept and compared. The shorter of two lists is the lesser.
+/// A [`WalkEvent`] that can be kept and compared. The shorter of two lists is the lesser.
 #[derive(PartialEq, PartialOrd)]
 enum Token {
     End,
@@ -169,23 +171,23 @@ struct Tokens {
 }
 
 impl Visitor for Tokens {
-    const VIEW: View = View::Canonical;
+    const VIEW: WalkDetail = WalkDetail::Canonical;
 
-    fn part(&mut self, part: Part<'_>) {
+    fn part(&mut self, part: WalkEvent<'_>) {
         let float = |number: f64| if number.is_nan() { Token::Nan } else { Token::Float(number) };
         let token = match part {
-            Part::End => Token::End,
-            Part::Unit | Part::List | Part::Map | Part::Struct => Token::Start,
-            Part::None { is_loose } => Token::None { is_loose },
-            Part::Some => Token::Some,
-            Part::Bool(value) => Token::Natural(value.into()),
-            Part::Negative(number) => Token::Negative(number),
-            Part::Natural(number) => Token::Natural(number),
-            Part::F32(number) => float(number.into()),
-            Part::F64(number) => float(number),
-            Part::Text(text) => Token::Bytes(text.as_bytes().into()),
-            Part::Bytes(bytes) => Token::Bytes(bytes.into()),
-            Part::Name(name) | Part::Variant(name) => Token::Name(name),
+            WalkEvent::End => Token::End,
+            WalkEvent::Unit | WalkEvent::List | WalkEvent::Map | WalkEvent::Struct => Token::Start,
+            WalkEvent::None { is_loose } => Token::None { is_loose },
+            WalkEvent::Some => Token::Some,
+            WalkEvent::Bool(value) => Token::Natural(value.into()),
+            WalkEvent::Negative(number) => Token::Negative(number),
+            WalkEvent::Natural(number) => Token::Natural(number),
+            WalkEvent::F32(number) => float(number.into()),
+            WalkEvent::F64(number) => float(number),
+            WalkEvent::Text(text) => Token::Bytes(text.as_bytes().into()),
+            WalkEvent::Bytes(bytes) => Token::Bytes(bytes.into()),
+            WalkEvent::Name(name) | WalkEvent::Variant(name) => Token::Name(name),
         };
         self.list.push((token, self.is_reversed));
     }

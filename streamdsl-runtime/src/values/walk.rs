@@ -10,7 +10,7 @@ use super::identity::identity;
 
 /// One step of a walk. A `List`, a `Map` or a `Struct` is followed by its contents and an `End`.
 #[derive(Clone, Copy)]
-pub(super) enum Part<'v> {
+pub(super) enum WalkEvent<'v> {
     Unit,
     Bool(bool),
     /// `is_loose` if only standard types hold it, and no struct or enum that has an order of its own.
@@ -36,7 +36,7 @@ pub(super) enum Part<'v> {
 
 /// How much of a value a [`Visitor`] is shown.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum View {
+pub(super) enum WalkDetail {
     /// Enough to find a loose `None` or a NaN. Of structs, enums and maps, it has only the fields that
     /// are an `OrderedFloat`, whose NaN the enclosing type's order does not show.
     Outline,
@@ -47,9 +47,9 @@ pub(super) enum View {
 }
 
 pub(super) trait Visitor {
-    const VIEW: View;
+    const VIEW: WalkDetail;
 
-    fn part(&mut self, part: Part<'_>);
+    fn part(&mut self, part: WalkEvent<'_>);
 
     /// Called before the parts of a value of this type, and again after them.
     #[inline(always)]
@@ -62,7 +62,7 @@ pub(super) fn walk<T: Serialize + ?Sized>(
     value: &T,
     visitor: &mut impl Visitor,
 ) -> Result<bool, Unserializable> {
-    let mut walker = Walker { visitor, type_name: "", own_types: 0, has_respelled: false };
+    let mut walker = ValueWalker { visitor, type_name: "", own_types: 0, has_respelled: false };
     walker.value(value)?;
     Ok(walker.has_respelled)
 }
@@ -87,7 +87,7 @@ impl ser::Error for Unserializable {
 
 type Done = Result<(), Unserializable>;
 
-struct Walker<'w, V> {
+struct ValueWalker<'w, V> {
     visitor: &'w mut V,
     /// The type of the part that is being serialized. To serde, a decimal is text like any other.
     type_name: &'static str,
@@ -96,9 +96,9 @@ struct Walker<'w, V> {
     has_respelled: bool,
 }
 
-impl<'w, V: Visitor> Walker<'w, V> {
+impl<'w, V: Visitor> ValueWalker<'w, V> {
     #[inline(always)]
-    fn part(&mut self, part: Part<'_>) -> Done {
+    fn part(&mut self, part: WalkEvent<'_>) -> Done {
         self.visitor.part(part);
         Ok(())
     }
@@ -115,7 +115,7 @@ impl<'w, V: Visitor> Walker<'w, V> {
     /// Walks a field of a struct or an enum.
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        if V::VIEW == View::Outline && !type_name::<T>().starts_with("ordered_float::") {
+        if V::VIEW == WalkDetail::Outline && !type_name::<T>().starts_with("ordered_float::") {
             return Ok(());
         }
         self.own_types += 1;
@@ -125,7 +125,7 @@ impl<'w, V: Visitor> Walker<'w, V> {
     }
 
     #[inline(always)]
-    fn open(&mut self, part: Part<'_>) -> Result<&mut Self, Unserializable> {
+    fn open(&mut self, part: WalkEvent<'_>) -> Result<&mut Self, Unserializable> {
         self.part(part)?;
         Ok(self)
     }
@@ -134,7 +134,9 @@ impl<'w, V: Visitor> Walker<'w, V> {
     fn unordered(&mut self, mut entries: Vec<Vec<u8>>) -> Done {
         self.has_respelled = true;
         entries.sort_unstable();
-        entries.iter().try_for_each(|entry| self.part(Part::Bytes(entry)))
+        entries
+            .iter()
+            .try_for_each(|entry| self.part(WalkEvent::Bytes(entry)))
     }
 }
 
@@ -172,21 +174,21 @@ macro_rules! floats {
         fn $method(self, value: $type) -> Done {
             // Adding zero turns -0.0 into 0.0.
             let canonical = if value.is_nan() { $type::NAN } else { value + 0.0 };
-            let shown = if V::VIEW == View::Canonical { canonical } else { value };
+            let shown = if V::VIEW == WalkDetail::Canonical { canonical } else { value };
             self.has_respelled |= shown.to_bits() != value.to_bits();
-            self.part(Part::$part(shown))
+            self.part(WalkEvent::$part(shown))
         }
     )*};
 }
 
-impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
+impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
     type Ok = ();
     type Error = Unserializable;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
     type SerializeTupleVariant = Self;
-    type SerializeMap = Entries<'r, 'w, V>;
+    type SerializeMap = OpenMap<'r, 'w, V>;
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
@@ -197,73 +199,73 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
     /// Stored identities are of the readable form. For an outline, the compact one costs less.
     #[inline(always)]
     fn is_human_readable(&self) -> bool {
-        V::VIEW != View::Outline
+        V::VIEW != WalkDetail::Outline
     }
 
     #[inline(always)]
     fn serialize_bool(self, value: bool) -> Done {
-        self.part(Part::Bool(value))
+        self.part(WalkEvent::Bool(value))
     }
 
     #[inline(always)]
     fn serialize_i128(self, value: i128) -> Done {
-        self.part(u128::try_from(value).map_or(Part::Negative(value), Part::Natural))
+        self.part(u128::try_from(value).map_or(WalkEvent::Negative(value), WalkEvent::Natural))
     }
 
     #[inline(always)]
     fn serialize_u128(self, value: u128) -> Done {
-        self.part(Part::Natural(value))
+        self.part(WalkEvent::Natural(value))
     }
 
     #[inline(always)]
     fn serialize_char(self, value: char) -> Done {
-        self.part(Part::Text(value.encode_utf8(&mut [0; 4])))
+        self.part(WalkEvent::Text(value.encode_utf8(&mut [0; 4])))
     }
 
     #[inline(always)]
     fn serialize_str(self, text: &str) -> Done {
-        if V::VIEW == View::Canonical
+        if V::VIEW == WalkDetail::Canonical
             && let Some(trimmed) = trimmed_decimal(text, self.type_name)
         {
             self.has_respelled = true;
-            return self.part(Part::Text(trimmed));
+            return self.part(WalkEvent::Text(trimmed));
         }
-        self.part(Part::Text(text))
+        self.part(WalkEvent::Text(text))
     }
 
     #[inline(always)]
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Done {
-        if V::VIEW == View::Outline { Ok(()) } else { self.serialize_str(&value.to_string()) }
+        if V::VIEW == WalkDetail::Outline { Ok(()) } else { self.serialize_str(&value.to_string()) }
     }
 
     #[inline(always)]
     fn serialize_bytes(self, value: &[u8]) -> Done {
-        self.part(Part::Bytes(value))
+        self.part(WalkEvent::Bytes(value))
     }
 
     #[inline(always)]
     fn serialize_none(self) -> Done {
-        self.part(Part::None { is_loose: self.own_types == 0 })
+        self.part(WalkEvent::None { is_loose: self.own_types == 0 })
     }
 
     #[inline(always)]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
-        self.open(Part::Some)?.value(value)
+        self.open(WalkEvent::Some)?.value(value)
     }
 
     #[inline(always)]
     fn serialize_unit(self) -> Done {
-        self.part(Part::Unit)
+        self.part(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_struct(self, _: &'static str) -> Done {
-        self.part(Part::Unit)
+        self.part(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
-        self.part(Part::Name(variant))
+        self.part(WalkEvent::Name(variant))
     }
 
     #[inline(always)]
@@ -279,34 +281,34 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
         variant: &'static str,
         value: &T,
     ) -> Done {
-        self.open(Part::Variant(variant))?.field(value)
+        self.open(WalkEvent::Variant(variant))?.field(value)
     }
 
     #[inline(always)]
     fn serialize_seq(self, _: Option<usize>) -> Result<Self, Unserializable> {
-        self.open(Part::List)
+        self.open(WalkEvent::List)
     }
 
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
-        self.part(Part::List)?;
-        if V::VIEW == View::Canonical && is_unordered(type_name::<I>()) {
+        self.part(WalkEvent::List)?;
+        if V::VIEW == WalkDetail::Canonical && is_unordered(type_name::<I>()) {
             let identities = items.into_iter().map(|item| identity(&item));
             self.unordered(identities.collect::<Result<_, _>>()?)?;
         } else {
             items.into_iter().try_for_each(|item| self.value(&item))?;
         }
-        self.part(Part::End)
+        self.part(WalkEvent::End)
     }
 
     #[inline(always)]
     fn serialize_tuple(self, _: usize) -> Result<Self, Unserializable> {
-        self.open(Part::List)
+        self.open(WalkEvent::List)
     }
 
     #[inline(always)]
     fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Unserializable> {
-        self.open(Part::List)
+        self.open(WalkEvent::List)
     }
 
     #[inline(always)]
@@ -317,14 +319,14 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
         variant: &'static str,
         _: usize,
     ) -> Result<Self, Unserializable> {
-        self.open(Part::Variant(variant))?.open(Part::List)
+        self.open(WalkEvent::Variant(variant))?.open(WalkEvent::List)
     }
 
     /// A struct with a flattened field comes this way too, and that field can be a hash map.
     #[inline]
-    fn serialize_map(self, _: Option<usize>) -> Result<Entries<'r, 'w, V>, Unserializable> {
-        let to_sort = (V::VIEW == View::Canonical).then(Vec::new);
-        Ok(Entries { walker: self.open(Part::Map)?, to_sort })
+    fn serialize_map(self, _: Option<usize>) -> Result<OpenMap<'r, 'w, V>, Unserializable> {
+        let to_sort = (V::VIEW == WalkDetail::Canonical).then(Vec::new);
+        Ok(OpenMap { walker: self.open(WalkEvent::Map)?, to_sort })
     }
 
     #[inline]
@@ -344,7 +346,7 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
 
     #[inline(always)]
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Unserializable> {
-        self.open(Part::Struct)
+        self.open(WalkEvent::Struct)
     }
 
     #[inline(always)]
@@ -355,25 +357,25 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut Walker<'w, V> {
         variant: &'static str,
         _: usize,
     ) -> Result<Self, Unserializable> {
-        self.open(Part::Variant(variant))?.open(Part::Struct)
+        self.open(WalkEvent::Variant(variant))?.open(WalkEvent::Struct)
     }
 }
 
 macro_rules! compounds {
     ($($trait:ident: $method:ident($($name:ident)?) => $enter:ident;)*) => {$(
-        impl<V: Visitor> ser::$trait for &mut Walker<'_, V> {
+        impl<V: Visitor> ser::$trait for &mut ValueWalker<'_, V> {
             type Ok = ();
             type Error = Unserializable;
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
-                $(self.part(Part::Name($name))?;)?
+                $(self.part(WalkEvent::Name($name))?;)?
                 self.$enter(value)
             }
 
             #[inline(always)]
             fn end(self) -> Done {
-                self.part(Part::End)
+                self.part(WalkEvent::End)
             }
         }
     )*};
@@ -389,13 +391,13 @@ compounds! {
 }
 
 /// A map that is being walked.
-struct Entries<'r, 'w, V> {
-    walker: &'r mut Walker<'w, V>,
+struct OpenMap<'r, 'w, V> {
+    walker: &'r mut ValueWalker<'w, V>,
     /// If the entries are to be sorted: for each, its key's identity and then its value's.
     to_sort: Option<Vec<Vec<u8>>>,
 }
 
-impl<V: Visitor> ser::SerializeMap for Entries<'_, '_, V> {
+impl<V: Visitor> ser::SerializeMap for OpenMap<'_, '_, V> {
     type Ok = ();
     type Error = Unserializable;
 
@@ -416,6 +418,6 @@ impl<V: Visitor> ser::SerializeMap for Entries<'_, '_, V> {
         if let Some(entries) = self.to_sort {
             self.walker.unordered(entries)?;
         }
-        self.walker.part(Part::End)
+        self.walker.part(WalkEvent::End)
     }
 }

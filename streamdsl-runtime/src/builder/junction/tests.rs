@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Flow, Site};
+use crate::base::{Result, Site};
 use crate::builder::Pipeline;
-use crate::checkpoint::Encoder;
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
 use crate::operators::join::Either;
-use crate::stage::{Exchange, Meeting};
+use crate::stage::{Exchange, InputPolicy};
 use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp, Untimed};
 
@@ -39,7 +39,7 @@ impl Operator<u8, Either<u32, u32>> for RollCall {
         Held::default()
     }
 
-    fn save(&self, counts: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, counts: &Self::State, out: &mut StateEncoder) -> Result<()> {
         counts.iter().try_for_each(|(key, count)| out.entry(key, count))
     }
 
@@ -61,7 +61,7 @@ impl Operator<u8, Either<u32, u32>> for RollCall {
         Keyed { time, key, value, .. }: Keyed<'_, u8, Either<u32, u32>>,
         _: Now,
         out: &mut impl Emit<u8, Row, NoSide>,
-    ) -> Flow {
+    ) -> Result<()> {
         match *value {
             Either::Left(record) => {
                 let count = counts.entry(*key).or_default();
@@ -94,7 +94,7 @@ fn a_broadcast_record_reaches_every_key_at_one_place_in_the_output() {
         let (site, exchanges) = (Site::here("roll_call"), [Exchange::ByKey, Exchange::Broadcast]);
         numbers
             .key_by(|&n| key_of(n))
-            .meet_through(site, calls, Meeting::WithSideInput(1), exchanges)
+            .meet_through(site, calls, InputPolicy::WithSideInput(1), exchanges)
             .exchange::<_, Untimed>(site, RollCall)
             .collect(&mut rows);
         pipeline

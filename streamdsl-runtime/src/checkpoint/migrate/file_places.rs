@@ -1,7 +1,7 @@
 //! A file source's place. Version 1 knew the finished files by name alone, and none that were to come.
 
 use super::Migration;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
 
@@ -12,7 +12,7 @@ pub(super) const MIGRATION: Migration = Migration {
     convert,
 };
 
-fn convert(_label: &Label, place: Value) -> Result<Vec<Value>, Error> {
+fn convert(_label: &Label, place: Value) -> Result<Vec<Value>> {
     let malformed = || refusal("it is not a place in some files");
     let Value::Struct(mut present) = place else { return Err(malformed()) };
     let mut take = |name: &str| {

@@ -2,7 +2,7 @@
 //! triggers": `[key, [{start, end}, {held, trigger, timers, unfired, last}]]`.
 
 use super::Migration;
-use crate::base::Error;
+use crate::base::Result;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
 use crate::time::Span;
@@ -15,7 +15,7 @@ const fn to(layout: &'static str) -> Migration {
     Migration { from: ("windows with triggers", 1), to: (layout, 1), relabel: |_| {}, convert }
 }
 
-fn convert(label: &Label, entry: Value) -> Result<Vec<Value>, Error> {
+fn convert(label: &Label, entry: Value) -> Result<Vec<Value>> {
     // Other kinds of windows will be refused for their parameters, which says more.
     let Some(size) = window_size(&label.parameters) else { return Ok(vec![entry]) };
     entries(size, entry).ok_or_else(|| refusal("an entry is not a key and a window"))

@@ -2,7 +2,7 @@
 //! timer]]]` and `[key, Timer[domain, time]]`.
 
 use super::Migration;
-use crate::base::Error;
+use crate::base::Result;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
 
@@ -22,7 +22,7 @@ pub(super) const OF_DISTINCT_BY: Migration = Migration {
     convert: without_timers,
 };
 
-fn with_domain(label: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
+fn with_domain(label: &Label, mut entry: Value) -> Result<Vec<Value>> {
     if let Some([_, Value::Option(Some(expiry))]) = state_and_expiry(saved(&mut entry)?)
         && let Value::List(times) = &**expiry
         && let [at, _timer] = &times[..]
@@ -37,7 +37,7 @@ fn with_domain(label: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
     Ok(vec![entry])
 }
 
-fn without_timers(_: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
+fn without_timers(_: &Label, mut entry: Value) -> Result<Vec<Value>> {
     let saved = saved(&mut entry)?;
     let Some([until, _]) = state_and_expiry(saved) else { return Ok(Vec::new()) };
     *saved = Value::Variant("Until".into(), Some(until.clone().into()));
@@ -45,7 +45,7 @@ fn without_timers(_: &Label, mut entry: Value) -> Result<Vec<Value>, Error> {
 }
 
 /// What follows the key.
-fn saved(entry: &mut Value) -> Result<&mut Value, Error> {
+fn saved(entry: &mut Value) -> Result<&mut Value> {
     match entry {
         Value::List(pair) if pair.len() == 2 => Ok(&mut pair[1]),
         _ => Err(refusal("an entry is not a key and a value")),

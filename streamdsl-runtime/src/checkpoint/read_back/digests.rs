@@ -43,16 +43,16 @@ impl<Out> Digests<Out> {
     pub(super) fn of<T: ?Sized>(&self, value: &T) -> Option<Out> {
         let digest = self.0.get(&typeid::of::<T>())?;
         // SAFETY: it was made for a type with `T`'s id, which is `T` but for lifetimes. Those are never
-        // short where it matters: `Variant` reads only a discriminant, and `Printed` is made for the
+        // short where it matters: `UntaggedVariant` reads only a discriminant, and `Printed` is made for the
         // types of records and states, whose values are `'static`.
         Some(unsafe { digest(std::ptr::from_ref(value).cast()) })
     }
 }
 
 /// Tells apart the variants of an untagged enum.
-pub(super) enum Variant {}
+pub(super) enum UntaggedVariant {}
 
-impl<T> Digest<T> for Variant {
+impl<T> Digest<T> for UntaggedVariant {
     fn of(value: &T) -> u64 {
         FixedState::default().hash_one(std::mem::discriminant(value))
     }

@@ -19,25 +19,25 @@ use serde::Serialize;
 use serde::ser::{self, Serializer};
 
 use super::digests::printed;
-use super::gaps::Place;
+use super::gaps::FieldAddress;
 use super::printed::{Printed, without_trailing_zeros};
-use super::survey::{Kind, Survey};
+use super::survey::{Survey, TypeKind};
 use super::{transient, type_names};
-use crate::checkpoint::section::Fault;
+use crate::checkpoint::section::CodecError;
 
-type Hashed = Result<u64, Fault>;
+type Hashed = Result<u64, CodecError>;
 
 fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
 #[derive(Default)]
-pub(super) struct Fingerprint {
+pub(super) struct ValueDigest {
     whole: u64,
     /// Each named field, after the fields within it.
-    fields: Vec<Field>,
+    fields: Vec<WrittenField>,
     /// The places of the fields so far, of all structs that are under way.
-    places: Vec<Place>,
+    places: Vec<FieldAddress>,
     /// Whether it also hashes the `Debug` text of the parts that have one, which is slow.
     pub(super) prints: bool,
     printed: u64,
@@ -45,7 +45,7 @@ pub(super) struct Fingerprint {
     printed_fields: BTreeMap<(&'static str, String), u64>,
 }
 
-struct Field {
+struct WrittenField {
     /// The name of the type that has it.
     owner: &'static str,
     name: &'static str,
@@ -61,20 +61,20 @@ pub(super) struct Difference {
     pub(super) why: String,
 }
 
-impl Fingerprint {
+impl ValueDigest {
     pub(super) fn take(
         &mut self,
         value: &impl Serialize,
         survey: &mut Survey,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), CodecError> {
         self.fields.clear();
         self.places.clear();
         self.printed = 0;
         self.printed_fields.clear();
-        self.whole = Walk {
+        self.whole = FingerprintWalk {
             fingerprint: self,
             survey,
-            kind: Kind::Ordinary,
+            kind: TypeKind::Ordinary,
             type_name: "",
             own_crate: None,
             may_lose_fields: false,
@@ -146,11 +146,11 @@ fn subject(field: Option<&str>) -> String {
     field.map_or("it".into(), |name| format!("the field `{name}`"))
 }
 
-struct Walk<'w> {
-    fingerprint: &'w mut Fingerprint,
+struct FingerprintWalk<'w> {
+    fingerprint: &'w mut ValueDigest,
     survey: &'w mut Survey,
     /// Of the part that it has last entered.
-    kind: Kind,
+    kind: TypeKind,
     type_name: &'static str,
     /// That of the outermost user's type around this part. It is known only for a value that is printed.
     own_crate: Option<&'static str>,
@@ -160,10 +160,10 @@ struct Walk<'w> {
     waivers: u64,
 }
 
-impl<'w> Walk<'w> {
+impl<'w> FingerprintWalk<'w> {
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Hashed {
         self.kind = self.survey.kind_of::<T>();
-        if self.kind == Kind::Trusted {
+        if self.kind == TypeKind::Trusted {
             return Ok(0);
         }
         self.type_name = type_name::<T>();
@@ -183,15 +183,19 @@ impl<'w> Walk<'w> {
         Ok(hash)
     }
 
-    fn open<'p>(&'p mut self, form: Form, label: impl Hash) -> Result<Parts<'p, 'w>, Fault> {
+    fn open<'p>(
+        &'p mut self,
+        form: ContainerForm,
+        label: impl Hash,
+    ) -> Result<OpenContainer<'p, 'w>, CodecError> {
         let (first_place, kind) = (self.fingerprint.places.len(), self.kind);
         let owner = self.type_name;
-        Ok(Parts { walk: self, owner, kind, form, hash: hash(label), key: 0, first_place })
+        Ok(OpenContainer { walk: self, owner, kind, form, hash: hash(label), key: 0, first_place })
     }
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+enum ContainerForm {
     Unordered,
     Ordered,
     /// With its name, and so far with no field left out.
@@ -199,28 +203,28 @@ enum Form {
 }
 
 /// A list, a map, a tuple or a struct that is under way.
-struct Parts<'p, 'w> {
-    walk: &'p mut Walk<'w>,
+struct OpenContainer<'p, 'w> {
+    walk: &'p mut FingerprintWalk<'w>,
     /// The name of its type.
     owner: &'static str,
-    kind: Kind,
-    form: Form,
+    kind: TypeKind,
+    form: ContainerForm,
     hash: u64,
     /// The hash of the key whose value comes next.
     key: u64,
     first_place: usize,
 }
 
-impl Parts<'_, '_> {
+impl OpenContainer<'_, '_> {
     fn add<T: Serialize + ?Sized>(
         &mut self,
         name: Option<&'static str>,
         value: &T,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), CodecError> {
         let waivers = self.walk.waivers;
         let part = self.walk.part(value)?;
-        if let Form::Struct(_) = self.form {
-            let is_in_place = self.walk.survey.kind_of::<T>() != Kind::FieldWrapper;
+        if let ContainerForm::Struct(_) = self.form {
+            let is_in_place = self.walk.survey.kind_of::<T>() != TypeKind::FieldWrapper;
             let place = (std::ptr::from_ref(value).addr(), Layout::for_value(value));
             self.walk.fingerprint.places.push(is_in_place.then_some(place));
         }
@@ -229,17 +233,17 @@ impl Parts<'_, '_> {
     }
 
     fn include(&mut self, name: Option<&'static str>, part: u64, waivers: u64) {
-        let field = name.map(|name| Field { owner: self.owner, name, hash: part, waivers });
+        let field = name.map(|name| WrittenField { owner: self.owner, name, hash: part, waivers });
         self.walk.fingerprint.fields.extend(field);
         self.hash = match self.form {
-            Form::Unordered => self.hash.wrapping_add(hash((self.key, part))),
-            Form::Ordered | Form::Struct(_) => hash((self.hash, name, part)),
+            ContainerForm::Unordered => self.hash.wrapping_add(hash((self.key, part))),
+            ContainerForm::Ordered | ContainerForm::Struct(_) => hash((self.hash, name, part)),
         };
     }
 
     fn close(self) -> Hashed {
-        let Walk { fingerprint, survey, may_lose_fields, .. } = self.walk;
-        if let Form::Struct(name) = self.form
+        let FingerprintWalk { fingerprint, survey, may_lose_fields, .. } = self.walk;
+        if let ContainerForm::Struct(name) = self.form
             && !*may_lose_fields
         {
             survey.wrote_struct(name, &fingerprint.places[self.first_place..]);
@@ -257,16 +261,16 @@ macro_rules! primitives {
     )*};
 }
 
-impl<'p, 'w> Serializer for &'p mut Walk<'w> {
+impl<'p, 'w> Serializer for &'p mut FingerprintWalk<'w> {
     type Ok = u64;
-    type Error = Fault;
-    type SerializeSeq = Parts<'p, 'w>;
-    type SerializeTuple = Parts<'p, 'w>;
-    type SerializeTupleStruct = Parts<'p, 'w>;
-    type SerializeTupleVariant = Parts<'p, 'w>;
-    type SerializeMap = Parts<'p, 'w>;
-    type SerializeStruct = Parts<'p, 'w>;
-    type SerializeStructVariant = Parts<'p, 'w>;
+    type Error = CodecError;
+    type SerializeSeq = OpenContainer<'p, 'w>;
+    type SerializeTuple = OpenContainer<'p, 'w>;
+    type SerializeTupleStruct = OpenContainer<'p, 'w>;
+    type SerializeTupleVariant = OpenContainer<'p, 'w>;
+    type SerializeMap = OpenContainer<'p, 'w>;
+    type SerializeStruct = OpenContainer<'p, 'w>;
+    type SerializeStructVariant = OpenContainer<'p, 'w>;
 
     primitives!(serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
     primitives!(serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
@@ -340,16 +344,20 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         Ok(hash((name, index, self.part(value)?)))
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Unordered, "list")
+    fn serialize_seq(self, _: Option<usize>) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Unordered, "list")
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Ordered, "tuple")
+    fn serialize_tuple(self, _: usize) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Ordered, "tuple")
     }
 
-    fn serialize_tuple_struct(self, name: &'static str, _: usize) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Struct(name), name)
+    fn serialize_tuple_struct(
+        self,
+        name: &'static str,
+        _: usize,
+    ) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Struct(name), name)
     }
 
     fn serialize_tuple_variant(
@@ -358,16 +366,20 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         index: u32,
         _: &'static str,
         _: usize,
-    ) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Ordered, (name, index))
+    ) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Ordered, (name, index))
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Unordered, "map")
+    fn serialize_map(self, _: Option<usize>) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Unordered, "map")
     }
 
-    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Struct(name), name)
+    fn serialize_struct(
+        self,
+        name: &'static str,
+        _: usize,
+    ) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Struct(name), name)
     }
 
     fn serialize_struct_variant(
@@ -376,18 +388,18 @@ impl<'p, 'w> Serializer for &'p mut Walk<'w> {
         index: u32,
         _: &'static str,
         _: usize,
-    ) -> Result<Parts<'p, 'w>, Fault> {
-        self.open(Form::Ordered, (name, index))
+    ) -> Result<OpenContainer<'p, 'w>, CodecError> {
+        self.open(ContainerForm::Ordered, (name, index))
     }
 }
 
 macro_rules! unnamed_parts {
     ($($trait:ident $method:ident),*) => {$(
-        impl ser::$trait for Parts<'_, '_> {
+        impl ser::$trait for OpenContainer<'_, '_> {
             type Ok = u64;
-            type Error = Fault;
+            type Error = CodecError;
 
-            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Fault> {
+            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), CodecError> {
                 self.add(None, value)
             }
 
@@ -403,20 +415,20 @@ unnamed_parts!(SerializeTupleStruct serialize_field, SerializeTupleVariant seria
 
 macro_rules! named_parts {
     ($($trait:ident),*) => {$(
-        impl ser::$trait for Parts<'_, '_> {
+        impl ser::$trait for OpenContainer<'_, '_> {
             type Ok = u64;
-            type Error = Fault;
+            type Error = CodecError;
 
-            fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), Fault> {
+            fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), CodecError> {
                 self.add(Some(name), value)
             }
 
             /// The field leaves a gap that is no secret, so gaps say nothing of this struct.
-            fn skip_field(&mut self, name: &'static str) -> Result<(), Fault> {
-                self.form = Form::Ordered;
+            fn skip_field(&mut self, name: &'static str) -> Result<(), CodecError> {
+                self.form = ContainerForm::Ordered;
                 self.walk.waivers += 1;
                 // Which fields are left out depends on the value, so no value speaks for another.
-                if self.kind != Kind::Library {
+                if self.kind != TypeKind::Library {
                     self.walk.survey.distrust();
                 }
                 self.include(Some(name), 0, 1);
@@ -432,15 +444,15 @@ macro_rules! named_parts {
 
 named_parts!(SerializeStruct, SerializeStructVariant);
 
-impl ser::SerializeMap for Parts<'_, '_> {
+impl ser::SerializeMap for OpenContainer<'_, '_> {
     type Ok = u64;
-    type Error = Fault;
+    type Error = CodecError;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Fault> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), CodecError> {
         self.walk.part(key).map(|key| self.key = key)
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Fault> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), CodecError> {
         self.add(None, value)
     }
 

@@ -8,32 +8,33 @@ use std::alloc::Layout;
 
 /// A struct, as it was read.
 #[derive(PartialEq)]
-pub(super) struct Shape {
+pub(super) struct ReadStruct {
     pub(super) name: &'static str,
     pub(super) layout: Layout,
     pub(super) field_sizes: Vec<usize>,
 }
 
 /// Where a field lay as it was written. `None` if serde lent a stand-in for it.
-pub(super) type Place = Option<(usize, Layout)>;
+pub(super) type FieldAddress = Option<(usize, Layout)>;
 
-impl Shape {
-    pub(super) fn is_of(&self, name: &str, places: &[Place]) -> bool {
-        let fits =
-            |(place, &size): (&Place, _)| place.is_none_or(|(_, field)| field.size() == size);
+impl ReadStruct {
+    pub(super) fn is_of(&self, name: &str, places: &[FieldAddress]) -> bool {
+        let fits = |(place, &size): (&FieldAddress, _)| {
+            place.is_none_or(|(_, field)| field.size() == size)
+        };
         self.name == name
             && self.field_sizes.len() == places.len()
             && places.iter().zip(&self.field_sizes).all(fits)
     }
 
-    pub(super) fn has_room_for_more(&self, places: &[Place]) -> bool {
+    pub(super) fn has_room_for_more(&self, places: &[FieldAddress]) -> bool {
         let spare = self.layout.size().saturating_sub(self.field_sizes.iter().sum());
         // Without the places, rely on Rust's own order of fields, which needs padding only at the end.
         spare > 0 && self.has_gap(places).unwrap_or(spare >= self.layout.align())
     }
 
     /// `None` unless all the fields were lent from within one struct.
-    fn has_gap(&self, places: &[Place]) -> Option<bool> {
+    fn has_gap(&self, places: &[FieldAddress]) -> Option<bool> {
         let mut fields: Vec<_> = places.iter().copied().collect::<Option<_>>()?;
         fields.retain(|(_, field)| field.size() > 0);
         fields.sort_by_key(|&(address, _)| address);

@@ -27,13 +27,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::digests::{NotDebug, StateType};
-use self::fingerprint::{Difference, Fingerprint};
+use self::fingerprint::{Difference, ValueDigest};
 pub(super) use self::survey::Survey;
 pub use self::transient::{transient, with_transient_fields};
-use super::decode::Decoder;
-use super::section::{Fault, tag};
-use super::{Encoder, refusal};
-use crate::base::{Error, Flow, Key};
+use super::decode::StateDecoder;
+use super::section::{CodecError, tag};
+use super::{StateEncoder, refusal};
+use crate::base::{Error, Key, Result};
 
 /// Whatever the survey shows, a sample is read back, and printed too: a thread's first values, the
 /// first of each encoder, and then one in so many. Only so is a hand-written `Serialize` with a
@@ -48,7 +48,7 @@ thread_local! {
     static LEARNED: RefCell<HashMap<TypeId, Learned>> = RefCell::default();
 }
 
-/// What an [`Encoder`] knows of the users' types that it writes.
+/// What an [`StateEncoder`] knows of the users' types that it writes.
 #[derive(Default)]
 pub(super) struct ReadBack {
     compares_keys: bool,
@@ -62,8 +62,8 @@ pub(super) struct ReadBack {
     last_form: Form,
     /// Whether a value is being written, or has failed. What was learned from it must not be kept.
     is_unproven: bool,
-    original: Fingerprint,
-    copy: Fingerprint,
+    original: ValueDigest,
+    copy: ValueDigest,
 }
 
 /// The address and length of a static name, and a number.
@@ -90,17 +90,18 @@ impl Drop for ReadBack {
 struct Copier {
     type_id: TypeId,
     type_name: &'static str,
-    decode: fn(&[String], &[u8], &mut Survey, &mut Fingerprint) -> Result<(), Fault>,
+    decode: fn(&[String], &[u8], &mut Survey, &mut ValueDigest) -> Result<(), CodecError>,
 }
 
 fn decode<V: Serialize + DeserializeOwned>(
     names: &[String],
     bytes: &[u8],
     survey: &mut Survey,
-    fingerprint: &mut Fingerprint,
-) -> Result<(), Fault> {
+    fingerprint: &mut ValueDigest,
+) -> Result<(), CodecError> {
     let observer = survey.is_learning.then_some(&mut *survey);
-    let copy = V::deserialize(&mut Decoder { survey: observer, ..Decoder::new(names, bytes) })?;
+    let copy =
+        V::deserialize(&mut StateDecoder { survey: observer, ..StateDecoder::new(names, bytes) })?;
     fingerprint.take(&copy, survey)
 }
 
@@ -121,9 +122,9 @@ impl ReadBack {
     }
 
     #[inline(never)]
-    fn compare_key<K: Key>(&mut self, key: &K, names: &[&str], bytes: &[u8]) -> Flow {
+    fn compare_key<K: Key>(&mut self, key: &K, names: &[&str], bytes: &[u8]) -> Result<()> {
         self.learn_names(names);
-        let why = match K::deserialize(&mut Decoder::new(&self.names, bytes)) {
+        let why = match K::deserialize(&mut StateDecoder::new(&self.names, bytes)) {
             Ok(copy) if copy == *key => return Ok(()),
             Ok(_) => "it is read back as another key".into(),
             Err(why) => why.in_round_trip(),
@@ -148,7 +149,7 @@ impl ReadBack {
         (copier, is_sample): (Copier, bool),
         names: &[&str],
         bytes: &[u8],
-    ) -> Flow {
+    ) -> Result<()> {
         self.learn_names(names);
         self.has_sampled |= is_sample;
         let Self { learned: Learned { survey, .. }, names, original, copy, .. } = self;
@@ -171,7 +172,7 @@ impl ReadBack {
     }
 }
 
-impl Encoder {
+impl StateEncoder {
     /// Has [`key`](Self::key) read back each key as a `K`, and [`checked`](Self::checked) each value
     /// as a `V`. `R` is the type of the records, which a value may hold.
     pub(crate) fn read_back_as<K, V: Serialize + DeserializeOwned, R>(&mut self) {
@@ -193,7 +194,7 @@ impl Encoder {
 
     /// Writes a key, and fails if it would be read back as another.
     #[inline]
-    pub(crate) fn key<K: Key>(&mut self, key: &K) -> Flow {
+    pub(crate) fn key<K: Key>(&mut self, key: &K) -> Result<()> {
         let start = self.bytes.len();
         self.value(key)?;
         match &mut self.read_back {
@@ -206,7 +207,7 @@ impl Encoder {
 
     /// Writes a value, and fails if it would be read back as another.
     #[inline]
-    pub(crate) fn checked(&mut self, value: &impl Serialize) -> Flow {
+    pub(crate) fn checked(&mut self, value: &impl Serialize) -> Result<()> {
         let start = self.bytes.len();
         self.read_back
             .iter_mut()
@@ -225,7 +226,7 @@ impl Encoder {
 
     /// Writes a key and what an operator keeps for it, as a pair.
     #[inline]
-    pub(crate) fn entry<K: Key>(&mut self, key: &K, saved: &impl Serialize) -> Flow {
+    pub(crate) fn entry<K: Key>(&mut self, key: &K, saved: &impl Serialize) -> Result<()> {
         self.bytes.push(tag::LIST);
         self.key(key)?;
         self.checked(saved)?;
@@ -238,7 +239,7 @@ impl Encoder {
     pub(crate) fn checked_list<'v, V: Serialize + DeserializeOwned + 'v, R>(
         &mut self,
         items: impl IntoIterator<Item = &'v V>,
-    ) -> Flow {
+    ) -> Result<()> {
         self.read_back_as::<(), V, R>();
         self.bytes.push(tag::LIST);
         items.into_iter().try_for_each(|item| self.checked(item))?;

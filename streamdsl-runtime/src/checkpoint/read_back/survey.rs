@@ -6,8 +6,8 @@ use std::fmt;
 use foldhash::{HashMap, HashSet};
 use serde::de::Visitor;
 
-use super::digests::{Digests, Variant};
-use super::gaps::{Place, Shape};
+use super::digests::{Digests, UntaggedVariant};
+use super::gaps::{FieldAddress, ReadStruct};
 use super::type_names;
 
 #[derive(Default)]
@@ -21,11 +21,11 @@ pub(in crate::checkpoint) struct Survey {
     others: HashSet<&'static str>,
     is_distrusted: bool,
     /// Each type that has been written.
-    kinds: HashMap<TypeId, Kind>,
+    kinds: HashMap<TypeId, TypeKind>,
     pub(super) variants: Digests,
     /// The address of each written struct's name, with its number of fields.
     written_structs: HashSet<(usize, usize)>,
-    shapes: Vec<Shape>,
+    shapes: Vec<ReadStruct>,
     /// The sizes of the fields that have been read, of all structs that are under way.
     field_sizes: Vec<usize>,
     /// How often a type has asked to be told what is stored, as an untagged enum does.
@@ -33,7 +33,7 @@ pub(in crate::checkpoint) struct Survey {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum TypeKind {
     Ordinary,
     /// A struct or an enum of this library's, which may hold a user's.
     Library,
@@ -45,7 +45,7 @@ pub(super) enum Kind {
 
 /// Where the reading of a field or a struct began.
 #[derive(Clone, Copy)]
-pub(in crate::checkpoint) struct Start {
+pub(in crate::checkpoint) struct ReadStart {
     fields: usize,
     guesses: u64,
 }
@@ -73,7 +73,7 @@ impl Survey {
 
 /// While a value is written.
 impl Survey {
-    pub(super) fn kind_of<T: ?Sized>(&mut self) -> Kind {
+    pub(super) fn kind_of<T: ?Sized>(&mut self) -> TypeKind {
         let id = typeid::of::<T>();
         self.kinds
             .get(&id)
@@ -82,15 +82,15 @@ impl Survey {
     }
 
     #[cold]
-    fn meet(&mut self, id: TypeId, type_name: &'static str) -> Kind {
+    fn meet(&mut self, id: TypeId, type_name: &'static str) -> TypeKind {
         let kind = if type_names::is_field_wrapper(type_name) {
-            Kind::FieldWrapper
+            TypeKind::FieldWrapper
         } else if type_names::is_built_in_accumulator(type_name.trim_start_matches('&')) {
-            Kind::Trusted
+            TypeKind::Trusted
         } else if type_names::is_librarys(type_name) {
-            Kind::Library
+            TypeKind::Library
         } else {
-            Kind::Ordinary
+            TypeKind::Ordinary
         };
         self.mention(type_name);
         self.kinds.insert(id, kind);
@@ -101,12 +101,12 @@ impl Survey {
     /// Has the fingerprint of a `T` include its variant, which an untagged enum does not write.
     pub(super) fn tell_variants_of<T>(&mut self) {
         if type_names::own_path(type_name::<T>()).is_some() {
-            self.variants.add::<T, Variant>();
+            self.variants.add::<T, UntaggedVariant>();
         }
     }
 
     /// A struct has been written whole, from these places.
-    pub(super) fn wrote_struct(&mut self, name: &'static str, places: &[Place]) {
+    pub(super) fn wrote_struct(&mut self, name: &'static str, places: &[FieldAddress]) {
         self.is_learning |= self.written_structs.insert((name.as_ptr().addr(), places.len()));
         if !self.is_learning {
             return;
@@ -125,8 +125,8 @@ impl Survey {
 
 /// While a value is read.
 impl Survey {
-    pub(in crate::checkpoint) fn start(&self) -> Start {
-        Start { fields: self.field_sizes.len(), guesses: self.guesses }
+    pub(in crate::checkpoint) fn start(&self) -> ReadStart {
+        ReadStart { fields: self.field_sizes.len(), guesses: self.guesses }
     }
 
     pub(in crate::checkpoint) fn note_guess(&mut self) {
@@ -135,7 +135,7 @@ impl Survey {
 
     /// A field or an item of type `T` has been read.
     #[cold]
-    pub(in crate::checkpoint) fn read_field<T>(&mut self, start: Start) {
+    pub(in crate::checkpoint) fn read_field<T>(&mut self, start: ReadStart) {
         self.field_sizes.truncate(start.fields);
         self.field_sizes.push(size_of::<T>());
         self.mention(type_name::<T>());
@@ -164,7 +164,7 @@ impl Survey {
     pub(in crate::checkpoint) fn start_struct<'de, V: Visitor<'de>>(
         &mut self,
         visitor: &V,
-    ) -> Option<Start> {
+    ) -> Option<ReadStart> {
         let expects = fmt::from_fn(|f| visitor.expecting(f)).to_string();
         let is_struct = expects.starts_with("struct ") || expects.starts_with("tuple struct ");
         (is_struct && self.note_visitor::<V>()).then(|| self.start())
@@ -175,9 +175,10 @@ impl Survey {
         &mut self,
         name: &'static str,
         layout: std::alloc::Layout,
-        start: Start,
+        start: ReadStart,
     ) {
-        let shape = Shape { name, layout, field_sizes: self.field_sizes.split_off(start.fields) };
+        let shape =
+            ReadStruct { name, layout, field_sizes: self.field_sizes.split_off(start.fields) };
         if !self.shapes.contains(&shape) {
             self.shapes.push(shape);
         }

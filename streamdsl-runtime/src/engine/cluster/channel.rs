@@ -20,7 +20,7 @@ const LARGEST_PAYLOAD: usize = u16::MAX as usize - TAG;
 pub(super) struct Channel {
     stream: TcpStream,
     keys: StatelessTransportState,
-    sending: Mutex<Sending>,
+    sending: Mutex<SendState>,
     receiving: Mutex<Receiving>,
     is_altered: AtomicBool,
     is_dropped: AtomicBool,
@@ -29,7 +29,7 @@ pub(super) struct Channel {
 }
 
 #[derive(Default)]
-struct Sending {
+struct SendState {
     frames: u64,
     frame: Vec<u8>,
 }
@@ -90,7 +90,7 @@ impl Channel {
             .map_or(Ok(()), |mut to| self.send_frame(&mut to, &[]))
     }
 
-    fn send_frame(&self, to: &mut Sending, payload: &[u8]) -> io::Result<()> {
+    fn send_frame(&self, to: &mut SendState, payload: &[u8]) -> io::Result<()> {
         to.frame.resize(2 + payload.len() + TAG, 0);
         let (length, message) = to.frame.split_at_mut(2);
         let written = self.keys.write_message(to.frames, payload, message);

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Sender;
 
 use super::channel::Channel;
-use super::greeting::{Greeter, Purpose, Setback};
+use super::greeting::{ConnectionKind, Greeter, GreetingFailure};
 use super::listen::listener;
 use super::peer_failure;
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 use crate::connector::Share;
 
 /// So many greetings can be under way. A caller beyond that is dropped, and a peer calls again.
@@ -29,18 +29,15 @@ pub(super) struct Connections {
     pub(super) machine: Option<Share>,
 }
 
-enum Event {
-    Connected(usize, Purpose, Arc<Channel>),
+enum ConnectEvent {
+    Connected(usize, ConnectionKind, Arc<Channel>),
     Unreachable(usize, String),
     Dropped(String),
     Failed(Error),
 }
 
 /// Its threads end by themselves, soon after it has returned.
-pub(super) fn all(
-    greeter: Arc<Greeter>,
-    is_stopping: impl Fn() -> bool,
-) -> Result<Connections, Error> {
+pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Result<Connections> {
     let cluster = &greeter.cluster;
     let (own, listener) = (cluster.process, listener(cluster)?);
     let ((sender, events), started) = (crossbeam_channel::unbounded(), Instant::now());
@@ -80,24 +77,24 @@ pub(super) fn all(
             let _ = Builder::new().spawn(move || sender.send(answer(&greeter, stream)).ok());
         }
         match events.recv_timeout(wait) {
-            Ok(Event::Connected(process, purpose, stream)) => {
+            Ok(ConnectEvent::Connected(process, purpose, stream)) => {
                 streams[usize::from(purpose)][process] = Some(stream);
             }
-            Ok(Event::Unreachable(process, why)) => troubles[process] = Some(why),
-            Ok(Event::Dropped(why)) => {
+            Ok(ConnectEvent::Unreachable(process, why)) => troubles[process] = Some(why),
+            Ok(ConnectEvent::Dropped(why)) => {
                 tracing::debug!("{why}");
                 // A wrong secret is the likeliest to explain a missing process.
                 dropped = Some(why).filter(|why| why.ends_with("SECRET")).or(dropped);
             }
-            Ok(Event::Failed(error)) => return Err(error),
+            Ok(ConnectEvent::Failed(error)) => return Err(error),
             Err(_) => {}
         }
     }
 }
 
-fn call(greeter: &Greeter, process: usize, purpose: Purpose, events: &Sender<Event>) {
+fn call(greeter: &Greeter, process: usize, purpose: ConnectionKind, events: &Sender<ConnectEvent>) {
     let attempt = || {
-        let mut last = Err(Setback::Passing("its name has no address".into()));
+        let mut last = Err(GreetingFailure::Passing("its name has no address".into()));
         for address in greeter.cluster.hosts[process].to_socket_addrs()? {
             match TcpStream::connect_timeout(&address, Duration::from_secs(2)) {
                 Ok(stream) => return greeter.call(stream, process, purpose),
@@ -109,11 +106,11 @@ fn call(greeter: &Greeter, process: usize, purpose: Purpose, events: &Sender<Eve
     let mut pause = POLL;
     loop {
         let event = match attempt() {
-            Ok(channel) => Event::Connected(process, purpose, channel.into()),
-            Err(Setback::Passing(why)) => Event::Unreachable(process, why),
-            Err(Setback::Lasting(error)) => Event::Failed(error),
+            Ok(channel) => ConnectEvent::Connected(process, purpose, channel.into()),
+            Err(GreetingFailure::Passing(why)) => ConnectEvent::Unreachable(process, why),
+            Err(GreetingFailure::Lasting(error)) => ConnectEvent::Failed(error),
         };
-        let tries_again = matches!(event, Event::Unreachable(..));
+        let tries_again = matches!(event, ConnectEvent::Unreachable(..));
         if events.send(event).is_err() || !tries_again {
             return;
         }
@@ -122,16 +119,18 @@ fn call(greeter: &Greeter, process: usize, purpose: Purpose, events: &Sender<Eve
     }
 }
 
-fn answer(greeter: &Greeter, stream: TcpStream) -> Event {
+fn answer(greeter: &Greeter, stream: TcpStream) -> ConnectEvent {
     let from = stream
         .peer_addr()
         .map_or("nowhere".into(), |address| address.ip().to_string());
     match greeter.answer(stream) {
-        Ok((process, purpose, channel)) => Event::Connected(process, purpose, channel.into()),
-        Err(Setback::Passing(why)) => {
-            Event::Dropped(format!("a call from {from} was dropped: {why}"))
+        Ok((process, purpose, channel)) => {
+            ConnectEvent::Connected(process, purpose, channel.into())
         }
-        Err(Setback::Lasting(error)) => Event::Failed(error),
+        Err(GreetingFailure::Passing(why)) => {
+            ConnectEvent::Dropped(format!("a call from {from} was dropped: {why}"))
+        }
+        Err(GreetingFailure::Lasting(error)) => ConnectEvent::Failed(error),
     }
 }
 

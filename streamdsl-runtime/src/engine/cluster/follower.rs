@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::message::{Message, Note, Order, StepOrder};
+use super::message::{FollowerNote, LeaderOrder, LinkMessage, StepOrder};
 use super::start::different_input;
-use super::steps::{Steps, Taken};
-use crate::base::{Error, Position};
+use super::steps::{AdmittedStep, SharedSteps};
+use crate::base::{Position, Result};
 use crate::connector::Division;
-use crate::dataflow::partitions::Standing;
-use crate::dataflow::{Load, StageId};
+use crate::dataflow::partitions::PartitionProgress;
+use crate::dataflow::{StageId, StepLoad};
 use crate::engine::core::network::fetch;
-use crate::engine::core::worker::Slot;
+use crate::engine::core::worker::StageSlot;
 use crate::stage::Fetched;
 
 /// The most steps that it asks for ahead, for each source and worker. Those that find nothing are
@@ -27,7 +27,7 @@ pub(super) struct Follower {
     /// For each source, the steps that it has asked for and not had.
     requests: Vec<usize>,
     has_news: Arc<AtomicBool>,
-    told: Vec<Option<Standing>>,
+    told: Vec<Option<PartitionProgress>>,
     has_asked_to_stop: bool,
 }
 
@@ -37,11 +37,15 @@ impl Follower {
         Self { order: None, end: None, requests, has_news, told, has_asked_to_stop: false }
     }
 
-    pub(super) fn take(&mut self, steps: &Steps<'_>, stages: &mut [Slot<'_>]) -> Option<Taken> {
+    pub(super) fn take(
+        &mut self,
+        steps: &SharedSteps<'_>,
+        stages: &mut [StageSlot<'_>],
+    ) -> Option<AdmittedStep> {
         self.speak(steps);
         self.listen(steps);
         let (shared, mut taken) = (steps.shared, None);
-        let ticket = shared.control.follow(self.end.is_some(), |number| {
+        let ticket = shared.coordinator.follow(self.end.is_some(), |number| {
             let order = self.order.take()?;
             let snapshot = order.saves.then(|| steps.snapshot(number, order.now));
             let fetched = self.fetch(order, steps, stages).and_then(|origin| {
@@ -51,20 +55,20 @@ impl Follower {
                     .try_for_each(|snapshot| shared.save(snapshot, is_own))?;
                 Ok(origin)
             });
-            taken = Some((order, fetched.map_err(|error| shared.control.abort(error)).ok()?));
+            taken = Some((order, fetched.map_err(|error| shared.coordinator.abort(error)).ok()?));
             Some(snapshot)
         })?;
-        taken.map(|(order, origin)| Taken { order, origin, ticket })
+        taken.map(|(order, origin)| AdmittedStep { order, origin, ticket })
     }
 
-    fn speak(&mut self, steps: &Steps<'_>) {
-        let tell = |note| steps.peers.tell_leader(&Message::Note(note));
-        if steps.shared.control.signals.is_stopping() && !self.has_asked_to_stop {
+    fn speak(&mut self, steps: &SharedSteps<'_>) {
+        let tell = |note| steps.peers.tell_leader(&LinkMessage::Note(note));
+        if steps.shared.coordinator.signals.is_stopping() && !self.has_asked_to_stop {
             self.has_asked_to_stop = true;
-            tell(Note::Stop);
+            tell(FollowerNote::Stop);
         }
-        for (source, standing) in steps.changes(&mut self.told) {
-            tell(Note::Standing(source, standing));
+        for (source, progress) in steps.changes(&mut self.told) {
+            tell(FollowerNote::Progress(source, progress));
         }
         if self.has_news.swap(false, SeqCst) {
             for &(source, _) in &steps.partitioned {
@@ -73,25 +77,27 @@ impl Follower {
         }
     }
 
-    fn listen(&mut self, steps: &Steps<'_>) {
+    fn listen(&mut self, steps: &SharedSteps<'_>) {
         while self.order.is_none()
             && let Ok(order) = steps.peers.orders.try_recv()
         {
             match order {
-                Order::Step(order) => self.order = Some(order),
-                Order::Standing(_, process, _) if process == steps.shared.share.process => {}
-                Order::Standing(source, process, standing) => {
-                    steps.learn(source, process, standing)
+                LeaderOrder::Step(order) => self.order = Some(order),
+                LeaderOrder::Progress(_, process, _) if process == steps.shared.share.process => {}
+                LeaderOrder::Progress(source, process, progress) => {
+                    steps.learn(source, process, progress)
                 }
-                Order::End(stopped_by) => self.end = Some(stopped_by),
+                LeaderOrder::End(stopped_by) => self.end = Some(stopped_by),
             }
         }
     }
 
-    fn request(&mut self, source: StageId, count: usize, steps: &Steps<'_>) {
+    fn request(&mut self, source: StageId, count: usize, steps: &SharedSteps<'_>) {
         if count > 0 {
             self.requests[source] += count;
-            steps.peers.tell_leader(&Message::Note(Note::Ready(source, count)));
+            steps
+                .peers
+                .tell_leader(&LinkMessage::Note(FollowerNote::Ready(source, count)));
         }
     }
 
@@ -99,21 +105,21 @@ impl Follower {
     fn fetch(
         &mut self,
         order: StepOrder,
-        steps: &Steps<'_>,
-        stages: &mut [Slot<'_>],
-    ) -> Result<Option<Position>, Error> {
+        steps: &SharedSteps<'_>,
+        stages: &mut [StageSlot<'_>],
+    ) -> Result<Option<Position>> {
         let is_own = order.owner == steps.shared.share.process;
         let Some(source) = order.source.filter(|_| is_own || order.chunk.is_some()) else {
             return Ok(None);
         };
         let (origin, load) = match fetch(stages, source, order.most) {
             Fetched::Chunk(origin, load) => (Some(origin), load),
-            _ => (None, Load::default()),
+            _ => (None, StepLoad::default()),
         };
         if order.chunk.is_none() {
             steps
                 .peers
-                .tell_leader(&Message::Note(Note::Took(steps.next(), load)));
+                .tell_leader(&LinkMessage::Note(FollowerNote::Took(steps.next(), load)));
             self.requests[source] -= 1;
             let most = MOST_REQUESTS * steps.shared.settings.threads;
             let more = if origin.is_some() { 2.min(most - self.requests[source]) } else { 0 };

@@ -19,7 +19,7 @@ use snow::HandshakeState;
 use super::channel::Channel;
 use super::identity::Identity;
 use super::{Cluster, message, peer_failure};
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 const MAGIC: &[u8; 16] = b"streamdsl peer 2";
 const ACCEPTED: &[u8; 4] = b"okay";
@@ -36,7 +36,7 @@ const HANDSHAKE_MESSAGE: usize = 32 + 16;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Which of a pair's connections this is: 0 for timely's, and 1 for the link.
-pub(super) type Purpose = u8;
+pub(super) type ConnectionKind = u8;
 
 pub(super) struct Greeter {
     pub(super) cluster: Cluster,
@@ -44,33 +44,33 @@ pub(super) struct Greeter {
     secret: Hmac<Sha256>,
 }
 
-pub(super) enum Setback {
+pub(super) enum GreetingFailure {
     /// It may pass, or be a stranger's doing.
     Passing(String),
     Lasting(Error),
 }
 
-impl From<io::Error> for Setback {
+impl From<io::Error> for GreetingFailure {
     fn from(cause: io::Error) -> Self {
         Self::Passing(cause.to_string())
     }
 }
 
-impl From<snow::Error> for Setback {
+impl From<snow::Error> for GreetingFailure {
     fn from(cause: snow::Error) -> Self {
         Self::Passing(format!("the handshake has failed: {cause}"))
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Claim {
+struct PeerClaim {
     process: usize,
-    purpose: Purpose,
+    purpose: ConnectionKind,
     identity: Identity,
 }
 
 impl Greeter {
-    pub(super) fn new(cluster: &Cluster, identity: Identity) -> Result<Self, Error> {
+    pub(super) fn new(cluster: &Cluster, identity: Identity) -> Result<Self> {
         let secret = Hmac::new_from_slice(&cluster.find_secret()?).expect("a key has any length");
         Ok(Self { cluster: cluster.clone(), identity, secret })
     }
@@ -95,9 +95,9 @@ impl Greeter {
         &self,
         mut stream: TcpStream,
         process: usize,
-        purpose: Purpose,
-    ) -> Result<Channel, Setback> {
-        let stranger = || Setback::Passing("something else listens there".into());
+        purpose: ConnectionKind,
+    ) -> Result<Channel, GreetingFailure> {
+        let stranger = || GreetingFailure::Passing("something else listens there".into());
         exchange_magic(&mut stream)?;
         let mut handshake = self.handshake(|builder| builder.build_initiator())?;
         stream.write_all(&next_message(&mut handshake)?)?;
@@ -111,7 +111,7 @@ impl Greeter {
 
         let channel = self.channel(stream, handshake)?;
         self.send_claim(&channel, purpose)?;
-        let claim: Claim = message::read(&mut &channel)?;
+        let claim: PeerClaim = message::read(&mut &channel)?;
         self.compare(process, &claim)?;
         (claim.process == process).then_some(channel).ok_or_else(stranger)
     }
@@ -120,7 +120,7 @@ impl Greeter {
     pub(super) fn answer(
         &self,
         mut stream: TcpStream,
-    ) -> Result<(usize, Purpose, Channel), Setback> {
+    ) -> Result<(usize, ConnectionKind, Channel), GreetingFailure> {
         exchange_magic(&mut stream)?;
         let mut handshake = self.handshake(|builder| builder.build_responder())?;
         if handshake
@@ -128,12 +128,12 @@ impl Greeter {
             .is_err()
         {
             stream.write_all(REFUSED)?;
-            return Err(Setback::Passing("it has another STREAMDSL_CLUSTER_SECRET".into()));
+            return Err(GreetingFailure::Passing("it has another STREAMDSL_CLUSTER_SECRET".into()));
         }
         stream.write_all(&[&ACCEPTED[..], &next_message(&mut handshake)?].concat())?;
 
         let channel = self.channel(stream, handshake)?;
-        let claim: Claim = message::read(&mut &channel)?;
+        let claim: PeerClaim = message::read(&mut &channel)?;
         self.send_claim(&channel, claim.purpose)?;
         self.compare(claim.process, &claim)?;
         Ok((claim.process, claim.purpose, channel))
@@ -147,27 +147,31 @@ impl Greeter {
         build(snow::Builder::new(NOISE.parse()?).prologue(MAGIC)?.psk(0, &key)?)
     }
 
-    fn channel(&self, stream: TcpStream, handshake: HandshakeState) -> Result<Channel, Setback> {
+    fn channel(
+        &self,
+        stream: TcpStream,
+        handshake: HandshakeState,
+    ) -> Result<Channel, GreetingFailure> {
         let keys = handshake.into_stateless_transport_mode()?;
         Ok(Channel::new(stream, keys, self.cluster.timeout())?)
     }
 
-    fn send_claim(&self, mut channel: &Channel, purpose: Purpose) -> io::Result<()> {
+    fn send_claim(&self, mut channel: &Channel, purpose: ConnectionKind) -> io::Result<()> {
         let claim =
-            Claim { process: self.cluster.process, purpose, identity: self.identity.clone() };
+            PeerClaim { process: self.cluster.process, purpose, identity: self.identity.clone() };
         channel.write_all(&message::frame(&claim))
     }
 
-    fn compare(&self, process: usize, claim: &Claim) -> Result<(), Setback> {
+    fn compare(&self, process: usize, claim: &PeerClaim) -> Result<(), GreetingFailure> {
         let difference = self.identity.difference(&claim.identity);
         difference.map_or(Ok(()), |fault| Err(self.blame(process, &fault)))
     }
 
-    fn blame(&self, process: usize, fault: &str) -> Setback {
+    fn blame(&self, process: usize, fault: &str) -> GreetingFailure {
         let is_listed = process < self.cluster.hosts.len();
         let name =
             if is_listed { self.cluster.name(process) } else { format!("process {process}") };
-        Setback::Lasting(peer_failure(format!("{name} {fault}")))
+        GreetingFailure::Lasting(peer_failure(format!("{name} {fault}")))
     }
 }
 

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Cluster, flags};
 use crate::base::Error;
-use crate::dataflow::{Outline, Part};
-use crate::engine::core::Shared;
+use crate::dataflow::{Outline, OutlinePart};
+use crate::engine::core::SharedJob;
 use crate::engine::core::restore::Restorer;
 use crate::stage::Role;
 
@@ -43,8 +43,8 @@ static BINARY: LazyLock<Option<u32>> = LazyLock::new(|| {
 });
 
 impl Identity {
-    pub(super) fn of(shared: &Shared<'_>, cluster: &Cluster) -> Result<Self, Error> {
-        let Shared { built, settings, .. } = shared;
+    pub(super) fn of(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Self, Error> {
+        let SharedJob { built, settings, .. } = shared;
         let mut states = None;
         if settings.checkpoint_dir.is_some() {
             let labels = Restorer::new(built, settings)?.labels.into_iter();
@@ -80,7 +80,7 @@ impl Identity {
             .push(Aspect { fault, digest: Sha256::digest(format!("{value:?}")).into(), rule });
     }
 
-    fn add_facts(&mut self, shared: &Shared<'_>, roles: &[Role]) {
+    fn add_facts(&mut self, shared: &SharedJob<'_>, roles: &[Role]) {
         for (id, (stage, role)) in shared.built.stages.iter().zip(roles).enumerate() {
             // An input that cannot be read again has no label, and only process 0 reads it.
             let label = stage.persistence().ok().and_then(|persistence| persistence.label);
@@ -168,10 +168,10 @@ fn plan(roles: &[Role]) -> String {
 
 fn spell(outline: &Outline, plan: &mut String) {
     let _ = match &outline.part {
-        Part::Operator(site, detail) => write!(plan, "{site} {detail:?}("),
-        Part::Fork | Part::Split => write!(plan, "("),
-        Part::Exchange(to, port) => write!(plan, "{to}.{port}("),
-        Part::Sink(_, to) => write!(plan, "{to}("),
+        OutlinePart::Operator(site, detail) => write!(plan, "{site} {detail:?}("),
+        OutlinePart::Fork | OutlinePart::Sides => write!(plan, "("),
+        OutlinePart::Exchange(to, port) => write!(plan, "{to}.{port}("),
+        OutlinePart::Sink(_, to) => write!(plan, "{to}("),
     };
     outline.next.iter().for_each(|next| spell(next, plan));
     plan.push(')');

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::message::{Message, Note, Order, StepOrder};
-use super::steps::{Steps, Taken};
+use super::message::{FollowerNote, LeaderOrder, LinkMessage, StepOrder};
+use super::steps::{AdmittedStep, SharedSteps};
 use crate::connector::Division;
-use crate::dataflow::partitions::Standing;
-use crate::dataflow::{Load, StageId};
+use crate::dataflow::partitions::PartitionProgress;
+use crate::dataflow::{StageId, StepLoad};
 use crate::engine::core::network::fetch;
-use crate::engine::core::worker::Slot;
+use crate::engine::core::worker::StageSlot;
 use crate::stage::Fetched;
 use crate::time::Timestamp;
 
@@ -17,7 +17,7 @@ pub(super) struct Leader {
     turns: Vec<usize>,
     /// For each source and process, the steps that it has asked for and not had.
     requests: Vec<Vec<usize>>,
-    told: Vec<Option<Standing>>,
+    told: Vec<Option<PartitionProgress>>,
     /// The followers' processing-time timers.
     alarms: BTreeSet<Timestamp>,
     stopped_by: Option<usize>,
@@ -34,7 +34,11 @@ impl Leader {
         }
     }
 
-    pub(super) fn take(&mut self, steps: &Steps<'_>, stages: &mut [Slot<'_>]) -> Option<Taken> {
+    pub(super) fn take(
+        &mut self,
+        steps: &SharedSteps<'_>,
+        stages: &mut [StageSlot<'_>],
+    ) -> Option<AdmittedStep> {
         self.catch_up(steps);
         let (mut chosen, mut most) = (None, 0);
         let step = steps.shared.admit(|source, offered| {
@@ -57,37 +61,37 @@ impl Leader {
             steps.set_snapshot(step.number, snapshot.clone());
         }
         self.alarms = self.alarms.split_off(&now);
-        steps.peers.tell_all(&Message::Order(Order::Step(order)));
-        Some(Taken { order, origin: step.origin.clone(), ticket: Box::new(step) })
+        steps.peers.tell_all(&LinkMessage::Order(LeaderOrder::Step(order)));
+        Some(AdmittedStep { order, origin: step.origin.clone(), ticket: Box::new(step) })
     }
 
-    fn catch_up(&mut self, steps: &Steps<'_>) {
-        let control = &steps.shared.control;
-        let relay = |source, process, standing| {
+    fn catch_up(&mut self, steps: &SharedSteps<'_>) {
+        let coordinator = &steps.shared.coordinator;
+        let relay = |source, process, progress| {
             steps
                 .peers
-                .tell_all(&Message::Order(Order::Standing(source, process, standing)));
+                .tell_all(&LinkMessage::Order(LeaderOrder::Progress(source, process, progress)));
         };
         for (process, note) in steps.peers.notes.try_iter() {
             match note {
-                Note::Ready(source, count) => self.requests[source][process] += count,
-                Note::Took(step, load) => control.correct_load(step, load),
-                Note::Standing(source, standing) => {
-                    steps.learn(source, process, standing.clone());
-                    relay(source, process, standing);
+                FollowerNote::Ready(source, count) => self.requests[source][process] += count,
+                FollowerNote::Took(step, load) => coordinator.correct_load(step, load),
+                FollowerNote::Progress(source, progress) => {
+                    steps.learn(source, process, progress.clone());
+                    relay(source, process, progress);
                 }
-                Note::Alarm(time) => drop(self.alarms.insert(time)),
-                Note::AskForSnapshot => control.ask_for_snapshot(),
-                Note::Stop => {
+                FollowerNote::Alarm(time) => drop(self.alarms.insert(time)),
+                FollowerNote::AskForSnapshot => coordinator.ask_for_snapshot(),
+                FollowerNote::Stop => {
                     self.stopped_by.get_or_insert(process);
-                    control.wind_down();
+                    coordinator.wind_down();
                 }
             }
         }
-        for (source, standing) in steps.changes(&mut self.told) {
-            relay(source, 0, standing);
+        for (source, progress) in steps.changes(&mut self.told) {
+            relay(source, 0, progress);
         }
-        self.alarms.first().inspect(|&&time| control.wake_after(time));
+        self.alarms.first().inspect(|&&time| coordinator.wake_after(time));
     }
 
     /// Also gives the process that is to run the step.
@@ -95,7 +99,7 @@ impl Leader {
         &mut self,
         division: Division,
         (source, most): (StageId, usize),
-        stages: &mut [Slot<'_>],
+        stages: &mut [StageSlot<'_>],
     ) -> (usize, Fetched) {
         let (turn, requests) = (&mut self.turns[source], &mut self.requests[source]);
         if division != Division::Partitions {
@@ -114,7 +118,7 @@ impl Leader {
             if let Some(left) = requests[*turn].checked_sub(1) {
                 requests[*turn] = left;
                 // Only that process will know where its records are from.
-                return (*turn, Fetched::Elsewhere(Load { records: most, bytes: 0 }));
+                return (*turn, Fetched::Elsewhere(StepLoad { records: most, bytes: 0 }));
             }
             if *turn == 0 {
                 match fetch(stages, source, most) {
@@ -126,11 +130,13 @@ impl Leader {
         (0, Fetched::Nothing)
     }
 
-    pub(super) fn end(&self, steps: &Steps<'_>) -> Option<usize> {
-        let control = &steps.shared.control;
-        let stopped_by = control.has_open_sources().then(|| self.stopped_by.unwrap_or(0));
-        if !control.has_failed() {
-            steps.peers.tell_all(&Message::Order(Order::End(stopped_by)));
+    pub(super) fn end(&self, steps: &SharedSteps<'_>) -> Option<usize> {
+        let coordinator = &steps.shared.coordinator;
+        let stopped_by = coordinator.has_open_sources().then(|| self.stopped_by.unwrap_or(0));
+        if !coordinator.has_failed() {
+            steps
+                .peers
+                .tell_all(&LinkMessage::Order(LeaderOrder::End(stopped_by)));
         }
         stopped_by
     }

@@ -14,25 +14,25 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::channel::Channel;
 use super::connect::Streams;
-use super::message::{self, Message, Note, Order, Reply};
+use super::message::{self, FollowerNote, LeaderOrder, LinkMessage, Reply};
 use super::{Cluster, peer_failure};
-use crate::base::{Error, ErrorKind, Flow};
-use crate::engine::core::Shared;
-use crate::engine::core::control::{Control, Rank};
+use crate::base::{Error, ErrorKind, Result};
+use crate::engine::core::SharedJob;
+use crate::engine::core::coordinator::{Coordinator, FailureRank};
 use crate::report::Report;
 
 pub(super) struct Peers<'s> {
-    control: &'s Control,
+    coordinator: &'s Coordinator,
     cluster: &'s Cluster,
-    links: Vec<Link<'s>>,
+    links: Vec<ControlLink<'s>>,
     /// Until then, it needs even a process that has left, for what that has yet to send through timely.
     has_left: Arc<AtomicBool>,
-    pub(super) orders: Receiver<Order>,
+    pub(super) orders: Receiver<LeaderOrder>,
     /// With their senders.
-    pub(super) notes: Receiver<(usize, Note)>,
+    pub(super) notes: Receiver<(usize, FollowerNote)>,
 }
 
-struct Link<'s> {
+struct ControlLink<'s> {
     stream: &'s Channel,
     frames: Sender<Arc<Vec<u8>>>,
     writer: Option<ScopedJoinHandle<'s, ()>>,
@@ -45,18 +45,19 @@ struct Link<'s> {
 impl<'s> Peers<'s> {
     pub(super) fn start(
         scope: &'s Scope<'s, '_>,
-        shared: &'s Shared<'_>,
+        shared: &'s SharedJob<'_>,
         cluster: &'s Cluster,
         streams: &'s Streams,
     ) -> Self {
-        let (control, (order, orders), (note, notes)) = (&shared.control, unbounded(), unbounded());
+        let (coordinator, (order, orders), (note, notes)) =
+            (&shared.coordinator, unbounded(), unbounded());
         let (mut links, has_left) = (Vec::new(), Arc::<AtomicBool>::default());
         for (process, stream) in streams.iter().enumerate() {
             let Some(stream) = stream else { continue };
             let ((frames, queued), (reply, replies)) = (unbounded(), unbounded());
             let (present, presence) = unbounded();
             let listener = Listener {
-                control,
+                coordinator,
                 cluster,
                 process,
                 order: order.clone(),
@@ -74,13 +75,13 @@ impl<'s> Peers<'s> {
                 .and_then(|_| {
                     thread("to").spawn_scoped(scope, move || write(stream, &queued, pulse))
                 })
-                .map_err(|cause| control.abort(Error::io("cannot start a link", cause)));
-            links.push(Link { stream, frames, writer: writer.ok(), replies, presence });
+                .map_err(|cause| coordinator.abort(Error::io("cannot start a link", cause)));
+            links.push(ControlLink { stream, frames, writer: writer.ok(), replies, presence });
         }
-        Self { control, cluster, links, has_left, orders, notes }
+        Self { coordinator, cluster, links, has_left, orders, notes }
     }
 
-    pub(super) fn tell_all(&self, message: &Message) {
+    pub(super) fn tell_all(&self, message: &LinkMessage) {
         let frame = Arc::new(message::frame(message));
         self.links
             .iter()
@@ -88,7 +89,7 @@ impl<'s> Peers<'s> {
     }
 
     /// For a follower.
-    pub(super) fn tell_leader(&self, message: &Message) {
+    pub(super) fn tell_leader(&self, message: &LinkMessage) {
         let _ = self.links[0].frames.send(Arc::new(message::frame(message)));
     }
 
@@ -103,14 +104,14 @@ impl<'s> Peers<'s> {
     }
 
     /// Waits until every process has called this.
-    pub(super) fn meet(&self) -> Flow {
-        self.tell_all(&Message::Reply(Reply::Met));
+    pub(super) fn meet(&self) -> Result<()> {
+        self.tell_all(&LinkMessage::Reply(Reply::Met));
         self.hear_all().map(drop).ok_or_else(Error::cancelled)
     }
 
     /// As `meet`, and gives what the other processes have lost. All then fail for it, or none does.
-    pub(super) fn trade_losses(&self, own: &Report) -> Result<Report, Error> {
-        self.tell_all(&Message::Reply(Reply::Losses(Box::new(own.into()))));
+    pub(super) fn trade_losses(&self, own: &Report) -> Result<Report> {
+        self.tell_all(&LinkMessage::Reply(Reply::Losses(Box::new(own.into()))));
         let mut others = Report::default();
         for reply in self.hear_all().ok_or_else(Error::cancelled)? {
             let Reply::Losses(losses) = reply else { return Err(Error::cancelled()) };
@@ -119,8 +120,8 @@ impl<'s> Peers<'s> {
         Ok(others)
     }
 
-    pub(super) fn spread(&self, (step, row, Reverse(stage)): Rank, failure: &Error) {
-        self.tell_all(&Message::Failed(step, row, stage, self.relayed(failure)));
+    pub(super) fn spread(&self, (step, row, Reverse(stage)): FailureRank, failure: &Error) {
+        self.tell_all(&LinkMessage::Failed(step, row, stage, self.relayed(failure)));
     }
 
     fn relayed(&self, failure: &Error) -> String {
@@ -132,14 +133,14 @@ impl<'s> Peers<'s> {
 
     /// Unless the job was aborted, this waits for the others to end, and so learns of their failures.
     pub(super) fn leave(self) {
-        let abortion = self.control.with_abortion(|failure| self.relayed(failure));
+        let abortion = self.coordinator.with_abortion(|failure| self.relayed(failure));
         let waits = abortion.is_none();
         self.has_left.store(true, SeqCst);
-        self.tell_all(&Message::Bye(abortion));
+        self.tell_all(&LinkMessage::Bye(abortion));
         if waits {
             self.links.iter().for_each(|link| _ = link.presence.recv());
         }
-        for Link { stream, frames, writer, .. } in self.links {
+        for ControlLink { stream, frames, writer, .. } in self.links {
             drop(frames);
             writer.map(ScopedJoinHandle::join);
             let _ = stream.socket().shutdown(Shutdown::Both);
@@ -159,7 +160,7 @@ fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration)
     loop {
         let frame = match frames.recv_timeout(pulse) {
             Ok(frame) => frame,
-            Err(RecvTimeoutError::Timeout) => Arc::new(message::frame(&Message::Heartbeat)),
+            Err(RecvTimeoutError::Timeout) => Arc::new(message::frame(&LinkMessage::Heartbeat)),
             Err(RecvTimeoutError::Disconnected) => return,
         };
         if stream.write_all(&frame).is_err() {
@@ -169,39 +170,39 @@ fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration)
 }
 
 struct Listener<'s> {
-    control: &'s Control,
+    coordinator: &'s Coordinator,
     cluster: &'s Cluster,
     process: usize,
-    order: Sender<Order>,
-    note: Sender<(usize, Note)>,
+    order: Sender<LeaderOrder>,
+    note: Sender<(usize, FollowerNote)>,
     has_left: Arc<AtomicBool>,
 }
 
 impl Listener<'_> {
     fn run(self, mut stream: &Channel, reply: Sender<Reply>, present: Sender<()>) {
-        let Self { control, cluster, process, order, note, has_left } = self;
+        let Self { coordinator, cluster, process, order, note, has_left } = self;
         let (mut reply, mut present) = (Some(reply), Some(present));
         let cause = loop {
             match message::read(&mut stream) {
-                Ok(Message::Heartbeat) => continue,
-                Ok(Message::Order(message)) => drop(order.send(message)),
-                Ok(Message::Note(message)) => drop(note.send((process, message))),
-                Ok(Message::Reply(message)) => drop(reply.as_ref().map(|to| to.send(message))),
-                Ok(Message::Failed(step, row, stage, why)) => {
-                    control.fail((step, row, Reverse(stage)), heard(&why));
+                Ok(LinkMessage::Heartbeat) => continue,
+                Ok(LinkMessage::Order(message)) => drop(order.send(message)),
+                Ok(LinkMessage::Note(message)) => drop(note.send((process, message))),
+                Ok(LinkMessage::Reply(message)) => drop(reply.as_ref().map(|to| to.send(message))),
+                Ok(LinkMessage::Failed(step, row, stage, why)) => {
+                    coordinator.fail((step, row, Reverse(stage)), heard(&why));
                     reply = None;
                 }
-                Ok(Message::Bye(why)) => {
-                    why.into_iter().for_each(|why| control.abort(heard(&why)));
+                Ok(LinkMessage::Bye(why)) => {
+                    why.into_iter().for_each(|why| coordinator.abort(heard(&why)));
                     (reply, present) = (None, None);
                 }
                 Err(cause) => break cause,
             }
-            control.signals.wake_all();
+            coordinator.signals.wake_all();
         };
         if present.is_some() || !has_left.load(SeqCst) {
             let name = cluster.name(process);
-            control.abort(peer_failure(match cause.kind() {
+            coordinator.abort(peer_failure(match cause.kind() {
                 _ if stream.is_altered() => {
                     format!("the traffic from {name} was altered on the way")
                 }

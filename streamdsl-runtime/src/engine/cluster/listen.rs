@@ -4,10 +4,10 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
 use super::Cluster;
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 /// It does not block.
-pub(super) fn listener(cluster: &Cluster) -> Result<TcpListener, Error> {
+pub(super) fn listener(cluster: &Cluster) -> Result<TcpListener> {
     let (own, entry) = (cluster.process, &cluster.hosts[cluster.process]);
     let bound = cluster.listen_on.map_or_else(|| bind(cluster), TcpListener::bind);
     let ready = bound.and_then(|listener| listener.set_nonblocking(true).map(|()| listener));

@@ -6,18 +6,18 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::base::Error;
-use crate::checkpoint::{Checkpoint, Encoder, Section};
+use crate::base::Result;
+use crate::checkpoint::{Checkpoint, Section, StateEncoder};
 use crate::connector::Division;
-use crate::dataflow::partitions::Standing;
-use crate::dataflow::{Load, StageId};
+use crate::dataflow::partitions::PartitionProgress;
+use crate::dataflow::{StageId, StepLoad};
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Message {
-    Order(Order),
-    Note(Note),
+pub(super) enum LinkMessage {
+    Order(LeaderOrder),
+    Note(FollowerNote),
     Reply(Reply),
     /// A step has failed: its number, the row, the stage, and why.
     Failed(u64, Option<u32>, StageId, String),
@@ -28,10 +28,10 @@ pub(super) enum Message {
 
 /// From the leader to the followers' workers, who act on them in order.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Order {
+pub(super) enum LeaderOrder {
     Step(StepOrder),
     /// How far a process has got in a source, by the steps so far.
-    Standing(StageId, usize, Standing),
+    Progress(StageId, usize, PartitionProgress),
     /// No more steps will come. If that is for a stop, this is who asked.
     End(Option<usize>),
 }
@@ -51,12 +51,12 @@ pub(super) struct StepOrder {
 
 /// From a follower to the leader's workers.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Note {
+pub(super) enum FollowerNote {
     /// It would like so many more steps for its partitions of a source.
     Ready(StageId, usize),
     /// What it has taken from them for a step.
-    Took(u64, Load),
-    Standing(StageId, Standing),
+    Took(u64, StepLoad),
+    Progress(StageId, PartitionProgress),
     Alarm(Timestamp),
     AskForSnapshot,
     Stop,
@@ -79,7 +79,7 @@ pub(super) enum Reply {
 
 /// The length of a message, and then a section with it as the only value.
 pub(super) fn frame(message: &impl Serialize) -> Vec<u8> {
-    let (mut encoder, mut frame) = (Encoder::default(), vec![0; 8]);
+    let (mut encoder, mut frame) = (StateEncoder::default(), vec![0; 8]);
     encoder.value(message).expect("any message can be encoded");
     let put = |bytes: &[u8]| io::Write::write_all(&mut frame, bytes);
     encoder.finish().write(put).expect("a vector takes any bytes");
@@ -102,7 +102,7 @@ pub(super) fn pack(checkpoint: &Checkpoint) -> ByteBuf {
     bytes.into()
 }
 
-pub(super) fn unpack(bytes: ByteBuf) -> Result<Checkpoint, Error> {
+pub(super) fn unpack(bytes: ByteBuf) -> Result<Checkpoint> {
     Checkpoint::read(bytes.into_vec())
         .map_err(|why| super::peer_failure(format!("another process sent a checkpoint, and {why}")))
 }

@@ -6,23 +6,23 @@
 //! is a *link* for all that must get through while the workers are busy. Both are encrypted.
 
 mod channel;
+mod checkpoint_writer;
 mod connect;
-mod dataflow;
 mod flags;
 mod follower;
 mod greeting;
 mod identity;
-mod keeper;
 mod leader;
 mod link;
 mod listen;
 mod message;
 mod parcel;
-mod post;
 mod settings;
 mod socket;
 mod start;
 mod steps;
+mod timely_graph;
+mod transport;
 
 use std::sync::Arc;
 
@@ -30,20 +30,20 @@ use self::connect::Connections;
 use self::greeting::Greeter;
 use self::identity::Identity;
 use self::link::Peers;
-use self::post::Post;
 pub use self::settings::Cluster;
 use self::socket::Sockets;
 use self::start::Started;
-use self::steps::Steps;
-use super::core::{Shared, pin, run_workers};
-use crate::base::{Error, ErrorKind};
+use self::steps::SharedSteps;
+use self::transport::ClusterTransport;
+use super::core::{SharedJob, pin, run_workers};
+use crate::base::{Error, ErrorKind, Result};
 use crate::report::Report;
 use crate::state::KeyHasher;
 
-pub(crate) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Error> {
+pub(crate) fn run(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Report> {
     let greeter = Greeter::new(cluster, Identity::of(shared, cluster)?)?;
     let hasher = KeyHasher::seeded(greeter.seed());
-    let is_stopping = || shared.control.signals.is_stopping();
+    let is_stopping = || shared.coordinator.signals.is_stopping();
     let Connections { data, links, machine } = connect::all(Arc::new(greeter), is_stopping)?;
     let cores = pin::choose_cores(&shared.settings, machine);
     let sockets = Sockets::new(data, &links, cluster)?;
@@ -52,7 +52,7 @@ pub(crate) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Erro
         let peers = Peers::start(scope, shared, cluster, &links);
         let outcome = take_part(shared, &peers, &sockets, &hasher, cores);
         let outcome = outcome
-            .map_err(|error| shared.control.abort(error))
+            .map_err(|error| shared.coordinator.abort(error))
             .unwrap_or_default();
         peers.leave();
         outcome
@@ -70,25 +70,25 @@ pub(crate) fn run(shared: &Shared<'_>, cluster: &Cluster) -> Result<Report, Erro
 
 /// Also gives the process at whose request the job has stopped, if it has.
 fn take_part(
-    shared: &Shared<'_>,
+    shared: &SharedJob<'_>,
     peers: &Peers<'_>,
     sockets: &Sockets,
     hasher: &KeyHasher,
     cores: Option<Vec<usize>>,
-) -> Result<(Report, Option<usize>), Error> {
+) -> Result<(Report, Option<usize>)> {
     let Started { mut checkpointer, restored, divisions, has_news } = start::start(shared, peers)?;
     if restored.is_finished {
         let mut report = shared.revisit(&restored)?;
         report.elsewhere = Some(peers.trade_losses(&shared.losses())?.into());
         return Ok((report, None));
     }
-    let steps = &Steps::new(shared, peers, divisions, has_news);
+    let steps = &SharedSteps::new(shared, peers, divisions, has_news);
     let seats = || {
         let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
         Ok(seats.into_iter().map(|seat| {
             move || {
                 hasher.clone().install();
-                Post::new(shared, steps, seat)
+                ClusterTransport::new(shared, steps, seat)
             }
         }))
     };
@@ -96,7 +96,7 @@ fn take_part(
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());
     // No sink may close, and so commit, while a failure is on its way here.
-    if !shared.control.has_failed()
+    if !shared.coordinator.has_failed()
         && let Ok(elsewhere) = peers.trade_losses(&shared.losses())
     {
         report.elsewhere = Some(elsewhere.into());

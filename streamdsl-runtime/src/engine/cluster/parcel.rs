@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Position, Unit};
-use crate::dataflow::{Lease, StageId, Step};
+use crate::dataflow::{Permit, StageId, Step};
 use crate::time::Timestamp;
 
 #[derive(Serialize, Deserialize)]
@@ -12,13 +12,13 @@ pub(super) struct Parcel {
     pub(super) from: usize,
     pub(super) stage: StageId,
     pub(super) port: usize,
-    pub(super) contents: Contents,
+    pub(super) contents: ParcelContents,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Contents {
+pub(super) enum ParcelContents {
     Piece {
-        header: Header,
+        header: StepHeader,
         piece: u32,
         last: bool,
         body: Body,
@@ -36,20 +36,20 @@ pub(super) enum Body {
     /// Within a process, timely moves a parcel as it is. This must be the last variant, since serde
     /// numbers those after a skipped one differently when it reads.
     #[serde(skip)]
-    Local(Lease),
+    Local(Permit),
 }
 
 /// What a stage needs to know of a step. timely's encoding does not describe itself, so this has
 /// only plain types.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Header {
+pub(super) struct StepHeader {
     pub(super) number: u64,
     origin: Option<(String, Unit, u64)>,
     now: i64,
     pub(super) saves: bool,
 }
 
-impl Header {
+impl StepHeader {
     pub(super) fn new(number: u64, origin: Option<&Position>, now: Timestamp, saves: bool) -> Self {
         let origin = origin.map(|origin| (origin.input().into(), origin.unit, origin.number));
         Self { number, origin, now: now.as_millis(), saves }

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::flags::Flags;
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::connector::Share;
 use crate::time::{IntoSpan, Parameter, Span};
 
@@ -69,7 +69,7 @@ impl Cluster {
         Share { process: self.process, processes: self.hosts.len() }
     }
 
-    pub(crate) fn check(&self) -> Flow {
+    pub(crate) fn check(&self) -> Result<()> {
         let Self { hosts, process, .. } = self;
         for (at, host) in hosts.iter().enumerate() {
             let port = host.rsplit_once(':').filter(|(name, _)| !name.is_empty());
@@ -89,7 +89,7 @@ impl Cluster {
         self.peer_timeout.positive("peer timeout").map(drop)
     }
 
-    pub(super) fn find_secret(&self) -> Result<Vec<u8>, Error> {
+    pub(super) fn find_secret(&self) -> Result<Vec<u8>> {
         let of_environment = || std::env::var_os(SECRET).map(|text| text.into_encoded_bytes());
         let secret = self.secret.clone().or_else(of_environment);
         secret.filter(|secret| secret.len() >= SHORTEST_SECRET).ok_or_else(|| {

@@ -19,7 +19,7 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 use super::Cluster;
 use super::channel::Channel;
 use super::connect::Streams;
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 /// timely ends a connection with a header of so many zeros.
 const FAREWELL: usize = 48;
@@ -42,7 +42,7 @@ struct Socket {
 }
 
 impl Sockets {
-    pub(super) fn new(data: Streams, links: &Streams, cluster: &Cluster) -> Result<Self, Error> {
+    pub(super) fn new(data: Streams, links: &Streams, cluster: &Cluster) -> Result<Self> {
         for stream in data.iter().flatten() {
             let (stream, pulse) = (Arc::downgrade(stream), cluster.pulse());
             let beat = move || {
@@ -62,11 +62,7 @@ impl Sockets {
     }
 
     /// Starts timely's threads, and gives each worker's end.
-    pub(super) fn hand_to_timely(
-        &self,
-        process: usize,
-        threads: usize,
-    ) -> Result<Vec<TcpBuilder>, Error> {
+    pub(super) fn hand_to_timely(&self, process: usize, threads: usize) -> Result<Vec<TcpBuilder>> {
         let start = || {
             for socket in self.all.iter().flatten() {
                 socket.stream.socket().set_read_timeout(Some(self.timeout))?;

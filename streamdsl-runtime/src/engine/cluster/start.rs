@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::keeper::Gatherer;
+use super::checkpoint_writer::GatheringWriter;
 use super::link::Peers;
-use super::message::{self, Message, Reply};
-use crate::base::Error;
-use crate::checkpoint::{Checkpoint, Class, Label, Stored};
-use crate::connector::{Division, Opening};
+use super::message::{self, LinkMessage, Reply};
+use crate::base::{Error, Result};
+use crate::checkpoint::{Checkpoint, Class, Label, StoredState};
+use crate::connector::{Division, OpenContext};
 use crate::dataflow::StageId;
-use crate::engine::core::Shared;
+use crate::engine::core::SharedJob;
 use crate::engine::core::checkpoints::Checkpointer;
 use crate::engine::core::restore::{Restored, Restorer, is_same, refuse};
 use crate::stage::Role;
 use crate::time::Timestamp;
 
 pub(super) struct Started<'j> {
-    pub(super) checkpointer: Option<Checkpointer<Gatherer<'j>>>,
+    pub(super) checkpointer: Option<Checkpointer<GatheringWriter<'j>>>,
     pub(super) restored: Restored,
     /// For each stage.
     pub(super) divisions: Vec<Division>,
@@ -26,20 +26,20 @@ pub(super) struct Started<'j> {
     pub(super) has_news: Arc<AtomicBool>,
 }
 
-pub(super) fn start<'j>(shared: &Shared<'_>, peers: &'j Peers<'j>) -> Result<Started<'j>, Error> {
-    let (has_news, mut opening) = (Arc::new(AtomicBool::new(true)), shared.opening());
-    let (news, wake) = (has_news.clone(), opening.wake.clone());
-    opening.wake = Arc::new(move || {
+pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<Started<'j>> {
+    let (has_news, mut context) = (Arc::new(AtomicBool::new(true)), shared.context());
+    let (news, wake) = (has_news.clone(), context.wake.clone());
+    context.wake = Arc::new(move || {
         news.store(true, SeqCst);
         wake();
     });
     let leads = shared.share.process == 0;
     let (checkpointer, mut restored, divisions) = if leads {
-        lead(shared, peers, &mut opening)?
+        lead(shared, peers, &mut context)?
     } else {
-        follow(shared, peers, &mut opening)?
+        follow(shared, peers, &mut context)?
     };
-    opening.forgoes_input = restored.forgoes_input || !shared.settings.accepted.is_empty();
+    context.forgoes_input = restored.forgoes_input || !shared.settings.accepted.is_empty();
     // Transactional sinks open all at once, since one may wait for a transaction that another process
     // is to settle. Of the rest, the leader's come first: a mistake must not cost the user a file.
     let commits = |id: StageId| {
@@ -51,26 +51,26 @@ pub(super) fn start<'j>(shared: &Shared<'_>, peers: &'j Peers<'j>) -> Result<Sta
         peers.meet()?;
         if is_own_turn && !restored.is_finished {
             shared
-                .open(&mut opening, |id| !shared.is_source(id) && commits(id) == transactional)?;
+                .open(&mut context, |id| !shared.is_source(id) && commits(id) == transactional)?;
         }
     }
     peers.meet()?;
-    restored.take_in(opening);
+    restored.take_in(context);
     Ok(Started { checkpointer, restored, divisions, has_news })
 }
 
-type Outset<'j> = (Option<Checkpointer<Gatherer<'j>>>, Restored, Vec<Division>);
+type StartState<'j> = (Option<Checkpointer<GatheringWriter<'j>>>, Restored, Vec<Division>);
 
 fn lead<'j>(
-    shared: &Shared<'_>,
+    shared: &SharedJob<'_>,
     peers: &'j Peers<'j>,
-    opening: &mut Opening,
-) -> Result<Outset<'j>, Error> {
+    context: &mut OpenContext,
+) -> Result<StartState<'j>> {
     let (checkpointer, restored) = Checkpointer::open(shared)?;
     let Restored { resumes, is_finished, .. } = restored;
     let mut divisions = vec![Division::Undivided; shared.built.stages.len()];
     if !is_finished {
-        shared.open(opening, |id| shared.is_source(id))?;
+        shared.open(context, |id| shared.is_source(id))?;
         divisions = shared.built.stages.iter().map(|stage| stage.division()).collect();
     }
     let states = restored.states.iter().flatten().cloned().collect();
@@ -83,20 +83,20 @@ fn lead<'j>(
     };
     let checkpoint = message::pack(&checkpoint);
     let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone() };
-    peers.tell_all(&Message::Reply(start));
-    let checkpointer = checkpointer.map(|Checkpointer { keeper, labels, initial }| Checkpointer {
+    peers.tell_all(&LinkMessage::Reply(start));
+    let checkpointer = checkpointer.map(|Checkpointer { writer, labels, initial }| Checkpointer {
         initial,
-        keeper: Gatherer { peers, store: Some(keeper) },
+        writer: GatheringWriter { peers, store: Some(writer) },
         labels,
     });
     Ok((checkpointer, restored, divisions))
 }
 
 fn follow<'j>(
-    shared: &Shared<'_>,
+    shared: &SharedJob<'_>,
     peers: &'j Peers<'j>,
-    opening: &mut Opening,
-) -> Result<Outset<'j>, Error> {
+    context: &mut OpenContext,
+) -> Result<StartState<'j>> {
     let Some(Reply::Start { checkpoint, is_finished, divisions }) = peers.hear_leader() else {
         return Err(Error::cancelled());
     };
@@ -106,18 +106,18 @@ fn follow<'j>(
     let mut checkpointer = None;
     if shared.settings.checkpoint_dir.is_some() {
         let restorer = Restorer::new(&shared.built, &shared.settings)?;
-        let situation = restorer.situation(&checkpoint);
+        let summary = restorer.summary(&checkpoint);
         for (id, label) in restorer.labels.iter().enumerate() {
             let own = own_state(shared, &checkpoint, label.as_ref(), divisions[id]);
             let restore = |own| {
-                restore(shared, restorer.give(id, &own, &situation), own, &mut restored.warnings)
+                restore(shared, restorer.give(id, &own, &summary), own, &mut restored.warnings)
             };
             restored.states.push(own.map(restore).transpose()?.flatten());
         }
-        let (keeper, labels) = (Gatherer { peers, store: None }, restorer.labels);
-        checkpointer = Some(Checkpointer { keeper, labels, initial: None });
+        let (writer, labels) = (GatheringWriter { peers, store: None }, restorer.labels);
+        checkpointer = Some(Checkpointer { writer, labels, initial: None });
     }
-    shared.open(opening, |id| divisions[id] != Division::Undivided)?;
+    shared.open(context, |id| divisions[id] != Division::Undivided)?;
     for (stage, &division) in shared.built.stages.iter().zip(&divisions) {
         if stage.division() != division
             && let Role::Source(outline) = stage.role()
@@ -133,11 +133,11 @@ pub(super) fn different_input() -> Error {
 }
 
 fn own_state(
-    shared: &Shared<'_>,
+    shared: &SharedJob<'_>,
     checkpoint: &Checkpoint,
     label: Option<&Label>,
     division: Division,
-) -> Option<Stored> {
+) -> Option<StoredState> {
     let whole = checkpoint
         .states
         .iter()
@@ -148,11 +148,11 @@ fn own_state(
 
 /// Gives the state back, unless it is dropped. A source's must be dropped by all or by none.
 fn restore(
-    shared: &Shared<'_>,
-    given: Result<Vec<String>, Error>,
-    own: Stored,
+    shared: &SharedJob<'_>,
+    given: Result<Vec<String>>,
+    own: StoredState,
     warnings: &mut Vec<String>,
-) -> Result<Option<Stored>, Error> {
+) -> Result<Option<StoredState>> {
     let Label { class, name, .. } = &own.label;
     match given {
         Ok(accepted) => {

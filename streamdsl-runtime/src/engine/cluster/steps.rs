@@ -9,24 +9,24 @@ use super::follower::Follower;
 use super::leader::Leader;
 use super::link::Peers;
 use super::message::StepOrder;
-use super::parcel::Header;
+use super::parcel::StepHeader;
 use crate::base::Position;
 use crate::checkpoint::Snapshot;
 use crate::connector::Division;
-use crate::dataflow::partitions::Standing;
+use crate::dataflow::partitions::PartitionProgress;
 use crate::dataflow::{Partitions, StageId, Step};
-use crate::engine::core::Shared;
-use crate::engine::core::network::Turn;
-use crate::engine::core::worker::Slot;
+use crate::engine::core::SharedJob;
+use crate::engine::core::network::AdmittedWork;
+use crate::engine::core::worker::StageSlot;
 use crate::time::Timestamp;
 
-pub(super) struct Steps<'j> {
-    pub(super) shared: &'j Shared<'j>,
+pub(super) struct SharedSteps<'j> {
+    pub(super) shared: &'j SharedJob<'j>,
     pub(super) peers: &'j Peers<'j>,
     pub(super) divisions: Vec<Division>,
     /// The sources that are divided by partition.
     pub(super) partitioned: Vec<(StageId, Arc<Partitions>)>,
-    part: Mutex<Part>,
+    part: Mutex<ProcessRole>,
     /// No worker of this process will start a step before this one.
     next: AtomicU64,
     /// By step, until timely says that it is done. Dropping one tells the job's control.
@@ -35,13 +35,13 @@ pub(super) struct Steps<'j> {
     snapshots: Mutex<BTreeMap<u64, Arc<Snapshot>>>,
 }
 
-enum Part {
+enum ProcessRole {
     Leader(Leader),
     Follower(Follower),
 }
 
 /// A step that this process has taken up. It runs it only if it is the owner.
-pub(super) struct Taken {
+pub(super) struct AdmittedStep {
     pub(super) order: StepOrder,
     pub(super) origin: Option<Position>,
     pub(super) ticket: Box<dyn Send + Sync>,
@@ -51,9 +51,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'j> Steps<'j> {
+impl<'j> SharedSteps<'j> {
     pub(super) fn new(
-        shared: &'j Shared<'j>,
+        shared: &'j SharedJob<'j>,
         peers: &'j Peers<'j>,
         divisions: Vec<Division>,
         has_news: Arc<AtomicBool>,
@@ -61,27 +61,27 @@ impl<'j> Steps<'j> {
         let stages = &shared.built.stages;
         let partitioned = (0..stages.len()).filter_map(|id| Some((id, stages[id].partitions()?)));
         let part = Mutex::new(match shared.share.process {
-            0 => Part::Leader(Leader::new(stages.len(), shared.share.processes)),
-            _ => Part::Follower(Follower::new(stages.len(), has_news)),
+            0 => ProcessRole::Leader(Leader::new(stages.len(), shared.share.processes)),
+            _ => ProcessRole::Follower(Follower::new(stages.len(), has_news)),
         });
         let (partitioned, (next, tickets, snapshots)) = (partitioned.collect(), Default::default());
         Self { shared, peers, divisions, partitioned, part, next, tickets, snapshots }
     }
 
     /// Takes up steps until one is this process's to run.
-    pub(super) fn admit(&self, stages: &mut [Slot<'_>]) -> Option<Turn> {
+    pub(super) fn admit(&self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork> {
         let part = &mut *lock(&self.part);
         loop {
-            let Taken { order, origin, ticket } = match part {
-                Part::Leader(leader) => leader.take(self, stages),
-                Part::Follower(follower) => follower.take(self, stages),
+            let AdmittedStep { order, origin, ticket } = match part {
+                ProcessRole::Leader(leader) => leader.take(self, stages),
+                ProcessRole::Follower(follower) => follower.take(self, stages),
             }?;
             let number = self.next();
             lock(&self.tickets).push_back((number, ticket));
             self.next.store(number + 1, SeqCst);
-            self.shared.control.signals.wake_all();
+            self.shared.coordinator.signals.wake_all();
             if order.owner == self.shared.share.process {
-                let header = Header::new(number, origin.as_ref(), order.now, order.saves);
+                let header = StepHeader::new(number, origin.as_ref(), order.now, order.saves);
                 return Some((self.open(&header), order.source));
             }
         }
@@ -92,7 +92,7 @@ impl<'j> Steps<'j> {
     }
 
     /// A step of its own for one stage on one worker, so that it shows when that is through with it.
-    pub(super) fn open(&self, header: &Header) -> Arc<Step> {
+    pub(super) fn open(&self, header: &StepHeader) -> Arc<Step> {
         let (number, now) = (header.number, header.now());
         let snapshot = header.saves.then(|| self.snapshot(number, now));
         let origin = header.origin();
@@ -118,27 +118,30 @@ impl<'j> Steps<'j> {
     }
 
     /// Where this process stands in each source in which that is no longer as `told`.
-    pub(super) fn changes(&self, told: &mut [Option<Standing>]) -> Vec<(StageId, Standing)> {
-        let standings = self
+    pub(super) fn changes(
+        &self,
+        told: &mut [Option<PartitionProgress>],
+    ) -> Vec<(StageId, PartitionProgress)> {
+        let all_progress = self
             .partitioned
             .iter()
-            .map(|(id, lanes)| (*id, lanes.lock().standing()));
-        standings
+            .map(|(id, lanes)| (*id, lanes.lock().progress()));
+        all_progress
             .filter(|(id, now)| told[*id].replace(now.clone()).as_ref() != Some(now))
             .collect()
     }
 
-    pub(super) fn learn(&self, source: StageId, process: usize, standing: Standing) {
+    pub(super) fn learn(&self, source: StageId, process: usize, progress: PartitionProgress) {
         if let Some((_, partitions)) = self.partitioned.iter().find(|(id, _)| *id == source) {
-            partitions.lock().elsewhere.entry(process).insert_entry(standing);
+            partitions.lock().elsewhere.entry(process).insert_entry(progress);
         }
     }
 
     /// Once the workers have ended. Gives the process that has had the job stop, if one has.
     pub(super) fn end(&self) -> Option<usize> {
         match &*lock(&self.part) {
-            Part::Leader(leader) => leader.end(self),
-            Part::Follower(follower) => follower.end.flatten(),
+            ProcessRole::Leader(leader) => leader.end(self),
+            ProcessRole::Follower(follower) => follower.end.flatten(),
         }
     }
 }

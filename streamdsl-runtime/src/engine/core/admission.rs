@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::processing_time::ProcessingTime;
+use super::processing_time::StepClock;
 use super::throttle::Throttle;
 use crate::base::Position;
 use crate::checkpoint::Snapshot;
-use crate::dataflow::{Load, StageId};
+use crate::dataflow::{StageId, StepLoad};
 use crate::engine::core::pacing::Sources;
 use crate::stage::Fetched;
 use crate::time::Timestamp;
 
 /// When the next snapshot is to be taken.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Due {
+pub(super) enum SnapshotDue {
     Later,
     /// With the next step, or in a step of its own if there has been one since the last.
     Soon,
@@ -24,13 +24,13 @@ pub(super) enum Due {
 pub(super) struct Admission {
     pub(super) next: u64,
     pub(super) oldest: u64,
-    pub(super) time: ProcessingTime,
+    pub(super) time: StepClock,
     pub(super) throttle: Throttle,
     /// The sources that have not ended, in the order of their turns.
     pub(super) open: VecDeque<StageId>,
     /// For the next step to force.
     pub(super) watermark: Option<Timestamp>,
-    pub(super) due: Due,
+    pub(super) due: SnapshotDue,
     /// Whether the job has yet to take the snapshot that it ends with.
     pub(super) owes_snapshot: bool,
     /// Whether another process has been told to stop.
@@ -45,10 +45,10 @@ pub(super) struct Admission {
 
 /// What a source has given for a step.
 #[derive(Default)]
-pub(super) struct Input {
+pub(super) struct StepInput {
     pub(super) source: Option<StageId>,
     pub(super) origin: Option<Position>,
-    pub(super) load: Load,
+    pub(super) load: StepLoad,
 }
 
 impl Admission {
@@ -56,11 +56,11 @@ impl Admission {
         Self {
             next: 0,
             oldest: 0,
-            time: ProcessingTime::new(Timestamp::MIN),
+            time: StepClock::new(Timestamp::MIN),
             throttle,
             open: sources.iter().copied().collect(),
             watermark: None,
-            due: Due::Later,
+            due: SnapshotDue::Later,
             owes_snapshot: has_checkpoints,
             winds_down: false,
             is_held: false,
@@ -75,7 +75,7 @@ impl Admission {
         &mut self,
         held: impl Fn(&VecDeque<StageId>) -> Sources,
         mut fetch: impl FnMut(StageId, usize) -> Fetched,
-    ) -> Option<Input> {
+    ) -> Option<StepInput> {
         let mut waiting = held(&self.open);
         loop {
             for _ in 0..self.open.len() {
@@ -91,10 +91,10 @@ impl Admission {
                     Fetched::Chunk(origin, load) => (Some(origin), load),
                     #[cfg(feature = "cluster")]
                     Fetched::Elsewhere(load) => (None, load),
-                    Fetched::Time => (None, Load::default()),
-                    Fetched::Last => return self.open.pop_back().map(|_| Input::default()),
+                    Fetched::Time => (None, StepLoad::default()),
+                    Fetched::Last => return self.open.pop_back().map(|_| StepInput::default()),
                 };
-                return Some(Input { source: Some(source), origin, load });
+                return Some(StepInput { source: Some(source), origin, load });
             }
             // A source that had nothing may thereby have caught up, and nothing else would say so.
             if waiting.is_empty() || std::mem::replace(&mut waiting, held(&self.open)) == waiting {

@@ -2,7 +2,7 @@
 
 mod admission;
 pub(super) mod checkpoints;
-pub(super) mod control;
+pub(super) mod coordinator;
 pub(super) mod network;
 pub(crate) mod pacing;
 pub(crate) mod pin;
@@ -19,5 +19,5 @@ pub(super) mod worker;
 
 pub(crate) use self::remote::Remote;
 pub(crate) use self::settings::Settings;
-pub(crate) use self::shared::Shared;
+pub(crate) use self::shared::SharedJob;
 pub(super) use self::threads::run_workers;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::base::Error;
-use crate::connector::Extent;
+use crate::base::{Error, Result};
+use crate::connector::Boundedness;
 use crate::dataflow::{Outline, StageId};
-use crate::stage::{Ahead, Built, Exchange, Meeting, Role};
+use crate::stage::{BuiltJob, Exchange, InputLead, InputPolicy, Role};
 
 pub(in crate::engine) type Sources = BTreeSet<StageId>;
 
@@ -24,7 +24,7 @@ enum Until {
     /// They have ended, or have given all that they had when the job started.
     Loaded,
     /// This input of the junction is no longer ahead. Only this kind of wait can be called off.
-    Level(Arc<Ahead>, usize),
+    Level(Arc<InputLead>, usize),
 }
 
 /// The sources behind one input of a stage.
@@ -43,9 +43,9 @@ impl Feeders {
         Self { all: [id].into(), first: [id].into(), loadable }
     }
 
-    fn meet(self, right: Self, meeting: Meeting) -> Self {
+    fn meet(self, right: Self, policy: InputPolicy) -> Self {
         let all = &self.all | &right.all;
-        if meeting == Meeting::InTurn {
+        if policy == InputPolicy::InTurn {
             Self { all, first: self.first, loadable: &self.all | &right.loadable }
         } else {
             let loadable = &self.loadable | &right.loadable;
@@ -56,31 +56,31 @@ impl Feeders {
 
 impl Pacing {
     /// Fails if a source would wait for itself.
-    pub(crate) fn of(built: &Built<'_>) -> Result<Self, Error> {
+    pub(crate) fn of(built: &BuiltJob<'_>) -> Result<Self> {
         let mut inputs = vec![<[Feeders; 2]>::default(); built.stages.len()];
         let (mut pacing, mut side_inputs, mut shared) = (Self::default(), Vec::new(), Vec::new());
         for (id, stage) in built.stages.iter().enumerate() {
             let [left, right] = std::mem::take(&mut inputs[id]);
             let (outline, own) = match stage.role() {
                 Role::Source(outline) => {
-                    (outline, Feeders::source(id, stage.extent() != Extent::Unknown))
+                    (outline, Feeders::source(id, stage.boundedness() != Boundedness::Unknown))
                 }
                 Role::Keyed(outline, _) => (outline, left),
-                Role::Junction(outline, meeting, ahead) => {
-                    pacing.add(meeting, &ahead, &left, &right);
-                    if let Some(why) = pacing.impasse(meeting, &left, &right) {
+                Role::Junction(outline, policy, ahead) => {
+                    pacing.add(policy, &ahead, &left, &right);
+                    if let Some(why) = pacing.impasse(policy, &left, &right) {
                         return Err(Error::invalid(why).in_operator(outline.site()));
                     }
-                    let main_and_side = match meeting {
-                        Meeting::Together | Meeting::InTurn => None,
-                        Meeting::WithSideInput(0) => Some((&right, &left)),
+                    let main_and_side = match policy {
+                        InputPolicy::Together | InputPolicy::InTurn => None,
+                        InputPolicy::WithSideInput(0) => Some((&right, &left)),
                         _ => Some((&left, &right)),
                     };
                     if let Some((main, side)) = main_and_side {
                         side_inputs.push(Wait::for_side_input(main, side));
-                        shared.extend(Wait::of_shared_sources(main, side, meeting));
+                        shared.extend(Wait::of_shared_sources(main, side, policy));
                     }
-                    (outline, left.meet(right, meeting))
+                    (outline, left.meet(right, policy))
                 }
                 Role::Merge | Role::Sink(_) | Role::Vacant => continue,
             };
@@ -99,22 +99,33 @@ impl Pacing {
     }
 
     /// A source that feeds both inputs is not held here. See [`Wait::of_shared_sources`].
-    fn add(&mut self, meeting: Meeting, ahead: &Arc<Ahead>, left: &Feeders, right: &Feeders) {
+    fn add(
+        &mut self,
+        policy: InputPolicy,
+        ahead: &Arc<InputLead>,
+        left: &Feeders,
+        right: &Feeders,
+    ) {
         let (only_left, only_right) = (&left.all - &right.all, &right.all - &left.all);
         let mut wait = |held, on, until| self.0.push(Wait { held, on, until });
-        match meeting {
-            Meeting::Beside | Meeting::WithSideInput(_) => {}
-            Meeting::InTurn => wait(only_right, only_left, Until::Ended),
-            Meeting::Lookup => wait(only_left, &right.first - &left.all, Until::Loaded),
-            Meeting::Together => {
+        match policy {
+            InputPolicy::Beside | InputPolicy::WithSideInput(_) => {}
+            InputPolicy::InTurn => wait(only_right, only_left, Until::Ended),
+            InputPolicy::Lookup => wait(only_left, &right.first - &left.all, Until::Loaded),
+            InputPolicy::Together => {
                 wait(only_left, right.all.clone(), Until::Level(ahead.clone(), 0));
                 wait(only_right, left.all.clone(), Until::Level(ahead.clone(), 1));
             }
         }
     }
 
-    fn impasse(&self, meeting: Meeting, left: &Feeders, right: &Feeders) -> Option<&'static str> {
-        if meeting == Meeting::InTurn && !left.all.is_disjoint(&right.all) {
+    fn impasse(
+        &self,
+        policy: InputPolicy,
+        left: &Feeders,
+        right: &Feeders,
+    ) -> Option<&'static str> {
+        if policy == InputPolicy::InTurn && !left.all.is_disjoint(&right.all) {
             return Some("both of its streams come from one source, which cannot follow itself");
         }
         self.has_cycle()
@@ -182,9 +193,9 @@ impl Wait {
 
     /// A source that feeds both inputs waits for the side input's other sources. Each pair has a wait
     /// of its own, since one of those may have to come after it, as in `shared.followed_by(other)`.
-    fn of_shared_sources(main: &Feeders, side: &Feeders, meeting: Meeting) -> Vec<Self> {
+    fn of_shared_sources(main: &Feeders, side: &Feeders, policy: InputPolicy) -> Vec<Self> {
         let mut awaited = side.loadable.clone();
-        if meeting == Meeting::Lookup {
+        if policy == InputPolicy::Lookup {
             awaited.extend(&side.first);
         }
         let wait = |held, on| Self { held: [held].into(), on: [on].into(), until: Until::Loaded };
@@ -205,7 +216,7 @@ impl Wait {
 /// The end of the input can fire any number of windows, and the union passes the first input's rows on
 /// first. Such a stage therefore leaves that step until the first input is through with it, or the union
 /// would have to keep all its rows. The wait holds up only sources, which run all other stages meanwhile.
-pub(in crate::engine) fn second_inputs(built: &Built<'_>) -> BTreeMap<StageId, Arc<Ahead>> {
+pub(in crate::engine) fn second_inputs(built: &BuiltJob<'_>) -> BTreeMap<StageId, Arc<InputLead>> {
     let sources = built.stages.iter().filter(|stage| stage.is_source());
     let fed = sources.flat_map(|source| source.role().outline().map(Outline::exchanges));
     let with_union = |(id, _): (StageId, usize)| {

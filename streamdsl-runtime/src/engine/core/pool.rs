@@ -5,45 +5,45 @@ use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::signals::Bell;
-use crate::dataflow::{Home, Lease, Payload};
+use super::signals::Unparker;
+use crate::dataflow::{BufferOwner, Payload, Permit};
 
 /// The size of a pool. There is one for each pair of workers, so many workers get smaller ones.
-pub(crate) fn leases(workers: usize) -> usize {
+pub(crate) fn permits(workers: usize) -> usize {
     (32 / workers).clamp(2, 8)
 }
 
 pub(super) struct Pool {
     unused: usize,
     returned: Receiver<Payload>,
-    home: Arc<dyn Home>,
+    owner: Arc<dyn BufferOwner>,
 }
 
-struct Returns {
+struct PoolOwner {
     sender: Sender<Payload>,
-    owner: Bell,
+    unparker: Unparker,
 }
 
-impl Home for Returns {
+impl BufferOwner for PoolOwner {
     fn take_back(&self, payload: Payload) {
         // There is always room, and a pool that has gone needs nothing back.
         let _ = self.sender.try_send(payload);
-        self.owner.ring();
+        self.unparker.unpark();
     }
 }
 
 impl Pool {
-    pub(super) fn new(workers: usize, owner: Bell) -> Self {
-        let (sender, returned) = crossbeam_channel::bounded(leases(workers));
-        Self { unused: leases(workers), returned, home: Arc::new(Returns { sender, owner }) }
+    pub(super) fn new(workers: usize, unparker: Unparker) -> Self {
+        let (sender, returned) = crossbeam_channel::bounded(permits(workers));
+        Self { unused: permits(workers), returned, owner: Arc::new(PoolOwner { sender, unparker }) }
     }
 
     /// Prefers a used buffer, so that no more exist than the job needs.
-    pub(super) fn try_lease(&mut self) -> Option<Lease> {
+    pub(super) fn try_permit(&mut self) -> Option<Permit> {
         let payload = self.returned.try_recv().ok().or_else(|| {
             self.unused = self.unused.checked_sub(1)?;
             Some(None)
         })?;
-        Some(Lease { payload, home: self.home.clone() })
+        Some(Permit { payload, owner: self.owner.clone() })
     }
 }

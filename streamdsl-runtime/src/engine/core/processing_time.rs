@@ -8,7 +8,7 @@ use crate::time::{Span, Timestamp};
 /// A step back by less than this is not worth a warning.
 const NOTABLE: Span = Span::from_secs(1);
 
-pub(super) struct ProcessingTime {
+pub(super) struct StepClock {
     now: Timestamp,
     last_reading: Timestamp,
     /// While the clock is behind: its first reading since it last stepped back, and the time then.
@@ -16,7 +16,7 @@ pub(super) struct ProcessingTime {
     has_warned: bool,
 }
 
-impl ProcessingTime {
+impl StepClock {
     /// It will give no time before `earliest`.
     pub(super) fn new(earliest: Timestamp) -> Self {
         Self { now: earliest, last_reading: Timestamp::MAX, anchor: None, has_warned: false }

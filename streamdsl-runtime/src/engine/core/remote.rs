@@ -2,31 +2,31 @@
 
 use std::sync::Arc;
 
-use super::Shared;
-use super::signals::Signals;
-use crate::monitor::{Board, Status};
+use super::SharedJob;
+use super::signals::WorkerSignals;
+use crate::monitor::{JobMetrics, Status};
 use crate::time::Span;
 
 /// Watches and stops a job from any thread.
 #[derive(Clone)]
 pub(crate) struct Remote {
-    signals: Arc<Signals>,
-    board: Arc<Board>,
+    signals: Arc<WorkerSignals>,
+    metrics: Arc<JobMetrics>,
     #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) stop_timeout: Span,
 }
 
 impl Remote {
-    pub(crate) fn of(shared: &Shared<'_>) -> Self {
+    pub(crate) fn of(shared: &SharedJob<'_>) -> Self {
         Self {
-            signals: shared.control.signals.clone(),
-            board: shared.board.clone(),
+            signals: shared.coordinator.signals.clone(),
+            metrics: shared.metrics.clone(),
             stop_timeout: shared.settings.stop_timeout.span,
         }
     }
 
     pub(crate) fn stop(&self) {
-        self.signals.stop(self.board.elapsed());
+        self.signals.stop(self.metrics.elapsed());
     }
 
     /// For a signal handler to set, so that no more is read. [`stop`](Self::stop) must follow.
@@ -38,11 +38,11 @@ impl Remote {
     /// What to say of a stop that has passed its deadline.
     #[cfg(feature = "cli")]
     pub(crate) fn why_overdue(&self) -> String {
-        self.board.why_overdue(self.stop_timeout)
+        self.metrics.why_overdue(self.stop_timeout)
     }
 
     pub(crate) fn status(&self) -> Status {
-        let mut status = self.board.status();
+        let mut status = self.metrics.status();
         status.report.stopped = self.signals.is_stopping();
         status
     }

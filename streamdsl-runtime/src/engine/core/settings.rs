@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::connector::Share;
 use crate::time::{Clock, IntoSpan, Parameter, Span, SystemClock};
 
@@ -62,7 +62,7 @@ impl Settings<'_> {
     }
 
     /// Checks the settings that decide the job's plan.
-    pub(crate) fn check_plan(&self) -> Flow {
+    pub(crate) fn check_plan(&self) -> Result<()> {
         within("number of threads", self.threads, MAX_THREADS)?;
         if cfg!(not(unix)) && self.checkpoint_dir.is_some() {
             return Err(Error::invalid(
@@ -74,14 +74,14 @@ impl Settings<'_> {
     }
 
     /// Checks the settings that matter only once the job runs.
-    pub(crate) fn check_run(&self) -> Flow {
+    pub(crate) fn check_run(&self) -> Result<()> {
         within("batch size", self.batch_size(), MAX_BATCH_SIZE)?;
         self.checkpoint_every.positive("checkpoint interval")?;
         self.stop_timeout.positive("stop timeout").map(drop)
     }
 }
 
-fn within(name: &str, value: usize, most: usize) -> Result<(), Error> {
+fn within(name: &str, value: usize, most: usize) -> Result<()> {
     if (1..=most).contains(&value) {
         return Ok(());
     }

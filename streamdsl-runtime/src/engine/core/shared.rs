@@ -8,29 +8,29 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crossbeam_channel::Receiver;
 
-use super::control::{Control, Notice};
-use crate::base::{Error, ErrorKind, Flow, catch};
+use super::coordinator::{Coordinator, Notice};
+use crate::base::{Error, ErrorKind, Result, catch};
 use crate::checkpoint::Snapshot;
-use crate::connector::{Ending, Extent, Opening, Share};
+use crate::connector::{Boundedness, Ending, OpenContext, Share};
 use crate::dataflow::{Setup, StageId, Step};
 use crate::engine::core::Settings;
 use crate::engine::core::pacing::{Pacing, Sources, second_inputs};
 use crate::engine::core::restore::{Restored, how_to_run_anew};
-use crate::monitor::{Board, Layout};
+use crate::monitor::{JobGraph, JobMetrics};
 use crate::report::Report;
-use crate::stage::{Ahead, Built, Fetched, Role};
+use crate::stage::{BuiltJob, Fetched, InputLead, Role};
 use crate::time::Grid;
 
-pub(crate) struct Shared<'a> {
-    pub(in crate::engine) built: Built<'a>,
+pub(crate) struct SharedJob<'a> {
+    pub(in crate::engine) built: BuiltJob<'a>,
     pub(in crate::engine) settings: Settings<'a>,
     pub(in crate::engine) share: Share,
-    pub(in crate::engine) control: Control,
+    pub(in crate::engine) coordinator: Coordinator,
     pub(crate) pacing: Pacing,
     /// As `second_inputs` gives it.
-    pub(super) yields_to: BTreeMap<StageId, Arc<Ahead>>,
+    pub(super) yields_to: BTreeMap<StageId, Arc<InputLead>>,
     pub(crate) notices: Receiver<Notice>,
-    pub(crate) board: Arc<Board>,
+    pub(crate) metrics: Arc<JobMetrics>,
     /// Whether the test harness runs the job.
     pub(crate) is_test: bool,
     /// The sinks whose readers have not gone.
@@ -39,24 +39,24 @@ pub(crate) struct Shared<'a> {
     ordered: Vec<bool>,
 }
 
-impl<'a> Shared<'a> {
-    pub(crate) fn new(built: Built<'a>, pacing: Pacing, settings: Settings<'a>) -> Self {
+impl<'a> SharedJob<'a> {
+    pub(crate) fn new(built: BuiltJob<'a>, pacing: Pacing, settings: Settings<'a>) -> Self {
         let (stages, threads, share) = (&built.stages, settings.threads, settings.share);
         let sources = (0..stages.len()).filter(|&id| stages[id].is_source()).collect();
         let (notifier, notices) = crossbeam_channel::unbounded();
         let workers = threads * share.processes;
-        let signals = crate::engine::core::signals::Signals::new(threads, workers);
+        let signals = crate::engine::core::signals::WorkerSignals::new(threads, workers);
         let has_checkpoints = settings.checkpoint_dir.is_some();
         let interval = has_checkpoints.then(|| settings.checkpoint_every.span.as_duration());
-        let mut layout = Layout::of(&built);
+        let mut layout = JobGraph::of(&built);
         if share.processes > 1 {
             // The leader sees only its own sinks, which may never get a row.
             layout.doubtful_sinks.clear();
         }
-        let board = Arc::new(Board::new(layout, threads, interval));
+        let metrics = Arc::new(JobMetrics::new(layout, threads, interval));
         let sizes = (stages.len(), workers);
-        let control =
-            Control::new(signals, sources, has_checkpoints, notifier, board.clone(), sizes);
+        let coordinator =
+            Coordinator::new(signals, sources, has_checkpoints, notifier, metrics.clone(), sizes);
         let yields_to = if share.processes == 1 { second_inputs(&built) } else { BTreeMap::new() };
 
         let mut grids = vec![Grid::Never; stages.len()];
@@ -73,31 +73,31 @@ impl<'a> Shared<'a> {
             built,
             settings,
             share,
-            control,
+            coordinator,
             pacing,
             yields_to,
             notices,
-            board,
+            metrics,
             is_test: false,
             grids,
             ordered,
         }
     }
 
-    pub(in crate::engine) fn opening(&self) -> Opening {
-        let signals = self.control.signals.clone();
-        Opening {
+    pub(in crate::engine) fn context(&self) -> OpenContext {
+        let signals = self.coordinator.signals.clone();
+        OpenContext {
             batch_size: self.settings.batch_size(),
             share: self.share,
             files: Vec::new(),
-            deliveries: self.control.deliveries.clone(),
+            deliveries: self.coordinator.deliveries.clone(),
             test_end: None,
             is_finished: false,
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
             checkpoint_dir: self.settings.checkpoint_dir.clone(),
             overwrites: self.settings.overwrites,
-            extent: (self.built.stages.iter().map(|stage| stage.extent()).max())
-                .unwrap_or(Extent::Bounded),
+            boundedness: (self.built.stages.iter().map(|stage| stage.boundedness()).max())
+                .unwrap_or(Boundedness::Bounded),
             forgoes_input: false,
             needs_checkpoint: false,
             notes: Vec::new(),
@@ -113,31 +113,31 @@ impl<'a> Shared<'a> {
 
     /// All that is left to do for a job that has finished: its views are filled, and its last
     /// transactions committed. Only sinks with a state are opened, since another might start anew.
-    pub(in crate::engine) fn revisit(&self, restored: &Restored) -> Result<Report, Error> {
-        self.board.ledger.carry_in(restored.report());
-        let mut opening = Opening { is_finished: true, ..self.opening() };
+    pub(in crate::engine) fn revisit(&self, restored: &Restored) -> Result<Report> {
+        self.metrics.ledger.carry_in(restored.report());
+        let mut context = OpenContext { is_finished: true, ..self.context() };
         let stages = self.built.stages.iter().zip(&restored.states);
         stages
             .filter(|(stage, state)| state.is_some() && !stage.is_source())
-            .try_for_each(|(stage, _)| stage.open(&mut opening).and_then(|()| stage.close()))?;
+            .try_for_each(|(stage, _)| stage.open(&mut context).and_then(|()| stage.close()))?;
         let mut report = Report::default();
         report.resumed = true;
         Ok(report)
     }
 
     /// Inputs first: a missing one must not cost the user an existing output file.
-    pub(crate) fn open_all(&self, opening: &mut Opening) -> Flow {
-        self.open(opening, |id| self.is_source(id))?;
-        self.open(opening, |id| !self.is_source(id))
+    pub(crate) fn open_all(&self, context: &mut OpenContext) -> Result<()> {
+        self.open(context, |id| self.is_source(id))?;
+        self.open(context, |id| !self.is_source(id))
     }
 
     pub(in crate::engine) fn open(
         &self,
-        opening: &mut Opening,
+        context: &mut OpenContext,
         which: impl Fn(StageId) -> bool,
-    ) -> Flow {
+    ) -> Result<()> {
         let mut chosen = (0..self.built.stages.len()).filter(|&id| which(id));
-        chosen.try_for_each(|id| self.built.stages[id].open(opening))
+        chosen.try_for_each(|id| self.built.stages[id].open(context))
     }
 
     /// Adds the state of some sources or sinks.
@@ -145,7 +145,7 @@ impl<'a> Shared<'a> {
         &self,
         snapshot: &Snapshot,
         which: impl Fn(StageId) -> bool,
-    ) -> Flow {
+    ) -> Result<()> {
         for id in (0..self.built.stages.len()).filter(|&id| which(id)) {
             if let Some(saved) = catch(|| self.built.stages[id].save())? {
                 snapshot.add(id, saved);
@@ -154,13 +154,13 @@ impl<'a> Shared<'a> {
         Ok(())
     }
 
-    /// As [`Control::admit`].
+    /// As [`Coordinator::admit`].
     pub(in crate::engine) fn admit(
         &self,
         fetch: impl FnMut(StageId, usize) -> Fetched,
     ) -> Option<Arc<Step>> {
         let save = |snapshot: &Snapshot| self.save(snapshot, |id| self.is_source(id));
-        self.control
+        self.coordinator
             .admit(&*self.settings.clock, |open| self.held(open), fetch, save)
     }
 
@@ -169,11 +169,11 @@ impl<'a> Shared<'a> {
         let has_caught_up = |source: StageId| self.built.stages[source].has_caught_up();
         let held = self.pacing.held(open.iter().copied(), has_caught_up);
         open.iter()
-            .for_each(|source| self.board.hold(*source, held.contains(source)));
+            .for_each(|source| self.metrics.hold(*source, held.contains(source)));
         held
     }
 
-    pub(crate) fn commit(&self) -> Flow {
+    pub(crate) fn commit(&self) -> Result<()> {
         self.built.stages.iter().try_for_each(|stage| stage.commit())
     }
 
@@ -186,18 +186,18 @@ impl<'a> Shared<'a> {
             batch_size,
             grids: &self.grids,
             ordered: &self.ordered,
-            is_stopping: &self.control.signals.stopping,
+            is_stopping: &self.coordinator.signals.stopping,
             turn: None,
         }
     }
 
     #[cfg(feature = "cluster")]
     pub(in crate::engine) fn losses(&self) -> Report {
-        self.board.ledger.total()
+        self.metrics.ledger.total()
     }
 
     /// As `Host::close_sink`. Checkpoints promise each sink all of its rows, so with them the job ends.
-    pub(super) fn close_sink(&self, error: Error) -> Flow {
+    pub(super) fn close_sink(&self, error: Error) -> Result<()> {
         if self.open_sinks.fetch_sub(1, SeqCst) == 1 {
             return Err(error);
         }
@@ -210,15 +210,15 @@ impl<'a> Shared<'a> {
 
     /// Closes the outputs, unless the job has failed.
     pub(in crate::engine) fn close(&self) {
-        if !self.control.has_failed() {
+        if !self.coordinator.has_failed() {
             let mut others = self.built.stages.iter().rev().filter(|stage| !stage.is_source());
             let closed = others.try_for_each(|stage| stage.close());
-            closed.unwrap_or_else(|error| self.control.abort(error));
+            closed.unwrap_or_else(|error| self.coordinator.abort(error));
         }
     }
 
     /// `report` is what the workers gave at their end. Its losses are what their state still held.
-    pub(in crate::engine) fn conclude(&self, mut report: Report) -> Result<Report, Error> {
+    pub(in crate::engine) fn conclude(&self, mut report: Report) -> Result<Report> {
         if report.stopped {
             report.unfired = 0;
         } else {
@@ -229,17 +229,17 @@ impl<'a> Shared<'a> {
         }
         let (records_in, records_out) =
             (take(&mut report.records_in), take(&mut report.records_out));
-        self.board.ledger.carry_in(report.clone());
-        let mut total = self.board.ledger.total();
+        self.metrics.ledger.carry_in(report.clone());
+        let mut total = self.metrics.ledger.total();
         (total.records_in, total.records_out) = (records_in, records_out);
         // The workers of a job that has failed give nothing at their end.
-        if self.control.has_failed() {
-            total = self.board.status().report;
+        if self.coordinator.has_failed() {
+            total = self.metrics.status().report;
         }
         (total.stopped, total.resumed) = (report.stopped, report.resumed);
-        (total.bytes_sent, total.elapsed) = (report.bytes_sent, self.board.elapsed());
+        (total.bytes_sent, total.elapsed) = (report.bytes_sent, self.metrics.elapsed());
 
-        let mut failure = self.control.take_failure();
+        let mut failure = self.coordinator.take_failure();
         let verdict = total
             .verdict(self.settings.drops_late)
             .filter(|_| !total.stopped && !self.is_test)
@@ -270,7 +270,7 @@ impl<'a> Shared<'a> {
                 let mut news = Report::default();
                 news.notes = notes;
                 total.absorb(news.clone());
-                self.board.ledger.carry_in(news);
+                self.metrics.ledger.carry_in(news);
                 Ok(total)
             }
         };

@@ -11,20 +11,20 @@ const STEPS_PER_WORKER: usize = 8;
 
 /// Wakes one worker. Its thread may not have started yet, and then looks for work anyway.
 #[derive(Clone, Default)]
-pub(in crate::engine) struct Bell(Arc<OnceLock<Thread>>);
+pub(in crate::engine) struct Unparker(Arc<OnceLock<Thread>>);
 
-impl Bell {
+impl Unparker {
     pub(super) fn attach(&self) {
         self.0.get_or_init(std::thread::current);
     }
 
-    pub(in crate::engine) fn ring(&self) {
+    pub(in crate::engine) fn unpark(&self) {
         self.0.get().inspect(|thread| thread.unpark());
     }
 }
 
-pub(in crate::engine) struct Signals {
-    bells: Vec<Bell>,
+pub(in crate::engine) struct WorkerSignals {
+    unparkers: Vec<Unparker>,
     /// Whether a step is done, by its number modulo the length.
     done: Vec<AtomicBool>,
     /// Likewise, the bytes that it has made junctions keep.
@@ -35,27 +35,27 @@ pub(in crate::engine) struct Signals {
     pub(super) stopping: Arc<AtomicBool>,
 }
 
-impl Signals {
+impl WorkerSignals {
     /// `workers` counts those of other processes too.
     pub(super) fn new(threads: usize, workers: usize) -> Self {
-        let bells = (0..threads).map(|_| Bell::default()).collect();
+        let unparkers = (0..threads).map(|_| Unparker::default()).collect();
         let steps = 0..workers * STEPS_PER_WORKER;
         let (done, held) = steps
             .map(|_| (false.into(), 0.into()))
             .unzip::<AtomicBool, AtomicUsize, _, _>();
-        Self { bells, done, held, stopped: OnceLock::new(), stopping: Arc::default() }
+        Self { unparkers, done, held, stopped: OnceLock::new(), stopping: Arc::default() }
     }
 
     pub(super) fn threads(&self) -> usize {
-        self.bells.len()
+        self.unparkers.len()
     }
 
-    pub(crate) fn bell(&self, thread: usize) -> &Bell {
-        &self.bells[thread]
+    pub(crate) fn unparker(&self, thread: usize) -> &Unparker {
+        &self.unparkers[thread]
     }
 
     pub(in crate::engine) fn wake_all(&self) {
-        self.bells.iter().for_each(Bell::ring);
+        self.unparkers.iter().for_each(Unparker::unpark);
     }
 
     pub(super) fn most_steps(&self) -> usize {
@@ -89,7 +89,7 @@ impl Signals {
 /// Says that a step is done, by being dropped.
 pub(super) struct Ticket {
     pub(super) step: u64,
-    pub(super) signals: Arc<Signals>,
+    pub(super) signals: Arc<WorkerSignals>,
 }
 
 impl Drop for Ticket {

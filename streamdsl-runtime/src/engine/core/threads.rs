@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::thread;
 
-use super::checkpoints::{Checkpointer, Keeper};
+use super::checkpoints::{CheckpointWriter, Checkpointer};
 use super::network::Network;
 use super::restore::Restored;
 use super::worker::Worker;
-use super::{Shared, pin};
-use crate::base::{Error, catch};
+use super::{SharedJob, pin};
+use crate::base::{Error, Result, catch};
 use crate::report::Report;
 
 /// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
@@ -20,21 +20,21 @@ pub(in crate::engine) fn run_workers<
     N: Network + 'j,
     Seats: Iterator<Item: FnOnce() -> N + Send>,
 >(
-    shared: &'j Shared<'j>,
+    shared: &'j SharedJob<'j>,
     restored: Restored,
-    mut checkpointer: Option<&mut Checkpointer<impl Keeper>>,
+    mut checkpointer: Option<&mut Checkpointer<impl CheckpointWriter>>,
     cores: Option<Vec<usize>>,
-    seats: impl FnOnce() -> Result<Seats, Error>,
-) -> Result<Report, Error> {
+    seats: impl FnOnce() -> Result<Seats>,
+) -> Result<Report> {
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
     } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
-        shared.control.hold_for_snapshot();
+        shared.coordinator.hold_for_snapshot();
     }
     // A cluster's seats must all be taken, so they are made once nothing else can fail.
     let seats = seats()?;
-    shared.board.ledger.carry_in(restored.report());
-    restored.taken_at.inspect(|&time| shared.control.resume_at(time));
+    shared.metrics.ledger.carry_in(restored.report());
+    restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
     let (mut report, restored) = (Report::default(), Arc::new(restored));
     report.resumed = restored.resumes;
     tracing::debug!(threads = shared.settings.threads, "the job has started");
@@ -53,13 +53,16 @@ pub(in crate::engine) fn run_workers<
             match builder.spawn_scoped(scope, run) {
                 Ok(handle) => handles.push(handle),
                 Err(cause) => {
-                    shared.control.abort(Error::io("cannot start a worker thread", cause));
+                    shared
+                        .coordinator
+                        .abort(Error::io("cannot start a worker thread", cause));
                 }
             }
         }
         drop(restored);
         if let Some(checkpointer) = &mut checkpointer {
-            catch(|| checkpointer.run(shared)).unwrap_or_else(|error| shared.control.abort(error));
+            catch(|| checkpointer.run(shared))
+                .unwrap_or_else(|error| shared.coordinator.abort(error));
         }
         for handle in handles {
             report.absorb(handle.join().expect("a worker catches its panics"));

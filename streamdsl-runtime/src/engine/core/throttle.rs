@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::dataflow::{Load, StageId};
+use crate::dataflow::{StageId, StepLoad};
 
 /// How long the work in flight should take, unless even the smallest step takes about that.
 const HORIZON: Duration = Duration::from_millis(200);
@@ -38,7 +38,7 @@ const UNTRIED: (usize, usize) = (256, 128);
 const DEAR_STEP: Duration = Duration::from_millis(1);
 
 /// What is known as a step ends.
-pub(super) struct Outcome {
+pub(super) struct StepOutcome {
     /// The bytes that it has made junctions keep.
     pub(super) held: usize,
     /// What the sinks spend on each step, however few its rows are.
@@ -70,7 +70,7 @@ struct Account {
 
 struct Flight {
     source: Option<StageId>,
-    load: Load,
+    load: StepLoad,
     started: Instant,
     /// The source's finished records at that time.
     finished_before: usize,
@@ -111,7 +111,7 @@ impl Throttle {
         (!is_full).then_some(records)
     }
 
-    pub(super) fn start(&mut self, source: Option<StageId>, load: Load) {
+    pub(super) fn start(&mut self, source: Option<StageId>, load: StepLoad) {
         let mut finished_before = 0;
         if let Some(source) = source {
             self.sources[source].in_flight += load.records;
@@ -124,7 +124,7 @@ impl Throttle {
 
     /// Another process has found out what a step takes. That is so many steps after the oldest.
     #[cfg(feature = "cluster")]
-    pub(super) fn correct(&mut self, place: usize, load: Load) {
+    pub(super) fn correct(&mut self, place: usize, load: StepLoad) {
         if let Some(Flight { source: Some(source), load: guess, .. }) = self.flights.get_mut(place)
         {
             let in_flight = &mut self.sources[*source].in_flight;
@@ -135,7 +135,7 @@ impl Throttle {
     }
 
     /// The oldest step is done.
-    pub(super) fn finish(&mut self, Outcome { held, overhead, has_untried_sink }: Outcome) {
+    pub(super) fn finish(&mut self, StepOutcome { held, overhead, has_untried_sink }: StepOutcome) {
         let Some(Flight { source, load, started, finished_before }) = self.flights.pop_front()
         else {
             return;

@@ -11,13 +11,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use super::Shared;
-use super::control::Control;
+use super::SharedJob;
+use super::coordinator::Coordinator;
 use super::network::Network;
 use super::pool::Pool;
-use crate::base::{Error, ErrorKind, catch};
+use crate::base::{Error, ErrorKind, Result, catch};
 use crate::checkpoint::Saved;
-use crate::dataflow::{Cx, Envelope, Host, Lease, PORTS, StageId, Step};
+use crate::dataflow::{Envelope, Host, PORTS, Permit, StageId, Step, StepContext};
 use crate::engine::core::restore::{Restored, choice, refuse};
 use crate::report::Report;
 use crate::stage::{Progress, Stage};
@@ -27,75 +27,78 @@ use crate::time::Timestamp;
 const PATIENCE: Duration = Duration::from_micros(50);
 
 /// `None` once the stage has failed.
-pub(in crate::engine) type Slot<'j> = Option<Box<dyn Stage + 'j>>;
+pub(in crate::engine) type StageSlot<'j> = Option<Box<dyn Stage + 'j>>;
 
 /// How often a worker posts its figures, while they change.
-const POSTING: Duration = Duration::from_millis(20);
+const PUBLISH_EVERY: Duration = Duration::from_millis(20);
 
 /// Counting a large state takes time. A worker spends at most one part in so many on that.
-const POSTING_PARTS: u32 = 50;
+const PUBLISH_TIME_SHARE: u32 = 50;
 
 pub(crate) struct Worker<'j> {
     /// Its place among the workers of its process.
     index: usize,
     /// The number of those of all processes.
     workers: usize,
-    shared: &'j Shared<'j>,
-    control: &'j Control,
+    shared: &'j SharedJob<'j>,
+    coordinator: &'j Coordinator,
     network: Box<dyn Network + 'j>,
     /// For each stage, what has come for it. `None` once it has failed.
-    queues: Vec<Option<VecDeque<Envelope>>>,
+    mailbox: Vec<Option<VecDeque<Envelope>>>,
     /// For each stage, port and worker, the leases for sending there. Each is made when first needed.
     pools: Vec<Option<Pool>>,
     /// When the search for work began, if it has found nothing since. Times count from the start.
     idle_since: Option<Duration>,
     /// When its figures must be posted, if they have changed.
-    post_by: Option<Duration>,
+    publish_by: Option<Duration>,
     /// The earliest that they are posted again.
-    next_post: Duration,
+    next_publish: Duration,
     /// Whether the last post left out stages that were waiting.
-    owes_post: bool,
+    owes_metrics: bool,
     now: Duration,
 }
 
 impl<'j> Worker<'j> {
     pub(crate) fn new(
         index: usize,
-        shared: &'j Shared<'j>,
+        shared: &'j SharedJob<'j>,
         network: Box<dyn Network + 'j>,
     ) -> Self {
-        let (stages, control, now) = (shared.built.stages.len(), &shared.control, Duration::ZERO);
-        let queues = (0..stages).map(|_| Some(VecDeque::new())).collect();
+        let (stages, coordinator, now) =
+            (shared.built.stages.len(), &shared.coordinator, Duration::ZERO);
+        let mailbox = (0..stages).map(|_| Some(VecDeque::new())).collect();
         let workers = shared.setup(index).workers;
         let pools = (0..stages * PORTS * workers).map(|_| None).collect();
-        control.signals.bell(index).attach();
+        coordinator.signals.unparker(index).attach();
         Self {
             index,
             shared,
-            control,
+            coordinator,
             workers,
             network,
-            queues,
+            mailbox,
             pools,
             idle_since: None,
-            post_by: None,
-            next_post: now,
-            owes_post: false,
+            publish_by: None,
+            next_publish: now,
+            owes_metrics: false,
             now,
         }
     }
 
     pub(super) fn run(mut self, restored: Arc<Restored>) -> Report {
-        let stages = self.instantiate(&restored).map_err(|error| self.control.abort(error));
+        let stages = self
+            .instantiate(&restored)
+            .map_err(|error| self.coordinator.abort(error));
         drop(restored);
         self.complete(stages.unwrap_or_default())
     }
 
-    pub(crate) fn instantiate(&self, restored: &Restored) -> Result<Vec<Slot<'j>>, Error> {
+    pub(crate) fn instantiate(&self, restored: &Restored) -> Result<Vec<StageSlot<'j>>> {
         let setup = &self.shared.setup(self.index);
         let mut stages = Vec::new();
-        for (id, blueprint) in self.shared.built.stages.iter().enumerate() {
-            let mut stage = catch(|| Ok(blueprint.instantiate(setup)))?;
+        for (id, factory) in self.shared.built.stages.iter().enumerate() {
+            let mut stage = catch(|| Ok(factory.instantiate(setup)))?;
             if let Some(Some(stored)) = restored.states.get(id) {
                 let refused = |why: Error| match why.kind() {
                     ErrorKind::Stopped => why,
@@ -106,22 +109,22 @@ impl<'j> Worker<'j> {
             }
             stages.push(Some(stage));
         }
-        self.control.start(restored.resumes);
+        self.coordinator.start(restored.resumes);
         Ok(stages)
     }
 
     /// Works until the job is over.
-    pub(crate) fn complete(&mut self, mut stages: Vec<Slot<'j>>) -> Report {
+    pub(crate) fn complete(&mut self, mut stages: Vec<StageSlot<'j>>) -> Report {
         let mut report = Report::default();
         self.guarded(|worker| {
             worker.book(None);
-            while !worker.control.is_over() {
+            while !worker.coordinator.is_over() {
                 if !worker.turn(&mut stages) {
                     worker.wait();
                 }
             }
-            worker.post(&stages);
-            if !worker.control.has_failed() {
+            worker.publish(&stages);
+            if !worker.coordinator.has_failed() {
                 stages
                     .into_iter()
                     .flatten()
@@ -137,89 +140,102 @@ impl<'j> Worker<'j> {
             work(self);
             Ok(())
         });
-        outcome.unwrap_or_else(|error| self.control.abort(error));
+        outcome.unwrap_or_else(|error| self.coordinator.abort(error));
     }
 
     /// Does one piece of work or starts one step, if it can.
-    pub(crate) fn turn(&mut self, stages: &mut [Slot<'j>]) -> bool {
+    pub(crate) fn turn(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
         self.work(stages) || self.start_step(stages)
     }
 
     /// Does one piece of work in `stages`, which are the last stages of the job.
-    fn work(&mut self, stages: &mut [Slot<'j>]) -> bool {
-        let first = self.queues.len() - stages.len();
-        if self.post_by.is_some_and(|time| time <= self.now) || (self.owes_post && first == 0) {
-            self.post(stages);
+    fn work(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
+        let first = self.mailbox.len() - stages.len();
+        if self.publish_by.is_some_and(|time| time <= self.now) || (self.owes_metrics && first == 0)
+        {
+            self.publish(stages);
         }
         self.network.receive(&mut |stage, envelope| {
-            if let Some(queue) = &mut self.queues[stage] {
+            if let Some(queue) = &mut self.mailbox[stage] {
                 queue.push_back(envelope);
             }
         });
         for at in (0..stages.len()).rev() {
             let (slot, later) = stages[at..].split_first_mut().expect("`at` is in range");
             let (Some(stage), id) = (&mut *slot, first + at) else { continue };
-            self.shared.board.enter(self.index, Some(id));
-            match stage.work(&mut Running { worker: self, id, later }) {
+            self.shared.metrics.enter(self.index, Some(id));
+            match stage.work(&mut StageHost { worker: self, id, later }) {
                 Progress::Idle => continue,
                 Progress::Worked => {}
-                Progress::Failed => (*slot, self.queues[id]) = (None, None),
+                Progress::Failed => (*slot, self.mailbox[id]) = (None, None),
             }
             self.book(Some(id));
             return true;
         }
-        self.shared.board.enter(self.index, None);
+        self.shared.metrics.enter(self.index, None);
         false
     }
 
     /// Books the time since the last call to a stage, or as idle.
     fn book(&mut self, stage: Option<StageId>) {
-        self.now = self.shared.board.book(self.index, stage);
+        self.now = self.shared.metrics.book(self.index, stage);
         if stage.is_some() {
-            (self.idle_since, self.post_by) = (None, Some(self.next_post));
+            (self.idle_since, self.publish_by) = (None, Some(self.next_publish));
         }
         let (timeout, since_stop) =
-            (self.shared.settings.stop_timeout.span, self.control.signals.since_stop(self.now));
-        if since_stop.is_some_and(|time| time > timeout.as_duration()) && !self.control.is_over() {
-            let why = self.shared.board.why_overdue(timeout);
-            self.control.abort(Error::new(ErrorKind::Stopped, why));
+            (self.shared.settings.stop_timeout.span, self.coordinator.signals.since_stop(self.now));
+        if since_stop.is_some_and(|time| time > timeout.as_duration())
+            && !self.coordinator.is_over()
+        {
+            let why = self.shared.metrics.why_overdue(timeout);
+            self.coordinator.abort(Error::new(ErrorKind::Stopped, why));
         }
     }
 
     /// Posts the figures of `stages`, which are the last stages of the job.
-    pub(crate) fn post(&mut self, stages: &[Slot<'j>]) {
-        let (first, start) = (self.queues.len() - stages.len(), self.shared.board.elapsed());
+    pub(crate) fn publish(&mut self, stages: &[StageSlot<'j>]) {
+        let (first, start) = (self.mailbox.len() - stages.len(), self.shared.metrics.elapsed());
         for (id, stage) in (first..).zip(stages) {
             if let Some(stage) = stage {
-                self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
+                self.shared
+                    .metrics
+                    .publish(self.index, id, |metrics| stage.add_metrics(metrics));
             }
         }
-        (self.post_by, self.owes_post) = (None, first > 0);
-        self.next_post = start + POSTING.max((self.shared.board.elapsed() - start) * POSTING_PARTS);
+        (self.publish_by, self.owes_metrics) = (None, first > 0);
+        self.next_publish =
+            start + PUBLISH_EVERY.max((self.shared.metrics.elapsed() - start) * PUBLISH_TIME_SHARE);
     }
 
     fn pool(&mut self, (stage, port): (StageId, usize), worker: usize) -> &mut Pool {
         self.pools[(stage * PORTS + port) * self.workers + worker].get_or_insert_with(|| {
-            Pool::new(self.workers, self.control.signals.bell(self.index).clone())
+            Pool::new(self.workers, self.coordinator.signals.unparker(self.index).clone())
         })
     }
 
-    fn start_step(&mut self, stages: &mut [Slot<'j>]) -> bool {
-        for &source in &self.control.sources {
+    fn start_step(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
+        for &source in &self.coordinator.sources {
             stages[source].iter_mut().for_each(|stage| stage.read_ahead());
         }
         let Some((step, source)) = self.network.admit(stages) else { return false };
         // The other sources first: until their parts have come, a junction must keep all of this one's.
-        let others = self.control.sources.iter().copied().filter(|&id| Some(id) != source);
+        let others = self
+            .coordinator
+            .sources
+            .iter()
+            .copied()
+            .filter(|&id| Some(id) != source);
         for id in others.chain(source) {
             let Some(mut stage) = stages[id].take() else { continue };
-            self.shared.board.enter(self.index, Some(id));
-            let next_post = self.next_post;
-            let host = &mut Running { worker: self, id, later: stages };
-            stage.run_step(&mut Cx { step: &step, host });
-            if self.next_post != next_post {
+            self.shared.metrics.enter(self.index, Some(id));
+            let next_publish = self.next_publish;
+            let host = &mut StageHost { worker: self, id, later: stages };
+            stage.run_step(&mut StepContext { step: &step, host });
+            if self.next_publish != next_publish {
                 // The worker has posted while this source waited, and so has left it out.
-                self.shared.board.post(self.index, id, |gauge| stage.gauge(gauge));
+                self.shared
+                    .metrics
+                    .publish(self.index, id, |metrics| stage.add_metrics(metrics));
             }
             stages[id] = Some(stage);
             self.book(source.filter(|&source| source == id));
@@ -235,41 +251,41 @@ impl<'j> Worker<'j> {
         } else {
             let clock = &*self.shared.settings.clock;
             let is_first = (self.shared.share.process, self.index) == (0, 0);
-            let alarm = is_first.then(|| self.control.until_alarm(clock)).flatten();
-            let posting = self.post_by.map(|time| time.saturating_sub(self.now));
-            self.network.park(alarm.into_iter().chain(posting).min());
+            let alarm = is_first.then(|| self.coordinator.until_alarm(clock)).flatten();
+            let until_publish = self.publish_by.map(|time| time.saturating_sub(self.now));
+            self.network.park(alarm.into_iter().chain(until_publish).min());
         }
         self.book(None);
     }
 }
 
 /// A worker, while it runs the stage `id`.
-struct Running<'w, 'j> {
+struct StageHost<'w, 'j> {
     worker: &'w mut Worker<'j>,
     id: StageId,
-    later: &'w mut [Slot<'j>],
+    later: &'w mut [StageSlot<'j>],
 }
 
-impl Host for Running<'_, '_> {
+impl Host for StageHost<'_, '_> {
     fn receive(&mut self) -> Option<Envelope> {
-        self.worker.queues[self.id].as_mut()?.pop_front()
+        self.worker.mailbox[self.id].as_mut()?.pop_front()
     }
 
-    fn lease(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Lease, Error> {
-        if let Some(lease) = self.worker.pool(to, worker).try_lease()
+    fn permit(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Permit> {
+        if let Some(permit) = self.worker.pool(to, worker).try_permit()
             && !self.is_cancelled(step)
         {
-            return Ok(lease);
+            return Ok(permit);
         }
         self.worker.book(Some(self.id));
         loop {
             if self.is_cancelled(step) {
                 return Err(Error::cancelled());
             }
-            if let Some(lease) = self.worker.pool(to, worker).try_lease() {
+            if let Some(permit) = self.worker.pool(to, worker).try_permit() {
                 self.worker.idle_since = None;
-                self.worker.shared.board.enter(self.worker.index, Some(self.id));
-                return Ok(lease);
+                self.worker.shared.metrics.enter(self.worker.index, Some(self.id));
+                return Ok(permit);
             }
             if !self.worker.work(self.later) {
                 self.worker.wait();
@@ -285,16 +301,16 @@ impl Host for Running<'_, '_> {
         let rank = (step.number, error.row(), Reverse(self.id));
         let error = error.at(rank.1.and_then(|row| step.position(row)));
         self.worker.network.spread(rank, &error);
-        self.worker.control.fail(rank, error);
+        self.worker.coordinator.fail(rank, error);
     }
 
     fn is_cancelled(&self, step: &Step) -> bool {
-        self.worker.control.is_cancelled(step)
+        self.worker.coordinator.is_cancelled(step)
     }
 
     fn is_moot(&self, step: &Step, row: u32) -> bool {
         self.worker
-            .control
+            .coordinator
             .has_failed_by((step.number, Some(row), Reverse(self.id)))
     }
 
@@ -303,32 +319,36 @@ impl Host for Running<'_, '_> {
         *last
             && step.origin.is_none()
             && union().is_some_and(|union| !union.has_left_ended(step.number))
-            && !self.worker.control.has_failed()
+            && !self.worker.coordinator.has_failed()
     }
 
     fn wake_all(&self) {
-        self.worker.control.signals.wake_all();
+        self.worker.coordinator.signals.wake_all();
     }
 
-    fn show_progress(&mut self, step: &Step) -> Result<Duration, Error> {
+    fn show_progress(&mut self, step: &Step) -> Result<Duration> {
         let before = self.worker.now;
         self.worker.book(Some(self.id));
         if self.is_cancelled(step) { Err(Error::cancelled()) } else { Ok(self.worker.now - before) }
     }
 
     fn taken_rows(&self) -> Arc<AtomicU64> {
-        self.worker.shared.board.taken_rows[self.id].clone()
+        self.worker.shared.metrics.taken_rows[self.id].clone()
     }
 
     fn note_overhead(&mut self, time: Duration) {
-        self.worker.control.note_overhead(self.id, time);
+        self.worker.coordinator.note_overhead(self.id, time);
     }
 
     fn note_held(&self, step: &Step, bytes: usize) {
-        self.worker.control.signals.held(step.number).fetch_add(bytes, SeqCst);
+        self.worker
+            .coordinator
+            .signals
+            .held(step.number)
+            .fetch_add(bytes, SeqCst);
     }
 
-    fn close_sink(&mut self, error: Error) -> Result<(), Error> {
+    fn close_sink(&mut self, error: Error) -> Result<()> {
         self.worker.shared.close_sink(error)
     }
 
@@ -337,12 +357,12 @@ impl Host for Running<'_, '_> {
         if let Some((_, own)) = losses.yields.pop_first() {
             let place = self
                 .worker
-                .control
+                .coordinator
                 .sources
                 .partition_point(|&source| source < self.id);
             losses.yields.insert(place, own);
         }
-        self.worker.shared.board.ledger.enter(step.number, losses);
+        self.worker.shared.metrics.ledger.enter(step.number, losses);
     }
 
     fn ask_for_snapshot(&mut self) {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::dataflow::{Envelope, PORTS, StageId};
-use crate::engine::core::network::{Network, Turn, fetch};
-use crate::engine::core::worker::Slot;
-use crate::engine::core::{Shared, pool};
+use crate::engine::core::network::{AdmittedWork, Network, fetch};
+use crate::engine::core::worker::StageSlot;
+use crate::engine::core::{SharedJob, pool};
 use crate::stage::Fetched;
 use crate::time::Timestamp;
 
@@ -16,17 +16,17 @@ type Mail = (StageId, Envelope);
 
 /// One worker's inbox, and the way to every other's.
 pub(super) struct Channels<'j> {
-    shared: &'j Shared<'j>,
+    shared: &'j SharedJob<'j>,
     inbox: Receiver<Mail>,
     outboxes: Arc<[Sender<Mail>]>,
 }
 
 impl<'j> Channels<'j> {
     /// One for each worker.
-    pub(super) fn all(shared: &'j Shared<'j>) -> Vec<Self> {
+    pub(super) fn all(shared: &'j SharedJob<'j>) -> Vec<Self> {
         let workers = shared.settings.threads;
         // An inbox has room for every lease that could be addressed to it, so a send never blocks.
-        let capacity = shared.built.stages.len() * PORTS * workers * pool::leases(workers);
+        let capacity = shared.built.stages.len() * PORTS * workers * pool::permits(workers);
         let (outboxes, inboxes): (Vec<_>, Vec<_>) =
             (0..workers).map(|_| crossbeam_channel::bounded(capacity)).unzip();
         let outboxes = Arc::<[_]>::from(outboxes);
@@ -45,10 +45,10 @@ impl Network for Channels<'_> {
     fn send(&mut self, stage: StageId, worker: usize, envelope: Envelope) {
         // This fails only if the other worker has left, when the job is over.
         let _ = self.outboxes[worker].send((stage, envelope));
-        self.shared.control.signals.bell(worker).ring();
+        self.shared.coordinator.signals.unparker(worker).unpark();
     }
 
-    fn admit(&mut self, stages: &mut [Slot<'_>]) -> Option<Turn> {
+    fn admit(&mut self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork> {
         let mut source = None;
         let step = self.shared.admit(|id, most| {
             let fetched = fetch(stages, id, most);
@@ -63,10 +63,10 @@ impl Network for Channels<'_> {
     }
 
     fn wake_after(&mut self, time: Timestamp) {
-        self.shared.control.wake_after(time);
+        self.shared.coordinator.wake_after(time);
     }
 
     fn ask_for_snapshot(&mut self) {
-        self.shared.control.ask_for_snapshot();
+        self.shared.coordinator.ask_for_snapshot();
     }
 }

@@ -6,25 +6,25 @@ mod stepper;
 use self::channels::Channels;
 pub(crate) use self::stepper::Stepper;
 use super::core::checkpoints::Checkpointer;
-use super::core::{Shared, pin, run_workers};
-use crate::base::{Error, ErrorKind};
-use crate::connector::Opening;
+use super::core::{SharedJob, pin, run_workers};
+use crate::base::{Error, ErrorKind, Result};
+use crate::connector::OpenContext;
 use crate::report::Report;
 
 /// Runs the job to its end.
-pub(crate) fn run(shared: &Shared<'_>) -> Result<Report, Error> {
+pub(crate) fn run(shared: &SharedJob<'_>) -> Result<Report> {
     let (mut checkpointer, mut restored) = Checkpointer::open(shared)?;
     if restored.is_finished {
         return shared.conclude(shared.revisit(&restored)?);
     }
-    let mut opening = Opening { forgoes_input: restored.forgoes_input, ..shared.opening() };
-    let opened = shared.open_all(&mut opening);
-    restored.take_in(opening);
+    let mut context = OpenContext { forgoes_input: restored.forgoes_input, ..shared.context() };
+    let opened = shared.open_all(&mut context);
+    restored.take_in(context);
     opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
     let cores = pin::choose_cores(&shared.settings, None);
     let seats = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));
     let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, seats)?;
-    report.stopped = shared.control.has_open_sources();
+    report.stopped = shared.coordinator.has_open_sources();
     shared.close();
     let outcome = shared.conclude(report);
     if let Some(checkpointer) = &mut checkpointer
@@ -37,7 +37,7 @@ pub(crate) fn run(shared: &Shared<'_>) -> Result<Report, Error> {
     }
     match outcome {
         // A stop has cut the restore short, and so lost nothing.
-        Err(error) if error.kind() == ErrorKind::Stopped && !shared.control.has_started() => {
+        Err(error) if error.kind() == ErrorKind::Stopped && !shared.coordinator.has_started() => {
             Ok(error.report().cloned().unwrap_or_default())
         }
         outcome => outcome,

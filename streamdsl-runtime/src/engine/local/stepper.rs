@@ -7,26 +7,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use self_cell::self_cell;
 
 use super::channels::Channels;
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::checkpoint::Checkpoint;
-use crate::connector::Opening;
-use crate::engine::core::control::Notice;
+use crate::connector::OpenContext;
+use crate::engine::core::coordinator::Notice;
 use crate::engine::core::pacing::Pacing;
 use crate::engine::core::restore::Restorer;
-use crate::engine::core::worker::{Slot, Worker};
-use crate::engine::core::{Remote, Shared};
+use crate::engine::core::worker::{StageSlot, Worker};
+use crate::engine::core::{Remote, SharedJob};
 use crate::monitor::Status;
 use crate::report::Report;
 use crate::time::Timestamp;
 
 struct Running<'j> {
     worker: Worker<'j>,
-    stages: Vec<Slot<'j>>,
+    stages: Vec<StageSlot<'j>>,
 }
 
 self_cell!(
     struct Cell<'a> {
-        owner: Shared<'a>,
+        owner: SharedJob<'a>,
         #[not_covariant]
         dependent: Running,
     }
@@ -40,17 +40,18 @@ pub(crate) struct Stepper<'a> {
 
 impl<'a> Stepper<'a> {
     /// The job must have one worker.
-    pub(crate) fn new(mut shared: Shared<'a>, from: Option<Checkpoint>) -> Result<Self, Error> {
+    pub(crate) fn new(mut shared: SharedJob<'a>, from: Option<Checkpoint>) -> Result<Self> {
         let remote = Remote::of(&shared);
         // A test gives its sources their turns itself, and none ends before the others.
         shared.pacing = Pacing::default();
         shared.is_test = true;
         let restore = |from| Restorer::new(&shared.built, &shared.settings)?.restore(from);
         let restored = from.map(restore).transpose()?.unwrap_or_default();
-        shared.board.ledger.carry_in(restored.report());
-        restored.taken_at.inspect(|&time| shared.control.resume_at(time));
+        shared.metrics.ledger.carry_in(restored.report());
+        restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
         let has_ended = Arc::new(AtomicBool::new(false));
-        shared.open_all(&mut Opening { test_end: Some(has_ended.clone()), ..shared.opening() })?;
+        shared
+            .open_all(&mut OpenContext { test_end: Some(has_ended.clone()), ..shared.context() })?;
         let cell = Cell::try_new(shared, |shared| {
             let worker = Worker::new(0, shared, Box::new(Channels::all(shared).remove(0)));
             worker.instantiate(&restored).map(|stages| Running { worker, stages })
@@ -59,29 +60,29 @@ impl<'a> Stepper<'a> {
     }
 
     /// Does all that can be done now.
-    pub(crate) fn settle(&mut self) -> Flow {
+    pub(crate) fn settle(&mut self) -> Result<()> {
         self.cell.with_dependent_mut(|shared, Running { worker, stages }| {
-            if shared.control.has_failed() {
+            if shared.coordinator.has_failed() {
                 return Err(Error::invalid("the job has failed already"));
             }
             worker.guarded(|worker| {
                 while worker.turn(stages) {}
-                worker.post(stages);
+                worker.publish(stages);
             });
-            shared.control.take_failure().map_or(Ok(()), Err)
+            shared.coordinator.take_failure().map_or(Ok(()), Err)
         })
     }
 
     /// Asks for a step in which every `event_time` gives this watermark.
     pub(crate) fn force_watermark(&mut self, time: Timestamp) {
-        self.cell.borrow_owner().control.force_watermark(time);
+        self.cell.borrow_owner().coordinator.force_watermark(time);
     }
 
     /// Takes a checkpoint, which counts as being on disk.
-    pub(crate) fn checkpoint(&mut self) -> Result<Checkpoint, Error> {
-        let Shared { built, settings, control, .. } = self.cell.borrow_owner();
+    pub(crate) fn checkpoint(&mut self) -> Result<Checkpoint> {
+        let SharedJob { built, settings, coordinator, .. } = self.cell.borrow_owner();
         let labels = Restorer::new(built, settings)?.labels;
-        control.force_snapshot();
+        coordinator.force_snapshot();
         self.settle()?;
         let shared = self.cell.borrow_owner();
         let Ok(Notice::Whole(snapshot)) = shared.notices.try_recv() else {
@@ -96,7 +97,7 @@ impl<'a> Stepper<'a> {
     }
 
     /// Ends the test sources, and runs the job to its end.
-    pub(crate) fn finish(mut self) -> Result<Report, Error> {
+    pub(crate) fn finish(mut self) -> Result<Report> {
         self.has_ended.store(true, Relaxed);
         self.settle()?;
         self.cell.with_dependent_mut(|shared, Running { worker, stages }| {

@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Dialect;
-use super::columns::{Column, EMPTY, Kind};
+use super::columns::{Column, ColumnKind, EMPTY};
 use super::compact::{Compacted, squeeze};
 use super::index::{LEAST_USUAL, MARK_START, Masks, index_by, spell};
 
@@ -38,7 +38,7 @@ pub(super) fn compact(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> 
 
 /// As `Column::fill` for a kind of number, or `false` if the processor cannot.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
-pub(super) fn fill(column: Column<'_>, kind: Kind, words: &mut [u64]) -> bool {
+pub(super) fn fill(column: Column<'_>, kind: ColumnKind, words: &mut [u64]) -> bool {
     if !is_available() {
         return false;
     }
@@ -93,20 +93,20 @@ fn find(block: &[u8; 64], byte: u8) -> u64 {
 /// Starts with the cheapest parser, and keeps to a more general one once a field has needed that.
 /// To choose for each four would be mispredicted wherever short and long numbers mix.
 #[target_feature(enable = "avx2")]
-fn fill_wide(column: Column<'_>, kind: Kind, words: &mut [u64]) {
+fn fill_wide(column: Column<'_>, kind: ColumnKind, words: &mut [u64]) {
     let point = column.dialect.decimal_mark();
     let mut done = match kind {
-        Kind::Float => fill_while(column, words, |four| short_decimals(four, point)),
+        ColumnKind::Float => fill_while(column, words, |four| short_decimals(four, point)),
         _ => fill_while(column, words, |four| short_integers(four)),
     };
-    if kind != Kind::Float {
+    if kind != ColumnKind::Float {
         done += fill_while(column.skip(done), &mut words[done..], |four| long_integers(four));
     }
     while done < words.len() {
         let (rest, out) = (column.skip(done), &mut words[done..]);
         done += match kind {
-            Kind::Float => fill_while(rest, out, |four| long_decimals(four, point)),
-            Kind::Signed => fill_while(rest, out, |four| signed_integers(four)),
+            ColumnKind::Float => fill_while(rest, out, |four| long_decimals(four, point)),
+            ColumnKind::Signed => fill_while(rest, out, |four| signed_integers(four)),
             _ => fill_while(rest, out, |four| long_integers(four)),
         };
         let end = words.len().min(done + 4);

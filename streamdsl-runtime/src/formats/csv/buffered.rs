@@ -14,9 +14,9 @@
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
-use super::notes::{Note, TRIAL_NUMBER, VARIANT, expectations, with_notes};
-use super::offer::{Form, Offer, Trial};
-use super::record::{Named, Record};
+use super::notes::{FieldNote, TRIAL_NUMBER, VARIANT, expectations, with_notes};
+use super::offer::{Offer, OfferedForm, TrialValue};
+use super::record::{CsvRecord, IsNamed};
 use super::row::Reason;
 use crate::formats::names::are_alike;
 
@@ -24,19 +24,19 @@ use crate::formats::names::are_alike;
 const MOST_VARIANTS: usize = 256;
 
 #[derive(Clone, Default)]
-pub(super) struct Buffered {
+pub(super) struct BufferedRow {
     /// The columns that choose an enum's variant, and so the types of other columns.
     tags: Vec<usize>,
     /// By the text in those columns.
-    variants: HashMap<Vec<String>, Variant>,
+    variants: HashMap<Vec<String>, TaggedVariant>,
 }
 
 /// What is known of the records that have the same tags.
 #[derive(Clone)]
-pub(super) struct Variant {
+pub(super) struct TaggedVariant {
     /// Respelled as the fields that they match.
     pub(super) columns: Vec<String>,
-    /// `Form::Marker` for a column that no field is known to read.
+    /// `OfferedForm::Marker` for a column that no field is known to read.
     trial_offers: Vec<Offer>,
     pub(super) offers: Vec<Offer>,
     has_matched_names: bool,
@@ -44,16 +44,20 @@ pub(super) struct Variant {
     pub(super) is_complete: bool,
 }
 
-impl Buffered {
+impl BufferedRow {
     /// What is known so far of records like this one.
-    pub(super) fn variant(&mut self, record: Record<'_>, written: &[String]) -> &mut Variant {
+    pub(super) fn variant(
+        &mut self,
+        record: CsvRecord<'_>,
+        written: &[String],
+    ) -> &mut TaggedVariant {
         if self.variants.len() > MOST_VARIANTS {
             self.variants.clear();
         }
         let tag = |&column: &usize| record.field(column).unwrap_or_default().into();
         let key = self.tags.iter().map(tag).collect();
         self.variants.entry(key).or_insert_with(|| {
-            let mut variant = Variant {
+            let mut variant = TaggedVariant {
                 columns: written.into(),
                 trial_offers: vec![UNKNOWN; written.len()],
                 offers: vec![Offer::default(); written.len()],
@@ -61,7 +65,7 @@ impl Buffered {
                 is_complete: false,
             };
             for &tag in &self.tags {
-                variant.set(tag, Offer { form: Form::Text, is_optional: false });
+                variant.set(tag, Offer { form: OfferedForm::Text, is_optional: false });
             }
             variant
         })
@@ -71,7 +75,7 @@ impl Buffered {
     /// of the header.
     pub(super) fn learn<T: DeserializeOwned>(
         &mut self,
-        record: Record<'_>,
+        record: CsvRecord<'_>,
         written: &[String],
     ) -> Result<bool, Reason> {
         let mut has_learned = false;
@@ -79,21 +83,21 @@ impl Buffered {
             let tags = self.tags.clone();
             let variant = self.variant(record, written);
             match (Study { variant, record, written, read: read::<T> }).step(&tags)? {
-                Step::Learned => {}
-                Step::FoundTag(column) => {
+                ProbeOutcome::Learned => {}
+                ProbeOutcome::FoundTag(column) => {
                     self.tags.push(column);
                     self.variants.clear();
                 }
-                Step::Nothing => return Ok(has_learned),
+                ProbeOutcome::Nothing => return Ok(has_learned),
             }
             has_learned = true;
         }
     }
 }
 
-const UNKNOWN: Offer = Offer { form: Form::Marker, is_optional: false };
+const UNKNOWN: Offer = Offer { form: OfferedForm::Marker, is_optional: false };
 
-impl Variant {
+impl TaggedVariant {
     fn set(&mut self, column: usize, offer: Offer) {
         (self.trial_offers[column], self.offers[column]) = (offer, offer);
     }
@@ -108,7 +112,7 @@ impl Variant {
     }
 }
 
-enum Step {
+enum ProbeOutcome {
     Learned,
     FoundTag(usize),
     Nothing,
@@ -116,40 +120,44 @@ enum Step {
 
 /// Trial readings of one record. Only `read` depends on the row type.
 struct Study<'s> {
-    variant: &'s mut Variant,
-    record: Record<'s>,
+    variant: &'s mut TaggedVariant,
+    record: CsvRecord<'s>,
     written: &'s [String],
-    read: fn(Named<'_, '_>) -> bool,
+    read: fn(IsNamed<'_, '_>) -> bool,
 }
 
-fn read<T: DeserializeOwned>(named: Named<'_, '_>) -> bool {
+fn read<T: DeserializeOwned>(named: IsNamed<'_, '_>) -> bool {
     T::deserialize(named).is_ok()
 }
 
 impl Study<'_> {
     /// Reads the record with `trials` before its own fields, so that the row type meets those first.
-    fn try_with(&self, trials: &[(&str, Trial<'_>)]) -> (bool, Vec<Note>) {
-        let Variant { columns, trial_offers, .. } = &*self.variant;
+    fn try_with(&self, trials: &[(&str, TrialValue<'_>)]) -> (bool, Vec<FieldNote>) {
+        let TaggedVariant { columns, trial_offers, .. } = &*self.variant;
         let mut kinds = Vec::new();
         let mut fields = self.record.fields(&mut kinds);
         fields.offers = trial_offers;
-        let named = Named { fields: &mut fields, columns, trials };
+        let named = IsNamed { fields: &mut fields, columns, trials };
         self.record.dialect.times.lend(|| with_notes(|| (self.read)(named)))
     }
 
-    fn try_in(&self, column: usize, trial: Trial<'_>) -> Vec<Note> {
+    fn try_in(&self, column: usize, trial: TrialValue<'_>) -> Vec<FieldNote> {
         self.try_with(&[(&self.variant.columns[column], trial)]).1
     }
 
-    fn step(&mut self, tags: &[usize]) -> Result<Step, Reason> {
+    fn step(&mut self, tags: &[usize]) -> Result<ProbeOutcome, Reason> {
         let (is_read, notes) = self.try_with(&[]);
         for note in &notes {
             match *note {
-                Note::Tag(column) if !tags.contains(&column) => return Ok(Step::FoundTag(column)),
-                Note::RefusedMarker { column, .. } if self.variant.is_unknown(column) => {
+                FieldNote::Tag(column) if !tags.contains(&column) => {
+                    return Ok(ProbeOutcome::FoundTag(column));
+                }
+                FieldNote::RefusedMarker { column, .. } if self.variant.is_unknown(column) => {
                     return Ok(self.classify(column, &expectations(&notes, column), tags));
                 }
-                Note::Missing(field) if self.find_column(field) => return Ok(Step::Learned),
+                FieldNote::Missing(field) if self.find_column(field) => {
+                    return Ok(ProbeOutcome::Learned);
+                }
                 _ => {}
             }
         }
@@ -159,58 +167,67 @@ impl Study<'_> {
             }
             self.match_names()?;
             self.variant.has_matched_names = true;
-            return Ok(Step::Learned);
+            return Ok(ProbeOutcome::Learned);
         }
-        self.variant.is_complete |= is_read && !notes.iter().any(Note::is_refusal);
-        Ok(Step::Nothing)
+        self.variant.is_complete |= is_read && !notes.iter().any(FieldNote::is_refusal);
+        Ok(ProbeOutcome::Nothing)
     }
 
     /// An untagged enum has one of `expected` for each variant that it tried.
-    fn classify(&mut self, column: usize, expected: &[&str], tags: &[usize]) -> Step {
+    fn classify(&mut self, column: usize, expected: &[&str], tags: &[usize]) -> ProbeOutcome {
         if expected.contains(&VARIANT) {
             self.variant
-                .set(column, Offer { form: Form::Text, is_optional: false });
-            return if tags.contains(&column) { Step::Learned } else { Step::FoundTag(column) };
+                .set(column, Offer { form: OfferedForm::Text, is_optional: false });
+            return if tags.contains(&column) {
+                ProbeOutcome::Learned
+            } else {
+                ProbeOutcome::FoundTag(column)
+            };
         }
-        let is_refused_by_all = |trial, is_refusal: fn(&Note) -> bool| {
+        let is_refused_by_all = |trial, is_refusal: fn(&FieldNote) -> bool| {
             let notes = self.try_in(column, trial);
             notes.iter().filter(|note| is_refusal(note)).count() >= expected.len()
         };
         let is_agreed = expected.iter().all(|other| *other == expected[0]);
-        let form = match Form::of_primitive(expected[0]).filter(|_| is_agreed) {
-            Some(Form::Number(_)) if self.is_lenient(column) => Form::AnyNumber,
+        let form = match OfferedForm::of_primitive(expected[0]).filter(|_| is_agreed) {
+            Some(OfferedForm::Number(_)) if self.is_lenient(column) => OfferedForm::AnyNumber,
             Some(form) => form,
-            None if is_refused_by_all(Trial::Number(TRIAL_NUMBER), |note| {
-                *note == Note::RefusedTrialNumber
+            None if is_refused_by_all(TrialValue::Number(TRIAL_NUMBER), |note| {
+                *note == FieldNote::RefusedTrialNumber
             }) =>
             {
-                Form::Text
+                OfferedForm::Text
             }
-            None => Form::Untyped,
+            None => OfferedForm::Untyped,
         };
         // A JSON value takes `()` too, but unlike an `Option` it passes through any number of `Some`s.
-        let is_optional = !is_refused_by_all(Trial::Unit, |n| matches!(n, Note::RefusedUnit(_)))
-            && expectations(&self.try_in(column, Trial::MarkerInSome(2)), Trial::COLUMN).is_empty();
+        let is_optional =
+            !is_refused_by_all(TrialValue::Unit, |n| matches!(n, FieldNote::RefusedUnit(_)))
+                && expectations(
+                    &self.try_in(column, TrialValue::MarkerInSome(2)),
+                    TrialValue::COLUMN,
+                )
+                .is_empty();
         self.variant.set(column, Offer { form, is_optional });
-        Step::Learned
+        ProbeOutcome::Learned
     }
 
     /// Whether the field makes do with a value that it cannot read, as `deserialize_with` can. Only
     /// then does the row type go on to meet the column a second time.
     fn is_lenient(&self, column: usize) -> bool {
-        self.try_in(column, Trial::Marker)
+        self.try_in(column, TrialValue::Marker)
             .iter()
-            .any(|note| matches!(note, Note::Twice(_)))
+            .any(|note| matches!(note, FieldNote::Twice(_)))
     }
 
     /// Bytes, and the tag of an enum with a variant for all others, take a marker without a word.
-    fn find_takers_of_markers(&mut self, tags: &[usize]) -> Option<Step> {
+    fn find_takers_of_markers(&mut self, tags: &[usize]) -> Option<ProbeOutcome> {
         let unknown = (0..self.written.len()).filter(|&column| self.variant.is_unknown(column));
         let (column, expected) = unknown.into_iter().find_map(|column| {
-            self.try_in(column, Trial::Unit)
+            self.try_in(column, TrialValue::Unit)
                 .into_iter()
                 .find_map(|note| match note {
-                    Note::RefusedUnit(expected) => Some((column, expected)),
+                    FieldNote::RefusedUnit(expected) => Some((column, expected)),
                     _ => None,
                 })
         })?;
@@ -265,13 +282,13 @@ impl Study<'_> {
     /// The field that has this name or alias. A struct refuses to be given a field twice, once it has
     /// accepted the first value, so we try a value of each kind.
     fn field_named(&self, name: &str, column: usize) -> Option<&'static str> {
-        let text = Trial::Text(self.record.field(column)?);
-        [Trial::None, Trial::Number(1), Trial::True, text]
+        let text = TrialValue::Text(self.record.field(column)?);
+        [TrialValue::None, TrialValue::Number(1), TrialValue::True, text]
             .into_iter()
             .find_map(|trial| {
                 let (_, notes) = self.try_with(&[(name, trial); 2]);
                 notes.into_iter().find_map(|note| match note {
-                    Note::Twice(field) => Some(field),
+                    FieldNote::Twice(field) => Some(field),
                     _ => None,
                 })
             })

@@ -16,7 +16,7 @@ pub(super) const MOST_FIELDS: usize = 64;
 
 /// What a row type reads a field as.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ColumnKind {
     /// So far it has only been `None`.
     Unknown,
     /// The word holds the offsets of the delimiters around the field.
@@ -37,18 +37,18 @@ pub(super) const UNPARSED: u64 = i64::MAX as u64;
 
 /// How a row type takes its fields from records of one width.
 #[derive(Default)]
-pub(super) struct Layout {
+pub(super) struct ColumnLayout {
     pub(super) width: usize,
     /// How many of those are spare fields at the end, which must be empty.
     pub(super) blanks: usize,
     /// For each field of the row type, its column and its kind.
     pub(super) columns: Vec<usize>,
-    pub(super) kinds: Vec<Kind>,
+    pub(super) kinds: Vec<ColumnKind>,
 }
 
 /// The fields of a run, in the order of the row type.
 pub(super) struct Words {
-    pub(super) kinds: [Kind; MOST_FIELDS],
+    pub(super) kinds: [ColumnKind; MOST_FIELDS],
     pub(super) fields: [[u64; RUN]; MOST_FIELDS],
     /// Each record's line, counted from the chunk's first.
     pub(super) lines: [u32; RUN],
@@ -57,14 +57,14 @@ pub(super) struct Words {
 impl Default for Words {
     fn default() -> Self {
         Self {
-            kinds: [Kind::Unknown; MOST_FIELDS],
+            kinds: [ColumnKind::Unknown; MOST_FIELDS],
             fields: [[0; RUN]; MOST_FIELDS],
             lines: [0; RUN],
         }
     }
 }
 
-impl Layout {
+impl ColumnLayout {
     /// Parses `count` records, given their first column.
     #[inline(never)]
     pub(super) fn parse(&self, first: Column<'_>, count: usize, words: &mut Words) {
@@ -102,9 +102,9 @@ impl<'c> Column<'c> {
         (self.ends[row * self.width] as usize + 1, end as usize)
     }
 
-    fn parse(self, kind: Kind, words: &mut [u64]) {
+    fn parse(self, kind: ColumnKind, words: &mut [u64]) {
         #[cfg(target_arch = "x86_64")]
-        if matches!(kind, Kind::Signed | Kind::Unsigned | Kind::Float)
+        if matches!(kind, ColumnKind::Signed | ColumnKind::Unsigned | ColumnKind::Float)
             && super::avx2::fill(self, kind, words)
         {
             return;
@@ -114,26 +114,28 @@ impl<'c> Column<'c> {
 
     /// The portable way to parse.
     #[inline(never)]
-    pub(super) fn fill(self, kind: Kind, words: &mut [u64]) {
+    pub(super) fn fill(self, kind: ColumnKind, words: &mut [u64]) {
         match kind {
-            Kind::Unknown | Kind::Text => {
+            ColumnKind::Unknown | ColumnKind::Text => {
                 for (word, ends) in words.iter_mut().zip(self.ends.windows(2).step_by(self.width)) {
                     *word = u64::from(ends[0]) | u64::from(ends[1]) << 32;
                 }
             }
-            Kind::Unsigned => self.fill_by(words, number::unsigned, |field| field.parse().ok()),
-            Kind::Signed => self.fill_by(
+            ColumnKind::Unsigned => {
+                self.fill_by(words, number::unsigned, |field| field.parse().ok())
+            }
+            ColumnKind::Signed => self.fill_by(
                 words,
                 |bytes, start, end| number::signed(bytes, start, end).map(i64::cast_unsigned),
                 |field| field.parse().ok().map(i64::cast_unsigned),
             ),
-            Kind::Float if self.dialect.decimal_comma => self
+            ColumnKind::Float if self.dialect.decimal_comma => self
                 .fill_floats(words, |bytes, start, end| {
                     number::decimal_with(b',', bytes, start, end)
                 }),
-            Kind::Float => self.fill_floats(words, number::decimal),
-            Kind::Bool => self.fill_by(words, truth, |field| boolean(field).map(u64::from)),
-            Kind::Time => self.fill_times(words),
+            ColumnKind::Float => self.fill_floats(words, number::decimal),
+            ColumnKind::Bool => self.fill_by(words, truth, |field| boolean(field).map(u64::from)),
+            ColumnKind::Time => self.fill_times(words),
         }
     }
 
@@ -181,7 +183,7 @@ impl<'c> Column<'c> {
 
     /// For times that are mostly whole numbers of `unit`.
     fn fill_counts(self, unit: Epoch, words: &mut [u64]) {
-        self.parse(Kind::Signed, words);
+        self.parse(ColumnKind::Signed, words);
         for (row, word) in words.iter_mut().enumerate() {
             let (start, end) = self.bounds(row);
             // An integer may have a plus sign, and a time may not.

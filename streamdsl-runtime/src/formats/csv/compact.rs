@@ -5,7 +5,7 @@
 //! malformed record, a blank one, a quote within a bare field, or a space at the end of one.
 
 use super::bits::{after, find, quoted, skip_runs};
-use super::index::{MARK_START, Padded, make_room, spell};
+use super::index::{MARK_START, PaddedChunk, make_room, spell};
 use super::{Dialect, PAD, Quoting};
 
 #[derive(Default)]
@@ -67,7 +67,8 @@ impl Compacted {
         make_room(&mut self.ends, padded);
         make_room(&mut self.text, padded);
         self.breaks.clear();
-        let (text, ends, blocks) = (&mut self.text[..], &mut self.ends[1..], Padded::new(padded));
+        let (text, ends, blocks) =
+            (&mut self.text[..], &mut self.ends[1..], PaddedChunk::new(padded));
         let (mut len, mut fields, mut records) = (PAD, 0, 0);
         let mut last = Carries { newline: true, delimiter: true, ..Carries::default() };
         let if_quoting = if quoting == Quoting::On { u64::MAX } else { 0 };
@@ -79,7 +80,7 @@ impl Compacted {
             let quotes = all_quotes & if_quoting;
             let inside = quoted(quotes, last.in_quotes);
             last.in_quotes = inside >> 63 == 1;
-            let (opening, closing) = (quotes & inside, quotes & !inside);
+            let (context, closing) = (quotes & inside, quotes & !inside);
             let (newlines, separators) = (all_newlines & !inside, find(block, separator) & !inside);
             let (returns, spaces) = (find(block, b'\r') & !inside, find(block, b' ') & !inside);
             let (delimiters, trimmed) = (newlines | separators, spaces & if_quoting);
@@ -92,8 +93,8 @@ impl Compacted {
                 skip_runs(line_starts, separators | spaces | returns, &mut last.blank_start);
             let faults = past_blanks & newlines
                 | line_starts & (find(block, 0) | find(block, MARK_START))
-                | opening & !(past_spaces | after_closing)
-                | after_closing & !(delimiters | returns | opening)
+                | context & !(past_spaces | after_closing)
+                | after_closing & !(delimiters | returns | context)
                 | after(returns, &mut last.carriage_return) & !newlines
                 | after(trimmed & past_spaces, &mut last.inner_space) & (delimiters | returns)
                 | all_quotes & field_starts & if_unstated;
@@ -108,7 +109,7 @@ impl Compacted {
                 breaks &= breaks - 1;
             }
             // Of a doubled quote, the second stays.
-            let dropped = closing | opening & !after_closing | returns | trimmed & !past_spaces;
+            let dropped = closing | context & !after_closing | returns | trimmed & !past_spaces;
             let out = text[len..].first_chunk_mut().expect("there is room");
             let moved = squeeze(block, dropped, delimiters, out);
             spell(moved, len as u32, ends[fields..].first_chunk_mut().expect("there is room"));

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use serde::de::DeserializeOwned;
 
-use super::buffered::Buffered;
+use super::buffered::BufferedRow;
 use super::probe::{self, MapKind, Verdict};
-use super::row::Fields;
+use super::row::FieldCursor;
 use super::{Dialect, hints};
-use crate::base::{Error, ErrorKind, Flow, Position, excerpt};
+use crate::base::{Error, ErrorKind, Position, Result, excerpt};
 use crate::formats::names::{are_close, field_for};
 
 /// No field has this name. A map whose keys are an enum refuses it.
@@ -27,13 +27,13 @@ pub(super) struct Names {
     /// Whether it will take a real record to tell if a field with no column has a default.
     is_in_doubt: bool,
     /// How the row type takes the columns.
-    pub(super) order: Order,
+    pub(super) order: FieldOrder,
     /// If serde reads the row type through a buffer, what has been learned of its fields.
-    pub(super) buffered: Option<Buffered>,
+    pub(super) buffered: Option<BufferedRow>,
 }
 
 #[derive(Clone)]
-pub(super) enum Order {
+pub(super) enum FieldOrder {
     ByPosition,
     /// It is a struct, and these are the columns of its fields.
     Fields(Vec<usize>),
@@ -46,7 +46,7 @@ impl Names {
         columns: Vec<String>,
         position: &Position,
         dialect: &Dialect,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let mut names = Self {
             written: columns.clone(),
             columns,
@@ -54,7 +54,7 @@ impl Names {
             fields: Vec::new(),
             places: Vec::new(),
             is_in_doubt: false,
-            order: Order::ByPosition,
+            order: FieldOrder::ByPosition,
             buffered: None,
         };
         if let Some(fields) = probe::fields::<T>() {
@@ -64,9 +64,9 @@ impl Names {
         } else if let Some(kind) = probe::map_kind::<T>(UNLIKELY_NAME, dialect)
             .or_else(|| probe::map_kind::<T>(names.written.first()?, dialect))
         {
-            names.order = Order::ByName;
+            names.order = FieldOrder::ByName;
             match kind {
-                MapKind::Buffered => names.buffered = Some(Buffered::default()),
+                MapKind::Buffered => names.buffered = Some(BufferedRow::default()),
                 MapKind::Plain => names.check_distinct()?,
             }
         }
@@ -75,7 +75,7 @@ impl Names {
 
     /// A map would keep only the last of two columns with one name. A spreadsheet's spare columns
     /// have none.
-    fn check_distinct(&self) -> Flow {
+    fn check_distinct(&self) -> Result<()> {
         let mut seen = HashSet::new();
         let repeated = self
             .written
@@ -84,7 +84,7 @@ impl Names {
         repeated.map_or(Ok(()), |name| Err(self.twice(name)))
     }
 
-    fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Flow {
+    fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Result<()> {
         let all = fields.concat();
         let distinct = HashSet::<&str>::from_iter(self.written.iter().map(String::as_str));
         for (column, written) in self.columns.iter_mut().zip(&self.written) {
@@ -121,16 +121,16 @@ impl Names {
         let places = self.places.iter().copied().collect::<Option<Vec<_>>>();
         self.order = places
             .filter(|places| places.len() == found)
-            .map_or(Order::ByName, Order::Fields);
+            .map_or(FieldOrder::ByName, FieldOrder::Fields);
         Ok(())
     }
 
     /// Fails if a field has neither a column nor a default. Serde would make such an `Option` `None`.
     pub(super) fn settle<T: DeserializeOwned>(
         &mut self,
-        record: Option<&mut Fields<'_>>,
+        record: Option<&mut FieldCursor<'_>>,
         dialect: &Dialect,
-    ) -> Flow {
+    ) -> Result<()> {
         if self.is_in_doubt {
             let is_last_try = record.is_some();
             match probe::gaps::<T>(&self.places, record) {

@@ -25,12 +25,12 @@ pub(super) fn index<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) ->
 }
 
 /// A chunk as whole blocks. The last is filled up with a byte that has no meaning.
-pub(super) struct Padded<'c> {
+pub(super) struct PaddedChunk<'c> {
     whole: &'c [[u8; 64]],
     last: [u8; 64],
 }
 
-impl<'c> Padded<'c> {
+impl<'c> PaddedChunk<'c> {
     #[inline(always)]
     pub(super) fn new(padded: &'c [u8]) -> Self {
         let (whole, rest) = padded[PAD..].as_chunks();
@@ -83,7 +83,7 @@ pub(super) fn index_by<'e>(
     spell: impl Fn(u64, u32, &mut [u32; 64]),
 ) -> Option<&'e [u32]> {
     make_room(ends, padded);
-    let (blocks, out, mut found, mut after_end) = (Padded::new(padded), &mut ends[1..], 0, 1);
+    let (blocks, out, mut found, mut after_end) = (PaddedChunk::new(padded), &mut ends[1..], 0, 1);
     for number in 0..blocks.len() {
         let (block, base) = (blocks.get(number), PAD + 64 * number);
         let Masks { delimiters, has_rare } = masks(block);

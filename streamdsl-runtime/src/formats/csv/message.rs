@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::line::{Line, Recent, Signature, Style};
+use super::line::{CsvLine, RecentCells, Signature, Style};
 use super::placement::FileColumns;
-use super::reader::Decoder;
-use super::shape::Shape;
+use super::reader::CsvScratch;
+use super::shape::RowShape;
 use super::{Dialect, Quoting};
-use crate::base::{Error, ErrorKind, Flow};
-use crate::io::file::{Part, Rejects};
+use crate::base::{Error, ErrorKind, Result};
+use crate::io::file::{FileBlock, Rejects};
 use crate::time::TimeFormat;
 
 fn dialect(times: TimeFormat) -> Dialect {
@@ -20,16 +20,16 @@ fn dialect(times: TimeFormat) -> Dialect {
 
 pub(crate) struct MessageReader {
     dialect: Dialect,
-    part: Part,
-    decoder: Decoder,
+    part: FileBlock,
+    decoder: CsvScratch,
 }
 
 impl MessageReader {
     pub(crate) fn new(times: TimeFormat) -> Self {
-        Self { dialect: dialect(times), part: Part::default(), decoder: Decoder::default() }
+        Self { dialect: dialect(times), part: FileBlock::default(), decoder: CsvScratch::default() }
     }
 
-    pub(crate) fn read<T: DeserializeOwned>(&mut self, bytes: &[u8]) -> Result<T, Error> {
+    pub(crate) fn read<T: DeserializeOwned>(&mut self, bytes: &[u8]) -> Result<T> {
         let refusal = |why| Error::new(ErrorKind::Record, why);
         let mut row = None;
         self.part.block.hold(bytes);
@@ -55,11 +55,11 @@ impl MessageWriter {
     }
 
     /// Appends the row with no line end. Its fields keep the places that they had in the first row.
-    pub(crate) fn write(&self, row: &impl Serialize, out: &mut Vec<u8>) -> Flow {
+    pub(crate) fn write(&self, row: &impl Serialize, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
-        let signature = Line::write(row, &self.style, out, &mut Recent::default())?;
+        let signature = CsvLine::write(row, &self.style, out, &mut RecentCells::default())?;
         if self.first.get().is_none_or(|(_, usual)| *usual != Some(signature)) {
-            let shape = Shape::of(row)?;
+            let shape = RowShape::of(row)?;
             let (columns, _) = self.first.get_or_init(|| {
                 let columns = FileColumns::of(&shape, false);
                 let is_in_order = columns.place(&shape).is_in_order;

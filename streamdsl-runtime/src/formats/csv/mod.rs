@@ -47,7 +47,7 @@ pub(crate) use self::message::{MessageReader, MessageWriter};
 use self::sample::Sampled;
 use crate::base::opaque_debug;
 use crate::io::Location;
-use crate::io::file::{Options, sink_options, source_options, time_options};
+use crate::io::file::{FileOptions, sink_options, source_options, time_options};
 use crate::time::TimeFormat;
 
 /// Every buffer of fields starts with this many bytes of padding, so that a number can be loaded
@@ -57,7 +57,7 @@ pub(crate) const PAD: usize = 16;
 /// A CSV file of rows `T`, as a source or as a sink. See [`csv`].
 #[must_use]
 pub struct Csv<T> {
-    options: Options,
+    options: FileOptions,
     separator: u8,
     quoting: Quoting,
     decimal_comma: bool,
@@ -108,7 +108,7 @@ impl Quoting {
 /// the column that it had in the first row, and one that has no column stops the job.
 pub fn csv<T>(location: impl Into<Location>) -> Csv<T> {
     Csv {
-        options: Options::new(location.into()),
+        options: FileOptions::new(location.into()),
         separator: b',',
         quoting: Quoting::On,
         decimal_comma: false,

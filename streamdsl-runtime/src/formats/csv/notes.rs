@@ -7,13 +7,13 @@ use std::cell::RefCell;
 
 use serde::de::{Expected, Unexpected};
 
-scoped_tls::scoped_thread_local!(static NOTES: RefCell<Vec<Note>>);
+scoped_tls::scoped_thread_local!(static NOTES: RefCell<Vec<FieldNote>>);
 
 /// A number that is offered only to see if a field takes numbers.
 pub(super) const TRIAL_NUMBER: u64 = 7_305_196_482_037_461_029;
 
 #[derive(PartialEq)]
-pub(super) enum Note {
+pub(super) enum FieldNote {
     /// A field refused the [`marker`] of this column, and expected something else.
     RefusedMarker {
         column: usize,
@@ -37,7 +37,7 @@ pub(super) enum Note {
     },
 }
 
-impl Note {
+impl FieldNote {
     pub(super) fn is_refusal(&self) -> bool {
         !matches!(self, Self::Tag(_) | Self::LongInteger(_) | Self::OfferedMarker { .. })
     }
@@ -68,9 +68,9 @@ impl Note {
 }
 
 /// What was expected in place of this column's marker. An untagged enum has an answer for each variant.
-pub(super) fn expectations(notes: &[Note], of: usize) -> Vec<&str> {
+pub(super) fn expectations(notes: &[FieldNote], of: usize) -> Vec<&str> {
     Vec::from_iter(notes.iter().filter_map(|note| match note {
-        Note::RefusedMarker { column, expected } if *column == of => Some(expected.as_str()),
+        FieldNote::RefusedMarker { column, expected } if *column == of => Some(expected.as_str()),
         _ => None,
     }))
 }
@@ -83,14 +83,14 @@ pub(super) fn marker(column: usize) -> Vec<u8> {
     [&[0xff], itoa::Buffer::new().format(column).as_bytes()].concat()
 }
 
-pub(super) fn note(note: Note) {
+pub(super) fn note(note: FieldNote) {
     if NOTES.is_set() {
         NOTES.with(|notes| notes.borrow_mut().push(note));
     }
 }
 
 /// Runs `work`, and gives the notes that were made meanwhile.
-pub(super) fn with_notes<R>(work: impl FnOnce() -> R) -> (R, Vec<Note>) {
+pub(super) fn with_notes<R>(work: impl FnOnce() -> R) -> (R, Vec<FieldNote>) {
     let notes = RefCell::default();
     (NOTES.set(&notes, work), notes.into_inner())
 }

@@ -3,18 +3,18 @@
 use serde::de::{Deserializer, Visitor};
 
 use super::Dialect;
-use super::notes::{Note, marker, note};
-use super::row::{Fields, Refusal, boolean};
+use super::notes::{FieldNote, marker, note};
+use super::row::{FieldCursor, FieldError, boolean};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Offer {
-    pub(super) form: Form,
+    pub(super) form: OfferedForm,
     /// Whether an empty field is `None`.
     pub(super) is_optional: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Form {
+pub(super) enum OfferedForm {
     /// A number if that prints back as the same text, and otherwise the text. So nothing is lost of
     /// `00123`, `12E3` or a long id.
     #[default]
@@ -32,7 +32,7 @@ pub(super) enum Form {
 
 macro_rules! numbers {
     ($($name:literal $method:ident),*) => {
-        impl Form {
+        impl OfferedForm {
             /// `expected` is in the words of serde's own visitors.
             pub(super) fn of_primitive(expected: &str) -> Option<Self> {
                 match expected {
@@ -46,9 +46,9 @@ macro_rules! numbers {
 
         fn number<'de, V: Visitor<'de>>(
             name: &str,
-            fields: &mut Fields<'de>,
+            fields: &mut FieldCursor<'de>,
             visitor: V,
-        ) -> Result<V::Value, Refusal> {
+        ) -> Result<V::Value, FieldError> {
             match name {
                 $($name => fields.$method(visitor),)*
                 _ => unreachable!("the name is from `of_primitive`"),
@@ -67,33 +67,33 @@ impl Offer {
     /// Takes the next of `fields`.
     pub(super) fn make<'de, V: Visitor<'de>>(
         self,
-        fields: &mut Fields<'de>,
+        fields: &mut FieldCursor<'de>,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         let (column, dialect) = (fields.kinds.len(), fields.dialect);
         // An empty number is left for serde to refuse, since a flattened `Option` is then `None`.
-        if let Form::Number(name) = self.form
+        if let OfferedForm::Number(name) = self.form
             && !fields.peek()?.is_empty()
         {
             return number(name, fields, visitor);
         }
         let text = fields.take_str()?;
         match self.form {
-            Form::Marker => visitor.visit_bytes(&marker(column)),
+            OfferedForm::Marker => visitor.visit_bytes(&marker(column)),
             _ if text.is_empty() && self.is_optional => visitor.visit_none(),
-            Form::Unit => visitor.visit_unit(),
-            Form::Bool if let Some(value) = boolean(text) => visitor.visit_bool(value),
-            Form::Untyped | Form::AnyNumber
-                if let Some(number) = Number::parse(text, dialect)
-                    && (self.form == Form::AnyNumber || number.prints_as(text)) =>
+            OfferedForm::Unit => visitor.visit_unit(),
+            OfferedForm::Bool if let Some(value) = boolean(text) => visitor.visit_bool(value),
+            OfferedForm::Untyped | OfferedForm::AnyNumber
+                if let Some(number) = OfferedNumber::parse(text, dialect)
+                    && (self.form == OfferedForm::AnyNumber || number.prints_as(text)) =>
             {
                 if is_rounded_by_float(text) {
-                    note(Note::LongInteger(column));
+                    note(FieldNote::LongInteger(column));
                 }
                 match number {
-                    Number::Signed(value) => visitor.visit_i64(value),
-                    Number::Unsigned(value) => visitor.visit_u64(value),
-                    Number::Float(value) => visitor.visit_f64(value),
+                    OfferedNumber::Signed(value) => visitor.visit_i64(value),
+                    OfferedNumber::Unsigned(value) => visitor.visit_u64(value),
+                    OfferedNumber::Float(value) => visitor.visit_f64(value),
                 }
             }
             _ => visitor.visit_borrowed_str(text),
@@ -102,8 +102,8 @@ impl Offer {
 
     /// Whether this gives `text` as text, though it spells a number.
     pub(super) fn withholds_number(self, text: &str, dialect: &Dialect) -> bool {
-        self.form == Form::Untyped
-            && Number::parse(text, dialect).is_some_and(|number| !number.prints_as(text))
+        self.form == OfferedForm::Untyped
+            && OfferedNumber::parse(text, dialect).is_some_and(|number| !number.prints_as(text))
     }
 }
 
@@ -116,13 +116,13 @@ fn is_rounded_by_float(text: &str) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Number {
+enum OfferedNumber {
     Signed(i64),
     Unsigned(u64),
     Float(f64),
 }
 
-impl Number {
+impl OfferedNumber {
     fn parse(text: &str, dialect: &Dialect) -> Option<Self> {
         let float = || dialect.float(text).filter(|value: &f64| value.is_finite());
         let whole = text
@@ -146,7 +146,7 @@ impl Number {
 
 /// A made-up value, which is offered under some name to see what the row type says to it.
 #[derive(Clone, Copy)]
-pub(super) enum Trial<'t> {
+pub(super) enum TrialValue<'t> {
     Marker,
     /// The marker within so many `Some`s.
     MarkerInSome(u8),
@@ -157,19 +157,19 @@ pub(super) enum Trial<'t> {
     Text(&'t str),
 }
 
-impl Trial<'_> {
+impl TrialValue<'_> {
     /// The column that a trial's marker names.
     pub(super) const COLUMN: usize = usize::MAX;
 }
 
-impl<'de> Deserializer<'de> for Trial<'_> {
-    type Error = Refusal;
+impl<'de> Deserializer<'de> for TrialValue<'_> {
+    type Error = FieldError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         match self {
             Self::Marker | Self::MarkerInSome(0) => {
                 let outcome = visitor.visit_bytes(&marker(Self::COLUMN));
-                note(Note::OfferedMarker { was_taken: outcome.is_ok() });
+                note(FieldNote::OfferedMarker { was_taken: outcome.is_ok() });
                 outcome
             }
             Self::MarkerInSome(depth) => visitor.visit_some(Self::MarkerInSome(depth - 1)),

@@ -1,6 +1,6 @@
 //! Matches the names of a sink's columns with the fields that they name.
 
-use super::shape::{Field, is_within, show};
+use super::shape::{RowField, is_within, show};
 use crate::formats::names::are_alike;
 
 /// A way in which a name can be a field's own. The examples are for the field `trip.from.lat`.
@@ -23,8 +23,9 @@ impl Match {
     const ALL: [Self; 5] =
         [Self::WholePath, Self::EndOfPath, Self::Exact, Self::Alike, Self::Enclosing];
 
-    fn holds(self, name: &str, field: &Field, fields: &[Field]) -> bool {
-        let is_alike = |field: &Field| field.name.as_ref().is_some_and(|own| are_alike(own, name));
+    fn holds(self, name: &str, field: &RowField, fields: &[RowField]) -> bool {
+        let is_alike =
+            |field: &RowField| field.name.as_ref().is_some_and(|own| are_alike(own, name));
         let is_path = match self {
             Self::Exact => return field.name.as_deref() == Some(name),
             Self::Alike => return is_alike(field),
@@ -39,7 +40,7 @@ impl Match {
             }
             Self::Enclosing => {
                 let path = format!("row.{name}");
-                let is_inside = |field: &&Field| is_within(&field.path, &path);
+                let is_inside = |field: &&RowField| is_within(&field.path, &path);
                 (field.name.is_some() && is_within(&path, &field.path))
                     || (is_inside(&field) && fields.iter().filter(is_inside).count() == 1)
             }
@@ -49,7 +50,7 @@ impl Match {
 }
 
 /// For each name, the field whose own name it is. Of several such fields, it is the one in its place.
-pub(super) fn own_fields(names: &[String], fields: &[Field]) -> Vec<Option<usize>> {
+pub(super) fn own_fields(names: &[String], fields: &[RowField]) -> Vec<Option<usize>> {
     let mut chosen = vec![None; names.len()];
     let mut is_taken = vec![false; fields.len()];
     for way in Match::ALL {
@@ -73,7 +74,7 @@ pub(super) fn own_fields(names: &[String], fields: &[Field]) -> Vec<Option<usize
 }
 
 /// The one column that has the name of `field`, which is one of `fields`.
-pub(super) fn own_column(names: &[String], field: &Field, fields: &[Field]) -> Option<usize> {
+pub(super) fn own_column(names: &[String], field: &RowField, fields: &[RowField]) -> Option<usize> {
     Match::ALL.into_iter().find_map(|way| {
         let mut found = (0..names.len()).filter(|&at| way.holds(&names[at], field, fields));
         found.next().filter(|_| found.next().is_none())

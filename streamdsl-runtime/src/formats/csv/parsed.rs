@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Visitor};
 
-use super::columns::{EMPTY, Kind, Words};
+use super::columns::{ColumnKind, EMPTY, Words};
 use super::number::narrow;
 use crate::time::Timestamp;
 
@@ -55,14 +55,14 @@ impl<'de, Caller> Parsed<'de, Caller> {
     }
 
     #[inline(always)]
-    fn take(&mut self) -> Result<(u64, Kind), GaveUp> {
+    fn take(&mut self) -> Result<(u64, ColumnKind), GaveUp> {
         let field = self.peek().ok_or(GaveUp)?;
         self.taken += 1;
         Ok(field)
     }
 
     #[inline(always)]
-    fn peek(&self) -> Option<(u64, Kind)> {
+    fn peek(&self) -> Option<(u64, ColumnKind)> {
         Some((
             self.words.fields.get(self.taken)?[usize::from(self.row)],
             self.words.kinds[self.taken],
@@ -72,13 +72,13 @@ impl<'de, Caller> Parsed<'de, Caller> {
     #[inline(always)]
     fn is_empty(&self) -> bool {
         self.peek().is_some_and(|(word, kind)| match kind {
-            Kind::Unknown | Kind::Text => u64::from(word as u32) + 1 == word >> 32,
+            ColumnKind::Unknown | ColumnKind::Text => u64::from(word as u32) + 1 == word >> 32,
             _ => word == EMPTY,
         })
     }
 
     #[inline(always)]
-    fn take_number(&mut self, wanted: Kind) -> Result<u64, GaveUp> {
+    fn take_number(&mut self, wanted: ColumnKind) -> Result<u64, GaveUp> {
         let (word, kind) = self.take()?;
         if kind == wanted && word.cast_signed() < EMPTY.cast_signed() {
             Ok(word)
@@ -89,7 +89,7 @@ impl<'de, Caller> Parsed<'de, Caller> {
 
     #[inline(always)]
     fn take_str(&mut self) -> Result<&'de str, GaveUp> {
-        let (word, Kind::Text) = self.take()? else { return Err(GaveUp) };
+        let (word, ColumnKind::Text) = self.take()? else { return Err(GaveUp) };
         let (start, end) = (word as u32 as usize + 1, (word >> 32) as usize);
         debug_assert!(self.text.get(start..end).is_some());
         #[expect(unsafe_code, reason = "the four checks are a tenth of the fused loop")]
@@ -102,7 +102,7 @@ macro_rules! integers {
     ($kind:ident $word:ty: $($method:ident $visit:ident),*) => {$(
         #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-            visitor.$visit((self.take_number(Kind::$kind)? as $word).try_into().map_err(|_| GaveUp)?)
+            visitor.$visit((self.take_number(ColumnKind::$kind)? as $word).try_into().map_err(|_| GaveUp)?)
         }
     )*};
 }
@@ -131,17 +131,18 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
 
     #[inline(always)]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        visitor.visit_bool(self.take_number(Kind::Bool)? != 0)
+        visitor.visit_bool(self.take_number(ColumnKind::Bool)? != 0)
     }
 
     #[inline(always)]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        visitor.visit_f32(narrow(f64::from_bits(self.take_number(Kind::Float)?)).ok_or(GaveUp)?)
+        visitor
+            .visit_f32(narrow(f64::from_bits(self.take_number(ColumnKind::Float)?)).ok_or(GaveUp)?)
     }
 
     #[inline(always)]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        visitor.visit_f64(f64::from_bits(self.take_number(Kind::Float)?))
+        visitor.visit_f64(f64::from_bits(self.take_number(ColumnKind::Float)?))
     }
 
     #[inline(always)]
@@ -166,14 +167,14 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
         visitor: V,
     ) -> Result<V::Value, GaveUp> {
         if name == Timestamp::NEWTYPE {
-            return visitor.visit_i64(self.take_number(Kind::Time)?.cast_signed());
+            return visitor.visit_i64(self.take_number(ColumnKind::Time)?.cast_signed());
         }
         visitor.visit_newtype_struct(self)
     }
 
     #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, GaveUp> {
-        visitor.visit_seq(InTurn(self))
+        visitor.visit_seq(ParsedInTurn(self))
     }
 
     #[inline(always)]
@@ -183,7 +184,7 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
         _: usize,
         visitor: V,
     ) -> Result<V::Value, GaveUp> {
-        visitor.visit_seq(InTurn(self))
+        visitor.visit_seq(ParsedInTurn(self))
     }
 
     #[inline(always)]
@@ -193,7 +194,7 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, GaveUp> {
-        visitor.visit_seq(InTurn(self))
+        visitor.visit_seq(ParsedInTurn(self))
     }
 
     #[inline(always)]
@@ -213,9 +214,9 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
     serde::forward_to_deserialize_any!(bytes byte_buf unit_struct seq map identifier ignored_any);
 }
 
-struct InTurn<'p, 'de, Caller>(&'p mut Parsed<'de, Caller>);
+struct ParsedInTurn<'p, 'de, Caller>(&'p mut Parsed<'de, Caller>);
 
-impl<'de, Caller> de::SeqAccess<'de> for InTurn<'_, 'de, Caller> {
+impl<'de, Caller> de::SeqAccess<'de> for ParsedInTurn<'_, 'de, Caller> {
     type Error = GaveUp;
 
     #[inline(always)]

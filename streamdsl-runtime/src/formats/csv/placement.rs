@@ -6,7 +6,7 @@
 use super::Dialect;
 use super::line::{end_blank_row, split_cells};
 use super::own_names::{own_column, own_fields};
-use super::shape::{Field, Shape, is_within, show};
+use super::shape::{RowField, RowShape, is_within, show};
 use crate::base::excerpt;
 use crate::cells::KeyOrder;
 
@@ -39,7 +39,7 @@ pub(super) enum Relabel {
 
 impl FileColumns {
     /// A column for each field.
-    pub(super) fn of(shape: &Shape, has_header: bool) -> Self {
+    pub(super) fn of(shape: &RowShape, has_header: bool) -> Self {
         Self {
             paths: shape.fields.iter().map(|field| field.path.clone()).collect(),
             names: has_header.then(|| shape.names()),
@@ -50,8 +50,8 @@ impl FileColumns {
     /// Columns with these names. A field that is empty in this row may do without one.
     pub(super) fn named(
         names: &[String],
-        shape: &Shape,
-        is_empty: impl Fn(&Field) -> bool,
+        shape: &RowShape,
+        is_empty: impl Fn(&RowField) -> bool,
         relabel: Relabel,
     ) -> Result<Self, String> {
         let (fields, list) = (&shape.fields, last_list(shape));
@@ -61,7 +61,7 @@ impl FileColumns {
         let counts_fit = list.map_or(names.len() == fields.len(), |(_, at)| names.len() >= at);
         // With names to spare, only the places before the first field of varying width are certain.
         let leading = leading_unnamed(fields, &is_empty, has_own);
-        let may_relabel = |field: &Field| match field.in_map {
+        let may_relabel = |field: &RowField| match field.in_map {
             _ if field.name.is_none() => true,
             Some(order) if has_own || order == KeyOrder::Arbitrary => false,
             _ => relabel == Relabel::Allowed,
@@ -82,20 +82,20 @@ impl FileColumns {
                 last_list = Some(path.into());
             }
         }
-        let is_homeless = |&at: &usize| !chosen.contains(&Some(at)) && !is_empty(&fields[at]);
-        if let Some(homeless) = (0..fields.len()).find(is_homeless) {
-            let remedy = match &fields[homeless] {
+        let is_unplaced = |&at: &usize| !chosen.contains(&Some(at)) && !is_empty(&fields[at]);
+        if let Some(unplaced) = (0..fields.len()).find(is_unplaced) {
+            let remedy = match &fields[unplaced] {
                 field if may_relabel(field) => {
                     "give the fields' own names in any order, or one name for each field in the \
                      row's order"
                 }
-                Field { in_map: Some(_), .. } => {
+                RowField { in_map: Some(_), .. } => {
                     "these keys of a map go only under their own names, so name each of them in \
                      `.columns([..])`, or rename or remove keys in a `map` before the sink"
                 }
                 _ => "the file has its header already, so write such rows to a new file",
             };
-            let why = misfit(names, shape, &chosen, homeless, counts_fit);
+            let why = misfit(names, shape, &chosen, unplaced, counts_fit);
             return Err(format!("{why}; {remedy}"));
         }
         let path =
@@ -117,12 +117,12 @@ impl FileColumns {
         Self { paths, names, last_list }
     }
 
-    pub(super) fn place(&self, shape: &Shape) -> Placement {
+    pub(super) fn place(&self, shape: &RowShape) -> Placement {
         let (own_width, fields) = match self.last_variant(shape) {
             Some((column, start)) => (column, &shape.fields[..start]),
             None => (self.paths.len(), &shape.fields[..]),
         };
-        let mut columns: Vec<Option<&Field>> = vec![None; own_width];
+        let mut columns: Vec<Option<&RowField>> = vec![None; own_width];
         let mut unplaced = Vec::new();
         for (place, field) in fields.iter().enumerate() {
             let is_free = |column: usize| columns.get(column).is_some_and(Option::is_none);
@@ -166,7 +166,7 @@ impl FileColumns {
 
     /// With no header to contradict it, a variant that ends the row is written whole after its name,
     /// which says what its cells are. Gives its first column and its first field.
-    fn last_variant(&self, shape: &Shape) -> Option<(usize, usize)> {
+    fn last_variant(&self, shape: &RowShape) -> Option<(usize, usize)> {
         let (stretch, start) = shape.tail().filter(|(stretch, _)| !stretch.is_list)?;
         let is_variants = |path: &String| is_within(path, &stretch.path);
         let column = self.paths.iter().position(is_variants)?;
@@ -175,13 +175,13 @@ impl FileColumns {
     }
 
     /// The one column that has the name of this field, if no other field has it.
-    fn named_after(&self, field: &Field, shape: &Shape) -> Option<usize> {
+    fn named_after(&self, field: &RowField, shape: &RowShape) -> Option<usize> {
         let column = own_column(self.names.as_ref()?, field, &shape.fields)?;
         let path = self.paths.get(column)?;
         (path.is_empty() || is_within(&field.path, path)).then_some(column)
     }
 
-    fn no_column(&self, field: &Field, shape: &Shape) -> String {
+    fn no_column(&self, field: &RowField, shape: &RowShape) -> String {
         let (cells, width) = (shape.cells, self.paths.len());
         let what = match cells == width {
             true => "a row".into(),
@@ -237,15 +237,19 @@ impl Placement {
     }
 }
 
-fn last_list(shape: &Shape) -> Option<(&str, usize)> {
+fn last_list(shape: &RowShape) -> Option<(&str, usize)> {
     let (stretch, start) = shape.tail()?;
     stretch.is_list.then_some((&stretch.path, start))
 }
 
 /// How many fields at the start of the row have no name, and the same place in every row. It is none
 /// unless the row has some use for further names.
-fn leading_unnamed(fields: &[Field], is_empty: impl Fn(&Field) -> bool, has_own: bool) -> usize {
-    let is_plain = |field: &&Field| field.name.is_none() && !field.is_tag && !is_empty(field);
+fn leading_unnamed(
+    fields: &[RowField],
+    is_empty: impl Fn(&RowField) -> bool,
+    has_own: bool,
+) -> usize {
+    let is_plain = |field: &&RowField| field.name.is_none() && !field.is_tag && !is_empty(field);
     let count = fields.iter().take_while(is_plain).count();
     match fields.get(count) {
         Some(tag) if tag.is_tag && tag.name.is_none() => count + 1,
@@ -254,20 +258,20 @@ fn leading_unnamed(fields: &[Field], is_empty: impl Fn(&Field) -> bool, has_own:
     }
 }
 
-/// Why `names` leave the field `homeless` without a column.
+/// Why `names` leave the field `unplaced` without a column.
 fn misfit(
     names: &[String],
-    shape: &Shape,
+    shape: &RowShape,
     chosen: &[Option<usize>],
-    homeless: usize,
+    unplaced: usize,
     counts_fit: bool,
 ) -> String {
-    let field = excerpt(show(&shape.fields[homeless].path));
+    let field = excerpt(show(&shape.fields[unplaced].path));
     let (listed, own) = (excerpt(&names.join(", ")), excerpt(&shape.names().join(", ")));
-    let why = match chosen.get(homeless) {
+    let why = match chosen.get(unplaced) {
         Some(Some(_)) if counts_fit => format!(
             "the name {} is another field's, but stands in the place of {field}",
-            excerpt(&names[homeless])
+            excerpt(&names[unplaced])
         ),
         _ if counts_fit => format!("{field} has no column"),
         _ if shape.cells == 1 => format!("a row of 1 cell has no column for {field}"),

@@ -7,20 +7,20 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 
 use super::Dialect;
-use super::notes::{Note, expectations, with_notes};
-use super::offer::Trial;
-use super::record::{Named, Record};
-use super::row::{Fields, Reason, Refusal};
-use super::sample::Sample;
+use super::notes::{FieldNote, expectations, with_notes};
+use super::offer::TrialValue;
+use super::record::{CsvRecord, IsNamed};
+use super::row::{FieldCursor, FieldError, Reason};
+use super::sample::SampleMaker;
 
 /// The names of each field of `T`, in order, if it is a struct. A field with aliases has several.
 pub(super) fn fields<T: DeserializeOwned>() -> Option<Vec<&'static [&'static str]>> {
     let mut names = None;
-    let _ = T::deserialize(Probe { names: &mut names, question: Question::Names });
+    let _ = T::deserialize(NameProbe { names: &mut names, question: Question::Names });
     let field = |name| {
         let mut answer = None;
-        let question = Question::Field(Key { name, answer: &mut answer });
-        let _ = T::deserialize(Probe { names: &mut None, question });
+        let question = Question::Field(KeyProbe { name, answer: &mut answer });
+        let _ = T::deserialize(NameProbe { names: &mut None, question });
         answer
     };
     Some(names?.chunk_by(|a, b| field(a) == field(b)).collect())
@@ -35,31 +35,37 @@ pub(super) enum MapKind {
 
 /// How `T` reads the value of this key, if it reads a map that can have the key.
 pub(super) fn map_kind<T: DeserializeOwned>(key: &str, dialect: &Dialect) -> Option<MapKind> {
-    try_key::<T>(key, Trial::Marker, dialect)
+    try_key::<T>(key, TrialValue::Marker, dialect)
         .iter()
         .find_map(|note| match note {
-            Note::OfferedMarker { was_taken: true } => Some(MapKind::Buffered),
-            Note::OfferedMarker { was_taken: false } => Some(MapKind::Plain),
+            FieldNote::OfferedMarker { was_taken: true } => Some(MapKind::Buffered),
+            FieldNote::OfferedMarker { was_taken: false } => Some(MapKind::Plain),
             _ => None,
         })
 }
 
 /// Whether this field of `T` is a struct, or an `Option` of one.
 pub(super) fn is_struct<T: DeserializeOwned>(field: &str, dialect: &Dialect) -> bool {
-    [Trial::Marker, Trial::MarkerInSome(1)].into_iter().any(|trial| {
-        let notes = try_key::<T>(field, trial, dialect);
-        expectations(&notes, Trial::COLUMN)
-            .iter()
-            .any(|what| what.starts_with("struct "))
-    })
+    [TrialValue::Marker, TrialValue::MarkerInSome(1)]
+        .into_iter()
+        .any(|trial| {
+            let notes = try_key::<T>(field, trial, dialect);
+            expectations(&notes, TrialValue::COLUMN)
+                .iter()
+                .any(|what| what.starts_with("struct "))
+        })
 }
 
 /// What `T` says to a record with just this entry.
-fn try_key<T: DeserializeOwned>(key: &str, trial: Trial<'_>, dialect: &Dialect) -> Vec<Note> {
-    Record::made_of([""], dialect, |record| {
+fn try_key<T: DeserializeOwned>(
+    key: &str,
+    trial: TrialValue<'_>,
+    dialect: &Dialect,
+) -> Vec<FieldNote> {
+    CsvRecord::made_of([""], dialect, |record| {
         let (mut kinds, trials) = (Vec::new(), &[(key, trial)]);
         let mut fields = record.fields(&mut kinds);
-        let named = Named { fields: &mut fields, columns: &[], trials };
+        let named = IsNamed { fields: &mut fields, columns: &[], trials };
         with_notes(|| T::deserialize(named).is_ok()).1
     })
 }
@@ -76,11 +82,11 @@ pub(super) enum Verdict {
 /// none. Only then does serde treat an `Option` like any other field.
 pub(super) fn gaps<T: DeserializeOwned>(
     columns: &[Option<usize>],
-    record: Option<&mut Fields<'_>>,
+    record: Option<&mut FieldCursor<'_>>,
 ) -> Verdict {
     let mut offered = 0;
     let question = Question::Gaps(Gaps { columns, offered: &mut offered, record });
-    let Err(refusal) = T::deserialize(Probe { names: &mut None, question }) else {
+    let Err(refusal) = T::deserialize(NameProbe { names: &mut None, question }) else {
         return Verdict::AllOptional;
     };
     match *refusal.0 {
@@ -92,30 +98,30 @@ pub(super) fn gaps<T: DeserializeOwned>(
     }
 }
 
-struct Probe<'p, 'de> {
+struct NameProbe<'p, 'de> {
     names: &'p mut Option<&'static [&'static str]>,
     question: Question<'p, 'de>,
 }
 
 enum Question<'p, 'de> {
     Names,
-    Field(Key<'p>),
+    Field(KeyProbe<'p>),
     Gaps(Gaps<'p, 'de>),
 }
 
-fn enough() -> Refusal {
-    Refusal::custom("the probe has its answer")
+fn enough() -> FieldError {
+    FieldError::custom("the probe has its answer")
 }
 
-impl<'de> de::Deserializer<'de> for Probe<'_, 'de> {
-    type Error = Refusal;
+impl<'de> de::Deserializer<'de> for NameProbe<'_, 'de> {
+    type Error = FieldError;
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
         names: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         *self.names = Some(names);
         match self.question {
             Question::Names => Err(enough()),
@@ -128,11 +134,11 @@ impl<'de> de::Deserializer<'de> for Probe<'_, 'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, FieldError> {
         Err(enough())
     }
 
@@ -143,25 +149,28 @@ impl<'de> de::Deserializer<'de> for Probe<'_, 'de> {
 }
 
 /// Derived code turns a name into an enum with a variant for each field.
-struct Key<'p> {
+struct KeyProbe<'p> {
     name: &'static str,
     answer: &'p mut Option<u64>,
 }
 
-impl<'de> de::MapAccess<'de> for Key<'_> {
-    type Error = Refusal;
+impl<'de> de::MapAccess<'de> for KeyProbe<'_> {
+    type Error = FieldError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Refusal> {
-        let key = seed.deserialize(StrDeserializer::<Refusal>::new(self.name))?;
+    ) -> Result<Option<S::Value>, FieldError> {
+        let key = seed.deserialize(StrDeserializer::<FieldError>::new(self.name))?;
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         *self.answer = Some(hasher.hash_one(std::mem::discriminant(&key)));
         Err(enough())
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, _seed: S) -> Result<S::Value, Refusal> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        _seed: S,
+    ) -> Result<S::Value, FieldError> {
         Err(enough())
     }
 }
@@ -169,16 +178,16 @@ impl<'de> de::MapAccess<'de> for Key<'_> {
 struct Gaps<'p, 'de> {
     columns: &'p [Option<usize>],
     offered: &'p mut usize,
-    record: Option<&'p mut Fields<'de>>,
+    record: Option<&'p mut FieldCursor<'de>>,
 }
 
 impl<'de> de::SeqAccess<'de> for Gaps<'_, 'de> {
-    type Error = Refusal;
+    type Error = FieldError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Refusal> {
+    ) -> Result<Option<S::Value>, FieldError> {
         let column = *self.columns.get(*self.offered).ok_or_else(enough)?;
         *self.offered += 1;
         match (column, &mut self.record) {
@@ -190,7 +199,10 @@ impl<'de> de::SeqAccess<'de> for Gaps<'_, 'de> {
                 record.ends = ends;
                 value.map(Some)
             }
-            (Some(_), None) => seed.deserialize(Sample::default()).map(Some).map_err(|_| enough()),
+            (Some(_), None) => seed
+                .deserialize(SampleMaker::default())
+                .map(Some)
+                .map_err(|_| enough()),
         }
     }
 }

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use memchr::memmem;
 use serde::de::DeserializeOwned;
 
-use super::columns::Kind;
+use super::columns::ColumnKind;
 use super::compact::Compacted;
 use super::header::Names;
 use super::index::index;
-use super::records::{Records, Scratch, can_be_row};
+use super::records::{CsvRecords, Scratch, can_be_row};
 use super::unquote::{SpecialLines, Unquoted};
 use super::{Csv, Dialect, Quoting, hints};
-use crate::base::{Error, Flow, excerpt};
+use crate::base::{Error, Result, excerpt};
 use crate::formats::names::are_alike;
 use crate::io::IntoSource;
-use crate::io::file::{FileReader, Format, Framing, Header, Part, Rejects, bad_record};
+use crate::io::file::{FileBlock, FileReader, Format, Framing, Header, Rejects, bad_record};
 
 /// Each worker keeps some hundred bytes for each column of a header.
 const MOST_COLUMNS: usize = 100_000;
@@ -43,7 +43,7 @@ pub struct CsvFormat<T> {
 
 /// What a worker keeps from block to block.
 #[derive(Default)]
-pub struct Decoder {
+pub struct CsvScratch {
     /// The header that `names` and `scratch` are for.
     header: Option<Arc<Header>>,
     has_started: bool,
@@ -62,7 +62,7 @@ struct Buffers {
 
 impl<T: DeserializeOwned + 'static> Format for CsvFormat<T> {
     type Item = T;
-    type Scratch = Decoder;
+    type Scratch = CsvScratch;
 
     #[cfg(feature = "cluster")]
     fn dialect(&self) -> String {
@@ -73,25 +73,25 @@ impl<T: DeserializeOwned + 'static> Format for CsvFormat<T> {
     #[inline(always)]
     fn decode(
         &self,
-        part: &Part,
-        decoder: &mut Decoder,
+        part: &FileBlock,
+        decoder: &mut CsvScratch,
         rejects: &mut Rejects,
-        emit: impl FnMut(u32, T) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(u32, T) -> Result<()>,
+    ) -> Result<()> {
         self.take_header(part, decoder)?;
         decoder.decode(part, &self.dialect, rejects, emit)
     }
 }
 
-impl Decoder {
+impl CsvScratch {
     #[inline(always)]
     pub(super) fn decode<T: DeserializeOwned>(
         &mut self,
-        part: &Part,
+        part: &FileBlock,
         dialect: &Dialect,
         rejects: &mut Rejects,
-        emit: impl FnMut(u32, T) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(u32, T) -> Result<()>,
+    ) -> Result<()> {
         let Self { names, special, buffers, scratch, .. } = self;
         let (records, malformed) = buffers.find_fields(part, dialect, special, rejects);
         records.decode(names.as_mut(), scratch, rejects, emit)?;
@@ -102,7 +102,7 @@ impl Decoder {
 impl<T: DeserializeOwned> CsvFormat<T> {
     /// Starts afresh at each file's header.
     #[inline(never)]
-    fn take_header(&self, part: &Part, decoder: &mut Decoder) -> Flow {
+    fn take_header(&self, part: &FileBlock, decoder: &mut CsvScratch) -> Result<()> {
         let is_known = match (part.header(), &decoder.header) {
             (Some(new), Some(old)) => Arc::ptr_eq(old, new),
             (new, _) => new.is_none() && decoder.has_started,
@@ -130,7 +130,7 @@ impl<T: DeserializeOwned> CsvFormat<T> {
         let is_row = |fields: &Vec<_>| can_be_row::<T>(fields, names.as_ref(), dialect).is_some();
         decoder.special = SpecialLines {
             keeps_empty: can_be_row::<T>([""], names.as_ref(), dialect)
-                .is_some_and(|kinds| kinds == [Kind::Unknown]),
+                .is_some_and(|kinds| kinds == [ColumnKind::Unknown]),
             header: repeat
                 .clone()
                 .filter(is_row)
@@ -166,11 +166,11 @@ impl Buffers {
     #[inline(never)]
     fn find_fields<'c>(
         &'c mut self,
-        part: &'c Part,
+        part: &'c FileBlock,
         dialect: &'c Dialect,
         special: &SpecialLines,
         rejects: &mut Rejects,
-    ) -> (Records<'c>, Option<Error>) {
+    ) -> (CsvRecords<'c>, Option<Error>) {
         let (Self { ends, compacted, unquoted }, padded) = (self, part.block.padded());
         let text_of = |bytes: &'c [u8]| {
             // A row type that refuses its header leaves it to the cold path, and saves this search.
@@ -181,14 +181,14 @@ impl Buffers {
         if let Some(ends) = index(padded, dialect.separator, ends) {
             if let Some(text) = text_of(padded) {
                 let (count, lines, blank_lines) = (part.block.lines, &[], None);
-                return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
+                return (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, None);
             }
         } else if compacted.fill(padded, dialect)
             && let Some(text) = text_of(compacted.text())
         {
             let (ends, count, lines) = (compacted.ends(), compacted.records, &compacted.lines);
             let blank_lines = Some(&[][..]);
-            return (Records { text, ends, count, lines, blank_lines, part, dialect }, None);
+            return (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, None);
         }
         let filled = unquoted.fill(padded, dialect, special, |malformed| {
             let (origin, column) = (&part.origin, malformed.column);
@@ -199,10 +199,10 @@ impl Buffers {
         });
         let (text, Unquoted { ends, lines, blank_lines, .. }) = (unquoted.text(), &*unquoted);
         let (count, blank_lines) = (lines.len(), Some(&blank_lines[..]));
-        (Records { text, ends, count, lines, blank_lines, part, dialect }, filled.err())
+        (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, filled.err())
     }
 
-    fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>, Error> {
+    fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>> {
         let special = SpecialLines::default();
         self.unquoted
             .fill(header.block.padded(), dialect, &special, |malformed| {

@@ -4,17 +4,17 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
 
 use super::Dialect;
-use super::columns::Kind;
+use super::columns::ColumnKind;
 use super::header::Names;
-use super::notes::{Note, expectations, with_notes};
-use super::offer::{Form, Offer, Trial};
-use super::row::{Fields, Reason, Refusal};
+use super::notes::{FieldNote, expectations, with_notes};
+use super::offer::{Offer, OfferedForm, TrialValue};
+use super::row::{FieldCursor, FieldError, Reason};
 use crate::time::{Timestamp, without_guesses};
 
 const EXACT_NUMBER: &str = "a number that the enum's float can hold with all its digits";
 
 #[derive(Clone, Copy)]
-pub(super) struct Record<'c> {
+pub(super) struct CsvRecord<'c> {
     pub(super) text: &'c str,
     /// The place before its first field, then the ends of its own fields and of later records'.
     pub(super) ends: &'c [u32],
@@ -22,14 +22,14 @@ pub(super) struct Record<'c> {
 }
 
 /// A good record, and how many of its fields the row type took.
-pub(super) type Reading<T> = Result<(T, usize), Reason>;
+pub(super) type DecodedRecord<T> = Result<(T, usize), Reason>;
 
-impl<'c> Record<'c> {
+impl<'c> CsvRecord<'c> {
     /// Runs `work` on a record that is made of these fields.
     pub(super) fn made_of<R>(
         fields: impl IntoIterator<Item = impl AsRef<str>>,
         dialect: &Dialect,
-        work: impl FnOnce(Record<'_>) -> R,
+        work: impl FnOnce(CsvRecord<'_>) -> R,
     ) -> R {
         let (mut text, mut ends) = (String::from("\n"), vec![0]);
         for field in fields {
@@ -39,14 +39,14 @@ impl<'c> Record<'c> {
         }
         text.pop();
         text.push('\n');
-        work(Record { text: &text, ends: &ends, dialect })
+        work(CsvRecord { text: &text, ends: &ends, dialect })
     }
 
-    pub(super) fn fields<'f>(self, kinds: &'f mut Vec<Kind>) -> Fields<'f>
+    pub(super) fn fields<'f>(self, kinds: &'f mut Vec<ColumnKind>) -> FieldCursor<'f>
     where
         'c: 'f,
     {
-        Fields::new(self.text, self.ends, kinds, self.dialect)
+        FieldCursor::new(self.text, self.ends, kinds, self.dialect)
     }
 
     pub(super) fn texts(self) -> impl Iterator<Item = &'c str> {
@@ -62,8 +62,8 @@ impl<'c> Record<'c> {
     pub(super) fn read<T: DeserializeOwned>(
         self,
         names: Option<&mut Names>,
-        kinds: &mut Vec<Kind>,
-    ) -> Reading<T> {
+        kinds: &mut Vec<ColumnKind>,
+    ) -> DecodedRecord<T> {
         let Some(Names { buffered: Some(buffered), written, .. }) = names else {
             return self.read_with(names.map(|names| &names.columns[..]), &[], kinds).0;
         };
@@ -87,8 +87,8 @@ impl<'c> Record<'c> {
         self,
         columns: Option<&[String]>,
         offers: &[Offer],
-        kinds: &mut Vec<Kind>,
-    ) -> (Reading<T>, bool) {
+        kinds: &mut Vec<ColumnKind>,
+    ) -> (DecodedRecord<T>, bool) {
         let mut fields = self.fields(kinds);
         let (mut notes, mut rounded) = (Vec::new(), None);
         let outcome = self.dialect.times.lend_for_record(|| {
@@ -96,21 +96,23 @@ impl<'c> Record<'c> {
             (outcome, notes) = with_notes(|| deserialize::<T>(&mut fields, columns, offers));
             let row = outcome?;
             rounded = notes.iter().find_map(|note| match *note {
-                Note::LongInteger(at) if self.makes_float::<T>(at, columns, offers) => Some(at),
+                FieldNote::LongInteger(at) if self.makes_float::<T>(at, columns, offers) => {
+                    Some(at)
+                }
                 _ => None,
             });
             match rounded {
                 None => Ok(row),
-                Some(_) => Err(Refusal::from(Reason::Expected(EXACT_NUMBER.into()))),
+                Some(_) => Err(FieldError::from(Reason::Expected(EXACT_NUMBER.into()))),
             }
         });
-        let (taken, has_refused) = (fields.kinds.len(), notes.iter().any(Note::is_refusal));
+        let (taken, has_refused) = (fields.kinds.len(), notes.iter().any(FieldNote::is_refusal));
         if let Some(column) = rounded {
             let as_text = self
-                .read_with(columns, &with_form(offers, column, Form::Text), kinds)
+                .read_with(columns, &with_form(offers, column, OfferedForm::Text), kinds)
                 .0;
             if let Err(Reason::Field(_)) = as_text {
-                kinds.resize(column + 1, Kind::Text);
+                kinds.resize(column + 1, ColumnKind::Text);
                 return (Err(Reason::Expected(EXACT_NUMBER.into())), has_refused);
             }
             return (as_text, has_refused);
@@ -130,11 +132,11 @@ impl<'c> Record<'c> {
                 .unwrap_or_default()
                 .withholds_number(text, self.dialect)
             {
-                let offers = with_form(offers, column, Form::AnyNumber);
+                let offers = with_form(offers, column, OfferedForm::AnyNumber);
                 return (self.read_with(columns, &offers, kinds).0, true);
             }
         }
-        if let Some(Note::RefusedText(_)) = notes.last()
+        if let Some(FieldNote::RefusedText(_)) = notes.last()
             && let Some((column, _)) = self.last_refused(&notes)
         {
             kinds.truncate(column + 1);
@@ -150,7 +152,7 @@ impl<'c> Record<'c> {
         columns: Option<&[String]>,
         offers: &[Offer],
     ) -> bool {
-        let (offers, mut kinds) = (with_form(offers, column, Form::Marker), Vec::new());
+        let (offers, mut kinds) = (with_form(offers, column, OfferedForm::Marker), Vec::new());
         let read = || deserialize::<T>(&mut self.fields(&mut kinds), columns, &offers).is_ok();
         let (_, notes) = without_guesses(|| with_notes(read));
         let (variants, text) = (expectations(&notes, column), self.field(column).unwrap_or(""));
@@ -164,27 +166,27 @@ impl<'c> Record<'c> {
 
     /// The last field whose text the row type refused. A buffer only borrows the text, so its address
     /// shows which that was.
-    fn last_refused(self, notes: &[Note]) -> Option<(usize, &'c str)> {
-        let last = notes.iter().rfind(|note| matches!(note, Note::RefusedText(_)))?;
+    fn last_refused(self, notes: &[FieldNote]) -> Option<(usize, &'c str)> {
+        let last = notes.iter().rfind(|note| matches!(note, FieldNote::RefusedText(_)))?;
         self.texts()
             .enumerate()
-            .find(|(_, text)| *last == Note::RefusedText(text.as_ptr().addr()))
+            .find(|(_, text)| *last == FieldNote::RefusedText(text.as_ptr().addr()))
     }
 }
 
 fn deserialize<'de, T: DeserializeOwned>(
-    fields: &mut Fields<'de>,
+    fields: &mut FieldCursor<'de>,
     columns: Option<&'de [String]>,
     offers: &'de [Offer],
-) -> Result<T, Refusal> {
+) -> Result<T, FieldError> {
     (fields.offers, fields.header) = (offers, columns.unwrap_or_default());
     match columns {
-        Some(columns) => T::deserialize(Named { fields, columns, trials: &[] }),
+        Some(columns) => T::deserialize(IsNamed { fields, columns, trials: &[] }),
         None => T::deserialize(fields),
     }
 }
 
-fn with_form(offers: &[Offer], column: usize, form: Form) -> Vec<Offer> {
+fn with_form(offers: &[Offer], column: usize, form: OfferedForm) -> Vec<Offer> {
     let mut offers = offers.to_vec();
     offers.resize(offers.len().max(column + 1), Offer::default());
     offers[column].form = form;
@@ -202,38 +204,38 @@ pub(super) fn texts<'t>(text: &'t str, ends: &[u32]) -> impl Iterator<Item = &'t
 }
 
 /// A struct or a map is filled by name. Any other row type is filled by position.
-pub(super) struct Named<'n, 'de> {
-    pub(super) fields: &'n mut Fields<'de>,
+pub(super) struct IsNamed<'n, 'de> {
+    pub(super) fields: &'n mut FieldCursor<'de>,
     pub(super) columns: &'n [String],
     /// Made-up entries, which come before the record's own.
-    pub(super) trials: &'n [(&'n str, Trial<'n>)],
+    pub(super) trials: &'n [(&'n str, TrialValue<'n>)],
 }
 
 macro_rules! by_position {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Refusal> {
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, FieldError> {
             self.fields.$method($($argument,)* visitor)
         }
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for Named<'_, 'de> {
-    type Error = Refusal;
+impl<'de> de::Deserializer<'de> for IsNamed<'_, 'de> {
+    type Error = FieldError;
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         self.deserialize_map(visitor)
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_map(self)
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.deserialize_map(visitor)
     }
 
@@ -241,7 +243,7 @@ impl<'de> de::Deserializer<'de> for Named<'_, 'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         if name == Timestamp::NEWTYPE {
             return self.fields.deserialize_newtype_struct(name, visitor);
         }
@@ -260,13 +262,13 @@ impl<'de> de::Deserializer<'de> for Named<'_, 'de> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Named<'_, 'de> {
-    type Error = Refusal;
+impl<'de> de::MapAccess<'de> for IsNamed<'_, 'de> {
+    type Error = FieldError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Refusal> {
+    ) -> Result<Option<S::Value>, FieldError> {
         let name = match self.trials.first() {
             Some((name, _)) => Some(*name),
             None => self.columns.split_off_first().map(String::as_str),
@@ -278,7 +280,10 @@ impl<'de> de::MapAccess<'de> for Named<'_, 'de> {
         }
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Refusal> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, FieldError> {
         match self.trials.split_off_first() {
             Some(&(_, trial)) => seed.deserialize(trial),
             None => seed.deserialize(&mut *self.fields),

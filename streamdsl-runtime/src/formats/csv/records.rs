@@ -5,16 +5,16 @@
 
 use serde::de::DeserializeOwned;
 
-use super::columns::{Column, Kind, Layout, MOST_FIELDS, RUN, Words};
-use super::header::{Names, Order};
+use super::columns::{Column, ColumnKind, ColumnLayout, MOST_FIELDS, RUN, Words};
+use super::header::{FieldOrder, Names};
 use super::parsed::Parsed;
-use super::record::Record;
+use super::record::CsvRecord;
 use super::row::Reason;
 use super::{Dialect, Quoting, hints};
-use crate::base::{Error, Flow, excerpt};
-use crate::io::file::{Part, Rejects, bad_record};
+use crate::base::{Result, excerpt};
+use crate::io::file::{FileBlock, Rejects, bad_record};
 
-pub(super) struct Records<'c> {
+pub(super) struct CsvRecords<'c> {
     pub(super) text: &'c str,
     pub(super) ends: &'c [u32],
     pub(super) count: usize,
@@ -23,15 +23,15 @@ pub(super) struct Records<'c> {
     /// The lines that have nothing but separators and spaces. With `None`, the text is as it was
     /// written, and so shows them.
     pub(super) blank_lines: Option<&'c [u32]>,
-    pub(super) part: &'c Part,
+    pub(super) part: &'c FileBlock,
     pub(super) dialect: &'c Dialect,
 }
 
 /// What a worker keeps from chunk to chunk.
 #[derive(Default)]
 pub(super) struct Scratch {
-    layout: Layout,
-    kinds: Vec<Kind>,
+    layout: ColumnLayout,
+    kinds: Vec<ColumnKind>,
     words: Box<Words>,
     /// The fields of a line that repeats the file's header, if it has one.
     pub(super) header: Vec<String>,
@@ -39,22 +39,22 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn forget_layout(&mut self) {
-        self.layout = Layout::default();
+        self.layout = ColumnLayout::default();
     }
 }
 
 /// What a record that is decoded by itself needs and changes.
 struct Single<'s> {
-    run: Run,
+    run: ParsedRun,
     names: Option<&'s mut Names>,
-    layout: &'s mut Layout,
-    kinds: &'s mut Vec<Kind>,
+    layout: &'s mut ColumnLayout,
+    kinds: &'s mut Vec<ColumnKind>,
     header: &'s [String],
     rejects: &'s mut Rejects,
 }
 
 /// Consecutive records that are parsed together.
-struct Run {
+struct ParsedRun {
     /// The first one's number, and the place of its fields in `ends`.
     index: usize,
     at: usize,
@@ -64,21 +64,21 @@ struct Run {
     is_checked: bool,
 }
 
-impl Records<'_> {
+impl CsvRecords<'_> {
     #[inline(always)]
-    pub(super) fn decode<T: DeserializeOwned, E: FnMut(u32, T) -> Flow>(
+    pub(super) fn decode<T: DeserializeOwned, E: FnMut(u32, T) -> Result<()>>(
         &self,
         names: Option<&mut Names>,
         scratch: &mut Scratch,
         rejects: &mut Rejects,
         mut emit: E,
-    ) -> Flow {
+    ) -> Result<()> {
         let Scratch { layout, kinds, words, header } = scratch;
         let (text, words) = (self.text, &mut **words);
-        let run = Run { index: 0, at: 0, len: 0, is_regular: false, is_checked: false };
+        let run = ParsedRun { index: 0, at: 0, len: 0, is_regular: false, is_checked: false };
         let mut single = Single { run, names, layout, kinds, header, rejects };
         while self.next_run(&mut single.run, single.layout, single.kinds.len(), words) {
-            let Run { len, is_regular, .. } = single.run;
+            let ParsedRun { len, is_regular, .. } = single.run;
             let fields = if is_regular { single.layout.kinds.len() } else { usize::MAX };
             let words = &*words;
             for row in 0..len.min(RUN) {
@@ -105,8 +105,8 @@ impl Records<'_> {
     #[inline(never)]
     fn next_run(
         &self,
-        run: &mut Run,
-        layout: &Layout,
+        run: &mut ParsedRun,
+        layout: &ColumnLayout,
         last_width: usize,
         words: &mut Words,
     ) -> bool {
@@ -124,7 +124,7 @@ impl Records<'_> {
             let first = Column { text, ends: &ends[run.at..], width: layout.width, dialect };
             layout.parse(first, run.len, words);
         } else {
-            words.kinds.fill(Kind::Unknown);
+            words.kinds.fill(ColumnKind::Unknown);
         }
         match self.lines.get(run.index..run.index + run.len) {
             Some(lines) => words.lines[..run.len].copy_from_slice(lines),
@@ -137,8 +137,8 @@ impl Records<'_> {
     }
 
     /// Whether each record from `index` on, whose fields start at `at`, has the layout's fields.
-    fn is_regular(&self, at: usize, index: usize, layout: &Layout) -> bool {
-        let (ends, &Layout { width, blanks, .. }) = (&self.ends[at..], layout);
+    fn is_regular(&self, at: usize, index: usize, layout: &ColumnLayout) -> bool {
+        let (ends, &ColumnLayout { width, blanks, .. }) = (&self.ends[at..], layout);
         let records = || ends[1..].chunks_exact(width);
         let ends_in_blanks =
             |record: &[u32]| (record[width - 1] - record[width - 1 - blanks]) as usize == blanks;
@@ -156,10 +156,10 @@ impl Records<'_> {
         row: usize,
         line: u32,
         single: &mut Single<'_>,
-    ) -> Result<Option<T>, Error> {
+    ) -> Result<Option<T>> {
         let at = single.run.at + row * single.layout.width;
         let Self { text, dialect, .. } = *self;
-        let record = Record { text, ends: &self.ends[at..], dialect };
+        let record = CsvRecord { text, ends: &self.ends[at..], dialect };
         let reason = match record.read::<T>(single.names.as_deref_mut(), single.kinds) {
             Ok((value, taken)) => {
                 if let Some(names) = &mut single.names {
@@ -184,14 +184,14 @@ impl Records<'_> {
 
     fn reject(
         &self,
-        record: Record<'_>,
+        record: CsvRecord<'_>,
         line: u32,
         reason: Reason,
         single: &mut Single<'_>,
-    ) -> Flow {
+    ) -> Result<()> {
         let all = Vec::from_iter(record.texts().map(String::from));
         let taken = single.kinds.len().min(all.len());
-        single.kinds.resize(all.len(), Kind::Unknown);
+        single.kinds.resize(all.len(), ColumnKind::Unknown);
         // A row of separators that the row type cannot hold is a spreadsheet's blank row.
         let is_blank = match self.blank_lines {
             None => all.iter().all(String::is_empty),
@@ -251,11 +251,11 @@ impl Records<'_> {
 }
 
 /// Takes in how a good record was read, of whose fields the row type has `taken` so many.
-fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names>) {
+fn learn(layout: &mut ColumnLayout, kinds: &[ColumnKind], taken: usize, names: Option<&Names>) {
     if layout.width == 0 {
         let (columns, used): (Vec<_>, _) = match names.map(|names| (&names.order, &names.columns)) {
-            None | Some((Order::ByPosition, _)) => ((0..taken).collect(), taken),
-            Some((Order::Fields(columns), all)) if all.len() <= kinds.len() => {
+            None | Some((FieldOrder::ByPosition, _)) => ((0..taken).collect(), taken),
+            Some((FieldOrder::Fields(columns), all)) if all.len() <= kinds.len() => {
                 (columns.clone(), all.len())
             }
             Some(_) => return,
@@ -264,18 +264,23 @@ fn learn(layout: &mut Layout, kinds: &[Kind], taken: usize, names: Option<&Names
             return;
         }
         let (width, blanks) = (kinds.len(), kinds.len() - used);
-        *layout = Layout { width, blanks, kinds: vec![Kind::Unknown; columns.len()], columns };
+        *layout = ColumnLayout {
+            width,
+            blanks,
+            kinds: vec![ColumnKind::Unknown; columns.len()],
+            columns,
+        };
     }
     for (kind, &column) in layout.kinds.iter_mut().zip(&layout.columns) {
-        if *kind == Kind::Unknown {
-            *kind = kinds.get(column).copied().unwrap_or(Kind::Unknown);
+        if *kind == ColumnKind::Unknown {
+            *kind = kinds.get(column).copied().unwrap_or(ColumnKind::Unknown);
         }
     }
 }
 
 /// The column of a bad record's field that takes in lines which are good records by themselves. Its
 /// opening quote is then a stray one, and skipping the record would lose those lines uncounted.
-fn torn_field<T: DeserializeOwned>(record: Record<'_>, names: Option<&Names>) -> Option<usize> {
+fn torn_field<T: DeserializeOwned>(record: CsvRecord<'_>, names: Option<&Names>) -> Option<usize> {
     let separator = char::from(record.dialect.separator);
     // `after` is the column at which the line goes on, if the quote is closed on it.
     let is_record = |line: &str, after: usize| {
@@ -299,8 +304,8 @@ pub(super) fn can_be_row<T: DeserializeOwned>(
     fields: impl IntoIterator<Item = impl AsRef<str>>,
     names: Option<&Names>,
     dialect: &Dialect,
-) -> Option<Vec<Kind>> {
+) -> Option<Vec<ColumnKind>> {
     let (mut names, mut kinds) = (names.cloned(), Vec::new());
-    let is_good = |record: Record<'_>| record.read::<T>(names.as_mut(), &mut kinds).is_ok();
-    Record::made_of(fields, dialect, is_good).then_some(kinds)
+    let is_good = |record: CsvRecord<'_>| record.read::<T>(names.as_mut(), &mut kinds).is_ok();
+    CsvRecord::made_of(fields, dialect, is_good).then_some(kinds)
 }

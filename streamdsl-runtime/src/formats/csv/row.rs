@@ -7,22 +7,22 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Expected, Unexpected, Visitor};
 
 use super::Dialect;
-use super::columns::Kind;
-use super::notes::{Note, TRIAL_NUMBER, note};
+use super::columns::ColumnKind;
+use super::notes::{FieldNote, TRIAL_NUMBER, note};
 use super::offer::Offer;
 use crate::base::excerpt;
 use crate::formats::names::are_alike;
 use crate::time::Timestamp;
 
 /// A cursor over the fields of a chunk.
-pub(super) struct Fields<'de> {
+pub(super) struct FieldCursor<'de> {
     pub(super) text: &'de str,
     /// The end of the last field taken, then the ends of those to come.
     pub(super) ends: &'de [u32],
     /// Whether the last field taken was its record's last.
     pub(super) is_done: bool,
     /// What each field so far was read as.
-    pub(super) kinds: &'de mut Vec<Kind>,
+    pub(super) kinds: &'de mut Vec<ColumnKind>,
     /// The number, from 1, of the last field that was read as something that cannot be empty.
     last_value: Option<usize>,
     pub(super) dialect: &'de Dialect,
@@ -33,7 +33,7 @@ pub(super) struct Fields<'de> {
 }
 
 #[derive(Debug)]
-pub(super) struct Refusal(pub(super) Box<Reason>);
+pub(super) struct FieldError(pub(super) Box<Reason>);
 
 #[derive(Debug)]
 pub(super) enum Reason {
@@ -55,61 +55,61 @@ pub(super) enum Reason {
     Shape(&'static str),
 }
 
-impl From<Reason> for Refusal {
+impl From<Reason> for FieldError {
     #[cold]
     fn from(reason: Reason) -> Self {
         Self(Box::new(reason))
     }
 }
 
-impl Display for Refusal {
+impl Display for FieldError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.0, f)
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for FieldError {}
 
-impl de::Error for Refusal {
+impl de::Error for FieldError {
     #[cold]
     fn custom<T: Display>(why: T) -> Self {
-        note(Note::OtherRefusal);
+        note(FieldNote::OtherRefusal);
         Reason::Field(why.to_string()).into()
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
         if found == Unexpected::Unsigned(TRIAL_NUMBER) {
-            note(Note::RefusedTrialNumber);
+            note(FieldNote::RefusedTrialNumber);
         }
-        note(Note::refusing(found, expected));
+        note(FieldNote::refusing(found, expected));
         Reason::Field(format!("invalid type: {found}, expected {expected}")).into()
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        note(Note::refusing(found, expected));
+        note(FieldNote::refusing(found, expected));
         Reason::Field(format!("invalid value: {found}, expected {expected}")).into()
     }
 
     /// Serde's own message would hold the whole field, unescaped.
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
-        note(Note::refusing_variant(variant));
+        note(FieldNote::refusing_variant(variant));
         Reason::Expected(format!("one of {}", expected.join(", "))).into()
     }
 
     fn unknown_field(name: &str, _expected: &'static [&'static str]) -> Self {
-        note(Note::OtherRefusal);
+        note(FieldNote::OtherRefusal);
         let name = excerpt(name);
         Reason::Header(format!("the header has the column {name}, and the row type denies it"))
             .into()
     }
 
     fn missing_field(name: &'static str) -> Self {
-        note(Note::Missing(name));
+        note(FieldNote::Missing(name));
         Reason::NoColumn(name.into()).into()
     }
 
     fn duplicate_field(name: &'static str) -> Self {
-        note(Note::Twice(name));
+        note(FieldNote::Twice(name));
         Reason::ColumnTwice(name.into()).into()
     }
 
@@ -118,11 +118,11 @@ impl de::Error for Refusal {
     }
 }
 
-impl<'de> Fields<'de> {
+impl<'de> FieldCursor<'de> {
     pub(super) fn new(
         text: &'de str,
         ends: &'de [u32],
-        kinds: &'de mut Vec<Kind>,
+        kinds: &'de mut Vec<ColumnKind>,
         dialect: &'de Dialect,
     ) -> Self {
         kinds.clear();
@@ -138,14 +138,14 @@ impl<'de> Fields<'de> {
         }
     }
 
-    pub(super) fn peek(&self) -> Result<&'de str, Refusal> {
+    pub(super) fn peek(&self) -> Result<&'de str, FieldError> {
         match *self.ends {
             [before, end, ..] if !self.is_done => Ok(&self.text[before as usize + 1..end as usize]),
             _ => Err(Reason::TooFewFields.into()),
         }
     }
 
-    fn take(&mut self, kind: Kind) -> Result<&'de str, Refusal> {
+    fn take(&mut self, kind: ColumnKind) -> Result<&'de str, FieldError> {
         let field = self.peek()?;
         self.ends = &self.ends[1..];
         self.is_done = self.text.as_bytes()[self.ends[0] as usize] == b'\n';
@@ -157,30 +157,37 @@ impl<'de> Fields<'de> {
     /// field able to be empty, they could be the sign of a stray separator before it.
     pub(super) fn take_trailing_blanks(&mut self) -> bool {
         let (taken, is_safe) = (self.kinds.len(), self.last_value == Some(self.kinds.len()));
-        while is_safe && self.peek().is_ok_and(str::is_empty) && self.take(Kind::Unknown).is_ok() {}
+        while is_safe
+            && self.peek().is_ok_and(str::is_empty)
+            && self.take(ColumnKind::Unknown).is_ok()
+        {}
         if !self.is_done {
             self.kinds.truncate(taken);
         }
         self.is_done
     }
 
-    pub(super) fn take_str(&mut self) -> Result<&'de str, Refusal> {
-        self.take(Kind::Text)
+    pub(super) fn take_str(&mut self) -> Result<&'de str, FieldError> {
+        self.take(ColumnKind::Text)
     }
 
-    fn take_number<N: FromStr>(&mut self, kind: Kind, expected: &str) -> Result<N, Refusal> {
+    fn take_number<N: FromStr>(
+        &mut self,
+        kind: ColumnKind,
+        expected: &str,
+    ) -> Result<N, FieldError> {
         self.take_value(kind)?
             .parse()
             .map_err(|_| Reason::Expected(expected.into()).into())
     }
 
-    fn take_value(&mut self, kind: Kind) -> Result<&'de str, Refusal> {
+    fn take_value(&mut self, kind: ColumnKind) -> Result<&'de str, FieldError> {
         self.last_value = Some(self.kinds.len() + 1);
         self.take(kind).map(str::trim_ascii)
     }
 
-    fn take_float<N: FromStr + Into<f64> + Copy>(&mut self) -> Result<N, Refusal> {
-        let field = self.take_value(Kind::Float)?;
+    fn take_float<N: FromStr + Into<f64> + Copy>(&mut self) -> Result<N, FieldError> {
+        let field = self.take_value(ColumnKind::Float)?;
         let value: N = self.dialect.float(field).ok_or(Reason::NotAFloat)?;
         // `parse` makes infinity of a number that is too large, as it does of `inf`.
         if value.into().is_infinite() && field.contains(|c: char| c.is_ascii_digit()) {
@@ -192,7 +199,7 @@ impl<'de> Fields<'de> {
 
     /// A struct within a row is filled by position, so the header must not have its fields in
     /// another order.
-    fn check_order(&self, fields: &[&str]) -> Result<(), Refusal> {
+    fn check_order(&self, fields: &[&str]) -> Result<(), FieldError> {
         let columns = self.header.iter().skip(self.kinds.len()).take(fields.len());
         let field = |column: &String| fields.iter().position(|field| are_alike(field, column));
         let places = Vec::from_iter(columns.map_while(field));
@@ -211,8 +218,8 @@ impl<'de> Fields<'de> {
         }
     }
 
-    fn take_time(&mut self) -> Result<Timestamp, Refusal> {
-        let field = self.take_value(Kind::Time)?;
+    fn take_time(&mut self) -> Result<Timestamp, FieldError> {
+        let field = self.take_value(ColumnKind::Time)?;
         Ok(self.dialect.times.read(field).map_err(Reason::Field)?)
     }
 }
@@ -224,15 +231,15 @@ pub(super) fn boolean(field: &str) -> Option<bool> {
 
 macro_rules! integers {
     ($kind:ident: $($method:ident $visit:ident $integer:ty),*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
             let expected = concat!("a whole number that fits in ", stringify!($integer));
-            visitor.$visit(self.take_number(Kind::$kind, expected)?)
+            visitor.$visit(self.take_number(ColumnKind::$kind, expected)?)
         }
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
-    type Error = Refusal;
+impl<'de> de::Deserializer<'de> for &mut FieldCursor<'de> {
+    type Error = FieldError;
 
     integers!(Signed:
         deserialize_i8 visit_i8 i8, deserialize_i16 visit_i16 i16, deserialize_i32 visit_i32 i32,
@@ -241,22 +248,22 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         deserialize_u8 visit_u8 u8, deserialize_u16 visit_u16 u16, deserialize_u32 visit_u32 u32,
         deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128);
 
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_f64(self.take_float()?)
     }
 
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_f32(self.take_float()?)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_bool(
-            boolean(self.take(Kind::Bool)?)
+            boolean(self.take(ColumnKind::Bool)?)
                 .ok_or_else(|| Reason::Expected("true or false".into()))?,
         )
     }
 
-    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_char(
             self.take_str()?
                 .parse()
@@ -264,50 +271,50 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         )
     }
 
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_borrowed_str(self.take_str()?)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
-        note(Note::Tag(self.kinds.len()));
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
+        note(FieldNote::Tag(self.kinds.len()));
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_borrowed_bytes(self.take_str()?.as_bytes())
     }
 
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.deserialize_bytes(visitor)
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         let offer = self.offers.get(self.kinds.len()).copied().unwrap_or_default();
         offer.make(self, visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         if !self.peek()?.is_empty() {
             let last_value = self.last_value;
             let value = visitor.visit_some(&mut *self);
             self.last_value = last_value;
             return value;
         }
-        self.take(Kind::Unknown)?;
+        self.take(ColumnKind::Unknown)?;
         visitor.visit_none()
     }
 
     /// A field of type `()` skips a column.
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.take_str()?;
         visitor.visit_unit()
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.deserialize_unit(visitor)
     }
 
@@ -315,7 +322,7 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         self.deserialize_unit(visitor)
     }
 
@@ -323,7 +330,7 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         if name == Timestamp::NEWTYPE {
             return visitor.visit_i64(self.take_time()?.as_millis());
         }
@@ -331,11 +338,15 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
     }
 
     /// A list takes all the remaining fields.
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_seq(InTurn::<true>(self))
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, FieldError> {
         visitor.visit_seq(InTurn::<false>(self))
     }
 
@@ -344,7 +355,7 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         _: &'static str,
         len: usize,
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         self.deserialize_tuple(len, visitor)
     }
 
@@ -353,12 +364,12 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         _: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         self.check_order(fields)?;
         self.deserialize_tuple(fields.len(), visitor)
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Refusal> {
+    fn deserialize_map<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, FieldError> {
         Err(Reason::Shape("a map can only be a whole row of a file with a header").into())
     }
 
@@ -367,21 +378,21 @@ impl<'de> de::Deserializer<'de> for &mut Fields<'de> {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Refusal> {
+    ) -> Result<V::Value, FieldError> {
         visitor.visit_enum(BorrowedStrDeserializer::new(self.take_str()?))
     }
 }
 
 /// The fields in turn: until the record ends if `LIST`, or else as many as are asked for.
-struct InTurn<'f, 'de, const LIST: bool>(&'f mut Fields<'de>);
+struct InTurn<'f, 'de, const LIST: bool>(&'f mut FieldCursor<'de>);
 
 impl<'de, const LIST: bool> de::SeqAccess<'de> for InTurn<'_, 'de, LIST> {
-    type Error = Refusal;
+    type Error = FieldError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Refusal> {
+    ) -> Result<Option<S::Value>, FieldError> {
         if LIST && self.0.is_done {
             return Ok(None);
         }

@@ -20,16 +20,16 @@ pub trait Sampled: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: Deserialize<'static>> Sampled for T {
     fn sample() -> Option<T> {
-        T::deserialize(Sample::default()).ok()
+        T::deserialize(SampleMaker::default()).ok()
     }
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sample {
+pub(super) struct SampleMaker {
     depth: u8,
 }
 
-impl Sample {
+impl SampleMaker {
     fn deeper(self) -> Result<Self, Error> {
         let deeper = Self { depth: self.depth + 1 };
         if deeper.depth < DEEPEST { Ok(deeper) } else { Err(Error::custom("too deep")) }
@@ -44,7 +44,7 @@ macro_rules! offer {
     )+)*};
 }
 
-impl<'de> de::Deserializer<'de> for Sample {
+impl<'de> de::Deserializer<'de> for SampleMaker {
     type Error = Error;
 
     offer! {
@@ -121,7 +121,7 @@ impl<'de> de::Deserializer<'de> for Sample {
 }
 
 struct Samples {
-    sample: Sample,
+    sample: SampleMaker,
     left: usize,
 }
 

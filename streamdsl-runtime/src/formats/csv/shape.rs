@@ -2,21 +2,21 @@
 
 use serde::Serialize;
 
-use crate::base::Error;
+use crate::base::Result;
 use crate::cells::{Cell, Cells, Group, KeyOrder, walk};
 
 /// The fields of one row. Rows of one type can differ in shape, if it has a map, a list, an enum or
 /// an optional struct.
 #[derive(Clone)]
-pub(super) struct Shape {
+pub(super) struct RowShape {
     /// In the row's own order, except that the entries of a hash map are sorted by key.
-    pub(super) fields: Vec<Field>,
+    pub(super) fields: Vec<RowField>,
     /// The number of cells in the row's line.
     pub(super) cells: usize,
 }
 
 #[derive(Clone)]
-pub(super) struct Field {
+pub(super) struct RowField {
     /// The way to it, such as `row.from.lat` or `row[2]`. It does not end in `[0]`, so that a `None`
     /// or a variant without data has the path of the first cell that could stand in its place.
     pub(super) path: String,
@@ -39,8 +39,8 @@ pub(super) struct Stretch {
     pub(super) is_list: bool,
 }
 
-impl Shape {
-    pub(super) fn of(row: &impl Serialize) -> Result<Self, Error> {
+impl RowShape {
+    pub(super) fn of(row: &impl Serialize) -> Result<Self> {
         let mut builder = Builder::default();
         walk(row, &mut builder)?;
         Ok(Self { fields: builder.fields, cells: builder.cells })
@@ -48,7 +48,7 @@ impl Shape {
 
     /// The header for rows of this shape.
     pub(super) fn names(&self) -> Vec<String> {
-        let name = |(place, field): (usize, &Field)| {
+        let name = |(place, field): (usize, &RowField)| {
             field.name.clone().unwrap_or_else(|| format!("column_{}", place + 1))
         };
         self.fields.iter().enumerate().map(name).collect()
@@ -82,7 +82,7 @@ pub(super) fn is_within(path: &str, outer: &str) -> bool {
 
 #[derive(Default)]
 struct Builder {
-    fields: Vec<Field>,
+    fields: Vec<RowField>,
     cells: usize,
     open: Vec<OpenGroup>,
     /// A key can be a tuple or a struct, whose groups are not the row's.
@@ -92,25 +92,25 @@ struct Builder {
 
 struct OpenGroup {
     /// What the group's own place in the row says of all its fields.
-    place: Place,
+    place: ShapePath,
     first_field: usize,
     items: usize,
     /// The name or key of the item that comes next.
     next_name: Option<String>,
     /// For a map.
     order: Option<KeyOrder>,
-    entries: Vec<Entry>,
+    entries: Vec<ShapeEntry>,
 }
 
 #[derive(Clone)]
-struct Place {
+struct ShapePath {
     path: String,
     name: Option<String>,
     in_map: Option<KeyOrder>,
     within: Option<Stretch>,
 }
 
-struct Entry {
+struct ShapeEntry {
     /// False for a field of a struct that serde has made a map of.
     is_key: bool,
     /// Whole numbers sort by value, and other keys by their text.
@@ -120,9 +120,9 @@ struct Entry {
 
 impl Builder {
     /// Starts the next item of the innermost group.
-    fn next_place(&mut self) -> Place {
+    fn next_place(&mut self) -> ShapePath {
         let Some(group) = self.open.last_mut() else {
-            return Place { path: "row".into(), name: None, in_map: None, within: None };
+            return ShapePath { path: "row".into(), name: None, in_map: None, within: None };
         };
         let mut place = group.place.clone();
         match group.next_name.take() {
@@ -142,9 +142,10 @@ impl Builder {
         place
     }
 
-    fn push(&mut self, Place { path, name, in_map, within }: Place, cell: Option<usize>) {
+    fn push(&mut self, ShapePath { path, name, in_map, within }: ShapePath, cell: Option<usize>) {
         let (path, is_tag) = (path.trim_end_matches("[0]").into(), self.is_tag_next);
-        self.fields.push(Field { path, name, cell, in_map, within, is_tag });
+        self.fields
+            .push(RowField { path, name, cell, in_map, within, is_tag });
         self.is_tag_next = false;
     }
 
@@ -160,7 +161,7 @@ impl Builder {
     }
 
     /// Sorts each run of a map's entries. The fields of a struct around a flattened map stay put.
-    fn sort(&mut self, entries: &[Entry]) {
+    fn sort(&mut self, entries: &[ShapeEntry]) {
         let mut parts = Vec::from_iter(
             entries
                 .iter()
@@ -210,9 +211,11 @@ impl Cells for Builder {
     fn open_key(&mut self, is_field: bool) {
         let first_field = self.fields.len();
         if let Some(group) = self.group() {
-            group
-                .entries
-                .push(Entry { is_key: !is_field, key: Default::default(), first_field });
+            group.entries.push(ShapeEntry {
+                is_key: !is_field,
+                key: Default::default(),
+                first_field,
+            });
         }
         self.is_in_key = true;
     }

@@ -4,7 +4,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use super::record::texts;
 use super::{Dialect, PAD, Quoting, hints};
-use crate::base::{Flow, excerpt};
+use crate::base::{Result, excerpt};
 use crate::io::file::{NOT_UTF8, stray_start};
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) struct Malformed {
     pub(super) stops_job: bool,
 }
 
-struct Cursor<'t> {
+struct LineCursor<'t> {
     rest: &'t [u8],
     separator: u8,
     quoting: Quoting,
@@ -57,8 +57,8 @@ impl Unquoted {
         padded: &[u8],
         dialect: &Dialect,
         special: &SpecialLines,
-        mut reject: impl FnMut(Malformed) -> Flow,
-    ) -> Flow {
+        mut reject: impl FnMut(Malformed) -> Result<()>,
+    ) -> Result<()> {
         self.text.clear();
         self.text.extend([b'\n'; PAD]);
         self.ends.clear();
@@ -68,7 +68,7 @@ impl Unquoted {
 
         let Dialect { separator, quoting, .. } = *dialect;
         let is_utf8 = simdutf8::basic::from_utf8(padded).is_ok();
-        let mut input = Cursor { rest: &padded[PAD..], separator, quoting, is_utf8, line: 0 };
+        let mut input = LineCursor { rest: &padded[PAD..], separator, quoting, is_utf8, line: 0 };
         while !input.rest.is_empty() {
             let is_space = |byte| byte == b'\r' || (byte == b' ' && quoting == Quoting::On);
             if let [b'\n', rest @ ..] = trim_start(input.rest, is_space)
@@ -120,7 +120,7 @@ impl Unquoted {
     }
 
     /// Takes a whole record, even if it is malformed.
-    fn record(&mut self, input: &mut Cursor<'_>) -> Option<Malformed> {
+    fn record(&mut self, input: &mut LineCursor<'_>) -> Option<Malformed> {
         let (line, has_quoting) = (input.line, input.quoting == Quoting::On);
         let at_fault =
             |column, why, stops_job| Malformed { line, column: Some(column), why, stops_job };
@@ -186,7 +186,7 @@ impl Unquoted {
     }
 
     /// Whether the text from `start` on has a whole line with a separator in it.
-    fn has_rows_since(&self, start: usize, input: &Cursor<'_>) -> bool {
+    fn has_rows_since(&self, start: usize, input: &LineCursor<'_>) -> bool {
         let mut lines = self.text[start..].split(|&byte| byte == b'\n');
         lines.next_back();
         lines.skip(1).any(|line| line.contains(&input.separator))

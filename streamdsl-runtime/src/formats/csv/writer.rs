@@ -11,16 +11,16 @@ use foldhash::HashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::line::{Line, Recent, Signature, Style, split_cells};
+use super::line::{CsvLine, RecentCells, Signature, Style, split_cells};
 use super::placement::{FileColumns, Placement, Relabel};
-use super::shape::{Field, Shape};
+use super::shape::{RowField, RowShape};
 use super::{Csv, Dialect, Quoting};
-use crate::base::{Error, ErrorKind, Flow, Site};
-use crate::checkpoint::{Facts, Saved, Section, Terms, refusal};
-use crate::connector::{Encode, Ending, Opening, Piece, Recovery, Writer};
+use crate::base::{Error, ErrorKind, Result, Site};
+use crate::checkpoint::{Facts, RestoreContext, Saved, Section, refusal};
+use crate::connector::{Encode, Ending, OpenContext, Recovery, WriteContext, Writer};
 use crate::dataflow::{Batch, Pick, Splice};
 use crate::io::IntoSink;
-use crate::io::file::{Encoded, Output};
+use crate::io::file::{EncodedRows, FileOutput};
 
 /// Hash maps can give every row a new shape, so only this many are kept from batch to batch.
 const MOST_SHAPES: usize = 256;
@@ -32,19 +32,19 @@ impl<T: Serialize> IntoSink<T> for Csv<T> {
 
     fn split(self, site: Site) -> (CsvEncoder, CsvWriter) {
         let style = Style { dialect: self.dialect(), guards_formulas: self.guards_formulas };
-        let sample = self.header.and_then(|sample| Shape::of(&sample()?).ok());
+        let sample = self.header.and_then(|sample| RowShape::of(&sample()?).ok());
         let writer = CsvWriter {
             site,
             style: style.clone(),
-            output: Output::new(self.options),
+            output: FileOutput::new(self.options),
             has_header: self.header.is_some() || self.columns.is_some(),
-            names: self.columns.or_else(|| sample.as_ref().map(Shape::names)),
+            names: self.columns.or_else(|| sample.as_ref().map(RowShape::names)),
             relabel: Relabel::Allowed,
             sample,
             restored: None,
             columns: None,
             placements: HashMap::default(),
-            arranged: Encoded::default(),
+            arranged: EncodedRows::default(),
         };
         (CsvEncoder(style), writer)
     }
@@ -54,18 +54,18 @@ pub struct CsvEncoder(Style);
 
 #[derive(Default)]
 pub struct CsvRows {
-    rows: Encoded,
-    runs: Vec<Run>,
+    rows: EncodedRows,
+    runs: Vec<ShapeRun>,
     /// Those of `runs`, and some from earlier batches.
-    shapes: HashMap<Signature, Shape>,
+    shapes: HashMap<Signature, RowShape>,
     /// The place in the step of each row's input record.
     origins: Vec<u32>,
     /// It outlasts the rows, since a batch is only ever used for one sink.
-    recent: Recent,
+    recent: RecentCells,
 }
 
 /// Consecutive rows of one shape.
-struct Run {
+struct ShapeRun {
     signature: Signature,
     /// The first one's place in the batch.
     start: usize,
@@ -92,11 +92,11 @@ impl CsvRows {
     /// It takes the row by value, so that the other rows need not be in memory.
     #[cold]
     #[inline(never)]
-    fn start_run(&mut self, signature: Signature, value: impl Serialize) -> Flow {
+    fn start_run(&mut self, signature: Signature, value: impl Serialize) -> Result<()> {
         if let Entry::Vacant(entry) = self.shapes.entry(signature) {
-            entry.insert(Shape::of(&value)?);
+            entry.insert(RowShape::of(&value)?);
         }
-        self.runs.push(Run { signature, start: self.rows.ends.len() });
+        self.runs.push(ShapeRun { signature, start: self.rows.ends.len() });
         Ok(())
     }
 
@@ -115,7 +115,7 @@ impl CsvRows {
                 self.shapes
                     .entry(signature)
                     .or_insert_with(|| batch.shapes[&signature].clone());
-                self.runs.push(Run { signature, start });
+                self.runs.push(ShapeRun { signature, start });
             }
         }
         self.origins.extend(picks.iter().map(|pick| pick.origin));
@@ -133,8 +133,8 @@ impl<T: Serialize> Encode<T> for CsvEncoder {
     type Batch = CsvRows;
 
     #[inline(always)]
-    fn encode(&self, batch: &mut CsvRows, row: u32, value: T) -> Flow {
-        let signature = Line::write(&value, &self.0, &mut batch.rows.bytes, &mut batch.recent)?;
+    fn encode(&self, batch: &mut CsvRows, row: u32, value: T) -> Result<()> {
+        let signature = CsvLine::write(&value, &self.0, &mut batch.rows.bytes, &mut batch.recent)?;
         if batch.runs.last().is_none_or(|last| last.signature != signature) {
             batch.start_run(signature, value)?;
         }
@@ -147,19 +147,19 @@ impl<T: Serialize> Encode<T> for CsvEncoder {
 pub struct CsvWriter {
     site: Site,
     style: Style,
-    output: Output,
+    output: FileOutput,
     has_header: bool,
     /// The header, once it is known.
     names: Option<Vec<String>>,
     relabel: Relabel,
     /// The shape of the row type, if `.header()` could find it.
-    sample: Option<Shape>,
+    sample: Option<RowShape>,
     /// The number of columns and their paths, if the file had rows at the checkpoint.
     restored: Option<(Option<usize>, Vec<String>)>,
     columns: Option<FileColumns>,
     placements: HashMap<Signature, Placement>,
     /// A batch whose cells have been moved into their columns.
-    arranged: Encoded,
+    arranged: EncodedRows,
 }
 
 impl CsvWriter {
@@ -168,18 +168,18 @@ impl CsvWriter {
     }
 
     /// It is empty if there is none, or if only the first row can tell it.
-    fn header(&self) -> Result<Vec<u8>, Error> {
+    fn header(&self) -> Result<Vec<u8>> {
         self.names
             .as_ref()
-            .map_or(Ok(Vec::new()), |names| Line::header(&self.style, names))
+            .map_or(Ok(Vec::new()), |names| CsvLine::header(&self.style, names))
     }
 
     /// Fixes the columns by the first row, which is `line`.
-    fn first_columns(&mut self, shape: &Shape, line: &[u8]) -> Result<FileColumns, Error> {
+    fn first_columns(&mut self, shape: &RowShape, line: &[u8]) -> Result<FileColumns> {
         let refuse = |why| Error::new(ErrorKind::Record, why);
         if let Some(names) = &self.names {
             let cells = split_cells(line, self.dialect());
-            let is_empty = |field: &Field| field.cell.is_none_or(|cell| cells[cell].is_empty());
+            let is_empty = |field: &RowField| field.cell.is_none_or(|cell| cells[cell].is_empty());
             return FileColumns::named(names, shape, is_empty, self.relabel).map_err(refuse);
         }
         // A checkpoint of version 1 has only the number of columns.
@@ -199,7 +199,7 @@ impl CsvWriter {
     }
 
     /// Fills `arranged` up to the first row that does not fit, and gives that row's error.
-    fn arrange(&mut self, batch: &CsvRows) -> Flow {
+    fn arrange(&mut self, batch: &CsvRows) -> Result<()> {
         self.arranged.clear();
         let ends = batch.runs.iter().skip(1).map(|next| next.start);
         for (run, end) in batch.runs.iter().zip(ends.chain([batch.rows.ends.len()])) {
@@ -222,13 +222,13 @@ impl Writer<CsvRows> for CsvWriter {
         format!("{} {}", self.dialect().name(), self.output.location())
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         let header = self.header()?;
         if let (Some(names), Some(sample)) = (&self.names, &self.sample) {
             let columns = FileColumns::named(names, sample, |_| false, Relabel::Allowed);
             self.columns = Some(columns.map_err(|why| Error::invalid(why).in_operator(self.site))?);
         }
-        self.output.open(&header, opening)?;
+        self.output.open(&header, context)?;
         if self.has_header && self.names.is_none() && self.output.has_rows() {
             let header = self.output.header();
             if header.is_empty() {
@@ -237,7 +237,7 @@ impl Writer<CsvRows> for CsvWriter {
                     self.output.location()
                 )));
             }
-            self.names = Some(Line::names(header, self.dialect()));
+            self.names = Some(CsvLine::names(header, self.dialect()));
             self.relabel = Relabel::Refused;
         }
         if let Some((Some(count), paths)) = self.restored.take_if(|(_, paths)| !paths.is_empty()) {
@@ -246,15 +246,15 @@ impl Writer<CsvRows> for CsvWriter {
         Ok(())
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         self.output.close()
     }
 
-    fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+    fn conclude(&mut self, ending: Ending) -> Result<Option<String>> {
         self.output.conclude(ending)
     }
 
-    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Result<()> {
         self.output.check_start(&self.header()?, directory, overwrites)
     }
 
@@ -274,7 +274,7 @@ impl Writer<CsvRows> for CsvWriter {
         self.output.recovery()
     }
 
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         match self.columns.as_ref().map(FileColumns::save) {
             Some((count, paths)) => self.output.save(Some(count), &paths),
             None => self
@@ -283,14 +283,18 @@ impl Writer<CsvRows> for CsvWriter {
         }
     }
 
-    fn restore(&mut self, section: &Section, terms: &Terms<'_>) -> Flow {
+    fn restore(&mut self, section: &Section, restore_context: &RestoreContext<'_>) -> Result<()> {
         let header = self.header()?;
         let is_known = self.names.is_some() || !self.has_header;
-        self.restored = Some(self.output.restore(section, is_known.then_some(&header), terms)?);
+        self.restored = Some(self.output.restore(
+            section,
+            is_known.then_some(&header),
+            restore_context,
+        )?);
         Ok(())
     }
 
-    fn write(&mut self, batch: &mut CsvRows, piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut CsvRows, piece: WriteContext<'_>) -> Result<()> {
         let Some(first) = batch.runs.first() else { return Ok(()) };
         let site = self.site;
         let columns = match &self.columns {
@@ -306,7 +310,7 @@ impl Writer<CsvRows> for CsvWriter {
             self.placements.clear();
         }
         let mut is_in_order = true;
-        for Run { signature, .. } in &batch.runs {
+        for ShapeRun { signature, .. } in &batch.runs {
             let place = || columns.place(&batch.shapes[signature]);
             is_in_order &= self.placements.entry(*signature).or_insert_with(place).is_in_order;
         }

@@ -14,7 +14,7 @@ use foldhash::fast::{FixedState, RandomState};
 use serde::de::DeserializeOwned;
 
 use super::decode;
-use super::keys::{Key, Record, misspelled, unmatched};
+use super::keys::{JsonKey, RecordWatch, misspelled, unmatched};
 use crate::base::excerpt;
 
 /// A record with more objects than this of kinds that are new is checked only so far. Each probe
@@ -25,28 +25,28 @@ const MOST_NEW_OBJECTS: usize = 64;
 const MOST_ANSWERS: usize = 10_000;
 
 /// An object that has been buffered.
-pub(super) struct Buffered<'de> {
+pub(super) struct BufferedObject<'de> {
     /// Its number among such objects, in the order of their opening.
     pub(super) number: usize,
     /// These three tell what it is read as, well enough to reuse an answer.
     pub(super) visitor: &'static str,
     pub(super) variant: u64,
-    pub(super) parent: Option<Key<'de>>,
+    pub(super) parent: Option<JsonKey<'de>>,
     /// Whether it is the whole record.
     pub(super) is_record: bool,
-    pub(super) keys: Vec<Key<'de>>,
+    pub(super) keys: Vec<JsonKey<'de>>,
     /// The places of the keys whose value is too large for an `f32`.
     pub(super) huge: Vec<usize>,
 }
 
 /// An entry to add to a buffered object.
 #[derive(Clone, Copy)]
-pub(super) struct Probe<'k> {
+pub(super) struct ProbeEntry<'k> {
     pub(super) object: usize,
     pub(super) key: &'k str,
 }
 
-impl Probe<'_> {
+impl ProbeEntry<'_> {
     /// Serde's buffer takes bytes, but JSON has none, and these are not text either.
     pub(super) const VALUE: &'static [u8] = b"\xff";
     /// No struct has this field, so only a map takes it.
@@ -70,11 +70,11 @@ thread_local! {
 #[inline(never)]
 pub(super) fn check<T: DeserializeOwned>(
     text: &str,
-    record: &Record<'_>,
+    record: &RecordWatch<'_>,
     variant: Discriminant<T>,
 ) -> Result<(), String> {
-    let refusal = |probe: Probe<'_>| {
-        let record = Record { probe: Some(probe), ..Record::default() };
+    let refusal = |probe: ProbeEntry<'_>| {
+        let record = RecordWatch { probe: Some(probe), ..RecordWatch::default() };
         match decode::<T>(text, &record) {
             // An untagged enum whose variant refuses the entry goes on to its next.
             Ok(value) => (discriminant(&value) != variant).then(String::new),
@@ -102,11 +102,11 @@ pub(super) fn check<T: DeserializeOwned>(
 struct Prober<'p> {
     row_type: &'static str,
     /// Decodes the record with a probe, and says why that fails.
-    refusal: &'p dyn Fn(Probe<'_>) -> Option<String>,
+    refusal: &'p dyn Fn(ProbeEntry<'_>) -> Option<String>,
 }
 
 impl Prober<'_> {
-    fn check(&self, objects: &[Buffered<'_>], answers: &mut Answers) -> Result<(), String> {
+    fn check(&self, objects: &[BufferedObject<'_>], answers: &mut Answers) -> Result<(), String> {
         let mut new_objects = 0;
         for object in objects {
             let known = answers.len();
@@ -119,9 +119,9 @@ impl Prober<'_> {
         Ok(())
     }
 
-    fn check_one(&self, object: &Buffered<'_>, answers: &mut Answers) -> Result<(), String> {
-        let Buffered { number, visitor, variant, parent, keys, .. } = object;
-        let refusal = |key: &str| (self.refusal)(Probe { object: *number, key });
+    fn check_one(&self, object: &BufferedObject<'_>, answers: &mut Answers) -> Result<(), String> {
+        let BufferedObject { number, visitor, variant, parent, keys, .. } = object;
+        let refusal = |key: &str| (self.refusal)(ProbeEntry { object: *number, key });
         let is_taken = |key: &str| refusal(key).is_some();
         for key in object.huge.iter().map(|&at| &keys[at]) {
             if refusal(key).is_some_and(|why| why.contains("expected f32")) {
@@ -132,7 +132,7 @@ impl Prober<'_> {
         let hasher = FixedState::default();
         let kind = hasher.hash_one((self.row_type.as_ptr(), visitor.as_ptr(), variant, parent));
         let of_any_key = answers.entry(kind).or_insert_with(|| {
-            if is_taken(Probe::UNLIKELY_KEY) { Answer::Taken } else { Answer::Ignored }
+            if is_taken(ProbeEntry::UNLIKELY_KEY) { Answer::Taken } else { Answer::Ignored }
         });
         if matches!(of_any_key, Answer::Taken) {
             return Ok(());

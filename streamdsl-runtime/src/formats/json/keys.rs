@@ -7,20 +7,20 @@ use serde::de::value::{BytesDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, MapAccess};
 use smallvec::SmallVec;
 
-use super::buffered::{Buffered, Probe};
+use super::buffered::{BufferedObject, ProbeEntry};
 use super::watch::Watched;
 use crate::base::excerpt;
 use crate::formats::names::are_close;
 
-pub(super) type Key<'de> = Cow<'de, str>;
+pub(super) type JsonKey<'de> = Cow<'de, str>;
 
 /// What has been seen while one record is decoded.
 #[derive(Default)]
-pub(super) struct Record<'de> {
+pub(super) struct RecordWatch<'de> {
     /// The keys so far of all the objects that are open, from the outermost.
-    pub(super) keys: RefCell<SmallVec<[Key<'de>; 16]>>,
+    pub(super) keys: RefCell<SmallVec<[JsonKey<'de>; 16]>>,
     /// Those that lead to the value that has just been refused, from the innermost.
-    pub(super) refused: RefCell<Vec<Key<'de>>>,
+    pub(super) refused: RefCell<Vec<JsonKey<'de>>>,
     /// How many objects and arrays are open.
     pub(super) depth: Cell<usize>,
     /// Whether a value has just been passed over, as that of an unknown key is.
@@ -32,12 +32,12 @@ pub(super) struct Record<'de> {
     /// A hash of the last variant's name, which may decide what fields an object has.
     pub(super) variant: Cell<u64>,
     /// The objects that serde has buffered, and how many of them have been opened.
-    pub(super) buffered: RefCell<Vec<Buffered<'de>>>,
+    pub(super) buffered: RefCell<Vec<BufferedObject<'de>>>,
     pub(super) opened: Cell<usize>,
-    pub(super) probe: Option<Probe<'de>>,
+    pub(super) probe: Option<ProbeEntry<'de>>,
 }
 
-impl Record<'_> {
+impl RecordWatch<'_> {
     #[inline]
     pub(super) fn has_buffered(&self) -> bool {
         self.opened.get() > 0
@@ -46,7 +46,7 @@ impl Record<'_> {
 
 /// What an object is read as.
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum ObjectTarget {
     /// A struct with these fields. Serde itself refuses one that comes twice.
     Struct(&'static [&'static str]),
     Map,
@@ -57,8 +57,8 @@ pub(super) enum Target {
 /// Passes an object's entries on, and checks its keys at its end.
 pub(super) struct Object<'r, 'de, A> {
     entries: A,
-    record: &'r Record<'de>,
-    target: Target,
+    record: &'r RecordWatch<'de>,
+    target: ObjectTarget,
     /// Where its keys start among the record's.
     start: usize,
     /// At least as many as the keys that the struct has no field for.
@@ -73,9 +73,9 @@ pub(super) struct Object<'r, 'de, A> {
 
 impl<'r, 'de, A> Object<'r, 'de, A> {
     #[inline]
-    pub(super) fn open(entries: A, record: &'r Record<'de>, target: Target) -> Self {
+    pub(super) fn open(entries: A, record: &'r RecordWatch<'de>, target: ObjectTarget) -> Self {
         let (start, number, mut added) = (record.keys.borrow().len(), record.opened.get(), None);
-        if let Target::Buffered(_) = target {
+        if let ObjectTarget::Buffered(_) = target {
             record.opened.set(number + 1);
             added = record
                 .probe
@@ -91,16 +91,16 @@ impl<'r, 'de, A> Object<'r, 'de, A> {
         let all = self.record.keys.borrow();
         let (keys, is_record) = (&all[self.start..], self.record.depth.get() == 1);
         match self.target {
-            Target::Struct(fields) => {
+            ObjectTarget::Struct(fields) => {
                 let may_lack_a_field = keys.len() < fields.len() + self.ignored;
                 if self.ignored > 0 && may_lack_a_field {
                     check_fields(keys, fields, is_record)?;
                 }
                 Ok(())
             }
-            Target::Map => check_distinct(keys),
-            Target::Buffered(visitor) => {
-                self.record.buffered.borrow_mut().push(Buffered {
+            ObjectTarget::Map => check_distinct(keys),
+            ObjectTarget::Buffered(visitor) => {
+                self.record.buffered.borrow_mut().push(BufferedObject {
                     number: self.number,
                     visitor,
                     variant: self.record.variant.get(),
@@ -144,7 +144,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
         if self.added.take().is_some() {
-            return seed.deserialize(BytesDeserializer::new(Probe::VALUE));
+            return seed.deserialize(BytesDeserializer::new(ProbeEntry::VALUE));
         }
         let value = self.entries.next_value_seed(Watched::value(seed, self.record));
         match value {
@@ -156,7 +156,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
                 .extend(self.record.keys.borrow().last().cloned()),
         }
         self.ignored += usize::from(self.record.has_ignored.take());
-        if matches!(self.target, Target::Buffered(_)) && self.record.has_huge.take() {
+        if matches!(self.target, ObjectTarget::Buffered(_)) && self.record.has_huge.take() {
             self.huge
                 .extend(self.record.keys.borrow().len().checked_sub(self.start + 1));
         }
@@ -167,7 +167,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
 /// Fails if a field that has no key would have taken one that is spelled otherwise, or if a whole
 /// record has keys and none is a field's.
 #[inline(never)]
-fn check_fields(keys: &[Key<'_>], fields: &[&str], is_record: bool) -> Result<(), String> {
+fn check_fields(keys: &[JsonKey<'_>], fields: &[&str], is_record: bool) -> Result<(), String> {
     let mut has_match = false;
     for field in fields {
         if keys.iter().any(|key| key == field) {
@@ -189,7 +189,7 @@ pub(super) fn resembles(key: &str, field: &str) -> bool {
     initials.is_none_or(|(a, b)| a.eq_ignore_ascii_case(&b)) && are_close(key, field)
 }
 
-pub(super) fn check_distinct(keys: &[Key<'_>]) -> Result<(), String> {
+pub(super) fn check_distinct(keys: &[JsonKey<'_>]) -> Result<(), String> {
     let mut sorted = SmallVec::<[&str; 16]>::from_iter(keys.iter().map(|key| &**key));
     sorted.sort_unstable_by_key(|key| (key.len(), *key));
     match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -207,7 +207,7 @@ pub(super) fn misspelled(key: &str, field: &str) -> String {
     )
 }
 
-pub(super) fn unmatched(keys: &[Key<'_>]) -> String {
+pub(super) fn unmatched(keys: &[JsonKey<'_>]) -> String {
     let shown = Vec::from_iter(keys.iter().take(3).map(|key| excerpt(key))).join(", ");
     let more = if keys.len() > 3 { " and more" } else { "" };
     format!(

@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 
 use super::decode;
-use super::keys::Record;
+use super::keys::RecordWatch;
 
 /// Each trial decodes the whole record, so the cost would otherwise be quadratic.
 const MOST_TRIALS: usize = 64;
@@ -19,7 +19,7 @@ const MOST_TRIALS: usize = 64;
 pub(super) fn as_text<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
     let read = |integers: &[Range<usize>]| {
         let quoted = with_quotes(text, integers);
-        crate::time::without_guesses(|| decode::<T>(&quoted, &Record::default()).ok())
+        crate::time::without_guesses(|| decode::<T>(&quoted, &RecordWatch::default()).ok())
     };
     let integers = find(text);
     if integers.is_empty() {

@@ -18,32 +18,32 @@ mod write;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::fast::FastReader;
-use self::keys::Record;
+use self::keys::RecordWatch;
 use self::watch::Watched;
 pub(crate) use self::write::write;
 use crate::base::{escaped, excerpt};
 use crate::time::TimeFormat;
 
 /// Why a text is not a record.
-pub(crate) struct Fault {
+pub(crate) struct JsonError {
     /// The byte at which that was noticed, from 1.
     pub(crate) column: Option<usize>,
     pub(crate) reason: String,
 }
 
 #[inline]
-pub(crate) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, Fault> {
+pub(crate) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, JsonError> {
     times.lend_for_record(|| {
-        let record = Record::default();
+        let record = RecordWatch::default();
         let value = decode(text, &record).map_err(|error| explain(text, &error, &record))?;
         if record.has_buffered() {
             let checked = buffered::check::<T>(text, &record, std::mem::discriminant(&value));
-            checked.map_err(|reason| Fault { column: None, reason })?;
+            checked.map_err(|reason| JsonError { column: None, reason })?;
         }
         if record.may_have_rounded.get() {
             let exact = long_integers::as_text(text);
             return Ok(exact
-                .map_err(|reason| Fault { column: None, reason })?
+                .map_err(|reason| JsonError { column: None, reason })?
                 .unwrap_or(value));
         }
         Ok(value)
@@ -51,7 +51,10 @@ pub(crate) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Resul
 }
 
 #[inline]
-fn decode<'de, T: DeserializeOwned>(text: &'de str, record: &Record<'de>) -> serde_json::Result<T> {
+fn decode<'de, T: DeserializeOwned>(
+    text: &'de str,
+    record: &RecordWatch<'de>,
+) -> serde_json::Result<T> {
     let mut parser = serde_json::Deserializer::from_str(text);
     let value = T::deserialize(Watched::value(&mut parser, record))?;
     parser.end().map(|()| value)
@@ -59,7 +62,7 @@ fn decode<'de, T: DeserializeOwned>(text: &'de str, record: &Record<'de>) -> ser
 
 /// Quotes no more of the text than the value at fault, since another field may be a secret.
 #[cold]
-fn explain(text: &str, error: &serde_json::Error, record: &Record<'_>) -> Fault {
+fn explain(text: &str, error: &serde_json::Error, record: &RecordWatch<'_>) -> JsonError {
     const LONGEST: usize = 400;
     let whole = error.to_string();
     let place = format!(" at line {} column {}", error.line(), error.column());
@@ -90,5 +93,5 @@ fn explain(text: &str, error: &serde_json::Error, record: &Record<'_>) -> Fault 
     if error.is_eof() || text.starts_with("[{") {
         reason += "; each line must hold one whole record";
     }
-    Fault { column: Some(error.column()).filter(|&column| column > 0), reason }
+    JsonError { column: Some(error.column()).filter(|&column| column > 0), reason }
 }

@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
-use super::keys::{Key, Object, Record, Target};
+use super::keys::{JsonKey, Object, ObjectTarget, RecordWatch};
 
 /// The roles that a text can have.
 const VALUE: u8 = 0;
@@ -17,26 +17,26 @@ const VARIANT: u8 = 2;
 /// Wraps any of serde's parts: a deserializer, a seed, or the access to an array or an enum.
 pub(super) struct Watched<'r, 'de, X, const ROLE: u8> {
     inner: X,
-    record: &'r Record<'de>,
+    record: &'r RecordWatch<'de>,
 }
 
 impl<'r, 'de, X> Watched<'r, 'de, X, VALUE> {
     #[inline]
-    pub(super) fn value(inner: X, record: &'r Record<'de>) -> Self {
+    pub(super) fn value(inner: X, record: &'r RecordWatch<'de>) -> Self {
         Self { inner, record }
     }
 }
 
 impl<'r, 'de, X> Watched<'r, 'de, X, KEY> {
     #[inline]
-    pub(super) fn key(inner: X, record: &'r Record<'de>) -> Self {
+    pub(super) fn key(inner: X, record: &'r RecordWatch<'de>) -> Self {
         Self { inner, record }
     }
 }
 
 struct WatchedVisitor<'r, 'de, V, const ROLE: u8> {
     inner: V,
-    record: &'r Record<'de>,
+    record: &'r RecordWatch<'de>,
     /// If a struct was asked for.
     fields: Option<&'static [&'static str]>,
     /// Whether any value at all was asked for.
@@ -123,7 +123,7 @@ impl<'de, D: Deserializer<'de>, const ROLE: u8> Deserializer<'de> for Watched<'_
 
 impl<'de, V, const ROLE: u8> WatchedVisitor<'_, 'de, V, ROLE> {
     #[inline]
-    fn note(&self, text: impl FnOnce() -> Key<'de>) {
+    fn note(&self, text: impl FnOnce() -> JsonKey<'de>) {
         match ROLE {
             KEY => self.record.keys.borrow_mut().push(text()),
             VARIANT => self.record.variant.set(FixedState::default().hash_one(text())),
@@ -219,7 +219,7 @@ impl<'de, V: Visitor<'de>, const ROLE: u8> Visitor<'de> for WatchedVisitor<'_, '
 
     #[inline]
     fn visit_map<A: de::MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        let target = self.fields.map_or_else(target_of::<V>, Target::Struct);
+        let target = self.fields.map_or_else(target_of::<V>, ObjectTarget::Struct);
         self.inner.visit_map(Object::open(entries, self.record, target))
     }
 }
@@ -231,8 +231,12 @@ pub(super) fn is_buffered<V>() -> bool {
     name.contains("ContentVisitor") || name.contains("__Visitor")
 }
 
-fn target_of<V>() -> Target {
-    if is_buffered::<V>() { Target::Buffered(std::any::type_name::<V>()) } else { Target::Map }
+fn target_of<V>() -> ObjectTarget {
+    if is_buffered::<V>() {
+        ObjectTarget::Buffered(std::any::type_name::<V>())
+    } else {
+        ObjectTarget::Map
+    }
 }
 
 impl<'de, S: DeserializeSeed<'de>, const ROLE: u8> DeserializeSeed<'de>

@@ -38,11 +38,11 @@ impl Formatter for NotesNull<'_> {
 }
 
 fn check_finite(row: &impl Serialize) -> Result<(), String> {
-    let mut search = Search::default();
+    let mut search = FloatSearch::default();
     walk(row, &mut search).map_err(|why| why.to_string())?;
     let Some(number) = search.found else { return Ok(()) };
     // Names are copied only now, when the job is about to fail.
-    let mut search = Search { name: Some(String::new()), ..Search::default() };
+    let mut search = FloatSearch { name: Some(String::new()), ..FloatSearch::default() };
     walk(row, &mut search).map_err(|why| why.to_string())?;
     let name = search.name.filter(|name| !name.is_empty());
     let place = name
@@ -55,14 +55,14 @@ fn check_finite(row: &impl Serialize) -> Result<(), String> {
 }
 
 #[derive(Default)]
-struct Search {
+struct FloatSearch {
     /// The first float that is not finite.
     found: Option<f64>,
     /// The last name before it, if names are wanted.
     name: Option<String>,
 }
 
-impl Cells for Search {
+impl Cells for FloatSearch {
     fn cell(&mut self, cell: Cell<'_>) {
         let number = match cell {
             Cell::F32(number) => number.into(),

@@ -9,14 +9,14 @@ use std::sync::{Arc, OnceLock, PoisonError};
 
 use super::follow::{Follow, Following};
 use super::identity::file_id;
-use super::known::Known;
+use super::known::KnownFile;
 use super::needs_feature;
 use super::open_file::OpenFile;
-use super::options::Reading;
-use crate::base::Error;
+use super::options::ReadOptions;
+use crate::base::{Error, Result};
 use crate::connector::Obstacle;
 
-pub(super) type Bytes = Box<dyn Read + Send>;
+pub(super) type ByteStream = Box<dyn Read + Send>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Compression {
@@ -35,7 +35,7 @@ impl Compression {
         }
     }
 
-    fn decoder(self) -> Result<fn(Bytes) -> io::Result<Bytes>, String> {
+    fn decoder(self) -> Result<fn(ByteStream) -> io::Result<ByteStream>, String> {
         match self {
             #[cfg(feature = "gzip")]
             Self::Gzip => Ok(|bytes| Ok(Box::new(super::gzip::Members::new(bytes)))),
@@ -62,7 +62,7 @@ impl Compression {
 
 /// What a source shares with the thread that reads for it.
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct ReadProgress {
     /// The bytes taken from the files, as they are on disk.
     pub(super) read: AtomicU64,
     pub(super) is_abandoned: AtomicBool,
@@ -72,7 +72,7 @@ pub(super) struct Watch {
     pub(super) obstacle: Arc<Obstacle>,
 }
 
-impl Watch {
+impl ReadProgress {
     pub(super) fn count_read(&self, bytes: u64) {
         self.read.fetch_add(bytes, Relaxed);
     }
@@ -85,7 +85,7 @@ impl Watch {
 /// An input that is being read.
 pub(super) struct Opened {
     /// As UTF-8.
-    pub(super) text: Bytes,
+    pub(super) text: ByteStream,
     /// If it is a regular file.
     pub(super) file: Option<Arc<OpenFile>>,
     /// Whether `text` is just the bytes of `file`, from its position on.
@@ -93,7 +93,7 @@ pub(super) struct Opened {
 }
 
 /// A file, or standard input, that is yet to be read.
-pub(super) struct Input {
+pub(super) struct InputFile {
     pub(super) name: Arc<str>,
     pub(super) path: Option<PathBuf>,
     /// Known for a regular file. A read from anything else can wait for a writer.
@@ -103,13 +103,13 @@ pub(super) struct Input {
     /// The file that had its path when the job started.
     id: Option<(u64, u64)>,
     /// For checkpoints: the file as it was when the job started, and once it has been read whole.
-    pub(super) known: Option<Known>,
-    pub(super) finished: OnceLock<Known>,
+    pub(super) known: Option<KnownFile>,
+    pub(super) finished: OnceLock<KnownFile>,
 }
 
-impl Input {
+impl InputFile {
     /// Checks what can be checked without waiting, as opening a named pipe would.
-    pub(super) fn find(path: Option<PathBuf>) -> Result<Self, Error> {
+    pub(super) fn find(path: Option<PathBuf>) -> Result<Self> {
         let (name, follows, known, finished) =
             ("standard input".into(), None, None, OnceLock::new());
         let standard = Self {
@@ -151,10 +151,10 @@ impl Input {
     pub(super) fn text_from(
         &self,
         offset: u64,
-        reading: Reading,
-        watch: &Arc<Watch>,
+        reading: ReadOptions,
+        watch: &Arc<ReadProgress>,
     ) -> io::Result<Opened> {
-        let (bytes, open): (Bytes, _) = match &self.path {
+        let (bytes, open): (ByteStream, _) = match &self.path {
             None => (Box::new(io::stdin()), None),
             Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
             Some(path) => {
@@ -166,7 +166,7 @@ impl Input {
                     Some(following) => {
                         (Box::new(Follow { following, file, watch, is_lost: false }), open)
                     }
-                    None => (Box::new(Counted { file, watch }), open),
+                    None => (Box::new(CountedFile { file, watch }), open),
                 }
             }
         };
@@ -193,7 +193,7 @@ impl Input {
         Ok(Opened { text, file: open, is_plain: false })
     }
 
-    pub(super) fn has_text_after(&self, offset: u64, reading: Reading) -> Result<bool, Error> {
+    pub(super) fn has_text_after(&self, offset: u64, reading: ReadOptions) -> Result<bool> {
         self.text_from(offset, reading, &Arc::default())
             .and_then(|mut opened| Ok(opened.text.read(&mut [0])? > 0))
             .map_err(|cause| Error::io(format_args!("cannot read {}", self.name), cause))
@@ -201,12 +201,12 @@ impl Input {
 }
 
 /// A file that ends.
-struct Counted {
+struct CountedFile {
     file: Arc<OpenFile>,
-    watch: Arc<Watch>,
+    watch: Arc<ReadProgress>,
 }
 
-impl Read for Counted {
+impl Read for CountedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.file.read(buffer)?;
         if read == 0 && !buffer.is_empty() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
-use super::bytes::Watch;
+use super::bytes::ReadProgress;
 use super::open_file::OpenFile;
 
 const PAUSE: Duration = Duration::from_millis(20);
@@ -22,7 +22,7 @@ pub(super) enum Following {
 pub(super) struct Follow {
     pub(super) following: Following,
     pub(super) file: Arc<OpenFile>,
-    pub(super) watch: Arc<Watch>,
+    pub(super) watch: Arc<ReadProgress>,
     /// Whether its path led nowhere at the last look.
     pub(super) is_lost: bool,
 }

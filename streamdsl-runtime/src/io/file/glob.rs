@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::identity::{file_id, resolved};
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 
 /// In the order of their paths.
-pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
+pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     let parse = |text: &str| {
         Pattern::new(text)
             .map_err(|why| Error::invalid(format!("{pattern:?} is not a glob: {}", why.msg)))
@@ -62,7 +62,7 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// Adds `folder` and all the folders within it. `way` has those above it, which a link may lead back to.
-fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Flow {
+fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
     let own = resolved(&folder.join("."));
     if way.iter().any(|above| above.starts_with(&own)) {
         return Ok(());
@@ -78,7 +78,7 @@ fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> F
     Ok(())
 }
 
-fn names_in(folder: &Path) -> Result<Vec<OsString>, Error> {
+fn names_in(folder: &Path) -> Result<Vec<OsString>> {
     let names = folder
         .join(".")
         .read_dir()
@@ -86,7 +86,7 @@ fn names_in(folder: &Path) -> Result<Vec<OsString>, Error> {
     Ok(unless_absent(folder, names)?.unwrap_or_default())
 }
 
-fn unless_absent<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>, Error> {
+fn unless_absent<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(found) => Ok(Some(found)),
         Err(cause) if matches!(cause.kind(), IoKind::NotFound | IoKind::NotADirectory) => Ok(None),

@@ -5,13 +5,13 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 
-use super::bytes::Bytes;
+use super::bytes::ByteStream;
 
 /// It is `None` at the end.
-pub(super) struct Members(Option<GzDecoder<BufReader<Bytes>>>);
+pub(super) struct Members(Option<GzDecoder<BufReader<ByteStream>>>);
 
 impl Members {
-    pub(super) fn new(bytes: Bytes) -> Self {
+    pub(super) fn new(bytes: ByteStream) -> Self {
         Self(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes))))
     }
 }

@@ -8,33 +8,33 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::identity::{file_id, resolved};
-use crate::base::Error;
-use crate::checkpoint::Witness;
+use crate::base::{Error, Result};
+use crate::checkpoint::FileFingerprint;
 
 /// A checkpoint of version 1 has only the path, and the witness of the file that was being read.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Known {
+pub(super) struct KnownFile {
     pub(super) path: String,
     /// Of all of a file that is done, of what has been read of the present one, and of the start of
     /// one that is yet to be read.
-    pub(super) witness: Option<Witness>,
+    pub(super) witness: Option<FileFingerprint>,
     /// Both survive a rename, and tell a file from another that has the same bytes.
     pub(super) modified: Option<Duration>,
     pub(super) inode: Option<u64>,
 }
 
-impl Known {
+impl KnownFile {
     pub(super) fn of(path: &Path, file: &File, len: u64) -> io::Result<Self> {
         let metadata = file.metadata()?;
         Ok(Self {
             path: resolved(path).display().to_string(),
-            witness: Some(Witness::of(file, len)?),
+            witness: Some(FileFingerprint::of(file, len)?),
             modified: modified(&metadata),
             inode: inode(&metadata),
         })
     }
 
-    pub(super) fn at(path: &Path, len: u64) -> Result<Self, Error> {
+    pub(super) fn at(path: &Path, len: u64) -> Result<Self> {
         File::open(path)
             .and_then(|file| Self::of(path, &file, len))
             .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))

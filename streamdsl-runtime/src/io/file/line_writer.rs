@@ -2,47 +2,47 @@
 
 use std::path::Path;
 
-use super::{Encoded, Location, Options, Output};
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Facts, Saved, Section, Terms};
-use crate::connector::{Ending, Opening, Piece, Recovery, Writer};
+use super::{EncodedRows, FileOptions, FileOutput, Location};
+use crate::base::Result;
+use crate::checkpoint::{Facts, RestoreContext, Saved, Section};
+use crate::connector::{Ending, OpenContext, Recovery, WriteContext, Writer};
 
 pub struct LineWriter {
     name: String,
     format_name: &'static str,
-    output: Output,
+    output: FileOutput,
 }
 
 impl LineWriter {
-    pub(crate) fn new(format_name: &'static str, options: Options) -> Self {
-        let output = Output::new(options);
+    pub(crate) fn new(format_name: &'static str, options: FileOptions) -> Self {
+        let output = FileOutput::new(options);
         Self { name: format!("{format_name} {}", output.location()), format_name, output }
     }
 
     pub(crate) fn standard() -> Self {
-        let output = Output::new(Options::new(Location::STANDARD));
+        let output = FileOutput::new(FileOptions::new(Location::STANDARD));
         Self { name: "standard output".into(), format_name: "print", output }
     }
 }
 
-impl Writer<Encoded> for LineWriter {
+impl Writer<EncodedRows> for LineWriter {
     fn describe(&self) -> String {
         self.name.clone()
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.output.open(&[], opening)
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.output.open(&[], context)
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         self.output.close()
     }
 
-    fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+    fn conclude(&mut self, ending: Ending) -> Result<Option<String>> {
         self.output.conclude(ending)
     }
 
-    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Result<()> {
         self.output.check_start(&[], directory, overwrites)
     }
 
@@ -54,15 +54,15 @@ impl Writer<Encoded> for LineWriter {
         self.output.recovery()
     }
 
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         self.output.save(None, &[])
     }
 
-    fn restore(&mut self, section: &Section, terms: &Terms<'_>) -> Flow {
-        self.output.restore(section, Some(&[]), terms).map(drop)
+    fn restore(&mut self, section: &Section, restore_context: &RestoreContext<'_>) -> Result<()> {
+        self.output.restore(section, Some(&[]), restore_context).map(drop)
     }
 
-    fn write(&mut self, batch: &mut Encoded, piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut EncodedRows, piece: WriteContext<'_>) -> Result<()> {
         self.output.write(batch, piece.now)
     }
 }

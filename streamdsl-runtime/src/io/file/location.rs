@@ -1,16 +1,16 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 
 /// A file, several files, or the standard stream: input for a source, and output for a sink.
 ///
 /// It converts from a path. As on a command line, the path `-` is the standard stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location(pub(super) Place);
+pub struct Location(pub(super) LocationKind);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum LocationKind {
     Standard,
     File(PathBuf),
     #[cfg_attr(not(feature = "glob"), expect(dead_code))]
@@ -20,7 +20,11 @@ pub(super) enum Place {
 impl<P: AsRef<Path>> From<P> for Location {
     fn from(path: P) -> Self {
         let path = path.as_ref();
-        Self(if path.as_os_str() == "-" { Place::Standard } else { Place::File(path.into()) })
+        Self(if path.as_os_str() == "-" {
+            LocationKind::Standard
+        } else {
+            LocationKind::File(path.into())
+        })
     }
 }
 
@@ -33,33 +37,33 @@ impl<P: AsRef<Path>> From<P> for Location {
 /// with several names is read once.
 #[cfg(feature = "glob")]
 pub fn glob(pattern: impl Into<String>) -> Location {
-    Location(Place::Glob(pattern.into()))
+    Location(LocationKind::Glob(pattern.into()))
 }
 
 impl Location {
     /// Standard input or standard output.
-    pub const STANDARD: Self = Self(Place::Standard);
+    pub const STANDARD: Self = Self(LocationKind::Standard);
 
     /// The files to read, in order. `None` is standard input.
-    pub(super) fn inputs(&self) -> Result<Vec<Option<PathBuf>>, Error> {
+    pub(super) fn inputs(&self) -> Result<Vec<Option<PathBuf>>> {
         let files = self.files()?;
         match &self.0 {
-            Place::Standard => Ok(vec![None]),
-            Place::Glob(pattern) if files.is_empty() => {
+            LocationKind::Standard => Ok(vec![None]),
+            LocationKind::Glob(pattern) if files.is_empty() => {
                 Err(Error::new(ErrorKind::Io, format!("no file matches {pattern:?}")))
             }
             _ => Ok(files.into_iter().map(Some).collect()),
         }
     }
 
-    pub(super) fn files(&self) -> Result<Vec<PathBuf>, Error> {
+    pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
         match &self.0 {
-            Place::Standard => Ok(Vec::new()),
-            Place::File(path) => Ok(vec![path.clone()]),
+            LocationKind::Standard => Ok(Vec::new()),
+            LocationKind::File(path) => Ok(vec![path.clone()]),
             #[cfg(feature = "glob")]
-            Place::Glob(pattern) => super::glob::matches(pattern),
+            LocationKind::Glob(pattern) => super::glob::matches(pattern),
             #[cfg(not(feature = "glob"))]
-            Place::Glob(_) => unreachable!("only `glob` makes one"),
+            LocationKind::Glob(_) => unreachable!("only `glob` makes one"),
         }
     }
 }
@@ -68,9 +72,9 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Standard => f.write_str("\"-\""),
-            Place::File(path) => write!(f, "{path:?}"),
-            Place::Glob(pattern) => write!(f, "glob({pattern:?})"),
+            LocationKind::Standard => f.write_str("\"-\""),
+            LocationKind::File(path) => write!(f, "{path:?}"),
+            LocationKind::Glob(pattern) => write!(f, "glob({pattern:?})"),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use super::identity::file_id;
-use super::known::Known;
-use crate::checkpoint::Witness;
+use super::known::KnownFile;
+use crate::checkpoint::FileFingerprint;
 
 /// So many of the last bytes read are kept. A file that was truncated and has grown back has the
 /// right length, but hardly these.
@@ -29,7 +29,7 @@ struct State {
     /// Whether ranges have been passed since the file's cursor was at `position`.
     is_cursor_behind: bool,
     /// Its start, and the bytes before `position`.
-    head: Witness,
+    head: FileFingerprint,
     tail: Vec<u8>,
     /// As it was when it was opened, and when it was last checked.
     opened: Stamp,
@@ -56,15 +56,15 @@ fn changed(how: &str) -> io::Error {
 impl OpenFile {
     /// `expected` is what a checkpoint knows of the file, which may have been replaced since that was
     /// compared.
-    pub(super) fn open(path: &Path, expected: Option<Witness>) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, expected: Option<FileFingerprint>) -> io::Result<Self> {
         let file = File::open(path)?;
         let opened = file.metadata()?.into();
         if let Some(expected) = expected
-            && Witness::of(&file, expected.len)? != expected
+            && FileFingerprint::of(&file, expected.len)? != expected
         {
             return Err(changed("replaced"));
         }
-        let head = Witness::of(&file, Witness::SAMPLE)?;
+        let head = FileFingerprint::of(&file, FileFingerprint::SAMPLE)?;
         let file = Arc::new(file);
         let mut state = State {
             file: file.clone(),
@@ -164,9 +164,9 @@ impl OpenFile {
     }
 
     /// Describes its first `len` bytes, as they were read.
-    pub(super) fn known(&self, len: u64) -> io::Result<Known> {
+    pub(super) fn known(&self, len: u64) -> io::Result<KnownFile> {
         let state = &mut *self.state();
-        let known = Known::of(&self.path, &state.file, len)?;
+        let known = KnownFile::of(&self.path, &state.file, len)?;
         state.check()?;
         state.file.seek(SeekFrom::Start(state.position))?;
         Ok(known)
@@ -212,7 +212,9 @@ impl State {
         if now.len < self.checked.len {
             return Err(changed("truncated"));
         }
-        if Witness::of(&*self.file, self.head.len)? != self.head || self.read_tail()? != self.tail {
+        if FileFingerprint::of(&*self.file, self.head.len)? != self.head
+            || self.read_tail()? != self.tail
+        {
             return Err(changed("truncated or overwritten"));
         }
         self.checked = now;

@@ -2,16 +2,16 @@
 
 use super::Location;
 use super::text::Encoding;
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::time::{Span, TimeFormat};
 
 /// Offsets within a block are 32 bits wide.
 const LARGEST_RECORD: usize = 1 << 30;
 
-pub(crate) struct Options {
+pub(crate) struct FileOptions {
     pub(super) location: Location,
     pub(crate) times: TimeFormat,
-    pub(crate) reading: Reading,
+    pub(crate) reading: ReadOptions,
     pub(crate) skips_bad_records: bool,
     pub(crate) roll_size: Option<u64>,
     pub(crate) roll_every: Option<Span>,
@@ -24,20 +24,20 @@ pub(crate) struct Options {
 
 /// How bytes become records.
 #[derive(Clone, Copy)]
-pub(crate) struct Reading {
+pub(crate) struct ReadOptions {
     pub(crate) follows: bool,
     pub(crate) skip_lines: u64,
     pub(super) encoding: Encoding,
     pub(super) max_record: usize,
 }
 
-impl Options {
+impl FileOptions {
     pub(crate) fn new(location: Location) -> Self {
         let encoding = Encoding::default();
         Self {
             location,
             times: TimeFormat::default(),
-            reading: Reading { follows: false, skip_lines: 0, encoding, max_record: 16 << 20 },
+            reading: ReadOptions { follows: false, skip_lines: 0, encoding, max_record: 16 << 20 },
             skips_bad_records: false,
             roll_size: None,
             roll_every: None,
@@ -64,15 +64,15 @@ impl Options {
         }
     }
 
-    pub(super) fn check_source(&self) -> Flow {
+    pub(super) fn check_source(&self) -> Result<()> {
         self.check(self.for_sink, "sink", self.times.check_for_source())
     }
 
-    pub(super) fn check_sink(&self) -> Flow {
+    pub(super) fn check_sink(&self) -> Result<()> {
         self.check(self.for_source, "source", self.times.check_for_sink())
     }
 
-    fn check(&self, misplaced: Option<&str>, role: &str, times: Result<(), String>) -> Flow {
+    fn check(&self, misplaced: Option<&str>, role: &str, times: Result<(), String>) -> Result<()> {
         let misplaced = misplaced.map(|method| format!("`{method}` is only for a {role}"));
         let why = misplaced.or_else(|| self.refusal.clone()).or(times.err());
         why.map_or(Ok(()), |why| Err(Error::invalid(format!("{}: {why}", self.location))))

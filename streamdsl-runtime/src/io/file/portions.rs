@@ -2,19 +2,19 @@
 
 use memchr::memchr_iter;
 
-use super::cutter::{Bookmark, Part};
+use super::block_cutter::{FileBlock, SplitPosition};
 use super::scan::{LineEnd, Scan, last_boundary};
 
 /// A block of which some records are left.
 pub(super) struct Portions {
-    whole: Part,
+    whole: FileBlock,
     /// The bytes and the lines that have been handed out.
     bytes: usize,
     lines: usize,
 }
 
 impl Portions {
-    pub(super) fn new(whole: Part) -> Self {
+    pub(super) fn new(whole: FileBlock) -> Self {
         Self { whole, bytes: 0, lines: 0 }
     }
 
@@ -23,8 +23,8 @@ impl Portions {
     }
 
     /// Refills `part` with the records that lie within the next `most` lines, or else with one.
-    pub(super) fn take(&mut self, part: &mut Part, most: usize, separator: Option<u8>) {
-        let Part { block, origin, is_first, start, end } = &mut self.whole;
+    pub(super) fn take(&mut self, part: &mut FileBlock, most: usize, separator: Option<u8>) {
+        let FileBlock { block, origin, is_first, start, end } = &mut self.whole;
         let rest = &mut block.records_mut()[self.bytes..];
         let len = portion(rest, most, separator);
         part.block.hold(&rest[..len]);
@@ -35,7 +35,7 @@ impl Portions {
         // The block's last line may have been given a line end that the file lacks.
         let offset = if len == rest.len() { end.offset } else { part.start + len as u64 };
         let lines = end.lines - (block.lines - self.lines) as u64;
-        part.end = Bookmark { offset, lines, ..end.clone() };
+        part.end = SplitPosition { offset, lines, ..end.clone() };
     }
 }
 

@@ -1,14 +1,14 @@
 //! Lets all workers read a plain file at once.
 //!
 //! Before its turn, a worker claims the next range of bytes, reads it, and finds its records on the
-//! guess that its first line end is outside quotes. In its turn, the [`Splitter`] takes the oldest
+//! guess that its first line end is outside quotes. In its turn, the [`RecordSplitter`] takes the oldest
 //! range and only has to join one record, which also tests the guess.
 //!
 //! A range is used only in place of the very read that the splitter would have made. So the blocks
 //! are the same with or without it, as the processes of a cluster need. A range that is short, or
 //! from a file that has changed, is dropped, and the splitter's own read then finds out why.
 //!
-//! [`Splitter`]: super::split::Splitter
+//! [`RecordSplitter`]: super::split::Splitter
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
@@ -17,32 +17,32 @@ use crossbeam_utils::Backoff;
 use memchr::{memchr, memchr_iter};
 
 use super::block::Block;
-use super::bytes::Watch;
+use super::bytes::ReadProgress;
 use super::open_file::{OpenFile, Stamp};
 use super::scan::last_boundary;
 
 pub(super) struct ReadAhead {
     file: Arc<OpenFile>,
-    watch: Arc<Watch>,
+    watch: Arc<ReadProgress>,
     /// The length of each range.
     size: usize,
     separator: Option<u8>,
-    queue: Mutex<Queue>,
+    queue: Mutex<RangeQueue>,
 }
 
 #[derive(Default)]
-struct Queue {
+struct RangeQueue {
     /// In order, with their offsets. A worker holds the lock of the one that it is reading.
-    ranges: VecDeque<(u64, Slot)>,
+    ranges: VecDeque<(u64, RangeSlot)>,
     /// Those whose ranges have been taken.
-    spare: Vec<Slot>,
+    spare: Vec<RangeSlot>,
     /// The part of the file that is left to claim.
     unclaimed: std::ops::Range<u64>,
     /// How many times the ranges have been dropped.
     round: u64,
 }
 
-type Slot = Arc<Mutex<Option<Range>>>;
+type RangeSlot = Arc<Mutex<Option<Range>>>;
 
 struct Range {
     block: Block,
@@ -54,13 +54,13 @@ struct Range {
 }
 
 /// One worker's part in reading a file. It adds at most one range for each block that it takes.
-pub(super) struct Helper {
+pub(super) struct ReadAheadHandle {
     shared: Arc<ReadAhead>,
     /// The round in which it has added its range.
     added_in: Option<u64>,
 }
 
-impl Helper {
+impl ReadAheadHandle {
     pub(super) fn new(shared: &Arc<ReadAhead>) -> Self {
         Self { shared: shared.clone(), added_in: None }
     }
@@ -86,14 +86,14 @@ impl ReadAhead {
     /// No range can be claimed before [`resume`](Self::resume).
     pub(super) fn new(
         file: Arc<OpenFile>,
-        watch: Arc<Watch>,
+        watch: Arc<ReadProgress>,
         size: usize,
         separator: Option<u8>,
     ) -> Self {
         Self { file, watch, size, separator, queue: Mutex::default() }
     }
 
-    fn queue(&self) -> MutexGuard<'_, Queue> {
+    fn queue(&self) -> MutexGuard<'_, RangeQueue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

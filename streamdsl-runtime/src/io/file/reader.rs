@@ -1,20 +1,22 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::bytes::{Input, Watch};
-use super::cutter::{Bookmark, Cutter, Framing, Part};
+use super::block_cutter::{BlockCutter, FileBlock, Framing, SplitPosition};
+use super::bytes::{InputFile, ReadProgress};
 use super::follow::Following;
-use super::known::Known;
-use super::location::Place;
+use super::known::KnownFile;
+use super::location::LocationKind;
 use super::portions::Portions;
-use super::read_ahead::Helper;
+use super::read_ahead::ReadAheadHandle;
 use super::resume::{self, Remainder, Resumption};
-use super::{Options, Rejects};
-use crate::base::{BadRecord, Error, Flow};
-use crate::checkpoint::{Encoder, Facts, Section, Terms, Witness};
+use super::{FileOptions, Rejects};
+use crate::base::{BadRecord, Error, Result};
+use crate::checkpoint::{Facts, FileFingerprint, RestoreContext, Section, StateEncoder};
 use crate::connector::feed::{Fed, Feed};
-use crate::connector::{Division, Extent, Fingerprint, Obstacle, Opening, Poll, Reader, UsedFile};
-use crate::dataflow::Load;
+use crate::connector::{
+    Boundedness, Division, InputFingerprint, Obstacle, OpenContext, Poll, Reader, UsedFile,
+};
+use crate::dataflow::StepLoad;
 use crate::report::Report;
 
 /// Turns a batch size in records into one in bytes, short enough that few chunks exceed it.
@@ -35,11 +37,11 @@ pub trait Format: Send + Sync + 'static {
     /// Emits each good record with its line, counted from the block's first.
     fn decode(
         &self,
-        part: &Part,
+        part: &FileBlock,
         scratch: &mut Self::Scratch,
         rejects: &mut Rejects,
-        emit: impl FnMut(u32, Self::Item) -> Flow,
-    ) -> Flow;
+        emit: impl FnMut(u32, Self::Item) -> Result<()>,
+    ) -> Result<()>;
 }
 
 pub struct FileReader<F> {
@@ -50,28 +52,28 @@ pub struct FileReader<F> {
 /// The part of a reader that is compiled once.
 struct Files {
     format_name: &'static str,
-    options: Options,
+    options: FileOptions,
     framing: Framing,
-    parts: Option<Parts>,
+    parts: Option<BlockSupply>,
     portions: Option<Portions>,
     /// What a checkpoint has left to read, until the source is opened.
     restored: Option<Remainder>,
     /// The files that earlier runs have read, and those of this run.
-    done: Vec<Known>,
-    inputs: Arc<[Input]>,
-    fingerprint: Fingerprint,
+    done: Vec<KnownFile>,
+    inputs: Arc<[InputFile]>,
+    fingerprint: InputFingerprint,
     /// The place after the last block that was given to a worker. A cutter can be further on.
-    bookmark: Bookmark,
-    watch: Arc<Watch>,
+    split_position: SplitPosition,
+    watch: Arc<ReadProgress>,
     size: Option<u64>,
     has_caught_up: bool,
 }
 
-enum Parts {
+enum BlockSupply {
     /// Cut by the workers in turn.
-    Direct(Cutter),
+    Direct(BlockCutter),
     /// Cut on a thread of their own, since a read may wait, or has to decompress.
-    Fed(Feed<Part>),
+    Fed(Feed<FileBlock>),
 }
 
 /// A block, and what a worker keeps for decoding it.
@@ -83,10 +85,10 @@ pub struct Chunk<F: Format> {
 
 #[derive(Default)]
 struct Common {
-    part: Part,
-    helper: Option<Helper>,
+    part: FileBlock,
+    helper: Option<ReadAheadHandle>,
     /// For taking a part from a feed.
-    fed: Vec<Part>,
+    fed: Vec<FileBlock>,
     separator: Option<u8>,
     rejects: Rejects,
     /// The worker's bad records so far.
@@ -102,11 +104,11 @@ impl<F: Format> Default for Chunk<F> {
 impl<F> FileReader<F> {
     pub(crate) fn new(
         format_name: &'static str,
-        options: Options,
+        options: FileOptions,
         framing: Framing,
         format: F,
     ) -> Self {
-        let (bookmark, watch) = Default::default();
+        let (split_position, watch) = Default::default();
         let files = Files {
             format_name,
             options,
@@ -116,8 +118,8 @@ impl<F> FileReader<F> {
             restored: None,
             done: Vec::new(),
             inputs: Arc::default(),
-            fingerprint: Fingerprint::default(),
-            bookmark,
+            fingerprint: InputFingerprint::default(),
+            split_position,
             watch,
             size: None,
             has_caught_up: false,
@@ -127,41 +129,41 @@ impl<F> FileReader<F> {
 }
 
 impl Files {
-    fn open(&mut self, opening: &mut Opening) -> Flow {
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         self.options.check_source()?;
-        let Options { location, reading, .. } = &self.options;
-        if reading.follows && matches!(location.0, Place::Glob(_)) {
+        let FileOptions { location, reading, .. } = &self.options;
+        if reading.follows && matches!(location.0, LocationKind::Glob(_)) {
             return Err(Error::invalid(format!("cannot follow {location}: name one file")));
         }
         let reading = *reading;
-        let inputs = self.find_inputs(opening)?;
-        self.watch.wake.get_or_init(|| opening.wake.clone());
+        let inputs = self.find_inputs(context)?;
+        self.watch.wake.get_or_init(|| context.wake.clone());
         self.size = inputs
             .iter()
             .map(|input| input.size.filter(|_| input.follows.is_none()))
             .sum();
         let is_direct = self.size.is_some() && inputs.iter().all(|i| i.compression.is_none());
-        if is_direct && opening.share.processes > 1 {
+        if is_direct && context.share.processes > 1 {
             self.fingerprint = fingerprint(&inputs)?;
         }
         self.inputs = inputs.into();
-        let mut cutter = Cutter {
+        let mut block_cutter = BlockCutter {
             inputs: self.inputs.clone(),
             reading,
             framing: self.framing,
-            read_size: opening.batch_size * BYTES_PER_RECORD,
+            read_size: context.batch_size * BYTES_PER_RECORD,
             is_shared: is_direct,
             watch: self.watch.clone(),
-            at: self.bookmark.clone(),
+            at: self.split_position.clone(),
             splitter: None,
         };
         self.parts = Some(if is_direct {
-            Parts::Direct(cutter)
+            BlockSupply::Direct(block_cutter)
         } else {
             let may_be_a_pipe = self.size.is_none();
-            Parts::Fed(Feed::of_chunks(opening, move || {
-                let mut part = Part::default();
-                let has_more = cutter.next(&mut part)?;
+            BlockSupply::Fed(Feed::of_chunks(context, move || {
+                let mut part = FileBlock::default();
+                let has_more = block_cutter.next(&mut part)?;
                 if !has_more && may_be_a_pipe {
                     // A Ctrl-C that has ended the producer must reach the job before this end does.
                     std::thread::sleep(std::time::Duration::from_millis(20));
@@ -172,7 +174,7 @@ impl Files {
         Ok(())
     }
 
-    fn find_inputs(&mut self, opening: &mut Opening) -> Result<Vec<Input>, Error> {
+    fn find_inputs(&mut self, context: &mut OpenContext) -> Result<Vec<InputFile>> {
         let (paths, present) = match self.restored.take() {
             None => (self.options.location.inputs()?, None),
             Some(Remainder { done, present, paths }) => {
@@ -180,20 +182,25 @@ impl Files {
                 (paths.into_iter().map(Some).collect(), present)
             }
         };
-        let mut inputs = paths.into_iter().map(Input::find).collect::<Result<Vec<_>, _>>()?;
-        let is_saved = opening.has_checkpoints || opening.test_end.is_some();
+        let mut inputs = paths
+            .into_iter()
+            .map(InputFile::find)
+            .collect::<Result<Vec<_>, _>>()?;
+        let is_saved = context.has_checkpoints || context.test_end.is_some();
         for input in &mut inputs {
             match &input.path {
-                None => opening.files.push(UsedFile::StandardInput),
+                None => context.files.push(UsedFile::StandardInput),
                 Some(path) if input.size.is_some() => {
-                    opening.files.push(UsedFile::File(path.clone()));
-                    input.known = is_saved.then(|| Known::at(path, Witness::SAMPLE)).transpose()?;
+                    context.files.push(UsedFile::File(path.clone()));
+                    input.known = is_saved
+                        .then(|| KnownFile::at(path, FileFingerprint::SAMPLE))
+                        .transpose()?;
                 }
                 Some(_) => {}
             }
         }
         let done = self.done.iter().map(|file| UsedFile::File(file.path.clone().into()));
-        opening.files.extend(done);
+        context.files.extend(done);
         if let [rotated @ .., log] = &mut inputs[..]
             && self.options.reading.follows
         {
@@ -203,18 +210,18 @@ impl Files {
             }
         }
         if let Some(present) = present {
-            self.bookmark = present.bookmark(&inputs[0].name);
+            self.split_position = present.split_position(&inputs[0].name);
             inputs[0].known = Some(present.file);
         }
         Ok(inputs)
     }
 
     fn end(&mut self) -> Poll {
-        self.bookmark = Bookmark { file: self.inputs.len(), ..Bookmark::default() };
+        self.split_position = SplitPosition { file: self.inputs.len(), ..SplitPosition::default() };
         Poll::Done
     }
 
-    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
         chunk.helper = None;
         if self.portions.is_none() {
             if let Some(nothing) = self.take_block(chunk)? {
@@ -227,26 +234,29 @@ impl Files {
             portions.take(&mut chunk.part, most, self.framing.separator);
             self.portions.take_if(|portions| portions.bytes_left() == 0);
         }
-        let Part { block, origin, end, .. } = &chunk.part;
-        self.bookmark.clone_from(end);
+        let FileBlock { block, origin, end, .. } = &chunk.part;
+        self.split_position.clone_from(end);
         chunk.separator = self.framing.separator;
         chunk.rejects.are_kept = self.options.skips_bad_records;
         chunk.rejects.records.clear();
-        Ok(Poll::Ready(origin.clone(), Load { records: block.lines, bytes: block.records().len() }))
+        Ok(Poll::Ready(
+            origin.clone(),
+            StepLoad { records: block.lines, bytes: block.records().len() },
+        ))
     }
 
     /// Puts the next block in `chunk`, or says why there is none.
-    fn take_block(&mut self, chunk: &mut Common) -> Result<Option<Poll>, Error> {
+    fn take_block(&mut self, chunk: &mut Common) -> Result<Option<Poll>> {
         // All that was cut before the end was met is in the feed by now.
         let has_met_end = self.watch.has_met_end.load(SeqCst);
         match self.parts.as_mut().expect("a source is opened first") {
-            Parts::Direct(cutter) => {
-                if !cutter.next(&mut chunk.part)? {
+            BlockSupply::Direct(block_cutter) => {
+                if !block_cutter.next(&mut chunk.part)? {
                     return Ok(Some(self.end()));
                 }
-                chunk.helper = cutter.helper();
+                chunk.helper = block_cutter.helper();
             }
-            Parts::Fed(feed) => match feed.poll(&mut chunk.fed, 1)? {
+            BlockSupply::Fed(feed) => match feed.poll(&mut chunk.fed, 1)? {
                 Fed::Items => chunk.part = chunk.fed.pop().expect("a batch is not empty"),
                 Fed::Pending => {
                     self.has_caught_up |= has_met_end;
@@ -259,15 +269,15 @@ impl Files {
     }
 }
 
-fn fingerprint(inputs: &[Input]) -> Result<Fingerprint, Error> {
+fn fingerprint(inputs: &[InputFile]) -> Result<InputFingerprint> {
     let (mut bytes, mut checksum) = (0, crc32fast::Hasher::new());
     for path in inputs.iter().filter_map(|input| input.path.as_ref()) {
-        let whole = Witness::at(path, u64::MAX)?;
+        let whole = FileFingerprint::at(path, u64::MAX)?;
         bytes += whole.len;
         checksum.update(&whole.len.to_le_bytes());
         checksum.update(&whole.checksum.to_le_bytes());
     }
-    Ok(Fingerprint { bytes, checksum: checksum.finalize() })
+    Ok(InputFingerprint { bytes, checksum: checksum.finalize() })
 }
 
 impl Drop for Files {
@@ -278,11 +288,11 @@ impl Drop for Files {
 
 impl Common {
     #[inline(never)]
-    fn count_rejects(&mut self, flow: &Flow) {
+    fn count_rejects(&mut self, outcome: &Result<()>) {
         if self.rejects.records.is_empty() {
             return;
         }
-        let failed = flow.as_ref().err().map(|error| error.row().unwrap_or(0));
+        let failed = outcome.as_ref().err().map(|error| error.row().unwrap_or(0));
         self.rejects.complete(&mut self.part, self.separator, failed);
         self.report.bad_records += self.rejects.records.len() as u64;
         if self.report.first_bad.is_none() {
@@ -301,7 +311,7 @@ impl<F: Format> Reader for FileReader<F> {
     }
 
     fn progress(&self) -> Option<(u64, u64)> {
-        let is_direct = matches!(self.files.parts, Some(Parts::Direct(_)));
+        let is_direct = matches!(self.files.parts, Some(BlockSupply::Direct(_)));
         let waiting = self.files.portions.as_ref().filter(|_| is_direct);
         let read = (self.files.watch.read.load(Relaxed))
             .saturating_sub(waiting.map_or(0, Portions::bytes_left) as u64);
@@ -314,18 +324,18 @@ impl<F: Format> Reader for FileReader<F> {
 
     fn division(&self) -> Division {
         match self.files.parts {
-            Some(Parts::Direct(_)) => Division::Chunks(self.files.fingerprint),
+            Some(BlockSupply::Direct(_)) => Division::Chunks(self.files.fingerprint),
             _ => Division::Undivided,
         }
     }
 
-    fn extent(&self) -> Extent {
-        let Options { location, reading, .. } = &self.files.options;
+    fn boundedness(&self) -> Boundedness {
+        let FileOptions { location, reading, .. } = &self.files.options;
         match &location.0 {
-            Place::Standard => Extent::Unknown,
-            Place::File(path) if path.exists() && !path.is_file() => Extent::Unknown,
-            _ if reading.follows => Extent::Endless,
-            _ => Extent::Bounded,
+            LocationKind::Standard => Boundedness::Unknown,
+            LocationKind::File(path) if path.exists() && !path.is_file() => Boundedness::Unknown,
+            _ if reading.follows => Boundedness::Endless,
+            _ => Boundedness::Bounded,
         }
     }
 
@@ -335,7 +345,7 @@ impl<F: Format> Reader for FileReader<F> {
 
     #[cfg(feature = "cluster")]
     fn options(&self) -> Vec<(&'static str, String)> {
-        let Options { times, reading, skips_bad_records, .. } = &self.files.options;
+        let FileOptions { times, reading, skips_bad_records, .. } = &self.files.options;
         vec![
             ("dialect", self.format.dialect()),
             ("time options", format!("{times:?}")),
@@ -373,20 +383,24 @@ impl<F: Format> Reader for FileReader<F> {
         facts.map(|(subject, fact)| (subject.into(), fact.into())).into()
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
-        let Files { done, inputs, bookmark, .. } = &self.files;
-        out.value(&Resumption::new(done, inputs, bookmark)?)
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
+        let Files { done, inputs, split_position, .. } = &self.files;
+        out.value(&Resumption::new(done, inputs, split_position)?)
     }
 
-    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
-        let Options { location, reading, .. } = &self.files.options;
+    fn restore(
+        &mut self,
+        sections: &[Section],
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        let FileOptions { location, reading, .. } = &self.files.options;
         let stored = sections[0].only::<Resumption>()?;
-        self.files.restored = Some(stored.remainder(location, *reading, terms)?);
+        self.files.restored = Some(stored.remainder(location, *reading, restore_context)?);
         Ok(())
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.files.open(opening)
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.files.open(context)
     }
 
     fn read_ahead(chunk: &mut Chunk<F>) {
@@ -394,19 +408,19 @@ impl<F: Format> Reader for FileReader<F> {
         helper.iter_mut().for_each(|helper| helper.read(&mut part.block));
     }
 
-    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll> {
         chunk.format.get_or_insert_with(|| self.format.clone());
         self.files.poll(&mut chunk.common, most)
     }
 
     #[inline(always)]
-    fn decode(chunk: &mut Chunk<F>, emit: impl FnMut(u32, F::Item) -> Flow) -> Flow {
+    fn decode(chunk: &mut Chunk<F>, emit: impl FnMut(u32, F::Item) -> Result<()>) -> Result<()> {
         let Chunk { format, scratch, common } = chunk;
         let format = format.as_ref().expect("a chunk is polled before it is decoded");
-        let flow = format.decode(&common.part, scratch, &mut common.rejects, emit);
-        common.count_rejects(&flow);
+        let outcome = format.decode(&common.part, scratch, &mut common.rejects, emit);
+        common.count_rejects(&outcome);
         common.report.guessed_times += crate::time::take_guesses();
-        flow
+        outcome
     }
 
     fn take_bad_records(chunk: &mut Chunk<F>) -> Vec<(u32, BadRecord)> {
@@ -427,7 +441,7 @@ mod tests {
     fn a_reader_describes_itself_and_counts_the_bytes_on_disk() {
         let (file, text) = (tempfile::NamedTempFile::new().unwrap(), "\u{feff}n\n1\n2");
         std::fs::write(&file, text).unwrap();
-        let mut opening = Opening {
+        let mut context = OpenContext {
             batch_size: 1,
             share: crate::connector::Share::WHOLE,
             wake: Arc::new(|| ()),
@@ -439,7 +453,7 @@ mod tests {
             has_state: false,
             checkpoint_dir: None,
             overwrites: false,
-            extent: Extent::Bounded,
+            boundedness: Boundedness::Bounded,
             forgoes_input: false,
             needs_checkpoint: false,
             notes: Vec::new(),
@@ -447,13 +461,13 @@ mod tests {
 
         let mut reader = tsv::<u8>(&file).header().into_reader();
         assert_eq!(reader.describe(), format!("tsv {:?}", file.path()));
-        reader.open(&mut opening).unwrap();
+        reader.open(&mut context).unwrap();
         assert_eq!(reader.progress(), Some((0, 8)));
         while !matches!(reader.poll(&mut Chunk::default(), 1).unwrap(), Poll::Done) {}
         assert_eq!(reader.progress(), Some((8, 8)));
 
         let mut reader = tsv::<u8>(&file).follow().into_reader();
-        reader.open(&mut opening).unwrap();
+        reader.open(&mut context).unwrap();
         assert_eq!(reader.progress(), None);
     }
 }

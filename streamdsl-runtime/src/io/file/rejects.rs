@@ -3,9 +3,9 @@
 use memchr::memchr_iter;
 
 use super::block::without_line_end;
-use super::cutter::Part;
+use super::block_cutter::FileBlock;
 use super::scan::{LineEnd, Scan};
-use crate::base::{BadRecord, Error, ErrorKind, Flow, Position};
+use crate::base::{BadRecord, Error, ErrorKind, Position, Result};
 
 #[derive(Default)]
 pub struct Rejects {
@@ -24,7 +24,7 @@ impl Rejects {
         line: u32,
         column: Option<usize>,
         reason: String,
-    ) -> Flow {
+    ) -> Result<()> {
         if !self.are_kept {
             return Err(bad_record(origin, line, column, reason));
         }
@@ -36,7 +36,12 @@ impl Rejects {
 
     /// Puts the records in order, drops those from the line `failed` on, and finds the others' bytes.
     #[cold]
-    pub(super) fn complete(&mut self, part: &mut Part, separator: Option<u8>, failed: Option<u32>) {
+    pub(super) fn complete(
+        &mut self,
+        part: &mut FileBlock,
+        separator: Option<u8>,
+        failed: Option<u32>,
+    ) {
         self.records.sort_by_key(|(line, _)| *line);
         self.records
             .retain(|(line, _)| failed.is_none_or(|failed| *line < failed));

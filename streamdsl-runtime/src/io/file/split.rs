@@ -6,15 +6,15 @@ use std::sync::Arc;
 use memchr::memchr_iter;
 
 use super::block::Block;
-use super::bytes::Bytes;
+use super::bytes::ByteStream;
 use super::read_ahead::ReadAhead;
 use super::scan::{LineEnd, Scan};
 
 /// A read for one record is short, since all that follows the record is copied.
 const SHORT_READ: usize = 256;
 
-pub(super) struct Splitter {
-    bytes: Bytes,
+pub(super) struct RecordSplitter {
+    bytes: ByteStream,
     read_size: usize,
     max_record: usize,
     /// What was read beyond the last block.
@@ -24,14 +24,14 @@ pub(super) struct Splitter {
     pub(super) ahead: Option<Arc<ReadAhead>>,
 }
 
-pub(super) enum Fault {
+pub(super) enum SplitError {
     Read(io::Error),
     TooLong { in_quotes: bool },
 }
 
-impl Splitter {
+impl RecordSplitter {
     pub(super) fn new(
-        bytes: Bytes,
+        bytes: ByteStream,
         read_size: usize,
         max_record: usize,
         ahead: Option<ReadAhead>,
@@ -51,7 +51,7 @@ impl Splitter {
         wants_one: bool,
         line_end: &mut LineEnd,
         on_open_quote: impl FnMut(),
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, SplitError> {
         if let Some(ready) = self.ahead.as_ref().and_then(|ahead| ahead.next_block(&mut self.rest))
         {
             *block = ready;
@@ -76,7 +76,7 @@ impl Splitter {
         wants_one: bool,
         line_end: &mut LineEnd,
         mut on_open_quote: impl FnMut(),
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, SplitError> {
         block.clear();
         block.push(&self.rest);
         self.rest.clear();
@@ -94,7 +94,7 @@ impl Splitter {
                 break so_far;
             }
             if so_far > self.max_record {
-                return Err(Fault::TooLong { in_quotes: scan.in_quotes });
+                return Err(SplitError::TooLong { in_quotes: scan.in_quotes });
             }
             if scan.in_quotes {
                 on_open_quote();
@@ -109,7 +109,7 @@ impl Splitter {
                     self.has_ended = read == 0;
                 }
                 Err(cause) if cause.kind() == IoKind::Interrupted => {}
-                Err(cause) => return Err(Fault::Read(cause)),
+                Err(cause) => return Err(SplitError::Read(cause)),
             }
         };
         block.lines = memchr_iter(b'\n', block.records()).count();

@@ -4,7 +4,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use super::bytes::Bytes;
+use super::bytes::ByteStream;
 
 /// What is said of text that is not UTF-8.
 pub(crate) const NOT_UTF8: &str = "is not UTF-8; name its encoding, as in \
@@ -85,7 +85,7 @@ impl Encoding {
         }
     }
 
-    pub(super) fn decode(self, mut bytes: Bytes) -> io::Result<Bytes> {
+    pub(super) fn decode(self, mut bytes: ByteStream) -> io::Result<ByteStream> {
         // A pipe may have a short line and nothing more for now.
         let mut start = Vec::new();
         while start.len() < 3 && !start.ends_with(b"\n") {
@@ -97,7 +97,7 @@ impl Encoding {
     }
 
     #[cfg(feature = "encodings")]
-    fn after(self, mut start: Vec<u8>, rest: Bytes) -> io::Result<Bytes> {
+    fn after(self, mut start: Vec<u8>, rest: ByteStream) -> io::Result<ByteStream> {
         let marked = encoding_rs::Encoding::for_bom(&start);
         start.drain(..marked.map_or(0, |(_, len)| len));
         let bytes = Box::new(Cursor::new(start).chain(rest));
@@ -113,7 +113,7 @@ impl Encoding {
     }
 
     #[cfg(not(feature = "encodings"))]
-    fn after(self, mut start: Vec<u8>, rest: Bytes) -> io::Result<Bytes> {
+    fn after(self, mut start: Vec<u8>, rest: ByteStream) -> io::Result<ByteStream> {
         match start[..] {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
                 return Err(io::Error::other(super::needs_feature("UTF-16", "encodings")));
@@ -128,7 +128,7 @@ impl Encoding {
 /// Unlike that of `encoding_rs_io`, this reader fails at a bad byte, after the text before it.
 #[cfg(feature = "encodings")]
 struct Transcoder {
-    bytes: io::BufReader<Bytes>,
+    bytes: io::BufReader<ByteStream>,
     decoder: encoding_rs::Decoder,
     decoded: Cursor<Vec<u8>>,
     /// How the decoding ended, once it has.

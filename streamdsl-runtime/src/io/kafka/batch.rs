@@ -11,43 +11,43 @@ use crate::formats::csv::MessageReader;
 use crate::time::{TimeFormat, Timestamp};
 
 /// A part of the buffer, or a null.
-pub(super) type Bytes = Option<Range<usize>>;
+pub(super) type BufferRange = Option<Range<usize>>;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Batch {
+pub struct MessageBatch {
     #[serde(with = "serde_bytes")]
     pub(super) buffer: Vec<u8>,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<MessageEntry>,
     /// Names and values.
-    pub(super) headers: Vec<(Bytes, Bytes)>,
+    pub(super) headers: Vec<(BufferRange, BufferRange)>,
 }
 
 /// Its key, its value, its headers and its timestamp.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Entry(
-    pub(super) Bytes,
-    pub(super) Bytes,
+pub(super) struct MessageEntry(
+    pub(super) BufferRange,
+    pub(super) BufferRange,
     pub(super) Range<usize>,
     pub(super) Option<Timestamp>,
 );
 
-impl Batch {
+impl MessageBatch {
     #[inline]
-    pub(super) fn keep(&mut self, bytes: Option<&[u8]>) -> Bytes {
+    pub(super) fn keep(&mut self, bytes: Option<&[u8]>) -> BufferRange {
         let start = self.buffer.len();
         self.buffer.extend_from_slice(bytes?);
         Some(start..self.buffer.len())
     }
 
     #[inline]
-    pub(super) fn get(&self, bytes: &Bytes) -> Option<&[u8]> {
+    pub(super) fn get(&self, bytes: &BufferRange) -> Option<&[u8]> {
         bytes.clone().map(|range| &self.buffer[range])
     }
 
     /// A batch of some of its messages.
     pub(super) fn copy(&self, messages: Range<usize>) -> Self {
         let mut copy = Self::default();
-        for Entry(key, value, headers, time) in &self.entries[messages] {
+        for MessageEntry(key, value, headers, time) in &self.entries[messages] {
             let first_header = copy.headers.len();
             for (name, value) in &self.headers[headers.clone()] {
                 let header = (copy.keep(self.get(name)), copy.keep(self.get(value)));
@@ -55,7 +55,7 @@ impl Batch {
             }
             let (key, value) = (copy.keep(self.get(key)), copy.keep(self.get(value)));
             copy.entries
-                .push(Entry(key, value, first_header..copy.headers.len(), *time));
+                .push(MessageEntry(key, value, first_header..copy.headers.len(), *time));
         }
         copy
     }
@@ -70,7 +70,7 @@ impl Batch {
     }
 }
 
-impl crate::dataflow::Batch for Batch {
+impl crate::dataflow::Batch for MessageBatch {
     fn clear(&mut self) {
         self.buffer.clear();
         self.entries.clear();
@@ -85,8 +85,8 @@ impl crate::dataflow::Batch for Batch {
 /// One message of a topic, for [`KafkaTopics::decode`](super::KafkaTopics::decode).
 #[derive(Clone, Copy)]
 pub struct Message<'m> {
-    pub(super) batch: &'m Batch,
-    pub(super) entry: &'m Entry,
+    pub(super) batch: &'m MessageBatch,
+    pub(super) entry: &'m MessageEntry,
     pub(super) topic: &'m str,
     pub(super) partition: i32,
     pub(super) offset: i64,

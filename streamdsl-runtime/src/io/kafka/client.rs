@@ -13,12 +13,12 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
 
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 use crate::time::{IntoSpan, Parameter, Span, TimeFormat};
 
 /// It has no `Debug`, since it holds passwords.
 #[derive(Clone)]
-pub(super) struct Settings {
+pub(super) struct ClientSettings {
     pub(super) brokers: String,
     properties: Vec<Property>,
     pub(super) timeout: Parameter,
@@ -81,12 +81,12 @@ macro_rules! settings {
 pub(super) use settings;
 
 /// Properties that a client gets: those that a user may change, and those that it relies on.
-pub(super) struct Role<'r> {
+pub(super) struct ClientRole<'r> {
     pub(super) defaults: &'r [(&'r str, &'r str)],
     pub(super) fixed: &'r [(&'r str, &'r str)],
 }
 
-impl Settings {
+impl ClientSettings {
     pub(super) fn new(brokers: String) -> Self {
         let timeout = Span::from_secs(10).into_parameter();
         Self {
@@ -111,12 +111,12 @@ impl Settings {
         argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
     }
 
-    pub(super) fn timeout(&self) -> Result<Duration, Error> {
+    pub(super) fn timeout(&self) -> Result<Duration> {
         duration(self.timeout, "connect timeout")
     }
 
     /// The user's own. A later one replaces an earlier.
-    pub(super) fn properties(&self) -> Result<BTreeMap<String, String>, Error> {
+    pub(super) fn properties(&self) -> Result<BTreeMap<String, String>> {
         let mut all = BTreeMap::new();
         for property in &self.properties {
             match property {
@@ -128,10 +128,10 @@ impl Settings {
     }
 
     /// One file of properties often serves several clients, so a fixed one is overridden, not refused.
-    pub(super) fn client<C: FromClientConfigAndContext<Context>>(
+    pub(super) fn client<C: FromClientConfigAndContext<ClientEvents>>(
         &self,
-        role: Role<'_>,
-    ) -> Result<C, Error> {
+        role: ClientRole<'_>,
+    ) -> Result<C> {
         self.refusal.clone().map_or(Ok(()), |why| Err(Error::invalid(why)))?;
         // This keeps OpenSSL from freeing its locks at exit, under a client that is still closing.
         #[cfg(feature = "kafka-tls")]
@@ -154,7 +154,7 @@ impl Settings {
             config.set(name, value);
         }
         config
-            .create_with_context(Context::default())
+            .create_with_context(ClientEvents::default())
             .map_err(|error| match error {
                 KafkaError::ClientConfig(_, why, name, value) => {
                     let why = if value.is_empty() {
@@ -177,10 +177,10 @@ impl Settings {
     /// hear why they cannot be reached.
     pub(super) fn find_topic(
         &self,
-        client: &Client<Context>,
+        client: &Client<ClientEvents>,
         topic: &str,
         poll: impl Fn(),
-    ) -> Result<Option<i32>, Error> {
+    ) -> Result<Option<i32>> {
         const SLICE: Duration = Duration::from_millis(250);
         let (started, timeout) = (Instant::now(), self.timeout()?);
         let mut slice = SLICE;
@@ -226,10 +226,10 @@ impl Settings {
     /// As `find_topic`, for a topic that must exist.
     pub(super) fn require_topic(
         &self,
-        client: &Client<Context>,
+        client: &Client<ClientEvents>,
         topic: &str,
         poll: impl Fn(),
-    ) -> Result<i32, Error> {
+    ) -> Result<i32> {
         self.find_topic(client, topic, poll)?.ok_or_else(|| {
             Error::new(ErrorKind::Io, format!("Kafka at {} has no topic {topic:?}", self.brokers))
         })
@@ -237,7 +237,7 @@ impl Settings {
 }
 
 pub(super) fn partitions(
-    client: &Client<Context>,
+    client: &Client<ClientEvents>,
     topic: &str,
     timeout: Duration,
 ) -> Result<i32, RDKafkaErrorCode> {
@@ -278,7 +278,7 @@ pub(super) fn is_lasting(error: &KafkaError) -> bool {
 /// The consumer's position is the second choice, since it does not pass aborted messages, or offsets
 /// that compaction has emptied.
 pub(super) fn end_reached(
-    consumer: &BaseConsumer<Context>,
+    consumer: &BaseConsumer<ClientEvents>,
     topic: &str,
     partition: i32,
 ) -> Option<i64> {
@@ -294,7 +294,7 @@ pub(super) fn end_reached(
 }
 
 /// An error quotes no line, since any may hold a password.
-fn read_properties(path: &Path) -> Result<Vec<(String, String)>, Error> {
+fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
     let text = std::fs::read_to_string(path)
         .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))?;
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
@@ -311,7 +311,7 @@ fn read_properties(path: &Path) -> Result<Vec<(String, String)>, Error> {
         .collect()
 }
 
-pub(super) fn duration(parameter: Parameter, name: &str) -> Result<Duration, Error> {
+pub(super) fn duration(parameter: Parameter, name: &str) -> Result<Duration> {
     Ok(Duration::from_millis(parameter.positive(name)?.as_millis().unsigned_abs()))
 }
 
@@ -321,7 +321,7 @@ pub(super) fn failure(action: impl Display, why: impl Display) -> Error {
 
 /// Keeps what librdkafka has to say, until it is asked for.
 #[derive(Default)]
-pub(super) struct Context(Mutex<Heard>);
+pub(super) struct ClientEvents(Mutex<Heard>);
 
 #[derive(Default)]
 pub(super) struct Heard {
@@ -336,13 +336,13 @@ pub(super) struct Heard {
     pub(super) undelivered: Option<KafkaError>,
 }
 
-impl Context {
+impl ClientEvents {
     pub(super) fn heard(&self) -> MutexGuard<'_, Heard> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl ClientContext for Context {
+impl ClientContext for ClientEvents {
     fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(target: "librdkafka", "{facility}: {message}");
     }
@@ -368,9 +368,9 @@ impl ClientContext for Context {
     }
 }
 
-impl ConsumerContext for Context {}
+impl ConsumerContext for ClientEvents {}
 
-impl ProducerContext for Context {
+impl ProducerContext for ClientEvents {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 
-use super::client::Context;
-use super::plan::{Place, list};
+use super::client::ClientEvents;
+use super::plan::{PartitionOffset, list};
 use super::{KafkaTopics, Start};
-use crate::base::Flow;
-use crate::connector::{Deliveries, Opening};
+use crate::base::Result;
+use crate::connector::{Deliveries, OpenContext};
 
 /// How often a job without checkpoints commits.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
@@ -21,41 +21,41 @@ const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// How long a job that ends waits for its last commit.
 const LAST_COMMIT: Duration = Duration::from_secs(2);
 
-pub(super) struct Committer {
+pub(super) struct OffsetCommitter {
     /// It is there until this is dropped.
-    consumer: Option<Arc<BaseConsumer<Context>>>,
+    consumer: Option<Arc<BaseConsumer<ClientEvents>>>,
     /// The places of the checkpoints that are not on disk yet.
-    saved: VecDeque<Vec<Place>>,
-    timer: Option<Timer>,
+    saved: VecDeque<Vec<PartitionOffset>>,
+    timer: Option<CommitTimer>,
 }
 
 /// Stands in for checkpoints, in a job that has none.
-struct Timer {
+struct CommitTimer {
     deliveries: Arc<Deliveries>,
     last: Instant,
     /// The places to commit once so many steps have succeeded.
-    waiting: Option<(Vec<Place>, u64)>,
+    waiting: Option<(Vec<PartitionOffset>, u64)>,
 }
 
-impl Committer {
+impl OffsetCommitter {
     pub(super) fn new(
-        consumer: Arc<BaseConsumer<Context>>,
+        consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
-        opening: &Opening,
+        context: &OpenContext,
     ) -> Self {
         // A bounded job's files take their places only when it ends, and one process of several
         // cannot see the others' deliveries.
         let waits_for_end =
-            source.start == Start::Committed && (source.is_bounded || opening.share.processes > 1);
-        let timer = (!opening.has_checkpoints && !waits_for_end).then(|| Timer {
-            deliveries: opening.deliveries.clone(),
+            source.start == Start::Committed && (source.is_bounded || context.share.processes > 1);
+        let timer = (!context.has_checkpoints && !waits_for_end).then(|| CommitTimer {
+            deliveries: context.deliveries.clone(),
             last: Instant::now(),
             waiting: None,
         });
         Self { consumer: Some(consumer), saved: VecDeque::new(), timer }
     }
 
-    pub(super) fn save(&mut self, places: &[Place]) {
+    pub(super) fn save(&mut self, places: &[PartitionOffset]) {
         self.saved.push_back(places.into());
     }
 
@@ -67,11 +67,11 @@ impl Committer {
     }
 
     /// Called before each chunk, with the places after the last one. It fails if a sink has lost a row.
-    pub(super) fn commit_if_due(&mut self, places: &[Place]) -> Flow {
+    pub(super) fn commit_if_due(&mut self, places: &[PartitionOffset]) -> Result<()> {
         let (Some(timer), Some(consumer)) = (&mut self.timer, &self.consumer) else {
             return Ok(());
         };
-        let Timer { deliveries, last, waiting } = timer;
+        let CommitTimer { deliveries, last, waiting } = timer;
         if waiting.is_none() && last.elapsed() >= COMMIT_EVERY {
             *waiting = Some((places.into(), deliveries.started_steps()));
         }
@@ -86,7 +86,7 @@ impl Committer {
     }
 
     /// All that was read has reached the sinks by now.
-    pub(super) fn commit_last(&self, places: &[Place]) {
+    pub(super) fn commit_last(&self, places: &[PartitionOffset]) {
         let Some(consumer) = self.consumer.clone() else { return };
         let (places, (done, wait)) = (places.to_vec(), std::sync::mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {
@@ -100,7 +100,7 @@ impl Committer {
 }
 
 /// Closing a consumer waits for its coordinator, which may be gone.
-impl Drop for Committer {
+impl Drop for OffsetCommitter {
     fn drop(&mut self) {
         let consumer = self.consumer.take();
         let _ = std::thread::Builder::new().spawn(|| drop(consumer));
@@ -108,7 +108,7 @@ impl Drop for Committer {
 }
 
 /// An offset that stays behind loses nothing, so a failure does not stop the job.
-fn commit(consumer: &BaseConsumer<Context>, places: &[Place], mode: CommitMode) {
+fn commit(consumer: &BaseConsumer<ClientEvents>, places: &[PartitionOffset], mode: CommitMode) {
     if !places.is_empty()
         && let Err(why) = consumer.commit(&list(places, |place| Offset::Offset(place.next)), mode)
     {

@@ -14,12 +14,12 @@ use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Offset, Statistics};
 
 use super::KafkaTopics;
-use super::batch::{Batch, Entry};
-use super::client::{Context, duration, end_reached, failure, is_lasting, partitions};
-use super::plan::{Place, list};
+use super::batch::{MessageBatch, MessageEntry};
+use super::client::{ClientEvents, duration, end_reached, failure, is_lasting, partitions};
+use super::plan::{PartitionOffset, list};
 use super::topic_id::{TopicId, topic_id};
-use crate::base::{Error, Flow};
-use crate::connector::{Opening, Share};
+use crate::base::{Error, Result};
+use crate::connector::{OpenContext, Share};
 use crate::dataflow::Partitions;
 use crate::time::{Span, Timestamp};
 
@@ -38,15 +38,15 @@ const MOST_BYTES: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the workers must learn in order. A lane is a partition's place among the source's.
-pub(super) enum Event {
+pub(super) enum FetchEvent {
     /// The messages, their offsets, and the offset after those and any transaction markers.
     Messages {
         lane: usize,
-        batch: Batch,
+        batch: MessageBatch,
         offsets: Vec<i64>,
         next: i64,
     },
-    Added(Place),
+    Added(PartitionOffset),
     Idle(usize),
     /// All are idle, and have had nothing for so long.
     Quiet(Span),
@@ -56,8 +56,8 @@ pub(super) enum Event {
 
 pub(super) struct Fetcher {
     /// The queues must be dropped before the consumer is.
-    lanes: Vec<Lane>,
-    consumer: Arc<BaseConsumer<Context>>,
+    lanes: Vec<FetchedPartition>,
+    consumer: Arc<BaseConsumer<ClientEvents>>,
     source: KafkaTopics,
     partitions: Arc<Partitions>,
     /// It is gone once the job is.
@@ -67,7 +67,7 @@ pub(super) struct Fetcher {
     topics: BTreeMap<String, KnownTopic>,
     idle_after: Option<Duration>,
     discover_every: Duration,
-    events: VecDeque<Event>,
+    events: VecDeque<FetchEvent>,
     parker: Parker,
     turn: usize,
     discovered: Instant,
@@ -82,17 +82,17 @@ struct KnownTopic {
     partitions: i32,
 }
 
-struct Lane {
-    place: Place,
+struct FetchedPartition {
+    place: PartitionOffset,
     /// Where the leader said that the partition ended, when the job started.
     leader_end: i64,
-    queue: PartitionQueue<Context>,
+    queue: PartitionQueue<ClientEvents>,
     /// Since when it has been at the partition's end, with its leader within reach.
     drained: Option<Instant>,
     is_idle: bool,
 }
 
-impl Lane {
+impl FetchedPartition {
     fn has_ended(&self) -> bool {
         self.place.has_ended()
     }
@@ -100,12 +100,12 @@ impl Lane {
 
 impl Fetcher {
     pub(super) fn new(
-        consumer: Arc<BaseConsumer<Context>>,
+        consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
-        places: Vec<(Place, i64)>,
+        places: Vec<(PartitionOffset, i64)>,
         (partitions, job): (Arc<Partitions>, Weak<()>),
-        opening: &Opening,
-    ) -> Result<Self, Error> {
+        context: &OpenContext,
+    ) -> Result<Self> {
         source.max_drift.not_negative("maximum drift")?;
         if source.advances_when_idle && source.idle_after.is_none() {
             return Err(Error::invalid("`advance_when_idle` needs `idle_after`"));
@@ -116,8 +116,8 @@ impl Fetcher {
             source: source.clone(),
             partitions,
             job,
-            batch_size: opening.batch_size.min(LARGEST_BATCH),
-            share: opening.share,
+            batch_size: context.batch_size.min(LARGEST_BATCH),
+            share: context.share,
             topics: BTreeMap::new(),
             idle_after: source
                 .idle_after
@@ -136,7 +136,7 @@ impl Fetcher {
     }
 
     /// A queue is split off before its partition is assigned, so that no message takes another way.
-    fn assign(&mut self, places: Vec<(Place, i64)>) -> Flow {
+    fn assign(&mut self, places: Vec<(PartitionOffset, i64)>) -> Result<()> {
         let first = self.lanes.len();
         for (place, leader_end) in places {
             let topic = self.topics.entry(place.topic.clone()).or_default();
@@ -148,8 +148,13 @@ impl Fetcher {
             let mut queue = queue.ok_or_else(|| failure(place.name(), "it has no queue"))?;
             let unparker = self.parker.unparker().clone();
             queue.set_nonempty_callback(move || unparker.unpark());
-            self.lanes
-                .push(Lane { place, leader_end, queue, drained: None, is_idle: false });
+            self.lanes.push(FetchedPartition {
+                place,
+                leader_end,
+                queue,
+                drained: None,
+                is_idle: false,
+            });
         }
         let open = self.lanes[first..]
             .iter()
@@ -162,7 +167,7 @@ impl Fetcher {
     }
 
     /// Waits for the next event. There is none once all partitions have ended, or the job has.
-    pub(super) fn next(&mut self) -> Result<Option<Event>, Error> {
+    pub(super) fn next(&mut self) -> Result<Option<FetchEvent>> {
         loop {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
@@ -170,7 +175,7 @@ impl Fetcher {
             if self.job.strong_count() == 0 {
                 return Ok(None);
             }
-            if self.source.is_bounded && self.lanes.iter().all(Lane::has_ended) {
+            if self.source.is_bounded && self.lanes.iter().all(FetchedPartition::has_ended) {
                 return self.check_ids().map(|()| None);
             }
             self.serve_client()?;
@@ -206,7 +211,7 @@ impl Fetcher {
                     // A message that has just come goes first.
                     (0..self.lanes.len()).try_for_each(|lane| self.drain(lane))?;
                     if self.events.is_empty() {
-                        self.events.push_back(Event::Quiet(quiet));
+                        self.events.push_back(FetchEvent::Quiet(quiet));
                     }
                 }
             }
@@ -241,7 +246,8 @@ impl Fetcher {
         );
         // Other processes may be waiting to hear that it no longer has a backlog.
         if std::mem::replace(&mut known.behind, behind).is_some() && behind.is_none() {
-            self.events.extend((self.share.processes > 1).then_some(Event::Tick));
+            self.events
+                .extend((self.share.processes > 1).then_some(FetchEvent::Tick));
         }
         known
             .all
@@ -253,8 +259,9 @@ impl Fetcher {
 
     /// Takes what one partition has ready. It is idle only if it has just been found to have nothing,
     /// so a slow job never makes it so.
-    fn drain(&mut self, at: usize) -> Flow {
-        let (lane, mut batch, mut offsets) = (&mut self.lanes[at], Batch::default(), Vec::new());
+    fn drain(&mut self, at: usize) -> Result<()> {
+        let (lane, mut batch, mut offsets) =
+            (&mut self.lanes[at], MessageBatch::default(), Vec::new());
         let (start, mut failed) = (lane.place.next, None);
         while offsets.len() < self.batch_size
             && batch.buffer.len() < MOST_BYTES
@@ -272,7 +279,7 @@ impl Fetcher {
                         {
                             let (next, batch) = (last + 1, std::mem::take(&mut batch));
                             let offsets = std::mem::take(&mut offsets);
-                            self.events.push_back(Event::Messages {
+                            self.events.push_back(FetchEvent::Messages {
                                 lane: at,
                                 batch,
                                 offsets,
@@ -285,7 +292,7 @@ impl Fetcher {
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => {
                     // Transaction markers and aborted messages take offsets too, and are never given.
-                    let Place { topic, partition, next, .. } = &mut lane.place;
+                    let PartitionOffset { topic, partition, next, .. } = &mut lane.place;
                     let reached = end_reached(&self.consumer, topic, *partition).unwrap_or(0);
                     *next = reached.min(end).max(*next);
                     lane.drained = (*next >= lane.leader_end).then(Instant::now);
@@ -302,7 +309,7 @@ impl Fetcher {
         let next = lane.place.next;
         if next > start {
             self.events
-                .push_back(Event::Messages { lane: at, batch, offsets, next });
+                .push_back(FetchEvent::Messages { lane: at, batch, offsets, next });
         }
         let is_silent = self.is_connected
             && lane
@@ -310,7 +317,7 @@ impl Fetcher {
                 .zip(self.idle_after)
                 .is_some_and(|(since, after)| since.elapsed() >= after);
         if (is_silent || lane.has_ended()) && !std::mem::replace(&mut lane.is_idle, true) {
-            self.events.push_back(Event::Idle(at));
+            self.events.push_back(FetchEvent::Idle(at));
         }
         if lane.has_ended() {
             // Otherwise it would be fetched on, up to a full queue. Failing to stop that does no harm.
@@ -323,7 +330,7 @@ impl Fetcher {
     }
 
     /// Hears of errors and statistics.
-    fn serve_client(&mut self) -> Flow {
+    fn serve_client(&mut self) -> Result<()> {
         while let Some(event) = self.consumer.poll(Duration::ZERO) {
             match event {
                 Ok(_) => {
@@ -371,13 +378,13 @@ impl Fetcher {
             _ => {}
         }
         self.is_connected = is_connected;
-        self.events.push_back(Event::Tick);
+        self.events.push_back(FetchEvent::Tick);
         Ok(())
     }
 
     /// librdkafka keeps its offsets when a topic is replaced, and would pass the new one's first
     /// messages. If the brokers do not answer, the next check or restore will tell.
-    fn check_ids(&self) -> Flow {
+    fn check_ids(&self) -> Result<()> {
         for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
         {
             if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, PATIENCE)
@@ -394,13 +401,14 @@ impl Fetcher {
     }
 
     /// If the brokers do not answer, the next time will do.
-    fn discover(&mut self) -> Flow {
+    fn discover(&mut self) -> Result<()> {
         let mut added = Vec::new();
         for (name, known) in &self.topics {
             let count = partitions(self.consumer.client(), name, PATIENCE).unwrap_or(0);
             added.extend(
-                (known.partitions..count)
-                    .map(|at| (Place::new(name, known.id, at, self.source.gives_keys()), 0)),
+                (known.partitions..count).map(|at| {
+                    (PartitionOffset::new(name, known.id, at, self.source.gives_keys()), 0)
+                }),
             );
         }
         if added.is_empty() {
@@ -408,13 +416,13 @@ impl Fetcher {
         }
         let places = added.iter().map(|(place, _)| place);
         let own = places.filter(|place| self.source.is_in(self.share, place));
-        self.events.extend(own.cloned().map(Event::Added));
+        self.events.extend(own.cloned().map(FetchEvent::Added));
         self.assign(added)
     }
 }
 
 #[inline]
-fn copy(message: &BorrowedMessage<'_>, batch: &mut Batch) {
+fn copy(message: &BorrowedMessage<'_>, batch: &mut MessageBatch) {
     let first = batch.headers.len();
     for header in message.headers().iter().flat_map(|headers| headers.iter()) {
         let pair = (batch.keep(Some(header.key.as_bytes())), batch.keep(header.value));
@@ -424,11 +432,11 @@ fn copy(message: &BorrowedMessage<'_>, batch: &mut Batch) {
     let time = message.timestamp().to_millis().map(Timestamp::from_millis);
     batch
         .entries
-        .push(Entry(key, value, first..batch.headers.len(), time));
+        .push(MessageEntry(key, value, first..batch.headers.len(), time));
 }
 
 /// A partition's last stable offset, and whether its leader is connected.
-fn look_up(statistics: &Statistics, place: &Place) -> (Option<i64>, bool) {
+fn look_up(statistics: &Statistics, place: &PartitionOffset) -> (Option<i64>, bool) {
     let Some(partition) = statistics
         .topics
         .get(&place.topic)
@@ -443,7 +451,7 @@ fn look_up(statistics: &Statistics, place: &Place) -> (Option<i64>, bool) {
     (Some(partition.ls_offset).filter(|&end| end >= 0), is_up)
 }
 
-fn explain(error: &KafkaError, place: &Place) -> Error {
+fn explain(error: &KafkaError, place: &PartitionOffset) -> Error {
     let action = format!("cannot read {} at offset {}", place.name(), place.next);
     match error.rdkafka_error_code() {
         Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {

@@ -7,9 +7,9 @@ use rdkafka::Message;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::client::{Context, Role, Settings, failure};
+use super::client::{ClientEvents, ClientRole, ClientSettings, failure};
 use super::scan::Scanner;
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 
 /// How long an open transaction may keep others waiting. It is librdkafka's default timeout for one,
 /// and then some for the broker to notice.
@@ -20,22 +20,22 @@ const REPLICAS: usize = 3;
 
 pub(super) struct MarkerTopic<'s> {
     name: &'s str,
-    settings: &'s Settings,
-    admin: AdminClient<Context>,
+    settings: &'s ClientSettings,
+    admin: AdminClient<ClientEvents>,
     timeout: Duration,
 }
 
 /// What the topic has of one sink's committed markers.
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct MarkerHistory {
     pub(super) last: Option<String>,
     /// Whether it has the one that was looked for. Compaction removes all but the last, in time.
     pub(super) has_wanted: bool,
 }
 
 impl<'s> MarkerTopic<'s> {
-    pub(super) fn new(name: &'s str, settings: &'s Settings) -> Result<Self, Error> {
-        let admin = settings.client(Role { defaults: &[], fixed: &[] })?;
+    pub(super) fn new(name: &'s str, settings: &'s ClientSettings) -> Result<Self> {
+        let admin = settings.client(ClientRole { defaults: &[], fixed: &[] })?;
         Ok(Self { name, settings, admin, timeout: settings.timeout()? })
     }
 
@@ -43,7 +43,7 @@ impl<'s> MarkerTopic<'s> {
         AdminOptions::new().request_timeout(Some(self.timeout))
     }
 
-    pub(super) fn create(&self) -> Flow {
+    pub(super) fn create(&self) -> Result<()> {
         let name = self.name;
         let failed = |why: String| {
             let action =
@@ -65,7 +65,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// Refuses a topic that would delete markers, and warns of one that a lost disk would take.
-    pub(super) fn check(&self) -> Flow {
+    pub(super) fn check(&self) -> Result<()> {
         let name = self.name;
         match self.cleanup_policy() {
             Some(policy) if policy.trim() == "compact" => {}
@@ -106,7 +106,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// Whether anything but compaction has removed messages.
-    pub(super) fn has_expired_any(&self) -> Result<bool, Error> {
+    pub(super) fn has_expired_any(&self) -> Result<bool> {
         Ok(Scanner::new(self.settings, self.name, "read_uncommitted")?
             .range(0)?
             .0
@@ -114,7 +114,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// The sink's earlier producer must have been fenced.
-    pub(super) fn history(&self, id: &str, wanted: Option<&str>) -> Result<History, Error> {
+    pub(super) fn history(&self, id: &str, wanted: Option<&str>) -> Result<MarkerHistory> {
         // Another sink's open transaction hides whatever follows its first message. One that began
         // after this sink's last marker is not waited for: its own sink may be the next to be opened.
         let (mut written, started) = (None, Instant::now());
@@ -123,7 +123,7 @@ impl<'s> MarkerTopic<'s> {
                 written = Some(message.offset());
             }
         })?;
-        let mut history = History::default();
+        let mut history = MarkerHistory::default();
         let Some(written) = written else { return Ok(history) };
         let committed = Scanner::new(self.settings, self.name, "read_committed")?;
         while committed.range(0)?.1 <= written {

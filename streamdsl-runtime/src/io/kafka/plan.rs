@@ -7,17 +7,17 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 
-use super::client::{Context, Role, failure};
-use super::resume::{Found, Restored};
+use super::client::{ClientEvents, ClientRole, failure};
+use super::resume::{LivePartition, RestoredOffsets};
 use super::topic_id::{TopicId, topic_id};
 use super::{KafkaTopics, Start};
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 use crate::connector::Share;
 use crate::dataflow::TableUse;
 
 /// A source's place in one partition, which is also what a checkpoint has of it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct PartitionOffset {
     pub(super) topic: String,
     pub(super) partition: i32,
     pub(super) next: i64,
@@ -30,7 +30,7 @@ pub(super) struct Place {
     pub(super) has_given_keys: bool,
 }
 
-impl Place {
+impl PartitionOffset {
     pub(super) fn new(
         topic: &str,
         topic_id: Option<TopicId>,
@@ -58,7 +58,7 @@ impl Place {
 
 impl KafkaTopics {
     /// Deals the partitions to a job's processes. Each topic starts at another one.
-    pub(super) fn is_in(&self, share: Share, place: &Place) -> bool {
+    pub(super) fn is_in(&self, share: Share, place: &PartitionOffset) -> bool {
         let topic = self
             .topics
             .iter()
@@ -69,20 +69,20 @@ impl KafkaTopics {
 }
 
 /// A consumer that has reached the brokers, and has yet to be assigned its partitions.
-pub(super) struct Plan {
-    pub(super) consumer: BaseConsumer<Context>,
-    pub(super) places: Vec<Place>,
+pub(super) struct ReadPlan {
+    pub(super) consumer: BaseConsumer<ClientEvents>,
+    pub(super) places: Vec<PartitionOffset>,
     /// Where each of those partitions ends now.
     pub(super) ends: Vec<i64>,
     /// Whether there is a group to commit to.
     pub(super) commits: bool,
 }
 
-impl Plan {
+impl ReadPlan {
     pub(super) fn new(
         source: &KafkaTopics,
-        restored: Option<&Restored<'_>>,
-    ) -> Result<Self, Error> {
+        restored: Option<&RestoredOffsets<'_>>,
+    ) -> Result<Self> {
         let KafkaTopics { settings, topics, start, is_bounded, .. } = source;
         if topics.is_empty() {
             return Err(Error::invalid("a Kafka source needs a topic"));
@@ -91,7 +91,7 @@ impl Plan {
         if *start == Start::Committed && group.is_none() {
             return Err(Error::invalid("`Start::Committed` needs a `group`"));
         }
-        let consumer: BaseConsumer<Context> = settings.client(Role {
+        let consumer: BaseConsumer<ClientEvents> = settings.client(ClientRole {
             // Each partition has a queue of its own, so a small one keeps memory low.
             defaults: &[
                 ("queued.max.messages.kbytes", "2048"),
@@ -142,8 +142,8 @@ impl Plan {
 /// Each topic's partitions in turn.
 fn find_partitions(
     source: &KafkaTopics,
-    consumer: &BaseConsumer<Context>,
-) -> Result<Vec<Found>, Error> {
+    consumer: &BaseConsumer<ClientEvents>,
+) -> Result<Vec<LivePartition>> {
     let KafkaTopics { settings, topics, .. } = source;
     let (timeout, mut places) = (settings.timeout()?, Vec::new());
     for (_, topic) in topics
@@ -157,13 +157,15 @@ fn find_partitions(
         let id = topic_id(consumer.client(), topic, timeout).map_err(|why| {
             failure(format_args!("cannot get the id of the topic {topic:?}"), why)
         })?;
-        places.extend((0..count).map(|at| Place::new(topic, id, at, source.gives_keys())));
+        places
+            .extend((0..count).map(|at| PartitionOffset::new(topic, id, at, source.gives_keys())));
     }
     let ask = |what| offsets(consumer, &places, what, timeout);
     let ranges = ask(Offset::Beginning)?.into_iter().zip(ask(Offset::End)?);
-    let found = |(place, (first, last)): (Place, (Option<i64>, Option<i64>))| match first.zip(last)
+    let found = |(place, (first, last)): (PartitionOffset, (Option<i64>, Option<i64>))| match first
+        .zip(last)
     {
-        Some((first, last)) => Ok(Found { place, first, last }),
+        Some((first, last)) => Ok(LivePartition { place, first, last }),
         None => Err(failure(place.name(), "it has no offsets")),
     };
     places.into_iter().zip(ranges).map(found).collect()
@@ -172,9 +174,9 @@ fn find_partitions(
 /// Where the source's `Start` is, in a topic that no checkpoint has.
 fn first_places(
     source: &KafkaTopics,
-    consumer: &BaseConsumer<Context>,
-    partitions: &[Found],
-) -> Result<Vec<Place>, Error> {
+    consumer: &BaseConsumer<ClientEvents>,
+    partitions: &[LivePartition],
+) -> Result<Vec<PartitionOffset>> {
     let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
     let ask = |what| offsets(consumer, &places, what, source.settings.timeout()?);
     let chosen = match source.start {
@@ -182,7 +184,7 @@ fn first_places(
         Start::At(time) => ask(Offset::Offset(time.as_millis().max(0)))?,
         Start::Committed => ask(Offset::Stored)?,
     };
-    for ((place, chosen), &Found { first, last, .. }) in
+    for ((place, chosen), &LivePartition { first, last, .. }) in
         places.iter_mut().zip(chosen).zip(partitions)
     {
         place.next = match (source.start, chosen) {
@@ -211,8 +213,8 @@ fn first_places(
 }
 
 pub(super) fn list<'p>(
-    places: impl IntoIterator<Item = &'p Place>,
-    offset: impl Fn(&Place) -> Offset,
+    places: impl IntoIterator<Item = &'p PartitionOffset>,
+    offset: impl Fn(&PartitionOffset) -> Offset,
 ) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for place in places {
@@ -225,18 +227,18 @@ pub(super) fn list<'p>(
 
 /// For each partition: its first offset, its end, the group's offset, or else the first at a time.
 fn offsets(
-    consumer: &BaseConsumer<Context>,
-    places: &[Place],
+    consumer: &BaseConsumer<ClientEvents>,
+    places: &[PartitionOffset],
     what: Offset,
     timeout: Duration,
-) -> Result<Vec<Option<i64>>, Error> {
+) -> Result<Vec<Option<i64>>> {
     let failed = |why| failure("cannot get the partitions' offsets", why);
     let answer = match what {
         Offset::Stored => consumer.committed_offsets(list(places, |_| Offset::Invalid), timeout),
         _ => consumer.offsets_for_times(list(places, |_| what), timeout),
     };
     let answer = answer.map_err(failed)?;
-    let offset = |place: &Place| {
+    let offset = |place: &PartitionOffset| {
         let Some(found) = answer.find_partition(&place.topic, place.partition) else {
             return Ok(None);
         };

@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::batch::{Batch, Entry, Formats};
-use super::commits::Committer;
-use super::fetch::{Event, Fetcher};
-use super::plan::{Place, Plan};
-use super::resume::{Restored, check_nothing_new};
+use super::batch::{Formats, MessageBatch, MessageEntry};
+use super::commits::OffsetCommitter;
+use super::fetch::{FetchEvent, Fetcher};
+use super::plan::{PartitionOffset, ReadPlan};
+use super::resume::{RestoredOffsets, check_nothing_new};
 use super::source::Nulls;
 use super::{KafkaTopics, Message, Start};
-use crate::base::{BadRecord, BoxError, Error, ErrorKind, Flow, Position, Unit};
-use crate::checkpoint::{Encoder, Section, Terms};
+use crate::base::{BadRecord, BoxError, Error, ErrorKind, Position, Result, Unit};
+use crate::checkpoint::{RestoreContext, Section, StateEncoder};
 use crate::connector::feed::{Fed, Feed};
-use crate::connector::{Division, Extent, Opening, Poll, Reader, Share};
-use crate::dataflow::{ChunkKeys, Load, MessageKey, Partitions, TableUse};
+use crate::connector::{Boundedness, Division, OpenContext, Poll, Reader, Share};
+use crate::dataflow::{ChunkKeys, MessageKey, Partitions, StepLoad, TableUse};
 use crate::operators::join::TOMBSTONE_REMEDY;
 use crate::report::Report;
 use crate::time::Span;
@@ -28,19 +28,19 @@ pub struct KafkaReader<F> {
 struct Topics {
     source: Arc<KafkaTopics>,
     /// From a restore, until the source is opened.
-    plan: Option<Plan>,
-    feed: Option<Feed<Event>>,
+    plan: Option<ReadPlan>,
+    feed: Option<Feed<FetchEvent>>,
     /// The portions of a batch that was too large for a step.
-    waiting: VecDeque<Event>,
+    waiting: VecDeque<FetchEvent>,
     partitions: Arc<Partitions>,
     /// The source's thread runs for as long as this is there.
     alive: Arc<()>,
     /// After the last batch that was given to a worker.
-    places: Vec<Place>,
+    places: Vec<PartitionOffset>,
     /// For each partition, the offset that it must reach for the source to have caught up.
     backlog: Vec<i64>,
     /// If there is a group.
-    committer: Option<Committer>,
+    committer: Option<OffsetCommitter>,
 }
 
 pub struct Chunk<F> {
@@ -57,9 +57,9 @@ impl<F> Default for Chunk<F> {
 #[derive(Default)]
 struct Common {
     formats: Option<(Arc<KafkaTopics>, Formats)>,
-    place: Option<(Place, Position)>,
+    place: Option<(PartitionOffset, Position)>,
     lane: usize,
-    batch: Batch,
+    batch: MessageBatch,
     offsets: Vec<i64>,
     bad: Vec<(u32, BadRecord)>,
     /// The worker's bad and null records so far.
@@ -85,25 +85,25 @@ impl<F> KafkaReader<F> {
 }
 
 impl Topics {
-    fn plan(&mut self, restored: Option<&Restored<'_>>) -> Result<Plan, Error> {
+    fn plan(&mut self, restored: Option<&RestoredOffsets<'_>>) -> Result<ReadPlan> {
         Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use;
-        Plan::new(&self.source, restored)
+        ReadPlan::new(&self.source, restored)
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        if self.source.start == Start::Committed && opening.has_state && !opening.has_checkpoints {
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        if self.source.start == Start::Committed && context.has_state && !context.has_checkpoints {
             return Err(Error::invalid(
                 "`Start::Committed` would go on without the state of the last run, such as its open \
                  windows: give the job a checkpoint directory, or start at `Start::Earliest`",
             ));
         }
-        let Plan { consumer, places, ends, commits } =
+        let ReadPlan { consumer, places, ends, commits } =
             self.plan.take().map_or_else(|| self.plan(None), Ok)?;
-        let (Share { process, processes }, all) = (opening.share, places);
+        let (Share { process, processes }, all) = (context.share, places);
         let own = all
             .iter()
             .zip(ends.iter().copied())
-            .filter(|(place, _)| self.source.is_in(opening.share, place));
+            .filter(|(place, _)| self.source.is_in(context.share, place));
         for (place, end) in Vec::from_iter(own) {
             self.add(place.clone());
             self.backlog.push(end);
@@ -112,19 +112,20 @@ impl Topics {
         self.partitions.lock().elsewhere =
             others.map(|other| (other, Default::default())).collect();
         let consumer = Arc::new(consumer);
-        self.committer = commits.then(|| Committer::new(consumer.clone(), &self.source, opening));
+        self.committer =
+            commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
         let mut fetcher = Fetcher::new(
             consumer,
             &self.source,
             all.into_iter().zip(ends).collect(),
             (self.partitions.clone(), Arc::downgrade(&self.alive)),
-            opening,
+            context,
         )?;
-        self.feed = Some(Feed::of_chunks(opening, move || fetcher.next())?);
+        self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
         Ok(())
     }
 
-    fn add(&mut self, place: Place) {
+    fn add(&mut self, place: PartitionOffset) {
         let mut lanes = self.partitions.lock();
         let lane = lanes.add(place.name(), place.next);
         (lane.end, lane.status.is_idle) = (place.end, place.has_ended());
@@ -132,7 +133,7 @@ impl Topics {
     }
 
     /// The source ends only once it has in every process.
-    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
         let polled = self.take(chunk, most)?;
         let mut lanes = self.partitions.lock();
         let mut backlog = self.places.iter().zip(&self.backlog);
@@ -142,7 +143,7 @@ impl Topics {
         Ok(if waits { Poll::Pending } else { polled })
     }
 
-    fn take(&mut self, chunk: &mut Common, most: usize) -> Result<Poll, Error> {
+    fn take(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
         if let Some(committer) = &mut self.committer {
             committer.commit_if_due(&self.places)?;
         }
@@ -158,20 +159,24 @@ impl Topics {
                 },
             };
             match event {
-                Event::Added(place) => self.add(place),
-                Event::Idle(lane) => self.partitions.lock().all[lane].status.is_idle = true,
-                Event::Quiet(span) => self.partitions.lock().quiet = span,
-                Event::Tick => {}
+                FetchEvent::Added(place) => self.add(place),
+                FetchEvent::Idle(lane) => self.partitions.lock().all[lane].status.is_idle = true,
+                FetchEvent::Quiet(span) => self.partitions.lock().quiet = span,
+                FetchEvent::Tick => {}
                 // Halving copies each message only a few times, however small the steps are.
-                Event::Messages { lane, batch, offsets, next } if offsets.len() > most => {
+                FetchEvent::Messages { lane, batch, offsets, next } if offsets.len() > most => {
                     let half = most.max(offsets.len() / 2);
                     for (range, next) in [(half..offsets.len(), next), (0..half, offsets[half])] {
                         let (batch, offsets) = (batch.copy(range.clone()), offsets[range].into());
-                        self.waiting
-                            .push_front(Event::Messages { lane, batch, offsets, next });
+                        self.waiting.push_front(FetchEvent::Messages {
+                            lane,
+                            batch,
+                            offsets,
+                            next,
+                        });
                     }
                 }
-                Event::Messages { lane, batch, offsets, next } => {
+                FetchEvent::Messages { lane, batch, offsets, next } => {
                     let mut lanes = self.partitions.lock();
                     (self.places[lane].next, lanes.all[lane].status.offset) = (next, next);
                     let Some(&first) = offsets.first() else { continue };
@@ -189,7 +194,7 @@ impl Topics {
                             Some(keys_of(&self.places[lane].topic, &batch, &offsets));
                     }
                     chunk.place = Some((self.places[lane].clone(), origin.clone()));
-                    let load = Load { records: offsets.len(), bytes: batch.buffer.len() };
+                    let load = StepLoad { records: offsets.len(), bytes: batch.buffer.len() };
                     (chunk.lane, chunk.batch, chunk.offsets) = (lane, batch, offsets);
                     return Ok(Poll::Ready(origin, load));
                 }
@@ -219,8 +224,8 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         chunk.common.lane
     }
 
-    fn extent(&self) -> Extent {
-        if self.topics.source.is_bounded { Extent::Bounded } else { Extent::Endless }
+    fn boundedness(&self) -> Boundedness {
+        if self.topics.source.is_bounded { Boundedness::Bounded } else { Boundedness::Endless }
     }
 
     fn has_caught_up(&self) -> bool {
@@ -251,39 +256,46 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         Ok("Kafka offsets")
     }
 
-    fn save(&mut self, out: &mut Encoder) -> Flow {
+    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
         if let Some(committer) = &mut self.topics.committer {
             committer.save(&self.topics.places);
         }
         out.value(&self.topics.places)
     }
 
-    fn restore(&mut self, sections: &[Section], terms: &Terms<'_>) -> Flow {
-        let places: Vec<Vec<Place>> =
+    fn restore(
+        &mut self,
+        sections: &[Section],
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        let places: Vec<Vec<PartitionOffset>> =
             sections.iter().map(Section::only).collect::<Result<_, _>>()?;
-        let restored = Restored { places: places.concat(), terms };
+        let restored = RestoredOffsets { places: places.concat(), restore_context };
         self.topics.plan = Some(self.topics.plan(Some(&restored))?);
         Ok(())
     }
 
     fn commit(&mut self) {
-        self.topics.committer.iter_mut().for_each(Committer::commit_saved);
+        self.topics
+            .committer
+            .iter_mut()
+            .for_each(OffsetCommitter::commit_saved);
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        self.topics.open(opening)
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.topics.open(context)
     }
 
-    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll, Error> {
+    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll> {
         chunk.decoder.get_or_insert_with(|| self.decoder.clone());
         self.topics.poll(&mut chunk.common, most)
     }
 
     #[inline(always)]
-    fn decode(chunk: &mut Chunk<F>, mut emit: impl FnMut(u32, T) -> Flow) -> Flow {
+    fn decode(chunk: &mut Chunk<F>, mut emit: impl FnMut(u32, T) -> Result<()>) -> Result<()> {
         let Common { formats, place, batch, offsets, bad, report, .. } = &mut chunk.common;
         let polled = chunk.decoder.as_ref().zip(formats.as_ref()).zip(place.as_ref());
-        let ((decoder, (source, formats)), (Place { topic, partition, .. }, origin)) =
+        let ((decoder, (source, formats)), (PartitionOffset { topic, partition, .. }, origin)) =
             polled.expect("a chunk is polled before it is decoded");
         bad.clear();
         for (entry, &offset) in batch.entries.iter().zip(&*offsets) {
@@ -325,7 +337,7 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         report.absorb(chunk.common.report.clone());
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         if let Some(committer) = &self.topics.committer {
             committer.commit_last(&self.topics.places);
         }
@@ -341,9 +353,9 @@ fn row_of(offset: i64, offsets: &[i64]) -> u32 {
     (offset - offsets[0]) as u32
 }
 
-fn keys_of(topic: &str, batch: &Batch, offsets: &[i64]) -> ChunkKeys {
+fn keys_of(topic: &str, batch: &MessageBatch, offsets: &[i64]) -> ChunkKeys {
     let mut keys = ChunkKeys::default();
-    for (Entry(key, value, ..), &offset) in batch.entries.iter().zip(offsets) {
+    for (MessageEntry(key, value, ..), &offset) in batch.entries.iter().zip(offsets) {
         let list = if value.is_some() { &mut keys.of_values } else { &mut keys.of_tombstones };
         list.extend(
             batch

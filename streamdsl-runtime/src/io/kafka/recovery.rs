@@ -12,13 +12,13 @@
 use rdkafka::Message;
 use rdkafka::producer::Producer;
 
-use super::batch::Entry;
-use super::client::Settings;
-use super::markers::{History, MarkerTopic};
+use super::batch::MessageEntry;
+use super::client::ClientSettings;
+use super::markers::{MarkerHistory, MarkerTopic};
 use super::scan::Scanner;
 use super::transactions::Prepared;
-use super::writer::Outlet;
-use crate::base::Error;
+use super::writer::TopicProducer;
+use crate::base::{Error, Result};
 use crate::checkpoint::refusal;
 
 /// Why the markers cannot tell.
@@ -33,10 +33,10 @@ impl Prepared {
     pub(super) fn is_pending(
         &self,
         id: &str,
-        history: &History,
+        history: &MarkerHistory,
         markers: &MarkerTopic<'_>,
-        (outlet, settings): (&Outlet, &Settings),
-    ) -> Result<bool, Error> {
+        (outlet, settings): (&TopicProducer, &ClientSettings),
+    ) -> Result<bool> {
         let has_rows = self.rows() > 0;
         match (&history.last, &self.previous) {
             (Some(last), _) if *last == self.marker => Ok(false),
@@ -57,13 +57,13 @@ impl Prepared {
     }
 
     /// Whether the output has a message like the checkpoint's last, or cannot be read.
-    fn may_be_in(&self, outlet: &Outlet, settings: &Settings) -> bool {
+    fn may_be_in(&self, outlet: &TopicProducer, settings: &ClientSettings) -> bool {
         let last = self
             .batches
             .last()
             .and_then(|batch| Some((batch, batch.entries.last()?)));
-        let Some((batch, Entry(key, value, ..))) = last else { return false };
-        let search = || -> Result<bool, Error> {
+        let Some((batch, MessageEntry(key, value, ..))) = last else { return false };
+        let search = || -> Result<bool> {
             let partitions =
                 settings.require_topic(outlet.producer.client(), &outlet.topic, || {})?;
             let scanner = Scanner::new(settings, &outlet.topic, "read_committed")?;

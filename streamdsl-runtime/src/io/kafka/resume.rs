@@ -1,37 +1,37 @@
 //! Where a restored source goes on, and whether it can without losing messages.
 
-use super::plan::{Place, Plan};
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Terms, refusal};
+use super::plan::{PartitionOffset, ReadPlan};
+use crate::base::Result;
+use crate::checkpoint::{RestoreContext, refusal};
 
 /// What a checkpoint has of a source.
-pub(super) struct Restored<'t> {
-    pub(super) places: Vec<Place>,
-    pub(super) terms: &'t Terms<'t>,
+pub(super) struct RestoredOffsets<'t> {
+    pub(super) places: Vec<PartitionOffset>,
+    pub(super) restore_context: &'t RestoreContext<'t>,
 }
 
 /// A partition as the brokers have it now.
-pub(super) struct Found {
-    pub(super) place: Place,
+pub(super) struct LivePartition {
+    pub(super) place: PartitionOffset,
     pub(super) first: i64,
     pub(super) last: i64,
 }
 
-impl Restored<'_> {
+impl RestoredOffsets<'_> {
     /// Two sources that have traded places would each read the other's topics anew.
-    pub(super) fn check_topics(&self, topics: &[String]) -> Flow {
+    pub(super) fn check_topics(&self, topics: &[String]) -> Result<()> {
         let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
             return Ok(());
         };
         let change = format!("it read the topic {:?}, and now reads {topics:?}", gone.topic);
-        self.terms
+        self.restore_context
             .require_consent(change, "forget the offsets of the topics that it no longer reads")
     }
 
     /// The end of a source is the end of its event time, so it cannot read on.
-    pub(super) fn check_end(&self, places: &[Place]) -> Flow {
+    pub(super) fn check_end(&self, places: &[PartitionOffset]) -> Result<()> {
         match places.iter().find(|place| !place.has_ended()) {
-            Some(open) if self.terms.has_ended => Err(refusal(format!(
+            Some(open) if self.restore_context.has_ended => Err(refusal(format!(
                 "it has ended, and would not read on in {}. Undo the change, or run the job anew \
                  with another checkpoint directory",
                 open.name()
@@ -43,9 +43,9 @@ impl Restored<'_> {
     /// The places in one topic, whose `partitions` are in order, or `None` if it is new to the source.
     pub(super) fn resume(
         &self,
-        partitions: &[Found],
+        partitions: &[LivePartition],
         is_bounded: bool,
-    ) -> Result<Option<Vec<Place>>, Error> {
+    ) -> Result<Option<Vec<PartitionOffset>>> {
         let topic = &partitions[0].place.topic;
         let saved = Vec::from_iter(self.places.iter().filter(|old| old.topic == *topic));
         if saved.is_empty() {
@@ -53,7 +53,7 @@ impl Restored<'_> {
         }
         let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
         if let Some(change) = saved.iter().find_map(|old| sign_of_replacement(old, partitions)) {
-            self.terms
+            self.restore_context
                 .require_consent(change, "read what the topic has now from its beginning")?;
             places
                 .iter_mut()
@@ -68,9 +68,9 @@ impl Restored<'_> {
         }
         for old in saved {
             let place = &mut places[old.partition as usize];
-            *place = Place { topic_id: place.topic_id.or(old.topic_id), ..old.clone() };
+            *place = PartitionOffset { topic_id: place.topic_id.or(old.topic_id), ..old.clone() };
         }
-        for (place, &Found { first, last, .. }) in places.iter_mut().zip(partitions) {
+        for (place, &LivePartition { first, last, .. }) in places.iter_mut().zip(partitions) {
             place.end = place.end.filter(|_| is_bounded);
             if place.next < first && !place.has_ended() {
                 let change = format!(
@@ -79,7 +79,7 @@ impl Restored<'_> {
                     place.name(),
                     place.next
                 );
-                self.terms.require_consent(change, "go on without them")?;
+                self.restore_context.require_consent(change, "go on without them")?;
                 place.next = first;
             }
         }
@@ -88,7 +88,7 @@ impl Restored<'_> {
 }
 
 /// A finished job that is run each night would otherwise succeed, and read nothing, for ever.
-pub(super) fn check_nothing_new(plan: &Plan) -> Flow {
+pub(super) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
     match plan
         .places
         .iter()
@@ -106,8 +106,8 @@ pub(super) fn check_nothing_new(plan: &Plan) -> Flow {
 }
 
 /// Version 1 of the format has no topic ids, and nor have old brokers, so the offsets count too.
-fn sign_of_replacement(old: &Place, partitions: &[Found]) -> Option<String> {
-    let Some(Found { place, first, last }) = partitions.get(old.partition as usize) else {
+fn sign_of_replacement(old: &PartitionOffset, partitions: &[LivePartition]) -> Option<String> {
+    let Some(LivePartition { place, first, last }) = partitions.get(old.partition as usize) else {
         return Some(format!("{} no longer exists: the topic has been replaced", old.name()));
     };
     let reach = old.end.unwrap_or(0).max(old.next);

@@ -7,17 +7,17 @@ use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{Context, Role, Settings, end_reached, failure, is_lasting};
-use crate::base::{Error, Flow};
+use super::client::{ClientEvents, ClientRole, ClientSettings, end_reached, failure, is_lasting};
+use crate::base::{Error, Result};
 
 pub(super) struct Scanner<'t> {
-    consumer: BaseConsumer<Context>,
+    consumer: BaseConsumer<ClientEvents>,
     topic: &'t str,
     timeout: Duration,
 }
 
 impl<'t> Scanner<'t> {
-    pub(super) fn new(settings: &Settings, topic: &'t str, isolation: &str) -> Result<Self, Error> {
+    pub(super) fn new(settings: &ClientSettings, topic: &'t str, isolation: &str) -> Result<Self> {
         let fixed = &[
             ("group.id", "streamdsl"),
             ("enable.auto.commit", "false"),
@@ -27,17 +27,22 @@ impl<'t> Scanner<'t> {
             // With a rack it would be sent to a follower, which can lag.
             ("client.rack", ""),
         ];
-        let consumer = settings.client(Role { defaults: &[("fetch.wait.max.ms", "10")], fixed })?;
+        let consumer =
+            settings.client(ClientRole { defaults: &[("fetch.wait.max.ms", "10")], fixed })?;
         Ok(Self { consumer, topic, timeout: settings.timeout()? })
     }
 
     /// The partition's first offset and its end, as its leader has them.
-    pub(super) fn range(&self, partition: i32) -> Result<(i64, i64), Error> {
+    pub(super) fn range(&self, partition: i32) -> Result<(i64, i64)> {
         let range = self.consumer.fetch_watermarks(self.topic, partition, self.timeout);
         range.map_err(|why| self.failed(why))
     }
 
-    pub(super) fn each(&self, partition: i32, mut visit: impl FnMut(&BorrowedMessage<'_>)) -> Flow {
+    pub(super) fn each(
+        &self,
+        partition: i32,
+        mut visit: impl FnMut(&BorrowedMessage<'_>),
+    ) -> Result<()> {
         let (mut next, end) = self.range(partition)?;
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(self.topic, partition, Offset::Beginning)

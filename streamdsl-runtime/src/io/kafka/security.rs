@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 
 /// The message has the name of a property, and never its value.
-pub(super) fn check(properties: &BTreeMap<String, String>) -> Flow {
+pub(super) fn check(properties: &BTreeMap<String, String>) -> Result<()> {
     let chosen = properties.get("security.protocol");
     let protocol = chosen.map_or("plaintext".into(), |name| name.trim().to_ascii_lowercase());
     let (has_sasl, has_tls) = match &*protocol {

@@ -5,10 +5,10 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::batch::{Batch, Entry};
-use super::client::{Settings, settings};
+use super::batch::{MessageBatch, MessageEntry};
+use super::client::{ClientSettings, settings};
 use super::writer::KafkaWriter;
-use crate::base::{BoxError, Error, ErrorKind, Flow, Site, opaque_debug};
+use crate::base::{BoxError, Error, ErrorKind, Result, Site, opaque_debug};
 use crate::connector::Encode;
 use crate::formats::csv::MessageWriter;
 use crate::io::IntoSink;
@@ -18,7 +18,7 @@ use crate::time::Timestamp;
 /// A topic to write, which has yet to be given a format. See [`kafka_sink`].
 #[must_use = "choose the format of its values, such as `.json()`"]
 pub struct KafkaTopic {
-    pub(super) settings: Settings,
+    pub(super) settings: ClientSettings,
     pub(super) topic: String,
     pub(super) transactional_id: Option<String>,
     pub(super) marker_topic: String,
@@ -32,7 +32,7 @@ opaque_debug!(KafkaTopic);
 /// Keys go to the partitions that a Java client would choose.
 pub fn kafka_sink(brokers: impl Into<String>, topic: impl Into<String>) -> KafkaTopic {
     KafkaTopic {
-        settings: Settings::new(brokers.into()),
+        settings: ClientSettings::new(brokers.into()),
         topic: topic.into(),
         transactional_id: None,
         marker_topic: "streamdsl-commits".into(),
@@ -107,8 +107,12 @@ impl KafkaTopic {
         value: impl Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a,
     ) -> KafkaSink<'a, T> {
         self.settings.accept(self.settings.times.check_for_sink());
-        let parts =
-            Parts { value: Box::new(value), key: None, headers: Vec::new(), timestamp: None };
+        let parts = MessageEncoder {
+            value: Box::new(value),
+            key: None,
+            headers: Vec::new(),
+            timestamp: None,
+        };
         KafkaSink { topic: self, parts }
     }
 }
@@ -117,21 +121,22 @@ impl KafkaTopic {
 #[must_use]
 pub struct KafkaSink<'a, T> {
     topic: KafkaTopic,
-    parts: Parts<'a, T>,
+    parts: MessageEncoder<'a, T>,
 }
 
 opaque_debug!(KafkaSink<'_, T>);
 
-type Part<'a, T, V> = Box<dyn Fn(&T) -> V + Send + Sync + 'a>;
+type RowFunction<'a, T, V> = Box<dyn Fn(&T) -> V + Send + Sync + 'a>;
 
 /// Appends the value, and says whether there is one.
-type Value<'a, T> = Box<dyn Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a>;
+type ValueFunction<'a, T> =
+    Box<dyn Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a>;
 
-pub struct Parts<'a, T> {
-    value: Value<'a, T>,
-    key: Option<Part<'a, T, Vec<u8>>>,
-    headers: Vec<(String, Part<'a, T, Vec<u8>>)>,
-    timestamp: Option<Part<'a, T, Timestamp>>,
+pub struct MessageEncoder<'a, T> {
+    value: ValueFunction<'a, T>,
+    key: Option<RowFunction<'a, T, Vec<u8>>>,
+    headers: Vec<(String, RowFunction<'a, T, Vec<u8>>)>,
+    timestamp: Option<RowFunction<'a, T, Timestamp>>,
 }
 
 impl<'a, T> KafkaSink<'a, T> {
@@ -174,18 +179,18 @@ impl<'a, T> KafkaSink<'a, T> {
 
 #[diagnostic::do_not_recommend]
 impl<'a, T> IntoSink<T> for KafkaSink<'a, T> {
-    type Encoder = Parts<'a, T>;
+    type Encoder = MessageEncoder<'a, T>;
     type Writer = KafkaWriter;
 
-    fn split(self, _site: Site) -> (Parts<'a, T>, KafkaWriter) {
+    fn split(self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
         (self.parts, KafkaWriter::new(self.topic))
     }
 }
 
-impl<T> Encode<T> for Parts<'_, T> {
-    type Batch = Batch;
+impl<T> Encode<T> for MessageEncoder<'_, T> {
+    type Batch = MessageBatch;
 
-    fn encode(&self, batch: &mut Batch, _row: u32, row: T) -> Flow {
+    fn encode(&self, batch: &mut MessageBatch, _row: u32, row: T) -> Result<()> {
         let refusal =
             |why: &dyn Display| Error::new(ErrorKind::Record, format!("cannot write a row: {why}"));
         let time = self.timestamp.as_ref().map(|timestamp| timestamp(&row));
@@ -205,7 +210,7 @@ impl<T> Encode<T> for Parts<'_, T> {
         }
         batch
             .entries
-            .push(Entry(key, value, first..batch.headers.len(), time));
+            .push(MessageEntry(key, value, first..batch.headers.len(), time));
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::Message;
-use super::client::{Settings, settings};
+use super::client::{ClientSettings, settings};
 use super::reader::KafkaReader;
 use crate::base::{BoxError, opaque_debug};
 use crate::dataflow::TableUse;
@@ -16,7 +16,7 @@ use crate::time::{IntoSpan, Parameter, Span, Timestamp};
 #[must_use = "choose the format of its values, such as `.json::<Row>()`"]
 #[derive(Clone)]
 pub struct KafkaTopics {
-    pub(super) settings: Settings,
+    pub(super) settings: ClientSettings,
     pub(super) topics: Vec<String>,
     pub(super) group: Option<String>,
     pub(super) start: Start,
@@ -67,7 +67,7 @@ pub fn kafka_source(
     topics: impl IntoIterator<Item = impl Into<String>>,
 ) -> KafkaTopics {
     KafkaTopics {
-        settings: Settings::new(brokers.into()),
+        settings: ClientSettings::new(brokers.into()),
         topics: topics.into_iter().map(Into::into).collect(),
         group: None,
         start: Start::Earliest,

@@ -9,7 +9,7 @@ use rdkafka::bindings as c;
 use rdkafka::client::Client;
 use serde::{Deserialize, Serialize};
 
-use super::client::Context;
+use super::client::ClientEvents;
 
 /// The two halves of a UUID.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl<T> Drop for Owned<T> {
 
 /// Brokers before Kafka 2.8 have no ids.
 pub(super) fn topic_id(
-    client: &Client<Context>,
+    client: &Client<ClientEvents>,
     topic: &str,
     timeout: Duration,
 ) -> Result<Option<TopicId>, String> {
@@ -46,7 +46,7 @@ pub(super) fn topic_id(
 }
 
 fn describe(
-    client: &Client<Context>,
+    client: &Client<ClientEvents>,
     broker: i32,
     topic: &str,
     timeout: Duration,

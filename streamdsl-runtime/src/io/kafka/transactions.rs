@@ -12,12 +12,12 @@ use rdkafka::producer::{BaseRecord, Producer};
 use serde::{Deserialize, Serialize};
 
 use super::KafkaTopic;
-use super::batch::Batch;
-use super::client::Settings;
-use super::markers::{History, MarkerTopic, PATIENCE};
+use super::batch::MessageBatch;
+use super::client::ClientSettings;
+use super::markers::{MarkerHistory, MarkerTopic, PATIENCE};
 use super::recovery::Doubt;
-use super::writer::Outlet;
-use crate::base::{Error, Flow};
+use super::writer::TopicProducer;
+use crate::base::Result;
 use crate::checkpoint::{Saved, Section, refusal};
 
 /// So many staged bytes call for a checkpoint before its time.
@@ -30,7 +30,7 @@ pub(super) struct Transactions {
     id: String,
     /// The last marker, once all that is prepared has been published. `recover` sets it.
     last_marker: String,
-    staged: Vec<Batch>,
+    staged: Vec<MessageBatch>,
     staged_bytes: usize,
     /// Before the sink is opened, this holds the restored one.
     prepared: VecDeque<Prepared>,
@@ -44,7 +44,7 @@ pub(super) struct Prepared {
     /// The marker that this one replaces. Version 1 has none.
     #[serde(default)]
     pub(super) previous: Option<String>,
-    pub(super) batches: Vec<Batch>,
+    pub(super) batches: Vec<MessageBatch>,
 }
 
 impl Prepared {
@@ -70,7 +70,7 @@ impl Transactions {
         &self.id
     }
 
-    pub(super) fn restore(&mut self, section: &Section) -> Flow {
+    pub(super) fn restore(&mut self, section: &Section) -> Result<()> {
         let restored: Prepared = section.only()?;
         if restored.names != self.names {
             let [id, markers, topic] = &restored.names;
@@ -90,7 +90,11 @@ impl Transactions {
 
     /// Fences any earlier producer, which settles its transaction, and then publishes what the
     /// checkpoint has if that producer did not.
-    pub(super) fn recover(&mut self, outlet: &Outlet, settings: &Settings) -> Flow {
+    pub(super) fn recover(
+        &mut self,
+        outlet: &TopicProducer,
+        settings: &ClientSettings,
+    ) -> Result<()> {
         let (id, name, restored) = (&self.id, &self.names[1], self.prepared.pop_front());
         let exists = settings.find_topic(outlet.producer.client(), name, || {})?.is_some();
         let markers = MarkerTopic::new(name, settings)?;
@@ -108,7 +112,7 @@ impl Transactions {
             .map_err(|why| outlet.failed(why))?;
 
         let wanted = restored.as_ref().map(|restored| &*restored.marker);
-        let history = if exists { markers.history(id, wanted)? } else { History::default() };
+        let history = if exists { markers.history(id, wanted)? } else { MarkerHistory::default() };
         if let Some(restored) = restored
             && restored.is_pending(id, &history, &markers, (outlet, settings))?
         {
@@ -124,7 +128,7 @@ impl Transactions {
         Ok(())
     }
 
-    pub(super) fn stage(&mut self, batch: &mut Batch) {
+    pub(super) fn stage(&mut self, batch: &mut MessageBatch) {
         if !batch.entries.is_empty() {
             self.staged_bytes += batch.buffer.len() + size_of_val(&batch.entries[..]);
             self.staged.push(std::mem::take(batch));
@@ -135,7 +139,7 @@ impl Transactions {
         self.staged_bytes >= MOST_STAGED
     }
 
-    pub(super) fn prepare(&mut self) -> Result<Saved, Error> {
+    pub(super) fn prepare(&mut self) -> Result<Saved> {
         let prepared = Prepared {
             names: self.names.clone(),
             marker: new_marker(),
@@ -151,14 +155,19 @@ impl Transactions {
         saved
     }
 
-    pub(super) fn commit(&mut self, outlet: &Outlet) -> Flow {
+    pub(super) fn commit(&mut self, outlet: &TopicProducer) -> Result<()> {
         let Prepared { batches, marker, .. } =
             self.prepared.pop_front().expect("a checkpoint has prepared one");
         if batches.is_empty() { Ok(()) } else { self.publish(&batches, &marker, outlet) }
     }
 
     /// If the commit's outcome is unknown the job fails, and its restart reads the marker.
-    fn publish(&self, batches: &[Batch], marker: &str, outlet: &Outlet) -> Flow {
+    fn publish(
+        &self,
+        batches: &[MessageBatch],
+        marker: &str,
+        outlet: &TopicProducer,
+    ) -> Result<()> {
         outlet
             .producer
             .begin_transaction()

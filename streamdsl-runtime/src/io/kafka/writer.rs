@@ -8,23 +8,23 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use super::KafkaTopic;
-use super::batch::{Batch, Entry};
-use super::client::{Context, Role, failure};
+use super::batch::{MessageBatch, MessageEntry};
+use super::client::{ClientEvents, ClientRole, failure};
 use super::transactions::Transactions;
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Saved, Section, Terms};
-use crate::connector::{Opening, Piece, Recovery, Writer};
+use crate::base::{Error, Result};
+use crate::checkpoint::{RestoreContext, Saved, Section};
+use crate::connector::{OpenContext, Recovery, WriteContext, Writer};
 
 const POLL: Duration = Duration::from_millis(1);
 
 /// A producer that has found its topic.
-pub(super) struct Outlet {
-    pub(super) producer: BaseProducer<Context>,
+pub(super) struct TopicProducer {
+    pub(super) producer: BaseProducer<ClientEvents>,
     pub(super) topic: String,
 }
 
-impl Outlet {
-    fn open(sink: &KafkaTopic, id: Option<&str>) -> Result<Self, Error> {
+impl TopicProducer {
+    fn open(sink: &KafkaTopic, id: Option<&str>) -> Result<Self> {
         let id = id.map(|id| ("transactional.id", id));
         // A transaction's messages may not outlive it, and it has 60 s unless the user says otherwise.
         let patience = id.is_none().then_some(("message.timeout.ms", "120000"));
@@ -34,8 +34,8 @@ impl Outlet {
             ("queue.buffering.max.kbytes", "32768"),
         ];
         let defaults = &Vec::from_iter(defaults.into_iter().chain(patience));
-        let producer: BaseProducer<Context> =
-            sink.settings.client(Role { defaults, fixed: id.as_slice() })?;
+        let producer: BaseProducer<ClientEvents> =
+            sink.settings.client(ClientRole { defaults, fixed: id.as_slice() })?;
         let outlet = Self { producer, topic: sink.topic.clone() };
         sink.settings
             .require_topic(outlet.producer.client(), &sink.topic, || {
@@ -44,8 +44,8 @@ impl Outlet {
         Ok(outlet)
     }
 
-    pub(super) fn send_all(&self, batch: &Batch) -> Flow {
-        for Entry(key, payload, headers, time) in &batch.entries {
+    pub(super) fn send_all(&self, batch: &MessageBatch) -> Result<()> {
+        for MessageEntry(key, payload, headers, time) in &batch.entries {
             let add = |all: OwnedHeaders, (name, value)| {
                 all.insert(Header { key: &String::from_utf8_lossy(name), value })
             };
@@ -63,7 +63,7 @@ impl Outlet {
     }
 
     /// Waits while the producer's queue is full, which holds the job back.
-    pub(super) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Flow {
+    pub(super) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Result<()> {
         loop {
             record = match self.producer.send(record) {
                 Ok(()) => return Ok(()),
@@ -76,7 +76,7 @@ impl Outlet {
     }
 
     /// Every message is delivered or has failed within `message.timeout.ms`, so this ends.
-    pub(super) fn flush(&self) -> Flow {
+    pub(super) fn flush(&self) -> Result<()> {
         while self.producer.in_flight_count() > 0 {
             self.producer.poll(POLL);
             self.check()?;
@@ -84,7 +84,7 @@ impl Outlet {
         self.check()
     }
 
-    fn check(&self) -> Flow {
+    fn check(&self) -> Result<()> {
         let undelivered = self.producer.context().heard().undelivered.clone();
         undelivered.map_or(Ok(()), |why| Err(self.failed(why)))
     }
@@ -105,7 +105,7 @@ impl Outlet {
 
 pub struct KafkaWriter {
     sink: KafkaTopic,
-    outlet: Option<Arc<Outlet>>,
+    outlet: Option<Arc<TopicProducer>>,
     /// If it is exactly-once.
     transactions: Option<Transactions>,
 }
@@ -116,11 +116,11 @@ impl KafkaWriter {
     }
 }
 
-fn opened(outlet: &Option<Arc<Outlet>>) -> &Outlet {
+fn opened(outlet: &Option<Arc<TopicProducer>>) -> &TopicProducer {
     outlet.as_ref().expect("a sink is opened first")
 }
 
-impl Writer<Batch> for KafkaWriter {
+impl Writer<MessageBatch> for KafkaWriter {
     fn describe(&self) -> String {
         format!("kafka {:?} {:?}", self.sink.settings.brokers, self.sink.topic)
     }
@@ -133,14 +133,14 @@ impl Writer<Batch> for KafkaWriter {
         }
     }
 
-    fn restore(&mut self, section: &Section, _terms: &Terms<'_>) -> Flow {
+    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
         self.transactions
             .iter_mut()
             .try_for_each(|transactions| transactions.restore(section))
     }
 
-    fn open(&mut self, opening: &mut Opening) -> Flow {
-        if self.transactions.is_some() && !opening.has_checkpoints {
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        if self.transactions.is_some() && !context.has_checkpoints {
             return Err(Error::invalid(
                 "an exactly-once Kafka sink needs checkpoints: give the job a checkpoint directory",
             ));
@@ -148,10 +148,10 @@ impl Writer<Batch> for KafkaWriter {
         let id = self
             .transactions
             .as_mut()
-            .map(|own| own.belong_to(opening.share.process));
-        let outlet = self.outlet.insert(Arc::new(Outlet::open(&self.sink, id)?));
+            .map(|own| own.belong_to(context.share.process));
+        let outlet = self.outlet.insert(Arc::new(TopicProducer::open(&self.sink, id)?));
         let shared = Arc::downgrade(outlet);
-        opening
+        context
             .deliveries
             .add_sink(move || shared.upgrade().map_or(Ok(()), |outlet| outlet.flush()));
         self.transactions
@@ -159,7 +159,7 @@ impl Writer<Batch> for KafkaWriter {
             .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))
     }
 
-    fn write(&mut self, batch: &mut Batch, _piece: Piece<'_>) -> Flow {
+    fn write(&mut self, batch: &mut MessageBatch, _piece: WriteContext<'_>) -> Result<()> {
         match &mut self.transactions {
             Some(transactions) => transactions.stage(batch),
             None => opened(&self.outlet).send_all(batch)?,
@@ -171,20 +171,20 @@ impl Writer<Batch> for KafkaWriter {
         self.transactions.as_ref().is_some_and(Transactions::is_full)
     }
 
-    fn save(&mut self) -> Result<Option<Saved>, Error> {
+    fn save(&mut self) -> Result<Option<Saved>> {
         match &mut self.transactions {
             Some(transactions) => transactions.prepare().map(Some),
             None => opened(&self.outlet).flush().map(|()| None),
         }
     }
 
-    fn commit(&mut self) -> Flow {
+    fn commit(&mut self) -> Result<()> {
         self.transactions
             .iter_mut()
             .try_for_each(|transactions| transactions.commit(opened(&self.outlet)))
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         opened(&self.outlet).flush()
     }
 }

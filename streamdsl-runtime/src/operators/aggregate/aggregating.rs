@@ -19,13 +19,13 @@ pub(crate) struct Aggregating<A: Aggregate, P, Kind, F = AsRecords> {
 }
 
 /// Adds a `T` to the accumulator of `A`, which takes the part `P` of a record.
-pub(crate) trait Feed<T, A: Aggregate, P>: Send + Sync {
+pub(crate) trait AddsRecord<T, A: Aggregate, P>: Send + Sync {
     fn add(&self, function: &Aggregator<A, A::Settings, P>, acc: &mut A::Acc, input: &T);
 }
 
 pub(crate) struct AsRecords;
 
-impl<T, A: Aggregate, P: Project<T, A::Input>> Feed<T, A, P> for AsRecords {
+impl<T, A: Aggregate, P: Project<T, A::Input>> AddsRecord<T, A, P> for AsRecords {
     #[inline(always)]
     fn add(&self, function: &Aggregator<A, A::Settings, P>, acc: &mut A::Acc, record: &T) {
         function
@@ -36,7 +36,7 @@ impl<T, A: Aggregate, P: Project<T, A::Input>> Feed<T, A, P> for AsRecords {
 
 pub(crate) struct AsOperands<O>(O);
 
-impl<A: Aggregate, P, O: Operands<A>> Feed<O::Values, A, P> for AsOperands<O> {
+impl<A: Aggregate, P, O: Operands<A>> AddsRecord<O::Values, A, P> for AsOperands<O> {
     #[inline(always)]
     fn add(&self, _: &Aggregator<A, A::Settings, P>, acc: &mut A::Acc, values: &O::Values) {
         self.0.add(acc, values);
@@ -86,7 +86,7 @@ impl<T, A: Aggregate, P: Project<T, A::Input>, Kind, O: Operands<A>> Narrowing<T
     }
 }
 
-impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: Feed<T, A, P>> Accumulate<T>
+impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: AddsRecord<T, A, P>> Accumulate<T>
     for Aggregating<A, P, Kind, F>
 {
     type Acc = A::Acc;
@@ -148,7 +148,7 @@ impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: Feed<T, A, P>> Accumu
     }
 }
 
-impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: Feed<T, A, P>> Evaluate<T>
+impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: AddsRecord<T, A, P>> Evaluate<T>
     for Aggregating<A, P, Kind, F>
 {
     type Output = A::Output;

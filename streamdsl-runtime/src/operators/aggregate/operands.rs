@@ -24,13 +24,13 @@ pub fn operands<A: Aggregate, V: Data>(
     read: impl Fn(&A::Input) -> V + Copy + Send + Sync,
     add: impl Fn(&mut A::Acc, &V) + Copy + Send + Sync,
 ) -> impl Operands<A> {
-    Steps(read, add)
+    OperandSteps(read, add)
 }
 
 #[derive(Clone, Copy)]
-struct Steps<R, F>(R, F);
+struct OperandSteps<R, F>(R, F);
 
-impl<A: Aggregate, V: Data, R, F> Operands<A> for Steps<R, F>
+impl<A: Aggregate, V: Data, R, F> Operands<A> for OperandSteps<R, F>
 where
     R: Fn(&A::Input) -> V + Copy + Send + Sync,
     F: Fn(&mut A::Acc, &V) + Copy + Send + Sync,

@@ -1,6 +1,6 @@
 use super::Evaluate;
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
 use crate::state::{KeyHint, KeyedState, Lookups};
@@ -41,7 +41,7 @@ where
         Held { keys: Some(state.len()), ..Held::default() }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.iter().try_for_each(|(key, acc)| out.entry(key, acc))
     }
 
@@ -71,7 +71,7 @@ where
         record: Keyed<'_, K, T>,
         _now: Now,
         out: &mut impl Emit<K, U, NoSide>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (_, key, acc) = state.get_or_insert(record.hash, record.key, || self.evaluate.create());
         self.evaluate.add(acc, record.value);
         let result = self.evaluate.result(acc);

@@ -1,6 +1,6 @@
 use super::Either;
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
@@ -16,7 +16,7 @@ pub(crate) struct Lookup<E, F> {
     pub(crate) row: F,
 }
 
-pub struct Entries<K, V> {
+pub struct LookupState<K, V> {
     table: KeyedState<K, V>,
     misses: u64,
 }
@@ -28,7 +28,7 @@ where
 {
     type Out = U;
     type Side = L;
-    type State = Entries<K, V>;
+    type State = LookupState<K, V>;
     type Saved = V;
 
     const KEEPS_RECORDS: bool = true;
@@ -43,14 +43,14 @@ where
     }
 
     fn state(&self) -> Self::State {
-        Entries { table: KeyedState::default(), misses: 0 }
+        LookupState { table: KeyedState::default(), misses: 0 }
     }
 
     fn held(&self, state: &Self::State) -> Held {
         Held { keys: Some(state.table.len()), ..Held::default() }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state
             .table
             .iter()
@@ -73,11 +73,11 @@ where
     #[inline(always)]
     fn record(
         &self,
-        Entries { table, misses }: &mut Self::State,
+        LookupState { table, misses }: &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
         _now: Now,
         out: &mut impl Emit<K, U, L>,
-    ) -> Flow {
+    ) -> Result<()> {
         match (value.into_owned(), table.find(hash, key)) {
             (Either::Left(record), Some(slot)) => {
                 out.emit(time, (self.row)(record, &table.entry(slot).value))

@@ -14,9 +14,11 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Either;
-use crate::base::{Error, ErrorKind, Flow, Key, Site};
+use crate::base::{Error, ErrorKind, Key, Result, Site};
 use crate::checkpoint::{Saved, Section};
-use crate::dataflow::{Consumer, Cx, Gauge, MessageKey, Meta, Outline, Setup, Turn};
+use crate::dataflow::{
+    Consumer, MessageKey, Meta, Outline, PartitionTurn, Setup, StageMetrics, StepContext,
+};
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
@@ -29,13 +31,13 @@ pub(crate) const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` an
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum LookupInput<K, L, R> {
     Record(K, L),
-    Row(K, R, Origin),
+    Row(K, R, RowMessage),
     Tombstone(MessageKey),
 }
 
 /// The message that a row came from.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Origin {
+pub(crate) enum RowMessage {
     Keyed(MessageKey),
     Keyless,
     /// Its source does not say, though it may after the job has been changed.
@@ -50,7 +52,7 @@ pub(crate) struct AttachKeys<L, C> {
 }
 
 pub struct Attaching<S> {
-    turn: Option<Rc<Turn>>,
+    turn: Option<Rc<PartitionTurn>>,
     /// The number of a step, and how many of its tombstones have been sent.
     sent: (u64, usize),
     rows: u64,
@@ -63,8 +65,8 @@ impl<L, C> AttachKeys<L, C> {
         &self,
         state: &mut Attaching<C::State>,
         before: Option<u32>,
-        cx: &mut Cx<'_>,
-    ) -> Flow
+        cx: &mut StepContext<'_>,
+    ) -> Result<()>
     where
         C: Consumer<LookupInput<K, L, R>>,
     {
@@ -102,24 +104,29 @@ impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys
         state: &mut Self::State,
         meta: Meta,
         (key, row): (K, R),
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.send_tombstones(state, Some(meta.row), cx)?;
         let keys = state.turn.as_ref().and_then(|turn| turn.keys());
-        let origin = keys.map_or(Origin::Unknown, |keys| {
+        let origin = keys.map_or(RowMessage::Unknown, |keys| {
             let found = keys.of_values.binary_search_by_key(&meta.row, |(row, _)| *row);
-            found.map_or(Origin::Keyless, |at| Origin::Keyed(keys.of_values[at].1.clone()))
+            found.map_or(RowMessage::Keyless, |at| RowMessage::Keyed(keys.of_values[at].1.clone()))
         });
         state.rows += 1;
         self.next
             .record(&mut state.next, meta, LookupInput::Row(key, row, origin), cx)
     }
 
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.next.watermark(&mut state.next, meta, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.send_tombstones(state, None, cx)?;
         self.next.end_step(&mut state.next, cx)
     }
@@ -128,8 +135,8 @@ impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys
         self.next.outline()
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        self.next.gauge(&state.next, gauge);
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        self.next.add_metrics(&state.next, metrics);
         state.rows
     }
 
@@ -147,7 +154,7 @@ pub(crate) struct ResolveTombstones<C> {
 /// What a checkpoint has of it.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "K: Key")]
-struct Origins<K> {
+struct SavedMessages<K> {
     /// False if the table has had rows of unknown origin, as all are in a checkpoint of version 1.
     is_complete: bool,
     /// The message key of each row that has one.
@@ -155,7 +162,7 @@ struct Origins<K> {
 }
 
 pub struct Resolving<K, S> {
-    origins: Origins<K>,
+    origins: SavedMessages<K>,
     /// The same pairs, by message key. No row's key is `None`, which is there to start a range with.
     rows: BTreeSet<(MessageKey, Option<K>)>,
     next: S,
@@ -191,11 +198,11 @@ where
     const ORDERED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
-        let origins = Origins { is_complete: true, messages: HashMap::default() };
+        let origins = SavedMessages { is_complete: true, messages: HashMap::default() };
         Resolving { origins, rows: BTreeSet::new(), next: self.next.state(setup) }
     }
 
-    fn restore(&self, state: &mut Self::State, sections: &[Section]) -> Flow {
+    fn restore(&self, state: &mut Self::State, sections: &[Section]) -> Result<()> {
         match sections.first() {
             Some(section) => state.origins = section.only()?,
             None => state.origins.is_complete = false,
@@ -217,18 +224,18 @@ where
         state: &mut Self::State,
         meta: Meta,
         input: LookupInput<K, L, R>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         match input {
             LookupInput::Record(key, record) => {
                 self.next
                     .record(&mut state.next, meta, (key, Either::Left(record)), cx)
             }
             LookupInput::Row(key, row, origin) => {
-                state.origins.is_complete &= !matches!(origin, Origin::Unknown);
+                state.origins.is_complete &= !matches!(origin, RowMessage::Unknown);
                 state.note(
                     &key,
-                    if let Origin::Keyed(message) = origin { Some(message) } else { None },
+                    if let RowMessage::Keyed(message) = origin { Some(message) } else { None },
                 );
                 self.next
                     .record(&mut state.next, meta, (key, Either::Right(Some(row))), cx)
@@ -248,11 +255,16 @@ where
     }
 
     #[inline(always)]
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.next.watermark(&mut state.next, meta, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         if cx.step.snapshot.is_some() {
             cx.host.save(cx.step, Saved::new(|out| out.value(&state.origins))?);
         }
@@ -263,8 +275,8 @@ where
         self.next.outline()
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        self.next.gauge(&state.next, gauge)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        self.next.add_metrics(&state.next, metrics)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {

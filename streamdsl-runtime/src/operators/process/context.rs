@@ -1,6 +1,6 @@
 use super::kept::Timers;
 use crate::base::{Collector, Output, opaque_debug};
-use crate::dataflow::Split;
+use crate::dataflow::MainOrSide;
 use crate::dataflow::operator::{NoSide, Now};
 use crate::time::{TimeDomain, Timestamp};
 
@@ -10,7 +10,7 @@ pub struct Context<'c, K, O, Side = NoSide> {
     pub(super) time: Timestamp,
     pub(super) now: Now,
     pub(super) timers: &'c mut Timers,
-    pub(super) out: Output<'c, Split<O, Side>>,
+    pub(super) out: Output<'c, MainOrSide<O, Side>>,
 }
 
 opaque_debug!(Context<'_, K, O, Side>);
@@ -53,13 +53,13 @@ impl<'c, K, O, Side> Context<'c, K, O, Side> {
     /// Emits a row.
     #[inline]
     pub fn collect(&mut self, row: O) {
-        self.out.collect(Split::Main(row));
+        self.out.collect(MainOrSide::Main(row));
     }
 
     /// Emits a row to the side output.
     #[inline]
     pub fn side_output(&mut self, row: Side) {
-        self.out.collect(Split::Side(row));
+        self.out.collect(MainOrSide::Side(row));
     }
 }
 

@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
 /// Drops a record that is less than `limit` before or after one of its key that has passed.
-pub(crate) struct Distinct {
+pub(crate) struct DistinctBy {
     pub(crate) limit: Span,
 }
 
@@ -19,13 +19,13 @@ type PassedTimes = OrderedMap<Timestamp, ()>;
 
 /// What a checkpoint has for each passed record.
 #[derive(Serialize, Deserialize)]
-pub enum Saved {
+pub enum SavedRecord {
     Passed(Timestamp),
     /// The last time of its duplicates, which is what the first release kept.
     Until(Timestamp),
 }
 
-impl Distinct {
+impl DistinctBy {
     /// The furthest that a duplicate can be from its original.
     fn reach(&self) -> Span {
         self.limit - Span::from_millis(1)
@@ -51,11 +51,11 @@ impl Distinct {
     }
 }
 
-impl<K: Key, T: Data> Operator<K, T> for Distinct {
+impl<K: Key, T: Data> Operator<K, T> for DistinctBy {
     type Out = T;
     type Side = T;
     type State = TimedState<K, PassedTimes, 1>;
-    type Saved = Saved;
+    type Saved = SavedRecord;
 
     const KEEPS_RECORDS: bool = true;
 
@@ -77,11 +77,11 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         Held { keys: Some(state.len()), windows: None, next_firing }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.iter().try_for_each(|(key, passed)| {
             passed
                 .iter()
-                .try_for_each(|(&time, ())| out.entry(key, &Saved::Passed(time)))
+                .try_for_each(|(&time, ())| out.entry(key, &SavedRecord::Passed(time)))
         })
     }
 
@@ -89,12 +89,12 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         &self,
         state: &mut Self::State,
         (hash, key): (KeyHint, K),
-        saved: Saved,
+        saved: SavedRecord,
         _: Timestamp,
     ) {
         let time = match saved {
-            Saved::Passed(time) => time,
-            Saved::Until(until) => until - self.reach(),
+            SavedRecord::Passed(time) => time,
+            SavedRecord::Until(until) => until - self.reach(),
         };
         self.remember(state, hash, &key, time);
     }
@@ -115,7 +115,7 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         Keyed { time, hash, key, value }: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, T, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let near = time - self.reach()..=time + self.reach();
         if let Some(slot) = state.find(hash, key)
             && state.at(slot).1.range(near).next().is_some()
@@ -130,7 +130,12 @@ impl<K: Key, T: Data> Operator<K, T> for Distinct {
         out.emit(time, value.into_owned())
     }
 
-    fn watermark<E: Emit<K, T, T>>(&self, state: &mut Self::State, now: Now, _: &mut E) -> Flow {
+    fn watermark<E: Emit<K, T, T>>(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        _: &mut E,
+    ) -> Result<()> {
         let next_timer = |passed: &_| self.next_timer(passed);
         while let Some((_, slot)) =
             state.pop_due((TimeDomain::Event, now.watermark), false, next_timer)

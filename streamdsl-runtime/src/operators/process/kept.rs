@@ -12,7 +12,7 @@ pub(super) type Timers = OrderedMap<(TimeDomain, Timestamp), ()>;
 
 /// A key is kept for as long as any part of this is not empty.
 #[derive(Serialize, Deserialize)]
-pub struct Kept<S> {
+pub struct KeyEntry<S> {
     pub(super) state: Option<S>,
     pub(super) timers: Timers,
     /// When `state` expires, if the function has a time to live.
@@ -22,14 +22,14 @@ pub struct Kept<S> {
     expired: Option<Box<OrderedMap<Timestamp, Option<S>>>>,
 }
 
-impl<S> Default for Kept<S> {
+impl<S> Default for KeyEntry<S> {
     #[inline(always)]
     fn default() -> Self {
         Self { state: None, timers: Timers::default(), expires: NOT_BEGUN, expired: None }
     }
 }
 
-impl<S> Kept<S> {
+impl<S> KeyEntry<S> {
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.state.is_none() && self.timers.is_empty() && self.expired.is_none()
@@ -125,33 +125,33 @@ impl<S> Kept<S> {
     pub(super) fn saved(
         &self,
         time_to_live: Option<TimeToLive>,
-    ) -> impl Iterator<Item = Saved<&S>> {
+    ) -> impl Iterator<Item = SavedKey<&S>> {
         let time_to_live = time_to_live.filter(|_| self.expires != NOT_BEGUN);
-        let expiry = time_to_live.map(|TimeToLive { domain, span }| Expiry {
+        let expiry = time_to_live.map(|TimeToLive { domain, span }| StateExpiry {
             domain,
             at: self.expires,
             span: Some(span.span),
         });
-        let state = self.state.as_ref().map(|state| Saved::State(state, expiry));
+        let state = self.state.as_ref().map(|state| SavedKey::State(state, expiry));
         let expired = self.expired.iter().flat_map(|expired| expired.iter());
         let timers = self
             .timers
             .iter()
-            .map(|(&(domain, time), ())| Saved::Timer(domain, time));
+            .map(|(&(domain, time), ())| SavedKey::Timer(domain, time));
         state
             .into_iter()
-            .chain(expired.map(|(&expiry, state)| Saved::Expired(state.as_ref(), expiry)))
+            .chain(expired.map(|(&expiry, state)| SavedKey::Expired(state.as_ref(), expiry)))
             .chain(timers)
     }
 
-    pub(super) fn restore(&mut self, saved: Saved<S>, time_to_live: Option<TimeToLive>) {
+    pub(super) fn restore(&mut self, saved: SavedKey<S>, time_to_live: Option<TimeToLive>) {
         match saved {
-            Saved::Timer(domain, time) => self.timers.insert((domain, time), ()),
-            Saved::State(state, expiry) => {
+            SavedKey::Timer(domain, time) => self.timers.insert((domain, time), ()),
+            SavedKey::State(state, expiry) => {
                 let expires = expiry.zip(time_to_live).and_then(|(was, life)| was.under(life));
                 (self.state, self.expires) = (Some(state), expires.unwrap_or(NOT_BEGUN));
             }
-            Saved::Expired(state, expiry) => {
+            SavedKey::Expired(state, expiry) => {
                 self.expired.get_or_insert_default().insert(expiry, state)
             }
         }
@@ -160,22 +160,22 @@ impl<S> Kept<S> {
 
 /// What a checkpoint has for a key.
 #[derive(Serialize, Deserialize)]
-pub enum Saved<S> {
-    State(S, Option<Expiry>),
+pub enum SavedKey<S> {
+    State(S, Option<StateExpiry>),
     Timer(TimeDomain, Timestamp),
     Expired(Option<S>, Timestamp),
 }
 
 /// When a saved state expires.
 #[derive(Serialize, Deserialize)]
-pub struct Expiry {
+pub struct StateExpiry {
     domain: TimeDomain,
     at: Timestamp,
     /// The time to live that gave it, which the first release did not save.
     span: Option<Span>,
 }
 
-impl Expiry {
+impl StateExpiry {
     /// The expiry under a time to live that may have changed, if it can be told.
     fn under(self, now: TimeToLive) -> Option<Timestamp> {
         let change = self.span.map_or(Span::ZERO, |was| now.span.span - was);

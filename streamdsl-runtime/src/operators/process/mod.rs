@@ -7,7 +7,7 @@ mod kept;
 mod operator;
 
 pub use context::Context;
-pub(crate) use distinct::Distinct;
+pub(crate) use distinct::DistinctBy;
 pub(crate) use filters::{Deadband, InTimeOrder};
 pub(crate) use operator::ProcessOperator;
 

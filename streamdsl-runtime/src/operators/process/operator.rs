@@ -2,12 +2,12 @@
 
 use std::marker::PhantomData;
 
-use super::kept::{Kept, Saved, Timers};
+use super::kept::{KeyEntry, SavedKey, Timers};
 use super::{Context, ProcessFunction, TimeToLive};
-use crate::base::{BoxError, Data, Error, Flow, Key, buffered};
-use crate::checkpoint::Encoder;
+use crate::base::{BoxError, Data, Error, Key, Result, buffered};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator, short_name};
-use crate::dataflow::{Held, Split};
+use crate::dataflow::{Held, MainOrSide};
 use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
@@ -22,8 +22,8 @@ pub(crate) struct ProcessOperator<F, Side> {
 }
 
 pub struct ProcessState<K, S, O, Side> {
-    keys: TimedState<K, Kept<S>>,
-    rows: Vec<Split<O, Side>>,
+    keys: TimedState<K, KeyEntry<S>>,
+    rows: Vec<MainOrSide<O, Side>>,
 }
 
 impl<F, Side: Data> ProcessOperator<F, Side> {
@@ -48,7 +48,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         Self { side_is_late: true, ..self }
     }
 
-    pub(crate) fn validate(&self, timed: bool) -> Flow {
+    pub(crate) fn validate(&self, timed: bool) -> Result<()> {
         match self.time_to_live {
             Some(TimeToLive { domain: TimeDomain::Event, .. }) if !timed => Err(Error::invalid(
                 "a time to live in event time needs timestamps: add `event_time`",
@@ -63,15 +63,15 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     fn run<K: Key, S, O>(
         &self,
         (key, own, timers): (&K, &mut Option<S>, &mut Timers),
-        rows: &mut Vec<Split<O, Side>>,
+        rows: &mut Vec<MainOrSide<O, Side>>,
         (time, now): (Timestamp, Now),
         out: &mut impl Emit<K, O, Side>,
         method: impl FnOnce(&mut Option<S>, &mut Context<'_, K, O, Side>) -> Result<(), BoxError>,
-    ) -> Flow {
+    ) -> Result<()> {
         let emit = |row| match row {
-            Split::Main(row) => out.emit(time, row),
-            Split::Side(row) if self.side_is_late => out.late(time, row),
-            Split::Side(row) => out.side(time, row),
+            MainOrSide::Main(row) => out.emit(time, row),
+            MainOrSide::Side(row) if self.side_is_late => out.late(time, row),
+            MainOrSide::Side(row) => out.side(time, row),
         };
         buffered(rows, emit, |out| {
             method(own, &mut Context { key, time, now, timers, out: out.reborrow() })
@@ -81,7 +81,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
 
     /// Frees the key in `slot` if nothing is kept for it, or else has it woken for its timers.
     #[inline(always)]
-    fn settle<K: Key, S>(&self, keys: &mut TimedState<K, Kept<S>>, slot: Slot) {
+    fn settle<K: Key, S>(&self, keys: &mut TimedState<K, KeyEntry<S>>, slot: Slot) {
         let kept = keys.at(slot).1;
         if kept.is_empty() {
             keys.remove(slot);
@@ -104,11 +104,11 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         (domain, until): (TimeDomain, Timestamp),
         now: Now,
         out: &mut E,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: ProcessFunction<K, T, Side>,
     {
-        let next_timer = |kept: &Kept<_>| kept.next_timer(domain, self.time_to_live);
+        let next_timer = |kept: &KeyEntry<_>| kept.next_timer(domain, self.time_to_live);
         while let Some((time, slot)) = keys.pop_due((domain, until), E::ORDERED, next_timer) {
             let (key, kept) = keys.at(slot);
             out.firing(time.wide(), key);
@@ -126,12 +126,12 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     #[inline(always)]
     fn on_timer<K: Key, T>(
         &self,
-        (key, kept): (&K, &mut Kept<F::State>),
-        rows: &mut Vec<Split<F::Output, Side>>,
+        (key, kept): (&K, &mut KeyEntry<F::State>),
+        rows: &mut Vec<MainOrSide<F::Output, Side>>,
         (domain, time): (TimeDomain, Timestamp),
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: ProcessFunction<K, T, Side>,
     {
@@ -162,7 +162,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     type Out = F::Output;
     type Side = Side;
     type State = ProcessState<K, F::State, F::Output, Side>;
-    type Saved = Saved<F::State>;
+    type Saved = SavedKey<F::State>;
 
     const KEEPS_RECORDS: bool = true;
 
@@ -191,7 +191,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         Held { keys: Some(state.keys.len()), windows: None, next_firing }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.keys.iter().try_for_each(|(key, kept)| {
             kept.saved(self.time_to_live)
                 .try_for_each(|saved| out.entry(key, &saved))
@@ -205,7 +205,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {
-        let (slot, _, kept) = state.keys.get_or_insert(hash, &key, Kept::default);
+        let (slot, _, kept) = state.keys.get_or_insert(hash, &key, KeyEntry::default);
         kept.restore(saved, self.time_to_live);
         self.settle(&mut state.keys, slot);
     }
@@ -226,8 +226,9 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
-    ) -> Flow {
-        let (slot, key, kept) = state.keys.get_or_insert(record.hash, record.key, Kept::default);
+    ) -> Result<()> {
+        let (slot, key, kept) =
+            state.keys.get_or_insert(record.hash, record.key, KeyEntry::default);
         if let Some(TimeToLive { domain: TimeDomain::Event, .. }) = self.time_to_live {
             kept.expire_before(record.time);
         }
@@ -252,7 +253,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         self.fire_timers(state, (TimeDomain::Event, now.watermark), now, out)
     }
 
@@ -261,7 +262,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         state: &mut Self::State,
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
-    ) -> Flow {
+    ) -> Result<()> {
         self.fire_timers(state, (TimeDomain::Processing, now.clock), now, out)
     }
 

@@ -26,15 +26,15 @@ impl<F> Clone for Ranking<F> {
 
 /// The best rows so far, with the worst of them on top. A heap takes any order of NaNs in a row,
 /// where a sort may panic.
-pub struct Best<S, T>(BinaryHeap<(Sorted<S, true>, Sorted<T>)>);
+pub struct BestRows<S, T>(BinaryHeap<(Sorted<S, true>, Sorted<T>)>);
 
-impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for Best<S, T> {
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for BestRows<S, T> {
     fn default() -> Self {
         Self(BinaryHeap::new())
     }
 }
 
-impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Best<S, T> {
+impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> BestRows<S, T> {
     #[inline(always)]
     fn offer(&mut self, row: T, ranking: &Ranking<impl Fn(&T) -> S>) {
         let entry = (Sorted((ranking.score)(&row)), Sorted(row));

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Best, Ranking};
-use crate::base::Flow;
-use crate::checkpoint::Encoder;
+use super::{BestRows, Ranking};
+use crate::base::Result;
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::report::Report;
@@ -34,11 +34,11 @@ struct Sieve<'s, E, F, S, T> {
     out: &'s mut E,
     ranking: &'s Ranking<F>,
     time: Timestamp,
-    best: Best<S, T>,
+    best: BestRows<S, T>,
 }
 
 impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F, S, T> {
-    fn flush<K, Side>(&mut self) -> Flow
+    fn flush<K, Side>(&mut self) -> Result<()>
     where
         E: Emit<K, T, Side>,
     {
@@ -61,7 +61,7 @@ where
     fn firing(&mut self, _time: i128, _key: &K) {}
 
     #[inline(always)]
-    fn emit(&mut self, time: Timestamp, row: T) -> Flow {
+    fn emit(&mut self, time: Timestamp, row: T) -> Result<()> {
         if time != self.time {
             self.flush()?;
             self.time = time;
@@ -70,11 +70,11 @@ where
         Ok(())
     }
 
-    fn side(&mut self, time: Timestamp, row: Side) -> Flow {
+    fn side(&mut self, time: Timestamp, row: Side) -> Result<()> {
         self.out.side(time, row)
     }
 
-    fn late(&mut self, time: Timestamp, record: Side) -> Flow {
+    fn late(&mut self, time: Timestamp, record: Side) -> Result<()> {
         self.out.late(time, record)
     }
 }
@@ -105,7 +105,7 @@ where
         self.operator.held(state)
     }
 
-    fn save(&self, state: &Op::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Op::State, out: &mut StateEncoder) -> Result<()> {
         self.operator.save(state, out)
     }
 
@@ -129,7 +129,7 @@ where
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, Op::Out, Op::Side>,
-    ) -> Flow {
+    ) -> Result<()> {
         self.operator.record(state, record, now, out)
     }
 
@@ -138,8 +138,8 @@ where
         state: &mut Op::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
-        let (ranking, time, best) = (&self.ranking, Timestamp::MIN, Best::default());
+    ) -> Result<()> {
+        let (ranking, time, best) = (&self.ranking, Timestamp::MIN, BestRows::default());
         let mut sieve = Sieve { out, ranking, time, best };
         self.operator.watermark(state, now, &mut sieve)?;
         sieve.flush()
@@ -150,7 +150,7 @@ where
         state: &mut Op::State,
         now: Now,
         out: &mut impl Emit<K, Op::Out, Op::Side>,
-    ) -> Flow {
+    ) -> Result<()> {
         self.operator.alarm(state, now, out)
     }
 

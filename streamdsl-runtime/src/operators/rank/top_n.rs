@@ -1,8 +1,8 @@
 use serde::Serialize;
 
-use super::{Best, Ranking};
-use crate::base::{Data, Flow};
-use crate::checkpoint::Encoder;
+use super::{BestRows, Ranking};
+use crate::base::{Data, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, OrderedMap};
@@ -23,7 +23,7 @@ where
 {
     type Out = (u64, T);
     type Side = T;
-    type State = OrderedMap<Timestamp, Best<S, T>>;
+    type State = OrderedMap<Timestamp, BestRows<S, T>>;
     type Saved = (Timestamp, T);
 
     const KEEPS_RECORDS: bool = true;
@@ -49,7 +49,7 @@ where
         }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         let mut rows = state
             .iter()
             .flat_map(|(time, best)| best.rows().map(move |row| (time, row)));
@@ -58,7 +58,7 @@ where
 
     fn restore(&self, state: &mut Self::State, _: (KeyHint, ()), saved: Self::Saved, _: Timestamp) {
         state
-            .get_or_insert_with(saved.0, Best::default)
+            .get_or_insert_with(saved.0, BestRows::default)
             .offer(saved.1, &self.ranking);
     }
 
@@ -77,12 +77,12 @@ where
         Keyed { time, value, .. }: Keyed<'_, (), T>,
         now: Now,
         out: &mut impl Emit<(), (u64, T), T>,
-    ) -> Flow {
+    ) -> Result<()> {
         if time <= now.watermark {
             return out.late(time, value.into_owned());
         }
         state
-            .get_or_insert_with(time, Best::default)
+            .get_or_insert_with(time, BestRows::default)
             .offer(value.into_owned(), &self.ranking);
         Ok(())
     }
@@ -92,7 +92,7 @@ where
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         while let Some((time, best)) = state.pop_first_if(|&time, _| time <= now.watermark) {
             out.firing(time.wide(), &());
             (1..).zip(best.best_first()).try_for_each(|row| out.emit(time, row))?;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ChangeKind::{self, Delete, Insert, UpdateAfter, UpdateBefore};
 use super::{AggregatesIn, Change, Mode, RetractCollector, TableAggregatesIn};
-use crate::base::{Collector, Data, Flow, Key, direct};
-use crate::checkpoint::Encoder;
+use crate::base::{Collector, Data, Key, Result, direct};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator, short_name};
 use crate::state::{KeyHint, KeyedState, Lookups, Slot};
@@ -15,7 +15,7 @@ use crate::time::{Grid, Timestamp};
 use crate::values::same;
 
 #[derive(Serialize, Deserialize)]
-pub struct Group<S> {
+pub struct GroupState<S> {
     state: S,
     /// The inputs that have been added and not retracted.
     inputs: u64,
@@ -24,13 +24,13 @@ pub struct Group<S> {
 /// Finds or makes the group. There is none for a retraction that nothing came before.
 #[inline(always)]
 fn group<'g, K: Key, S>(
-    groups: &'g mut KeyedState<K, Group<S>>,
+    groups: &'g mut KeyedState<K, GroupState<S>>,
     (hash, key): (KeyHint, &K),
     is_add: bool,
     start: impl FnOnce() -> S,
-) -> Option<(Slot, &'g K, &'g mut Group<S>)> {
+) -> Option<(Slot, &'g K, &'g mut GroupState<S>)> {
     (is_add || groups.find(hash, key).is_some())
-        .then(|| groups.get_or_insert(hash, key, || Group { state: start(), inputs: 0 }))
+        .then(|| groups.get_or_insert(hash, key, || GroupState { state: start(), inputs: 0 }))
 }
 
 fn describe<U: Mode, A>(strategy: &str) -> Description {
@@ -59,8 +59,8 @@ where
 {
     type Out = Change<O>;
     type Side = NoSide;
-    type State = KeyedState<K, Group<A::State>>;
-    type Saved = Group<A::State>;
+    type State = KeyedState<K, GroupState<A::State>>;
+    type Saved = GroupState<A::State>;
 
     const KEEPS_RECORDS: bool = false;
 
@@ -72,7 +72,7 @@ where
         Held { keys: Some(state.len()), ..Held::default() }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.iter().try_for_each(|(key, group)| out.entry(key, group))
     }
 
@@ -106,14 +106,14 @@ where
         record: Keyed<'_, K, U::Item<A::Input>>,
         _now: Now,
         out: &mut impl Emit<K, Change<O>, NoSide>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (settings, (is_add, input)) = (&self.settings, U::open(&record.value));
         let Some((slot, key, group)) =
             group(groups, (record.hash, record.key), is_add, || A::start(settings))
         else {
             return Ok(());
         };
-        let current = |group: &Group<_>| {
+        let current = |group: &GroupState<_>| {
             (group.inputs > 0).then(|| (self.row)(key, A::value(settings, &group.state)))
         };
         let before = current(group);
@@ -143,7 +143,7 @@ pub(crate) struct GroupTableAggregate<U, A, S, F> {
 }
 
 pub struct TableGroups<K, S, O> {
-    groups: KeyedState<K, Group<S>>,
+    groups: KeyedState<K, GroupState<S>>,
     /// A key's rows before and after an input, when they are to be compared.
     compared: Vec<O>,
 }
@@ -158,7 +158,7 @@ where
     type Out = Change<O>;
     type Side = NoSide;
     type State = TableGroups<K, A::State, O>;
-    type Saved = Group<A::State>;
+    type Saved = GroupState<A::State>;
 
     const KEEPS_RECORDS: bool = false;
 
@@ -174,7 +174,7 @@ where
         Held { keys: Some(state.groups.len()), ..Held::default() }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.groups.iter().try_for_each(|(key, group)| out.entry(key, group))
     }
 
@@ -208,9 +208,9 @@ where
         record: Keyed<'_, K, U::Item<A::Input>>,
         _now: Now,
         out: &mut impl Emit<K, Change<O>, NoSide>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (settings, (is_add, input)) = (&self.settings, U::open(&record.value));
-        let Some((slot, key, Group { state, inputs })) =
+        let Some((slot, key, GroupState { state, inputs })) =
             group(groups, (record.hash, record.key), is_add, || A::start(settings))
         else {
             return Ok(());

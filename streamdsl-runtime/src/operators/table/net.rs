@@ -5,8 +5,8 @@
 use serde::Serialize;
 
 use super::{Change, ChangeKind};
-use crate::base::{Flow, Site, blame};
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
+use crate::base::{Result, Site, blame};
+use crate::dataflow::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext};
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 use crate::values::{fingerprint, same};
@@ -58,7 +58,7 @@ pub(crate) struct Net<S, C> {
     pub(crate) next: C,
 }
 
-pub struct Pending<R, X, S> {
+pub struct PendingChanges<R, X, S> {
     /// The input record that caused what is pending.
     row: u32,
     taken: u64,
@@ -72,7 +72,7 @@ pub struct Pending<R, X, S> {
     next: S,
 }
 
-impl<R: Clone + PartialEq + Serialize, X, S> Pending<R, X, S> {
+impl<R: Clone + PartialEq + Serialize, X, S> PendingChanges<R, X, S> {
     fn cancel(&mut self) {
         let Self { changes, balances, net, .. } = self;
         let are_many = changes.len() > FEW;
@@ -101,7 +101,11 @@ impl<R: Clone + PartialEq + Serialize, X, S> Pending<R, X, S> {
 
 impl<S, C> Net<S, C> {
     #[inline(never)]
-    fn flush<R>(&self, state: &mut Pending<R, S::Scratch, C::State>, cx: &mut Cx<'_>) -> Flow
+    fn flush<R>(
+        &self,
+        state: &mut PendingChanges<R, S::Scratch, C::State>,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()>
     where
         R: Clone + PartialEq + Serialize,
         S: Shaping<R>,
@@ -134,13 +138,13 @@ where
     S: Shaping<R>,
     C: Consumer<Change<R>>,
 {
-    type State = Pending<R, S::Scratch, C::State>;
+    type State = PendingChanges<R, S::Scratch, C::State>;
     const ORDERED: bool = true;
     const NETTED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
         let (changes, balances, net, scratch) = Default::default();
-        Pending {
+        PendingChanges {
             row: 0,
             taken: 0,
             changes,
@@ -162,8 +166,8 @@ where
         state: &mut Self::State,
         meta: Meta,
         change: Change<R>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.row != state.row {
             self.flush(state, cx)?;
             state.row = meta.row;
@@ -172,7 +176,12 @@ where
         Ok(())
     }
 
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.row > state.row {
             self.flush(state, cx)?;
             state.row = meta.row;
@@ -181,7 +190,7 @@ where
         Ok(())
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.flush(state, cx)?;
         state.row = 0;
         self.next.end_step(&mut state.next, cx)
@@ -191,9 +200,9 @@ where
         Outline::operator(self.site, "", self.next.outline())
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        self.next.gauge(&state.next, gauge);
-        gauge.took(state.taken)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        self.next.add_metrics(&state.next, metrics);
+        metrics.took(state.taken)
     }
 
     fn finish(&self, state: Self::State, report: &mut Report) {

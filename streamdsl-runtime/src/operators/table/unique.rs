@@ -1,8 +1,8 @@
 //! Stops a job whose upserts would hide a row, because two rows share their key.
 
 use super::{Change, ChangeKind};
-use crate::base::{Data, Error, ErrorKind, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Error, ErrorKind, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
 use crate::state::{KeyHint, KeyedState, Lookups};
@@ -45,7 +45,7 @@ impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
         Held { keys: Some(keys.len()), ..Held::default() }
     }
 
-    fn save(&self, keys: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, keys: &Self::State, out: &mut StateEncoder) -> Result<()> {
         keys.iter().try_for_each(|(key, ())| out.entry(key, &()))
     }
 
@@ -71,7 +71,7 @@ impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
         Keyed { time, hash, key, value }: Keyed<'_, K, Change<R>>,
         _now: Now,
         out: &mut impl Emit<K, Change<R>, NoSide>,
-    ) -> Flow {
+    ) -> Result<()> {
         match (value.kind, keys.find(hash, key)) {
             (ChangeKind::Insert, Some(_)) => return Err(shared_key()),
             (ChangeKind::Delete, Some(slot)) => _ = keys.remove(slot),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use super::{TableAggregate, TableMerge};
-use crate::base::{Data, Flow, direct};
+use crate::base::{Data, Result, direct};
 use crate::dataflow::operator::short_name;
 use crate::operators::aggregate::{Accumulate, Aggregator, Fixed, Merging, Project};
 use crate::operators::window::{Call, Window, WindowFunction};
@@ -84,7 +84,12 @@ where
         self
     }
 
-    fn fire(&self, acc: &A::Acc, call: Call<'_, K, W, O>, mut emit: impl FnMut(O) -> Flow) -> Flow {
+    fn fire(
+        &self,
+        acc: &A::Acc,
+        call: Call<'_, K, W, O>,
+        mut emit: impl FnMut(O) -> Result<()>,
+    ) -> Result<()> {
         let emit = |row| emit((self.row)(call.key, call.firing.window, row));
         direct(emit, |out| A::emit(&self.function.settings, acc, out))
     }
@@ -93,8 +98,8 @@ where
         &self,
         records: &[T],
         call: Call<'_, K, W, O>,
-        emit: impl FnMut(O) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(O) -> Result<()>,
+    ) -> Result<()> {
         let mut acc = Accumulate::<T>::create(self);
         records
             .iter()

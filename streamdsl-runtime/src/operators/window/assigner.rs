@@ -9,7 +9,7 @@ use super::{
     Custom, EventTimeTrigger, GlobalWindow, LastOnly, NeverTrigger, NoEvictor,
     ProcessingTimeTrigger, Rules, TimeWindow, TriggersIn, Window, WindowFunction,
 };
-use crate::base::{Data, Error, Key};
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Operator;
 use crate::operators::aggregate::{Fixed, Merging};
 use crate::time::{AnyTime, IntoSpan, Parameter, Span, TimeDomain, TimeNeed, Timed, Timestamp};
@@ -60,14 +60,14 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
     fn describe(&self) -> String;
 
     #[doc(hidden)]
-    fn validate(&self) -> Result<(), Error>;
+    fn validate(&self) -> Result<()>;
 
     #[doc(hidden)]
     fn assign(
         &self,
         record: &T,
         time: Timestamp,
-    ) -> Result<impl Iterator<Item = Self::Window> + use<Self, T>, Error>;
+    ) -> Result<impl Iterator<Item = Self::Window> + use<Self, T>>;
 
     /// The first and the last time that has the same windows as `time`, whose first is `window`.
     /// It is not asked of sessions.
@@ -156,7 +156,7 @@ macro_rules! aligned {
                 self.0.describe($overlaps)
             }
 
-            fn validate(&self) -> Result<(), Error> {
+            fn validate(&self) -> Result<()> {
                 self.0.validate($slide)
             }
 
@@ -165,7 +165,7 @@ macro_rules! aligned {
                 &self,
                 _record: &T,
                 time: Timestamp,
-            ) -> Result<impl Iterator<Item = TimeWindow> + use<T>, Error> {
+            ) -> Result<impl Iterator<Item = TimeWindow> + use<T>> {
                 let geometry = self.0;
                 Ok(geometry.each_end(geometry.ends(time)).map(move |end| geometry.window(end)))
             }
@@ -243,7 +243,7 @@ pub trait Gap<T>: Send + Sync {
         Parameter::ZERO
     }
 
-    fn validate(&self) -> Result<(), Error>;
+    fn validate(&self) -> Result<()>;
 
     fn describe(&self) -> String;
 
@@ -251,7 +251,7 @@ pub trait Gap<T>: Send + Sync {
 
     /// The session of this record alone.
     #[inline(always)]
-    fn window(&self, record: &T, time: Timestamp) -> Result<TimeWindow, Error> {
+    fn window(&self, record: &T, time: Timestamp) -> Result<TimeWindow> {
         Ok(TimeWindow { start: time, end: time + self.gap(record).positive("session gap")? })
     }
 }
@@ -267,7 +267,7 @@ impl<T> Gap<T> for Session {
         format!("session({})", self.0.span)
     }
 
-    fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<()> {
         self.0.positive("session gap").map(drop)
     }
 
@@ -282,7 +282,7 @@ impl<T, S: IntoSpan, F: Fn(&T) -> S + Send + Sync> Gap<T> for SessionBy<F> {
         "session_by(..)".into()
     }
 
-    fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<()> {
         Ok(())
     }
 
@@ -315,7 +315,7 @@ macro_rules! sessions {
                 Gap::describe(self)
             }
 
-            fn validate(&self) -> Result<(), Error> {
+            fn validate(&self) -> Result<()> {
                 Gap::validate(self)
             }
 
@@ -324,7 +324,7 @@ macro_rules! sessions {
                 &self,
                 record: &T,
                 time: Timestamp,
-            ) -> Result<impl Iterator<Item = TimeWindow> + use<T $(, $generic)?>, Error> {
+            ) -> Result<impl Iterator<Item = TimeWindow> + use<T $(, $generic)?>> {
                 self.window(record, time).map(std::iter::once)
             }
 
@@ -366,7 +366,7 @@ impl<T: Data> Assigner<T> for Global {
         "global()".into()
     }
 
-    fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<()> {
         Ok(())
     }
 
@@ -375,7 +375,7 @@ impl<T: Data> Assigner<T> for Global {
         &self,
         _record: &T,
         _time: Timestamp,
-    ) -> Result<impl Iterator<Item = GlobalWindow> + use<T>, Error> {
+    ) -> Result<impl Iterator<Item = GlobalWindow> + use<T>> {
         Ok(std::iter::once(GlobalWindow))
     }
 }
@@ -406,7 +406,7 @@ where
         format!("{}.processing_time()", self.0.describe())
     }
 
-    fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<()> {
         self.0.validate()
     }
 
@@ -415,7 +415,7 @@ where
         &self,
         record: &T,
         time: Timestamp,
-    ) -> Result<impl Iterator<Item = TimeWindow> + use<T, A>, Error> {
+    ) -> Result<impl Iterator<Item = TimeWindow> + use<T, A>> {
         self.0.assign(record, time)
     }
 

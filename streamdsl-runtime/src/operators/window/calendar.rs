@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{ToSpan, Unit};
 
 use super::{Assigner, EventTimeTrigger, TimeWindow};
-use crate::base::{Data, Error, ErrorKind};
+use crate::base::{Data, Error, ErrorKind, Result};
 use crate::operators::aggregate::Fixed;
 use crate::time::{Timed, Timestamp, find_zone};
 
@@ -42,7 +42,7 @@ impl Calendar {
         Self { unit, name: name.into(), zone: find_zone(name) }
     }
 
-    fn zone(&self) -> Result<&TimeZone, Error> {
+    fn zone(&self) -> Result<&TimeZone> {
         self.zone.as_ref().map_err(Error::invalid)
     }
 
@@ -93,7 +93,7 @@ impl<T: Data> Assigner<T> for Calendar {
         format!("calendar_{unit}({:?})", self.name)
     }
 
-    fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<()> {
         self.zone().map(drop)
     }
 
@@ -101,7 +101,7 @@ impl<T: Data> Assigner<T> for Calendar {
         &self,
         _record: &T,
         time: Timestamp,
-    ) -> Result<impl Iterator<Item = TimeWindow> + use<T>, Error> {
+    ) -> Result<impl Iterator<Item = TimeWindow> + use<T>> {
         let beyond = |_| Error::new(ErrorKind::Record, format!("{time} is beyond the calendar"));
         self.window(self.zone()?, time).map(std::iter::once).map_err(beyond)
     }

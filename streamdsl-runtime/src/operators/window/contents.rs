@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::function::{AccOf, Call};
 use super::{Elements, Evictor, Recurrence, Separately, Window, WindowFunction};
-use crate::base::{BoxError, Data, Error, Flow};
+use crate::base::{BoxError, Data, Error, Result};
 use crate::operators::aggregate::Accumulate;
 use crate::time::Timestamp;
 
@@ -52,8 +52,8 @@ pub trait Contents<T: Data, W: Window>: Send + Sync {
         function: &F,
         held: &mut Option<Self::Held<AccOf<F, K, W, T>>>,
         call: Call<'_, K, W, F::Out>,
-        emit: impl FnMut(F::Out) -> Flow,
-    ) -> Result<Option<usize>, Error>;
+        emit: impl FnMut(F::Out) -> Result<()>,
+    ) -> Result<Option<usize>>;
 }
 
 /// A window that has no evictor.
@@ -92,8 +92,8 @@ impl<T: Data, W: Window> Contents<T, W> for NoEvictor {
         function: &F,
         held: &mut Option<AccOf<F, K, W, T>>,
         call: Call<'_, K, W, F::Out>,
-        emit: impl FnMut(F::Out) -> Flow,
-    ) -> Result<Option<usize>, Error> {
+        emit: impl FnMut(F::Out) -> Result<()>,
+    ) -> Result<Option<usize>> {
         held.as_ref()
             .map_or(Ok(()), |acc| function.fire(acc, call, emit))
             .map(|()| None)
@@ -145,8 +145,8 @@ impl<T: Data, W: Window, E: Evictor<T, W>> Contents<T, W> for Evicting<E> {
         function: &F,
         held: &mut Option<Elements<T>>,
         call: Call<'_, K, W, F::Out>,
-        emit: impl FnMut(F::Out) -> Flow,
-    ) -> Result<Option<usize>, Error> {
+        emit: impl FnMut(F::Out) -> Result<()>,
+    ) -> Result<Option<usize>> {
         let Some(elements) = held else { return Ok(None) };
         let window = call.firing.window;
         self.0.evict_before(elements, window).map_err(Error::function)?;

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Firing, Window};
-use crate::base::{Data, Flow, Output, buffered};
+use crate::base::{Data, Output, Result, buffered};
 use crate::operators::aggregate::{Accumulate, Evaluate};
 use crate::state::join_lists;
 
@@ -32,16 +32,16 @@ pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
         &self,
         acc: &AccOf<Self, K, W, T>,
         call: Call<'_, K, W, Self::Out>,
-        emit: impl FnMut(Self::Out) -> Flow,
-    ) -> Flow;
+        emit: impl FnMut(Self::Out) -> Result<()>,
+    ) -> Result<()>;
 
     /// Fires on the records that an evictor has left.
     fn fire_over(
         &self,
         records: &[T],
         call: Call<'_, K, W, Self::Out>,
-        emit: impl FnMut(Self::Out) -> Flow,
-    ) -> Flow;
+        emit: impl FnMut(Self::Out) -> Result<()>,
+    ) -> Result<()>;
 
     /// As [`Evaluate::for_panes`].
     fn for_panes(self) -> impl WindowFunction<K, W, T, Out = Self::Out>
@@ -56,14 +56,24 @@ pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
 pub trait Finish<K, W, R, U>: Send + Sync {
     const SEES_WATERMARK: bool = false;
 
-    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow;
+    fn finish(
+        &self,
+        result: R,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()>;
 }
 
 impl<K, W, R, U, F: Finish<K, W, R, U>> Finish<K, W, R, U> for Arc<F> {
     const SEES_WATERMARK: bool = F::SEES_WATERMARK;
 
     #[inline(always)]
-    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+    fn finish(
+        &self,
+        result: R,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         F::finish(self, result, call, emit)
     }
 }
@@ -73,7 +83,12 @@ pub(crate) struct Bare;
 
 impl<K, W, R> Finish<K, W, R, R> for Bare {
     #[inline(always)]
-    fn finish(&self, result: R, _call: Call<'_, K, W, R>, mut emit: impl FnMut(R) -> Flow) -> Flow {
+    fn finish(
+        &self,
+        result: R,
+        _call: Call<'_, K, W, R>,
+        mut emit: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
         emit(result)
     }
 }
@@ -83,7 +98,12 @@ pub(crate) struct Apply<F>(pub(crate) F);
 
 impl<K, W, R, U, F: Fn(&K, W, R) -> U + Send + Sync> Finish<K, W, R, U> for Apply<F> {
     #[inline(always)]
-    fn finish(&self, result: R, call: Call<'_, K, W, U>, mut emit: impl FnMut(U) -> Flow) -> Flow {
+    fn finish(
+        &self,
+        result: R,
+        call: Call<'_, K, W, U>,
+        mut emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         emit(self.0(call.key, call.firing.window, result))
     }
 }
@@ -98,7 +118,12 @@ where
     const SEES_WATERMARK: bool = true;
 
     #[inline]
-    fn finish(&self, result: R, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+    fn finish(
+        &self,
+        result: R,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         buffered(call.buffer, emit, |out| self.0(call.key, call.firing, result, out))
     }
 }
@@ -125,7 +150,12 @@ where
     }
 
     #[inline(always)]
-    fn fire(&self, acc: &E::Acc, call: Call<'_, K, W, U>, emit: impl FnMut(U) -> Flow) -> Flow {
+    fn fire(
+        &self,
+        acc: &E::Acc,
+        call: Call<'_, K, W, U>,
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         let Some(result) = self.0.result(acc) else { return Ok(()) };
         self.1.finish(result, call, emit)
     }
@@ -135,8 +165,8 @@ where
         &self,
         records: &[T],
         call: Call<'_, K, W, U>,
-        emit: impl FnMut(U) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         let Some(result) = self.0.result_over(records) else { return Ok(()) };
         self.1.finish(result, call, emit)
     }
@@ -193,8 +223,8 @@ where
         &self,
         acc: &VecDeque<T>,
         call: Call<'_, K, W, U>,
-        emit: impl FnMut(U) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         // Only a session that has taken in an earlier one can be in two parts.
         let records = match acc.as_slices() {
             (all, []) => Cow::Borrowed(all),
@@ -208,8 +238,8 @@ where
         &self,
         records: &[T],
         call: Call<'_, K, W, U>,
-        emit: impl FnMut(U) -> Flow,
-    ) -> Flow {
+        emit: impl FnMut(U) -> Result<()>,
+    ) -> Result<()> {
         self.0.finish(records, call, emit)
     }
 }

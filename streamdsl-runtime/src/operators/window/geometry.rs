@@ -2,7 +2,7 @@
 //! since one near the end of time reaches beyond it.
 
 use super::TimeWindow;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::time::{Grid, Parameter, Span, Timestamp};
 
 /// More than a day of windows, one each second. Every window is a row of output.
@@ -30,7 +30,7 @@ impl Ends {
 }
 
 impl Geometry {
-    pub(super) fn validate(&self, slide_name: &str) -> Result<(), Error> {
+    pub(super) fn validate(&self, slide_name: &str) -> Result<()> {
         let size = self.size.positive("window size")?;
         let slide = self.slide.positive(slide_name)?;
         let offset = self.offset.any("window offset")?;

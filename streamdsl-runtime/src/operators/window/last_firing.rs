@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, ErrorKind, Flow};
+use crate::base::{Error, ErrorKind, Result};
 
 /// Whether a window emits only its last firing. An operator after the window sets it while the job
 /// is built, since stateless operators in between cannot tell one firing from another.
@@ -41,7 +41,7 @@ impl<O> Default for LastFiring<O> {
 
 impl<O> LastFiring<O> {
     /// Makes way for the rows of another firing, which adds `records`.
-    pub(super) fn supersede(&mut self, records: u64) -> Flow {
+    pub(super) fn supersede(&mut self, records: u64) -> Result<()> {
         if self.is_purged {
             return Err(Error::new(
                 ErrorKind::Function,

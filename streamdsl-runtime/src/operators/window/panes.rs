@@ -9,15 +9,15 @@ use crate::time::Timestamp;
 
 /// Where the records of the two spans of time that were used last go. There are two, since disorder
 /// makes records alternate around a boundary.
-pub(super) struct Recent<P>([(Timestamp, Timestamp, P); 2]);
+pub(super) struct RecentPanes<P>([(Timestamp, Timestamp, P); 2]);
 
-impl<P: Copy + Default> Default for Recent<P> {
+impl<P: Copy + Default> Default for RecentPanes<P> {
     fn default() -> Self {
         Self([(Timestamp::MAX, Timestamp::MIN, P::default()); 2])
     }
 }
 
-impl<P: Copy> Recent<P> {
+impl<P: Copy> RecentPanes<P> {
     #[inline(always)]
     pub(super) fn latest(&self) -> P {
         self.0[0].2
@@ -47,14 +47,14 @@ pub(super) struct OpenPanes<K, Acc> {
     by_ends: BTreeMap<Ends, usize>,
     pub(super) tables: Vec<KeyedState<K, Acc>>,
     free: Vec<usize>,
-    pub(super) recent: Recent<usize>,
+    pub(super) recent: RecentPanes<usize>,
 }
 
 impl<K, Acc> Default for OpenPanes<K, Acc> {
     fn default() -> Self {
-        // An empty `Recent` points at table 0, for prefetching.
+        // An empty `RecentPanes` points at table 0, for prefetching.
         let (tables, free) = (vec![KeyedState::default()], vec![0]);
-        Self { by_ends: BTreeMap::new(), tables, free, recent: Recent::default() }
+        Self { by_ends: BTreeMap::new(), tables, free, recent: RecentPanes::default() }
     }
 }
 
@@ -102,7 +102,7 @@ impl<K: Key, Acc> OpenPanes<K, Acc> {
         let first = self.by_ends.first_entry().filter(|first| first.key().first <= end)?;
         let (ends, table) = first.remove_entry();
         self.free.push(table);
-        self.recent = Recent::default();
+        self.recent = RecentPanes::default();
         let entries = self.tables[table].drain().flatten();
         Some((ends, entries.map(|Entry { key, value, .. }| (key, value))))
     }

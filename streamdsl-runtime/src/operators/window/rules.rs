@@ -9,7 +9,7 @@ use super::recurrence::Once;
 use super::{
     Again, Assigner, LastOnly, NoEvictor, Recurrence, Trigger, TriggersIn, WindowFunction,
 };
-use crate::base::{BoxError, Data, Error, Key};
+use crate::base::{BoxError, Data, Error, Key, Result};
 use crate::dataflow::operator::Operator;
 use crate::time::{Marker, Parameter, Span, TimeNeed};
 
@@ -81,7 +81,7 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     }
 
     #[doc(hidden)]
-    fn validate(&self, _timed: bool) -> Result<(), Error> {
+    fn validate(&self, _timed: bool) -> Result<()> {
         Ok(())
     }
 
@@ -143,7 +143,7 @@ impl<T: Data, A: Assigner<T>> Rules<T, A> for Lenient {
         self.0.span
     }
 
-    fn validate(&self, _timed: bool) -> Result<(), Error> {
+    fn validate(&self, _timed: bool) -> Result<()> {
         self.0.not_negative("allowed lateness").map(drop)
     }
 
@@ -182,7 +182,7 @@ where
         self.lateness.span
     }
 
-    fn validate(&self, timed: bool) -> Result<(), Error> {
+    fn validate(&self, timed: bool) -> Result<()> {
         let invalid = |error: BoxError| Error::invalid(error.to_string());
         self.lateness.not_negative("allowed lateness")?;
         Trigger::validate(&self.trigger).map_err(invalid)?;

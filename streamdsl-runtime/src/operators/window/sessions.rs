@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::assigner::Gap;
 use super::function::{AccOf, Call};
 use super::{Firing, TimeWindow, Timing, Window, WindowFunction};
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::operators::aggregate::Accumulate;
@@ -24,26 +24,26 @@ pub(super) struct Sessions<G, F> {
 }
 
 pub struct SessionsState<K, Acc, O> {
-    keys: TimedState<K, Open<Acc>, 1>,
+    keys: TimedState<K, OpenSessions<Acc>, 1>,
     rows: Vec<O>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Session<Acc> {
+struct OpenSession<Acc> {
     end: Timestamp,
     acc: Acc,
 }
 
 /// A key's open sessions by their starts. No two touch, and only disorder makes more than one.
 #[derive(Serialize, Deserialize)]
-struct Open<Acc>(OrderedMap<Timestamp, Session<Acc>>);
+struct OpenSessions<Acc>(OrderedMap<Timestamp, OpenSession<Acc>>);
 
 #[inline(always)]
-fn bounds<Acc>((&start, session): (&Timestamp, &Session<Acc>)) -> TimeWindow {
+fn bounds<Acc>((&start, session): (&Timestamp, &OpenSession<Acc>)) -> TimeWindow {
     TimeWindow { start, end: session.end }
 }
 
-impl<Acc> Open<Acc> {
+impl<Acc> OpenSessions<Acc> {
     /// When the first session fires.
     #[inline(always)]
     fn next_timer(&self) -> Option<Timestamp> {
@@ -76,7 +76,7 @@ impl<Acc> Open<Acc> {
         }
         let mut acc = merged.unwrap_or_else(|| keeps.create());
         keeps.add(&mut acc, record);
-        self.0.insert(window.start, Session { end: window.end, acc });
+        self.0.insert(window.start, OpenSession { end: window.end, acc });
     }
 
     /// The first session that starts at one of these times, or between them.
@@ -112,11 +112,11 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         Held {
             keys: Some(state.keys.len()),
             windows: Some(state.keys.len()),
-            next_firing: state.keys.next_firing(Open::next_timer),
+            next_firing: state.keys.next_firing(OpenSessions::next_timer),
         }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.keys.iter().try_for_each(|(key, open)| {
             let mut sessions = open.0.iter();
             sessions.try_for_each(|session| out.entry(key, &(bounds(session), &session.1.acc)))
@@ -130,8 +130,10 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         (window, acc): Self::Saved,
         _watermark: Timestamp,
     ) {
-        let (slot, _, open) = state.keys.get_or_insert(hash, &key, || Open(OrderedMap::default()));
-        open.0.insert(window.start, Session { end: window.end, acc });
+        let (slot, _, open) = state
+            .keys
+            .get_or_insert(hash, &key, || OpenSessions(OrderedMap::default()));
+        open.0.insert(window.start, OpenSession { end: window.end, acc });
         state.keys.wake_at(slot, TimeDomain::Event, window.max_timestamp());
     }
 
@@ -151,7 +153,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (Keyed { time, hash, key, value }, keeps) = (record, self.function.keeps());
         let (keys, own) = (&mut state.keys, self.gap.window(&value, time)?);
         let due = own.max_timestamp();
@@ -165,7 +167,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
             return out.late(time, value.into_owned());
         }
 
-        let (slot, _, open) = keys.get_or_insert(hash, key, || Open(OrderedMap::default()));
+        let (slot, _, open) = keys.get_or_insert(hash, key, || OpenSessions(OrderedMap::default()));
         match open.0.last_mut() {
             Some((&start, latest)) if start <= time && time <= latest.end => {
                 latest.end = latest.end.max(own.end);
@@ -176,7 +178,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
             None => {
                 let mut acc = keeps.create();
                 keeps.add(&mut acc, value);
-                open.0.insert(own.start, Session { end: own.end, acc });
+                open.0.insert(own.start, OpenSession { end: own.end, acc });
             }
         }
         // A rescued record has joined a session that the key wakes for already.
@@ -192,12 +194,12 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         let SessionsState { keys, rows } = state;
         let until = (TimeDomain::Event, now.watermark);
-        while let Some((time, slot)) = keys.pop_due(until, E::ORDERED, Open::next_timer) {
+        while let Some((time, slot)) = keys.pop_due(until, E::ORDERED, OpenSessions::next_timer) {
             let (key, open) = keys.at(slot);
-            let (start, Session { end, acc }) = open.0.pop_first().expect("a session is due");
+            let (start, OpenSession { end, acc }) = open.0.pop_first().expect("a session is due");
             let window = TimeWindow { start, end };
             out.firing(time.wide(), key);
             let firing = Firing { window, watermark: now.watermark, timing: Timing::OnTime };

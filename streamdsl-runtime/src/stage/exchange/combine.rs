@@ -16,7 +16,7 @@ use crate::time::Timestamp;
 
 /// A router is built before it is known whether late records are routed, which rules combining out.
 /// So its combiner is filled in later, with the keyed stage.
-pub(crate) type CombinerCell<'a, K, T> = Arc<OnceLock<Box<dyn Combine<K, T> + 'a>>>;
+pub(crate) type CombinerCell<'a, K, T> = Arc<OnceLock<Box<dyn ErasedCombiner<K, T> + 'a>>>;
 
 /// Records that have been added up.
 pub(crate) struct Partial<K, Acc> {
@@ -62,24 +62,24 @@ impl Partials {
 }
 
 /// An operator's combiner with its types erased. It is called for a batch of records at a time.
-pub(crate) trait Combine<K, T>: Send + Sync {
-    fn pending(&self) -> Pending;
+pub(crate) trait ErasedCombiner<K, T>: Send + Sync {
+    fn pending(&self) -> PendingPartials;
 
     /// Adds records to their partials, and gives how many: all, or those before one that panics.
     fn add(
         &self,
-        pending: &mut Pending,
+        pending: &mut PendingPartials,
         records: &[RoutedRecord<K, T>],
         owners: &[u8],
         parts: &mut [Routed<K, T>],
     ) -> usize;
 
     /// Moves the partials to the ends of their parts.
-    fn flush(&self, pending: &mut Pending, parts: &mut [Routed<K, T>]);
+    fn flush(&self, pending: &mut PendingPartials, parts: &mut [Routed<K, T>]);
 }
 
 /// One sender's partials, and whether making them is worth its while.
-pub(crate) struct Pending {
+pub(crate) struct PendingPartials {
     /// A `Vec<Slice>`.
     slices: Box<dyn Any>,
     tally: Tally,
@@ -117,7 +117,7 @@ const SHORTEST_PAUSE: u32 = 4;
 /// Records that are spread over more slices of time than this cause a flush.
 const MOST_SLICES: usize = 8;
 
-impl Pending {
+impl PendingPartials {
     #[inline(always)]
     pub(super) fn is_active(&self) -> bool {
         self.paused_for == 0
@@ -152,11 +152,11 @@ impl Pending {
 struct Slice<K, Acc> {
     from: Timestamp,
     to: Timestamp,
-    groups: KeyedState<K, Group<Acc>>,
+    groups: KeyedState<K, PartialGroup<Acc>>,
 }
 
 /// A [`Partial`] in the making.
-struct Group<Acc> {
+struct PartialGroup<Acc> {
     acc: Acc,
     time: Timestamp,
     row: u32,
@@ -180,15 +180,20 @@ impl<Op> Combining<Op> {
     }
 }
 
-impl<K: Key, T: Data, Op: Operator<K, T>> Combine<K, T> for Combining<Op> {
-    fn pending(&self) -> Pending {
+impl<K: Key, T: Data, Op: Operator<K, T>> ErasedCombiner<K, T> for Combining<Op> {
+    fn pending(&self) -> PendingPartials {
         let slices = no_slices(&self.combiner());
-        Pending { slices, tally: Tally::default(), paused_for: 0, next_pause: SHORTEST_PAUSE }
+        PendingPartials {
+            slices,
+            tally: Tally::default(),
+            paused_for: 0,
+            next_pause: SHORTEST_PAUSE,
+        }
     }
 
     fn add(
         &self,
-        pending: &mut Pending,
+        pending: &mut PendingPartials,
         records: &[RoutedRecord<K, T>],
         owners: &[u8],
         parts: &mut [Routed<K, T>],
@@ -202,8 +207,8 @@ impl<K: Key, T: Data, Op: Operator<K, T>> Combine<K, T> for Combining<Op> {
         added
     }
 
-    fn flush(&self, pending: &mut Pending, parts: &mut [Routed<K, T>]) {
-        let Pending { slices, tally, .. } = pending;
+    fn flush(&self, pending: &mut PendingPartials, parts: &mut [Routed<K, T>]) {
+        let PendingPartials { slices, tally, .. } = pending;
         flush(downcast(&self.combiner(), slices), tally, parts);
     }
 }
@@ -222,7 +227,7 @@ fn downcast<'s, K: Key, T, S, C: Combiner<K, T, S>>(
 #[inline(always)]
 fn add<K: Key, T: Data, S>(
     combiner: &impl Combiner<K, T, S>,
-    Pending { slices, tally, .. }: &mut Pending,
+    PendingPartials { slices, tally, .. }: &mut PendingPartials,
     records: &[RoutedRecord<K, T>],
     owners: &[u8],
     parts: &mut [Routed<K, T>],
@@ -241,7 +246,7 @@ fn add<K: Key, T: Data, S>(
             if time < from || time > to {
                 break;
             }
-            let create = || Group { acc: combiner.create(), time, row, records: 0, owner };
+            let create = || PartialGroup { acc: combiner.create(), time, row, records: 0, owner };
             let group = groups.get_or_insert(hash.into(), key, create).2;
             combiner.add(&mut group.acc, value);
             group.records += 1;
@@ -284,7 +289,7 @@ fn flush<K: Key, T, Acc: Data>(
     let mut hottest = 0;
     for slice in slices.iter_mut().filter(|slice| slice.groups.len() > 0) {
         for Entry { hash, key, value } in slice.groups.drain().flatten() {
-            let Group { acc, time, row, records, owner } = value;
+            let PartialGroup { acc, time, row, records, owner } = value;
             // A group is empty if its first record has panicked.
             if records > 0 {
                 push(

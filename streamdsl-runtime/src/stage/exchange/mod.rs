@@ -18,7 +18,7 @@ mod string_keys;
 
 pub(crate) use combine::CombinerCell;
 pub(super) use combine::{Combining, Partial, Partials};
-pub(super) use routed::{Advance, Cut, Records, Routed, RoutedRecord};
+pub(super) use routed::{Advance, Cut, Routed, RoutedRecord, RoutedRecords};
 pub(crate) use router::Router;
 pub(super) use routing::Routing;
 pub(super) use shared::{Shared, Sharer};
@@ -34,7 +34,7 @@ pub(crate) enum Exchange {
     /// Every worker gets every record, at the same place in the piece. An operator that emits rows
     /// for such a record must order them by key, as it does for a watermark, with `Emit::firing`.
     Broadcast,
-    /// All records go to the stage's [`home`].
+    /// All records go to the stage's [`gathering_worker`].
     Gather,
 }
 
@@ -48,6 +48,6 @@ impl Exchange {
 /// The worker that gathers a stage's records. It is in the first process, since a junction must tell
 /// that process which sources are to wait. A keyed stage and its merge take two numbers, and halving
 /// keeps two such stages in a row from landing on the same one of two workers.
-pub(super) fn home(stage: StageId, setup: &Setup<'_>) -> usize {
+pub(super) fn gathering_worker(stage: StageId, setup: &Setup<'_>) -> usize {
     stage.div_ceil(2) % setup.threads
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Partials, Shared, StringKeys};
-use crate::base::{Data, Flow, Key};
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Keyed;
 use crate::dataflow::{Batch, Meta};
 use crate::state::{KeyHash, KeyHint, Slot};
@@ -58,7 +58,7 @@ pub(crate) struct RoutedRecord<K, T> {
 }
 
 /// The records of a part, as they are read: in place, or moved out.
-pub(crate) trait Records<K, T: Clone> {
+pub(crate) trait RoutedRecords<K, T: Clone> {
     fn rest(&self) -> &[RoutedRecord<K, T>];
 
     /// Hands over the next record, with its row. A `lent` key stands in for the record's own.
@@ -66,11 +66,11 @@ pub(crate) trait Records<K, T: Clone> {
         &mut self,
         guess: Slot,
         lent: Option<&K>,
-        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
-    ) -> Flow;
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Result<()>,
+    ) -> Result<()>;
 }
 
-impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
+impl<K, T: Clone> RoutedRecords<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
     #[inline(always)]
     fn rest(&self) -> &[RoutedRecord<K, T>] {
         self.as_slice()
@@ -81,8 +81,8 @@ impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
         &mut self,
         guess: Slot,
         lent: Option<&K>,
-        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
-    ) -> Flow {
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Result<()>,
+    ) -> Result<()> {
         let Some(&RoutedRecord { time, row, hash, ref key, ref value }) = self.next() else {
             return Ok(());
         };
@@ -91,7 +91,7 @@ impl<K, T: Clone> Records<K, T> for std::slice::Iter<'_, RoutedRecord<K, T>> {
     }
 }
 
-impl<K, T: Clone> Records<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
+impl<K, T: Clone> RoutedRecords<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
     #[inline(always)]
     fn rest(&self) -> &[RoutedRecord<K, T>] {
         self.as_slice()
@@ -102,8 +102,8 @@ impl<K, T: Clone> Records<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>> {
         &mut self,
         guess: Slot,
         lent: Option<&K>,
-        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Flow,
-    ) -> Flow {
+        take: impl FnOnce(u32, Keyed<'_, K, T>) -> Result<()>,
+    ) -> Result<()> {
         let Some(RoutedRecord { time, row, hash, key, value }) = self.next() else {
             return Ok(());
         };

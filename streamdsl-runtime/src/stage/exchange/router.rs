@@ -3,14 +3,16 @@
 use std::any::Any;
 use std::mem::{ManuallyDrop, needs_drop};
 
-use super::combine::{CombinerCell, Pending};
+use super::combine::{CombinerCell, PendingPartials};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
 use super::routing::{NONE, Routing, UNDEALT_FOR_SOLE};
-use super::shares::{Shares, UNDEALT};
+use super::shares::{DealtParts, UNDEALT};
 use super::string_keys::KeyWriter;
-use super::{Exchange, Sharer, home};
-use crate::base::{Data, Flow, Key, is_string};
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outlet, Outline, Part, Setup, StageId};
+use super::{Exchange, Sharer, gathering_worker};
+use crate::base::{Data, Key, Result, is_string};
+use crate::dataflow::{
+    Consumer, Meta, Outlet, Outline, OutlinePart, Setup, StageId, StageMetrics, StepContext,
+};
 use crate::state::KeyHasher;
 use crate::time::{Grid, Span, Timestamp};
 
@@ -55,7 +57,12 @@ impl<K: Key, T: Data> Router<'_, K, T> {
 
     /// Deals, and sends the piece if it is full.
     #[inline(never)]
-    fn make_room(&self, state: &mut Routing<K, T>, row: u32, cx: &mut Cx<'_>) -> Flow {
+    fn make_room(
+        &self,
+        state: &mut Routing<K, T>,
+        row: u32,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.combine(state, false);
         state.deal();
         if state.dealt.places >= state.piece_size {
@@ -65,7 +72,7 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         Ok(())
     }
 
-    fn send(&self, state: &mut Routing<K, T>, last: bool, cx: &mut Cx<'_>) -> Flow {
+    fn send(&self, state: &mut Routing<K, T>, last: bool, cx: &mut StepContext<'_>) -> Result<()> {
         self.combine(state, true);
         state.deal();
         let Routing { parts, dealt, advances, pending, .. } = state;
@@ -93,7 +100,7 @@ impl<K: Key, T: Data> Router<'_, K, T> {
             let text = state.strings.end_piece();
             parts.iter_mut().for_each(|part| part.keys.text = text.clone());
             state.sends_strings =
-                state.takes_strings && !pending.as_ref().is_some_and(Pending::is_active);
+                state.takes_strings && !pending.as_ref().is_some_and(PendingPartials::is_active);
         }
         advances.clear();
         state.sent += u64::from(dealt.records);
@@ -109,11 +116,14 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
     const ORDERED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Routing<K, T> {
-        let (first_worker, workers) =
-            if self.keyed.is_some() { (0, setup.workers) } else { (home(self.to, setup), 1) };
+        let (first_worker, workers) = if self.keyed.is_some() {
+            (0, setup.workers)
+        } else {
+            (gathering_worker(self.to, setup), 1)
+        };
         let sole = match (self.exchange, self.keyed) {
             (Exchange::ByKey, _) if workers > 1 => None,
-            (Exchange::Gather, Some(keyed)) => Some(home(keyed, setup)),
+            (Exchange::Gather, Some(keyed)) => Some(gathering_worker(keyed, setup)),
             _ => Some(0),
         };
         let combiner = self.combiner.get().filter(|_| workers > 1);
@@ -129,7 +139,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
         Routing {
             undealt: Vec::with_capacity(most_undealt),
             owners: [0; UNDEALT],
-            shares: Shares::new(workers),
+            shares: DealtParts::new(workers),
             strings: KeyWriter::default(),
             next_route: None,
             sends_strings: takes_strings && combiner.is_none(),
@@ -161,7 +171,13 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, keyed: (K, T), cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        keyed: (K, T),
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         // `ManuallyDrop` removes the cleanup on unwind, so the record can stay in registers.
         let (Meta { time, row }, mut keyed) = (meta, ManuallyDrop::new(keyed));
         if time < state.on_time {
@@ -196,7 +212,12 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
     }
 
     #[inline(always)]
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.time < state.due {
             if state.grid != Grid::Never {
                 (state.held, state.on_time) = (meta, meta.time + Span::from_millis(1));
@@ -209,16 +230,16 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
         if state.room > 0 { Ok(()) } else { self.make_room(state, meta.row, cx) }
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         self.send_held(state);
         self.send(state, true, cx)
     }
 
     fn outline(&self) -> Outline {
-        Outline::end(Part::Exchange(self.to, self.port))
+        Outline::end(OutlinePart::Exchange(self.to, self.port))
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.took(state.sent)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        metrics.took(state.sent)
     }
 }

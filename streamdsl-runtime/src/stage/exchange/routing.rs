@@ -2,9 +2,9 @@
 //! are dealt to its parts.
 
 use super::Sharer;
-use super::combine::{Combine, Pending};
+use super::combine::{ErasedCombiner, PendingPartials};
 use super::routed::{Advance, PieceSummary, Routed, RoutedRecord};
-use super::shares::{Shares, UNDEALT};
+use super::shares::{DealtParts, UNDEALT};
 use super::string_keys::KeyWriter;
 use crate::base::{Data, Key, Packed, is_string};
 use crate::dataflow::{Meta, Outlet};
@@ -17,7 +17,7 @@ pub struct Routing<K, T> {
     pub(super) undealt: Vec<RoutedRecord<K, T>>,
     /// The part of each of those, unless there is a `sole` one.
     pub(super) owners: [u8; UNDEALT],
-    pub(super) shares: Shares,
+    pub(super) shares: DealtParts,
     pub(super) strings: KeyWriter,
     /// Whether this piece's `String` keys go beside the records, and whether the receiver takes such.
     pub(super) sends_strings: bool,
@@ -40,7 +40,7 @@ pub struct Routing<K, T> {
     pub(super) room: u32,
     pub(super) most_undealt: u32,
     /// What has been combined and is not in the parts yet, if the operator has a combiner.
-    pub(super) pending: Option<Pending>,
+    pub(super) pending: Option<PendingPartials>,
     pub(super) outlet: Outlet,
     pub(super) hasher: KeyHasher,
     pub(super) sent: u64,
@@ -177,7 +177,7 @@ impl<K: Key, T: Data> Routing<K, T> {
 
     /// Adds the latest records to their keys' partials, in place of dealing them. With `flushes`, the
     /// partials then go into the parts.
-    pub(super) fn combine(&mut self, combiner: &dyn Combine<K, T>, flushes: bool) {
+    pub(super) fn combine(&mut self, combiner: &dyn ErasedCombiner<K, T>, flushes: bool) {
         let Some(pending) = &mut self.pending else { return };
         if let Some(sole) = self.sole {
             self.owners.fill(sole as u8);
@@ -199,7 +199,7 @@ impl<K: Key, T: Data> Routing<K, T> {
 
     #[inline(always)]
     pub(super) fn is_combining(&self) -> bool {
-        self.pending.as_ref().is_some_and(Pending::is_active)
+        self.pending.as_ref().is_some_and(PendingPartials::is_active)
     }
 }
 

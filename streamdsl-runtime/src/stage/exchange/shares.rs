@@ -6,17 +6,17 @@
 /// So many records are dealt at a time, while they are in the nearest cache.
 pub(super) const UNDEALT: usize = 128;
 
-pub(super) struct Shares(Vec<Share>);
+pub(super) struct DealtParts(Vec<DealtPart>);
 
 #[derive(Clone)]
-struct Share {
+struct DealtPart {
     numbers: [u8; UNDEALT],
     len: usize,
 }
 
-impl Shares {
+impl DealtParts {
     pub(super) fn new(parts: usize) -> Self {
-        Self(vec![Share { numbers: [0; UNDEALT], len: 0 }; parts])
+        Self(vec![DealtPart { numbers: [0; UNDEALT], len: 0 }; parts])
     }
 
     /// Takes the part of each record.
@@ -34,7 +34,7 @@ impl Shares {
     /// The numbers of a part's records, in order.
     #[inline(always)]
     pub(super) fn of(&self, part: usize) -> impl Iterator<Item = usize> {
-        let Share { numbers, len } = &self.0[part];
+        let DealtPart { numbers, len } = &self.0[part];
         numbers[..*len].iter().map(|&number| usize::from(number) % UNDEALT)
     }
 

@@ -1,7 +1,7 @@
 //! The sending side of a junction.
 
-use crate::base::{Data, Flow, Key};
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Outline, Setup};
+use crate::base::{Data, Key, Result};
+use crate::dataflow::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext};
 use crate::stage::exchange::{Router, Routing};
 use crate::time::{Grid, Timestamp};
 
@@ -12,7 +12,7 @@ pub(crate) struct Inlet<'a, K, T> {
     pub(crate) is_heard: bool,
 }
 
-pub struct Sending<K, T> {
+pub struct InletState<K, T> {
     /// The greatest row of the step so far. A junction orders its inputs by row, so rows must not
     /// decrease: what has no row of its own, such as a partition's watermark, gets this one.
     row: u32,
@@ -23,12 +23,12 @@ pub struct Sending<K, T> {
 }
 
 impl<K: Key, T: Data> Consumer<(K, T)> for Inlet<'_, K, T> {
-    type State = Sending<K, T>;
+    type State = InletState<K, T>;
     const ORDERED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
         let due = self.grid(setup.grids).after(Timestamp::MIN);
-        Sending { row: 0, due, routing: self.router.state(setup) }
+        InletState { row: 0, due, routing: self.router.state(setup) }
     }
 
     fn grid(&self, stages: &[Grid]) -> Grid {
@@ -36,14 +36,25 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Inlet<'_, K, T> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, keyed: (K, T), cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        keyed: (K, T),
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         state.row = state.row.max(meta.row);
         self.router
             .record(&mut state.routing, Meta { row: state.row, ..meta }, keyed, cx)
     }
 
     #[inline(always)]
-    fn watermark(&self, state: &mut Self::State, meta: Meta, cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if meta.time < state.due {
             return Ok(());
         }
@@ -52,7 +63,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Inlet<'_, K, T> {
             .watermark(&mut state.routing, Meta { row: state.row, ..meta }, cx)
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         state.row = 0;
         self.router.end_step(&mut state.routing, cx)
     }
@@ -61,7 +72,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Inlet<'_, K, T> {
         self.router.outline()
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        self.router.gauge(&state.routing, gauge)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        self.router.add_metrics(&state.routing, metrics)
     }
 }

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Junction;
-use super::piece::{Input, Piece};
+use super::piece::{JunctionInput, JunctionPiece};
 use super::unread::Unread;
-use crate::base::{Data, Error, Flow, Key};
-use crate::checkpoint::{Saved, Stored};
-use crate::dataflow::{Cx, Host, Meta, Setup, Step};
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::{Saved, StoredState};
+use crate::dataflow::{Host, Meta, Setup, Step, StepContext};
 use crate::stage::Progress;
-use crate::stage::exchange::{Advance, RoutedRecord, home};
+use crate::stage::exchange::{Advance, RoutedRecord, gathering_worker};
 use crate::time::{Span, Timestamp};
 
 /// Takes a round's events in their order. A `place` is what all workers call that event in the round.
@@ -25,14 +25,14 @@ pub(super) trait Interleaved<K, T> {
     fn places(&mut self, _places: impl Iterator<Item = u32>) {}
 
     /// Takes the first `count` of these.
-    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Flow;
+    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Result<()>;
 
-    fn watermark(&mut self, place: u32, meta: Meta) -> Flow;
+    fn watermark(&mut self, place: u32, meta: Meta) -> Result<()>;
 }
 
 /// What a checkpoint has of a junction.
 #[derive(Serialize, Deserialize)]
-struct Watermarks {
+struct SavedWatermarks {
     left: Timestamp,
     right: Timestamp,
 }
@@ -40,11 +40,11 @@ struct Watermarks {
 pub(super) struct Interleaver<'s, K, T> {
     junction: &'s Junction,
     /// Every worker knows the watermarks and the counts of records, so this one acts on them for all.
-    pub(super) is_home: bool,
+    pub(super) is_gathering_worker: bool,
     is_serial: bool,
     /// Whether anything reads the places.
     has_places: bool,
-    inputs: [Input<K, T>; 2],
+    inputs: [JunctionInput<K, T>; 2],
     watermarks: [Timestamp; 2],
     sent: Timestamp,
     /// The [`rank`] at which the step's last round has stopped.
@@ -88,10 +88,10 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
     pub(super) fn parallel(junction: &'s Junction, has_places: bool, setup: &Setup<'_>) -> Self {
         Self {
             junction,
-            is_home: home(junction.id, setup) == setup.worker,
+            is_gathering_worker: gathering_worker(junction.id, setup) == setup.worker,
             is_serial: false,
             has_places,
-            inputs: [Input::new(), Input::new()],
+            inputs: [JunctionInput::new(), JunctionInput::new()],
             watermarks: [Timestamp::MIN; 2],
             sent: Timestamp::MIN,
             reached: 0,
@@ -113,12 +113,12 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
             && !first.last
             && first.part.piece.last_row == 0
         {
-            right.pieces.push_back(Piece::empty(first.step.clone()));
+            right.pieces.push_back(JunctionPiece::empty(first.step.clone()));
             is_ready = true;
         }
         // Only while it cannot go on does it take more than it needs, so backpressure holds.
         let has_taken = !is_ready && (left.take(host) || right.take(host));
-        if let Some(Piece { step, last: true, .. }) = left.pieces.back()
+        if let Some(JunctionPiece { step, last: true, .. }) = left.pieces.back()
             && self.is_serial
             && self.junction.ahead.end_left(step.number)
             && step.origin.is_none()
@@ -134,7 +134,7 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
 
     /// Runs one round, and says whether it is the step's last.
     #[inline(never)]
-    pub(super) fn run_round(&mut self, out: &mut impl Interleaved<K, T>) -> Result<bool, Error> {
+    pub(super) fn run_round(&mut self, out: &mut impl Interleaved<K, T>) -> Result<bool> {
         let [left, right] = self.inputs.each_ref().map(|input| &input.pieces[0]);
         let ends = [rank(left.part.piece.last_row, 0), rank(right.part.piece.last_row, 1)];
         let ends_step = left.last && right.last;
@@ -156,7 +156,7 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
             return Ok(false);
         }
         if ends_step {
-            self.inputs.iter_mut().for_each(Input::retire);
+            self.inputs.iter_mut().for_each(JunctionInput::retire);
             self.reached = 0;
         } else {
             self.inputs[usize::from(end == ends[1])].retire();
@@ -166,20 +166,20 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
 
     /// Passes on the events up to the rank `reached`.
     #[inline(always)]
-    fn interleave(&mut self, places: Places, out: &mut impl Interleaved<K, T>) -> Flow {
+    fn interleave(&mut self, places: Places, out: &mut impl Interleaved<K, T>) -> Result<()> {
         let Self { junction, inputs, watermarks, sent, reached, taken, .. } = self;
-        let meeting = junction.meeting;
+        let policy = junction.policy;
         let mut pieces = inputs.each_mut().map(|input| &mut input.pieces[0]);
         loop {
             let next = next_advance(&pieces).filter(|&(rank, ..)| rank <= *reached);
-            let stamp = (!meeting.hears_right()).then(|| watermarks[0] + Span::from_millis(1));
+            let stamp = (!policy.hears_right()).then(|| watermarks[0] + Span::from_millis(1));
             let until = next.map_or(*reached, |(rank, ..)| rank);
             pass_records(&mut pieces, until, places, stamp, taken, out)?;
 
             let Some((rank, side, Advance { place, meta })) = next else { return Ok(()) };
             pieces[side].pop_advance();
             watermarks[side] = watermarks[side].max(meta.time);
-            let time = meeting.watermark(*watermarks);
+            let time = policy.watermark(*watermarks);
             if time > *sent {
                 *sent = time;
                 out.watermark(places.of(rank, place), Meta { time, ..meta })?;
@@ -188,25 +188,25 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
     }
 
     /// Says which input is ahead, and saves the watermarks if the step asks for that.
-    pub(super) fn end_step(&mut self, cx: &mut Cx<'_>) -> Flow {
-        if !self.is_home {
+    pub(super) fn end_step(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
+        if !self.is_gathering_worker {
             return Ok(());
         }
         for (side, input) in self.inputs.iter_mut().enumerate() {
             let (own, other) = (self.watermarks[side], self.watermarks[1 - side]);
-            let is_ahead = input.lead.is_too_long(input.records, own, other);
+            let is_ahead = input.skew.is_too_long(input.records, own, other);
             self.junction.ahead.set(side, is_ahead);
         }
         if cx.step.snapshot.is_some() {
             let [left, right] = self.watermarks;
-            let saved = Saved::new(|out| out.value(&Watermarks { left, right }))?;
+            let saved = Saved::new(|out| out.value(&SavedWatermarks { left, right }))?;
             cx.host.save(cx.step, saved);
         }
         Ok(())
     }
 
-    pub(super) fn restore(&mut self, stored: &Stored) -> Flow {
-        let Watermarks { left, right } = stored.sections[0].only()?;
+    pub(super) fn restore(&mut self, stored: &StoredState) -> Result<()> {
+        let SavedWatermarks { left, right } = stored.sections[0].only()?;
         self.watermarks = [left, right];
         Ok(())
     }
@@ -214,7 +214,7 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
 
 /// The earlier of the two inputs' next advances, with its rank and its side.
 #[inline(always)]
-fn next_advance<K, T>(pieces: &[&mut Piece<K, T>; 2]) -> Option<(u64, usize, Advance)> {
+fn next_advance<K, T>(pieces: &[&mut JunctionPiece<K, T>; 2]) -> Option<(u64, usize, Advance)> {
     let of = |side: usize| {
         let advance = pieces[side].next_advance()?;
         Some((rank(advance.meta.row, side), side, advance))
@@ -229,13 +229,13 @@ fn next_advance<K, T>(pieces: &[&mut Piece<K, T>; 2]) -> Option<(u64, usize, Adv
 /// input's records get the time `stamp`, if there is one.
 #[inline(always)]
 fn pass_records<K, T>(
-    [left, right]: &mut [&mut Piece<K, T>; 2],
+    [left, right]: &mut [&mut JunctionPiece<K, T>; 2],
     until: u64,
     places: Places,
     stamp: Option<Timestamp>,
     taken: &mut u64,
     out: &mut impl Interleaved<K, T>,
-) -> Flow {
+) -> Result<()> {
     loop {
         let of_right = right.before_advance().first().map(|record| rank(record.row, 1));
         let of_right = of_right.filter(|&rank| rank <= until);
@@ -248,13 +248,13 @@ fn pass_records<K, T>(
 /// Passes on one input's records up to `last_rank` and before its next advance. Gives their number.
 #[inline(always)]
 fn pass_run<K, T>(
-    piece: &mut Piece<K, T>,
+    piece: &mut JunctionPiece<K, T>,
     side: usize,
     last_rank: u64,
     places: Places,
     stamp: Option<Timestamp>,
     out: &mut impl Interleaved<K, T>,
-) -> Result<u64, Error> {
+) -> Result<u64> {
     let records = piece.before_advance();
     let count = records
         .iter()

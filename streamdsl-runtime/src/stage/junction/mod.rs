@@ -9,18 +9,18 @@
 
 mod inlet;
 mod interleave;
-mod lead;
 mod parallel;
 mod piece;
 mod serial;
+mod skew;
 mod unread;
 
 use std::sync::Arc;
 
 pub(crate) use inlet::Inlet;
-pub(crate) use lead::Ahead;
 pub(crate) use parallel::ParallelJunction;
 pub(crate) use serial::SerialJunction;
+pub(crate) use skew::InputLead;
 
 use super::{Persistence, Role};
 use crate::base::Site;
@@ -30,7 +30,7 @@ use crate::time::{Grid, Timestamp};
 
 /// How the two inputs share time, and which one waits for the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Meeting {
+pub(crate) enum InputPolicy {
     /// Time is that of the slower, and the faster waits for it.
     Together,
     /// Time is the left's alone, and the left waits for as much of the right as can be loaded.
@@ -44,7 +44,7 @@ pub(crate) enum Meeting {
     InTurn,
 }
 
-impl Meeting {
+impl InputPolicy {
     pub(crate) fn hears_right(self) -> bool {
         matches!(self, Self::Together | Self::WithSideInput(_) | Self::InTurn)
     }
@@ -76,17 +76,17 @@ impl Meeting {
 pub(crate) struct Junction {
     pub(crate) site: Site,
     pub(crate) id: StageId,
-    pub(crate) meeting: Meeting,
-    ahead: Arc<Ahead>,
+    pub(crate) policy: InputPolicy,
+    ahead: Arc<InputLead>,
 }
 
 impl Junction {
-    pub(crate) fn new(site: Site, id: StageId, meeting: Meeting) -> Self {
-        Self { site, id, meeting, ahead: Arc::default() }
+    pub(crate) fn new(site: Site, id: StageId, policy: InputPolicy) -> Self {
+        Self { site, id, policy, ahead: Arc::default() }
     }
 
     fn role(&self, next: Outline) -> Role {
-        Role::Junction(Outline::operator(self.site, "", next), self.meeting, self.ahead.clone())
+        Role::Junction(Outline::operator(self.site, "", next), self.policy, self.ahead.clone())
     }
 
     /// An advance that was held back would meet the other input's records in another place.

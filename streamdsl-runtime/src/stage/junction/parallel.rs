@@ -9,12 +9,14 @@ use std::marker::PhantomData;
 use super::Junction;
 use super::interleave::{Interleaved, Interleaver};
 use super::unread::Unread;
-use crate::base::{Data, Error, Flow, Key, catch};
-use crate::checkpoint::Stored;
-use crate::dataflow::{Cx, Gauge, Host, Meta, Outlet, Outline, PORTS, Part, Setup, StageId};
+use crate::base::{Data, Key, Result, catch};
+use crate::checkpoint::StoredState;
+use crate::dataflow::{
+    Host, Meta, Outlet, Outline, OutlinePart, PORTS, Setup, StageId, StageMetrics, StepContext,
+};
 use crate::report::Report;
 use crate::stage::exchange::{Advance, Routed, RoutedRecord, Sharer};
-use crate::stage::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
+use crate::stage::{Exchange, Persistence, Progress, Role, Stage, StageFactory};
 use crate::time::Grid;
 
 pub(crate) struct ParallelJunction<K, T> {
@@ -29,9 +31,10 @@ impl<K, T> ParallelJunction<K, T> {
     }
 }
 
-impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
+impl<K: Key, T: Data> StageFactory for ParallelJunction<K, T> {
     fn role(&self) -> Role {
-        self.junction.role(Outline::end(Part::Exchange(self.keyed(), 0)))
+        self.junction
+            .role(Outline::end(OutlinePart::Exchange(self.keyed(), 0)))
     }
 
     fn exchange(&self, port: usize) -> Exchange {
@@ -42,7 +45,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
         Junction::grid(stages[self.keyed()])
     }
 
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         Ok(self.junction.persistence())
     }
 
@@ -55,7 +58,7 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
         let has_places = setup.workers > 1 && setup.ordered[self.keyed()];
         Box::new(ParallelStage::<K, T> {
             inputs: Interleaver::parallel(&self.junction, has_places, setup),
-            round: Round { part: Routed::default(), advances: Vec::new() },
+            round: OutputPiece { part: Routed::default(), advances: Vec::new() },
             sharer: Sharer::default(),
             outlet: Outlet::new(self.keyed(), setup),
             worker: setup.worker,
@@ -65,32 +68,32 @@ impl<K: Key, T: Data> Blueprint for ParallelJunction<K, T> {
 
 struct ParallelStage<'s, K, T> {
     inputs: Interleaver<'s, K, T>,
-    round: Round<K, T>,
+    round: OutputPiece<K, T>,
     sharer: Sharer<Vec<Advance>>,
     outlet: Outlet,
     worker: usize,
 }
 
 /// The keyed stage's next piece.
-struct Round<K, T> {
+struct OutputPiece<K, T> {
     part: Routed<K, T>,
     advances: Vec<Advance>,
 }
 
-impl<K, T> Interleaved<K, T> for Round<K, T> {
+impl<K, T> Interleaved<K, T> for OutputPiece<K, T> {
     #[inline(always)]
     fn places(&mut self, places: impl Iterator<Item = u32>) {
         self.part.places.extend(places);
     }
 
     #[inline(always)]
-    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Flow {
+    fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Result<()> {
         records.move_to(count, &mut self.part.records);
         Ok(())
     }
 
     #[inline(always)]
-    fn watermark(&mut self, place: u32, meta: Meta) -> Flow {
+    fn watermark(&mut self, place: u32, meta: Meta) -> Result<()> {
         self.advances.push(Advance { place, meta });
         self.part.cut(self.part.records.len(), self.advances.len());
         Ok(())
@@ -104,8 +107,8 @@ impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
             Ok(step) => step,
             Err(progress) => return progress,
         };
-        let cx = &mut Cx { step: &step, host };
-        let flow = catch(|| {
+        let cx = &mut StepContext { step: &step, host };
+        let outcome = catch(|| {
             let ends_step = inputs.run_round(round)?;
             if ends_step {
                 inputs.end_step(cx)?;
@@ -115,19 +118,19 @@ impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
             outlet.send(*worker, std::slice::from_mut(&mut round.part), ends_step, cx)
         });
         // It runs no code of the user's, so it fails only when its step has been cancelled.
-        let Err(error) = flow else { return Progress::Worked };
+        let Err(error) = outcome else { return Progress::Worked };
         cx.host.fail(cx.step, error);
         Progress::Failed
     }
 
-    fn restore(&mut self, stored: &Stored, _setup: &Setup<'_>) -> Flow {
+    fn restore(&mut self, stored: &StoredState, _setup: &Setup<'_>) -> Result<()> {
         self.inputs.restore(stored)
     }
 
-    fn gauge(&self, gauge: &mut Gauge) {
+    fn add_metrics(&self, metrics: &mut StageMetrics) {
         // Once for the way to the keyed stage, and once for the junction.
-        gauge.took(self.inputs.taken);
-        gauge.took(self.inputs.taken);
+        metrics.took(self.inputs.taken);
+        metrics.took(self.inputs.taken);
     }
 
     fn finish(self: Box<Self>, _report: &mut Report) {}

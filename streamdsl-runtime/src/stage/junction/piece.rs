@@ -3,52 +3,58 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::lead::Lead;
+use super::skew::InputSkew;
 use super::unread::Unread;
 use crate::base::{Data, Key};
 use crate::dataflow::{Host, Step};
 use crate::stage::exchange::{Advance, Routed, RoutedRecord};
 use crate::stage::in_order::InOrder;
 
-pub(super) struct Input<K, T> {
+pub(super) struct JunctionInput<K, T> {
     pub(super) order: InOrder,
     /// We return these batches' leases early. Their sender may also owe us the other input, so keeping
     /// the leases could deadlock.
-    pub(super) pieces: VecDeque<Piece<K, T>>,
+    pub(super) pieces: VecDeque<JunctionPiece<K, T>>,
     spare: Vec<Routed<K, T>>,
     /// The records of all workers, in the pieces that have been read.
     pub(super) records: u64,
-    pub(super) lead: Lead,
+    pub(super) skew: InputSkew,
 }
 
 /// So many empty buffers are kept for each input, and so many pieces of one step may wait unremarked.
 const SPARES: usize = 8;
 
-impl<K: Key, T: Data> Input<K, T> {
+impl<K: Key, T: Data> JunctionInput<K, T> {
     pub(super) fn new() -> Self {
-        let (order, pieces, spare, records, lead) = Default::default();
-        Self { order, pieces, spare, records, lead }
+        let (order, pieces, spare, records, skew) = Default::default();
+        Self { order, pieces, spare, records, skew }
     }
 
     /// Takes the next piece out of its envelope, if that has come.
     pub(super) fn take(&mut self, host: &dyn Host) -> bool {
         let Some(mut envelope) = self.order.pop(host) else { return false };
         let mut part =
-            std::mem::replace(envelope.lease.batch(), self.spare.pop().unwrap_or_default());
+            std::mem::replace(envelope.permit.batch(), self.spare.pop().unwrap_or_default());
         let (step, last) = (envelope.step, envelope.last);
         let earlier = self.pieces.iter().nth_back(SPARES - 1);
         if earlier.is_some_and(|earlier| earlier.step.number == step.number) {
             host.note_held(&step, size_of_val(&part.records[..]));
         }
         let records = Unread::new(std::mem::take(&mut part.records));
-        self.pieces
-            .push_back(Piece { step, last, part, records, advances_read: 0, cut: 0 });
+        self.pieces.push_back(JunctionPiece {
+            step,
+            last,
+            part,
+            records,
+            advances_read: 0,
+            cut: 0,
+        });
         true
     }
 
     /// Drops the first piece, which has been read.
     pub(super) fn retire(&mut self) {
-        let Some(Piece { part, records, .. }) = self.pieces.pop_front() else { return };
+        let Some(JunctionPiece { part, records, .. }) = self.pieces.pop_front() else { return };
         self.records += u64::from(part.piece.records);
         if self.spare.len() < SPARES {
             self.spare.push(Routed { records: records.into_buffer(), ..part });
@@ -57,7 +63,7 @@ impl<K: Key, T: Data> Input<K, T> {
 }
 
 /// This worker's part of a piece.
-pub(super) struct Piece<K, T> {
+pub(super) struct JunctionPiece<K, T> {
     pub(super) step: Arc<Step>,
     pub(super) last: bool,
     /// Without its records.
@@ -68,7 +74,7 @@ pub(super) struct Piece<K, T> {
     cut: usize,
 }
 
-impl<K: Key, T: Data> Piece<K, T> {
+impl<K: Key, T: Data> JunctionPiece<K, T> {
     /// Stands for an input that has sent nothing of `step` yet.
     pub(super) fn empty(step: Arc<Step>) -> Self {
         let (part, records) = (Routed::default(), Unread::new(Vec::new()));
@@ -76,7 +82,7 @@ impl<K: Key, T: Data> Piece<K, T> {
     }
 }
 
-impl<K, T> Piece<K, T> {
+impl<K, T> JunctionPiece<K, T> {
     /// The unread records that come before the next advance.
     #[inline(always)]
     pub(super) fn before_advance(&self) -> &[RoutedRecord<K, T>] {

@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use super::Junction;
 use super::interleave::{Interleaved, Interleaver};
 use super::unread::Unread;
-use crate::base::{Data, Error, Flow, catch};
-use crate::checkpoint::Stored;
-use crate::dataflow::{Consumer, Cx, Gauge, Host, Meta, Setup};
+use crate::base::{Data, Result, catch};
+use crate::checkpoint::StoredState;
+use crate::dataflow::{Consumer, Host, Meta, Setup, StageMetrics, StepContext};
 use crate::report::Report;
 use crate::stage::exchange::RoutedRecord;
-use crate::stage::{Blueprint, Exchange, Persistence, Progress, Role, Stage, fail};
+use crate::stage::{Exchange, Persistence, Progress, Role, Stage, StageFactory, fail};
 use crate::time::Grid;
 
 pub(crate) struct SerialJunction<T, C> {
@@ -19,7 +19,7 @@ pub(crate) struct SerialJunction<T, C> {
     pub(crate) records: PhantomData<fn(T)>,
 }
 
-impl<T: Data, C: Consumer<T>> Blueprint for SerialJunction<T, C> {
+impl<T: Data, C: Consumer<T>> StageFactory for SerialJunction<T, C> {
     fn role(&self) -> Role {
         self.junction.role(self.chain.outline())
     }
@@ -32,7 +32,7 @@ impl<T: Data, C: Consumer<T>> Blueprint for SerialJunction<T, C> {
         Junction::grid(self.chain.grid(stages))
     }
 
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         Ok(self.junction.persistence())
     }
 
@@ -56,12 +56,12 @@ struct SerialStage<'s, T, C: Consumer<T>> {
 struct IntoChain<'r, 'c, C, S> {
     chain: &'r C,
     state: &'r mut S,
-    cx: &'r mut Cx<'c>,
+    cx: &'r mut StepContext<'c>,
 }
 
 impl<T, C: Consumer<T>> Interleaved<(), T> for IntoChain<'_, '_, C, C::State> {
     #[inline(always)]
-    fn records(&mut self, records: &mut Unread<RoutedRecord<(), T>>, count: usize) -> Flow {
+    fn records(&mut self, records: &mut Unread<RoutedRecord<(), T>>, count: usize) -> Result<()> {
         for RoutedRecord { time, row, value, .. } in (0..count).map_while(|_| records.pop()) {
             self.chain.record(self.state, Meta { time, row }, value, self.cx)?;
         }
@@ -69,7 +69,7 @@ impl<T, C: Consumer<T>> Interleaved<(), T> for IntoChain<'_, '_, C, C::State> {
     }
 
     #[inline(always)]
-    fn watermark(&mut self, _place: u32, meta: Meta) -> Flow {
+    fn watermark(&mut self, _place: u32, meta: Meta) -> Result<()> {
         self.chain.watermark(self.state, meta, self.cx)
     }
 }
@@ -81,28 +81,28 @@ impl<T: Data, C: Consumer<T>> Stage for SerialStage<'_, T, C> {
             Ok(step) => step,
             Err(progress) => return progress,
         };
-        let cx = &mut Cx { step: &step, host };
-        let flow = catch(|| {
+        let cx = &mut StepContext { step: &step, host };
+        let outcome = catch(|| {
             if inputs.run_round(&mut IntoChain { chain: *chain, state, cx })? {
                 inputs.end_step(cx)?;
                 chain.end_step(state, cx)?;
             }
             Ok(())
         });
-        flow.map_or_else(|error| fail(*chain, state, error, cx), |()| Progress::Worked)
+        outcome.map_or_else(|error| fail(*chain, state, error, cx), |()| Progress::Worked)
     }
 
-    fn restore(&mut self, stored: &Stored, _setup: &Setup<'_>) -> Flow {
+    fn restore(&mut self, stored: &StoredState, _setup: &Setup<'_>) -> Result<()> {
         self.inputs.restore(stored)?;
-        if self.inputs.is_home {
+        if self.inputs.is_gathering_worker {
             self.chain.restore(&mut self.state, &stored.sections[1..])?;
         }
         Ok(())
     }
 
-    fn gauge(&self, gauge: &mut Gauge) {
-        self.chain.gauge(&self.state, gauge);
-        gauge.took(self.inputs.taken);
+    fn add_metrics(&self, metrics: &mut StageMetrics) {
+        self.chain.add_metrics(&self.state, metrics);
+        metrics.took(self.inputs.taken);
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {

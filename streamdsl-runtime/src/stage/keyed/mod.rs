@@ -8,22 +8,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use output::{Downstream, Emitter};
-pub(crate) use output::{MainOnly, Shape, WithSide};
+pub(crate) use output::{MainOnly, OutputChoice, WithSide};
 
 use super::exchange::{
-    Advance, CombinerCell, Combining, Cut, KeyGroup, Partials, Records, Routed, StringKeys, home,
+    Advance, CombinerCell, Combining, Cut, KeyGroup, Partials, Routed, RoutedRecords, StringKeys,
+    gathering_worker,
 };
 use super::in_order::InOrder;
-use super::{Blueprint, Exchange, Persistence, Progress, Role, Stage};
-use crate::base::{Data, Error, ErrorKind, Flow, Key, Site, blame, catch};
-use crate::checkpoint::{Class, Encoder, Label, Saved, Stored};
+use super::{Exchange, Persistence, Progress, Role, Stage, StageFactory};
+use crate::base::{Data, Error, ErrorKind, Key, Result, Site, blame, catch};
+use crate::checkpoint::{Class, Label, Saved, StateEncoder, StoredState};
 use crate::dataflow::operator::{Now, Operator};
-use crate::dataflow::{Consumer, Cx, Gauge, Host, Meta, Outline, Setup, StageId};
-use crate::report::{Noted, Report};
+use crate::dataflow::{Consumer, Host, Meta, Outline, Setup, StageId, StageMetrics, StepContext};
+use crate::report::{Report, ReportedLosses};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};
 
-pub(crate) struct KeyedBlueprint<K, T, Op, Sh, C> {
+pub(crate) struct KeyedFactory<K, T, Op, Sh, C> {
     pub(crate) site: Site,
     pub(crate) id: StageId,
     pub(crate) operator: Arc<Op>,
@@ -32,12 +33,12 @@ pub(crate) struct KeyedBlueprint<K, T, Op, Sh, C> {
     pub(crate) types: PhantomData<fn(K, T, Sh)>,
 }
 
-impl<K, T, Op, Sh, C> Blueprint for KeyedBlueprint<K, T, Op, Sh, C>
+impl<K, T, Op, Sh, C> StageFactory for KeyedFactory<K, T, Op, Sh, C>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: Shape<Op::Out, Op::Side>,
+    Sh: OutputChoice<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
     fn grid(&self, stages: &[Grid]) -> Grid {
@@ -54,7 +55,7 @@ where
         Exchange::for_keys::<K>()
     }
 
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         let description = self.operator.describe();
         let label =
             Label::new(Class::Operator, self.site, description.parameters, description.layout);
@@ -83,7 +84,7 @@ where
             shared: self,
             input: InOrder::default(),
             taken: 0,
-            noted: Noted::default(),
+            noted: ReportedLosses::default(),
             state: self.operator.state(),
             output: Downstream::new(&*self.chain, self.merge, setup),
         })
@@ -103,29 +104,29 @@ struct KeyedStage<'s, B, S, D> {
     shared: &'s B,
     input: InOrder,
     taken: u64,
-    noted: Noted,
+    noted: ReportedLosses,
     state: S,
     output: D,
 }
 
 impl<K, T, Op, Sh, C> Stage
-    for KeyedStage<'_, KeyedBlueprint<K, T, Op, Sh, C>, Op::State, Downstream<K, Sh::Item, C>>
+    for KeyedStage<'_, KeyedFactory<K, T, Op, Sh, C>, Op::State, Downstream<K, Sh::Item, C>>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: Shape<Op::Out, Op::Side>,
+    Sh: OutputChoice<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
         let Self { shared, input, taken, noted, state, output } = self;
         let Some(mut envelope) = input.next(host) else { return Progress::Idle };
-        let cx = &mut Cx { step: &envelope.step, host };
-        let flow = catch(|| {
+        let cx = &mut StepContext { step: &envelope.step, host };
+        let outcome = catch(|| {
             if envelope.piece == 0 {
                 shared.alarm(state, output, cx)?;
             }
-            let part: &mut Routed<K, T> = envelope.lease.batch();
+            let part: &mut Routed<K, T> = envelope.permit.batch();
             *taken += part.records.len() as u64;
             shared.run(part, state, output, taken, cx)?;
             output.lateness.locate_watermark(cx.step);
@@ -133,7 +134,7 @@ where
                 cx.host.wake_after(time);
             }
             if envelope.last && cx.step.snapshot.is_some() {
-                let save = |out: &mut Encoder| {
+                let save = |out: &mut StateEncoder| {
                     out.read_back_as::<K, Op::Saved, T>();
                     shared.operator.save(state, out)
                 };
@@ -143,20 +144,20 @@ where
             }
             output.end_piece(&shared.chain, envelope.last, cx)
         });
-        if envelope.last || flow.is_err() {
+        if envelope.last || outcome.is_err() {
             let mut totals = output.lateness.losses(Sh::TAKES_SIDE);
             shared.operator.count_losses(state, &mut totals);
             if let Some(losses) = noted.news(totals) {
                 cx.host.count_losses(cx.step, losses);
             }
         }
-        flow.map_or_else(|error| output.fail(&shared.chain, error, cx), |()| Progress::Worked)
+        outcome.map_or_else(|error| output.fail(&shared.chain, error, cx), |()| Progress::Worked)
     }
 
-    fn restore(&mut self, stored: &Stored, setup: &Setup<'_>) -> Flow {
+    fn restore(&mut self, stored: &StoredState, setup: &Setup<'_>) -> Result<()> {
         let hasher = KeyHasher::default();
         let is_gathered = self.shared.exchange(0) == Exchange::Gather;
-        let gatherer = is_gathered.then(|| home(self.shared.id, setup));
+        let gatherer = is_gathered.then(|| gathering_worker(self.shared.id, setup));
         self.output.lateness.watermark = stored.watermark;
         let route = |key: &K| {
             if setup.is_stopping.load(Relaxed) {
@@ -187,13 +188,13 @@ where
             .try_for_each(|section| section.each_of(setup.worker, &mut take))
     }
 
-    fn gauge(&self, gauge: &mut Gauge) {
-        self.output.gauge(&self.shared.chain, gauge);
-        gauge.took(self.taken);
-        gauge.held = Some(self.shared.operator.held(&self.state));
-        gauge.watermark =
+    fn add_metrics(&self, metrics: &mut StageMetrics) {
+        self.output.add_metrics(&self.shared.chain, metrics);
+        metrics.took(self.taken);
+        metrics.held = Some(self.shared.operator.held(&self.state));
+        metrics.watermark =
             Some(self.output.lateness.watermark).filter(|&time| time > Timestamp::MIN);
-        gauge.late = self.output.lateness.count;
+        metrics.late = self.output.lateness.count;
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {
@@ -204,12 +205,12 @@ where
     }
 }
 
-impl<K, T, Op, Sh, C> KeyedBlueprint<K, T, Op, Sh, C>
+impl<K, T, Op, Sh, C> KeyedFactory<K, T, Op, Sh, C>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: Shape<Op::Out, Op::Side>,
+    Sh: OutputChoice<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
     /// Lets the senders combine records, if the operator can and no stream needs the late ones whole.
@@ -230,8 +231,8 @@ where
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
         taken: &mut u64,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let Routed { records, places, keys, partials, advances, cuts, .. } = part;
         let rest = Rest { places, keys, partials, advances: advances.as_slice(), cuts };
         // Reading a record where it lies saves moving it through registers. It is then dropped by
@@ -246,13 +247,13 @@ where
     #[inline(always)]
     fn run_on(
         &self,
-        mut records: impl Records<K, T>,
+        mut records: impl RoutedRecords<K, T>,
         Rest { places, keys, partials, advances, cuts }: Rest<'_>,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
         taken: &mut u64,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let (mut in_group, mut guesses, mut coming) = (0, [0; Lookups::GROUP], [0; Lookups::GROUP]);
         let (mut places, mut lent) = (places.iter(), KeyGroup::default());
         let (operator, total) = (&*self.operator, records.rest().len());
@@ -325,8 +326,8 @@ where
         meta: Meta,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let now = Now { watermark: meta.time, clock: cx.step.now };
         let mut out = Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
         out.begin(place, meta.row);
@@ -343,8 +344,8 @@ where
         &self,
         state: &mut Op::State,
         output: &mut Downstream<K, Sh::Item, C>,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
         if self.operator.next_alarm(state).is_none_or(|time| time >= now.clock) {
             return Ok(());

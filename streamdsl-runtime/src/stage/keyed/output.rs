@@ -5,17 +5,17 @@
 
 use std::marker::PhantomData;
 
-use crate::base::{Data, Error, Flow, Key};
+use crate::base::{Data, Error, Key, Result};
 use crate::dataflow::operator::Emit;
-use crate::dataflow::{Consumer, Cx, Gauge, Meta, Setup, Split, StageId};
+use crate::dataflow::{Consumer, MainOrSide, Meta, Setup, StageId, StageMetrics, StepContext};
 use crate::report::Report;
-use crate::stage::lateness::Lateness;
+use crate::stage::lateness::LateRecords;
 use crate::stage::tagger::{MergeGroup, Tagger};
 use crate::stage::{Progress, fail};
 use crate::time::Timestamp;
 
 /// Which of an operator's outputs `O` and `S` the next chain takes.
-pub(crate) trait Shape<O, S> {
+pub(crate) trait OutputChoice<O, S> {
     type Item: Data;
     const TAKES_SIDE: bool;
     fn main(row: O) -> Self::Item;
@@ -24,7 +24,7 @@ pub(crate) trait Shape<O, S> {
 
 pub(crate) struct MainOnly;
 
-impl<O: Data, S> Shape<O, S> for MainOnly {
+impl<O: Data, S> OutputChoice<O, S> for MainOnly {
     type Item = O;
     const TAKES_SIDE: bool = false;
 
@@ -41,18 +41,18 @@ impl<O: Data, S> Shape<O, S> for MainOnly {
 
 pub(crate) struct WithSide;
 
-impl<O: Data, S: Data> Shape<O, S> for WithSide {
-    type Item = Split<O, S>;
+impl<O: Data, S: Data> OutputChoice<O, S> for WithSide {
+    type Item = MainOrSide<O, S>;
     const TAKES_SIDE: bool = true;
 
     #[inline(always)]
-    fn main(row: O) -> Split<O, S> {
-        Split::Main(row)
+    fn main(row: O) -> MainOrSide<O, S> {
+        MainOrSide::Main(row)
     }
 
     #[inline(always)]
-    fn side(row: S) -> Option<Split<O, S>> {
-        Some(Split::Side(row))
+    fn side(row: S) -> Option<MainOrSide<O, S>> {
+        Some(MainOrSide::Side(row))
     }
 }
 
@@ -60,7 +60,7 @@ impl<O: Data, S: Data> Shape<O, S> for WithSide {
 pub(super) struct Downstream<K, I, C: Consumer<I>> {
     chain: C::State,
     tagger: Option<Tagger<K, I>>,
-    pub(super) lateness: Lateness,
+    pub(super) lateness: LateRecords,
 }
 
 impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
@@ -69,10 +69,15 @@ impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
         let is_merged = C::ORDERED && group.senders.len() > 1;
         let mut state = chain.state(setup);
         let tagger = is_merged.then(|| Tagger::new(chain, &mut state, (merge, group), setup));
-        Self { chain: state, tagger, lateness: Lateness::new() }
+        Self { chain: state, tagger, lateness: LateRecords::new() }
     }
 
-    pub(super) fn end_piece(&mut self, chain: &C, ends_step: bool, cx: &mut Cx<'_>) -> Flow {
+    pub(super) fn end_piece(
+        &mut self,
+        chain: &C,
+        ends_step: bool,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         match &mut self.tagger {
             Some(tagger) => tagger.end_piece(chain, &mut self.chain, ends_step, cx),
             None if ends_step => chain.end_step(&mut self.chain, cx),
@@ -81,15 +86,15 @@ impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
     }
 
     /// Reports a failure of the operator or the chain, behind the output that precedes it.
-    pub(super) fn fail(&mut self, chain: &C, error: Error, cx: &mut Cx<'_>) -> Progress {
+    pub(super) fn fail(&mut self, chain: &C, error: Error, cx: &mut StepContext<'_>) -> Progress {
         let Some(tagger) = &mut self.tagger else { return fail(chain, &mut self.chain, error, cx) };
         // Sending fails only if an earlier step has failed, which is then reported instead.
         let _ = tagger.fail(chain, &mut self.chain, error, cx);
         Progress::Failed
     }
 
-    pub(super) fn gauge(&self, chain: &C, gauge: &mut Gauge) {
-        chain.gauge(&self.chain, gauge);
+    pub(super) fn add_metrics(&self, chain: &C, metrics: &mut StageMetrics) {
+        chain.add_metrics(&self.chain, metrics);
     }
 
     pub(super) fn finish(self, chain: &C, report: &mut Report) {
@@ -101,7 +106,7 @@ pub(super) struct Emitter<'e, 'c, K, I, Sh, C: Consumer<I>> {
     chain: &'e C,
     output: &'e mut Downstream<K, I, C>,
     row: u32,
-    cx: &'e mut Cx<'c>,
+    cx: &'e mut StepContext<'c>,
     shape: PhantomData<Sh>,
 }
 
@@ -110,14 +115,14 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
     pub(super) fn new(
         chain: &'e C,
         output: &'e mut Downstream<K, I, C>,
-        cx: &'e mut Cx<'c>,
+        cx: &'e mut StepContext<'c>,
     ) -> Self {
         Self { chain, output, row: 0, cx, shape: PhantomData }
     }
 
     /// Passes a watermark on, after the firings that it has caused.
     #[inline(always)]
-    pub(super) fn watermark(&mut self, meta: Meta) -> Flow {
+    pub(super) fn watermark(&mut self, meta: Meta) -> Result<()> {
         match self.tagger() {
             Some(tagger) => tagger.watermark(meta),
             None => self.chain.watermark(&mut self.output.chain, meta, self.cx)?,
@@ -141,7 +146,7 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
     }
 
     #[inline(always)]
-    fn push(&mut self, time: Timestamp, item: I) -> Flow {
+    fn push(&mut self, time: Timestamp, item: I) -> Result<()> {
         let mut meta = Meta { time, row: self.row };
         match self.tagger() {
             Some(tagger) if tagger.runs_chain => meta.row = tagger.enter_chain(meta.row),
@@ -153,7 +158,7 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
     }
 
     #[inline(always)]
-    fn pass_on(&mut self) -> Flow {
+    fn pass_on(&mut self) -> Result<()> {
         let Downstream { chain: state, tagger, .. } = self.output;
         let tagger = tagger.as_mut().expect("only a tagger fills up");
         tagger.pass_on(self.chain, state, self.row, self.cx)
@@ -162,7 +167,7 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
 
 impl<K: Key, O, S, Sh, C> Emit<K, O, S> for Emitter<'_, '_, K, Sh::Item, Sh, C>
 where
-    Sh: Shape<O, S>,
+    Sh: OutputChoice<O, S>,
     C: Consumer<Sh::Item>,
 {
     const ORDERED: bool = C::ORDERED;
@@ -176,17 +181,17 @@ where
     }
 
     #[inline(always)]
-    fn emit(&mut self, time: Timestamp, row: O) -> Flow {
+    fn emit(&mut self, time: Timestamp, row: O) -> Result<()> {
         self.push(time, Sh::main(row))
     }
 
     #[inline(always)]
-    fn side(&mut self, time: Timestamp, row: S) -> Flow {
+    fn side(&mut self, time: Timestamp, row: S) -> Result<()> {
         Sh::side(row).map_or(Ok(()), |item| self.push(time, item))
     }
 
     #[inline(always)]
-    fn late(&mut self, time: Timestamp, record: S) -> Flow {
+    fn late(&mut self, time: Timestamp, record: S) -> Result<()> {
         self.output.lateness.count(Meta { time, row: self.row }, self.cx.step);
         self.side(time, record)
     }

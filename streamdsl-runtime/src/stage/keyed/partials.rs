@@ -7,14 +7,14 @@ use crate::base::{Key, Site, on_behalf_of};
 use crate::dataflow::operator::{Combiner, Keyed, Now};
 use crate::dataflow::{Meta, Step};
 use crate::stage::exchange::{Partial, Partials};
-use crate::stage::lateness::Lateness;
+use crate::stage::lateness::LateRecords;
 
 /// Merges some of a part's `partials` into the state, and gives the number of their records.
 pub(super) fn merge<K: Key, T, S, C: Combiner<K, T, S>>(
     (site, combiner): (&Site, C),
     (partials, range): (&Partials, Range<usize>),
     state: &mut S,
-    lateness: &mut Lateness,
+    lateness: &mut LateRecords,
     step: &Step,
 ) -> u64 {
     let partials = partials.list::<K, C::Acc>();

@@ -16,20 +16,20 @@ use smallvec::SmallVec;
 
 use self::order::{WATERMARK, merge_runs};
 use super::tagger::{MergeGroup, Tagged};
-use super::{Blueprint, Progress, Role, Stage, fail};
-use crate::base::{Data, Flow, Key, catch};
-use crate::dataflow::{Consumer, Cx, Envelope, Gauge, Host, Meta, Pick, Setup};
+use super::{Progress, Role, Stage, StageFactory, fail};
+use crate::base::{Data, Key, Result, catch};
+use crate::dataflow::{Consumer, Envelope, Host, Meta, Pick, Setup, StageMetrics, StepContext};
 use crate::report::Report;
 
 /// One of something for each lane.
 type PerLane<T> = SmallVec<[T; 16]>;
 
-pub(crate) struct MergeBlueprint<K, O, C> {
+pub(crate) struct MergeFactory<K, O, C> {
     pub(crate) chain: Arc<C>,
     pub(crate) types: PhantomData<fn(K, O)>,
 }
 
-impl<K: Key, O: Data, C: Consumer<O>> Blueprint for MergeBlueprint<K, O, C> {
+impl<K: Key, O: Data, C: Consumer<O>> StageFactory for MergeFactory<K, O, C> {
     fn role(&self) -> Role {
         Role::Merge
     }
@@ -65,10 +65,10 @@ struct MergeStage<'s, K, O, C: Consumer<O>> {
 
 impl<K: Key, O: Data, C: Consumer<O>> MergeStage<'_, K, O, C> {
     /// Passes rows on until the piece is done or a lane needs its next part. Every lane has a part.
-    fn merge(&mut self, cx: &mut Cx<'_>) -> Flow {
+    fn merge(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
         let Self { chain, state, lanes, picks, .. } = self;
         let mut parts: PerLane<&mut Tagged<K, O>> =
-            lanes.iter_mut().map(|lane| lane[0].lease.batch()).collect();
+            lanes.iter_mut().map(|lane| lane[0].permit.batch()).collect();
         picks.clear();
         let used_up = merge_runs(&PerLane::from_iter(parts.iter().map(|part| &part.tags)), picks);
         let failure = used_up.and_then(|lane| parts[lane].failure.take());
@@ -100,8 +100,8 @@ fn run_merged<K, O, C: Consumer<O>>(
     state: &mut C::State,
     parts: &mut [&mut Tagged<K, O>],
     picks: &[Pick],
-    cx: &mut Cx<'_>,
-) -> Flow {
+    cx: &mut StepContext<'_>,
+) -> Result<()> {
     for &Pick { lane, index, origin: row } in picks {
         if lane == WATERMARK {
             let time = parts[0].tags.runs[index as usize].rank.time();
@@ -120,8 +120,8 @@ fn splice_merged<K, O, C: Consumer<O>>(
     state: &mut C::State,
     parts: &[&mut Tagged<K, O>],
     picks: &[Pick],
-    cx: &mut Cx<'_>,
-) -> Flow {
+    cx: &mut StepContext<'_>,
+) -> Result<()> {
     let (mut at, mut failure) = (0, None);
     chain.each_sink(state, &mut |sink| {
         let lanes = PerLane::from_iter(parts.iter().flat_map(|part| &part.encoded[at]));
@@ -143,15 +143,15 @@ impl<K: Key, O: Data, C: Consumer<O>> Stage for MergeStage<'_, K, O, C> {
         if host.is_cancelled(&step) {
             return Progress::Idle;
         }
-        let cx = &mut Cx { step: &step, host };
+        let cx = &mut StepContext { step: &step, host };
         match catch(|| self.merge(cx)) {
             Ok(()) => Progress::Worked,
             Err(error) => fail(self.chain, &mut self.state, error, cx),
         }
     }
 
-    fn gauge(&self, gauge: &mut Gauge) {
-        self.chain.gauge(&self.state, gauge);
+    fn add_metrics(&self, metrics: &mut StageMetrics) {
+        self.chain.add_metrics(&self.state, metrics);
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {

@@ -26,21 +26,21 @@ pub(super) fn merge_runs<K: Ord>(lanes: &[&Tags<K>], picks: &mut Vec<Pick>) -> O
     let mut tree = LoserTree::new(heads, less);
     let mut next = tree.winner();
     let mut pop = |lane| tree.replace(lane, rank_at(lane, lanes[lane].next_run.get() + 1), less);
-    let mut tied = SmallVec::<[Firing<'_, K>; 16]>::new();
+    let mut tied = SmallVec::<[FiringRest<'_, K>; 16]>::new();
     while next != Rank::END {
         let (rank, mut lane) = (next, next.lane());
         let (tags, run) = (lanes[lane], lanes[lane].next_run.get());
         let origin = tags.runs[run as usize].origin;
         next = pop(lane);
         if rank.is(Cause::Timer) && next.ties_with(rank) && next.lane() > lane {
-            tied.push(Firing::new(lane, tags));
+            tied.push(FiringRest::new(lane, tags));
             while next.ties_with(rank) && next.lane() > lane {
                 lane = next.lane();
-                tied.push(Firing::new(lane, lanes[lane]));
+                tied.push(FiringRest::new(lane, lanes[lane]));
                 next = pop(lane);
             }
             let used_up = merge_keys(&mut tied, origin, picks);
-            tied.drain(..).for_each(Firing::note_progress);
+            tied.drain(..).for_each(FiringRest::note_progress);
             if used_up.is_some() {
                 return used_up;
             }
@@ -76,7 +76,7 @@ fn holds_up<K>(tags: &Tags<K>, run: u32) -> bool {
 }
 
 /// What is left of one lane's run of a firing.
-struct Firing<'t, K> {
+struct FiringRest<'t, K> {
     lane: u32,
     tags: &'t Tags<K>,
     keys: &'t [K],
@@ -84,7 +84,7 @@ struct Firing<'t, K> {
     row: u32,
 }
 
-impl<'t, K> Firing<'t, K> {
+impl<'t, K> FiringRest<'t, K> {
     #[inline]
     fn new(lane: usize, tags: &'t Tags<K>) -> Self {
         let (at, row) = (tags.next_run.get(), tags.next_row.get());
@@ -115,7 +115,7 @@ impl<'t, K> Firing<'t, K> {
 /// Adds picks until the firing is done, or a lane is used up. Gives that lane.
 #[inline(never)]
 fn merge_keys<K: Ord>(
-    tied: &mut [Firing<'_, K>],
+    tied: &mut [FiringRest<'_, K>],
     origin: u32,
     picks: &mut Vec<Pick>,
 ) -> Option<usize> {
@@ -127,8 +127,8 @@ fn merge_keys<K: Ord>(
 
 #[inline(always)]
 fn merge_two<'t, K: Ord>(
-    a: &mut Firing<'t, K>,
-    b: &mut Firing<'t, K>,
+    a: &mut FiringRest<'t, K>,
+    b: &mut FiringRest<'t, K>,
     origin: u32,
     picks: &mut Vec<Pick>,
 ) -> Option<usize> {
@@ -158,7 +158,7 @@ fn merge_two<'t, K: Ord>(
 
 #[inline(always)]
 fn merge_many<K: Ord>(
-    tied: &mut [Firing<'_, K>],
+    tied: &mut [FiringRest<'_, K>],
     origin: u32,
     picks: &mut Vec<Pick>,
 ) -> Option<usize> {

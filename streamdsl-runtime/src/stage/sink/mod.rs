@@ -10,11 +10,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use tail::SinkTail;
 
 use super::in_order::InOrder;
-use super::{Blueprint, Persistence, Progress, Role, Stage};
-use crate::base::{Error, ErrorKind, Flow, Site, catch};
-use crate::checkpoint::{Class, Label, Saved, Stored, Terms};
-use crate::connector::{Ending, LONGEST_STRIDE, Opening, Piece, Recovery, Writer};
-use crate::dataflow::{Batch, Cx, Host, Setup, StageId, Stride};
+use super::{Persistence, Progress, Role, Stage, StageFactory};
+use crate::base::{ErrorKind, Result, Site, catch};
+use crate::checkpoint::{Class, Label, RestoreContext, Saved, StoredState};
+use crate::connector::{Ending, LONGEST_STRIDE, OpenContext, Recovery, WriteContext, Writer};
+use crate::dataflow::{Batch, Host, Setup, StageId, StepContext, Stride};
 use crate::report::Report;
 
 /// Each process has its own part of a sink. They are spread over its workers.
@@ -22,7 +22,7 @@ pub(super) fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
     setup.colleagues().start + stage % setup.threads
 }
 
-pub(crate) struct SinkBlueprint<B, W> {
+pub(crate) struct SinkFactory<B, W> {
     site: Site,
     writer: Mutex<W>,
     /// Whoever waits for the writer holds this. A worker with a backlog would otherwise take the
@@ -31,7 +31,7 @@ pub(crate) struct SinkBlueprint<B, W> {
     batch: PhantomData<fn(B)>,
 }
 
-impl<B, W> SinkBlueprint<B, W> {
+impl<B, W> SinkFactory<B, W> {
     pub(crate) fn new(site: Site, writer: W) -> Self {
         Self { site, writer: Mutex::new(writer), next_in_line: Mutex::new(()), batch: PhantomData }
     }
@@ -42,12 +42,12 @@ impl<B, W> SinkBlueprint<B, W> {
     }
 }
 
-impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
-    fn open(&self, opening: &mut Opening) -> Flow {
-        catch(|| self.writer().open(opening))
+impl<B: Batch, W: Writer<B>> StageFactory for SinkFactory<B, W> {
+    fn open(&self, context: &mut OpenContext) -> Result<()> {
+        catch(|| self.writer().open(context))
     }
 
-    fn persistence(&self) -> Result<Persistence, Error> {
+    fn persistence(&self) -> Result<Persistence> {
         let writer = self.writer();
         let recovery = writer.recovery();
         let (layout, repeats) = match recovery {
@@ -70,27 +70,27 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
         })
     }
 
-    fn restore(&self, stored: &Stored, terms: &Terms<'_>) -> Flow {
-        self.writer().restore(&stored.sections[0], terms)
+    fn restore(&self, stored: &StoredState, restore_context: &RestoreContext<'_>) -> Result<()> {
+        self.writer().restore(&stored.sections[0], restore_context)
     }
 
-    fn check_start(&self, directory: &Path, overwrites: bool) -> Flow {
+    fn check_start(&self, directory: &Path, overwrites: bool) -> Result<()> {
         self.writer().check_start(directory, overwrites)
     }
 
-    fn conclude(&self, ending: Ending) -> Result<Option<String>, Error> {
+    fn conclude(&self, ending: Ending) -> Result<Option<String>> {
         self.writer().conclude(ending)
     }
 
-    fn save(&self) -> Result<Option<Saved>, Error> {
+    fn save(&self) -> Result<Option<Saved>> {
         self.writer().save().map_err(|error| error.in_operator(self.site))
     }
 
-    fn commit(&self) -> Flow {
+    fn commit(&self) -> Result<()> {
         catch(|| self.writer().commit())
     }
 
-    fn close(&self) -> Flow {
+    fn close(&self) -> Result<()> {
         catch(|| self.writer().close())
     }
 
@@ -115,7 +115,7 @@ impl<B: Batch, W: Writer<B>> Blueprint for SinkBlueprint<B, W> {
 }
 
 struct SinkStage<'s, B, W> {
-    shared: &'s SinkBlueprint<B, W>,
+    shared: &'s SinkFactory<B, W>,
     input: InOrder,
     stride: Stride,
     taken: u64,
@@ -128,15 +128,16 @@ impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
         let Some(mut envelope) = self.input.next(host) else { return Progress::Idle };
         if self.is_closed {
-            envelope.lease.batch::<B>().clear();
+            envelope.permit.batch::<B>().clear();
             return Progress::Worked;
         }
         let mut writer = self.shared.writer();
-        let (batch, taken) = (envelope.lease.batch::<B>(), &*host.taken_rows());
+        let (batch, taken) = (envelope.permit.batch::<B>(), &*host.taken_rows());
         let with_batch = self.taken + batch.rows() as u64;
         let written = catch(|| {
-            let (cx, stride) = (Cx { step: &envelope.step, host }, &mut self.stride);
-            let piece = Piece { ends_step: envelope.last, now: cx.step.now, cx, taken, stride };
+            let (cx, stride) = (StepContext { step: &envelope.step, host }, &mut self.stride);
+            let piece =
+                WriteContext { ends_step: envelope.last, now: cx.step.now, cx, taken, stride };
             writer.write(batch, piece)?;
             taken.store(with_batch, Relaxed);
             if envelope.last

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::writing_worker;
-use crate::base::{Flow, Site, blame};
+use crate::base::{Result, Site, blame};
 use crate::connector::Encode;
 use crate::dataflow::{
-    Batch, Consumer, Cx, EncodedPart, Gauge, Meta, Outlet, Outline, Part, Pick, Setup, SplicedSink,
-    StageId, Stride,
+    Batch, Consumer, EncodedPart, Meta, Outlet, Outline, OutlinePart, Pick, Setup, SplicedSink,
+    StageId, StageMetrics, StepContext, Stride,
 };
 use crate::time::Grid;
 
@@ -18,7 +18,7 @@ pub(crate) struct SinkTail<E> {
     pub(crate) to: StageId,
 }
 
-pub struct Encoding<B> {
+pub struct EncodeState<B> {
     batch: [B; 1],
     outlet: Outlet,
     writer: usize,
@@ -31,35 +31,35 @@ pub struct Encoding<B> {
     /// The rows that this worker has encoded and passed on.
     total: u64,
     /// Before a merge: which of the keyed operator's rows the batch's were made of.
-    kept: Option<Origins>,
+    kept: Option<RowNumbers>,
     /// After such a merge: a buffer for `pick_present`.
     present: Vec<Pick>,
 }
 
 /// Ascending numbers of rows. Mostly none is left out, and they are then only counted.
 #[derive(Default)]
-struct Origins {
+struct RowNumbers {
     /// It starts with all the numbers below this.
     unbroken: u32,
     rest: Vec<u32>,
 }
 
-impl Origins {
+impl RowNumbers {
     #[inline(always)]
     fn push(&mut self, row: u32) {
         if row == self.unbroken { self.unbroken += 1 } else { self.rest.push(row) }
     }
 }
 
-impl<B: Batch> Encoding<B> {
+impl<B: Batch> EncodeState<B> {
     #[inline(never)]
-    fn send_full(&mut self, row: u32, cx: &mut Cx<'_>) -> Flow {
+    fn send_full(&mut self, row: u32, cx: &mut StepContext<'_>) -> Result<()> {
         self.stride.end(cx)?;
         self.send(false, cx)?;
         cx.go_on(row)
     }
 
-    fn send(&mut self, last: bool, cx: &mut Cx<'_>) -> Flow {
+    fn send(&mut self, last: bool, cx: &mut StepContext<'_>) -> Result<()> {
         self.total += (self.in_piece - self.spliced) as u64;
         (self.in_piece, self.spliced) = (0, 0);
         self.outlet.send(self.writer, &mut self.batch, last, cx)
@@ -70,7 +70,7 @@ impl<E> SinkTail<E> {
     /// A chain is compiled in several places, and the row's `Serialize` is inlined only if it has one
     /// caller.
     #[inline(never)]
-    fn encode<T>(&self, batch: &mut E::Batch, row: u32, value: T) -> Flow
+    fn encode<T>(&self, batch: &mut E::Batch, row: u32, value: T) -> Result<()>
     where
         E: Encode<T>,
     {
@@ -84,11 +84,11 @@ impl<E> SinkTail<E> {
 }
 
 impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
-    type State = Encoding<E::Batch>;
+    type State = EncodeState<E::Batch>;
     const ORDERED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
-        Encoding {
+        EncodeState {
             batch: Default::default(),
             outlet: Outlet::new(self.to, setup),
             writer: writing_worker(self.to, setup),
@@ -107,7 +107,13 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
     }
 
     #[inline(always)]
-    fn record(&self, state: &mut Self::State, meta: Meta, value: T, cx: &mut Cx<'_>) -> Flow {
+    fn record(
+        &self,
+        state: &mut Self::State,
+        meta: Meta,
+        value: T,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.encode(&mut state.batch[0], meta.row, value)?;
         if E::Batch::SPLICE.is_some()
             && let Some(kept) = &mut state.kept
@@ -120,11 +126,16 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
     }
 
     #[inline(always)]
-    fn watermark(&self, _state: &mut Self::State, _meta: Meta, _cx: &mut Cx<'_>) -> Flow {
+    fn watermark(
+        &self,
+        _state: &mut Self::State,
+        _meta: Meta,
+        _cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         Ok(())
     }
 
-    fn end_step(&self, state: &mut Self::State, cx: &mut Cx<'_>) -> Flow {
+    fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         state.send(true, cx)
     }
 
@@ -138,17 +149,17 @@ impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
     }
 
     fn outline(&self) -> Outline {
-        Outline::end(Part::Sink(self.site, self.to))
+        Outline::end(OutlinePart::Sink(self.site, self.to))
     }
 
-    fn gauge(&self, state: &Self::State, gauge: &mut Gauge) -> u64 {
-        gauge.took(state.total)
+    fn add_metrics(&self, state: &Self::State, metrics: &mut StageMetrics) -> u64 {
+        metrics.took(state.total)
     }
 }
 
 /// What one worker has encoded of one part of a keyed operator's output.
 #[derive(Default)]
-struct Kept<B> {
+struct KeptRows<B> {
     batch: B,
     /// For each of the operator's rows, its index in `batch` or `ABSENT`. It is empty if each has
     /// its own index.
@@ -160,18 +171,19 @@ const ABSENT: u32 = u32::MAX;
 
 const OWN_PART: &str = "a sink is given the parts that it made";
 
-impl<B: Batch> SplicedSink for Encoding<B> {
+impl<B: Batch> SplicedSink for EncodeState<B> {
     fn keep_rows(&mut self) {
-        self.kept = Some(Origins::default());
+        self.kept = Some(RowNumbers::default());
     }
 
     fn hand_over(&mut self, rows: u32, part: &mut Option<EncodedPart>) {
-        let part = part.get_or_insert_with(|| Box::<Kept<B>>::default());
-        let Kept::<B> { batch, indices } = part.downcast_mut().expect(OWN_PART);
+        let part = part.get_or_insert_with(|| Box::<KeptRows<B>>::default());
+        let KeptRows::<B> { batch, indices } = part.downcast_mut().expect(OWN_PART);
         std::mem::swap(batch, &mut self.batch[0]);
         self.batch[0].clear();
 
-        let Origins { unbroken, rest } = self.kept.as_mut().expect("it was told to keep its rows");
+        let RowNumbers { unbroken, rest } =
+            self.kept.as_mut().expect("it was told to keep its rows");
         self.total += u64::from(*unbroken) + rest.len() as u64;
         indices.clear();
         if *unbroken < rows {
@@ -185,10 +197,15 @@ impl<B: Batch> SplicedSink for Encoding<B> {
         rest.clear();
     }
 
-    fn splice(&mut self, lanes: &[&EncodedPart], picks: &[Pick], cx: &mut Cx<'_>) -> Flow {
+    fn splice(
+        &mut self,
+        lanes: &[&EncodedPart],
+        picks: &[Pick],
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let splice = B::SPLICE.expect("only a sink that can splice encodes before the merge");
         let lanes = lanes.iter().map(|part| part.downcast_ref().expect(OWN_PART));
-        let lanes = SmallVec::<[&Kept<B>; 16]>::from_iter(lanes);
+        let lanes = SmallVec::<[&KeptRows<B>; 16]>::from_iter(lanes);
         let batches = SmallVec::<[&B; 16]>::from_iter(lanes.iter().map(|lane| &lane.batch));
         let mut present = std::mem::take(&mut self.present);
         let mut picks = if lanes.iter().all(|lane| lane.indices.is_empty()) {
@@ -214,7 +231,11 @@ impl<B: Batch> SplicedSink for Encoding<B> {
 
 /// The picks whose rows have reached this sink, with their indices in its batches.
 #[inline(never)]
-fn pick_present<'p, B>(lanes: &[&Kept<B>], picks: &[Pick], out: &'p mut Vec<Pick>) -> &'p [Pick] {
+fn pick_present<'p, B>(
+    lanes: &[&KeptRows<B>],
+    picks: &[Pick],
+    out: &'p mut Vec<Pick>,
+) -> &'p [Pick] {
     out.clear();
     out.extend_from_slice(picks);
     let mut len = 0;

@@ -13,12 +13,13 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
-pub(super) use tags::{Cause, Rank, Run, Tags};
+pub(super) use tags::{Cause, Rank, TaggedRun, Tags};
 
 use super::sink::writing_worker;
-use crate::base::{Data, Error, Flow, Key, catch};
+use crate::base::{Data, Error, Key, Result, catch};
 use crate::dataflow::{
-    Batch, Consumer, Cx, EncodedPart, Meta, Outlet, Outline, Setup, StageId, Stride, first_heard,
+    Batch, Consumer, EncodedPart, Meta, Outlet, Outline, Setup, StageId, StepContext, Stride,
+    first_heard,
 };
 use crate::time::Timestamp;
 
@@ -213,7 +214,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
     fn start_run(&mut self, rank: Rank, origin: u32) {
         let tags = &mut self.part[0].tags;
         let (first_row, first_key) = (tags.rows, tags.keys.len() as u32);
-        tags.runs.push(Run { rank, origin, first_row, first_key });
+        tags.runs.push(TaggedRun { rank, origin, first_row, first_key });
     }
 
     #[inline]
@@ -231,8 +232,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         chain: &C,
         state: &mut C::State,
         origin: u32,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.flush(chain, state, cx)?;
         if !self.is_full() {
             return Ok(());
@@ -253,8 +254,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         chain: &C,
         state: &mut C::State,
         ends_step: bool,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.flush(chain, state, cx)?;
         self.begin(0);
         self.part[0].tags.ends_piece = true;
@@ -267,8 +268,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         chain: &C,
         state: &mut C::State,
         mut error: Error,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         let mut of_chain = self.is_in_chain;
         // A fork may still hold earlier rows, and one that the chain fails on takes this failure's
         // place. Each failure empties a fork's buffer, so this ends.
@@ -289,7 +290,12 @@ impl<K: Key, O: Data> Tagger<K, O> {
     }
 
     /// Takes all rows as far as the part, or as far as the chain's sinks.
-    fn flush<C: Consumer<O>>(&mut self, chain: &C, state: &mut C::State, cx: &mut Cx<'_>) -> Flow {
+    fn flush<C: Consumer<O>>(
+        &mut self,
+        chain: &C,
+        state: &mut C::State,
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         self.part[0].rows.extend(self.block.drain(..));
         if self.runs_chain {
             self.is_in_chain = true;
@@ -304,8 +310,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         chain: &C,
         state: &mut C::State,
         last: bool,
-        cx: &mut Cx<'_>,
-    ) -> Flow {
+        cx: &mut StepContext<'_>,
+    ) -> Result<()> {
         if self.runs_chain {
             let [Tagged { tags, encoded, .. }] = &mut self.part;
             let mut sinks = 0;

@@ -1,7 +1,7 @@
 //! What caused each row of one worker's output, in a form that sorts as one worker's output would.
 //!
 //! Rows sort by the place in the piece of the record or watermark that caused them, then by the time
-//! of the timer, then by its key. Consecutive rows that differ only in their keys are one [`Run`], so
+//! of the timer, then by its key. Consecutive rows that differ only in their keys are one [`TaggedRun`], so
 //! the firing of a window for a million keys costs one run and a vector of keys.
 
 use std::cell::Cell;
@@ -93,7 +93,7 @@ impl From<Rank> for (u32, u8, i128) {
 /// Consecutive rows of one rank. They end where the next run starts. A watermark's run has none.
 #[derive(Clone, Copy)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::stage) struct Run {
+pub(in crate::stage) struct TaggedRun {
     pub(in crate::stage) rank: Rank,
     /// The source record behind them, as in `Meta::row`.
     pub(in crate::stage) origin: u32,
@@ -104,7 +104,7 @@ pub(in crate::stage) struct Run {
 
 /// The tags of one part.
 pub(in crate::stage) struct Tags<K> {
-    pub(in crate::stage) runs: Vec<Run>,
+    pub(in crate::stage) runs: Vec<TaggedRun>,
     pub(in crate::stage) keys: Keys<K>,
     pub(in crate::stage) rows: u32,
     /// Whether the worker has no more for this piece. If it has, the merge cannot go past the last row.

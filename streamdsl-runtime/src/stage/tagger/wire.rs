@@ -1,8 +1,8 @@
 //! Tagged rows as bytes, for a merge in another process.
 
 use super::{Tagged, Tags};
-use crate::base::{Data, Error, ErrorKind, Flow, Key};
-use crate::checkpoint::{Decoder, Encoder};
+use crate::base::{Data, Error, ErrorKind, Key, Result};
+use crate::checkpoint::{StateDecoder, StateEncoder};
 use crate::stage::wire::Wire;
 
 /// How a keyed operator can fail.
@@ -10,7 +10,7 @@ const FAILURES: [ErrorKind; 3] = [ErrorKind::Function, ErrorKind::Panic, ErrorKi
 
 /// Rows that are encoded before the merge go only to sinks, and so never leave their process.
 impl<K: Key, O: Data> Wire for Tagged<K, O> {
-    fn pack(&self, out: &mut Encoder) -> Flow {
+    fn pack(&self, out: &mut StateEncoder) -> Result<()> {
         let failure = self.failure.as_ref().map(|error| {
             let kind = FAILURES.iter().position(|&kind| kind == error.kind());
             (kind.unwrap_or(0), error.to_string(), error.row())
@@ -20,7 +20,7 @@ impl<K: Key, O: Data> Wire for Tagged<K, O> {
         out.checked_list::<_, O>(&self.rows)
     }
 
-    fn unpack(&mut self, from: &mut Decoder<'_>) -> Flow {
+    fn unpack(&mut self, from: &mut StateDecoder<'_>) -> Result<()> {
         let (keys, failure): (Vec<K>, Option<(usize, String, Option<u32>)>);
         let tags = &mut self.tags;
         tags.clear();

@@ -17,7 +17,7 @@ pub(super) enum Law {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Step<'s> {
+pub(super) enum LawStep<'s> {
     Add(&'s [usize]),
     /// Of another accumulator, to which these were added.
     Merge(&'s [usize]),
@@ -28,7 +28,7 @@ pub(super) enum Step<'s> {
 /// Steps whose result must be that of adding `in_order`. That is never empty, since an aggregate of
 /// nothing need not have a result.
 pub(super) struct Trial<'s> {
-    pub(super) steps: Vec<Step<'s>>,
+    pub(super) steps: Vec<LawStep<'s>>,
     pub(super) in_order: Vec<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Law {
     /// The trials for each way to cut `sequence` in three. Steps follow the one under test, since a
     /// fault in the accumulator may show only in a later result.
     pub(super) fn trials(self, sequence: &[usize]) -> Vec<Trial<'_>> {
-        use Step::{Add, Merge, Retract, Subtract};
+        use LawStep::{Add, Merge, Retract, Subtract};
 
         let mut trials = Vec::new();
         let cuts = (0..=sequence.len())
@@ -104,14 +104,14 @@ impl Law {
 }
 
 /// Such as `add [1, 2], merge [3]`.
-pub(super) fn describe<I: Debug>(steps: &[Step<'_>], samples: &[I]) -> String {
-    let describe = |step: &Step<'_>| {
+pub(super) fn describe<I: Debug>(steps: &[LawStep<'_>], samples: &[I]) -> String {
+    let describe = |step: &LawStep<'_>| {
         let (verb, inputs) = match *step {
-            Step::Add([]) | Step::Retract([]) => return None,
-            Step::Add(inputs) => ("add", inputs),
-            Step::Merge(inputs) => ("merge", inputs),
-            Step::Subtract(inputs) => ("subtract", inputs),
-            Step::Retract(inputs) => ("retract", inputs),
+            LawStep::Add([]) | LawStep::Retract([]) => return None,
+            LawStep::Add(inputs) => ("add", inputs),
+            LawStep::Merge(inputs) => ("merge", inputs),
+            LawStep::Subtract(inputs) => ("subtract", inputs),
+            LawStep::Retract(inputs) => ("retract", inputs),
         };
         Some(format!("{verb} {:?}", Vec::from_iter(inputs.iter().map(|&at| &samples[at]))))
     };

@@ -10,8 +10,8 @@ mod subject;
 
 use std::fmt::Debug;
 
-use law::{Law, Step, Trial};
-use rows::{Change, Rows};
+use law::{Law, LawStep, Trial};
+use rows::{LiveRows, RowChange};
 pub use subject::Named;
 
 #[expect(missing_docs, reason = "documented where it is re-exported")]
@@ -38,15 +38,15 @@ pub fn equal<O: PartialEq + Debug>(a: &O, b: &O) -> bool {
 }
 
 /// Takes the steps on a new accumulator, with the settings and the samples, and gives its result.
-type Run<S, I, O> = fn(&S, &[I], &[Step<'_>]) -> Vec<Change<O>>;
+type RunSteps<S, I, O> = fn(&S, &[I], &[LawStep<'_>]) -> Vec<RowChange<O>>;
 
 /// A law, and how an aggregate takes its steps.
-pub struct Check<S, I, O>(Law, Run<S, I, O>);
+pub struct Check<S, I, O>(Law, RunSteps<S, I, O>);
 
 /// An aggregate with the settings `S`, inputs `I` and results or rows `O`, and the laws it must obey.
 pub struct Checker<S, I, O> {
     settings: S,
-    in_order: Run<S, I, O>,
+    in_order: RunSteps<S, I, O>,
     checks: Vec<Check<S, I, O>>,
 }
 
@@ -97,9 +97,9 @@ impl<S, I: Debug, O: Debug> Checker<S, I, O> {
         samples: &[I],
         same: impl Fn(&O, &O) -> bool,
     ) -> Option<String> {
-        let in_order = [Step::Add(&trial.in_order)];
-        let got = Rows::of(run(&self.settings, samples, &trial.steps), &same);
-        let expected = Rows::of((self.in_order)(&self.settings, samples, &in_order), &same);
+        let in_order = [LawStep::Add(&trial.in_order)];
+        let got = LiveRows::of(run(&self.settings, samples, &trial.steps), &same);
+        let expected = LiveRows::of((self.in_order)(&self.settings, samples, &in_order), &same);
         (!got.matches(&expected, &same)).then(|| {
             let [tried, in_order] =
                 [&trial.steps[..], &in_order].map(|s| law::describe(s, samples));

@@ -5,39 +5,39 @@ use std::fmt::{self, Debug, Display};
 use crate::base::Collector;
 use crate::operators::table::RetractCollector;
 
-pub(super) enum Change<O> {
+pub(super) enum RowChange<O> {
     Insert(O),
     Delete(O),
 }
 
-pub(super) struct Changes<O>(pub(super) Vec<Change<O>>);
+pub(super) struct Changes<O>(pub(super) Vec<RowChange<O>>);
 
 impl<O> Collector<O> for Changes<O> {
     fn collect(&mut self, row: O) {
-        self.0.push(Change::Insert(row));
+        self.0.push(RowChange::Insert(row));
     }
 }
 
 impl<O> RetractCollector<O> for Changes<O> {
     fn retract(&mut self, row: O) {
-        self.0.push(Change::Delete(row));
+        self.0.push(RowChange::Delete(row));
     }
 }
 
 /// What is left after some changes.
-pub(super) struct Rows<O> {
+pub(super) struct LiveRows<O> {
     rows: Vec<O>,
     /// The first row that was deleted and was not there.
     absent: Option<O>,
 }
 
-impl<O> Rows<O> {
-    pub(super) fn of(changes: Vec<Change<O>>, same: impl Fn(&O, &O) -> bool) -> Self {
+impl<O> LiveRows<O> {
+    pub(super) fn of(changes: Vec<RowChange<O>>, same: impl Fn(&O, &O) -> bool) -> Self {
         let (mut rows, mut absent) = (Vec::new(), None);
         for change in changes {
             match change {
-                Change::Insert(row) => rows.push(row),
-                Change::Delete(row) => match rows.iter().position(|other| same(other, &row)) {
+                RowChange::Insert(row) => rows.push(row),
+                RowChange::Delete(row) => match rows.iter().position(|other| same(other, &row)) {
                     Some(at) => drop(rows.remove(at)),
                     None => absent = absent.or(Some(row)),
                 },
@@ -57,7 +57,7 @@ impl<O> Rows<O> {
     }
 }
 
-impl<O: Debug> Display for Rows<O> {
+impl<O: Debug> Display for LiveRows<O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.rows[..] {
             [] => f.write_str("no rows")?,

@@ -7,8 +7,8 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::law::{Law, Step};
-use super::rows::{Change, Changes};
+use super::law::{Law, LawStep};
+use super::rows::{Changes, RowChange};
 use super::{Check, Checker};
 use crate::operators::aggregate::{Aggregate, Class, Merge, Retract};
 use crate::operators::table::{TableAggregate, TableMerge, TableRetract};
@@ -66,7 +66,12 @@ impl<'f, Acc, I> Functions<'f, Acc, I> {
     }
 
     /// Calls `after_input` after each add and retract.
-    fn run(&self, samples: &[I], steps: &[Step<'_>], mut after_input: impl FnMut(&mut Acc)) -> Acc {
+    fn run(
+        &self,
+        samples: &[I],
+        steps: &[LawStep<'_>],
+        mut after_input: impl FnMut(&mut Acc),
+    ) -> Acc {
         const DECLARED: &str = "a law is checked only for an aggregate that has its functions";
         let part = |inputs: &[usize]| {
             let mut part = (self.create)();
@@ -82,25 +87,28 @@ impl<'f, Acc, I> Functions<'f, Acc, I> {
                 }
             };
             match *step {
-                Step::Add(inputs) => each(inputs, self.add),
-                Step::Retract(inputs) => each(inputs, self.retract.expect(DECLARED)),
-                Step::Merge(inputs) => self.merge.expect(DECLARED)(&mut acc, &part(inputs)),
-                Step::Subtract(inputs) => self.subtract.expect(DECLARED)(&mut acc, &part(inputs)),
+                LawStep::Add(inputs) => each(inputs, self.add),
+                LawStep::Retract(inputs) => each(inputs, self.retract.expect(DECLARED)),
+                LawStep::Merge(inputs) => self.merge.expect(DECLARED)(&mut acc, &part(inputs)),
+                LawStep::Subtract(inputs) => {
+                    self.subtract.expect(DECLARED)(&mut acc, &part(inputs))
+                }
             }
         }
         acc
     }
 }
 
-type Combine<S, Acc> = fn(&S, &mut Acc, &Acc);
+type CombineFn<S, Acc> = fn(&S, &mut Acc, &Acc);
 
 fn aggregate<A: Aggregate>(
     settings: &A::Settings,
     samples: &[A::Input],
-    steps: &[Step<'_>],
-    merge: Option<Combine<A::Settings, A::Acc>>,
-) -> Vec<Change<A::Output>> {
-    let bind = |combine: Combine<_, _>| move |acc: &mut _, other: &_| combine(settings, acc, other);
+    steps: &[LawStep<'_>],
+    merge: Option<CombineFn<A::Settings, A::Acc>>,
+) -> Vec<RowChange<A::Output>> {
+    let bind =
+        |combine: CombineFn<_, _>| move |acc: &mut _, other: &_| combine(settings, acc, other);
     let (merge, subtract) = (merge.map(bind), A::ALGEBRA.subtract.map(bind));
     let acc = Functions {
         merge: merge.as_ref().map(|merge| merge as _),
@@ -108,7 +116,7 @@ fn aggregate<A: Aggregate>(
         ..Functions::new(&|| A::create(settings), &|acc, input| A::add(settings, acc, input))
     }
     .run(samples, steps, |_| {});
-    vec![Change::Insert(A::result(settings, &acc))]
+    vec![RowChange::Insert(A::result(settings, &acc))]
 }
 
 impl<A: Aggregate> Named<A> {
@@ -119,7 +127,7 @@ impl<A: Aggregate> Named<A> {
             Class::Commutative => &[Law::MergeAny, Law::Commutative],
             Class::Invertible => &[Law::MergeAny, Law::Commutative, Law::Subtract],
         };
-        let run: super::Run<_, _, _> =
+        let run: super::RunSteps<_, _, _> =
             |settings, samples, steps| aggregate::<A>(settings, samples, steps, A::ALGEBRA.merge);
         Checker {
             settings,
@@ -150,7 +158,7 @@ impl<A: Retract> Named<A> {
                 })
             }
             .run(samples, steps, |_| {});
-            vec![Change::Insert(A::current(settings, &acc))]
+            vec![RowChange::Insert(A::current(settings, &acc))]
         })]
     }
 }
@@ -159,9 +167,9 @@ impl<A: Retract> Named<A> {
 fn table<A: TableAggregate, const UPDATES: bool>(
     settings: &A::Settings,
     samples: &[A::Input],
-    steps: &[Step<'_>],
+    steps: &[LawStep<'_>],
     merge: Option<Take<'_, A::Acc, A::Acc>>,
-) -> Vec<Change<A::Output>> {
+) -> Vec<RowChange<A::Output>> {
     let (create, mut out) = (|| A::create(settings), Changes(Vec::new()));
     let add = |acc: &mut _, input: &_| A::accumulate(settings, acc, input);
     let acc = Functions { merge, ..Functions::new(&create, &add) }.run(samples, steps, |acc| {
@@ -179,8 +187,8 @@ fn table<A: TableAggregate, const UPDATES: bool>(
 fn updating_table<A: TableRetract, const UPDATES: bool>(
     settings: &A::Settings,
     samples: &[A::Input],
-    steps: &[Step<'_>],
-) -> Vec<Change<A::Output>> {
+    steps: &[LawStep<'_>],
+) -> Vec<RowChange<A::Output>> {
     let (create, mut out) = (|| A::create_updating(settings), Changes(Vec::new()));
     let insert = |acc: &mut _, input: &_| A::insert(settings, acc, input);
     let retract = |acc: &mut _, input: &_| A::retract(settings, acc, input);

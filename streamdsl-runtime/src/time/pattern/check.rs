@@ -4,20 +4,29 @@ use jiff::tz::TimeZone;
 
 use super::literal::LiteralZone;
 use super::translate::{from_letters, is_letter_code};
-use super::{Field, Item, Pattern};
+use super::{Item, Pattern, TimeField};
 
 /// The units of a time, from the largest, with the fields that give each.
-const UNITS: [(&str, &[Field]); 7] = [
-    ("year (`%Y`)", &[Field::Year, Field::IsoYear]),
+const UNITS: [(&str, &[TimeField]); 7] = [
+    ("year (`%Y`)", &[TimeField::Year, TimeField::IsoYear]),
     (
         "month (`%m`)",
-        &[Field::Month, Field::MonthName, Field::IsoWeek, Field::Week, Field::DayOfYear],
+        &[
+            TimeField::Month,
+            TimeField::MonthName,
+            TimeField::IsoWeek,
+            TimeField::Week,
+            TimeField::DayOfYear,
+        ],
     ),
-    ("day (`%d`)", &[Field::Day, Field::Weekday, Field::WeekdayName, Field::DayOfYear]),
-    ("hour (`%H`)", &[Field::Hour]),
-    ("minute (`%M`)", &[Field::Minute]),
-    ("second (`%S`)", &[Field::Second]),
-    ("fraction (`%f`)", &[Field::Fraction]),
+    (
+        "day (`%d`)",
+        &[TimeField::Day, TimeField::Weekday, TimeField::WeekdayName, TimeField::DayOfYear],
+    ),
+    ("hour (`%H`)", &[TimeField::Hour]),
+    ("minute (`%M`)", &[TimeField::Minute]),
+    ("second (`%S`)", &[TimeField::Second]),
+    ("fraction (`%f`)", &[TimeField::Fraction]),
 ];
 
 impl Pattern {
@@ -73,23 +82,26 @@ impl Pattern {
     fn mistake(&self) -> Option<String> {
         let directives = Vec::from_iter(self.directives());
         for (at, directive) in directives.iter().enumerate() {
-            if directive.field != Field::Localized
+            if directive.field != TimeField::Localized
                 && directives[..at]
                     .iter()
                     .any(|earlier| earlier.field == directive.field)
             {
                 let hint = match directive.field {
-                    Field::Month | Field::Minute => "; `%m` is the month, and `%M` the minute",
+                    TimeField::Month | TimeField::Minute => {
+                        "; `%m` is the month, and `%M` the minute"
+                    }
                     _ => "",
                 };
                 return Some(format!("`%{}` repeats a part of the time{hint}", directive.letter));
             }
         }
-        let why = if self.directives().any(|d| d.is_twelve_hour()) && !self.has(Field::Meridiem) {
+        let why = if self.directives().any(|d| d.is_twelve_hour()) && !self.has(TimeField::Meridiem)
+        {
             "a 12-hour clock needs `%p` for AM or PM; `%H` is the hour from 0 to 23"
-        } else if self.has(Field::IsoYear) && !self.has(Field::IsoWeek) {
+        } else if self.has(TimeField::IsoYear) && !self.has(TimeField::IsoWeek) {
             "`%G` is the year of an ISO week, and differs from `%Y` around New Year"
-        } else if self.has(Field::IsoWeek) && self.has_only_calendar_year() {
+        } else if self.has(TimeField::IsoWeek) && self.has_only_calendar_year() {
             "an ISO week, `%V`, goes with the year `%G`, which differs from `%Y` around New Year"
         } else if self.has_unix_seconds_in_clock() {
             "`%s` is the seconds since 1970; those of the minute are `%S`, and their fraction `%f`"
@@ -103,19 +115,19 @@ impl Pattern {
     fn has_unix_seconds_in_clock(&self) -> bool {
         self.items.windows(3).any(|items| {
             matches!(items, [Item::Directive(before), Item::Literal(mark), Item::Directive(after)]
-                if matches!(before.field, Field::Minute | Field::Second)
+                if matches!(before.field, TimeField::Minute | TimeField::Second)
                     && matches!(mark.as_str(), ":" | ".")
-                    && after.field == Field::UnixSeconds)
+                    && after.field == TimeField::UnixSeconds)
         })
     }
 
     fn has_only_calendar_year(&self) -> bool {
-        self.has(Field::Year) && !self.has(Field::IsoYear) && !self.has(Field::Day)
+        self.has(TimeField::Year) && !self.has(TimeField::IsoYear) && !self.has(TimeField::Day)
     }
 
     /// A unit that is missing between two others, as the month is in `%Y-%M-%d`.
     fn gap(&self) -> Option<String> {
-        if self.has(Field::UnixSeconds) || self.has(Field::Localized) {
+        if self.has(TimeField::UnixSeconds) || self.has(TimeField::Localized) {
             return None;
         }
         let present = UNITS.map(|(_, fields)| fields.iter().any(|&field| self.has(field)));
@@ -128,7 +140,7 @@ impl Pattern {
     fn unreadable_directive(&self) -> Option<String> {
         let is_glued = |pair: &[Item]| {
             matches!(pair, [Item::Directive(first), Item::Directive(next)]
-                if first.field == Field::UnixSeconds && next.digits > 0 && !next.has_point)
+                if first.field == TimeField::UnixSeconds && next.digits > 0 && !next.has_point)
         };
         if self.items.windows(2).any(is_glued) {
             return Some(
@@ -136,18 +148,21 @@ impl Pattern {
             );
         }
         self.directives().find_map(|directive| match directive.field {
-            Field::ZoneAbbreviation => Some(
+            TimeField::ZoneAbbreviation => Some(
                 "`%Z` is an abbreviation such as CST, which several zones share. Use `%Q` for UTC \
                  or a name such as Asia/Tokyo, and `%z` for an offset. Or else spell the \
                  abbreviation out in the format, and give its offset to `.time_zone(..)`"
                     .into(),
             ),
-            Field::Localized => Some(format!(
+            TimeField::Localized => Some(format!(
                 "`%{}` depends on a locale; spell its parts out, as in \"%Y-%m-%d %H:%M:%S\"",
                 directive.letter
             )),
-            Field::UnixSeconds | Field::Fraction | Field::Offset | Field::ZoneName => None,
-            _ if self.has(Field::UnixSeconds) => Some(format!(
+            TimeField::UnixSeconds
+            | TimeField::Fraction
+            | TimeField::Offset
+            | TimeField::ZoneName => None,
+            _ if self.has(TimeField::UnixSeconds) => Some(format!(
                 "`%s` is the whole time, in seconds since 1970, so `%{}` would be ignored",
                 directive.letter
             )),
@@ -156,20 +171,20 @@ impl Pattern {
     }
 
     fn missing_part(&self) -> Option<String> {
-        if self.has(Field::UnixSeconds) {
+        if self.has(TimeField::UnixSeconds) {
             return None;
         }
-        let has_weekday = self.has(Field::Weekday) || self.has(Field::WeekdayName);
-        let has_month = self.has(Field::Month) || self.has(Field::MonthName);
-        let has_day = (has_month && self.has(Field::Day))
-            || self.has(Field::DayOfYear)
-            || (self.has(Field::Week) && has_weekday);
-        let is_iso_date = self.has(Field::IsoYear) && has_weekday;
-        let missing = if !is_iso_date && !self.has(Field::Year) {
+        let has_weekday = self.has(TimeField::Weekday) || self.has(TimeField::WeekdayName);
+        let has_month = self.has(TimeField::Month) || self.has(TimeField::MonthName);
+        let has_day = (has_month && self.has(TimeField::Day))
+            || self.has(TimeField::DayOfYear)
+            || (self.has(TimeField::Week) && has_weekday);
+        let is_iso_date = self.has(TimeField::IsoYear) && has_weekday;
+        let missing = if !is_iso_date && !self.has(TimeField::Year) {
             "year"
         } else if !is_iso_date && !has_day {
             "day of a month"
-        } else if self.has(Field::Meridiem) && !self.has(Field::Hour) {
+        } else if self.has(TimeField::Meridiem) && !self.has(TimeField::Hour) {
             "hour"
         } else {
             return None;

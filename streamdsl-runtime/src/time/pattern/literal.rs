@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Field, Item, Pattern};
+use super::{Item, Pattern, TimeField};
 use crate::time::zone::{find_zone, fixed_offset};
 
 /// The usual abbreviations. After the hour, any three or four capitals that end in `T` count too.
@@ -56,14 +56,16 @@ impl Pattern {
             let Item::Literal(text) = item else { return None };
             Some(Literal {
                 text,
-                follows_hour: self.items[..at].iter().any(|item| is(item, Field::Hour)),
-                precedes_day: self.items.get(at + 1).is_some_and(|item| is(item, Field::Day)),
+                follows_hour: self.items[..at].iter().any(|item| is(item, TimeField::Hour)),
+                precedes_day: self.items.get(at + 1).is_some_and(|item| is(item, TimeField::Day)),
             })
         })
     }
 
     pub(super) fn find_literal_zone(&self) -> Option<LiteralZone> {
-        if self.has_zone_directive() || (self.has(Field::UnixSeconds) && !self.has(Field::Hour)) {
+        if self.has_zone_directive()
+            || (self.has(TimeField::UnixSeconds) && !self.has(TimeField::Hour))
+        {
             return None;
         }
         let has_colons = self
@@ -76,7 +78,7 @@ impl Pattern {
     /// Literal text such as the `PM` of `%H:%M PM`.
     pub(super) fn literal_half_of_day(&self) -> Option<&str> {
         let found = self.literals().find_map(Literal::half_of_day);
-        found.filter(|_| !self.has(Field::Meridiem))
+        found.filter(|_| !self.has(TimeField::Meridiem))
     }
 }
 

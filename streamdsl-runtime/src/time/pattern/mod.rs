@@ -18,8 +18,8 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 
 use self::literal::LiteralZone;
-use self::quick::Step;
-pub(super) use self::read::Reading;
+use self::quick::PatternStep;
+pub(super) use self::read::ParsedTime;
 use self::template::Template;
 
 /// A `strftime` format. It may be malformed, until [`check`](Self::check) has passed it.
@@ -30,7 +30,7 @@ pub(crate) struct Pattern {
     /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
     literal_zone: Option<LiteralZone>,
     /// The quick way to read it, if there is one.
-    steps: Option<Vec<Step>>,
+    steps: Option<Vec<PatternStep>>,
     /// The quick way to write it, if there is one.
     template: Option<Template>,
 }
@@ -45,7 +45,7 @@ enum Item {
 #[derive(Clone, Copy)]
 struct Directive {
     letter: char,
-    field: Field,
+    field: TimeField,
     /// The digits that a number has when it is padded, and so the most that are read.
     digits: usize,
     /// Whether a flag, as in `%-Y`, says that the number has no leading zeros.
@@ -56,7 +56,7 @@ struct Directive {
 
 /// What a directive stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Field {
+enum TimeField {
     Century,
     Year,
     IsoYear,
@@ -153,12 +153,12 @@ impl Pattern {
         })
     }
 
-    fn has(&self, field: Field) -> bool {
+    fn has(&self, field: TimeField) -> bool {
         self.directives().any(|directive| directive.field == field)
     }
 
     fn has_zone_directive(&self) -> bool {
-        [Field::Offset, Field::ZoneName, Field::ZoneAbbreviation]
+        [TimeField::Offset, TimeField::ZoneName, TimeField::ZoneAbbreviation]
             .into_iter()
             .any(|field| self.has(field))
     }
@@ -172,8 +172,8 @@ impl Pattern {
         let zone = self.stated_zone(zone).unwrap_or_else(|| zone.clone());
         let mut parts = BrokenDownTime::from(&instant.to_zoned_datetime(zone));
         // jiff would round `%s` towards zero, and count the fraction up from the second before.
-        if instant.subsec_nanosecond() < 0 && self.has(Field::UnixSeconds) {
-            if self.has(Field::Fraction) {
+        if instant.subsec_nanosecond() < 0 && self.has(TimeField::UnixSeconds) {
+            if self.has(TimeField::Fraction) {
                 return Err(format!(
                     "`%s` with a fraction cannot give {instant}; use `.epoch(Epoch::Seconds)`"
                 ));
@@ -189,30 +189,30 @@ impl Pattern {
 impl Directive {
     fn new(letter: char, modifiers: &str) -> Option<Self> {
         let (field, digits) = match letter {
-            'C' => (Field::Century, 2),
-            'Y' => (Field::Year, 4),
-            'y' => (Field::Year, 2),
-            'G' => (Field::IsoYear, 4),
-            'g' => (Field::IsoYear, 2),
-            'q' => (Field::Quarter, 1),
-            'm' => (Field::Month, 2),
-            'B' | 'b' | 'h' => (Field::MonthName, 0),
-            'V' => (Field::IsoWeek, 2),
-            'U' | 'W' => (Field::Week, 2),
-            'j' => (Field::DayOfYear, 3),
-            'd' | 'e' => (Field::Day, 2),
-            'u' | 'w' => (Field::Weekday, 1),
-            'A' | 'a' => (Field::WeekdayName, 0),
-            'H' | 'k' | 'I' | 'l' => (Field::Hour, 2),
-            'p' | 'P' => (Field::Meridiem, 0),
-            'M' => (Field::Minute, 2),
-            'S' => (Field::Second, 2),
-            'f' | 'N' => (Field::Fraction, 9),
-            's' => (Field::UnixSeconds, 18),
-            'z' => (Field::Offset, 0),
-            'Q' => (Field::ZoneName, 0),
-            'Z' => (Field::ZoneAbbreviation, 0),
-            'c' | 'r' | 'X' | 'x' => (Field::Localized, 0),
+            'C' => (TimeField::Century, 2),
+            'Y' => (TimeField::Year, 4),
+            'y' => (TimeField::Year, 2),
+            'G' => (TimeField::IsoYear, 4),
+            'g' => (TimeField::IsoYear, 2),
+            'q' => (TimeField::Quarter, 1),
+            'm' => (TimeField::Month, 2),
+            'B' | 'b' | 'h' => (TimeField::MonthName, 0),
+            'V' => (TimeField::IsoWeek, 2),
+            'U' | 'W' => (TimeField::Week, 2),
+            'j' => (TimeField::DayOfYear, 3),
+            'd' | 'e' => (TimeField::Day, 2),
+            'u' | 'w' => (TimeField::Weekday, 1),
+            'A' | 'a' => (TimeField::WeekdayName, 0),
+            'H' | 'k' | 'I' | 'l' => (TimeField::Hour, 2),
+            'p' | 'P' => (TimeField::Meridiem, 0),
+            'M' => (TimeField::Minute, 2),
+            'S' => (TimeField::Second, 2),
+            'f' | 'N' => (TimeField::Fraction, 9),
+            's' => (TimeField::UnixSeconds, 18),
+            'z' => (TimeField::Offset, 0),
+            'Q' => (TimeField::ZoneName, 0),
+            'Z' => (TimeField::ZoneAbbreviation, 0),
+            'c' | 'r' | 'X' | 'x' => (TimeField::Localized, 0),
             _ => return None,
         };
         let width = modifiers

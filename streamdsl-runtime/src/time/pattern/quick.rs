@@ -1,7 +1,7 @@
 //! Reads the usual times of the usual patterns in one pass over their bytes. It gives what `read`
 //! would, or else nothing.
 
-use super::{Directive, Field, Item, Pattern};
+use super::{Directive, Item, Pattern, TimeField};
 use crate::time::format::clock_time::{
     ClockTime, digit, fraction, offset, start_of_day, two_digits, weekday,
 };
@@ -25,7 +25,7 @@ const WEEKDAYS: [&str; 7] =
 
 /// A part of a time that is written with one or two digits.
 #[derive(Clone, Copy)]
-pub(super) enum Number {
+pub(super) enum ShortNumber {
     Month,
     Day,
     Hour,
@@ -35,12 +35,12 @@ pub(super) enum Number {
 
 /// Takes one piece of the text.
 #[derive(Clone, Copy)]
-pub(super) enum Step {
+pub(super) enum PatternStep {
     Byte(u8),
     Spaces,
-    Number(Number),
+    Number(ShortNumber),
     /// The commonest pair of steps, as one.
-    NumberThen(Number, u8),
+    NumberThen(ShortNumber, u8),
     Year,
     ShortYear,
     MonthName {
@@ -56,21 +56,21 @@ pub(super) enum Step {
     Offset,
 }
 
-impl Step {
+impl PatternStep {
     fn of(directive: &Directive) -> Option<Self> {
         Some(match (directive.field, directive.letter, directive.digits) {
-            (Field::Year, 'Y', 4) => Self::Year,
-            (Field::Year, 'y', 2) => Self::ShortYear,
-            (Field::Month, _, 2) => Self::Number(Number::Month),
-            (Field::Day, _, 2) => Self::Number(Number::Day),
-            (Field::Hour, _, 2) => Self::Number(Number::Hour),
-            (Field::Minute, _, 2) => Self::Number(Number::Minute),
-            (Field::Second, _, 2) => Self::Number(Number::Second),
-            (Field::MonthName, letter, _) => Self::MonthName { is_full: letter == 'B' },
-            (Field::WeekdayName, letter, _) => Self::WeekdayName { is_full: letter == 'A' },
-            (Field::Meridiem, ..) => Self::Meridiem,
-            (Field::Fraction, ..) => Self::Fraction { has_point: directive.has_point },
-            (Field::Offset, ..) => Self::Offset,
+            (TimeField::Year, 'Y', 4) => Self::Year,
+            (TimeField::Year, 'y', 2) => Self::ShortYear,
+            (TimeField::Month, _, 2) => Self::Number(ShortNumber::Month),
+            (TimeField::Day, _, 2) => Self::Number(ShortNumber::Day),
+            (TimeField::Hour, _, 2) => Self::Number(ShortNumber::Hour),
+            (TimeField::Minute, _, 2) => Self::Number(ShortNumber::Minute),
+            (TimeField::Second, _, 2) => Self::Number(ShortNumber::Second),
+            (TimeField::MonthName, letter, _) => Self::MonthName { is_full: letter == 'B' },
+            (TimeField::WeekdayName, letter, _) => Self::WeekdayName { is_full: letter == 'A' },
+            (TimeField::Meridiem, ..) => Self::Meridiem,
+            (TimeField::Fraction, ..) => Self::Fraction { has_point: directive.has_point },
+            (TimeField::Offset, ..) => Self::Offset,
             _ => return None,
         })
     }
@@ -78,18 +78,18 @@ impl Step {
 
 impl Pattern {
     /// `None` if the pattern has a rare directive, or two that would have to agree.
-    pub(super) fn find_steps(&self) -> Option<Vec<Step>> {
+    pub(super) fn find_steps(&self) -> Option<Vec<PatternStep>> {
         let count = |field| self.directives().filter(|other| other.field == field).count();
         if self.directives().any(|directive| count(directive.field) > 1)
-            || (self.has(Field::Month) && self.has(Field::MonthName))
-            || (self.directives().any(Directive::is_twelve_hour) && !self.has(Field::Meridiem))
+            || (self.has(TimeField::Month) && self.has(TimeField::MonthName))
+            || (self.directives().any(Directive::is_twelve_hour) && !self.has(TimeField::Meridiem))
         {
             return None;
         }
         let mut steps = Vec::new();
         for item in &self.items {
             match item {
-                Item::Directive(directive) => steps.push(Step::of(directive)?),
+                Item::Directive(directive) => steps.push(PatternStep::of(directive)?),
                 Item::Literal(literal) => literal.bytes().for_each(|byte| push(&mut steps, byte)),
             }
         }
@@ -109,38 +109,38 @@ impl Pattern {
         let mut rest = text;
         for &step in self.steps.as_ref()? {
             match step {
-                Step::Byte(byte) => rest = rest.strip_prefix(&[byte])?,
-                Step::Spaces => rest = rest.trim_ascii_start(),
-                Step::Number(part) => (numbers[part as usize], rest) = number(text, rest)?,
-                Step::NumberThen(part, byte) => {
+                PatternStep::Byte(byte) => rest = rest.strip_prefix(&[byte])?,
+                PatternStep::Spaces => rest = rest.trim_ascii_start(),
+                PatternStep::Number(part) => (numbers[part as usize], rest) = number(text, rest)?,
+                PatternStep::NumberThen(part, byte) => {
                     (numbers[part as usize], rest) = number(text, rest)?;
                     rest = rest.strip_prefix(&[byte])?;
                 }
-                Step::Year => {
+                PatternStep::Year => {
                     let &[a, b, c, d] = rest.split_off(..4)? else { return None };
                     year = two_digits(a, b)? * 100 + two_digits(c, d)?;
                 }
-                Step::ShortYear => {
+                PatternStep::ShortYear => {
                     (year, rest) = number(text, rest)?;
                     year += if year < 69 { 2000 } else { 1900 };
                 }
-                Step::MonthName { is_full } => {
-                    numbers[Number::Month as usize] = name(&MONTHS, is_full, &mut rest)? + 1;
+                PatternStep::MonthName { is_full } => {
+                    numbers[ShortNumber::Month as usize] = name(&MONTHS, is_full, &mut rest)? + 1;
                 }
-                Step::WeekdayName { is_full } => {
+                PatternStep::WeekdayName { is_full } => {
                     stated_weekday = Some(name(&WEEKDAYS, is_full, &mut rest)?);
                 }
-                Step::Meridiem => {
+                PatternStep::Meridiem => {
                     let [half, b'M' | b'm'] = *rest.split_off(..2)? else { return None };
                     is_pm = Some(b"AaPp".iter().position(|&letter| letter == half)? >= 2);
                 }
-                Step::Fraction { has_point: false } => (millis, rest) = fraction(rest)?,
-                Step::Fraction { has_point: true } => {
+                PatternStep::Fraction { has_point: false } => (millis, rest) = fraction(rest)?,
+                PatternStep::Fraction { has_point: true } => {
                     if let [b'.', digits @ ..] = rest {
                         (millis, rest) = fraction(digits)?;
                     }
                 }
-                Step::Offset => {
+                PatternStep::Offset => {
                     let is_part = |byte: &&u8| byte.is_ascii_digit() || **byte == b':';
                     let len = 1 + rest.iter().skip(1).take_while(is_part).count();
                     stated_offset = Some(offset(rest.split_off(..len)?)?);
@@ -165,14 +165,14 @@ impl Pattern {
 }
 
 /// Adds a byte of literal text.
-fn push(steps: &mut Vec<Step>, byte: u8) {
+fn push(steps: &mut Vec<PatternStep>, byte: u8) {
     match steps[..] {
-        _ if byte.is_ascii_whitespace() => steps.push(Step::Spaces),
-        [.., Step::Number(part)] => {
+        _ if byte.is_ascii_whitespace() => steps.push(PatternStep::Spaces),
+        [.., PatternStep::Number(part)] => {
             steps.pop();
-            steps.push(Step::NumberThen(part, byte));
+            steps.push(PatternStep::NumberThen(part, byte));
         }
-        _ => steps.push(Step::Byte(byte)),
+        _ => steps.push(PatternStep::Byte(byte)),
     }
 }
 

@@ -5,11 +5,11 @@ use jiff::fmt::strtime::{BrokenDownTime, Meridiem};
 use jiff::tz::{Offset, TimeZone};
 use smallvec::SmallVec;
 
-use super::{Directive, Field, Item, Pattern};
+use super::{Directive, Item, Pattern, TimeField};
 use crate::time::zone::{find_zone, fixed_offset};
 
 /// What a text says.
-pub(in crate::time) enum Reading {
+pub(in crate::time) enum ParsedTime {
     Instant(jiff::Timestamp),
     /// A time on the clocks of a zone, if the text states one.
     Local(DateTime, Option<TimeZone>),
@@ -30,10 +30,10 @@ struct Values {
 
 impl Pattern {
     /// `zone` is the source's, which gives an abbreviation in the pattern its offset.
-    pub(in crate::time) fn read(&self, text: &str, zone: &TimeZone) -> Result<Reading, String> {
+    pub(in crate::time) fn read(&self, text: &str, zone: &TimeZone) -> Result<ParsedTime, String> {
         let values = self.scan(text)?;
         if let Some(instant) = values.instant()? {
-            return Ok(Reading::Instant(instant));
+            return Ok(ParsedTime::Instant(instant));
         }
         let local = values
             .date_time()
@@ -47,11 +47,11 @@ impl Pattern {
             return Err("its offset is not that of its zone".into());
         }
         let stated = values.offset.map(TimeZone::fixed).or(values.zone);
-        Ok(Reading::Local(local, stated.or_else(|| self.stated_zone(zone))))
+        Ok(ParsedTime::Local(local, stated.or_else(|| self.stated_zone(zone))))
     }
 
     fn scan(&self, text: &str) -> Result<Values, String> {
-        let (mut cursor, mut values) = (Cursor { text, at: 0 }, Values::default());
+        let (mut cursor, mut values) = (TextCursor { text, at: 0 }, Values::default());
         for item in &self.items {
             match item {
                 Item::Literal(literal) => cursor.literal(literal)?,
@@ -65,12 +65,12 @@ impl Pattern {
     }
 }
 
-struct Cursor<'t> {
+struct TextCursor<'t> {
     text: &'t str,
     at: usize,
 }
 
-impl<'t> Cursor<'t> {
+impl<'t> TextCursor<'t> {
     fn rest(&self) -> &'t str {
         &self.text[self.at..]
     }
@@ -147,38 +147,42 @@ impl<'t> Cursor<'t> {
 
 impl Values {
     /// Fails with what the directive needs.
-    fn take(&mut self, directive: Directive, cursor: &mut Cursor<'_>) -> Result<(), &'static str> {
-        let is_offset = |cursor: &Cursor<'_>| cursor.rest().starts_with(['+', '-']);
+    fn take(
+        &mut self,
+        directive: Directive,
+        cursor: &mut TextCursor<'_>,
+    ) -> Result<(), &'static str> {
+        let is_offset = |cursor: &TextCursor<'_>| cursor.rest().starts_with(['+', '-']);
         let number = match directive.field {
-            Field::ZoneName if !is_offset(cursor) => {
+            TimeField::ZoneName if !is_offset(cursor) => {
                 let zone = cursor
                     .word(directive)
                     .and_then(|w| find_zone(w.iana_time_zone()?).ok());
                 self.zone = Some(zone.ok_or("a zone such as Europe/Berlin")?);
                 return Ok(());
             }
-            Field::Offset | Field::ZoneName => {
+            TimeField::Offset | TimeField::ZoneName => {
                 let offset = cursor.offset().ok_or("an offset such as +0100")?;
                 match directive.field {
-                    Field::Offset => self.offset = Some(offset),
+                    TimeField::Offset => self.offset = Some(offset),
                     _ => self.zone = Some(TimeZone::fixed(offset)),
                 }
                 return Ok(());
             }
-            Field::MonthName => {
+            TimeField::MonthName => {
                 let month = cursor.word(directive).and_then(|word| word.month());
                 month.ok_or("a month's name in English")?.into()
             }
-            Field::WeekdayName => {
+            TimeField::WeekdayName => {
                 let day = cursor.word(directive).and_then(|word| word.weekday());
                 day.ok_or("a day's name in English")?.to_monday_one_offset().into()
             }
-            Field::Meridiem => {
+            TimeField::Meridiem => {
                 let half = cursor.word(directive).and_then(|word| word.meridiem());
                 (half.ok_or("AM or PM")? == Meridiem::PM).into()
             }
-            Field::Fraction => cursor.fraction(directive)?,
-            Field::UnixSeconds => {
+            TimeField::Fraction => cursor.fraction(directive)?,
+            TimeField::UnixSeconds => {
                 self.is_before_epoch = cursor.skip('-');
                 cursor.number(directive)?
             }
@@ -195,7 +199,7 @@ impl Values {
         Ok(())
     }
 
-    fn find(&self, field: Field) -> Option<(Directive, i64)> {
+    fn find(&self, field: TimeField) -> Option<(Directive, i64)> {
         self.numbers
             .iter()
             .copied()
@@ -203,23 +207,23 @@ impl Values {
     }
 
     /// A number that is too large for its type becomes `MAX`, which is out of every field's range.
-    fn small(&self, field: Field) -> Option<i8> {
+    fn small(&self, field: TimeField) -> Option<i8> {
         self.find(field)
             .map(|(_, number)| number.try_into().unwrap_or(i8::MAX))
     }
 
-    fn large(&self, field: Field) -> Option<i16> {
+    fn large(&self, field: TimeField) -> Option<i16> {
         self.find(field)
             .map(|(_, number)| number.try_into().unwrap_or(i16::MAX))
     }
 
     fn nanoseconds(&self) -> i32 {
-        self.find(Field::Fraction)
+        self.find(TimeField::Fraction)
             .map_or(0, |(_, nanoseconds)| nanoseconds as i32)
     }
 
     fn instant(&self) -> Result<Option<jiff::Timestamp>, String> {
-        let Some((_, seconds)) = self.find(Field::UnixSeconds) else { return Ok(None) };
+        let Some((_, seconds)) = self.find(TimeField::UnixSeconds) else { return Ok(None) };
         let sign = if self.is_before_epoch { -1 } else { 1 };
         let instant = jiff::Timestamp::new(i64::from(sign) * seconds, sign * self.nanoseconds());
         instant
@@ -227,8 +231,8 @@ impl Values {
             .map_err(|_| "it is out of range for seconds since 1970".into())
     }
 
-    fn year(&self, field: Field) -> Option<i16> {
-        let (year, century) = (self.large(field)?, self.small(Field::Century));
+    fn year(&self, field: TimeField) -> Option<i16> {
+        let (year, century) = (self.large(field)?, self.small(TimeField::Century));
         Some(match (self.find(field)?.0.letter, century) {
             ('Y' | 'G', _) => year,
             (_, Some(century)) => year.saturating_add(i16::from(century) * 100),
@@ -238,45 +242,47 @@ impl Values {
 
     fn date_time(&self) -> Result<DateTime, jiff::Error> {
         let mut parts = BrokenDownTime::default();
-        parts.set_year(self.year(Field::Year))?;
-        parts.set_month(self.small(Field::Month).or(self.small(Field::MonthName)))?;
-        parts.set_day(self.small(Field::Day))?;
-        parts.set_day_of_year(self.large(Field::DayOfYear))?;
-        parts.set_iso_week_year(self.year(Field::IsoYear))?;
-        parts.set_iso_week(self.small(Field::IsoWeek))?;
-        match self.find(Field::Week).map(|(directive, _)| directive.letter) {
-            Some('U') => parts.set_sunday_based_week(self.small(Field::Week))?,
-            _ => parts.set_monday_based_week(self.small(Field::Week))?,
+        parts.set_year(self.year(TimeField::Year))?;
+        parts.set_month(self.small(TimeField::Month).or(self.small(TimeField::MonthName)))?;
+        parts.set_day(self.small(TimeField::Day))?;
+        parts.set_day_of_year(self.large(TimeField::DayOfYear))?;
+        parts.set_iso_week_year(self.year(TimeField::IsoYear))?;
+        parts.set_iso_week(self.small(TimeField::IsoWeek))?;
+        match self.find(TimeField::Week).map(|(directive, _)| directive.letter) {
+            Some('U') => parts.set_sunday_based_week(self.small(TimeField::Week))?,
+            _ => parts.set_monday_based_week(self.small(TimeField::Week))?,
         }
-        let weekday = self.small(Field::Weekday).or(self.small(Field::WeekdayName));
+        let weekday = self.small(TimeField::Weekday).or(self.small(TimeField::WeekdayName));
         parts.set_weekday(weekday.map(Weekday::from_monday_one_offset).transpose()?);
 
-        let hour = match (self.small(Field::Hour).unwrap_or(0), self.small(Field::Meridiem)) {
+        let hour = match (self.small(TimeField::Hour).unwrap_or(0), self.small(TimeField::Meridiem))
+        {
             (hour @ 1..=12, Some(is_pm)) => hour % 12 + 12 * is_pm,
             (hour, _) => hour,
         };
-        let (second, nanoseconds) = match self.small(Field::Second).unwrap_or(0) {
+        let (second, nanoseconds) = match self.small(TimeField::Second).unwrap_or(0) {
             60 => (59, END_OF_SECOND),
             second => (second, self.nanoseconds()),
         };
-        let time = Time::new(hour, self.small(Field::Minute).unwrap_or(0), second, nanoseconds)?;
+        let time =
+            Time::new(hour, self.small(TimeField::Minute).unwrap_or(0), second, nanoseconds)?;
         Ok(parts.to_date()?.to_datetime(time))
     }
 
     /// The part to blame, once `date_time` has failed.
     fn culprit(&self) -> &'static str {
         let ranges = [
-            (Field::Hour, 0..=23, "hour"),
-            (Field::Minute, 0..=59, "minute"),
-            (Field::Second, 0..=60, "second"),
-            (Field::Month, 1..=12, "month"),
+            (TimeField::Hour, 0..=23, "hour"),
+            (TimeField::Minute, 0..=59, "minute"),
+            (TimeField::Second, 0..=60, "second"),
+            (TimeField::Month, 1..=12, "month"),
         ];
         for (field, range, name) in ranges {
             if self.small(field).is_some_and(|value| !range.contains(&value)) {
                 return name;
             }
         }
-        let weekday = self.find(Field::Weekday).or(self.find(Field::WeekdayName));
+        let weekday = self.find(TimeField::Weekday).or(self.find(TimeField::WeekdayName));
         if weekday.is_some() { "day with that weekday" } else { "day" }
     }
 
@@ -285,25 +291,25 @@ impl Values {
         for &(directive, number) in &self.numbers {
             let year = |year: i16| if directive.letter.is_lowercase() { year % 100 } else { year };
             let actual: i16 = match directive.field {
-                Field::Century => local.year() / 100,
-                Field::Year => year(local.year()),
-                Field::IsoYear => year(local.date().iso_week_date().year()),
-                Field::Quarter => ((local.month() + 2) / 3).into(),
-                Field::Month | Field::MonthName => local.month().into(),
-                Field::IsoWeek => local.date().iso_week_date().week().into(),
-                Field::Week => {
+                TimeField::Century => local.year() / 100,
+                TimeField::Year => year(local.year()),
+                TimeField::IsoYear => year(local.date().iso_week_date().year()),
+                TimeField::Quarter => ((local.month() + 2) / 3).into(),
+                TimeField::Month | TimeField::MonthName => local.month().into(),
+                TimeField::IsoWeek => local.date().iso_week_date().week().into(),
+                TimeField::Week => {
                     let days_into_week = match directive.letter {
                         'U' => local.weekday().to_sunday_zero_offset(),
                         _ => local.weekday().to_monday_zero_offset(),
                     };
                     (local.day_of_year() + 6 - i16::from(days_into_week)) / 7
                 }
-                Field::DayOfYear => local.day_of_year(),
-                Field::Day => local.day().into(),
-                Field::Weekday | Field::WeekdayName => {
+                TimeField::DayOfYear => local.day_of_year(),
+                TimeField::Day => local.day().into(),
+                TimeField::Weekday | TimeField::WeekdayName => {
                     local.weekday().to_monday_one_offset().into()
                 }
-                Field::Meridiem => (local.hour() >= 12).into(),
+                TimeField::Meridiem => (local.hour() >= 12).into(),
                 _ => continue,
             };
             if number != i64::from(actual) {

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 
 use super::Pattern;
 use crate::time::Timestamp;
-use crate::time::write::{ClockFace, Padded, TimeText, two_digits};
+use crate::time::write::{ClockFace, PaddedText, TimeText, two_digits};
 
 #[derive(Clone)]
 pub(super) struct Template {
@@ -13,12 +13,12 @@ pub(super) struct Template {
     bytes: [u8; TimeText::INLINE],
     len: usize,
     /// Where each part starts.
-    gaps: Vec<(usize, Part)>,
+    gaps: Vec<(usize, TextPart)>,
 }
 
 /// A piece of a time's text.
 #[derive(Clone, Copy)]
-enum Part {
+enum TextPart {
     Century,
     YearOfCentury,
     Month,
@@ -37,10 +37,10 @@ enum Part {
 }
 
 /// A directive, the text that stands in for it, and the parts at their places in that text.
-type Expansion = (&'static str, &'static str, &'static [(usize, Part)]);
+type DirectiveSample = (&'static str, &'static str, &'static [(usize, TextPart)]);
 
-const EXPANSIONS: [Expansion; 24] = {
-    use Part::*;
+const EXPANSIONS: [DirectiveSample; 24] = {
+    use TextPart::*;
     [
         ("%%", "%", &[]),
         ("%Y", "0000", &[(0, Century), (2, YearOfCentury)]),
@@ -98,7 +98,7 @@ impl Pattern {
         &self,
         time: Timestamp,
         zone: &TimeZone,
-    ) -> Option<Padded> {
+    ) -> Option<PaddedText> {
         let template = self.template.as_ref()?;
         let face = ClockFace::at(time, self.stated_zone(zone).as_ref().unwrap_or(zone))?;
         let mut bytes = template.bytes;
@@ -109,7 +109,7 @@ impl Pattern {
     }
 }
 
-impl Part {
+impl TextPart {
     /// Overwrites the start of `gap`.
     #[inline(always)]
     fn fill(self, gap: &mut [u8], face: ClockFace) {

@@ -74,7 +74,7 @@ impl TimeFormat {
     }
 
     /// The same as [`any_text`](Self::any_text), or `None`.
-    fn usual_text(&self, time: Timestamp) -> Option<Padded> {
+    fn usual_text(&self, time: Timestamp) -> Option<PaddedText> {
         let zone = self.zone.as_ref().unwrap_or(&UTC);
         match &self.spelling {
             Spelling::Pattern(pattern) => pattern.fill_template(time, zone),
@@ -98,11 +98,11 @@ impl TimeFormat {
 }
 
 /// A text and then any bytes, and the length of the text.
-pub(super) type Padded = ([u8; TimeText::INLINE], usize);
+pub(super) type PaddedText = ([u8; TimeText::INLINE], usize);
 
 /// Unless it `has_offset`, the text ends in `Z`.
 #[inline(always)]
-fn rfc_3339(face: ClockFace, has_offset: bool) -> Padded {
+fn rfc_3339(face: ClockFace, has_offset: bool) -> PaddedText {
     let (year, millis) = (face.date.year() as u32, face.millisecond());
     let mut start = *b"0000-00-00T00:00";
     start[0..2].copy_from_slice(&two_digits(year / 100));

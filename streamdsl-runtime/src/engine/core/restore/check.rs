@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use super::{Fate, Restorer, refuse, title};
-use crate::base::{Error, escaped};
+use super::{RestoreDecision, Restorer, refuse, title};
+use crate::base::{Error, Result, escaped};
 use crate::checkpoint::{Class, Store};
 
 /// What starting a job would do with its checkpoint directory. Its `Display` form says that, and
@@ -34,7 +34,7 @@ impl fmt::Display for RestoreCheck {
 }
 
 impl Restorer<'_, '_> {
-    pub(crate) fn check(&self, directory: &Path) -> Result<RestoreCheck, Error> {
+    pub(crate) fn check(&self, directory: &Path) -> Result<RestoreCheck> {
         let found = Store::look_at(directory)?.find()?;
         let (mut lines, mut first) = match self.may_fall_back(&found.damaged, found.whole.is_some())
         {
@@ -61,7 +61,7 @@ impl Restorer<'_, '_> {
         }
         lines.push(format!("{}, taken at {}:", path.display(), checkpoint.taken_at));
         let mut restored = Vec::new();
-        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, true)?) {
+        for (stored, decision) in checkpoint.states.iter().zip(self.decisions(&checkpoint, true)?) {
             let bytes: usize = stored.sections.iter().map(|section| section.bytes().len()).sum();
             let size = match stored.label.class {
                 Class::Operator => {
@@ -71,8 +71,8 @@ impl Restorer<'_, '_> {
                 Class::Source if stored.is_ended_source() => "ended, ".into(),
                 _ => String::new(),
             };
-            let fate = match fate {
-                Fate::Restored(_, _, accepted) => {
+            let decision = match decision {
+                RestoreDecision::Restored(_, _, accepted) => {
                     restored.push(stored);
                     ["restored".into()]
                         .into_iter()
@@ -80,15 +80,15 @@ impl Restorer<'_, '_> {
                         .collect::<Vec<_>>()
                         .join("; ")
                 }
-                Fate::Reloaded | Fate::Ignored => "built anew".into(),
-                Fate::Dropped(why) => format!("dropped, since {why}"),
-                Fate::Refused(why, remedy) => {
+                RestoreDecision::Reloaded | RestoreDecision::Ignored => "built anew".into(),
+                RestoreDecision::Dropped(why) => format!("dropped, since {why}"),
+                RestoreDecision::Refused(why, remedy) => {
                     let line = format!("refused, since {why}");
                     first = first.or(Some(refuse(&stored.label, why, remedy)));
                     line
                 }
             };
-            lines.push(format!("  {}: {size}{bytes} bytes: {fate}", title(&stored.label)));
+            lines.push(format!("  {}: {size}{bytes} bytes: {decision}", title(&stored.label)));
         }
         for newcomer in self.newcomers(&checkpoint) {
             match newcomer {

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::followers::TABLE;
-use crate::base::Flow;
-use crate::checkpoint::{Class, Facts, Label, Noted, refusal, subject};
+use crate::base::Result;
+use crate::checkpoint::{Class, Facts, Label, StageNotes, refusal, subject};
 use crate::dataflow::StageId;
 
 /// What `stream!` calls a closure whose fields it cannot see. It adds the fields where it can.
 const FUNCTION: &str = "a function";
 
 /// Fails if the stage cannot take the state at all.
-pub(super) fn fits(was: &Label, now: &Label) -> Flow {
+pub(super) fn fits(was: &Label, now: &Label) -> Result<()> {
     Err(refusal(if was.operator != now.operator {
         format!("that name now belongs to `{}`", now.operator)
     } else if was.parameters != now.parameters {
@@ -118,7 +118,7 @@ fn holders<'j>(
 
 /// Adds what the builder has noted to the labels, which must have their names. A checksum that
 /// several inputs share tells none of them apart, and is cleared.
-pub(super) fn add_noted(labels: &mut [Option<Label>], noted: &BTreeMap<StageId, Noted>) {
+pub(super) fn add_noted(labels: &mut [Option<Label>], noted: &BTreeMap<StageId, StageNotes>) {
     for (&stage, noted) in noted {
         labels[stage] = labels[stage].take().map(|label| label.with_noted(noted));
     }

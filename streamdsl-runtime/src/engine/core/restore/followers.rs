@@ -5,34 +5,34 @@
 
 use std::collections::BTreeMap;
 
-use super::fate::{Fate, Situation};
+use super::decision::{CheckpointSummary, RestoreDecision};
 use super::{Restorer, is_same, title};
-use crate::base::Flow;
-use crate::checkpoint::{Checkpoint, Class, Encoder, Label, Stored, refusal};
+use crate::base::Result;
+use crate::checkpoint::{Checkpoint, Class, Label, StateEncoder, StoredState, refusal};
 use crate::dataflow::StageId;
-use crate::stage::Built;
+use crate::stage::BuiltJob;
 
 /// The subject of the fact that names a follower's table.
 pub(super) const TABLE: &str = "table";
 
 /// A table, its followers, their followers and so on, in the order of the flow.
-pub(super) struct Family<'c>(BTreeMap<StageId, Option<Entry<'c>>>);
+pub(super) struct Family<'c>(BTreeMap<StageId, Option<MemberState<'c>>>);
 
 /// A member's state, and its place among the checkpoint's.
 #[derive(Clone, Copy)]
-struct Entry<'c> {
+struct MemberState<'c> {
     at: usize,
-    stored: &'c Stored,
+    stored: &'c StoredState,
 }
 
-impl Entry<'_> {
+impl MemberState<'_> {
     fn has_rows(self) -> bool {
         self.stored.sections.iter().any(|section| !section.bytes().is_empty())
     }
 }
 
 impl<'c> Family<'c> {
-    fn entries(&self) -> impl Iterator<Item = Entry<'c>> {
+    fn entries(&self) -> impl Iterator<Item = MemberState<'c>> {
         self.0.values().flatten().copied()
     }
 
@@ -43,7 +43,7 @@ impl<'c> Family<'c> {
 
     /// What can be done when one of its states cannot be restored.
     pub(super) fn choice(&self) -> String {
-        let flag = |entry: Entry<'_>| format!("--drop-state {:?}", entry.stored.label.name);
+        let flag = |entry: MemberState<'_>| format!("--drop-state {:?}", entry.stored.label.name);
         format!(
             "Undo the change, or start the table and all that takes its changes empty, with `{}`",
             Vec::from_iter(self.entries().map(flag)).join(" ")
@@ -52,7 +52,7 @@ impl<'c> Family<'c> {
 }
 
 /// Gives each follower's label the name of its table.
-pub(super) fn add_tables(labels: &mut [Option<Label>], built: &Built<'_>) {
+pub(super) fn add_tables(labels: &mut [Option<Label>], built: &BuiltJob<'_>) {
     for (&follower, &table) in &built.followers {
         let fact = labels[table]
             .iter()
@@ -67,7 +67,7 @@ impl Restorer<'_, '_> {
         let member = |stage: StageId| {
             let mut states = checkpoint.states.iter().enumerate();
             let found = states.find(|(_, stored)| is_same(self.label(stage), &stored.label));
-            (stage, found.map(|(at, stored)| Entry { at, stored }))
+            (stage, found.map(|(at, stored)| MemberState { at, stored }))
         };
         let mut families = Vec::<Family<'_>>::new();
         for (&follower, &table) in &self.built.followers {
@@ -83,18 +83,19 @@ impl Restorer<'_, '_> {
     pub(super) fn keep_in_step(
         &self,
         family: &Family<'_>,
-        fates: &mut [Fate],
-        situation: &Situation,
-    ) -> Flow {
+        decisions: &mut [RestoreDecision],
+        summary: &CheckpointSummary,
+    ) -> Result<()> {
         // The remedy of such a refusal names the whole family already.
         if family
             .entries()
-            .any(|entry| matches!(fates[entry.at], Fate::Refused(..)))
+            .any(|entry| matches!(decisions[entry.at], RestoreDecision::Refused(..)))
         {
             return Ok(());
         }
         let kept = |stage: StageId| {
-            family.0[&stage].filter(|entry| matches!(fates[entry.at], Fate::Restored(..)))
+            family.0[&stage]
+                .filter(|entry| matches!(decisions[entry.at], RestoreDecision::Restored(..)))
         };
         let gap = family.0.keys().find_map(|&follower| {
             let table = *self.built.followers.get(&follower)?;
@@ -112,25 +113,27 @@ impl Restorer<'_, '_> {
         let Some(gap) = gap else { return Ok(()) };
 
         let rest = Vec::from_iter(family.0.keys().filter_map(|&stage| Some((stage, kept(stage)?))));
-        let is_named = |entry: &Entry<'_>| self.droppable.contains(&entry.stored.label.name);
+        let is_named = |entry: &MemberState<'_>| self.droppable.contains(&entry.stored.label.name);
         if let Some((_, entry)) = rest.iter().find(|(_, entry)| !is_named(entry)) {
-            fates[entry.at] = Fate::Refused(refusal(gap), Some(family.choice()));
+            decisions[entry.at] = RestoreDecision::Refused(refusal(gap), Some(family.choice()));
             return Ok(());
         }
-        for (stage, Entry { at, stored }) in rest {
+        for (stage, MemberState { at, stored }) in rest {
             if stored.label.class == Class::Sink {
                 // A view has been given its rows by now.
-                let empty =
-                    Stored { sections: vec![Encoder::default().finish()], ..stored.clone() };
-                self.give(stage, &empty, situation)?;
+                let empty = StoredState {
+                    sections: vec![StateEncoder::default().finish()],
+                    ..stored.clone()
+                };
+                self.give(stage, &empty, summary)?;
             }
-            fates[at] = Fate::Dropped(refusal(&gap));
+            decisions[at] = RestoreDecision::Dropped(refusal(&gap));
         }
         Ok(())
     }
 
     /// A checkpoint of version 1 lacks the keys of upserts, which can do without the older rows.
-    fn is_added_by_upgrade(&self, follower: StageId, table: Entry<'_>) -> bool {
+    fn is_added_by_upgrade(&self, follower: StageId, table: MemberState<'_>) -> bool {
         table.stored.label.facts.is_none() && self.label(follower).operator == "to_upsert_stream"
     }
 

@@ -1,7 +1,7 @@
 //! Matches a checkpoint's states with a job's stages, or says why they do not match.
 
 mod check;
-mod fate;
+mod decision;
 mod fit;
 mod followers;
 mod tables;
@@ -9,26 +9,26 @@ mod tables;
 use std::path::{Path, PathBuf};
 
 pub use self::check::RestoreCheck;
-use self::fate::Fate;
-pub(in crate::engine) use self::fate::{choice, how_to_run_anew};
+use self::decision::RestoreDecision;
+pub(in crate::engine) use self::decision::{choice, how_to_run_anew};
 use super::Settings;
-use crate::base::{Error, Flow, Site, escaped};
-use crate::checkpoint::{Checkpoint, Class, Label, Store, Stored, refusal};
-use crate::connector::{Opening, Share};
+use crate::base::{Error, Result, Site, escaped};
+use crate::checkpoint::{Checkpoint, Class, Label, Store, StoredState, refusal};
+use crate::connector::{OpenContext, Share};
 use crate::report::{Report, SavedLosses};
-use crate::stage::{Blueprint, Built, Persistence, Role};
+use crate::stage::{BuiltJob, Persistence, Role, StageFactory};
 use crate::time::Timestamp;
 
 /// What each stage starts from.
 #[derive(Default)]
 pub(in crate::engine) struct Restored {
-    pub(in crate::engine) states: Vec<Option<Stored>>,
+    pub(in crate::engine) states: Vec<Option<StoredState>>,
     /// Whether the job goes on from the middle, and whether its sources have ended.
     pub(in crate::engine) resumes: bool,
     pub(in crate::engine) is_finished: bool,
     /// The processing time at which it does.
     pub(in crate::engine) taken_at: Option<Timestamp>,
-    /// As `Opening::forgoes_input`.
+    /// As `OpenContext::forgoes_input`.
     pub(in crate::engine) forgoes_input: bool,
     /// Whether some state was dropped or has changed its meaning, which a checkpoint should record
     /// at once.
@@ -39,9 +39,9 @@ pub(in crate::engine) struct Restored {
 
 impl Restored {
     /// Adds what the sinks have found as they were opened.
-    pub(in crate::engine) fn take_in(&mut self, opening: Opening) {
-        self.has_changed |= opening.needs_checkpoint;
-        self.warnings.extend(opening.notes);
+    pub(in crate::engine) fn take_in(&mut self, context: OpenContext) {
+        self.has_changed |= context.needs_checkpoint;
+        self.warnings.extend(context.notes);
     }
 
     /// What a run starts with.
@@ -54,7 +54,7 @@ impl Restored {
 }
 
 pub(crate) struct Restorer<'r, 'a> {
-    built: &'r Built<'a>,
+    built: &'r BuiltJob<'a>,
     /// The names of the states that may be dropped.
     droppable: &'r [String],
     /// The names of the states whose changes the user has accepted.
@@ -69,7 +69,7 @@ pub(crate) struct Restorer<'r, 'a> {
 
 impl<'r, 'a> Restorer<'r, 'a> {
     /// Fails if a source cannot be read again.
-    pub(crate) fn new(built: &'r Built<'a>, settings: &'r Settings<'_>) -> Result<Self, Error> {
+    pub(crate) fn new(built: &'r BuiltJob<'a>, settings: &'r Settings<'_>) -> Result<Self> {
         let (droppable, share) = (&settings.droppable, settings.share);
         let (mut labels, mut repeats, mut ordinals) = (Vec::new(), None, [0; 3]);
         for (stage, id) in built.stages.iter().zip(&built.ids) {
@@ -110,7 +110,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         })
     }
 
-    pub(in crate::engine) fn load(&self, store: &mut Store) -> Result<Restored, Error> {
+    pub(in crate::engine) fn load(&self, store: &mut Store) -> Result<Restored> {
         let found = store.find()?;
         let fell_back = self.may_fall_back(&found.damaged, found.whole.is_some())?;
         let Some((path, checkpoint)) = found.whole else { return Ok(Restored::default()) };
@@ -131,22 +131,23 @@ impl<'r, 'a> Restorer<'r, 'a> {
     }
 
     /// Gives the sources and sinks their states. The workers decode those of the operators.
-    pub(in crate::engine) fn restore(&self, checkpoint: Checkpoint) -> Result<Restored, Error> {
+    pub(in crate::engine) fn restore(&self, checkpoint: Checkpoint) -> Result<Restored> {
         let (mut states, mut warnings, mut refusals) =
             (vec![None; self.labels.len()], Vec::new(), Vec::new());
         let (mut forgoes_input, mut has_changed) = (false, false);
-        for (stored, fate) in checkpoint.states.iter().zip(self.fates(&checkpoint, false)?) {
+        for (stored, decision) in checkpoint.states.iter().zip(self.decisions(&checkpoint, false)?)
+        {
             let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
-            match fate {
-                Fate::Restored(stage, stored, accepted) => {
+            match decision {
+                RestoreDecision::Restored(stage, stored, accepted) => {
                     states[stage] = Some(*stored);
                     warnings.extend(accepted);
                 }
-                Fate::Dropped(why) => warnings
+                RestoreDecision::Dropped(why) => warnings
                     .push(format!("the state of {} is dropped: {why}", title(&stored.label))),
-                Fate::Reloaded => has_changed = true,
-                Fate::Ignored => {}
-                Fate::Refused(why, remedy) => {
+                RestoreDecision::Reloaded => has_changed = true,
+                RestoreDecision::Ignored => {}
+                RestoreDecision::Refused(why, remedy) => {
                     refusals.push(refuse(&stored.label, why, remedy).to_string())
                 }
             }
@@ -175,17 +176,13 @@ impl<'r, 'a> Restorer<'r, 'a> {
     }
 
     /// Whether every source is restored to its end.
-    fn is_finished<'s>(&self, restored: impl Iterator<Item = &'s Stored>) -> bool {
+    fn is_finished<'s>(&self, restored: impl Iterator<Item = &'s StoredState>) -> bool {
         let sources = self.built.stages.iter().filter(|stage| stage.is_source());
         restored.filter(|stored| stored.is_ended_source()).count() == sources.count()
     }
 
     /// A warning for each checkpoint that is passed over.
-    fn may_fall_back(
-        &self,
-        damaged: &[(PathBuf, &str)],
-        has_older: bool,
-    ) -> Result<Vec<String>, Error> {
+    fn may_fall_back(&self, damaged: &[(PathBuf, &str)], has_older: bool) -> Result<Vec<String>> {
         let faults = Vec::from_iter(
             damaged
                 .iter()
@@ -211,7 +208,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
 
     /// The stages that the checkpoint has nothing for. An operator among them must have an id, or
     /// it may be an older one's state that another has taken.
-    fn newcomers(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = Result<&Label, Error>> {
+    fn newcomers(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = Result<&Label>> {
         let is_new = |label: &Label| {
             !checkpoint.is_initial
                 && !checkpoint.states.iter().any(|stored| is_same(label, &stored.label))
@@ -232,7 +229,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
 }
 
 /// After a restore, such a sink would give a part of the job's answer as if it were all.
-fn refuse_forgetful(stage: &dyn Blueprint, sink: Option<(Site, &str)>) -> Flow {
+fn refuse_forgetful(stage: &dyn StageFactory, sink: Option<(Site, &str)>) -> Result<()> {
     let fold = stage
         .role()
         .outline()
@@ -246,13 +243,13 @@ fn refuse_forgetful(stage: &dyn Blueprint, sink: Option<(Site, &str)>) -> Flow {
     })
 }
 
-fn is_junction(stage: &dyn Blueprint) -> bool {
+fn is_junction(stage: &dyn StageFactory) -> bool {
     matches!(stage.role(), Role::Junction(..))
 }
 
 /// A junction is named after the first operator that it feeds, so an id for that one covers both.
 /// If it feeds none, its watermarks do not matter.
-fn name_junctions(built: &Built<'_>, labels: &mut [Option<Label>]) {
+fn name_junctions(built: &BuiltJob<'_>, labels: &mut [Option<Label>]) {
     for (id, stage) in built.stages.iter().enumerate().rev() {
         let Role::Junction(outline, ..) = stage.role() else { continue };
         let name = outline.exchanges().into_iter().find_map(|(to, port)| {

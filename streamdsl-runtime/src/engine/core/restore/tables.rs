@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::dataflow::StageId;
-use crate::stage::{Built, Meeting, Role};
+use crate::stage::{BuiltJob, InputPolicy, Role};
 
 /// If `source` is one, and feeds only the tables of lookups: all the stages that build those tables,
 /// and the lookups that hold them.
-pub(super) fn built_from(built: &Built<'_>, source: StageId) -> Option<BTreeSet<StageId>> {
+pub(super) fn built_from(built: &BuiltJob<'_>, source: StageId) -> Option<BTreeSet<StageId>> {
     if !built.stages[source].is_source() {
         return None;
     }
@@ -32,7 +32,7 @@ pub(super) fn built_from(built: &Built<'_>, source: StageId) -> Option<BTreeSet<
         }
         next.extend(feeders(stage, &[0, 1]));
         for (to, port) in exchanges(stage) {
-            if matches!((&roles[to], port), (Role::Junction(_, Meeting::Lookup, _), 1)) {
+            if matches!((&roles[to], port), (Role::Junction(_, InputPolicy::Lookup, _), 1)) {
                 lookups.extend(exchanges(to).into_iter().map(|(lookup, _)| lookup));
                 next.extend(feeders(to, &[1]));
             } else {

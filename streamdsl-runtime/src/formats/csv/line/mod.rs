@@ -10,11 +10,11 @@ use serde::Serialize;
 
 use self::time::{RecentTime, TimeError};
 use super::{Dialect, Quoting};
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Result};
 use crate::cells::{Cell, Cells, Cursor, Group, RecentInteger, walk};
 use crate::time::Timestamp;
 
-/// Columns that are this far apart share their place in [`Recent`].
+/// Columns that are this far apart share their place in [`RecentCells`].
 const RECENT_COLUMNS: usize = 8;
 
 const FOR_QUOTES: &str = "it needs quotes, and the file has none; add `.quoting(true)` to the sink \
@@ -28,44 +28,44 @@ pub struct Style {
 }
 
 /// A hash of a row's names and nesting, but not of its values. Rows with the same
-/// signature have the same [`Shape`](super::shape::Shape), which costs far more to find.
+/// signature have the same [`RowShape`](super::shape::RowShape), which costs far more to find.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Signature(u64);
 
 /// The text of the last long integer and the last time in each column, for rows of one [`Style`].
 #[derive(Default)]
-pub(super) struct Recent {
+pub(super) struct RecentCells {
     integers: [RecentInteger; RECENT_COLUMNS],
     times: [RecentTime; RECENT_COLUMNS],
 }
 
 /// Why the dialect cannot hold a row.
-type Fault = Box<str>;
+type DialectError = Box<str>;
 
 /// Writes a separator after each cell, and turns the last into a newline.
 ///
-/// For a tuple or a struct, no call that is left after inlining takes a `Line`. Its fields then stay
+/// For a tuple or a struct, no call that is left after inlining takes a `CsvLine`. Its fields then stay
 /// in registers, and the compiler works out the number of cells and a tuple's signature.
-pub(super) struct Line<'o> {
+pub(super) struct CsvLine<'o> {
     style: &'o Style,
     separator: u8,
     out: Cursor<'o>,
-    recent: &'o mut Recent,
+    recent: &'o mut RecentCells,
     start: usize,
     cells: usize,
     signature: u64,
-    fault: Option<Fault>,
+    fault: Option<DialectError>,
 }
 
-impl<'o> Line<'o> {
+impl<'o> CsvLine<'o> {
     /// Appends `row` as a line. If that fails, `out` may have gained a part of it.
     #[inline(always)]
     pub(super) fn write(
         row: &impl Serialize,
         style: &'o Style,
         out: &'o mut Vec<u8>,
-        recent: &'o mut Recent,
-    ) -> Result<Signature, Error> {
+        recent: &'o mut RecentCells,
+    ) -> Result<Signature> {
         let mut line = Self {
             style,
             separator: style.dialect.separator,
@@ -80,9 +80,9 @@ impl<'o> Line<'o> {
         line.end()
     }
 
-    pub(super) fn header(style: &Style, names: &[String]) -> Result<Vec<u8>, Error> {
+    pub(super) fn header(style: &Style, names: &[String]) -> Result<Vec<u8>> {
         let mut header = Vec::new();
-        Line::write(&names, style, &mut header, &mut Recent::default())?;
+        CsvLine::write(&names, style, &mut header, &mut RecentCells::default())?;
         Ok(header)
     }
 
@@ -98,11 +98,11 @@ impl<'o> Line<'o> {
     }
 
     #[inline(always)]
-    fn end(&mut self) -> Result<Signature, Error> {
+    fn end(&mut self) -> Result<Signature> {
         if self.out.len() == self.start + self.cells {
             let (start, dialect) = (self.start, &self.style.dialect);
             let ended = self.out.with_vec(|out| end_blank_row(out, start, dialect));
-            self.note(ended.map_err(Fault::from));
+            self.note(ended.map_err(DialectError::from));
         }
         self.out.replace_last(b'\n');
         match self.fault.take() {
@@ -121,7 +121,7 @@ impl<'o> Line<'o> {
 
     /// Keeps the row's first fault.
     #[inline(always)]
-    fn note(&mut self, written: Result<(), Fault>) {
+    fn note(&mut self, written: Result<(), DialectError>) {
         if let (Err(fault), None) = (written, &self.fault) {
             self.fault = Some(fault);
         }
@@ -134,7 +134,7 @@ impl<'o> Line<'o> {
     }
 }
 
-impl Cells for Line<'_> {
+impl Cells for CsvLine<'_> {
     // A build that does not optimize would copy the code for all kinds of cell to each field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn cell(&mut self, cell: Cell<'_>) {
@@ -237,7 +237,7 @@ pub(super) fn end_blank_row(
     Ok(())
 }
 
-/// The cells of a line that [`Line`] wrote, as they were written. Only an empty one loses its quotes.
+/// The cells of a line that [`CsvLine`] wrote, as they were written. Only an empty one loses its quotes.
 pub(super) fn split_cells<'l>(line: &'l [u8], dialect: &Dialect) -> Vec<&'l [u8]> {
     let (has_quotes, mut is_in_quotes) = (dialect.quoting == Quoting::On, false);
     let cells = line[..line.len() - 1].split(|&byte| {

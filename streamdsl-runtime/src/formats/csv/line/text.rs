@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use super::{FOR_QUOTES, Fault, Style};
+use super::{DialectError, FOR_QUOTES, Style};
 use crate::base::excerpt;
 use crate::cells::{Cell, ShortText};
 use crate::formats::csv::{Dialect, Quoting};
@@ -24,7 +24,7 @@ impl Style {
 
     /// Writes any text of a row or a header.
     #[inline(never)]
-    pub(super) fn write_text(&self, out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
+    pub(super) fn write_text(&self, out: &mut Vec<u8>, text: &str) -> Result<(), DialectError> {
         if self.guards_formulas {
             // A 128-bit integer comes as text.
             let is_integer = || text.starts_with('-') && text.parse::<i128>().is_ok();
@@ -49,7 +49,7 @@ impl Style {
         &self,
         out: &mut Vec<u8>,
         float: Cell<'_>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DialectError> {
         let start = out.len();
         float.write_to(out);
         let Some(point) = out[start..].iter_mut().find(|byte| **byte == b'.') else {
@@ -80,7 +80,7 @@ impl Style {
         out: &mut Vec<u8>,
         prefix: &str,
         text: &str,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DialectError> {
         if self.dialect.quoting != Quoting::On {
             return self.write_without_quotes(out, prefix, text);
         }
@@ -103,7 +103,7 @@ impl Style {
         out: &mut Vec<u8>,
         prefix: &str,
         text: &str,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DialectError> {
         let Dialect { separator, quoting, .. } = self.dialect;
         let start = out.len();
         out.extend_from_slice(prefix.as_bytes());

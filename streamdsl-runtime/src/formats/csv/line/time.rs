@@ -1,6 +1,6 @@
 //! Writes timestamps, and remembers a column's last one: all rows of a firing have the same window.
 
-use super::{Fault, Style};
+use super::{DialectError, Style};
 use crate::cells::{Cell, Cursor};
 use crate::time::{Spelled, TimeText, Timestamp};
 
@@ -15,7 +15,7 @@ pub(super) struct RecentTime {
 pub(super) enum TimeError {
     /// The format has no text for this time.
     Unspelled(String),
-    Unquotable(Fault),
+    Unquotable(DialectError),
 }
 
 impl Style {

@@ -10,21 +10,21 @@ use serde::de::{
 use smallvec::SmallVec;
 
 use super::key::KeyText;
-use super::layout::{Cursor, FieldSets, Struct};
-use super::parser::{Content, Parser};
+use super::layout::{FieldSets, ObjectCursor, Struct};
+use super::parser::{Parser, StringContent};
 use super::{GaveUp, Result, give_up};
-use crate::formats::json::keys::{Key, check_distinct};
+use crate::formats::json::keys::{JsonKey, check_distinct};
 
 /// An object that is read as a struct, from before its opening brace to after its closing one.
-pub(super) struct Fields<'p, 'r, 'de> {
+pub(super) struct StructFields<'p, 'r, 'de> {
     parser: &'p mut Parser<'r, 'de>,
-    cursor: Cursor,
+    cursor: ObjectCursor,
     seen: FieldSets,
     is_record: bool,
     has_ended: &'p mut bool,
 }
 
-impl<'p, 'r, 'de> Fields<'p, 'r, 'de> {
+impl<'p, 'r, 'de> StructFields<'p, 'r, 'de> {
     #[inline(always)]
     pub(super) fn new(
         parser: &'p mut Parser<'r, 'de>,
@@ -37,7 +37,7 @@ impl<'p, 'r, 'de> Fields<'p, 'r, 'de> {
     }
 }
 
-impl<'de> MapAccess<'de> for Fields<'_, '_, 'de> {
+impl<'de> MapAccess<'de> for StructFields<'_, '_, 'de> {
     type Error = GaveUp;
 
     #[inline(always)]
@@ -51,7 +51,7 @@ impl<'de> MapAccess<'de> for Fields<'_, '_, 'de> {
             .advance(&mut self.cursor, text, at, &mut self.seen)
             .ok_or_else(give_up)?;
         if let Some(key) = &gap.key {
-            let field = seed.deserialize(KeyText(Content::Unescaped(key)))?;
+            let field = seed.deserialize(KeyText(StringContent::Unescaped(key)))?;
             if self.cursor.is_derived {
                 gap.note_accepted();
             }
@@ -80,18 +80,18 @@ impl<'de> MapAccess<'de> for Fields<'_, '_, 'de> {
 }
 
 /// The inside of an object that is read as a map.
-pub(super) struct Entries<'p, 'r, 'de> {
+pub(super) struct MapEntries<'p, 'r, 'de> {
     parser: &'p mut Parser<'r, 'de>,
-    keys: SmallVec<[Key<'de>; 16]>,
+    keys: SmallVec<[JsonKey<'de>; 16]>,
 }
 
-impl<'p, 'r, 'de> Entries<'p, 'r, 'de> {
+impl<'p, 'r, 'de> MapEntries<'p, 'r, 'de> {
     #[inline]
     pub(super) fn new(parser: &'p mut Parser<'r, 'de>) -> Self {
         Self { parser, keys: SmallVec::new() }
     }
 
-    fn next_name(&mut self) -> Result<Option<Content<'_, 'de>>> {
+    fn next_name(&mut self) -> Result<Option<StringContent<'_, 'de>>> {
         if self.parser.peek() == b'}' {
             return check_distinct(&self.keys).map(|()| None).map_err(|_| give_up());
         }
@@ -100,14 +100,14 @@ impl<'p, 'r, 'de> Entries<'p, 'r, 'de> {
         }
         let key = self.parser.string()?;
         self.keys.push(match key {
-            Content::Borrowed(key) => Cow::Borrowed(key),
-            Content::Unescaped(key) => Cow::Owned(key.into()),
+            StringContent::Borrowed(key) => Cow::Borrowed(key),
+            StringContent::Unescaped(key) => Cow::Owned(key.into()),
         });
         Ok(Some(key))
     }
 }
 
-impl<'de> MapAccess<'de> for Entries<'_, '_, 'de> {
+impl<'de> MapAccess<'de> for MapEntries<'_, '_, 'de> {
     type Error = GaveUp;
 
     #[inline]
@@ -153,12 +153,12 @@ impl<'de> SeqAccess<'de> for Items<'_, '_, 'de> {
 }
 
 /// An enum's variant: `"Name"`, or with content the inside of `{"Name":content}`.
-pub(super) struct Variant<'p, 'r, 'de> {
+pub(super) struct EnumVariant<'p, 'r, 'de> {
     pub(super) parser: &'p mut Parser<'r, 'de>,
     pub(super) has_content: bool,
 }
 
-impl<'p, 'r, 'de> Variant<'p, 'r, 'de> {
+impl<'p, 'r, 'de> EnumVariant<'p, 'r, 'de> {
     #[inline]
     fn content(self) -> Result<&'p mut Parser<'r, 'de>> {
         if !self.has_content {
@@ -168,7 +168,7 @@ impl<'p, 'r, 'de> Variant<'p, 'r, 'de> {
     }
 }
 
-impl<'de> EnumAccess<'de> for Variant<'_, '_, 'de> {
+impl<'de> EnumAccess<'de> for EnumVariant<'_, '_, 'de> {
     type Error = GaveUp;
     type Variant = Self;
 
@@ -183,7 +183,7 @@ impl<'de> EnumAccess<'de> for Variant<'_, '_, 'de> {
     }
 }
 
-impl<'de> VariantAccess<'de> for Variant<'_, '_, 'de> {
+impl<'de> VariantAccess<'de> for EnumVariant<'_, '_, 'de> {
     type Error = GaveUp;
 
     #[inline]

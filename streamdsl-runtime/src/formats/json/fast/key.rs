@@ -3,10 +3,10 @@
 use serde::de::value::StrDeserializer;
 use serde::de::{Deserializer, Visitor};
 
-use super::parser::Content;
+use super::parser::StringContent;
 use super::{GaveUp, Result, give_up};
 
-pub(super) struct KeyText<'r, 'de>(pub(super) Content<'r, 'de>);
+pub(super) struct KeyText<'r, 'de>(pub(super) StringContent<'r, 'de>);
 
 impl<'de> Deserializer<'de> for KeyText<'_, 'de> {
     type Error = GaveUp;

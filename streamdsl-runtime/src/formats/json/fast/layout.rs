@@ -62,7 +62,7 @@ impl FieldSets {
     }
 }
 
-pub(super) struct Gap {
+pub(super) struct KeyGap {
     /// The first bytes of its text. A longer gap is never predicted.
     text: u8x32,
     len: usize,
@@ -75,7 +75,7 @@ pub(super) struct Gap {
     is_skipped: bool,
 }
 
-impl Gap {
+impl KeyGap {
     /// A derived `Deserialize` has taken its key without an error. If that is no field's, the type
     /// does not deny unknown fields, and will always ignore it.
     #[inline(always)]
@@ -101,7 +101,7 @@ impl Struct {
 }
 
 /// The gaps that one struct has met.
-struct Layout {
+struct KeyPredictions {
     of: Struct,
     is_derived: bool,
     /// A gap that stands before the object, only to predict its first one. It matches no text.
@@ -111,13 +111,13 @@ struct Layout {
 
 #[derive(Default)]
 pub(super) struct Layouts {
-    gaps: Vec<Gap>,
-    structs: Vec<Layout>,
+    gaps: Vec<KeyGap>,
+    structs: Vec<KeyPredictions>,
 }
 
 /// How far the reading of an object has got.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+pub(super) struct ObjectCursor {
     layout: usize,
     gap: GapId,
     /// Whether serde has derived the struct's `Deserialize`.
@@ -135,11 +135,11 @@ impl Layouts {
 
     /// A cursor before an object that is read as this struct.
     #[inline]
-    pub(super) fn open(&mut self, of: Struct) -> Cursor {
+    pub(super) fn open(&mut self, of: Struct) -> ObjectCursor {
         let known = self.structs.iter().position(|it| it.of.is(of));
         let layout = known.unwrap_or_else(|| self.add_struct(of));
-        let Layout { start, is_derived, .. } = self.structs[layout];
-        Cursor { layout, gap: start, is_derived }
+        let KeyPredictions { start, is_derived, .. } = self.structs[layout];
+        ObjectCursor { layout, gap: start, is_derived }
     }
 
     #[cold]
@@ -147,7 +147,7 @@ impl Layouts {
         let (start, is_derived) =
             (self.gaps.len(), of.visitor.contains("::deserialize::__Visitor"));
         let (text, sets) = Default::default();
-        self.gaps.push(Gap {
+        self.gaps.push(KeyGap {
             text,
             len: usize::MAX,
             next: start,
@@ -156,7 +156,7 @@ impl Layouts {
             fields: sets,
         });
         self.structs
-            .push(Layout { of, is_derived, start, by_text: HashMap::default() });
+            .push(KeyPredictions { of, is_derived, start, by_text: HashMap::default() });
         self.structs.len() - 1
     }
 
@@ -164,11 +164,11 @@ impl Layouts {
     #[inline(always)]
     pub(super) fn advance(
         &mut self,
-        cursor: &mut Cursor,
+        cursor: &mut ObjectCursor,
         text: &str,
         at: &mut usize,
         seen: &mut FieldSets,
-    ) -> Option<&mut Gap> {
+    ) -> Option<&mut KeyGap> {
         let (bytes, mut place, mut last) = (text.as_bytes(), *at, cursor.gap);
         let mut next = self.gaps.get(last)?.next;
         loop {
@@ -177,7 +177,7 @@ impl Layouts {
                 .simd_eq(gap.text)
                 .to_bitmask();
             if (same.trailing_ones() as usize) < gap.len {
-                next = self.look_up(Cursor { gap: last, ..*cursor }, text, place)?;
+                next = self.look_up(ObjectCursor { gap: last, ..*cursor }, text, place)?;
                 gap = self.gaps.get(next)?;
             }
             place += gap.len;
@@ -195,7 +195,7 @@ impl Layouts {
 
     /// Parses the gap at `at`, and predicts it from now on.
     #[cold]
-    fn look_up(&mut self, cursor: Cursor, text: &str, at: usize) -> Option<GapId> {
+    fn look_up(&mut self, cursor: ObjectCursor, text: &str, at: usize) -> Option<GapId> {
         let layout = &mut self.structs[cursor.layout];
         let (key_start, end) = parse_gap(text.as_bytes(), at, cursor.gap == layout.start)?;
         let gap_text = text.get(at..end)?;
@@ -203,7 +203,7 @@ impl Layouts {
             Some(&id) => id,
             None if self.gaps.len() >= MAX_GAPS || gap_text.len() > MAX_GAP_LEN => return None,
             None => {
-                let mut gap = Gap {
+                let mut gap = KeyGap {
                     text: u8x32::from_array(*window(text.as_bytes(), at)?),
                     len: gap_text.len(),
                     next: layout.start,

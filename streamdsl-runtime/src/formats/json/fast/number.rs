@@ -11,7 +11,7 @@ const MAX_FLOAT_LEN: usize = 64;
 
 /// The place of a valid number.
 #[derive(Clone, Copy)]
-pub(super) struct Number {
+pub(super) struct NumberSpan {
     start: usize,
     pub(super) end: usize,
     /// Whether it has neither a fraction nor an exponent.
@@ -52,7 +52,7 @@ fn digits_end(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
 }
 
 #[inline(always)]
-pub(super) fn scan(bytes: &[u8], start: usize) -> Option<Number> {
+pub(super) fn scan(bytes: &[u8], start: usize) -> Option<NumberSpan> {
     let window: &[u8; WINDOW] = window(bytes, start)?;
     // The sign is passed as if it were a digit, since a branch on it would often be mispredicted.
     let sign_len = usize::from(window[0] == b'-');
@@ -70,7 +70,7 @@ pub(super) fn scan(bytes: &[u8], start: usize) -> Option<Number> {
     if next | 0x20 == b'e' {
         end = skip_exponent(bytes, end + 1)?;
     }
-    Some(Number { start, end, is_integer: end == whole_end })
+    Some(NumberSpan { start, end, is_integer: end == whole_end })
 }
 
 #[cold]
@@ -79,7 +79,7 @@ fn skip_exponent(bytes: &[u8], at: usize) -> Option<usize> {
     Some(digits_end(bytes, start)?.1).filter(|&end| end > start)
 }
 
-impl Number {
+impl NumberSpan {
     /// `text` is what was scanned.
     #[inline(always)]
     pub(super) fn visit<'de, V: Visitor<'de>>(

@@ -2,7 +2,7 @@
 
 use serde::de::{Deserializer, Visitor};
 
-use super::access::{Entries, Fields, Items, Variant};
+use super::access::{EnumVariant, Items, MapEntries, StructFields};
 use super::layout::Struct;
 use super::number::{self, Wanted};
 use super::scan::{self, MAX_DEPTH};
@@ -22,12 +22,12 @@ pub(super) struct Parser<'r, 'de> {
 }
 
 /// A string's content.
-pub(super) enum Content<'r, 'de> {
+pub(super) enum StringContent<'r, 'de> {
     Borrowed(&'de str),
     Unescaped(&'r str),
 }
 
-impl<'de> Content<'_, 'de> {
+impl<'de> StringContent<'_, 'de> {
     #[inline(always)]
     pub(super) fn visit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self {
@@ -83,16 +83,20 @@ impl<'r, 'de> Parser<'r, 'de> {
     }
 
     #[inline(always)]
-    pub(super) fn string(&mut self) -> Result<Content<'_, 'de>> {
+    pub(super) fn string(&mut self) -> Result<StringContent<'_, 'de>> {
         self.expect(b'"')?;
         let (start, bytes) = (self.at, self.text.as_bytes());
         if let Some((b'"', stop)) = scan::string_stop(bytes, start) {
             self.at = stop + 1;
-            return self.text.get(start..stop).map(Content::Borrowed).ok_or_else(give_up);
+            return self
+                .text
+                .get(start..stop)
+                .map(StringContent::Borrowed)
+                .ok_or_else(give_up);
         }
         let end = scan::unescape(self.text, start, &mut self.reader.unescaped);
         self.move_to(end)?;
-        Ok(Content::Unescaped(&self.reader.unescaped))
+        Ok(StringContent::Unescaped(&self.reader.unescaped))
     }
 
     #[inline(always)]
@@ -219,8 +223,8 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         if name == Timestamp::NEWTYPE && self.peek() == b'"' {
             let format = self.times;
             let time = match self.string()? {
-                Content::Borrowed(text) => format.read_cached(text, &mut self.reader.times),
-                Content::Unescaped(text) => format.read_if_certain(text),
+                StringContent::Borrowed(text) => format.read_cached(text, &mut self.reader.times),
+                StringContent::Unescaped(text) => format.read_if_certain(text),
             };
             return visitor.visit_i64(time.ok_or_else(give_up)?.as_millis());
         }
@@ -245,7 +249,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         self.expect(b'{')?;
         self.descend()?;
         self.is_inside_record = true;
-        let value = visitor.visit_map(Entries::new(self))?;
+        let value = visitor.visit_map(MapEntries::new(self))?;
         self.depth -= 1;
         self.expect(b'}').map(|()| value)
     }
@@ -264,7 +268,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         let is_record = !std::mem::replace(&mut self.is_inside_record, true);
         let mut has_ended = false;
         let of = Struct { visitor: std::any::type_name::<V>(), fields };
-        let value = visitor.visit_map(Fields::new(self, of, is_record, &mut has_ended))?;
+        let value = visitor.visit_map(StructFields::new(self, of, is_record, &mut has_ended))?;
         self.depth -= 1;
         if has_ended { Ok(value) } else { Err(give_up()) }
     }
@@ -277,11 +281,11 @@ impl<'de> Deserializer<'de> for &mut Parser<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         if self.peek() == b'"' {
-            return visitor.visit_enum(Variant { parser: self, has_content: false });
+            return visitor.visit_enum(EnumVariant { parser: self, has_content: false });
         }
         self.expect(b'{')?;
         self.descend()?;
-        let value = visitor.visit_enum(Variant { parser: self, has_content: true })?;
+        let value = visitor.visit_enum(EnumVariant { parser: self, has_content: true })?;
         self.depth -= 1;
         self.expect(b'}').map(|()| value)
     }

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 /// Copies `from`, but for its first `skipped` bytes, to a new file that is named after `output`. That
 /// of `out.csv` is `out.csv.incomplete`, with a number if the name is taken.
-pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<PathBuf, Error> {
+pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<PathBuf> {
     let copy = || {
         let mut rows = File::open(from)?;
         rows.seek(SeekFrom::Start(skipped))?;

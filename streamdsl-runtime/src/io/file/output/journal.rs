@@ -15,20 +15,20 @@ use std::hash::BuildHasher;
 use std::io::{self, Cursor, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Witness, private_file, private_folder};
+use crate::base::{Error, Result};
+use crate::checkpoint::{FileFingerprint, private_file, private_folder};
 
-type Entry = [u64; 3];
+type JournalEntry = [u64; 3];
 
 const ENTRY_SIZE: u64 = 32;
 
-fn encoded(entry: Entry) -> Vec<u8> {
+fn encoded(entry: JournalEntry) -> Vec<u8> {
     let mut bytes = entry.map(u64::to_le_bytes).concat();
     bytes.extend(u64::from(crc32fast::hash(&bytes)).to_le_bytes());
     bytes
 }
 
-fn decoded(bytes: &[u8; ENTRY_SIZE as usize]) -> Option<Entry> {
+fn decoded(bytes: &[u8; ENTRY_SIZE as usize]) -> Option<JournalEntry> {
     let entry = std::array::from_fn(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
     (encoded(entry) == bytes).then_some(entry)
 }
@@ -58,15 +58,15 @@ pub(super) struct Journal {
 }
 
 /// A journal as it was read.
-pub(super) struct History {
+pub(super) struct JournalHistory {
     pub(super) reach: Reach,
     /// For each part, the first bytes that the job wrote to it.
-    pub(super) starts: BTreeMap<u64, Witness>,
+    pub(super) starts: BTreeMap<u64, FileFingerprint>,
 }
 
-impl History {
+impl JournalHistory {
     /// There is none if it is damaged, or if only a checkpoint's file has been kept.
-    pub(super) fn read(path: &Path) -> Result<Option<Self>, Error> {
+    pub(super) fn read(path: &Path) -> Result<Option<Self>> {
         let bytes = match fs::read(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|cause| {
@@ -80,8 +80,9 @@ impl History {
             .into_iter()
             .find(|known| *known as u64 == phase)
             .unwrap_or(Phase::Writing);
-        let start =
-            |[part, len, checksum]: Entry| (part, Witness { len, checksum: checksum as u32 });
+        let start = |[part, len, checksum]: JournalEntry| {
+            (part, FileFingerprint { len, checksum: checksum as u32 })
+        };
         Ok(Some(Self {
             reach: Reach { part, len, phase },
             starts: entries.flatten().map(start).collect(),
@@ -89,9 +90,9 @@ impl History {
     }
 
     /// Whether `file` starts with what the job wrote to that part. A write can have been cut short.
-    pub(super) fn wrote(&self, part: u64, file: &Path) -> Result<bool, Error> {
+    pub(super) fn wrote(&self, part: u64, file: &Path) -> Result<bool> {
         let Some(&start) = self.starts.get(&part) else { return Ok(false) };
-        let found = Witness::at(file, start.len)?;
+        let found = FileFingerprint::at(file, start.len)?;
         let is_torn = part == self.reach.part && self.reach.phase != Phase::Closed;
         Ok(found == start || (found.len < start.len && is_torn))
     }
@@ -103,7 +104,7 @@ impl Journal {
         format!("output-{:016x}", std::hash::RandomState::new().hash_one(()))
     }
 
-    pub(super) fn open(directory: &Path, name: &str) -> Result<Self, Error> {
+    pub(super) fn open(directory: &Path, name: &str) -> Result<Self> {
         let path = directory.join(name);
         let open = || {
             private_folder(directory)?;
@@ -120,19 +121,19 @@ impl Journal {
         self.path.file_name().unwrap_or_default().display().to_string()
     }
 
-    pub(super) fn reach(&mut self, Reach { part, len, phase }: Reach) -> Flow {
+    pub(super) fn reach(&mut self, Reach { part, len, phase }: Reach) -> Result<()> {
         let is_new_phase = self.phase.replace(phase) != Some(phase);
         self.put(SeekFrom::Start(0), [part, len, phase as u64], is_new_phase)
     }
 
     /// `part` is about to get its first row.
-    pub(super) fn start(&mut self, part: u64, header: &[u8], rows: &[u8]) -> Flow {
+    pub(super) fn start(&mut self, part: u64, header: &[u8], rows: &[u8]) -> Result<()> {
         let bytes = [header, &rows[..rows.len().min(256)]].concat();
-        let start = Witness::of(Cursor::new(bytes), u64::MAX).expect("memory can be read");
+        let start = FileFingerprint::of(Cursor::new(bytes), u64::MAX).expect("memory can be read");
         self.put(SeekFrom::End(0), [part, start.len, start.checksum.into()], true)
     }
 
-    fn put(&mut self, at: SeekFrom, entry: Entry, syncs: bool) -> Flow {
+    fn put(&mut self, at: SeekFrom, entry: JournalEntry, syncs: bool) -> Result<()> {
         let mut put = || {
             self.file.seek(at)?;
             self.file.write_all(&encoded(entry))?;

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::names::path_of;
-use super::{Output, Target};
-use crate::base::Error;
-use crate::checkpoint::{Facts, Saved, Witness};
+use super::{FileOutput, OutputTarget};
+use crate::base::Result;
+use crate::checkpoint::{Facts, FileFingerprint, Saved};
 use crate::connector::Recovery;
 use crate::io::file::identity::folder;
 use crate::time::Timestamp;
@@ -15,13 +15,13 @@ use crate::time::Timestamp;
 /// How far the output had got at a checkpoint. What the job wrote after it is taken back when that
 /// is restored.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Mark {
+pub(super) struct OutputPosition {
     /// Until there is a row, nothing else says whose the files are. It is absolute, or a start in
     /// another directory would take the files that it found there for its own.
     pub(super) path: Option<String>,
     /// It is 0 unless the sink rolls.
     pub(super) part: u64,
-    pub(super) written: Witness,
+    pub(super) written: FileFingerprint,
     pub(super) since: Option<Timestamp>,
     pub(super) header: Vec<u8>,
     pub(super) columns: Option<usize>,
@@ -32,7 +32,7 @@ pub(super) struct Mark {
     pub(super) journal: Option<String>,
 }
 
-impl Output {
+impl FileOutput {
     pub(crate) fn recovery(&self) -> Recovery {
         self.file()
             .map_or(Recovery::Repeats, |_| Recovery::Rewinds("a place in a file"))
@@ -51,18 +51,20 @@ impl Output {
         &mut self,
         columns: Option<usize>,
         fields: &[String],
-    ) -> Result<Option<Saved>, Error> {
+    ) -> Result<Option<Saved>> {
         let Some(path) = self.file().map(Path::to_owned) else { return Ok(None) };
         self.begin_part()?;
         self.note_reach(0)?;
         let current = self.part();
         let (part, since) = (current.number, current.since);
-        let Target::File(file) = &mut current.target else { unreachable!("it is a regular file") };
+        let OutputTarget::File(file) = &mut current.target else {
+            unreachable!("it is a regular file")
+        };
         file.check()?;
-        let mark = Mark {
+        let mark = OutputPosition {
             path: since.is_none().then(|| absolute(&path)),
             part,
-            written: Witness::at(file.path(), file.len())?,
+            written: FileFingerprint::at(file.path(), file.len())?,
             since,
             header: self.header.clone(),
             columns,

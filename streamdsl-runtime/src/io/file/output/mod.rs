@@ -20,9 +20,9 @@ use self::open::{claim, has_no_row};
 use self::own_file::OwnFile;
 use self::replacement::Replacement;
 use self::rewind::Rewind;
-use super::location::Place;
-use super::{Location, Options};
-use crate::base::{Error, Flow};
+use super::location::LocationKind;
+use super::{FileOptions, Location};
+use crate::base::{Error, Result};
 use crate::cells::Cursor;
 use crate::connector::Ending;
 use crate::dataflow::{Batch, Pick, Splice};
@@ -31,13 +31,13 @@ use crate::time::Timestamp;
 
 /// Rows as text.
 #[derive(Default)]
-pub struct Encoded {
+pub struct EncodedRows {
     /// After the last row, this can hold the start of one that failed.
     pub(crate) bytes: Vec<u8>,
     pub(crate) ends: Vec<usize>,
 }
 
-impl Encoded {
+impl EncodedRows {
     #[inline(always)]
     pub(crate) fn end_row(&mut self) {
         will_append(&self.bytes);
@@ -68,7 +68,7 @@ impl Encoded {
     }
 }
 
-impl Batch for Encoded {
+impl Batch for EncodedRows {
     const SPLICE: Option<Splice<Self>> = Some(Self::splice);
 
     fn clear(&mut self) {
@@ -81,13 +81,13 @@ impl Batch for Encoded {
     }
 }
 
-pub(crate) struct Output {
-    options: Options,
+pub(crate) struct FileOutput {
+    options: FileOptions,
     /// What each part starts with.
     header: Vec<u8>,
     /// Whether a row has been written, in this run or an earlier one.
     has_rows: bool,
-    part: Option<Part>,
+    part: Option<OutputPart>,
     replacement: Option<Replacement>,
     /// From a restore, until the sink is opened.
     rewind: Option<Rewind>,
@@ -96,15 +96,15 @@ pub(crate) struct Output {
     unsynced: u64,
 }
 
-struct Part {
-    target: Target,
+struct OutputPart {
+    target: OutputTarget,
     /// It is 0 unless the sink rolls.
     number: u64,
     /// When its first row came.
     since: Option<Timestamp>,
 }
 
-enum Target {
+enum OutputTarget {
     File(OwnFile),
     /// Standard output, a pipe or a device.
     Stream {
@@ -114,7 +114,7 @@ enum Target {
     },
 }
 
-impl Target {
+impl OutputTarget {
     fn len(&self) -> u64 {
         match self {
             Self::File(file) => file.len(),
@@ -123,7 +123,7 @@ impl Target {
     }
 
     /// Writes through, so that a reader has each piece as soon as it exists.
-    fn write(&mut self, piece: &[u8]) -> Flow {
+    fn write(&mut self, piece: &[u8]) -> Result<()> {
         match self {
             Self::File(file) => file.write(piece),
             Self::Stream { name, bytes, len } => {
@@ -134,7 +134,7 @@ impl Target {
         }
     }
 
-    fn close(&mut self) -> Flow {
+    fn close(&mut self) -> Result<()> {
         match self {
             Self::File(file) => file.close(),
             Self::Stream { .. } => Ok(()),
@@ -142,8 +142,8 @@ impl Target {
     }
 }
 
-impl Output {
-    pub(crate) fn new(options: Options) -> Self {
+impl FileOutput {
+    pub(crate) fn new(options: FileOptions) -> Self {
         Self {
             options,
             header: Vec::new(),
@@ -171,7 +171,7 @@ impl Output {
 
     /// The sink's path, unless it is that of a pipe or a device.
     fn file(&self) -> Option<&Path> {
-        let Place::File(path) = &self.options.location.0 else { return None };
+        let LocationKind::File(path) = &self.options.location.0 else { return None };
         (self.rolls() || !path.exists() || path.is_file()).then_some(path)
     }
 
@@ -180,14 +180,14 @@ impl Output {
     }
 
     /// For a header that only a row can tell. It comes before any row, and is written with the first.
-    pub(crate) fn write_header(&mut self, header: &[u8]) -> Flow {
+    pub(crate) fn write_header(&mut self, header: &[u8]) -> Result<()> {
         self.header = header.into();
         Ok(())
     }
 
     /// Where a part ends by size depends on the rows alone, and not on how they are batched.
-    pub(crate) fn write(&mut self, rows: &Encoded, now: Timestamp) -> Flow {
-        let Options { roll_size, roll_every, .. } = self.options;
+    pub(crate) fn write(&mut self, rows: &EncodedRows, now: Timestamp) -> Result<()> {
+        let FileOptions { roll_size, roll_every, .. } = self.options;
         let (mut start, mut ends) = (0, &rows.ends[..]);
         while !ends.is_empty() {
             let header_len = self.header.len() as u64;
@@ -207,7 +207,7 @@ impl Output {
         Ok(())
     }
 
-    fn write_rows(&mut self, rows: &[u8], now: Timestamp) -> Flow {
+    fn write_rows(&mut self, rows: &[u8], now: Timestamp) -> Result<()> {
         let part = self.part.as_mut().expect("a sink is opened first");
         if part.since.is_none() {
             (part.since, self.has_rows) = (Some(now), true);
@@ -220,9 +220,9 @@ impl Output {
     }
 
     /// Makes room in a file that is to be replaced, and writes the header unless that is there.
-    fn begin_part(&mut self) -> Flow {
+    fn begin_part(&mut self) -> Result<()> {
         let part = self.part.as_mut().expect("a sink is opened first");
-        if let Target::File(file) = &mut part.target
+        if let OutputTarget::File(file) = &mut part.target
             && let Some(replacement) = self.replacement.take()
         {
             self.replacement = replacement.make_room(file)?;
@@ -233,13 +233,13 @@ impl Output {
         self.append(&self.header.clone())
     }
 
-    fn append(&mut self, bytes: &[u8]) -> Flow {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.note_reach(bytes.len())?;
         self.part().target.write(bytes)
     }
 
     /// Tells the journal that so many bytes are about to be added to the present part.
-    fn note_reach(&mut self, added: usize) -> Flow {
+    fn note_reach(&mut self, added: usize) -> Result<()> {
         let Some((journal, part)) = self.journal.as_mut().zip(self.part.as_ref()) else {
             return Ok(());
         };
@@ -252,11 +252,11 @@ impl Output {
         matches!(self.replacement, Some(Replacement::Uncut { .. }))
     }
 
-    fn part(&mut self) -> &mut Part {
+    fn part(&mut self) -> &mut OutputPart {
         self.part.as_mut().expect("a sink is opened first")
     }
 
-    fn roll(&mut self) -> Flow {
+    fn roll(&mut self) -> Result<()> {
         self.part().target.close()?;
         let number = self.part().number + 1;
         if let Some(journal) = &mut self.journal {
@@ -264,18 +264,18 @@ impl Output {
         }
         let path = path_of(self.file().expect("only a file rolls"), number);
         let file = open::refuse_rows(OwnFile::claim(&path)?)?;
-        self.part = Some(Part { target: Target::File(file), number, since: None });
+        self.part = Some(OutputPart { target: OutputTarget::File(file), number, since: None });
         Ok(())
     }
 
     /// All rows have been written.
-    pub(crate) fn close(&mut self) -> Flow {
+    pub(crate) fn close(&mut self) -> Result<()> {
         // Whether an old file is to be replaced by one with no rows depends on how the job ends.
         if self.part.is_none() || self.is_uncut() {
             return Ok(());
         }
         // The reader of a pipe may have gone, and a header alone is no loss.
-        if matches!(self.part().target, Target::File(_)) {
+        if matches!(self.part().target, OutputTarget::File(_)) {
             self.begin_part()?;
         }
         let part = self.part.as_mut().expect("it is open");
@@ -285,14 +285,14 @@ impl Output {
     }
 
     /// As `Writer::conclude`.
-    pub(crate) fn conclude(&mut self, ending: Ending) -> Result<Option<String>, Error> {
+    pub(crate) fn conclude(&mut self, ending: Ending) -> Result<Option<String>> {
         if self.is_uncut() && ending == Ending::Succeeded {
             self.replacement = Some(Replacement::Uncut { keeps_copy: false });
             self.begin_part()?;
             self.close()?;
         }
         match (self.replacement.take(), self.part.take()) {
-            (Some(replacement), Some(Part { target: Target::File(mut file), .. })) => {
+            (Some(replacement), Some(OutputPart { target: OutputTarget::File(mut file), .. })) => {
                 replacement.conclude(&mut file, ending)
             }
             _ => Ok(None),

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::io::file::identity::folder;
 
 /// The fewest digits in a part's number.
@@ -32,7 +32,7 @@ pub(super) fn path_of(path: &Path, part: u64) -> PathBuf {
 }
 
 /// The numbers of the parts that exist, in order.
-pub(super) fn existing(path: &Path) -> Result<Vec<u64>, Error> {
+pub(super) fn existing(path: &Path) -> Result<Vec<u64>> {
     let (before, after) = affixes(path);
     let number_in = |name: &OsStr| {
         let rest = name.as_encoded_bytes().strip_prefix(before.as_encoded_bytes())?;

@@ -10,28 +10,28 @@ use super::journal::Journal;
 use super::names::{self, path_of};
 use super::own_file::OwnFile;
 use super::replacement::Replacement;
-use super::{Output, Part, Target};
-use crate::base::{Error, ErrorKind, Flow};
+use super::{FileOutput, OutputPart, OutputTarget};
+use crate::base::{Error, ErrorKind, Result};
 use crate::checkpoint::refusal;
-use crate::connector::{Extent, Opening, UsedFile};
-use crate::io::file::Options;
+use crate::connector::{Boundedness, OpenContext, UsedFile};
+use crate::io::file::FileOptions;
 use crate::io::file::bytes::Compression;
-use crate::io::file::location::Place;
+use crate::io::file::location::LocationKind;
 use crate::time::Span;
 
-impl Output {
+impl FileOutput {
     /// `header` is empty if there is none, or if only a row can tell it.
-    pub(crate) fn open(&mut self, header: &[u8], opening: &mut Opening) -> Flow {
+    pub(crate) fn open(&mut self, header: &[u8], context: &mut OpenContext) -> Result<()> {
         self.check_options()?;
-        if opening.is_finished {
+        if context.is_finished {
             return Ok(());
         }
         match self.rewind.take() {
-            Some(rewind) => self.go_back(rewind, header, opening)?,
+            Some(rewind) => self.go_back(rewind, header, context)?,
             None => {
                 self.header = header.into();
-                let target = self.open_anew(opening)?;
-                self.part = Some(Part { target, number: self.rolls().into(), since: None });
+                let target = self.open_anew(context)?;
+                self.part = Some(OutputPart { target, number: self.rolls().into(), since: None });
             }
         }
         if self.is_uncut() {
@@ -45,7 +45,12 @@ impl Output {
     }
 
     /// As `Writer::check_start`.
-    pub(crate) fn check_start(&self, header: &[u8], directory: &Path, overwrites: bool) -> Flow {
+    pub(crate) fn check_start(
+        &self,
+        header: &[u8],
+        directory: &Path,
+        overwrites: bool,
+    ) -> Result<()> {
         match self.file().filter(|_| self.rewind.is_none()) {
             Some(path) if self.rolls() => check_no_parts(path, header),
             Some(path) if !overwrites && path.exists() && !has_no_row(path, header) => {
@@ -61,16 +66,16 @@ impl Output {
         }
     }
 
-    fn check_options(&self) -> Flow {
+    fn check_options(&self) -> Result<()> {
         self.options.check_sink()?;
-        let Options { location, roll_size, roll_every, .. } = &self.options;
+        let FileOptions { location, roll_size, roll_every, .. } = &self.options;
         let why = match &location.0 {
             _ if *roll_size == Some(0) || roll_every.is_some_and(|span| span <= Span::ZERO) => {
                 "the size or interval of its parts must be above zero"
             }
-            Place::Glob(_) => "a glob is only for a source",
-            Place::Standard if self.rolls() => "only a file can be rolled",
-            Place::File(path) if Compression::of(path).is_some() => {
+            LocationKind::Glob(_) => "a glob is only for a source",
+            LocationKind::Standard if self.rolls() => "only a file can be rolled",
+            LocationKind::File(path) if Compression::of(path).is_some() => {
                 "the name is that of a compressed file, and sinks do not compress"
             }
             _ => return Ok(()),
@@ -78,14 +83,14 @@ impl Output {
         Err(Error::invalid(format!("cannot write to {location}: {why}")))
     }
 
-    fn open_anew(&mut self, opening: &mut Opening) -> Result<Target, Error> {
-        let stream = |name: String, bytes| Target::Stream { name, bytes, len: 0 };
+    fn open_anew(&mut self, context: &mut OpenContext) -> Result<OutputTarget> {
+        let stream = |name: String, bytes| OutputTarget::Stream { name, bytes, len: 0 };
         let path = match &self.options.location.0 {
-            Place::File(path) if opening.has_checkpoints || !is_standard_output(path) => {
+            LocationKind::File(path) if context.has_checkpoints || !is_standard_output(path) => {
                 path.clone()
             }
             _ => {
-                check_unclaimed("standard output", Handle::stdout(), opening)?;
+                check_unclaimed("standard output", Handle::stdout(), context)?;
                 return Ok(stream("standard output".into(), Box::new(io::stdout())));
             }
         };
@@ -96,42 +101,42 @@ impl Output {
             return Ok(stream(name, Box::new(bytes)));
         }
         let file = if self.rolls() {
-            self.first_part(&path, opening)?
+            self.first_part(&path, context)?
         } else {
-            self.whole_file(&path, opening)?
+            self.whole_file(&path, context)?
         };
-        self.open_journal(&Journal::new_name(), opening)?;
-        opening.needs_checkpoint = true;
-        Ok(Target::File(file))
+        self.open_journal(&Journal::new_name(), context)?;
+        context.needs_checkpoint = true;
+        Ok(OutputTarget::File(file))
     }
 
-    fn whole_file(&mut self, path: &Path, opening: &mut Opening) -> Result<OwnFile, Error> {
-        let old = claim(path, opening)?;
+    fn whole_file(&mut self, path: &Path, context: &mut OpenContext) -> Result<OwnFile> {
+        let old = claim(path, context)?;
         if old.len() == 0 {
             return Ok(old);
         }
-        let mut extent = opening.extent;
-        if let Some(directory) = &opening.checkpoint_dir {
-            self.check_start(&self.header, directory, opening.overwrites)?;
-            extent = Extent::Endless;
+        let mut boundedness = context.boundedness;
+        if let Some(directory) = &context.checkpoint_dir {
+            self.check_start(&self.header, directory, context.overwrites)?;
+            boundedness = Boundedness::Endless;
         }
-        let (replacement, file) = Replacement::of(old, extent, &mut opening.notes)?;
+        let (replacement, file) = Replacement::of(old, boundedness, &mut context.notes)?;
         self.replacement = Some(replacement);
         Ok(file)
     }
 
-    fn first_part(&self, path: &Path, opening: &mut Opening) -> Result<OwnFile, Error> {
+    fn first_part(&self, path: &Path, context: &mut OpenContext) -> Result<OwnFile> {
         check_no_parts(path, &self.header)?;
-        let mut first = claim(&path_of(path, 1), opening)?;
+        let mut first = claim(&path_of(path, 1), context)?;
         first.cut_to(0).map(|()| first)
     }
 
-    pub(super) fn claim_part(&self, number: u64, opening: &mut Opening) -> Result<OwnFile, Error> {
-        refuse_rows(claim(&path_of(self.file().expect("only a file has parts"), number), opening)?)
+    pub(super) fn claim_part(&self, number: u64, context: &mut OpenContext) -> Result<OwnFile> {
+        refuse_rows(claim(&path_of(self.file().expect("only a file has parts"), number), context)?)
     }
 
-    pub(super) fn open_journal(&mut self, name: &str, opening: &Opening) -> Flow {
-        let directory = opening.checkpoint_dir.as_ref();
+    pub(super) fn open_journal(&mut self, name: &str, context: &OpenContext) -> Result<()> {
+        let directory = context.checkpoint_dir.as_ref();
         self.journal = directory
             .map(|directory| Journal::open(directory, name))
             .transpose()?;
@@ -141,7 +146,7 @@ impl Output {
 
 /// Parts that exist are an archive or an input. Neither may be replaced, or be mixed with new ones.
 /// A first part with no row in it is neither: a job that was killed as it started leaves one.
-fn check_no_parts(path: &Path, header: &[u8]) -> Flow {
+fn check_no_parts(path: &Path, header: &[u8]) -> Result<()> {
     let mut existing = names::existing(path)?;
     // Such a number is a date, in the name of a file that has nothing to do with the job.
     existing.retain(|&number| number < 10_000_000);
@@ -170,7 +175,7 @@ pub(super) fn has_no_row(file: &Path, header: &[u8]) -> bool {
 }
 
 /// For a part that the job is about to begin.
-pub(super) fn refuse_rows(part: OwnFile) -> Result<OwnFile, Error> {
+pub(super) fn refuse_rows(part: OwnFile) -> Result<OwnFile> {
     if part.len() == 0 {
         return Ok(part);
     }
@@ -182,18 +187,18 @@ pub(super) fn refuse_rows(part: OwnFile) -> Result<OwnFile, Error> {
 }
 
 /// Opens a file that nothing else in the job uses, and keeps it from being used again.
-pub(super) fn claim(path: &Path, opening: &mut Opening) -> Result<OwnFile, Error> {
+pub(super) fn claim(path: &Path, context: &mut OpenContext) -> Result<OwnFile> {
     if path.is_file() {
-        check_unclaimed(&path.display().to_string(), Handle::from_path(path), opening)?;
+        check_unclaimed(&path.display().to_string(), Handle::from_path(path), context)?;
     }
     let file = OwnFile::claim(path)?;
-    opening.files.push(UsedFile::File(path.into()));
+    context.files.push(UsedFile::File(path.into()));
     Ok(file)
 }
 
-fn check_unclaimed(name: &str, file: io::Result<Handle>, opening: &Opening) -> Flow {
+fn check_unclaimed(name: &str, file: io::Result<Handle>, context: &OpenContext) -> Result<()> {
     let is_regular = |file: &Handle| file.as_file().metadata().is_ok_and(|file| file.is_file());
-    if file.is_ok_and(|file| is_regular(&file) && opening.files.iter().any(|c| c.covers(&file))) {
+    if file.is_ok_and(|file| is_regular(&file) && context.files.iter().any(|c| c.covers(&file))) {
         let why = format!("cannot write to {name}: this job reads or writes it already");
         return Err(Error::invalid(why));
     }

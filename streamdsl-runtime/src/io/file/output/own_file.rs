@@ -5,7 +5,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::base::{Error, ErrorKind, Flow};
+use crate::base::{Error, ErrorKind, Result};
 use crate::io::file::identity::{file_id, resolved};
 
 /// A network file system flushes at each look at a file, so a write is not always followed by one.
@@ -24,7 +24,7 @@ pub(super) struct OwnFile {
 
 impl OwnFile {
     /// Creates the file if there is none, and cuts nothing.
-    pub(super) fn claim(path: &Path) -> Result<Self, Error> {
+    pub(super) fn claim(path: &Path) -> Result<Self> {
         let failed = |cause| Error::io(format_args!("cannot create {}", path.display()), cause);
         loop {
             // Windows cannot cut a file that is open for appending.
@@ -72,13 +72,13 @@ impl OwnFile {
         Error::io(format_args!("cannot write to {}", self.name), cause)
     }
 
-    pub(super) fn write(&mut self, bytes: &[u8]) -> Flow {
+    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.file.write_all(bytes).map_err(|cause| self.failed(cause))?;
         self.len += bytes.len() as u64;
         if self.checked.elapsed() < CHECK_EVERY { Ok(()) } else { self.check() }
     }
 
-    pub(super) fn cut_to(&mut self, len: u64) -> Flow {
+    pub(super) fn cut_to(&mut self, len: u64) -> Result<()> {
         if self.len > len {
             let cut = self.file.set_len(len).and_then(|()| self.file.seek(SeekFrom::End(0)));
             self.len = cut.map_err(|cause| self.failed(cause))?;
@@ -87,7 +87,7 @@ impl OwnFile {
     }
 
     /// Makes it a copy of another file, and keeps its links and its mode.
-    pub(super) fn refill_from(&mut self, other: &Path) -> Flow {
+    pub(super) fn refill_from(&mut self, other: &Path) -> Result<()> {
         let mut other = File::open(other).map_err(|cause| self.failed(cause))?;
         let cut = self.file.set_len(0).and_then(|()| self.file.rewind());
         cut.map_err(|cause| self.failed(cause))?;
@@ -102,7 +102,7 @@ impl OwnFile {
     }
 
     /// Fails unless its path leads to what the job has written, and to nothing more.
-    pub(super) fn check(&mut self) -> Flow {
+    pub(super) fn check(&mut self) -> Result<()> {
         self.checked = Instant::now();
         let change = match self.path.metadata() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => "moved or deleted",
@@ -117,14 +117,14 @@ impl OwnFile {
     }
 
     /// Checks the file, and gives the errors that a network file system or a quota has held back.
-    pub(super) fn close(&mut self) -> Flow {
+    pub(super) fn close(&mut self) -> Result<()> {
         self.flush()?;
         self.check()
     }
 
     /// The kernel reports those errors when any descriptor of the file is closed, and `File` would
     /// ignore them. Closing a copy keeps the lock.
-    fn flush(&self) -> Flow {
+    fn flush(&self) -> Result<()> {
         #[cfg(unix)]
         let flushed = self.file.try_clone().and_then(|copy| Ok(nix::unistd::close(copy)?));
         #[cfg(not(unix))]

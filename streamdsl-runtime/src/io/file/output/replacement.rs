@@ -12,21 +12,21 @@ use std::path::{Path, PathBuf};
 
 use super::aside::{move_aside, set_aside};
 use super::own_file::OwnFile;
-use crate::base::{Error, Flow};
-use crate::connector::{Ending, Extent};
+use crate::base::Result;
+use crate::connector::{Boundedness, Ending};
 
 pub(super) enum Replacement {
     /// The job writes to `draft`.
     Drafted {
         old: OwnFile,
-        draft: Spare,
+        draft: HiddenFile,
     },
     /// The job's file still has the old content.
     Uncut {
         keeps_copy: bool,
     },
     Copied {
-        copy: Spare,
+        copy: HiddenFile,
     },
 }
 
@@ -34,16 +34,16 @@ const DRAFT: &str = "streamdsl";
 const COPY: &str = "streamdsl-old";
 
 /// A hidden file of ours, which is removed with this value.
-pub(super) struct Spare(PathBuf);
+pub(super) struct HiddenFile(PathBuf);
 
 impl Replacement {
     /// Also gives the file that the job is to write to.
     pub(super) fn of(
         old: OwnFile,
-        extent: Extent,
+        boundedness: Boundedness,
         notes: &mut Vec<String>,
-    ) -> Result<(Self, OwnFile), Error> {
-        let left_behind = Spare::path(&old, COPY);
+    ) -> Result<(Self, OwnFile)> {
+        let left_behind = HiddenFile::path(&old, COPY);
         if left_behind.exists() {
             let path = move_aside(&left_behind, old.path(), "old");
             notes.push(format!(
@@ -52,20 +52,20 @@ impl Replacement {
                 path.display()
             ));
         }
-        if extent != Extent::Bounded {
-            return Ok((Self::Uncut { keeps_copy: extent == Extent::Unknown }, old));
+        if boundedness != Boundedness::Bounded {
+            return Ok((Self::Uncut { keeps_copy: boundedness == Boundedness::Unknown }, old));
         }
-        let (draft, file) = Spare::beside(&old, DRAFT).map_err(|cause| old.failed(cause))?;
+        let (draft, file) = HiddenFile::beside(&old, DRAFT).map_err(|cause| old.failed(cause))?;
         let new =
             OwnFile::new(file, &draft.0, old.name().into()).map_err(|cause| old.failed(cause))?;
         Ok((Self::Drafted { old, draft }, new))
     }
 
     /// Makes room for the job's rows. Gives what is left to do at the job's end.
-    pub(super) fn make_room(self, file: &mut OwnFile) -> Result<Option<Self>, Error> {
+    pub(super) fn make_room(self, file: &mut OwnFile) -> Result<Option<Self>> {
         let Self::Uncut { keeps_copy } = self else { return Ok(Some(self)) };
         let copy = || {
-            let (copy, mut to) = Spare::beside(file, COPY)?;
+            let (copy, mut to) = HiddenFile::beside(file, COPY)?;
             io::copy(&mut File::open(file.path())?, &mut to).map(|_| Self::Copied { copy })
         };
         let copied = keeps_copy
@@ -77,11 +77,7 @@ impl Replacement {
 
     /// Gives a sentence on where the job's rows are, unless they are where they belong or can be
     /// had by running the job again.
-    pub(super) fn conclude(
-        self,
-        file: &mut OwnFile,
-        ending: Ending,
-    ) -> Result<Option<String>, Error> {
+    pub(super) fn conclude(self, file: &mut OwnFile, ending: Ending) -> Result<Option<String>> {
         let aside = match (self, ending) {
             (Self::Uncut { .. }, _)
             | (Self::Drafted { .. }, Ending::Failed)
@@ -113,7 +109,7 @@ impl Replacement {
 
 /// A rename is atomic, but would lose the old file's other links or its owner, and cannot replace a
 /// file that is mounted.
-fn publish(draft: &Spare, new: &OwnFile, old: &mut OwnFile) -> Flow {
+fn publish(draft: &HiddenFile, new: &OwnFile, old: &mut OwnFile) -> Result<()> {
     let has_gone = !old.path().exists();
     if !has_gone {
         old.check()?;
@@ -137,7 +133,7 @@ fn takes_the_place_of(new: &File, old: &File) -> io::Result<bool> {
     new.set_permissions(old.permissions()).map(|()| true)
 }
 
-impl Spare {
+impl HiddenFile {
     /// Only the holder of the output's lock uses this name.
     fn path(output: &OwnFile, extension: &str) -> PathBuf {
         let mut name = std::ffi::OsString::from(".");
@@ -168,7 +164,7 @@ impl Spare {
     }
 }
 
-impl Drop for Spare {
+impl Drop for HiddenFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }

@@ -4,17 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::aside::set_aside;
-use super::journal::{History, Journal, Phase, Reach};
-use super::mark::{Mark, absolute};
+use super::journal::{Journal, JournalHistory, Phase, Reach};
+use super::mark::{OutputPosition, absolute};
 use super::names::{self, path_of};
-use super::{Output, Part, Target, claim, has_no_row};
-use crate::base::{Error, Flow};
-use crate::checkpoint::{Section, Terms, refusal};
-use crate::connector::Opening;
+use super::{FileOutput, OutputPart, OutputTarget, claim, has_no_row};
+use crate::base::{Error, Result};
+use crate::checkpoint::{RestoreContext, Section, refusal};
+use crate::connector::OpenContext;
 
 /// What a restore has found, and will do once the sink is opened.
 pub(super) struct Rewind {
-    mark: Mark,
+    mark: OutputPosition,
     reach: Option<Reach>,
     /// Whether the mark's part is in its place, and is to be cut back to the mark.
     has_part: bool,
@@ -31,16 +31,16 @@ pub(super) struct Rewind {
 const NEW_FILE: &str = "write the later rows to a new file, once the old one has been moved away";
 const NEW_PART: &str = "leave it as it is, and go on in a new part";
 
-impl Output {
+impl FileOutput {
     /// `header` is the one that the sink would write now, if it is known before the first row.
     /// Gives the `columns` and `fields` of the rows that the file has.
     pub(crate) fn restore(
         &mut self,
         section: &Section,
         header: Option<&[u8]>,
-        terms: &Terms<'_>,
-    ) -> Result<(Option<usize>, Vec<String>), Error> {
-        let mark: Mark = section.only()?;
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<(Option<usize>, Vec<String>)> {
+        let mark: OutputPosition = section.only()?;
         let path = self.file().expect("only a file has a mark");
         let rolls_as_it_did = self.rolls() == (mark.part > 0);
         let change = match mark.since {
@@ -55,7 +55,7 @@ impl Output {
         };
         if let Some(change) = change {
             let goes_on = rolls_as_it_did && self.rolls();
-            terms.allow(
+            restore_context.allow(
                 change,
                 "Undo that",
                 if goes_on { "go on in a new part" } else { NEW_FILE },
@@ -65,7 +65,7 @@ impl Output {
             }
             if goes_on {
                 let next = mark.part + 1;
-                self.rewind = Rewind::plan(mark, path, terms)?.map(|rewind| Rewind {
+                self.rewind = Rewind::plan(mark, path, restore_context)?.map(|rewind| Rewind {
                     skips_to: rewind.skips_to.or(Some(next)),
                     has_new_columns: true,
                     ..rewind
@@ -74,35 +74,40 @@ impl Output {
             return Ok(Default::default());
         }
         let columns = mark.since.map(|_| (mark.columns, mark.fields.clone()));
-        self.rewind = Rewind::plan(mark, path, terms)?;
+        self.rewind = Rewind::plan(mark, path, restore_context)?;
         Ok(columns.filter(|_| self.rewind.is_some()).unwrap_or_default())
     }
 
     /// Takes back what was written after the mark, and goes on there.
-    pub(super) fn go_back(&mut self, rewind: Rewind, header: &[u8], opening: &mut Opening) -> Flow {
+    pub(super) fn go_back(
+        &mut self,
+        rewind: Rewind,
+        header: &[u8],
+        context: &mut OpenContext,
+    ) -> Result<()> {
         let Rewind { mark, reach, has_part, later, is_in_doubt, skips_to, has_new_columns } =
             rewind;
         let path = self.file().expect("only a file has a mark").to_owned();
         let mut current = has_part
-            .then(|| claim(&path_of(&path, mark.part), opening))
+            .then(|| claim(&path_of(&path, mark.part), context))
             .transpose()?;
         let name = mark.journal.clone().unwrap_or_else(Journal::new_name);
-        self.open_journal(&name, opening)?;
+        self.open_journal(&name, context)?;
         if let Some((journal, reach)) = self.journal.as_mut().zip(reach) {
             journal.reach(Reach { phase: Phase::Rewinding, ..reach })?;
         }
 
-        let is_kept = is_in_doubt || opening.forgoes_input;
+        let is_kept = is_in_doubt || context.forgoes_input;
         let mut asides = Vec::new();
         // Among the outputs, these rows might be taken for results, and they are about to come again.
-        let directory = opening.checkpoint_dir.clone();
+        let directory = context.checkpoint_dir.clone();
         let shelf = |file: &Path| match directory.as_ref().zip(file.file_name()) {
             Some((directory, name)) => directory.join(name),
             None => file.into(),
         };
         for &number in later.iter().rev() {
             let part = path_of(&path, number);
-            let own = claim(&part, opening)?;
+            let own = claim(&part, context)?;
             asides.extend(
                 (is_kept && own.len() > 0)
                     .then(|| set_aside(&part, 0, &shelf(&part)))
@@ -118,7 +123,7 @@ impl Output {
             }
             file.cut_to(if mark.since.is_some() { mark.written.len } else { 0 })?;
         }
-        opening.notes.extend(asides.iter().map(|aside: &PathBuf| {
+        context.notes.extend(asides.iter().map(|aside: &PathBuf| {
             format!(
                 "what followed the checkpoint in the output has been moved to {}",
                 aside.display()
@@ -126,21 +131,21 @@ impl Output {
         }));
 
         // Until a checkpoint has the new part or the new journal, a crash would meet the old mark.
-        opening.needs_checkpoint |= skips_to.is_some() || reach.is_none();
+        context.needs_checkpoint |= skips_to.is_some() || reach.is_none();
         let (number, since) = skips_to.map_or((mark.part, mark.since), |number| (number, None));
         let file = match current.filter(|_| skips_to.is_none()) {
             Some(file) => file,
-            None => self.claim_part(number, opening)?,
+            None => self.claim_part(number, context)?,
         };
         self.has_rows = mark.since.is_some() && !has_new_columns;
         self.header = if self.has_rows { mark.header } else { header.into() };
         (self.part, self.unsynced) =
-            (Some(Part { target: Target::File(file), number, since }), number);
+            (Some(OutputPart { target: OutputTarget::File(file), number, since }), number);
         self.note_reach(0)
     }
 }
 
-fn check_moved_away(old: &Path) -> Flow {
+fn check_moved_away(old: &Path) -> Result<()> {
     if old.metadata().is_ok_and(|file| file.len() > 0) {
         return Err(refusal(format!(
             "{} is still in the way of a new file. Move it away",
@@ -152,9 +157,13 @@ fn check_moved_away(old: &Path) -> Flow {
 
 impl Rewind {
     /// Gives none if the sink is to start anew.
-    fn plan(mark: Mark, path: &Path, terms: &Terms<'_>) -> Result<Option<Self>, Error> {
-        let journal = terms.directory.zip(mark.journal.as_ref());
-        let history = journal.map(|(directory, name)| History::read(&directory.join(name)));
+    fn plan(
+        mark: OutputPosition,
+        path: &Path,
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<Option<Self>> {
+        let journal = restore_context.directory.zip(mark.journal.as_ref());
+        let history = journal.map(|(directory, name)| JournalHistory::read(&directory.join(name)));
         let history = history.transpose()?.flatten();
         let file = path_of(path, mark.part);
         let has_part = file.exists();
@@ -172,7 +181,7 @@ impl Rewind {
         let (rolls, change) = (rewind.mark.part > 0, rewind.change_in(&file, history.as_ref())?);
         if let Some(change) = &change {
             if rewind.mark.since.is_some() || rolls {
-                terms.allow(
+                restore_context.allow(
                     change,
                     "Put it back as it was",
                     if rolls { NEW_PART } else { NEW_FILE },
@@ -185,20 +194,20 @@ impl Rewind {
         }
         if rolls {
             rewind.find_later_parts(path, history.as_ref())?;
-            rewind.find_moved_parts(path, terms)?;
+            rewind.find_moved_parts(path, restore_context)?;
         }
         if change.is_some() {
             rewind.has_part = false;
             rewind.skips_to.get_or_insert(rewind.mark.part + 1);
         }
-        if !terms.has_ended {
-            rewind.find_additions(path, terms)?;
+        if !restore_context.has_ended {
+            rewind.find_additions(path, restore_context)?;
         }
         Ok(Some(rewind))
     }
 
     /// How the mark's own file is not what the job wrote.
-    fn change_in(&self, file: &Path, history: Option<&History>) -> Result<Option<String>, Error> {
+    fn change_in(&self, file: &Path, history: Option<&JournalHistory>) -> Result<Option<String>> {
         let mark = &self.mark;
         if !self.has_part {
             let matters = mark.part == 0 && mark.since.is_some();
@@ -216,7 +225,7 @@ impl Rewind {
     }
 
     /// Without a journal, the parts that follow the mark's without a gap are likely to be the job's.
-    fn find_later_parts(&mut self, path: &Path, history: Option<&History>) -> Flow {
+    fn find_later_parts(&mut self, path: &Path, history: Option<&JournalHistory>) -> Result<()> {
         let later = names::existing(path)?
             .into_iter()
             .filter(|&number| number > self.mark.part);
@@ -240,8 +249,12 @@ impl Rewind {
 
     /// A part may be moved away once the next has begun, or the job has stopped. Its rows are then
     /// out of reach, and its name is not used again.
-    fn find_moved_parts(&mut self, path: &Path, terms: &Terms<'_>) -> Flow {
-        let Mark { part, written, since, .. } = self.mark;
+    fn find_moved_parts(
+        &mut self,
+        path: &Path,
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        let OutputPosition { part, written, since, .. } = self.mark;
         let last = match self.reach {
             // The last part may have been announced and never made.
             Some(Reach { part: last, len, phase }) if phase != Phase::Rewinding => {
@@ -256,7 +269,7 @@ impl Rewind {
             .reach
             .is_some_and(|reach| (reach.part, reach.len) == (part, written.len));
         if !is_at_mark {
-            terms.allow(
+            restore_context.allow(
                 format_args!(
                     "{} has gone, and may have rows from after the checkpoint",
                     path_of(path, moved).display()
@@ -270,7 +283,7 @@ impl Rewind {
     }
 
     /// Bytes beyond the journal's reach are another's, unless the machine lost power.
-    fn find_additions(&mut self, path: &Path, terms: &Terms<'_>) -> Flow {
+    fn find_additions(&mut self, path: &Path, restore_context: &RestoreContext<'_>) -> Result<()> {
         let Some(reach) = self.reach else { return Ok(()) };
         let last = path_of(path, reach.part);
         let is_longer = last.metadata().is_ok_and(|file| file.len() > reach.len);
@@ -283,7 +296,7 @@ impl Rewind {
         if reach.phase != Phase::Closed {
             return Ok(());
         }
-        terms.allow(
+        restore_context.allow(
             format_args!("something has been added to {} since the job stopped", last.display()),
             &format!("Remove what follows its first {} bytes", reach.len),
             "move that to a file in the checkpoint directory",

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::Error;
+use crate::base::Result;
 use crate::io::file::Location;
 use crate::io::file::bytes::Compression;
 use crate::io::file::identity::resolved;
-use crate::io::file::known::{Known, modified};
-use crate::io::file::location::Place;
+use crate::io::file::known::{KnownFile, modified};
+use crate::io::file::location::LocationKind;
 
 pub(super) struct Listing {
     /// A file is taken out once it has been recognised.
@@ -30,13 +30,13 @@ pub(super) enum Sought {
 }
 
 /// The file's path, or else how the file at its old path has changed, if one is there.
-pub(super) type Found = Result<PathBuf, Option<String>>;
+pub(super) type FoundFile = Result<PathBuf, Option<String>>;
 
 impl Listing {
-    pub(super) fn of(location: &Location, known: usize) -> Result<Self, Error> {
+    pub(super) fn of(location: &Location, known: usize) -> Result<Self> {
         let mut listing = Self {
             files: Vec::new(),
-            is_lone: matches!(location.0, Place::File(_)) && known == 1,
+            is_lone: matches!(location.0, LocationKind::File(_)) && known == 1,
             by_path: HashMap::new(),
             by_time: HashMap::new(),
             by_size: HashMap::new(),
@@ -54,7 +54,7 @@ impl Listing {
         Ok(listing)
     }
 
-    pub(super) fn take(&mut self, file: &Known, sought: Sought) -> Result<Found, Error> {
+    pub(super) fn take(&mut self, file: &KnownFile, sought: Sought) -> Result<FoundFile> {
         let old_path = resolved(file.path.as_ref());
         let same_path = if self.is_lone { Some(0) } else { self.by_path.get(&old_path).copied() };
         let same_path = same_path.filter(|&at| self.files.get(at).is_some_and(Option::is_some));
@@ -93,7 +93,7 @@ impl Listing {
         self.files[at].take().expect("it has not been taken")
     }
 
-    fn change(&self, file: &Known, at: usize) -> Result<Option<String>, Error> {
+    fn change(&self, file: &KnownFile, at: usize) -> Result<Option<String>> {
         let path = self.files[at].as_ref().expect("it has not been taken");
         file.witness.map_or(Ok(None), |witness| witness.change_in(path))
     }
@@ -102,9 +102,9 @@ impl Listing {
     /// has read, it is known only that it sorted before the `present` one.
     pub(super) fn possible_copy_of(
         &self,
-        file: &Known,
+        file: &KnownFile,
         present: Option<&PathBuf>,
-    ) -> Result<Option<&Path>, Error> {
+    ) -> Result<Option<&Path>> {
         let Some(witness) = file.witness else {
             let first = self.files.iter().flatten().next();
             return Ok(first

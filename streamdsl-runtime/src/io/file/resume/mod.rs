@@ -14,21 +14,21 @@ use serde::{Deserialize, Serialize};
 use self::listing::{Listing, Sought};
 use super::Location;
 use super::block::Block;
-use super::bytes::{Compression, Input};
-use super::cutter::{Bookmark, Header};
-use super::known::Known;
-use super::location::Place;
-use super::options::Reading;
+use super::block_cutter::{Header, SplitPosition};
+use super::bytes::{Compression, InputFile};
+use super::known::KnownFile;
+use super::location::LocationKind;
+use super::options::ReadOptions;
 use super::scan::LineEnd;
-use crate::base::{Error, Flow, Position, Unit};
-use crate::checkpoint::{Terms, Witness};
+use crate::base::{Error, Position, Result, Unit};
+use crate::checkpoint::{FileFingerprint, RestoreContext};
 
 pub(super) const LAYOUT: &str = "places in files";
 
 pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> {
     match &location.0 {
-        Place::Standard => Err("save it to a file, and read or follow that"),
-        Place::File(path) if path.exists() && !path.is_file() && !path.is_dir() => {
+        LocationKind::Standard => Err("save it to a file, and read or follow that"),
+        LocationKind::File(path) if path.exists() && !path.is_file() && !path.is_dir() => {
             Err("it is not a regular file")
         }
         _ => Ok(LAYOUT),
@@ -37,15 +37,15 @@ pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> 
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Resumption {
-    pub(super) done: Vec<Known>,
+    pub(super) done: Vec<KnownFile>,
     pub(super) present: Option<Present>,
-    pub(super) unread: Vec<Known>,
+    pub(super) unread: Vec<KnownFile>,
 }
 
 /// The file that is being read, and how far.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Present {
-    pub(super) file: Known,
+    pub(super) file: KnownFile,
     pub(super) offset: u64,
     pub(super) lines: u64,
     pub(super) line_end: LineEnd,
@@ -59,7 +59,7 @@ pub(super) struct Present {
 #[derive(Default)]
 pub(super) struct Remainder {
     /// The files of earlier runs. Those that have gone are remembered too, as they may come back.
-    pub(super) done: Vec<Known>,
+    pub(super) done: Vec<KnownFile>,
     /// The place in the first of `paths`, unless that is read from its beginning.
     pub(super) present: Option<Present>,
     pub(super) paths: Vec<PathBuf>,
@@ -67,7 +67,11 @@ pub(super) struct Remainder {
 
 impl Resumption {
     /// `earlier` are the files that were done before this run.
-    pub(super) fn new(earlier: &[Known], inputs: &[Input], at: &Bookmark) -> Result<Self, Error> {
+    pub(super) fn new(
+        earlier: &[KnownFile],
+        inputs: &[InputFile],
+        at: &SplitPosition,
+    ) -> Result<Self> {
         let (done, rest) = inputs.split_at(at.file);
         let done = done.iter().filter_map(|input| input.finished.get());
         let present = rest.first().map(|input| Present::new(input, at)).transpose()?;
@@ -81,14 +85,14 @@ impl Resumption {
     pub(super) fn remainder(
         self,
         location: &Location,
-        reading: Reading,
-        terms: &Terms<'_>,
-    ) -> Result<Remainder, Error> {
-        if let (Place::File(log), Some(present), true) =
+        reading: ReadOptions,
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<Remainder> {
+        if let (LocationKind::File(log), Some(present), true) =
             (&location.0, &self.present, reading.follows)
-            && !terms.has_ended
+            && !restore_context.has_ended
         {
-            return rotation::remainder(log, self.done, present.clone(), terms);
+            return rotation::remainder(log, self.done, present.clone(), restore_context);
         }
         let known = self.done.len() + usize::from(self.present.is_some()) + self.unread.len();
         let mut listing = Listing::of(location, known)?;
@@ -96,27 +100,29 @@ impl Resumption {
         let mut gone = Vec::new();
         for file in self.done {
             match listing.take(&file, Sought::Whole)? {
-                Ok(path) => remainder.done.push(still_whole(file, &path, terms)?),
+                Ok(path) => remainder.done.push(still_whole(file, &path, restore_context)?),
                 Err(None) => {
                     gone.push(file.clone());
                     remainder.done.push(file);
                 }
-                Err(Some(change)) if terms.has_ended => terms.allow(change, PUT_BACK, PASS_OVER)?,
-                Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+                Err(Some(change)) if restore_context.has_ended => {
+                    restore_context.allow(change, PUT_BACK, PASS_OVER)?
+                }
+                Err(Some(change)) => restore_context.allow(change, PUT_BACK, READ_ANEW)?,
             }
         }
         if let Some(present) = self.present {
-            remainder.go_on_with(present, &mut listing, reading, terms)?;
+            remainder.go_on_with(present, &mut listing, reading, restore_context)?;
         }
         let mut unread = Vec::new();
         for file in &self.unread {
             match listing.take(file, Sought::Start)? {
                 Ok(path) => unread.push(path),
-                Err(Some(_)) if terms.awaits_repair => {}
-                Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+                Err(Some(_)) if restore_context.awaits_repair => {}
+                Err(Some(change)) => restore_context.allow(change, PUT_BACK, READ_ANEW)?,
                 Err(None) => {
                     let change = format!("{} was yet to be read, and has gone", file.path);
-                    terms.allow(change, PUT_BACK, "go on without it")?;
+                    restore_context.allow(change, PUT_BACK, "go on without it")?;
                 }
             }
         }
@@ -127,15 +133,15 @@ impl Resumption {
                     copy.display(),
                     file.path
                 );
-                terms.allow(change, "If it is, move it away", "read it as a new file")?;
+                restore_context.allow(change, "If it is, move it away", "read it as a new file")?;
             }
         }
         let new = listing.rest();
-        if terms.has_ended {
+        if restore_context.has_ended {
             for path in new {
                 let change = format!("its input had ended, and {} is new", path.display());
-                terms.allow(change, "Move that away", PASS_OVER)?;
-                remainder.done.push(Known::at(&path, u64::MAX)?);
+                restore_context.allow(change, "Move that away", PASS_OVER)?;
+                remainder.done.push(KnownFile::at(&path, u64::MAX)?);
             }
             return Ok(remainder);
         }
@@ -151,15 +157,19 @@ const READ_ANEW: &str = "read the one that is there now from its beginning";
 const PASS_OVER: &str = "go on without reading that";
 
 /// What to remember of a file that was read to its end, and is now at `path`.
-fn still_whole(file: Known, path: &Path, terms: &Terms<'_>) -> Result<Known, Error> {
+fn still_whole(
+    file: KnownFile,
+    path: &Path,
+    restore_context: &RestoreContext<'_>,
+) -> Result<KnownFile> {
     if Compression::of(path).is_some() && Compression::of(file.path.as_ref()).is_none() {
         return Ok(file);
     }
-    let now = Known::at(path, u64::MAX)?;
+    let now = KnownFile::at(path, u64::MAX)?;
     if let Some((read, _)) = file.witness.zip(now.witness).filter(|(read, now)| now.len > read.len)
     {
         let undo = format!("Move what follows its first {} bytes to another file", read.len);
-        terms.allow(grown(path), &undo, PASS_OVER)?;
+        restore_context.allow(grown(path), &undo, PASS_OVER)?;
     }
     Ok(now)
 }
@@ -173,38 +183,45 @@ impl Remainder {
         &mut self,
         present: Present,
         listing: &mut Listing,
-        reading: Reading,
-        terms: &Terms<'_>,
-    ) -> Flow {
+        reading: ReadOptions,
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
         let file = &present.file;
         match listing.take(file, Sought::ReadPart)? {
             // Only version 1 has a present file once the input has ended. It does not know the
             // file's length, but that of its text.
-            Ok(path) if terms.has_ended => {
-                if Input::find(Some(path.clone()))?.has_text_after(present.offset, reading)? {
-                    terms.allow(grown(&path), "Move the new lines to another file", PASS_OVER)?;
+            Ok(path) if restore_context.has_ended => {
+                if InputFile::find(Some(path.clone()))?.has_text_after(present.offset, reading)? {
+                    restore_context.allow(
+                        grown(&path),
+                        "Move the new lines to another file",
+                        PASS_OVER,
+                    )?;
                 }
-                self.done.push(Known::at(&path, u64::MAX)?);
+                self.done.push(KnownFile::at(&path, u64::MAX)?);
             }
             Ok(path) => (self.paths, self.present) = (vec![path], Some(present)),
-            Err(None) if present.is_at_end || terms.has_ended => self.done.push(present.file),
+            Err(None) if present.is_at_end || restore_context.has_ended => {
+                self.done.push(present.file)
+            }
             Err(None) => {
                 let change = format!("{} had not been read to its end, and has gone", file.path);
-                terms.allow(change, PUT_BACK, "go on without the rest of it")?;
+                restore_context.allow(change, PUT_BACK, "go on without the rest of it")?;
             }
-            Err(Some(_)) if terms.awaits_repair => {}
-            Err(Some(change)) => terms.allow(change, PUT_BACK, READ_ANEW)?,
+            Err(Some(_)) if restore_context.awaits_repair => {}
+            Err(Some(change)) => restore_context.allow(change, PUT_BACK, READ_ANEW)?,
         }
         Ok(())
     }
 }
 
 impl Present {
-    fn new(input: &Input, at: &Bookmark) -> Result<Self, Error> {
-        let Bookmark { offset, lines, line_end, ref header, ref open, .. } = *at;
+    fn new(input: &InputFile, at: &SplitPosition) -> Result<Self> {
+        let SplitPosition { offset, lines, line_end, ref header, ref open, .. } = *at;
         // The file's own offset is another if it is compressed or transcoded, but any would do. The
         // more is known of a log, the better it can be told from the next, which may start alike.
-        let len = if input.follows.is_some() { offset.max(Witness::SAMPLE) } else { offset };
+        let len =
+            if input.follows.is_some() { offset.max(FileFingerprint::SAMPLE) } else { offset };
         let known = open.as_ref().map(|open| open.known(len)).transpose();
         let known =
             known.map_err(|cause| Error::io(format_args!("cannot read {}", input.name), cause))?;
@@ -224,13 +241,13 @@ impl Present {
         })
     }
 
-    pub(super) fn bookmark(&self, name: &Arc<str>) -> Bookmark {
+    pub(super) fn split_position(&self, name: &Arc<str>) -> SplitPosition {
         let header = self.header.as_ref().map(|(line, bytes)| {
             let mut block = Block::default();
             block.hold(bytes);
             Arc::new(Header { block, position: Position::new(name, Unit::Line, *line) })
         });
         let Self { offset, lines, line_end, .. } = *self;
-        Bookmark { file: 0, offset, lines, line_end, header, open: None }
+        SplitPosition { file: 0, offset, lines, line_end, header, open: None }
     }
 }

@@ -10,26 +10,26 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use super::ring::Ring;
-use crate::base::Flow;
+use crate::base::Result;
 use crate::state::Slot;
 use crate::time::Timestamp;
 
 /// A key's records in one log.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Chain {
+pub(super) struct KeyChain {
     /// The number of the newest. Records are numbered from 1.
     newest: u64,
     /// None of them has a later time.
     latest: Timestamp,
 }
 
-impl Chain {
+impl KeyChain {
     pub(super) const EMPTY: Self = Self { newest: 0, latest: Timestamp::MIN };
 }
 
 pub(super) struct Log<T> {
     /// They are apart from the records so that following a chain touches little memory.
-    links: Ring<Link>,
+    links: Ring<LogLink>,
     records: Ring<Option<T>>,
     /// The number of the oldest record, and that of the next to come.
     first: u64,
@@ -41,7 +41,7 @@ pub(super) struct Log<T> {
 /// It never lies across two cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
-struct Link {
+struct LogLink {
     time: Timestamp,
     /// How many places back the key's previous records are. They may be before the start of the log.
     /// Knowing several lets a search load them side by side.
@@ -50,7 +50,7 @@ struct Link {
     is_taken_out: bool,
 }
 
-impl Default for Link {
+impl Default for LogLink {
     fn default() -> Self {
         Self { time: Timestamp::MIN, previous: NO_PREVIOUS, slot: 0, is_taken_out: true }
     }
@@ -79,13 +79,13 @@ impl<T> Log<T> {
 
     /// Whether any record of this chain is left.
     #[inline(always)]
-    pub(super) fn has(&self, chain: Chain) -> bool {
+    pub(super) fn has(&self, chain: KeyChain) -> bool {
         chain.newest >= self.first
     }
 
     /// The numbers of a chain's records, newest first.
     #[inline(always)]
-    fn numbers(links: &Ring<Link>, first: u64, chain: Chain) -> impl Iterator<Item = u64> {
+    fn numbers(links: &Ring<LogLink>, first: u64, chain: KeyChain) -> impl Iterator<Item = u64> {
         let present = move |number: u64| (number >= first).then_some(number);
         std::iter::successors(present(chain.newest), move |&number| {
             present(number.saturating_sub(links.get(number).previous[0].into()))
@@ -93,12 +93,12 @@ impl<T> Log<T> {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch(&self, chain: Chain) {
+    pub(super) fn prefetch(&self, chain: KeyChain) {
         self.links.prefetch(chain.newest.max(self.first));
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, chain: &mut Chain, slot: Slot, time: Timestamp, record: T) {
+    pub(super) fn push(&mut self, chain: &mut KeyChain, slot: Slot, time: Timestamp, record: T) {
         if self.len() == self.links.room() {
             self.refit();
         }
@@ -109,11 +109,11 @@ impl<T> Log<T> {
         let previous = [0, a, b, c].map(|further| back.saturating_add(further));
         self.links.prefetch(number + LOOKAHEAD);
         self.records.prefetch(number + LOOKAHEAD);
-        *self.links.get_mut(number) = Link { time, previous, slot, is_taken_out: false };
+        *self.links.get_mut(number) = LogLink { time, previous, slot, is_taken_out: false };
         // The place is empty, and to drop what is there would wait for it to be loaded.
         std::mem::forget(self.records.get_mut(number).replace(record));
         self.end += 1;
-        *chain = Chain { newest: number, latest: chain.latest.max(time) };
+        *chain = KeyChain { newest: number, latest: chain.latest.max(time) };
     }
 
     #[cold]
@@ -126,13 +126,13 @@ impl<T> Log<T> {
     /// Finds a chain's records within `times`, for `for_each_found`. It gives `false` if the chain has
     /// too many others, in which case an ordered map would serve its key better.
     #[inline(always)]
-    pub(super) fn search(&mut self, chain: Chain, times: &RangeInclusive<Timestamp>) -> bool {
+    pub(super) fn search(&mut self, chain: KeyChain, times: &RangeInclusive<Timestamp>) -> bool {
         self.found.clear();
         if chain.latest < *times.start() {
             return true;
         }
         for (seen, number) in Self::numbers(&self.links, self.first, chain).enumerate() {
-            let Link { time, previous, .. } = *self.links.get(number);
+            let LogLink { time, previous, .. } = *self.links.get(number);
             for back in previous {
                 // One that is not there must not cost a load, so the present one stands in for it.
                 let earlier = number.saturating_sub(back.into());
@@ -153,8 +153,8 @@ impl<T> Log<T> {
     #[inline(always)]
     pub(super) fn for_each_found(
         &mut self,
-        mut visit: impl FnMut(Timestamp, &mut T) -> Flow,
-    ) -> Flow {
+        mut visit: impl FnMut(Timestamp, &mut T) -> Result<()>,
+    ) -> Result<()> {
         if !self.found.is_sorted_by(|newer, older| newer >= older) {
             self.found.sort_unstable_by(|a, b| b.cmp(a));
         }
@@ -170,21 +170,21 @@ impl<T> Log<T> {
     }
 
     /// A chain's records, by time and then by arrival.
-    pub(super) fn records(&self, chain: Chain) -> impl Iterator<Item = (Timestamp, &T)> {
+    pub(super) fn records(&self, chain: KeyChain) -> impl Iterator<Item = (Timestamp, &T)> {
         let sorted = self.sorted(chain).into_iter();
         sorted.filter_map(|(time, number)| Some((time, self.records.get(number).as_ref()?)))
     }
 
     /// Takes a chain's records out, in the same order.
-    pub(super) fn take(&mut self, chain: &mut Chain) -> impl Iterator<Item = (Timestamp, T)> {
-        let sorted = self.sorted(std::mem::replace(chain, Chain::EMPTY)).into_iter();
+    pub(super) fn take(&mut self, chain: &mut KeyChain) -> impl Iterator<Item = (Timestamp, T)> {
+        let sorted = self.sorted(std::mem::replace(chain, KeyChain::EMPTY)).into_iter();
         sorted.filter_map(|(time, number)| {
             self.links.get_mut(number).is_taken_out = true;
             Some((time, self.records.get_mut(number).take()?))
         })
     }
 
-    fn sorted(&self, chain: Chain) -> Vec<(Timestamp, u64)> {
+    fn sorted(&self, chain: KeyChain) -> Vec<(Timestamp, u64)> {
         let numbers = Self::numbers(&self.links, self.first, chain);
         let mut sorted =
             Vec::from_iter(numbers.map(|number| (self.links.get(number).time, number)));
@@ -200,7 +200,7 @@ impl<T> Log<T> {
     /// a key whose record is far ahead of its time, and would keep expired ones in memory.
     #[inline(always)]
     pub(super) fn expire(&mut self, before: i128) -> Option<Slot> {
-        let has_expired = |link: &Link| link.time.wide() < before;
+        let has_expired = |link: &LogLink| link.time.wide() < before;
         while self.first < self.end {
             let link = self.links.get(self.first);
             if !has_expired(link) && !link.is_taken_out {

@@ -11,15 +11,15 @@ mod range;
 mod ring;
 mod sides;
 
-use log::{Chain, Log};
+use log::{KeyChain, Log};
 pub(crate) use pairing::{Inner, LeftOuter, Pairing};
 pub(crate) use range::Interval;
 use serde::{Deserialize, Serialize};
 use sides::{Left, Sides};
 
 use super::Either;
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, Slot, TimedState, will_read_one};
@@ -31,7 +31,7 @@ pub(crate) struct IntervalJoin<F> {
 }
 
 pub struct JoinState<K, L, R> {
-    keys: TimedState<K, Records<L, R>, 1>,
+    keys: TimedState<K, KeyRecords<L, R>, 1>,
     left: Log<Left<L>>,
     right: Log<R>,
     /// The records that have left the logs since the keys without any were last removed.
@@ -40,12 +40,12 @@ pub struct JoinState<K, L, R> {
 
 /// One key's records. If it has `sides`, its chains are empty.
 #[derive(Serialize, Deserialize)]
-struct Records<L, R> {
-    chains: [Chain; 2],
+struct KeyRecords<L, R> {
+    chains: [KeyChain; 2],
     sides: Option<Box<Sides<L, R>>>,
 }
 
-impl<L, R> Records<L, R> {
+impl<L, R> KeyRecords<L, R> {
     #[inline(always)]
     fn is_empty(&self, left: &Log<Left<L>>, right: &Log<R>) -> bool {
         self.sides.is_none() & !left.has(self.chains[LEFT]) & !right.has(self.chains[RIGHT])
@@ -64,7 +64,7 @@ pub struct Waiting<L, R> {
 
 impl<F> IntervalJoin<F> {
     #[inline(always)]
-    fn next_timer<L, R>(&self, records: &Records<L, R>) -> Option<Timestamp>
+    fn next_timer<L, R>(&self, records: &KeyRecords<L, R>) -> Option<Timestamp>
     where
         F: Pairing<L, R>,
     {
@@ -94,7 +94,7 @@ impl<F> IntervalJoin<F> {
         (slot, time): (Slot, Timestamp),
         record: Either<L, R>,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: Pairing<L, R>,
     {
@@ -144,7 +144,7 @@ impl<F> IntervalJoin<F> {
         right: &R,
         time: Timestamp,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: Pairing<L, R>,
     {
@@ -221,12 +221,12 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         Held { keys: Some(state.keys.len()), windows: None, next_firing }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         let mut keys = state
             .keys
             .iter()
             .filter(|(_, records)| !records.is_empty(&state.left, &state.right));
-        keys.try_for_each(|(key, Records { chains, sides })| {
+        keys.try_for_each(|(key, KeyRecords { chains, sides })| {
             let left = sides
                 .iter()
                 .flat_map(|sides| sides.left.iter())
@@ -248,7 +248,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         _watermark: Timestamp,
     ) {
         let sides = Sides { left: left.into_iter().collect(), right: right.into_iter().collect() };
-        let records = Records { chains: [Chain::EMPTY; 2], sides: Some(Box::new(sides)) };
+        let records = KeyRecords { chains: [KeyChain::EMPTY; 2], sides: Some(Box::new(sides)) };
         if let Some(time) = self.next_timer(&records) {
             let slot = state.keys.get_or_insert(hash, &key, || records).0;
             state.keys.wake_at(slot, TimeDomain::Event, time);
@@ -266,7 +266,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
 
     #[inline(always)]
     fn prefetch(&self, state: &Self::State, guess: Slot) {
-        let Some(Records { chains, sides }) = state.keys.get(guess) else { return };
+        let Some(KeyRecords { chains, sides }) = state.keys.get(guess) else { return };
         match sides {
             Some(sides) => will_read_one(&**sides),
             None => {
@@ -283,13 +283,13 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         Keyed { time, hash, key, value }: Keyed<'_, K, Either<L, R>>,
         now: Now,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
-    ) -> Flow {
+    ) -> Result<()> {
         if time < now.watermark {
             return out.late(time, value.into_owned());
         }
         let JoinState { keys, left: lefts, right: rights, .. } = state;
-        let empty = || Records { chains: [Chain::EMPTY; 2], sides: None };
-        let (slot, _, Records { chains, sides }) = keys.get_or_insert(hash, key, empty);
+        let empty = || KeyRecords { chains: [KeyChain::EMPTY; 2], sides: None };
+        let (slot, _, KeyRecords { chains, sides }) = keys.get_or_insert(hash, key, empty);
         let times = self.seen_from(&value).partners(time);
         let times = times.filter(|_| !F::IS_OUTER && sides.is_none());
         match (value.into_owned(), times) {
@@ -321,7 +321,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         if !F::IS_OUTER {
             self.expire_logs(state, now.watermark);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 
-use crate::base::{Error, Flow};
+use crate::base::{Error, Result};
 use crate::time::{Span, Timestamp};
 
 /// The least and the greatest that a right timestamp may be past a left one, in milliseconds.
@@ -25,7 +25,7 @@ impl Interval {
         Self { lower: end(range.start_bound(), -1), upper: end(range.end_bound(), 1) }
     }
 
-    pub(crate) fn validate(self) -> Flow {
+    pub(crate) fn validate(self) -> Result<()> {
         if self.lower <= self.upper {
             return Ok(());
         }

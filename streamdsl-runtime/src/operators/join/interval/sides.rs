@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use super::{Interval, Pairing};
-use crate::base::Flow;
+use crate::base::Result;
 use crate::state::OrderedMap;
 use crate::time::Timestamp;
 
@@ -36,8 +36,8 @@ impl<T> Side<T> {
     pub(super) fn for_each_in(
         &mut self,
         times: RangeInclusive<Timestamp>,
-        mut visit: impl FnMut(Timestamp, &mut T) -> Flow,
-    ) -> Flow {
+        mut visit: impl FnMut(Timestamp, &mut T) -> Result<()>,
+    ) -> Result<()> {
         let mut inside = self.records.range_mut((*times.start(), 0)..=(*times.end(), u64::MAX));
         inside.try_for_each(|(&(time, _), record)| visit(time, record))
     }
@@ -96,8 +96,8 @@ impl<L, R> Sides<L, R> {
         &mut self,
         interval: Interval,
         time: Timestamp,
-        mut alone: impl FnMut(&L) -> Flow,
-    ) -> Flow {
+        mut alone: impl FnMut(&L) -> Result<()>,
+    ) -> Result<()> {
         while let Some((record, has_met)) = self.left.pop_expired(interval, time) {
             if !has_met {
                 alone(&record)?;

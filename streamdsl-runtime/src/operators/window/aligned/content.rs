@@ -2,27 +2,27 @@
 
 use std::borrow::Cow;
 
-use crate::base::Flow;
+use crate::base::Result;
 use crate::operators::aggregate::Accumulate;
 use crate::operators::window::function::{AccOf, Call};
 use crate::operators::window::{TimeWindow, WindowFunction};
 
 /// Each strategy gives one of these forms, so no branch on it is left in the compiled code.
-pub(super) enum Content<'c, Acc, T> {
+pub(super) enum PaneContent<'c, Acc, T> {
     Borrowed(&'c Acc),
     Owned(Acc),
     Records(&'c [T]),
 }
 
-impl<Acc: Clone, T: Clone> Content<'_, Acc, T> {
+impl<Acc: Clone, T: Clone> PaneContent<'_, Acc, T> {
     /// Runs the window's function.
     #[inline(always)]
     pub(super) fn fire<K, F>(
         &self,
         function: &F,
         call: Call<'_, K, TimeWindow, F::Out>,
-        emit: impl FnMut(F::Out) -> Flow,
-    ) -> Flow
+        emit: impl FnMut(F::Out) -> Result<()>,
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T, Keeps: Accumulate<T, Acc = Acc>>,
     {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use crate::base::{Flow, Key};
+use crate::base::{Key, Result};
 use crate::dataflow::operator::Emit;
 use crate::state::{Entry, KeyHint, KeyedState, SortedRun, Sorter};
 use crate::time::Timestamp;
@@ -55,12 +55,12 @@ impl<K: Key, V> ByKey<K, V> {
 }
 
 /// The rows of one firing for one key.
-pub(super) type Rows<O> = SmallVec<[O; 1]>;
+pub(super) type FiredRows<O> = SmallVec<[O; 1]>;
 
 pub(super) struct KeptWindow<K, Acc, O> {
     pub(super) accs: ByKey<K, Acc>,
     /// The rows that are held back until the window expires, in case a late firing replaces them.
-    pub(super) held: ByKey<K, Rows<O>>,
+    pub(super) held: ByKey<K, FiredRows<O>>,
 }
 
 impl<K, Acc, O> Default for KeptWindow<K, Acc, O> {
@@ -70,15 +70,15 @@ impl<K, Acc, O> Default for KeptWindow<K, Acc, O> {
 }
 
 /// The held rows of windows that have expired, with their timestamps.
-pub(super) type Released<K, O> = Sorter<K, (Timestamp, Rows<O>)>;
+pub(super) type Released<K, O> = Sorter<K, (Timestamp, FiredRows<O>)>;
 
 /// Emits one key's released rows, as a firing at `time`.
 #[inline(always)]
 pub(super) fn emit_released<K, O, S>(
     time: i128,
-    (key, (timestamp, rows)): (K, (Timestamp, Rows<O>)),
+    (key, (timestamp, rows)): (K, (Timestamp, FiredRows<O>)),
     out: &mut impl Emit<K, O, S>,
-) -> Flow {
+) -> Result<()> {
     out.firing(time, &key);
     rows.into_iter().try_for_each(|row| out.emit(timestamp, row))
 }

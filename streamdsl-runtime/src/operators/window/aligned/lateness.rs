@@ -7,11 +7,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::content::Content;
-use super::kept::{KeptWindow, KeptWindows, Released, Rows, emit_released};
-use super::{Aligned, AlignedState, Saved, Strategy};
-use crate::base::{Data, Error, Flow, Key};
-use crate::checkpoint::Encoder;
+use super::content::PaneContent;
+use super::kept::{FiredRows, KeptWindow, KeptWindows, Released, emit_released};
+use super::{Aligned, AlignedState, SavedPane, Strategy};
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::operators::aggregate::Accumulate;
@@ -41,10 +41,10 @@ type StateOf<F, K, T> =
 
 /// What a checkpoint has for a key. The numbers are the ends of windows.
 #[derive(Serialize, Deserialize)]
-pub enum SavedWithLateness<Acc, Rows> {
-    Unfired(Saved<Acc>),
+pub enum SavedWithLateness<Acc, FiredRows> {
+    Unfired(SavedPane<Acc>),
     Fired(i128, Acc),
-    Held(i128, Rows),
+    Held(i128, FiredRows),
 }
 
 impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
@@ -76,13 +76,13 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
     #[inline(always)]
     fn rows<K: Key, T: Data>(
         &self,
-        content: &Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+        content: &PaneContent<'_, AccOf<F, K, TimeWindow, T>, T>,
         call: Call<'_, K, TimeWindow, F::Out>,
-    ) -> Result<Rows<F::Out>, Error>
+    ) -> Result<FiredRows<F::Out>>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
-        let mut rows = Rows::new();
+        let mut rows = FiredRows::new();
         content.fire(&self.windows.function, call, |row| {
             rows.push(row);
             Ok(())
@@ -98,7 +98,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
         record: Keyed<'_, K, T>,
         watermark: Timestamp,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
@@ -125,15 +125,15 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
             let firing = Firing { window: geometry.window(end), watermark, timing: Timing::Late };
             let call = Call { key: *key, firing, buffer: &mut state.unfired.rows };
             if state.holds_rows {
-                *held.get_or_insert(*hash, key, Rows::new) =
-                    self.rows(&Content::Borrowed(acc), call)?;
+                *held.get_or_insert(*hash, key, FiredRows::new) =
+                    self.rows(&PaneContent::Borrowed(acc), call)?;
                 continue;
             }
             // Rows that a restored job had held back are replaced by these.
             if held.len() > 0 {
-                held.get_or_insert(*hash, key, Rows::new).clear();
+                held.get_or_insert(*hash, key, FiredRows::new).clear();
             }
-            self.windows.emit(&Content::Borrowed(acc), call, out)?;
+            self.windows.emit(&PaneContent::Borrowed(acc), call, out)?;
         }
         if !open.is_empty() {
             self.windows.add_to_open(&mut state.unfired, (all, open), record);
@@ -155,7 +155,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
         state: &mut StateOf<F, K, T>,
         (end, watermark): (i128, Timestamp),
         out: &mut E,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
@@ -250,7 +250,7 @@ where
         }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         let mut write = |key: &K, saved: SavedWithLateness<&_, &[F::Out]>| out.entry(key, &saved);
         state.unfired.save(self.windows.function.keeps(), |key, saved| {
             write(key, SavedWithLateness::Unfired(saved))
@@ -309,7 +309,7 @@ where
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         if !Aligned::<F, OVERLAPS>::is_recent::<K, T>(&mut state.unfired, record.time) {
             // Building it anew keeps the record off the stack on the usual path.
             let Keyed { time, hash, key, value } = record;
@@ -324,7 +324,7 @@ where
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         while let Some(time) = self.next_time(state).filter(|&time| time <= now.watermark) {
             let end = state.unfired.next_to_fire().filter(|&end| self.due(end) == time);
             // At the end of time, rows are released only after all windows have fired.

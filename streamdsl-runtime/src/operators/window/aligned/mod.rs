@@ -21,7 +21,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use self::content::{Content, accumulated};
+use self::content::{PaneContent, accumulated};
 pub(super) use self::lateness::Lateness;
 use self::queues::Queues;
 use self::records::SharedRecords;
@@ -32,7 +32,7 @@ use super::function::{AccOf, Call};
 use super::geometry::{Ends, Geometry};
 use super::panes::OpenPanes;
 use super::{TimeWindow, Window, WindowFunction};
-use crate::base::{Data, Flow, Key};
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::{Emit, Keyed};
 use crate::operators::aggregate::{Accumulate, Arrival, Class};
 use crate::state::{KeyHint, Sorter};
@@ -79,7 +79,7 @@ type StateOf<F, K, T> =
 
 /// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
 #[derive(Serialize, Deserialize)]
-pub enum Saved<Acc> {
+pub enum SavedPane<Acc> {
     Open(i128, i128, Acc),
     /// A pane that is in the running total.
     Closed(i128, Acc),
@@ -126,33 +126,33 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
     fn save<A: Accumulate<T, Acc = Acc>>(
         &self,
         keeps: &A,
-        mut write: impl FnMut(&K, Saved<&Acc>) -> Flow,
-    ) -> Flow {
+        mut write: impl FnMut(&K, SavedPane<&Acc>) -> Result<()>,
+    ) -> Result<()> {
         if const { A::IS_BUFFER } {
             self.records
                 .save(self.next_end, |key, Ends { first, last }, records| {
-                    write(key, Saved::Open(first, last, &accumulated(keeps, records)))
+                    write(key, SavedPane::Open(first, last, &accumulated(keeps, records)))
                 })?;
         }
         for (Ends { first, last }, table) in self.open.iter() {
             for (key, acc) in table.iter() {
                 // After a restore, this pane can close before those that were in the total.
                 let key = if Some(first) == self.next_end { self.totals.spelled(key) } else { key };
-                write(key, Saved::Open(first, last, acc))?;
+                write(key, SavedPane::Open(first, last, acc))?;
             }
         }
         for (key, end, acc) in self.separate.saved() {
-            write(key, Saved::Open(end, end, acc))?;
+            write(key, SavedPane::Open(end, end, acc))?;
         }
         for (key, last, acc) in self.totals.closed() {
-            write(self.totals.spelled(key), Saved::Closed(last, acc))?;
+            write(self.totals.spelled(key), SavedPane::Closed(last, acc))?;
         }
         let Some(next_end) = self.next_end else { return Ok(()) };
         let mut queues = self.queues.saved(next_end);
-        queues.try_for_each(|(key, stacks)| write(key, Saved::Stacks(stacks)))?;
+        queues.try_for_each(|(key, stacks)| write(key, SavedPane::Stacks(stacks)))?;
         self.queues
             .bulk(next_end)
-            .try_for_each(|(key, last, acc)| write(key, Saved::Bulk(last, acc)))
+            .try_for_each(|(key, last, acc)| write(key, SavedPane::Bulk(last, acc)))
     }
 }
 
@@ -252,7 +252,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         record: Keyed<'_, K, T>,
         watermark: Timestamp,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
@@ -278,10 +278,10 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         (end, is_ordered): (i128, bool),
         mut visit: impl FnMut(
             Cow<'_, K>,
-            Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+            PaneContent<'_, AccOf<F, K, TimeWindow, T>, T>,
             &mut Vec<F::Out>,
-        ) -> Flow,
-    ) -> Flow
+        ) -> Result<()>,
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {
@@ -295,7 +295,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 keeps,
                 (open, end),
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), PaneContent::Borrowed(acc), rows),
             )?;
             totals.keys() > 0
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Queues) } {
@@ -304,21 +304,21 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
                 keeps,
                 end,
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Content::Borrowed(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), PaneContent::Borrowed(acc), rows),
             )?;
             queues.keys() > 0
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             separate.fire(
                 end,
                 #[inline(always)]
-                move |key, acc| visit(Cow::Borrowed(key), Content::Owned(acc), rows),
+                move |key, acc| visit(Cow::Borrowed(key), PaneContent::Owned(acc), rows),
             )?;
             separate.continues()
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
             records.fire(
                 end,
                 #[inline(always)]
-                move |key, records| visit(Cow::Borrowed(key), Content::Records(records), rows),
+                move |key, records| visit(Cow::Borrowed(key), PaneContent::Records(records), rows),
             )?;
             records.keys() > 0
         } else {
@@ -326,11 +326,11 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
             if is_ordered {
                 entries.for_each(|(key, acc)| tumbling.push(key, acc));
                 for (key, acc) in tumbling.drain() {
-                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
+                    visit(Cow::Owned(key), PaneContent::Owned(acc), rows)?;
                 }
             } else {
                 for (key, acc) in entries {
-                    visit(Cow::Owned(key), Content::Owned(acc), rows)?;
+                    visit(Cow::Owned(key), PaneContent::Owned(acc), rows)?;
                 }
             }
             false
@@ -343,10 +343,10 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     #[inline(always)]
     fn emit<K: Key, T: Data>(
         &self,
-        content: &Content<'_, AccOf<F, K, TimeWindow, T>, T>,
+        content: &PaneContent<'_, AccOf<F, K, TimeWindow, T>, T>,
         call: Call<'_, K, TimeWindow, F::Out>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow
+    ) -> Result<()>
     where
         F: WindowFunction<K, TimeWindow, T>,
     {

@@ -4,9 +4,9 @@ use super::queues::Queues;
 use super::records::SharedRecords;
 use super::separate::SeparateWindows;
 use super::totals::RunningTotals;
-use super::{Aligned, AlignedState, Saved, StateOf, Strategy};
-use crate::base::{Data, Flow, Key, is_string};
-use crate::checkpoint::Encoder;
+use super::{Aligned, AlignedState, SavedPane, StateOf, Strategy};
+use crate::base::{Data, Key, Result, is_string};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Combiner, Description, Emit, Keyed, Now, Operator};
 use crate::operators::aggregate::{Accumulate, Arrival};
@@ -25,7 +25,7 @@ where
     type Out = F::Out;
     type Side = T;
     type State = StateOf<F, K, T>;
-    type Saved = Saved<AccOf<F, K, TimeWindow, T>>;
+    type Saved = SavedPane<AccOf<F, K, TimeWindow, T>>;
 
     const KEEPS_RECORDS: bool = F::Keeps::KEEPS_RECORDS;
     const COMBINES: bool =
@@ -93,7 +93,7 @@ where
         }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         state.save(self.function.keeps(), |key, saved| out.entry(key, &saved))
     }
 
@@ -106,16 +106,16 @@ where
     ) {
         let keeps = self.function.keeps();
         let (ends, mut acc) = match saved {
-            Saved::Open(first, last, acc) => (Ends { first, last }, acc),
+            SavedPane::Open(first, last, acc) => (Ends { first, last }, acc),
             // The pane opens again, to be sorted and merged in before the next window fires.
-            Saved::Closed(last, acc) => {
+            SavedPane::Closed(last, acc) => {
                 (Ends { first: self.geometry.next_end(watermark), last }, acc)
             }
-            Saved::Bulk(last, mut acc) => {
+            SavedPane::Bulk(last, mut acc) => {
                 state.follow(keeps, &mut acc);
                 return state.queues.restore_bulk(key, last, acc);
             }
-            Saved::Stacks(mut stacks) => {
+            SavedPane::Stacks(mut stacks) => {
                 stacks.each().for_each(|acc| state.follow(keeps, acc));
                 state.next_end = Some(self.geometry.next_end(watermark));
                 return state.queues.restore(key, stacks);
@@ -172,7 +172,7 @@ where
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         if !Self::is_recent::<K, T>(state, record.time) {
             // Building it anew keeps the record off the stack on the usual path.
             let Keyed { time, hash, key, value } = record;
@@ -193,7 +193,7 @@ where
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         while let Some(end) = state.next_to_fire() {
             let window = self.geometry.window(end);
             if window.max_timestamp() > now.watermark {

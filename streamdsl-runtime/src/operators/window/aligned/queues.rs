@@ -7,7 +7,7 @@ use std::mem;
 
 use super::bulk::Panes;
 use super::two_stacks::TwoStacks;
-use crate::base::{Flow, Key};
+use crate::base::{Key, Result};
 use crate::operators::aggregate::Accumulate;
 use crate::operators::window::panes::OpenPanes;
 use crate::state::{SortedRun, Sorter};
@@ -15,9 +15,9 @@ use crate::state::{SortedRun, Sorter};
 /// The low bits of the end of a pane's last window. They are enough, since that end is less than a
 /// window's size after the end of the next window to fire.
 #[derive(Clone, Copy, PartialEq)]
-struct Expiry(u64);
+struct PaneExpiry(u64);
 
-impl Expiry {
+impl PaneExpiry {
     #[inline(always)]
     fn new(end: i128) -> Self {
         Self(end as u64)
@@ -30,34 +30,34 @@ impl Expiry {
 }
 
 /// One key's panes. A firing reads only these fields, unless a pane has come or is going.
-struct Queue<Acc> {
+struct PaneQueue<Acc> {
     /// The total of the panes, unless it `is_stale`.
     total: Acc,
     is_stale: bool,
-    first_expiry: Expiry,
+    first_expiry: PaneExpiry,
     /// `None` if there is just one pane, which is then `total`.
     panes: Option<Box<Panes<Acc>>>,
 }
 
 /// What a key gains before the next firing.
 enum Entering<Acc> {
-    Pane(Expiry, Acc),
+    Pane(PaneExpiry, Acc),
     Restored(Box<TwoStacks<Acc>>),
     /// It follows the stacks that it belongs to.
-    RestoredBulk(Expiry, Acc),
+    RestoredBulk(PaneExpiry, Acc),
 }
 
 /// Empty ones, whose memory other keys can use.
-type Spare<Acc> = Vec<Box<Panes<Acc>>>;
+type SparePanes<Acc> = Vec<Box<Panes<Acc>>>;
 
-impl<Acc: Clone> Queue<Acc> {
+impl<Acc: Clone> PaneQueue<Acc> {
     #[inline(always)]
     fn add<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        (expiry, mut pane): (Expiry, Acc),
+        (expiry, mut pane): (PaneExpiry, Acc),
         next_end: i128,
-        spare: &mut Spare<Acc>,
+        spare: &mut SparePanes<Acc>,
     ) {
         let panes = self.panes.get_or_insert_with(|| {
             let (mut panes, expiry) =
@@ -69,7 +69,7 @@ impl<Acc: Clone> Queue<Acc> {
         });
         panes.add_bulk(fold, (expiry.end(next_end), &mut pane), &mut self.total);
         panes.stacks.add(fold, expiry.end(next_end), pane);
-        self.first_expiry = panes.stacks.first_expiry().map_or(expiry, Expiry::new);
+        self.first_expiry = panes.stacks.first_expiry().map_or(expiry, PaneExpiry::new);
         self.is_stale = true;
     }
 
@@ -78,7 +78,7 @@ impl<Acc: Clone> Queue<Acc> {
     fn expire<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
-        spare: &mut Spare<Acc>,
+        spare: &mut SparePanes<Acc>,
     ) -> bool {
         let Some(panes) = &mut self.panes else { return false };
         panes.expire(fold, &mut self.total);
@@ -86,7 +86,7 @@ impl<Acc: Clone> Queue<Acc> {
             spare.extend(self.panes.take());
             return false;
         };
-        self.first_expiry = Expiry::new(next);
+        self.first_expiry = PaneExpiry::new(next);
         if panes.give_only(fold, &mut self.total) {
             spare.extend(self.panes.take());
         } else {
@@ -97,10 +97,10 @@ impl<Acc: Clone> Queue<Acc> {
 }
 
 pub(super) struct Queues<K, Acc> {
-    queues: SortedRun<K, Queue<Acc>>,
+    queues: SortedRun<K, PaneQueue<Acc>>,
     /// Between firings it holds only what was restored.
     entering: Sorter<K, Entering<Acc>>,
-    spare: Spare<Acc>,
+    spare: SparePanes<Acc>,
 }
 
 impl<K, Acc> Default for Queues<K, Acc> {
@@ -157,7 +157,7 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
 
     pub(super) fn restore_bulk(&mut self, key: K, last: i128, part: Acc) {
         self.entering
-            .push(key, Entering::RestoredBulk(Expiry::new(last), part));
+            .push(key, Entering::RestoredBulk(PaneExpiry::new(last), part));
     }
 
     pub(super) fn restore(&mut self, key: K, stacks: TwoStacks<Acc>) {
@@ -174,7 +174,7 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
     ) {
         let Self { queues, entering, spare } = self;
         while let Some((ends, entries)) = open.close(end) {
-            let expiry = Expiry::new(ends.last);
+            let expiry = PaneExpiry::new(ends.last);
             entries.for_each(|(key, acc)| entering.push(key, Entering::Pane(expiry, acc)));
         }
         queues.merge(
@@ -186,16 +186,16 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
                     None
                 }
                 (Entering::Pane(first_expiry, total), None) => {
-                    Some((key, Queue { total, is_stale: false, first_expiry, panes: None }))
+                    Some((key, PaneQueue { total, is_stale: false, first_expiry, panes: None }))
                 }
                 (Entering::Restored(stacks), None) => {
-                    let first_expiry = Expiry::new(stacks.first_expiry()?);
+                    let first_expiry = PaneExpiry::new(stacks.first_expiry()?);
                     let mut total = fold.create();
                     let panes = Some(Panes::restored(fold, *stacks, &mut total).into());
-                    Some((key, Queue { total, is_stale: true, first_expiry, panes }))
+                    Some((key, PaneQueue { total, is_stale: true, first_expiry, panes }))
                 }
                 (Entering::RestoredBulk(expiry, mut part), queue) => {
-                    let Queue { panes, total, .. } = queue?;
+                    let PaneQueue { panes, total, .. } = queue?;
                     panes.as_mut()?.add_bulk(fold, (expiry.end(end), &mut part), total);
                     None
                 }
@@ -211,8 +211,8 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
         end: i128,
-        mut visit: impl FnMut(&K, &Acc) -> Flow,
-    ) -> Flow {
+        mut visit: impl FnMut(&K, &Acc) -> Result<()>,
+    ) -> Result<()> {
         let Self { queues, spare, .. } = self;
         queues.scan(
             #[inline(always)]
@@ -224,7 +224,7 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
                     queue.is_stale = false;
                 }
                 visit(key, &queue.total)?;
-                Ok(queue.first_expiry != Expiry::new(end) || queue.expire(fold, spare))
+                Ok(queue.first_expiry != PaneExpiry::new(end) || queue.expire(fold, spare))
             },
         )
     }

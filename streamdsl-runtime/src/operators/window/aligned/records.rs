@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::base::{Flow, Key};
+use crate::base::{Key, Result};
 use crate::operators::window::geometry::Ends;
 use crate::operators::window::panes::OpenPanes;
 use crate::state::{KeyHint, Sorter};
@@ -18,7 +18,7 @@ pub(super) struct SharedRecords<K, T> {
     slide: i128,
     pub(super) open: OpenPanes<K, Arrivals<T>>,
     arrivals: u64,
-    /// The entries of the panes that are being closed, each with its `Mark::later_windows`.
+    /// The entries of the panes that are being closed, each with its `RecordMark::later_windows`.
     entering: Sorter<K, (u32, Arrivals<T>)>,
     window: Window<K, T>,
     spare: Window<K, T>,
@@ -28,11 +28,11 @@ struct Window<K, T> {
     /// Each with the number of its records.
     keys: Vec<(K, usize)>,
     records: Vec<T>,
-    marks: Vec<Mark>,
+    marks: Vec<RecordMark>,
 }
 
 #[derive(Clone, Copy)]
-struct Mark {
+struct RecordMark {
     arrival: u64,
     /// How many windows after this one have the record.
     later_windows: u32,
@@ -46,7 +46,7 @@ impl<K, T> Default for Window<K, T> {
 
 impl<K, T> Window<K, T> {
     #[inline(always)]
-    fn push(&mut self, record: T, mark: Mark) {
+    fn push(&mut self, record: T, mark: RecordMark) {
         self.records.push(record);
         self.marks.push(mark);
     }
@@ -57,7 +57,7 @@ impl<K, T> Window<K, T> {
         let newest = self.marks[start..].last().map(|mark| mark.arrival);
         let is_in_order = newest < arrivals.first().map(|&(arrival, _)| arrival);
         for (arrival, record) in arrivals {
-            self.push(record, Mark { arrival, later_windows });
+            self.push(record, RecordMark { arrival, later_windows });
         }
         if !is_in_order {
             let mut own =
@@ -89,7 +89,11 @@ impl<K: Key, T> SharedRecords<K, T> {
 
     /// Visits each key's records in the window that ends at `end`, in the order of the keys.
     #[inline(always)]
-    pub(super) fn fire(&mut self, end: i128, mut visit: impl FnMut(&K, &[T]) -> Flow) -> Flow {
+    pub(super) fn fire(
+        &mut self,
+        end: i128,
+        mut visit: impl FnMut(&K, &[T]) -> Result<()>,
+    ) -> Result<()> {
         self.slide_to(end);
         let Window { keys, records, marks } = &mut self.window;
         let mut rest = &records[..];
@@ -121,7 +125,7 @@ impl<K: Key, T> SharedRecords<K, T> {
             let key = if let Some((key, count)) = old_keys.next_if(is_next) {
                 for (record, mark) in old_records.by_ref().take(count) {
                     if let Some(later_windows) = mark.later_windows.checked_sub(1) {
-                        window.push(record, Mark { later_windows, ..mark });
+                        window.push(record, RecordMark { later_windows, ..mark });
                     }
                 }
                 // Equal keys can be spelled differently. A spelling ends with its last record.
@@ -147,8 +151,8 @@ impl<K: Key, T> SharedRecords<K, T> {
     pub(super) fn save(
         &self,
         next_end: Option<i128>,
-        mut write: impl FnMut(&K, Ends, &mut dyn Iterator<Item = &T>) -> Flow,
-    ) -> Flow {
+        mut write: impl FnMut(&K, Ends, &mut dyn Iterator<Item = &T>) -> Result<()>,
+    ) -> Result<()> {
         let Window { keys, records, marks } = &self.window;
         // With each record, whether it is in the last window to fire.
         let mut all = Vec::new();

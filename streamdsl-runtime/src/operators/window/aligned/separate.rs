@@ -6,27 +6,27 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::base::{Flow, Key};
+use crate::base::{Key, Result};
 use crate::operators::aggregate::Accumulate;
 use crate::operators::window::geometry::Ends;
-use crate::operators::window::panes::Recent;
+use crate::operators::window::panes::RecentPanes;
 use crate::state::{KeyHash, KeyHint, KeyedState, Lookups, OrderedMap, SortedRun, Sorter};
 
 /// One key's accumulators, by the ends of their windows.
-type Windows<Acc> = OrderedMap<i128, Acc>;
+type KeyWindows<Acc> = OrderedMap<i128, Acc>;
 
 pub(super) struct SeparateWindows<K, Acc> {
     slide: i128,
-    keys: KeyedState<K, Windows<Acc>>,
+    keys: KeyedState<K, KeyWindows<Acc>>,
     /// How many windows all keys have together.
     windows: usize,
-    pub(super) recent: Recent<Ends>,
+    pub(super) recent: RecentPanes<Ends>,
     /// The keys that were in the last window to fire and are in the next.
     continuing: SortedRun<K, KeyHash>,
     /// By a window's end, its keys that the window before it lacked when they came.
     joining: BTreeMap<i128, Sorter<K, KeyHash>>,
     spare_joining: Vec<Sorter<K, KeyHash>>,
-    spare_windows: Vec<Windows<Acc>>,
+    spare_windows: Vec<KeyWindows<Acc>>,
     /// During a firing: a few keys' accumulators, and for each key whether it is in the next window.
     due: Vec<Acc>,
     continues: Vec<bool>,
@@ -38,7 +38,7 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
             slide: slide.into(),
             keys: KeyedState::default(),
             windows: 0,
-            recent: Recent::default(),
+            recent: RecentPanes::default(),
             continuing: SortedRun::default(),
             joining: BTreeMap::new(),
             spare_joining: Vec::new(),
@@ -79,7 +79,7 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
     }
 
     pub(super) fn restore(&mut self, (hint, key): (KeyHint, K), end: i128, acc: Acc) {
-        let windows = self.keys.get_or_insert(hint, &key, Windows::default).2;
+        let windows = self.keys.get_or_insert(hint, &key, KeyWindows::default).2;
         let before = windows.len();
         windows.insert(end, acc);
         self.windows += windows.len() - before;
@@ -128,7 +128,11 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
 
     /// Gives up the accumulators of the window that ends at `end`, in the order of their keys.
     #[inline(always)]
-    pub(super) fn fire(&mut self, end: i128, mut visit: impl FnMut(&K, Acc) -> Flow) -> Flow {
+    pub(super) fn fire(
+        &mut self,
+        end: i128,
+        mut visit: impl FnMut(&K, Acc) -> Result<()>,
+    ) -> Result<()> {
         self.admit(end);
         let Self { slide, keys, continuing, spare_windows, due, continues, .. } = self;
         let (mut rest, mut coming) = (continuing.iter().as_slice(), [0; Lookups::GROUP]);
@@ -145,7 +149,8 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
                 due.push(windows.pop_first().expect("a key has a window").1);
                 continues.push(windows.first().is_some_and(|(&next, _)| next == end + *slide));
                 if windows.is_empty() {
-                    spare_windows.extend(Some(keys.remove(slot).value).filter(Windows::has_buffer));
+                    spare_windows
+                        .extend(Some(keys.remove(slot).value).filter(KeyWindows::has_buffer));
                 }
             }
             for ((key, _), acc) in group.iter().zip(due.drain(..)) {
@@ -160,7 +165,7 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
     /// Adds the keys that join at `end` to those that continue.
     #[inline(never)]
     fn admit(&mut self, end: i128) {
-        self.recent = Recent::default();
+        self.recent = RecentPanes::default();
         let Some(mut joining) = self.joining.remove(&end) else { return };
         let add_if_new = |key, hash, known: Option<&mut _>| known.is_none().then_some((key, hash));
         self.continuing.merge(joining.drain(), add_if_new);

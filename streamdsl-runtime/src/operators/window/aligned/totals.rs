@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use crate::base::{Flow, Key};
+use crate::base::{Key, Result};
 use crate::operators::aggregate::Accumulate;
 use crate::operators::window::geometry::Ends;
 use crate::operators::window::panes::OpenPanes;
 use crate::state::{SortedRun, Sorter};
 
-struct Total<Acc> {
+struct RunningTotal<Acc> {
     acc: Acc,
     panes: u32,
 }
 
-impl<Acc> Total<Acc> {
+impl<Acc> RunningTotal<Acc> {
     #[inline(always)]
     fn new<T: Clone>(fold: &impl Accumulate<T, Acc = Acc>) -> Self {
         Self { acc: fold.create(), panes: 0 }
@@ -30,11 +30,11 @@ impl<Acc> Total<Acc> {
 }
 
 pub(super) struct RunningTotals<K, Acc> {
-    totals: SortedRun<K, Total<Acc>>,
+    totals: SortedRun<K, RunningTotal<Acc>>,
     /// The panes that are in the totals, by the ends of their last and then their first window.
     closed: BTreeMap<(i128, i128), SortedRun<K, Acc>>,
     sorter: Sorter<K, Acc>,
-    spare_totals: SortedRun<K, Total<Acc>>,
+    spare_totals: SortedRun<K, RunningTotal<Acc>>,
     spare: Vec<SortedRun<K, Acc>>,
 }
 
@@ -95,7 +95,7 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
                 None
             }
             None => {
-                let mut total = Total::new(fold);
+                let mut total = RunningTotal::new(fold);
                 total.add(fold, acc);
                 Some((key, total))
             }
@@ -112,14 +112,14 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
         (open, end): (&mut OpenPanes<K, Acc>, i128),
-        mut visit: impl FnMut(&K, &Acc) -> Flow,
-    ) -> Flow {
+        mut visit: impl FnMut(&K, &Acc) -> Result<()>,
+    ) -> Result<()> {
         let (ends, entering) = self.close(fold, open, end).unzip();
         let (entering, mut expired) = (entering.unwrap_or_default(), self.take_expired(end));
         let mut leaving = expired.iter().as_slice();
         self.totals.merge_and_scan(
             (&entering, &mut self.spare_totals),
-            (|| Total::new(fold), |total, pane| total.add(fold, pane)),
+            (|| RunningTotal::new(fold), |total, pane| total.add(fold, pane)),
             #[inline(always)]
             move |key, total| {
                 visit(key, &total.acc)?;

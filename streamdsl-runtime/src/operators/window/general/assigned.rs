@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::base::{Data, Error, Flow};
+use crate::base::{Data, Result};
 use crate::operators::window::{Assigner, Window};
 use crate::time::Timestamp;
 
@@ -26,7 +26,7 @@ impl<W: Window> Assigned<W> {
         assigner: &impl Assigner<T, Window = W>,
         record: &T,
         time: Timestamp,
-    ) -> Result<&[W], Error> {
+    ) -> Result<&[W]> {
         if !self.times.contains(&time) {
             self.assign(assigner, record, time)?;
         }
@@ -39,7 +39,7 @@ impl<W: Window> Assigned<W> {
         assigner: &impl Assigner<T, Window = W>,
         record: &T,
         time: Timestamp,
-    ) -> Flow {
+    ) -> Result<()> {
         let windows = assigner.assign(record, time)?;
         self.windows.clear();
         self.windows.extend(windows);

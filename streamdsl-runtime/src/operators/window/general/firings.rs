@@ -1,14 +1,14 @@
 //! Fires the timers that time has reached, and frees the windows that expire.
 
-use super::run::{KeysIn, Run, WindowsIn};
-use super::windows::{Due, Entry};
-use crate::base::{Data, Flow, Key};
+use super::run::{KeysIn, WindowWork, WindowsIn};
+use super::windows::{NextDue, WindowEntry};
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Emit;
 use crate::operators::window::contents::Contents;
 use crate::operators::window::{Assigner, Timing, TriggersIn, Window, WindowFunction};
 use crate::time::{Span, TimeDomain, Timestamp};
 
-impl<K, T, A, Tr, Ev, F> Run<'_, K, T, A, Tr, Ev, F>
+impl<K, T, A, Tr, Ev, F> WindowWork<'_, K, T, A, Tr, Ev, F>
 where
     K: Key,
     T: Data,
@@ -24,7 +24,7 @@ where
         keys: &mut KeysIn<K, A::Window, T, Tr, Ev, F>,
         (domain, now): (TimeDomain, Timestamp),
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         let expiry = self.expiry();
         // Windows that only expire make no rows, so their keys need no sorting.
         let is_ordered = E::ORDERED && (self.totals.has_had_timers || self.totals.keeps_last);
@@ -55,15 +55,15 @@ where
         windows: &mut WindowsIn<K, A::Window, T, Tr, Ev, F>,
         (domain, until): (TimeDomain, Timestamp),
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let expiry = self.expiry();
         while let Some((time, due)) = windows.next_due((domain, until), expiry) {
             let found = match due {
-                Due::Expiry => windows.open.first_mut().map(|(&window, open)| (window, open)),
-                Due::Timer(window) => windows.open.get_mut(&window).map(|open| (window, open)),
+                NextDue::Expiry => windows.open.first_mut().map(|(&window, open)| (window, open)),
+                NextDue::Timer(window) => windows.open.get_mut(&window).map(|open| (window, open)),
             };
             let (window, open) = found.expect("a window outlives its timers");
-            let entry = &mut Entry { key, window, open, agenda: &mut windows.agenda };
+            let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
             if entry.timers(expiry).delete((domain, time)) {
                 let action = self.consult(
                     entry,
@@ -72,7 +72,7 @@ where
                 )?;
                 self.act(entry, action, self.timing(window, domain, time), out)?;
             }
-            let expires = matches!(due, Due::Expiry);
+            let expires = matches!(due, NextDue::Expiry);
             if expires || self.is_done_with(entry) {
                 entry.timers(expiry).delete_all();
                 let (_, open) = windows

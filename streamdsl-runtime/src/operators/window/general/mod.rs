@@ -13,15 +13,15 @@ mod twins;
 mod windows;
 
 use self::assigned::Assigned;
-use self::run::{HeldIn, Run};
+use self::run::{HeldIn, WindowWork};
 use self::saved::SavedWindow;
 use self::twins::earlier;
-use self::windows::{Entry, Expiry, KeyWindows, Open};
+use self::windows::{KeyWindows, OpenWindow, WindowEntry, WindowExpiry};
 use super::contents::Contents;
 use super::last_firing::{LastFiring, LastOnly};
 use super::{Assigner, Custom, NoEvictor, Plain, Rules, TriggersIn, Window, WindowFunction};
-use crate::base::{Data, Flow, Key};
-use crate::checkpoint::Encoder;
+use crate::base::{Data, Key, Result};
+use crate::checkpoint::StateEncoder;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::operators::aggregate::Accumulate;
@@ -49,13 +49,16 @@ impl<A, F> General<A, (), NoEvictor, F> {
 impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
     /// A global window never expires, unless it must emit its last firing when the input ends.
     #[inline(always)]
-    fn expiry<T: Data>(&self, totals: &Totals) -> Expiry
+    fn expiry<T: Data>(&self, totals: &Totals) -> WindowExpiry
     where
         A: Assigner<T>,
     {
         let domain = A::DOMAIN.or(totals.keeps_last.then_some(TimeDomain::Event));
         let is_lenient = A::DOMAIN == Some(TimeDomain::Event);
-        Expiry { domain, delay: if is_lenient { self.rules.lateness.span } else { Span::ZERO } }
+        WindowExpiry {
+            domain,
+            delay: if is_lenient { self.rules.lateness.span } else { Span::ZERO },
+        }
     }
 
     #[inline(always)]
@@ -64,12 +67,12 @@ impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
         totals: &'r mut Totals,
         rows: &'r mut Vec<F::Out>,
         now: Now,
-    ) -> Run<'r, K, T, A, Tr, Ev, F>
+    ) -> WindowWork<'r, K, T, A, Tr, Ev, F>
     where
         A: Assigner<T>,
         F: WindowFunction<K, A::Window, T>,
     {
-        Run { operator: self, totals, rows, now, has_scheduled: false }
+        WindowWork { operator: self, totals, rows, now, has_scheduled: false }
     }
 }
 
@@ -154,7 +157,7 @@ where
         }
     }
 
-    fn save(&self, state: &Self::State, out: &mut Encoder) -> Flow {
+    fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
         for (key, windows) in state.keys.iter() {
             for (&last, open) in windows.open.iter() {
                 for slides in (0..=open.twins).rev() {
@@ -178,8 +181,8 @@ where
         totals.windows += 1;
         totals.has_had_timers |= saved.has_timers();
         let (slot, key, windows) = keys.get_or_insert(hash, &key, || KeyWindows::with_capacity(1));
-        let open = windows.open.get_or_insert_with(window, Open::new);
-        saved.restore(Entry { key, window, open, agenda: &mut windows.agenda }, expiry);
+        let open = windows.open.get_or_insert_with(window, OpenWindow::new);
+        saved.restore(WindowEntry { key, window, open, agenda: &mut windows.agenda }, expiry);
         windows.note_first_expiry(expiry);
         self.run(totals, rows, Now { watermark, clock: Timestamp::MIN })
             .schedule(keys, slot);
@@ -210,7 +213,7 @@ where
         record: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let GeneralState { keys, assigned, totals, rows } = state;
         self.run(totals, rows, now).record(keys, assigned, record, out)
     }
@@ -221,13 +224,18 @@ where
         state: &mut Self::State,
         now: Now,
         out: &mut E,
-    ) -> Flow {
+    ) -> Result<()> {
         let GeneralState { keys, totals, rows, .. } = state;
         self.run(totals, rows, now)
             .fire_timers(keys, (TimeDomain::Event, now.watermark), out)
     }
 
-    fn alarm(&self, state: &mut Self::State, now: Now, out: &mut impl Emit<K, F::Out, T>) -> Flow {
+    fn alarm(
+        &self,
+        state: &mut Self::State,
+        now: Now,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Result<()> {
         let GeneralState { keys, totals, rows, .. } = state;
         self.run(totals, rows, now)
             .fire_timers(keys, (TimeDomain::Processing, now.clock), out)

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::General;
 use super::assigned::Assigned;
-use super::run::{EntryIn, HeldIn, KeysIn, Run, WindowsIn};
-use super::windows::{Entry, KeyWindows, Open};
-use crate::base::{Data, Error, Flow, Key};
+use super::run::{EntryIn, HeldIn, KeysIn, WindowWork, WindowsIn};
+use super::windows::{KeyWindows, OpenWindow, WindowEntry};
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::{Emit, Keyed};
 use crate::operators::window::bounds::Sealed;
 use crate::operators::window::contents::Contents;
@@ -17,7 +17,7 @@ use crate::operators::window::{
 };
 use crate::time::{TimeDomain, Timestamp};
 
-impl<K, T, A, Tr, Ev, F> Run<'_, K, T, A, Tr, Ev, F>
+impl<K, T, A, Tr, Ev, F> WindowWork<'_, K, T, A, Tr, Ev, F>
 where
     K: Key,
     T: Data,
@@ -33,7 +33,7 @@ where
         assigned: &mut Assigned<A::Window>,
         record: Keyed<'_, K, T>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let by =
             if A::DOMAIN == Some(TimeDomain::Processing) { self.now.clock } else { record.time };
         if const { A::MERGES || A::DOMAIN.is_none() } {
@@ -53,7 +53,7 @@ where
 
     /// Accounts for a record that no window takes.
     #[inline(always)]
-    fn refuse(&mut self, record: Keyed<'_, K, T>, out: &mut impl Emit<K, F::Out, T>) -> Flow {
+    fn refuse(&mut self, record: Keyed<'_, K, T>, out: &mut impl Emit<K, F::Out, T>) -> Result<()> {
         if A::DOMAIN == Some(TimeDomain::Event)
             && record.time + self.expiry().delay <= self.now.watermark
         {
@@ -71,7 +71,7 @@ where
         own: A::Window,
         record: Keyed<'_, K, T>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (slot, key, windows) =
             keys.get_or_insert(record.hash, record.key, || KeyWindows::with_capacity(1));
         let window = if A::MERGES { self.merge(key, windows, own)? } else { own };
@@ -82,7 +82,7 @@ where
             return self.refuse(record, out);
         }
         let open = windows.open.get_or_insert_with(window, || self.new_window());
-        let entry = &mut Entry { key, window, open, agenda: &mut windows.agenda };
+        let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
         let action = self.add(entry, record.time, record.value, out)?;
         if action != Action::Continue && self.is_done_with(entry) {
             self.totals.windows -= 1;
@@ -102,7 +102,7 @@ where
         all: &[A::Window],
         record: Keyed<'_, K, T>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let Some(expired) = all.iter().position(|&window| !self.has_expired(window)) else {
             return self.refuse(record, out);
         };
@@ -130,7 +130,7 @@ where
                 } else {
                     value.as_deref().map(Cow::Borrowed)
                 };
-                let entry = &mut Entry { key, window, open, agenda: &mut windows.agenda };
+                let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
                 self.add(entry, record.time, value.expect("it is taken last"), out)?;
                 if rest.is_empty() {
                     break 'adding;
@@ -152,10 +152,10 @@ where
     }
 
     #[inline(always)]
-    pub(super) fn new_window<H, S, O>(&mut self) -> Open<H, S, O> {
+    pub(super) fn new_window<H, S, O>(&mut self) -> OpenWindow<H, S, O> {
         self.totals.windows += 1;
         self.has_scheduled |= self.expiry().domain.is_some();
-        Open::new()
+        OpenWindow::new()
     }
 
     /// Adds a record to a window, and gives what the trigger has had done.
@@ -166,7 +166,7 @@ where
         time: Timestamp,
         value: Cow<'_, T>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Result<Action, Error> {
+    ) -> Result<Action> {
         let action = self.consult(
             entry,
             #[inline(always)]
@@ -199,7 +199,7 @@ where
         key: &K,
         windows: &mut WindowsIn<K, A::Window, T, Tr, Ev, F>,
         own: A::Window,
-    ) -> Result<A::Window, Error> {
+    ) -> Result<A::Window> {
         let own = own.bounds();
         let reach = A::Window::from_bounds(TimeWindow { start: own.end, end: Timestamp::MAX });
         let before = windows
@@ -227,7 +227,7 @@ where
         self.totals.windows += 1;
         self.has_scheduled = true;
         let open = windows.open.get_or_insert_with(merged, || open);
-        let entry = &mut Entry { key, window: merged, open, agenda: &mut windows.agenda };
+        let entry = &mut WindowEntry { key, window: merged, open, agenda: &mut windows.agenda };
         let states = first_state.into_iter().chain(later_states);
         entry.open.trigger =
             self.consult(entry, |trigger, _, ctx| trigger.merge_all(states, ctx))?;
@@ -241,10 +241,10 @@ where
         key: &K,
         windows: &mut KeyWindows<A::Window, H, S, O>,
         session: TimeWindow,
-    ) -> Open<H, S, O> {
+    ) -> OpenWindow<H, S, O> {
         let window = A::Window::from_bounds(session);
         let mut open = windows.open.remove(&window).expect("the session is open");
-        let mut entry = Entry { key, window, open: &mut open, agenda: &mut windows.agenda };
+        let mut entry = WindowEntry { key, window, open: &mut open, agenda: &mut windows.agenda };
         entry.timers(self.expiry()).delete_all();
         self.totals.windows -= 1;
         open
@@ -253,8 +253,8 @@ where
     /// Moves a later session's contents into `open`, and gives its trigger's state.
     fn absorb(
         &self,
-        open: &mut Open<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
-        later: Open<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
+        open: &mut OpenWindow<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
+        later: OpenWindow<HeldIn<K, A::Window, T, Ev, F>, Tr::State, F::Out>,
         is_later_longer: bool,
     ) -> Option<Tr::State> {
         match (&mut open.held, later.held) {

@@ -1,8 +1,8 @@
 //! The steps that records and timers share: asking the trigger, and doing what it says.
 
-use super::windows::{Entry, Expiry, KeyWindows};
+use super::windows::{KeyWindows, WindowEntry, WindowExpiry};
 use super::{General, Totals};
-use crate::base::{BoxError, Data, Error, Flow, Key};
+use crate::base::{BoxError, Data, Error, Key, Result};
 use crate::dataflow::operator::{Emit, Now};
 use crate::operators::window::contents::Contents;
 use crate::operators::window::function::{AccOf, Call};
@@ -15,7 +15,7 @@ use crate::time::TimeDomain;
 /// What a window of records `T` holds, under the evictor `Ev` and the function `F`.
 pub(super) type HeldIn<K, W, T, Ev, F> = <Ev as Contents<T, W>>::Held<AccOf<F, K, W, T>>;
 
-pub(super) type EntryIn<'e, K, W, T, Tr, Ev, F> = Entry<
+pub(super) type EntryIn<'e, K, W, T, Tr, Ev, F> = WindowEntry<
     'e,
     K,
     W,
@@ -34,7 +34,7 @@ pub(super) type WindowsIn<K, W, T, Tr, Ev, F> = KeyWindows<
 pub(super) type KeysIn<K, W, T, Tr, Ev, F> = TimedState<K, WindowsIn<K, W, T, Tr, Ev, F>>;
 
 /// The operator at work on one record, or on one advance of time.
-pub(super) struct Run<'r, K, T, A, Tr, Ev, F>
+pub(super) struct WindowWork<'r, K, T, A, Tr, Ev, F>
 where
     T: Data,
     A: Assigner<T>,
@@ -49,7 +49,7 @@ where
     pub(super) has_scheduled: bool,
 }
 
-impl<K, T, A, Tr, Ev, F> Run<'_, K, T, A, Tr, Ev, F>
+impl<K, T, A, Tr, Ev, F> WindowWork<'_, K, T, A, Tr, Ev, F>
 where
     K: Key,
     T: Data,
@@ -59,7 +59,7 @@ where
     F: WindowFunction<K, A::Window, T>,
 {
     #[inline(always)]
-    pub(super) fn expiry(&self) -> Expiry {
+    pub(super) fn expiry(&self) -> WindowExpiry {
         self.operator.expiry(self.totals)
     }
 
@@ -73,7 +73,7 @@ where
             &mut Option<Tr::State>,
             &mut TriggerContext<'_, A::Window>,
         ) -> Result<R, BoxError>,
-    ) -> Result<R, Error> {
+    ) -> Result<R> {
         let window = entry.window;
         let (state, timers) = entry.trigger_and_timers(self.expiry());
         let ctx = &mut TriggerContext { window, now: self.now, timers };
@@ -92,7 +92,7 @@ where
         action: Action,
         timing: Timing,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (key, window, open) = (entry.key, entry.window, &mut *entry.open);
         if matches!(action, Action::Fire | Action::FireAndPurge) {
             let firing = Firing { window, watermark: self.now.watermark, timing };

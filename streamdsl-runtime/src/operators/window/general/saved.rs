@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::windows::{Entry, Expiry, Open};
+use super::windows::{OpenWindow, WindowEntry, WindowExpiry};
 use crate::operators::window::Window;
 use crate::operators::window::last_firing::LastFiring;
 use crate::operators::window::timers::Timer;
 
-/// The fields are those of [`Open`]. They are borrowed when it is written.
+/// The fields are those of [`OpenWindow`]. They are borrowed when it is written.
 #[derive(Serialize, Deserialize)]
 pub struct SavedWindow<H, S, L> {
     held: Option<H>,
@@ -20,7 +20,7 @@ pub struct SavedWindow<H, S, L> {
 }
 
 impl<'o, H, S, O> SavedWindow<&'o H, &'o S, &'o LastFiring<O>> {
-    pub(super) fn of(window: impl Window, open: &'o Open<H, S, O>) -> Self {
+    pub(super) fn of(window: impl Window, open: &'o OpenWindow<H, S, O>) -> Self {
         let mut timers = Vec::new();
         open.timers
             .for_each(window.max_timestamp(), |timer| timers.push(timer));
@@ -41,9 +41,14 @@ impl<H, S, O> SavedWindow<H, S, LastFiring<O>> {
     }
 
     /// Fills a window that is new.
-    pub(super) fn restore<K>(self, mut entry: Entry<'_, K, impl Window, H, S, O>, expiry: Expiry) {
+    pub(super) fn restore<K>(
+        self,
+        mut entry: WindowEntry<'_, K, impl Window, H, S, O>,
+        expiry: WindowExpiry,
+    ) {
         let Self { held, trigger, timers, unfired, last } = self;
-        *entry.open = Open { held, trigger, unfired, last: last.map(Box::new), ..Open::new() };
+        *entry.open =
+            OpenWindow { held, trigger, unfired, last: last.map(Box::new), ..OpenWindow::new() };
         timers.into_iter().for_each(|timer| entry.timers(expiry).set(timer));
     }
 }

@@ -4,9 +4,9 @@
 //! few records, and so then have one entry in place of one for each window. The entry is that of the
 //! last window, and the others are its *twins*. They stay until it expires or a record sets them apart.
 
-use super::run::{EntryIn, Run, WindowsIn};
-use super::windows::Open;
-use crate::base::{Data, Flow, Key};
+use super::run::{EntryIn, WindowWork, WindowsIn};
+use super::windows::OpenWindow;
+use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Emit;
 use crate::operators::window::contents::Contents;
 use crate::operators::window::function::Call;
@@ -30,7 +30,7 @@ fn is_whole(window: impl Window) -> bool {
     window.bounds().start > Timestamp::MIN && window.bounds().end < Timestamp::MAX
 }
 
-impl<K, T, A, Tr, Ev, F> Run<'_, K, T, A, Tr, Ev, F>
+impl<K, T, A, Tr, Ev, F> WindowWork<'_, K, T, A, Tr, Ev, F>
 where
     K: Key,
     T: Data,
@@ -87,7 +87,7 @@ where
         let later = slides(twin, entry, self.operator.assigner.slide());
         let twins = std::mem::replace(&mut open.twins, later - 1) - later;
         let (held, trigger) = (open.held.clone(), open.trigger.clone());
-        let copy = Open { held, trigger, unfired: open.unfired, twins, ..self.new_window() };
+        let copy = OpenWindow { held, trigger, unfired: open.unfired, twins, ..self.new_window() };
         windows.open.insert(twin, copy);
     }
 
@@ -108,7 +108,7 @@ where
         let can_share =
             !self.totals.keeps_last && is_whole(wanted[0]) && is_whole(wanted[missing - 1]);
         let twins = if can_share { missing - 1 } else { 0 };
-        let open = Open { twins: twins as u32, ..self.new_window() };
+        let open = OpenWindow { twins: twins as u32, ..self.new_window() };
         windows.open.insert(wanted[twins], open);
     }
 
@@ -118,7 +118,7 @@ where
         &mut self,
         entry: &mut EntryIn<'_, K, A::Window, T, Tr, Ev, F>,
         out: &mut impl Emit<K, F::Out, T>,
-    ) -> Flow {
+    ) -> Result<()> {
         let (rules, function) = (&self.operator.rules, &self.operator.function);
         for slides in (1..=entry.open.twins).rev() {
             let window = earlier(entry.window, slides, self.operator.assigner.slide());

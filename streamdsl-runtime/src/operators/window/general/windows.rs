@@ -10,14 +10,14 @@ use crate::time::{Span, TimeDomain, Timestamp};
 
 /// When windows stop taking records and are freed.
 #[derive(Clone, Copy)]
-pub(super) struct Expiry {
+pub(super) struct WindowExpiry {
     /// `None` if they never are.
     pub(super) domain: Option<TimeDomain>,
     /// How long after a window's last timestamp.
     pub(super) delay: Span,
 }
 
-impl Expiry {
+impl WindowExpiry {
     #[inline(always)]
     pub(super) fn of(self, window: impl Window) -> Option<Timer> {
         self.domain
@@ -27,7 +27,7 @@ impl Expiry {
 
 /// An open window, with contents `H`, a trigger's state `S` and rows `O`.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Open<H, S, O> {
+pub(super) struct OpenWindow<H, S, O> {
     pub(super) held: Option<H>,
     pub(super) trigger: Option<S>,
     pub(super) timers: WindowTimers,
@@ -38,7 +38,7 @@ pub(super) struct Open<H, S, O> {
     pub(super) twins: u32,
 }
 
-impl<H, S, O> Open<H, S, O> {
+impl<H, S, O> OpenWindow<H, S, O> {
     #[inline(always)]
     pub(super) fn new() -> Self {
         Self {
@@ -66,10 +66,10 @@ impl<H, S, O> Open<H, S, O> {
 
 /// One key's open windows. There is at least one, except while the operator works on the key.
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "W: Window, Open<H, S, O>: Deserialize<'de>"))]
+#[serde(bound(deserialize = "W: Window, OpenWindow<H, S, O>: Deserialize<'de>"))]
 pub(super) struct KeyWindows<W: Window, H, S, O> {
     /// No window lies within another, so they end and expire in this order too.
-    pub(super) open: OrderedMap<W, Open<H, S, O>>,
+    pub(super) open: OrderedMap<W, OpenWindow<H, S, O>>,
     pub(super) agenda: Agenda,
     /// When the first window expires. It is copied here so that finding the keys that are due does
     /// not load their windows.
@@ -78,7 +78,7 @@ pub(super) struct KeyWindows<W: Window, H, S, O> {
 
 /// The next thing that is due in a key.
 #[derive(Clone, Copy)]
-pub(super) enum Due<W> {
+pub(super) enum NextDue<W> {
     /// The first window expires.
     Expiry,
     /// A timer of this window fires.
@@ -97,7 +97,7 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
 
     /// It must be called once windows have been added or removed.
     #[inline(always)]
-    pub(super) fn note_first_expiry(&mut self, expiry: Expiry) {
+    pub(super) fn note_first_expiry(&mut self, expiry: WindowExpiry) {
         if let Some((_, time)) = self.open.first().and_then(|(&first, _)| expiry.of(first)) {
             self.first_expiry = time;
         }
@@ -108,17 +108,17 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
     pub(super) fn next_due(
         &self,
         (domain, until): (TimeDomain, Timestamp),
-        expiry: Expiry,
-    ) -> Option<(Timestamp, Due<W>)> {
+        expiry: WindowExpiry,
+    ) -> Option<(Timestamp, NextDue<W>)> {
         let time = self.next_timer(domain, expiry).filter(|&time| time <= until)?;
         if self.expiry_in(domain, expiry) == Some(time) {
-            return Some((time, Due::Expiry));
+            return Some((time, NextDue::Expiry));
         }
-        Some((time, Due::Timer(W::from_bounds(self.agenda.first_window(domain)?))))
+        Some((time, NextDue::Timer(W::from_bounds(self.agenda.first_window(domain)?))))
     }
 
     #[inline(always)]
-    pub(super) fn next_timer(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
+    pub(super) fn next_timer(&self, domain: TimeDomain, expiry: WindowExpiry) -> Option<Timestamp> {
         match (self.agenda.first_time(domain), self.expiry_in(domain, expiry)) {
             (Some(timer), Some(expiry)) => Some(timer.min(expiry)),
             (timer, expiry) => timer.or(expiry),
@@ -126,7 +126,7 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
     }
 
     #[inline(always)]
-    fn expiry_in(&self, domain: TimeDomain, expiry: Expiry) -> Option<Timestamp> {
+    fn expiry_in(&self, domain: TimeDomain, expiry: WindowExpiry) -> Option<Timestamp> {
         (expiry.domain == Some(domain) && !self.open.is_empty()).then_some(self.first_expiry)
     }
 
@@ -157,23 +157,23 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
 const MOST_PREFETCHED: usize = 16;
 
 /// An open window, with the parts of its key's state that go with it.
-pub(super) struct Entry<'e, K, W, H, S, O> {
+pub(super) struct WindowEntry<'e, K, W, H, S, O> {
     pub(super) key: &'e K,
     pub(super) window: W,
-    pub(super) open: &'e mut Open<H, S, O>,
+    pub(super) open: &'e mut OpenWindow<H, S, O>,
     pub(super) agenda: &'e mut Agenda,
 }
 
-impl<K, W: Window, H, S, O> Entry<'_, K, W, H, S, O> {
+impl<K, W: Window, H, S, O> WindowEntry<'_, K, W, H, S, O> {
     #[inline(always)]
-    pub(super) fn timers(&mut self, expiry: Expiry) -> TimerEditor<'_> {
+    pub(super) fn timers(&mut self, expiry: WindowExpiry) -> TimerEditor<'_> {
         self.trigger_and_timers(expiry).1
     }
 
     #[inline(always)]
     pub(super) fn trigger_and_timers(
         &mut self,
-        expiry: Expiry,
+        expiry: WindowExpiry,
     ) -> (&mut Option<S>, TimerEditor<'_>) {
         let timers = TimerEditor {
             window: self.window.bounds(),

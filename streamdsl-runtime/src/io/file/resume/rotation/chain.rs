@@ -7,25 +7,25 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::names::Rotated;
-use crate::base::Error;
-use crate::checkpoint::Witness;
+use crate::base::{Error, Result};
+use crate::checkpoint::FileFingerprint;
 use crate::io::file::known::modified;
 
-pub(super) struct Chain<'r> {
+pub(super) struct RotatedFiles<'r> {
     /// Oldest first.
     pub(super) logs: Vec<&'r Rotated>,
     /// Why they may not be the right ones, and what to do about that.
     pub(super) doubt: Option<(String, &'static str)>,
 }
 
-impl<'r> Chain<'r> {
+impl<'r> RotatedFiles<'r> {
     /// `written` is when the checkpoint last knew `old` to have been written.
     pub(super) fn after(
         old: &Rotated,
         written: Option<Duration>,
         all: &'r [Rotated],
         log: &Path,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let mut others = Vec::from_iter(
             all.iter()
                 .filter(|other| other.is_named_like(old) && other.stamp != old.stamp),
@@ -98,7 +98,7 @@ impl<'r> Chain<'r> {
 }
 
 /// Whether `log` starts with all that `other` has.
-pub(super) fn is_copy_of(other: &Rotated, log: &Path) -> Result<bool, Error> {
-    let whole = Witness::at(&other.path, u64::MAX)?;
+pub(super) fn is_copy_of(other: &Rotated, log: &Path) -> Result<bool> {
+    let whole = FileFingerprint::at(&other.path, u64::MAX)?;
     Ok(whole.len > 0 && whole.change_in(log)?.is_none())
 }

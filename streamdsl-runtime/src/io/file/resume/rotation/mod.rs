@@ -9,42 +9,48 @@ mod names;
 use std::fs::Metadata;
 use std::path::Path;
 
-use self::chain::{Chain, is_copy_of};
+use self::chain::{RotatedFiles, is_copy_of};
 use self::names::Rotated;
 use super::{Present, Remainder};
-use crate::base::Error;
-use crate::checkpoint::{Terms, Witness};
-use crate::io::file::known::{Known, inode, modified};
+use crate::base::{Error, Result};
+use crate::checkpoint::{FileFingerprint, RestoreContext};
+use crate::io::file::known::{KnownFile, inode, modified};
 
 /// `done` are the logs that have been read whole.
 pub(super) fn remainder(
     log: &Path,
-    done: Vec<Known>,
+    done: Vec<KnownFile>,
     present: Present,
-    terms: &Terms<'_>,
-) -> Result<Remainder, Error> {
+    restore_context: &RestoreContext<'_>,
+) -> Result<Remainder> {
     let failed = |cause| Error::io(format_args!("cannot open {}", log.display()), cause);
     let metadata = log.metadata().map_err(|cause| {
         failed(cause).and("If it has been rotated, start the job once the new log is there")
     })?;
     let rotated = Rotated::beside(log, &metadata).map_err(failed)?;
     let done = match done.into_iter().next_back() {
-        Some(last) => check_no_late_lines(last, &rotated, log, terms)?,
+        Some(last) => check_no_late_lines(last, &rotated, log, restore_context)?,
         None => Vec::new(),
     };
-    let search = Search { log, metadata: &metadata, rotated: &rotated, present: &present, terms };
+    let search = RotationSearch {
+        log,
+        metadata: &metadata,
+        rotated: &rotated,
+        present: &present,
+        restore_context,
+    };
     let mut paths = Vec::new();
     let present = match search.find()? {
         Whereabouts::InPlace => Some(present),
         Whereabouts::Gone => None,
         Whereabouts::Rotated(old) => {
-            let chain = Chain::after(old, present.file.modified, &rotated, log)?;
+            let chain = RotatedFiles::after(old, present.file.modified, &rotated, log)?;
             paths.extend([old].into_iter().chain(chain.logs).map(|own| own.path.clone()));
             if let Some((why, undo)) = chain.doubt {
-                terms.allow(why, undo, &format!("read {paths:?}, and then the log"))?;
+                restore_context.allow(why, undo, &format!("read {paths:?}, and then the log"))?;
             }
             if present.file.inode != inode(&old.metadata) {
-                terms.forgo_input(format!(
+                restore_context.forgo_input(format!(
                     "{} was copied to {}; lines that it got after that, and before it was truncated, cannot be read again",
                     log.display(),
                     old.path.display()
@@ -65,17 +71,17 @@ enum Whereabouts<'r> {
     Gone,
 }
 
-struct Search<'s> {
+struct RotationSearch<'s> {
     log: &'s Path,
     metadata: &'s Metadata,
     rotated: &'s [Rotated],
     present: &'s Present,
-    terms: &'s Terms<'s>,
+    restore_context: &'s RestoreContext<'s>,
 }
 
-impl<'s> Search<'s> {
-    fn find(&self) -> Result<Whereabouts<'s>, Error> {
-        let Known { witness, inode: own_inode, modified: written, .. } = self.present.file;
+impl<'s> RotationSearch<'s> {
+    fn find(&self) -> Result<Whereabouts<'s>> {
+        let KnownFile { witness, inode: own_inode, modified: written, .. } = self.present.file;
         let witness = witness.expect("the present file always has one");
         let (name, change) = (self.log.display(), witness.change_in(self.log)?);
         let mut matches = Vec::new();
@@ -95,7 +101,8 @@ impl<'s> Search<'s> {
 
         // Every log starts with nothing, or with the same header. Only its records tell it from the next.
         let header_line = self.present.header.as_ref().map_or(0, |(line, _)| *line);
-        let has_records = self.present.lines > header_line || witness.len >= Witness::SAMPLE;
+        let has_records =
+            self.present.lines > header_line || witness.len >= FileFingerprint::SAMPLE;
         let longest = matches.iter().max_by_key(|other| other.metadata.len());
         if let Some(copy) =
             longest.filter(|_| change.is_some() && (has_records || matches.len() == 1))
@@ -110,8 +117,11 @@ impl<'s> Search<'s> {
         for other in matches {
             if !is_copy_of(other, self.log)? && (other.extends_name || other.number().is_none()) {
                 let why = format!("{name} may have been rotated to {}", other.path.display());
-                self.terms
-                    .allow(why, "If it has not, move that away", "go on in that file")?;
+                self.restore_context.allow(
+                    why,
+                    "If it has not, move that away",
+                    "go on in that file",
+                )?;
                 return Ok(Whereabouts::Rotated(other));
             }
         }
@@ -129,7 +139,7 @@ impl<'s> Search<'s> {
             (None, None) if is_same_inode => return Ok(Whereabouts::InPlace),
             (None, None) => format!("{name} has been replaced"),
         };
-        self.terms.allow(
+        self.restore_context.allow(
             why,
             "If it was rotated, put the old log and all later ones beside it, under the names that rotation gave them and with the old one uncompressed",
             "give up the rest of the old log, and read the new one from its beginning",
@@ -140,11 +150,11 @@ impl<'s> Search<'s> {
 
 /// A writer can add to the old log after another has begun the new one. Gives what to remember of it.
 fn check_no_late_lines(
-    last: Known,
+    last: KnownFile,
     rotated: &[Rotated],
     log: &Path,
-    terms: &Terms<'_>,
-) -> Result<Vec<Known>, Error> {
+    restore_context: &RestoreContext<'_>,
+) -> Result<Vec<KnownFile>> {
     let is_it = |other: &&Rotated| {
         !other.is_packed && last.inode.is_some() && inode(&other.metadata) == last.inode
     };
@@ -156,6 +166,6 @@ fn check_no_late_lines(
     }
     let undo =
         format!("Move what follows its first {} bytes to the end of {}", read.len, log.display());
-    terms.allow(super::grown(&old.path), &undo, super::PASS_OVER)?;
-    Ok(vec![Known::at(&old.path, u64::MAX)?])
+    restore_context.allow(super::grown(&old.path), &undo, super::PASS_OVER)?;
+    Ok(vec![KnownFile::at(&old.path, u64::MAX)?])
 }

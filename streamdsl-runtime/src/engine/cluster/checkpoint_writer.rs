@@ -1,23 +1,23 @@
 //! Makes one ordinary checkpoint of all the processes' parts.
 
 use super::link::Peers;
-use super::message::{self, Message, Reply};
-use crate::base::Error;
+use super::message::{self, LinkMessage, Reply};
+use crate::base::Result;
 use crate::checkpoint::{Checkpoint, Store};
-use crate::engine::core::checkpoints::Keeper;
+use crate::engine::core::checkpoints::CheckpointWriter;
 use crate::report::Report;
 
-pub(super) struct Gatherer<'j> {
+pub(super) struct GatheringWriter<'j> {
     pub(super) peers: &'j Peers<'j>,
     /// The leader has it.
     pub(super) store: Option<Store>,
 }
 
-impl Keeper for Gatherer<'_> {
-    fn keep(&mut self, mut checkpoint: Checkpoint) -> Result<bool, Error> {
+impl CheckpointWriter for GatheringWriter<'_> {
+    fn keep(&mut self, mut checkpoint: Checkpoint) -> Result<bool> {
         let Some(store) = &mut self.store else {
             self.peers
-                .tell_leader(&Message::Reply(Reply::Part(message::pack(&checkpoint))));
+                .tell_leader(&LinkMessage::Reply(Reply::Part(message::pack(&checkpoint))));
             return Ok(matches!(self.peers.hear_leader(), Some(Reply::Commit)));
         };
         let Some(replies) = self.peers.hear_all() else { return Ok(false) };
@@ -36,7 +36,7 @@ impl Keeper for Gatherer<'_> {
         }
         checkpoint.losses = (&losses).into();
         store.add(&checkpoint)?;
-        self.peers.tell_all(&Message::Reply(Reply::Commit));
+        self.peers.tell_all(&LinkMessage::Reply(Reply::Commit));
         Ok(true)
     }
 }

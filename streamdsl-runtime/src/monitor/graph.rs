@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::base::{Site, escaped};
 use crate::connector::Obstacle;
-use crate::dataflow::{Outline, PORTS, Part, Partitions, StageId};
-use crate::stage::{Built, Exchange, Meeting, Role};
+use crate::dataflow::{Outline, OutlinePart, PORTS, Partitions, StageId};
+use crate::stage::{BuiltJob, Exchange, InputPolicy, Role};
 
 /// Stage by stage, and each operator before those that it feeds.
 #[derive(Clone)]
-pub(crate) struct Layout {
+pub(crate) struct JobGraph {
     pub(super) operators: Vec<Placed>,
     pub(super) stages: usize,
     /// For each stage, if it is a source that has them.
@@ -24,7 +24,7 @@ pub(super) struct Placed {
     pub(super) site: Site,
     pub(super) id: Option<String>,
     pub(super) detail: String,
-    pub(super) kind: Kind,
+    pub(super) kind: NodeKind,
     /// The stage whose loop it is fused into.
     pub(super) stage: StageId,
     /// The operator that feeds it, by its place in the list.
@@ -40,22 +40,22 @@ pub(super) struct Placed {
 }
 
 #[derive(Clone)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Source,
     Keyed {
         strategy: String,
-        /// These are as in `Blueprint`.
+        /// These are as in `StageFactory`.
         combines: bool,
         is_ordered: bool,
         encodes_before_merge: bool,
     },
-    Junction(Meeting),
+    Junction(InputPolicy),
     Fused,
     /// With the stage that does its writing.
     Sink(StageId),
 }
 
-struct Walk<'w> {
+struct GraphWalk<'w> {
     operators: Vec<Placed>,
     roles: &'w [Role],
     /// For each stage and port, the operator that feeds it.
@@ -64,17 +64,17 @@ struct Walk<'w> {
     parts: usize,
 }
 
-impl Layout {
-    pub(crate) fn of(built: &Built<'_>) -> Self {
+impl JobGraph {
+    pub(crate) fn of(built: &BuiltJob<'_>) -> Self {
         let roles = &Vec::from_iter(built.stages.iter().map(|stage| stage.role()));
         let inputs = vec![[None; PORTS]; roles.len()];
-        let mut walk = Walk { operators: Vec::new(), roles, inputs, stage: 0, parts: 0 };
+        let mut walk = GraphWalk { operators: Vec::new(), roles, inputs, stage: 0, parts: 0 };
         for (stage, role) in roles.iter().enumerate() {
             let (outline, kind) = match role {
-                Role::Source(outline) => (outline, Kind::Source),
+                Role::Source(outline) => (outline, NodeKind::Source),
                 Role::Keyed(outline, description) => {
                     let keyed = &built.stages[stage];
-                    let kind = Kind::Keyed {
+                    let kind = NodeKind::Keyed {
                         strategy: escaped(&description.strategy).into_owned(),
                         combines: keyed.combines(),
                         is_ordered: keyed.is_ordered(),
@@ -82,7 +82,7 @@ impl Layout {
                     };
                     (outline, kind)
                 }
-                Role::Junction(outline, meeting, _) => (outline, Kind::Junction(*meeting)),
+                Role::Junction(outline, policy, _) => (outline, NodeKind::Junction(*policy)),
                 Role::Merge | Role::Sink(_) | Role::Vacant => continue,
             };
             let head = walk.operators.len();
@@ -103,8 +103,8 @@ impl Layout {
         let obstacles = built.stages.iter().map(|stage| stage.obstacle()).collect();
         let operators = walk.operators;
         let doubtful_sinks = operators.iter().filter_map(|placed| {
-            let Kind::Sink(sink) = placed.kind else { return None };
-            let follows_function = matches!(operators[placed.input?].kind, Kind::Fused);
+            let NodeKind::Sink(sink) = placed.kind else { return None };
+            let follows_function = matches!(operators[placed.input?].kind, NodeKind::Fused);
             (follows_function || !built.stages[sink].encodes_before_merge()).then_some(sink)
         });
         let doubtful_sinks = doubtful_sinks.collect();
@@ -113,35 +113,35 @@ impl Layout {
 }
 
 #[cfg(feature = "cli")]
-impl Layout {
+impl JobGraph {
     /// Whether a sink writes to standard output.
     pub(super) fn prints(&self) -> bool {
         let sinks = self
             .operators
             .iter()
-            .filter(|placed| matches!(placed.kind, Kind::Sink(_)));
+            .filter(|placed| matches!(placed.kind, NodeKind::Sink(_)));
         sinks
             .map(|sink| &sink.detail)
             .any(|to| to == "standard output" || to.ends_with(" \"-\""))
     }
 }
 
-impl Walk<'_> {
+impl GraphWalk<'_> {
     /// Lists a part and all that follows it, and gives the part's place in the gauges.
     fn visit(&mut self, outline: &Outline, input: Option<usize>, takes_side: bool) -> usize {
         let (site, detail, kind) = match &outline.part {
-            Part::Operator(site, detail) => (*site, detail.clone(), Kind::Fused),
-            Part::Sink(site, to) => {
+            OutlinePart::Operator(site, detail) => (*site, detail.clone(), NodeKind::Fused),
+            OutlinePart::Sink(site, to) => {
                 let Role::Sink(target) = &self.roles[*to] else { unreachable!("it feeds a sink") };
-                (*site, target.clone(), Kind::Sink(*to))
+                (*site, target.clone(), NodeKind::Sink(*to))
             }
-            Part::Exchange(to, port) => {
+            OutlinePart::Exchange(to, port) => {
                 self.inputs[*to][*port] = input;
                 return self.count();
             }
-            Part::Fork | Part::Split => {
+            OutlinePart::Fork | OutlinePart::Sides => {
                 for (at, next) in outline.next.iter().enumerate() {
-                    let is_side = matches!(outline.part, Part::Split) && at == 1;
+                    let is_side = matches!(outline.part, OutlinePart::Sides) && at == 1;
                     self.visit(next, input, takes_side || is_side);
                 }
                 return self.count();

@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 
 use super::block::Block;
-use super::bytes::{Input, Opened, Watch};
+use super::bytes::{InputFile, Opened, ReadProgress};
 use super::open_file::OpenFile;
-use super::options::Reading;
-use super::read_ahead::{Helper, ReadAhead};
+use super::options::ReadOptions;
+use super::read_ahead::{ReadAhead, ReadAheadHandle};
 use super::scan::LineEnd;
-use super::split::{Fault, Splitter};
-use crate::base::{Error, ErrorKind, Position, Unit};
+use super::split::{RecordSplitter, SplitError};
+use crate::base::{Error, ErrorKind, Position, Result, Unit};
 
 /// How a format's records lie in a file.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub(crate) struct Header {
 
 /// All that it takes to go on reading between two blocks.
 #[derive(Clone, Default)]
-pub(super) struct Bookmark {
+pub(super) struct SplitPosition {
     /// The file's place among the source's.
     pub(super) file: usize,
     /// What has been taken from it, once decompressed and in UTF-8 with no byte order mark.
@@ -45,7 +45,7 @@ pub(super) struct Bookmark {
 }
 
 /// A block, and where it is from.
-pub struct Part {
+pub struct FileBlock {
     pub(crate) block: Block,
     pub(crate) origin: Position,
     /// Whether the block's first line is the first after any that are skipped.
@@ -53,10 +53,10 @@ pub struct Part {
     /// Its offset, as in a bookmark.
     pub(super) start: u64,
     /// Where the next block starts.
-    pub(super) end: Bookmark,
+    pub(super) end: SplitPosition,
 }
 
-impl Default for Part {
+impl Default for FileBlock {
     fn default() -> Self {
         let origin = Position::new(&Arc::default(), Unit::Line, 1);
         Self {
@@ -64,34 +64,34 @@ impl Default for Part {
             origin,
             is_first: false,
             start: 0,
-            end: Bookmark::default(),
+            end: SplitPosition::default(),
         }
     }
 }
 
-impl Part {
+impl FileBlock {
     pub(crate) fn header(&self) -> Option<&Arc<Header>> {
         self.end.header.as_ref()
     }
 }
 
-pub(super) struct Cutter {
-    pub(super) inputs: Arc<[Input]>,
-    pub(super) reading: Reading,
+pub(super) struct BlockCutter {
+    pub(super) inputs: Arc<[InputFile]>,
+    pub(super) reading: ReadOptions,
     pub(super) framing: Framing,
     pub(super) read_size: usize,
     /// Whether the workers take turns at it, and so can read ahead for it.
     pub(super) is_shared: bool,
-    pub(super) watch: Arc<Watch>,
-    pub(super) at: Bookmark,
+    pub(super) watch: Arc<ReadProgress>,
+    pub(super) at: SplitPosition,
     /// The present file, once it is open.
-    pub(super) splitter: Option<Splitter>,
+    pub(super) splitter: Option<RecordSplitter>,
 }
 
-impl Cutter {
+impl BlockCutter {
     /// Refills `part`, unless the input has ended. A header comes with an empty block, so that it is
     /// checked even if no record follows.
-    pub(super) fn next(&mut self, part: &mut Part) -> Result<bool, Error> {
+    pub(super) fn next(&mut self, part: &mut FileBlock) -> Result<bool> {
         while let Some(input) = self.inputs.get(self.at.file) {
             part.origin = Position::new(&input.name, Unit::Line, self.at.lines + 1);
             part.is_first = self.at.lines == self.reading.skip_lines;
@@ -105,7 +105,7 @@ impl Cutter {
                 self.remember().map_err(|cause| {
                     Error::io("cannot read", cause).at(Some(part.origin.clone()))
                 })?;
-                self.at = Bookmark { file: self.at.file + 1, ..Bookmark::default() };
+                self.at = SplitPosition { file: self.at.file + 1, ..SplitPosition::default() };
                 self.splitter = None;
                 continue;
             }
@@ -128,8 +128,8 @@ impl Cutter {
     }
 
     /// What a worker that has taken a block needs to read ahead in the present file.
-    pub(super) fn helper(&self) -> Option<Helper> {
-        self.splitter.as_ref()?.ahead.as_ref().map(Helper::new)
+    pub(super) fn helper(&self) -> Option<ReadAheadHandle> {
+        self.splitter.as_ref()?.ahead.as_ref().map(ReadAheadHandle::new)
     }
 
     /// Notes for checkpoints how the present file was when it ended.
@@ -147,19 +147,24 @@ impl Cutter {
         block: &mut Block,
         separator: Option<u8>,
         one: bool,
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, SplitError> {
         let splitter = match &mut self.splitter {
             Some(splitter) => splitter,
             closed => {
                 let input = &self.inputs[self.at.file];
                 let Opened { text, file, is_plain } = input
                     .text_from(self.at.offset, self.reading, &self.watch)
-                    .map_err(Fault::Read)?;
+                    .map_err(SplitError::Read)?;
                 let ahead = file.clone().filter(|_| is_plain && self.is_shared).map(|file| {
                     ReadAhead::new(file, self.watch.clone(), self.read_size, self.framing.separator)
                 });
                 self.at.open = file;
-                closed.insert(Splitter::new(text, self.read_size, self.reading.max_record, ahead))
+                closed.insert(RecordSplitter::new(
+                    text,
+                    self.read_size,
+                    self.reading.max_record,
+                    ahead,
+                ))
             }
         };
         let (name, line) = (&self.inputs[self.at.file].name, self.at.lines + 1);
@@ -179,13 +184,15 @@ impl Cutter {
         taken
     }
 
-    fn explain(&self, fault: Fault) -> Error {
+    fn explain(&self, fault: SplitError) -> Error {
         match (fault, self.inputs[self.at.file].compression) {
-            (Fault::Read(cause), Some(kind)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+            (SplitError::Read(cause), Some(kind))
+                if cause.kind() == io::ErrorKind::UnexpectedEof =>
+            {
                 Error::io(format_args!("the {} data is cut off", kind.name()), cause)
             }
-            (Fault::Read(cause), _) => Error::io("cannot read", cause),
-            (Fault::TooLong { in_quotes }, _) => {
+            (SplitError::Read(cause), _) => Error::io("cannot read", cause),
+            (SplitError::TooLong { in_quotes }, _) => {
                 let limit = match self.reading.max_record {
                     bytes if bytes % (1 << 20) == 0 => format!("{} MiB", bytes >> 20),
                     bytes => format!("{bytes} bytes"),

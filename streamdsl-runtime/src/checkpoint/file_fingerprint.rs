@@ -4,16 +4,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Error;
+use crate::base::{Error, Result};
 
 /// Knows the start of a file again: by its length, and a checksum of both its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Witness {
+pub(crate) struct FileFingerprint {
     pub(crate) len: u64,
     pub(crate) checksum: u32,
 }
 
-impl Witness {
+impl FileFingerprint {
     /// So much of each end is summed. All of a file would take as long as the job has run.
     pub(crate) const SAMPLE: u64 = 4096;
 
@@ -27,14 +27,14 @@ impl Witness {
         Ok(Self { len, checksum: crc32fast::hash(&ends) })
     }
 
-    pub(crate) fn at(path: &Path, len: u64) -> Result<Self, Error> {
+    pub(crate) fn at(path: &Path, len: u64) -> Result<Self> {
         File::open(path)
             .and_then(|file| Self::of(file, len))
             .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))
     }
 
     /// How the file at `path` differs from the one that was witnessed, if it does.
-    pub(crate) fn change_in(self, path: &Path) -> Result<Option<String>, Error> {
+    pub(crate) fn change_in(self, path: &Path) -> Result<Option<String>> {
         let (now, name) = (Self::at(path, self.len)?, path.display());
         Ok(if now.len < self.len {
             Some(format!(

@@ -10,31 +10,31 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 use timely::communication::allocator::zero_copy::allocator::TcpBuilder;
 
-use super::dataflow::Dataflow;
-use super::message::{Message, Note};
-use super::parcel::{Body, Contents, Header, Parcel};
-use super::steps::Steps;
-use crate::base::Error;
-use crate::checkpoint::{Decoder, Encoder};
-use crate::dataflow::{Envelope, Home, Lease, Payload, StageId};
-use crate::engine::core::Shared;
-use crate::engine::core::control::Rank;
-use crate::engine::core::network::{Network, Turn};
-use crate::engine::core::worker::Slot;
+use super::message::{FollowerNote, LinkMessage};
+use super::parcel::{Body, Parcel, ParcelContents, StepHeader};
+use super::steps::SharedSteps;
+use super::timely_graph::Dataflow;
+use crate::base::{Error, Result};
+use crate::checkpoint::{StateDecoder, StateEncoder};
+use crate::dataflow::{BufferOwner, Envelope, Payload, Permit, StageId};
+use crate::engine::core::SharedJob;
+use crate::engine::core::coordinator::FailureRank;
+use crate::engine::core::network::{AdmittedWork, Network};
+use crate::engine::core::worker::StageSlot;
 use crate::stage::{Codec, Role};
 use crate::time::Timestamp;
 
 /// A stage, its port, and the worker at the other end.
 type Edge = (StageId, usize, usize);
 
-pub(super) struct Post<'j> {
-    shared: &'j Shared<'j>,
-    steps: &'j Steps<'j>,
+pub(super) struct ClusterTransport<'j> {
+    shared: &'j SharedJob<'j>,
+    steps: &'j SharedSteps<'j>,
     dataflow: Dataflow,
     codecs: Vec<Option<Codec>>,
     /// For each stage, whether it is a sink that only one process has rows for in each step.
     needs_blanks: Vec<bool>,
-    lent: HashMap<Edge, VecDeque<Lease>>,
+    lent: HashMap<Edge, VecDeque<Permit>>,
     /// The buffers of other processes' batches, once their stages are through with them.
     returns: (Sender<(Edge, Payload)>, Receiver<(Edge, Payload)>),
     /// For each stage.
@@ -48,16 +48,20 @@ pub(super) struct Post<'j> {
 }
 
 /// Where the lease of a batch from another process returns to.
-struct Returns(Option<(Edge, Sender<(Edge, Payload)>)>);
+struct ReceiptSender(Option<(Edge, Sender<(Edge, Payload)>)>);
 
-impl Home for Returns {
+impl BufferOwner for ReceiptSender {
     fn take_back(&self, payload: Payload) {
         self.0.as_ref().map(|(edge, returns)| returns.send((*edge, payload)));
     }
 }
 
-impl<'j> Post<'j> {
-    pub(super) fn new(shared: &'j Shared<'j>, steps: &'j Steps<'j>, seat: TcpBuilder) -> Self {
+impl<'j> ClusterTransport<'j> {
+    pub(super) fn new(
+        shared: &'j SharedJob<'j>,
+        steps: &'j SharedSteps<'j>,
+        seat: TcpBuilder,
+    ) -> Self {
         let stages = &shared.built.stages;
         let mut needs_blanks = vec![false; stages.len()];
         for stage in stages {
@@ -97,7 +101,7 @@ impl<'j> Post<'j> {
         for ((stage, port, to), payload) in self.returns.1.try_iter() {
             self.spares[stage].push(payload);
             self.dataflow
-                .send(None, Parcel { to, from, stage, port, contents: Contents::Receipt });
+                .send(None, Parcel { to, from, stage, port, contents: ParcelContents::Receipt });
         }
         self.dataflow.turn(self.steps.next(), timeout);
         if self.dataflow.oldest() > self.oldest {
@@ -106,40 +110,42 @@ impl<'j> Post<'j> {
         }
     }
 
-    fn pack(&mut self, edge: Edge, mut lease: Lease) -> Result<Body, Error> {
-        let mut encoder = Encoder::with_capacity(self.packed + self.packed / 8);
-        (self.codec(edge.0).pack)(&mut lease, &mut encoder)
+    fn pack(&mut self, edge: Edge, mut permit: Permit) -> Result<Body> {
+        let mut encoder = StateEncoder::with_capacity(self.packed + self.packed / 8);
+        (self.codec(edge.0).pack)(&mut permit, &mut encoder)
             .map_err(|why| why.during("cannot send a record to another process"))?;
-        self.lent.entry(edge).or_default().push_back(lease);
+        self.lent.entry(edge).or_default().push_back(permit);
         let (names, bytes) = encoder.into_parts();
         self.packed = bytes.len();
         Ok(Body::Packed(names, bytes))
     }
 
-    fn unpack(&mut self, edge: Edge, body: Body) -> Result<Lease, Error> {
+    fn unpack(&mut self, edge: Edge, body: Body) -> Result<Permit> {
         let (names, bytes) = match body {
-            Body::Local(lease) => return Ok(lease),
-            Body::Blank => return Ok(Lease { payload: None, home: Arc::new(Returns(None)) }),
+            Body::Local(permit) => return Ok(permit),
+            Body::Blank => {
+                return Ok(Permit { payload: None, owner: Arc::new(ReceiptSender(None)) });
+            }
             Body::Packed(names, bytes) => (names, bytes),
         };
-        let home = Arc::new(Returns(Some((edge, self.returns.0.clone()))));
-        let mut lease = Lease { payload: self.spares[edge.0].pop().flatten(), home };
-        (self.codec(edge.0).unpack)(&mut lease, &mut Decoder::new(&names, &bytes)).map_err(
+        let owner = Arc::new(ReceiptSender(Some((edge, self.returns.0.clone()))));
+        let mut permit = Permit { payload: self.spares[edge.0].pop().flatten(), owner };
+        (self.codec(edge.0).unpack)(&mut permit, &mut StateDecoder::new(&names, &bytes)).map_err(
             |why| {
                 why.during(
                     "a record from another process does not deserialize as it was serialized",
                 )
             },
         )?;
-        Ok(lease)
+        Ok(permit)
     }
 }
 
-impl Network for Post<'_> {
+impl Network for ClusterTransport<'_> {
     fn receive(&mut self, deliver: &mut dyn FnMut(StageId, Envelope)) {
         self.turn(Some(Duration::ZERO));
         for (permit, Parcel { from, stage, port, contents, .. }) in self.dataflow.take_incoming() {
-            let Contents::Piece { header, piece, last, body } = contents else {
+            let ParcelContents::Piece { header, piece, last, body } = contents else {
                 self.lent.get_mut(&(stage, port, from)).map(VecDeque::pop_front);
                 continue;
             };
@@ -147,21 +153,22 @@ impl Network for Post<'_> {
             self.dataflow.hold(&step, permit);
             self.now = self.now.max(step.now);
             match self.unpack((stage, port, from), body) {
-                Ok(lease) => deliver(stage, Envelope { step, from, port, piece, last, lease }),
-                Err(error) => self.shared.control.abort(error),
+                Ok(permit) => deliver(stage, Envelope { step, from, port, piece, last, permit }),
+                Err(error) => self.shared.coordinator.abort(error),
             }
         }
     }
 
     fn send(&mut self, stage: StageId, to: usize, envelope: Envelope) {
-        let Envelope { step, from, port, piece, last, lease } = envelope;
+        let Envelope { step, from, port, piece, last, permit } = envelope;
         let (threads, processes) = (self.shared.settings.threads, self.shared.share.processes);
         let is_local = to / threads == from / threads;
         let body =
-            if is_local { Ok(Body::Local(lease)) } else { self.pack((stage, port, to), lease) };
-        let Ok(body) = body.map_err(|error| self.shared.control.abort(error)) else { return };
+            if is_local { Ok(Body::Local(permit)) } else { self.pack((stage, port, to), permit) };
+        let Ok(body) = body.map_err(|error| self.shared.coordinator.abort(error)) else { return };
         let mut send = |to, piece, body| {
-            let contents = Contents::Piece { header: Header::of(&step), piece, last, body };
+            let contents =
+                ParcelContents::Piece { header: StepHeader::of(&step), piece, last, body };
             self.dataflow
                 .send(Some(&step), Parcel { to, from, stage, port, contents });
         };
@@ -174,7 +181,7 @@ impl Network for Post<'_> {
         }
     }
 
-    fn admit(&mut self, stages: &mut [Slot<'_>]) -> Option<Turn> {
+    fn admit(&mut self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork> {
         self.steps
             .admit(stages)
             .inspect(|(step, _)| self.dataflow.hold_new(step))
@@ -187,22 +194,26 @@ impl Network for Post<'_> {
     /// An alarm that it has asked for stands until a step has passed it.
     fn wake_after(&mut self, time: Timestamp) {
         if self.leads() {
-            self.shared.control.wake_after(time);
+            self.shared.coordinator.wake_after(time);
         } else if time < self.alarm || self.alarm < self.now {
             self.alarm = time;
-            self.steps.peers.tell_leader(&Message::Note(Note::Alarm(time)));
+            self.steps
+                .peers
+                .tell_leader(&LinkMessage::Note(FollowerNote::Alarm(time)));
         }
     }
 
     fn ask_for_snapshot(&mut self) {
         if self.leads() {
-            self.shared.control.ask_for_snapshot();
+            self.shared.coordinator.ask_for_snapshot();
         } else {
-            self.steps.peers.tell_leader(&Message::Note(Note::AskForSnapshot));
+            self.steps
+                .peers
+                .tell_leader(&LinkMessage::Note(FollowerNote::AskForSnapshot));
         }
     }
 
-    fn spread(&mut self, rank: Rank, failure: &Error) {
+    fn spread(&mut self, rank: FailureRank, failure: &Error) {
         self.steps.peers.spread(rank, failure);
     }
 }

@@ -5,10 +5,10 @@ use std::fmt::Display;
 use std::path::Path;
 
 use super::refusal;
-use crate::base::Flow;
+use crate::base::Result;
 
 /// The terms on which one source or sink takes its state back.
-pub struct Terms<'t> {
+pub struct RestoreContext<'t> {
     /// The state's name.
     pub(crate) name: &'t str,
     /// Whether a source had reached the end of its input, or a sink has had its last row.
@@ -17,13 +17,13 @@ pub struct Terms<'t> {
     pub(crate) awaits_repair: bool,
     /// The checkpoint directory, except in a test harness.
     pub(crate) directory: Option<&'t Path>,
-    pub(crate) leeway: Leeway,
+    pub(crate) change_policy: ChangePolicy,
     /// The changes that have been accepted, and any input that is given up, in words.
     pub(crate) accepted: RefCell<Vec<String>>,
 }
 
 /// What can be done about an input or an output that has changed.
-pub(crate) enum Leeway {
+pub(crate) enum ChangePolicy {
     /// The user may accept the change, and has not.
     Offered,
     Accepted,
@@ -31,17 +31,17 @@ pub(crate) enum Leeway {
     None(String),
 }
 
-impl Terms<'_> {
+impl RestoreContext<'_> {
     /// Fails unless the user has accepted a change. `undo` is the remedy that loses nothing, as a
     /// command, and `outcome` says what accepting does, as in "go on without that file".
-    pub(crate) fn allow(&self, change: impl Display, undo: &str, outcome: &str) -> Flow {
+    pub(crate) fn allow(&self, change: impl Display, undo: &str, outcome: &str) -> Result<()> {
         let offer = format!("{undo}, or pass `--accept-change {:?}` to {outcome}", self.name);
         self.decide(change, outcome, offer)
     }
 
     /// Likewise, for a change that cannot be undone.
     #[cfg(feature = "kafka")]
-    pub(crate) fn require_consent(&self, change: impl Display, outcome: &str) -> Flow {
+    pub(crate) fn require_consent(&self, change: impl Display, outcome: &str) -> Result<()> {
         self.decide(
             change,
             outcome,
@@ -54,11 +54,11 @@ impl Terms<'_> {
         self.accepted.borrow_mut().push(warning);
     }
 
-    fn decide(&self, change: impl Display, outcome: &str, offer: String) -> Flow {
-        match &self.leeway {
-            Leeway::Offered => Err(refusal(format!("{change}. {offer}"))),
-            Leeway::None(way_out) => Err(refusal(format!("{change}. {way_out}"))),
-            Leeway::Accepted => {
+    fn decide(&self, change: impl Display, outcome: &str, offer: String) -> Result<()> {
+        match &self.change_policy {
+            ChangePolicy::Offered => Err(refusal(format!("{change}. {offer}"))),
+            ChangePolicy::None(way_out) => Err(refusal(format!("{change}. {way_out}"))),
+            ChangePolicy::Accepted => {
                 let note = format!("{change}; {:?} is told to {outcome}", self.name);
                 self.accepted.borrow_mut().push(note);
                 Ok(())

@@ -6,14 +6,16 @@ use std::path::Path;
 use super::fit::{changed_facts, fits};
 use super::followers::Family;
 use super::{Restorer, is_same, tables, title};
-use crate::base::{Error, Flow, catch};
-use crate::checkpoint::{Checkpoint, Class, Label, Leeway, Stored, Terms, refusal};
+use crate::base::{Error, Result, catch};
+use crate::checkpoint::{
+    ChangePolicy, Checkpoint, Class, Label, RestoreContext, StoredState, refusal,
+};
 use crate::dataflow::{Setup, StageId};
 use crate::time::Grid;
 
-pub(super) enum Fate {
+pub(super) enum RestoreDecision {
     /// With the state in today's layout, and the changes that were accepted for it.
-    Restored(StageId, Box<Stored>, Vec<String>),
+    Restored(StageId, Box<StoredState>, Vec<String>),
     Dropped(Error),
     /// The stage builds a lookup's table, which the user has asked to load anew.
     Reloaded,
@@ -24,7 +26,7 @@ pub(super) enum Fate {
 }
 
 /// What the fate of one state depends on, beyond that state.
-pub(in crate::engine) struct Situation {
+pub(in crate::engine) struct CheckpointSummary {
     is_initial: bool,
     awaits_repair: bool,
     is_finished: bool,
@@ -34,7 +36,7 @@ pub(in crate::engine) struct Situation {
 }
 
 impl Restorer<'_, '_> {
-    pub(in crate::engine) fn situation(&self, checkpoint: &Checkpoint) -> Situation {
+    pub(in crate::engine) fn summary(&self, checkpoint: &Checkpoint) -> CheckpointSummary {
         let is_finished = self.is_finished(checkpoint.states.iter());
         let is_named = |stage: &StageId| {
             let name = self.labels[*stage].as_ref().map(|label| &label.name);
@@ -50,7 +52,7 @@ impl Restorer<'_, '_> {
             .stages
             .iter()
             .any(|stage| stage.grid(&unheard) != Grid::Never);
-        Situation {
+        CheckpointSummary {
             is_initial: checkpoint.is_initial,
             awaits_repair: checkpoint.awaits_repair,
             is_finished,
@@ -63,50 +65,56 @@ impl Restorer<'_, '_> {
     }
 
     /// One for each of the checkpoint's states.
-    pub(super) fn fates(
+    pub(super) fn decisions(
         &self,
         checkpoint: &Checkpoint,
         is_trial: bool,
-    ) -> Result<Vec<Fate>, Error> {
-        let (situation, families) = (self.situation(checkpoint), self.families(checkpoint));
-        let mut fates = Vec::from_iter(checkpoint.states.iter().enumerate().map(|(at, stored)| {
-            let family = families.iter().find(|family| family.shares(at));
-            self.fate(stored, &situation, family, is_trial)
-        }));
+    ) -> Result<Vec<RestoreDecision>> {
+        let (summary, families) = (self.summary(checkpoint), self.families(checkpoint));
+        let mut decisions =
+            Vec::from_iter(checkpoint.states.iter().enumerate().map(|(at, stored)| {
+                let family = families.iter().find(|family| family.shares(at));
+                self.decision(stored, &summary, family, is_trial)
+            }));
         for family in &families {
-            self.keep_in_step(family, &mut fates, &situation)?;
+            self.keep_in_step(family, &mut decisions, &summary)?;
         }
-        Ok(fates)
+        Ok(decisions)
     }
 
     /// `--drop-state` drops only state that cannot be restored, so it is safe to leave in a script.
     /// An operator's state is decoded here only if `is_trial`, or to see whether it must be dropped.
-    fn fate(
+    fn decision(
         &self,
-        stored: &Stored,
-        situation: &Situation,
+        stored: &StoredState,
+        summary: &CheckpointSummary,
         family: Option<&Family<'_>>,
         is_trial: bool,
-    ) -> Fate {
+    ) -> RestoreDecision {
         let choice = |label| family.map_or_else(|| choice(label), Family::choice);
         let Label { class, name, .. } = &stored.label;
         let may_drop =
-            self.droppable.contains(name) && !(*class == Class::Source && situation.has_time_ended);
-        let misfit =
-            |why, remedy| if may_drop { Fate::Dropped(why) } else { Fate::Refused(why, remedy) };
+            self.droppable.contains(name) && !(*class == Class::Source && summary.has_time_ended);
+        let misfit = |why, remedy| {
+            if may_drop {
+                RestoreDecision::Dropped(why)
+            } else {
+                RestoreDecision::Refused(why, remedy)
+            }
+        };
         let is_owner = |label: &Option<Label>| {
             label.as_ref().is_some_and(|label| is_same(label, &stored.label))
         };
         let owner = self.labels.iter().position(is_owner);
-        if owner.is_some_and(|stage| situation.reloaded.contains(&stage)) {
-            return Fate::Reloaded;
+        if owner.is_some_and(|stage| summary.reloaded.contains(&stage)) {
+            return RestoreDecision::Reloaded;
         }
         let fitted = owner
             .ok_or_else(|| refusal("nothing in the job has that name"))
             .and_then(|stage| Ok((stage, self.fitted(stage, stored)?)));
         let (stage, stored) = match fitted {
             Ok(fitted) => fitted,
-            Err(_) if situation.is_initial => return Fate::Ignored,
+            Err(_) if summary.is_initial => return RestoreDecision::Ignored,
             Err(why) => return misfit(why, Some(choice(&stored.label))),
         };
 
@@ -114,7 +122,7 @@ impl Restorer<'_, '_> {
         let label = self.labels[stage].as_ref().expect("it was found by its label");
         match changed_facts(&stored.label, label, &self.labels) {
             None => {}
-            Some(_) if situation.is_initial => return Fate::Ignored,
+            Some(_) if summary.is_initial => return RestoreDecision::Ignored,
             Some(change) if self.accepted.contains(name) => {
                 accepted.push(format!("the state of {} is kept, though {change}", title(label)));
             }
@@ -125,9 +133,11 @@ impl Restorer<'_, '_> {
             }
         }
         if let Some(own) = stored.for_process(self.share.process) {
-            match self.give(stage, &own, situation) {
+            match self.give(stage, &own, summary) {
                 Ok(notes) => accepted.extend(notes),
-                Err(_) if situation.is_initial && self.commits(stage) => return Fate::Ignored,
+                Err(_) if summary.is_initial && self.commits(stage) => {
+                    return RestoreDecision::Ignored;
+                }
                 Err(why) => return misfit(why, family.map(Family::choice)),
             }
         }
@@ -137,11 +147,11 @@ impl Restorer<'_, '_> {
         {
             return misfit(why, Some(choice(label)));
         }
-        Fate::Restored(stage, stored.into(), accepted)
+        RestoreDecision::Restored(stage, stored.into(), accepted)
     }
 
     /// The state in today's layout, if the stage can take it at all.
-    fn fitted(&self, stage: StageId, stored: &Stored) -> Result<Stored, Error> {
+    fn fitted(&self, stage: StageId, stored: &StoredState) -> Result<StoredState> {
         let label = self.labels[stage].as_ref().expect("it was found by its label");
         let stored = stored.migrated(label)?;
         fits(&stored.label, label)?;
@@ -160,32 +170,32 @@ impl Restorer<'_, '_> {
     pub(in crate::engine) fn give(
         &self,
         stage: StageId,
-        own: &Stored,
-        situation: &Situation,
-    ) -> Result<Vec<String>, Error> {
+        own: &StoredState,
+        summary: &CheckpointSummary,
+    ) -> Result<Vec<String>> {
         let name = &own.label.name;
-        let leeway = if situation.is_finished {
-            Leeway::None(format!("The job has finished. {}", how_to_run_anew(self.directory)))
-        } else if tables::built_from(self.built, stage).is_some() && !situation.is_initial {
-            Leeway::None(format!(
+        let change_policy = if summary.is_finished {
+            ChangePolicy::None(format!("The job has finished. {}", how_to_run_anew(self.directory)))
+        } else if tables::built_from(self.built, stage).is_some() && !summary.is_initial {
+            ChangePolicy::None(format!(
                 "Put the input back as it was, or pass `--accept-change {name:?}` to load the \
                  lookup's table anew"
             ))
         } else if self.accepted.contains(name) {
-            Leeway::Accepted
+            ChangePolicy::Accepted
         } else {
-            Leeway::Offered
+            ChangePolicy::Offered
         };
-        let terms = Terms {
+        let restore_context = RestoreContext {
             name,
-            has_ended: own.is_ended_source() || situation.is_finished,
-            awaits_repair: situation.awaits_repair,
+            has_ended: own.is_ended_source() || summary.is_finished,
+            awaits_repair: summary.awaits_repair,
             directory: self.directory,
-            leeway,
+            change_policy,
             accepted: Default::default(),
         };
-        catch(|| self.built.stages[stage].restore(own, &terms))?;
-        Ok(terms.accepted.into_inner())
+        catch(|| self.built.stages[stage].restore(own, &restore_context))?;
+        Ok(restore_context.accepted.into_inner())
     }
 
     fn commits(&self, stage: StageId) -> bool {
@@ -194,7 +204,7 @@ impl Restorer<'_, '_> {
             .is_ok_and(|its| its.repeats_in.is_some())
     }
 
-    fn decode(&self, stage: StageId, stored: &Stored) -> Flow {
+    fn decode(&self, stage: StageId, stored: &StoredState) -> Result<()> {
         let (grids, ordered) =
             (&vec![Grid::Never; self.labels.len()], &vec![false; self.labels.len()]);
         let setup = &Setup {

@@ -17,7 +17,7 @@ use timely::dataflow::operators::{Capability, ConnectLoop, Feedback};
 use timely::scheduling::Activator;
 use timely::worker::{Config, Worker};
 
-use super::parcel::{Contents, Parcel};
+use super::parcel::{Parcel, ParcelContents};
 use crate::dataflow::{StageId, Step};
 
 /// The right to send parcels of one step, from one stage.
@@ -27,7 +27,7 @@ pub(super) struct Dataflow {
     /// For the steps that this worker may yet start.
     root: Permit,
     held: Vec<(Weak<Step>, Permit)>,
-    counter: Rc<RefCell<Counter>>,
+    counter: Rc<RefCell<Handover>>,
     activator: Activator,
     /// The times of one step. The last is spare, for the loop to add to a last stage's.
     stride: u64,
@@ -36,7 +36,7 @@ pub(super) struct Dataflow {
 
 /// Where the worker and its operator leave things for each other.
 #[derive(Default)]
-struct Counter {
+struct Handover {
     outgoing: Vec<(Permit, Parcel)>,
     incoming: Vec<(Permit, Parcel)>,
     frontier: u64,
@@ -46,7 +46,7 @@ impl Dataflow {
     pub(super) fn new(seat: TcpBuilder, stages: usize) -> Self {
         let allocator = Allocator::Tcp(seat.build());
         let mut worker = Worker::new(Config::default(), allocator, Some(Instant::now()));
-        let (counter, mut root) = (Rc::<RefCell<Counter>>::default(), None);
+        let (counter, mut root) = (Rc::<RefCell<Handover>>::default(), None);
         let address = worker.dataflow::<u64, _, _>(|scope| {
             let (handle, parcels) = scope.feedback::<Vec<Parcel>>(1);
             let mut builder = OperatorBuilder::new("stages".into(), scope);
@@ -57,7 +57,7 @@ impl Dataflow {
                 root = permits.pop();
                 let counter = counter.clone();
                 move |frontiers| {
-                    let Counter { outgoing, incoming, frontier } = &mut *counter.borrow_mut();
+                    let Handover { outgoing, incoming, frontier } = &mut *counter.borrow_mut();
                     *frontier = frontiers[0].frontier().first().copied().unwrap_or(*frontier);
                     input.for_each(|permit, parcels| {
                         let permit = permit.retain_least(0).expect("a parcel has a time");
@@ -97,7 +97,7 @@ impl Dataflow {
     /// A piece is sent by the stage that holds `step`. A receipt belongs to no step.
     pub(super) fn send(&mut self, step: Option<&Arc<Step>>, parcel: Parcel) {
         let permit = match (&parcel.contents, step) {
-            (Contents::Piece { .. }, Some(step)) => {
+            (ParcelContents::Piece { .. }, Some(step)) => {
                 let held = self.held.iter().find(|(held, _)| held.as_ptr() == Arc::as_ptr(step));
                 let (_, permit) = held.expect("a stage sends only within a step that it holds");
                 permit.delayed(&(self.time(step.number, parcel.stage) - 1))

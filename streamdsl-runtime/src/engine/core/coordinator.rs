@@ -10,16 +10,16 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use crossbeam_utils::Backoff;
 
-use super::admission::{Admission, Due, Input};
-use super::processing_time::ProcessingTime;
-use super::signals::{Signals, Ticket};
-use super::throttle::{Outcome, Throttle};
-use crate::base::{Error, Flow};
+use super::admission::{Admission, SnapshotDue, StepInput};
+use super::processing_time::StepClock;
+use super::signals::{Ticket, WorkerSignals};
+use super::throttle::{StepOutcome, Throttle};
+use crate::base::{Error, Result};
 use crate::checkpoint::Snapshot;
 use crate::connector::Deliveries;
 use crate::dataflow::{StageId, Step};
 use crate::engine::core::pacing::Sources;
-use crate::monitor::Board;
+use crate::monitor::JobMetrics;
 use crate::stage::Fetched;
 use crate::time::{Clock, Timestamp};
 
@@ -28,16 +28,16 @@ const CLOCK_POLL_MS: i64 = 10;
 
 /// Earlier steps first, then earlier records. For one record, a later stage only fails on what
 /// the stage before had emitted by the time that it failed itself.
-pub(in crate::engine) type Rank = (u64, Option<u32>, Reverse<StageId>);
+pub(in crate::engine) type FailureRank = (u64, Option<u32>, Reverse<StageId>);
 
-const ABORTED: Rank = (0, None, Reverse(StageId::MAX));
+const ABORTED: FailureRank = (0, None, Reverse(StageId::MAX));
 
-pub(in crate::engine) struct Control {
-    pub(in crate::engine) signals: Arc<Signals>,
+pub(in crate::engine) struct Coordinator {
+    pub(in crate::engine) signals: Arc<WorkerSignals>,
     pub(super) sources: Vec<StageId>,
     pub(super) deliveries: Arc<Deliveries>,
     admission: Mutex<Admission>,
-    failure: Mutex<Option<(Rank, Error)>>,
+    failure: Mutex<Option<(FailureRank, Error)>>,
     /// The number of steps that are still wanted: all of them, until one fails.
     wanted: AtomicU64,
     /// The earliest processing-time timer, or `i64::MAX`.
@@ -46,7 +46,7 @@ pub(in crate::engine) struct Control {
     /// The workers that have yet to restore their state. No step starts before they have.
     starting: AtomicUsize,
     notices: Sender<Notice>,
-    board: Arc<Board>,
+    metrics: Arc<JobMetrics>,
     /// For each stage, as `Host::note_overhead`, in nanoseconds.
     overheads: Vec<AtomicU64>,
 }
@@ -58,13 +58,13 @@ pub(crate) enum Notice {
     Over,
 }
 
-impl Control {
+impl Coordinator {
     pub(super) fn new(
-        signals: Signals,
+        signals: WorkerSignals,
         sources: Vec<StageId>,
         has_checkpoints: bool,
         notices: Sender<Notice>,
-        board: Arc<Board>,
+        metrics: Arc<JobMetrics>,
         (stages, workers): (usize, usize),
     ) -> Self {
         let admission = Admission::new(&sources, Throttle::new(stages, workers), has_checkpoints);
@@ -79,7 +79,7 @@ impl Control {
             alarm: AtomicI64::new(i64::MAX),
             over: AtomicBool::new(false),
             notices,
-            board,
+            metrics,
             overheads: (0..stages).map(|_| 0.into()).collect(),
         }
     }
@@ -91,7 +91,7 @@ impl Control {
         clock: &dyn Clock,
         held: impl Fn(&VecDeque<StageId>) -> Sources,
         fetch: impl FnMut(StageId, usize) -> Fetched,
-        save_sources: impl FnOnce(&Snapshot) -> Flow,
+        save_sources: impl FnOnce(&Snapshot) -> Result<()>,
     ) -> Option<Arc<Step>> {
         let admission = &mut *self.lock_admission();
         let is_stopping = self.signals.is_stopping() || admission.winds_down;
@@ -104,7 +104,7 @@ impl Control {
             if is_stopping || admission.is_held { None } else { admission.fetch(held, fetch) };
         let now = admission
             .time
-            .advance(clock.now(), |warning| self.board.ledger.note(warning));
+            .advance(clock.now(), |warning| self.metrics.ledger.note(warning));
         // Every stage gives its next timer again once it has seen this step.
         let rings = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
         let rang = self.alarm.fetch_update(SeqCst, SeqCst, rings).is_ok();
@@ -112,15 +112,15 @@ impl Control {
         let has_work = fetched.is_some() || rang || watermark.is_some();
         let is_last = admission.open.is_empty() || is_stopping;
         let saves = (is_last && std::mem::take(&mut admission.owes_snapshot))
-            || admission.due == Due::Now
-            || (admission.due == Due::Soon && (has_work || admission.has_changed));
-        let Input { source, origin, load } =
-            fetched.or_else(|| (has_work || saves).then(Input::default))?;
+            || admission.due == SnapshotDue::Now
+            || (admission.due == SnapshotDue::Soon && (has_work || admission.has_changed));
+        let StepInput { source, origin, load } =
+            fetched.or_else(|| (has_work || saves).then(StepInput::default))?;
 
         let snapshot = saves.then(|| Arc::new(Snapshot::new(now)));
         if let Some(snapshot) = &snapshot {
             save_sources(snapshot).map_err(|error| self.abort(error)).ok()?;
-            admission.due = Due::Later;
+            admission.due = SnapshotDue::Later;
         }
         admission.has_changed = !saves;
         admission.throttle.start(source, load);
@@ -156,10 +156,10 @@ impl Control {
         let was_oldest = admission.oldest;
         while self.signals.done(admission.oldest).swap(false, SeqCst) {
             let overhead = self.overheads.iter().map(|nanos| nanos.load(SeqCst)).sum();
-            admission.throttle.finish(Outcome {
+            admission.throttle.finish(StepOutcome {
                 held: self.signals.held(admission.oldest).swap(0, SeqCst),
                 overhead: Duration::from_nanos(overhead),
-                has_untried_sink: self.board.has_untried_sink(),
+                has_untried_sink: self.metrics.has_untried_sink(),
             });
             admission.oldest += 1;
         }
@@ -170,13 +170,13 @@ impl Control {
         {
             // A failure leaves its own step as the last that is wanted.
             if step + 1 < wanted {
-                let losses = self.board.ledger.settle_before(step + 1, |losses| losses.into());
+                let losses = self.metrics.ledger.settle_before(step + 1, |losses| losses.into());
                 snapshot.losses.get_or_init(|| losses);
                 let _ = self.notices.send(Notice::Whole(snapshot));
             }
         }
         if admission.oldest > was_oldest {
-            self.board.ledger.settle_before(admission.oldest, |_| ());
+            self.metrics.ledger.settle_before(admission.oldest, |_| ());
         }
         let wanted = if is_closed { wanted.min(admission.next) } else { wanted };
         if admission.oldest >= wanted {
@@ -191,7 +191,7 @@ impl Control {
         admission.next += 1;
         if let Some(snapshot) = snapshot {
             admission.snapshots.push_back((step, snapshot.clone()));
-            self.board.checkpoints.begin();
+            self.metrics.checkpoints.begin();
         }
         Box::new(Ticket { step, signals: self.signals.clone() })
     }
@@ -225,7 +225,7 @@ impl Control {
 
     /// Processing time goes on from that of a checkpoint, even if the clock is behind it.
     pub(crate) fn resume_at(&self, time: Timestamp) {
-        self.lock_admission().time = ProcessingTime::new(time);
+        self.lock_admission().time = StepClock::new(time);
     }
 
     pub(super) fn note_overhead(&self, sink: StageId, time: Duration) {
@@ -234,7 +234,7 @@ impl Control {
 
     /// Replaces the guess at what another process takes for a step.
     #[cfg(feature = "cluster")]
-    pub(in crate::engine) fn correct_load(&self, step: u64, load: crate::dataflow::Load) {
+    pub(in crate::engine) fn correct_load(&self, step: u64, load: crate::dataflow::StepLoad) {
         let admission = &mut *self.lock_admission();
         if let Some(place) = step.checked_sub(admission.oldest) {
             admission.throttle.correct(place as usize, load);
@@ -244,9 +244,9 @@ impl Control {
     /// An idle job takes none until something has happened.
     pub(in crate::engine) fn ask_for_snapshot(&self) {
         let mut admission = self.lock_admission();
-        admission.due = Due::Soon;
+        admission.due = SnapshotDue::Soon;
         if admission.has_changed {
-            self.board.checkpoints.begin();
+            self.metrics.checkpoints.begin();
         }
         drop(admission);
         self.signals.wake_all();
@@ -259,13 +259,13 @@ impl Control {
     }
 
     pub(crate) fn force_snapshot(&self) {
-        self.lock_admission().due = Due::Now;
+        self.lock_admission().due = SnapshotDue::Now;
     }
 
     /// Takes a snapshot before any record is read, and reads none until `release`.
     pub(super) fn hold_for_snapshot(&self) {
         let admission = &mut *self.lock_admission();
-        (admission.due, admission.is_held) = (Due::Now, true);
+        (admission.due, admission.is_held) = (SnapshotDue::Now, true);
     }
 
     pub(super) fn release(&self) {
@@ -284,7 +284,7 @@ impl Control {
 
     pub(in crate::engine) fn wake_after(&self, time: Timestamp) {
         if self.alarm.fetch_min(time.as_millis(), SeqCst) > time.as_millis() {
-            self.signals.bell(0).ring();
+            self.signals.unparker(0).unpark();
         }
     }
 
@@ -296,7 +296,7 @@ impl Control {
     }
 
     /// Stops the job once the steps up to the failed one are done.
-    pub(in crate::engine) fn fail(&self, rank: Rank, error: Error) {
+    pub(in crate::engine) fn fail(&self, rank: FailureRank, error: Error) {
         self.keep_earliest(rank, error);
         self.wanted.fetch_min(rank.0 + 1, SeqCst);
         self.signals.wake_all();
@@ -309,7 +309,7 @@ impl Control {
         self.end();
     }
 
-    fn keep_earliest(&self, rank: Rank, error: Error) {
+    fn keep_earliest(&self, rank: FailureRank, error: Error) {
         let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
         if failure.as_ref().is_none_or(|(earliest, _)| rank < *earliest) {
             *failure = Some((rank, error));
@@ -332,7 +332,7 @@ impl Control {
     }
 
     /// Whether there is a failure that ranks before `rank`.
-    pub(super) fn has_failed_by(&self, rank: Rank) -> bool {
+    pub(super) fn has_failed_by(&self, rank: FailureRank) -> bool {
         let failure = || self.failure.lock().unwrap_or_else(PoisonError::into_inner);
         self.has_failed() && failure().as_ref().is_some_and(|(earliest, _)| *earliest < rank)
     }

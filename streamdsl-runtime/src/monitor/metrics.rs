@@ -7,66 +7,66 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::Layout;
+use super::JobGraph;
 use super::checkpoints::Checkpoints;
-use super::layout::{Kind, Placed};
+use super::graph::{NodeKind, Placed};
 use super::pace::Paces;
 use super::status::LONG;
-use crate::dataflow::{Gauge, StageId};
+use crate::dataflow::{StageId, StageMetrics};
 use crate::report::Ledger;
 use crate::time::Span;
 
 const IDLE: StageId = StageId::MAX;
 
-pub(crate) struct Board {
-    pub(super) layout: Layout,
+pub(crate) struct JobMetrics {
+    pub(super) layout: JobGraph,
     pub(crate) ledger: Ledger,
     pub(crate) checkpoints: Checkpoints,
     /// For each stage that is a sink. One worker writes each.
     pub(crate) taken_rows: Vec<Arc<AtomicU64>>,
     pub(super) paces: Mutex<Paces>,
     started: Instant,
-    workers: Vec<CachePadded<Corner>>,
+    workers: Vec<CachePadded<WorkerMetrics>>,
     /// For each stage, whether it is a source that waits for another.
     held: Vec<AtomicBool>,
 }
 
 /// One worker's part of the board. Times are in nanoseconds from the job's start.
-pub(crate) struct Corner {
+pub(crate) struct WorkerMetrics {
     stage: AtomicUsize,
     since: AtomicU64,
-    posts: Vec<Post>,
+    stages: Vec<PublishedStage>,
 }
 
 #[derive(Default)]
-struct Post {
-    gauge: Mutex<Gauge>,
+struct PublishedStage {
+    metrics: Mutex<StageMetrics>,
     busy: AtomicU64,
     last_busy: AtomicU64,
 }
 
 /// One stage on one worker, as it was read.
-pub(super) struct Reading {
-    pub(super) gauge: Gauge,
+pub(super) struct StageReading {
+    pub(super) metrics: StageMetrics,
     pub(super) busy: Duration,
     /// How long it has been at its present batch.
     pub(super) at_work: Duration,
     pub(super) idle: Duration,
 }
 
-impl Board {
+impl JobMetrics {
     pub(crate) fn new(
-        layout: Layout,
+        layout: JobGraph,
         workers: usize,
         checkpoint_interval: Option<Duration>,
     ) -> Self {
-        let corner = |_| {
-            let posts = (0..layout.stages).map(|_| Post::default()).collect();
-            CachePadded::new(Corner { stage: IDLE.into(), since: 0.into(), posts })
+        let own = |_| {
+            let stages = (0..layout.stages).map(|_| PublishedStage::default()).collect();
+            CachePadded::new(WorkerMetrics { stage: IDLE.into(), since: 0.into(), stages })
         };
         let held = (0..layout.stages).map(|_| false.into()).collect();
         Self {
-            workers: (0..workers).map(corner).collect(),
+            workers: (0..workers).map(own).collect(),
             held,
             taken_rows: (0..layout.stages).map(|_| Arc::default()).collect(),
             layout,
@@ -104,40 +104,47 @@ impl Board {
 
     /// Books the time since the worker's last booking, and gives the present time.
     pub(crate) fn book(&self, worker: usize, stage: Option<StageId>) -> Duration {
-        let (corner, now) = (&self.workers[worker], self.elapsed());
+        let (own, now) = (&self.workers[worker], self.elapsed());
         let nanos = now.as_nanos() as u64;
-        if let Some(post) = stage.map(|stage| &corner.posts[stage]) {
-            post.busy
-                .store(post.busy.load(Relaxed) + nanos - corner.since.load(Relaxed), Relaxed);
-            post.last_busy.store(nanos, Relaxed);
+        if let Some(published) = stage.map(|stage| &own.stages[stage]) {
+            published
+                .busy
+                .store(published.busy.load(Relaxed) + nanos - own.since.load(Relaxed), Relaxed);
+            published.last_busy.store(nanos, Relaxed);
         }
-        corner.since.store(nanos, Relaxed);
+        own.since.store(nanos, Relaxed);
         now
     }
 
-    pub(crate) fn post(&self, worker: usize, stage: StageId, fill: impl FnOnce(&mut Gauge)) {
-        let gauge = &self.workers[worker].posts[stage].gauge;
-        let gauge = &mut *gauge.lock().unwrap_or_else(PoisonError::into_inner);
-        *gauge = Gauge { taken: std::mem::take(&mut gauge.taken), ..Gauge::default() };
-        gauge.taken.clear();
-        fill(gauge);
+    pub(crate) fn publish(
+        &self,
+        worker: usize,
+        stage: StageId,
+        fill: impl FnOnce(&mut StageMetrics),
+    ) {
+        let metrics = &self.workers[worker].stages[stage].metrics;
+        let metrics = &mut *metrics.lock().unwrap_or_else(PoisonError::into_inner);
+        *metrics =
+            StageMetrics { taken: std::mem::take(&mut metrics.taken), ..StageMetrics::default() };
+        metrics.taken.clear();
+        fill(metrics);
     }
 
     /// Says why a stop has not ended within its `timeout`, what that costs, and what would help.
     pub(crate) fn why_overdue(&self, timeout: Span) -> String {
-        let stages = self.workers.iter().map(|corner| corner.stage.load(Relaxed));
+        let stages = self.workers.iter().map(|own| own.stage.load(Relaxed));
         let last = stages.filter(|&stage| stage != IDLE).max();
         // A merge has no operator of its own, and runs those of the stage before it.
         let stage_of = |placed: &&Placed| match placed.kind {
-            Kind::Sink(stage) => Some(stage),
-            Kind::Fused => None,
+            NodeKind::Sink(stage) => Some(stage),
+            NodeKind::Fused => None,
             _ => Some(placed.stage),
         };
         let started = self.layout.operators.iter().filter(|placed| stage_of(placed) <= last);
         let at_work = started.max_by_key(stage_of).filter(|_| last.is_some());
         let doing = at_work.map_or("it was not done".into(), |placed| {
             let fused =
-                if let Kind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
+                if let NodeKind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
             format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
         });
         let cost = match self.checkpoints.interval {
@@ -165,20 +172,17 @@ impl Board {
     }
 
     /// The stage on each worker.
-    pub(super) fn read(&self, stage: StageId) -> Vec<Reading> {
+    pub(super) fn read(&self, stage: StageId) -> Vec<StageReading> {
         let ago = |time: &AtomicU64| {
             self.elapsed()
                 .saturating_sub(Duration::from_nanos(time.load(Relaxed)))
         };
-        let read = |corner: &CachePadded<Corner>| {
-            let Post { gauge, busy, last_busy } = &corner.posts[stage];
-            let at_work = if corner.stage.load(Relaxed) == stage {
-                ago(&corner.since)
-            } else {
-                Duration::ZERO
-            };
-            Reading {
-                gauge: gauge.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+        let read = |own: &CachePadded<WorkerMetrics>| {
+            let PublishedStage { metrics, busy, last_busy } = &own.stages[stage];
+            let at_work =
+                if own.stage.load(Relaxed) == stage { ago(&own.since) } else { Duration::ZERO };
+            StageReading {
+                metrics: metrics.lock().unwrap_or_else(PoisonError::into_inner).clone(),
                 busy: Duration::from_nanos(busy.load(Relaxed)) + at_work,
                 at_work,
                 idle: ago(last_busy),

@@ -3,33 +3,33 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::base::Flow;
-use crate::dataflow::{Cx, Stride};
+use crate::base::Result;
+use crate::dataflow::{StepContext, Stride};
 use crate::time::Timestamp;
 
 /// A sink that turns slow all at once takes so many rows before that is noticed.
 pub(crate) const LONGEST_STRIDE: usize = 64;
 
-pub struct Piece<'p> {
+pub struct WriteContext<'p> {
     /// Everything that an input record causes is within one step.
     pub(crate) ends_step: bool,
     /// The step's processing time.
     pub(crate) now: Timestamp,
-    pub(crate) cx: Cx<'p>,
+    pub(crate) cx: StepContext<'p>,
     /// The sink's rows so far.
     pub(crate) taken: &'p AtomicU64,
     pub(crate) stride: &'p mut Stride,
 }
 
-impl Piece<'_> {
+impl WriteContext<'_> {
     /// Gives rows to code of the user's, which may be slow. The status counts each at once, and a
     /// stop that has passed its deadline ends the loop.
     #[inline]
     pub(crate) fn each_row<T>(
         &mut self,
         batch: &mut Vec<(u32, T)>,
-        mut take: impl FnMut(u32, T) -> Flow,
-    ) -> Flow {
+        mut take: impl FnMut(u32, T) -> Result<()>,
+    ) -> Result<()> {
         let mut left = self.stride.rows;
         for ((row, value), count) in batch.drain(..).zip(self.taken.load(Relaxed) + 1..) {
             take(row, value)?;

@@ -12,14 +12,14 @@ const LONGEST: u64 = 65_536;
 
 /// What a junction tells the engine of its inputs.
 #[derive(Default)]
-pub(crate) struct Ahead {
+pub(crate) struct InputLead {
     /// For each, whether it should wait.
     waits: [AtomicBool; 2],
     /// The number of steps of which all of the left input has come.
     left_steps: AtomicU64,
 }
 
-impl Ahead {
+impl InputLead {
     pub(super) fn set(&self, port: usize, is_ahead: bool) {
         self.waits[port].store(is_ahead, SeqCst);
     }
@@ -40,9 +40,9 @@ impl Ahead {
 
 /// An input's watermark after so many records, for about the last `LONGEST`.
 #[derive(Default)]
-pub(super) struct Lead(VecDeque<(u64, Timestamp)>);
+pub(super) struct InputSkew(VecDeque<(u64, Timestamp)>);
 
-impl Lead {
+impl InputSkew {
     pub(super) fn is_too_long(&mut self, records: u64, own: Timestamp, other: Timestamp) -> bool {
         if self.0.back().is_none_or(|&(at, _)| records >= at + LONGEST / 64) {
             self.0.push_back((records, own));

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::{Deliveries, Extent, Share, UsedFile};
+use super::{Boundedness, Deliveries, Share, UsedFile};
 
 /// What a source or sink is told when it is opened.
-pub struct Opening {
+pub struct OpenContext {
     pub(crate) batch_size: usize,
     pub(crate) share: Share,
     /// Wakes the workers, once a source that was `Pending` has something.
@@ -17,7 +17,7 @@ pub struct Opening {
     /// Whether an output that no checkpoint accounts for may be replaced.
     pub(crate) overwrites: bool,
     /// That of all the job's inputs together.
-    pub(crate) extent: Extent,
+    pub(crate) boundedness: Boundedness,
     /// Whether some input will not be read again, so that the rows which a sink takes back would not
     /// come again either.
     pub(crate) forgoes_input: bool,

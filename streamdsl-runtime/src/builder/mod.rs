@@ -31,18 +31,18 @@ mod table;
 mod windowed;
 mod witness;
 
-pub use bad_records::SourcePlan;
-pub use boxed::Boxed;
 // Only the export is hidden. Of an item that is itself hidden, rustc's errors print the whole path.
 #[doc(hidden)]
 pub use facts::{NotAStream, Note};
 pub use grouped::GroupedTable;
 pub use keyed::KeyedStream;
 pub use pipeline::Pipeline;
-pub use plan::{Plan, PlanWithSide};
+pub use plan::Plan;
 #[doc(hidden)]
 pub use rules::checks;
 pub use stream::Stream;
 pub use table::Table;
 pub use windowed::WindowedStream;
 pub use witness::Witness;
+#[doc(hidden)]
+pub use {bad_records::SourcePlan, boxed::Boxed, plan::PlanWithSide};

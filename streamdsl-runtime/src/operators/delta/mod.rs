@@ -7,7 +7,9 @@ mod threshold;
 use std::fmt;
 
 pub use distance::{Cosine, Euclidean, Haversine, Point, cosine, euclidean, haversine};
-pub use extract::{Chain, Coordinates, Extracting, Extractor, Indices, chain, extracting, indices};
+#[doc(hidden)]
+pub use extract::{Chain, Extracting, Indices};
+pub use extract::{Coordinates, Extractor, chain, extracting, indices};
 pub(crate) use threshold::{Move, check_threshold, is_beyond, leaves_band, movement};
 
 use crate::base::BoxError;

@@ -14,6 +14,7 @@ pub use change::{Change, ChangeKind};
 pub(crate) use group::{GroupAggregate, GroupTableAggregate};
 #[doc(hidden)]
 pub use mode::{AggregatesIn, TableAggregatesIn};
+#[doc(hidden)]
 pub use mode::{Append, Mode, Updating};
 pub(crate) use net::{AsUpserts, Net, Netted, Shaping};
 pub(crate) use unique::{UniqueKeys, shared_key};

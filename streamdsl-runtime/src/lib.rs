@@ -13,10 +13,10 @@ mod cells;
 mod checkpoint;
 #[cfg(feature = "cli")]
 mod cli;
-mod connector;
+pub mod connector;
 mod dataflow;
 mod engine;
-mod formats;
+pub mod formats;
 pub mod io;
 mod job;
 pub mod monitor;

@@ -19,6 +19,10 @@ pub struct BadRecord {
 }
 
 impl BadRecord {
+    pub(crate) fn new(position: Position, reason: String, raw: Vec<u8>) -> Self {
+        Self { position, reason, raw }
+    }
+
     /// Where it starts.
     pub fn position(&self) -> &Position {
         &self.position

@@ -117,7 +117,6 @@ impl Error {
     }
 
     /// The message with its column alone, for a record that is not in a file.
-    #[cfg(feature = "kafka")]
     pub(crate) fn within_record(self) -> String {
         match self.position().and_then(Position::column) {
             Some(column) => format!("column {column}: {}", self.0.message),
@@ -217,7 +216,7 @@ pub struct Position {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Unit {
+pub enum Unit {
     Line,
     Record,
     Offset,
@@ -226,6 +225,11 @@ pub(crate) enum Unit {
 impl Position {
     pub(crate) fn new(input: &Arc<str>, unit: Unit, number: u64) -> Self {
         Self { input: input.clone(), unit, number, column: None }
+    }
+
+    /// The position so many lines, records or offsets further on.
+    pub(crate) fn after(&self, rows: u32) -> Self {
+        Self { number: self.number + u64::from(rows), ..self.clone() }
     }
 
     /// The file's path, or a description of the source.

@@ -4,7 +4,7 @@ use super::graph::Graph;
 use super::plan::FromSource;
 use super::{Plan, PlanWithSide, Stream};
 use crate::base::{BadRecord, Site};
-use crate::connector::Reader;
+use crate::connector::{Decoder, SplitReader};
 use crate::dataflow::{Consumer, MainOrSide};
 use crate::stage::WithBadRecords;
 
@@ -23,13 +23,16 @@ pub trait SourcePlan<'a, T>: Plan<'a, T> {
     );
 }
 
-impl<'a, R: Reader + 'a> SourcePlan<'a, R::Item> for FromSource<R> {
+impl<'a, R: SplitReader + 'a, D: Decoder<R::Chunk> + 'a> SourcePlan<'a, D::Item>
+    for FromSource<R, D>
+{
     fn attach_with_bad<C>(self, next: C, graph: &mut Graph<'a>)
     where
-        C: Consumer<MainOrSide<R::Item, BadRecord>> + 'a,
+        C: Consumer<MainOrSide<D::Item, BadRecord>> + 'a,
     {
-        let Self { site, stage, reader } = self;
-        FromSource { site, stage, reader: WithBadRecords::new(reader) }.attach(next, graph);
+        let Self { site, stage, mut reader, decoder } = self;
+        reader.keep_bad_records();
+        FromSource { site, stage, reader, decoder: WithBadRecords(decoder) }.attach(next, graph);
     }
 }
 

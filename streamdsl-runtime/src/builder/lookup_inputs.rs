@@ -28,7 +28,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     ) -> Stream<'a, Op::Out, M, FromOperator<'a, K, RecordOrRow<L, R>, Op>> {
         let connect = Site::here("connect");
         // Only Kafka has tombstones. Without it, the inputs' chains need not be compiled twice.
-        if cfg!(feature = "kafka") && table.0.graph.has_partitions() {
+        if table.0.graph.has_partitions() {
             let records = self
                 .0
                 .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));

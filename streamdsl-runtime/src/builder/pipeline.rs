@@ -2,8 +2,7 @@ use super::facts::SharedGraph;
 use super::plan::FromSource;
 use super::{SourcePlan, Stream};
 use crate::base::{Site, opaque_debug};
-use crate::connector::Reader;
-use crate::io::IntoSource;
+use crate::connector::{IntoSource, SplitReader};
 use crate::job::Job;
 use crate::time::Untimed;
 
@@ -27,10 +26,10 @@ impl<'a> Pipeline<'a> {
         &self,
         source: S,
     ) -> Stream<'a, S::Item, Untimed, impl SourcePlan<'a, S::Item> + use<'a, Kind, S>> {
-        let (site, reader) = (Site::here("source"), source.into_reader());
+        let (site, (reader, decoder)) = (Site::here("source"), source.into_source_parts());
         let graph = self.graph.before_source::<S>(reader.partitions().is_some());
         let stage = graph.borrow_mut().reserve(site);
-        Stream::new(graph, FromSource { site, stage, reader })
+        Stream::new(graph, FromSource { site, stage, reader, decoder })
     }
 
     /// Ends the building. If anything was invalid, running the job says what.

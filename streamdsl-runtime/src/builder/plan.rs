@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::facts::SharedGraph;
 use super::graph::Graph;
 use crate::base::{Data, Key, Site};
-use crate::connector::Reader;
+use crate::connector::{Decoder, SplitReader};
 use crate::dataflow::operator::Operator;
 use crate::dataflow::{AssignTime, Consumer, Link, MainOrSide, StageId, Then};
 use crate::operators::rank::{Ranking, Shortlisted};
@@ -76,19 +76,21 @@ pub trait PlanWithSide<'a, T, S>: Plan<'a, T> {
     fn attach_both<C: Consumer<MainOrSide<T, S>> + 'a>(self, next: C, graph: &mut Graph<'a>);
 }
 
-pub(super) struct FromSource<R> {
+pub(super) struct FromSource<R, D> {
     pub(super) site: Site,
     pub(super) stage: StageId,
     pub(super) reader: R,
+    pub(super) decoder: D,
 }
 
-impl<'a, R: Reader + 'a> Plan<'a, R::Item> for FromSource<R> {
-    fn attach<C: Consumer<R::Item> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
+impl<'a, R: SplitReader + 'a, D: Decoder<R::Chunk> + 'a> Plan<'a, D::Item> for FromSource<R, D> {
+    fn attach<C: Consumer<D::Item> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
         graph.fill(
             self.stage,
             SourceFactory {
                 site: self.site,
                 reader: Mutex::new(self.reader),
+                decoder: self.decoder,
                 chain,
                 has_ended: false.into(),
             },

@@ -23,7 +23,7 @@ pub mod checks {
         Rankable, Records, SameKeys, SameRecords, SameTime, SettingsOf, TableRow, ThreadSafe,
     };
     pub use crate::base::Claim;
-    pub use crate::io::{IntoSink, IntoSource};
+    pub use crate::connector::{IntoSink, IntoSource};
     pub use crate::operators::aggregate::fields::{AlwaysFitsIn, FitsIn, Number, Summable};
     pub use crate::operators::aggregate::{Aggregate, MergesIn};
     pub use crate::operators::process::ProcessFunction;

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::{Plan, Stream};
 use crate::base::{BoxError, Error, Site};
-use crate::connector::{Encode, Writer};
+use crate::connector::{Encoder, IntoSink, Rows, Writer};
 use crate::dataflow::Fold;
-use crate::io::{Collect, ForEach, IntoSink, LineWriter, Print, Rows};
+use crate::formats::Print;
+use crate::io::{Collect, FileWriter, ForEach};
 use crate::stage::{SinkFactory, SinkTail};
 
 impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
@@ -27,7 +28,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     #[track_caller]
     pub fn sink<Kind, S: IntoSink<T, Kind, Encoder: 'a, Writer: 'a>>(self, sink: S) {
         let site = Site::here("sink");
-        self.write(site, sink.split(site));
+        self.write(site, sink.into_sink_parts(site));
     }
 
     /// Prints each row on standard output, in order, as Flink prints a tuple: `(sensor_1,35.8)`.
@@ -47,7 +48,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     where
         T: Serialize,
     {
-        self.write(Site::here("print"), (Print, LineWriter::standard()));
+        self.write(Site::here("print"), (Print, FileWriter::standard_output()));
     }
 
     /// Appends the rows to `rows`, in order.
@@ -146,7 +147,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.plan.attach(fold, &mut self.graph.borrow_mut());
     }
 
-    pub(super) fn write<E: Encode<T> + 'a>(
+    pub(super) fn write<E: Encoder<T> + 'a>(
         self,
         site: Site,
         (encoder, writer): (E, impl Writer<E::Batch> + 'a),

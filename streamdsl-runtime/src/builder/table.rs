@@ -3,8 +3,9 @@ use std::sync::Arc;
 use super::plan::Fuse;
 use super::{Boxed, KeyedStream, Plan, Stream, Witness};
 use crate::base::{Data, Key, Site, opaque_debug};
+use crate::connector::Rows;
 use crate::dataflow::{Consumer, Map, Unlisted};
-use crate::io::{Rows, ViewWriter};
+use crate::io::ViewWriter;
 use crate::operators::table::{AsUpserts, Change, Net, Netted, Shaping, UniqueKeys, View};
 use crate::time::{TimeMarker, Untimed};
 

@@ -78,7 +78,7 @@ pub(crate) struct Label {
 
 /// What else gives a state its meaning, by subject, as in `key`: `user`. A job in which one has
 /// changed could take the state, and does so only once the user has accepted the change.
-pub(crate) type Facts = BTreeMap<String, String>;
+pub type Facts = BTreeMap<String, String>;
 
 impl Label {
     /// Of today's version of `layout`.

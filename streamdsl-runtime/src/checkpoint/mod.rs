@@ -20,19 +20,22 @@ mod value;
 #[cfg(feature = "cluster")]
 pub(crate) use decode::StateDecoder;
 pub(crate) use encode::StateEncoder;
-pub(crate) use file::{Checkpoint, Class, Facts, Label, StoredState};
+pub use file::Facts;
+pub(crate) use file::{Checkpoint, Class, Label, StoredState};
 pub(crate) use file_fingerprint::FileFingerprint;
 pub(crate) use origin::{Origin, StageNotes, subject};
 pub(crate) use private::{private_file, private_folder};
 pub use read_back::{NotDebug, StateType, transient, with_transient_fields};
-pub(crate) use restore_context::{ChangePolicy, RestoreContext};
-pub(crate) use section::Section;
-pub(crate) use snapshot::{Saved, Snapshot};
+pub(crate) use restore_context::ChangePolicy;
+pub use restore_context::RestoreContext;
+pub use section::Section;
+pub use snapshot::Saved;
+pub(crate) use snapshot::Snapshot;
 pub(crate) use store::Store;
 
 use crate::base::{Error, ErrorKind};
 
 /// Why state cannot be saved, or does not fit the job that is to take it.
-pub(crate) fn refusal(why: impl Into<String>) -> Error {
+pub fn refusal(why: impl Into<String>) -> Error {
     Error::new(ErrorKind::Checkpoint, why)
 }

@@ -40,7 +40,6 @@ impl RestoreContext<'_> {
     }
 
     /// Likewise, for a change that cannot be undone.
-    #[cfg(feature = "kafka")]
     pub(crate) fn require_consent(&self, change: impl Display, outcome: &str) -> Result<()> {
         self.decide(
             change,

@@ -1,5 +1,4 @@
 //! Lets a source learn that its records have left the job, where no checkpoint would tell it.
-#![cfg_attr(not(feature = "kafka"), allow(dead_code))]
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +11,7 @@ type Flush = Box<dyn Fn() -> Result<()> + Send>;
 /// The engine updates the counts before it polls the sources, under the same lock, and polls none
 /// once a step has failed. So the steps that a source sees as finished have succeeded.
 #[derive(Default)]
-pub(crate) struct Deliveries {
+pub struct Deliveries {
     started_steps: AtomicU64,
     finished_steps: AtomicU64,
     sinks: Mutex<Vec<Flush>>,

@@ -19,9 +19,9 @@ const MOST_BATCHES: usize = 4;
 /// The most bytes of a batch.
 const BATCH_BYTES: usize = 8 << 20;
 
-pub(crate) struct Feed<T>(Arc<FeedState<T>>);
+pub struct Feed<T>(Arc<FeedState<T>>);
 
-pub(crate) enum Fed {
+pub enum Fed {
     Items,
     Pending,
     Done,

@@ -1,17 +1,50 @@
+//! The traits that every source and sink is written on.
+//!
+//! ```text
+//! SplitReader --chunk--> Decoder --records--> .. --rows--> Encoder --batch--> Writer --pending--> Committer
+//! in turns               any worker                        any worker         in order            own thread
+//! ```
+//!
+//! A connector is split where its work can run in parallel. Only the [`SplitReader`] and the [`Writer`]
+//! talk to the outside, and only they have state in a checkpoint. The [`Decoder`] and the [`Encoder`]
+//! are compiled into the pipeline's own loop, and mostly leave their work to a [format](crate::formats).
+//!
+//! [`IntoSource`] and [`IntoSink`] turn a connector's settings, as the user wrote them, into those parts.
+//!
+//! This module is for the connector crates of streamdsl, and may change in any release. Users write
+//! a [`Source`](crate::io::Source) or a [`Sink`](crate::io::Sink).
+
+mod decoder;
 mod deliveries;
-pub(crate) mod feed;
+mod feed;
 mod open_context;
-mod share;
-mod sink;
-mod source;
+mod parts;
+mod peers;
+mod reader;
+mod rows;
 mod used_file;
 mod weight;
 mod write_context;
+mod writer;
 
-pub(crate) use deliveries::Deliveries;
-pub(crate) use open_context::OpenContext;
-pub(crate) use share::{Division, InputFingerprint, Share};
-pub(crate) use sink::{Encode, Ending, Recovery, Writer};
-pub(crate) use source::{Boundedness, Obstacle, Poll, Reader};
+pub use decoder::{DecodeLog, Decoder};
+pub use deliveries::Deliveries;
+pub use feed::{Fed, Feed};
+pub use open_context::OpenContext;
+pub(crate) use parts::kind;
+pub use parts::{IntoSink, IntoSource};
+pub use peers::{Division, InputFingerprint, PeerMessage, Share};
+pub use reader::{Boundedness, Obstacle, Poll, SplitReader};
+pub use rows::Rows;
 pub(crate) use used_file::UsedFile;
-pub(crate) use write_context::{LONGEST_STRIDE, WriteContext};
+pub(crate) use write_context::LONGEST_STRIDE;
+pub use write_context::WriteContext;
+pub use writer::{Committer, Encoder, Ending, Prepared, Recovery, Writer};
+
+pub use crate::base::{Result, Site, Unit};
+pub use crate::checkpoint::{Facts, RestoreContext, Saved, Section, refusal};
+pub use crate::dataflow::{Batch, ChunkKeys, MessageKey, Partitions, StepLoad, TableUse};
+pub use crate::operators::join::TOMBSTONE_REMEDY;
+pub use crate::time::format::{Spelling, TimeFormat, check_pattern};
+pub use crate::time::span::Parameter;
+pub use crate::time::zone::find_zone;

@@ -10,11 +10,12 @@ use crate::time::Timestamp;
 /// A sink that turns slow all at once takes so many rows before that is noticed.
 pub(crate) const LONGEST_STRIDE: usize = 64;
 
+/// What a [`Writer`](super::Writer) is told with each batch.
 pub struct WriteContext<'p> {
-    /// Everything that an input record causes is within one step.
-    pub(crate) ends_step: bool,
+    /// Whether the batch is the last of its step. All rows that one input record causes are in one step.
+    pub ends_step: bool,
     /// The step's processing time.
-    pub(crate) now: Timestamp,
+    pub now: Timestamp,
     pub(crate) cx: StepContext<'p>,
     /// The sink's rows so far.
     pub(crate) taken: &'p AtomicU64,

@@ -1,11 +1,10 @@
 //! What passes between a source of keyed messages and a lookup whose table it feeds.
-#![cfg_attr(not(feature = "kafka"), allow(dead_code))]
 
 use serde::{Deserialize, Serialize};
 
 /// The key of a message, with its topic. It need not be the key of the table.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct MessageKey(#[serde(with = "serde_bytes")] Box<[u8]>);
+pub struct MessageKey(#[serde(with = "serde_bytes")] Box<[u8]>);
 
 impl MessageKey {
     pub(crate) fn new(topic: &str, key: &[u8]) -> Self {
@@ -16,14 +15,14 @@ impl MessageKey {
 
 /// The keys of one chunk's messages. Both lists are in the order of their rows.
 #[derive(Default)]
-pub(crate) struct ChunkKeys {
+pub struct ChunkKeys {
     pub(crate) of_values: Vec<(u32, MessageKey)>,
     pub(crate) of_tombstones: Vec<(u32, MessageKey)>,
 }
 
 /// Whether a source's records end up in a lookup's table.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum TableUse {
+pub enum TableUse {
     #[default]
     Unused,
     /// They go there by stateless operators, and nowhere else.

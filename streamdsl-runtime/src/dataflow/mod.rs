@@ -20,17 +20,19 @@ pub(crate) use event_time::{AssignTime, END_OF_INPUT};
 pub(crate) use fold::Fold;
 pub use fork::MainOrSide;
 pub(crate) use fork::{Branch, CopyEvents, Fork, SideSplitter, copy_events};
+pub use host::StepLoad;
 pub(crate) use host::{
     BufferOwner, Envelope, Host, PORTS, Payload, Permit, Setup, StageId, Step, StepContext,
-    StepLoad,
 };
 pub(crate) use link::{
     Filter, FilterMap, FlatMap, Inspect, KeyByField, Link, Map, MapValues, Then, TryMap, Unlisted,
 };
-pub(crate) use message_keys::{ChunkKeys, MessageKey, TableUse};
-pub(crate) use outlet::{Batch, Outlet};
+pub use message_keys::{ChunkKeys, MessageKey, TableUse};
+pub use outlet::Batch;
+pub(crate) use outlet::Outlet;
 pub(crate) use outline::{Held, Outline, OutlinePart, StageMetrics};
-pub(crate) use partitions::{PartitionTurn, Partitions};
+pub(crate) use partitions::PartitionTurn;
+pub use partitions::Partitions;
 pub(crate) use skew::LimitSkew;
 pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
 pub(crate) use stride::Stride;

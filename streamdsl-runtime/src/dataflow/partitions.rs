@@ -116,7 +116,6 @@ impl PartitionState {
     }
 }
 
-#[cfg_attr(not(feature = "kafka"), expect(dead_code))]
 impl PartitionTable {
     pub(crate) fn add(&mut self, name: Arc<str>, offset: i64) -> &mut PartitionState {
         let status = PartitionStatus {

@@ -1,5 +1,36 @@
+//! Formats: how records are spelled as bytes, whatever carries those bytes.
+//!
+//! A format knows nothing of files or Kafka, and a transport knows nothing of CSV or JSON. They meet
+//! in [`ReadFormat`] and [`WriteFormat`], each of which has one required method, for one record. That
+//! is all that a transport of messages needs. A transport of byte streams, such as a file, takes
+//! whole blocks of lines instead, and a format can override those methods to be faster.
+//!
+//! This module is for the connector crates of streamdsl, and may change in any release.
+
+mod assembler;
+pub(crate) mod bits;
+mod block;
 pub(crate) mod csv;
+mod encoded_rows;
+mod format;
 #[cfg(feature = "json")]
-pub(crate) mod json;
+mod json;
+mod lines;
 mod names;
-pub(crate) mod print;
+mod not_text;
+mod print;
+mod rejects;
+
+pub(crate) use assembler::{Assembler, LineAssembler, SavedColumns};
+pub(crate) use block::{Block, Header, PAD, without_line_end};
+pub use block::{Framing, SourceBlock};
+pub use csv::{CsvFormat, CsvRecordReader};
+pub(crate) use encoded_rows::{EncodedRows, LineEncoder};
+pub use format::{Format, ReadFormat, WriteFormat};
+#[cfg(feature = "json")]
+pub use json::{JsonFormat, read_json};
+pub(crate) use lines::LineFormat;
+pub(crate) use not_text::{NOT_UTF8, stray_start};
+pub(crate) use print::Print;
+pub use rejects::Rejects;
+pub(crate) use rejects::bad_record;

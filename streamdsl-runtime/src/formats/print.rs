@@ -6,15 +6,15 @@ use serde::Serialize;
 use smallvec::SmallVec;
 use wide::u8x16;
 
-use crate::base::{Error, ErrorKind, Result, escaped};
+use super::EncodedRows;
+use crate::base::{Result, escaped};
 use crate::cells::{Cell, Cells, Cursor, Group, ShortText, walk};
-use crate::connector::Encode;
-use crate::io::file::EncodedRows;
+use crate::connector::Encoder;
 
-/// For people: control characters are escaped.
+/// The encoder of `print`. Its rows are for people, so control characters are escaped.
 pub struct Print;
 
-impl<T: Serialize> Encode<T> for Print {
+impl<T: Serialize> Encoder<T> for Print {
     type Batch = EncodedRows;
 
     #[inline]
@@ -36,34 +36,9 @@ fn escape_from(start: usize, bytes: &mut Vec<u8>) {
     }
 }
 
-/// For programs: text keeps its bytes, so it cannot hold a line end.
-pub struct ExactLine;
-
-impl<T: Serialize> Encode<T> for ExactLine {
-    type Batch = EncodedRows;
-
-    #[inline]
-    fn encode(&self, batch: &mut EncodedRows, _row: u32, value: T) -> Result<()> {
-        let start = batch.bytes.len();
-        let is_printable = write_row(&value, &mut batch.bytes)?;
-        if !is_printable && memchr::memchr2(b'\n', b'\r', &batch.bytes[start..]).is_some() {
-            batch.bytes.truncate(start);
-            return Err(Error::new(
-                ErrorKind::Record,
-                "cannot write a row: it holds a newline or a carriage return, and would be read \
-                 as two lines. Write `csv` or `jsonl`, which keep these, or split the row with \
-                 `flat_map`",
-            ));
-        }
-        batch.bytes.push(b'\n');
-        batch.end_row();
-        Ok(())
-    }
-}
-
-/// Gives whether the row is all printable ASCII.
+/// Appends the row, and gives whether it is all printable ASCII.
 #[inline(always)]
-fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool> {
+pub(super) fn write_row(row: &impl Serialize, out: &mut Vec<u8>) -> Result<bool> {
     let mut line = PrintedLine {
         out: Cursor::new(out),
         starts_item: true,

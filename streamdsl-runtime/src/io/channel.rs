@@ -2,9 +2,8 @@
 
 use std::sync::mpsc::SyncSender;
 
-use super::{IntoSink, Rows};
 use crate::base::{Error, ErrorKind, Result, Site};
-use crate::connector::{Recovery, WriteContext, Writer};
+use crate::connector::{IntoSink, Recovery, Rows, WriteContext, Writer};
 
 /// A full channel holds the job back. If the receiver goes, the job ends with
 /// [`ErrorKind::OutputClosed`].
@@ -13,12 +12,14 @@ impl<T: Send + 'static> IntoSink<T> for SyncSender<T> {
     type Encoder = Rows;
     type Writer = Self;
 
-    fn split(self, _site: Site) -> (Rows, Self) {
+    fn into_sink_parts(self, _site: Site) -> (Rows, Self) {
         (Rows, self)
     }
 }
 
 impl<T: Send> Writer<Vec<(u32, T)>> for SyncSender<T> {
+    type Pending = ();
+
     fn describe(&self) -> String {
         "a channel".into()
     }
@@ -27,8 +28,8 @@ impl<T: Send> Writer<Vec<(u32, T)>> for SyncSender<T> {
         Recovery::Forgets("handle each row in `for_each` or in a `Sink` of your own")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut context: WriteContext<'_>) -> Result<()> {
         let closed = || Error::new(ErrorKind::OutputClosed, "the channel's receiver has gone");
-        piece.each_row(batch, |row, value| self.send(value).map_err(|_| closed().at_row(row)))
+        context.each_row(batch, |row, value| self.send(value).map_err(|_| closed().at_row(row)))
     }
 }

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::Location;
 use super::file::{
-    FileBlock, FileOptions, FileReader, Format, Framing, LineWriter, Rejects, sink_options,
+    FileDecoder, FileOptions, FileSplitReader, FileWriter, FormattedFile, sink_options,
     source_options,
 };
-use super::{IntoSink, IntoSource, Location};
-use crate::base::{Result, Site, opaque_debug};
-use crate::formats::print::ExactLine;
+use crate::base::{Site, opaque_debug};
+use crate::connector::{IntoSink, IntoSource};
+use crate::formats::{LineAssembler, LineEncoder, LineFormat};
 
 /// A text file, as a source of its lines or as a sink. See [`lines`].
 #[must_use]
@@ -35,45 +36,22 @@ impl Lines {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Serialize> IntoSink<T> for Lines {
-    type Encoder = ExactLine;
-    type Writer = LineWriter;
+impl IntoSource for Lines {
+    type Item = String;
+    type Reader = FileSplitReader;
+    type Decoder = FileDecoder<LineFormat>;
 
-    fn split(self, _site: Site) -> (ExactLine, LineWriter) {
-        (ExactLine, LineWriter::new("lines", self.options))
+    fn into_source_parts(self) -> (Self::Reader, Self::Decoder) {
+        FormattedFile { options: self.options, format: LineFormat }.into_source_parts()
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl IntoSource for Lines {
-    type Item = String;
-    type Reader = FileReader<LineFormat>;
+impl<T: Serialize> IntoSink<T> for Lines {
+    type Encoder = LineEncoder<LineFormat>;
+    type Writer = FileWriter<LineAssembler>;
 
-    fn into_reader(self) -> Self::Reader {
-        FileReader::new("lines", self.options, Framing::LINES, LineFormat)
-    }
-}
-
-pub struct LineFormat;
-
-impl Format for LineFormat {
-    type Item = String;
-    type Scratch = ();
-
-    #[inline(always)]
-    fn decode(
-        &self,
-        part: &FileBlock,
-        _scratch: &mut (),
-        rejects: &mut Rejects,
-        mut emit: impl FnMut(u32, String) -> Result<()>,
-    ) -> Result<()> {
-        for (row, line) in (0..).zip(part.block.texts()) {
-            match line {
-                Ok(line) => emit(row, line.into())?,
-                Err(why) => rejects.add(&part.origin, row, None, why)?,
-            }
-        }
-        Ok(())
+    fn into_sink_parts(self, _site: Site) -> (Self::Encoder, Self::Writer) {
+        FormattedFile { options: self.options, format: LineFormat }.into_line_sink()
     }
 }

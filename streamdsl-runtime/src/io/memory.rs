@@ -5,25 +5,14 @@ use std::sync::PoisonError;
 
 use crate::base::{Data, Result, Site, blame};
 use crate::checkpoint::{RestoreContext, Saved, Section};
-use crate::connector::{Encode, OpenContext, Recovery, WriteContext, Writer};
+use crate::connector::{OpenContext, Prepared, Recovery, WriteContext, Writer};
 use crate::operators::table::{Change, ChangeKind, View, shared_key};
-
-/// Leaves rows as they are, each beside the input record that caused it.
-pub struct Rows;
-
-impl<T: Send + 'static> Encode<T> for Rows {
-    type Batch = Vec<(u32, T)>;
-
-    #[inline(always)]
-    fn encode(&self, batch: &mut Self::Batch, row: u32, value: T) -> Result<()> {
-        batch.push((row, value));
-        Ok(())
-    }
-}
 
 pub(crate) struct Collect<'a, T>(pub(crate) &'a mut Vec<T>);
 
 impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
+    type Pending = ();
+
     fn describe(&self) -> String {
         "a Vec".into()
     }
@@ -32,7 +21,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
         Recovery::Forgets("write the rows to a file, or keep them in a view")
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: WriteContext<'_>) -> Result<()> {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _context: WriteContext<'_>) -> Result<()> {
         self.0.extend(batch.drain(..).map(|(_, value)| value));
         Ok(())
     }
@@ -41,12 +30,14 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
 pub(crate) struct ForEach<F>(pub(crate) Site, pub(crate) F);
 
 impl<T, F: FnMut(T) -> Result<()> + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
+    type Pending = ();
+
     fn describe(&self) -> String {
         "a function".into()
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
-        piece.each_row(batch, |row, value| blame(&self.0, row, || self.1(value)))
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut context: WriteContext<'_>) -> Result<()> {
+        context.each_row(batch, |row, value| blame(&self.0, row, || self.1(value)))
     }
 }
 
@@ -62,6 +53,8 @@ pub(crate) struct ViewWriter<K, R, F> {
 impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u32, (K, Change<R>))>>
     for ViewWriter<K, R, F>
 {
+    type Pending = ();
+
     fn describe(&self) -> String {
         "a view".into()
     }
@@ -70,16 +63,16 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
         Recovery::Holds("the rows of a view")
     }
 
-    fn save(&mut self) -> Result<Option<Saved>> {
+    fn prepare(&mut self) -> Result<Prepared<()>> {
         Saved::new(|out| {
             out.read_back_as::<(), R, R>();
             self.view
                 .read(|rows| rows.values().try_for_each(|row| out.checked(row)))
         })
-        .map(Some)
+        .map(Prepared::state)
     }
 
-    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
+    fn restore(&mut self, section: &Section, _context: &RestoreContext<'_>) -> Result<()> {
         let mut rows = Vec::new();
         section.each(|row| rows.push(row))?;
         if BTreeSet::from_iter(rows.iter().map(&self.key)).len() < rows.len() {
@@ -100,10 +93,10 @@ impl<K: Ord + Send + Sync, R: Data + Sync, F: Fn(&R) -> K + Send> Writer<Vec<(u3
     fn write(
         &mut self,
         batch: &mut Vec<(u32, (K, Change<R>))>,
-        piece: WriteContext<'_>,
+        context: WriteContext<'_>,
     ) -> Result<()> {
         self.pending.append(batch);
-        if piece.ends_step && !self.pending.is_empty() {
+        if context.ends_step && !self.pending.is_empty() {
             let mut rows = self.view.0.write().unwrap_or_else(PoisonError::into_inner);
             for (cause, (key, Change { kind, row })) in self.pending.drain(..) {
                 if kind == ChangeKind::Insert && rows.contains_key(&key) {

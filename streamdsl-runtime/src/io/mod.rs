@@ -1,7 +1,8 @@
 //! Sources and sinks. The manual's `docs/connectors.md` describes the formats.
 
 mod channel;
-pub(crate) mod file;
+mod csv;
+mod file;
 #[cfg(feature = "json")]
 mod jsonl;
 #[cfg(feature = "kafka")]
@@ -14,24 +15,19 @@ mod source;
 mod time_options;
 mod transactional;
 
-pub(crate) use file::LineWriter;
+pub(crate) use file::FileWriter;
+#[doc(hidden)]
+pub use file::FormattedFile;
 pub use file::Location;
 #[cfg(feature = "glob")]
 pub use file::glob;
 #[cfg(feature = "json")]
 pub use jsonl::{JsonLines, jsonl};
 pub use lines::{Lines, lines};
-pub(crate) use memory::{Collect, ForEach, Rows, ViewWriter};
-pub use sink::{IntoSink, Sink};
-pub use source::{IntoSource, Replayable, Source, replayable};
+pub(crate) use memory::{Collect, ForEach, ViewWriter};
+pub use sink::Sink;
+pub use source::{Replayable, Source, replayable};
 pub use transactional::TransactionalSink;
 
-pub use crate::formats::csv::{Csv, csv, tsv};
-pub(crate) use crate::formats::print::Print;
-
-/// Tells apart the impls of [`IntoSource`] and [`IntoSink`], which could otherwise overlap.
-mod kind {
-    pub enum BuiltIn {}
-    pub enum Custom {}
-    pub enum Transactional {}
-}
+pub use self::csv::{Csv, csv, tsv};
+pub use crate::connector::{IntoSink, IntoSource};

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::Source;
 use crate::base::{Error, Position, Result, Unit};
-use crate::checkpoint::{RestoreContext, Section, StateEncoder};
-use crate::connector::feed::{Fed, Feed};
-use crate::connector::{Boundedness, OpenContext, Poll, Reader};
+use crate::checkpoint::RestoreContext;
+use crate::connector::{Boundedness, Fed, Feed, OpenContext, Poll, SplitReader};
 use crate::dataflow::StepLoad;
 
 pub struct PullReader<S: Source> {
@@ -32,9 +31,10 @@ impl<S: Source> PullReader<S> {
     }
 }
 
-impl<S: Source> Reader for PullReader<S> {
-    type Item = S::Item;
+impl<S: Source> SplitReader for PullReader<S> {
     type Chunk = Vec<S::Item>;
+    /// How many records have been taken.
+    type Position = u64;
 
     fn describe(&self) -> String {
         self.name.to_string()
@@ -49,16 +49,13 @@ impl<S: Source> Reader for PullReader<S> {
         self.is_replayable.then_some("a count of records").ok_or(advice)
     }
 
-    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
-        out.value(&self.taken)
+    fn position(&mut self) -> Result<u64> {
+        Ok(self.taken)
     }
 
-    fn restore(
-        &mut self,
-        sections: &[Section],
-        _restore_context: &RestoreContext<'_>,
-    ) -> Result<()> {
-        sections[0].only().map(|taken| self.taken = taken)
+    fn restore(&mut self, positions: Vec<u64>, _context: &RestoreContext<'_>) -> Result<()> {
+        self.taken = positions[0];
+        Ok(())
     }
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
@@ -94,13 +91,5 @@ impl<S: Source> Reader for PullReader<S> {
         };
         self.taken += chunk.len() as u64;
         Ok(polled)
-    }
-
-    #[inline(always)]
-    fn decode(
-        chunk: &mut Vec<S::Item>,
-        mut emit: impl FnMut(u32, S::Item) -> Result<()>,
-    ) -> Result<()> {
-        (0..).zip(chunk.drain(..)).try_for_each(|(row, item)| emit(row, item))
     }
 }

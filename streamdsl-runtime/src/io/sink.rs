@@ -1,9 +1,8 @@
 use std::time::{Duration, Instant};
 
-use super::Rows;
-use super::kind::{BuiltIn, Custom};
 use crate::base::{BoxError, Error, Result, Site, blame};
-use crate::connector::{Encode, OpenContext, WriteContext, Writer};
+use crate::connector::kind::Custom;
+use crate::connector::{IntoSink, OpenContext, Rows, WriteContext, Writer};
 
 /// A sink of your own, for rows of type `T`. Flink's `SinkWriter`.
 ///
@@ -34,31 +33,12 @@ pub trait Sink<T>: Send {
     }
 }
 
-/// What `sink(..)` takes: a file such as [`csv()`](crate::formats::csv()), the sender of a
-/// [`sync_channel`](std::sync::mpsc::sync_channel), or a [`Sink`]. It cannot be implemented outside
-/// this library. `Kind` is inferred, as for [`IntoSource`](super::IntoSource).
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a sink for `{T}`",
-    note = "`csv(path)` takes rows that derive `Serialize`; for a closure, use `for_each`"
-)]
-pub trait IntoSink<T, Kind = BuiltIn> {
-    crate::base::checkable!(T, Kind);
-
-    #[doc(hidden)]
-    type Encoder: Encode<T>;
-    #[doc(hidden)]
-    type Writer: Writer<<Self::Encoder as Encode<T>>::Batch>;
-
-    #[doc(hidden)]
-    fn split(self, site: Site) -> (Self::Encoder, Self::Writer);
-}
-
 #[diagnostic::do_not_recommend]
 impl<T: Send + 'static, S: Sink<T>> IntoSink<T, Custom> for S {
     type Encoder = Rows;
     type Writer = SinkWriter<S>;
 
-    fn split(self, site: Site) -> (Rows, SinkWriter<S>) {
+    fn into_sink_parts(self, site: Site) -> (Rows, SinkWriter<S>) {
         let least_flush = (usize::MAX, Duration::MAX);
         (Rows, SinkWriter { site, sink: self, unflushed: 0, last_row: 0, least_flush })
     }
@@ -76,6 +56,8 @@ pub struct SinkWriter<S> {
 }
 
 impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
+    type Pending = ();
+
     fn describe(&self) -> String {
         self.sink.describe()
     }
@@ -84,21 +66,21 @@ impl<T, S: Sink<T>> Writer<Vec<(u32, T)>> for SinkWriter<S> {
         blame(&self.site, 0, || self.sink.open().map_err(Error::function))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut context: WriteContext<'_>) -> Result<()> {
         let Self { site, sink, unflushed, last_row, least_flush } = self;
         *unflushed += batch.len();
         *last_row = batch.last().map_or(*last_row, |&(row, _)| row);
-        piece.each_row(batch, |row, value| {
+        context.each_row(batch, |row, value| {
             blame(site, row, || sink.write(value).map_err(Error::function))
         })?;
-        if !piece.ends_step || *unflushed == 0 {
+        if !context.ends_step || *unflushed == 0 {
             return Ok(());
         }
         let (rows, start) = (std::mem::take(unflushed), Instant::now());
         blame(site, *last_row, || sink.flush().map_err(Error::function))?;
         let ((fewest, least), took) = (*least_flush, start.elapsed());
         *least_flush = if rows <= fewest { (rows, took) } else { (fewest, least.min(took)) };
-        piece.cx.host.note_overhead(least_flush.1);
+        context.cx.host.note_overhead(least_flush.1);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
-use super::kind::{BuiltIn, Custom};
 use super::pull::PullReader;
 use crate::base::{BoxError, opaque_debug};
-use crate::connector::Reader;
+use crate::connector::kind::Custom;
+use crate::connector::{IntoSource, Rows};
 
 /// A source of your own. Flink's `SourceFunction`.
 ///
@@ -57,37 +57,14 @@ pub trait Source: Send + 'static {
     }
 }
 
-/// What `source(..)` takes: a file such as [`csv()`](crate::formats::csv()), anything that can be iterated
-/// over, or a [`Source`]. It cannot be implemented outside this library.
-///
-/// An iterator runs on a thread of its own, so it may block, as a channel's receiver does.
-///
-/// `Kind` is inferred. Its default covers all but a [`Source`], so a function that takes any of them
-/// is written `fn job<Kind>(rows: impl IntoSource<Kind, Item = Row>)`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a source",
-    note = "use `csv::<Row>(path)` with a `Row` that derives `Deserialize`, an iterator or collection that owns its items and is `Send`, or a type that implements `Source`"
-)]
-pub trait IntoSource<Kind = BuiltIn> {
-    crate::base::checkable!(Kind);
-
-    /// The type of the records.
-    type Item: 'static;
-
-    #[doc(hidden)]
-    type Reader: Reader<Item = Self::Item> + 'static;
-
-    #[doc(hidden)]
-    fn into_reader(self) -> Self::Reader;
-}
-
 #[diagnostic::do_not_recommend]
 impl<S: Source> IntoSource<Custom> for S {
     type Item = S::Item;
     type Reader = PullReader<S>;
+    type Decoder = Rows;
 
-    fn into_reader(self) -> PullReader<S> {
-        PullReader::new(self)
+    fn into_source_parts(self) -> (Self::Reader, Rows) {
+        (PullReader::new(self), Rows)
     }
 }
 
@@ -95,9 +72,10 @@ impl<S: Source> IntoSource<Custom> for S {
 impl<I: IntoIterator<IntoIter: Send + 'static, Item: Send + 'static>> IntoSource for I {
     type Item = I::Item;
     type Reader = PullReader<Iterated<I::IntoIter>>;
+    type Decoder = Rows;
 
-    fn into_reader(self) -> Self::Reader {
-        PullReader::new(Iterated { iterator: self.into_iter(), is_replayable: false })
+    fn into_source_parts(self) -> (Self::Reader, Rows) {
+        (PullReader::new(Iterated { iterator: self.into_iter(), is_replayable: false }), Rows)
     }
 }
 
@@ -116,9 +94,10 @@ pub fn replayable<I: IntoIterator>(items: I) -> Replayable<I::IntoIter> {
 impl<I: Iterator<Item: Send + 'static> + Send + 'static> IntoSource for Replayable<I> {
     type Item = I::Item;
     type Reader = PullReader<Iterated<I>>;
+    type Decoder = Rows;
 
-    fn into_reader(self) -> Self::Reader {
-        PullReader::new(Iterated { iterator: self.0, is_replayable: true })
+    fn into_source_parts(self) -> (Self::Reader, Rows) {
+        (PullReader::new(Iterated { iterator: self.0, is_replayable: true }), Rows)
     }
 }
 

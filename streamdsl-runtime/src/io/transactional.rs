@@ -1,12 +1,13 @@
 //! Sinks of a user's own that take part in checkpoints.
 
-use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::kind::Transactional;
-use super::{IntoSink, Rows};
 use crate::base::{BoxError, Data, Error, Result, Site, blame};
 use crate::checkpoint::{RestoreContext, Saved, Section};
-use crate::connector::{OpenContext, Recovery, WriteContext, Writer};
+use crate::connector::kind::Transactional;
+use crate::connector::{
+    Committer, IntoSink, OpenContext, Prepared, Recovery, Rows, WriteContext, Writer,
+};
 
 /// A sink of your own that shows each row exactly once, across crashes. Flink's
 /// `TwoPhaseCommittingSink`.
@@ -42,75 +43,112 @@ pub trait TransactionalSink<T>: Send {
 #[diagnostic::do_not_recommend]
 impl<T: Send + 'static, S: TransactionalSink<T>> IntoSink<T, Transactional> for S {
     type Encoder = Rows;
-    type Writer = TwoPhases<S, S::Transaction>;
+    type Writer = TransactionWriter<S, S::Transaction>;
 
-    fn split(self, site: Site) -> (Rows, Self::Writer) {
-        (Rows, TwoPhases { site, sink: self, prepared: VecDeque::new(), has_staged: false })
+    fn into_sink_parts(self, site: Site) -> (Rows, Self::Writer) {
+        let sink =
+            Arc::new(SharedSink { site, sink: Mutex::new(self), next_in_line: Mutex::new(()) });
+        (Rows, TransactionWriter { sink, restored: None, has_staged: false })
     }
 }
 
-pub struct TwoPhases<S, X> {
+/// The user's sink, which the writer and the committer share. Its lock keeps the promise that no two
+/// calls overlap, so this kind of sink gets no rows during a commit.
+struct SharedSink<S> {
     site: Site,
-    sink: S,
-    /// Before the sink is opened, this holds the restored one.
-    prepared: VecDeque<X>,
+    sink: Mutex<S>,
+    /// Whoever waits for the sink holds this. A worker with a backlog would otherwise take the sink
+    /// again at once, and keep a checkpoint from being committed.
+    next_in_line: Mutex<()>,
+}
+
+impl<S> SharedSink<S> {
+    fn lock(&self) -> MutexGuard<'_, S> {
+        let _waiting = self.next_in_line.lock();
+        self.sink.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes a call that is about no row in particular.
+    fn call<R>(&self, method: impl FnOnce(&mut S) -> Result<R, BoxError>) -> Result<R> {
+        blame(&self.site, 0, || method(&mut self.lock()).map_err(Error::function))
+    }
+}
+
+pub struct TransactionWriter<S, X> {
+    sink: Arc<SharedSink<S>>,
+    /// The checkpoint's transaction, until the sink is opened.
+    restored: Option<X>,
+    /// Whether rows have come since the last `prepare`.
     has_staged: bool,
 }
 
-impl<S, X> TwoPhases<S, X> {
-    fn call<R>(
-        &mut self,
-        row: u32,
-        method: impl FnOnce(&mut S) -> Result<R, BoxError>,
-    ) -> Result<R> {
-        blame(&self.site, row, || method(&mut self.sink).map_err(Error::function))
-    }
-}
+impl<T: 'static, S: TransactionalSink<T>> Writer<Vec<(u32, T)>>
+    for TransactionWriter<S, S::Transaction>
+{
+    type Pending = S::Transaction;
 
-impl<T, S: TransactionalSink<T>> Writer<Vec<(u32, T)>> for TwoPhases<S, S::Transaction> {
     fn describe(&self) -> String {
-        self.sink.describe()
+        self.sink.lock().describe()
     }
 
     fn recovery(&self) -> Recovery {
         Recovery::Commits("a transaction")
     }
 
-    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
-        self.prepared = [section.only()?].into();
+    fn restore(&mut self, state: &Section, _context: &RestoreContext<'_>) -> Result<()> {
+        self.restored = Some(state.only()?);
         Ok(())
     }
 
     fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
-        let restored = self.prepared.pop_front();
-        self.call(0, |sink| sink.recover(restored))
+        self.sink.call(|sink| sink.recover(self.restored.take()))
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut piece: WriteContext<'_>) -> Result<()> {
-        self.has_staged |= !batch.is_empty();
-        piece.each_row(batch, |row, value| self.call(row, |sink| sink.write(value)))
+    fn committer<'w>(&self) -> Option<Box<dyn Committer<S::Transaction> + 'w>>
+    where
+        Self: 'w,
+    {
+        Some(Box::new(TransactionCommitter { sink: self.sink.clone(), commit: S::commit }))
     }
 
-    fn save(&mut self) -> Result<Option<Saved>> {
-        let transaction = self.call(0, S::prepare)?;
-        let saved = Saved::new(|out| {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, mut context: WriteContext<'_>) -> Result<()> {
+        // Every step sends a batch, and one with no rows need not wait for a commit.
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.has_staged = true;
+        let (site, mut sink) = (&self.sink.site, self.sink.lock());
+        context.each_row(batch, |row, value| {
+            blame(site, row, || sink.write(value).map_err(Error::function))
+        })
+    }
+
+    fn prepare(&mut self) -> Result<Prepared<S::Transaction>> {
+        let transaction = self.sink.call(S::prepare)?;
+        let state = Saved::new(|out| {
             out.read_back_as::<(), S::Transaction, T>();
             out.checked(&transaction)
         })?;
-        self.prepared.push_back(transaction);
         self.has_staged = false;
-        Ok(Some(saved))
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let transaction = self.prepared.pop_front().expect("a checkpoint has prepared one");
-        self.call(0, |sink| sink.commit(transaction))
+        Ok(Prepared { state: Some(state), pending: Some(transaction) })
     }
 
     fn close(&mut self) -> Result<()> {
         if !self.has_staged {
             return Ok(());
         }
-        self.call(0, |sink| sink.prepare().and_then(|transaction| sink.commit(transaction)))
+        self.sink
+            .call(|sink| sink.prepare().and_then(|transaction| sink.commit(transaction)))
+    }
+}
+
+struct TransactionCommitter<S, X> {
+    sink: Arc<SharedSink<S>>,
+    commit: fn(&mut S, X) -> Result<(), BoxError>,
+}
+
+impl<S: Send, X> Committer<X> for TransactionCommitter<S, X> {
+    fn commit(&mut self, transaction: X) -> Result<()> {
+        self.sink.call(|sink| (self.commit)(sink, transaction))
     }
 }

@@ -105,7 +105,7 @@ impl JobGraph {
         let doubtful_sinks = operators.iter().filter_map(|placed| {
             let NodeKind::Sink(sink) = placed.kind else { return None };
             let follows_function = matches!(operators[placed.input?].kind, NodeKind::Fused);
-            (follows_function || !built.stages[sink].encodes_before_merge()).then_some(sink)
+            (follows_function || !built.stages[sink].has_steady_pace()).then_some(sink)
         });
         let doubtful_sinks = doubtful_sinks.collect();
         Self { operators, stages: roles.len(), partitions, doubtful_sinks, obstacles }

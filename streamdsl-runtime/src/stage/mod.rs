@@ -4,7 +4,7 @@
 //! stage runs on every worker, for that worker's keys. A *junction* makes one stream of two. A *sink*
 //! stage writes steps in order.
 
-mod dead_letter;
+mod bad_records;
 mod exchange;
 mod in_order;
 mod junction;
@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use dead_letter::WithBadRecords;
+pub(crate) use bad_records::WithBadRecords;
 pub(crate) use exchange::{CombinerCell, Exchange, Router};
 pub(crate) use junction::{
     Inlet, InputLead, InputPolicy, Junction, ParallelJunction, SerialJunction,
@@ -37,9 +37,9 @@ pub(crate) use wire::Codec;
 
 use crate::base::{Error, Position, Result, Site, catch};
 use crate::checkpoint::{Label, RestoreContext, Saved, StageNotes, StoredState};
-#[cfg(feature = "cluster")]
-use crate::connector::Division;
 use crate::connector::{Boundedness, Ending, Obstacle, OpenContext};
+#[cfg(feature = "cluster")]
+use crate::connector::{Division, PeerMessage};
 use crate::dataflow::operator::Description;
 use crate::dataflow::{
     Consumer, Host, Outline, Partitions, Setup, StageMetrics, StepContext, StepLoad,
@@ -57,7 +57,7 @@ pub(crate) struct BuiltJob<'a> {
     pub(crate) followers: BTreeMap<usize, usize>,
 }
 
-/// A stage as all workers share it.
+/// The part of a stage that all workers share. `instantiate` makes each worker's own [`Stage`] of it.
 pub(crate) trait StageFactory: Send + Sync {
     fn role(&self) -> Role;
 
@@ -76,9 +76,14 @@ pub(crate) trait StageFactory: Send + Sync {
         false
     }
 
-    /// Whether the rest of a keyed stage's chain runs on the keys' workers, before the merge. For a
-    /// sink, whether it lets that be, as files do.
+    /// For a keyed stage: whether the rest of its chain runs on the keys' workers, before the merge.
     fn encodes_before_merge(&self) -> bool {
+        false
+    }
+
+    /// For a sink: whether it is sure to take rows quickly. Until any other sink has had a row, the
+    /// throttle reads little ahead.
+    fn has_steady_pace(&self) -> bool {
         false
     }
 
@@ -101,17 +106,17 @@ pub(crate) trait StageFactory: Send + Sync {
         Ok(())
     }
 
-    /// As `Writer::conclude`.
+    /// For a sink: acts on how the job has ended, and may give a sentence for the report.
     fn conclude(&self, _ending: Ending) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// As `Writer::check_start`.
+    /// For a sink: fails if `open` would refuse its output. It changes nothing.
     fn check_start(&self, _directory: &Path, _overwrites: bool) -> Result<()> {
         Ok(())
     }
 
-    /// As `Reader::boundedness`. Any other stage ends with its inputs.
+    /// For a source: whether its input ends. Any other stage ends with its inputs.
     fn boundedness(&self) -> Boundedness {
         Boundedness::Bounded
     }
@@ -121,21 +126,33 @@ pub(crate) trait StageFactory: Send + Sync {
         None
     }
 
-    /// As `Reader::obstacle`.
+    /// For a source: where it notes why it gives no record.
     fn obstacle(&self) -> Option<Arc<Obstacle>> {
         None
     }
 
-    /// As `Reader::division`.
+    /// For a source that is open: which process reads what of it.
     #[cfg(feature = "cluster")]
     fn division(&self) -> Division {
         Division::Undivided
     }
 
-    /// As `Reader::options`.
+    /// For a source: the options that all processes must agree on, by subject.
     #[cfg(feature = "cluster")]
     fn options(&self) -> Vec<(&'static str, String)> {
         Vec::new()
+    }
+
+    /// For a source: the messages for its readers in other processes.
+    #[cfg(feature = "cluster")]
+    fn take_messages(&self) -> Vec<(usize, PeerMessage)> {
+        Vec::new()
+    }
+
+    /// For a source: takes a message from its reader in another process.
+    #[cfg(feature = "cluster")]
+    fn receive(&self, _message: PeerMessage) -> Result<()> {
+        Ok(())
     }
 
     /// For a stage whose input can come from another process.
@@ -144,7 +161,7 @@ pub(crate) trait StageFactory: Send + Sync {
         None
     }
 
-    /// As `Reader::has_caught_up`.
+    /// For a source that does not end: whether it has given all that it had when it was opened.
     fn has_caught_up(&self) -> bool {
         false
     }
@@ -165,7 +182,7 @@ pub(crate) trait StageFactory: Send + Sync {
         Ok(None)
     }
 
-    /// The oldest of the states that it has saved is on disk.
+    /// For a source or a sink: the oldest checkpoint that was not on disk yet now is.
     fn commit(&self) -> Result<()> {
         Ok(())
     }
@@ -216,24 +233,12 @@ pub(crate) trait Stage {
         Progress::Idle
     }
 
-    /// For a source: as `Reader::read_ahead`.
+    /// For a source: does work for a later `fetch` that needs no turn at the reader.
     fn read_ahead(&mut self) {}
 
     /// For a source: takes a chunk of at `most` so many records, to be run as the next step.
     fn fetch(&mut self, _most: usize) -> Fetched {
         Fetched::Nothing
-    }
-
-    /// For a source: as `Reader::checksum`, of the last chunk that was fetched.
-    #[cfg(feature = "cluster")]
-    fn checksum(&self) -> u32 {
-        0
-    }
-
-    /// For a source: drops what was fetched, since another process runs it. Gives a failure to read.
-    #[cfg(feature = "cluster")]
-    fn discard(&mut self) -> Result<()> {
-        Ok(())
     }
 
     /// For a source: runs what was fetched. If the step is another source's, only ends it.
@@ -261,9 +266,8 @@ pub(crate) enum Progress {
 pub(crate) enum Fetched {
     Nothing,
     Chunk(Position, StepLoad),
-    /// Another process will take the chunk, which is at most this.
-    #[cfg(feature = "cluster")]
-    Elsewhere(StepLoad),
+    /// This process will take the chunk, which is at most so large.
+    Elsewhere(#[cfg_attr(not(feature = "cluster"), expect(dead_code))] usize, StepLoad),
     /// No records, but time has moved.
     Time,
     /// The end of the input or a failure to read it, either of which takes a step.

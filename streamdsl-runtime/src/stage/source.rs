@@ -1,3 +1,5 @@
+//! The stage that polls a source for a chunk, decodes it, and runs the first operators on its records.
+
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -5,31 +7,36 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Fetched, Persistence, Role, Stage, StageFactory, fail};
 use crate::base::{Error, ErrorKind, Result, Site, catch};
-use crate::checkpoint::{Class, Label, RestoreContext, Saved, StoredState};
+use crate::checkpoint::{Class, Label, RestoreContext, Saved, Section, StoredState};
+use crate::connector::{Boundedness, DecodeLog, Decoder, Obstacle, OpenContext, Poll, SplitReader};
 #[cfg(feature = "cluster")]
-use crate::connector::Division;
-use crate::connector::{Boundedness, Obstacle, OpenContext, Poll, Reader};
+use crate::connector::{Division, PeerMessage};
 use crate::dataflow::{
     Consumer, Meta, Outline, PartitionTurn, Partitions, Setup, StageMetrics, StepContext,
 };
 use crate::report::{Report, ReportedLosses, SourceYield};
-use crate::time::Timestamp;
+use crate::time::{Timestamp, take_guesses};
 
-pub(crate) struct SourceFactory<R, C> {
+/// A source with the chain of operators that follows it.
+pub(crate) struct SourceFactory<R, D, C> {
     pub(crate) site: Site,
     pub(crate) reader: Mutex<R>,
+    pub(crate) decoder: D,
     pub(crate) chain: C,
-    /// It is used under the reader's lock, or before the workers start.
+    /// Whether the input has ended or failed. It is used under the reader's lock, or before the
+    /// workers start.
     pub(crate) has_ended: AtomicBool,
 }
 
-impl<R, C> SourceFactory<R, C> {
+impl<R, D, C> SourceFactory<R, D, C> {
     fn reader(&self) -> MutexGuard<'_, R> {
         self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
+impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> StageFactory
+    for SourceFactory<R, D, C>
+{
     fn role(&self) -> Role {
         let input = self.reader().describe();
         Role::Source(Outline::operator(self.site, input, self.chain.outline()))
@@ -48,7 +55,7 @@ impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
     }
 
     fn commit(&self) -> Result<()> {
-        self.reader().commit();
+        self.reader().checkpointed();
         Ok(())
     }
 
@@ -67,9 +74,20 @@ impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
 
     #[cfg(feature = "cluster")]
     fn options(&self) -> Vec<(&'static str, String)> {
-        let mut options = self.reader().options();
-        options.push(("type", std::any::type_name::<R>().into()));
+        let mut options = self.decoder.options();
+        options.extend(self.reader().options());
+        options.push(("type", std::any::type_name::<(R, D)>().into()));
         options
+    }
+
+    #[cfg(feature = "cluster")]
+    fn take_messages(&self) -> Vec<(usize, PeerMessage)> {
+        self.reader().take_messages()
+    }
+
+    #[cfg(feature = "cluster")]
+    fn receive(&self, message: PeerMessage) -> Result<()> {
+        self.reader().receive(message)
     }
 
     fn has_caught_up(&self) -> bool {
@@ -95,13 +113,14 @@ impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
     }
 
     fn restore(&self, stored: &StoredState, restore_context: &RestoreContext<'_>) -> Result<()> {
-        self.reader().restore(&stored.sections, restore_context)?;
+        let positions = stored.sections.iter().map(Section::only).collect::<Result<_>>()?;
+        self.reader().restore(positions, restore_context)?;
         self.has_ended.store(stored.watermark == Timestamp::MAX, Relaxed);
         Ok(())
     }
 
     fn save(&self) -> Result<Option<Saved>> {
-        let mut saved = Saved::new(|out| self.reader().save(out))?;
+        let mut saved = Saved::new(|out| out.value(&self.reader().position()?))?;
         if self.has_ended.load(Relaxed) {
             saved.watermark = Timestamp::MAX;
         }
@@ -117,51 +136,61 @@ impl<R: Reader, C: Consumer<R::Item>> StageFactory for SourceFactory<R, C> {
         Box::new(SourceStage {
             shared: self,
             chunk,
+            scratch: D::Scratch::default(),
+            log: DecodeLog::default(),
             polled: Ok(Poll::Pending),
             state,
             records: 0,
             progress: None,
             has_ended: false,
             turn,
-            noted: ReportedLosses::default(),
-            noted_yield: SourceYield::default(),
+            reported: ReportedLosses::default(),
+            reported_yield: SourceYield::default(),
         })
     }
 }
 
-struct SourceStage<'s, R: Reader, C: Consumer<R::Item>> {
-    shared: &'s SourceFactory<R, C>,
+/// One worker's copy of a source stage.
+struct SourceStage<'s, R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> {
+    shared: &'s SourceFactory<R, D, C>,
     chunk: R::Chunk,
+    scratch: D::Scratch,
+    log: DecodeLog,
+    /// What `fetch` has found, until `run_step` acts on it.
     polled: Result<Poll>,
     state: C::State,
+    /// The records that this worker has emitted, bad ones included.
     records: u64,
     progress: Option<(u64, u64)>,
     has_ended: bool,
     turn: Option<Rc<PartitionTurn>>,
-    noted: ReportedLosses,
-    noted_yield: SourceYield,
+    /// What the job's ledger has been told so far.
+    reported: ReportedLosses,
+    reported_yield: SourceYield,
 }
 
-impl<R: Reader, C: Consumer<R::Item>> SourceStage<'_, R, C> {
+impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> SourceStage<'_, R, D, C> {
     fn count_losses(&mut self, cx: &mut StepContext<'_>) {
-        let mut totals = Report::default();
-        R::report(&self.chunk, &mut totals);
+        self.log.report.guessed_times += take_guesses();
+        let mut totals = self.log.report.clone();
         let own = SourceYield { has_given: self.records > 0, has_skipped: totals.bad_records > 0 };
-        if std::mem::replace(&mut self.noted_yield, own) != own {
+        if std::mem::replace(&mut self.reported_yield, own) != own {
             totals.yields.insert(0, own);
         }
-        if let Some(losses) = self.noted.news(totals) {
+        if let Some(losses) = self.reported.news(totals) {
             cx.host.count_losses(cx.step, losses);
         }
     }
 
     fn records_in(&self) -> u64 {
         // A chunk that has failed is not in `records`.
-        self.records.saturating_sub(R::routed_bad_records(&self.chunk))
+        self.records.saturating_sub(self.log.routed)
     }
 }
 
-impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
+impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> Stage
+    for SourceStage<'_, R, D, C>
+{
     fn read_ahead(&mut self) {
         R::read_ahead(&mut self.chunk);
     }
@@ -192,6 +221,10 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
                     .for_each(|turn| turn.begin_chunk(R::partition(&self.chunk)));
                 Fetched::Chunk(origin.clone(), *load)
             }
+            &Ok(Poll::Elsewhere(process, load)) => {
+                self.polled = Ok(Poll::Pending);
+                Fetched::Elsewhere(process, load)
+            }
             Ok(Poll::Done) | Err(_) => {
                 has_ended.store(true, Relaxed);
                 Fetched::Last
@@ -199,22 +232,16 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
         }
     }
 
-    #[cfg(feature = "cluster")]
-    fn checksum(&self) -> u32 {
-        R::checksum(&self.chunk)
-    }
-
-    #[cfg(feature = "cluster")]
-    fn discard(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.polled, Ok(Poll::Pending)).map(drop)
-    }
-
     fn run_step(&mut self, cx: &mut StepContext<'_>) {
-        let Self { shared: SourceFactory { chain, .. }, chunk, polled, state, records, .. } = self;
+        let Self { shared, chunk, scratch, log, polled, state, records, .. } = self;
+        let SourceFactory { decoder, chain, .. } = shared;
+        log.bad_records.clear();
         let outcome = catch(|| {
             match std::mem::replace(polled, Ok(Poll::Pending))? {
-                Poll::Pending => {}
-                Poll::Ready(..) => *records += decode::<R, C>(chunk, chain, state, cx)?,
+                Poll::Pending | Poll::Elsewhere(..) => {}
+                Poll::Ready(..) => {
+                    *records += decode(decoder, chunk, scratch, log, chain, state, cx)?
+                }
                 Poll::Done => chain.watermark(state, Meta { time: Timestamp::MAX, row: 0 }, cx)?,
             }
             chain.end_step(state, cx)
@@ -242,15 +269,20 @@ impl<R: Reader, C: Consumer<R::Item>> Stage for SourceStage<'_, R, C> {
 
 /// The fused loop. As a function of its own, it tells the compiler that its arguments are distinct.
 #[inline(never)]
-fn decode<R: Reader, C: Consumer<R::Item>>(
-    chunk: &mut R::Chunk,
+fn decode<Chunk, D: Decoder<Chunk>, C: Consumer<D::Item>>(
+    decoder: &D,
+    chunk: &mut Chunk,
+    scratch: &mut D::Scratch,
+    log: &mut DecodeLog,
     chain: &C,
     state: &mut C::State,
     cx: &mut StepContext<'_>,
 ) -> Result<u64> {
     let mut records = 0;
-    R::decode(
+    decoder.decode(
         chunk,
+        scratch,
+        log,
         #[inline(always)]
         |row, value| {
             records += 1;

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::base::{Error, Position, Result, Site, Unit, opaque_debug};
-use crate::checkpoint::{RestoreContext, Section, StateEncoder};
-use crate::connector::{OpenContext, Poll, Reader, Recovery, WriteContext, Writer};
+use crate::checkpoint::RestoreContext;
+use crate::connector::{
+    IntoSink, IntoSource, OpenContext, Poll, Recovery, Rows, SplitReader, WriteContext, Writer,
+};
 use crate::dataflow::StepLoad;
-use crate::io::{IntoSink, IntoSource, Rows};
 
 /// A source that is fed by [`Harness::push`](super::Harness::push). Give a clone to the pipeline.
 pub struct TestSource<T>(Arc<Mutex<VecDeque<T>>>);
@@ -70,9 +71,11 @@ impl<T> TestSink<T> {
 impl<T: Send + 'static> IntoSource for TestSource<T> {
     type Item = T;
     type Reader = TestReader<T>;
+    type Decoder = Rows;
 
-    fn into_reader(self) -> TestReader<T> {
-        TestReader { source: self, name: "the test source".into(), taken: 0, has_ended: None }
+    fn into_source_parts(self) -> (TestReader<T>, Rows) {
+        let name = "the test source".into();
+        (TestReader { source: self, name, taken: 0, has_ended: None }, Rows)
     }
 }
 
@@ -83,9 +86,10 @@ pub struct TestReader<T> {
     has_ended: Option<Arc<AtomicBool>>,
 }
 
-impl<T: Send> Reader for TestReader<T> {
-    type Item = T;
-    type Chunk = VecDeque<T>;
+impl<T: Send> SplitReader for TestReader<T> {
+    type Chunk = Vec<T>;
+    /// How many records have been taken.
+    type Position = u64;
 
     fn describe(&self) -> String {
         self.name.to_string()
@@ -95,16 +99,13 @@ impl<T: Send> Reader for TestReader<T> {
         Ok("a count of records")
     }
 
-    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
-        out.value(&self.taken)
+    fn position(&mut self) -> Result<u64> {
+        Ok(self.taken)
     }
 
-    fn restore(
-        &mut self,
-        sections: &[Section],
-        _restore_context: &RestoreContext<'_>,
-    ) -> Result<()> {
-        sections[0].only().map(|taken| self.taken = taken)
+    fn restore(&mut self, positions: Vec<u64>, _context: &RestoreContext<'_>) -> Result<()> {
+        self.taken = positions[0];
+        Ok(())
     }
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
@@ -117,8 +118,8 @@ impl<T: Send> Reader for TestReader<T> {
     }
 
     /// What a test pushes at once is one step.
-    fn poll(&mut self, chunk: &mut VecDeque<T>, _most: usize) -> Result<Poll> {
-        std::mem::swap(chunk, &mut self.source.queue());
+    fn poll(&mut self, chunk: &mut Vec<T>, _most: usize) -> Result<Poll> {
+        *chunk = std::mem::take(&mut *self.source.queue()).into();
         let origin = Position::new(&self.name, Unit::Record, self.taken + 1);
         self.taken += chunk.len() as u64;
         let has_ended = self.has_ended.as_ref().is_some_and(|end| end.load(Relaxed));
@@ -128,12 +129,6 @@ impl<T: Send> Reader for TestReader<T> {
             true => Poll::Pending,
         })
     }
-
-    fn decode(chunk: &mut VecDeque<T>, mut emit: impl FnMut(u32, T) -> Result<()>) -> Result<()> {
-        (0..)
-            .zip(chunk.drain(..))
-            .try_for_each(|(row, record)| emit(row, record))
-    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -141,12 +136,14 @@ impl<T: Send + 'static> IntoSink<T> for TestSink<T> {
     type Encoder = Rows;
     type Writer = Self;
 
-    fn split(self, _site: Site) -> (Rows, Self) {
+    fn into_sink_parts(self, _site: Site) -> (Rows, Self) {
         (Rows, self)
     }
 }
 
 impl<T: Send> Writer<Vec<(u32, T)>> for TestSink<T> {
+    type Pending = ();
+
     fn describe(&self) -> String {
         "a test sink".into()
     }
@@ -155,7 +152,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for TestSink<T> {
         Recovery::UpToTheTest
     }
 
-    fn write(&mut self, batch: &mut Vec<(u32, T)>, _piece: WriteContext<'_>) -> Result<()> {
+    fn write(&mut self, batch: &mut Vec<(u32, T)>, _context: WriteContext<'_>) -> Result<()> {
         self.queue().extend(batch.drain(..).map(|(_, row)| row));
         Ok(())
     }

@@ -65,7 +65,7 @@ fn is_number(text: &str) -> bool {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Spelling {
+pub enum Spelling {
     #[default]
     Iso,
     Epoch(Epoch),
@@ -73,7 +73,7 @@ pub(crate) enum Spelling {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct TimeFormat {
+pub struct TimeFormat {
     pub(crate) spelling: Spelling,
     /// Of times that state none. `None` is UTC.
     pub(crate) zone: Option<TimeZone>,
@@ -82,7 +82,7 @@ pub(crate) struct TimeFormat {
 }
 
 /// Fails if `pattern` suits neither a source nor a sink.
-pub(crate) fn check_pattern(pattern: &str) -> Result<(), String> {
+pub fn check_pattern(pattern: &str) -> Result<(), String> {
     Pattern::from(pattern).check()
 }
 

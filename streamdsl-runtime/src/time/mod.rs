@@ -2,17 +2,17 @@
 
 mod bare_number;
 mod clock;
-mod format;
+pub(crate) mod format;
 mod grid;
 mod guesses;
 mod marker;
 mod pattern;
-mod span;
+pub(crate) mod span;
 mod timestamp;
 mod watermark;
 mod wire;
 mod write;
-mod zone;
+pub(crate) mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;

@@ -43,7 +43,7 @@ impl fmt::Display for Zone {
 }
 
 /// It takes no POSIX `TZ` string, in which `UTC+8` and `CET+1` are west of Greenwich.
-pub(crate) fn find_zone(name: &str) -> Result<TimeZone, String> {
+pub fn find_zone(name: &str) -> Result<TimeZone, String> {
     if let Some(offset) = fixed_offset(name) {
         return Ok(TimeZone::fixed(offset));
     }

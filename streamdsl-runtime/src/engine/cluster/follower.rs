@@ -5,9 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::message::{FollowerNote, LeaderOrder, LinkMessage, StepOrder};
-use super::start::different_input;
 use super::steps::{AdmittedStep, SharedSteps};
-use crate::base::{Position, Result};
+use crate::base::Position;
 use crate::connector::Division;
 use crate::dataflow::partitions::PartitionProgress;
 use crate::dataflow::{StageId, StepLoad};
@@ -48,14 +47,11 @@ impl Follower {
         let ticket = shared.coordinator.follow(self.end.is_some(), |number| {
             let order = self.order.take()?;
             let snapshot = order.saves.then(|| steps.snapshot(number, order.now));
-            let fetched = self.fetch(order, steps, stages).and_then(|origin| {
-                let is_own = |id: StageId| steps.divisions[id] == Division::Partitions;
-                snapshot
-                    .iter()
-                    .try_for_each(|snapshot| shared.save(snapshot, is_own))?;
-                Ok(origin)
-            });
-            taken = Some((order, fetched.map_err(|error| shared.coordinator.abort(error)).ok()?));
+            let origin = self.fetch(order, steps, stages);
+            let is_own = |id: StageId| steps.divisions[id] == Division::Partitions;
+            let saved = snapshot.iter().try_for_each(|snapshot| shared.save(snapshot, is_own));
+            saved.map_err(|error| shared.coordinator.abort(error)).ok()?;
+            taken = Some((order, origin));
             Some(snapshot)
         })?;
         taken.map(|(order, origin)| AdmittedStep { order, origin, ticket })
@@ -69,6 +65,9 @@ impl Follower {
         }
         for (source, progress) in steps.changes(&mut self.told) {
             tell(FollowerNote::Progress(source, progress));
+        }
+        for (source, _, message) in steps.messages_from_readers() {
+            tell(FollowerNote::ForReader(source, message));
         }
         if self.has_news.swap(false, SeqCst) {
             for &(source, _) in &steps.partitioned {
@@ -87,6 +86,7 @@ impl Follower {
                 LeaderOrder::Progress(source, process, progress) => {
                     steps.learn(source, process, progress)
                 }
+                LeaderOrder::ForReader(source, message) => steps.give_to_reader(source, message),
                 LeaderOrder::End(stopped_by) => self.end = Some(stopped_by),
             }
         }
@@ -107,16 +107,13 @@ impl Follower {
         order: StepOrder,
         steps: &SharedSteps<'_>,
         stages: &mut [StageSlot<'_>],
-    ) -> Result<Option<Position>> {
-        let is_own = order.owner == steps.shared.share.process;
-        let Some(source) = order.source.filter(|_| is_own || order.chunk.is_some()) else {
-            return Ok(None);
-        };
+    ) -> Option<Position> {
+        let source = order.source.filter(|_| order.owner == steps.shared.share.process)?;
         let (origin, load) = match fetch(stages, source, order.most) {
             Fetched::Chunk(origin, load) => (Some(origin), load),
             _ => (None, StepLoad::default()),
         };
-        if order.chunk.is_none() {
+        if steps.divisions[source] == Division::Partitions {
             steps
                 .peers
                 .tell_leader(&LinkMessage::Note(FollowerNote::Took(steps.next(), load)));
@@ -124,13 +121,7 @@ impl Follower {
             let most = MOST_REQUESTS * steps.shared.settings.threads;
             let more = if origin.is_some() { 2.min(most - self.requests[source]) } else { 0 };
             self.request(source, more, steps);
-            return Ok(origin);
         }
-        let checksum = stages[source].as_ref().map(|stage| stage.checksum());
-        let is_same = origin.as_ref().map(Position::line).zip(checksum) == order.chunk;
-        if let Some(stage) = stages[source].as_mut().filter(|_| !is_own || !is_same) {
-            stage.discard()?;
-        }
-        if is_same { Ok(origin) } else { Err(different_input().at(origin)) }
+        origin
     }
 }

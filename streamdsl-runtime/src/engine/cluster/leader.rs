@@ -13,7 +13,7 @@ use crate::stage::Fetched;
 use crate::time::Timestamp;
 
 pub(super) struct Leader {
-    /// For each source, the process that had its last step.
+    /// For each source with partitions, the process that had its last step.
     turns: Vec<usize>,
     /// For each source and process, the steps that it has asked for and not had.
     requests: Vec<Vec<usize>>,
@@ -49,14 +49,15 @@ impl Leader {
             let (owner, fetched) = self.fetch(steps.divisions[source], (source, most), stages);
             chosen = (!matches!(fetched, Fetched::Nothing)).then_some((owner, source));
             fetched
-        })?;
-        let (owner, source) = chosen.unzip();
-        let is_cut = source.is_some_and(|id| matches!(steps.divisions[id], Division::Chunks(_)));
-        let cut = source.zip(step.origin.as_ref()).filter(|_| is_cut);
-        let chunk =
-            cut.and_then(|(id, origin)| Some((origin.number, stages[id].as_ref()?.checksum())));
+        });
+        // These must arrive before the order for the step, and may be what the next step waits for.
+        for (source, process, message) in steps.messages_from_readers() {
+            let order = LeaderOrder::ForReader(source, message);
+            steps.peers.tell_follower(process, &LinkMessage::Order(order));
+        }
+        let (step, (owner, source)) = (step?, chosen.unzip());
         let (now, saves) = (step.now, step.snapshot.is_some());
-        let order = StepOrder { owner: owner.unwrap_or(0), source, most, chunk, now, saves };
+        let order = StepOrder { owner: owner.unwrap_or(0), source, most, now, saves };
         if let Some(snapshot) = &step.snapshot {
             steps.set_snapshot(step.number, snapshot.clone());
         }
@@ -80,6 +81,7 @@ impl Leader {
                     steps.learn(source, process, progress.clone());
                     relay(source, process, progress);
                 }
+                FollowerNote::ForReader(source, message) => steps.give_to_reader(source, message),
                 FollowerNote::Alarm(time) => drop(self.alarms.insert(time)),
                 FollowerNote::AskForSnapshot => coordinator.ask_for_snapshot(),
                 FollowerNote::Stop => {
@@ -104,21 +106,15 @@ impl Leader {
         let (turn, requests) = (&mut self.turns[source], &mut self.requests[source]);
         if division != Division::Partitions {
             let fetched = fetch(stages, source, most);
-            if division == Division::Undivided || !matches!(fetched, Fetched::Chunk(..)) {
-                return (0, fetched);
-            }
-            *turn = (*turn + 1) % requests.len();
-            if let Some(stage) = stages[source].as_mut().filter(|_| *turn > 0) {
-                stage.discard().expect("it has fetched a chunk");
-            }
-            return (*turn, fetched);
+            let owner = if let Fetched::Elsewhere(process, _) = fetched { process } else { 0 };
+            return (owner, fetched);
         }
         for _ in 0..requests.len() {
             *turn = (*turn + 1) % requests.len();
             if let Some(left) = requests[*turn].checked_sub(1) {
                 requests[*turn] = left;
                 // Only that process will know where its records are from.
-                return (*turn, Fetched::Elsewhere(StepLoad { records: most, bytes: 0 }));
+                return (*turn, Fetched::Elsewhere(*turn, StepLoad { records: most, bytes: 0 }));
             }
             if *turn == 0 {
                 match fetch(stages, source, most) {

@@ -88,6 +88,11 @@ impl<'s> Peers<'s> {
             .for_each(|link| drop(link.frames.send(frame.clone())));
     }
 
+    /// For the leader, whose links lead to the processes from 1 on.
+    pub(super) fn tell_follower(&self, process: usize, message: &LinkMessage) {
+        let _ = self.links[process - 1].frames.send(Arc::new(message::frame(message)));
+    }
+
     /// For a follower.
     pub(super) fn tell_leader(&self, message: &LinkMessage) {
         let _ = self.links[0].frames.send(Arc::new(message::frame(message)));

@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use crate::base::Result;
 use crate::checkpoint::{Checkpoint, Section, StateEncoder};
-use crate::connector::Division;
+use crate::connector::{Division, PeerMessage};
 use crate::dataflow::partitions::PartitionProgress;
 use crate::dataflow::{StageId, StepLoad};
 use crate::report::SavedLosses;
@@ -32,6 +32,8 @@ pub(super) enum LeaderOrder {
     Step(StepOrder),
     /// How far a process has got in a source, by the steps so far.
     Progress(StageId, usize, PartitionProgress),
+    /// From the leader's reader of a source to this follower's.
+    ForReader(StageId, PeerMessage),
     /// No more steps will come. If that is for a stop, this is who asked.
     End(Option<usize>),
 }
@@ -43,8 +45,6 @@ pub(super) struct StepOrder {
     pub(super) source: Option<StageId>,
     /// The most records that it takes.
     pub(super) most: usize,
-    /// For a chunk that every process cuts, its first line and its checksum.
-    pub(super) chunk: Option<(u64, u32)>,
     pub(super) now: Timestamp,
     pub(super) saves: bool,
 }
@@ -57,6 +57,8 @@ pub(super) enum FollowerNote {
     /// What it has taken from them for a step.
     Took(u64, StepLoad),
     Progress(StageId, PartitionProgress),
+    /// From this follower's reader of a source to the leader's.
+    ForReader(StageId, PeerMessage),
     Alarm(Timestamp),
     AskForSnapshot,
     Stop,

@@ -9,7 +9,7 @@ use super::link::Peers;
 use super::message::{self, LinkMessage, Reply};
 use crate::base::{Error, Result};
 use crate::checkpoint::{Checkpoint, Class, Label, StoredState};
-use crate::connector::{Division, OpenContext};
+use crate::connector::{Division, InputFingerprint, OpenContext};
 use crate::dataflow::StageId;
 use crate::engine::core::SharedJob;
 use crate::engine::core::checkpoints::Checkpointer;
@@ -122,14 +122,10 @@ fn follow<'j>(
         if stage.division() != division
             && let Role::Source(outline) = stage.role()
         {
-            return Err(different_input().in_operator(outline.site()));
+            return Err(InputFingerprint::mismatch().in_operator(outline.site()));
         }
     }
     Ok((checkpointer, restored, divisions))
-}
-
-pub(super) fn different_input() -> Error {
-    Error::invalid("its input is not the one that process 0 reads; all must see the same files")
 }
 
 fn own_state(

@@ -12,7 +12,7 @@ use super::message::StepOrder;
 use super::parcel::StepHeader;
 use crate::base::Position;
 use crate::checkpoint::Snapshot;
-use crate::connector::Division;
+use crate::connector::{Division, PeerMessage};
 use crate::dataflow::partitions::PartitionProgress;
 use crate::dataflow::{Partitions, StageId, Step};
 use crate::engine::core::SharedJob;
@@ -135,6 +135,25 @@ impl<'j> SharedSteps<'j> {
         if let Some((_, partitions)) = self.partitioned.iter().find(|(id, _)| *id == source) {
             partitions.lock().elsewhere.entry(process).insert_entry(progress);
         }
+    }
+
+    /// What this process's readers have for those of other processes: the source, the process, and
+    /// the message.
+    pub(super) fn messages_from_readers(
+        &self,
+    ) -> impl Iterator<Item = (StageId, usize, PeerMessage)> {
+        let is_dealt = |source: &StageId| matches!(self.divisions[*source], Division::Chunks(_));
+        (0..self.divisions.len()).filter(is_dealt).flat_map(|source| {
+            let messages = self.shared.built.stages[source].take_messages();
+            messages
+                .into_iter()
+                .map(move |(process, message)| (source, process, message))
+        })
+    }
+
+    pub(super) fn give_to_reader(&self, source: StageId, message: PeerMessage) {
+        let received = self.shared.built.stages[source].receive(message);
+        received.unwrap_or_else(|error| self.shared.coordinator.abort(error));
     }
 
     /// Once the workers have ended. Gives the process that has had the job stop, if one has.

@@ -89,8 +89,7 @@ impl Admission {
                 let (origin, load) = match fetched {
                     Fetched::Nothing => continue,
                     Fetched::Chunk(origin, load) => (Some(origin), load),
-                    #[cfg(feature = "cluster")]
-                    Fetched::Elsewhere(load) => (None, load),
+                    Fetched::Elsewhere(_, load) => (None, load),
                     Fetched::Time => (None, StepLoad::default()),
                     Fetched::Last => return self.open.pop_back().map(|_| StepInput::default()),
                 };

@@ -4,9 +4,9 @@
 //! The result is that of `unquote`, which takes over for a chunk that has anything else of note: a
 //! malformed record, a blank one, a quote within a bare field, or a space at the end of one.
 
-use super::bits::{after, find, quoted, skip_runs};
 use super::index::{MARK_START, PaddedChunk, make_room, spell};
 use super::{Dialect, PAD, Quoting};
+use crate::formats::bits::{after, find, quoted, skip_runs};
 
 #[derive(Default)]
 pub(super) struct Compacted {

@@ -1,7 +1,7 @@
 //! Names the option that would have read a file. A hint is only ever added to an error.
 
 use super::Dialect;
-use crate::io::file::FileBlock;
+use crate::formats::SourceBlock;
 
 /// For a record with too few fields, or a header that lacks a column.
 pub(super) fn for_shape(fields: &[String], dialect: &Dialect) -> Option<String> {
@@ -58,8 +58,8 @@ pub(super) fn for_first_line(fields: &[String]) -> Option<String> {
 }
 
 /// Why a line that is the same as the names of the columns is a bad record.
-pub(super) fn repeated_header(part: &FileBlock) -> String {
-    match part.header() {
+pub(super) fn repeated_header(source: &SourceBlock<'_>) -> String {
+    match source.header {
         Some(_) => {
             "the line repeats the header, as where files were joined with `cat`; read the files \
              themselves, with `glob(..)`"

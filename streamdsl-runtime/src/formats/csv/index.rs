@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 use super::PAD;
-use super::bits::find;
+use crate::formats::bits::find;
 
 /// How many ends are written for each 64 bytes without asking how many there are.
 const USUAL: usize = 10;

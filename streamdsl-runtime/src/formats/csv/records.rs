@@ -12,7 +12,7 @@ use super::record::CsvRecord;
 use super::row::Reason;
 use super::{Dialect, Quoting, hints};
 use crate::base::{Result, excerpt};
-use crate::io::file::{FileBlock, Rejects, bad_record};
+use crate::formats::{Rejects, SourceBlock, bad_record};
 
 pub(super) struct CsvRecords<'c> {
     pub(super) text: &'c str,
@@ -23,7 +23,7 @@ pub(super) struct CsvRecords<'c> {
     /// The lines that have nothing but separators and spaces. With `None`, the text is as it was
     /// written, and so shows them.
     pub(super) blank_lines: Option<&'c [u32]>,
-    pub(super) part: &'c FileBlock,
+    pub(super) source: &'c SourceBlock<'c>,
     pub(super) dialect: &'c Dialect,
 }
 
@@ -177,7 +177,7 @@ impl CsvRecords<'_> {
         single.run.len = row + 1;
         if let Some(column) = torn_field::<T>(record, single.names.as_deref()) {
             let why = format!("the quote is not closed on its line{}", hints::FOR_TORN_QUOTE);
-            return Err(bad_record(&self.part.origin, line, Some(column + 1), why));
+            return Err(bad_record(self.source.origin, line, Some(column + 1), why));
         }
         self.reject(record, line, reason, single).map(|()| None)
     }
@@ -200,7 +200,7 @@ impl CsvRecords<'_> {
         if is_blank {
             return Ok(());
         }
-        let (origin, dialect) = (&self.part.origin, self.dialect);
+        let (origin, dialect) = (self.source.origin, self.dialect);
         let last = taken.checked_sub(1).map_or("", |last| &all[last]);
         let (count, field, row) = (all.len(), excerpt(last), excerpt(&dialect.join(&all)));
         let mut hint = None;
@@ -219,7 +219,7 @@ impl CsvRecords<'_> {
             _ if all == single.header => {
                 return single
                     .rejects
-                    .add(origin, line, None, hints::repeated_header(self.part));
+                    .add(origin, line, None, hints::repeated_header(self.source));
             }
             (Reason::TooManyFields, names) => {
                 let is_trailing = names.is_none() && all[taken..].iter().all(String::is_empty);
@@ -240,7 +240,7 @@ impl CsvRecords<'_> {
         if dialect.quoting == Quoting::Unstated && all.iter().any(|field| field.starts_with('"')) {
             hint.get_or_insert(hints::FOR_QUOTING.into());
         }
-        if hint.is_none() && self.part.is_first && line == 0 && self.part.header().is_none() {
+        if hint.is_none() && self.source.is_first && line == 0 && self.source.header.is_none() {
             hint = hints::for_shape(&all, dialect).or_else(|| hints::for_first_line(&all));
         }
         why.extend(hint);

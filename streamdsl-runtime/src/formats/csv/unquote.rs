@@ -5,7 +5,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 use super::record::texts;
 use super::{Dialect, PAD, Quoting, hints};
 use crate::base::{Result, excerpt};
-use crate::io::file::{NOT_UTF8, stray_start};
+use crate::formats::{NOT_UTF8, stray_start};
 
 #[derive(Default)]
 pub(super) struct Unquoted {

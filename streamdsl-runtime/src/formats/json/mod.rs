@@ -1,4 +1,4 @@
-//! One record as JSON, for files and for Kafka.
+//! JSON in and out.
 //!
 //! `serde_json` alone loses values in silence: a key that is spelled otherwise leaves an `Option`
 //! empty, the last of two equal keys wins, and a NaN is written as `null`. On the way in, `watch`
@@ -6,10 +6,11 @@
 //! reads before it knows their type. `long_integers` keeps digits that a float would drop. On the way
 //! out, `write` refuses what JSON cannot hold.
 //!
-//! That is the general reader. A file's lines go to the `fast` one first.
+//! That is the general reader. A file's lines go to the `fast` one first, and `format` joins the two.
 
 mod buffered;
 mod fast;
+mod format;
 mod keys;
 mod long_integers;
 mod watch;
@@ -17,22 +18,21 @@ mod write;
 
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::fast::FastReader;
+pub use self::format::{JsonFormat, read_json};
 use self::keys::RecordWatch;
 use self::watch::Watched;
-pub(crate) use self::write::write;
 use crate::base::{escaped, excerpt};
 use crate::time::TimeFormat;
 
 /// Why a text is not a record.
-pub(crate) struct JsonError {
+struct JsonError {
     /// The byte at which that was noticed, from 1.
-    pub(crate) column: Option<usize>,
-    pub(crate) reason: String,
+    column: Option<usize>,
+    reason: String,
 }
 
 #[inline]
-pub(crate) fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, JsonError> {
+fn read<T: DeserializeOwned>(text: &str, times: &TimeFormat) -> Result<T, JsonError> {
     times.lend_for_record(|| {
         let record = RecordWatch::default();
         let value = decode(text, &record).map_err(|error| explain(text, &error, &record))?;

@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use super::block::Block;
 use super::bytes::{InputFile, Opened, ReadProgress};
 use super::open_file::OpenFile;
 use super::options::ReadOptions;
@@ -11,24 +10,7 @@ use super::read_ahead::{ReadAhead, ReadAheadHandle};
 use super::scan::LineEnd;
 use super::split::{RecordSplitter, SplitError};
 use crate::base::{Error, ErrorKind, Position, Result, Unit};
-
-/// How a format's records lie in a file.
-#[derive(Clone, Copy)]
-pub(crate) struct Framing {
-    /// A field after this can be quoted, and so hold line ends.
-    pub(crate) separator: Option<u8>,
-    pub(crate) has_header: bool,
-}
-
-impl Framing {
-    pub(crate) const LINES: Self = Self { separator: None, has_header: false };
-}
-
-/// A file's first record that is not blank, as it was written.
-pub(crate) struct Header {
-    pub(crate) block: Block,
-    pub(crate) position: Position,
-}
+use crate::formats::{Block, Framing, Header, SourceBlock};
 
 /// All that it takes to go on reading between two blocks.
 #[derive(Clone, Default)]
@@ -45,11 +27,11 @@ pub(super) struct SplitPosition {
 }
 
 /// A block, and where it is from.
-pub struct FileBlock {
-    pub(crate) block: Block,
-    pub(crate) origin: Position,
+pub(super) struct FileBlock {
+    pub(super) block: Block,
+    pub(super) origin: Position,
     /// Whether the block's first line is the first after any that are skipped.
-    pub(crate) is_first: bool,
+    pub(super) is_first: bool,
     /// Its offset, as in a bookmark.
     pub(super) start: u64,
     /// Where the next block starts.
@@ -70,8 +52,9 @@ impl Default for FileBlock {
 }
 
 impl FileBlock {
-    pub(crate) fn header(&self) -> Option<&Arc<Header>> {
-        self.end.header.as_ref()
+    pub(super) fn for_format(&self) -> SourceBlock<'_> {
+        let Self { block, origin, is_first, end, .. } = self;
+        SourceBlock { block, origin, is_first: *is_first, header: end.header.as_ref() }
     }
 }
 
@@ -80,12 +63,16 @@ pub(super) struct BlockCutter {
     pub(super) reading: ReadOptions,
     pub(super) framing: Framing,
     pub(super) read_size: usize,
-    /// Whether the workers take turns at it, and so can read ahead for it.
+    /// Whether the workers take turns at the cutter. Otherwise it has a thread of its own, which may wait.
     pub(super) is_shared: bool,
+    /// Whether the workers read ranges ahead for it.
+    pub(super) reads_ahead: bool,
     pub(super) watch: Arc<ReadProgress>,
     pub(super) at: SplitPosition,
     /// The present file, once it is open.
     pub(super) splitter: Option<RecordSplitter>,
+    /// Whether the text of the present file is its bytes on disk, with nothing to decompress or convert.
+    pub(super) is_plain: bool,
 }
 
 impl BlockCutter {
@@ -132,6 +119,23 @@ impl BlockCutter {
         self.splitter.as_ref()?.ahead.as_ref().map(ReadAheadHandle::new)
     }
 
+    /// The present file and its splitter, if another process can read the file's blocks as they lie on
+    /// disk. It cannot if the text or its line ends have to be converted.
+    pub(super) fn plain_file(&mut self) -> Option<(&OpenFile, &mut RecordSplitter)> {
+        let is_plain = self.is_plain && self.at.line_end == LineEnd::LineFeed;
+        self.at
+            .open
+            .as_deref()
+            .zip(self.splitter.as_mut())
+            .filter(|_| is_plain)
+    }
+
+    /// Whether the present file's title and header have been read.
+    pub(super) fn is_among_records(&self) -> bool {
+        self.at.lines >= self.reading.skip_lines
+            && (self.at.header.is_some() || !self.framing.has_header)
+    }
+
     /// Notes for checkpoints how the present file was when it ended.
     fn remember(&self) -> io::Result<()> {
         let input = &self.inputs[self.at.file];
@@ -155,10 +159,10 @@ impl BlockCutter {
                 let Opened { text, file, is_plain } = input
                     .text_from(self.at.offset, self.reading, &self.watch)
                     .map_err(SplitError::Read)?;
-                let ahead = file.clone().filter(|_| is_plain && self.is_shared).map(|file| {
+                let ahead = file.clone().filter(|_| is_plain && self.reads_ahead).map(|file| {
                     ReadAhead::new(file, self.watch.clone(), self.read_size, self.framing.separator)
                 });
-                self.at.open = file;
+                (self.at.open, self.is_plain) = (file, is_plain);
                 closed.insert(RecordSplitter::new(
                     text,
                     self.read_size,

@@ -193,6 +193,12 @@ impl InputFile {
         Ok(Opened { text, file: open, is_plain: false })
     }
 
+    /// Opens a regular file, and fails unless it is still the one that was listed.
+    pub(super) fn open_listed(&self, path: &Path) -> io::Result<OpenFile> {
+        let file = OpenFile::open(path, self.known.as_ref().and_then(|known| known.witness))?;
+        file.check_is(self.id, self.size.unwrap_or(0)).map(|()| file)
+    }
+
     pub(super) fn has_text_after(&self, offset: u64, reading: ReadOptions) -> Result<bool> {
         self.text_from(offset, reading, &Arc::default())
             .and_then(|mut opened| Ok(opened.text.read(&mut [0])? > 0))

@@ -1,21 +1,25 @@
-//! What all formats of file share.
+//! Files as a transport, for any format.
 //!
-//! On the way in, `bytes` opens and decompresses a file, `text` makes it UTF-8, `split` cuts it
-//! into blocks of whole records, `block_cutter` goes from file to file, and `reader` hands the blocks to
-//! a [`Format`] on any worker. With `read_ahead`, the workers read a plain file side by side, and
-//! with `portions` a slow job takes less than a block. On the way out, `output` does all the writing.
+//! On the way in, `bytes` opens and decompresses a file, `text` makes it UTF-8, `split` cuts it into
+//! blocks of whole records, and `block_cutter` goes from file to file. The `reader` hands the blocks to
+//! the workers, whose `decoder` gives them to the format. With `read_ahead`, the workers read a plain
+//! file side by side, and with `cluster` several processes do. With `portions`, a slow job takes less
+//! than a block in a step. `resume` finds a checkpoint's position again.
+//!
+//! On the way out, the `writer` gives a format's bytes to `output`, which does all the writing.
 
-mod block;
 mod block_cutter;
 mod bytes;
+mod cluster;
+mod decoder;
 mod follow;
+mod formatted;
 #[cfg(feature = "glob")]
 mod glob;
 #[cfg(feature = "gzip")]
 mod gzip;
 mod identity;
 mod known;
-mod line_writer;
 mod location;
 mod open_file;
 mod options;
@@ -23,22 +27,21 @@ mod output;
 mod portions;
 mod read_ahead;
 mod reader;
-mod rejects;
 mod resume;
 mod scan;
 mod split;
 mod text;
+mod writer;
 
-pub(crate) use block_cutter::{FileBlock, Framing, Header};
-pub use line_writer::LineWriter;
+pub(crate) use decoder::FileDecoder;
+pub use formatted::FormattedFile;
 pub use location::Location;
 #[cfg(feature = "glob")]
 pub use location::glob;
 pub(crate) use options::{FileOptions, sink_options, source_options};
-pub(crate) use output::{EncodedRows, FileOutput};
-pub(crate) use reader::{FileReader, Format};
-pub(crate) use rejects::{Rejects, bad_record};
-pub(crate) use text::{NOT_UTF8, stray_start};
+use output::FileOutput;
+pub(crate) use reader::FileSplitReader;
+pub(crate) use writer::FileWriter;
 
 pub(crate) use super::time_options::time_options;
 

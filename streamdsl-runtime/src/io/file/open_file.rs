@@ -26,7 +26,7 @@ pub(super) struct OpenFile {
 struct State {
     file: Arc<File>,
     position: u64,
-    /// Whether ranges have been passed since the file's cursor was at `position`.
+    /// Whether the file's cursor may be elsewhere than at `position`.
     is_cursor_behind: bool,
     /// Its start, and the bytes before `position`.
     head: FileFingerprint,
@@ -124,6 +124,15 @@ impl OpenFile {
     pub(super) fn read_range(&self, buffer: &mut [u8], offset: u64) -> Option<Stamp> {
         read_exact_at(&self.file, buffer, offset).ok()?;
         self.file.metadata().ok().map(Stamp::from)
+    }
+
+    /// Fills `buffer` from `offset` on, and leaves the position as it is. Unlike `read_range`, it takes
+    /// the file's lock, and works on every platform.
+    pub(super) fn peek(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let state = &mut *self.state();
+        state.is_cursor_behind = true;
+        state.file.seek(SeekFrom::Start(offset))?;
+        state.file.read_exact(buffer)
     }
 
     /// Counts what `read_range` gave as read, if it comes next and is from the file as last checked.

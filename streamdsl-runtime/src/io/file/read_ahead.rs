@@ -5,7 +5,7 @@
 //! range and only has to join one record, which also tests the guess.
 //!
 //! A range is used only in place of the very read that the splitter would have made. So the blocks
-//! are the same with or without it, as the processes of a cluster need. A range that is short, or
+//! are the same with or without it. A range that is short, or
 //! from a file that has changed, is dropped, and the splitter's own read then finds out why.
 //!
 //! [`RecordSplitter`]: super::split::Splitter
@@ -16,10 +16,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use crossbeam_utils::Backoff;
 use memchr::{memchr, memchr_iter};
 
-use super::block::Block;
 use super::bytes::ReadProgress;
 use super::open_file::{OpenFile, Stamp};
 use super::scan::last_boundary;
+use crate::formats::Block;
 
 pub(super) struct ReadAhead {
     file: Arc<OpenFile>,

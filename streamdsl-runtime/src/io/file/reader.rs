@@ -1,179 +1,94 @@
+//! The reader of a file source in any format: it lists the files, and hands out their blocks in order.
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::block_cutter::{BlockCutter, FileBlock, Framing, SplitPosition};
+use super::FileOptions;
+use super::block_cutter::{BlockCutter, FileBlock, SplitPosition};
 use super::bytes::{InputFile, ReadProgress};
+use super::cluster::{self, Deal, Dealer, Fetcher};
 use super::follow::Following;
 use super::known::KnownFile;
 use super::location::LocationKind;
 use super::portions::Portions;
 use super::read_ahead::ReadAheadHandle;
 use super::resume::{self, Remainder, Resumption};
-use super::{FileOptions, Rejects};
-use crate::base::{BadRecord, Error, Result};
-use crate::checkpoint::{Facts, FileFingerprint, RestoreContext, Section, StateEncoder};
-use crate::connector::feed::{Fed, Feed};
+use crate::base::{Error, Result};
+use crate::checkpoint::{Facts, FileFingerprint, RestoreContext};
 use crate::connector::{
-    Boundedness, Division, InputFingerprint, Obstacle, OpenContext, Poll, Reader, UsedFile,
+    Boundedness, Division, Fed, Feed, Obstacle, OpenContext, PeerMessage, Poll, SplitReader,
+    UsedFile,
 };
 use crate::dataflow::StepLoad;
-use crate::report::Report;
+use crate::formats::{Framing, Rejects};
 
 /// Turns a batch size in records into one in bytes, short enough that few chunks exceed it.
 const BYTES_PER_RECORD: usize = 16;
 
-/// Decodes blocks of whole records, on any worker.
-pub trait Format: Send + Sync + 'static {
-    type Item;
-    /// What a worker keeps from block to block.
-    type Scratch: Default;
-
-    /// The format's own options, for the processes of a cluster to compare.
-    #[cfg(feature = "cluster")]
-    fn dialect(&self) -> String {
-        String::new()
-    }
-
-    /// Emits each good record with its line, counted from the block's first.
-    fn decode(
-        &self,
-        part: &FileBlock,
-        scratch: &mut Self::Scratch,
-        rejects: &mut Rejects,
-        emit: impl FnMut(u32, Self::Item) -> Result<()>,
-    ) -> Result<()>;
-}
-
-pub struct FileReader<F> {
-    format: Arc<F>,
-    files: Files,
-}
-
-/// The part of a reader that is compiled once.
-struct Files {
+pub struct FileSplitReader {
     format_name: &'static str,
     options: FileOptions,
     framing: Framing,
-    parts: Option<BlockSupply>,
+    /// Where the blocks come from, once the source is open.
+    supply: Option<BlockSupply>,
+    /// What is left of a block that was too large for one step.
     portions: Option<Portions>,
     /// What a checkpoint has left to read, until the source is opened.
     restored: Option<Remainder>,
-    /// The files that earlier runs have read, and those of this run.
+    /// The files that earlier runs have read whole.
     done: Vec<KnownFile>,
+    /// The files of this run.
     inputs: Arc<[InputFile]>,
-    fingerprint: InputFingerprint,
-    /// The place after the last block that was given to a worker. A cutter can be further on.
+    division: Division,
+    /// The position after the last block that was given to a worker. The cutter can be further on.
     split_position: SplitPosition,
-    watch: Arc<ReadProgress>,
+    progress: Arc<ReadProgress>,
+    /// The bytes of all the files, if they are regular ones and none is followed.
     size: Option<u64>,
     has_caught_up: bool,
 }
 
 enum BlockSupply {
-    /// Cut by the workers in turn.
+    /// The workers cut the blocks, in turn.
     Direct(BlockCutter),
-    /// Cut on a thread of their own, since a read may wait, or has to decompress.
+    /// A thread of its own cuts the blocks, since a read may wait, or has to decompress.
     Fed(Feed<FileBlock>),
+    /// On a cluster's leader: as `Direct`, but the dealer gives most blocks to other processes.
+    Dealt(BlockCutter, Dealer),
+    /// On another process of a cluster: the leader says which blocks to read.
+    Assigned(Fetcher),
 }
 
-/// A block, and what a worker keeps for decoding it.
-pub struct Chunk<F: Format> {
-    format: Option<Arc<F>>,
-    scratch: F::Scratch,
-    common: Common,
-}
-
+/// One worker's block of records, and what it keeps for reading the next.
 #[derive(Default)]
-struct Common {
-    part: FileBlock,
-    helper: Option<ReadAheadHandle>,
-    /// For taking a part from a feed.
+pub struct FileChunk {
+    pub(super) block: FileBlock,
+    pub(super) rejects: Rejects,
+    read_ahead: Option<ReadAheadHandle>,
+    /// A buffer for taking a block from a feed.
     fed: Vec<FileBlock>,
-    separator: Option<u8>,
-    rejects: Rejects,
-    /// The worker's bad records so far.
-    report: Report,
 }
 
-impl<F: Format> Default for Chunk<F> {
-    fn default() -> Self {
-        Self { format: None, scratch: F::Scratch::default(), common: Common::default() }
-    }
-}
-
-impl<F> FileReader<F> {
-    pub(crate) fn new(
-        format_name: &'static str,
-        options: FileOptions,
-        framing: Framing,
-        format: F,
-    ) -> Self {
-        let (split_position, watch) = Default::default();
-        let files = Files {
+impl FileSplitReader {
+    pub(super) fn new(format_name: &'static str, options: FileOptions, framing: Framing) -> Self {
+        Self {
             format_name,
             options,
             framing,
-            parts: None,
+            supply: None,
             portions: None,
             restored: None,
             done: Vec::new(),
             inputs: Arc::default(),
-            fingerprint: InputFingerprint::default(),
-            split_position,
-            watch,
+            division: Division::Undivided,
+            split_position: SplitPosition::default(),
+            progress: Arc::default(),
             size: None,
             has_caught_up: false,
-        };
-        Self { format: Arc::new(format), files }
-    }
-}
-
-impl Files {
-    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
-        self.options.check_source()?;
-        let FileOptions { location, reading, .. } = &self.options;
-        if reading.follows && matches!(location.0, LocationKind::Glob(_)) {
-            return Err(Error::invalid(format!("cannot follow {location}: name one file")));
         }
-        let reading = *reading;
-        let inputs = self.find_inputs(context)?;
-        self.watch.wake.get_or_init(|| context.wake.clone());
-        self.size = inputs
-            .iter()
-            .map(|input| input.size.filter(|_| input.follows.is_none()))
-            .sum();
-        let is_direct = self.size.is_some() && inputs.iter().all(|i| i.compression.is_none());
-        if is_direct && context.share.processes > 1 {
-            self.fingerprint = fingerprint(&inputs)?;
-        }
-        self.inputs = inputs.into();
-        let mut block_cutter = BlockCutter {
-            inputs: self.inputs.clone(),
-            reading,
-            framing: self.framing,
-            read_size: context.batch_size * BYTES_PER_RECORD,
-            is_shared: is_direct,
-            watch: self.watch.clone(),
-            at: self.split_position.clone(),
-            splitter: None,
-        };
-        self.parts = Some(if is_direct {
-            BlockSupply::Direct(block_cutter)
-        } else {
-            let may_be_a_pipe = self.size.is_none();
-            BlockSupply::Fed(Feed::of_chunks(context, move || {
-                let mut part = FileBlock::default();
-                let has_more = block_cutter.next(&mut part)?;
-                if !has_more && may_be_a_pipe {
-                    // A Ctrl-C that has ended the producer must reach the job before this end does.
-                    std::thread::sleep(std::time::Duration::from_millis(20));
-                }
-                Ok(has_more.then_some(part))
-            })?)
-        });
-        Ok(())
     }
 
+    /// Lists the files that are left to read, and notes them as in use, so that no sink overwrites one.
     fn find_inputs(&mut self, context: &mut OpenContext) -> Result<Vec<InputFile>> {
         let (paths, present) = match self.restored.take() {
             None => (self.options.location.inputs()?, None),
@@ -216,121 +131,165 @@ impl Files {
         Ok(inputs)
     }
 
-    fn end(&mut self) -> Poll {
-        self.split_position = SplitPosition { file: self.inputs.len(), ..SplitPosition::default() };
-        Poll::Done
-    }
-
-    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
-        chunk.helper = None;
-        if self.portions.is_none() {
-            if let Some(nothing) = self.take_block(chunk)? {
-                return Ok(nothing);
+    /// Decides who cuts the blocks.
+    fn choose_supply(&mut self, context: &OpenContext) -> Result<BlockSupply> {
+        let is_direct =
+            self.size.is_some() && self.inputs.iter().all(|file| file.compression.is_none());
+        let is_divided = is_direct && context.share.processes > 1;
+        let mut cutter = BlockCutter {
+            inputs: self.inputs.clone(),
+            reading: self.options.reading,
+            framing: self.framing,
+            read_size: context.batch_size * BYTES_PER_RECORD,
+            is_shared: is_direct,
+            reads_ahead: is_direct && !is_divided,
+            watch: self.progress.clone(),
+            at: self.split_position.clone(),
+            splitter: None,
+            is_plain: false,
+        };
+        if is_divided {
+            self.division = Division::Chunks(cluster::fingerprint(&self.inputs)?);
+            return Ok(match context.share.process {
+                0 => BlockSupply::Dealt(cutter, Dealer::new(context.share.processes)),
+                _ => BlockSupply::Assigned(Fetcher::start(&cutter, context)?),
+            });
+        }
+        if is_direct {
+            return Ok(BlockSupply::Direct(cutter));
+        }
+        let may_be_a_pipe = self.size.is_none();
+        Ok(BlockSupply::Fed(Feed::of_chunks(context, move || {
+            let mut block = FileBlock::default();
+            let has_more = cutter.next(&mut block)?;
+            if !has_more && may_be_a_pipe {
+                // A Ctrl-C that has ended the producer must reach the job before this end does.
+                std::thread::sleep(std::time::Duration::from_millis(20));
             }
-            self.portions = (chunk.part.block.lines > most)
-                .then(|| Portions::new(std::mem::take(&mut chunk.part)));
-        }
-        if let Some(portions) = &mut self.portions {
-            portions.take(&mut chunk.part, most, self.framing.separator);
-            self.portions.take_if(|portions| portions.bytes_left() == 0);
-        }
-        let FileBlock { block, origin, end, .. } = &chunk.part;
-        self.split_position.clone_from(end);
-        chunk.separator = self.framing.separator;
-        chunk.rejects.are_kept = self.options.skips_bad_records;
-        chunk.rejects.records.clear();
-        Ok(Poll::Ready(
-            origin.clone(),
-            StepLoad { records: block.lines, bytes: block.records().len() },
-        ))
+            Ok(has_more.then_some(block))
+        })?))
     }
 
-    /// Puts the next block in `chunk`, or says why there is none.
-    fn take_block(&mut self, chunk: &mut Common) -> Result<Option<Poll>> {
+    /// Puts the next block in `chunk` and gives `None`, or else gives what `poll` is to say instead.
+    fn take_block(&mut self, chunk: &mut FileChunk, most: usize) -> Result<Option<Poll>> {
         // All that was cut before the end was met is in the feed by now.
-        let has_met_end = self.watch.has_met_end.load(SeqCst);
-        match self.parts.as_mut().expect("a source is opened first") {
-            BlockSupply::Direct(block_cutter) => {
-                if !block_cutter.next(&mut chunk.part)? {
-                    return Ok(Some(self.end()));
-                }
-                chunk.helper = block_cutter.helper();
+        let has_met_end = self.progress.has_met_end.load(SeqCst);
+        let has_block = match self.supply.as_mut().expect("a source is opened first") {
+            BlockSupply::Direct(cutter) => {
+                let has_block = cutter.next(&mut chunk.block)?;
+                chunk.read_ahead = cutter.helper();
+                has_block
             }
             BlockSupply::Fed(feed) => match feed.poll(&mut chunk.fed, 1)? {
-                Fed::Items => chunk.part = chunk.fed.pop().expect("a batch is not empty"),
+                Fed::Items => {
+                    chunk.block = chunk.fed.pop().expect("a batch is not empty");
+                    true
+                }
                 Fed::Pending => {
                     self.has_caught_up |= has_met_end;
                     return Ok(Some(Poll::Pending));
                 }
-                Fed::Done => return Ok(Some(self.end())),
+                Fed::Done => false,
             },
+            BlockSupply::Dealt(cutter, dealer) => match dealer.next(cutter, most)? {
+                Deal::ReadHere => cutter.next(&mut chunk.block)?,
+                Deal::Wait => return Ok(Some(Poll::Pending)),
+                Deal::Given(process, load) => {
+                    self.split_position.clone_from(&cutter.at);
+                    return Ok(Some(Poll::Elsewhere(process, load)));
+                }
+            },
+            BlockSupply::Assigned(fetcher) => {
+                fetcher.read_assigned(&mut chunk.block)?;
+                true
+            }
+        };
+        if has_block {
+            return Ok(None);
         }
-        Ok(None)
+        self.split_position = SplitPosition { file: self.inputs.len(), ..SplitPosition::default() };
+        Ok(Some(Poll::Done))
     }
 }
 
-fn fingerprint(inputs: &[InputFile]) -> Result<InputFingerprint> {
-    let (mut bytes, mut checksum) = (0, crc32fast::Hasher::new());
-    for path in inputs.iter().filter_map(|input| input.path.as_ref()) {
-        let whole = FileFingerprint::at(path, u64::MAX)?;
-        bytes += whole.len;
-        checksum.update(&whole.len.to_le_bytes());
-        checksum.update(&whole.checksum.to_le_bytes());
-    }
-    Ok(InputFingerprint { bytes, checksum: checksum.finalize() })
-}
-
-impl Drop for Files {
+impl Drop for FileSplitReader {
     fn drop(&mut self) {
-        self.watch.is_abandoned.store(true, Relaxed);
+        self.progress.is_abandoned.store(true, Relaxed);
     }
 }
 
-impl Common {
-    #[inline(never)]
-    fn count_rejects(&mut self, outcome: &Result<()>) {
-        if self.rejects.records.is_empty() {
-            return;
-        }
-        let failed = outcome.as_ref().err().map(|error| error.row().unwrap_or(0));
-        self.rejects.complete(&mut self.part, self.separator, failed);
-        self.report.bad_records += self.rejects.records.len() as u64;
-        if self.report.first_bad.is_none() {
-            self.report.first_bad = self.rejects.records.first().map(|(_, bad)| bad.clone());
-            self.report.first_bad_file = self.part.end.file;
-        }
-    }
-}
-
-impl<F: Format> Reader for FileReader<F> {
-    type Item = F::Item;
-    type Chunk = Chunk<F>;
+impl SplitReader for FileSplitReader {
+    type Chunk = FileChunk;
+    type Position = Resumption;
 
     fn describe(&self) -> String {
-        format!("{} {}", self.files.format_name, self.files.options.location)
+        format!("{} {}", self.format_name, self.options.location)
     }
 
-    fn progress(&self) -> Option<(u64, u64)> {
-        let is_direct = matches!(self.files.parts, Some(BlockSupply::Direct(_)));
-        let waiting = self.files.portions.as_ref().filter(|_| is_direct);
-        let read = (self.files.watch.read.load(Relaxed))
-            .saturating_sub(waiting.map_or(0, Portions::bytes_left) as u64);
-        self.files.size.map(|size| (read, size.max(read)))
+    fn layout(&self) -> Result<&'static str, &'static str> {
+        resume::layout(&self.options.location)
     }
 
-    fn obstacle(&self) -> Option<Arc<Obstacle>> {
-        Some(self.files.watch.obstacle.clone())
+    fn restore(
+        &mut self,
+        mut positions: Vec<Resumption>,
+        context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        let FileOptions { location, reading, .. } = &self.options;
+        self.restored = Some(positions.swap_remove(0).remainder(location, *reading, context)?);
+        Ok(())
     }
 
-    fn division(&self) -> Division {
-        match self.files.parts {
-            Some(BlockSupply::Direct(_)) => Division::Chunks(self.files.fingerprint),
-            _ => Division::Undivided,
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        self.options.check_source()?;
+        let FileOptions { location, reading, .. } = &self.options;
+        if reading.follows && matches!(location.0, LocationKind::Glob(_)) {
+            return Err(Error::invalid(format!("cannot follow {location}: name one file")));
         }
+        self.inputs = self.find_inputs(context)?.into();
+        self.progress.wake.get_or_init(|| context.wake.clone());
+        self.size = self
+            .inputs
+            .iter()
+            .map(|file| file.size.filter(|_| file.follows.is_none()))
+            .sum();
+        self.supply = Some(self.choose_supply(context)?);
+        Ok(())
+    }
+
+    fn poll(&mut self, chunk: &mut FileChunk, most: usize) -> Result<Poll> {
+        chunk.read_ahead = None;
+        if self.portions.is_none() {
+            if let Some(instead) = self.take_block(chunk, most)? {
+                return Ok(instead);
+            }
+            // The leader has counted an assigned block as one step, so it must stay whole.
+            let is_assigned = matches!(self.supply, Some(BlockSupply::Assigned(_)));
+            self.portions = (chunk.block.block.lines > most && !is_assigned)
+                .then(|| Portions::new(std::mem::take(&mut chunk.block)));
+        }
+        if let Some(portions) = &mut self.portions {
+            portions.take(&mut chunk.block, most, self.framing.separator);
+            self.portions.take_if(|portions| portions.bytes_left() == 0);
+        }
+        let FileBlock { block, origin, end, .. } = &chunk.block;
+        let load = StepLoad { records: block.lines, bytes: block.records().len() };
+        self.split_position.clone_from(end);
+        if let Some(BlockSupply::Dealt(cutter, dealer)) = &mut self.supply
+            && let Some(process) = dealer.pass_on(&chunk.block, cutter)
+        {
+            return Ok(Poll::Elsewhere(process, load));
+        }
+        chunk.rejects.are_kept = self.options.skips_bad_records;
+        Ok(Poll::Ready(origin.clone(), load))
+    }
+
+    fn position(&mut self) -> Result<Resumption> {
+        Resumption::new(&self.done, &self.inputs, &self.split_position)
     }
 
     fn boundedness(&self) -> Boundedness {
-        let FileOptions { location, reading, .. } = &self.files.options;
+        let FileOptions { location, reading, .. } = &self.options;
         match &location.0 {
             LocationKind::Standard => Boundedness::Unknown,
             LocationKind::File(path) if path.exists() && !path.is_file() => Boundedness::Unknown,
@@ -340,14 +299,51 @@ impl<F: Format> Reader for FileReader<F> {
     }
 
     fn has_caught_up(&self) -> bool {
-        self.files.has_caught_up
+        self.has_caught_up
     }
 
-    #[cfg(feature = "cluster")]
+    fn facts(&self) -> Facts {
+        let header = if self.framing.has_header { "the first row" } else { "absent" };
+        let facts = [
+            ("format", self.format_name),
+            ("header", header),
+            ("encoding", self.options.reading.encoding.name()),
+        ];
+        facts.map(|(subject, fact)| (subject.into(), fact.into())).into()
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        // A fed block may have been decompressed, so its bytes say nothing of those on disk.
+        let is_fed = matches!(self.supply, Some(BlockSupply::Fed(_)));
+        let waiting = self
+            .portions
+            .as_ref()
+            .filter(|_| !is_fed)
+            .map_or(0, Portions::bytes_left);
+        let read = self.progress.read.load(Relaxed).saturating_sub(waiting as u64);
+        self.size.map(|size| (read, size.max(read)))
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        Some(self.progress.obstacle.clone())
+    }
+
+    fn keep_bad_records(&mut self) {
+        self.options.skips_bad_records = true;
+    }
+
+    fn read_ahead(chunk: &mut FileChunk) {
+        let FileChunk { read_ahead, block, .. } = chunk;
+        read_ahead.iter_mut().for_each(|handle| handle.read(&mut block.block));
+    }
+
+    fn division(&self) -> Division {
+        self.division
+    }
+
     fn options(&self) -> Vec<(&'static str, String)> {
-        let FileOptions { times, reading, skips_bad_records, .. } = &self.files.options;
+        let FileOptions { times, reading, skips_bad_records, .. } = &self.options;
         vec![
-            ("dialect", self.format.dialect()),
             ("time options", format!("{times:?}")),
             ("skip_lines", reading.skip_lines.to_string()),
             ("max_record_size", reading.max_record.to_string()),
@@ -356,86 +352,29 @@ impl<F: Format> Reader for FileReader<F> {
         ]
     }
 
-    #[cfg(feature = "cluster")]
-    fn checksum(chunk: &Chunk<F>) -> u32 {
-        let (part, mut sum) = (&chunk.common.part, crc32fast::Hasher::new());
-        part.header().inspect(|header| sum.update(header.block.records()));
-        sum.update(part.block.records());
-        sum.finalize()
+    fn take_messages(&mut self) -> Vec<(usize, PeerMessage)> {
+        match &mut self.supply {
+            Some(BlockSupply::Dealt(_, dealer)) => dealer.take_messages(),
+            Some(BlockSupply::Assigned(fetcher)) => fetcher.take_messages(),
+            _ => Vec::new(),
+        }
     }
 
-    fn keep_bad_records(&mut self) {
-        self.files.options.skips_bad_records = true;
-    }
-
-    fn layout(&self) -> Result<&'static str, &'static str> {
-        resume::layout(&self.files.options.location)
-    }
-
-    fn facts(&self) -> Facts {
-        let Files { format_name, options, framing, .. } = &self.files;
-        let header = if framing.has_header { "the first row" } else { "absent" };
-        let facts = [
-            ("format", *format_name),
-            ("header", header),
-            ("encoding", options.reading.encoding.name()),
-        ];
-        facts.map(|(subject, fact)| (subject.into(), fact.into())).into()
-    }
-
-    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
-        let Files { done, inputs, split_position, .. } = &self.files;
-        out.value(&Resumption::new(done, inputs, split_position)?)
-    }
-
-    fn restore(
-        &mut self,
-        sections: &[Section],
-        restore_context: &RestoreContext<'_>,
-    ) -> Result<()> {
-        let FileOptions { location, reading, .. } = &self.files.options;
-        let stored = sections[0].only::<Resumption>()?;
-        self.files.restored = Some(stored.remainder(location, *reading, restore_context)?);
+    fn receive(&mut self, message: PeerMessage) -> Result<()> {
+        match &mut self.supply {
+            Some(BlockSupply::Dealt(_, dealer)) => dealer.receive(message.content()?),
+            Some(BlockSupply::Assigned(fetcher)) => fetcher.receive(message.content()?),
+            _ => {}
+        }
         Ok(())
-    }
-
-    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
-        self.files.open(context)
-    }
-
-    fn read_ahead(chunk: &mut Chunk<F>) {
-        let Common { helper, part, .. } = &mut chunk.common;
-        helper.iter_mut().for_each(|helper| helper.read(&mut part.block));
-    }
-
-    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll> {
-        chunk.format.get_or_insert_with(|| self.format.clone());
-        self.files.poll(&mut chunk.common, most)
-    }
-
-    #[inline(always)]
-    fn decode(chunk: &mut Chunk<F>, emit: impl FnMut(u32, F::Item) -> Result<()>) -> Result<()> {
-        let Chunk { format, scratch, common } = chunk;
-        let format = format.as_ref().expect("a chunk is polled before it is decoded");
-        let outcome = format.decode(&common.part, scratch, &mut common.rejects, emit);
-        common.count_rejects(&outcome);
-        common.report.guessed_times += crate::time::take_guesses();
-        outcome
-    }
-
-    fn take_bad_records(chunk: &mut Chunk<F>) -> Vec<(u32, BadRecord)> {
-        std::mem::take(&mut chunk.common.rejects.records)
-    }
-
-    fn report(chunk: &Chunk<F>, report: &mut Report) {
-        report.absorb(chunk.common.report.clone());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::io::{IntoSource, tsv};
+    use crate::connector::IntoSource;
+    use crate::io::tsv;
 
     #[test]
     fn a_reader_describes_itself_and_counts_the_bytes_on_disk() {
@@ -459,14 +398,14 @@ mod tests {
             notes: Vec::new(),
         };
 
-        let mut reader = tsv::<u8>(&file).header().into_reader();
+        let (mut reader, _) = tsv::<u8>(&file).header().into_source_parts();
         assert_eq!(reader.describe(), format!("tsv {:?}", file.path()));
         reader.open(&mut context).unwrap();
         assert_eq!(reader.progress(), Some((0, 8)));
-        while !matches!(reader.poll(&mut Chunk::default(), 1).unwrap(), Poll::Done) {}
+        while !matches!(reader.poll(&mut FileChunk::default(), 1).unwrap(), Poll::Done) {}
         assert_eq!(reader.progress(), Some((8, 8)));
 
-        let mut reader = tsv::<u8>(&file).follow().into_reader();
+        let (mut reader, _) = tsv::<u8>(&file).follow().into_source_parts();
         reader.open(&mut context).unwrap();
         assert_eq!(reader.progress(), None);
     }

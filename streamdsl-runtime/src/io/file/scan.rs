@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr2, memrchr};
 
-use crate::formats::csv::bits::{find, quoted};
+use crate::formats::bits::{find, quoted};
 
 /// How a file ends its lines, as its first line shows.
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use memchr::memchr_iter;
 
-use super::block::Block;
 use super::bytes::ByteStream;
 use super::read_ahead::ReadAhead;
 use super::scan::{LineEnd, Scan};
+use crate::formats::Block;
 
 /// A read for one record is short, since all that follows the record is copied.
 const SHORT_READ: usize = 256;
 
 pub(super) struct RecordSplitter {
     bytes: ByteStream,
-    read_size: usize,
+    /// How many bytes to read at once, unless a record is longer.
+    pub(super) read_size: usize,
     max_record: usize,
     /// What was read beyond the last block.
-    rest: Vec<u8>,
+    pub(super) rest: Vec<u8>,
     has_ended: bool,
     /// If `bytes` are those of a plain file, from which other workers can read the next ranges.
     pub(super) ahead: Option<Arc<ReadAhead>>,

@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{BoxError, Error, opaque_debug};
-use crate::formats::csv::MessageReader;
+use crate::base::{BoxError, opaque_debug};
+use crate::formats::CsvRecordReader;
 use crate::time::{TimeFormat, Timestamp};
 
 /// A part of the buffer, or a null.
@@ -90,21 +90,21 @@ pub struct Message<'m> {
     pub(super) topic: &'m str,
     pub(super) partition: i32,
     pub(super) offset: i64,
-    pub(super) formats: &'m Formats,
+    pub(super) readers: &'m ValueReaders,
 }
 
 opaque_debug!(Message<'_>);
 
-/// What a worker keeps for decoding values.
-pub(super) struct Formats {
+/// What a worker keeps for [`Message::csv`] and `Message::json`.
+pub struct ValueReaders {
     #[cfg_attr(not(feature = "json"), expect(dead_code))]
     times: TimeFormat,
-    csv: RefCell<MessageReader>,
+    csv: RefCell<CsvRecordReader>,
 }
 
-impl Formats {
+impl ValueReaders {
     pub(super) fn new(times: &TimeFormat) -> Self {
-        Self { times: times.clone(), csv: RefCell::new(MessageReader::new(times.clone())) }
+        Self { times: times.clone(), csv: RefCell::new(CsvRecordReader::new(times.clone())) }
     }
 }
 
@@ -151,23 +151,23 @@ impl<'m> Message<'m> {
 
     /// The value as text. It fails if that is null or is not UTF-8.
     pub fn text(&self) -> Result<&'m str, BoxError> {
-        Ok(simdutf8::basic::from_utf8(self.required()?).map_err(|_| "the value is not UTF-8")?)
+        Ok(simdutf8::basic::from_utf8(self.required_value()?)
+            .map_err(|_| "the value is not UTF-8")?)
     }
 
     /// The value as one row of CSV, with or without a line end. Fields are filled by position.
     pub fn csv<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        let row = self.formats.csv.borrow_mut().read(self.required()?);
-        Ok(row.map_err(Error::within_record)?)
+        let row = self.readers.csv.borrow_mut().read(self.required_value()?);
+        Ok(row?)
     }
 
     /// The value as JSON.
     #[cfg(feature = "json")]
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        let value = crate::formats::json::read(self.text()?, &self.formats.times);
-        Ok(value.map_err(|fault| fault.reason)?)
+        Ok(crate::formats::read_json(self.text()?, &self.readers.times)?)
     }
 
-    fn required(&self) -> Result<&'m [u8], &'static str> {
+    pub(super) fn required_value(&self) -> Result<&'m [u8], &'static str> {
         self.value().ok_or("the value is null")
     }
 }

@@ -9,6 +9,7 @@
 mod batch;
 mod client;
 mod commits;
+mod decoder;
 mod fetch;
 mod markers;
 mod plan;

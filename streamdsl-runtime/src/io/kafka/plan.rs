@@ -17,7 +17,7 @@ use crate::dataflow::TableUse;
 
 /// A source's place in one partition, which is also what a checkpoint has of it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct PartitionOffset {
+pub struct PartitionOffset {
     pub(super) topic: String,
     pub(super) partition: i32,
     pub(super) next: i64,

@@ -3,29 +3,20 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::batch::{Formats, MessageBatch, MessageEntry};
+use super::batch::{MessageBatch, MessageEntry};
 use super::commits::OffsetCommitter;
 use super::fetch::{FetchEvent, Fetcher};
 use super::plan::{PartitionOffset, ReadPlan};
 use super::resume::{RestoredOffsets, check_nothing_new};
-use super::source::Nulls;
-use super::{KafkaTopics, Message, Start};
-use crate::base::{BadRecord, BoxError, Error, ErrorKind, Position, Result, Unit};
-use crate::checkpoint::{RestoreContext, Section, StateEncoder};
-use crate::connector::feed::{Fed, Feed};
-use crate::connector::{Boundedness, Division, OpenContext, Poll, Reader, Share};
-use crate::dataflow::{ChunkKeys, MessageKey, Partitions, StepLoad, TableUse};
-use crate::operators::join::TOMBSTONE_REMEDY;
-use crate::report::Report;
+use super::{KafkaTopics, Start};
+use crate::base::{Error, Position, Result, Unit};
+use crate::checkpoint::RestoreContext;
+use crate::connector::{Boundedness, Division, Fed, Feed, OpenContext, Poll, Share, SplitReader};
+use crate::dataflow::{ChunkKeys, MessageKey, Partitions, StepLoad};
 use crate::time::Span;
 
-pub struct KafkaReader<F> {
-    decoder: Arc<F>,
-    topics: Topics,
-}
-
-/// The part of a reader that is compiled once.
-struct Topics {
+/// Reads the partitions of some topics.
+pub struct KafkaReader {
     source: Arc<KafkaTopics>,
     /// From a restore, until the source is opened.
     plan: Option<ReadPlan>,
@@ -43,86 +34,38 @@ struct Topics {
     committer: Option<OffsetCommitter>,
 }
 
-pub struct Chunk<F> {
-    decoder: Option<Arc<F>>,
-    common: Common,
-}
-
-impl<F> Default for Chunk<F> {
-    fn default() -> Self {
-        Self { decoder: None, common: Common::default() }
-    }
-}
-
+/// Consecutive messages of one partition.
 #[derive(Default)]
-struct Common {
-    formats: Option<(Arc<KafkaTopics>, Formats)>,
-    place: Option<(PartitionOffset, Position)>,
+pub struct KafkaChunk {
+    /// The source's settings, from the first poll on.
+    pub(super) source: Option<Arc<KafkaTopics>>,
+    /// The partition, and the position of the first message.
+    pub(super) place: Option<(PartitionOffset, Position)>,
+    /// The partition's index in the engine's table.
     lane: usize,
-    batch: MessageBatch,
-    offsets: Vec<i64>,
-    bad: Vec<(u32, BadRecord)>,
-    /// The worker's bad and null records so far.
-    report: Report,
+    pub(super) batch: MessageBatch,
+    /// The offset of each message.
+    pub(super) offsets: Vec<i64>,
 }
 
-impl<F> KafkaReader<F> {
-    pub(super) fn new(source: KafkaTopics, decoder: Arc<F>) -> Self {
-        let (partitions, alive, places) = Default::default();
-        let topics = Topics {
+impl KafkaReader {
+    pub(super) fn new(source: KafkaTopics) -> Self {
+        Self {
             source: source.into(),
             plan: None,
             feed: None,
             waiting: VecDeque::new(),
-            partitions,
-            alive,
-            places,
+            partitions: Arc::default(),
+            alive: Arc::default(),
+            places: Vec::new(),
             backlog: Vec::new(),
             committer: None,
-        };
-        Self { decoder, topics }
+        }
     }
-}
 
-impl Topics {
     fn plan(&mut self, restored: Option<&RestoredOffsets<'_>>) -> Result<ReadPlan> {
         Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use;
         ReadPlan::new(&self.source, restored)
-    }
-
-    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
-        if self.source.start == Start::Committed && context.has_state && !context.has_checkpoints {
-            return Err(Error::invalid(
-                "`Start::Committed` would go on without the state of the last run, such as its open \
-                 windows: give the job a checkpoint directory, or start at `Start::Earliest`",
-            ));
-        }
-        let ReadPlan { consumer, places, ends, commits } =
-            self.plan.take().map_or_else(|| self.plan(None), Ok)?;
-        let (Share { process, processes }, all) = (context.share, places);
-        let own = all
-            .iter()
-            .zip(ends.iter().copied())
-            .filter(|(place, _)| self.source.is_in(context.share, place));
-        for (place, end) in Vec::from_iter(own) {
-            self.add(place.clone());
-            self.backlog.push(end);
-        }
-        let others = (0..processes).filter(|&other| other != process);
-        self.partitions.lock().elsewhere =
-            others.map(|other| (other, Default::default())).collect();
-        let consumer = Arc::new(consumer);
-        self.committer =
-            commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
-        let mut fetcher = Fetcher::new(
-            consumer,
-            &self.source,
-            all.into_iter().zip(ends).collect(),
-            (self.partitions.clone(), Arc::downgrade(&self.alive)),
-            context,
-        )?;
-        self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
-        Ok(())
     }
 
     fn add(&mut self, place: PartitionOffset) {
@@ -132,18 +75,7 @@ impl Topics {
         self.places.push(place);
     }
 
-    /// The source ends only once it has in every process.
-    fn poll(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
-        let polled = self.take(chunk, most)?;
-        let mut lanes = self.partitions.lock();
-        let mut backlog = self.places.iter().zip(&self.backlog);
-        lanes.has_caught_up = backlog.all(|(place, &end)| place.next >= end);
-        lanes.has_ended = matches!(polled, Poll::Done);
-        let waits = lanes.has_ended && lanes.elsewhere.values().any(|other| !other.has_ended);
-        Ok(if waits { Poll::Pending } else { polled })
-    }
-
-    fn take(&mut self, chunk: &mut Common, most: usize) -> Result<Poll> {
+    fn take(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
         if let Some(committer) = &mut self.committer {
             committer.commit_if_due(&self.places)?;
         }
@@ -186,9 +118,7 @@ impl Topics {
                         Unit::Offset,
                         first.cast_unsigned(),
                     );
-                    chunk.formats.get_or_insert_with(|| {
-                        (self.source.clone(), Formats::new(&self.source.settings.times))
-                    });
+                    chunk.source.get_or_insert_with(|| self.source.clone());
                     if self.source.gives_keys() {
                         lanes.polled_keys =
                             Some(keys_of(&self.places[lane].topic, &batch, &offsets));
@@ -203,33 +133,33 @@ impl Topics {
     }
 }
 
-impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for KafkaReader<F> {
-    type Item = T;
-    type Chunk = Chunk<F>;
+impl SplitReader for KafkaReader {
+    type Chunk = KafkaChunk;
+    type Position = Vec<PartitionOffset>;
 
     fn describe(&self) -> String {
-        let KafkaTopics { settings, topics, .. } = &*self.topics.source;
+        let KafkaTopics { settings, topics, .. } = &*self.source;
         format!("kafka {:?} {topics:?}", settings.brokers)
     }
 
     fn keep_bad_records(&mut self) {
-        Arc::make_mut(&mut self.topics.source).skips_bad_records = true;
+        Arc::make_mut(&mut self.source).skips_bad_records = true;
     }
 
     fn partitions(&self) -> Option<Arc<Partitions>> {
-        Some(self.topics.partitions.clone())
+        Some(self.partitions.clone())
     }
 
-    fn partition(chunk: &Chunk<F>) -> usize {
-        chunk.common.lane
+    fn partition(chunk: &KafkaChunk) -> usize {
+        chunk.lane
     }
 
     fn boundedness(&self) -> Boundedness {
-        if self.topics.source.is_bounded { Boundedness::Bounded } else { Boundedness::Endless }
+        if self.source.is_bounded { Boundedness::Bounded } else { Boundedness::Endless }
     }
 
     fn has_caught_up(&self) -> bool {
-        let lanes = self.topics.partitions.lock();
+        let lanes = self.partitions.lock();
         lanes.has_caught_up && lanes.elsewhere.values().all(|other| other.has_caught_up)
     }
 
@@ -237,9 +167,8 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         Division::Partitions
     }
 
-    #[cfg(feature = "cluster")]
     fn options(&self) -> Vec<(&'static str, String)> {
-        let source = &*self.topics.source;
+        let source = &*self.source;
         let watermarks = (source.idle_after, source.advances_when_idle, source.max_drift);
         vec![
             ("group", format!("{:?}", source.group)),
@@ -256,100 +185,86 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Reader for Kafk
         Ok("Kafka offsets")
     }
 
-    fn save(&mut self, out: &mut StateEncoder) -> Result<()> {
-        if let Some(committer) = &mut self.topics.committer {
-            committer.save(&self.topics.places);
+    fn position(&mut self) -> Result<Vec<PartitionOffset>> {
+        if let Some(committer) = &mut self.committer {
+            committer.save(&self.places);
         }
-        out.value(&self.topics.places)
+        Ok(self.places.clone())
     }
 
     fn restore(
         &mut self,
-        sections: &[Section],
+        positions: Vec<Self::Position>,
         restore_context: &RestoreContext<'_>,
     ) -> Result<()> {
-        let places: Vec<Vec<PartitionOffset>> =
-            sections.iter().map(Section::only).collect::<Result<_, _>>()?;
-        let restored = RestoredOffsets { places: places.concat(), restore_context };
-        self.topics.plan = Some(self.topics.plan(Some(&restored))?);
+        let restored = RestoredOffsets { places: positions.concat(), restore_context };
+        self.plan = Some(self.plan(Some(&restored))?);
         Ok(())
     }
 
-    fn commit(&mut self) {
-        self.topics
-            .committer
-            .iter_mut()
-            .for_each(OffsetCommitter::commit_saved);
+    fn checkpointed(&mut self) {
+        self.committer.iter_mut().for_each(OffsetCommitter::commit_saved);
     }
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
-        self.topics.open(context)
-    }
-
-    fn poll(&mut self, chunk: &mut Chunk<F>, most: usize) -> Result<Poll> {
-        chunk.decoder.get_or_insert_with(|| self.decoder.clone());
-        self.topics.poll(&mut chunk.common, most)
-    }
-
-    #[inline(always)]
-    fn decode(chunk: &mut Chunk<F>, mut emit: impl FnMut(u32, T) -> Result<()>) -> Result<()> {
-        let Common { formats, place, batch, offsets, bad, report, .. } = &mut chunk.common;
-        let polled = chunk.decoder.as_ref().zip(formats.as_ref()).zip(place.as_ref());
-        let ((decoder, (source, formats)), (PartitionOffset { topic, partition, .. }, origin)) =
-            polled.expect("a chunk is polled before it is decoded");
-        bad.clear();
-        for (entry, &offset) in batch.entries.iter().zip(&*offsets) {
-            let message = Message { batch, entry, topic, partition: *partition, offset, formats };
-            let row = row_of(offset, offsets);
-            if message.value().is_none() && source.nulls != Nulls::Decode {
-                let is_tombstone = source.nulls == Nulls::Delete && message.key().is_some();
-                match source.table_use {
-                    TableUse::Exclusive if is_tombstone => {}
-                    TableUse::Indirect if is_tombstone => return Err(stranded_tombstone(row)),
-                    _ => report.null_values += 1,
-                }
-                continue;
-            }
-            match decoder(message) {
-                Ok(record) => emit(row, record)?,
-                Err(why) => {
-                    let record = reject(message, origin, &why);
-                    if !source.skips_bad_records {
-                        return Err(Error::new(ErrorKind::Record, record.reason)
-                            .at_row(row)
-                            .at(Some(record.position)));
-                    }
-                    report.bad_records += 1;
-                    report.first_bad.get_or_insert_with(|| record.clone());
-                    bad.push((row, record));
-                }
-            }
+        if self.source.start == Start::Committed && context.has_state && !context.has_checkpoints {
+            return Err(Error::invalid(
+                "`Start::Committed` would go on without the state of the last run, such as its open \
+                 windows: give the job a checkpoint directory, or start at `Start::Earliest`",
+            ));
         }
-        report.guessed_times += crate::time::take_guesses();
+        let ReadPlan { consumer, places, ends, commits } =
+            self.plan.take().map_or_else(|| self.plan(None), Ok)?;
+        let (Share { process, processes }, all) = (context.share, places);
+        let own = all
+            .iter()
+            .zip(ends.iter().copied())
+            .filter(|(place, _)| self.source.is_in(context.share, place));
+        for (place, end) in Vec::from_iter(own) {
+            self.add(place.clone());
+            self.backlog.push(end);
+        }
+        let others = (0..processes).filter(|&other| other != process);
+        self.partitions.lock().elsewhere =
+            others.map(|other| (other, Default::default())).collect();
+        let consumer = Arc::new(consumer);
+        self.committer =
+            commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
+        let mut fetcher = Fetcher::new(
+            consumer,
+            &self.source,
+            all.into_iter().zip(ends).collect(),
+            (self.partitions.clone(), Arc::downgrade(&self.alive)),
+            context,
+        )?;
+        self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
         Ok(())
     }
 
-    fn take_bad_records(chunk: &mut Chunk<F>) -> Vec<(u32, BadRecord)> {
-        std::mem::take(&mut chunk.common.bad)
-    }
-
-    fn report(chunk: &Chunk<F>, report: &mut Report) {
-        report.absorb(chunk.common.report.clone());
+    /// The source ends only once it has in every process.
+    fn poll(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
+        let polled = self.take(chunk, most)?;
+        let mut lanes = self.partitions.lock();
+        let mut backlog = self.places.iter().zip(&self.backlog);
+        lanes.has_caught_up = backlog.all(|(place, &end)| place.next >= end);
+        lanes.has_ended = matches!(polled, Poll::Done);
+        let waits = lanes.has_ended && lanes.elsewhere.values().any(|other| !other.has_ended);
+        Ok(if waits { Poll::Pending } else { polled })
     }
 
     fn close(&mut self) -> Result<()> {
-        if let Some(committer) = &self.topics.committer {
-            committer.commit_last(&self.topics.places);
+        if let Some(committer) = &self.committer {
+            committer.commit_last(&self.places);
         }
         // Only a job that had finished leaves its plan unopened. Refusing it any earlier would keep
         // its sinks from publishing their last rows.
-        self.topics.plan.as_ref().map_or(Ok(()), check_nothing_new)
+        self.plan.as_ref().map_or(Ok(()), check_nothing_new)
     }
 }
 
 /// A message's place in its chunk. The fetcher sees to it that this fits.
 #[inline]
-fn row_of(offset: i64, offsets: &[i64]) -> u32 {
+pub(super) fn row_of(offset: i64, offsets: &[i64]) -> u32 {
     (offset - offsets[0]) as u32
 }
 
@@ -364,17 +279,4 @@ fn keys_of(topic: &str, batch: &MessageBatch, offsets: &[i64]) -> ChunkKeys {
         );
     }
     keys
-}
-
-#[cold]
-fn stranded_tombstone(row: u32) -> Error {
-    let why = "this tombstone cannot delete its row from a lookup's table, since a keyed operator or \
-        another stream comes between";
-    Error::new(ErrorKind::Record, format!("{why}. {TOMBSTONE_REMEDY}")).at_row(row)
-}
-
-#[cold]
-fn reject(message: Message<'_>, origin: &Position, why: &BoxError) -> BadRecord {
-    let position = Position { number: message.offset.cast_unsigned(), ..origin.clone() };
-    BadRecord { position, reason: why.to_string(), raw: message.value().unwrap_or_default().into() }
 }

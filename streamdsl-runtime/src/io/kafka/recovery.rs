@@ -16,7 +16,7 @@ use super::batch::MessageEntry;
 use super::client::ClientSettings;
 use super::markers::{MarkerHistory, MarkerTopic};
 use super::scan::Scanner;
-use super::transactions::Prepared;
+use super::transactions::Transaction;
 use super::writer::TopicProducer;
 use crate::base::{Error, Result};
 use crate::checkpoint::refusal;
@@ -28,7 +28,7 @@ pub(super) enum Doubt {
     OtherMarker,
 }
 
-impl Prepared {
+impl Transaction {
     /// Whether its rows have yet to be published.
     pub(super) fn is_pending(
         &self,

@@ -9,9 +9,8 @@ use super::batch::{MessageBatch, MessageEntry};
 use super::client::{ClientSettings, settings};
 use super::writer::KafkaWriter;
 use crate::base::{BoxError, Error, ErrorKind, Result, Site, opaque_debug};
-use crate::connector::Encode;
-use crate::formats::csv::MessageWriter;
-use crate::io::IntoSink;
+use crate::connector::{Encoder, IntoSink};
+use crate::formats::{CsvFormat, WriteFormat};
 use crate::operators::table::Change;
 use crate::time::Timestamp;
 
@@ -63,17 +62,21 @@ impl KafkaTopic {
 
     /// Each value is a row of CSV, with no line end.
     pub fn csv<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
-        let writer = MessageWriter::new(self.settings.times.clone());
-        self.with_value(move |row, out| Ok(writer.write(row, out).map(|()| true)?))
+        let format = CsvFormat::<()>::new(self.settings.times.clone());
+        self.format(format)
     }
 
     /// Each value is JSON.
     #[cfg(feature = "json")]
     pub fn json<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
-        let times = self.settings.times.clone();
-        self.with_value(move |row, out| {
-            Ok(crate::formats::json::write(row, &times, out).map(|()| true)?)
-        })
+        let format = crate::formats::JsonFormat::<()>::new(self.settings.times.clone());
+        self.format(format)
+    }
+
+    /// Each value is its row in any of the runtime's formats. Those are not a public API yet.
+    #[doc(hidden)]
+    pub fn format<'a, T>(self, format: impl WriteFormat<T>) -> KafkaSink<'a, T> {
+        self.with_value(move |row, out| Ok(format.encode_record(row, out).map(|()| true)?))
     }
 
     /// Each value is what `encoder` gives, and `None` is a null. An error stops the job.
@@ -182,12 +185,12 @@ impl<'a, T> IntoSink<T> for KafkaSink<'a, T> {
     type Encoder = MessageEncoder<'a, T>;
     type Writer = KafkaWriter;
 
-    fn split(self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
+    fn into_sink_parts(self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
         (self.parts, KafkaWriter::new(self.topic))
     }
 }
 
-impl<T> Encode<T> for MessageEncoder<'_, T> {
+impl<T> Encoder<T> for MessageEncoder<'_, T> {
     type Batch = MessageBatch;
 
     fn encode(&self, batch: &mut MessageBatch, _row: u32, row: T) -> Result<()> {

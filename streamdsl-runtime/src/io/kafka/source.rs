@@ -1,15 +1,15 @@
 //! A source's settings.
 
-use std::sync::Arc;
-
 use serde::de::DeserializeOwned;
 
 use super::Message;
 use super::client::{ClientSettings, settings};
+use super::decoder::{MessageDecoder, ValueDecoder};
 use super::reader::KafkaReader;
 use crate::base::{BoxError, opaque_debug};
+use crate::connector::IntoSource;
 use crate::dataflow::TableUse;
-use crate::io::IntoSource;
+use crate::formats::ReadFormat;
 use crate::time::{IntoSpan, Parameter, Span, Timestamp};
 
 /// Topics to read, which have yet to be given a format. See [`kafka_source`].
@@ -177,6 +177,12 @@ impl KafkaTopics {
         self.decode(|message| message.json())
     }
 
+    /// Each value is a record in any of the runtime's formats. Those are not a public API yet.
+    #[doc(hidden)]
+    pub fn format<F: ReadFormat>(self, format: F) -> FormattedTopics<F> {
+        FormattedTopics { topics: self, format }
+    }
+
     /// Each record is what `decoder` makes of a whole message, on any worker. An error makes the
     /// message a bad record.
     pub fn decode<T, F>(mut self, decoder: F) -> KafkaSource<F>
@@ -203,9 +209,28 @@ where
     F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
 {
     type Item = T;
-    type Reader = KafkaReader<F>;
+    type Reader = KafkaReader;
+    type Decoder = MessageDecoder<F>;
 
-    fn into_reader(self) -> KafkaReader<F> {
-        KafkaReader::new(self.topics, Arc::new(self.decoder))
+    fn into_source_parts(self) -> (KafkaReader, MessageDecoder<F>) {
+        (KafkaReader::new(self.topics), MessageDecoder(self.decoder))
+    }
+}
+
+/// Kafka topics whose values are in the format `F`.
+#[must_use]
+pub struct FormattedTopics<F> {
+    topics: KafkaTopics,
+    format: F,
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: ReadFormat<Item: 'static>> IntoSource for FormattedTopics<F> {
+    type Item = F::Item;
+    type Reader = KafkaReader;
+    type Decoder = ValueDecoder<F>;
+
+    fn into_source_parts(self) -> (KafkaReader, ValueDecoder<F>) {
+        (KafkaReader::new(self.topics), ValueDecoder(self.format))
     }
 }

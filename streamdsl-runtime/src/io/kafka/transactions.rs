@@ -4,8 +4,8 @@
 //! themselves. Once it is on disk they are published in one transaction, with a marker. After a
 //! crash, the last marker tells whether that happened.
 
-use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use rdkafka::producer::{BaseRecord, Producer};
@@ -19,6 +19,7 @@ use super::recovery::Doubt;
 use super::writer::TopicProducer;
 use crate::base::Result;
 use crate::checkpoint::{Saved, Section, refusal};
+use crate::connector::{Committer, Prepared};
 
 /// So many staged bytes call for a checkpoint before its time.
 const MOST_STAGED: usize = 16 << 20;
@@ -32,12 +33,13 @@ pub(super) struct Transactions {
     last_marker: String,
     staged: Vec<MessageBatch>,
     staged_bytes: usize,
-    /// Before the sink is opened, this holds the restored one.
-    prepared: VecDeque<Prepared>,
+    /// The checkpoint's transaction, until the sink is opened.
+    restored: Option<Transaction>,
 }
 
+/// The messages between two checkpoints, as the later one stores them.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Prepared {
+pub struct Transaction {
     pub(super) names: [String; 3],
     /// A count would not do: a job that is started anew, or goes back, repeats its counts.
     pub(super) marker: String,
@@ -47,7 +49,7 @@ pub(super) struct Prepared {
     pub(super) batches: Vec<MessageBatch>,
 }
 
-impl Prepared {
+impl Transaction {
     pub(super) fn rows(&self) -> usize {
         self.batches.iter().map(|batch| batch.entries.len()).sum()
     }
@@ -58,8 +60,8 @@ impl Transactions {
         let names =
             [sink.transactional_id.as_ref()?, &sink.marker_topic, &sink.topic].map(String::clone);
         let id = names[0].clone();
-        let (last_marker, staged, prepared) = Default::default();
-        Some(Self { names, id, last_marker, staged, staged_bytes: 0, prepared })
+        let (last_marker, staged, restored) = Default::default();
+        Some(Self { names, id, last_marker, staged, staged_bytes: 0, restored })
     }
 
     /// Gives the transactional id. Processes with one id would fence each other.
@@ -71,7 +73,7 @@ impl Transactions {
     }
 
     pub(super) fn restore(&mut self, section: &Section) -> Result<()> {
-        let restored: Prepared = section.only()?;
+        let restored: Transaction = section.only()?;
         if restored.names != self.names {
             let [id, markers, topic] = &restored.names;
             let first = if restored.rows() == 0 {
@@ -84,7 +86,7 @@ impl Transactions {
                  {markers:?}. To change any of those,{first} drop this state with `--drop-state`"
             )));
         }
-        self.prepared = [restored].into();
+        self.restored = Some(restored);
         Ok(())
     }
 
@@ -92,10 +94,10 @@ impl Transactions {
     /// checkpoint has if that producer did not.
     pub(super) fn recover(
         &mut self,
-        outlet: &TopicProducer,
+        outlet: &Arc<TopicProducer>,
         settings: &ClientSettings,
     ) -> Result<()> {
-        let (id, name, restored) = (&self.id, &self.names[1], self.prepared.pop_front());
+        let (id, name, restored) = (&self.id, &self.names[1], self.restored.take());
         let exists = settings.find_topic(outlet.producer.client(), name, || {})?.is_some();
         let markers = MarkerTopic::new(name, settings)?;
         match &restored {
@@ -116,14 +118,14 @@ impl Transactions {
         if let Some(restored) = restored
             && restored.is_pending(id, &history, &markers, (outlet, settings))?
         {
-            self.publish(&restored.batches, &restored.marker, outlet)?;
+            self.publisher(outlet).publish(&restored.batches, &restored.marker)?;
             self.last_marker = restored.marker;
         } else if let Some(last) = history.last {
             self.last_marker = last;
         } else {
             // Without a first marker, a lost one would look like a first transaction that failed.
             self.last_marker = new_marker();
-            self.publish(&[], &self.last_marker, outlet)?;
+            self.publisher(outlet).publish(&[], &self.last_marker)?;
         }
         Ok(())
     }
@@ -139,8 +141,8 @@ impl Transactions {
         self.staged_bytes >= MOST_STAGED
     }
 
-    pub(super) fn prepare(&mut self) -> Result<Saved> {
-        let prepared = Prepared {
+    pub(super) fn prepare(&mut self) -> Result<Prepared<Transaction>> {
+        let prepared = Transaction {
             names: self.names.clone(),
             marker: new_marker(),
             previous: Some(self.last_marker.clone()),
@@ -149,32 +151,46 @@ impl Transactions {
         if !prepared.batches.is_empty() {
             self.last_marker.clone_from(&prepared.marker);
         }
-        let saved = Saved::new(|out| out.value(&prepared));
-        self.prepared.push_back(prepared);
         self.staged_bytes = 0;
-        saved
+        let state = Saved::new(|out| out.value(&prepared))?;
+        let pending = Some(prepared).filter(|prepared| !prepared.batches.is_empty());
+        Ok(Prepared { state: Some(state), pending })
     }
 
-    pub(super) fn commit(&mut self, outlet: &TopicProducer) -> Result<()> {
-        let Prepared { batches, marker, .. } =
-            self.prepared.pop_front().expect("a checkpoint has prepared one");
-        if batches.is_empty() { Ok(()) } else { self.publish(&batches, &marker, outlet) }
+    pub(super) fn publisher(&self, outlet: &Arc<TopicProducer>) -> Publisher {
+        Publisher {
+            outlet: outlet.clone(),
+            id: self.id.clone(),
+            marker_topic: self.names[1].clone(),
+        }
     }
+}
 
+/// Publishes transactions, while the sink's writer stages the rows of the next.
+pub(super) struct Publisher {
+    outlet: Arc<TopicProducer>,
+    /// The transactional id, which is the key of the markers.
+    id: String,
+    marker_topic: String,
+}
+
+impl Committer<Transaction> for Publisher {
+    fn commit(&mut self, transaction: Transaction) -> Result<()> {
+        self.publish(&transaction.batches, &transaction.marker)
+    }
+}
+
+impl Publisher {
     /// If the commit's outcome is unknown the job fails, and its restart reads the marker.
-    fn publish(
-        &self,
-        batches: &[MessageBatch],
-        marker: &str,
-        outlet: &TopicProducer,
-    ) -> Result<()> {
+    fn publish(&self, batches: &[MessageBatch], marker: &str) -> Result<()> {
+        let outlet = &self.outlet;
         outlet
             .producer
             .begin_transaction()
             .map_err(|why| outlet.failed(why))?;
         batches.iter().try_for_each(|batch| outlet.send_all(batch))?;
         outlet.send(
-            BaseRecord::to(&self.names[1])
+            BaseRecord::to(&self.marker_topic)
                 .partition(0)
                 .key(self.id.as_bytes())
                 .payload(marker.as_bytes()),

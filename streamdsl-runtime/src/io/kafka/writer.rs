@@ -10,10 +10,10 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use super::KafkaTopic;
 use super::batch::{MessageBatch, MessageEntry};
 use super::client::{ClientEvents, ClientRole, failure};
-use super::transactions::Transactions;
+use super::transactions::{Transaction, Transactions};
 use crate::base::{Error, Result};
-use crate::checkpoint::{RestoreContext, Saved, Section};
-use crate::connector::{OpenContext, Recovery, WriteContext, Writer};
+use crate::checkpoint::{RestoreContext, Section};
+use crate::connector::{Committer, OpenContext, Prepared, Recovery, WriteContext, Writer};
 
 const POLL: Duration = Duration::from_millis(1);
 
@@ -121,6 +121,8 @@ fn opened(outlet: &Option<Arc<TopicProducer>>) -> &TopicProducer {
 }
 
 impl Writer<MessageBatch> for KafkaWriter {
+    type Pending = Transaction;
+
     fn describe(&self) -> String {
         format!("kafka {:?} {:?}", self.sink.settings.brokers, self.sink.topic)
     }
@@ -133,7 +135,7 @@ impl Writer<MessageBatch> for KafkaWriter {
         }
     }
 
-    fn restore(&mut self, section: &Section, _restore_context: &RestoreContext<'_>) -> Result<()> {
+    fn restore(&mut self, section: &Section, _context: &RestoreContext<'_>) -> Result<()> {
         self.transactions
             .iter_mut()
             .try_for_each(|transactions| transactions.restore(section))
@@ -159,7 +161,7 @@ impl Writer<MessageBatch> for KafkaWriter {
             .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))
     }
 
-    fn write(&mut self, batch: &mut MessageBatch, _piece: WriteContext<'_>) -> Result<()> {
+    fn write(&mut self, batch: &mut MessageBatch, _context: WriteContext<'_>) -> Result<()> {
         match &mut self.transactions {
             Some(transactions) => transactions.stage(batch),
             None => opened(&self.outlet).send_all(batch)?,
@@ -171,17 +173,16 @@ impl Writer<MessageBatch> for KafkaWriter {
         self.transactions.as_ref().is_some_and(Transactions::is_full)
     }
 
-    fn save(&mut self) -> Result<Option<Saved>> {
+    fn prepare(&mut self) -> Result<Prepared<Transaction>> {
         match &mut self.transactions {
-            Some(transactions) => transactions.prepare().map(Some),
-            None => opened(&self.outlet).flush().map(|()| None),
+            Some(transactions) => transactions.prepare(),
+            None => opened(&self.outlet).flush().map(|()| Prepared::NOTHING),
         }
     }
 
-    fn commit(&mut self) -> Result<()> {
-        self.transactions
-            .iter_mut()
-            .try_for_each(|transactions| transactions.commit(opened(&self.outlet)))
+    fn committer<'w>(&self) -> Option<Box<dyn Committer<Transaction> + 'w>> {
+        let (transactions, outlet) = self.transactions.as_ref().zip(self.outlet.as_ref())?;
+        Some(Box::new(transactions.publisher(outlet)))
     }
 
     fn close(&mut self) -> Result<()> {

@@ -7,8 +7,7 @@ mod tombstones;
 pub(crate) use interval::{Inner, Interval, IntervalJoin, LeftOuter, Pairing};
 pub(crate) use lookup::{LOOKUP_LAYOUT, Lookup};
 use serde::{Deserialize, Serialize};
-#[cfg(feature = "kafka")]
-pub(crate) use tombstones::TOMBSTONE_REMEDY;
+pub use tombstones::TOMBSTONE_REMEDY;
 pub(crate) use tombstones::{AttachKeys, LookupInput, ResolveTombstones};
 
 /// A record of one of two streams.

@@ -23,7 +23,7 @@ use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
 /// How to go on when a tombstone's row cannot be found.
-pub(crate) const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` and `decode`, give each \
+pub const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` and `decode`, give each \
     tombstone the table's key and `None`, and use `lookup_with_deletes`. Or, if deleted rows may stay \
     in the table, add `skip_nulls()` to the source";
 

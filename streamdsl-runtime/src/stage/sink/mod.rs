@@ -1,5 +1,6 @@
 //! Ordered sinks: any worker encodes a step's rows, and one worker writes the steps in order.
 
+mod commits;
 mod tail;
 
 use std::marker::PhantomData;
@@ -9,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use tail::SinkTail;
 
+use self::commits::Commits;
 use super::in_order::InOrder;
 use super::{Persistence, Progress, Role, Stage, StageFactory};
 use crate::base::{ErrorKind, Result, Site, catch};
@@ -22,29 +24,37 @@ pub(super) fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
     setup.colleagues().start + stage % setup.threads
 }
 
-pub(crate) struct SinkFactory<B, W> {
+/// A sink's writer, and its commits.
+pub(crate) struct SinkFactory<'a, B, W: Writer<B>> {
     site: Site,
     writer: Mutex<W>,
-    /// Whoever waits for the writer holds this. A worker with a backlog would otherwise take the
-    /// writer again at once, and keep a checkpoint from being committed.
-    next_in_line: Mutex<()>,
+    commits: Commits<'a, W::Pending>,
     batch: PhantomData<fn(B)>,
 }
 
-impl<B, W> SinkFactory<B, W> {
+impl<B, W: Writer<B>> SinkFactory<'_, B, W> {
     pub(crate) fn new(site: Site, writer: W) -> Self {
-        Self { site, writer: Mutex::new(writer), next_in_line: Mutex::new(()), batch: PhantomData }
+        Self { site, writer: Mutex::new(writer), commits: Commits::default(), batch: PhantomData }
     }
 
     fn writer(&self) -> MutexGuard<'_, W> {
-        let _waiting = self.next_in_line.lock();
         self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the writer's state for a checkpoint, and queues what is to be committed after it.
+    fn prepare(&self, writer: &mut W) -> Result<Option<Saved>> {
+        let prepared = writer.prepare().map_err(|error| error.in_operator(self.site))?;
+        self.commits.queue(prepared.pending);
+        Ok(prepared.state)
     }
 }
 
-impl<B: Batch, W: Writer<B>> StageFactory for SinkFactory<B, W> {
+impl<'a, B: Batch, W: Writer<B> + 'a> StageFactory for SinkFactory<'a, B, W> {
     fn open(&self, context: &mut OpenContext) -> Result<()> {
-        catch(|| self.writer().open(context))
+        let mut writer = self.writer();
+        catch(|| writer.open(context))?;
+        self.commits.start(writer.committer());
+        Ok(())
     }
 
     fn persistence(&self) -> Result<Persistence> {
@@ -83,18 +93,19 @@ impl<B: Batch, W: Writer<B>> StageFactory for SinkFactory<B, W> {
     }
 
     fn save(&self) -> Result<Option<Saved>> {
-        self.writer().save().map_err(|error| error.in_operator(self.site))
+        self.prepare(&mut self.writer())
     }
 
     fn commit(&self) -> Result<()> {
-        catch(|| self.writer().commit())
+        catch(|| self.commits.commit_oldest())
     }
 
     fn close(&self) -> Result<()> {
         catch(|| self.writer().close())
     }
 
-    fn encodes_before_merge(&self) -> bool {
+    fn has_steady_pace(&self) -> bool {
+        // Such a batch is bytes for a file or a pipe, and no code of the user's sees its rows.
         B::SPLICE.is_some()
     }
 
@@ -114,8 +125,9 @@ impl<B: Batch, W: Writer<B>> StageFactory for SinkFactory<B, W> {
     }
 }
 
-struct SinkStage<'s, B, W> {
-    shared: &'s SinkFactory<B, W>,
+/// One worker's copy of a sink stage. Only the writing worker's gets any batch.
+struct SinkStage<'s, 'a, B, W: Writer<B>> {
+    shared: &'s SinkFactory<'a, B, W>,
     input: InOrder,
     stride: Stride,
     taken: u64,
@@ -124,26 +136,29 @@ struct SinkStage<'s, B, W> {
     is_closed: bool,
 }
 
-impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, B, W> {
+impl<B: Batch, W: Writer<B>> Stage for SinkStage<'_, '_, B, W> {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
         let Some(mut envelope) = self.input.next(host) else { return Progress::Idle };
         if self.is_closed {
             envelope.permit.batch::<B>().clear();
             return Progress::Worked;
         }
+        // Rows that wait for a slow commit must not pile up without bound.
+        if self.is_full || self.shared.commits.has_queued() {
+            self.shared.commits.wait_for_committer();
+        }
         let mut writer = self.shared.writer();
         let (batch, taken) = (envelope.permit.batch::<B>(), &*host.taken_rows());
         let with_batch = self.taken + batch.rows() as u64;
         let written = catch(|| {
             let (cx, stride) = (StepContext { step: &envelope.step, host }, &mut self.stride);
-            let piece =
+            let context =
                 WriteContext { ends_step: envelope.last, now: cx.step.now, cx, taken, stride };
-            writer.write(batch, piece)?;
+            writer.write(batch, context)?;
             taken.store(with_batch, Relaxed);
             if envelope.last
                 && envelope.step.snapshot.is_some()
-                && let Some(saved) =
-                    writer.save().map_err(|error| error.in_operator(self.shared.site))?
+                && let Some(saved) = self.shared.prepare(&mut writer)?
             {
                 host.save(&envelope.step, saved);
             }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::writing_worker;
 use crate::base::{Result, Site, blame};
-use crate::connector::Encode;
+use crate::connector::Encoder;
 use crate::dataflow::{
     Batch, Consumer, EncodedPart, Meta, Outlet, Outline, OutlinePart, Pick, Setup, SplicedSink,
     StageId, StageMetrics, StepContext, Stride,
@@ -72,7 +72,7 @@ impl<E> SinkTail<E> {
     #[inline(never)]
     fn encode<T>(&self, batch: &mut E::Batch, row: u32, value: T) -> Result<()>
     where
-        E: Encode<T>,
+        E: Encoder<T>,
     {
         blame(
             &self.site,
@@ -83,7 +83,7 @@ impl<E> SinkTail<E> {
     }
 }
 
-impl<T, E: Encode<T>> Consumer<T> for SinkTail<E> {
+impl<T, E: Encoder<T>> Consumer<T> for SinkTail<E> {
     type State = EncodeState<E::Batch>;
     const ORDERED: bool = true;
 

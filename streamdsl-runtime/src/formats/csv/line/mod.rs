@@ -23,8 +23,8 @@ const FOR_QUOTES: &str = "it needs quotes, and the file has none; add `.quoting(
 /// How a sink writes its cells.
 #[derive(Clone)]
 pub struct Style {
-    pub(super) dialect: Dialect,
-    pub(super) guards_formulas: bool,
+    pub(crate) dialect: Dialect,
+    pub(crate) guards_formulas: bool,
 }
 
 /// A hash of a row's names and nesting, but not of its values. Rows with the same

@@ -12,8 +12,6 @@ mod rewind;
 use std::io::Write;
 use std::path::Path;
 
-use smallvec::SmallVec;
-
 use self::journal::{Journal, Phase, Reach};
 use self::names::path_of;
 use self::open::{claim, has_no_row};
@@ -23,63 +21,9 @@ use self::rewind::Rewind;
 use super::location::LocationKind;
 use super::{FileOptions, Location};
 use crate::base::{Error, Result};
-use crate::cells::Cursor;
 use crate::connector::Ending;
-use crate::dataflow::{Batch, Pick, Splice};
-use crate::state::will_append;
+use crate::formats::EncodedRows;
 use crate::time::Timestamp;
-
-/// Rows as text.
-#[derive(Default)]
-pub struct EncodedRows {
-    /// After the last row, this can hold the start of one that failed.
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) ends: Vec<usize>,
-}
-
-impl EncodedRows {
-    #[inline(always)]
-    pub(crate) fn end_row(&mut self) {
-        will_append(&self.bytes);
-        will_append(&self.ends);
-        self.ends.push(self.bytes.len());
-    }
-
-    /// As [`Splice`].
-    #[inline(never)]
-    pub(crate) fn splice(&mut self, from: &[&Self], picks: &[Pick]) {
-        /// Copying so many bytes and keeping fewer takes no call, and no branch on a row's length.
-        const SHORT_ROW: usize = 32;
-        const LONG_ROW: usize = 96;
-        let lanes = from.iter().map(|lane| (&lane.bytes[..], &lane.ends[..]));
-        let lanes = &SmallVec::<[_; 16]>::from_iter(lanes)[..];
-        let mut out = Cursor::new(&mut self.bytes);
-        self.ends.extend(picks.iter().map(move |pick| {
-            let ((bytes, ends), index) = (lanes[pick.lane as usize], pick.index as usize);
-            let start = index.checked_sub(1).map_or(0, |before| ends[before]);
-            let (len, rest) = (ends[index] - start, &bytes[start..]);
-            match (rest.first_chunk::<SHORT_ROW>(), rest.first_chunk::<LONG_ROW>()) {
-                (Some(padded), _) if len <= SHORT_ROW => out.copy(padded, len),
-                (_, Some(padded)) if len <= LONG_ROW => out.copy(padded, len),
-                _ => out.with_vec(|out| out.extend_from_slice(&rest[..len])),
-            }
-            out.len()
-        }));
-    }
-}
-
-impl Batch for EncodedRows {
-    const SPLICE: Option<Splice<Self>> = Some(Self::splice);
-
-    fn clear(&mut self) {
-        self.bytes.clear();
-        self.ends.clear();
-    }
-
-    fn rows(&self) -> usize {
-        self.ends.len()
-    }
-}
 
 pub(crate) struct FileOutput {
     options: FileOptions,
@@ -180,9 +124,8 @@ impl FileOutput {
     }
 
     /// For a header that only a row can tell. It comes before any row, and is written with the first.
-    pub(crate) fn write_header(&mut self, header: &[u8]) -> Result<()> {
+    pub(crate) fn set_header(&mut self, header: &[u8]) {
         self.header = header.into();
-        Ok(())
     }
 
     /// Where a part ends by size depends on the rows alone, and not on how they are batched.

@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::listing::{Listing, Sought};
 use super::Location;
-use super::block::Block;
-use super::block_cutter::{Header, SplitPosition};
+use super::block_cutter::SplitPosition;
 use super::bytes::{Compression, InputFile};
 use super::known::KnownFile;
 use super::location::LocationKind;
@@ -22,6 +21,7 @@ use super::options::ReadOptions;
 use super::scan::LineEnd;
 use crate::base::{Error, Position, Result, Unit};
 use crate::checkpoint::{FileFingerprint, RestoreContext};
+use crate::formats::{Block, Header};
 
 pub(super) const LAYOUT: &str = "places in files";
 
@@ -36,7 +36,7 @@ pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> 
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Resumption {
+pub struct Resumption {
     pub(super) done: Vec<KnownFile>,
     pub(super) present: Option<Present>,
     pub(super) unread: Vec<KnownFile>,

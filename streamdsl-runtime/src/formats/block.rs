@@ -1,9 +1,45 @@
-//! The bytes that a worker decodes in one step.
+//! Whole records as bytes: what a transport of byte streams hands to a format.
+
+use std::sync::Arc;
 
 use memchr::memchr_iter;
 
-use super::text::{NOT_UTF8, stray_start};
-use crate::formats::csv::PAD;
+use crate::base::Position;
+
+/// Every block starts with this many bytes of padding, so that a number can be loaded as whole words
+/// that end where the number ends.
+pub(crate) const PAD: usize = 16;
+
+/// How a format's records lie in a stream of bytes, so that a transport can cut between them.
+#[derive(Clone, Copy)]
+pub struct Framing {
+    /// A field after this byte can be quoted, and so hold line ends. With `None`, each line is a record.
+    pub separator: Option<u8>,
+    /// Whether the first record that is not blank names the columns.
+    pub has_header: bool,
+}
+
+impl Framing {
+    /// Each line is a record, and there is no header.
+    pub const LINES: Self = Self { separator: None, has_header: false };
+}
+
+/// A file's first record that is not blank, as it was written.
+pub(crate) struct Header {
+    pub(crate) block: Block,
+    pub(crate) position: Position,
+}
+
+/// A block of whole records, with all that a format needs to know of where it is from.
+pub struct SourceBlock<'b> {
+    pub(crate) block: &'b Block,
+    /// The position of the block's first line.
+    pub(crate) origin: &'b Position,
+    /// Whether that line is its file's first, after any that are skipped.
+    pub(crate) is_first: bool,
+    /// The header of its file. All blocks of one file share the one `Arc`.
+    pub(crate) header: Option<&'b Arc<Header>>,
+}
 
 /// Padding, then whole records that end in a newline.
 #[derive(Clone, Default)]
@@ -20,29 +56,20 @@ impl Block {
         &self.buffer[self.start..self.end]
     }
 
-    pub(super) fn records(&self) -> &[u8] {
+    pub(crate) fn records(&self) -> &[u8] {
         &self.buffer[self.start + PAD..self.end]
     }
 
-    pub(super) fn records_mut(&mut self) -> &mut [u8] {
+    pub(crate) fn records_mut(&mut self) -> &mut [u8] {
         &mut self.buffer[self.start + PAD..self.end]
     }
 
-    /// Without their line ends.
+    /// The lines, without their line ends.
     #[inline]
     pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let (records, mut start) = (self.records(), 0);
         memchr_iter(b'\n', records).map(move |end| {
             without_line_end(&records[std::mem::replace(&mut start, end + 1)..=end])
-        })
-    }
-
-    /// Each line as text, or else why it is a bad record.
-    #[inline]
-    pub(crate) fn texts(&self) -> impl Iterator<Item = Result<&str, String>> {
-        self.lines().map(|line| match stray_start(line) {
-            Some(why) => Err(why),
-            None => simdutf8::basic::from_utf8(line).map_err(|_| format!("the text {NOT_UTF8}")),
         })
     }
 
@@ -56,30 +83,30 @@ impl Block {
         self.lines = memchr_iter(b'\n', self.records()).count();
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         (self.start, self.end, self.lines) = (0, 0, 0);
         self.push(&[b'\n'; PAD]);
     }
 
     /// Room for `len` more bytes, which [`grow`](Self::grow) then adds.
-    pub(super) fn spare(&mut self, len: usize) -> &mut [u8] {
+    pub(crate) fn spare(&mut self, len: usize) -> &mut [u8] {
         if self.buffer.len() < self.end + len {
             self.buffer.resize(self.end + len, 0);
         }
         &mut self.buffer[self.end..self.end + len]
     }
 
-    pub(super) fn grow(&mut self, len: usize) {
+    pub(crate) fn grow(&mut self, len: usize) {
         self.end += len;
     }
 
-    pub(super) fn push(&mut self, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.spare(bytes.len()).copy_from_slice(bytes);
         self.end += bytes.len();
     }
 
     /// Makes it `len` bytes for the caller to fill, with room to [`prepend`](Self::prepend) `room` more.
-    pub(super) fn refill(&mut self, len: usize, room: usize) -> &mut [u8] {
+    pub(crate) fn refill(&mut self, len: usize, room: usize) -> &mut [u8] {
         (self.start, self.end, self.lines) = (room, room + PAD + len, 0);
         if self.buffer.len() < self.end {
             self.buffer = vec![0; self.end];
@@ -88,7 +115,7 @@ impl Block {
     }
 
     /// Puts `bytes` before the others, and the padding before those, if there is room.
-    pub(super) fn prepend(&mut self, bytes: &[u8]) -> Option<()> {
+    pub(crate) fn prepend(&mut self, bytes: &[u8]) -> Option<()> {
         self.start = self.start.checked_sub(bytes.len())?;
         self.buffer[self.start..][..PAD].fill(b'\n');
         self.records_mut()[..bytes.len()].copy_from_slice(bytes);
@@ -96,14 +123,14 @@ impl Block {
     }
 
     /// Keeps `len` bytes of records, and moves the others to `rest`.
-    pub(super) fn cut(&mut self, len: usize, rest: &mut Vec<u8>) {
+    pub(crate) fn cut(&mut self, len: usize, rest: &mut Vec<u8>) {
         rest.extend_from_slice(&self.records()[len..]);
         self.end = self.start + PAD + len;
     }
 }
 
 #[inline]
-pub(super) fn without_line_end(record: &[u8]) -> &[u8] {
+pub(crate) fn without_line_end(record: &[u8]) -> &[u8] {
     let record = record.strip_suffix(b"\n").unwrap_or(record);
     record.strip_suffix(b"\r").unwrap_or(record)
 }

@@ -1,6 +1,5 @@
 //! Finds the fields of a block, in the quickest way that the block allows.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use memchr::memmem;
@@ -12,34 +11,13 @@ use super::header::Names;
 use super::index::index;
 use super::records::{CsvRecords, Scratch, can_be_row};
 use super::unquote::{SpecialLines, Unquoted};
-use super::{Csv, Dialect, Quoting, hints};
-use crate::base::{Error, Result, excerpt};
+use super::{CsvFormat, Dialect, hints};
+use crate::base::{Error, ErrorKind, Position, Result, Unit, excerpt};
 use crate::formats::names::are_alike;
-use crate::io::IntoSource;
-use crate::io::file::{FileBlock, FileReader, Format, Framing, Header, Rejects, bad_record};
+use crate::formats::{Block, Header, Rejects, SourceBlock, bad_record};
 
 /// Each worker keeps some hundred bytes for each column of a header.
 const MOST_COLUMNS: usize = 100_000;
-
-#[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned + 'static> IntoSource for Csv<T> {
-    type Item = T;
-    type Reader = FileReader<CsvFormat<T>>;
-
-    fn into_reader(self) -> Self::Reader {
-        let separator = (self.quoting == Quoting::On).then_some(self.separator);
-        let framing = Framing { separator, has_header: self.header.is_some() };
-        let format =
-            CsvFormat { dialect: self.dialect(), columns: self.columns, rows: PhantomData };
-        FileReader::new(format.dialect.name(), self.options, framing, format)
-    }
-}
-
-pub struct CsvFormat<T> {
-    dialect: Dialect,
-    columns: Option<Vec<String>>,
-    rows: PhantomData<fn() -> T>,
-}
 
 /// What a worker keeps from block to block.
 #[derive(Default)]
@@ -51,6 +29,8 @@ pub struct CsvScratch {
     special: SpecialLines,
     buffers: Buffers,
     scratch: Scratch,
+    /// For a record that comes alone, and so has no block of a file around it.
+    alone: Option<Box<(Block, Position)>>,
 }
 
 #[derive(Default)]
@@ -60,61 +40,67 @@ struct Buffers {
     unquoted: Unquoted,
 }
 
-impl<T: DeserializeOwned + 'static> Format for CsvFormat<T> {
-    type Item = T;
-    type Scratch = CsvScratch;
-
-    #[cfg(feature = "cluster")]
-    fn dialect(&self) -> String {
-        let Self { dialect, columns, .. } = self;
-        format!("{:?}", (dialect.separator, dialect.quoting as u8, dialect.decimal_comma, columns))
-    }
-
-    #[inline(always)]
-    fn decode(
-        &self,
-        part: &FileBlock,
-        decoder: &mut CsvScratch,
-        rejects: &mut Rejects,
-        emit: impl FnMut(u32, T) -> Result<()>,
-    ) -> Result<()> {
-        self.take_header(part, decoder)?;
-        decoder.decode(part, &self.dialect, rejects, emit)
-    }
-}
-
 impl CsvScratch {
     #[inline(always)]
     pub(super) fn decode<T: DeserializeOwned>(
         &mut self,
-        part: &FileBlock,
+        source: &SourceBlock<'_>,
         dialect: &Dialect,
         rejects: &mut Rejects,
         emit: impl FnMut(u32, T) -> Result<()>,
     ) -> Result<()> {
         let Self { names, special, buffers, scratch, .. } = self;
-        let (records, malformed) = buffers.find_fields(part, dialect, special, rejects);
+        let (records, malformed) = buffers.find_fields(source, dialect, special, rejects);
         records.decode(names.as_mut(), scratch, rejects, emit)?;
         malformed.map_or(Ok(()), Err)
+    }
+
+    /// Decodes bytes that must be exactly one row, with or without a line end.
+    pub(super) fn decode_alone<T: DeserializeOwned>(
+        &mut self,
+        bytes: &[u8],
+        dialect: &Dialect,
+    ) -> Result<T, String> {
+        let nowhere = || Position::new(&Arc::default(), Unit::Line, 1);
+        let mut alone = self
+            .alone
+            .take()
+            .unwrap_or_else(|| Box::new((Block::default(), nowhere())));
+        let (block, origin) = &mut *alone;
+        block.hold(bytes);
+        let (block, mut row) = (SourceBlock { block, origin, is_first: false, header: None }, None);
+        let decoded = self.decode(&block, dialect, &mut Rejects::default(), |_, next| {
+            match row.replace(next) {
+                None => Ok(()),
+                Some(_) => Err(Error::new(ErrorKind::Record, "the value has more than one row")),
+            }
+        });
+        self.alone = Some(alone);
+        decoded.map_err(Error::within_record)?;
+        row.ok_or_else(|| "the value is blank".into())
     }
 }
 
 impl<T: DeserializeOwned> CsvFormat<T> {
     /// Starts afresh at each file's header.
     #[inline(never)]
-    fn take_header(&self, part: &FileBlock, decoder: &mut CsvScratch) -> Result<()> {
-        let is_known = match (part.header(), &decoder.header) {
+    pub(super) fn take_header(
+        &self,
+        source: &SourceBlock<'_>,
+        decoder: &mut CsvScratch,
+    ) -> Result<()> {
+        let is_known = match (source.header, &decoder.header) {
             (Some(new), Some(old)) => Arc::ptr_eq(old, new),
             (new, _) => new.is_none() && decoder.has_started,
         };
         if is_known {
             return Ok(());
         }
-        let (dialect, header) = (&self.dialect, part.header());
+        let (dialect, header) = (self.spelling(), source.header);
         let written = header
             .map(|header| decoder.buffers.columns(header, dialect))
             .transpose()?;
-        let position = header.map_or(&part.origin, |header| &header.position);
+        let position = header.map_or(source.origin, |header| &header.position);
         if let (Some(given), Some(written)) = (&self.columns, &written)
             && let Some(why) = misplaced_name(given, written)
         {
@@ -134,7 +120,7 @@ impl<T: DeserializeOwned> CsvFormat<T> {
             header: repeat
                 .clone()
                 .filter(is_row)
-                .map(|fields| (fields, hints::repeated_header(part))),
+                .map(|fields| (fields, hints::repeated_header(source))),
         };
         (decoder.names, decoder.header, decoder.has_started) = (names, header.cloned(), true);
         decoder.scratch.header = repeat.unwrap_or_default();
@@ -166,12 +152,12 @@ impl Buffers {
     #[inline(never)]
     fn find_fields<'c>(
         &'c mut self,
-        part: &'c FileBlock,
+        source: &'c SourceBlock<'c>,
         dialect: &'c Dialect,
         special: &SpecialLines,
         rejects: &mut Rejects,
     ) -> (CsvRecords<'c>, Option<Error>) {
-        let (Self { ends, compacted, unquoted }, padded) = (self, part.block.padded());
+        let (Self { ends, compacted, unquoted }, padded) = (self, source.block.padded());
         let text_of = |bytes: &'c [u8]| {
             // A row type that refuses its header leaves it to the cold path, and saves this search.
             let header = special.header.as_ref();
@@ -180,18 +166,21 @@ impl Buffers {
         };
         if let Some(ends) = index(padded, dialect.separator, ends) {
             if let Some(text) = text_of(padded) {
-                let (count, lines, blank_lines) = (part.block.lines, &[], None);
-                return (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, None);
+                let (count, lines, blank_lines) = (source.block.lines, &[], None);
+                return (
+                    CsvRecords { text, ends, count, lines, blank_lines, source, dialect },
+                    None,
+                );
             }
         } else if compacted.fill(padded, dialect)
             && let Some(text) = text_of(compacted.text())
         {
             let (ends, count, lines) = (compacted.ends(), compacted.records, &compacted.lines);
             let blank_lines = Some(&[][..]);
-            return (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, None);
+            return (CsvRecords { text, ends, count, lines, blank_lines, source, dialect }, None);
         }
         let filled = unquoted.fill(padded, dialect, special, |malformed| {
-            let (origin, column) = (&part.origin, malformed.column);
+            let (origin, column) = (source.origin, malformed.column);
             if malformed.stops_job {
                 return Err(bad_record(origin, malformed.line, column, malformed.why));
             }
@@ -199,7 +188,7 @@ impl Buffers {
         });
         let (text, Unquoted { ends, lines, blank_lines, .. }) = (unquoted.text(), &*unquoted);
         let (count, blank_lines) = (lines.len(), Some(&blank_lines[..]));
-        (CsvRecords { text, ends, count, lines, blank_lines, part, dialect }, filled.err())
+        (CsvRecords { text, ends, count, lines, blank_lines, source, dialect }, filled.err())
     }
 
     fn columns(&mut self, header: &Header, dialect: &Dialect) -> Result<Vec<String>> {

@@ -18,6 +18,25 @@ pub const WHOLE: &str = "the record";
 /// Methods that give the same value in another type.
 const CONVERSIONS: [&str; 5] = ["clone", "to_owned", "into", "to_string", "as_str"];
 
+/// One thing that gives state its meaning, such as which field is the key.
+pub struct Fact {
+    subject: String,
+    value: String,
+}
+
+impl Fact {
+    pub fn new(subject: impl Into<String>, value: String) -> Self {
+        Self { subject: subject.into(), value }
+    }
+}
+
+impl ToTokens for Fact {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { subject, value } = self;
+        tokens.extend(quote!((#subject, #value)));
+    }
+}
+
 /// What `field`, `field as name`, `name = closure` or a closure reads.
 pub fn selector(expr: &Expr) -> String {
     match expr {

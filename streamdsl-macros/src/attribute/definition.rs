@@ -3,13 +3,13 @@
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
-use crate::{facts, local};
+use crate::facts::{self, Fact};
+use crate::local;
 
 /// The parts of the runtime's `aggregate::Definition`.
 #[derive(Default)]
 pub struct Definition {
-    /// By subject.
-    pub facts: Vec<(String, String)>,
+    pub facts: Vec<Fact>,
     /// An expression of the local variable `settings`, for how many rows a ranking keeps.
     pub rows: Option<TokenStream>,
     /// The checksum of an `impl`, whose type is the state.
@@ -22,7 +22,7 @@ impl Definition {
     /// depend on that word.
     pub fn method(self) -> TokenStream {
         let settings = local("settings", Span::call_site());
-        let facts = self.facts.iter().map(|(subject, fact)| quote!((#subject, #fact)));
+        let facts = &self.facts;
         let (rows, code) = (self.rows.iter(), self.code.iter());
         let printed = self.state_depends_on_settings.then(|| {
             quote!(.settings({

@@ -13,6 +13,7 @@ use super::operand::Operand;
 use super::operands::Reads;
 use super::options::Options;
 use crate::errors::Errors;
+use crate::facts::Fact;
 use crate::stream::words;
 use crate::{local, private};
 
@@ -196,8 +197,10 @@ fn definition(fields: &[Field]) -> Definition {
         let condition = filter.as_ref().map_or("none".into(), Operand::fact);
         definition
             .facts
-            .push((format!("operand for `{name}`"), operand.fact()));
-        definition.facts.push((format!("filter for `{name}`"), condition));
+            .push(Fact::new(format!("operand for `{name}`"), operand.fact()));
+        definition
+            .facts
+            .push(Fact::new(format!("filter for `{name}`"), condition));
         definition.state_depends_on_settings |=
             filter.iter().chain([operand]).any(Operand::takes_settings);
     }

@@ -9,6 +9,7 @@ use super::definition::Definition;
 use super::operand::Operand;
 use super::options::Options;
 use crate::errors::{Errors, unknown};
+use crate::facts::Fact;
 use crate::stream::arguments::arity;
 use crate::{local, private};
 
@@ -101,8 +102,8 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let stored = Vec::from_iter(columns.iter().map(|column| column.name.to_string()));
     let definition = Definition {
         facts: vec![
-            ("ranking".into(), format!("{end} by {}", order.join(", then "))),
-            ("order of fields".into(), stored.join(", ")),
+            Fact::new("ranking", format!("{end} by {}", order.join(", then "))),
+            Fact::new("order of fields", stored.join(", ")),
         ],
         rows: Some(limit.clone()),
         code: None,

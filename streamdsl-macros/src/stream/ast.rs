@@ -1,7 +1,8 @@
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use syn::Expr;
 
-use super::operators::Shape;
+use super::operators::OperatorSpec;
+use super::shape::Shape;
 
 pub struct Program {
     pub statements: Vec<Statement>,
@@ -51,6 +52,7 @@ pub enum Head {
 
 pub struct Call {
     pub name: Ident,
+    pub operator: &'static OperatorSpec,
     pub turbofish: TokenStream,
     pub parentheses: Span,
     /// If one does not parse, it and all after it are one `Expr::Verbatim`.
@@ -59,4 +61,11 @@ pub struct Call {
     pub other: Option<Box<Chain>>,
     /// Set by validation: what the operator is applied to.
     pub receiver: Shape,
+}
+
+impl Call {
+    /// Whether the operator must refuse input from a window that fires more than once.
+    pub fn needs_single_firings(&self) -> bool {
+        self.operator.needs_single_firings_on.contains(&self.receiver.kind)
+    }
 }

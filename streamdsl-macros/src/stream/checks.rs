@@ -5,32 +5,51 @@
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, Type};
+use syn::Expr;
 
-use super::arguments::{arity, field};
+use super::arguments::arity;
 use super::ast::Call;
-use super::columns::without_names;
-use super::operators::Kind::{Grouped, Keyed, Stream, Table, Unknown, Windowed};
-use super::operators::needs_single_firings;
+use super::shape::{Kind, Receivers};
 use crate::{blamed, local, private};
 
-/// The standard library compares no longer tuples.
-const MAX_TUPLE: usize = 12;
+/// An operator's checks for one number of arguments.
+pub struct TypeCheck {
+    /// Counted after the rewrite. With another number the checks are skipped, and rustc reports that.
+    arguments: usize,
+    receivers: Receivers,
+    write: fn(&mut Checks<'_>),
+}
+
+impl TypeCheck {
+    pub const fn new(arguments: usize, write: fn(&mut Checks<'_>)) -> Self {
+        Self { arguments, receivers: Receivers::AllKnown, write }
+    }
+
+    /// Applies the checks to exactly these kinds of stream.
+    pub const fn on(self, kinds: &'static [Kind]) -> Self {
+        Self { receivers: Receivers::Only(kinds), ..self }
+    }
+}
 
 /// The first and the last token of what an error underlines.
 #[derive(Clone, Copy)]
-struct At(Span, Span);
+pub struct At(Span, Span);
 
 impl At {
-    fn of(tokens: impl ToTokens, otherwise: Span) -> Self {
+    pub fn of(tokens: impl ToTokens, otherwise: Span) -> Self {
         let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
         let first = spans.next().unwrap_or(otherwise);
         Self(first, spans.last().unwrap_or(first))
     }
 
+    /// The variable that holds the claim that was checked last.
+    pub fn claim_variable(self) -> Ident {
+        blamed("claim", self.0)
+    }
+
     /// Has the trait `rule` check `claim`, which stays in a variable.
     fn check(self, rule: &str, claim: TokenStream) -> TokenStream {
-        let (private, variable) = (private(self.0), blamed("claim", self.0));
+        let (private, variable) = (private(self.0), self.claim_variable());
         let rule = Ident::new(rule, self.0);
         let call = quote_spanned!(self.1=> __check(#variable.types));
         quote_spanned!(self.0=> let #variable = #claim; #private::checks::#rule::#call;)
@@ -38,7 +57,7 @@ impl At {
 
     /// `passed`, if the claim that was just checked holds.
     fn gate(self, rule: &str, passed: impl ToTokens) -> TokenStream {
-        let (variable, rule) = (blamed("claim", self.0), Ident::new(rule, self.0));
+        let (variable, rule) = (self.claim_variable(), Ident::new(rule, self.0));
         quote!(#variable.#rule(#passed))
     }
 }
@@ -57,292 +76,166 @@ pub fn source(pipeline: &Ident, word: &Ident, arguments: &Group) -> TokenStream 
     quote!({ let #argument = #value; #check #pipeline #call })
 }
 
-/// The statements that precede a call of `method` on `stream`. The arguments that they need move to
-/// variables.
-pub fn before(
+/// The code that checks one call.
+pub struct Checked {
+    /// These go before the call.
+    pub statements: TokenStream,
+    /// This is applied to the call's expression.
+    pub wrap_output: Wrapper,
+}
+
+type Wrapper = Box<dyn FnOnce(TokenStream) -> TokenStream>;
+
+/// Checks a call on `stream`. Each of the `arguments` that a check needs is moved to a variable, and
+/// replaced by that variable, so that it is evaluated once.
+pub fn operator(
     call: &Call,
-    method: &Ident,
+    type_checks: &[TypeCheck],
     stream: &Ident,
     arguments: &mut [TokenStream],
-) -> TokenStream {
-    let probe = local("probe", call.name.span());
-    let mut checks = Checks { call, arguments, probe, code: TokenStream::new(), has_gate: false };
+) -> Checked {
+    let type_check = type_checks.iter().find(|check| {
+        check.arguments == arguments.len() && check.receivers.include(call.receiver.kind)
+    });
+    let mut checks = Checks {
+        call,
+        arguments,
+        code: TokenStream::new(),
+        has_gate: false,
+        wrap_output: Box::new(|output| output),
+    };
     // With a turbofish, the arguments may owe their types to the call.
     if call.turbofish.is_empty() {
-        checks.operator(&method.to_string());
+        if call.needs_single_firings() {
+            checks.stream("FiresOnce", "marker");
+        }
+        if let Some(type_check) = type_check {
+            (type_check.write)(&mut checks);
+        }
     }
-    let Checks { probe, code, has_gate, .. } = checks;
+    let (probe, Checks { code, has_gate, wrap_output, .. }) = (checks.probe(), checks);
     let pass = has_gate.then(|| quote!(let #stream = #probe.pass(#stream);));
-    if code.is_empty() { code } else { quote!(let #probe = #stream.probe(); #code #pass) }
+    let statements =
+        if code.is_empty() { code } else { quote!(let #probe = #stream.probe(); #code #pass) };
+    Checked { statements, wrap_output }
 }
 
-/// What the checks need done with the `value` that the call gives.
-pub fn after(call: &Call, value: TokenStream) -> TokenStream {
-    let is_checked = call.receiver.kind == Keyed && call.turbofish.is_empty();
-    match &call.arguments[..] {
-        [_] if call.name == "trigger"
-            && call.receiver.kind == Windowed
-            && call.turbofish.is_empty() =>
-        {
-            let recurrence = local("recurrence", call.name.span());
-            quote!(#value.recurring(#recurrence))
-        }
-        [function] if is_checked && call.name == "process_with_side" => {
-            let claim = blamed("claim", At::of(function, call.name.span()).0);
-            quote!(#claim.with_side(#value))
-        }
-        _ => value,
-    }
-}
-
-struct Checks<'c> {
-    call: &'c Call,
+/// Writes the checks of one call, in the order in which rustc is to try them.
+///
+/// A `bound` is the name of a trait in the runtime's `builder::rules::checks`. A `signature` is the
+/// name of the probe's method that gives a closure its parameter types, such as `borrowing`.
+pub struct Checks<'c> {
+    pub call: &'c Call,
     arguments: &'c mut [TokenStream],
-    probe: Ident,
     code: TokenStream,
     has_gate: bool,
+    wrap_output: Wrapper,
 }
 
 impl Checks<'_> {
-    fn operator(&mut self, method: &str) {
-        let (call, probe) = (self.call, self.probe.clone());
-        let on_probe = |name: &str| {
-            let name = Ident::new(name, call.name.span());
-            quote!(#probe.#name)
-        };
-        let (name, first) = (At::of(&call.name, call.name.span()), self.at(0));
-        let is_field = call.arguments.first().and_then(field).is_some();
-        if needs_single_firings(method, call.receiver.kind) {
-            self.require("FiresOnce", name, quote!(#probe.marker()));
-        }
-        match (method, call.receiver.kind, self.arguments.len()) {
-            ("last_firing", Stream, 0) => self.require("FiresAgain", name, quote!(#probe.marker())),
-            ("map", Stream | Table, 1) if call.name == "map" => {
-                self.closure(0, on_probe("owning"), None);
-            }
-            ("map_values", Keyed, 1) => self.closure(0, on_probe("owning"), Some("IsData")),
-            ("filter", Stream | Table, 1) => self.closure(0, on_probe("predicate"), None),
-            ("inspect", Stream, 1) => self.closure(0, on_probe("inspector"), None),
-            ("filter_map", Stream, 1) => self.closure(0, on_probe("optional"), None),
-            ("try_map", Stream, 1) => self.closure(0, on_probe("fallible"), None),
-            ("flat_map", Stream, 1) => self.closure(0, on_probe("owning"), Some("Records")),
-            ("event_time", Stream, 2) | ("event_time_with_skew", Stream, 3) => {
-                self.closure(0, on_probe("borrowing"), Some("EventTime"))
-            }
-            ("key_by" | "group_by", Stream | Table | Unknown, 1) => {
-                self.require("IsData", name, quote!(#probe.record()));
-                let is_columns = method == "group_by" || is_field || call.arguments.len() > 1;
-                self.column(is_columns, on_probe("borrowing"), "IsKey");
-            }
-            ("sum" | "min" | "max", Keyed | Windowed, 1) => {
-                let rule = if method == "sum" { "Summable" } else { "Ordered" };
-                self.column(is_field, on_probe("field"), rule);
-            }
-            ("min_by" | "max_by" | "min_by_last" | "max_by_last", Keyed | Windowed, 1) => {
-                self.column(is_field, on_probe("borrowing"), "Ordered");
-            }
-            ("reduce", Keyed | Windowed, 1) => self.closure(0, on_probe("reducer"), None),
-            ("reduce_apply" | "reduce_process", Windowed, 2) => {
-                self.closure(0, on_probe("reducer"), None);
-                self.rows(method, quote!(#probe.reduced()));
-            }
-            ("apply", Windowed, 1) => self.closure(0, on_probe("all_to_row"), Some("IsData")),
-            ("process", Windowed, 1) => self.closure(0, on_probe("all_to_rows"), Some("IsData")),
-            ("process" | "process_with_side", Keyed, 1) => {
-                let (function, claim) = (self.bind(0), on_probe(method));
-                self.require("ProcessFunction", first, quote!(#claim(&#function)));
-            }
-            ("window", Keyed | Grouped, 1) | ("window_all", Stream | Unknown, 1) => {
-                if method == "window_all" {
-                    self.require("IsData", name, quote!(#probe.record()));
-                }
-                let assigner = self.bind(0);
-                self.require("Assigner", first, quote!(#probe.for_records(&#assigner)));
-                self.require("Provides", first, quote!(#probe.time(&#assigner)));
-            }
-            ("trigger", Windowed, 1) => {
-                let (trigger, recurrence) = (self.bind(0), local("recurrence", call.name.span()));
-                self.code
-                    .extend(quote!(let #recurrence = #probe.trigger(&#trigger).recurrence();));
-                self.require("Trigger", first, quote!(#probe.for_windows(&#trigger)));
-                self.require("TriggersIn", first, quote!(#probe.for_their_kind(&#trigger)));
-            }
-            ("evictor", Windowed, 1) => {
-                let evictor = self.bind(0);
-                self.require("Evictor", first, quote!(#probe.for_windows(&#evictor)));
-            }
-            ("aggregate" | "aggregate_apply" | "aggregate_process", Keyed | Windowed, 1 | 2)
-            | ("aggregate", Grouped, 2)
-            | ("flat_aggregate", Windowed | Grouped, 2) => self.aggregate(method),
-            ("union" | "followed_by", Stream, 1)
-            | ("connect", Keyed, 1)
-            | ("lookup" | "lookup_with_deletes", Keyed, 2)
-            | ("window_join" | "interval_join" | "left_interval_join", Keyed, 3)
-                if call.other.is_some() =>
-            {
-                self.two_streams(method);
-            }
-            ("in_time_order", Keyed, 0) => self.require("HasTime", name, quote!(#probe.timed())),
-            ("top_n" | "distinct_by", Stream, 2) => {
-                self.require("HasTime", name, quote!(#probe.timed()));
-                self.require("IsData", name, quote!(#probe.record()));
-                let (at, rule) = if method == "top_n" { (1, "Ordered") } else { (0, "IsKey") };
-                if method == "top_n" {
-                    self.require("Rankable", name, quote!(#probe.record()));
-                }
-                if field(&call.arguments[at]).is_some() {
-                    self.typed(at, on_probe("borrowing"), Some(rule), self.at(at));
-                } else {
-                    self.closure(at, on_probe("borrowing"), Some(rule));
-                }
-            }
-            ("deadband" | "expiring_deadband", Keyed, 2 | 3) => {
-                let function = self.bind(1);
-                self.require("Measures", self.at(1), quote!(#probe.for_records(&#function)));
-            }
-            ("to_upsert_stream", Table, 1) => self.column(true, on_probe("borrowing"), "IsKey"),
-            ("print", Stream, 0) => self.require("Printable", name, quote!(#probe.record())),
-            ("sink", Stream, 1) => {
-                let sink = self.bind(0);
-                self.require("IntoSink", first, quote!(#probe.sink(&#sink)));
-            }
-            _ => {}
-        }
+    /// The variable that holds the stream's probe.
+    pub fn probe(&self) -> Ident {
+        local("probe", self.call.name.span())
     }
 
-    fn two_streams(&mut self, method: &str) {
-        let (probe, other, at) = (self.probe.clone(), self.bind(0), self.at(0));
-        let (name, both) = (At::of(&self.call.name, at.0), quote!(#probe.with(&#other.probe())));
-        if self.call.receiver.kind == Stream {
-            self.require("IsData", name, quote!(#probe.record()));
-            self.require("SameRecords", at, quote!(#both.records()));
-        } else {
-            self.require("SameKeys", at, quote!(#both.keys()));
-        }
-        if needs_single_firings(method, self.call.receiver.kind) {
-            self.require("FiresOnce", at, quote!(#other.probe().marker()));
-        }
-        if method.ends_with("interval_join") {
-            self.require("HasTime", name, quote!(#probe.timed()));
-        }
-        if method != "connect" && !method.starts_with("lookup") {
-            self.require("SameTime", at, quote!(#both.times()));
-        }
-        match method {
-            "interval_join" => self.closure(2, quote!(#both.pair), Some("IsData")),
-            "left_interval_join" => self.closure(2, quote!(#both.outer_pair), Some("IsData")),
-            "lookup" => self.closure(1, quote!(#both.found), Some("IsData")),
-            "window_join" => {
-                let (assigner, at) = (self.bind(1), self.at(1));
-                self.require("Assigner", at, quote!(#both.joined().for_records(&#assigner)));
-                self.require("Provides", at, quote!(#both.joined().time(&#assigner)));
-                self.closure(2, quote!(#both.in_windows(&#assigner).pair), Some("IsData"));
-            }
-            _ => {}
-        }
+    /// A method of the probe, whose errors point at the operator's name.
+    pub fn probe_method(&self, name: &str) -> TokenStream {
+        let (probe, name) = (self.probe(), Ident::new(name, self.call.name.span()));
+        quote!(#probe.#name)
     }
 
-    fn aggregate(&mut self, method: &str) {
-        let (call, probe, aggregate) = (self.call, self.probe.clone(), self.bind(0));
-        let (written, names) = without_names(&call.arguments[0]);
-        let at = At::of(written, call.name.span());
-        let (parts, function, in_windows, in_groups) = if method == "flat_aggregate" {
-            (quote!(table_aggregate), "TableAggregate", "TableMergesIn", "TableAggregatesIn")
-        } else {
-            (quote!(aggregate), "Aggregate", "MergesIn", "AggregatesIn")
-        };
-        let parts = quote!(#probe.#parts(&#aggregate));
-        self.require("AggregateValue", at, quote!(#probe.value(&#aggregate)));
-        self.require(function, at, quote!(#probe.function(&#aggregate)));
-        self.require("SettingsOf", at, quote!(#parts.settings()));
-        self.require("InputOf", at, quote!(#parts.input()));
-        match call.receiver.kind {
-            Windowed => self.require(in_windows, at, quote!(#probe.function_in(&#aggregate))),
-            Grouped => self.require(in_groups, at, quote!(#probe.function_in(&#aggregate))),
-            _ => {}
-        }
-        if call.arguments.len() > 1 {
-            self.rows(method, quote!(#parts.results()));
-        } else if !matches!(names, Some(Type::Tuple(names)) if names.elems.len() > MAX_TUPLE) {
-            self.require(self.rule_for_rows(), at, quote!(#parts.results().bare()));
-        }
+    /// Where the argument at `index` is written.
+    pub fn at(&self, index: usize) -> At {
+        At::of(self.call.arguments.get(index), self.call.name.span())
     }
 
-    fn rule_for_rows(&self) -> &'static str {
-        if self.call.receiver.kind == Grouped { "TableRow" } else { "IsData" }
+    fn at_name(&self) -> At {
+        At::of(&self.call.name, self.call.name.span())
     }
 
-    /// Checks the closure that makes rows of `results`.
-    fn rows(&mut self, method: &str, results: TokenStream) {
-        let form = match self.call.receiver.kind {
-            Windowed if method.ends_with("_process") => quote!(to_rows),
-            Windowed => quote!(to_row),
-            _ => quote!(with_key),
-        };
-        self.closure(1, quote!(#results.#form), Some(self.rule_for_rows()));
+    pub fn statement(&mut self, statement: TokenStream) {
+        self.code.extend(statement);
     }
 
-    fn at(&self, argument: usize) -> At {
-        At::of(self.call.arguments.get(argument), self.call.name.span())
+    /// Has `wrap` applied to the expression of the operator's call.
+    pub fn wrap_output(&mut self, wrap: impl FnOnce(TokenStream) -> TokenStream + 'static) {
+        self.wrap_output = Box::new(wrap);
     }
 
-    /// Puts a variable in an argument's place, and gives the variable and the argument.
-    fn take(&mut self, argument: usize) -> (Ident, TokenStream) {
-        let variable = blamed(&format!("argument_{argument}"), self.at(argument).0);
-        let value = std::mem::replace(&mut self.arguments[argument], variable.to_token_stream());
-        (variable, value)
-    }
-
-    fn bind(&mut self, argument: usize) -> Ident {
-        let (variable, value) = self.take(argument);
-        self.code.extend(quote!(let #variable = #value;));
+    /// Moves the argument at `index` to a variable, which claims can borrow.
+    pub fn bind(&mut self, index: usize) -> Ident {
+        let (variable, value) = self.replace_by_variable(index);
+        self.statement(quote!(let #variable = #value;));
         variable
     }
 
-    fn require(&mut self, rule: &str, at: At, claim: TokenStream) {
-        let (check, probe) = (at.check(rule, claim), &self.probe);
-        let gate = at.gate(rule, probe);
-        self.code.extend(quote!(#check let #probe = #gate;));
+    /// Checks that `claim` meets `bound`, and stops the chain's other errors if it does not.
+    pub fn require(&mut self, bound: &str, at: At, claim: TokenStream) {
+        let probe = self.probe();
+        let (check, gate) = (at.check(bound, claim), at.gate(bound, &probe));
+        self.statement(quote!(#check let #probe = #gate;));
         self.has_gate = true;
     }
 
-    /// Checks the first argument, which is a closure of the user's unless it `is_generated`.
-    fn column(&mut self, is_generated: bool, typed_by: TokenStream, rule: &str) {
-        if is_generated {
-            let columns = &self.call.arguments;
-            self.typed(
-                0,
-                typed_by,
-                Some(rule),
-                At::of(quote!(#(#columns)*), self.call.name.span()),
-            );
-        } else {
-            self.closure(0, typed_by, Some(rule));
-        }
+    /// Checks one of the stream's own types, which the probe's method `claim` picks.
+    pub fn stream(&mut self, bound: &str, claim: &str) {
+        let (probe, claim) = (self.probe(), Ident::new(claim, Span::call_site()));
+        self.require(bound, self.at_name(), quote!(#probe.#claim()));
     }
 
-    /// Checks an argument that is written as a closure, and what it gives by `rule`.
-    fn closure(&mut self, argument: usize, typed_by: TokenStream, rule: Option<&str>) {
-        if self.call.arguments.get(argument).and_then(arity).is_none() {
+    /// Checks the argument at `index`, if it is written as a closure: its body, its result by
+    /// `bound`, and its captures.
+    pub fn closure(&mut self, index: usize, signature: &str, bound: Option<&str>) {
+        self.closure_typed_by(index, self.probe_method(signature), bound);
+    }
+
+    /// As `closure`, where the signature is a method of another value than the stream's probe.
+    pub fn closure_typed_by(&mut self, index: usize, signature: TokenStream, bound: Option<&str>) {
+        if self.call.arguments.get(index).and_then(arity).is_none() {
             return;
         }
-        let at = At::of(&self.call.name, self.call.name.span());
-        let (closure, private) = (self.typed(argument, typed_by, rule, at), private(at.0));
+        let at = self.at_name();
+        let (closure, private) = (self.bind_closure(index, signature, bound, at), private(at.0));
         // No gate can follow, since rustc finds a closure's captures last of all. It then reports
         // each `Send` and `Sync` for whoever asked first, which is this check and not the operator.
-        self.code
-            .extend(at.check("ThreadSafe", quote!(#private::checks::captures(&#closure))));
+        self.statement(at.check("ThreadSafe", quote!(#private::checks::captures(&#closure))));
     }
 
-    fn typed(&mut self, argument: usize, by: TokenStream, rule: Option<&str>, at: At) -> Ident {
-        let ((variable, closure), result) = (self.take(argument), local("result", at.0));
+    /// Checks the result of a closure that the rewrite has generated from what is written `at`.
+    pub fn generated_closure(&mut self, index: usize, signature: &str, bound: &str, at: At) {
+        self.bind_closure(index, self.probe_method(signature), Some(bound), at);
+    }
+
+    /// Checks the result of the closure that the rewrite has generated from all the arguments.
+    pub fn columns(&mut self, signature: &str, bound: &str) {
+        let columns = &self.call.arguments;
+        let at = At::of(quote!(#(#columns)*), self.call.name.span());
+        self.generated_closure(0, signature, bound, at);
+    }
+
+    /// Gives the new variable, and the argument that it replaces.
+    fn replace_by_variable(&mut self, index: usize) -> (Ident, TokenStream) {
+        let variable = blamed(&format!("argument_{index}"), self.at(index).0);
+        let value = std::mem::replace(&mut self.arguments[index], variable.to_token_stream());
+        (variable, value)
+    }
+
+    fn bind_closure(
+        &mut self,
+        index: usize,
+        signature: TokenStream,
+        bound: Option<&str>,
+        at: At,
+    ) -> Ident {
+        let ((variable, closure), result) =
+            (self.replace_by_variable(index), local("result", at.0));
         let arguments = quote_spanned!(self.call.parentheses=> (#closure));
-        match rule {
-            Some(rule) => {
-                self.code.extend(quote!(let (#variable, #result) = #by #arguments;));
-                self.require(rule, at, quote!(#result));
+        match bound {
+            Some(bound) => {
+                self.statement(quote!(let (#variable, #result) = #signature #arguments;));
+                self.require(bound, at, quote!(#result));
             }
-            None => self.code.extend(quote!(let (#variable, _) = #by #arguments;)),
+            None => self.statement(quote!(let (#variable, _) = #signature #arguments;)),
         }
         variable
     }

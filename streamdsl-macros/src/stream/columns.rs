@@ -5,10 +5,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCall, Index, Member, Type};
+use syn::{Expr, Index, Member, Type};
 
 use super::arguments::{arity, field, named, word};
-use super::operators::{Kind, Shape};
+use super::shape::{Kind, Shape};
 use crate::errors::Errors;
 use crate::{local, private};
 
@@ -140,14 +140,6 @@ fn row_of(
     })
 }
 
-/// Splits `Aggregate(..) as names` in two.
-pub fn without_names(expr: &Expr) -> (&Expr, Option<&Type>) {
-    match expr {
-        Expr::Cast(cast) => (&cast.expr, Some(&cast.ty)),
-        _ => (expr, None),
-    }
-}
-
 /// The closure that makes a table's row of the key, the window if there is one, and a result.
 pub fn result_row(
     receiver: &Shape,
@@ -192,34 +184,4 @@ pub fn result_row(
     let row = row_of(columns, names.is_none().then(|| quote!(#result)), errors);
     let window = Vec::from_iter(is_windowed.then_some(window));
     quote_spanned!(span=> |#key, #(#window,)* #pattern| { let _ = (#key, #(#window)*); #row })
-}
-
-pub fn is_type(expr: &Expr) -> bool {
-    let last = if let Expr::Path(path) = expr { path.path.segments.last() } else { None };
-    last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
-}
-
-/// `expr`, if it is an aggregate with the columns that it takes.
-pub fn aggregate_columns(expr: &Expr) -> Option<&ExprCall> {
-    let Expr::Call(call) = expr else { return None };
-    (is_type(&call.func) || matches!(*call.func, Expr::Call(_) | Expr::Paren(_))).then_some(call)
-}
-
-/// An aggregate as a value. A path whose last word is capitalised is its type, a call on an
-/// aggregate names the columns that it takes, and anything else is a value already.
-pub fn aggregator(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream {
-    let span = expr.span();
-    match expr {
-        Expr::Group(group) => aggregator(&group.expr, witness, errors),
-        Expr::Paren(value) => value.expr.to_token_stream(),
-        _ if is_type(expr) => {
-            quote_spanned!(span=> ::streamdsl::aggregate::Aggregator::<#expr>::new())
-        }
-        _ if let Some(call) = aggregate_columns(expr) => {
-            let function = aggregator(&call.func, witness, errors);
-            let columns = Reader::new(witness).tuple(&call.args, errors);
-            quote_spanned!(span=> #function.on(#columns))
-        }
-        _ => expr.to_token_stream(),
-    }
 }

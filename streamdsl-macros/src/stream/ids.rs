@@ -57,7 +57,7 @@ fn literals(chain: &Chain) -> Vec<&LitStr> {
 
 fn literal(call: &Call) -> Option<&LitStr> {
     match &call.arguments[..] {
-        [Expr::Lit(syn::ExprLit { lit: Lit::Str(id), .. })] if call.name == "id" => Some(id),
+        [Expr::Lit(syn::ExprLit { lit: Lit::Str(id), .. })] if call.operator.takes_id => Some(id),
         _ => None,
     }
 }

@@ -1,17 +1,20 @@
 //! `stream!`: a block of operator chains becomes calls on the typed builder.
 
+mod aggregator;
 pub mod arguments;
 mod ast;
+mod builder_call;
 mod captures;
 mod checks;
 mod columns;
+mod constructors;
 mod expand;
 mod ids;
-mod nested;
 mod notes;
 mod operators;
 mod parameters;
 mod parse;
+mod shape;
 mod usage;
 mod validate;
 

@@ -6,7 +6,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Token};
 
 use super::ast::{Binding, BindingId, Block, Call, Chain, Head, Program, Statement};
-use super::operators::{self, Shape};
+use super::operators;
+use super::shape::Shape;
 use crate::errors::Errors;
 
 pub fn program(input: TokenStream, errors: &mut Errors) -> Program {
@@ -132,7 +133,7 @@ impl Scope {
 
     /// Finds the streams in a call's arguments.
     fn other(&mut self, call: &Call) -> Option<Box<Chain>> {
-        let takes_two = operators::other_input(&call.name).is_some();
+        let takes_two = call.operator.second_input.is_some();
         let chain = match call.arguments.first() {
             // One that does not parse may have the later arguments in it.
             Some(first) if takes_two && !matches!(first, Expr::Verbatim(_)) => {
@@ -140,8 +141,7 @@ impl Scope {
             }
             _ => None,
         };
-        if chain.is_none() && (takes_two || call.name == "pipe" || !operators::is_known(&call.name))
-        {
+        if chain.is_none() && (takes_two || call.operator.arguments_may_be_streams) {
             call.arguments
                 .iter()
                 .for_each(|argument| self.mention(argument.to_token_stream()));
@@ -238,6 +238,7 @@ fn call(tokens: &[TokenTree]) -> Option<(Call, &[TokenTree])> {
     let parentheses = group(&rest[at], Delimiter::Parenthesis)?;
     let call = Call {
         name: name.clone(),
+        operator: operators::find(name),
         turbofish: stream(&rest[..at]),
         parentheses: parentheses.span(),
         arguments: arguments.parse2(parentheses.stream()).ok()?,

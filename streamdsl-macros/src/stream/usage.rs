@@ -5,107 +5,89 @@ use syn::{Expr, Lit};
 use super::arguments::arity;
 use super::ast::Call;
 use super::captures;
-use super::operators::Kind::{self, Grouped, Keyed, Unknown, Windowed};
+use super::shape::{Kind, Receivers};
 use crate::errors::Errors;
 
-/// The ways to write an operator's arguments. One that starts with `|` is a closure, and shows its
-/// parameters.
-fn forms(name: &str, receiver: Kind) -> &'static [&'static [&'static str]] {
-    const ROW: &str = "|key, window, result| ..";
-    const ROWS: &str = "|key, firing, result, out| ..";
-    const REDUCE: &str = "|so_far, next| ..";
-    const ALL_TO_ROWS: &str = "|key, firing, records, out| ..";
-    match (name, receiver) {
-        (_, Unknown) => &[],
-        ("map" | "filter" | "filter_map" | "flat_map" | "try_map" | "inspect" | "for_each", _) => {
-            &[&["|record| .."]]
-        }
-        ("event_time", _) => {
-            &[&["|record| ..", "ascending()"], &["|record| ..", "ascending()", "max_skew = 1h"]]
-        }
-        ("union" | "followed_by" | "connect", _) => &[&["other"]],
-        ("window_join", _) => &[&["other", "tumbling(1min)", "|key, window, left, right| .."]],
-        ("interval_join" | "left_interval_join", _) => {
-            &[&["other", "0s..=1min", "|left, right| .."]]
-        }
-        ("lookup" | "lookup_with_deletes", _) => &[&["table", "|record, entry| .."]],
-        ("top_n", _) => &[&["10", "field"], &["10", "|row| .."]],
-        ("distinct_by", _) => &[&["field", "10min"], &["|record| ..", "10min"]],
-        ("deadband", _) => &[
-            &["5.0", "euclidean(fields(x, y))"],
-            &["5.0", "|old, new| .."],
-            &["5.0", "euclidean(fields(x, y))", "TimeToLive::event_time(1h)"],
-            &["5.0", "|old, new| ..", "TimeToLive::event_time(1h)"],
-        ],
-        ("sum" | "min" | "max" | "min_by" | "max_by" | "min_by_last" | "max_by_last", _) => {
-            &[&["field"], &["|record| record.field"]]
-        }
-        ("window" | "window_all", _) => &[&["tumbling(1min)"]],
-        ("count_window", _) => &[&["10"], &["10", "every = 5"]],
-        ("trigger", _) => &[&["count(10)"]],
-        ("evictor", _) => &[&["keep_count(10)"]],
-        ("allowed_lateness", _) => &[&["1min"]],
-        ("aggregate", Keyed | Grouped) => &[&["Name"], &["Name", "|key, result| .."]],
-        ("aggregate", Windowed) => &[&["Name"], &["Name", ROW], &["Name", ROWS]],
-        ("flat_aggregate", Grouped) => &[&["Name"], &["Name", "|key, row| .."]],
-        ("flat_aggregate", Windowed) => &[&["Name"], &["Name", "|key, window, row| .."]],
-        ("reduce", Keyed) => &[&[REDUCE]],
-        ("reduce", Windowed) => &[&[REDUCE], &[REDUCE, ROW], &[REDUCE, ROWS]],
-        ("apply", Windowed) => &[&["|key, window, records| .."], &[ALL_TO_ROWS]],
-        ("process", Windowed) => &[&[ALL_TO_ROWS]],
-        ("process" | "process_with_side", Keyed) => &[&["function"]],
-        ("id", _) => &[&["\"name\""]],
-        ("sink", _) => &[&["csv(path)"]],
-        ("collect", _) => &[&["&mut rows"]],
-        ("print" | "with_late" | "with_misses" | "in_time_order" | "net" | "boxed", _)
-        | ("every_firing" | "last_firing", _)
-        | ("to_changelog_stream" | "to_retract_stream", _) => &[&[]],
-        _ => &[],
+/// One way to write an operator's arguments.
+pub struct Form {
+    /// An example of each argument. One that starts with `|` is a closure, and shows its parameters.
+    examples: &'static [&'static str],
+    pub receivers: Receivers,
+}
+
+impl Form {
+    pub const NO_ARGUMENTS: Self = Self::new(&[]);
+    pub const RECORD_CLOSURE: Self = Self::new(&["|record| .."]);
+
+    pub const fn new(examples: &'static [&'static str]) -> Self {
+        Self { examples, receivers: Receivers::AllKnown }
+    }
+
+    /// Limits the form to these kinds of stream.
+    pub const fn on(self, kinds: &'static [Kind]) -> Self {
+        Self { receivers: Receivers::Only(kinds), ..self }
+    }
+
+    /// The number of parameters of the example at `index`, if that example is a closure.
+    fn closure_arity(&self, index: usize) -> Option<usize> {
+        self.examples[index]
+            .strip_prefix('|')
+            .map(|rest| rest.matches(',').count() + 1)
+    }
+
+    /// The index of the first closure that does not fit its example. Any other argument fits, since
+    /// it may name a function.
+    fn first_misfit(&self, arguments: &[Expr]) -> Option<usize> {
+        (0..arguments.len()).find(|&index| {
+            arity(&arguments[index]).is_some_and(|arity| self.closure_arity(index) != Some(arity))
+        })
     }
 }
 
-fn fits(argument: &Expr, example: &str) -> bool {
-    let parameters = example.strip_prefix('|').map(|rest| rest.matches(',').count() + 1);
-    arity(argument).is_none_or(|arity| parameters == Some(arity))
+pub fn validate(call: &Call, errors: &mut Errors) {
+    // An argument that does not parse is for rustc to report, and may be several arguments.
+    let is_unparsed = |argument| matches!(argument, &Expr::Verbatim(_));
+    if call.receiver.kind == Kind::Unknown || call.arguments.iter().any(is_unparsed) {
+        return;
+    }
+    let errors_before = errors.count();
+    for validate in [call.operator.validate_columns, validate_form, call.operator.validate_closures]
+    {
+        if errors.count() == errors_before {
+            validate(call, errors);
+        }
+    }
 }
 
-pub fn check(call: &Call, errors: &mut Errors) {
-    let (name, arguments) = (call.name.to_string(), &call.arguments);
-    // What does not parse is for rustc to report, and may be several arguments.
-    if arguments.iter().any(|argument| matches!(argument, Expr::Verbatim(_))) {
+fn validate_form(call: &Call, errors: &mut Errors) {
+    let Call { operator, arguments, receiver, .. } = call;
+    let mut forms = Vec::from_iter(
+        operator
+            .forms
+            .iter()
+            .filter(|form| form.receivers.include(receiver.kind)),
+    );
+    let has_length = |form: &&Form| form.examples.len() == arguments.len();
+    if forms.is_empty() {
         return;
     }
-    if call.receiver.kind != Unknown && !check_columns(call, errors) {
-        return;
-    }
-    let forms = forms(&name, call.receiver.kind);
-    let alike = || forms.iter().filter(|form| form.len() == arguments.len());
-    let misfit = |form: &[&str]| arguments.iter().zip(form).position(|(a, form)| !fits(a, form));
-    if forms.is_empty() || alike().any(|form| misfit(form).is_none()) {
-        return check_closures(call, errors);
-    }
-    let show = |forms: &mut dyn Iterator<Item = &&[&str]>| {
-        Vec::from_iter(forms.map(|form| format!("`{name}({})`", form.join(", ")))).join(" or ")
-    };
-    let Some(at) = alike().filter_map(|form| misfit(form)).max() else {
-        let why = format!("wrong number of arguments; write {}", show(&mut forms.iter()));
+    if !forms.iter().any(has_length) {
+        let why = format!("wrong number of arguments; write {}", quote_forms(call, &forms));
         return errors.add(&call.name, why);
-    };
-    let why = if alike().any(|form| form[at].starts_with('|')) {
-        format!("this closure has the wrong number of parameters; write {}", show(&mut alike()))
-    } else if name.starts_with("process") {
-        format!(
-            "with no window, `{name}` takes a value that implements `ProcessFunction`, and not a closure"
-        )
-    } else if name == "sink" {
-        "a closure is not a sink; use `for_each`".into()
-    } else if name == "aggregate" {
-        "`aggregate` takes the name of an `#[aggregate]` first; for a closure alone, use `reduce`"
-            .into()
+    }
+    forms.retain(has_length);
+    let misfits: Option<Vec<_>> = forms.iter().map(|form| form.first_misfit(arguments)).collect();
+    // The form that fits the most arguments is the likeliest to be meant.
+    let Some(index) = misfits.and_then(|misfits| misfits.into_iter().max()) else { return };
+    let usage = quote_forms(call, &forms);
+    let why = if forms.iter().any(|form| form.closure_arity(index).is_some()) {
+        format!("this closure has the wrong number of parameters; write {usage}")
+    } else if let Some(why) = operator.unexpected_closure {
+        why.into()
     } else {
-        format!("a closure does not go here; write {}", show(&mut alike()))
+        format!("a closure does not go here; write {usage}")
     };
-    match &arguments[at] {
+    match &arguments[index] {
         Expr::Closure(syn::ExprClosure { inputs, .. }) if !inputs.is_empty() => {
             errors.add(inputs, why)
         }
@@ -113,47 +95,28 @@ pub fn check(call: &Call, errors: &mut Errors) {
     }
 }
 
-/// Whether the arguments that name columns do so as this language does.
-fn check_columns(call: &Call, errors: &mut Errors) -> bool {
-    let (name, mistakes) = (call.name.to_string(), errors.count());
-    let is_key = name == "key_by" || name == "group_by";
-    if name == "key_by" && call.arguments.is_empty() {
-        errors.add(
-            &call.name,
-            "name the key, as in `key_by(id)`; for windows over all records, use `window_all`",
-        );
-    }
-    let takes_columns = is_key
-        || ["select", "sum", "top_n", "distinct_by"].contains(&&*name)
-        || name.starts_with("min")
-        || name.starts_with("max");
-    for argument in call.arguments.iter().filter(|_| takes_columns) {
-        match argument {
-            Expr::Lit(syn::ExprLit { lit: Lit::Str(field), .. }) => {
-                errors.add(field, format!("write a field without quotes: `{}`", field.value()));
-            }
-            // To rustc, this is a page of errors about lifetimes.
-            Expr::Closure(closure)
-                if let Expr::MethodCall(last) = &*closure.body
-                    && is_key
-                    && last.method == "as_str" =>
-            {
-                errors.add(
-                    &last.method,
-                    "a key cannot be borrowed; use `clone()`, or `Text::from(..)`",
-                );
-            }
-            _ => {}
-        }
-    }
-    errors.count() == mistakes
+fn quote_forms(call: &Call, forms: &[&Form]) -> String {
+    let quoted = forms
+        .iter()
+        .map(|form| format!("`{}({})`", call.name, form.examples.join(", ")));
+    Vec::from_iter(quoted).join(" or ")
 }
 
-fn check_closures(call: &Call, errors: &mut Errors) {
-    let name = call.name.to_string();
-    if call.receiver.kind == Unknown || ["for_each", "pipe"].contains(&&*name) {
-        return;
+/// The `validate_columns` of an operator that takes fields by name.
+pub fn refuse_quoted_fields(call: &Call, errors: &mut Errors) {
+    for argument in &call.arguments {
+        refuse_quoted_field(argument, errors);
     }
+}
+
+pub fn refuse_quoted_field(argument: &Expr, errors: &mut Errors) {
+    if let Expr::Lit(syn::ExprLit { lit: Lit::Str(field), .. }) = argument {
+        errors.add(field, format!("write a field without quotes: `{}`", field.value()));
+    }
+}
+
+/// The `validate_closures` of an operator whose closures are `Fn`.
+pub fn refuse_captured_assignments(call: &Call, errors: &mut Errors) {
     for variable in call.arguments.iter().filter_map(captures::assigned) {
         errors.add(
             variable,
@@ -161,14 +124,6 @@ fn check_closures(call: &Call, errors: &mut Errors) {
                 "all workers call this closure at once, so it cannot change `{variable}`; use an \
                  aggregate or `process` for state, `for_each` at the end of a chain, or an atomic"
             ),
-        );
-    }
-    if let ("sum" | "min" | "max", [Expr::Closure(closure)]) = (&*name, &call.arguments[..])
-        && matches!(*closure.body, Expr::Binary(_) | Expr::Cast(_) | Expr::Lit(_) | Expr::Unary(_))
-    {
-        errors.add(
-            &closure.body,
-            format!("`{name}` writes its result to a field of the record, and this is not one; `map` the value into a field first, or use an `#[aggregate]`"),
         );
     }
 }

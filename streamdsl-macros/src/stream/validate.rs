@@ -1,12 +1,10 @@
 //! Checks what the order of the operators alone can show, and records each stream's shape.
 
 use proc_macro2::Ident;
-use syn::Expr;
 
-use super::arguments::callee;
 use super::ast::{Binding, Call, Chain, Head, Program, Statement};
-use super::operators::{self, Kind, MISPLACED_ID, Origin, Shape};
-use super::{columns, ids, parameters, usage};
+use super::shape::{Kind, Origin, Shape};
+use super::{ids, operators, parameters, usage};
 use crate::errors::Errors;
 
 pub fn program(program: &mut Program, errors: &mut Errors) {
@@ -61,7 +59,9 @@ fn chain(chain: &mut Chain, bindings: &mut [Binding], errors: &mut Errors) {
 
 /// The shape that a chain ends in, unless it has a mistake.
 fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<Shape> {
-    chain.calls.iter().for_each(|call| parameters::check(call, errors));
+    // Literals do not depend on the stream's shape, so they are checked past a chain's first mistake too.
+    let can_expand =
+        Vec::from_iter(chain.calls.iter().map(|call| parameters::validate(call, errors)));
     let shape = match &chain.head {
         Head::Source(..) => {
             let (kind, origin) = (Kind::Stream, Origin::Stateless);
@@ -73,16 +73,16 @@ fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<
         chain.break_at(0);
         return None;
     };
-    for at in 0..chain.calls.len() {
-        let (call, mistakes) = (&mut chain.calls[at], errors.count());
+    for (at, can_expand) in can_expand.into_iter().enumerate() {
+        let (call, errors_before) = (&mut chain.calls[at], errors.count());
         call.receiver = shape;
-        shape = after(call, errors);
-        let is_unusable = parameters::is_unusable(call)
-            || (errors.count() == mistakes && !other_fits(call, bindings, errors));
-        if errors.count() == mistakes && !is_unusable && operators::is_known(&call.name) {
-            usage::check(call, errors);
+        shape = output_shape(call, errors);
+        let is_usable =
+            can_expand && errors.count() == errors_before && other_fits(call, bindings, errors);
+        if is_usable && errors.count() == errors_before {
+            usage::validate(call, errors);
         }
-        if errors.count() > mistakes || is_unusable {
+        if !is_usable || errors.count() > errors_before {
             chain.break_at(at);
             return None;
         }
@@ -95,15 +95,17 @@ fn other_fits(call: &mut Call, bindings: &[Binding], errors: &mut Errors) -> boo
     let Some(other) = &mut call.other else { return true };
     let Some(shape) = walk(other, bindings, errors) else { return false };
     let name = &call.name;
-    let why = match (shape.kind, operators::other_input(name)) {
+    let why = match (shape.kind, call.operator.second_input) {
         (kind, wanted) if kind == Kind::Unknown || Some(kind) == wanted => return true,
-        (Kind::Stream, _) => {
+        (Kind::Stream, Some(Kind::Keyed)) => {
             format!("`{name}` needs a key for this stream too; add `.key_by(|e| ..)`")
         }
-        (Kind::Keyed, _) => format!("`{name}` takes streams with no key; put `key_by` after it"),
-        (kind, _) => {
-            operators::apply(&name.to_string(), kind).expect_err("it takes only those two")
+        (Kind::Keyed, Some(Kind::Stream)) => {
+            format!("`{name}` takes streams with no key; put `key_by` after it")
         }
+        (kind, _) => call.operator.output_kind(kind).err().unwrap_or_else(|| {
+            format!("`{name}` does not take this kind of stream as its second input")
+        }),
     };
     errors.add(&call.arguments[0], why);
     false
@@ -130,104 +132,44 @@ fn ending(last: &Ident, kind: Kind, names: Option<usize>) -> Result<(), String> 
 }
 
 /// The shape that a call gives.
-fn after(call: &Call, errors: &mut Errors) -> Shape {
-    let (name, mut shape) = (call.name.to_string(), call.receiver.clone());
-    shape.kind = operators::apply(&name, shape.kind).unwrap_or_else(|why| {
-        errors.add(&call.name, why);
-        Kind::Unknown
-    });
-    if !operators::is_known(&call.name) {
-        // Any other word may be a method of the user's own trait, and rustc knows those.
-        if let Some(advice) = operators::advice(&name) {
-            errors.add(&call.name, format!("unknown operator `{name}`; {advice}"));
+fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
+    let Call { name, operator, receiver, .. } = call;
+    if operator.is_user_method() {
+        if let Some(advice) = operators::advice(&name.to_string()) {
+            errors.add(name, format!("unknown operator `{name}`; {advice}"));
         }
         return Shape::default();
     }
-    match name.as_str() {
-        "event_time" if call.arguments.len() == 3 && shape.kind == Kind::Stream => {
-            (shape.kind, shape.is_untimed) = (Kind::Pair, false);
-        }
-        "event_time" | "event_time_with_skew" | "pipe" => shape.is_untimed = false,
-        "group_by" => {
-            shape.group = columns::key_names(&call.arguments);
-            shape.is_updating = call.receiver.kind == Kind::Table;
-        }
-        "window" | "window_all" if shape.kind == Kind::Windowed => {
-            let assigner = call.arguments.first().and_then(callee).map(|(word, _)| word);
-            shape.is_global = assigner.as_deref() == Some("global");
-            let by_event_time = matches!(
-                assigner.as_deref(),
-                Some("tumbling" | "sliding" | "session" | "session_by" | "calendar_day" | "calendar_week" | "calendar_month")
-            );
-            shape.is_sessions =
-                name == "window" && matches!(assigner.as_deref(), Some("session" | "session_by"));
-            if shape.is_updating {
-                errors.add(&call.name, "an updating table cannot be put in windows; window the stream before its first aggregate");
-            } else if by_event_time && shape.is_untimed {
-                let at: &Expr = &call.arguments[0];
-                errors.add(at, "this window needs event time; add `.event_time(|e| .., ascending())` after the source");
-            }
-        }
-        "top_n" if shape.is_unwindowed && shape.kind == Kind::Stream => {
-            errors.add(&call.name, "`top_n` ranks the rows of each window, and there is no window before it; for a running ranking, use `#[table_aggregate]`");
-        }
-        "top_n" if shape.is_sessions && shape.kind == Kind::Stream => {
-            errors.add(&call.name, "each key's sessions end at times of their own, so `top_n` would rank each alone; rank them in a common window, with `window_all(..)` and `flat_aggregate`");
-        }
-        "id" if shape.kind != Kind::Unknown => {
-            if shape.origin == Origin::Stateless {
-                errors.add(&call.name, MISPLACED_ID);
-            } else if shape.has_id {
-                errors.add(&call.name, "this operator has an id already; remove one");
-            }
-        }
-        "with_late" if shape.kind == Kind::Pair => match shape.origin {
-            Origin::Window | Origin::Unknown => shape.is_main_keyed = call.receiver.kind == Kind::Keyed,
-            _ => errors.add(&call.name, "nothing here has late records; put `with_late()` right after a window's function, a join, `top_n`, `distinct_by` or `in_time_order`"),
-        },
-        "with_misses" if shape.kind == Kind::Pair && !matches!(shape.origin, Origin::Lookup | Origin::Unknown) => {
-            errors.add(&call.name, "only a lookup has misses; put `with_misses()` right after `lookup(..)`");
-        }
-        _ => {}
+    let kind = operator.output_kind(receiver.kind).unwrap_or_else(|why| {
+        errors.add(name, why);
+        Kind::Unknown
+    });
+    let origin = operator.origin.unwrap_or(match receiver.kind {
+        Kind::Windowed => Origin::Window,
+        Kind::Keyed | Kind::Grouped => Origin::Keyed,
+        _ => Origin::Stateless,
+    });
+    let mut shape = Shape { kind, origin, has_id: false, ..receiver.clone() };
+    (operator.validate_shape)(call, &mut shape, errors);
+
+    // On a stream of unknown kind, a method with an operator's name may be the user's own.
+    if receiver.kind == Kind::Unknown {
+        (shape.origin, shape.has_id) = (Origin::Unknown, false);
     }
-    // A process function can make windows of its own, and a second stream can have had one.
-    shape.is_unwindowed &= !matches!(shape.kind, Kind::Windowed | Kind::Unknown)
-        && !name.starts_with("process")
-        && call.other.is_none();
+    // A second input may have passed a window.
+    shape.is_unwindowed &=
+        !matches!(shape.kind, Kind::Windowed | Kind::Unknown) && call.other.is_none();
     // After a window, the types know better where an `event_time` is missing.
     shape.is_untimed &= shape.kind != Kind::Windowed;
-    let gives_timestamps = name.starts_with("event_time")
-        || name.ends_with("count_window")
-        || (name.starts_with("process") && call.receiver.kind == Kind::Keyed)
-        || ["pipe", "with_late", "window_join"].contains(&&*name);
-    shape.is_sessions &= !gives_timestamps;
+    // A stream or a table has no groups or windows left, and is no pair.
     if matches!(shape.kind, Kind::Stream | Kind::Table) {
-        let Shape { kind, is_untimed, is_unwindowed, is_sessions, .. } = shape;
-        shape = Shape { kind, is_untimed, is_unwindowed, is_sessions, ..Shape::default() };
+        shape = Shape {
+            group: None,
+            is_updating: false,
+            is_global: false,
+            is_main_keyed: false,
+            ..shape
+        };
     }
-    (shape.origin, shape.has_id) = origin(&name, &call.receiver);
     shape
-}
-
-/// What the stream comes straight from after the operator `name`, and whether that has an id.
-fn origin(name: &str, receiver: &Shape) -> (Origin, bool) {
-    match (name, receiver.kind) {
-        ("pipe", _) | (_, Kind::Unknown) => (Origin::Unknown, false),
-        ("id", _) => (receiver.origin, true),
-        ("every_firing", _) => (receiver.origin, receiver.has_id),
-        ("boxed", _) if !matches!(receiver.origin, Origin::Window | Origin::Lookup) => {
-            (receiver.origin, receiver.has_id)
-        }
-        // The operator is still within reach, but its second output is not.
-        ("boxed" | "with_late" | "with_misses", _) => (Origin::Keyed, receiver.has_id),
-        ("window_join" | "interval_join" | "left_interval_join" | "top_n" | "in_time_order", _) => {
-            (Origin::Window, false)
-        }
-        ("lookup" | "lookup_with_deletes", _) => (Origin::Lookup, false),
-        ("distinct_by", _) => (Origin::Window, false),
-        ("connect" | "map_values", _) => (Origin::Stateless, false),
-        (_, Kind::Windowed) => (Origin::Window, false),
-        (_, Kind::Keyed | Kind::Grouped) => (Origin::Keyed, false),
-        _ => (Origin::Stateless, false),
-    }
 }

@@ -1,0 +1,104 @@
+//! Operators that partition records by key: `key_by` for streams, and `group_by` for tables.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::OperatorSpec;
+use crate::errors::Errors;
+use crate::facts::{self, Fact};
+use crate::local;
+use crate::stream::arguments::field;
+use crate::stream::ast::Call;
+use crate::stream::builder_call::BuilderCall;
+use crate::stream::checks::{Checks, TypeCheck};
+use crate::stream::shape::Kind::{Grouped, Keyed, Stream, Table, Unknown};
+use crate::stream::shape::Shape;
+use crate::stream::{columns, usage};
+
+pub const OPERATORS: &[OperatorSpec] = &[
+    OperatorSpec {
+        validate_columns: validate_key_by,
+        rewrite: rewrite_key_by,
+        type_checks: &[TypeCheck::new(1, check_key_by).on(&[Stream, Unknown])],
+        facts: |call| key_facts(&call.arguments),
+        state_type: record_type,
+        ..OperatorSpec::new("key_by", &[(Stream, Keyed)])
+    },
+    OperatorSpec {
+        validate_shape: group_by_shape,
+        validate_columns: validate_key_columns,
+        rewrite: |_, builder| builder.columns_to_closure(0),
+        needs_single_firings_on: &[Stream, Unknown],
+        type_checks: &[TypeCheck::new(1, check_group_by).on(&[Stream, Table, Unknown])],
+        facts: |call| key_facts(&call.arguments),
+        state_type: record_type,
+        ..OperatorSpec::new("group_by", &[(Stream, Grouped), (Table, Grouped)])
+    },
+];
+
+fn group_by_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
+    output.group = columns::key_names(&call.arguments);
+    output.is_updating = call.receiver.kind == Table;
+}
+
+fn validate_key_by(call: &Call, errors: &mut Errors) {
+    if call.arguments.is_empty() {
+        errors.add(
+            &call.name,
+            "name the key, as in `key_by(id)`; for windows over all records, use `window_all`",
+        );
+    }
+    validate_key_columns(call, errors);
+}
+
+fn validate_key_columns(call: &Call, errors: &mut Errors) {
+    for column in &call.arguments {
+        usage::refuse_quoted_field(column, errors);
+        // For a borrowed key, rustc would give a page of errors about lifetimes.
+        if let Expr::Closure(closure) = column
+            && let Expr::MethodCall(last) = &*closure.body
+            && last.method == "as_str"
+        {
+            errors
+                .add(&last.method, "a key cannot be borrowed; use `clone()`, or `Text::from(..)`");
+        }
+    }
+}
+
+fn rewrite_key_by(call: &Call, builder: &mut BuilderCall<'_>) {
+    match &call.arguments[..] {
+        [column] if let Some(field) = field(column) => {
+            let row = local("row", column.span());
+            builder.arguments[0] = quote_spanned!(column.span()=> |#row| &#row #field);
+            builder.call_unchecked("key_by_field");
+        }
+        [_, _, ..] => builder.columns_to_closure(0),
+        _ => {}
+    }
+}
+
+fn check_key_by(checks: &mut Checks<'_>) {
+    checks.stream("IsData", "record");
+    if checks.call.arguments.len() > 1 {
+        checks.columns("borrowing", "IsKey");
+    } else {
+        checks.closure(0, "borrowing", Some("IsKey"));
+    }
+}
+
+fn check_group_by(checks: &mut Checks<'_>) {
+    checks.stream("IsData", "record");
+    checks.columns("borrowing", "IsKey");
+}
+
+pub fn key_facts(columns: &[Expr]) -> Vec<Fact> {
+    vec![Fact::new("key", facts::selectors(columns))]
+}
+
+/// The next operator may keep records as state. Their type is known if the key names a field.
+fn record_type(call: &Call, stream: &Ident, _: &[TokenStream]) -> Option<TokenStream> {
+    let is_known = call.arguments.last().is_some_and(facts::reads_named_field);
+    (call.receiver.kind == Stream && is_known).then(|| quote!(#stream.__record_type()))
+}

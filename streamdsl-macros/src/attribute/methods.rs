@@ -22,9 +22,18 @@ pub struct Method<'i> {
 pub struct Form {
     pub name: &'static str,
     pub example: &'static str,
-    pub has_self: bool,
+    pub receiver: Receiver,
     pub parameters: std::ops::RangeInclusive<usize>,
     pub returns: bool,
+}
+
+/// How a method must take `self`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receiver {
+    None,
+    Shared,
+    Mutable,
+    SharedOrMutable,
 }
 
 pub struct Methods<'i> {
@@ -62,14 +71,12 @@ impl<'i> Methods<'i> {
         let receiver = signature
             .receiver()
             .map(|receiver| receiver.to_token_stream().to_string());
-        let must_change = form.example.contains("&mut self") && form.name != "emit_update";
-        let is_right = match &receiver {
-            Some(receiver) => {
-                form.has_self
-                    && receiver.contains('&')
-                    && (form.name == "emit_update" || receiver.contains("mut") == must_change)
-            }
-            None => !form.has_self,
+        let is_right = match receiver {
+            None => form.receiver == Receiver::None,
+            Some(by_value) if !by_value.contains('&') => false,
+            Some(_) if form.receiver == Receiver::SharedOrMutable => true,
+            Some(reference) if reference.contains("mut") => form.receiver == Receiver::Mutable,
+            Some(_) => form.receiver == Receiver::Shared,
         };
         let returns = !matches!(signature.output, ReturnType::Default);
         if !is_right || !form.parameters.contains(&parameters.len()) || returns != form.returns {

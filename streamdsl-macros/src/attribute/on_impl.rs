@@ -8,13 +8,13 @@ use syn::{ItemImpl, ReturnType, Type};
 use super::Flavor;
 use super::checked::checked;
 use super::definition::Definition;
-use super::methods::{Form, Methods};
-use super::options::Options;
+use super::methods::{Form, Methods, Receiver};
+use super::options::{Law, Options};
 use crate::errors::Errors;
 use crate::{facts, local};
 
 const fn changes(name: &'static str, example: &'static str, most: usize) -> Form {
-    Form { name, example, has_self: true, parameters: 1..=most, returns: false }
+    Form { name, example, receiver: Receiver::Mutable, parameters: 1..=most, returns: false }
 }
 
 const ADD: Form = changes("add", "fn add(&mut self, input: &Input)", 12);
@@ -22,20 +22,25 @@ const ACCUMULATE: Form = changes("accumulate", "fn accumulate(&mut self, input: 
 const RETRACT: Form = changes("retract", "fn retract(&mut self, input: &Input)", 12);
 const MERGE: Form = changes("merge", "fn merge(&mut self, other: &Self)", 1);
 const SUBTRACT: Form = changes("subtract", "fn subtract(&mut self, other: &Self)", 1);
-const EMIT: Form = changes("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1);
-const EMIT_UPDATE: Form =
-    changes("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1);
+const EMIT: Form = Form {
+    receiver: Receiver::Shared,
+    ..changes("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1)
+};
+const EMIT_UPDATE: Form = Form {
+    receiver: Receiver::SharedOrMutable,
+    ..changes("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1)
+};
 const RESULT: Form = Form {
     name: "result",
     example: "fn result(&self) -> Output",
-    has_self: true,
+    receiver: Receiver::Shared,
     parameters: 0..=0,
     returns: true,
 };
 const CREATE: Form = Form {
     name: "create",
     example: "fn create() -> Self",
-    has_self: false,
+    receiver: Receiver::None,
     parameters: 0..=0,
     returns: true,
 };
@@ -195,12 +200,15 @@ impl Expander<'_> {
             .as_ref()
             .and_then(|_| self.combine(quote!(aggregate::Subtract), &SUBTRACT, errors));
         let algebra = match &self.options.law {
-            Some(law) if law == "commutative" && merge.is_some() => quote!(COMMUTATIVE),
+            Some((Law::Commutative, _)) if merge.is_some() => quote!(COMMUTATIVE),
             Some(_) if subtract.is_some() => quote!(INVERTIBLE),
-            Some(law) => {
-                let needed = if law == "commutative" { &[MERGE][..] } else { &[MERGE, SUBTRACT] };
+            Some((law, word)) => {
+                let needed = match law {
+                    Law::Commutative => &[MERGE][..],
+                    Law::Invertible => &[MERGE, SUBTRACT],
+                };
                 for form in needed.iter().filter(|form| !self.methods.has(form)) {
-                    errors.add(law, format!("`{law}` needs `{}`", form.example));
+                    errors.add(word, format!("`{word}` needs `{}`", form.example));
                 }
                 quote!(IN_ORDER)
             }

@@ -11,13 +11,35 @@ use crate::errors::{Errors, unknown};
 pub struct Options {
     pub input: Option<Type>,
     pub settings: Option<Type>,
-    /// `commutative` or `invertible`.
-    pub law: Option<Ident>,
-    /// `top` or `bottom`, and how many.
-    pub limit: Option<(Ident, Expr)>,
+    /// The law that an `impl` claims, and the word that claims it.
+    pub law: Option<(Law, Ident)>,
+    /// Which end of a ranking is kept, and how many rows.
+    pub limit: Option<(End, Expr)>,
     pub by: Option<Ident>,
     /// Whether one could not be read, so that none should be reported missing.
     pub is_incomplete: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Law {
+    Commutative,
+    Invertible,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Top,
+    Bottom,
+}
+
+impl End {
+    /// The option's name, which checkpoints store.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Top => "top",
+            Self::Bottom => "bottom",
+        }
+    }
 }
 
 impl Options {
@@ -49,8 +71,11 @@ impl Options {
             "input" => self.input.replace(value(input)?).is_some(),
             "settings" => self.settings.replace(value(input)?).is_some(),
             "by" => self.by.replace(value(input)?).is_some(),
-            "top" | "bottom" => self.limit.replace((word.clone(), value(input)?)).is_some(),
-            _ => self.law.replace(word.clone()).is_some(),
+            "top" => self.limit.replace((End::Top, value(input)?)).is_some(),
+            "bottom" => self.limit.replace((End::Bottom, value(input)?)).is_some(),
+            "commutative" => self.law.replace((Law::Commutative, word.clone())).is_some(),
+            "invertible" => self.law.replace((Law::Invertible, word.clone())).is_some(),
+            name => unreachable!("the option `{name}` is allowed, but nothing parses it"),
         };
         if is_repeated {
             Err(syn::Error::new(word.span(), "an earlier option settles this already; remove one"))

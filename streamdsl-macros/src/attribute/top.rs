@@ -7,7 +7,7 @@ use syn::{ItemStruct, Type};
 use super::checked::checked;
 use super::definition::Definition;
 use super::operand::Operand;
-use super::options::Options;
+use super::options::{End, Options};
 use crate::errors::{Errors, unknown};
 use crate::facts::Fact;
 use crate::stream::arguments::arity;
@@ -79,7 +79,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let (mut entry_type, mut entry, mut pattern) = (quote!(()), quote!(()), quote!(()));
     let mut values = Vec::new();
     for (at, Column { name, ty, operand }) in columns.iter().enumerate().rev() {
-        let (is_descending, value) = (at == 0 && end == "top", operand.owned("input"));
+        let (is_descending, value) = (at == 0 && *end == End::Top, operand.owned("input"));
         let value = quote_spanned!(operand.span()=> #private::FitsIn::<#ty>::widen(#value));
         let part = local(&format!("part_{at}"), span);
         let ty = checked(ty, &["IsData", "Ordered"], &item.generics);
@@ -102,7 +102,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let stored = Vec::from_iter(columns.iter().map(|column| column.name.to_string()));
     let definition = Definition {
         facts: vec![
-            Fact::new("ranking", format!("{end} by {}", order.join(", then "))),
+            Fact::new("ranking", format!("{} by {}", end.name(), order.join(", then "))),
             Fact::new("order of fields", stored.join(", ")),
         ],
         rows: Some(limit.clone()),

@@ -9,7 +9,7 @@ use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprClosure, Pat, Stmt, UnOp};
 
-use crate::stream::arguments::{field, named, word};
+use crate::arguments::{field, named, word};
 
 /// For a function whose fields cannot be seen. The runtime's `restore::fit` knows these words.
 const FUNCTION: &str = "a function";

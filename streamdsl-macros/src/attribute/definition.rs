@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
 use crate::facts::{self, Fact};
-use crate::local;
+use crate::names::local;
 
 /// The parts of the runtime's `aggregate::Definition`.
 #[derive(Default)]

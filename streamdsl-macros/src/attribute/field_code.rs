@@ -6,8 +6,8 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use super::fields::{Field, Function};
-use crate::stream::arguments::arity;
-use crate::{blamed, local, private};
+use crate::arguments::arity;
+use crate::names::{blamed, local, private};
 
 /// Writes the code of one field, in the accumulator for an updating input or in the plain one.
 pub struct Code<'f> {

@@ -5,8 +5,8 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, ExprLit, GenericArgument, Lit, Meta, PathArguments, Token, Type};
 
 use super::operand::Operand;
+use crate::arguments::named;
 use crate::errors::{Errors, nearest, unknown};
-use crate::stream::arguments::named;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Function {

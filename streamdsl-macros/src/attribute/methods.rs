@@ -9,7 +9,7 @@ use syn::{
 };
 
 use crate::errors::{Errors, nearest};
-use crate::local;
+use crate::names::local;
 
 pub struct Method<'i> {
     pub signature: &'i Signature,

@@ -1,6 +1,5 @@
 //! `#[aggregate]` and `#[table_aggregate]`, each on a struct or on an `impl`.
 
-mod checked;
 mod definition;
 mod field_code;
 mod fields;
@@ -8,9 +7,10 @@ mod methods;
 mod on_impl;
 mod on_struct;
 mod operand;
-mod operands;
 mod options;
-mod top;
+mod projection;
+mod ranking;
+mod type_checks;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -48,7 +48,7 @@ fn finished(flavor: Flavor, options: TokenStream, tokens: TokenStream) -> TokenS
         Ok(Item::Struct(mut item)) if matches!(item.fields, Fields::Named(_)) => {
             let traits = match flavor {
                 Flavor::Aggregate => on_struct::expand(options, &mut item, errors),
-                Flavor::Table => top::expand(options, &mut item, errors),
+                Flavor::Table => ranking::expand(options, &mut item, errors),
             };
             let traits = duration::replace(traits, errors);
             quote!(#item #traits)

@@ -6,12 +6,13 @@ use syn::spanned::Spanned;
 use syn::{ItemImpl, ReturnType, Type};
 
 use super::Flavor;
-use super::checked::checked;
 use super::definition::Definition;
 use super::methods::{Form, Methods, Receiver};
 use super::options::{Law, Options};
+use super::type_checks::checked;
 use crate::errors::Errors;
-use crate::{facts, local};
+use crate::facts;
+use crate::names::local;
 
 const fn changes(name: &'static str, example: &'static str, most: usize) -> Form {
     Form { name, example, receiver: Receiver::Mutable, parameters: 1..=most, returns: false }

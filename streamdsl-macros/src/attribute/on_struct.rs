@@ -5,17 +5,17 @@ use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Generics, ItemStruct, Type};
 
-use super::checked::checked;
 use super::definition::Definition;
 use super::field_code::Code;
 use super::fields::{self, Field, Function};
 use super::operand::Operand;
-use super::operands::Reads;
 use super::options::Options;
+use super::projection::Reads;
+use super::type_checks::checked;
 use crate::errors::Errors;
 use crate::facts::Fact;
-use crate::stream::words;
-use crate::{local, private};
+use crate::names::{local, private};
+use crate::tokens::words;
 
 pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
     let options = Options::parse(options, &["input", "settings"], errors);

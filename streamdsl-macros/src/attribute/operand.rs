@@ -5,8 +5,9 @@ use quote::quote_spanned;
 use syn::Expr;
 use syn::spanned::Spanned;
 
-use crate::stream::arguments::{arity, field};
-use crate::{facts, local, private};
+use crate::arguments::{arity, field};
+use crate::facts;
+use crate::names::{local, private};
 
 #[derive(Clone)]
 pub enum Operand {

@@ -3,12 +3,12 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 
-use super::arguments::{field, named};
 use super::ast::Call;
-use super::checks::TypeCheck;
 use super::columns::Reader;
 use super::constructors;
 use super::operators::OperatorSpec;
+use super::type_checks::TypeCheck;
+use crate::arguments::{field, named};
 use crate::errors::Errors;
 
 pub struct BuilderCall<'c> {

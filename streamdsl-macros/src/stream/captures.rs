@@ -4,8 +4,8 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{BinOp, Expr, Stmt};
 
-use super::arguments::word;
-use super::parse::words;
+use crate::arguments::word;
+use crate::tokens::words;
 
 /// The variable that `closure` assigns to and is sure not to declare.
 pub fn assigned(closure: &Expr) -> Option<&Ident> {

@@ -7,10 +7,10 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Index, Member, Type};
 
-use super::arguments::{arity, field, named, word};
 use super::shape::{Kind, Shape};
+use crate::arguments::{arity, field, named, word};
 use crate::errors::Errors;
-use crate::{local, private};
+use crate::names::{local, private};
 
 /// The name that a field has as a column.
 pub fn name_of(expr: &Expr) -> Option<Ident> {

@@ -9,10 +9,10 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall};
 
-use super::arguments::{arity, callee, field, named};
-use super::parameters::Literals;
+use super::literals::Literals;
+use crate::arguments::{arity, callee, field, named};
 use crate::errors::Errors;
-use crate::{local, private};
+use crate::names::{local, private};
 
 const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
 

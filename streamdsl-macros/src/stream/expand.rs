@@ -6,11 +6,11 @@ use syn::spanned::Spanned;
 
 use super::ast::{Binding, Chain, Head, Program, Statement};
 use super::builder_call::BuilderCall;
-use super::checks;
 use super::notes::Notes;
 use super::shape::Kind;
+use super::type_checks;
 use crate::errors::Errors;
-use crate::{blamed, local};
+use crate::names::{blamed, local};
 
 pub fn program(program: &Program, errors: &mut Errors) -> TokenStream {
     let pipeline = local("pipeline", Span::call_site());
@@ -59,7 +59,7 @@ fn steps(
         Head::Source(word, arguments) => {
             let pipeline = local("pipeline", word.span());
             steps.extend(notes.before_source(&pipeline, arguments));
-            checks::source(&pipeline, word, arguments)
+            type_checks::source(&pipeline, word, arguments)
         }
         Head::Name(_, id) if bindings[*id].shape.is_none() => return None,
         Head::Name(_, id) if bindings[*id].uses > 1 => {
@@ -74,7 +74,7 @@ fn steps(
     for this in &chain.calls {
         let span = this.name.span();
         let (stream, witness) = (blamed("stream", span), local("witness", span));
-        let BuilderCall { method, mut arguments, type_checks, uses_witness, .. } =
+        let BuilderCall { method, mut arguments, type_checks: checks, uses_witness, .. } =
             BuilderCall::new(this, &witness, errors);
         if let Some((steps, value)) = this
             .other
@@ -87,7 +87,7 @@ fn steps(
         if uses_witness {
             steps.extend(quote!(#[allow(unused_variables)] let #witness = #stream.witness();));
         }
-        let checked = checks::operator(this, type_checks, &stream, &mut arguments);
+        let checked = type_checks::operator(this, checks, &stream, &mut arguments);
         steps.extend(checked.statements);
         steps.extend(notes.before(this, &stream, &arguments));
         let (turbofish, arguments) =

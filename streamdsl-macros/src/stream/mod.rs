@@ -1,27 +1,25 @@
 //! `stream!`: a block of operator chains becomes calls on the typed builder.
 
 mod aggregator;
-pub mod arguments;
 mod ast;
 mod builder_call;
 mod captures;
-mod checks;
 mod columns;
 mod constructors;
 mod expand;
 mod ids;
+mod literals;
 mod notes;
 mod operators;
-mod parameters;
 mod parse;
 mod shape;
+mod type_checks;
 mod usage;
 mod validate;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-pub use self::parse::words;
 use crate::errors::Errors;
 use crate::{duration, unfinished};
 

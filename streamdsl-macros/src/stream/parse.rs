@@ -1,6 +1,6 @@
 //! Finds the statements and chains by their tokens alone, so that a half-typed closure stops nothing.
 
-use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Token};
@@ -9,6 +9,7 @@ use super::ast::{Binding, BindingId, Block, Call, Chain, Head, Program, Statemen
 use super::operators;
 use super::shape::Shape;
 use crate::errors::Errors;
+use crate::tokens::{group, is_punct, is_word, words};
 
 pub fn program(input: TokenStream, errors: &mut Errors) -> Program {
     let mut tokens = Vec::from_iter(input);
@@ -36,34 +37,8 @@ struct Scope {
     sources: usize,
 }
 
-fn is_punct(token: &TokenTree, mark: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == mark)
-}
-
-fn is_word(token: &TokenTree, word: &str) -> bool {
-    matches!(token, TokenTree::Ident(ident) if ident == word)
-}
-
-fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
-    match token {
-        TokenTree::Group(group) if group.delimiter() == delimiter => Some(group),
-        _ => None,
-    }
-}
-
 fn stream(tokens: &[TokenTree]) -> TokenStream {
     tokens.iter().cloned().collect()
-}
-
-/// Every identifier, at any depth.
-pub fn words(tokens: TokenStream, found: &mut Vec<Ident>) {
-    for token in tokens {
-        match token {
-            TokenTree::Ident(word) => found.push(word),
-            TokenTree::Group(group) => words(group.stream(), found),
-            _ => {}
-        }
-    }
 }
 
 /// A statement ends with a semicolon or, unless it is a `let`, with a block that nothing continues.

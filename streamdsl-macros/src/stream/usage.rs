@@ -2,10 +2,10 @@
 
 use syn::{Expr, Lit};
 
-use super::arguments::arity;
 use super::ast::Call;
 use super::captures;
 use super::shape::{Kind, Receivers};
+use crate::arguments::arity;
 use crate::errors::Errors;
 
 /// One way to write an operator's arguments.

@@ -4,7 +4,7 @@ use proc_macro2::Ident;
 
 use super::ast::{Binding, Call, Chain, Head, Program, Statement};
 use super::shape::{Kind, Origin, Shape};
-use super::{ids, operators, parameters, usage};
+use super::{ids, literals, operators, usage};
 use crate::errors::Errors;
 
 pub fn program(program: &mut Program, errors: &mut Errors) {
@@ -61,7 +61,7 @@ fn chain(chain: &mut Chain, bindings: &mut [Binding], errors: &mut Errors) {
 fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<Shape> {
     // Literals do not depend on the stream's shape, so they are checked past a chain's first mistake too.
     let can_expand =
-        Vec::from_iter(chain.calls.iter().map(|call| parameters::validate(call, errors)));
+        Vec::from_iter(chain.calls.iter().map(|call| literals::validate(call, errors)));
     let shape = match &chain.head {
         Head::Source(..) => {
             let (kind, origin) = (Kind::Stream, Origin::Stateless);

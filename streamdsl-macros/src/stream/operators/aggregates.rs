@@ -11,9 +11,9 @@ use crate::facts::Fact;
 use crate::stream::aggregator::{self, without_names};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{At, Checks, TypeCheck};
 use crate::stream::columns;
 use crate::stream::shape::Kind::{Grouped, Keyed, Stream, Table, Windowed};
+use crate::stream::type_checks::{At, Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

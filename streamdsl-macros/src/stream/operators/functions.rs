@@ -5,12 +5,12 @@ use quote::quote;
 use syn::Expr;
 
 use super::OperatorSpec;
+use crate::arguments::arity;
 use crate::errors::Errors;
-use crate::stream::arguments::arity;
 use crate::stream::ast::Call;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::shape::Kind::{Keyed, Pair, Stream, Windowed};
 use crate::stream::shape::Shape;
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

@@ -6,15 +6,15 @@ use syn::Expr;
 use syn::spanned::Spanned;
 
 use super::OperatorSpec;
+use crate::arguments::field;
 use crate::errors::Errors;
 use crate::facts::{self, Fact};
-use crate::local;
-use crate::stream::arguments::field;
+use crate::names::local;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::shape::Kind::{Grouped, Keyed, Stream, Table, Unknown};
 use crate::stream::shape::Shape;
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::{columns, usage};
 
 pub const OPERATORS: &[OperatorSpec] = &[

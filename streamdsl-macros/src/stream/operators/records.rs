@@ -4,10 +4,10 @@ use super::{Note, OperatorSpec};
 use crate::facts::{self, Fact};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::TypeCheck;
 use crate::stream::columns;
 use crate::stream::shape::Kind::{Keyed, Stream, Table};
 use crate::stream::shape::Origin;
+use crate::stream::type_checks::TypeCheck;
 use crate::stream::usage::{self, Form};
 
 pub const OPERATORS: &[OperatorSpec] = &[

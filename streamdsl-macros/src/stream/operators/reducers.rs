@@ -7,14 +7,14 @@ use syn::spanned::Spanned;
 
 use super::OperatorSpec;
 use super::functions::{ROW_FUNCTION, ROWS_FUNCTION, emits_rows};
+use crate::arguments::field;
 use crate::errors::Errors;
 use crate::facts::{self, Fact};
-use crate::local;
-use crate::stream::arguments::field;
+use crate::names::local;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::shape::Kind::{self, Keyed, Stream, Windowed};
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::{self, Form};
 
 pub const OPERATORS: &[OperatorSpec] = &[

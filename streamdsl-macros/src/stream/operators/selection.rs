@@ -3,14 +3,14 @@
 use quote::quote;
 
 use super::OperatorSpec;
+use crate::arguments::field;
 use crate::errors::Errors;
 use crate::facts::{self, Fact};
-use crate::stream::arguments::field;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::shape::Kind::{Keyed, Stream, Unknown};
 use crate::stream::shape::{Origin, Shape};
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::{self, Form};
 
 pub const OPERATORS: &[OperatorSpec] = &[

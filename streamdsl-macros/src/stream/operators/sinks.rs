@@ -6,11 +6,11 @@ use syn::Expr;
 use syn::spanned::Spanned;
 
 use super::OperatorSpec;
-use crate::stream::arguments::{arity, callee};
+use crate::arguments::{arity, callee};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::shape::Kind::{Stream, Sunk};
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

@@ -6,9 +6,9 @@ use crate::errors::Errors;
 use crate::facts::Fact;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::TypeCheck;
-use crate::stream::parameters::Literals;
+use crate::stream::literals::Literals;
 use crate::stream::shape::{Kind, Origin, Shape};
+use crate::stream::type_checks::TypeCheck;
 use crate::stream::usage::{self, Form};
 
 /// Everything that `stream!` knows of one operator. The fields are in the order of their use.

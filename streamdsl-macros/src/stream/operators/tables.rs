@@ -2,8 +2,8 @@
 
 use super::OperatorSpec;
 use super::keys::key_facts;
-use crate::stream::checks::TypeCheck;
 use crate::stream::shape::Kind::{Stream, Sunk, Table};
+use crate::stream::type_checks::TypeCheck;
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

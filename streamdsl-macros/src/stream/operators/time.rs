@@ -7,10 +7,10 @@ use crate::errors::Errors;
 use crate::facts::{self, Fact};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
-use crate::stream::parameters::Literals;
+use crate::stream::literals::Literals;
 use crate::stream::shape::Kind::{Keyed, Pair, Stream};
 use crate::stream::shape::{Origin, Shape};
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

@@ -6,10 +6,10 @@ use quote::quote;
 use super::OperatorSpec;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
-use crate::stream::parameters::Literals;
+use crate::stream::literals::Literals;
 use crate::stream::shape::Kind::{Keyed, Stream};
 use crate::stream::shape::Origin;
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

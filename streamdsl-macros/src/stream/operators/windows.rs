@@ -4,14 +4,14 @@ use quote::quote;
 
 use super::OperatorSpec;
 use crate::errors::Errors;
-use crate::local;
+use crate::names::local;
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::checks::{Checks, TypeCheck};
 use crate::stream::constructors::{self, Windows};
-use crate::stream::parameters::Literals;
+use crate::stream::literals::Literals;
 use crate::stream::shape::Kind::{Grouped, Keyed, Stream, Unknown, Windowed};
 use crate::stream::shape::Shape;
+use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Generics, Type};
 
-use crate::private;
+use crate::names::private;
 
 /// `ty`, if it obeys each of the `rules`. If not, rustc says which it breaks, and then knows
 /// nothing more of the type. A constant cannot name `generics`, so with any there is no check.

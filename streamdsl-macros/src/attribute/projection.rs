@@ -7,7 +7,7 @@ use syn::Index;
 
 use super::fields::{Field, Function};
 use super::operand::Operand;
-use crate::{blamed, private};
+use crate::names::{blamed, private};
 
 /// Serde knows no longer one.
 const LONGEST_TUPLE: usize = 16;

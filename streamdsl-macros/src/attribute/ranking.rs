@@ -4,14 +4,14 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{ItemStruct, Type};
 
-use super::checked::checked;
 use super::definition::Definition;
 use super::operand::Operand;
 use super::options::{End, Options};
+use super::type_checks::checked;
+use crate::arguments::arity;
 use crate::errors::{Errors, unknown};
 use crate::facts::Fact;
-use crate::stream::arguments::arity;
-use crate::{local, private};
+use crate::names::{local, private};
 
 struct Column {
     name: Ident,

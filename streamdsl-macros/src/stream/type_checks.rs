@@ -7,10 +7,10 @@ use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 
-use super::arguments::arity;
 use super::ast::Call;
 use super::shape::{Kind, Receivers};
-use crate::{blamed, local, private};
+use crate::arguments::arity;
+use crate::names::{blamed, local, private};
 
 /// An operator's checks for one number of arguments.
 pub struct TypeCheck {

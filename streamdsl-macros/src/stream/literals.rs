@@ -5,8 +5,8 @@ use std::fmt::Display;
 use quote::ToTokens;
 use syn::{Expr, Lit};
 
-use super::arguments::named;
 use super::ast::Call;
+use crate::arguments::named;
 use crate::duration;
 use crate::errors::{Errors, unknown};
 

@@ -1,8 +1,10 @@
 //! Recognises the forms that an operator's argument can take.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprCall, Lit};
+
+use crate::tokens::{is_punct, is_word};
 
 /// `name = value`.
 pub fn named(expr: &Expr) -> Option<(&Ident, &Expr)> {
@@ -49,16 +51,12 @@ pub fn arity(expr: &Expr) -> Option<usize> {
         Expr::Closure(closure) => Some(closure.inputs.len()),
         Expr::Group(group) => arity(&group.expr),
         Expr::Verbatim(tokens) => {
-            let is = |token: &TokenTree, mark| matches!(token, TokenTree::Punct(p) if p.as_char() == mark);
-            let mut tokens = tokens
-                .clone()
-                .into_iter()
-                .skip_while(|t| matches!(t, TokenTree::Ident(w) if w == "move"));
-            tokens.next().filter(|bar| is(bar, '|'))?;
+            let mut tokens = tokens.clone().into_iter().skip_while(|token| is_word(token, "move"));
+            tokens.next().filter(|bar| is_punct(bar, '|'))?;
             Some(
                 1 + tokens
-                    .take_while(|token| !is(token, '|'))
-                    .filter(|token| is(token, ','))
+                    .take_while(|token| !is_punct(token, '|'))
+                    .filter(|token| is_punct(token, ','))
                     .count(),
             )
         }

@@ -4,19 +4,19 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprCall, Lit};
 
-use crate::tokens::{is_punct, is_word};
+use crate::tokens::{is_ident, is_punct};
 
 /// `name = value`.
 pub fn named(expr: &Expr) -> Option<(&Ident, &Expr)> {
     let Expr::Assign(assign) = expr else { return None };
-    Some((word(&assign.left)?, &assign.right))
+    Some((lone_ident(&assign.left)?, &assign.right))
 }
 
 /// A lone identifier.
-pub fn word(expr: &Expr) -> Option<&Ident> {
+pub fn lone_ident(expr: &Expr) -> Option<&Ident> {
     match expr {
         Expr::Path(path) => path.path.get_ident(),
-        Expr::Group(group) => word(&group.expr),
+        Expr::Group(group) => lone_ident(&group.expr),
         _ => None,
     }
 }
@@ -24,7 +24,7 @@ pub fn word(expr: &Expr) -> Option<&Ident> {
 /// A call of a function with a one-word name. With a longer path, it is left to the user.
 pub fn callee(expr: &Expr) -> Option<(String, &ExprCall)> {
     let Expr::Call(call) = expr else { return None };
-    Some((word(&call.func)?.to_string(), call))
+    Some((lone_ident(&call.func)?.to_string(), call))
 }
 
 /// What to put after a record to reach the field `x`, `a.b`, `0` or `[0]`.
@@ -41,7 +41,7 @@ pub fn field(expr: &Expr) -> Option<TokenStream> {
         Expr::Index(syn::ExprIndex { expr, index, .. }) => {
             field(expr).map(|base| quote!(#base[#index]))
         }
-        _ => word(expr).map(|name| quote!(.#name)),
+        _ => lone_ident(expr).map(|name| quote!(.#name)),
     }
 }
 
@@ -51,7 +51,7 @@ pub fn arity(expr: &Expr) -> Option<usize> {
         Expr::Closure(closure) => Some(closure.inputs.len()),
         Expr::Group(group) => arity(&group.expr),
         Expr::Verbatim(tokens) => {
-            let mut tokens = tokens.clone().into_iter().skip_while(|token| is_word(token, "move"));
+            let mut tokens = tokens.clone().into_iter().skip_while(|token| is_ident(token, "move"));
             tokens.next().filter(|bar| is_punct(bar, '|'))?;
             Some(
                 1 + tokens

@@ -12,7 +12,7 @@ impl Errors {
         self.0.push(syn::Error::new_spanned(at, message));
     }
 
-    pub fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
+    pub fn ok_or_add<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.0.push(error)).ok()
     }
 

@@ -9,11 +9,11 @@ use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprClosure, Pat, Stmt, UnOp};
 
-use crate::arguments::{field, named, word};
+use crate::arguments::{field, lone_ident, named};
 
 /// For a function whose fields cannot be seen. The runtime's `restore::fit` knows these words.
 const FUNCTION: &str = "a function";
-pub const WHOLE: &str = "the record";
+pub const WHOLE_RECORD: &str = "the record";
 
 /// Methods that give the same value in another type.
 const CONVERSIONS: [&str; 5] = ["clone", "to_owned", "into", "to_string", "as_str"];
@@ -38,37 +38,37 @@ impl ToTokens for Fact {
 }
 
 /// What `field`, `field as name`, `name = closure` or a closure reads.
-pub fn selector(expr: &Expr) -> String {
+pub fn describe_selector(expr: &Expr) -> String {
     match expr {
-        Expr::Cast(cast) => selector(&cast.expr),
-        Expr::Group(group) => selector(&group.expr),
-        Expr::Closure(closure) => Record::of(closure).describe(&closure.body),
-        _ if let Some((_, value)) = named(expr) => selector(value),
-        _ => field(expr).map_or(FUNCTION.into(), |field| path(&field)),
+        Expr::Cast(cast) => describe_selector(&cast.expr),
+        Expr::Group(group) => describe_selector(&group.expr),
+        Expr::Closure(closure) => RecordPattern::of(closure).describe(&closure.body),
+        _ if let Some((_, value)) = named(expr) => describe_selector(value),
+        _ => field(expr).map_or(FUNCTION.into(), |field| describe_path(&field)),
     }
 }
 
-pub fn selectors<'x>(exprs: impl IntoIterator<Item = &'x Expr>) -> String {
-    Vec::from_iter(exprs.into_iter().map(selector)).join(", ")
+pub fn describe_selectors<'x>(exprs: impl IntoIterator<Item = &'x Expr>) -> String {
+    Vec::from_iter(exprs.into_iter().map(describe_selector)).join(", ")
 }
 
 /// The fields that a closure reads, whatever it does with them, if they can be seen.
 pub fn fields_read(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Group(group) => fields_read(&group.expr),
-        Expr::Closure(closure) => Record::of(closure).fields_in(&closure.body),
+        Expr::Closure(closure) => RecordPattern::of(closure).fields_in(&closure.body),
         _ => None,
     }
 }
 
 /// Whether it reads a field by its name, which rustc allows only once it knows the record's struct.
 pub fn reads_named_field(expr: &Expr) -> bool {
-    let read = fields_read(expr).unwrap_or_else(|| selector(expr));
-    read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE
+    let read = fields_read(expr).unwrap_or_else(|| describe_selector(expr));
+    read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE_RECORD
 }
 
 /// The statement that has checkpoints compare a `StateType`'s values by `Debug`, if they have that.
-pub fn register(state_type: TokenStream) -> TokenStream {
+pub fn register_state_type(state_type: TokenStream) -> TokenStream {
     quote!({
         #[allow(unused_imports)]
         use ::streamdsl::aggregate::NotDebug as _;
@@ -77,9 +77,9 @@ pub fn register(state_type: TokenStream) -> TokenStream {
 }
 
 /// The tokens that follow a record to reach a field, such as `.a.b`, as `a.b`.
-pub fn path(tokens: &impl ToString) -> String {
+pub fn describe_path(tokens: &impl ToString) -> String {
     let text = tokens.to_string().replace([' ', '\n'], "").replace("r#", "");
-    if text.is_empty() { WHOLE.into() } else { text.trim_start_matches('.').into() }
+    if text.is_empty() { WHOLE_RECORD.into() } else { text.trim_start_matches('.').into() }
 }
 
 /// FNV-1a of the tokens, without their spacing, their attributes and the word `except`.
@@ -104,9 +104,9 @@ pub fn checksum(tokens: TokenStream, except: Option<&Ident>) -> u32 {
 }
 
 /// The variables of a closure's first parameter, each with the path to its part of the record.
-struct Record(Vec<(Ident, String)>);
+struct RecordPattern(Vec<(Ident, String)>);
 
-impl Record {
+impl RecordPattern {
     fn of(closure: &ExprClosure) -> Self {
         let mut record = Self(Vec::new());
         if let Some(pattern) = closure.inputs.first() {
@@ -157,11 +157,13 @@ impl Record {
         let list = |parts: Vec<&Expr>| {
             Vec::from_iter(parts.into_iter().map(|part| self.describe(part))).join(", ")
         };
-        match bare(body) {
+        match unwrapped(body) {
             Expr::Tuple(tuple) if tuple.elems.is_empty() => "()".into(),
             Expr::Tuple(tuple) => list(tuple.elems.iter().collect()),
             Expr::Array(array) => list(array.elems.iter().collect()),
-            Expr::Call(call) if call.args.len() > 1 && word(&call.func).is_some_and(is_type) => {
+            Expr::Call(call)
+                if call.args.len() > 1 && lone_ident(&call.func).is_some_and(is_type) =>
+            {
                 list(call.args.iter().collect())
             }
             Expr::Struct(value) => {
@@ -170,7 +172,7 @@ impl Record {
                 // The braces tell the runtime that these are stored by name, and not by place.
                 format!("{{ {} }}", list(fields.into_iter().map(|field| &field.expr).collect()))
             }
-            _ if let Some(picked) = self.picked(body) => path(&picked),
+            _ if let Some(picked_path) = self.picked_path(body) => describe_path(&picked_path),
             _ => self
                 .fields_in(body)
                 .map_or(FUNCTION.into(), |fields| format!("{FUNCTION} of {fields}")),
@@ -178,17 +180,19 @@ impl Record {
     }
 
     /// The path to the part of the record that `expr` is, if it is only that.
-    fn picked(&self, expr: &Expr) -> Option<String> {
-        match bare(expr) {
-            Expr::Field(field) => {
-                Some(format!("{}.{}", self.picked(&field.base)?, field.member.to_token_stream()))
-            }
+    fn picked_path(&self, expr: &Expr) -> Option<String> {
+        match unwrapped(expr) {
+            Expr::Field(field) => Some(format!(
+                "{}.{}",
+                self.picked_path(&field.base)?,
+                field.member.to_token_stream()
+            )),
             Expr::Index(index) => {
                 let is_fixed = matches!(*index.index, Expr::Lit(_) | Expr::Path(_));
-                let base = self.picked(&index.expr).filter(|_| is_fixed)?;
+                let base = self.picked_path(&index.expr).filter(|_| is_fixed)?;
                 Some(format!("{base}[{}]", index.index.to_token_stream()))
             }
-            other => self.part(word(other)?),
+            other => self.part(lone_ident(other)?),
         }
     }
 
@@ -196,7 +200,7 @@ impl Record {
     fn fields_in(&self, body: &Expr) -> Option<String> {
         let mut fields = BTreeSet::new();
         self.find_fields(body.to_token_stream(), &mut fields);
-        let are_seen = !fields.is_empty() && !fields.contains(WHOLE);
+        let are_seen = !fields.is_empty() && !fields.contains(WHOLE_RECORD);
         are_seen.then(|| Vec::from_iter(fields).join(" and "))
     }
 
@@ -208,7 +212,7 @@ impl Record {
                 TokenTree::Group(group) => self.find_fields(group.stream(), fields),
                 TokenTree::Ident(word) if !is_member(&tokens[..at]) => {
                     let read = self.part(word).map(|part| part + &field_steps(&tokens[at + 1..]));
-                    fields.extend(read.map(|read| path(&read)));
+                    fields.extend(read.map(|read| describe_path(&read)));
                 }
                 _ => {}
             }
@@ -221,16 +225,18 @@ fn is_type(word: &Ident) -> bool {
 }
 
 /// `expr` without what only wraps, borrows or converts it.
-fn bare(expr: &Expr) -> &Expr {
+fn unwrapped(expr: &Expr) -> &Expr {
     match expr {
-        Expr::Group(inner) => bare(&inner.expr),
-        Expr::Paren(inner) => bare(&inner.expr),
-        Expr::Reference(inner) => bare(&inner.expr),
-        Expr::Cast(inner) => bare(&inner.expr),
-        Expr::Unary(inner) if matches!(inner.op, UnOp::Deref(_)) => bare(&inner.expr),
-        Expr::Block(block) if let [Stmt::Expr(only, None)] = &block.block.stmts[..] => bare(only),
+        Expr::Group(inner) => unwrapped(&inner.expr),
+        Expr::Paren(inner) => unwrapped(&inner.expr),
+        Expr::Reference(inner) => unwrapped(&inner.expr),
+        Expr::Cast(inner) => unwrapped(&inner.expr),
+        Expr::Unary(inner) if matches!(inner.op, UnOp::Deref(_)) => unwrapped(&inner.expr),
+        Expr::Block(block) if let [Stmt::Expr(only, None)] = &block.block.stmts[..] => {
+            unwrapped(only)
+        }
         Expr::MethodCall(call) if CONVERSIONS.iter().any(|name| call.method == name) => {
-            bare(&call.receiver)
+            unwrapped(&call.receiver)
         }
         _ => expr,
     }
@@ -275,9 +281,9 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn all_read(words: &str, selectors: &[&str]) {
+    fn all_read(expected: &str, selectors: &[&str]) {
         for text in selectors {
-            assert_eq!(selector(&syn::parse_str(text).unwrap()), words, "{text}");
+            assert_eq!(describe_selector(&syn::parse_str(text).unwrap()), expected, "{text}");
         }
     }
 

@@ -24,11 +24,11 @@ pub fn stream(input: TokenStream) -> TokenStream {
 #[expect(missing_docs, reason = "documented where it is re-exported")]
 #[proc_macro_attribute]
 pub fn aggregate(options: TokenStream, item: TokenStream) -> TokenStream {
-    attribute::expand(attribute::Flavor::Aggregate, options.into(), item.into()).into()
+    attribute::expand(attribute::AttributeKind::Aggregate, options.into(), item.into()).into()
 }
 
 #[expect(missing_docs, reason = "documented where it is re-exported")]
 #[proc_macro_attribute]
 pub fn table_aggregate(options: TokenStream, item: TokenStream) -> TokenStream {
-    attribute::expand(attribute::Flavor::Table, options.into(), item.into()).into()
+    attribute::expand(attribute::AttributeKind::Table, options.into(), item.into()).into()
 }

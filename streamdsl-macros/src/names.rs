@@ -9,7 +9,7 @@ pub fn local(name: &str, span: Span) -> Ident {
 }
 
 /// A local variable that errors can point at. For a hygienic one, rustc blames the whole macro call.
-pub fn blamed(name: &str, span: Span) -> Ident {
+pub fn unhygienic_local(name: &str, span: Span) -> Ident {
     Ident::new(&format!("__streamdsl_{name}"), span)
 }
 

@@ -6,7 +6,7 @@ pub fn is_punct(token: &TokenTree, mark: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == mark)
 }
 
-pub fn is_word(token: &TokenTree, word: &str) -> bool {
+pub fn is_ident(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
 }
 
@@ -18,11 +18,11 @@ pub fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
 }
 
 /// Every identifier, at any depth.
-pub fn words(tokens: TokenStream, found: &mut Vec<Ident>) {
+pub fn collect_idents(tokens: TokenStream, found: &mut Vec<Ident>) {
     for token in tokens {
         match token {
             TokenTree::Ident(word) => found.push(word),
-            TokenTree::Group(group) => words(group.stream(), found),
+            TokenTree::Group(group) => collect_idents(group.stream(), found),
             _ => {}
         }
     }

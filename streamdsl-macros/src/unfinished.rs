@@ -5,13 +5,13 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 
-const LENT: &str = "__streamdsl_unfinished";
+const PLACEHOLDER: &str = "__streamdsl_unfinished";
 
 fn is_dot(token: Option<&TokenTree>) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == '.')
 }
 
-fn within(token: &TokenTree, change: fn(TokenStream) -> TokenStream) -> TokenTree {
+fn map_group(token: &TokenTree, change: fn(TokenStream) -> TokenStream) -> TokenTree {
     let TokenTree::Group(group) = token else { return token.clone() };
     let mut changed = Group::new(group.delimiter(), change(group.stream()));
     changed.set_span(group.span());
@@ -36,27 +36,35 @@ fn has_unfinished(tokens: TokenStream) -> bool {
 }
 
 /// What `expand` makes of `input` when all is finished, without the names that were lent.
-pub fn around(input: TokenStream, expand: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
+pub fn with_placeholders(
+    input: TokenStream,
+    expand: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
     // Going over an expansion once more is slow.
-    if has_unfinished(input.clone()) { restore(expand(complete(input))) } else { expand(input) }
+    if has_unfinished(input.clone()) {
+        remove_placeholders(expand(insert_placeholders(input)))
+    } else {
+        expand(input)
+    }
 }
 
-fn complete(tokens: TokenStream) -> TokenStream {
+fn insert_placeholders(tokens: TokenStream) -> TokenStream {
     let (tokens, mut completed) = (Vec::from_iter(tokens), Vec::new());
     for (at, token) in tokens.iter().enumerate() {
-        completed.push(within(token, complete));
+        completed.push(map_group(token, insert_placeholders));
         if is_unfinished(&tokens, at) {
-            completed.push(Ident::new(LENT, token.span()).into());
+            completed.push(Ident::new(PLACEHOLDER, token.span()).into());
         }
     }
     completed.into_iter().collect()
 }
 
-fn restore(tokens: TokenStream) -> TokenStream {
-    let is_lent = |token: &TokenTree| matches!(token, TokenTree::Ident(word) if word == LENT);
+fn remove_placeholders(tokens: TokenStream) -> TokenStream {
+    let is_placeholder =
+        |token: &TokenTree| matches!(token, TokenTree::Ident(word) if word == PLACEHOLDER);
     tokens
         .into_iter()
-        .filter(|token| !is_lent(token))
-        .map(|token| within(&token, restore))
+        .filter(|token| !is_placeholder(token))
+        .map(|token| map_group(&token, remove_placeholders))
         .collect()
 }

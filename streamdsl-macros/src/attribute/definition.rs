@@ -34,7 +34,7 @@ impl Definition {
         let state_type = quote!(
             <::streamdsl::aggregate::StateType<Self> as ::core::default::Default>::default()
         );
-        let registered = self.code.map(|_| facts::register(state_type));
+        let registered = self.code.map(|_| facts::register_state_type(state_type));
         quote! {
             fn __definition(#settings: &Self::Settings) -> ::streamdsl::aggregate::Definition {
                 #registered

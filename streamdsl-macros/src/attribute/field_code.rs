@@ -7,10 +7,10 @@ use syn::spanned::Spanned;
 
 use super::fields::{Field, Function};
 use crate::arguments::arity;
-use crate::names::{blamed, local, private};
+use crate::names::{local, private, unhygienic_local};
 
 /// Writes the code of one field, in the accumulator for an updating input or in the plain one.
-pub struct Code<'f> {
+pub struct FieldCode<'f> {
     pub field: &'f Field,
     pub input: &'f Type,
     /// Whether the field's type depends on a parameter of the struct.
@@ -18,7 +18,7 @@ pub struct Code<'f> {
     pub updating: bool,
 }
 
-impl Code<'_> {
+impl FieldCode<'_> {
     pub fn accumulator(&self) -> TokenStream {
         let (Field { ty, function, is_optional, .. }, input) = (self.field, self.input);
         let (span, private) = (ty.span(), private(ty.span()));
@@ -80,10 +80,11 @@ impl Code<'_> {
     }
 
     /// Adds the record `input`, or removes it.
-    pub fn change(&self, method: &str) -> TokenStream {
+    pub fn update(&self, method: &str) -> TokenStream {
         let Field { ty, function, operand, filter, is_optional, .. } = self.field;
         let span = operand.span();
-        let (private, value, place) = (private(span), blamed("value", span), self.place("acc"));
+        let (private, value, place) =
+            (private(span), unhygienic_local("value", span), self.place("acc"));
         let (method, owned) = (self.method(method), operand.owned("input"));
         let receiver = operand.receiver("input");
         let if_present = |operand: TokenStream, converted: TokenStream| {
@@ -93,7 +94,7 @@ impl Code<'_> {
                 }
             }
         };
-        let change = match function {
+        let update = match function {
             Function::ExtremeBy(max) => {
                 let (input, wins) = (local("input", span), self.wins(*max));
                 quote_spanned!(span=> #place.offer(#input, #wins);)
@@ -119,8 +120,8 @@ impl Code<'_> {
             }
         };
         match filter.as_ref().map(|filter| filter.owned("input")) {
-            Some(condition) => quote!(if #condition { #change }),
-            None => change,
+            Some(condition) => quote!(if #condition { #update }),
+            None => update,
         }
     }
 
@@ -208,7 +209,7 @@ impl Code<'_> {
             }
             _ => quote_spanned!(span=> #method(&#place)),
         };
-        if *is_optional || function.is_total() {
+        if *is_optional || function.has_result_when_empty() {
             return optional;
         }
         let name = name.to_string();

@@ -41,7 +41,7 @@ impl Function {
     }
 
     /// Whether it has a result for no values.
-    pub fn is_total(self) -> bool {
+    pub fn has_result_when_empty(self) -> bool {
         self.counts() || matches!(self, Self::Sum | Self::Collect)
     }
 }
@@ -92,14 +92,17 @@ impl Field {
 /// Takes the aggregate's attributes off a field, and reads them.
 pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
     let name = field.ident.clone()?;
-    let word = |attribute: &Attribute| {
+    let attribute_name = |attribute: &Attribute| {
         attribute.path().get_ident().map(Ident::to_string).unwrap_or_default()
     };
-    let function =
-        |attribute: &Attribute| FUNCTIONS.into_iter().find(|(name, _)| word(attribute) == *name);
-    let ours =
+    let function = |attribute: &Attribute| {
+        FUNCTIONS
+            .into_iter()
+            .find(|(name, _)| attribute_name(attribute) == *name)
+    };
+    let function_attributes =
         Vec::from_iter(field.attrs.extract_if(.., |attribute| function(attribute).is_some()));
-    let attribute = match &ours[..] {
+    let attribute = match &function_attributes[..] {
         [only] => only,
         [_, second, ..] => {
             errors.add(
@@ -110,21 +113,23 @@ pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
         }
         [] => {
             let names = FUNCTIONS.map(|(name, _)| name);
-            let is_foreign = |a: &Attribute| {
-                ["doc", "serde", "allow", "expect", "cfg", "cfg_attr"].contains(&&*word(a))
+            let is_for_others = |a: &Attribute| {
+                ["doc", "serde", "allow", "expect", "cfg", "cfg_attr"]
+                    .contains(&&*attribute_name(a))
             };
             match field
                 .attrs
                 .iter()
-                .position(|a| !is_foreign(a))
+                .position(|a| !is_for_others(a))
                 .map(|at| field.attrs.remove(at))
             {
-                Some(slip) if ["avg", "average"].contains(&&*word(&slip)) => {
-                    errors.add(slip.path(), "the average is `mean`")
+                Some(misspelt) if ["avg", "average"].contains(&&*attribute_name(&misspelt)) => {
+                    errors.add(misspelt.path(), "the average is `mean`")
                 }
-                Some(slip) => {
-                    errors.add(slip.path(), unknown("aggregate function", &word(&slip), &names))
-                }
+                Some(misspelt) => errors.add(
+                    misspelt.path(),
+                    unknown("aggregate function", &attribute_name(&misspelt), &names),
+                ),
                 None => {
                     let example = nearest(&name.to_string(), names).unwrap_or("sum");
                     errors.add(&name, format!("say how `{name}` is computed, with an attribute such as `#[{example}(..)]`"));
@@ -133,7 +138,7 @@ pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
             return None;
         }
     };
-    errors.keep(parse(name, &field.ty, function(attribute)?.1, attribute))
+    errors.ok_or_add(parse(name, &field.ty, function(attribute)?.1, attribute))
 }
 
 fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> syn::Result<Field> {
@@ -179,7 +184,7 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
             Some((option, value)) if option == "filter" => {
                 field.filter = Some(Operand::parse(value)?)
             }
-            Some((option, value)) if option == "q" => field.q = Some(share(value)?),
+            Some((option, value)) if option == "q" => field.q = Some(quantile_fraction(value)?),
             Some((_, value)) => field.value = Operand::parse(value)?,
         }
     }
@@ -190,7 +195,7 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
             "say which quantile, as in `#[quantile(latency, q = 0.99)]`",
         ));
     }
-    if field.filter.is_some() && !function.is_total() && !field.is_optional {
+    if field.filter.is_some() && !function.has_result_when_empty() && !field.is_optional {
         return Err(syn::Error::new_spanned(
             ty,
             "the filter may leave this field without a value; make it an `Option`",
@@ -200,13 +205,13 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
 }
 
 /// A quantile's `q`. Only a literal can be checked here.
-fn share(q: &Expr) -> syn::Result<Expr> {
-    let is_share = match q {
+fn quantile_fraction(q: &Expr) -> syn::Result<Expr> {
+    let is_fraction = match q {
         Expr::Lit(ExprLit { lit: Lit::Float(q), .. }) => q.base10_parse::<f64>()? <= 1.0,
         Expr::Lit(_) | Expr::Unary(_) => false,
         _ => true,
     };
-    if is_share {
+    if is_fraction {
         return Ok(q.clone());
     }
     Err(syn::Error::new_spanned(q, "`q` is from `0.0` to `1.0`; the 99th percentile is `0.99`"))

@@ -19,7 +19,7 @@ pub struct Method<'i> {
 }
 
 /// How a method must look.
-pub struct Form {
+pub struct MethodSpec {
     pub name: &'static str,
     pub example: &'static str,
     pub receiver: Receiver,
@@ -48,13 +48,13 @@ impl<'i> Methods<'i> {
         })
     }
 
-    pub fn has(&self, form: &Form) -> bool {
-        self.signatures().any(|signature| signature.ident == form.name)
+    pub fn has(&self, spec: &MethodSpec) -> bool {
+        self.signatures().any(|signature| signature.ident == spec.name)
     }
 
     /// `None` if it is absent or, with an error, malformed.
-    pub fn optional(&self, form: &Form, errors: &mut Errors) -> Option<Method<'i>> {
-        let signature = self.signatures().find(|signature| signature.ident == form.name)?;
+    pub fn optional(&self, spec: &MethodSpec, errors: &mut Errors) -> Option<Method<'i>> {
+        let signature = self.signatures().find(|signature| signature.ident == spec.name)?;
         let types = signature.inputs.iter().filter_map(|input| {
             if let FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None }
         });
@@ -65,41 +65,47 @@ impl<'i> Methods<'i> {
                 .zip(referent(ty))
                 .is_some_and(|(settings, ty)| spelling(settings) == spelling(ty))
         };
-        let takes_settings = parameters.len() > *form.parameters.start()
+        let takes_settings = parameters.len() > *spec.parameters.start()
             && parameters.pop_if(|last| is_settings(last)).is_some();
 
         let receiver = signature
             .receiver()
             .map(|receiver| receiver.to_token_stream().to_string());
-        let is_right = match receiver {
-            None => form.receiver == Receiver::None,
+        let receiver_fits = match receiver {
+            None => spec.receiver == Receiver::None,
             Some(by_value) if !by_value.contains('&') => false,
-            Some(_) if form.receiver == Receiver::SharedOrMutable => true,
-            Some(reference) if reference.contains("mut") => form.receiver == Receiver::Mutable,
-            Some(_) => form.receiver == Receiver::Shared,
+            Some(_) if spec.receiver == Receiver::SharedOrMutable => true,
+            Some(reference) if reference.contains("mut") => spec.receiver == Receiver::Mutable,
+            Some(_) => spec.receiver == Receiver::Shared,
         };
         let returns = !matches!(signature.output, ReturnType::Default);
-        if !is_right || !form.parameters.contains(&parameters.len()) || returns != form.returns {
-            errors.add(signature, format!("this method must have the form `{}`", form.example));
+        if !receiver_fits || !spec.parameters.contains(&parameters.len()) || returns != spec.returns
+        {
+            errors.add(signature, format!("this method must have the form `{}`", spec.example));
             return None;
         }
         Some(Method { signature, parameters, takes_settings })
     }
 
-    pub fn required(&self, form: &Form, errors: &mut Errors) -> Option<Method<'i>> {
-        if !self.has(form) {
-            let is_slip = |found: &&Ident| nearest(&found.to_string(), [form.name]).is_some();
-            match self.signatures().map(|signature| &signature.ident).find(is_slip) {
-                Some(slip) => errors.add(
-                    slip,
-                    format!("did you mean `{}`? This impl needs `{}`", form.name, form.example),
+    pub fn required(&self, spec: &MethodSpec, errors: &mut Errors) -> Option<Method<'i>> {
+        if !self.has(spec) {
+            let is_misspelling =
+                |found: &&Ident| nearest(&found.to_string(), [spec.name]).is_some();
+            match self
+                .signatures()
+                .map(|signature| &signature.ident)
+                .find(is_misspelling)
+            {
+                Some(misspelt) => errors.add(
+                    misspelt,
+                    format!("did you mean `{}`? This impl needs `{}`", spec.name, spec.example),
                 ),
                 None => {
-                    errors.add(&self.item.self_ty, format!("this impl needs `{}`", form.example))
+                    errors.add(&self.item.self_ty, format!("this impl needs `{}`", spec.example))
                 }
             }
         }
-        self.optional(form, errors)
+        self.optional(spec, errors)
     }
 }
 

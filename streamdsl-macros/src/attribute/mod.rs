@@ -20,12 +20,12 @@ use crate::errors::Errors;
 use crate::{duration, unfinished};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flavor {
+pub enum AttributeKind {
     Aggregate,
     Table,
 }
 
-impl Flavor {
+impl AttributeKind {
     fn name(self) -> &'static str {
         match self {
             Self::Aggregate => "#[aggregate]",
@@ -34,27 +34,27 @@ impl Flavor {
     }
 }
 
-pub fn expand(flavor: Flavor, options: TokenStream, tokens: TokenStream) -> TokenStream {
-    unfinished::around(tokens, |tokens| finished(flavor, options, tokens))
+pub fn expand(kind: AttributeKind, options: TokenStream, tokens: TokenStream) -> TokenStream {
+    unfinished::with_placeholders(tokens, |tokens| expand_finished(kind, options, tokens))
 }
 
-fn finished(flavor: Flavor, options: TokenStream, tokens: TokenStream) -> TokenStream {
+fn expand_finished(kind: AttributeKind, options: TokenStream, tokens: TokenStream) -> TokenStream {
     let errors = &mut Errors::default();
     let expansion = match syn::parse2(tokens.clone()) {
         Ok(Item::Impl(item)) if item.trait_.is_none() => {
-            let traits = on_impl::expand(flavor, options, &item, errors);
+            let traits = on_impl::expand(kind, options, &item, errors);
             quote!(#tokens #traits)
         }
         Ok(Item::Struct(mut item)) if matches!(item.fields, Fields::Named(_)) => {
-            let traits = match flavor {
-                Flavor::Aggregate => on_struct::expand(options, &mut item, errors),
-                Flavor::Table => ranking::expand(options, &mut item, errors),
+            let traits = match kind {
+                AttributeKind::Aggregate => on_struct::expand(options, &mut item, errors),
+                AttributeKind::Table => ranking::expand(options, &mut item, errors),
             };
             let traits = duration::replace(traits, errors);
             quote!(#item #traits)
         }
         Ok(_) => {
-            let name = flavor.name();
+            let name = kind.name();
             errors.add(
                 TokenStream::new(),
                 format!("`{name}` goes on a struct with named fields, or on a type's own `impl`"),

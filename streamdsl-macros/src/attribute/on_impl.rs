@@ -5,40 +5,46 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{ItemImpl, ReturnType, Type};
 
-use super::Flavor;
+use super::AttributeKind;
 use super::definition::Definition;
-use super::methods::{Form, Methods, Receiver};
+use super::methods::{MethodSpec, Methods, Receiver};
 use super::options::{Law, Options};
-use super::type_checks::checked;
+use super::type_checks::checked_type;
 use crate::errors::Errors;
 use crate::facts;
 use crate::names::local;
 
-const fn changes(name: &'static str, example: &'static str, most: usize) -> Form {
-    Form { name, example, receiver: Receiver::Mutable, parameters: 1..=most, returns: false }
+const fn mutator(name: &'static str, example: &'static str, max_parameters: usize) -> MethodSpec {
+    MethodSpec {
+        name,
+        example,
+        receiver: Receiver::Mutable,
+        parameters: 1..=max_parameters,
+        returns: false,
+    }
 }
 
-const ADD: Form = changes("add", "fn add(&mut self, input: &Input)", 12);
-const ACCUMULATE: Form = changes("accumulate", "fn accumulate(&mut self, input: &Input)", 12);
-const RETRACT: Form = changes("retract", "fn retract(&mut self, input: &Input)", 12);
-const MERGE: Form = changes("merge", "fn merge(&mut self, other: &Self)", 1);
-const SUBTRACT: Form = changes("subtract", "fn subtract(&mut self, other: &Self)", 1);
-const EMIT: Form = Form {
+const ADD: MethodSpec = mutator("add", "fn add(&mut self, input: &Input)", 12);
+const ACCUMULATE: MethodSpec = mutator("accumulate", "fn accumulate(&mut self, input: &Input)", 12);
+const RETRACT: MethodSpec = mutator("retract", "fn retract(&mut self, input: &Input)", 12);
+const MERGE: MethodSpec = mutator("merge", "fn merge(&mut self, other: &Self)", 1);
+const SUBTRACT: MethodSpec = mutator("subtract", "fn subtract(&mut self, other: &Self)", 1);
+const EMIT: MethodSpec = MethodSpec {
     receiver: Receiver::Shared,
-    ..changes("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1)
+    ..mutator("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1)
 };
-const EMIT_UPDATE: Form = Form {
+const EMIT_UPDATE: MethodSpec = MethodSpec {
     receiver: Receiver::SharedOrMutable,
-    ..changes("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1)
+    ..mutator("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1)
 };
-const RESULT: Form = Form {
+const RESULT: MethodSpec = MethodSpec {
     name: "result",
     example: "fn result(&self) -> Output",
     receiver: Receiver::Shared,
     parameters: 0..=0,
     returns: true,
 };
-const CREATE: Form = Form {
+const CREATE: MethodSpec = MethodSpec {
     name: "create",
     example: "fn create() -> Self",
     receiver: Receiver::None,
@@ -47,32 +53,32 @@ const CREATE: Form = Form {
 };
 
 pub fn expand(
-    flavor: Flavor,
+    kind: AttributeKind,
     options: TokenStream,
     item: &ItemImpl,
     errors: &mut Errors,
 ) -> TokenStream {
-    let allowed: &[_] = if flavor == Flavor::Table {
+    let allowed: &[_] = if kind == AttributeKind::Table {
         &["settings"]
     } else {
         &["settings", "commutative", "invertible"]
     };
     let options = Options::parse(options, allowed, errors);
     let methods = Methods { item, settings: options.settings.as_ref() };
-    let the_trait = match flavor {
-        Flavor::Aggregate => quote!(::streamdsl::aggregate::Aggregate),
-        Flavor::Table => quote!(::streamdsl::table::TableAggregate),
+    let the_trait = match kind {
+        AttributeKind::Aggregate => quote!(::streamdsl::aggregate::Aggregate),
+        AttributeKind::Table => quote!(::streamdsl::table::TableAggregate),
     };
     let create = methods.optional(&CREATE, errors).map_or_else(
         || quote_spanned!(item.self_ty.span()=> <<Self as #the_trait>::Acc as ::core::default::Default>::default()),
         |create| create.call([]),
     );
     let expander = Expander { options: &options, methods, create };
-    let traits = match flavor {
-        Flavor::Aggregate => expander.aggregate(errors),
-        Flavor::Table => expander.table_aggregate(errors),
+    let traits = match kind {
+        AttributeKind::Aggregate => expander.aggregate(errors),
+        AttributeKind::Table => expander.table_aggregate(errors),
     };
-    traits.unwrap_or_else(|| expander.stand_in(flavor, errors))
+    traits.unwrap_or_else(|| expander.fallback(kind, errors))
 }
 
 struct Expander<'e> {
@@ -94,7 +100,7 @@ impl Expander<'_> {
 
     /// The main trait for an `impl` with a mistake, so that its uses are not errors too. The mistake
     /// is repeated inside the unknown types: rustc prints it once, and says nothing more of them.
-    fn stand_in(&self, flavor: Flavor, errors: &Errors) -> TokenStream {
+    fn fallback(&self, kind: AttributeKind, errors: &Errors) -> TokenStream {
         let (unknown, settings) = (errors.last(), self.options.settings_type());
         let common = quote! {
             type Input = [(); #unknown];
@@ -104,8 +110,8 @@ impl Expander<'_> {
 
             fn create(_: &Self::Settings) {}
         };
-        match flavor {
-            Flavor::Aggregate => self.implement(
+        match kind {
+            AttributeKind::Aggregate => self.implement(
                 quote!(aggregate::Aggregate),
                 quote! {
                     #common
@@ -113,7 +119,7 @@ impl Expander<'_> {
                     fn result(_: &Self::Settings, _: &()) -> Self::Output { ::core::unreachable!() }
                 },
             ),
-            Flavor::Table => self.implement(
+            AttributeKind::Table => self.implement(
                 quote!(table::TableAggregate),
                 quote! {
                     #common
@@ -125,7 +131,7 @@ impl Expander<'_> {
     }
 
     /// A trait method that takes the settings, an accumulator to change and a reference to `second`.
-    fn change(name: TokenStream, second: &str, body: TokenStream) -> TokenStream {
+    fn mutating_method(name: TokenStream, second: &str, body: TokenStream) -> TokenStream {
         let ty = if second == "input" { quote!(Self::Input) } else { quote!(Self) };
         let [settings, acc, second] =
             ["settings", "acc", second].map(|name| local(name, Span::call_site()));
@@ -133,28 +139,26 @@ impl Expander<'_> {
     }
 
     /// The trait of a method that takes another accumulator, if the method is there.
-    fn combine(
+    fn combining_trait(
         &self,
         the_trait: TokenStream,
-        form: &Form,
+        spec: &MethodSpec,
         errors: &mut Errors,
     ) -> Option<TokenStream> {
-        let method = self.methods.optional(form, errors)?;
+        let method = self.methods.optional(spec, errors)?;
         let name = &method.signature.ident;
-        Some(
-            self.implement(
-                the_trait,
-                Self::change(quote!(#name), "other", method.call_on("other")),
-            ),
-        )
+        Some(self.implement(
+            the_trait,
+            Self::mutating_method(quote!(#name), "other", method.call_on("other")),
+        ))
     }
 
     /// What the two main traits have in common.
-    fn basics(&self, input: TokenStream, output: TokenStream) -> TokenStream {
+    fn common_items(&self, input: TokenStream, output: TokenStream) -> TokenStream {
         let (settings, settings_type, create) =
             (local("settings", Span::call_site()), self.options.settings_type(), &self.create);
         let ItemImpl { self_ty, generics, .. } = self.methods.item;
-        let state = checked(self_ty, &["IsData"], generics);
+        let state = checked_type(self_ty, &["IsData"], generics);
         quote! {
             type Input = #input;
             type Settings = #settings_type;
@@ -176,13 +180,13 @@ impl Expander<'_> {
     }
 
     /// What the two retracting traits have in common, if there is a `retract`.
-    fn retraction(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
-        let retract = Self::change(
+    fn retraction_items(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
+        let retract = Self::mutating_method(
             quote!(retract),
             "input",
             self.methods.optional(&RETRACT, errors)?.call_on("input"),
         );
-        let insert = Self::change(quote!(insert), "input", insert);
+        let insert = Self::mutating_method(quote!(insert), "input", insert);
         let (settings, create) = (local("settings", Span::call_site()), &self.create);
         Some(quote! {
             type UpdatingAcc = Self::Acc;
@@ -196,10 +200,10 @@ impl Expander<'_> {
     fn aggregate(&self, errors: &mut Errors) -> Option<TokenStream> {
         let (add, result) =
             (self.methods.required(&ADD, errors), self.methods.required(&RESULT, errors));
-        let merge = self.combine(quote!(aggregate::Merge), &MERGE, errors);
+        let merge = self.combining_trait(quote!(aggregate::Merge), &MERGE, errors);
         let subtract = merge
             .as_ref()
-            .and_then(|_| self.combine(quote!(aggregate::Subtract), &SUBTRACT, errors));
+            .and_then(|_| self.combining_trait(quote!(aggregate::Subtract), &SUBTRACT, errors));
         let algebra = match &self.options.law {
             Some((Law::Commutative, _)) if merge.is_some() => quote!(COMMUTATIVE),
             Some(_) if subtract.is_some() => quote!(INVERTIBLE),
@@ -208,8 +212,8 @@ impl Expander<'_> {
                     Law::Commutative => &[MERGE][..],
                     Law::Invertible => &[MERGE, SUBTRACT],
                 };
-                for form in needed.iter().filter(|form| !self.methods.has(form)) {
-                    errors.add(word, format!("`{word}` needs `{}`", form.example));
+                for spec in needed.iter().filter(|spec| !self.methods.has(spec)) {
+                    errors.add(word, format!("`{word}` needs `{}`", spec.example));
                 }
                 quote!(IN_ORDER)
             }
@@ -221,28 +225,32 @@ impl Expander<'_> {
         let [settings, acc] = ["settings", "acc"].map(|name| local(name, Span::call_site()));
         let value = result.call([quote!(#acc)]);
         let reader = |name| quote!(#[inline] fn #name(#settings: &Self::Settings, #acc: &Self) -> Self::Output { #value });
-        let basics = self.basics(add.input_type(errors), quote!(#output));
-        let (adder, result) =
-            (Self::change(quote!(add), "input", add.call_on("input")), reader(quote!(result)));
+        let common_items = self.common_items(add.input_type(errors), quote!(#output));
+        let (adder, result) = (
+            Self::mutating_method(quote!(add), "input", add.call_on("input")),
+            reader(quote!(result)),
+        );
         let definition = self.definition();
         let aggregate = self.implement(
             quote!(aggregate::Aggregate),
             quote! {
                 const ALGEBRA: ::streamdsl::aggregate::Algebra<Self> = ::streamdsl::aggregate::Algebra::#algebra;
-                #basics #adder #result #definition
+                #common_items #adder #result #definition
             },
         );
-        let retract = self.retraction(add.call_on("input"), errors).map(|retraction| {
-            let current = reader(quote!(current));
-            self.implement(quote!(aggregate::Retract), quote!(#retraction #current))
-        });
+        let retract = self
+            .retraction_items(add.call_on("input"), errors)
+            .map(|retraction_items| {
+                let current = reader(quote!(current));
+                self.implement(quote!(aggregate::Retract), quote!(#retraction_items #current))
+            });
         Some(quote!(#aggregate #merge #subtract #retract))
     }
 
     fn table_aggregate(&self, errors: &mut Errors) -> Option<TokenStream> {
         let (accumulate, emit) =
             (self.methods.required(&ACCUMULATE, errors), self.methods.required(&EMIT, errors));
-        let merge = self.combine(quote!(table::TableMerge), &MERGE, errors);
+        let merge = self.combining_trait(quote!(table::TableMerge), &MERGE, errors);
         let update = self.methods.optional(&EMIT_UPDATE, errors);
         let (accumulate, emit) = (accumulate?, emit?);
         let Some(output) = emit.collected_type() else {
@@ -271,21 +279,21 @@ impl Expander<'_> {
                 )*
             }
         };
-        let (basics, emits_updates) =
-            (self.basics(accumulate.input_type(errors), quote!(#output)), update.is_some());
-        let adder = Self::change(quote!(accumulate), "input", accumulate.call_on("input"));
+        let (common_items, emits_updates) =
+            (self.common_items(accumulate.input_type(errors), quote!(#output)), update.is_some());
+        let adder = Self::mutating_method(quote!(accumulate), "input", accumulate.call_on("input"));
         let own = emitters(quote!(emit), quote!(emit_update));
         let definition = self.definition();
         let aggregate = self.implement(
             quote!(table::TableAggregate),
-            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #basics #adder #own #definition),
+            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #common_items #adder #own #definition),
         );
-        let retract = self
-            .retraction(accumulate.call_on("input"), errors)
-            .map(|retraction| {
-                let emitters = emitters(quote!(emit_current), quote!(emit_current_update));
-                self.implement(quote!(table::TableRetract), quote!(#retraction #emitters))
-            });
+        let retract =
+            self.retraction_items(accumulate.call_on("input"), errors)
+                .map(|retraction_items| {
+                    let emitters = emitters(quote!(emit_current), quote!(emit_current_update));
+                    self.implement(quote!(table::TableRetract), quote!(#retraction_items #emitters))
+                });
         Some(quote!(#aggregate #merge #retract))
     }
 }

@@ -6,16 +6,16 @@ use syn::spanned::Spanned;
 use syn::{Generics, ItemStruct, Type};
 
 use super::definition::Definition;
-use super::field_code::Code;
+use super::field_code::FieldCode;
 use super::fields::{self, Field, Function};
 use super::operand::Operand;
 use super::options::Options;
-use super::projection::Reads;
-use super::type_checks::checked;
+use super::projection::Projection;
+use super::type_checks::checked_type;
 use crate::errors::Errors;
 use crate::facts::Fact;
 use crate::names::{local, private};
-use crate::tokens::words;
+use crate::tokens::collect_idents;
 
 pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
     let options = Options::parse(options, &["input", "settings"], errors);
@@ -30,7 +30,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
 
     let is_generic = Vec::from_iter(fields.iter().map(|field| mentions(&field.ty, &item.generics)));
     // A generic field's type need not be one that can be sent.
-    let reads = Reads::of(&fields).filter(|_| item.generics.params.is_empty());
+    let projection = Projection::of(&fields).filter(|_| item.generics.params.is_empty());
     let (input_type, aliases) = check_types(input_type, &mut fields, &item.generics);
     let input_type = &input_type;
 
@@ -50,11 +50,12 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let names = Vec::from_iter(fields.iter().map(|field| &field.name));
     let parameters = Vec::from_iter((0..fields.len()).map(|at| format_ident!("F{at}")));
     let [plain, updating] = [false, true].map(|updating| {
-        let code = |(field, &is_generic)| Code { field, input: input_type, is_generic, updating };
+        let code =
+            |(field, &is_generic)| FieldCode { field, input: input_type, is_generic, updating };
         Vec::from_iter(fields.iter().zip(&is_generic).map(code))
     });
-    let result = |codes: &[Code<'_>]| {
-        let values = codes.iter().map(Code::value);
+    let result = |codes: &[FieldCode<'_>]| {
+        let values = codes.iter().map(FieldCode::value);
         // With a field in error the rest are still checked, and the struct is not built.
         if fields.len() < item.fields.len() {
             quote!(::core::unreachable!())
@@ -68,11 +69,11 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let retracts = all(|f| f.subtracts() || matches!(f, Function::Extreme(_)));
     let algebra = if subtracts { quote!(INVERTIBLE) } else { quote!(COMMUTATIVE) };
 
-    let (types, laws) = (each(&plain, Code::accumulator), each(&plain, Code::laws));
-    let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
+    let (types, laws) = (each(&plain, FieldCode::accumulator), each(&plain, FieldCode::laws));
+    let (adds, value) = (each(&plain, |code| code.update("add")), result(&plain));
     let definition = definition(&fields).method();
-    let operands = reads.map(|reads| operands(&reads, &fields, input_type));
-    let for_panes = for_panes(&plain);
+    let operands = projection.map(|projection| operands_method(&projection, &fields, input_type));
+    let pane_methods = pane_methods(&plain);
     let mut impls = implement(
         quote!(Aggregate),
         quote! {
@@ -91,12 +92,12 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             fn result(#settings: &Self::Settings, #acc: &Self::Acc) -> Self { #value }
             #definition
             #operands
-            #for_panes
+            #pane_methods
         },
     );
     let combine = |method: TokenStream, steps: Vec<TokenStream>| quote!(#[inline] fn #method(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: &Self::Acc) { #(#steps)* });
     let (merge, absorbs) =
-        (combine(quote!(merge), each(&plain, Code::merge)), each(&plain, Code::absorb));
+        (combine(quote!(merge), each(&plain, FieldCode::merge)), each(&plain, FieldCode::absorb));
     impls.extend(implement(
         quote!(Merge),
         quote! {
@@ -107,14 +108,14 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     if subtracts {
         impls.extend(implement(
             quote!(Subtract),
-            combine(quote!(subtract), each(&plain, Code::subtract)),
+            combine(quote!(subtract), each(&plain, FieldCode::subtract)),
         ));
     }
     if retracts {
-        let (types, value) = (each(&updating, Code::accumulator), result(&updating));
+        let (types, value) = (each(&updating, FieldCode::accumulator), result(&updating));
         let (adds, removes) = (
-            each(&updating, |code| code.change("add")),
-            each(&updating, |code| code.change("remove")),
+            each(&updating, |code| code.update("add")),
+            each(&updating, |code| code.update("remove")),
         );
         impls.extend(implement(
             quote!(Retract),
@@ -149,7 +150,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
 }
 
 /// The methods that let sliding windows share panes, whatever the fields' laws.
-fn for_panes(codes: &[Code<'_>]) -> TokenStream {
+fn pane_methods(codes: &[FieldCode<'_>]) -> TokenStream {
     let private = private(Span::call_site());
     let [acc, other, arrival, latest] =
         ["acc", "other", "arrival", "latest"].map(|name| local(name, Span::call_site()));
@@ -174,12 +175,12 @@ fn for_panes(codes: &[Code<'_>]) -> TokenStream {
 }
 
 /// The method that gives `add` in two steps.
-fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
+fn operands_method(projection: &Projection, fields: &[Field], input_type: &Type) -> TokenStream {
     let [acc, input] = ["acc", "input"].map(|name| local(name, Span::call_site()));
-    let (values, mut fields) = (reads.tuple(fields), fields.to_vec());
-    reads.redirect(&mut fields);
-    let code = |field| Code { field, input: input_type, is_generic: false, updating: false };
-    let adds = fields.iter().map(|field| code(field).change("add"));
+    let (values, mut fields) = (projection.tuple(fields), fields.to_vec());
+    projection.redirect(&mut fields);
+    let code = |field| FieldCode { field, input: input_type, is_generic: false, updating: false };
+    let adds = fields.iter().map(|field| code(field).update("add"));
     quote! {
         #[inline]
         #[allow(clippy::redundant_closure)]
@@ -213,13 +214,14 @@ fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type
     if !generics.params.is_empty() {
         return (input, aliases);
     }
-    let mut check = |ty: &mut Type, name: String, rules: &[&str]| {
-        let (alias, definition) = (Ident::new(&name, ty.span()), checked(ty, rules, generics));
+    let mut check = |ty: &mut Type, name: String, bounds: &[&str]| {
+        let (alias, definition) =
+            (Ident::new(&name, ty.span()), checked_type(ty, bounds, generics));
         aliases.extend(quote!(type #alias = #definition;));
         *ty = Type::Verbatim(quote!(#alias));
     };
     for (at, field) in fields.iter_mut().enumerate() {
-        let rules: &[_] = match field.function {
+        let bounds: &[_] = match field.function {
             Function::Count | Function::Distinct | Function::ApproxDistinct => &["Countable"],
             Function::Sum => &["Addable"],
             Function::Spread { .. } | Function::Quantile => &["IsStatistic"],
@@ -229,7 +231,7 @@ fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type
             Function::Mean => &["IsMean"],
             Function::ExtremeBy(_) => continue,
         };
-        check(&mut field.ty, format!("__Field{at}"), rules);
+        check(&mut field.ty, format!("__Field{at}"), bounds);
     }
     if fields
         .iter()
@@ -242,7 +244,7 @@ fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type
 
 fn mentions(ty: &Type, generics: &Generics) -> bool {
     let mut found = Vec::new();
-    words(ty.to_token_stream(), &mut found);
+    collect_idents(ty.to_token_stream(), &mut found);
     let constants = generics.const_params().map(|parameter| &parameter.ident);
     generics
         .type_params()
@@ -251,6 +253,9 @@ fn mentions(ty: &Type, generics: &Generics) -> bool {
         .any(|name| found.contains(name))
 }
 
-fn each<'f>(codes: &[Code<'f>], write: impl Fn(&Code<'f>) -> TokenStream) -> Vec<TokenStream> {
+fn each<'f>(
+    codes: &[FieldCode<'f>],
+    write: impl Fn(&FieldCode<'f>) -> TokenStream,
+) -> Vec<TokenStream> {
     codes.iter().map(write).collect()
 }

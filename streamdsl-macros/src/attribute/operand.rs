@@ -39,8 +39,8 @@ impl Operand {
     /// What it reads, as a fact for checkpoints.
     pub fn fact(&self) -> String {
         match self {
-            Self::Field(field, _) => facts::path(field),
-            Self::Closure(closure) => facts::selector(closure),
+            Self::Field(field, _) => facts::describe_path(field),
+            Self::Closure(closure) => facts::describe_selector(closure),
         }
     }
 

@@ -54,7 +54,7 @@ impl Options {
             }
             Ok(())
         };
-        options.is_incomplete = errors.keep(list.parse2(tokens)).is_none();
+        options.is_incomplete = errors.ok_or_add(list.parse2(tokens)).is_none();
         options
     }
 

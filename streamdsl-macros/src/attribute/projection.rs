@@ -7,14 +7,14 @@ use syn::Index;
 
 use super::fields::{Field, Function};
 use super::operand::Operand;
-use crate::names::{blamed, private};
+use crate::names::{private, unhygienic_local};
 
 /// Serde knows no longer one.
 const LONGEST_TUPLE: usize = 16;
 
 /// What a field makes of its operand. Fields that agree in this and in the operand share a value.
 #[derive(PartialEq)]
-enum Reading {
+enum Conversion {
     /// Whether there is one.
     Presence,
     Float,
@@ -23,19 +23,19 @@ enum Reading {
 }
 
 /// Which values an aggregate's fields read of a record.
-pub struct Reads {
+pub struct Projection {
     /// For each value, the field that it is read for. If one needs it to be there, it is that one.
     readers: Vec<usize>,
     /// For each field, its value.
     values: Vec<usize>,
 }
 
-impl Reads {
+impl Projection {
     /// `None` if a field has a closure or a filter, or keeps more than one value of a record.
     pub fn of(fields: &[Field]) -> Option<Self> {
         let (mut known, mut readers, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for (at, field) in fields.iter().enumerate() {
-            let read = (reading(field)?, field.operand.fact());
+            let read = (conversion(field)?, field.operand.fact());
             let value = known.iter().position(|known| *known == read).unwrap_or(known.len());
             if value == known.len() {
                 known.push(read);
@@ -63,15 +63,15 @@ impl Reads {
     }
 }
 
-fn reading(field: &Field) -> Option<Reading> {
+fn conversion(field: &Field) -> Option<Conversion> {
     if field.filter.is_some() || matches!(field.operand, Operand::Closure(_)) {
         return None;
     }
     match field.function {
-        Function::Count => Some(Reading::Presence),
-        Function::Mean | Function::Spread { .. } | Function::Quantile => Some(Reading::Float),
+        Function::Count => Some(Conversion::Presence),
+        Function::Mean | Function::Spread { .. } | Function::Quantile => Some(Conversion::Float),
         Function::Sum | Function::Extreme(_) | Function::First | Function::Last => {
-            Some(Reading::As(field.ty.to_token_stream().to_string()))
+            Some(Conversion::As(field.ty.to_token_stream().to_string()))
         }
         Function::ExtremeBy(_)
         | Function::Collect
@@ -81,21 +81,21 @@ fn reading(field: &Field) -> Option<Reading> {
 }
 
 fn skips_none(field: &Field) -> bool {
-    field.is_optional || field.function.is_total()
+    field.is_optional || field.function.has_result_when_empty()
 }
 
 /// The operand, converted as the field's `add` converts it. rustc then reports a mistake only once.
 fn value(field: &Field) -> TokenStream {
     let (Field { ty, operand, .. }, span) = (field, field.operand.span());
-    let (private, value) = (private(span), blamed("value", span));
+    let (private, value) = (private(span), unhygienic_local("value", span));
     let (owned, receiver) = (operand.owned("input"), operand.receiver("input"));
     let convert = |operand: TokenStream, converted: TokenStream| quote_spanned!(span=> #private::Probe(#operand).convert(|#value| #converted));
-    match (reading(field), skips_none(field)) {
-        (Some(Reading::Presence), _) => convert(operand.borrowed("input"), quote!({})),
-        (Some(Reading::Float), true) => {
+    match (conversion(field), skips_none(field)) {
+        (Some(Conversion::Presence), _) => convert(operand.borrowed("input"), quote!({})),
+        (Some(Conversion::Float), true) => {
             convert(receiver, quote_spanned!(span=> #private::Number::to_f64(#value)))
         }
-        (Some(Reading::Float), false) => quote_spanned!(span=> #private::Number::to_f64(#owned)),
+        (Some(Conversion::Float), false) => quote_spanned!(span=> #private::Number::to_f64(#owned)),
         (_, true) => {
             convert(receiver, quote_spanned!(span=> #private::FitsIn::<#ty>::widen(#value)))
         }

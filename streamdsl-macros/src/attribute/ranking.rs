@@ -7,7 +7,7 @@ use syn::{ItemStruct, Type};
 use super::definition::Definition;
 use super::operand::Operand;
 use super::options::{End, Options};
-use super::type_checks::checked;
+use super::type_checks::checked_type;
 use crate::arguments::arity;
 use crate::errors::{Errors, unknown};
 use crate::facts::Fact;
@@ -31,7 +31,7 @@ fn take_fields(item: &mut ItemStruct, errors: &mut Errors) -> (Vec<Column>, Vec<
             continue;
         }
         let given = value.and_then(|value| {
-            errors.keep(value.parse_args().and_then(|expr| Operand::parse(&expr)))
+            errors.ok_or_add(value.parse_args().and_then(|expr| Operand::parse(&expr)))
         });
         let operand = given.unwrap_or_else(|| Operand::Field(quote!(.#name), name.span()));
         columns.push(Column { name, ty: field.ty.clone(), operand });
@@ -82,7 +82,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
         let (is_descending, value) = (at == 0 && *end == End::Top, operand.owned("input"));
         let value = quote_spanned!(operand.span()=> #private::FitsIn::<#ty>::widen(#value));
         let part = local(&format!("part_{at}"), span);
-        let ty = checked(ty, &["IsData", "Ordered"], &item.generics);
+        let ty = checked_type(ty, &["IsData", "Ordered"], &item.generics);
         entry_type = quote!((#private::Sorted<#ty, #is_descending>, #entry_type));
         entry = quote!((#private::Sorted(#value), #entry));
         pattern = quote!((#part, #pattern));

@@ -9,13 +9,13 @@ use crate::names::private;
 
 /// `ty`, if it obeys each of the `rules`. If not, rustc says which it breaks, and then knows
 /// nothing more of the type. A constant cannot name `generics`, so with any there is no check.
-pub fn checked(ty: &Type, rules: &[&str], generics: &Generics) -> TokenStream {
+pub fn checked_type(ty: &Type, bounds: &[&str], generics: &Generics) -> TokenStream {
     if !generics.params.is_empty() {
         return ty.to_token_stream();
     }
     let private = private(ty.span());
-    let rules = rules.iter().map(|rule| Ident::new(rule, ty.span()));
+    let bounds = bounds.iter().map(|bound| Ident::new(bound, ty.span()));
     let checks =
-        quote_spanned!(ty.span()=> #(let _ = <#ty as #private::checks::#rules>::__check;)*);
+        quote_spanned!(ty.span()=> #(let _ = <#ty as #private::checks::#bounds>::__check;)*);
     quote!(#private::checks::Checked<#ty, { #checks true }>)
 }

@@ -5,12 +5,12 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, Lit, Type};
 
-use super::columns::Reader;
+use super::columns::ColumnReader;
 use crate::errors::Errors;
-use crate::facts::{Fact, WHOLE, checksum, selectors};
+use crate::facts::{Fact, WHOLE_RECORD, checksum, describe_selectors};
 
 /// Splits `Aggregate(..) as names` in two.
-pub fn without_names(expr: &Expr) -> (&Expr, Option<&Type>) {
+pub fn split_column_names(expr: &Expr) -> (&Expr, Option<&Type>) {
     match expr {
         Expr::Cast(cast) => (&cast.expr, Some(&cast.ty)),
         _ => (expr, None),
@@ -40,7 +40,7 @@ pub fn rewrite(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream
         }
         _ if let Some(call) = aggregate_columns(expr) => {
             let function = rewrite(&call.func, witness, errors);
-            let columns = Reader::new(witness).tuple(&call.args, errors);
+            let columns = ColumnReader::new(witness).tuple_closure(&call.args, errors);
             quote_spanned!(span=> #function.on(#columns))
         }
         _ => expr.to_token_stream(),
@@ -49,7 +49,7 @@ pub fn rewrite(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream
 
 /// The aggregate's input and settings, as far as the tokens show them.
 pub fn facts(argument: &Expr) -> Vec<Fact> {
-    let (aggregate, _) = without_names(argument);
+    let (aggregate, _) = split_column_names(argument);
     let input = input(aggregate).map(|input| Fact::new("input", input));
     let settings = settings_literals(aggregate.to_token_stream())
         .map(|settings| Fact::new("settings as written", settings));
@@ -60,14 +60,14 @@ pub fn facts(argument: &Expr) -> Vec<Fact> {
 fn input(aggregate: &Expr) -> Option<String> {
     let is_with = |path: &syn::Path| path.segments.last().is_some_and(|last| last.ident == "with");
     match aggregate {
-        _ if let Some(call) = aggregate_columns(aggregate) => Some(selectors(&call.args)),
+        _ if let Some(call) = aggregate_columns(aggregate) => Some(describe_selectors(&call.args)),
         Expr::Group(inner) => input(&inner.expr),
         Expr::Paren(inner) if !matches!(*inner.expr, Expr::Path(_)) => input(&inner.expr),
-        Expr::MethodCall(call) if call.method == "on" => Some(selectors(&call.args)),
+        Expr::MethodCall(call) if call.method == "on" => Some(describe_selectors(&call.args)),
         Expr::Call(call) if matches!(&*call.func, Expr::Path(name) if is_with(&name.path)) => {
-            Some(WHOLE.into())
+            Some(WHOLE_RECORD.into())
         }
-        _ => is_type(aggregate).then(|| WHOLE.into()),
+        _ => is_type(aggregate).then(|| WHOLE_RECORD.into()),
     }
 }
 

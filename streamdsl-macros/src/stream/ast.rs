@@ -58,7 +58,7 @@ pub struct Call {
     /// If one does not parse, it and all after it are one `Expr::Verbatim`.
     pub arguments: Vec<Expr>,
     /// For an operator of two streams, its first argument, if that is a chain.
-    pub other: Option<Box<Chain>>,
+    pub second_input: Option<Box<Chain>>,
     /// Set by validation: what the operator is applied to.
     pub receiver: Shape,
 }

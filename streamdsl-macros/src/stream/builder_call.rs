@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 
 use super::ast::Call;
-use super::columns::Reader;
+use super::columns::ColumnReader;
 use super::constructors;
 use super::operators::OperatorSpec;
 use super::type_checks::TypeCheck;
@@ -70,7 +70,7 @@ impl<'c> BuilderCall<'c> {
         let argument = &self.call.arguments[index];
         if field(argument).is_some() {
             let (witness, errors) = self.witness_and_errors();
-            self.arguments[index] = Reader::new(witness).tuple([argument], errors);
+            self.arguments[index] = ColumnReader::new(witness).tuple_closure([argument], errors);
         }
     }
 
@@ -78,7 +78,7 @@ impl<'c> BuilderCall<'c> {
     pub fn columns_to_closure(&mut self, first: usize) {
         let columns = &self.call.arguments[first..];
         let (witness, errors) = self.witness_and_errors();
-        let closure = Reader::new(witness).tuple(columns, errors);
+        let closure = ColumnReader::new(witness).tuple_closure(columns, errors);
         self.arguments.truncate(first);
         self.arguments.push(closure);
     }

@@ -4,17 +4,17 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{BinOp, Expr, Stmt};
 
-use crate::arguments::word;
-use crate::tokens::words;
+use crate::arguments::lone_ident;
+use crate::tokens::collect_idents;
 
 /// The variable that `closure` assigns to and is sure not to declare.
-pub fn assigned(closure: &Expr) -> Option<&Ident> {
+pub fn assigned_capture(closure: &Expr) -> Option<&Ident> {
     let Expr::Closure(syn::ExprClosure { inputs, body, .. }) = closure else { return None };
-    let (mut targets, mut mentions) = (Vec::new(), Vec::new());
+    let (mut targets, mut declared) = (Vec::new(), Vec::new());
     assignments(body, &mut targets);
-    words(inputs.to_token_stream(), &mut mentions);
-    declarations(body.to_token_stream(), &mut mentions);
-    targets.into_iter().find(|target| !mentions.contains(target))
+    collect_idents(inputs.to_token_stream(), &mut declared);
+    declarations(body.to_token_stream(), &mut declared);
+    targets.into_iter().find(|target| !declared.contains(target))
 }
 
 /// The variables that are assigned to by the statements of `expr`, outside any `unsafe`.
@@ -36,7 +36,7 @@ fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
                 .iter()
                 .for_each(|(_, other)| assignments(other, targets));
         }
-        Expr::Assign(assign) => targets.extend(word(&assign.left)),
+        Expr::Assign(assign) => targets.extend(lone_ident(&assign.left)),
         Expr::Binary(binary)
             if matches!(
                 binary.op,
@@ -46,7 +46,7 @@ fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
                     | BinOp::BitOrAssign(_)
             ) =>
         {
-            targets.extend(word(&binary.left));
+            targets.extend(lone_ident(&binary.left));
         }
         _ => {}
     }
@@ -63,7 +63,7 @@ fn declarations(tokens: TokenStream, found: &mut Vec<Ident>) {
             TokenTree::Group(group)
                 if in_pattern || previous == "!" || group.delimiter() == Delimiter::None =>
             {
-                words(group.stream(), found);
+                collect_idents(group.stream(), found);
             }
             TokenTree::Group(group) => declarations(group.stream(), found),
             _ => {}
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn only_a_variable_from_outside_is_found() {
-        let found = |closure: Expr| assigned(&closure).map(Ident::to_string);
+        let found = |closure: Expr| assigned_capture(&closure).map(Ident::to_string);
         assert_eq!(found(parse_quote!(|_| seen += 1)).unwrap(), "seen");
         assert_eq!(
             found(parse_quote!(|n| {

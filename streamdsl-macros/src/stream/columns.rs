@@ -8,16 +8,16 @@ use syn::spanned::Spanned;
 use syn::{Expr, Index, Member, Type};
 
 use super::shape::{Kind, Shape};
-use crate::arguments::{arity, field, named, word};
+use crate::arguments::{arity, field, lone_ident, named};
 use crate::errors::Errors;
 use crate::names::{local, private};
 
 /// The name that a field has as a column.
-pub fn name_of(expr: &Expr) -> Option<Ident> {
+pub fn column_name(expr: &Expr) -> Option<Ident> {
     match expr {
         Expr::Field(syn::ExprField { member: Member::Named(name), .. }) => Some(name.clone()),
         Expr::Cast(cast) => type_name(&cast.ty).cloned(),
-        _ => word(expr).or(named(expr).map(|(name, _)| name)).cloned(),
+        _ => lone_ident(expr).or(named(expr).map(|(name, _)| name)).cloned(),
     }
 }
 
@@ -32,18 +32,18 @@ fn type_name(ty: &Type) -> Option<&Ident> {
 }
 
 /// The columns of a `group_by`, if they all have names.
-pub fn key_names(arguments: &[Expr]) -> Option<Vec<Ident>> {
-    arguments.iter().map(name_of).collect()
+pub fn key_column_names(arguments: &[Expr]) -> Option<Vec<Ident>> {
+    arguments.iter().map(column_name).collect()
 }
 
 /// Reads columns from a record: `field`, `field as name`, `name = closure`, or a closure alone.
-pub struct Reader<'w> {
+pub struct ColumnReader<'w> {
     witness: &'w Ident,
     record: Ident,
     closures: Vec<TokenStream>,
 }
 
-impl<'w> Reader<'w> {
+impl<'w> ColumnReader<'w> {
     pub fn new(witness: &'w Ident) -> Self {
         Self { witness, record: local("row", witness.span()), closures: Vec::new() }
     }
@@ -73,7 +73,7 @@ impl<'w> Reader<'w> {
     }
 
     /// A closure that gives one column, or a tuple of several.
-    pub fn tuple<'x>(
+    pub fn tuple_closure<'x>(
         mut self,
         columns: impl IntoIterator<Item = &'x Expr>,
         errors: &mut Errors,
@@ -86,11 +86,11 @@ impl<'w> Reader<'w> {
     }
 
     /// A closure that takes a record and gives a row of these columns.
-    pub fn select(mut self, columns: &[Expr], errors: &mut Errors) -> TokenStream {
+    pub fn row_closure(mut self, columns: &[Expr], errors: &mut Errors) -> TokenStream {
         let mut row = Vec::new();
         for column in columns {
             let value = self.column(column, errors);
-            match name_of(column) {
+            match column_name(column) {
                 Some(name) => row.push((name, value)),
                 None => errors
                     .add(column, "this column needs a name, as in `0 as id` or `total = |row| ..`"),
@@ -141,7 +141,7 @@ fn row_of(
 }
 
 /// The closure that makes a table's row of the key, the window if there is one, and a result.
-pub fn result_row(
+pub fn table_row_function(
     receiver: &Shape,
     keys: &[Ident],
     names: Option<&Type>,
@@ -158,7 +158,7 @@ pub fn result_row(
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
     let is_windowed = receiver.kind == Kind::Windowed;
-    if is_windowed && !receiver.is_global {
+    if is_windowed && !receiver.has_global_windows {
         columns.push((Ident::new("window_start", span), quote!(#window.start())));
         columns.push((Ident::new("window_end", span), quote!(#window.end())));
     }

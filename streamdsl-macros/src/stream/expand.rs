@@ -10,7 +10,7 @@ use super::notes::Notes;
 use super::shape::Kind;
 use super::type_checks;
 use crate::errors::Errors;
-use crate::names::{blamed, local};
+use crate::names::{local, unhygienic_local};
 
 pub fn program(program: &Program, errors: &mut Errors) -> TokenStream {
     let pipeline = local("pipeline", Span::call_site());
@@ -71,15 +71,15 @@ fn steps(
         }
         Head::Name(name, _) => name.to_token_stream(),
     };
-    for this in &chain.calls {
-        let span = this.name.span();
-        let (stream, witness) = (blamed("stream", span), local("witness", span));
+    for call in &chain.calls {
+        let span = call.name.span();
+        let (stream, witness) = (unhygienic_local("stream", span), local("witness", span));
         let BuilderCall { method, mut arguments, type_checks: checks, uses_witness, .. } =
-            BuilderCall::new(this, &witness, errors);
-        if let Some((steps, value)) = this
-            .other
+            BuilderCall::new(call, &witness, errors);
+        if let Some((steps, value)) = call
+            .second_input
             .as_ref()
-            .and_then(|other| self::steps(other, bindings, notes, errors))
+            .and_then(|second_input| self::steps(second_input, bindings, notes, errors))
         {
             arguments[0] = if steps.is_empty() { value } else { quote!({ #steps #value }) };
         }
@@ -87,12 +87,12 @@ fn steps(
         if uses_witness {
             steps.extend(quote!(#[allow(unused_variables)] let #witness = #stream.witness();));
         }
-        let checked = type_checks::operator(this, checks, &stream, &mut arguments);
+        let checked = type_checks::operator(call, checks, &stream, &mut arguments);
         steps.extend(checked.statements);
-        steps.extend(notes.before(this, &stream, &arguments));
+        steps.extend(notes.before(call, &stream, &arguments));
         let (turbofish, arguments) =
-            (&this.turbofish, quote_spanned!(this.parentheses=> (#(#arguments),*)));
-        value = if this.receiver.kind == Kind::Pair {
+            (&call.turbofish, quote_spanned!(call.parentheses=> (#(#arguments),*)));
+        value = if call.receiver.kind == Kind::Pair {
             // Both streams are of one operator, so either can take its `id`.
             quote_spanned!(span=> (#stream.0.#method #arguments, #stream.1))
         } else {

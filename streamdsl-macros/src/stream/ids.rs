@@ -5,13 +5,13 @@ use syn::{Expr, Lit, LitStr};
 use super::ast::{Call, Chain, Statement};
 use crate::errors::Errors;
 
-pub fn check(statements: &[Statement], errors: &mut Errors) {
+pub fn validate(statements: &[Statement], errors: &mut Errors) {
     block(statements, &[], errors);
 }
 
 /// Gives the ids in a block. Two blocks side by side may share one, since only one of them may run.
 fn block(statements: &[Statement], outer: &[String], errors: &mut Errors) -> Vec<String> {
-    let (mut certain, mut all) = (outer.to_vec(), outer.to_vec());
+    let (mut always_present, mut maybe_present) = (outer.to_vec(), outer.to_vec());
     for statement in statements {
         match statement {
             Statement::Chain(chain) => {
@@ -22,32 +22,32 @@ fn block(statements: &[Statement], outer: &[String], errors: &mut Errors) -> Vec
                             literal,
                             "an id must not be empty; name the state, as in `id(\"totals\")`",
                         );
-                    } else if all.contains(&id) {
+                    } else if maybe_present.contains(&id) {
                         errors.add(
                             literal,
                             format!("an earlier operator has the id {id:?}; give each its own"),
                         );
                     }
-                    certain.push(id.clone());
-                    all.push(id);
+                    always_present.push(id.clone());
+                    maybe_present.push(id);
                 }
             }
             Statement::Control(parts) => {
                 for (_, body) in parts {
-                    all.extend(block(&body.statements, &certain, errors));
+                    maybe_present.extend(block(&body.statements, &always_present, errors));
                 }
             }
             Statement::Rust(_) => {}
         }
     }
-    all.split_off(outer.len())
+    maybe_present.split_off(outer.len())
 }
 
 fn literals(chain: &Chain) -> Vec<&LitStr> {
     let calls = chain.calls.iter();
     calls
         .flat_map(|call| {
-            call.other
+            call.second_input
                 .iter()
                 .flat_map(|other| literals(other))
                 .chain(literal(call))

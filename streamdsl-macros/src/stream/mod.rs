@@ -24,10 +24,10 @@ use crate::errors::Errors;
 use crate::{duration, unfinished};
 
 pub fn stream(input: TokenStream) -> TokenStream {
-    unfinished::around(input, finished)
+    unfinished::with_placeholders(input, expand_finished)
 }
 
-fn finished(input: TokenStream) -> TokenStream {
+fn expand_finished(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let mut program = parse::program(input, &mut errors);
     validate::program(&mut program, &mut errors);

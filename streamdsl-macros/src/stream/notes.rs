@@ -8,24 +8,24 @@ use syn::{Expr, Pat};
 use super::ast::Call;
 use super::operators::Note;
 use super::shape::Kind;
-use crate::facts::{Fact, checksum, register};
+use crate::facts::{Fact, checksum, register_state_type};
 
 /// The notes of one `stream!`. They are written after its statements, which refer to them by number:
 /// an editor completes a word only if the expansion before it does not depend on that word.
 #[derive(Default)]
 pub struct Notes(Vec<TokenStream>);
 
-fn table() -> Ident {
+fn notes_constant() -> Ident {
     Ident::new("__STREAMDSL_NOTES", Span::call_site())
 }
 
 impl Notes {
     fn add(&mut self, checksum: u32, facts: &[Fact]) -> TokenStream {
-        let (table, at) = (table(), self.0.len());
+        let (notes_constant, at) = (notes_constant(), self.0.len());
         self.0.push(
             quote!(::streamdsl::builder::Note { checksum: #checksum, facts: &[#(#facts),*] }),
         );
-        quote!(&#table[#at])
+        quote!(&#notes_constant[#at])
     }
 
     /// The statement that precedes a call of `source`.
@@ -40,7 +40,8 @@ impl Notes {
             return TokenStream::new();
         }
         // A second input has notes of its own.
-        let (name, arguments) = (&call.name, call.arguments.iter().skip(call.other.iter().len()));
+        let (name, arguments) =
+            (&call.name, call.arguments.iter().skip(call.second_input.iter().len()));
         let written = checksum(quote!(#name #(#arguments)*), ignored_name(call));
         let note = self.add(written, &(call.operator.facts)(call));
         let fallback = (call.receiver.kind == Kind::Unknown).then(|| {
@@ -51,16 +52,20 @@ impl Notes {
         });
         // With a turbofish, the state may owe its type to the call, which comes later.
         let state_type = (call.operator.state_type)(call, stream, expanded);
-        let registered = state_type.filter(|_| call.turbofish.is_empty()).map(register);
+        let registered = state_type
+            .filter(|_| call.turbofish.is_empty())
+            .map(register_state_type);
         quote!({ #fallback #stream.__note(#note); #registered })
     }
 }
 
 impl ToTokens for Notes {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let (table, notes) = (table(), &self.0);
+        let (notes_constant, notes) = (notes_constant(), &self.0);
         if !notes.is_empty() {
-            tokens.extend(quote!(const #table: &[::streamdsl::builder::Note] = &[#(#notes),*];));
+            tokens.extend(
+                quote!(const #notes_constant: &[::streamdsl::builder::Note] = &[#(#notes),*];),
+            );
         }
     }
 }

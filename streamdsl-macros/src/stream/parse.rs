@@ -9,7 +9,7 @@ use super::ast::{Binding, BindingId, Block, Call, Chain, Head, Program, Statemen
 use super::operators;
 use super::shape::Shape;
 use crate::errors::Errors;
-use crate::tokens::{group, is_punct, is_word, words};
+use crate::tokens::{collect_idents, group, is_ident, is_punct};
 
 pub fn program(input: TokenStream, errors: &mut Errors) -> Program {
     let mut tokens = Vec::from_iter(input);
@@ -37,15 +37,15 @@ struct Scope {
     sources: usize,
 }
 
-fn stream(tokens: &[TokenTree]) -> TokenStream {
+fn to_stream(tokens: &[TokenTree]) -> TokenStream {
     tokens.iter().cloned().collect()
 }
 
 /// A statement ends with a semicolon or, unless it is a `let`, with a block that nothing continues.
 fn statement_len(tokens: &[TokenTree]) -> usize {
-    let is_let = is_word(&tokens[0], "let");
+    let is_let = is_ident(&tokens[0], "let");
     let continues = |next: &TokenTree| {
-        is_word(next, "else") || ['.', '=', ';'].iter().any(|&c| is_punct(next, c))
+        is_ident(next, "else") || ['.', '=', ';'].iter().any(|&c| is_punct(next, c))
     };
     let ends = |at: usize| {
         let is_block = !is_let && group(&tokens[at], Delimiter::Brace).is_some();
@@ -73,7 +73,7 @@ impl Scope {
     }
 
     fn statement(&mut self, whole: &[TokenTree]) -> Statement {
-        if is_word(&whole[0], "if") || is_word(&whole[0], "for") {
+        if is_ident(&whole[0], "if") || is_ident(&whole[0], "for") {
             return self.control(whole);
         }
         let tokens = whole
@@ -83,50 +83,50 @@ impl Scope {
         let equals = tokens
             .iter()
             .position(|token| is_punct(token, '='))
-            .filter(|_| is_word(&tokens[0], "let"));
+            .filter(|_| is_ident(&tokens[0], "let"));
         let pattern = equals.map(|at| &tokens[1..at]);
         let chain = self.chain(&tokens[equals.map_or(0, |at| at + 1)..]);
         if chain.is_none() {
-            self.mention(stream(&tokens[equals.unwrap_or(0)..]));
+            self.count_mentions(to_stream(&tokens[equals.unwrap_or(0)..]));
         }
         let pattern =
-            pattern.map(|pattern| (stream(pattern), self.declare(pattern, chain.is_some())));
+            pattern.map(|pattern| (to_stream(pattern), self.declare(pattern, chain.is_some())));
         chain.map_or_else(
-            || Statement::Rust(stream(whole)),
+            || Statement::Rust(to_stream(whole)),
             |chain| Statement::Chain(Chain { pattern, ..chain }),
         )
     }
 
     /// Ordinary Rust can take a stream too, once.
-    fn mention(&mut self, rust: TokenStream) {
+    fn count_mentions(&mut self, rust: TokenStream) {
         let mut mentioned = Vec::new();
-        words(rust, &mut mentioned);
+        collect_idents(rust, &mut mentioned);
         for id in Vec::from_iter(mentioned.iter().filter_map(|word| self.lookup(word))) {
             self.bindings[id].uses = self.bindings[id].uses.max(1);
         }
     }
 
     /// Finds the streams in a call's arguments.
-    fn other(&mut self, call: &Call) -> Option<Box<Chain>> {
-        let takes_two = call.operator.second_input.is_some();
+    fn second_input(&mut self, call: &Call) -> Option<Box<Chain>> {
+        let takes_two_streams = call.operator.second_input.is_some();
         let chain = match call.arguments.first() {
             // One that does not parse may have the later arguments in it.
-            Some(first) if takes_two && !matches!(first, Expr::Verbatim(_)) => {
+            Some(first) if takes_two_streams && !matches!(first, Expr::Verbatim(_)) => {
                 self.chain(&Vec::from_iter(first.to_token_stream()))
             }
             _ => None,
         };
-        if chain.is_none() && (takes_two || call.operator.arguments_may_be_streams) {
+        if chain.is_none() && (takes_two_streams || call.operator.arguments_may_be_streams) {
             call.arguments
                 .iter()
-                .for_each(|argument| self.mention(argument.to_token_stream()));
+                .for_each(|argument| self.count_mentions(argument.to_token_stream()));
         }
         chain.map(Box::new)
     }
 
     fn declare(&mut self, pattern: &[TokenTree], are_streams: bool) -> Vec<BindingId> {
         let mut names = Vec::new();
-        words(
+        collect_idents(
             pattern
                 .iter()
                 .take_while(|token| !is_punct(token, ':'))
@@ -153,26 +153,32 @@ impl Scope {
         let uses =
             |scope: &Self, count| Vec::from_iter(scope.bindings[..count].iter().map(|b| b.uses));
         let before = uses(self, self.bindings.len());
-        let (mut most, mut parts, mut start) = (before.clone(), Vec::new(), 0);
+        let (mut most_uses, mut parts, mut start) = (before.clone(), Vec::new(), 0);
         for (at, token) in tokens.iter().enumerate() {
             let is_body = tokens
                 .get(at + 1)
-                .is_none_or(|next| is_word(next, "else") || is_punct(next, ';'));
+                .is_none_or(|next| is_ident(next, "else") || is_punct(next, ';'));
             let Some(body) = group(token, Delimiter::Brace).filter(|_| is_body) else { continue };
             let statements = self.block(&Vec::from_iter(body.stream()));
-            parts.push((stream(&tokens[start..at]), Block { span: body.span(), statements }));
+            parts.push((to_stream(&tokens[start..at]), Block { span: body.span(), statements }));
             start = at + 1;
-            for ((binding, &before), most) in self.bindings.iter_mut().zip(&before).zip(&mut most) {
-                let repeats = usize::from(is_word(&tokens[0], "for") && binding.uses > before);
-                *most = (binding.uses + repeats).max(*most);
+            for ((binding, &before), most_uses) in
+                self.bindings.iter_mut().zip(&before).zip(&mut most_uses)
+            {
+                let repeats = usize::from(is_ident(&tokens[0], "for") && binding.uses > before);
+                *most_uses = (binding.uses + repeats).max(*most_uses);
                 binding.uses = before;
             }
         }
         self.bindings
             .iter_mut()
-            .zip(most)
-            .for_each(|(binding, most)| binding.uses = most);
-        if parts.is_empty() { Statement::Rust(stream(tokens)) } else { Statement::Control(parts) }
+            .zip(most_uses)
+            .for_each(|(binding, most_uses)| binding.uses = most_uses);
+        if parts.is_empty() {
+            Statement::Rust(to_stream(tokens))
+        } else {
+            Statement::Control(parts)
+        }
     }
 
     fn chain(&mut self, tokens: &[TokenTree]) -> Option<Chain> {
@@ -191,10 +197,10 @@ impl Scope {
             };
         let mut calls = Vec::new();
         while let Some((call, after)) = call(rest) {
-            calls.push(Call { other: self.other(&call), ..call });
+            calls.push(Call { second_input: self.second_input(&call), ..call });
             rest = after;
         }
-        Some(Chain { pattern: None, head, calls, trailing: stream(rest), is_broken: false })
+        Some(Chain { pattern: None, head, calls, trailing: to_stream(rest), is_broken: false })
     }
 }
 
@@ -214,10 +220,10 @@ fn call(tokens: &[TokenTree]) -> Option<(Call, &[TokenTree])> {
     let call = Call {
         name: name.clone(),
         operator: operators::find(name),
-        turbofish: stream(&rest[..at]),
+        turbofish: to_stream(&rest[..at]),
         parentheses: parentheses.span(),
         arguments: arguments.parse2(parentheses.stream()).ok()?,
-        other: None,
+        second_input: None,
         receiver: Shape::default(),
     };
     Some((call, &rest[at + 1..]))

@@ -23,10 +23,10 @@ pub enum Origin {
     /// A source, or an operator with no state.
     Stateless,
     /// A window's function, or another operator that has late records.
-    Window,
+    WithLateRecords,
     Lookup,
     /// Any other keyed operator.
-    Keyed,
+    Stateful,
     #[default]
     Unknown,
 }
@@ -43,13 +43,13 @@ pub struct Shape {
     /// Whether it is sure to have passed no window.
     pub is_unwindowed: bool,
     /// Whether its timestamps are sure to be the ends of each key's own sessions.
-    pub is_sessions: bool,
+    pub has_session_timestamps: bool,
     /// From `group_by` until its aggregate: the key's columns.
-    pub group: Option<Vec<Ident>>,
+    pub group_columns: Option<Vec<Ident>>,
     /// Whether that `group_by` was on an updating table.
     pub is_updating: bool,
     /// Whether its windows are global, and so have no bounds.
-    pub is_global: bool,
+    pub has_global_windows: bool,
     /// Of a pair: whether its first stream has kept its keys.
     pub is_main_keyed: bool,
 }
@@ -57,7 +57,7 @@ pub struct Shape {
 impl Shape {
     /// For an operator that may give records new timestamps: nothing is sure of them any more.
     pub fn forget_timestamps(&mut self) {
-        (self.is_untimed, self.is_sessions) = (false, false);
+        (self.is_untimed, self.has_session_timestamps) = (false, false);
     }
 
     /// For an operator through which `id` and the side outputs still reach the one before it.
@@ -67,7 +67,7 @@ impl Shape {
 
     /// For an operator through which `id` still reaches the one before it, but no side output does.
     pub fn keep_origin_without_side_output(&mut self, receiver: &Self) {
-        (self.origin, self.has_id) = (Origin::Keyed, receiver.has_id);
+        (self.origin, self.has_id) = (Origin::Stateful, receiver.has_id);
     }
 }
 

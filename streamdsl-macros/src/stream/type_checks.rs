@@ -10,7 +10,7 @@ use syn::Expr;
 use super::ast::Call;
 use super::shape::{Kind, Receivers};
 use crate::arguments::arity;
-use crate::names::{blamed, local, private};
+use crate::names::{local, private, unhygienic_local};
 
 /// An operator's checks for one number of arguments.
 pub struct TypeCheck {
@@ -33,9 +33,9 @@ impl TypeCheck {
 
 /// The first and the last token of what an error underlines.
 #[derive(Clone, Copy)]
-pub struct At(Span, Span);
+pub struct SpanRange(Span, Span);
 
-impl At {
+impl SpanRange {
     pub fn of(tokens: impl ToTokens, otherwise: Span) -> Self {
         let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
         let first = spans.next().unwrap_or(otherwise);
@@ -44,28 +44,28 @@ impl At {
 
     /// The variable that holds the claim that was checked last.
     pub fn claim_variable(self) -> Ident {
-        blamed("claim", self.0)
+        unhygienic_local("claim", self.0)
     }
 
     /// Has the trait `rule` check `claim`, which stays in a variable.
-    fn check(self, rule: &str, claim: TokenStream) -> TokenStream {
+    fn check(self, bound: &str, claim: TokenStream) -> TokenStream {
         let (private, variable) = (private(self.0), self.claim_variable());
-        let rule = Ident::new(rule, self.0);
+        let bound = Ident::new(bound, self.0);
         let call = quote_spanned!(self.1=> __check(#variable.types));
-        quote_spanned!(self.0=> let #variable = #claim; #private::checks::#rule::#call;)
+        quote_spanned!(self.0=> let #variable = #claim; #private::checks::#bound::#call;)
     }
 
     /// `passed`, if the claim that was just checked holds.
-    fn gate(self, rule: &str, passed: impl ToTokens) -> TokenStream {
-        let (variable, rule) = (self.claim_variable(), Ident::new(rule, self.0));
-        quote!(#variable.#rule(#passed))
+    fn gate(self, bound: &str, passed: impl ToTokens) -> TokenStream {
+        let (variable, bound) = (self.claim_variable(), Ident::new(bound, self.0));
+        quote!(#variable.#bound(#passed))
     }
 }
 
 /// The call of `source`, with its check.
 pub fn source(pipeline: &Ident, word: &Ident, arguments: &Group) -> TokenStream {
-    let at = At::of(arguments.stream(), word.span());
-    let (argument, private) = (blamed("source", at.0), private(at.0));
+    let at = SpanRange::of(arguments.stream(), word.span());
+    let (argument, private) = (unhygienic_local("source", at.0), private(at.0));
     let Ok(value) = syn::parse2::<Expr>(arguments.stream()) else {
         return quote!(#pipeline.#word #arguments);
     };
@@ -145,12 +145,12 @@ impl Checks<'_> {
     }
 
     /// Where the argument at `index` is written.
-    pub fn at(&self, index: usize) -> At {
-        At::of(self.call.arguments.get(index), self.call.name.span())
+    pub fn at(&self, index: usize) -> SpanRange {
+        SpanRange::of(self.call.arguments.get(index), self.call.name.span())
     }
 
-    fn at_name(&self) -> At {
-        At::of(&self.call.name, self.call.name.span())
+    fn at_name(&self) -> SpanRange {
+        SpanRange::of(&self.call.name, self.call.name.span())
     }
 
     pub fn statement(&mut self, statement: TokenStream) {
@@ -170,7 +170,7 @@ impl Checks<'_> {
     }
 
     /// Checks that `claim` meets `bound`, and stops the chain's other errors if it does not.
-    pub fn require(&mut self, bound: &str, at: At, claim: TokenStream) {
+    pub fn require(&mut self, bound: &str, at: SpanRange, claim: TokenStream) {
         let probe = self.probe();
         let (check, gate) = (at.check(bound, claim), at.gate(bound, &probe));
         self.statement(quote!(#check let #probe = #gate;));
@@ -202,20 +202,20 @@ impl Checks<'_> {
     }
 
     /// Checks the result of a closure that the rewrite has generated from what is written `at`.
-    pub fn generated_closure(&mut self, index: usize, signature: &str, bound: &str, at: At) {
+    pub fn generated_closure(&mut self, index: usize, signature: &str, bound: &str, at: SpanRange) {
         self.bind_closure(index, self.probe_method(signature), Some(bound), at);
     }
 
     /// Checks the result of the closure that the rewrite has generated from all the arguments.
     pub fn columns(&mut self, signature: &str, bound: &str) {
         let columns = &self.call.arguments;
-        let at = At::of(quote!(#(#columns)*), self.call.name.span());
+        let at = SpanRange::of(quote!(#(#columns)*), self.call.name.span());
         self.generated_closure(0, signature, bound, at);
     }
 
     /// Gives the new variable, and the argument that it replaces.
     fn replace_by_variable(&mut self, index: usize) -> (Ident, TokenStream) {
-        let variable = blamed(&format!("argument_{index}"), self.at(index).0);
+        let variable = unhygienic_local(&format!("argument_{index}"), self.at(index).0);
         let value = std::mem::replace(&mut self.arguments[index], variable.to_token_stream());
         (variable, value)
     }
@@ -225,7 +225,7 @@ impl Checks<'_> {
         index: usize,
         signature: TokenStream,
         bound: Option<&str>,
-        at: At,
+        at: SpanRange,
     ) -> Ident {
         let ((variable, closure), result) =
             (self.replace_by_variable(index), local("result", at.0));

@@ -117,7 +117,7 @@ pub fn refuse_quoted_field(argument: &Expr, errors: &mut Errors) {
 
 /// The `validate_closures` of an operator whose closures are `Fn`.
 pub fn refuse_captured_assignments(call: &Call, errors: &mut Errors) {
-    for variable in call.arguments.iter().filter_map(captures::assigned) {
+    for variable in call.arguments.iter().filter_map(captures::assigned_capture) {
         errors.add(
             variable,
             format!(

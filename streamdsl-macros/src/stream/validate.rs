@@ -8,7 +8,7 @@ use super::{ids, literals, operators, usage};
 use crate::errors::Errors;
 
 pub fn program(program: &mut Program, errors: &mut Errors) {
-    ids::check(&program.statements, errors);
+    ids::validate(&program.statements, errors);
     block(&mut program.statements, &mut program.bindings, errors);
     for Binding { name, .. } in program.bindings.iter().filter(|b| b.uses == 0 && b.shape.is_some())
     {
@@ -34,11 +34,11 @@ fn block(statements: &mut [Statement], bindings: &mut [Binding], errors: &mut Er
 }
 
 fn chain(chain: &mut Chain, bindings: &mut [Binding], errors: &mut Errors) {
-    let Some(shape) = walk(chain, bindings, errors) else { return };
+    let Some(shape) = validate_calls(chain, bindings, errors) else { return };
     let (Head::Source(head, _) | Head::Name(head, _)) = &chain.head;
     let last = chain.calls.last().map_or(head, |call| &call.name).clone();
     let names = chain.pattern.as_ref().map(|(_, names)| &names[..]);
-    if let Err(why) = ending(&last, shape.kind, names.map(<[_]>::len)) {
+    if let Err(why) = validate_ending(&last, shape.kind, names.map(<[_]>::len)) {
         errors.add(last, why);
         return chain.break_at(chain.calls.len());
     }
@@ -58,7 +58,7 @@ fn chain(chain: &mut Chain, bindings: &mut [Binding], errors: &mut Errors) {
 }
 
 /// The shape that a chain ends in, unless it has a mistake.
-fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<Shape> {
+fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<Shape> {
     // Literals do not depend on the stream's shape, so they are checked past a chain's first mistake too.
     let can_expand =
         Vec::from_iter(chain.calls.iter().map(|call| literals::validate(call, errors)));
@@ -77,8 +77,9 @@ fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<
         let (call, errors_before) = (&mut chain.calls[at], errors.count());
         call.receiver = shape;
         shape = output_shape(call, errors);
-        let is_usable =
-            can_expand && errors.count() == errors_before && other_fits(call, bindings, errors);
+        let is_usable = can_expand
+            && errors.count() == errors_before
+            && validate_second_input(call, bindings, errors);
         if is_usable && errors.count() == errors_before {
             usage::validate(call, errors);
         }
@@ -91,9 +92,9 @@ fn walk(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<
 }
 
 /// Checks the second stream of an operator that takes two.
-fn other_fits(call: &mut Call, bindings: &[Binding], errors: &mut Errors) -> bool {
-    let Some(other) = &mut call.other else { return true };
-    let Some(shape) = walk(other, bindings, errors) else { return false };
+fn validate_second_input(call: &mut Call, bindings: &[Binding], errors: &mut Errors) -> bool {
+    let Some(second_input) = &mut call.second_input else { return true };
+    let Some(shape) = validate_calls(second_input, bindings, errors) else { return false };
     let name = &call.name;
     let why = match (shape.kind, call.operator.second_input) {
         (kind, wanted) if kind == Kind::Unknown || Some(kind) == wanted => return true,
@@ -119,7 +120,7 @@ impl Chain {
 }
 
 /// Whether a chain may end in `kind`, when it is bound to so many `names`.
-fn ending(last: &Ident, kind: Kind, names: Option<usize>) -> Result<(), String> {
+fn validate_ending(last: &Ident, kind: Kind, names: Option<usize>) -> Result<(), String> {
     Err(match (kind, names) {
         (Kind::Unknown, _) | (Kind::Sunk, None) | (Kind::Pair, Some(2)) => return Ok(()),
         (Kind::Pair, _) => format!("`{last}` gives two streams; name them, as in `let (main, side) = ..;`"),
@@ -145,8 +146,8 @@ fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
         Kind::Unknown
     });
     let origin = operator.origin.unwrap_or(match receiver.kind {
-        Kind::Windowed => Origin::Window,
-        Kind::Keyed | Kind::Grouped => Origin::Keyed,
+        Kind::Windowed => Origin::WithLateRecords,
+        Kind::Keyed | Kind::Grouped => Origin::Stateful,
         _ => Origin::Stateless,
     });
     let mut shape = Shape { kind, origin, has_id: false, ..receiver.clone() };
@@ -158,15 +159,15 @@ fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
     }
     // A second input may have passed a window.
     shape.is_unwindowed &=
-        !matches!(shape.kind, Kind::Windowed | Kind::Unknown) && call.other.is_none();
+        !matches!(shape.kind, Kind::Windowed | Kind::Unknown) && call.second_input.is_none();
     // After a window, the types know better where an `event_time` is missing.
     shape.is_untimed &= shape.kind != Kind::Windowed;
     // A stream or a table has no groups or windows left, and is no pair.
     if matches!(shape.kind, Kind::Stream | Kind::Table) {
         shape = Shape {
-            group: None,
+            group_columns: None,
             is_updating: false,
-            is_global: false,
+            has_global_windows: false,
             is_main_keyed: false,
             ..shape
         };

@@ -25,8 +25,11 @@ pub fn advice(word: &str) -> Option<String> {
     if let Some((_, advice)) = FROM_FLINK.iter().find(|(names, _)| names.iter().any(is_same)) {
         return Some((*advice).into());
     }
-    let is_slip = |meant: &&str| word.len() > 3 && strsim::damerau_levenshtein(word, meant) == 1;
-    let meant = names().find(is_same).or(nearest(word, names()).filter(is_slip))?;
+    let is_misspelling =
+        |meant: &&str| word.len() > 3 && strsim::damerau_levenshtein(word, meant) == 1;
+    let meant = names()
+        .find(is_same)
+        .or(nearest(word, names()).filter(is_misspelling))?;
     Some(format!("did you mean `{meant}`?"))
 }
 

@@ -8,12 +8,12 @@ use syn::spanned::Spanned;
 use super::OperatorSpec;
 use super::functions::{ROW_FUNCTION, ROWS_FUNCTION, emits_rows};
 use crate::facts::Fact;
-use crate::stream::aggregator::{self, without_names};
+use crate::stream::aggregator::{self, split_column_names};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
 use crate::stream::columns;
 use crate::stream::shape::Kind::{Grouped, Keyed, Stream, Table, Windowed};
-use crate::stream::type_checks::{At, Checks, TypeCheck};
+use crate::stream::type_checks::{Checks, SpanRange, TypeCheck};
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[
@@ -93,12 +93,12 @@ fn rewrite_flat_aggregate(call: &Call, builder: &mut BuilderCall<'_>) {
 /// After a `group_by` whose columns have names, gives a lone aggregate the function that makes the
 /// table's rows. Returns whether the call is of that form.
 fn rewrite_to_table_row(call: &Call, builder: &mut BuilderCall<'_>) -> bool {
-    let ([aggregate], Some(keys)) = (&call.arguments[..], &call.receiver.group) else {
+    let ([aggregate], Some(keys)) = (&call.arguments[..], &call.receiver.group_columns) else {
         return false;
     };
     let ((aggregate, names), (witness, errors)) =
-        (without_names(aggregate), builder.witness_and_errors());
-    let row = columns::result_row(&call.receiver, keys, names, aggregate.span(), errors);
+        (split_column_names(aggregate), builder.witness_and_errors());
+    let row = columns::table_row_function(&call.receiver, keys, names, aggregate.span(), errors);
     builder.arguments = vec![aggregator::rewrite(aggregate, witness, errors), row];
     true
 }
@@ -108,7 +108,7 @@ fn rewrite_to_table_row(call: &Call, builder: &mut BuilderCall<'_>) -> bool {
 fn rewrite_aggregator(call: &Call, builder: &mut BuilderCall<'_>, needs_row_function: bool) {
     let [aggregate, row_function @ ..] = &call.arguments[..] else { return };
     let ((aggregate, names), (witness, errors)) =
-        (without_names(aggregate), builder.witness_and_errors());
+        (split_column_names(aggregate), builder.witness_and_errors());
     if names.is_some() || (needs_row_function && row_function.is_empty()) {
         errors.add(
             &call.name,
@@ -155,8 +155,8 @@ fn check_to_rows(checks: &mut Checks<'_>) {
 /// `window_signature` is the probe's method that types the row function, if the input has windows.
 fn check(checks: &mut Checks<'_>, traits: &Traits, window_signature: TokenStream) {
     let (call, probe, aggregate) = (checks.call, checks.probe(), checks.bind(0));
-    let (written, names) = without_names(&call.arguments[0]);
-    let at = At::of(written, call.name.span());
+    let (written, names) = split_column_names(&call.arguments[0]);
+    let at = SpanRange::of(written, call.name.span());
     let probe_method = format_ident!("{}", traits.probe_method);
     let parts = quote!(#probe.#probe_method(&#aggregate));
     checks.require("AggregateValue", at, quote!(#probe.value(&#aggregate)));

@@ -66,7 +66,7 @@ pub fn emits_rows(function: &Expr) -> bool {
 /// A process function can make windows of its own, and its timers give new timestamps.
 fn process_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
     output.is_unwindowed = false;
-    output.is_sessions &= call.receiver.kind != Keyed;
+    output.has_session_timestamps &= call.receiver.kind != Keyed;
 }
 
 fn check_process_function(checks: &mut Checks<'_>, probe_method: &str) {

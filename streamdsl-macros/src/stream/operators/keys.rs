@@ -39,7 +39,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
 ];
 
 fn group_by_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
-    output.group = columns::key_names(&call.arguments);
+    output.group_columns = columns::key_column_names(&call.arguments);
     output.is_updating = call.receiver.kind == Table;
 }
 
@@ -94,7 +94,7 @@ fn check_group_by(checks: &mut Checks<'_>) {
 }
 
 pub fn key_facts(columns: &[Expr]) -> Vec<Fact> {
-    vec![Fact::new("key", facts::selectors(columns))]
+    vec![Fact::new("key", facts::describe_selectors(columns))]
 }
 
 /// The next operator may keep records as state. Their type is known if the key names a field.

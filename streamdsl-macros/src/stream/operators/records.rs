@@ -60,13 +60,17 @@ pub const OPERATORS: &[OperatorSpec] = &[
 /// `select` is a `map` to a generated row type.
 fn rewrite_select(call: &Call, builder: &mut BuilderCall<'_>) {
     let (witness, errors) = builder.witness_and_errors();
-    builder.arguments = vec![columns::Reader::new(witness).select(&call.arguments, errors)];
+    builder.arguments =
+        vec![columns::ColumnReader::new(witness).row_closure(&call.arguments, errors)];
     builder.call_unchecked("map");
 }
 
 fn select_facts(call: &Call) -> Vec<Fact> {
     let fact = |column| {
-        Some(Fact::new(format!("column `{}`", columns::name_of(column)?), facts::selector(column)))
+        Some(Fact::new(
+            format!("column `{}`", columns::column_name(column)?),
+            facts::describe_selector(column),
+        ))
     };
     call.arguments.iter().filter_map(fact).collect()
 }

@@ -144,7 +144,7 @@ fn check_field(checks: &mut Checks<'_>, signature: &str, bound: &str) {
 
 fn selector_fact(call: &Call, subject: &str) -> Vec<Fact> {
     match &call.arguments[..] {
-        [selector] => vec![Fact::new(subject, facts::selector(selector))],
+        [selector] => vec![Fact::new(subject, facts::describe_selector(selector))],
         _ => Vec::new(),
     }
 }

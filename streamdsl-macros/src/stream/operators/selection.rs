@@ -21,7 +21,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
                 literals.count(rows, "number of rows");
             }
         },
-        origin: Some(Origin::Window),
+        origin: Some(Origin::WithLateRecords),
         validate_shape: require_common_windows,
         validate_columns: usage::refuse_quoted_fields,
         forms: &[Form::new(&["10", "field"]), Form::new(&["10", "|row| .."])],
@@ -32,7 +32,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
         },
         type_checks: &[TypeCheck::new(2, check_top_n)],
         facts: |call| match &call.arguments[..] {
-            [_, score] => vec![Fact::new("score", facts::selector(score))],
+            [_, score] => vec![Fact::new("score", facts::describe_selector(score))],
             _ => Vec::new(),
         },
         ..OperatorSpec::new("top_n", &[(Stream, Stream)])
@@ -43,7 +43,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
                 literals.duration(limit, "time limit", 1);
             }
         },
-        origin: Some(Origin::Window),
+        origin: Some(Origin::WithLateRecords),
         validate_columns: usage::refuse_quoted_fields,
         forms: &[Form::new(&["field", "10min"]), Form::new(&["|record| ..", "10min"])],
         rewrite: |call, builder| {
@@ -54,7 +54,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
         needs_single_firings_on: &[Stream, Unknown],
         type_checks: &[TypeCheck::new(2, check_distinct_by)],
         facts: |call| match &call.arguments[..] {
-            [key, ..] => vec![Fact::new("key", facts::selector(key))],
+            [key, ..] => vec![Fact::new("key", facts::describe_selector(key))],
             _ => Vec::new(),
         },
         ..OperatorSpec::new("distinct_by", &[(Stream, Stream)])
@@ -91,7 +91,7 @@ fn require_common_windows(call: &Call, output: &mut Shape, errors: &mut Errors) 
             "`top_n` ranks the rows of each window, and there is no window before it; for a \
              running ranking, use `#[table_aggregate]`",
         );
-    } else if output.is_sessions {
+    } else if output.has_session_timestamps {
         errors.add(
             &call.name,
             "each key's sessions end at times of their own, so `top_n` would rank each alone; \

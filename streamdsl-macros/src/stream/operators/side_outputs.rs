@@ -24,9 +24,11 @@ pub const OPERATORS: &[OperatorSpec] = &[
 
 fn with_late_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
     output.keep_origin_without_side_output(&call.receiver);
-    output.is_sessions = false;
+    output.has_session_timestamps = false;
     output.is_main_keyed = call.receiver.kind == Keyed;
-    if output.kind == Pair && !matches!(call.receiver.origin, Origin::Window | Origin::Unknown) {
+    if output.kind == Pair
+        && !matches!(call.receiver.origin, Origin::WithLateRecords | Origin::Unknown)
+    {
         errors.add(
             &call.name,
             "nothing here has late records; put `with_late()` right after a window's function, a \

@@ -28,7 +28,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
     },
     EVENT_TIME_WITH_SKEW,
     OperatorSpec {
-        origin: Some(Origin::Window),
+        origin: Some(Origin::WithLateRecords),
         forms: &[Form::NO_ARGUMENTS],
         type_checks: &[TypeCheck::new(0, |checks| checks.stream("HasTime", "timed"))],
         ..OperatorSpec::new("in_time_order", &[(Keyed, Keyed)])

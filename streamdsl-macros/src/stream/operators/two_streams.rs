@@ -25,8 +25,8 @@ pub const OPERATORS: &[OperatorSpec] = &[
     OperatorSpec {
         second_input: Some(Keyed),
         validate_literals: validate_join_windows,
-        origin: Some(Origin::Window),
-        validate_shape: |_, output, _| output.is_sessions = false,
+        origin: Some(Origin::WithLateRecords),
+        validate_shape: |_, output, _| output.has_session_timestamps = false,
         forms: &[Form::new(&["other", "tumbling(1min)", "|key, window, left, right| .."])],
         rewrite: rewrite_join_windows,
         type_checks: &[TypeCheck::new(3, check_window_join)],
@@ -56,7 +56,7 @@ const UNION: OperatorSpec = OperatorSpec {
 const INTERVAL_JOIN: OperatorSpec = OperatorSpec {
     second_input: Some(Keyed),
     validate_literals: validate_interval,
-    origin: Some(Origin::Window),
+    origin: Some(Origin::WithLateRecords),
     forms: &[Form::new(&["other", "0s..=1min", "|left, right| .."])],
     type_checks: &[TypeCheck::new(3, |checks| check_interval_join(checks, quote!(pair)))],
     ..OperatorSpec::new("interval_join", &[(Keyed, Stream)])
@@ -94,7 +94,7 @@ fn rewrite_join_windows(call: &Call, builder: &mut BuilderCall<'_>) {
 /// second input is not written as a chain, and so may be a value of any type.
 fn check_keyed_inputs(checks: &mut Checks<'_>) -> Option<TokenStream> {
     let call = checks.call;
-    call.other.as_ref()?;
+    call.second_input.as_ref()?;
     let (probe, other, at) = (checks.probe(), checks.bind(0), checks.at(0));
     let both = quote!(#probe.with(&#other.probe()));
     checks.require("SameKeys", at, quote!(#both.keys()));
@@ -105,7 +105,7 @@ fn check_keyed_inputs(checks: &mut Checks<'_>) -> Option<TokenStream> {
 }
 
 fn check_union(checks: &mut Checks<'_>) {
-    if checks.call.other.is_none() {
+    if checks.call.second_input.is_none() {
         return;
     }
     let (probe, other, at) = (checks.probe(), checks.bind(0), checks.at(0));

@@ -38,7 +38,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
     },
     OperatorSpec {
         validate_literals: validate_count_window,
-        validate_shape: |_, output, _| output.is_sessions = false,
+        validate_shape: |_, output, _| output.has_session_timestamps = false,
         forms: &[Form::new(&["10"]), Form::new(&["10", "every = 5"])],
         rewrite: rewrite_count_window,
         ..OperatorSpec::new("count_window", &[(Keyed, Windowed)])
@@ -80,7 +80,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
 ];
 
 const SLIDING_COUNT_WINDOW: OperatorSpec = OperatorSpec {
-    validate_shape: |_, output, _| output.is_sessions = false,
+    validate_shape: |_, output, _| output.has_session_timestamps = false,
     ..OperatorSpec::new("sliding_count_window", &[(Keyed, Windowed)])
 };
 
@@ -105,8 +105,8 @@ fn window_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
         return;
     }
     let windows = call.arguments.first().and_then(constructors::windows);
-    output.is_global = windows == Some(Windows::Global);
-    output.is_sessions = windows == Some(Windows::Sessions);
+    output.has_global_windows = windows == Some(Windows::Global);
+    output.has_session_timestamps = windows == Some(Windows::Sessions);
     if output.is_updating {
         errors.add(
             &call.name,
@@ -123,7 +123,7 @@ fn window_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
 /// Without keys, all records share their sessions.
 fn window_all_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
     window_shape(call, output, errors);
-    output.is_sessions = false;
+    output.has_session_timestamps = false;
 }
 
 fn rewrite_constructor(call: &Call, builder: &mut BuilderCall<'_>) {

@@ -1,4 +1,4 @@
-//! Recognises the forms that an operator's argument can take.
+//! Recognises the forms that an argument of an operator or of an attribute can take.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -6,13 +6,12 @@ use syn::{Expr, ExprCall, Lit};
 
 use crate::tokens::{is_ident, is_punct};
 
-/// `name = value`.
+/// The name and the value of `name = value`.
 pub fn named(expr: &Expr) -> Option<(&Ident, &Expr)> {
     let Expr::Assign(assign) = expr else { return None };
     Some((lone_ident(&assign.left)?, &assign.right))
 }
 
-/// A lone identifier.
 pub fn lone_ident(expr: &Expr) -> Option<&Ident> {
     match expr {
         Expr::Path(path) => path.path.get_ident(),
@@ -21,16 +20,18 @@ pub fn lone_ident(expr: &Expr) -> Option<&Ident> {
     }
 }
 
-/// A call of a function with a one-word name. With a longer path, it is left to the user.
+/// The function's name and the call, if `expr` calls a function by a lone identifier. A call by a
+/// longer path is never checked or rewritten, since that function may be the user's own.
 pub fn callee(expr: &Expr) -> Option<(String, &ExprCall)> {
     let Expr::Call(call) = expr else { return None };
     Some((lone_ident(&call.func)?.to_string(), call))
 }
 
-/// What to put after a record to reach the field `x`, `a.b`, `0` or `[0]`.
+/// The tokens that follow a record to reach the field `x`, `a.b`, `0` or `[0]`. `None` if `expr` is
+/// not a field.
 pub fn field(expr: &Expr) -> Option<TokenStream> {
     match expr {
-        // `1.0` is lexed as a float, also where it is a path through two tuples.
+        // `1.0` is lexed as a float, even where it is a path through two tuples.
         Expr::Lit(literal) if matches!(literal.lit, Lit::Int(_) | Lit::Float(_)) => {
             Some(quote!(.#literal))
         }
@@ -45,7 +46,8 @@ pub fn field(expr: &Expr) -> Option<TokenStream> {
     }
 }
 
-/// The number of a closure's parameters, even if its body is half typed.
+/// The number of a closure's parameters, even if its body is half typed. `None` if `expr` is not a
+/// closure.
 pub fn arity(expr: &Expr) -> Option<usize> {
     match expr {
         Expr::Closure(closure) => Some(closure.inputs.len()),

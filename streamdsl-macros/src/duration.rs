@@ -1,4 +1,5 @@
-//! Duration literals. Rust has no other use for such suffixes, so they are replaced everywhere.
+//! Duration literals, such as `5min`. Rust has no other use for such suffixes, so the literals are
+//! replaced wherever they appear.
 
 use proc_macro2::{Group, Literal, TokenStream, TokenTree};
 use quote::quote_spanned;
@@ -14,7 +15,7 @@ const NUMBER_TYPES: [&str; 15] = [
     "f32", "f64",
 ];
 
-/// The milliseconds of a duration literal, or what is wrong with it. `None` for other literals.
+/// The milliseconds of a duration literal, or its error. `None` for any other literal.
 fn parse(literal: &Lit) -> Option<Result<i64, String>> {
     let (digits, unit) = match literal {
         Lit::Int(int) => (int.base10_digits(), int.suffix()),
@@ -69,7 +70,8 @@ pub fn value(expr: &Expr) -> Option<i64> {
     }
 }
 
-/// Turns every duration literal into a `Span`.
+/// Turns every duration literal into the runtime's `time::Span`. An invalid literal is reported and
+/// becomes one millisecond, so that the code around it is still type-checked.
 pub fn replace(tokens: TokenStream, errors: &mut Errors) -> TokenStream {
     let replace_one = |token| match token {
         TokenTree::Group(group) => {

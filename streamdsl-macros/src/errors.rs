@@ -1,9 +1,11 @@
+//! Collects a macro's errors, and words those for a misspelt name.
+
 use std::fmt::Display;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-/// The mistakes found so far.
+/// The mistakes found so far. As tokens, they are one `compile_error!` each.
 #[derive(Default)]
 pub struct Errors(Vec<syn::Error>);
 
@@ -31,7 +33,7 @@ impl ToTokens for Errors {
     }
 }
 
-/// The word that `word` is most likely a slip for.
+/// The known word that `word` is most likely a misspelling of, if any is close enough.
 pub fn nearest<'w>(word: &str, known: impl IntoIterator<Item = &'w str>) -> Option<&'w str> {
     let distances = known
         .into_iter()
@@ -40,7 +42,7 @@ pub fn nearest<'w>(word: &str, known: impl IntoIterator<Item = &'w str>) -> Opti
     (distance <= word.len().div_ceil(3).min(2)).then_some(known)
 }
 
-/// What to say of a `word` that is not a known `kind` of thing.
+/// The error for a `word` that is not among the `known` ones. `kind` is a noun, such as "option".
 pub fn unknown(kind: &str, word: &str, known: &[&str]) -> String {
     match (nearest(word, known.iter().copied()), known) {
         (Some(meant), _) => format!("unknown {kind} `{word}`; did you mean `{meant}`?"),

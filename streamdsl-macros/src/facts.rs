@@ -1,7 +1,9 @@
-//! Puts into words what a selector reads from a record, for the facts that a checkpoint keeps.
+//! Describes the user's code for checkpoints, as facts in words and as checksums.
 //!
-//! A restore compares these words, so they are part of the checkpoint format. They must be the same
-//! for `user`, `|e| e.user` and `|event: &Event| event.user.clone()`.
+//! A restore compares the descriptions to see whether stored state still means the same, so they
+//! are part of the checkpoint format. A selector (a field, or a closure that reads a record) must
+//! be described alike however it is spelt: `user`, `|e| e.user` or `|event: &Event|
+//! event.user.clone()`.
 
 use std::collections::BTreeSet;
 
@@ -11,8 +13,10 @@ use syn::{Expr, ExprClosure, Pat, Stmt, UnOp};
 
 use crate::arguments::{field, lone_ident, named};
 
-/// For a function whose fields cannot be seen. The runtime's `restore::fit` knows these words.
+/// Describes a selector that does more than pick fields. The runtime's `restore::fit` matches this
+/// text.
 const FUNCTION: &str = "a function";
+/// Describes a selector that gives the record itself.
 pub const WHOLE_RECORD: &str = "the record";
 
 /// Methods that give the same value in another type.
@@ -37,7 +41,7 @@ impl ToTokens for Fact {
     }
 }
 
-/// What `field`, `field as name`, `name = closure` or a closure reads.
+/// Describes what `field`, `field as name`, `name = closure` or a closure reads.
 pub fn describe_selector(expr: &Expr) -> String {
     match expr {
         Expr::Cast(cast) => describe_selector(&cast.expr),
@@ -52,7 +56,8 @@ pub fn describe_selectors<'x>(exprs: impl IntoIterator<Item = &'x Expr>) -> Stri
     Vec::from_iter(exprs.into_iter().map(describe_selector)).join(", ")
 }
 
-/// The fields that a closure reads, whatever it does with them, if they can be seen.
+/// The fields that a closure reads, whatever it does with them. `None` if the tokens do not show
+/// them.
 pub fn fields_read(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Group(group) => fields_read(&group.expr),
@@ -61,13 +66,15 @@ pub fn fields_read(expr: &Expr) -> Option<String> {
     }
 }
 
-/// Whether it reads a field by its name, which rustc allows only once it knows the record's struct.
+/// Whether a selector reads a field by its name. rustc allows that only once it knows the record's
+/// struct.
 pub fn reads_named_field(expr: &Expr) -> bool {
     let read = fields_read(expr).unwrap_or_else(|| describe_selector(expr));
     read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE_RECORD
 }
 
-/// The statement that has checkpoints compare a `StateType`'s values by `Debug`, if they have that.
+/// The statement that makes checkpoints compare the values of a `StateType` by `Debug`, if the type
+/// implements `Debug`.
 pub fn register_state_type(state_type: TokenStream) -> TokenStream {
     quote!({
         #[allow(unused_imports)]
@@ -76,13 +83,14 @@ pub fn register_state_type(state_type: TokenStream) -> TokenStream {
     })
 }
 
-/// The tokens that follow a record to reach a field, such as `.a.b`, as `a.b`.
+/// Turns the tokens that follow a record to reach a field, such as `.a.b`, into `a.b`.
 pub fn describe_path(tokens: &impl ToString) -> String {
     let text = tokens.to_string().replace([' ', '\n'], "").replace("r#", "");
     if text.is_empty() { WHOLE_RECORD.into() } else { text.trim_start_matches('.').into() }
 }
 
-/// FNV-1a of the tokens, without their spacing, their attributes and the word `except`.
+/// FNV-1a of the tokens. Spacing, commas, attributes, `Self` and the identifier `except` are left
+/// out, so that reformatting or renaming does not count as a change.
 pub fn checksum(tokens: TokenStream, except: Option<&Ident>) -> u32 {
     let add = |sum: u32, text: &str| {
         text.bytes()
@@ -117,7 +125,7 @@ impl RecordPattern {
 
     fn bind(&mut self, pattern: &Pat, at: String) {
         let mut bind_each = |parts: Vec<&Pat>, step: fn(usize) -> String| {
-            // After a `..`, the place of a part depends on the type.
+            // After a `..`, the position of a part depends on the record's type.
             let known = parts.into_iter().take_while(|part| !matches!(part, Pat::Rest(_)));
             known
                 .enumerate()
@@ -169,7 +177,8 @@ impl RecordPattern {
             Expr::Struct(value) => {
                 let mut fields = Vec::from_iter(&value.fields);
                 fields.sort_by_key(|field| field.member.to_token_stream().to_string());
-                // The braces tell the runtime that these are stored by name, and not by place.
+                // The braces tell the runtime that a struct's fields are stored by name, and not by
+                // position.
                 format!("{{ {} }}", list(fields.into_iter().map(|field| &field.expr).collect()))
             }
             _ if let Some(picked_path) = self.picked_path(body) => describe_path(&picked_path),
@@ -179,7 +188,7 @@ impl RecordPattern {
         }
     }
 
-    /// The path to the part of the record that `expr` is, if it is only that.
+    /// The path to a part of the record, if `expr` is that part and nothing more.
     fn picked_path(&self, expr: &Expr) -> Option<String> {
         match unwrapped(expr) {
             Expr::Field(field) => Some(format!(
@@ -196,7 +205,7 @@ impl RecordPattern {
         }
     }
 
-    /// `None` if it reads no field, or hands on the whole record.
+    /// The fields that `body` reads. `None` if it reads no field, or passes the whole record on.
     fn fields_in(&self, body: &Expr) -> Option<String> {
         let mut fields = BTreeSet::new();
         self.find_fields(body.to_token_stream(), &mut fields);
@@ -204,7 +213,7 @@ impl RecordPattern {
         are_seen.then(|| Vec::from_iter(fields).join(" and "))
     }
 
-    /// It goes by tokens, so as to look inside macro calls too.
+    /// Searches tokens and not syntax, so that fields inside macro calls are found too.
     fn find_fields(&self, tokens: TokenStream, fields: &mut BTreeSet<String>) {
         let tokens = Vec::from_iter(tokens);
         for (at, token) in tokens.iter().enumerate() {
@@ -224,7 +233,7 @@ fn is_type(word: &Ident) -> bool {
     word.to_string().starts_with(char::is_uppercase)
 }
 
-/// `expr` without what only wraps, borrows or converts it.
+/// `expr` without the parentheses, borrows, casts and conversions around its value.
 fn unwrapped(expr: &Expr) -> &Expr {
     match expr {
         Expr::Group(inner) => unwrapped(&inner.expr),
@@ -246,7 +255,7 @@ fn is_dot(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Punct(mark) if mark.as_char() == '.')
 }
 
-/// Whether the word after these tokens names a field or a method, and so is no variable.
+/// Whether the identifier after `before` names a field or a method, and so is not a variable.
 fn is_member(before: &[TokenTree]) -> bool {
     match before {
         [.., TokenTree::Punct(first), _]
@@ -259,7 +268,7 @@ fn is_member(before: &[TokenTree]) -> bool {
     }
 }
 
-/// The `.a.b` that these tokens start with, up to any method.
+/// The `.a.b` that `tokens` start with, up to the first method call.
 fn field_steps(tokens: &[TokenTree]) -> String {
     let is_call = |token: &TokenTree| match token {
         TokenTree::Group(group) => group.delimiter() == Delimiter::Parenthesis,

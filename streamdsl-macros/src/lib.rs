@@ -1,7 +1,11 @@
 //! The macros of `streamdsl`, which documents and re-exports them.
 //!
-//! Each parses, validates and expands. Mistakes are collected and reported together, beside as much
-//! of the expansion as is sound, so that no follow-on errors appear and an editor still has types.
+//! Each macro parses, validates and expands. Mistakes are collected and reported together, beside
+//! as much of the expansion as is sound, so that no follow-on errors appear and an editor still has
+//! types.
+//!
+//! `stream` is `stream!`, and `attribute` is `#[aggregate]` and `#[table_aggregate]`. Both use the
+//! other modules.
 
 mod arguments;
 mod attribute;

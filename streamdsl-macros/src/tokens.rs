@@ -17,7 +17,7 @@ pub fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
     }
 }
 
-/// Every identifier, at any depth.
+/// Appends every identifier in `tokens`, at any depth, to `found`.
 pub fn collect_idents(tokens: TokenStream, found: &mut Vec<Ident>) {
     for token in tokens {
         match token {

@@ -1,7 +1,7 @@
-//! Lets a half-typed `e.` parse, by lending it a field name until the expansion is written.
+//! Lets a half-typed `e.` parse, by giving it a placeholder field until the expansion is written.
 //!
-//! An editor completes it by comparing the expansion with that of the finished form, so the two
-//! must differ in nothing else.
+//! An editor completes `e.` by comparing its expansion with that of the finished code. If the two
+//! differ in anything but the field's name, the editor offers nothing.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 
@@ -18,7 +18,7 @@ fn map_group(token: &TokenTree, change: fn(TokenStream) -> TokenStream) -> Token
     changed.into()
 }
 
-/// Whether the token at `at` is a dot with no name after it, and no part of a range.
+/// Whether the token at `at` is a dot that has no name after it and is not part of a range.
 fn is_unfinished(tokens: &[TokenTree], at: usize) -> bool {
     let (previous, next) = (tokens[..at].last(), tokens.get(at + 1));
     is_dot(tokens.get(at))
@@ -35,12 +35,13 @@ fn has_unfinished(tokens: TokenStream) -> bool {
     })
 }
 
-/// What `expand` makes of `input` when all is finished, without the names that were lent.
+/// Runs `expand` on `input` with a placeholder after each unfinished dot, and removes the
+/// placeholders from the result.
 pub fn with_placeholders(
     input: TokenStream,
     expand: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
-    // Going over an expansion once more is slow.
+    // A second pass over the expansion is slow, so finished code skips it.
     if has_unfinished(input.clone()) {
         remove_placeholders(expand(insert_placeholders(input)))
     } else {

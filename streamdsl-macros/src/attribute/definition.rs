@@ -1,4 +1,5 @@
-//! Writes the method by which an aggregate says what gives its accumulators their meaning.
+//! Writes an aggregate's `__definition` method, by which a restore sees whether stored accumulators
+//! still mean the same.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -10,16 +11,16 @@ use crate::names::local;
 #[derive(Default)]
 pub struct Definition {
     pub facts: Vec<Fact>,
-    /// An expression of the local variable `settings`, for how many rows a ranking keeps.
+    /// How many rows a ranking keeps, as an expression that may use the variable `settings`.
     pub rows: Option<TokenStream>,
-    /// The checksum of an `impl`, whose type is the state.
+    /// For an attribute on an `impl`, whose type is then the state: the checksum of its methods.
     pub code: Option<u32>,
     pub state_depends_on_settings: bool,
 }
 
 impl Definition {
-    /// It goes last in its `impl`: an editor completes a word only if the expansion before it does not
-    /// depend on that word.
+    /// The method must follow the user's code in its `impl`. An editor completes a word only if the
+    /// expansion before that word does not depend on it.
     pub fn method(self) -> TokenStream {
         let settings = local("settings", Span::call_site());
         let facts = &self.facts;

@@ -1,4 +1,4 @@
-//! The code that an `#[aggregate]` struct gets for each of its fields.
+//! Writes the code that an `#[aggregate]` struct gets for each of its fields.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
@@ -9,16 +9,19 @@ use super::fields::{Field, Function};
 use crate::arguments::arity;
 use crate::names::{local, private, unhygienic_local};
 
-/// Writes the code of one field, in the accumulator for an updating input or in the plain one.
+/// Writes the code of one field.
 pub struct FieldCode<'f> {
     pub field: &'f Field,
     pub input: &'f Type,
     /// Whether the field's type depends on a parameter of the struct.
     pub is_generic: bool,
+    /// Whether the code is for the accumulator that can retract, which an updating table's
+    /// aggregate uses.
     pub updating: bool,
 }
 
 impl FieldCode<'_> {
+    /// The type of the field's accumulator.
     pub fn accumulator(&self) -> TokenStream {
         let (Field { ty, function, is_optional, .. }, input) = (self.field, self.input);
         let (span, private) = (ty.span(), private(ty.span()));
@@ -62,7 +65,7 @@ impl FieldCode<'_> {
         }
     }
 
-    /// The field in the accumulator that is in the local variable `variable`.
+    /// The expression for this field of the accumulator in `variable`.
     pub fn place(&self, variable: &str) -> TokenStream {
         let (variable, name) = (local(variable, self.field.name.span()), &self.field.name);
         quote!(#variable.#name)
@@ -79,7 +82,8 @@ impl FieldCode<'_> {
         }
     }
 
-    /// Adds the record `input`, or removes it.
+    /// Applies the accumulator's `method`, `add` or `remove`, to the record in the variable
+    /// `input`.
     pub fn update(&self, method: &str) -> TokenStream {
         let Field { ty, function, operand, filter, is_optional, .. } = self.field;
         let span = operand.span();
@@ -175,6 +179,7 @@ impl FieldCode<'_> {
         quote!(#method(&mut #place, &#other);)
     }
 
+    /// The field's value in the aggregate's result.
     pub fn value(&self) -> TokenStream {
         let Field { name, ty, function, value, q, is_optional, .. } = self.field;
         let span = ty.span();
@@ -200,7 +205,7 @@ impl FieldCode<'_> {
                     None => quote!(#method(&#place, #q)),
                 }
             }
-            // One value has no sample variance, and that is no failure of the job.
+            // A single value has no sample variance. That gives NaN, and must not fail the job.
             Function::Spread { .. } if !is_optional => {
                 return quote!(#method(&#place).unwrap_or(::core::primitive::f64::NAN));
             }

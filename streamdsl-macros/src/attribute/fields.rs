@@ -8,6 +8,7 @@ use super::operand::Operand;
 use crate::arguments::named;
 use crate::errors::{Errors, nearest, unknown};
 
+/// The aggregate function that a field's attribute names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Function {
     Count,
@@ -15,6 +16,7 @@ pub enum Function {
     Mean,
     /// `max` if true, or else `min`.
     Extreme(bool),
+    /// `max_by` if true, or else `min_by`.
     ExtremeBy(bool),
     First,
     Last,
@@ -30,7 +32,7 @@ pub enum Function {
 }
 
 impl Function {
-    /// Whether its result is a number of values, of any type.
+    /// Whether the result is a count, so that the operand may have any type.
     pub fn counts(self) -> bool {
         matches!(self, Self::Count | Self::Distinct | Self::ApproxDistinct)
     }
@@ -40,7 +42,7 @@ impl Function {
         matches!(self, Self::Count | Self::Sum | Self::Mean | Self::Distinct)
     }
 
-    /// Whether it has a result for no values.
+    /// Whether the function has a result for no values, as a sum does and a mean does not.
     pub fn has_result_when_empty(self) -> bool {
         self.counts() || matches!(self, Self::Sum | Self::Collect)
     }
@@ -74,7 +76,7 @@ pub struct Field {
     pub filter: Option<Operand>,
     /// For `min_by` and `max_by`: what is taken from the winning record.
     pub value: Operand,
-    /// For `quantile`: which one.
+    /// For `quantile`: the fraction, from 0 to 1.
     pub q: Option<Expr>,
     /// The field's type, without the `Option` if it `is_optional`.
     pub ty: Type,
@@ -82,14 +84,16 @@ pub struct Field {
 }
 
 impl Field {
-    /// Its name in checkpoints. With the function in it, a minimum is not restored as a maximum.
+    /// The field's name in checkpoints. The name includes the function, so that a minimum is never
+    /// restored as a maximum.
     pub fn stored_name(&self) -> String {
         let known = FUNCTIONS.iter().find(|(_, function)| *function == self.function);
         format!("{}:{}", syn::ext::IdentExt::unraw(&self.name), known.map_or("", |(name, _)| name))
     }
 }
 
-/// Takes the aggregate's attributes off a field, and reads them.
+/// Takes the aggregate function's attribute off a field, and parses it. Left on, the attribute
+/// would be an unknown one to rustc.
 pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
     let name = field.ident.clone()?;
     let attribute_name = |attribute: &Attribute| {
@@ -204,7 +208,7 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
     Ok(field)
 }
 
-/// A quantile's `q`. Only a literal can be checked here.
+/// Checks a quantile's `q`, if it is a literal.
 fn quantile_fraction(q: &Expr) -> syn::Result<Expr> {
     let is_fraction = match q {
         Expr::Lit(ExprLit { lit: Lit::Float(q), .. }) => q.base10_parse::<f64>()? <= 1.0,

@@ -18,9 +18,10 @@ pub struct Method<'i> {
     takes_settings: bool,
 }
 
-/// How a method must look.
+/// The signature that a method must have.
 pub struct MethodSpec {
     pub name: &'static str,
+    /// The signature as errors quote it.
     pub example: &'static str,
     pub receiver: Receiver,
     pub parameters: std::ops::RangeInclusive<usize>,
@@ -52,7 +53,7 @@ impl<'i> Methods<'i> {
         self.signatures().any(|signature| signature.ident == spec.name)
     }
 
-    /// `None` if it is absent or, with an error, malformed.
+    /// The method, if the `impl` has it. A wrong signature is reported, and gives `None`.
     pub fn optional(&self, spec: &MethodSpec, errors: &mut Errors) -> Option<Method<'i>> {
         let signature = self.signatures().find(|signature| signature.ident == spec.name)?;
         let types = signature.inputs.iter().filter_map(|input| {
@@ -118,7 +119,7 @@ fn referent(ty: &Type) -> Option<&Type> {
 }
 
 impl Method<'_> {
-    /// A call with these arguments, and then the settings if the method takes them.
+    /// A call of the method with `arguments`, and then the settings if the method takes them.
     pub fn call(&self, arguments: impl IntoIterator<Item = TokenStream>) -> TokenStream {
         let name = &self.signature.ident;
         let settings = self
@@ -128,7 +129,8 @@ impl Method<'_> {
         quote_spanned!(name.span()=> <Self>::#name(#(#arguments),*))
     }
 
-    /// A call on `acc`, with the parameters taken from the reference in the local variable `from`.
+    /// A call of the method on the variable `acc`. The arguments come from the variable `from`,
+    /// which refers to the one value or to a tuple of several.
     pub fn call_on(&self, from: &str) -> TokenStream {
         let arguments = self.parameters.iter().enumerate().map(|(at, ty)| {
             let (from, index) = (local(from, ty.span()), Index::from(at));
@@ -149,7 +151,7 @@ impl Method<'_> {
         )
     }
 
-    /// The one parameter's type, or a tuple of several, without references.
+    /// The type of the one parameter, or a tuple of the types of several, without references.
     pub fn input_type(&self, errors: &mut Errors) -> TokenStream {
         let types =
             Vec::from_iter(self.parameters.iter().map(|ty| match referent(ty).unwrap_or(ty) {

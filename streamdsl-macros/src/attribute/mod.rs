@@ -1,4 +1,7 @@
 //! `#[aggregate]` and `#[table_aggregate]`, each on a struct or on an `impl`.
+//!
+//! `on_impl` expands either attribute on an `impl`. On a struct, `on_struct` expands `#[aggregate]`
+//! and `ranking` expands `#[table_aggregate]`.
 
 mod definition;
 mod field_code;

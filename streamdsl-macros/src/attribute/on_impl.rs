@@ -1,4 +1,5 @@
-//! Either attribute on an `impl`: the type is the accumulator, and its methods say what it can do.
+//! Expands either attribute on an `impl`. The type is the accumulator, and its methods decide which
+//! traits it gets.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -14,6 +15,7 @@ use crate::errors::Errors;
 use crate::facts;
 use crate::names::local;
 
+/// A method that takes `&mut self` and at least one parameter, and returns nothing.
 const fn mutator(name: &'static str, example: &'static str, max_parameters: usize) -> MethodSpec {
     MethodSpec {
         name,
@@ -84,6 +86,7 @@ pub fn expand(
 struct Expander<'e> {
     options: &'e Options,
     methods: Methods<'e>,
+    /// The expression that makes an empty accumulator.
     create: TokenStream,
 }
 
@@ -98,8 +101,9 @@ impl Expander<'_> {
         }
     }
 
-    /// The main trait for an `impl` with a mistake, so that its uses are not errors too. The mistake
-    /// is repeated inside the unknown types: rustc prints it once, and says nothing more of them.
+    /// Implements the main trait for an `impl` that has a mistake, so that the aggregate's uses are
+    /// not errors too. The mistake's `compile_error!` is repeated inside `Input` and `Output`:
+    /// rustc prints it once, and then says nothing more about those types.
     fn fallback(&self, kind: AttributeKind, errors: &Errors) -> TokenStream {
         let (unknown, settings) = (errors.last(), self.options.settings_type());
         let common = quote! {
@@ -130,7 +134,8 @@ impl Expander<'_> {
         }
     }
 
-    /// A trait method that takes the settings, an accumulator to change and a reference to `second`.
+    /// A trait method that takes the settings, an accumulator to change and a reference to
+    /// `second`.
     fn mutating_method(name: TokenStream, second: &str, body: TokenStream) -> TokenStream {
         let ty = if second == "input" { quote!(Self::Input) } else { quote!(Self) };
         let [settings, acc, second] =
@@ -138,7 +143,8 @@ impl Expander<'_> {
         quote!(#[inline] fn #name(#settings: &Self::Settings, #acc: &mut Self, #second: &#ty) { #body; })
     }
 
-    /// The trait of a method that takes another accumulator, if the method is there.
+    /// Implements `the_trait` by a method that takes another accumulator, if the `impl` has that
+    /// method.
     fn combining_trait(
         &self,
         the_trait: TokenStream,
@@ -153,7 +159,7 @@ impl Expander<'_> {
         ))
     }
 
-    /// What the two main traits have in common.
+    /// The items that `Aggregate` and `TableAggregate` have in common.
     fn common_items(&self, input: TokenStream, output: TokenStream) -> TokenStream {
         let (settings, settings_type, create) =
             (local("settings", Span::call_site()), self.options.settings_type(), &self.create);
@@ -179,7 +185,7 @@ impl Expander<'_> {
         Definition { code, state_depends_on_settings, ..Definition::default() }.method()
     }
 
-    /// What the two retracting traits have in common, if there is a `retract`.
+    /// The items that `Retract` and `TableRetract` have in common, if the `impl` has a `retract`.
     fn retraction_items(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
         let retract = Self::mutating_method(
             quote!(retract),

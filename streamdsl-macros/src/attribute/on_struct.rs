@@ -1,4 +1,4 @@
-//! `#[aggregate]` on a struct: the struct is the result, and the accumulator is generated.
+//! Expands `#[aggregate]` on a struct. The struct is the result, and the accumulator is generated.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -29,7 +29,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     };
 
     let is_generic = Vec::from_iter(fields.iter().map(|field| mentions(&field.ty, &item.generics)));
-    // A generic field's type need not be one that can be sent.
+    // A generic field's type may not be one that can be sent between workers.
     let projection = Projection::of(&fields).filter(|_| item.generics.params.is_empty());
     let (input_type, aliases) = check_types(input_type, &mut fields, &item.generics);
     let input_type = &input_type;
@@ -56,7 +56,8 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     });
     let result = |codes: &[FieldCode<'_>]| {
         let values = codes.iter().map(FieldCode::value);
-        // With a field in error the rest are still checked, and the struct is not built.
+        // A field with a mistake is missing from `fields`, and to build the struct without it would
+        // be a second error.
         if fields.len() < item.fields.len() {
             quote!(::core::unreachable!())
         } else {
@@ -174,7 +175,8 @@ fn pane_methods(codes: &[FieldCode<'_>]) -> TokenStream {
     }
 }
 
-/// The method that gives `add` in two steps.
+/// The `__operands` method, which gives `add` as a projection and a step that adds the projected
+/// values.
 fn operands_method(projection: &Projection, fields: &[Field], input_type: &Type) -> TokenStream {
     let [acc, input] = ["acc", "input"].map(|name| local(name, Span::call_site()));
     let (values, mut fields) = (projection.tuple(fields), fields.to_vec());
@@ -190,8 +192,8 @@ fn operands_method(projection: &Projection, fields: &[Field], input_type: &Type)
     }
 }
 
-/// A field's function is in its stored name. Its `q` and its `value` are applied only to make a
-/// result, so they can change.
+/// The facts for each field: its operand and its filter. The field's function is in its stored name
+/// already. Its `q` and its `value` only shape the result, so they may change between runs.
 fn definition(fields: &[Field]) -> Definition {
     let mut definition = Definition::default();
     for Field { name, operand, filter, .. } in fields {
@@ -208,7 +210,8 @@ fn definition(fields: &[Field]) -> Definition {
     definition
 }
 
-/// Replaces the fields' types, and the input's if it is kept as state, by aliases that check them.
+/// Replaces each field's type by an alias that checks it, and the input's type too if records are
+/// kept as state. Gives the input's type and the aliases' definitions.
 fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type, TokenStream) {
     let (mut input, mut aliases) = (input.clone(), TokenStream::new());
     if !generics.params.is_empty() {

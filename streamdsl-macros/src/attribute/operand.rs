@@ -1,4 +1,5 @@
-//! What a field's attribute reads from an input record.
+//! An operand: what a field's attribute reads from an input record, such as `price` in
+//! `#[sum(price)]`.
 
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
@@ -11,7 +12,7 @@ use crate::names::{local, private};
 
 #[derive(Clone)]
 pub enum Operand {
-    /// The tokens that follow the record: none for the record itself.
+    /// The tokens that follow the record to reach a field. They are empty for the record itself.
     Field(TokenStream, proc_macro2::Span),
     /// A closure of the record, or of the record and the settings.
     Closure(Box<Expr>),
@@ -36,7 +37,7 @@ impl Operand {
         }
     }
 
-    /// What it reads, as a fact for checkpoints.
+    /// Describes what the operand reads, for checkpoints.
     pub fn fact(&self) -> String {
         match self {
             Self::Field(field, _) => facts::describe_path(field),
@@ -48,7 +49,8 @@ impl Operand {
         matches!(self, Self::Closure(closure) if arity(closure) == Some(2))
     }
 
-    /// Its value for the record in the local variable `record`. A field is only borrowed.
+    /// The operand's value for the record in the variable `record`. A field is borrowed, and a
+    /// closure's result is owned.
     pub fn borrowed(&self, record: &str) -> TokenStream {
         let span = self.span();
         let (record, settings, private) =
@@ -65,8 +67,9 @@ impl Operand {
         }
     }
 
-    /// As `owned`, for the receiver of a method. A misspelt field makes the whole tuple an error to
-    /// rustc, where `column` alone would leave an open type and the method ambiguous.
+    /// As `owned`, for use as the receiver of a method. With a misspelt field, `column` alone would
+    /// have an open type, and rustc would add that the method is ambiguous. Inside the tuple, the
+    /// whole expression counts as an error already reported.
     pub fn receiver(&self, record: &str) -> TokenStream {
         let Self::Field(_, span) = *self else { return self.owned(record) };
         let (value, field, private) = (self.borrowed(record), local("field", span), private(span));

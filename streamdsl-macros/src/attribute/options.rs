@@ -1,4 +1,4 @@
-//! The options in an attribute's parentheses.
+//! Parses the options in an attribute's parentheses.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -15,8 +15,10 @@ pub struct Options {
     pub law: Option<(Law, Ident)>,
     /// Which end of a ranking is kept, and how many rows.
     pub limit: Option<(End, Expr)>,
+    /// The field that a ranking sorts by.
     pub by: Option<Ident>,
-    /// Whether one could not be read, so that none should be reported missing.
+    /// Whether parsing stopped at a mistake. The later options were not read, so none may be
+    /// reported as missing.
     pub is_incomplete: bool,
 }
 

@@ -1,5 +1,6 @@
-//! Splits an `#[aggregate]` struct's `add` in two, so that only the values that it reads of a record
-//! have to travel to the key's worker.
+//! Splits an `#[aggregate]` struct's `add` in two: one step projects a record to the values that
+//! the fields read, and the other adds those values. Only the projection then has to travel to the
+//! key's worker.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -9,29 +10,31 @@ use super::fields::{Field, Function};
 use super::operand::Operand;
 use crate::names::{private, unhygienic_local};
 
-/// Serde knows no longer one.
+/// Serde implements its traits for tuples up to this length.
 const LONGEST_TUPLE: usize = 16;
 
-/// What a field makes of its operand. Fields that agree in this and in the operand share a value.
+/// What a field converts its operand to. Fields with the same conversion and operand share a value.
 #[derive(PartialEq)]
 enum Conversion {
-    /// Whether there is one.
+    /// Only whether the operand has a value.
     Presence,
     Float,
-    /// A value of this type.
+    /// A value of the type that is spelt so.
     As(String),
 }
 
-/// Which values an aggregate's fields read of a record.
+/// The values that an aggregate's fields read from a record.
 pub struct Projection {
-    /// For each value, the field that it is read for. If one needs it to be there, it is that one.
+    /// For each value, the index of the field whose code reads it. A field that cannot skip a
+    /// `None` is preferred, since its reading is the stricter.
     readers: Vec<usize>,
-    /// For each field, its value.
+    /// For each field, the index of its value.
     values: Vec<usize>,
 }
 
 impl Projection {
-    /// `None` if a field has a closure or a filter, or keeps more than one value of a record.
+    /// `None` if a field has a closure or a filter, or needs more of a record than one converted
+    /// value.
     pub fn of(fields: &[Field]) -> Option<Self> {
         let (mut known, mut readers, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for (at, field) in fields.iter().enumerate() {
@@ -48,13 +51,13 @@ impl Projection {
         (readers.len() <= LONGEST_TUPLE).then_some(Self { readers, values })
     }
 
-    /// The tuple of the values of the record `input`.
+    /// The tuple of the values, read from the record in the variable `input`.
     pub fn tuple(&self, fields: &[Field]) -> TokenStream {
         let values = self.readers.iter().map(|&at| value(&fields[at]));
         quote!((#(#values,)*))
     }
 
-    /// Makes the fields read that tuple in place of the record.
+    /// Makes the fields read the tuple of values in place of the record.
     pub fn redirect(&self, fields: &mut [Field]) {
         for (field, &value) in fields.iter_mut().zip(&self.values) {
             let (index, span) = (Index::from(value), field.operand.span());
@@ -84,7 +87,8 @@ fn skips_none(field: &Field) -> bool {
     field.is_optional || field.function.has_result_when_empty()
 }
 
-/// The operand, converted as the field's `add` converts it. rustc then reports a mistake only once.
+/// The field's operand, converted as the field's `add` converts it. A wrong type then gives the
+/// same error in both places, which rustc reports once.
 fn value(field: &Field) -> TokenStream {
     let (Field { ty, operand, .. }, span) = (field, field.operand.span());
     let (private, value) = (private(span), unhygienic_local("value", span));

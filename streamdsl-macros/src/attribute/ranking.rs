@@ -1,4 +1,5 @@
-//! `#[table_aggregate]` on a struct: the struct is the row, of which the top or bottom few are kept.
+//! Expands `#[table_aggregate]` on a struct. The struct is the row, and the top or bottom few rows
+//! are kept.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -19,7 +20,8 @@ struct Column {
     operand: Operand,
 }
 
-/// Takes the attributes off the fields, and gives the columns and the names of the ranks.
+/// Takes `#[rank]` and `#[value]` off the fields. Gives the columns, and the names of the `#[rank]`
+/// fields.
 fn take_fields(item: &mut ItemStruct, errors: &mut Errors) -> (Vec<Column>, Vec<Ident>) {
     let (mut columns, mut ranks) = (Vec::new(), Vec::new());
     for field in &mut item.fields {

@@ -1,4 +1,5 @@
-//! Checks a type once, where the user wrote it, before generated code needs its traits many times.
+//! Checks a type once, where the user wrote it. Otherwise each use in the generated code would
+//! repeat the error.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -7,8 +8,9 @@ use syn::{Generics, Type};
 
 use crate::names::private;
 
-/// `ty`, if it obeys each of the `rules`. If not, rustc says which it breaks, and then knows
-/// nothing more of the type. A constant cannot name `generics`, so with any there is no check.
+/// A type that is `ty` if `ty` meets all the `bounds`. If not, rustc names the unmet bound and
+/// treats the type as unknown. The checks are in a constant, which cannot name `generics`, so a
+/// generic item is not checked.
 pub fn checked_type(ty: &Type, bounds: &[&str], generics: &Generics) -> TokenStream {
     if !generics.params.is_empty() {
         return ty.to_token_stream();

@@ -9,7 +9,7 @@ use super::columns::ColumnReader;
 use crate::errors::Errors;
 use crate::facts::{Fact, WHOLE_RECORD, checksum, describe_selectors};
 
-/// Splits `Aggregate(..) as names` in two.
+/// Splits `Aggregate(..) as names` into the aggregate and the names of its result's columns.
 pub fn split_column_names(expr: &Expr) -> (&Expr, Option<&Type>) {
     match expr {
         Expr::Cast(cast) => (&cast.expr, Some(&cast.ty)),
@@ -22,14 +22,15 @@ fn is_type(expr: &Expr) -> bool {
     last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
 }
 
-/// `expr`, if it is an aggregate with the columns that it takes.
+/// The call, if `expr` is an aggregate applied to its input's columns, as in `Stats(price)`.
 fn aggregate_columns(expr: &Expr) -> Option<&ExprCall> {
     let Expr::Call(call) = expr else { return None };
     (is_type(&call.func) || matches!(*call.func, Expr::Call(_) | Expr::Paren(_))).then_some(call)
 }
 
-/// An aggregate as a value. A path whose last word is capitalised is its type, a call on an
-/// aggregate names the columns that it takes, and anything else is a value already.
+/// Turns an aggregate into an `Aggregator` value. A path whose last segment is capitalised is the
+/// aggregate's type, a call on an aggregate names its input's columns, and anything else is a value
+/// already.
 pub fn rewrite(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream {
     let span = expr.span();
     match expr {
@@ -56,7 +57,8 @@ pub fn facts(argument: &Expr) -> Vec<Fact> {
     input.into_iter().chain(settings).collect()
 }
 
-/// What an aggregate is given of each record. One that is held in a variable does not show that.
+/// Describes what an aggregate is given of each record. `None` for an aggregate in a variable,
+/// whose tokens do not show that.
 fn input(aggregate: &Expr) -> Option<String> {
     let is_with = |path: &syn::Path| path.segments.last().is_some_and(|last| last.ident == "with");
     match aggregate {
@@ -71,7 +73,8 @@ fn input(aggregate: &Expr) -> Option<String> {
     }
 }
 
-/// The literals in the `with(..)` among these tokens, for settings that the runtime cannot print.
+/// The literals in the first `with(..)` among `tokens`. They stand in for settings that the runtime
+/// cannot print.
 fn settings_literals(tokens: TokenStream) -> Option<String> {
     let tokens = Vec::from_iter(tokens);
     tokens
@@ -99,7 +102,7 @@ fn literals(tokens: TokenStream) -> Vec<String> {
                 found.push(format!("{sign}{value}{}", unit(number.suffix())));
             }
             (_, Ok(Lit::Bool(flag))) => found.push(flag.value.to_string()),
-            // Text may be a secret.
+            // Text may be a secret, so a checkpoint holds only its checksum.
             (_, Ok(text)) => found.push(format!("checksum {:08x}", checksum(quote!(#text), None))),
             _ => {}
         }

@@ -1,3 +1,5 @@
+//! The parsed form of a `stream!` block, which validation annotates and expansion reads.
+
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use syn::Expr;
 
@@ -15,9 +17,9 @@ pub type BindingId = usize;
 /// A named stream.
 pub struct Binding {
     pub name: Ident,
-    /// How many branches it feeds, on the path through the block that uses it most.
+    /// How many branches the stream feeds, on the path through the block that uses it most.
     pub uses: usize,
-    /// Set by validation. `None` if its chain has a mistake.
+    /// Set by validation. `None` if the stream's chain has a mistake.
     pub shape: Option<Shape>,
 }
 
@@ -34,14 +36,16 @@ pub struct Block {
     pub statements: Vec<Statement>,
 }
 
+/// A source or a named stream, and the calls on it.
 pub struct Chain {
     /// The pattern after `let`, and the names in it.
     pub pattern: Option<(TokenStream, Vec<BindingId>)>,
     pub head: Head,
     pub calls: Vec<Call>,
-    /// What follows the last call and is not one: something half typed, or a mistake for rustc.
+    /// Tokens after the last call that are not a call: half-typed code, or a mistake for rustc to
+    /// report.
     pub trailing: TokenStream,
-    /// Set by validation: the calls from the first mistake on have been dropped.
+    /// Set by validation: the chain has a mistake, and the calls from there on have been dropped.
     pub is_broken: bool,
 }
 
@@ -55,11 +59,11 @@ pub struct Call {
     pub operator: &'static OperatorSpec,
     pub turbofish: TokenStream,
     pub parentheses: Span,
-    /// If one does not parse, it and all after it are one `Expr::Verbatim`.
+    /// An argument that does not parse is one `Expr::Verbatim`, together with all that follow it.
     pub arguments: Vec<Expr>,
-    /// For an operator of two streams, its first argument, if that is a chain.
+    /// The first argument of an operator of two streams, if that argument is a chain.
     pub second_input: Option<Box<Chain>>,
-    /// Set by validation: what the operator is applied to.
+    /// Set by validation: the stream that the operator is applied to.
     pub receiver: Shape,
 }
 

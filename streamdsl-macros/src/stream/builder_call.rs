@@ -74,7 +74,8 @@ impl<'c> BuilderCall<'c> {
         }
     }
 
-    /// Replaces the arguments from `first` on, which are columns, by one closure that reads them all.
+    /// Replaces the arguments from `first` on, which are columns, by one closure that reads them
+    /// all.
     pub fn columns_to_closure(&mut self, first: usize) {
         let columns = &self.call.arguments[first..];
         let (witness, errors) = self.witness_and_errors();

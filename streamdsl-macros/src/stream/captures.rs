@@ -1,4 +1,5 @@
-//! Finds a closure's assignment to a captured variable. rustc refuses it too, but names no fix.
+//! Finds a closure's assignment to a captured variable. rustc refuses such an assignment too, but
+//! names no fix.
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -7,7 +8,7 @@ use syn::{BinOp, Expr, Stmt};
 use crate::arguments::lone_ident;
 use crate::tokens::collect_idents;
 
-/// The variable that `closure` assigns to and is sure not to declare.
+/// The first variable that `closure` assigns to and is sure not to declare.
 pub fn assigned_capture(closure: &Expr) -> Option<&Ident> {
     let Expr::Closure(syn::ExprClosure { inputs, body, .. }) = closure else { return None };
     let (mut targets, mut declared) = (Vec::new(), Vec::new());
@@ -17,7 +18,8 @@ pub fn assigned_capture(closure: &Expr) -> Option<&Ident> {
     targets.into_iter().find(|target| !declared.contains(target))
 }
 
-/// The variables that are assigned to by the statements of `expr`, outside any `unsafe`.
+/// Collects the variables that the statements of `expr` assign to. `unsafe` blocks are skipped,
+/// since they may assign to a `static mut`.
 fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
     let mut block = |block: &'x syn::Block| {
         for statement in &block.stmts {
@@ -52,8 +54,8 @@ fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
     }
 }
 
-/// Every word that could be declared as assignable: after `mut`, in the pattern of a `let` or a `for`,
-/// or among a macro's arguments.
+/// Collects every identifier that could declare a variable: after `mut`, in the pattern of a `let`
+/// or a `for`, or among a macro's arguments. To miss one would refuse a sound closure.
 fn declarations(tokens: TokenStream, found: &mut Vec<Ident>) {
     let (mut in_pattern, mut previous) = (false, String::new());
     for token in tokens {

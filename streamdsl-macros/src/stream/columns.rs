@@ -1,6 +1,7 @@
-//! Columns: key extractors, aggregates' inputs, and the row types of tables.
+//! Generates the closures that read columns from a record, and the row types that hold columns.
 //!
-//! A row is a struct that is generic over its columns' types, since only rustc knows those.
+//! A row type is a struct that is generic over its columns' types, since only rustc knows those
+//! types.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -12,7 +13,7 @@ use crate::arguments::{arity, field, lone_ident, named};
 use crate::errors::Errors;
 use crate::names::{local, private};
 
-/// The name that a field has as a column.
+/// The name of a column: its field's, or the one given by `as name` or `name = ..`.
 pub fn column_name(expr: &Expr) -> Option<Ident> {
     match expr {
         Expr::Field(syn::ExprField { member: Member::Named(name), .. }) => Some(name.clone()),
@@ -21,7 +22,7 @@ pub fn column_name(expr: &Expr) -> Option<Ident> {
     }
 }
 
-/// What follows `as` parses as a type.
+/// The name in `field as name`, which syn parses as a type.
 fn type_name(ty: &Type) -> Option<&Ident> {
     match ty {
         Type::Path(path) => path.path.get_ident(),
@@ -31,7 +32,7 @@ fn type_name(ty: &Type) -> Option<&Ident> {
     }
 }
 
-/// The columns of a `group_by`, if they all have names.
+/// The names of a `group_by`'s columns, if every column has one.
 pub fn key_column_names(arguments: &[Expr]) -> Option<Vec<Ident>> {
     arguments.iter().map(column_name).collect()
 }
@@ -101,7 +102,8 @@ impl<'w> ColumnReader<'w> {
     }
 }
 
-/// An expression that declares a row type and makes a row. It derefs to its `rest`, if it has one.
+/// An expression that declares a row type and makes a row. `rest` is an aggregate's whole result:
+/// it is stored in the field `aggregate`, to which the row derefs.
 fn row_of(
     mut columns: Vec<(Ident, TokenStream)>,
     rest: Option<TokenStream>,

@@ -21,7 +21,8 @@ struct ConstructorSpec {
     /// The windows that an assigner makes, if validation has a rule for them.
     windows: Option<Windows>,
     validate_literals: fn(&ExprCall, &mut Literals<'_>),
-    /// Given the witness of the type that closures in the arguments are applied to.
+    /// Turns the call into plain Rust. The identifier is the witness of the type that closures in
+    /// the arguments are applied to.
     rewrite: fn(&ExprCall, &Ident, &mut Errors) -> TokenStream,
 }
 

@@ -1,4 +1,5 @@
-//! Writes the builder calls, source first, with the user's own tokens and spans.
+//! Writes the builder calls, with the user's own tokens and spans. Each chain is built from its
+//! source on, so that rustc knows a record's type before it meets a closure of that record.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -46,14 +47,16 @@ fn block(
     tokens
 }
 
-/// The statements that build a chain, and the expression that ends it.
+/// The statements that build a chain, and the expression that ends it. `None` if the chain starts
+/// from a named stream that has a mistake.
 fn steps(
     chain: &Chain,
     bindings: &[Binding],
     notes: &mut Notes,
     errors: &mut Errors,
 ) -> Option<(TokenStream, TokenStream)> {
-    // Each step has its own `let`, so that the witness of its record type can be taken first.
+    // Each step has its own `let`, so that its witness and its probe can be taken before the next
+    // call.
     let mut steps = TokenStream::new();
     let mut value = match &chain.head {
         Head::Source(word, arguments) => {
@@ -63,7 +66,8 @@ fn steps(
         }
         Head::Name(_, id) if bindings[*id].shape.is_none() => return None,
         Head::Name(_, id) if bindings[*id].uses > 1 => {
-            // At the declaration, so that rustc gives one error for all the uses.
+            // The span is the declaration's, so that rustc gives one error for all the uses of a
+            // stream that cannot be shared.
             let declared = &bindings[*id].name;
             quote_spanned! {declared.span()=>
                 <::streamdsl::builder::Pipeline<'_> as ::streamdsl::__private::checks::Shared<_>>::branch(&#declared)
@@ -93,7 +97,8 @@ fn steps(
         let (turbofish, arguments) =
             (&call.turbofish, quote_spanned!(call.parentheses=> (#(#arguments),*)));
         value = if call.receiver.kind == Kind::Pair {
-            // Both streams are of one operator, so either can take its `id`.
+            // Only `id` takes a pair. Both streams come from one operator, so the main stream takes
+            // the id for both.
             quote_spanned!(span=> (#stream.0.#method #arguments, #stream.1))
         } else {
             quote_spanned!(span=> #stream.#method #turbofish #arguments)

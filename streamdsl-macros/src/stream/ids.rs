@@ -1,4 +1,5 @@
-//! Checks the ids that are literals. The builder checks all of them again.
+//! Checks that the ids that are literals are not empty or repeated. The builder checks all ids
+//! again.
 
 use syn::{Expr, Lit, LitStr};
 
@@ -9,7 +10,8 @@ pub fn validate(statements: &[Statement], errors: &mut Errors) {
     block(statements, &[], errors);
 }
 
-/// Gives the ids in a block. Two blocks side by side may share one, since only one of them may run.
+/// Checks a block, and gives the ids in it. Two `if` or `for` blocks side by side may share an id,
+/// since perhaps only one of them runs.
 fn block(statements: &[Statement], outer: &[String], errors: &mut Errors) -> Vec<String> {
     let (mut always_present, mut maybe_present) = (outer.to_vec(), outer.to_vec());
     for statement in statements {

@@ -1,4 +1,5 @@
-//! Checks the parameters that are literals. The runtime checks all of them again.
+//! Checks the parameters that are literals, so that a wrong one fails the build and not the job.
+//! The runtime checks all parameters again.
 
 use std::fmt::Display;
 
@@ -48,7 +49,8 @@ impl Literals<'_> {
         self.is_refused
     }
 
-    /// The arguments by their places, whether they are given by place or by name.
+    /// Puts each argument at its parameter's position, whether it is given by position or by name.
+    /// The first parameter has no name, so `names` starts with `""`.
     pub fn arrange<'x, const N: usize>(
         &mut self,
         arguments: impl IntoIterator<Item = &'x Expr>,
@@ -73,7 +75,8 @@ impl Literals<'_> {
         places
     }
 
-    /// The milliseconds of a literal that is valid.
+    /// Checks a duration of at least `least` milliseconds. Gives its milliseconds if it is a valid
+    /// literal.
     pub fn duration(&mut self, expr: &Expr, name: &str, least: i64) -> Option<i64> {
         if let Some(digits) = integer(expr) {
             self.refuse(
@@ -91,6 +94,7 @@ impl Literals<'_> {
         (millis >= least).then_some(millis)
     }
 
+    /// Checks an interval join's range of durations.
     pub fn interval(&mut self, expr: &Expr) {
         let Expr::Range(range) = expr else {
             if duration::value(expr).is_some() {
@@ -113,6 +117,7 @@ impl Literals<'_> {
         }
     }
 
+    /// Checks that a window's offset is shorter than its `period`, in milliseconds.
     pub fn offset(&mut self, offset: Option<&Expr>, period: Option<i64>, period_name: &str) {
         let millis = offset.and_then(|offset| self.duration(offset, "window offset", i64::MIN));
         if millis
@@ -126,6 +131,7 @@ impl Literals<'_> {
         }
     }
 
+    /// Checks a positive number of records.
     pub fn count(&mut self, expr: &Expr, name: &str) {
         if integer(expr) == Some("0") {
             self.report(expr, format!("the {name} must be positive"));

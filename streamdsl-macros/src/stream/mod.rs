@@ -1,4 +1,8 @@
 //! `stream!`: a block of operator chains becomes calls on the typed builder.
+//!
+//! `parse` builds the `ast`, and looks each call up in the table of `operators`. `validate` works
+//! out each stream's `shape`, and reports what the tokens alone show to be wrong. `expand` writes
+//! each `builder_call`, with its `type_checks` and its checkpoint `notes` before it.
 
 mod aggregator;
 mod ast;
@@ -56,8 +60,9 @@ mod tests {
         }
     }
 
-    /// It also expands the block with a word typed at the cursor, and matches the two by position. The
-    /// table of notes comes after all of the user's code, so it moves nothing.
+    /// An editor also expands the block with a word typed at the cursor, and matches the two
+    /// expansions by position. The table of notes comes after all of the user's code, so it shifts
+    /// nothing.
     #[test]
     fn a_half_typed_closure_expands_as_the_finished_one_does() {
         let expand = |word: TokenStream| {

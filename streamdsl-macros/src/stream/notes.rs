@@ -1,5 +1,5 @@
-//! Tells the builder how each step was written, so that a restore can see that a job has changed.
-//! The runtime's `builder::facts` takes these notes.
+//! Tells the builder how each step was written, so that a restore can see that a job has changed. A
+//! step's note is a checksum and some facts, and the runtime's `builder::facts` takes it.
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -10,8 +10,9 @@ use super::operators::Note;
 use super::shape::Kind;
 use crate::facts::{Fact, checksum, register_state_type};
 
-/// The notes of one `stream!`. They are written after its statements, which refer to them by number:
-/// an editor completes a word only if the expansion before it does not depend on that word.
+/// The notes of one `stream!`. They are written after its statements, which refer to them by index.
+/// Written in place, they would stop an editor's completion, which needs the expansion before a
+/// word not to depend on that word.
 #[derive(Default)]
 pub struct Notes(Vec<TokenStream>);
 
@@ -28,13 +29,14 @@ impl Notes {
         quote!(&#notes_constant[#at])
     }
 
-    /// The statement that precedes a call of `source`.
+    /// The statement that notes a source, and goes before its call.
     pub fn before_source(&mut self, pipeline: &Ident, arguments: &Group) -> TokenStream {
         let note = self.add(checksum(arguments.stream(), None), &[]);
         quote!(#pipeline.__note_source(#note);)
     }
 
-    /// The statement that precedes a call on `stream`.
+    /// The statement that notes a call on `stream`, and goes before that call. `expanded` holds the
+    /// call's rewritten arguments.
     pub fn before(&mut self, call: &Call, stream: &Ident, expanded: &[TokenStream]) -> TokenStream {
         if call.operator.note == Note::Omitted || call.receiver.kind == Kind::Pair {
             return TokenStream::new();
@@ -44,6 +46,8 @@ impl Notes {
             (&call.name, call.arguments.iter().skip(call.second_input.iter().len()));
         let written = checksum(quote!(#name #(#arguments)*), ignored_name(call));
         let note = self.add(written, &(call.operator.facts)(call));
+        // A value of unknown kind may not be a stream. `NotAStream` then supplies a `__note` that
+        // does nothing.
         let fallback = (call.receiver.kind == Kind::Unknown).then(|| {
             quote!(
                 #[allow(unused_imports)]

@@ -1,4 +1,5 @@
-//! Finds the statements and chains by their tokens alone, so that a half-typed closure stops nothing.
+//! Parses a `stream!` block. Statements and chains are found by their tokens alone, so that a
+//! half-typed closure does not hide the rest of the block.
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -32,16 +33,18 @@ pub fn program(input: TokenStream, errors: &mut Errors) -> Program {
 
 struct Scope {
     bindings: Vec<Binding>,
-    /// The names in scope, latest last. An ordinary variable, which hides a stream, has no binding.
+    /// The names in scope, latest last. An ordinary variable has no binding, and shadows any stream
+    /// of its name.
     visible: Vec<(Ident, Option<BindingId>)>,
     sources: usize,
 }
 
-fn to_stream(tokens: &[TokenTree]) -> TokenStream {
+fn token_stream(tokens: &[TokenTree]) -> TokenStream {
     tokens.iter().cloned().collect()
 }
 
-/// A statement ends with a semicolon or, unless it is a `let`, with a block that nothing continues.
+/// The number of tokens in the first statement. A statement ends with a semicolon or, unless it is
+/// a `let`, with a block that nothing continues.
 fn statement_len(tokens: &[TokenTree]) -> usize {
     let is_let = is_ident(&tokens[0], "let");
     let continues = |next: &TokenTree| {
@@ -87,17 +90,18 @@ impl Scope {
         let pattern = equals.map(|at| &tokens[1..at]);
         let chain = self.chain(&tokens[equals.map_or(0, |at| at + 1)..]);
         if chain.is_none() {
-            self.count_mentions(to_stream(&tokens[equals.unwrap_or(0)..]));
+            self.count_mentions(token_stream(&tokens[equals.unwrap_or(0)..]));
         }
         let pattern =
-            pattern.map(|pattern| (to_stream(pattern), self.declare(pattern, chain.is_some())));
+            pattern.map(|pattern| (token_stream(pattern), self.declare(pattern, chain.is_some())));
         chain.map_or_else(
-            || Statement::Rust(to_stream(whole)),
+            || Statement::Rust(token_stream(whole)),
             |chain| Statement::Chain(Chain { pattern, ..chain }),
         )
     }
 
-    /// Ordinary Rust can take a stream too, once.
+    /// Counts each stream that ordinary Rust mentions as used, or it would be reported as never
+    /// reaching a sink.
     fn count_mentions(&mut self, rust: TokenStream) {
         let mut mentioned = Vec::new();
         collect_idents(rust, &mut mentioned);
@@ -106,11 +110,12 @@ impl Scope {
         }
     }
 
-    /// Finds the streams in a call's arguments.
+    /// Parses the call's second input, if it has one. Otherwise counts the streams that its
+    /// arguments may mention.
     fn second_input(&mut self, call: &Call) -> Option<Box<Chain>> {
         let takes_two_streams = call.operator.second_input.is_some();
         let chain = match call.arguments.first() {
-            // One that does not parse may have the later arguments in it.
+            // An argument that does not parse may include the later arguments.
             Some(first) if takes_two_streams && !matches!(first, Expr::Verbatim(_)) => {
                 self.chain(&Vec::from_iter(first.to_token_stream()))
             }
@@ -148,7 +153,9 @@ impl Scope {
             .collect()
     }
 
-    /// Only one branch of an `if` runs, and the body of a `for` may run many times.
+    /// Parses an `if` or a `for`. Only one branch of an `if` runs, so a stream's uses are those of
+    /// the busiest branch. The body of a `for` may run many times, so a use there counts as
+    /// several.
     fn control(&mut self, tokens: &[TokenTree]) -> Statement {
         let uses =
             |scope: &Self, count| Vec::from_iter(scope.bindings[..count].iter().map(|b| b.uses));
@@ -160,7 +167,7 @@ impl Scope {
                 .is_none_or(|next| is_ident(next, "else") || is_punct(next, ';'));
             let Some(body) = group(token, Delimiter::Brace).filter(|_| is_body) else { continue };
             let statements = self.block(&Vec::from_iter(body.stream()));
-            parts.push((to_stream(&tokens[start..at]), Block { span: body.span(), statements }));
+            parts.push((token_stream(&tokens[start..at]), Block { span: body.span(), statements }));
             start = at + 1;
             for ((binding, &before), most_uses) in
                 self.bindings.iter_mut().zip(&before).zip(&mut most_uses)
@@ -175,7 +182,7 @@ impl Scope {
             .zip(most_uses)
             .for_each(|(binding, most_uses)| binding.uses = most_uses);
         if parts.is_empty() {
-            Statement::Rust(to_stream(tokens))
+            Statement::Rust(token_stream(tokens))
         } else {
             Statement::Control(parts)
         }
@@ -200,7 +207,7 @@ impl Scope {
             calls.push(Call { second_input: self.second_input(&call), ..call });
             rest = after;
         }
-        Some(Chain { pattern: None, head, calls, trailing: to_stream(rest), is_broken: false })
+        Some(Chain { pattern: None, head, calls, trailing: token_stream(rest), is_broken: false })
     }
 }
 
@@ -220,7 +227,7 @@ fn call(tokens: &[TokenTree]) -> Option<(Call, &[TokenTree])> {
     let call = Call {
         name: name.clone(),
         operator: operators::find(name),
-        turbofish: to_stream(&rest[..at]),
+        turbofish: token_stream(&rest[..at]),
         parentheses: parentheses.span(),
         arguments: arguments.parse2(parentheses.stream()).ok()?,
         second_input: None,
@@ -232,7 +239,8 @@ fn call(tokens: &[TokenTree]) -> Option<(Call, &[TokenTree])> {
 fn arguments(input: ParseStream<'_>) -> syn::Result<Vec<Expr>> {
     let mut arguments = Vec::new();
     while !input.is_empty() {
-        // Tried on a copy of the tokens: an error within a group is only raised at the very end.
+        // Parse a copy of the tokens first. syn raises an error inside a group only when the whole
+        // parse ends, which would lose the other arguments.
         let attempt = |input: ParseStream<'_>| {
             input.parse::<Expr>()?;
             let is_whole = input.is_empty() || input.peek(Token![,]);

@@ -2,55 +2,62 @@
 
 use proc_macro2::Ident;
 
+/// Which of the builder's types a stream has, and so which operators it takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
     Stream,
     Keyed,
     Windowed,
+    /// After `group_by`, and before its aggregate.
     Grouped,
+    /// An updating table.
     Table,
     /// A main stream and a side stream.
     Pair,
+    /// Ended by a sink.
     Sunk,
-    /// After a method that is not in the table.
+    /// After `pipe`, or a method that is not in the table of operators.
     #[default]
     Unknown,
 }
 
-/// The operator that a stream comes straight from.
+/// The sort of operator that a stream comes straight from, which decides whether `id` and the side
+/// outputs may follow.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Origin {
     /// A source, or an operator with no state.
     Stateless,
-    /// A window's function, or another operator that has late records.
+    /// A window's function, or another operator with state whose late records `with_late` can give.
     WithLateRecords,
+    /// A lookup, whose misses `with_misses` can give.
     Lookup,
-    /// Any other keyed operator.
+    /// Any other operator with state.
     Stateful,
     #[default]
     Unknown,
 }
 
-/// What the tokens alone show of a stream.
+/// A flag is set only where the tokens prove it, so that no sound chain is refused. The default is
+/// a stream of which nothing is known.
 #[derive(Clone, Default)]
 pub struct Shape {
     pub kind: Kind,
     pub origin: Origin,
-    /// Whether that operator has been given an id.
+    /// Whether the operator of `origin` has been given an id.
     pub has_id: bool,
-    /// Whether it is sure to have no `event_time`.
+    /// Whether the stream has had no `event_time`.
     pub is_untimed: bool,
-    /// Whether it is sure to have passed no window.
+    /// Whether the stream has passed through no window.
     pub is_unwindowed: bool,
-    /// Whether its timestamps are sure to be the ends of each key's own sessions.
+    /// Whether the timestamps are the ends of each key's own sessions.
     pub has_session_timestamps: bool,
-    /// From `group_by` until its aggregate: the key's columns.
+    /// From `group_by` until its aggregate: the key's columns, if they all have names.
     pub group_columns: Option<Vec<Ident>>,
-    /// Whether that `group_by` was on an updating table.
+    /// From `group_by` until its aggregate: whether the input was an updating table.
     pub is_updating: bool,
-    /// Whether its windows are global, and so have no bounds.
+    /// Whether the windows are global, and so have no start or end.
     pub has_global_windows: bool,
-    /// Of a pair: whether its first stream has kept its keys.
+    /// For a pair: whether the main stream has kept its keys.
     pub is_main_keyed: bool,
 }
 

@@ -1,7 +1,11 @@
-//! Has rustc check what an operator needs of the user's types, one need at a time, before the call.
+//! Makes rustc check what an operator needs of the user's types, one bound at a time, before the
+//! call. Left to the call itself, an unmet bound quotes the method's signature and is repeated at
+//! each later step.
 //!
-//! The first that fails gives one short error at the user's token, and silences the rest of the
-//! chain. The runtime's `claim`, `builder::probe` and `builder::gate` say how.
+//! A *probe* stands for a stream's types. Its methods give *claims*, each of which is checked
+//! against one trait. The stream then passes a *gate*, which makes its type unknown if the check
+//! failed, and so silences the rest of the chain. See the runtime's `claim`, `builder::probe` and
+//! `builder::gate`.
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -14,7 +18,8 @@ use crate::names::{local, private, unhygienic_local};
 
 /// An operator's checks for one number of arguments.
 pub struct TypeCheck {
-    /// Counted after the rewrite. With another number the checks are skipped, and rustc reports that.
+    /// The number of arguments after the rewrite. A call with another number is not checked, and is
+    /// left to rustc.
     arguments: usize,
     receivers: Receivers,
     write: fn(&mut Checks<'_>),
@@ -47,7 +52,7 @@ impl SpanRange {
         unhygienic_local("claim", self.0)
     }
 
-    /// Has the trait `rule` check `claim`, which stays in a variable.
+    /// The statements that put `claim` in a variable and check it against the trait `bound`.
     fn check(self, bound: &str, claim: TokenStream) -> TokenStream {
         let (private, variable) = (private(self.0), self.claim_variable());
         let bound = Ident::new(bound, self.0);
@@ -55,7 +60,8 @@ impl SpanRange {
         quote_spanned!(self.0=> let #variable = #claim; #private::checks::#bound::#call;)
     }
 
-    /// `passed`, if the claim that was just checked holds.
+    /// An expression that is `passed` if the claim that was checked last holds, and of unknown type
+    /// if not.
     fn gate(self, bound: &str, passed: impl ToTokens) -> TokenStream {
         let (variable, bound) = (self.claim_variable(), Ident::new(bound, self.0));
         quote!(#variable.#bound(#passed))
@@ -78,16 +84,16 @@ pub fn source(pipeline: &Ident, word: &Ident, arguments: &Group) -> TokenStream 
 
 /// The code that checks one call.
 pub struct Checked {
-    /// These go before the call.
+    /// The checks, which go before the call.
     pub statements: TokenStream,
-    /// This is applied to the call's expression.
+    /// Takes the call's expression, and gives the expression to use in its place.
     pub wrap_output: Wrapper,
 }
 
 type Wrapper = Box<dyn FnOnce(TokenStream) -> TokenStream>;
 
-/// Checks a call on `stream`. Each of the `arguments` that a check needs is moved to a variable, and
-/// replaced by that variable, so that it is evaluated once.
+/// Checks a call on `stream`. Each of the `arguments` that a check needs is moved to a variable,
+/// and replaced by that variable, so that it is evaluated once.
 pub fn operator(
     call: &Call,
     type_checks: &[TypeCheck],
@@ -196,8 +202,9 @@ impl Checks<'_> {
         }
         let at = self.at_name();
         let (closure, private) = (self.bind_closure(index, signature, bound, at), private(at.0));
-        // No gate can follow, since rustc finds a closure's captures last of all. It then reports
-        // each `Send` and `Sync` for whoever asked first, which is this check and not the operator.
+        // No gate can follow this check, since rustc works out a closure's captures last of all.
+        // None is needed: rustc reports a missing `Send` or `Sync` only where it was first asked
+        // for, which is here.
         self.statement(at.check("ThreadSafe", quote!(#private::checks::captures(&#closure))));
     }
 

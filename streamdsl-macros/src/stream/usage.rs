@@ -1,4 +1,5 @@
-//! Checks the form of an operator's arguments: their number, their closures and their columns.
+//! Checks a call's arguments against its operator's forms: their number, their closures and their
+//! columns.
 
 use syn::{Expr, Lit};
 
@@ -10,7 +11,8 @@ use crate::errors::Errors;
 
 /// One way to write an operator's arguments.
 pub struct Form {
-    /// An example of each argument. One that starts with `|` is a closure, and shows its parameters.
+    /// An example of each argument. One that starts with `|` is a closure, and shows its
+    /// parameters.
     examples: &'static [&'static str],
     pub receivers: Receivers,
 }

@@ -1,4 +1,5 @@
-//! Checks what the order of the operators alone can show, and records each stream's shape.
+//! Walks each chain, records the shape of each stream, and reports the mistakes that the tokens
+//! alone show. A chain is cut at its first mistake, so that rustc adds no errors of its own there.
 
 use proc_macro2::Ident;
 
@@ -57,9 +58,10 @@ fn chain(chain: &mut Chain, bindings: &mut [Binding], errors: &mut Errors) {
     }
 }
 
-/// The shape that a chain ends in, unless it has a mistake.
+/// Gives the shape that a chain ends in. `None` if the chain has a mistake.
 fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) -> Option<Shape> {
-    // Literals do not depend on the stream's shape, so they are checked past a chain's first mistake too.
+    // Literals do not depend on the stream's shape, so they are checked past a chain's first
+    // mistake too.
     let can_expand =
         Vec::from_iter(chain.calls.iter().map(|call| literals::validate(call, errors)));
     let shape = match &chain.head {
@@ -91,7 +93,7 @@ fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) 
     Some(if chain.trailing.is_empty() { shape } else { Shape::default() })
 }
 
-/// Checks the second stream of an operator that takes two.
+/// Returns whether the call's second input, if it has one, is sound and of the right kind.
 fn validate_second_input(call: &mut Call, bindings: &[Binding], errors: &mut Errors) -> bool {
     let Some(second_input) = &mut call.second_input else { return true };
     let Some(shape) = validate_calls(second_input, bindings, errors) else { return false };
@@ -119,7 +121,8 @@ impl Chain {
     }
 }
 
-/// Whether a chain may end in `kind`, when it is bound to so many `names`.
+/// Checks that a chain may end in `kind`. `names` is the number of names in its `let`, if it has
+/// one.
 fn validate_ending(last: &Ident, kind: Kind, names: Option<usize>) -> Result<(), String> {
     Err(match (kind, names) {
         (Kind::Unknown, _) | (Kind::Sunk, None) | (Kind::Pair, Some(2)) => return Ok(()),
@@ -132,7 +135,7 @@ fn validate_ending(last: &Ident, kind: Kind, names: Option<usize>) -> Result<(),
     })
 }
 
-/// The shape that a call gives.
+/// Checks that the operator may follow its receiver, and gives the shape of its output.
 fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
     let Call { name, operator, receiver, .. } = call;
     if operator.is_user_method() {
@@ -160,7 +163,7 @@ fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
     // A second input may have passed a window.
     shape.is_unwindowed &=
         !matches!(shape.kind, Kind::Windowed | Kind::Unknown) && call.second_input.is_none();
-    // After a window, the types know better where an `event_time` is missing.
+    // After a window, the type checks can say better where an `event_time` is missing.
     shape.is_untimed &= shape.kind != Kind::Windowed;
     // A stream or a table has no groups or windows left, and is no pair.
     if matches!(shape.kind, Kind::Stream | Kind::Table) {

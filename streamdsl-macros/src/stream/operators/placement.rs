@@ -6,7 +6,8 @@ use crate::stream::shape::Kind::{
 };
 
 impl OperatorSpec {
-    /// The kind of stream that the operator gives for `input`, or the error if it does not take that.
+    /// The kind of stream that the operator gives for `input`, or the error if it does not take
+    /// that.
     pub fn output_kind(&self, input: Kind) -> Result<Kind, String> {
         if let Some(&(_, output)) = self.kinds.iter().find(|&&(takes, _)| takes == input) {
             return Ok(output);

@@ -37,12 +37,13 @@ pub struct OperatorSpec {
     /// The output's origin. With `None`, the operator is taken to have state if its input has keys
     /// or groups, and late records too if its input has windows.
     pub origin: Option<Origin>,
-    /// Checks the operator against `call.receiver`, and amends the output's shape. That shape starts
-    /// as the receiver's, with `kinds` and `origin` applied.
+    /// Checks the operator against `call.receiver`, and amends the output's shape. That shape
+    /// starts as the receiver's, with `kinds` and `origin` applied.
     pub validate_shape: fn(&Call, &mut Shape, &mut Errors),
     /// Checks the arguments that name columns. An error here skips `forms`.
     pub validate_columns: fn(&Call, &mut Errors),
-    /// The ways to write the arguments, which usage errors quote. With none, rustc alone judges them.
+    /// The ways to write the arguments, which usage errors quote. With none, rustc alone judges
+    /// them.
     pub forms: &'static [Form],
     /// The error for a closure where `forms` has a value, in place of the general one.
     pub unexpected_closure: Option<&'static str>,
@@ -55,16 +56,18 @@ pub struct OperatorSpec {
     /// The kinds of input on which the operator would take each firing of an earlier window for new
     /// records, and so count them twice. On these, rustc is made to refuse repeated firings.
     pub needs_single_firings_on: &'static [Kind],
-    /// What the operator needs of the user's types. Only the first entry that fits the call is used.
+    /// What the operator needs of the user's types. Only the first entry that fits the call is
+    /// used.
     pub type_checks: &'static [TypeCheck],
 
-    // Checkpoints. A restore compares what these give, so a change to them changes the stored format.
+    // Checkpoints. A restore compares what these give, so a change to them changes the stored
+    // format.
     pub note: Note,
     /// What the call means for the state of this operator, or of the next one that has any.
     pub facts: fn(&Call) -> Vec<Fact>,
-    /// An expression for the `StateType` that the operator may keep, given the stream's variable and
-    /// the rewritten arguments. Give one only where rustc is sure to know the type by then: for a
-    /// type that is still open, it would assume `Debug`, and later demand it.
+    /// An expression for the `StateType` that the operator may keep, given the stream's variable
+    /// and the rewritten arguments. Give one only where rustc is sure to know the type by then: for
+    /// a type that is still open, it would assume `Debug`, and later demand it.
     pub state_type: fn(&Call, &Ident, &[TokenStream]) -> Option<TokenStream>,
 }
 

@@ -6,7 +6,7 @@ use super::{KeyHash, Slot};
 /// Unlike a general hash map it can be prefetched, and it removes an entry without comparing keys.
 pub(super) struct Index {
     /// A power of two in length, and never more than a third full.
-    cells: Vec<Bucket>,
+    buckets: Vec<Bucket>,
 }
 
 /// Vacant if `hash` is 0, which no `KeyHash` is.
@@ -23,27 +23,27 @@ const SMALLEST: usize = 8;
 
 /// A second probe is a mispredicted branch, so a small index is kept sparser than a large one.
 #[inline(always)]
-fn cells_for(keys: usize) -> usize {
+fn buckets_for(keys: usize) -> usize {
     (3 * keys).max((8 * keys).min(8192))
 }
 
 impl Index {
     pub(super) fn new() -> Self {
-        Self { cells: vec![Bucket::default(); SMALLEST] }
+        Self { buckets: vec![Bucket::default(); SMALLEST] }
     }
 
     #[inline(always)]
     fn mask(&self) -> usize {
-        self.cells.len() - 1
+        self.buckets.len() - 1
     }
 
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: KeyHash) {
-        prefetch(self.cells.as_ptr().wrapping_add(hash.bits() as usize & self.mask()));
+        prefetch(self.buckets.as_ptr().wrapping_add(hash.bits() as usize & self.mask()));
     }
 
-    pub(super) fn cells(&self) -> usize {
-        self.cells.len()
+    pub(super) fn buckets(&self) -> usize {
+        self.buckets.len()
     }
 
     /// Gives the slot of the key with a hash, if it is where it belongs or just after, and
@@ -51,11 +51,11 @@ impl Index {
     #[inline(always)]
     pub(super) fn guesser(&self) -> Option<impl Fn(KeyHash) -> Slot> {
         // Taking the mask this way shows the compiler that every place is in bounds.
-        let (cells, mask) = (&self.cells[..], self.cells.len().checked_sub(1)?);
+        let (buckets, mask) = (&self.buckets[..], self.buckets.len().checked_sub(1)?);
         Some(move |hash: KeyHash| {
             let or_else = |at: usize, other| {
-                let cell = cells[at & mask];
-                std::hint::select_unpredictable(cell.hash == hash.bits(), cell.slot, other)
+                let bucket = buckets[at & mask];
+                std::hint::select_unpredictable(bucket.hash == hash.bits(), bucket.slot, other)
             };
             or_else(hash.bits() as usize, or_else(hash.bits() as usize + 1, 0))
         })
@@ -69,11 +69,11 @@ impl Index {
     ) -> Result<Slot, Vacancy> {
         let mut at = hash.bits() as usize & self.mask();
         loop {
-            let cell = self.cells[at];
-            if cell.hash == hash.bits() && is_key(cell.slot) {
-                return Ok(cell.slot);
+            let bucket = self.buckets[at];
+            if bucket.hash == hash.bits() && is_key(bucket.slot) {
+                return Ok(bucket.slot);
             }
-            if cell.hash == 0 {
+            if bucket.hash == 0 {
                 return Err(Vacancy(at));
             }
             at = (at + 1) & self.mask();
@@ -83,23 +83,23 @@ impl Index {
     /// Fills a vacancy, after which the index holds `len` keys.
     #[inline(always)]
     pub(super) fn insert(&mut self, vacancy: Vacancy, hash: KeyHash, slot: Slot, len: usize) {
-        self.cells[vacancy.0] = Bucket { hash: hash.bits(), slot };
-        if cells_for(len) > self.cells.len() {
+        self.buckets[vacancy.0] = Bucket { hash: hash.bits(), slot };
+        if buckets_for(len) > self.buckets.len() {
             self.grow();
         }
     }
 
     #[cold]
     fn grow(&mut self) {
-        let mut larger = table(2 * self.cells.len());
-        larger.resize(2 * self.cells.len(), Bucket::default());
-        for cell in std::mem::replace(&mut self.cells, larger) {
-            if cell.hash != 0 {
-                let mut at = cell.hash as usize & self.mask();
-                while self.cells[at].hash != 0 {
+        let mut larger = table(2 * self.buckets.len());
+        larger.resize(2 * self.buckets.len(), Bucket::default());
+        for bucket in std::mem::replace(&mut self.buckets, larger) {
+            if bucket.hash != 0 {
+                let mut at = bucket.hash as usize & self.mask();
+                while self.buckets[at].hash != 0 {
                     at = (at + 1) & self.mask();
                 }
-                self.cells[at] = cell;
+                self.buckets[at] = bucket;
             }
         }
     }
@@ -109,29 +109,29 @@ impl Index {
     pub(super) fn remove(&mut self, hash: KeyHash, slot: Slot) {
         let mask = self.mask();
         let mut hole = hash.bits() as usize & mask;
-        while self.cells[hole].slot != slot {
+        while self.buckets[hole].slot != slot {
             hole = (hole + 1) & mask;
         }
         let mut at = (hole + 1) & mask;
-        while self.cells[at].hash != 0 {
-            let from_home = at.wrapping_sub(self.cells[at].hash as usize) & mask;
+        while self.buckets[at].hash != 0 {
+            let from_home = at.wrapping_sub(self.buckets[at].hash as usize) & mask;
             if from_home >= at.wrapping_sub(hole) & mask {
-                self.cells[hole] = self.cells[at];
+                self.buckets[hole] = self.buckets[at];
                 hole = at;
             }
             at = (at + 1) & mask;
         }
-        self.cells[hole] = Bucket::default();
+        self.buckets[hole] = Bucket::default();
     }
 
     /// Empties the index. It stays large enough for `len` keys, but not much larger, so that the
     /// cost of clearing follows its use.
     pub(super) fn clear(&mut self, len: usize) {
-        let needed = cells_for(len).next_power_of_two().max(SMALLEST);
-        if self.cells.len() > (4 * needed).max(256) {
-            self.cells = vec![Bucket::default(); needed];
+        let needed = buckets_for(len).next_power_of_two().max(SMALLEST);
+        if self.buckets.len() > (4 * needed).max(256) {
+            self.buckets = vec![Bucket::default(); needed];
         } else {
-            self.cells.fill(Bucket::default());
+            self.buckets.fill(Bucket::default());
         }
     }
 }

@@ -67,10 +67,10 @@ impl Lookups<'_> {
             .iter_mut()
             .zip(next)
             .for_each(|(slot, item)| *slot = guess(hash(item)));
-        if self.index.cells() > FITS_L1 {
+        if self.index.buckets() > FITS_L1 {
             guesses.iter().for_each(|&slot| self.prefetch_entry(slot));
         }
-        if self.index.cells() > FITS_L2 {
+        if self.index.buckets() > FITS_L2 {
             later
                 .iter()
                 .take(Self::GROUP)

@@ -233,7 +233,9 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
                 let inside = entry.as_ref().filter(|only| range.contains(&only.0));
                 EntryIter::AtMostOne(inside.map(parts).into_iter())
             }
-            Deque(entries) => EntryIter::Deque(entries.range(places(entries, range)).map(parts)),
+            Deque(entries) => {
+                EntryIter::Deque(entries.range(index_range(entries, range)).map(parts))
+            }
             Tree(entries) => EntryIter::Tree(entries.range(range)),
         }
     }
@@ -249,7 +251,7 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
                 EntryIter::AtMostOne(inside.map(parts_mut).into_iter())
             }
             Deque(entries) => {
-                EntryIter::Deque(entries.range_mut(places(entries, range)).map(parts_mut))
+                EntryIter::Deque(entries.range_mut(index_range(entries, range)).map(parts_mut))
             }
             Tree(entries) => EntryIter::Tree(entries.range_mut(range)),
         }
@@ -284,7 +286,7 @@ fn search<M: Ord, E>(entries: &VecDeque<(M, E)>, at: &M) -> Result<usize, usize>
 }
 
 #[inline(always)]
-fn places<M: Ord, E>(entries: &VecDeque<(M, E)>, range: impl RangeBounds<M>) -> Range<usize> {
+fn index_range<M: Ord, E>(entries: &VecDeque<(M, E)>, range: impl RangeBounds<M>) -> Range<usize> {
     let start = match range.start_bound() {
         Bound::Included(start) => count_while(entries, |at| at < start),
         Bound::Excluded(start) => count_while(entries, |at| at <= start),

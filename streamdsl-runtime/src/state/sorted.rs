@@ -39,17 +39,17 @@ impl<K: Ord, V> SortedRun<K, V> {
 
     /// The run's own key that equals this one.
     pub(crate) fn find_key(&self, key: &K) -> Option<&K> {
-        Some(&self.entries[self.place(key)?].0)
+        Some(&self.entries[self.index_of(key)?].0)
     }
 
     #[inline]
-    fn place(&self, key: &K) -> Option<usize> {
+    fn index_of(&self, key: &K) -> Option<usize> {
         self.entries.binary_search_by(|entry| entry.0.cmp(key)).ok()
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        let at = self.place(key)?;
+        let at = self.index_of(key)?;
         Some(&mut self.entries[at].1)
     }
 

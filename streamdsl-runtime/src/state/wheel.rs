@@ -1,7 +1,7 @@
 use crate::time::Timestamp;
 
-const DIGIT: u32 = 6;
-const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
+const DIGIT_BITS: u32 = 6;
+const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
 /// Timers that are never deleted and come due in batches, in no order. Setting one takes constant
 /// time, and it is moved at most once for each level.
@@ -18,7 +18,7 @@ pub struct Wheel<T> {
 
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
-        let buckets = (0..LEVELS << DIGIT).map(|_| Vec::new()).collect();
+        let buckets = (0..LEVELS << DIGIT_BITS).map(|_| Vec::new()).collect();
         Self { now: 0, len: 0, occupied: [0; LEVELS], buckets, spare: Vec::new() }
     }
 }
@@ -32,9 +32,9 @@ fn unsigned(time: Timestamp) -> u64 {
 impl<T> Wheel<T> {
     /// The level and the bucket of a time that is later than the wheel's.
     #[inline(always)]
-    fn place(&self, time: u64) -> (usize, usize) {
-        let level = ((time ^ self.now) | 1).ilog2() / DIGIT;
-        (level as usize, (time >> (level * DIGIT)) as usize % (1 << DIGIT))
+    fn level_and_digit(&self, time: u64) -> (usize, usize) {
+        let level = ((time ^ self.now) | 1).ilog2() / DIGIT_BITS;
+        (level as usize, (time >> (level * DIGIT_BITS)) as usize % (1 << DIGIT_BITS))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -57,8 +57,8 @@ impl<T> Wheel<T> {
         let Some(level) = self.occupied.iter().position(|&digits| digits != 0) else {
             return Timestamp::MAX;
         };
-        let (shift, digit) = (level as u32 * DIGIT, self.occupied[level].trailing_zeros());
-        let start = (self.now >> shift >> DIGIT << DIGIT | u64::from(digit)) << shift;
+        let (shift, digit) = (level as u32 * DIGIT_BITS, self.occupied[level].trailing_zeros());
+        let start = (self.now >> shift >> DIGIT_BITS << DIGIT_BITS | u64::from(digit)) << shift;
         Timestamp::from_millis((start ^ 1 << 63).cast_signed())
     }
 
@@ -70,8 +70,8 @@ impl<T> Wheel<T> {
     /// The wheel must not have passed `time`.
     #[inline]
     pub(crate) fn set(&mut self, time: Timestamp, item: T) {
-        let (level, digit) = self.place(unsigned(time));
-        let bucket = &mut self.buckets[level << DIGIT | digit];
+        let (level, digit) = self.level_and_digit(unsigned(time));
+        let bucket = &mut self.buckets[level << DIGIT_BITS | digit];
         if bucket.is_empty() {
             *bucket = self.spare.pop().unwrap_or_default();
             self.occupied[level] |= 1 << digit;
@@ -85,7 +85,7 @@ impl<T> Wheel<T> {
         if self.has_passed(to) {
             return;
         }
-        let (top, top_digit) = self.place(unsigned(to));
+        let (top, top_digit) = self.level_and_digit(unsigned(to));
         self.now = unsigned(to);
         // Upwards, as the timers of the last bucket that are not due yet go to lower levels.
         for level in 0..=top {
@@ -95,7 +95,7 @@ impl<T> Wheel<T> {
             while digits != 0 {
                 let digit = digits.trailing_zeros() as usize;
                 digits &= digits - 1;
-                let mut bucket = std::mem::take(&mut self.buckets[level << DIGIT | digit]);
+                let mut bucket = std::mem::take(&mut self.buckets[level << DIGIT_BITS | digit]);
                 let len = bucket.len();
                 self.len -= len;
                 for (time, item) in bucket.drain(..) {

@@ -108,13 +108,13 @@ impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys
     ) -> Result<()> {
         self.send_tombstones(state, Some(meta.row), cx)?;
         let keys = state.turn.as_ref().and_then(|turn| turn.keys());
-        let origin = keys.map_or(RowMessage::Unknown, |keys| {
+        let row_message = keys.map_or(RowMessage::Unknown, |keys| {
             let found = keys.of_values.binary_search_by_key(&meta.row, |(row, _)| *row);
             found.map_or(RowMessage::Keyless, |at| RowMessage::Keyed(keys.of_values[at].1.clone()))
         });
         state.rows += 1;
         self.next
-            .record(&mut state.next, meta, LookupInput::Row(key, row, origin), cx)
+            .record(&mut state.next, meta, LookupInput::Row(key, row, row_message), cx)
     }
 
     fn watermark(
@@ -162,7 +162,7 @@ struct SavedMessages<K> {
 }
 
 pub struct Resolving<K, S> {
-    origins: SavedMessages<K>,
+    saved: SavedMessages<K>,
     /// The same pairs, by message key. No row's key is `None`, which is there to start a range with.
     rows: BTreeSet<(MessageKey, Option<K>)>,
     next: S,
@@ -170,16 +170,16 @@ pub struct Resolving<K, S> {
 
 impl<K: Key, S> Resolving<K, S> {
     /// A row replaces the one with its key, so the tombstone of that one's message must not delete it.
-    fn note(&mut self, key: &K, message: Option<MessageKey>) {
-        if self.origins.messages.get(key) == message.as_ref() {
+    fn set_message(&mut self, key: &K, message: Option<MessageKey>) {
+        if self.saved.messages.get(key) == message.as_ref() {
             return;
         }
-        if let Some((key, replaced)) = self.origins.messages.remove_entry(key) {
+        if let Some((key, replaced)) = self.saved.messages.remove_entry(key) {
             self.rows.remove(&(replaced, Some(key)));
         }
         if let Some(message) = message {
             self.rows.insert((message.clone(), Some(key.clone())));
-            self.origins.messages.insert(key.clone(), message);
+            self.saved.messages.insert(key.clone(), message);
         }
     }
 
@@ -198,16 +198,16 @@ where
     const ORDERED: bool = true;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
-        let origins = SavedMessages { is_complete: true, messages: HashMap::default() };
-        Resolving { origins, rows: BTreeSet::new(), next: self.next.state(setup) }
+        let saved = SavedMessages { is_complete: true, messages: HashMap::default() };
+        Resolving { saved, rows: BTreeSet::new(), next: self.next.state(setup) }
     }
 
     fn restore(&self, state: &mut Self::State, sections: &[Section]) -> Result<()> {
         match sections.first() {
-            Some(section) => state.origins = section.only()?,
-            None => state.origins.is_complete = false,
+            Some(section) => state.saved = section.only()?,
+            None => state.saved.is_complete = false,
         }
-        let pairs = state.origins.messages.iter();
+        let pairs = state.saved.messages.iter();
         state.rows = pairs
             .map(|(key, message)| (message.clone(), Some(key.clone())))
             .collect();
@@ -231,22 +231,22 @@ where
                 self.next
                     .record(&mut state.next, meta, (key, Either::Left(record)), cx)
             }
-            LookupInput::Row(key, row, origin) => {
-                state.origins.is_complete &= !matches!(origin, RowMessage::Unknown);
-                state.note(
+            LookupInput::Row(key, row, row_message) => {
+                state.saved.is_complete &= !matches!(row_message, RowMessage::Unknown);
+                state.set_message(
                     &key,
-                    if let RowMessage::Keyed(message) = origin { Some(message) } else { None },
+                    if let RowMessage::Keyed(message) = row_message { Some(message) } else { None },
                 );
                 self.next
                     .record(&mut state.next, meta, (key, Either::Right(Some(row))), cx)
             }
             LookupInput::Tombstone(message) => {
                 let keys = state.rows_of(&message);
-                if keys.is_empty() && !state.origins.is_complete {
+                if keys.is_empty() && !state.saved.is_complete {
                     return Err(unknown_row().in_operator(self.site).at_row(meta.row));
                 }
                 keys.into_iter().try_for_each(|key| {
-                    state.note(&key, None);
+                    state.set_message(&key, None);
                     self.next
                         .record(&mut state.next, meta, (key, Either::Right(None)), cx)
                 })
@@ -266,7 +266,7 @@ where
 
     fn end_step(&self, state: &mut Self::State, cx: &mut StepContext<'_>) -> Result<()> {
         if cx.step.snapshot.is_some() {
-            cx.host.save(cx.step, Saved::new(|out| out.value(&state.origins))?);
+            cx.host.save(cx.step, Saved::new(|out| out.value(&state.saved))?);
         }
         self.next.end_step(&mut state.next, cx)
     }

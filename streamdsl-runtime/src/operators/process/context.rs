@@ -1,4 +1,4 @@
-use super::kept::Timers;
+use super::key_entry::Timers;
 use crate::base::{Collector, Output, opaque_debug};
 use crate::dataflow::MainOrSide;
 use crate::dataflow::operator::{NoSide, Now};

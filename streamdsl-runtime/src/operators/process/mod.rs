@@ -3,7 +3,7 @@
 mod context;
 mod distinct;
 mod filters;
-mod kept;
+mod key_entry;
 mod operator;
 
 pub use context::Context;

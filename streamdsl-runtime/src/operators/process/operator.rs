@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::kept::{KeyEntry, SavedKey, Timers};
+use super::key_entry::{KeyEntry, SavedKey, Timers};
 use super::{Context, ProcessFunction, TimeToLive};
 use crate::base::{BoxError, Data, Error, Key, Result, buffered};
 use crate::checkpoint::StateEncoder;
@@ -81,14 +81,14 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
 
     /// Frees the key in `slot` if nothing is kept for it, or else has it woken for its timers.
     #[inline(always)]
-    fn settle<K: Key, S>(&self, keys: &mut TimedState<K, KeyEntry<S>>, slot: Slot) {
-        let kept = keys.at(slot).1;
-        if kept.is_empty() {
+    fn remove_or_schedule<K: Key, S>(&self, keys: &mut TimedState<K, KeyEntry<S>>, slot: Slot) {
+        let entry = keys.at(slot).1;
+        if entry.is_empty() {
             keys.remove(slot);
             return;
         }
-        let event = kept.next_timer(TimeDomain::Event, self.time_to_live);
-        let processing = kept.next_timer(TimeDomain::Processing, self.time_to_live);
+        let event = entry.next_timer(TimeDomain::Event, self.time_to_live);
+        let processing = entry.next_timer(TimeDomain::Processing, self.time_to_live);
         if let Some(time) = event {
             keys.wake_at(slot, TimeDomain::Event, time);
         }
@@ -108,17 +108,17 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     where
         F: ProcessFunction<K, T, Side>,
     {
-        let next_timer = |kept: &KeyEntry<_>| kept.next_timer(domain, self.time_to_live);
+        let next_timer = |entry: &KeyEntry<_>| entry.next_timer(domain, self.time_to_live);
         while let Some((time, slot)) = keys.pop_due((domain, until), E::ORDERED, next_timer) {
-            let (key, kept) = keys.at(slot);
+            let (key, entry) = keys.at(slot);
             out.firing(time.wide(), key);
             // At one time, the function's timer fires first, and still finds the state.
-            if kept.timers.remove(&(domain, time)).is_some() {
-                self.on_timer((key, kept), rows, (domain, time), now, out)?;
+            if entry.timers.remove(&(domain, time)).is_some() {
+                self.on_timer((key, entry), rows, (domain, time), now, out)?;
             } else {
-                kept.expire((domain, time), self.time_to_live, now);
+                entry.expire((domain, time), self.time_to_live, now);
             }
-            self.settle(keys, slot);
+            self.remove_or_schedule(keys, slot);
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
     #[inline(always)]
     fn on_timer<K: Key, T>(
         &self,
-        (key, kept): (&K, &mut KeyEntry<F::State>),
+        (key, entry): (&K, &mut KeyEntry<F::State>),
         rows: &mut Vec<MainOrSide<F::Output, Side>>,
         (domain, time): (TimeDomain, Timestamp),
         now: Now,
@@ -139,18 +139,18 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
             TimeDomain::Event => time,
             TimeDomain::Processing => now.watermark + Span::from_millis(1),
         };
-        let had_state = kept.state.is_some();
-        let expired = if domain == TimeDomain::Event { kept.expired_state(time) } else { None };
+        let had_state = entry.state.is_some();
+        let expired = if domain == TimeDomain::Event { entry.expired_state(time) } else { None };
         let (own, timers) = match expired {
             Some(expired) => expired,
-            None => (&mut kept.state, &mut kept.timers),
+            None => (&mut entry.state, &mut entry.timers),
         };
         self.run((key, own, timers), rows, (stamp, now), out, |state, ctx| {
             self.function.on_timer(domain, time, state, ctx)
         })?;
         if let Some(life) = self.time_to_live {
             // Only a record prolongs the life of state that exists.
-            kept.note_call(life, !had_state, stamp, now);
+            entry.update_expiry(life, !had_state, stamp, now);
         }
         Ok(())
     }
@@ -187,13 +187,14 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
     fn held(&self, state: &Self::State) -> Held {
         let next_firing = state
             .keys
-            .next_firing(|kept| kept.next_timer(TimeDomain::Event, self.time_to_live));
+            .next_firing(|entry| entry.next_timer(TimeDomain::Event, self.time_to_live));
         Held { keys: Some(state.keys.len()), windows: None, next_firing }
     }
 
     fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()> {
-        state.keys.iter().try_for_each(|(key, kept)| {
-            kept.saved(self.time_to_live)
+        state.keys.iter().try_for_each(|(key, entry)| {
+            entry
+                .saved(self.time_to_live)
                 .try_for_each(|saved| out.entry(key, &saved))
         })
     }
@@ -205,9 +206,9 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         saved: Self::Saved,
         _watermark: Timestamp,
     ) {
-        let (slot, _, kept) = state.keys.get_or_insert(hash, &key, KeyEntry::default);
-        kept.restore(saved, self.time_to_live);
-        self.settle(&mut state.keys, slot);
+        let (slot, _, entry) = state.keys.get_or_insert(hash, &key, KeyEntry::default);
+        entry.restore(saved, self.time_to_live);
+        self.remove_or_schedule(&mut state.keys, slot);
     }
 
     fn grid(&self) -> Grid {
@@ -227,12 +228,12 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         now: Now,
         out: &mut impl Emit<K, F::Output, Side>,
     ) -> Result<()> {
-        let (slot, key, kept) =
+        let (slot, key, entry) =
             state.keys.get_or_insert(record.hash, record.key, KeyEntry::default);
         if let Some(TimeToLive { domain: TimeDomain::Event, .. }) = self.time_to_live {
-            kept.expire_before(record.time);
+            entry.expire_before(record.time);
         }
-        let own = (key, &mut kept.state, &mut kept.timers);
+        let own = (key, &mut entry.state, &mut entry.timers);
         self.run(
             own,
             &mut state.rows,
@@ -242,9 +243,9 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
             |state, ctx| self.function.on_record(record.value.into_owned(), state, ctx),
         )?;
         if let Some(life) = self.time_to_live {
-            kept.note_call(life, true, record.time, now);
+            entry.update_expiry(life, true, record.time, now);
         }
-        self.settle(&mut state.keys, slot);
+        self.remove_or_schedule(&mut state.keys, slot);
         Ok(())
     }
 
@@ -274,7 +275,7 @@ impl<K: Key, T: Clone, Side: Data, F: ProcessFunction<K, T, Side>> Operator<K, T
         report.unfired_timers += state
             .keys
             .iter()
-            .map(|(_, kept)| kept.timers.len() as u64)
+            .map(|(_, entry)| entry.timers.len() as u64)
             .sum::<u64>();
     }
 }

@@ -30,14 +30,14 @@ impl<Op, F> Shortlisted<Op, F> {
     }
 }
 
-struct Sieve<'s, E, F, S, T> {
+struct BestRowsFilter<'s, E, F, S, T> {
     out: &'s mut E,
     ranking: &'s Ranking<F>,
     time: Timestamp,
     best: BestRows<S, T>,
 }
 
-impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F, S, T> {
+impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> BestRowsFilter<'_, E, F, S, T> {
     fn flush<K, Side>(&mut self) -> Result<()>
     where
         E: Emit<K, T, Side>,
@@ -47,7 +47,7 @@ impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F,
     }
 }
 
-impl<K, Side, E, F, S, T> Emit<K, T, Side> for Sieve<'_, E, F, S, T>
+impl<K, Side, E, F, S, T> Emit<K, T, Side> for BestRowsFilter<'_, E, F, S, T>
 where
     E: Emit<K, T, Side>,
     F: Fn(&T) -> S,
@@ -140,9 +140,9 @@ where
         out: &mut E,
     ) -> Result<()> {
         let (ranking, time, best) = (&self.ranking, Timestamp::MIN, BestRows::default());
-        let mut sieve = Sieve { out, ranking, time, best };
-        self.operator.watermark(state, now, &mut sieve)?;
-        sieve.flush()
+        let mut filter = BestRowsFilter { out, ranking, time, best };
+        self.operator.watermark(state, now, &mut filter)?;
+        filter.flush()
     }
 
     fn alarm(

@@ -11,7 +11,7 @@ pub struct Elements<T> {
     /// The first `gone` of both are removed already. They are dropped once they are the majority.
     records: Vec<T>,
     times: Vec<Timestamp>,
-    gone: usize,
+    removed: usize,
     /// The greatest timestamp so far, which spares a look at the end of `times`.
     newest: Timestamp,
     /// Whether the timestamps are known never to decrease.
@@ -38,7 +38,7 @@ impl<T> Elements<T> {
         Self {
             records: Vec::new(),
             times: Vec::new(),
-            gone: 0,
+            removed: 0,
             newest: Timestamp::MIN,
             ascending: true,
             trimmed: None,
@@ -47,7 +47,7 @@ impl<T> Elements<T> {
 
     #[inline(always)]
     pub(super) fn push(&mut self, time: Timestamp, record: T) {
-        if self.is_full() && self.gone >= self.records.len() / 2 {
+        if self.is_full() && self.removed >= self.records.len() / 2 {
             self.compact();
         }
         self.ascending &= self.newest <= time;
@@ -88,25 +88,25 @@ impl<T> Elements<T> {
     {
         self.compact();
         let count = self.records.len();
-        if later.gone < count {
+        if later.removed < count {
             let more = count + later.records().len() / 2;
             later
                 .records
                 .splice(..0, std::iter::repeat_n(self.records[0].clone(), more));
             later.times.splice(..0, std::iter::repeat_n(Timestamp::MIN, more));
-            later.gone += more;
+            later.removed += more;
         }
-        later.ascending &= self.ascending && self.newest <= later.times[later.gone];
+        later.ascending &= self.ascending && self.newest <= later.times[later.removed];
         (later.newest, later.trimmed) = (later.newest.max(self.newest), None);
-        later.gone -= count;
-        later.records[later.gone..][..count].swap_with_slice(&mut self.records);
-        later.times[later.gone..][..count].copy_from_slice(&self.times);
+        later.removed -= count;
+        later.records[later.removed..][..count].swap_with_slice(&mut self.records);
+        later.times[later.removed..][..count].copy_from_slice(&self.times);
     }
 
     fn compact(&mut self) {
-        self.records.drain(..self.gone);
-        self.times.drain(..self.gone);
-        (self.gone, self.trimmed) = (0, None);
+        self.records.drain(..self.removed);
+        self.times.drain(..self.removed);
+        (self.removed, self.trimmed) = (0, None);
     }
 
     /// Removes the records that are `span` or more older than the newest.
@@ -124,9 +124,9 @@ impl<T> Elements<T> {
     #[inline(never)]
     fn remove_in_disorder(&mut self, cutoff: Timestamp) {
         let untrimmed =
-            Trimmed { len: self.gone, cutoff, newest: Timestamp::MIN, disorder: Span::ZERO };
+            Trimmed { len: self.removed, cutoff, newest: Timestamp::MIN, disorder: Span::ZERO };
         let mut trimmed = self.trimmed.take().unwrap_or_else(|| untrimmed.into());
-        let first_new = trimmed.len.max(self.gone);
+        let first_new = trimmed.len.max(self.removed);
         let mut len = first_new;
         for at in first_new..self.times.len() {
             let time = self.times[at];
@@ -143,14 +143,14 @@ impl<T> Elements<T> {
             // No record that follows one after this time can be as old as the cutoff.
             let safe = cutoff + trimmed.disorder;
             let mut first =
-                self.gone + self.timestamps().iter().take_while(|&&time| time <= safe).count();
-            for at in (self.gone..first).rev() {
+                self.removed + self.timestamps().iter().take_while(|&&time| time <= safe).count();
+            for at in (self.removed..first).rev() {
                 if self.times[at] > cutoff {
                     first -= 1;
                     self.swap(first, at);
                 }
             }
-            self.gone = first;
+            self.removed = first;
         }
         (trimmed.len, trimmed.cutoff) = (len, cutoff);
         self.ascending = trimmed.disorder == Span::ZERO;
@@ -165,25 +165,25 @@ impl<T> Elements<T> {
     /// The records.
     #[inline(always)]
     pub fn records(&self) -> &[T] {
-        &self.records[self.gone..]
+        &self.records[self.removed..]
     }
 
     /// Their timestamps.
     #[inline(always)]
     pub fn timestamps(&self) -> &[Timestamp] {
-        &self.times[self.gone..]
+        &self.times[self.removed..]
     }
 
     /// Removes the `count` records that came first, or all if there are fewer.
     #[inline(always)]
     pub fn remove_first(&mut self, count: usize) {
-        self.gone += count.min(self.records().len());
+        self.removed += count.min(self.records().len());
     }
 
     /// Removes the records for which `keep` is false. It sees them in order.
     pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
         let mut kept = 0;
-        for at in self.gone..self.records.len() {
+        for at in self.removed..self.records.len() {
             if keep(&self.records[at], self.times[at]) {
                 self.swap(kept, at);
                 kept += 1;
@@ -191,7 +191,7 @@ impl<T> Elements<T> {
         }
         self.records.truncate(kept);
         self.times.truncate(kept);
-        (self.gone, self.ascending, self.trimmed) = (0, self.times.is_sorted(), None);
+        (self.removed, self.ascending, self.trimmed) = (0, self.times.is_sorted(), None);
         self.newest = self.times.iter().copied().max().unwrap_or(Timestamp::MIN);
     }
 }

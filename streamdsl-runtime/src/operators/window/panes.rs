@@ -37,8 +37,8 @@ impl<P: Copy> RecentPanes<P> {
         true
     }
 
-    pub(super) fn note(&mut self, (from, to): (Timestamp, Timestamp), place: P) {
-        self.0 = [(from, to, place), self.0[0]];
+    pub(super) fn remember(&mut self, (from, to): (Timestamp, Timestamp), pane: P) {
+        self.0 = [(from, to, pane), self.0[0]];
     }
 }
 

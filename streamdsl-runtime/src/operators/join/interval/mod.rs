@@ -105,7 +105,7 @@ impl<F> IntervalJoin<F> {
             .sides
             .as_mut()
             .expect("the key has left the logs");
-        let interval = self.seen_from(&record);
+        let interval = self.interval_for(&record);
         match record {
             Either::Left(left) => {
                 let mut left = (left, false);
@@ -130,7 +130,7 @@ impl<F> IntervalJoin<F> {
     }
 
     #[inline(always)]
-    fn seen_from<L, R>(&self, record: &Either<L, R>) -> Interval {
+    fn interval_for<L, R>(&self, record: &Either<L, R>) -> Interval {
         match record {
             Either::Left(_) => self.interval,
             Either::Right(_) => self.interval.mirrored(),
@@ -140,7 +140,7 @@ impl<F> IntervalJoin<F> {
     #[inline(always)]
     fn pair<K, L, R>(
         &self,
-        (left, has_met): &mut Left<L>,
+        (left, has_had_partner): &mut Left<L>,
         right: &R,
         time: Timestamp,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
@@ -148,7 +148,7 @@ impl<F> IntervalJoin<F> {
     where
         F: Pairing<L, R>,
     {
-        *has_met = true;
+        *has_had_partner = true;
         out.emit(time, self.pairing.pair(left, right))
     }
 
@@ -235,7 +235,8 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
                 .iter()
                 .flat_map(|sides| sides.right.iter())
                 .chain(state.right.records(chains[RIGHT]));
-            let left = left.map(|(time, (record, has_met))| (time, (record, *has_met)));
+            let left =
+                left.map(|(time, (record, has_had_partner))| (time, (record, *has_had_partner)));
             out.entry(key, &Waiting { left: left.collect(), right: right.collect() })
         })
     }
@@ -290,7 +291,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
         let JoinState { keys, left: lefts, right: rights, .. } = state;
         let empty = || KeyRecords { chains: [KeyChain::EMPTY; 2], sides: None };
         let (slot, _, KeyRecords { chains, sides }) = keys.get_or_insert(hash, key, empty);
-        let times = self.seen_from(&value).partners(time);
+        let times = self.interval_for(&value).partners(time);
         let times = times.filter(|_| !F::IS_OUTER && sides.is_none());
         match (value.into_owned(), times) {
             (Either::Left(left), Some(times)) if rights.search(chains[RIGHT], &times) => {

@@ -5,7 +5,7 @@ use crate::state::{table, will_read_one};
 /// Unlike a `VecDeque`, it finds an item with one mask, and can prefetch places that it has yet to fill.
 pub(super) struct Ring<T> {
     /// A power of two in length. The item numbered `n` is at `n` modulo that.
-    places: Vec<T>,
+    items: Vec<T>,
 }
 
 const SMALLEST: usize = 4;
@@ -18,35 +18,35 @@ impl<T: Default> Default for Ring<T> {
 
 impl<T: Default> Ring<T> {
     fn with_room(room: usize) -> Self {
-        let mut places = table(room);
-        places.resize_with(room, T::default);
-        Self { places }
+        let mut items = table(room);
+        items.resize_with(room, T::default);
+        Self { items }
     }
 
     #[inline(always)]
     pub(super) fn room(&self) -> usize {
-        self.places.len()
+        self.items.len()
     }
 
     #[inline(always)]
-    fn place(&self, number: u64) -> usize {
-        number as usize & (self.places.len() - 1)
+    fn index(&self, number: u64) -> usize {
+        number as usize & (self.items.len() - 1)
     }
 
     #[inline(always)]
     pub(super) fn get(&self, number: u64) -> &T {
-        &self.places[self.place(number)]
+        &self.items[self.index(number)]
     }
 
     #[inline(always)]
     pub(super) fn get_mut(&mut self, number: u64) -> &mut T {
-        let place = self.place(number);
-        &mut self.places[place]
+        let index = self.index(number);
+        &mut self.items[index]
     }
 
     #[inline(always)]
     pub(super) fn prefetch(&self, number: u64) {
-        will_read_one(self.places.as_ptr().wrapping_add(self.place(number)));
+        will_read_one(self.items.as_ptr().wrapping_add(self.index(number)));
     }
 
     /// Moves the items with these numbers to a ring that has room for them and one more.

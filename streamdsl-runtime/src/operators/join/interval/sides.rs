@@ -98,8 +98,8 @@ impl<L, R> Sides<L, R> {
         time: Timestamp,
         mut alone: impl FnMut(&L) -> Result<()>,
     ) -> Result<()> {
-        while let Some((record, has_met)) = self.left.pop_expired(interval, time) {
-            if !has_met {
+        while let Some((record, has_had_partner)) = self.left.pop_expired(interval, time) {
+            if !has_had_partner {
                 alone(&record)?;
             }
         }

@@ -74,7 +74,7 @@ impl<Acc: Clone> Panes<Acc> {
 
     /// If there is just one pane, makes `total` that pane, and is left empty.
     #[inline(always)]
-    pub(super) fn give_only<T: Clone>(
+    pub(super) fn collapse_if_single<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
         total: &mut Acc,

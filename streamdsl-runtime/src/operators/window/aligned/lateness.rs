@@ -92,7 +92,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
 
     /// A record for other windows than the recent ones, or for some that have fired, or for none.
     #[inline(never)]
-    fn place<K: Key, T: Data>(
+    fn add_slow_path<K: Key, T: Data>(
         &self,
         state: &mut StateOf<F, K, T>,
         record: Keyed<'_, K, T>,
@@ -313,7 +313,7 @@ where
         if !Aligned::<F, OVERLAPS>::is_recent::<K, T>(&mut state.unfired, record.time) {
             // Building it anew keeps the record off the stack on the usual path.
             let Keyed { time, hash, key, value } = record;
-            return self.place(state, Keyed { time, hash, key, value }, now.watermark, out);
+            return self.add_slow_path(state, Keyed { time, hash, key, value }, now.watermark, out);
         }
         self.windows.add_recent(&mut state.unfired, record);
         Ok(())

@@ -117,7 +117,7 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
 
     /// Sees to it that later records are stamped as later than all in a restored pane. One that has no
     /// stamps is a whole window, which no other such is merged with.
-    fn follow<A: Accumulate<T, Acc = Acc>>(&mut self, keeps: &A, restored: &mut Acc) {
+    fn advance_arrival_past<A: Accumulate<T, Acc = Acc>>(&mut self, keeps: &A, restored: &mut Acc) {
         if let Some(latest) = keeps.stamp(restored, Arrival::MIN) {
             self.arrival = self.arrival.max(latest.saturating_add(1));
         }
@@ -137,7 +137,11 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
         for (Ends { first, last }, table) in self.open.iter() {
             for (key, acc) in table.iter() {
                 // After a restore, this pane can close before those that were in the total.
-                let key = if Some(first) == self.next_end { self.totals.spelled(key) } else { key };
+                let key = if Some(first) == self.next_end {
+                    self.totals.key_as_emitted(key)
+                } else {
+                    key
+                };
                 write(key, SavedPane::Open(first, last, acc))?;
             }
         }
@@ -145,7 +149,7 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
             write(key, SavedPane::Open(end, end, acc))?;
         }
         for (key, last, acc) in self.totals.closed() {
-            write(self.totals.spelled(key), SavedPane::Closed(last, acc))?;
+            write(self.totals.key_as_emitted(key), SavedPane::Closed(last, acc))?;
         }
         let Some(next_end) = self.next_end else { return Ok(()) };
         let mut queues = self.queues.saved(next_end);
@@ -217,7 +221,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         let keeps = self.function.keeps();
         if const { matches!(Self::strategy::<K, T>(), Strategy::Separate) } {
             if let Some(slice) = self.slice_if_unfired((all, open)) {
-                state.separate.recent.note(slice, open);
+                state.separate.recent.remember(slice, open);
             }
             state.separate.add(keeps, open, (hash, key), value);
         } else if const { matches!(Self::strategy::<K, T>(), Strategy::Records) } {
@@ -233,7 +237,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
     fn pane<K: Key, Acc>(&self, panes: &mut OpenPanes<K, Acc>, (all, open): (Ends, Ends)) -> usize {
         let table = panes.table(open);
         if let Some(slice) = self.slice_if_unfired((all, open)) {
-            panes.recent.note(slice, table);
+            panes.recent.remember(slice, table);
         }
         table
     }
@@ -246,7 +250,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
 
     /// A record for other windows than the recent ones, or for none.
     #[inline(never)]
-    fn place<K: Key, T: Data>(
+    fn add_slow_path<K: Key, T: Data>(
         &self,
         state: &mut StateOf<F, K, T>,
         record: Keyed<'_, K, T>,

@@ -112,11 +112,13 @@ where
                 (Ends { first: self.geometry.next_end(watermark), last }, acc)
             }
             SavedPane::Bulk(last, mut acc) => {
-                state.follow(keeps, &mut acc);
+                state.advance_arrival_past(keeps, &mut acc);
                 return state.queues.restore_bulk(key, last, acc);
             }
             SavedPane::Stacks(mut stacks) => {
-                stacks.each().for_each(|acc| state.follow(keeps, acc));
+                stacks
+                    .accumulators_mut()
+                    .for_each(|acc| state.advance_arrival_past(keeps, acc));
                 state.next_end = Some(self.geometry.next_end(watermark));
                 return state.queues.restore(key, stacks);
             }
@@ -132,7 +134,7 @@ where
             return;
         }
         if OVERLAPS {
-            state.follow(keeps, &mut acc);
+            state.advance_arrival_past(keeps, &mut acc);
         }
         let (table, mut acc) = (state.open.table(ends), Some(acc));
         let table = &mut state.open.tables[table];
@@ -176,7 +178,7 @@ where
         if !Self::is_recent::<K, T>(state, record.time) {
             // Building it anew keeps the record off the stack on the usual path.
             let Keyed { time, hash, key, value } = record;
-            return self.place(state, Keyed { time, hash, key, value }, now.watermark, out);
+            return self.add_slow_path(state, Keyed { time, hash, key, value }, now.watermark, out);
         }
         self.add_recent(state, record);
         Ok(())

@@ -87,7 +87,7 @@ impl<Acc: Clone> PaneQueue<Acc> {
             return false;
         };
         self.first_expiry = PaneExpiry::new(next);
-        if panes.give_only(fold, &mut self.total) {
+        if panes.collapse_if_single(fold, &mut self.total) {
             spare.extend(self.panes.take());
         } else {
             self.is_stale = true;

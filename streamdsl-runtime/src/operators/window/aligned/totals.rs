@@ -56,7 +56,7 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
     }
 
     /// Equal keys can be spelled differently. This gives the spelling that the next window's row shows.
-    pub(super) fn spelled<'k>(&'k self, key: &'k K) -> &'k K {
+    pub(super) fn key_as_emitted<'k>(&'k self, key: &'k K) -> &'k K {
         self.totals.find_key(key).unwrap_or(key)
     }
 

@@ -30,7 +30,7 @@ impl<Acc> TwoStacks<Acc> {
         TwoStacks { panes, old: self.old, recent: self.recent.as_ref() }
     }
 
-    pub(super) fn each(&mut self) -> impl Iterator<Item = &mut Acc> {
+    pub(super) fn accumulators_mut(&mut self) -> impl Iterator<Item = &mut Acc> {
         self.panes.iter_mut().map(|(_, pane)| pane).chain(&mut self.recent)
     }
 

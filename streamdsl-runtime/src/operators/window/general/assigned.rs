@@ -8,13 +8,13 @@ use crate::time::Timestamp;
 
 /// It spares the divisions of sliding windows and the zone lookups of calendar windows. It is not
 /// for sessions, which depend on the record.
-pub(super) struct Assigned<W> {
+pub(super) struct AssignmentCache<W> {
     windows: Vec<W>,
     /// The times that have these windows.
     times: RangeInclusive<Timestamp>,
 }
 
-impl<W: Window> Assigned<W> {
+impl<W: Window> AssignmentCache<W> {
     pub(super) fn new() -> Self {
         Self { windows: Vec::new(), times: Timestamp::MAX..=Timestamp::MIN }
     }

@@ -1,7 +1,7 @@
 //! Fires the timers that time has reached, and frees the windows that expire.
 
-use super::run::{KeysIn, WindowWork, WindowsIn};
 use super::windows::{NextDue, WindowEntry};
+use super::work::{KeysIn, WindowWork, WindowsIn};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Emit;
 use crate::operators::window::contents::Contents;
@@ -27,7 +27,7 @@ where
     ) -> Result<()> {
         let expiry = self.expiry();
         // Windows that only expire make no rows, so their keys need no sorting.
-        let is_ordered = E::ORDERED && (self.totals.has_had_timers || self.totals.keeps_last);
+        let is_ordered = E::ORDERED && (self.totals.has_had_timers || self.totals.holds_rows);
         let last_due = if domain == TimeDomain::Event { now } else { now - Span::from_millis(1) };
         while let Some((time, slot)) =
             keys.pop_due((domain, now), is_ordered, |windows| windows.next_timer(domain, expiry))
@@ -65,7 +65,7 @@ where
             let (window, open) = found.expect("a window outlives its timers");
             let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
             if entry.timers(expiry).delete((domain, time)) {
-                let action = self.consult(
+                let action = self.call_trigger(
                     entry,
                     #[inline(always)]
                     |trigger, state, ctx| trigger.on_timer(domain, time, state, ctx),
@@ -73,7 +73,7 @@ where
                 self.act(entry, action, self.timing(window, domain, time), out)?;
             }
             let expires = matches!(due, NextDue::Expiry);
-            if expires || self.is_done_with(entry) {
+            if expires || self.can_free_now(entry) {
                 entry.timers(expiry).delete_all();
                 let (_, open) = windows
                     .open

@@ -7,16 +7,16 @@
 mod assigned;
 mod firings;
 mod records;
-mod run;
 mod saved;
 mod twins;
 mod windows;
+mod work;
 
-use self::assigned::Assigned;
-use self::run::{HeldIn, WindowWork};
+use self::assigned::AssignmentCache;
 use self::saved::SavedWindow;
 use self::twins::earlier;
 use self::windows::{KeyWindows, OpenWindow, WindowEntry, WindowExpiry};
+use self::work::{HeldIn, WindowWork};
 use super::contents::Contents;
 use super::last_firing::{LastFiring, LastOnly};
 use super::{Assigner, Custom, NoEvictor, Plain, Rules, TriggersIn, Window, WindowFunction};
@@ -49,11 +49,11 @@ impl<A, F> General<A, (), NoEvictor, F> {
 impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
     /// A global window never expires, unless it must emit its last firing when the input ends.
     #[inline(always)]
-    fn expiry<T: Data>(&self, totals: &Totals) -> WindowExpiry
+    fn expiry<T: Data>(&self, totals: &WorkerTotals) -> WindowExpiry
     where
         A: Assigner<T>,
     {
-        let domain = A::DOMAIN.or(totals.keeps_last.then_some(TimeDomain::Event));
+        let domain = A::DOMAIN.or(totals.holds_rows.then_some(TimeDomain::Event));
         let is_lenient = A::DOMAIN == Some(TimeDomain::Event);
         WindowExpiry {
             domain,
@@ -62,9 +62,9 @@ impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
     }
 
     #[inline(always)]
-    fn run<'r, K, T: Data>(
+    fn work<'r, K, T: Data>(
         &'r self,
-        totals: &'r mut Totals,
+        totals: &'r mut WorkerTotals,
         rows: &'r mut Vec<F::Out>,
         now: Now,
     ) -> WindowWork<'r, K, T, A, Tr, Ev, F>
@@ -72,20 +72,20 @@ impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
         A: Assigner<T>,
         F: WindowFunction<K, A::Window, T>,
     {
-        WindowWork { operator: self, totals, rows, now, has_scheduled: false }
+        WindowWork { operator: self, totals, rows, now, needs_rescheduling: false }
     }
 }
 
 pub struct GeneralState<K, W: Window, H, S, O> {
     keys: TimedState<K, KeyWindows<W, H, S, O>>,
-    assigned: Assigned<W>,
-    totals: Totals,
+    assigned: AssignmentCache<W>,
+    totals: WorkerTotals,
     rows: Vec<O>,
 }
 
 /// What is known of all of a worker's keys together.
 #[derive(Default)]
-struct Totals {
+struct WorkerTotals {
     /// Twins count as one, as a pane does.
     windows: usize,
     between_windows: u64,
@@ -94,7 +94,7 @@ struct Totals {
     /// Whether the trigger has ever set a timer.
     has_had_timers: bool,
     /// Whether rows wait for their window's expiry, in case a later firing replaces them.
-    keeps_last: bool,
+    holds_rows: bool,
 }
 
 impl<K, T, A, Tr, Ev, F> Operator<K, T> for General<A, Tr, Ev, F>
@@ -117,8 +117,8 @@ where
     fn state(&self) -> Self::State {
         GeneralState {
             keys: TimedState::default(),
-            assigned: Assigned::new(),
-            totals: Totals { keeps_last: self.last_only.is_set(), ..Totals::default() },
+            assigned: AssignmentCache::new(),
+            totals: WorkerTotals { holds_rows: self.last_only.is_set(), ..WorkerTotals::default() },
             rows: Vec::new(),
         }
     }
@@ -184,7 +184,7 @@ where
         let open = windows.open.get_or_insert_with(window, OpenWindow::new);
         saved.restore(WindowEntry { key, window, open, agenda: &mut windows.agenda }, expiry);
         windows.note_first_expiry(expiry);
-        self.run(totals, rows, Now { watermark, clock: Timestamp::MIN })
+        self.work(totals, rows, Now { watermark, clock: Timestamp::MIN })
             .schedule(keys, slot);
     }
 
@@ -215,7 +215,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         let GeneralState { keys, assigned, totals, rows } = state;
-        self.run(totals, rows, now).record(keys, assigned, record, out)
+        self.work(totals, rows, now).record(keys, assigned, record, out)
     }
 
     #[inline(always)]
@@ -226,7 +226,7 @@ where
         out: &mut E,
     ) -> Result<()> {
         let GeneralState { keys, totals, rows, .. } = state;
-        self.run(totals, rows, now)
+        self.work(totals, rows, now)
             .fire_timers(keys, (TimeDomain::Event, now.watermark), out)
     }
 
@@ -237,7 +237,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         let GeneralState { keys, totals, rows, .. } = state;
-        self.run(totals, rows, now)
+        self.work(totals, rows, now)
             .fire_timers(keys, (TimeDomain::Processing, now.clock), out)
     }
 

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::General;
-use super::assigned::Assigned;
-use super::run::{EntryIn, HeldIn, KeysIn, WindowWork, WindowsIn};
+use super::assigned::AssignmentCache;
 use super::windows::{KeyWindows, OpenWindow, WindowEntry};
+use super::work::{EntryIn, HeldIn, KeysIn, WindowWork, WindowsIn};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::{Emit, Keyed};
 use crate::operators::window::bounds::Sealed;
@@ -30,7 +30,7 @@ where
     pub(super) fn record(
         &mut self,
         keys: &mut KeysIn<K, A::Window, T, Tr, Ev, F>,
-        assigned: &mut Assigned<A::Window>,
+        assigned: &mut AssignmentCache<A::Window>,
         record: Keyed<'_, K, T>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
@@ -53,7 +53,11 @@ where
 
     /// Accounts for a record that no window takes.
     #[inline(always)]
-    fn refuse(&mut self, record: Keyed<'_, K, T>, out: &mut impl Emit<K, F::Out, T>) -> Result<()> {
+    fn count_unassigned(
+        &mut self,
+        record: Keyed<'_, K, T>,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Result<()> {
         if A::DOMAIN == Some(TimeDomain::Event)
             && record.time + self.expiry().delay <= self.now.watermark
         {
@@ -79,15 +83,15 @@ where
             if windows.open.is_empty() {
                 keys.remove(slot);
             }
-            return self.refuse(record, out);
+            return self.count_unassigned(record, out);
         }
         let open = windows.open.get_or_insert_with(window, || self.new_window());
         let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
         let action = self.add(entry, record.time, record.value, out)?;
-        if action != Action::Continue && self.is_done_with(entry) {
+        if action != Action::Continue && self.can_free_now(entry) {
             self.totals.windows -= 1;
             keys.remove(slot);
-        } else if self.has_scheduled {
+        } else if self.needs_rescheduling {
             windows.note_first_expiry(self.expiry());
             self.schedule(keys, slot);
         }
@@ -104,7 +108,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         let Some(expired) = all.iter().position(|&window| !self.has_expired(window)) else {
-            return self.refuse(record, out);
+            return self.count_unassigned(record, out);
         };
         self.totals.partly_late += u64::from(expired > 0);
         // A record can open the next sliding window before the watermark has closed the first.
@@ -113,7 +117,7 @@ where
             keys.get_or_insert(record.hash, record.key, || KeyWindows::with_capacity(room));
         let (mut rest, mut value) = (&all[expired..], Some(record.value));
         if const { Self::HAS_TWINS } {
-            self.set_apart(windows, rest);
+            self.split_twins_around(windows, rest);
         }
 
         // A round takes the windows that are open, up to the first that has to be opened.
@@ -144,7 +148,7 @@ where
                 }
             }
         }
-        if self.has_scheduled {
+        if self.needs_rescheduling {
             windows.note_first_expiry(self.expiry());
             self.schedule(keys, slot);
         }
@@ -154,7 +158,7 @@ where
     #[inline(always)]
     pub(super) fn new_window<H, S, O>(&mut self) -> OpenWindow<H, S, O> {
         self.totals.windows += 1;
-        self.has_scheduled |= self.expiry().domain.is_some();
+        self.needs_rescheduling |= self.expiry().domain.is_some();
         OpenWindow::new()
     }
 
@@ -167,7 +171,7 @@ where
         value: Cow<'_, T>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<Action> {
-        let action = self.consult(
+        let action = self.call_trigger(
             entry,
             #[inline(always)]
             |trigger, state, ctx| trigger.on_record(&value, time, state, ctx),
@@ -225,12 +229,12 @@ where
             later_states.extend(self.absorb(&mut open, later, part.is_longer_than(so_far)));
         }
         self.totals.windows += 1;
-        self.has_scheduled = true;
+        self.needs_rescheduling = true;
         let open = windows.open.get_or_insert_with(merged, || open);
         let entry = &mut WindowEntry { key, window: merged, open, agenda: &mut windows.agenda };
         let states = first_state.into_iter().chain(later_states);
         entry.open.trigger =
-            self.consult(entry, |trigger, _, ctx| trigger.merge_all(states, ctx))?;
+            self.call_trigger(entry, |trigger, _, ctx| trigger.merge_all(states, ctx))?;
         Ok(merged)
     }
 

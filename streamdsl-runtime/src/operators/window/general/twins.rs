@@ -4,8 +4,8 @@
 //! few records, and so then have one entry in place of one for each window. The entry is that of the
 //! last window, and the others are its *twins*. They stay until it expires or a record sets them apart.
 
-use super::run::{EntryIn, WindowWork, WindowsIn};
 use super::windows::OpenWindow;
+use super::work::{EntryIn, WindowWork, WindowsIn};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Emit;
 use crate::operators::window::contents::Contents;
@@ -44,7 +44,7 @@ where
 
     /// Sees to it that no entry stands for windows both among `taking` and outside them.
     #[inline(always)]
-    pub(super) fn set_apart(
+    pub(super) fn split_twins_around(
         &mut self,
         windows: &mut WindowsIn<K, A::Window, T, Tr, Ev, F>,
         taking: &[A::Window],
@@ -106,7 +106,7 @@ where
         };
         // A last firing is emitted as its own window expires.
         let can_share =
-            !self.totals.keeps_last && is_whole(wanted[0]) && is_whole(wanted[missing - 1]);
+            !self.totals.holds_rows && is_whole(wanted[0]) && is_whole(wanted[missing - 1]);
         let twins = if can_share { missing - 1 } else { 0 };
         let open = OpenWindow { twins: twins as u32, ..self.new_window() };
         windows.open.insert(wanted[twins], open);

@@ -1,7 +1,7 @@
 //! The steps that records and timers share: asking the trigger, and doing what it says.
 
 use super::windows::{KeyWindows, WindowEntry, WindowExpiry};
-use super::{General, Totals};
+use super::{General, WorkerTotals};
 use crate::base::{BoxError, Data, Error, Key, Result};
 use crate::dataflow::operator::{Emit, Now};
 use crate::operators::window::contents::Contents;
@@ -41,12 +41,12 @@ where
     F: WindowFunction<K, A::Window, T>,
 {
     pub(super) operator: &'r General<A, Tr, Ev, F>,
-    pub(super) totals: &'r mut Totals,
+    pub(super) totals: &'r mut WorkerTotals,
     /// Lent to functions that collect their rows.
     pub(super) rows: &'r mut Vec<F::Out>,
     pub(super) now: Now,
     /// Whether the key at hand has gained a window or a timer, and so may have to wake sooner.
-    pub(super) has_scheduled: bool,
+    pub(super) needs_rescheduling: bool,
 }
 
 impl<K, T, A, Tr, Ev, F> WindowWork<'_, K, T, A, Tr, Ev, F>
@@ -65,7 +65,7 @@ where
 
     /// Calls the trigger.
     #[inline(always)]
-    pub(super) fn consult<R>(
+    pub(super) fn call_trigger<R>(
         &mut self,
         entry: &mut EntryIn<'_, K, A::Window, T, Tr, Ev, F>,
         call: impl FnOnce(
@@ -79,7 +79,7 @@ where
         let ctx = &mut TriggerContext { window, now: self.now, timers };
         let result = call(&self.operator.rules.trigger, state, ctx);
         if ctx.timers.has_set {
-            (self.has_scheduled, self.totals.has_had_timers) = (true, true);
+            (self.needs_rescheduling, self.totals.has_had_timers) = (true, true);
         }
         result.map_err(Error::function)
     }
@@ -98,7 +98,7 @@ where
             let firing = Firing { window, watermark: self.now.watermark, timing };
             let call = Call { key, firing, buffer: self.rows };
             let General { rules, function, .. } = self.operator;
-            let seen = if self.totals.keeps_last && open.held.is_some() {
+            let seen = if self.totals.holds_rows && open.held.is_some() {
                 let last = open.last.get_or_insert_default();
                 last.supersede(open.unfired)?;
                 let keep = |row| {
@@ -126,7 +126,7 @@ where
 
     /// Whether this window is freed now. Nothing else would free one that never expires.
     #[inline(always)]
-    pub(super) fn is_done_with(&self, entry: &EntryIn<'_, K, A::Window, T, Tr, Ev, F>) -> bool {
+    pub(super) fn can_free_now(&self, entry: &EntryIn<'_, K, A::Window, T, Tr, Ev, F>) -> bool {
         self.expiry().domain.is_none() && entry.open.is_blank()
     }
 

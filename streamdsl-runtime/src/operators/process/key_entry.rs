@@ -71,7 +71,13 @@ impl<S> KeyEntry<S> {
     /// After a call of the function: starts or prolongs the state's life if `is_use`, or ends it if
     /// the state has gone.
     #[inline(always)]
-    pub(super) fn note_call(&mut self, life: TimeToLive, is_use: bool, time: Timestamp, now: Now) {
+    pub(super) fn update_expiry(
+        &mut self,
+        life: TimeToLive,
+        is_use: bool,
+        time: Timestamp,
+        now: Now,
+    ) {
         match self.state {
             Some(_) if is_use => self.expires = self.expires.max(life.expiry(time, now)),
             Some(_) => {}
@@ -148,7 +154,8 @@ impl<S> KeyEntry<S> {
         match saved {
             SavedKey::Timer(domain, time) => self.timers.insert((domain, time), ()),
             SavedKey::State(state, expiry) => {
-                let expires = expiry.zip(time_to_live).and_then(|(was, life)| was.under(life));
+                let expires =
+                    expiry.zip(time_to_live).and_then(|(was, life)| was.adjusted_to(life));
                 (self.state, self.expires) = (Some(state), expires.unwrap_or(NOT_BEGUN));
             }
             SavedKey::Expired(state, expiry) => {
@@ -177,7 +184,7 @@ pub struct StateExpiry {
 
 impl StateExpiry {
     /// The expiry under a time to live that may have changed, if it can be told.
-    fn under(self, now: TimeToLive) -> Option<Timestamp> {
+    fn adjusted_to(self, now: TimeToLive) -> Option<Timestamp> {
         let change = self.span.map_or(Span::ZERO, |was| now.span.span - was);
         (self.domain == now.domain).then_some(self.at + change)
     }

@@ -1,3 +1,5 @@
+//! Hashes a key once, both to choose its worker and to find it in that worker's state.
+
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroU32;
@@ -7,7 +9,8 @@ use foldhash::quality::SeedableRandomState;
 
 use crate::base::{Packed, as_str};
 
-/// The part of a key's hash that travels with it, so that it is hashed only once.
+/// The part of a key's hash that travels with the key, so that it is hashed only once. The top bit is
+/// always set, which leaves 0 to mark a vacant bucket of the index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHash(NonZeroU32);
 
@@ -23,7 +26,8 @@ impl KeyHash {
     }
 }
 
-/// Hashes keys the same way on every worker of a job. Its seed is random, or else the cluster's.
+/// Hashes keys the same way on every worker of a job. The seed is random for each process, except that the
+/// processes of a cluster share one.
 #[derive(Clone)]
 pub struct KeyHasher(SeedableRandomState);
 
@@ -42,20 +46,21 @@ impl Default for KeyHasher {
 
 #[cfg(feature = "cluster")]
 impl KeyHasher {
-    /// It leaks a few dozen bytes.
+    /// A hasher with the seed that a cluster's processes share. Each call leaks a few dozen bytes.
     pub(crate) fn seeded([own, shared]: [u64; 2]) -> Self {
         let shared = Box::leak(Box::new(foldhash::SharedSeed::from_u64(shared)));
         Self(SeedableRandomState::with_seed(own, shared))
     }
 
-    /// Makes this the default on the calling thread.
+    /// Makes `KeyHasher::default()` give this hasher on the calling thread.
     pub(crate) fn install(self) {
         IN_USE.set(self);
     }
 }
 
 impl KeyHasher {
-    /// The key's hash, and the worker that owns the key. They come from different bits.
+    /// The key's hash, and the worker that owns the key. The two come from different bits, so that one
+    /// worker's keys still spread over its whole index.
     #[inline(always)]
     pub(crate) fn route<K: Hash + 'static>(&self, key: &K, workers: usize) -> (KeyHash, usize) {
         match as_str(key) {
@@ -64,7 +69,7 @@ impl KeyHasher {
         }
     }
 
-    /// As `route` for a `String` with this text, which is `packed` if it is short.
+    /// Gives what `route` gives for a `String` key with this text. `packed` must be `Packed::new(text)`.
     #[inline(always)]
     pub(crate) fn route_text(
         &self,

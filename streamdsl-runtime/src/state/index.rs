@@ -1,27 +1,30 @@
+//! The hash index of a `KeyedState`, which finds the slot of a key.
+
 use super::memory::{prefetch, table};
 use super::{KeyHash, Slot};
 
 /// A sparse linear-probing map from hashes to slots.
 ///
-/// Unlike a general hash map it can be prefetched, and it removes an entry without comparing keys.
+/// Unlike a general hash map, the index can be prefetched, and removes an entry without comparing keys.
 pub(super) struct Index {
     /// A power of two in length, and never more than a third full.
     buckets: Vec<Bucket>,
 }
 
-/// Vacant if `hash` is 0, which no `KeyHash` is.
+/// A key's hash and slot. The bucket is vacant if `hash` is 0, which no `KeyHash` is.
 #[derive(Clone, Copy, Default)]
 struct Bucket {
     hash: u32,
     slot: Slot,
 }
 
-/// Where an absent key belongs.
+/// The vacant bucket in which a key that was not found belongs.
 pub(super) struct Vacancy(usize);
 
 const SMALLEST: usize = 8;
 
-/// A second probe is a mispredicted branch, so a small index is kept sparser than a large one.
+/// How many buckets an index of so many keys needs. A second probe is a mispredicted branch, so a small
+/// index is kept sparser than a large one.
 #[inline(always)]
 fn buckets_for(keys: usize) -> usize {
     (3 * keys).max((8 * keys).min(8192))
@@ -46,11 +49,11 @@ impl Index {
         self.buckets.len()
     }
 
-    /// Gives the slot of the key with a hash, if it is where it belongs or just after, and
-    /// otherwise 0. It takes no branch.
+    /// A function that guesses a key's slot from its hash, without a branch. It looks in the hash's own
+    /// bucket and the next, and gives slot 0 if neither has the hash.
     #[inline(always)]
     pub(super) fn guesser(&self) -> Option<impl Fn(KeyHash) -> Slot> {
-        // Taking the mask this way shows the compiler that every place is in bounds.
+        // Taking the mask this way shows the compiler that every masked index is in bounds.
         let (buckets, mask) = (&self.buckets[..], self.buckets.len().checked_sub(1)?);
         Some(move |hash: KeyHash| {
             let or_else = |at: usize, other| {
@@ -61,6 +64,7 @@ impl Index {
         })
     }
 
+    /// The slot of the key with this hash for which `is_key` holds, or else where to insert the key.
     #[inline(always)]
     pub(super) fn find(
         &self,
@@ -124,8 +128,8 @@ impl Index {
         self.buckets[hole] = Bucket::default();
     }
 
-    /// Empties the index. It stays large enough for `len` keys, but not much larger, so that the
-    /// cost of clearing follows its use.
+    /// Empties the index. If the index is much larger than `len` keys need, it shrinks, so that one busy
+    /// moment does not make every later clearing slow.
     pub(super) fn clear(&mut self, len: usize) {
         let needed = buckets_for(len).next_power_of_two().max(SMALLEST);
         if self.buckets.len() > (4 * needed).max(256) {

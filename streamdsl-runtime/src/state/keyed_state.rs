@@ -1,27 +1,34 @@
+//! The hash table in which a worker keeps a value for each of its keys.
+
 use super::KeyHash;
 use super::index::{Index, Vacancy};
 use super::memory::{CACHE_LINE, prefetch, table};
 use crate::base::{as_str, is_string};
 
-/// The place of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
+/// The number of an entry in a [`KeyedState`]. It stays the same until the entry is removed.
 pub(crate) type Slot = u32;
 
 /// A map from keys to state, stored densely so that a firing can sweep it.
 pub struct KeyedState<K, V> {
     index: Index,
+    /// The entries by slot. A free slot holds `None`.
     entries: Vec<Option<Entry<K, V>>>,
+    /// The slots of removed entries, which are used again before `entries` grows.
     free: Vec<Slot>,
-    /// One bit for each occupied slot: a sweep would mispredict a test of each entry.
+    /// A bit for each slot, set if the slot is occupied. A sweep that tested each entry instead would
+    /// mispredict its branches.
     occupied: Vec<u64>,
 }
 
+/// A key with its value. The hash is kept so that removing the key need not hash it again.
 pub(crate) struct Entry<K, V> {
     pub(crate) hash: KeyHash,
     pub(crate) key: K,
     pub(crate) value: V,
 }
 
-/// How to find a key: by its hash, unless it is in the slot that was guessed. Any guess is safe.
+/// What helps to find a key: its hash, and a guess of its slot, which is tried first. A wrong guess is
+/// safe, since the key in that slot is compared.
 #[derive(Clone, Copy)]
 pub struct KeyHint {
     pub(crate) hash: KeyHash,
@@ -35,11 +42,12 @@ impl From<KeyHash> for KeyHint {
     }
 }
 
-/// The cells of an index that, with its entries, fits in each level of cache.
+/// The most buckets that an index can have and still fit, with its entries, in the first and the second
+/// level of cache. What fits is not prefetched.
 const FITS_L1: usize = 2048;
 const FITS_L2: usize = 16_384;
 
-/// A table whose lookups can be prepared, whatever its types.
+/// A view of a [`KeyedState`] without its types, through which coming lookups are prefetched.
 #[derive(Clone, Copy)]
 pub struct Lookups<'t> {
     index: &'t Index,
@@ -51,9 +59,11 @@ impl Lookups<'_> {
     /// How many keys are looked up between two calls of `prepare`.
     pub(crate) const GROUP: usize = 16;
 
-    /// Guesses the slots of the first group of `coming` and fetches their entries, and fetches the
-    /// index cells of the second. The loads overlap here, where those of the lookups would wait for
-    /// one another. Inlined, it would have the guesses take the caller's registers.
+    /// Prepares the lookups of the `coming` items. For the first `GROUP` of them, it writes the likely
+    /// slots to `guesses` and prefetches those entries. For the second `GROUP`, it prefetches the index's
+    /// buckets. These loads overlap, where the lookups' own loads would wait for one another.
+    ///
+    /// It is not inlined, since the guesses would then take up the caller's registers.
     #[inline(never)]
     pub(crate) fn prepare<R>(
         self,
@@ -78,7 +88,7 @@ impl Lookups<'_> {
         }
     }
 
-    /// The entry's first few cache lines, and its last.
+    /// Prefetches an entry's first three cache lines and its last.
     #[inline(always)]
     fn prefetch_entry(self, slot: Slot) {
         let start = self.entries.wrapping_add(slot as usize * self.entry_size);
@@ -116,7 +126,7 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
         words.flat_map(|(base, &word)| bits(word).map(move |bit| base + bit))
     }
 
-    /// The value in a slot, which may be any guess.
+    /// The value in a slot, or `None` if the slot is free or does not exist.
     #[inline(always)]
     pub(super) fn get(&self, slot: Slot) -> Option<&V> {
         self.entries.get(slot as usize)?.as_ref().map(|entry| &entry.value)
@@ -137,7 +147,7 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
         }
     }
 
-    /// Starts to load the text of the key in a slot, which may be any guess, if that is a `String`.
+    /// If keys are `String`s, prefetches the text of the key in the guessed slot. Any guess is safe.
     #[inline(always)]
     pub(crate) fn prefetch_key(&self, guess: Slot) {
         if is_string::<K>()
@@ -187,7 +197,8 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
         }
     }
 
-    /// As `slot`, and with the entry. The key is cloned only if it is absent.
+    /// The slot, stored key and value of `key`, which is cloned and inserted with `create()` if it is
+    /// absent.
     #[inline(always)]
     pub(crate) fn get_or_insert(
         &mut self,
@@ -250,6 +261,7 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
         self.entries[slot as usize].as_ref().expect("the slot is occupied")
     }
 
+    /// The key and value in a slot, which must be occupied.
     #[inline(always)]
     pub(crate) fn at(&mut self, slot: Slot) -> (&K, &mut V) {
         self.try_at(slot).expect("the slot is occupied")
@@ -300,7 +312,7 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
 /// `a == b`, with no call for a short `String`.
 #[inline(always)]
 fn is_same<K: Eq + 'static>(a: &K, b: &K) -> bool {
-    /// Whether both start and end in the same `N` bytes.
+    /// Whether `a` and `b` have the same first `N` bytes and the same last `N` bytes.
     #[inline(always)]
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
@@ -316,7 +328,7 @@ fn is_same<K: Eq + 'static>(a: &K, b: &K) -> bool {
     }
 }
 
-/// The places of the bits that are set.
+/// The numbers of the bits that are set in `word`, lowest first.
 #[inline(always)]
 fn bits(mut word: u64) -> impl Iterator<Item = u32> {
     std::iter::from_fn(move || {

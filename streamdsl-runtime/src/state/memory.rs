@@ -28,7 +28,7 @@ pub(crate) fn will_read<T>(first: *const T, count: usize) {
 }
 
 /// Prefetches one item, which need not exist, or the start and the end of a large one. Unlike
-/// [`will_read`] it takes no branch, which would depend on where in a cache line the item starts.
+/// [`will_read`], it has no branch that depends on where in a cache line the item starts.
 #[inline(always)]
 pub(crate) fn will_read_one<T>(item: *const T) {
     let start = item.cast::<u8>();
@@ -40,8 +40,8 @@ pub(crate) fn will_read_one<T>(item: *const T) {
     }
 }
 
-/// Claims the memory of up to 8 KiB of `_count` items that are about to be written. Another core
-/// has read a recycled buffer, and each store would have to wait for it to let go.
+/// Prefetches for writing up to 8 KiB of `_count` items. A recycled buffer was last read by another core,
+/// and without this each store would wait for that core to give up the cache line.
 #[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "no safe prefetch exists"))]
 pub(crate) fn will_write<T>(_first: *const T, _count: usize) {
@@ -56,7 +56,7 @@ pub(crate) fn will_write<T>(_first: *const T, _count: usize) {
     }
 }
 
-/// As [`will_write`], for the part of a list that is filled a few items from now.
+/// Prefetches for writing the memory a little past the end of `list`, which coming pushes will fill.
 #[inline(always)]
 pub(crate) fn will_append<T>(list: &[T]) {
     const AHEAD: usize = 6 * CACHE_LINE;

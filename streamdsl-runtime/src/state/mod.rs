@@ -1,4 +1,12 @@
 //! The containers that keyed operators keep their state in.
+//!
+//! - [`KeyedState`] maps keys to values in dense slots, behind the hash index of `index`. A key is hashed
+//!   once, by [`KeyHasher`], and the hash travels with the record.
+//! - [`TimedState`] is a `KeyedState` whose keys have timers. It wakes them through a timer [`Wheel`].
+//! - [`OrderedMap`] is the ordered part of one key's value, such as its windows or its timers.
+//! - [`SortedRun`] holds keys in order, for operators that visit all keys at each firing. A [`Sorter`] puts
+//!   entries into that order.
+//! - `memory` has the hints for prefetching and huge pages.
 
 mod hash;
 mod index;
@@ -19,7 +27,7 @@ pub(crate) use sorted::{SortedRun, Sorter};
 pub(crate) use timed_state::TimedState;
 pub(crate) use wheel::Wheel;
 
-/// Puts `later` after `list`, and moves only the items of the shorter.
+/// Appends `later` to `list`. Only the items of the shorter list are moved.
 pub(crate) fn join_lists<T>(list: &mut VecDeque<T>, mut later: VecDeque<T>) {
     if later.len() <= list.len() {
         return list.append(&mut later);

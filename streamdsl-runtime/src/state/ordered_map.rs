@@ -8,12 +8,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A map in the order of `M`, which is mostly a time.
 ///
-/// Most keys have one entry, which needs no allocation. Most others add at the end and remove from
-/// the start, which a deque does best. A map that would have to move many entries to make or close a
-/// gap becomes a B-tree, so no order of arrival is quadratic.
+/// Most such maps have one entry, which needs no allocation. Most others add at the end and remove from the
+/// start, which a deque does best. A map that would have to move many entries to make or close a gap
+/// becomes a B-tree, so no order of arrival takes quadratic time.
 #[derive(Clone)]
 pub struct OrderedMap<M, E>(Storage<M, E>);
 
+/// How a map holds its entries. A map can change to a later variant, but never back.
 #[derive(Clone)]
 enum Storage<M, E> {
     AtMostOne(Option<(M, E)>),
@@ -57,7 +58,7 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         self.len() == 0
     }
 
-    /// Whether it has memory that is worth using again.
+    /// Whether the map has a buffer, which makes it worth using again once it is empty.
     #[inline(always)]
     pub(crate) fn has_buffer(&self) -> bool {
         matches!(self.0, Deque(_))
@@ -145,7 +146,8 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         }
     }
 
-    /// Changes to a shape that can take `at` cheaply. In a deque, gives its place.
+    /// Changes to a storage in which `at` is cheap to insert. For a deque, gives what `search` gives. For
+    /// another storage the result has no meaning.
     #[inline(always)]
     fn prepare_for(&mut self, at: &M) -> Result<usize, usize> {
         match &mut self.0 {
@@ -222,7 +224,7 @@ impl<M: Ord + Copy, E> OrderedMap<M, E> {
         self.range(..)
     }
 
-    /// The range must not end before it starts.
+    /// The entries within `range`, which must not end before it starts.
     #[inline(always)]
     pub(crate) fn range(
         &self,
@@ -276,7 +278,8 @@ fn parts_mut<M, E>((at, value): &mut (M, E)) -> (&M, &mut E) {
     (at, value)
 }
 
-/// The place of `at`, or else where it belongs, which is usually the end.
+/// The index of `at`, or else the index at which to insert it. That is usually the end, which is tried
+/// first.
 #[inline(always)]
 fn search<M: Ord, E>(entries: &VecDeque<(M, E)>, at: &M) -> Result<usize, usize> {
     match entries.back() {
@@ -300,7 +303,8 @@ fn index_range<M: Ord, E>(entries: &VecDeque<(M, E)>, range: impl RangeBounds<M>
     start..end
 }
 
-/// A range mostly reaches an end of the map, and is then found without a search.
+/// Counts the leading entries for which `is_before` holds. That is mostly all or none, which needs no
+/// search.
 #[inline(always)]
 fn count_while<M, E>(entries: &VecDeque<(M, E)>, is_before: impl Fn(&M) -> bool) -> usize {
     match (entries.front(), entries.back()) {
@@ -332,7 +336,7 @@ fn give_back_room<T>(entries: &mut VecDeque<T>) {
     }
 }
 
-/// An iterator over any of the shapes.
+/// An iterator over the entries of any `Storage`.
 enum EntryIter<A, D, T> {
     AtMostOne(A),
     Deque(D),
@@ -378,7 +382,7 @@ impl<M: Ord + Copy, E> FromIterator<(M, E)> for OrderedMap<M, E> {
     }
 }
 
-/// It is stored as a list of pairs, whatever its shape.
+/// A map is stored as a list of pairs, whatever its `Storage`.
 impl<M: Ord + Copy + Serialize, E: Serialize> Serialize for OrderedMap<M, E> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_seq(self.iter())

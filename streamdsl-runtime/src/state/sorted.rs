@@ -1,4 +1,7 @@
 //! Keyed state that is kept in the order of its keys, for operators that visit all keys at once.
+//!
+//! A [`SortedRun`] holds the entries. A [`Sorter`] puts new ones in order, with the radix sort of `ranks`
+//! where the type of the keys allows.
 
 mod ranks;
 mod sorter;
@@ -11,7 +14,7 @@ use crate::base::Result;
 /// others and searched, which are all things that a file can do too.
 pub struct SortedRun<K, V> {
     entries: Vec<(K, V)>,
-    /// During a merge, the new entries, each with the place of the old one that it precedes.
+    /// During a merge, the new entries, each with the index of the old entry that it goes before.
     additions: Vec<(usize, (K, V))>,
 }
 
@@ -37,7 +40,7 @@ impl<K: Ord, V> SortedRun<K, V> {
         self.entries.push((key, value));
     }
 
-    /// The run's own key that equals this one.
+    /// The stored key that equals `key`. The two can still differ in what `Eq` ignores.
     pub(crate) fn find_key(&self, key: &K) -> Option<&K> {
         Some(&self.entries[self.index_of(key)?].0)
     }
@@ -74,8 +77,10 @@ impl<K: Ord, V> SortedRun<K, V> {
         outcome
     }
 
-    /// As `scan`, while it merges in `updates`, each of whose keys comes once. `apply` adds an update to
-    /// its key's value, which may be new. The entries end up in the buffer of `spare`, which is empty.
+    /// Merges `updates` into the run and, in the same pass, visits the entries as `scan` does.
+    ///
+    /// `updates` must have each key at most once. `apply` adds an update to its key's value, which `create`
+    /// makes if the key is new. The result is built in the buffer of `spare`, which must be empty.
     #[inline(always)]
     pub(crate) fn merge_and_scan<U>(
         &mut self,
@@ -106,7 +111,7 @@ impl<K: Ord, V> SortedRun<K, V> {
                 },
             };
             if visit(&key, &mut value)? {
-                // This spares `push` its call to grow.
+                // The assertion lets the compiler leave out the code with which `push` grows the vector.
                 assert!(kept.len() < kept.capacity());
                 kept.push((key, value));
             }
@@ -123,7 +128,8 @@ impl<K: Ord, V> SortedRun<K, V> {
         self.entries.drain(..)
     }
 
-    /// Moves all entries of `others` here. Of those with one key, this run's come first.
+    /// Moves all entries of `others` into this run, in order. Among equal keys, this run's entries come
+    /// first.
     pub(crate) fn interleave<'r>(&mut self, others: impl IntoIterator<Item = &'r mut Self>)
     where
         Self: 'r,
@@ -138,8 +144,9 @@ impl<K: Ord, V> SortedRun<K, V> {
         }
     }
 
-    /// Merges `updates`, which are sorted by key, into a run that has each key once. `apply` gets an
-    /// update with the value of its key. If there is none yet, it gives the new entry.
+    /// Merges `updates`, which are sorted by key, into a run that has each key once. `apply` gets each
+    /// update with its key's value. If the key has no value yet, `apply` gets `None` and may return a new
+    /// entry.
     #[inline(always)]
     pub(crate) fn merge<U>(
         &mut self,
@@ -166,14 +173,14 @@ impl<K: Ord, V> SortedRun<K, V> {
     }
 }
 
-/// The place of the first entry whose key is not below `key`. A near one is found soonest by plain
-/// steps, and a far one by steps that double.
+/// The index of the first entry whose key is not below `key`. A near entry is found soonest by a linear
+/// search, and a far one by strides that double.
 #[inline(always)]
 fn first_not_below<K: Ord, V>(entries: &[(K, V)], key: &K) -> usize {
     const STRIDE: usize = 8;
     const NEAR: usize = STRIDE * STRIDE;
     let is_below = |entry: &(K, V)| entry.0 < *key;
-    // For plain keys, counting has no branch to mispredict.
+    // For keys that own no memory, counting is fastest, since it has no branch to mispredict.
     if !std::mem::needs_drop::<K>()
         && let Some(near) = entries.first_chunk::<NEAR>()
         && !is_below(&near[NEAR - 1])
@@ -196,7 +203,7 @@ fn first_not_below<K: Ord, V>(entries: &[(K, V)], key: &K) -> usize {
     below + entries[below..entries.len().min(2 * below)].partition_point(is_below)
 }
 
-/// Inserts each of `additions` before the item that now has its place. The places must ascend.
+/// Inserts each of `additions` before the item that now has its index. The indexes must ascend.
 ///
 /// It works from the back, so that each item moves once and no second vector is needed.
 #[expect(unsafe_code, reason = "`Vec` cannot open several gaps in one pass")]
@@ -221,7 +228,7 @@ fn insert_all<T>(items: &mut Vec<T>, additions: &mut Vec<(usize, T)>) {
     unsafe { items.set_len(len) }
 }
 
-/// Lets memory follow use, so that one busy moment does not set it for good.
+/// Shrinks a vector that is mostly unused, so that one busy moment does not hold memory for good.
 #[inline]
 fn give_back_room<T>(items: &mut Vec<T>) {
     if items.capacity() > 8 * items.len() + 256 {

@@ -1,8 +1,11 @@
 //! Keyed state whose keys have timers.
 //!
-//! A key's timers are part of its value. This module knows only one *wake-up* for each key and time
-//! domain, which is no later than the key's first timer. A timer that is deleted or postponed leaves
-//! the wake-up alone: when that comes, it finds nothing due and is set again.
+//! A key's timers are part of its value. This module knows only one *wake-up* for each key and time domain,
+//! which is no later than the key's first timer. Deleting or postponing a timer leaves the wake-up alone:
+//! the key wakes, finds nothing due, and gets a new wake-up.
+//!
+//! A *round* is the firing of all timers that one advance of time has made due. See
+//! [`TimedState::pop_due`].
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,6 +13,8 @@ use std::collections::BinaryHeap;
 use super::{KeyHint, KeyedState, Lookups, Slot, Wheel};
 use crate::time::{TimeDomain, Timestamp};
 
+/// A [`KeyedState`] that also finds the keys whose timers are due.
+///
 /// `DOMAINS` is 1 if the keys have timers in event time alone, which makes each entry smaller.
 pub struct TimedState<K, V, const DOMAINS: usize = 2> {
     keys: KeyedState<K, WithWakeUps<V, DOMAINS>>,
@@ -17,11 +22,13 @@ pub struct TimedState<K, V, const DOMAINS: usize = 2> {
     round: DueTimers<K>,
 }
 
+/// A key's value, with the time of its wake-up in each domain.
 struct WithWakeUps<V, const DOMAINS: usize> {
     value: V,
     wake_ups: [Timestamp; DOMAINS],
 }
 
+/// The wake-up time of a key that has no wake-up.
 const ASLEEP: Timestamp = Timestamp::MAX;
 
 /// A timer at the end of time wakes its key at this time, to tell it from `ASLEEP`.
@@ -30,12 +37,13 @@ const LAST_WAKE_UP: Timestamp = Timestamp::from_millis(i64::MAX - 1);
 /// How many entries ahead the keys that are due are prefetched.
 const LOOKAHEAD: usize = 12;
 
-/// The wake-ups of one domain. One that its slot's key no longer has is stale, and is ignored.
+/// All keys' wake-ups in one domain. An entry whose time is not the wake-up of the key now in its slot is
+/// *stale*, and is ignored.
 struct Schedule {
     wheel: Wheel<Slot>,
-    /// Those that were set for a time which the wheel had passed.
+    /// The wake-ups that were set for a time which the wheel had already passed.
     overdue: Vec<(Timestamp, Slot)>,
-    /// No wake-up is earlier.
+    /// No wake-up is earlier than this, so an advance of time that stops short of it needs no round.
     quiet_until: Timestamp,
 }
 
@@ -61,14 +69,15 @@ impl Schedule {
     }
 }
 
-/// The firing of the timers that one advance of time has made due.
+/// The timers of the round that is under way.
 struct DueTimers<K> {
-    /// The domain and its last time that is due, while a round is under way.
+    /// The round's domain, and the latest time that is due in it. `None` between rounds.
     until: Option<(TimeDomain, Timestamp)>,
-    /// Each key that had a timer due when the round began, and how many of them have been given out.
+    /// The first timer and the slot of each key that had a timer due when the round began.
     due: Vec<(Timestamp, Slot)>,
+    /// How many of `due` have been given out by `pop_due`.
     given: usize,
-    /// A buffer for sorting those.
+    /// A buffer for sorting `due` by copies of its keys.
     sorted: Vec<(Timestamp, K, Slot)>,
     /// The wake-ups that were set during the round, and are due in it.
     added: BinaryHeap<Reverse<(Timestamp, K, Slot)>>,
@@ -98,7 +107,7 @@ fn index(domain: TimeDomain) -> usize {
     }
 }
 
-/// These are as in [`KeyedState`].
+/// The methods of a plain map, which work as those of [`KeyedState`] do.
 impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
@@ -144,7 +153,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         (entry.key, entry.value.value)
     }
 
-    /// About how many steps `retain` takes.
+    /// Roughly the work that `retain` takes, in visits to a key.
     #[inline(always)]
     pub(crate) fn cost_of_sweep(&self) -> usize {
         self.keys.len() + self.keys.slots() / 64
@@ -161,7 +170,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
 }
 
 impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS> {
-    /// Sees to it that the key in `slot` is looked at no later than `time`.
+    /// Makes the key in `slot` wake no later than `time`. An earlier wake-up stays as it is.
     #[inline(always)]
     pub(crate) fn wake_at(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) {
         let wake_up = &mut self.keys.at(slot).1.wake_ups[index(domain)];
@@ -186,7 +195,8 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         }
     }
 
-    /// Without this, timers that are set far ahead and soon deleted would fill the memory.
+    /// Rebuilds a domain's schedule from the keys' current wake-ups. Without this, timers that are set far
+    /// ahead and soon deleted would fill the memory.
     #[cold]
     fn drop_stale_wake_ups(&mut self, domain: TimeDomain) {
         let schedule = &mut self.schedules[index(domain)];
@@ -202,8 +212,8 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
     /// Gives the next key that has a timer due, with that timer's time: by time and then by key if
     /// `is_ordered`. `next_timer` gives a key's first timer in `domain`.
     ///
-    /// The caller fires that timer, and then removes the key or calls `wake_at` with its next one. It
-    /// goes on until it gets `None`, and changes no other key meanwhile.
+    /// The caller must fire that timer, and then remove the key or call `wake_at` with its next timer. The
+    /// caller must go on until it gets `None`, and change no other key meanwhile.
     ///
     /// An event-time timer is due when the watermark reaches it. A processing-time timer is due when
     /// the clock has passed it, as records can still arrive within its millisecond.
@@ -233,7 +243,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         if let Some(&(_, later)) = due.get(*given + LOOKAHEAD) {
             self.keys.prefetch_slot(later);
         }
-        // A key's last timer mostly removes it.
+        // A key is mostly removed after its last timer, so prefetch what the removal will change.
         if let Some(&(_, soon)) = due.get(*given + LOOKAHEAD / 2) {
             self.keys.prefetch_removal(soon);
         }
@@ -252,7 +262,8 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         self.get(slot)
     }
 
-    /// Lists the keys that have a timer due, and puts the others that wake back to sleep.
+    /// Lists the keys that have a timer due. A key that wakes with none due gets a wake-up for its next
+    /// timer.
     #[inline(never)]
     fn begin_round(
         &mut self,
@@ -272,7 +283,8 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
         due.iter()
             .take(LOOKAHEAD)
             .for_each(|&(_, slot)| keys.prefetch_slot(slot));
-        // A comparison through two slots would mostly miss the cache.
+        // Keys that are cheap to copy are sorted as copies. Comparing them in their slots would mostly miss
+        // the cache.
         let copies_keys = is_ordered && !std::mem::needs_drop::<K>();
         let mut count = 0;
         for at in 0..due.len() {
@@ -302,8 +314,8 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
             }
         }
         due.truncate(count);
-        // Keys that fired together are mostly due together again, and still in order. These sorts
-        // find such runs.
+        // Keys that fired together are mostly due together again, and still in order. The stable sort makes
+        // use of such runs.
         if copies_keys {
             round.sorted.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
             due.clear();
@@ -317,7 +329,7 @@ impl<K: Ord + Clone + 'static, V, const DOMAINS: usize> TimedState<K, V, DOMAINS
             .for_each(|&(_, slot)| keys.prefetch_removal(slot));
     }
 
-    /// Gives a timer that was set during the round, if it comes before the next that was listed.
+    /// Gives a timer that was set during the round, if it comes before the next timer in `due`.
     #[inline(never)]
     fn pop_added(
         &mut self,

@@ -1,5 +1,8 @@
+//! A hierarchical timer wheel, which holds the wake-ups of a `TimedState`.
+
 use crate::time::Timestamp;
 
+/// How many bits of a time each level of the wheel covers.
 const DIGIT_BITS: u32 = 6;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
@@ -9,10 +12,13 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 /// A timer's level is the highest base-64 digit in which its time differs from the wheel's, and its
 /// bucket is its own digit there.
 pub struct Wheel<T> {
+    /// The time that the wheel has reached, in the form that `unsigned` gives.
     now: u64,
     len: usize,
+    /// For each level, a bit for each bucket that has a timer.
     occupied: [u64; LEVELS],
     buckets: Vec<Vec<(Timestamp, T)>>,
+    /// Emptied buckets, kept for their memory.
     spare: Vec<Vec<(Timestamp, T)>>,
 }
 
@@ -23,7 +29,7 @@ impl<T> Default for Wheel<T> {
     }
 }
 
-/// Keeps the order of times.
+/// Maps a time to an unsigned number, such that a later time gives a greater number.
 #[inline(always)]
 fn unsigned(time: Timestamp) -> u64 {
     time.as_millis().cast_unsigned() ^ 1 << 63
@@ -51,7 +57,7 @@ impl<T> Wheel<T> {
         unsigned(time) <= self.now
     }
 
-    /// The start of the first bucket that has a timer, or else the end of time.
+    /// A time no later than the first timer: the start of its bucket, or the end of time if there is none.
     #[inline]
     pub(crate) fn quiet_until(&self) -> Timestamp {
         let Some(level) = self.occupied.iter().position(|&digits| digits != 0) else {
@@ -62,12 +68,12 @@ impl<T> Wheel<T> {
         Timestamp::from_millis((start ^ 1 << 63).cast_signed())
     }
 
-    /// The timers, with the buckets in order.
+    /// The timers, earliest bucket first. Within a bucket they are in no order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &(Timestamp, T)> {
         self.buckets.iter().flatten()
     }
 
-    /// The wheel must not have passed `time`.
+    /// Sets a timer. The wheel must not have passed `time`.
     #[inline]
     pub(crate) fn set(&mut self, time: Timestamp, item: T) {
         let (level, digit) = self.level_and_digit(unsigned(time));
@@ -87,7 +93,7 @@ impl<T> Wheel<T> {
         }
         let (top, top_digit) = self.level_and_digit(unsigned(to));
         self.now = unsigned(to);
-        // Upwards, as the timers of the last bucket that are not due yet go to lower levels.
+        // Lowest level first, since the last bucket's timers that are not yet due move to lower levels.
         for level in 0..=top {
             let reached = if level < top { u64::MAX } else { u64::MAX >> (63 - top_digit) };
             let mut digits = self.occupied[level] & reached;
@@ -101,7 +107,7 @@ impl<T> Wheel<T> {
                 for (time, item) in bucket.drain(..) {
                     if time <= to { due.push((time, item)) } else { self.set(time, item) }
                 }
-                // Or every bucket would end up as large as the largest.
+                // An oversized buffer is not reused, or every bucket would end up as large as the largest.
                 if bucket.capacity() <= 4 * len + 1024 {
                     self.spare.push(bucket);
                 }

@@ -15,17 +15,19 @@ const FEWEST_FOR_RADIX: usize = 256;
 /// The most bits that one pass of the radix sort orders.
 const MOST_DIGIT_BITS: u32 = 12;
 
+/// Works out the sorted order of a list of keys. A key's *number* is its index in that list.
 #[derive(Default)]
 pub(super) struct Ranks {
     /// A key's rank in the high half, and its number in the low one.
     ranked: Vec<u64>,
     /// How many bits the ranks have.
     bits: u32,
+    /// The buffer that each pass of the radix sort writes to.
     spare: Vec<u64>,
 }
 
 impl Ranks {
-    /// Ranks the keys, and says whether their type has ranks. If not, all get the same.
+    /// Ranks the keys, and says whether their type can be ranked. If not, all keys get the same rank.
     #[inline(always)]
     pub(super) fn rank<'k, K: 'static>(
         &mut self,
@@ -48,7 +50,7 @@ impl Ranks {
         true
     }
 
-    /// Cuts ranks of 64 bits down to the highest 32 that tell them apart, and adds their numbers.
+    /// Cuts the ranks down from 64 bits to the highest 32 that tell them apart, and adds each key's number.
     fn narrow(&mut self) {
         assert!(u32::try_from(self.ranked.len()).is_ok(), "under 2^32 keys on one worker");
         let bounds = |(least, most): (u64, u64), &rank| (least.min(rank), most.max(rank));
@@ -101,7 +103,7 @@ impl Ranks {
         }
     }
 
-    /// The keys' numbers.
+    /// The keys' numbers, which after `sort` are in the order of the keys.
     #[inline(always)]
     pub(super) fn order(&self) -> impl Iterator<Item = usize> {
         self.ranked.iter().map(|&item| number(item))
@@ -113,7 +115,8 @@ fn number(item: u64) -> usize {
     item as u32 as usize
 }
 
-/// The distance of an integer from the least of its type. The tests of the type are constants.
+/// For a key that is an integer or a timestamp, its distance from the least value of its type. The tests of
+/// the type are decided at compile time.
 #[inline(always)]
 fn integer<K: 'static>(key: &K) -> Option<u64> {
     let key: &dyn Any = key;
@@ -129,6 +132,7 @@ fn integer<K: 'static>(key: &K) -> Option<u64> {
         .map(|time| time.as_millis().abs_diff(i64::MIN))
 }
 
+/// The bytes of a key that is a `String` or a `Text`.
 #[inline(always)]
 fn text<K: 'static>(key: &K) -> Option<&[u8]> {
     let key: &dyn Any = key;

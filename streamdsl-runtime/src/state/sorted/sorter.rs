@@ -1,16 +1,18 @@
+//! A stable sort of entries by key, which reuses its buffers from one firing to the next.
+
 use super::give_back_room;
 use super::ranks::Ranks;
 use crate::state::will_read_one;
 
-/// How many entries ahead one is prefetched.
+/// How many entries ahead `drain` prefetches.
 const LOOKAHEAD: usize = 8;
 
-/// An entry of more bytes than this stays where it is, and only its number is sorted.
+/// An entry of more bytes than this is too costly to move during a sort, so only its number is sorted.
 const LARGEST_MOVED: usize = 96;
 
-/// Takes entries in any order, and gives them back by key. Those of one key keep their order.
+/// Takes entries in any order, and gives them back sorted by key. Entries with equal keys keep their order.
 pub struct Sorter<K, V> {
-    /// They are `None` only once they have been given back.
+    /// An entry is `None` only once `drain` has taken it.
     entries: Vec<Option<(K, V)>>,
     ranks: Ranks,
 }
@@ -27,7 +29,7 @@ impl<K: Ord + 'static, V> Sorter<K, V> {
         self.entries.push(Some((key, value)));
     }
 
-    /// In the order of arrival.
+    /// The entries, unsorted, in the order in which they were pushed.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V)> {
         self.entries.iter().flatten()
     }
@@ -65,6 +67,7 @@ fn key<K, V>(entry: &Option<(K, V)>) -> &K {
     &entry.as_ref().expect("no entry is taken before the sort").0
 }
 
+/// Empties the entries when `drain`'s iterator is dropped, even if it has not given them all.
 struct ClearOnDrop<'e, T>(&'e mut Vec<Option<T>>);
 
 impl<T> ClearOnDrop<'_, T> {

@@ -1,3 +1,5 @@
+//! The operator that looks up each record of one stream in a table that another stream fills.
+
 use super::Either;
 use crate::base::{Data, Key, Result};
 use crate::checkpoint::StateEncoder;
@@ -7,17 +9,21 @@ use crate::report::Report;
 use crate::state::{KeyHint, KeyedState, Lookups};
 use crate::time::{Grid, Timestamp};
 
+/// The layout of a lookup's state. The job also recognises a lookup's stage by it.
 pub(crate) const LOOKUP_LAYOUT: &str = "a lookup table";
 
-/// Keeps each key's latest right record, for the left ones to find.
+/// Keeps the latest right record of each key as a table, and joins each left record with its key's entry. A
+/// left record whose key has no entry goes to the side output.
 pub(crate) struct Lookup<E, F> {
-    /// What a right record makes of its key's entry.
+    /// Turns a right record into its key's new entry, or into `None` to delete the entry.
     pub(crate) entry: E,
+    /// Makes the output row from a left record and its key's entry.
     pub(crate) row: F,
 }
 
 pub struct LookupState<K, V> {
     table: KeyedState<K, V>,
+    /// How many left records have found no entry.
     misses: u64,
 }
 

@@ -1,4 +1,9 @@
-//! The keyed operators that take two streams. A junction has made those one stream of [`Either`].
+//! The keyed operators that take two streams, which a junction has interleaved into one stream of
+//! [`Either`].
+//!
+//! - `interval` pairs the records of a key whose timestamps are near each other.
+//! - `lookup` keeps the right stream as a table, in which left records find their key's row.
+//! - `tombstones` turns a Kafka topic's tombstones into deletions from such a table.
 
 mod interval;
 mod lookup;

@@ -1,7 +1,7 @@
 //! Deletes a lookup's rows when their topic has tombstones.
 //!
-//! A tombstone has only its message's key, and the table's key can be any function of the value. So
-//! the junction before the lookup, which sees all rows in order, remembers the message key of each.
+//! A tombstone has only its message's key, and the table's key can be any function of the value. So the
+//! junction before the lookup, which sees all rows in order, remembers each row's message key.
 //!
 //! ```text
 //! source .. key_by -> AttachKeys ==> junction -> ResolveTombstones ==> lookup
@@ -22,12 +22,12 @@ use crate::dataflow::{
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
-/// How to go on when a tombstone's row cannot be found.
+/// The advice that ends an error about a tombstone whose row cannot be found.
 pub const TOMBSTONE_REMEDY: &str = "Read the topic with `keep_nulls()` and `decode`, give each \
     tombstone the table's key and `None`, and use `lookup_with_deletes`. Or, if deleted rows may stay \
     in the table, add `skip_nulls()` to the source";
 
-/// What a lookup's junction gets.
+/// What a lookup's junction receives: a record to look up, a row of the table, or a tombstone.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum LookupInput<K, L, R> {
     Record(K, L),
@@ -39,28 +39,33 @@ pub(crate) enum LookupInput<K, L, R> {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum RowMessage {
     Keyed(MessageKey),
+    /// The message had no key, so no tombstone can delete the row.
     Keyless,
-    /// Its source does not say, though it may after the job has been changed.
+    /// The row's source does not give message keys, though a later version of the job may have one that
+    /// does.
     Unknown,
 }
 
-/// Ends the table's chain. In a source's stage it gives each row the key of its message, and puts the
-/// chunk's tombstones in their places among the rows.
+/// The last operator of the table's chain. In a source's stage it gives each row the key of its message,
+/// and sends the chunk's tombstones between the rows, in the order of the messages.
 pub(crate) struct AttachKeys<L, C> {
     pub(crate) next: C,
     pub(crate) records: std::marker::PhantomData<fn(L)>,
 }
 
+/// One worker's state of an [`AttachKeys`].
 pub struct Attaching<S> {
+    /// Gives the message keys of the chunk at hand, if the stage has them.
     turn: Option<Rc<PartitionTurn>>,
     /// The number of a step, and how many of its tombstones have been sent.
     sent: (u64, usize),
+    /// How many rows have passed, for the metrics.
     rows: u64,
     next: S,
 }
 
 impl<L, C> AttachKeys<L, C> {
-    /// Sends the tombstones that come before `row`, or all that are left.
+    /// Sends the tombstones that come before the row numbered `before`, or with `None` all that are left.
     fn send_tombstones<K, R>(
         &self,
         state: &mut Attaching<C::State>,
@@ -145,31 +150,36 @@ impl<K, L, R, C: Consumer<LookupInput<K, L, R>>> Consumer<(K, R)> for AttachKeys
     }
 }
 
-/// Starts the junction's chain. It turns each tombstone into a `None` for each row that it deletes.
+/// The first operator of the junction's chain. It turns a tombstone into a `None` for each row that the
+/// tombstone deletes.
 pub(crate) struct ResolveTombstones<C> {
     pub(crate) site: Site,
     pub(crate) next: C,
 }
 
-/// What a checkpoint has of it.
+/// What a checkpoint has of a [`ResolveTombstones`].
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "K: Key")]
 struct SavedMessages<K> {
-    /// False if the table has had rows of unknown origin, as all are in a checkpoint of version 1.
+    /// False if the table has had a row whose message is unknown, as every row's is in a checkpoint of
+    /// version 1. A tombstone that matches no row is then an error, since it may be meant for such a row.
     is_complete: bool,
     /// The message key of each row that has one.
     messages: HashMap<K, MessageKey>,
 }
 
+/// The running state of a [`ResolveTombstones`].
 pub struct Resolving<K, S> {
     saved: SavedMessages<K>,
-    /// The same pairs, by message key. No row's key is `None`, which is there to start a range with.
+    /// The pairs of `saved.messages`, sorted by message key. A row's key is always `Some`: `None` serves
+    /// only as the lower bound of a range.
     rows: BTreeSet<(MessageKey, Option<K>)>,
     next: S,
 }
 
 impl<K: Key, S> Resolving<K, S> {
-    /// A row replaces the one with its key, so the tombstone of that one's message must not delete it.
+    /// Records which message the row with `key` now comes from. The message of the row that it replaces is
+    /// forgotten, or a tombstone for that old message would delete the new row.
     fn set_message(&mut self, key: &K, message: Option<MessageKey>) {
         if self.saved.messages.get(key) == message.as_ref() {
             return;

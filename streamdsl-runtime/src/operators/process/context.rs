@@ -1,3 +1,5 @@
+//! The context that a process function is given with each record and timer.
+
 use super::key_entry::Timers;
 use crate::base::{Collector, Output, opaque_debug};
 use crate::dataflow::MainOrSide;
@@ -37,8 +39,8 @@ impl<'c, K, O, Side> Context<'c, K, O, Side> {
         self.now.clock
     }
 
-    /// Sets a timer for this key, unless it is set. One in the past fires when time next advances.
-    /// One on the clock fires once its millisecond is over.
+    /// Sets a timer for this key, unless the same timer is set already. A timer in the past fires when time
+    /// next advances. A processing-time timer fires once its millisecond is over.
     #[inline]
     pub fn set_timer(&mut self, domain: TimeDomain, time: Timestamp) {
         self.timers.insert((domain, time), ());

@@ -9,7 +9,8 @@ use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
-/// Drops a record that is less than `limit` before or after one of its key that has passed.
+/// Drops a record if another of its key has *passed*, that is been emitted, with a timestamp less than
+/// `limit` before or after its own.
 pub(crate) struct DistinctBy {
     pub(crate) limit: Span,
 }
@@ -21,7 +22,8 @@ type PassedTimes = OrderedMap<Timestamp, ()>;
 #[derive(Serialize, Deserialize)]
 pub enum SavedRecord {
     Passed(Timestamp),
-    /// The last time of its duplicates, which is what the first release kept.
+    /// The latest timestamp that a duplicate of the record can have. Only the first release wrote this
+    /// form.
     Until(Timestamp),
 }
 
@@ -31,7 +33,7 @@ impl DistinctBy {
         self.limit - Span::from_millis(1)
     }
 
-    /// When the first of these times can have no more duplicates.
+    /// When the earliest of a key's passed records can have no more duplicates, and is forgotten.
     #[inline(always)]
     fn next_timer(&self, passed: &PassedTimes) -> Option<Timestamp> {
         passed.first().map(|(&time, ())| time + self.reach())
@@ -122,7 +124,8 @@ impl<K: Key, T: Data> Operator<K, T> for DistinctBy {
         {
             return Ok(());
         }
-        // Its original, if it has one, may have been forgotten.
+        // A record behind the watermark is late: if it is a duplicate, its original may have been
+        // forgotten.
         if time <= now.watermark {
             return out.late(time, value.into_owned());
         }

@@ -9,7 +9,8 @@ use crate::time::{TimeDomain, Timestamp};
 
 type Done = Result<(), BoxError>;
 
-/// Its side output is the late records.
+/// Holds each record until the watermark reaches its timestamp, so that a key's records come out in the
+/// order of time. Late records go to the side output.
 pub(crate) struct InTimeOrder;
 
 impl<K: Key, T: Data> ProcessFunction<K, T, T> for InTimeOrder {
@@ -48,6 +49,8 @@ impl<K: Key, T: Data> ProcessFunction<K, T, T> for InTimeOrder {
     }
 }
 
+/// Passes a key's first record, and then each that has left the band of `threshold` around the last one
+/// passed.
 pub(crate) struct Deadband<D> {
     pub(crate) threshold: f64,
     pub(crate) function: D,

@@ -10,15 +10,15 @@ use crate::time::{Span, TimeDomain, Timestamp};
 /// The timers that the function has set for one key.
 pub(super) type Timers = OrderedMap<(TimeDomain, Timestamp), ()>;
 
-/// A key is kept for as long as any part of this is not empty.
+/// One key's state and timers. The key is removed once it has no state, no timer and no expired state.
 #[derive(Serialize, Deserialize)]
 pub struct KeyEntry<S> {
     pub(super) state: Option<S>,
     pub(super) timers: Timers,
-    /// When `state` expires, if the function has a time to live.
+    /// When `state` expires under the function's time to live. `NOT_BEGUN` while no life is running.
     expires: Timestamp,
-    /// By expiry, the states that a record has found expired before the watermark did. The timers
-    /// that were due in their lifetimes have yet to fire, and must still find them.
+    /// States that a record has found expired before the watermark reached their expiry, by that expiry.
+    /// The timers that were due in their lifetimes have yet to fire, and must still find them.
     expired: Option<Box<OrderedMap<Timestamp, Option<S>>>>,
 }
 
@@ -68,8 +68,8 @@ impl<S> KeyEntry<S> {
         expired.first().map(|(&expiry, _)| expiry)
     }
 
-    /// After a call of the function: starts or prolongs the state's life if `is_use`, or ends it if
-    /// the state has gone.
+    /// Updates the expiry after a call of the function. If `is_use`, the state's life starts or is
+    /// prolonged. If the function has cleared the state, its life ends.
     #[inline(always)]
     pub(super) fn update_expiry(
         &mut self,
@@ -85,8 +85,8 @@ impl<S> KeyEntry<S> {
         }
     }
 
-    /// A record comes before the watermark that it causes, so it may be the first to show that its
-    /// key's state has expired.
+    /// Moves the state to `expired` if it expires before `time`. A record comes before the watermark that
+    /// it causes, so the record may be the first to show that its key's state has expired.
     #[inline]
     pub(super) fn expire_before(&mut self, time: Timestamp) {
         if self.expires != NOT_BEGUN && self.expires < time {
@@ -96,7 +96,8 @@ impl<S> KeyEntry<S> {
         }
     }
 
-    /// The state that an event-time timer at `time` must see, if that is an expired one.
+    /// If an event-time timer at `time` was due in the lifetime of an expired state, gives that state, and
+    /// the key's timers.
     #[inline(always)]
     pub(super) fn expired_state(
         &mut self,
@@ -106,7 +107,7 @@ impl<S> KeyEntry<S> {
         Some((state, &mut self.timers))
     }
 
-    /// Drops a state whose life ends at `time`, or starts the life that had not begun.
+    /// Drops a state whose life ends at `time`. If the state's life had not begun, starts it instead.
     pub(super) fn expire(
         &mut self,
         (domain, time): (TimeDomain, Timestamp),
@@ -165,7 +166,8 @@ impl<S> KeyEntry<S> {
     }
 }
 
-/// What a checkpoint has for a key.
+/// One of the items that a checkpoint has for a key: its state, a timer, or an expired state with its
+/// expiry.
 #[derive(Serialize, Deserialize)]
 pub enum SavedKey<S> {
     State(S, Option<StateExpiry>),
@@ -178,20 +180,21 @@ pub enum SavedKey<S> {
 pub struct StateExpiry {
     domain: TimeDomain,
     at: Timestamp,
-    /// The time to live that gave it, which the first release did not save.
+    /// The time to live from which `at` was computed. The first release did not save it.
     span: Option<Span>,
 }
 
 impl StateExpiry {
-    /// The expiry under a time to live that may have changed, if it can be told.
+    /// The expiry under the restored job's time to live, which may have changed. `None` if its domain has
+    /// changed.
     fn adjusted_to(self, now: TimeToLive) -> Option<Timestamp> {
         let change = self.span.map_or(Span::ZERO, |was| now.span.span - was);
         (self.domain == now.domain).then_some(self.at + change)
     }
 }
 
-/// The expiry of a state whose life begins when time next advances. It was restored without an
-/// expiry, or comes from a side input that was read before there was a watermark.
+/// Stands for the expiry of a state whose life begins when time next advances. Such a state was restored
+/// without an expiry, or comes from a side input that was read before there was a watermark.
 const NOT_BEGUN: Timestamp = Timestamp::MIN;
 
 impl TimeToLive {

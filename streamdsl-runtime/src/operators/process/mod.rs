@@ -1,4 +1,7 @@
-//! Keyed process functions: state and timers, for what windows cannot say.
+//! Keyed process functions: the user's own state and timers, for logic that windows cannot express.
+//!
+//! `operator` runs a [`ProcessFunction`], lends it a [`Context`], and keeps a `KeyEntry` for each key.
+//! `filters` has the built-in process functions. `distinct` is an operator of its own, for `distinct_by`.
 
 mod context;
 mod distinct;
@@ -60,7 +63,8 @@ pub trait ProcessFunction<K, T, Side = NoSide>: Send + Sync {
     }
 }
 
-/// When the state of a quiet key is dropped. Its timers still fire, and find no state.
+/// When the state of a key that gets no more records is dropped. The key's timers still fire, and find no
+/// state.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeToLive {
     domain: TimeDomain,
@@ -68,13 +72,13 @@ pub struct TimeToLive {
 }
 
 impl TimeToLive {
-    /// When the watermark is `span` past the key's greatest timestamp. A record that is further
-    /// than that past it finds no state either, wherever the watermark is.
+    /// Drops the state when the watermark is `span` past the key's greatest timestamp. A record that is
+    /// more than `span` past that timestamp finds no state either, wherever the watermark is.
     pub fn event_time(span: impl IntoSpan) -> Self {
         Self { domain: TimeDomain::Event, span: span.into_parameter() }
     }
 
-    /// When the clock is `span` past the arrival of the key's last record, as in Flink.
+    /// Drops the state when the clock is `span` past the arrival of the key's last record, as in Flink.
     pub fn processing_time(span: impl IntoSpan) -> Self {
         Self { domain: TimeDomain::Processing, span: span.into_parameter() }
     }

@@ -12,15 +12,18 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
+/// Calls the process function `F` for each record and timer, and expires its state.
 pub(crate) struct ProcessOperator<F, Side> {
     function: F,
-    /// What the plan shows of the function. It is not in checkpoints, so it may change.
+    /// How the plan names the function. The text is not stored in checkpoints, so it may change.
     detail: String,
     time_to_live: Option<TimeToLive>,
+    /// Whether the rows of the side output are counted as late records.
     side_is_late: bool,
     side: PhantomData<fn(Side)>,
 }
 
+/// One worker's keys, and a buffer for the rows that a call of the function collects.
 pub struct ProcessState<K, S, O, Side> {
     keys: TimedState<K, KeyEntry<S>>,
     rows: Vec<MainOrSide<O, Side>>,
@@ -58,7 +61,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         }
     }
 
-    /// Runs one of the function's methods on `own`, and emits its rows.
+    /// Runs one of the function's methods on a key's state and timers, and emits the rows that it collects.
     #[inline(always)]
     fn run<K: Key, S, O>(
         &self,
@@ -79,7 +82,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         .map_err(Error::function)
     }
 
-    /// Frees the key in `slot` if nothing is kept for it, or else has it woken for its timers.
+    /// Removes the key in `slot` if its entry is empty, or else sets its wake-ups for its next timers.
     #[inline(always)]
     fn remove_or_schedule<K: Key, S>(&self, keys: &mut TimedState<K, KeyEntry<S>>, slot: Slot) {
         let entry = keys.at(slot).1;
@@ -112,7 +115,8 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
         while let Some((time, slot)) = keys.pop_due((domain, until), E::ORDERED, next_timer) {
             let (key, entry) = keys.at(slot);
             out.firing(time.wide(), key);
-            // At one time, the function's timer fires first, and still finds the state.
+            // If a timer and the state's expiry have the same time, the timer fires first, and still finds
+            // the state.
             if entry.timers.remove(&(domain, time)).is_some() {
                 self.on_timer((key, entry), rows, (domain, time), now, out)?;
             } else {
@@ -149,7 +153,7 @@ impl<F, Side: Data> ProcessOperator<F, Side> {
             self.function.on_timer(domain, time, state, ctx)
         })?;
         if let Some(life) = self.time_to_live {
-            // Only a record prolongs the life of state that exists.
+            // A timer starts the life of a state that it creates, but only a record prolongs a life.
             entry.update_expiry(life, !had_state, stamp, now);
         }
         Ok(())

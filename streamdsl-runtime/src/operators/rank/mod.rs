@@ -1,4 +1,8 @@
-//! The best few rows of each timestamp, which after a window's function is of each window.
+//! `top_n`: the best few rows of each timestamp. A window's rows share a timestamp, so after a window's
+//! function these are the best rows of each window.
+//!
+//! [`TopN`] ranks the rows on one worker. [`Shortlisted`] wraps the window before it, so that each worker
+//! sends only its own best rows there.
 
 mod shortlist;
 mod top_n;
@@ -24,8 +28,8 @@ impl<F> Clone for Ranking<F> {
     }
 }
 
-/// The best rows so far, with the worst of them on top. A heap takes any order of NaNs in a row,
-/// where a sort may panic.
+/// The best rows so far, in a heap with the worst on top. A heap tolerates the inconsistent order that a
+/// NaN in a row causes, where a sort may panic.
 pub struct BestRows<S, T>(BinaryHeap<(Sorted<S, true>, Sorted<T>)>);
 
 impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for BestRows<S, T> {
@@ -35,6 +39,7 @@ impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> Default for BestRows<
 }
 
 impl<S: PartialOrd + Serialize, T: PartialOrd + Serialize> BestRows<S, T> {
+    /// Keeps `row` if there is room, or if it beats the worst row, which it then replaces.
     #[inline(always)]
     fn offer(&mut self, row: T, ranking: &Ranking<impl Fn(&T) -> S>) {
         let entry = (Sorted((ranking.score)(&row)), Sorted(row));

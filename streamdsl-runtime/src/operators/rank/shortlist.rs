@@ -1,4 +1,4 @@
-//! Keeps a window's rows that cannot be among the best from leaving their worker.
+//! Drops, on each worker, the rows of a window that cannot be among the best, so that they are never sent.
 
 use serde::Serialize;
 
@@ -11,15 +11,15 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp};
 
-/// An operator, of whose rows for one watermark and timestamp only the best go on. Which those are
-/// depends on the number of workers, so only a [`TopN`](super::TopN) may follow.
+/// Wraps an operator, and passes on only the best of the rows that it emits for one watermark and
+/// timestamp. Which rows pass depends on the number of workers, so only a [`TopN`](super::TopN) may follow.
 pub(crate) struct Shortlisted<Op, F> {
     pub(crate) operator: Op,
     pub(crate) ranking: Ranking<F>,
 }
 
 impl<Op, F> Shortlisted<Op, F> {
-    /// The timestamps that its rows can have.
+    /// The timestamps that the wrapped operator's rows can have.
     pub(crate) fn times<K, T: Clone>(&self) -> Grid
     where
         Op: Operator<K, T>,
@@ -30,6 +30,8 @@ impl<Op, F> Shortlisted<Op, F> {
     }
 }
 
+/// The wrapped operator's output during one watermark. It collects the best rows of a timestamp, and emits
+/// them to `out` when the timestamp changes or at `flush`.
 struct BestRowsFilter<'s, E, F, S, T> {
     out: &'s mut E,
     ranking: &'s Ranking<F>,

@@ -1,3 +1,5 @@
+//! The operator behind `top_n`, which runs on one worker.
+
 use serde::Serialize;
 
 use super::{BestRows, Ranking};
@@ -11,7 +13,7 @@ use crate::time::{Grid, Timestamp};
 /// Emits the best rows of a timestamp, with their ranks, when the watermark reaches it.
 pub(crate) struct TopN<F> {
     pub(crate) ranking: Ranking<F>,
-    /// The times that its rows can have.
+    /// The timestamps that the input's rows can have, and so the watermarks that this operator acts on.
     pub(crate) grid: Grid,
 }
 

@@ -1,4 +1,4 @@
-//! One side's records of all keys, in the order of their arrival.
+//! The log of an inner join: one side's records of all keys, in the order of their arrival.
 //!
 //! Each record links to the one before it with the same key. Records mostly expire in the order in
 //! which they came, so both adding and dropping one touch memory in sequence, where a map for each
@@ -14,12 +14,12 @@ use crate::base::Result;
 use crate::state::Slot;
 use crate::time::Timestamp;
 
-/// A key's records in one log.
+/// A key's *chain*: its records in one log, linked from the newest to the oldest.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct KeyChain {
-    /// The number of the newest. Records are numbered from 1.
+    /// The number of the chain's newest record. A log numbers its records from 1, so 0 means none.
     newest: u64,
-    /// None of them has a later time.
+    /// No record of the chain has a later time than this.
     latest: Timestamp,
 }
 
@@ -27,8 +27,11 @@ impl KeyChain {
     pub(super) const EMPTY: Self = Self { newest: 0, latest: Timestamp::MIN };
 }
 
+/// A queue of records, numbered as they arrive, in which a key's records are found through its
+/// [`KeyChain`].
 pub(super) struct Log<T> {
-    /// They are apart from the records so that following a chain touches little memory.
+    /// Each record's link. Links are kept apart from the records, so that following a chain touches little
+    /// memory.
     links: Ring<LogLink>,
     records: Ring<Option<T>>,
     /// The number of the oldest record, and that of the next to come.
@@ -38,15 +41,17 @@ pub(super) struct Log<T> {
     found: Vec<(Timestamp, u64)>,
 }
 
-/// It never lies across two cache lines.
+/// A record's time, key and predecessors. The alignment keeps a link within one cache line.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 struct LogLink {
     time: Timestamp,
-    /// How many places back the key's previous records are. They may be before the start of the log.
-    /// Knowing several lets a search load them side by side.
+    /// How far back in the log the key's four previous records are. A distance may reach before the log's
+    /// start. Knowing several lets a search load them at the same time.
     previous: [u32; 4],
+    /// The slot of the record's key.
     slot: Slot,
+    /// Whether `take` has removed the record and left only this link.
     is_taken_out: bool,
 }
 
@@ -58,10 +63,10 @@ impl Default for LogLink {
 
 const NO_PREVIOUS: [u32; 4] = [u32::MAX; 4];
 
-/// How far ahead the places that are filled and emptied next are prefetched.
+/// How many records ahead `push` and `expire` prefetch.
 const LOOKAHEAD: u64 = 12;
 
-/// A search gives up once it has passed over this many more records than it has found.
+/// A search gives up once the records that it has passed over outnumber those found by about this many.
 const MOST_PASSED_OVER: usize = 24;
 
 impl<T> Default for Log<T> {
@@ -103,14 +108,15 @@ impl<T> Log<T> {
             self.refit();
         }
         let number = self.end;
-        // Whether the key has an earlier record is as good as random. If not, the oldest stands in.
+        // Whether the key has an earlier record is unpredictable, so there is no branch on it. If the key
+        // has none, the log's oldest link is read instead, and its distances saturate to `u32::MAX`.
         let [a, b, c, _] = self.links.get(chain.newest.max(self.first)).previous;
         let back = select_unpredictable(self.has(*chain), (number - chain.newest) as u32, u32::MAX);
         let previous = [0, a, b, c].map(|further| back.saturating_add(further));
         self.links.prefetch(number + LOOKAHEAD);
         self.records.prefetch(number + LOOKAHEAD);
         *self.links.get_mut(number) = LogLink { time, previous, slot, is_taken_out: false };
-        // The place is empty, and to drop what is there would wait for it to be loaded.
+        // The old item needs no dropping, and to drop it anyway would wait for its memory to load.
         std::mem::forget(self.records.get_mut(number).replace(record));
         self.end += 1;
         *chain = KeyChain { newest: number, latest: chain.latest.max(time) };
@@ -123,8 +129,8 @@ impl<T> Log<T> {
         self.records.refit(self.first..self.end);
     }
 
-    /// Finds a chain's records within `times`, for `for_each_found`. It gives `false` if the chain has
-    /// too many others, in which case an ordered map would serve its key better.
+    /// Finds a chain's records within `times`, for `for_each_found`. Gives `false` if the chain has too
+    /// many records outside `times`, in which case an ordered map would serve its key better.
     #[inline(always)]
     pub(super) fn search(&mut self, chain: KeyChain, times: &RangeInclusive<Timestamp>) -> bool {
         self.found.clear();
@@ -134,7 +140,8 @@ impl<T> Log<T> {
         for (seen, number) in Self::numbers(&self.links, self.first, chain).enumerate() {
             let LogLink { time, previous, .. } = *self.links.get(number);
             for back in previous {
-                // One that is not there must not cost a load, so the present one stands in for it.
+                // A record that has left the log must not cost a load, so the current link is prefetched
+                // instead.
                 let earlier = number.saturating_sub(back.into());
                 let earlier = select_unpredictable(earlier >= self.first, earlier, number);
                 self.links.prefetch(earlier);
@@ -149,7 +156,7 @@ impl<T> Log<T> {
         true
     }
 
-    /// Visits what was found, by time and then by arrival.
+    /// Visits the records that the last `search` has found, by time and then by arrival.
     #[inline(always)]
     pub(super) fn for_each_found(
         &mut self,
@@ -175,7 +182,7 @@ impl<T> Log<T> {
         sorted.filter_map(|(time, number)| Some((time, self.records.get(number).as_ref()?)))
     }
 
-    /// Takes a chain's records out, in the same order.
+    /// Takes a chain's records out of the log, by time and then by arrival.
     pub(super) fn take(&mut self, chain: &mut KeyChain) -> impl Iterator<Item = (Timestamp, T)> {
         let sorted = self.sorted(std::mem::replace(chain, KeyChain::EMPTY)).into_iter();
         sorted.filter_map(|(time, number)| {
@@ -196,8 +203,10 @@ impl<T> Log<T> {
         (self.len() > 0).then(|| self.links.get(self.first).time)
     }
 
-    /// Drops the records at the start that are from `before` this time. It stops early to give the slot of
-    /// a key whose record is far ahead of its time, and would keep expired ones in memory.
+    /// Drops the records at the log's start whose times are less than `before`.
+    ///
+    /// A record whose time is far ahead would keep the expired records behind it in memory. On meeting one,
+    /// this gives the slot of its key. The caller must take that key's records out, and call again.
     #[inline(always)]
     pub(super) fn expire(&mut self, before: i128) -> Option<Slot> {
         let has_expired = |link: &LogLink| link.time.wide() < before;

@@ -1,9 +1,12 @@
-//! Pairs records whose timestamps are near each other.
+//! The interval join, which pairs the records of a key whose timestamps are near each other.
 //!
-//! Records wait in one of two places. A key's [`Sides`] are ordered maps, which serve any input. An
-//! inner join first puts records in a [`Log`] for each side, which is several times as fast, and moves
-//! a key to its own `Sides` if its chain gets slow to search or holds the log up. An outer join uses
-//! no log, since it must emit unmatched records in the order of their times.
+//! Records wait for their partners in one of two containers. A key's [`Sides`] are ordered maps, which
+//! serve any input. An inner join first puts records in a [`Log`] for each side, which is several times as
+//! fast. It moves a key to `Sides` of its own if the key's chain gets slow to search, or keeps the log from
+//! dropping expired records. An outer join uses no log, since it must emit unmatched records in the order
+//! of their times.
+//!
+//! [`Interval`] says which times are near enough, and [`Pairing`] makes the rows.
 
 mod log;
 mod pairing;
@@ -25,20 +28,23 @@ use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, Slot, TimedState, will_read_one};
 use crate::time::{Grid, TimeDomain, Timestamp};
 
+/// The operator of an inner or a left outer interval join.
 pub(crate) struct IntervalJoin<F> {
     pub(crate) interval: Interval,
     pub(crate) pairing: F,
 }
 
+/// One worker's waiting records.
 pub struct JoinState<K, L, R> {
     keys: TimedState<K, KeyRecords<L, R>, 1>,
     left: Log<Left<L>>,
     right: Log<R>,
-    /// The records that have left the logs since the keys without any were last removed.
+    /// How many records have left the logs since the last sweep for keys that have no records.
     dropped: usize,
 }
 
-/// One key's records. If it has `sides`, its chains are empty.
+/// Where one key's records are: in its chain of each log, or else in `sides`, and then the chains are
+/// empty.
 #[derive(Serialize, Deserialize)]
 struct KeyRecords<L, R> {
     chains: [KeyChain; 2],
@@ -129,6 +135,7 @@ impl<F> IntervalJoin<F> {
         Ok(())
     }
 
+    /// The interval from this record's time to its partners' times, which depends on the record's side.
     #[inline(always)]
     fn interval_for<L, R>(&self, record: &Either<L, R>) -> Interval {
         match record {
@@ -154,8 +161,8 @@ impl<F> IntervalJoin<F> {
 
     /// Drops the expired records of both logs.
     ///
-    /// The keys that are left with none go in one sweep, once as many records have been dropped as
-    /// the logs still have. So a key that soon comes back keeps its entry.
+    /// Keys that are left with no records are removed in one sweep, once more records have been dropped
+    /// than the logs still have. So a key that soon comes back keeps its entry.
     #[inline(always)]
     fn expire_logs<K: Key, L, R>(&self, state: &mut JoinState<K, L, R>, watermark: Timestamp)
     where

@@ -11,9 +11,11 @@ pub(crate) trait Pairing<L, R>: Send + Sync {
 
     fn pair(&self, left: &L, right: &R) -> Self::Out;
 
+    /// The row for a left record that has expired without a partner, if the join gives one.
     fn alone(&self, left: &L) -> Option<Self::Out>;
 }
 
+/// An inner join's closure: only pairs give rows.
 pub(crate) struct Inner<F>(pub(crate) F);
 
 impl<L, R, U: Data, F: Fn(&L, &R) -> U + Send + Sync> Pairing<L, R> for Inner<F> {
@@ -31,6 +33,7 @@ impl<L, R, U: Data, F: Fn(&L, &R) -> U + Send + Sync> Pairing<L, R> for Inner<F>
     }
 }
 
+/// A left outer join's closure, which gets `None` for a left record that has had no partner.
 pub(crate) struct LeftOuter<F>(pub(crate) F);
 
 impl<L, R, U: Data, F: Fn(&L, Option<&R>) -> U + Send + Sync> Pairing<L, R> for LeftOuter<F> {

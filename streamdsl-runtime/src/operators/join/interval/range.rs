@@ -12,7 +12,7 @@ pub(crate) struct Interval {
     upper: i128,
 }
 
-/// Further than any two timestamps are apart.
+/// Stands for an unbounded end of the range. It is further than any two timestamps are apart.
 const ENDLESS: i128 = 1 << 65;
 
 impl Interval {
@@ -41,13 +41,14 @@ impl Interval {
         format!("{}..{}", show(self.lower).unwrap_or_default(), upper.unwrap_or_default())
     }
 
-    /// The same, as the right side sees it.
+    /// The interval as the right side sees it: how far a left timestamp may be past a right one.
     #[inline(always)]
     pub(super) fn mirrored(self) -> Self {
         Self { lower: -self.upper, upper: -self.lower }
     }
 
-    /// The first watermark that makes every partner of a record late.
+    /// When a record at `time` can be dropped: the first watermark that is past the record and makes all
+    /// its partners late.
     #[inline(always)]
     pub(super) fn expiry(self, time: Timestamp) -> Timestamp {
         Timestamp::saturating(time.wide() + self.upper.max(0) + 1)

@@ -2,9 +2,10 @@
 
 use crate::state::{table, will_read_one};
 
-/// Unlike a `VecDeque`, it finds an item with one mask, and can prefetch places that it has yet to fill.
+/// A ring buffer that is indexed by its items' numbers. Unlike a `VecDeque`, it finds an item with one
+/// mask, and can prefetch memory that it has yet to fill.
 pub(super) struct Ring<T> {
-    /// A power of two in length. The item numbered `n` is at `n` modulo that.
+    /// A power of two in length. The item numbered `n` is at `n` modulo the length.
     items: Vec<T>,
 }
 

@@ -12,16 +12,18 @@ use crate::time::Timestamp;
 /// A left record, with whether it has had a partner.
 pub(super) type Left<L> = (L, bool);
 
+/// One key's left and right records, in ordered maps.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sides<L, R> {
     pub(super) left: Side<Left<L>>,
     pub(super) right: Side<R>,
 }
 
-/// Records by timestamp, and then by arrival.
+/// One side's records of a key, by timestamp and then by arrival.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Side<T> {
     records: OrderedMap<(Timestamp, u64), T>,
+    /// How many records have been inserted. It numbers them, to order those with equal timestamps.
     arrivals: u64,
 }
 
@@ -90,7 +92,8 @@ impl<L, R> Sides<L, R> {
             .min()
     }
 
-    /// Drops what has expired by `time`, and shows the left records that never had a partner.
+    /// Drops what has expired by `time`, and calls `alone` with each such left record that never had a
+    /// partner.
     #[inline(always)]
     pub(super) fn expire(
         &mut self,

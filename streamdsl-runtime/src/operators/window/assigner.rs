@@ -22,46 +22,54 @@ use crate::time::{AnyTime, IntoSpan, Parameter, Span, TimeDomain, TimeNeed, Time
 pub trait Assigner<T: Data>: Send + Sync + Sized {
     crate::base::checkable!(T);
 
-    /// The windows that it makes.
+    /// The type of the windows that the assigner makes.
     type Window: Window;
 
+    /// Whether the stream must have timestamps.
     #[doc(hidden)]
     type Needs: TimeNeed;
+    /// `Fixed` or `Merging`. Windows that merge need a trigger and an aggregate that can merge too.
     #[doc(hidden)]
     type Kind;
+    /// The default trigger.
     #[doc(hidden)]
     type Trigger: TriggersIn<T, Self::Window, Self::Kind> + Default + 'static;
-    /// The time by which windows are assigned and expire.
+    /// The time by which windows are assigned and expire. `None` for the global window, which has no end.
     #[doc(hidden)]
     const DOMAIN: Option<TimeDomain> = Some(TimeDomain::Event);
+    /// Whether windows that touch are merged, as sessions are.
     #[doc(hidden)]
     const MERGES: bool = false;
+    /// Whether the windows differ in length, as calendar windows do. Only the plan uses this.
     #[doc(hidden)]
     const IS_IRREGULAR: bool = false;
-    /// Whether `for_any` gives these very windows.
+    /// Whether `for_any` gives the same windows as this assigner. Only then may a record be cut down to its
+    /// aggregate's operands before the exchange.
     #[doc(hidden)]
     const IGNORES_RECORDS: bool = true;
     /// Whether a record can be in several windows, each a `slide` after the other.
     #[doc(hidden)]
     const SLIDES: bool = false;
 
-    /// The same windows for another type of records.
+    /// This assigner for another type of records. Its windows are the same only if `IGNORES_RECORDS`.
     #[doc(hidden)]
     fn for_any<U: Data>(&self) -> impl Assigner<U, Window = Self::Window> + use<Self, T, U>;
 
-    /// It is asked only if the windows slide.
+    /// The distance between the starts of consecutive windows. It has a meaning only if `SLIDES`.
     #[doc(hidden)]
     fn slide(&self) -> Span {
         Span::ZERO
     }
 
-    /// As the user would write it.
+    /// The assigner as the user would write it, for plans and checkpoints.
     #[doc(hidden)]
     fn describe(&self) -> String;
 
     #[doc(hidden)]
     fn validate(&self) -> Result<()>;
 
+    /// The windows of a record at `time`, earliest first. For sessions, the record's own session before
+    /// merging.
     #[doc(hidden)]
     fn assign(
         &self,
@@ -69,8 +77,8 @@ pub trait Assigner<T: Data>: Send + Sync + Sized {
         time: Timestamp,
     ) -> Result<impl Iterator<Item = Self::Window> + use<Self, T>>;
 
-    /// The first and the last time that has the same windows as `time`, whose first is `window`.
-    /// It is not asked of sessions.
+    /// The *slice* of `time`: the first and the last time that has the same windows. `window` is the first
+    /// of those windows. This is never called for sessions.
     #[doc(hidden)]
     fn slice(&self, _time: Timestamp, window: Self::Window) -> (Timestamp, Timestamp) {
         (window.bounds().start, window.max_timestamp())
@@ -214,8 +222,8 @@ pub fn session(gap: impl IntoSpan) -> Session {
 #[must_use]
 pub struct SessionBy<F>(F);
 
-/// Sessions in which each record has a `gap` of its own. One that is not positive stops the job.
-/// Flink's `EventTimeSessionWindows.withDynamicGap`.
+/// Sessions in which each record has a `gap` of its own. A gap that is not positive stops the job. Flink's
+/// `EventTimeSessionWindows.withDynamicGap`.
 pub fn session_by<T, S: IntoSpan, F: Fn(&T) -> S + Send + Sync>(gap: F) -> SessionBy<F> {
     SessionBy(gap)
 }
@@ -236,9 +244,10 @@ impl<F> SessionBy<F> {
 
 /// How long a record keeps its session open.
 pub trait Gap<T>: Send + Sync {
+    /// Whether all records have the same gap.
     const IS_FIXED: bool = false;
 
-    /// The gap of every record, if it `IS_FIXED`.
+    /// The gap that all records have. It has a meaning only if `IS_FIXED`.
     fn fixed(&self) -> Parameter {
         Parameter::ZERO
     }
@@ -380,8 +389,8 @@ impl<T: Data> Assigner<T> for Global {
     }
 }
 
-/// The windows of `A`, by the job's clock. As in Flink, those that are open when the input ends do
-/// not fire. Their records are counted as unfired.
+/// The windows of `A`, by the job's clock. As in Flink, windows that are open when the input ends do not
+/// fire. Their records are counted as unfired.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct ProcessingTime<A>(A);

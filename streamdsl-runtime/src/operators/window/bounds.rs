@@ -1,3 +1,5 @@
+//! The two types of window, and what a window's function is told about a firing.
+
 use std::fmt::Debug;
 use std::ops::Deref;
 
@@ -7,11 +9,13 @@ use super::Recurrence;
 use crate::base::Data;
 use crate::time::{Span, Timestamp};
 
+/// The part of [`Window`] that users cannot name, which keeps them from implementing that trait.
 pub trait Sealed {
-    /// `Own`, unless it is the global window, which has no bounds but those of its evictor.
+    /// Chooses `Own` for a time window, and `IfGlobal` for the global window. A global window has no bounds
+    /// but those that its evictor gives it, so the evictor decides how it recurs.
     type Recurrence<Own: Recurrence, IfGlobal: Recurrence>: Recurrence;
 
-    /// Global windows span all of time.
+    /// The window's start and end. A global window spans all of time.
     fn bounds(self) -> TimeWindow;
     fn from_bounds(bounds: TimeWindow) -> Self;
 }
@@ -49,7 +53,7 @@ impl TimeWindow {
         self.end
     }
 
-    /// Sessions that overlap, or only meet, are merged.
+    /// Whether two windows overlap, or one ends where the other starts. Such sessions are merged.
     #[inline(always)]
     pub(super) fn touches(self, other: Self) -> bool {
         self.start <= other.end && other.start <= self.end
@@ -59,6 +63,7 @@ impl TimeWindow {
         self.end - self.start > other.end - other.start
     }
 
+    /// The smallest window that contains both.
     #[inline(always)]
     pub(super) fn cover(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
@@ -108,7 +113,7 @@ pub enum Timing {
     Early,
     /// Because time has reached the window's end.
     OnTime,
-    /// After that, within the allowed lateness.
+    /// After time has reached the window's end, within the allowed lateness.
     Late,
 }
 

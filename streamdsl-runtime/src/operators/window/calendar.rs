@@ -14,7 +14,9 @@ use crate::time::{Timed, Timestamp, find_zone};
 #[must_use]
 pub struct Calendar {
     unit: Unit,
+    /// The zone's name, as the user has given it.
     name: String,
+    /// The zone, or why it was not found, which `validate` reports.
     zone: Result<TimeZone, String>,
 }
 
@@ -27,12 +29,12 @@ pub fn calendar_day(zone: impl AsRef<str>) -> Calendar {
     Calendar::new(Unit::Day, zone.as_ref())
 }
 
-/// As [`calendar_day`], for weeks that start on Monday.
+/// Event-time windows of one local week, from midnight on Monday. See [`calendar_day`] for `zone`.
 pub fn calendar_week(zone: impl AsRef<str>) -> Calendar {
     Calendar::new(Unit::Week, zone.as_ref())
 }
 
-/// As [`calendar_day`], for months.
+/// Event-time windows of one local month. See [`calendar_day`] for `zone`.
 pub fn calendar_month(zone: impl AsRef<str>) -> Calendar {
     Calendar::new(Unit::Month, zone.as_ref())
 }
@@ -61,7 +63,8 @@ impl Calendar {
             let instant = zone.to_timestamp(day.into());
             instant.map(|instant| Timestamp::from_millis(instant.as_millisecond()))
         };
-        // Clocks that change across midnight show a date outside that day's window.
+        // Where clocks change across midnight, `time` can lie outside the window of its local date. So move
+        // to the neighbouring window until one holds `time`.
         loop {
             let next = first.checked_add(length)?;
             match (midnight(first)?, midnight(next)?) {

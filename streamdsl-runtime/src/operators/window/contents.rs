@@ -8,15 +8,17 @@ use crate::base::{BoxError, Data, Error, Result};
 use crate::operators::aggregate::Accumulate;
 use crate::time::Timestamp;
 
+/// How a window of the general operator holds its records: [`NoEvictor`] or [`Evicting`].
 pub trait Contents<T: Data, W: Window>: Send + Sync {
+    /// What one window holds, if its function's accumulator is `Acc`.
     type Held<Acc: Data>: Data;
     /// How a global window with these contents recurs, given how its trigger does.
     type InGlobal<Re: Recurrence>: Recurrence;
 
-    /// Whether it keeps the records, whatever the window's function.
+    /// Whether a window holds the records themselves, whatever its function.
     const KEEPS_RECORDS: bool;
 
-    /// The evictor, if there is one.
+    /// The evictor as the user would write it, if there is one.
     fn describe(&self) -> Option<String> {
         None
     }
@@ -37,7 +39,7 @@ pub trait Contents<T: Data, W: Window>: Send + Sync {
         record: Cow<'_, T>,
     );
 
-    /// As [`Accumulate::absorb`].
+    /// Moves a later session's contents into `held`, at the cost that [`Accumulate::absorb`] allows.
     fn absorb<A: Accumulate<T>>(
         keeps: &A,
         held: &mut Self::Held<A::Acc>,
@@ -45,8 +47,8 @@ pub trait Contents<T: Data, W: Window>: Send + Sync {
         is_later_longer: bool,
     );
 
-    /// Does nothing for an empty window. For a sliding count window, gives how many records the
-    /// function saw.
+    /// Runs the function on the window's contents, unless the window is empty. Under `keep_count`, gives
+    /// how many records the function saw, so that the caller can count those that no firing has seen.
     fn fire<K, F: WindowFunction<K, W, T>>(
         &self,
         function: &F,

@@ -8,28 +8,32 @@ use crate::time::{Span, Timestamp};
 /// A window's records with their timestamps, in the order of arrival.
 #[derive(Clone)]
 pub struct Elements<T> {
-    /// The first `gone` of both are removed already. They are dropped once they are the majority.
+    /// The records, with their timestamps at the same indexes of `times`.
     records: Vec<T>,
     times: Vec<Timestamp>,
+    /// How many items at the start of both lists count as removed. They are dropped later, all at once, so
+    /// that removing the oldest record does not move the others.
     removed: usize,
     /// The greatest timestamp so far, which spares a look at the end of `times`.
     newest: Timestamp,
     /// Whether the timestamps are known never to decrease.
     ascending: bool,
-    /// If they do, what `keep_last` has last found.
+    /// What the last `keep_last` has learnt, if the timestamps were out of order.
     trimmed: Option<Box<Trimmed>>,
 }
 
 opaque_debug!(Elements<T>);
 
-/// It lets the next trim look only at the records that are new, and at a few of the oldest.
+/// What a trim of records in disorder has learnt. With it, the next trim looks only at the records that are
+/// new, and at a few of the oldest.
 #[derive(Clone)]
 struct Trimmed {
-    /// The length of the lists then. None of those records is at or before `cutoff`.
+    /// The length of the lists after the trim, which left no record at or before `cutoff`.
     len: usize,
     cutoff: Timestamp,
-    /// Their greatest timestamp, and the furthest that one is behind any before it.
+    /// The greatest timestamp of those records.
     newest: Timestamp,
+    /// The furthest that a record's timestamp is behind that of any record before it.
     disorder: Span,
 }
 
@@ -67,7 +71,7 @@ impl<T> Elements<T> {
         self.records.reserve(self.records.len());
     }
 
-    /// It moves only the records of the shorter of the two.
+    /// Appends the records of `later`. Only the records of the shorter of the two are moved.
     pub(super) fn append(&mut self, mut later: Self)
     where
         T: Clone,
@@ -81,7 +85,8 @@ impl<T> Elements<T> {
         }
     }
 
-    /// Its records take the places of those that have gone from `later`, which gets more if need be.
+    /// Puts these records before those of `later`, in the room that `later`'s removed records take up. If
+    /// that room is too small, it is first padded with copies that count as removed.
     fn put_before(mut self, later: &mut Self)
     where
         T: Clone,
@@ -121,6 +126,7 @@ impl<T> Elements<T> {
         }
     }
 
+    /// Removes the records at or before `cutoff`, when the timestamps are not in order.
     #[inline(never)]
     fn remove_in_disorder(&mut self, cutoff: Timestamp) {
         let untrimmed =
@@ -140,7 +146,7 @@ impl<T> Elements<T> {
         self.records.truncate(len);
         self.times.truncate(len);
         if cutoff > trimmed.cutoff {
-            // No record that follows one after this time can be as old as the cutoff.
+            // Once a record is later than `safe`, no record after it can be as old as the cutoff.
             let safe = cutoff + trimmed.disorder;
             let mut first =
                 self.removed + self.timestamps().iter().take_while(|&&time| time <= safe).count();
@@ -162,13 +168,13 @@ impl<T> Elements<T> {
         self.times.swap(a, b);
     }
 
-    /// The records.
+    /// The records, in the order of arrival.
     #[inline(always)]
     pub fn records(&self) -> &[T] {
         &self.records[self.removed..]
     }
 
-    /// Their timestamps.
+    /// The records' timestamps, in the same order.
     #[inline(always)]
     pub fn timestamps(&self) -> &[Timestamp] {
         &self.times[self.removed..]
@@ -180,7 +186,7 @@ impl<T> Elements<T> {
         self.removed += count.min(self.records().len());
     }
 
-    /// Removes the records for which `keep` is false. It sees them in order.
+    /// Removes the records for which `keep` is false. `keep` sees the records in the order of arrival.
     pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
         let mut kept = 0;
         for at in self.removed..self.records.len() {
@@ -196,7 +202,7 @@ impl<T> Elements<T> {
     }
 }
 
-/// As a list of timestamps and records.
+/// The elements are stored as a list of pairs of a timestamp and a record.
 impl<T: Serialize> Serialize for Elements<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.timestamps().iter().zip(self.records()))

@@ -15,17 +15,18 @@ use crate::time::{IntoSpan, Parameter};
 pub trait Evictor<T, W>: Send + Sync {
     crate::base::checkable!(T, W);
 
-    /// Whether a record that it removes before any firing has fallen between two count windows.
+    /// Whether the evictor keeps a number of records, as in a sliding count window. A record that it
+    /// removes before any firing is then counted as between windows.
     #[doc(hidden)]
     const COUNTS: bool = false;
 
-    /// For plans and checkpoints.
+    /// The evictor as the user would write it, for plans and checkpoints.
     #[doc(hidden)]
     fn describe(&self) -> String {
         "a custom evictor".into()
     }
 
-    /// Whether it is an error to use this on a stream with no `event_time`.
+    /// Whether it is an error to use this evictor on a stream with no `event_time`.
     fn needs_timestamps(&self) -> bool {
         false
     }
@@ -45,8 +46,8 @@ pub trait Evictor<T, W>: Send + Sync {
         Ok(())
     }
 
-    /// Called after each record is added, though not in Flink. Removing here what a firing would
-    /// remove anyway bounds a window that seldom fires.
+    /// Called after each record is added. Flink has no such call. Removing here what a firing would remove
+    /// anyway keeps a window that seldom fires from growing.
     fn evict_early(&self, _elements: &mut Elements<T>) {}
 }
 
@@ -72,7 +73,7 @@ impl<T, W, E: Evictor<T, W>> Evictor<T, W> for After<E> {
     }
 }
 
-/// See [`keep_count`].
+/// The evictor that [`keep_count`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct CountEvictor(u64);
 
@@ -113,15 +114,15 @@ impl<T, W> Evictor<T, W> for CountEvictor {
     }
 }
 
-/// See [`keep_last`].
+/// The evictor that [`keep_last`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeEvictor(Parameter);
 
 /// Keeps the records that are less than `span` older than the window's newest. Flink's
 /// `TimeEvictor`.
 ///
-/// Unless it runs [`after`](TimeEvictor::after) the function, it also trims a window between
-/// firings, so that one whose trigger stays silent does not grow. That changes no result.
+/// Unless it runs [`after`](TimeEvictor::after) the function, the evictor also trims a window between
+/// firings, so that a window that seldom fires does not grow. That changes no result.
 pub fn keep_last(span: impl IntoSpan) -> TimeEvictor {
     TimeEvictor(span.into_parameter())
 }
@@ -162,7 +163,7 @@ impl<T, W> Evictor<T, W> for TimeEvictor {
     }
 }
 
-/// See [`keep_within`].
+/// The evictor that [`keep_within`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct DeltaEvictor<D> {
     threshold: f64,

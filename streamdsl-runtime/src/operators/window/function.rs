@@ -13,21 +13,26 @@ use crate::state::join_lists;
 /// The accumulator of a window function.
 pub(super) type AccOf<F, K, W, T> = <<F as WindowFunction<K, W, T>>::Keeps as Accumulate<T>>::Acc;
 
-/// Who fires, and a buffer for closures that collect.
+/// The arguments of one call of a window's function: the key, the firing, and a buffer for the rows that a
+/// `process` closure collects.
 pub struct Call<'c, K, W, O> {
     pub(crate) key: &'c K,
     pub(crate) firing: Firing<W>,
     pub(crate) buffer: &'c mut Vec<O>,
 }
 
+/// A window's function, as the operators see it: either [`Incremental`] or [`Full`].
 pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
+    /// How records are added to a window's accumulator.
     type Keeps: Accumulate<T>;
     type Out: Data;
 
+    /// Whether the function can read the watermark. If so, even a global window must be told of each one.
     const SEES_WATERMARK: bool;
 
     fn keeps(&self) -> &Self::Keeps;
 
+    /// Emits the rows of a window that has this accumulator.
     fn fire(
         &self,
         acc: &AccOf<Self, K, W, T>,
@@ -35,7 +40,8 @@ pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
         emit: impl FnMut(Self::Out) -> Result<()>,
     ) -> Result<()>;
 
-    /// Fires on the records that an evictor has left.
+    /// Emits the rows of a window that has these records: those that an evictor has left, or that sliding
+    /// windows share.
     fn fire_over(
         &self,
         records: &[T],
@@ -43,7 +49,7 @@ pub trait WindowFunction<K, W, T: Clone>: Send + Sync {
         emit: impl FnMut(Self::Out) -> Result<()>,
     ) -> Result<()>;
 
-    /// As [`Evaluate::for_panes`].
+    /// The same function in the form for sliding windows, which share panes. See [`Evaluate::for_panes`].
     fn for_panes(self) -> impl WindowFunction<K, W, T, Out = Self::Out>
     where
         Self: Sized,
@@ -78,7 +84,7 @@ impl<K, W, R, U, F: Finish<K, W, R, U>> Finish<K, W, R, U> for Arc<F> {
     }
 }
 
-/// The result is the row.
+/// Emits the window's result itself as the row.
 pub(crate) struct Bare;
 
 impl<K, W, R> Finish<K, W, R, R> for Bare {
@@ -128,7 +134,8 @@ where
     }
 }
 
-/// Folds records as they come.
+/// A window function that adds each record to the accumulator of `E` as it comes. At a firing, `F` turns
+/// the result into rows.
 pub(crate) struct Incremental<E, F, U>(
     pub(crate) E,
     pub(crate) F,
@@ -176,9 +183,10 @@ where
     }
 }
 
-/// Keeps every record.
+/// A window function that keeps every record. At a firing, `F` turns the records into rows.
 pub(crate) struct Full<F, U>(pub(crate) F, pub(crate) PhantomData<fn() -> U>);
 
+/// Accumulates the records themselves, in the order of arrival.
 pub struct Buffer;
 
 impl<T: Data> Accumulate<T> for Buffer {
@@ -225,7 +233,7 @@ where
         call: Call<'_, K, W, U>,
         emit: impl FnMut(U) -> Result<()>,
     ) -> Result<()> {
-        // Only a session that has taken in an earlier one can be in two parts.
+        // The deque wraps around only in a session that has been merged with an earlier one.
         let records = match acc.as_slices() {
             (all, []) => Cow::Borrowed(all),
             (start, rest) => [start, rest].concat().into(),

@@ -1,13 +1,15 @@
-//! The arithmetic of tumbling and sliding windows. A window is known by its end, as an `i128`,
-//! since one near the end of time reaches beyond it.
+//! The arithmetic of tumbling and sliding windows. A window is identified by its end. That is an `i128`,
+//! since a window near the greatest timestamp can end beyond it.
 
 use super::TimeWindow;
 use crate::base::{Error, Result};
 use crate::time::{Grid, Parameter, Span, Timestamp};
 
-/// More than a day of windows, one each second. Every window is a row of output.
+/// The most windows that one record can be in, each of which gives a row. It is enough for windows of a day
+/// that slide every second.
 const MAX_WINDOWS_PER_RECORD: i64 = 100_000;
 
+/// The parameters of tumbling or sliding windows. For tumbling windows, `slide` equals `size`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
     pub(super) size: Parameter,
@@ -15,7 +17,7 @@ pub(super) struct Geometry {
     pub(super) offset: Parameter,
 }
 
-/// The ends of the first and the last window of a record. It has none if `first > last`.
+/// The ends of the first and the last window of a record. The record has no window if `first > last`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ends {
     pub(super) first: i128,
@@ -47,7 +49,7 @@ impl Geometry {
         }
     }
 
-    /// As the user would write it.
+    /// The windows as the user would write them, for plans and checkpoints.
     pub(super) fn describe(&self, slides: bool) -> String {
         let (size, slide, offset) = (self.size.span, self.slide.span, self.offset.span);
         let windows = if slides {
@@ -106,8 +108,8 @@ impl Geometry {
             .first
     }
 
-    /// Leaves out the windows that the watermark has closed. It is wide so that a lateness can be
-    /// taken off it.
+    /// The windows among `ends` that the watermark has not closed. The watermark is an `i128`, so that an
+    /// allowed lateness can be subtracted from it without overflow.
     #[inline]
     pub(super) fn still_open(&self, ends: Ends, watermark: i128) -> Ends {
         let least = (watermark + 2).min(Timestamp::MAX.wide());

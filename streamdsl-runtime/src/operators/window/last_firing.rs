@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, ErrorKind, Result};
 
-/// Whether a window emits only its last firing. An operator after the window sets it while the job
-/// is built, since stateless operators in between cannot tell one firing from another.
+/// A shared flag that makes a window emit only its last firing. A later `last_firing()` sets it while the
+/// job is built. The window must do the work itself, since the operators after it cannot tell one firing
+/// from another.
 #[derive(Clone, Default)]
 pub struct LastOnly(Arc<AtomicBool>);
 
@@ -27,7 +28,7 @@ impl LastOnly {
 #[derive(Serialize, Deserialize)]
 pub struct LastFiring<O> {
     pub(super) rows: Vec<O>,
-    /// The records of all firings so far, which are lost if the rows are never emitted.
+    /// How many records all firings so far have covered. They are lost if the rows are never emitted.
     pub(super) records: u64,
     /// Whether the window has since dropped records that the rows cover.
     pub(super) is_purged: bool,
@@ -40,7 +41,8 @@ impl<O> Default for LastFiring<O> {
 }
 
 impl<O> LastFiring<O> {
-    /// Makes way for the rows of another firing, which adds `records`.
+    /// Discards the rows, to make way for a firing that covers `records` more records. Fails if the window
+    /// has been purged, since the new rows would lack the earlier records.
     pub(super) fn supersede(&mut self, records: u64) -> Result<()> {
         if self.is_purged {
             return Err(Error::new(
@@ -54,7 +56,8 @@ impl<O> LastFiring<O> {
         Ok(())
     }
 
-    /// Two sessions have merged. The rows of both stand until the merged one fires.
+    /// Takes in the last firing of a later session. The rows of both are kept until the merged session
+    /// fires.
     pub(super) fn merge(&mut self, later: Self) {
         self.rows.extend(later.rows);
         self.records += later.records;

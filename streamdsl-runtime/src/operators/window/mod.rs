@@ -1,7 +1,19 @@
 //! Windows: assigners, triggers and evictors, and the operators that run them.
 //!
-//! `general` can run any combination and is the reference. `aligned` and `sessions` are faster,
-//! and take over when the trigger is the default, with no evictor and no allowed lateness.
+//! A window is described by these parts:
+//!
+//! - An assigner (`assigner`, `calendar`) says which windows a record belongs to.
+//! - Its rules (`rules`) are a trigger (`trigger`, `triggers`), an evictor (`evictor`) and an allowed
+//!   lateness.
+//! - A function (`function`) says what a window keeps of its records, and makes the rows when it fires.
+//!
+//! The types of the assigner and the rules choose one of three operators:
+//!
+//! - `general` can run any combination, and defines the results.
+//! - `aligned` is faster, for tumbling and sliding event-time windows with the default trigger and no
+//!   evictor.
+//! - `sessions` is faster, for event-time sessions with the default trigger, no evictor and no allowed
+//!   lateness.
 
 mod aligned;
 mod assigner;

@@ -1,4 +1,5 @@
-//! The panes that take records. A pane holds the records that have the same windows.
+//! The open panes of tumbling and sliding windows. A *pane* holds the records that belong to the same
+//! windows.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +8,8 @@ use crate::base::Key;
 use crate::state::{Entry, KeyedState, Lookups, Slot};
 use crate::time::Timestamp;
 
-/// Where the records of the two spans of time that were used last go. There are two, since disorder
-/// makes records alternate around a boundary.
+/// A cache of the two spans of time that were used last, each with the pane `P` that its records go to.
+/// There are two, since disorder makes records alternate around a boundary.
 pub(super) struct RecentPanes<P>([(Timestamp, Timestamp, P); 2]);
 
 impl<P: Copy + Default> Default for RecentPanes<P> {
@@ -23,7 +24,7 @@ impl<P: Copy> RecentPanes<P> {
         self.0[0].2
     }
 
-    /// Whether either span holds `time`. If so, that one is now the latest.
+    /// Whether either span holds `time`. If so, `latest` now gives that span's pane.
     #[inline(always)]
     pub(super) fn find(&mut self, time: Timestamp) -> bool {
         let holds = |&(from, to, _): &(Timestamp, Timestamp, P)| from <= time && time <= to;
@@ -42,10 +43,12 @@ impl<P: Copy> RecentPanes<P> {
     }
 }
 
-/// A table for each pane, by the ends of its first and last window.
+/// The panes that still take records, each as a table of accumulators by key.
 pub(super) struct OpenPanes<K, Acc> {
+    /// The number of each pane's table, by the ends of the pane's first and last window.
     by_ends: BTreeMap<Ends, usize>,
     pub(super) tables: Vec<KeyedState<K, Acc>>,
+    /// The numbers of the tables that no pane is using.
     free: Vec<usize>,
     pub(super) recent: RecentPanes<usize>,
 }
@@ -75,13 +78,13 @@ impl<K: Key, Acc> OpenPanes<K, Acc> {
         self.by_ends.first_key_value().map(|(ends, _)| ends.first)
     }
 
-    /// Those of the table that took the last record.
+    /// The view for prefetching lookups in the most recent pane, where the next records will probably go.
     #[inline(always)]
     pub(super) fn lookups(&self) -> Lookups<'_> {
         self.tables[self.recent.latest()].lookups()
     }
 
-    /// As [`KeyedState::prefetch_key`], in that table.
+    /// Prefetches the text of the key in the guessed slot of the most recent pane.
     #[inline(always)]
     pub(super) fn prefetch_key(&self, guess: Slot) {
         self.tables[self.recent.latest()].prefetch_key(guess);

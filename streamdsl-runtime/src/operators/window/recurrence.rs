@@ -1,14 +1,16 @@
-//! Whether a window fires more than once on the same records, as a type. It decides the marker of
-//! the window's rows.
+//! Types that say whether a window can fire more than once on the same records. If it can, its rows are
+//! marked `Repeated`, and an operator with state takes them only after `last_firing` or `every_firing`.
 
 use crate::time::{Marker, Repeated, TimeMarker};
 
+/// How a window's firings relate to one another: [`Once`], [`Again`] or [`Separately`].
 pub trait Recurrence: 'static {
-    /// The marker of the rows, given their time.
+    /// The marker of the window's rows: `M`, or `Repeated<M>`.
     type Marker<M: TimeMarker>: Marker;
-    /// The same window, once it allows lateness.
+    /// The recurrence of the same window if it allows lateness.
     type WithLateness: Recurrence;
 
+    /// Whether `Marker` is `Repeated`.
     const REPEATS: bool = false;
 }
 

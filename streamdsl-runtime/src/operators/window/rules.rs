@@ -1,4 +1,4 @@
-//! A window's trigger, evictor and lateness, whose type chooses the operator.
+//! A window's *rules*: its trigger, evictor and allowed lateness. Their type chooses the operator.
 
 use std::marker::PhantomData;
 
@@ -21,7 +21,8 @@ pub struct Plain;
 #[derive(Clone, Copy, Debug)]
 pub struct Lenient(Parameter);
 
-/// Any trigger, evictor and allowed lateness, of which the trigger and the lateness make `Re`.
+/// Any trigger, evictor and allowed lateness. `Re` says whether the trigger and the lateness can make a
+/// window fire again on the same records.
 #[derive(Clone, Copy, Debug)]
 pub struct Custom<Tr, Ev, Re = Once> {
     pub(crate) trigger: Tr,
@@ -36,14 +37,15 @@ impl<Tr, Ev, Re> Custom<Tr, Ev, Re> {
     }
 }
 
-/// How the windows `W` of records `T` recur, given their contents and what their trigger makes.
+/// How the windows `W` of records `T` recur, given their evictor and the recurrence `Re` that their trigger
+/// and lateness cause.
 type RecurrenceIn<T, W, Ev, Re> =
     <W as Sealed>::Recurrence<Re, <Ev as Contents<T, W>>::InGlobal<Re>>;
 
-/// The time of the rows of `A`.
+/// The time marker of the rows that the windows of the assigner `A` give.
 type TimeOf<T, A> = <<A as Assigner<T>>::Needs as TimeNeed>::OfRows;
 
-/// [`Plain`], `Lenient` or [`Custom`].
+/// A window's trigger, evictor and allowed lateness: [`Plain`], `Lenient` or [`Custom`].
 pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     #[doc(hidden)]
     type Trigger: TriggersIn<T, A::Window, A::Kind>;
@@ -56,14 +58,15 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
     type WithLateness: Rules<T, A>;
     /// The marker of the window's rows.
     type Marker: Marker;
-    /// Whether that is `Repeated`.
+    /// Whether `Marker` is `Repeated`.
     #[doc(hidden)]
     const REPEATS: bool = false;
-    /// Whether `for_any` gives these very rules.
+    /// Whether `for_any` gives the same rules as these. Only then may a record be cut down to its
+    /// aggregate's operands before the exchange.
     #[doc(hidden)]
     const IGNORE_RECORDS: bool = true;
 
-    /// The same rules for another type of records.
+    /// These rules for another type of records. They are the same only if `IGNORE_RECORDS`.
     #[doc(hidden)]
     fn for_any<U: Data, B: Assigner<U>>(&self) -> impl Rules<U, B> + use<Self, T, A, U, B> {
         Plain
@@ -85,6 +88,7 @@ pub trait Rules<T: Data, A: Assigner<T>>: Sized {
         Ok(())
     }
 
+    /// The fastest operator for the assigner's windows under these rules.
     #[doc(hidden)]
     fn operator<K: Key, F: WindowFunction<K, A::Window, T>>(
         self,

@@ -1,7 +1,7 @@
 //! Event-time session windows under their default rules.
 //!
-//! A key is woken at the end of its first session, and a record that extends the session does not
-//! move that wake-up. A key that wakes to find its session extended goes back to sleep.
+//! A key is woken at the end of its first session, and a record that extends the session does not move that
+//! wake-up. A key that wakes to find its session extended gets a new wake-up.
 
 use std::borrow::Cow;
 
@@ -18,11 +18,13 @@ use crate::operators::aggregate::Accumulate;
 use crate::state::{KeyHint, Lookups, OrderedMap, TimedState};
 use crate::time::{Grid, TimeDomain, Timestamp};
 
+/// The operator for sessions with the gap `G` and the window function `F`.
 pub(super) struct Sessions<G, F> {
     pub(super) gap: G,
     pub(super) function: F,
 }
 
+/// One worker's open sessions, and a buffer for the rows that the function collects.
 pub struct SessionsState<K, Acc, O> {
     keys: TimedState<K, OpenSessions<Acc>, 1>,
     rows: Vec<O>,
@@ -50,7 +52,7 @@ impl<Acc> OpenSessions<Acc> {
         self.0.first().map(|first| bounds(first).max_timestamp())
     }
 
-    /// The sessions that touch `own`, from the latest to the earliest.
+    /// The open sessions that touch `own`, a record's own session, from the latest to the earliest.
     fn touched(&self, own: TimeWindow) -> impl Iterator<Item = TimeWindow> {
         let before = self.0.range(..=own.end).rev().map(bounds);
         before.take_while(move |session| session.touches(own))
@@ -79,7 +81,7 @@ impl<Acc> OpenSessions<Acc> {
         self.0.insert(window.start, OpenSession { end: window.end, acc });
     }
 
-    /// The first session that starts at one of these times, or between them.
+    /// The first session whose start is within `from..=to`.
     fn next_between(&self, from: Timestamp, to: Timestamp) -> Option<TimeWindow> {
         self.0.range(from..=to).next().map(bounds)
     }
@@ -157,7 +159,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
         let (Keyed { time, hash, key, value }, keeps) = (record, self.function.keeps());
         let (keys, own) = (&mut state.keys, self.gap.window(&value, time)?);
         let due = own.max_timestamp();
-        // An open session rescues a record that would be late alone.
+        // A record whose own session has ended is late, unless it touches a session that is still open.
         let is_late = due <= now.watermark;
         if is_late
             && keys
@@ -181,7 +183,7 @@ impl<K: Key, T: Data, G: Gap<T>, F: WindowFunction<K, TimeWindow, T>> Operator<K
                 open.0.insert(own.start, OpenSession { end: own.end, acc });
             }
         }
-        // A rescued record has joined a session that the key wakes for already.
+        // If the record's own session has ended, it has joined a session that has a wake-up already.
         if !is_late {
             keys.wake_at(slot, TimeDomain::Event, due);
         }

@@ -8,8 +8,8 @@ use crate::time::{TimeDomain, Timestamp};
 
 pub(super) type Timer = (TimeDomain, Timestamp);
 
-/// One window's timers. Most triggers set one for the window's end and at most one other, and
-/// those need no allocation.
+/// One window's timers. Most triggers set one for the window's end and at most one other, which `Few` holds
+/// without an allocation.
 ///
 /// Each method takes the window's last timestamp as `end`.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub(super) enum WindowTimers {
         at_end: bool,
         /// The domain of the other timer, if there is one.
         domain: Option<TimeDomain>,
+        /// The time of the other timer.
         time: Timestamp,
     },
     Many(Box<OrderedMap<Timer, ()>>),
@@ -35,7 +36,7 @@ impl WindowTimers {
         }
     }
 
-    /// Gives whether the timer is new.
+    /// Sets a timer, and says whether it is new.
     #[inline(always)]
     pub(super) fn insert(&mut self, timer: Timer, end: Timestamp) -> bool {
         match self {
@@ -65,7 +66,7 @@ impl WindowTimers {
         true
     }
 
-    /// Gives whether the timer was set.
+    /// Deletes a timer, and says whether it was set.
     #[inline(always)]
     pub(super) fn remove(&mut self, timer: Timer, end: Timestamp) -> bool {
         match self {
@@ -96,14 +97,14 @@ impl WindowTimers {
 
 /// The timers of all the windows of a key, in the order in which they fire.
 ///
-/// It leaves out a timer that is due when its window expires, as a window's end is without allowed
-/// lateness. Windows expire in their own order, so those timers need no list.
+/// The agenda leaves out a timer that is due just when its window expires, such as the timer for the end of
+/// a window with no allowed lateness. Windows expire in order, so such a timer is found through its window.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Agenda {
     timers: OrderedMap<(TimeDomain, Timestamp, TimeWindow), ()>,
-    /// The first of those. Finding the keys that are due then loads no list.
+    /// A copy of the first timer, so that finding the keys that are due need not load `timers`.
     first: Option<Timer>,
-    /// Whether it has ever had a processing-time timer.
+    /// Whether the agenda has ever had a processing-time timer. If not, no search for one is needed.
     has_clock_timer: bool,
 }
 
@@ -118,7 +119,7 @@ impl Agenda {
         }
     }
 
-    /// The window of that timer.
+    /// The window of the first timer of a domain, which must have a timer.
     #[inline(always)]
     pub(super) fn first_window(&self, domain: TimeDomain) -> Option<TimeWindow> {
         match self.timers.first()? {
@@ -127,6 +128,7 @@ impl Agenda {
         }
     }
 
+    /// The first processing-time timer. Such timers sort after all event-time timers.
     #[inline]
     fn first_after_event_time(&self) -> Option<(Timestamp, TimeWindow)> {
         let least = TimeWindow { start: Timestamp::MIN, end: Timestamp::MIN };
@@ -156,13 +158,14 @@ impl Agenda {
     }
 }
 
-/// Changes a window's timers, and keeps its key's agenda in step.
+/// Changes a window's timers, and makes the same changes in its key's agenda.
 pub(super) struct TimerEditor<'t> {
     pub(super) window: TimeWindow,
+    /// When the window expires. A timer for that very time is left out of the agenda.
     pub(super) expiry: Option<Timer>,
     pub(super) timers: &'t mut WindowTimers,
     pub(super) agenda: &'t mut Agenda,
-    /// Whether it has set a timer, for which the key may have to wake sooner.
+    /// Whether a new timer has been set, for which the key may have to wake sooner.
     pub(super) has_set: bool,
 }
 
@@ -177,7 +180,7 @@ impl TimerEditor<'_> {
         }
     }
 
-    /// Gives whether the timer was set.
+    /// Deletes a timer, and says whether it was set.
     #[inline(always)]
     pub(super) fn delete(&mut self, timer: Timer) -> bool {
         let was_set = self.timers.remove(timer, self.window.max_timestamp());

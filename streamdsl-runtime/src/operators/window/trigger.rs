@@ -1,4 +1,4 @@
-//! When a window fires.
+//! The traits of triggers, which decide when a window fires. The built-in triggers are in `triggers`.
 
 use super::timers::TimerEditor;
 use crate::base::{BoxError, Data, opaque_debug};
@@ -22,8 +22,8 @@ pub enum Action {
 /// Decides when a window `W` of records `T` fires. It replaces the default trigger, so the window
 /// no longer fires at its end unless the trigger says so.
 ///
-/// A trigger has a `state` for each key and window, which starts as `None`. That and its timers are
-/// freed with the window. An error stops the job.
+/// A trigger has a `state` for each key and window, which starts as `None`. The state and the trigger's
+/// timers are freed with the window. An error stops the job.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a trigger for records of type `{T}`",
     note = "use `count(..)`, `continuous(..)`, `delta(..)` or `purging(..)`, or implement `Trigger`"
@@ -31,10 +31,10 @@ pub enum Action {
 pub trait Trigger<T, W>: Send + Sync {
     crate::base::checkable!(T, W);
 
-    /// What it remembers for one key and window.
+    /// What the trigger remembers for one key and window.
     type State: Data;
 
-    /// For plans and checkpoints, unless it is a default one.
+    /// The trigger as the user would write it, for plans and checkpoints. `None` for a default trigger.
     #[doc(hidden)]
     fn describe(&self) -> Option<String> {
         Some("a custom trigger".into())
@@ -44,15 +44,16 @@ pub trait Trigger<T, W>: Send + Sync {
     #[doc(hidden)]
     const PURGES: bool = false;
 
-    /// Whether it never uses its context, and so does the same in all windows with the same records.
+    /// Whether the trigger never uses its context, and so does the same in all windows with the same
+    /// records.
     #[doc(hidden)]
     const IGNORES_WINDOW: bool = false;
 
-    /// Whether it reads the watermark or sets event-time timers. If not, a global window need not
+    /// Whether the trigger reads the watermark or sets event-time timers. If not, a global window need not
     /// be told of each watermark.
     const USES_EVENT_TIME: bool = true;
 
-    /// Whether it is an error to use this on a stream with no `event_time`.
+    /// Whether it is an error to use this trigger on a stream with no `event_time`.
     fn needs_timestamps(&self) -> bool {
         false
     }
@@ -62,7 +63,7 @@ pub trait Trigger<T, W>: Send + Sync {
         Ok(())
     }
 
-    /// A record with this timestamp is added to the window.
+    /// Called for each record that is added to the window. `time` is the record's timestamp.
     fn on_record(
         &self,
         record: &T,
@@ -71,7 +72,7 @@ pub trait Trigger<T, W>: Send + Sync {
         ctx: &mut TriggerContext<'_, W>,
     ) -> Result<Action, BoxError>;
 
-    /// A timer that this trigger has set is due.
+    /// Called when a timer that this trigger has set is due.
     fn on_timer(
         &self,
         _domain: TimeDomain,
@@ -88,8 +89,8 @@ pub trait MergeTrigger<T, W>: Trigger<T, W> {
     /// Combines the states of two sessions that are being merged.
     fn merge(&self, earlier: Self::State, later: Self::State) -> Self::State;
 
-    /// A session has grown or been merged, and the old timers are gone. This is the place to set
-    /// new ones. The record that caused it follows.
+    /// Called when a session has grown or been merged. Its old timers are gone, so set new ones here.
+    /// `on_record` is then called for the record that caused the change.
     fn on_merge(
         &self,
         _state: &mut Option<Self::State>,
@@ -161,7 +162,8 @@ impl<W: Copy> TriggerContext<'_, W> {
         self.now.clock
     }
 
-    /// Sets a timer, unless it is set. One in the past fires when time next advances.
+    /// Sets a timer, unless the same timer is set already. A timer in the past fires when time next
+    /// advances.
     #[inline(always)]
     pub fn set_timer(&mut self, domain: TimeDomain, time: Timestamp) {
         self.timers.set((domain, time));

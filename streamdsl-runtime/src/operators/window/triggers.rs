@@ -12,7 +12,7 @@ fn fire_if(condition: bool) -> Decision {
     Ok(if condition { Action::Fire } else { Action::Continue })
 }
 
-/// Fires at once if the window has ended. Otherwise sets a timer for its end.
+/// Says whether the watermark has reached the window's end. If not, sets a timer for that end.
 #[inline(always)]
 fn await_end<W: Window>(ctx: &mut TriggerContext<'_, W>) -> bool {
     let end = ctx.window().max_timestamp();
@@ -125,7 +125,7 @@ impl<T, W> Trigger<T, W> for NeverTrigger {
     }
 }
 
-/// See [`count`].
+/// The trigger that [`count`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct CountTrigger(u64);
 
@@ -170,7 +170,7 @@ impl<T, W> MergeTrigger<T, W> for CountTrigger {
     }
 }
 
-/// See [`continuous`].
+/// The trigger that [`continuous`] makes.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct ContinuousTrigger {
@@ -187,7 +187,7 @@ pub fn continuous(interval: impl IntoSpan) -> ContinuousTrigger {
 }
 
 impl ContinuousTrigger {
-    /// Follows the clock instead. Flink's `ContinuousProcessingTimeTrigger`.
+    /// Fires by the clock, and not by event time. Flink's `ContinuousProcessingTimeTrigger`.
     pub fn processing_time(self) -> Self {
         Self { domain: TimeDomain::Processing, ..self }
     }
@@ -231,7 +231,7 @@ impl<T, W: Window> Trigger<T, W> for ContinuousTrigger {
             TimeDomain::Processing => ctx.processing_time(),
         };
         if next.is_none() {
-            // Flink truncates here, so below zero the first boundary is skipped.
+            // `%` rounds towards zero, as in Flink, so for a negative time the first boundary is skipped.
             let past = Span::from_millis(time.as_millis() % self.interval.span.as_millis());
             *next = Some(self.schedule(time - past, ctx));
         }
@@ -273,7 +273,7 @@ impl<T, W: Window> MergeTrigger<T, W> for ContinuousTrigger {
     }
 }
 
-/// See [`delta`].
+/// The trigger that [`delta`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct DeltaTrigger<D> {
     threshold: f64,
@@ -319,7 +319,7 @@ impl<T: Data, W, D: DeltaFunction<T>> Trigger<T, W> for DeltaTrigger<D> {
     }
 }
 
-/// See [`purging`].
+/// The trigger that [`purging`] makes.
 #[derive(Clone, Copy, Debug)]
 pub struct PurgingTrigger<Tr>(Tr);
 

@@ -1,8 +1,9 @@
-//! One key's panes, of which the bulky fields are kept apart.
+//! One key's panes, with their *bulky* fields kept apart. Those are the fields that grow with their records
+//! and can be subtracted, as a distinct count can.
 //!
-//! The stacks hold a total for each pane, which for a distinct count would be a copy of the window's
-//! values for each. So such fields are added to the window's total as a pane comes, and subtracted as it
-//! goes, just as if the aggregate had no others.
+//! The stacks hold a partial total for each pane, so each pane would hold a copy of up to a window's
+//! distinct values. Instead, bulky fields are added to the window's total as a pane comes, and subtracted
+//! as it goes.
 
 use std::collections::VecDeque;
 
@@ -16,10 +17,12 @@ pub(super) fn take_bulk<T: Clone, A: Accumulate<T>>(fold: &A, acc: &mut A::Acc) 
     bulk
 }
 
-/// Its methods keep the bulky fields of `total` up to date. The others wait for `refresh`.
+/// One key's panes. The methods keep the bulky fields of the window's `total` up to date. Its other fields
+/// are out of date until `refresh`.
 pub(super) struct Panes<Acc> {
+    /// The panes, without their bulky fields.
     pub(super) stacks: TwoStacks<Acc>,
-    /// By expiry.
+    /// Each pane's expiry and bulky fields, in the order of expiry.
     pub(super) bulk: VecDeque<(i128, Acc)>,
 }
 
@@ -30,6 +33,7 @@ impl<Acc> Default for Panes<Acc> {
 }
 
 impl<Acc: Clone> Panes<Acc> {
+    /// Splits the bulky fields off restored stacks, and adds them to `total`.
     pub(super) fn restored<T: Clone, A: Accumulate<T, Acc = Acc>>(
         fold: &A,
         mut stacks: TwoStacks<Acc>,
@@ -72,7 +76,7 @@ impl<Acc: Clone> Panes<Acc> {
         self.stacks.expire(fold);
     }
 
-    /// If there is just one pane, makes `total` that pane, and is left empty.
+    /// If just one pane is left, moves it into `total`, leaves `self` empty and gives `true`.
     #[inline(always)]
     pub(super) fn collapse_if_single<T: Clone>(
         &mut self,
@@ -86,6 +90,7 @@ impl<Acc: Clone> Panes<Acc> {
         true
     }
 
+    /// Computes the fields of `total` that are not bulky anew, from the stacks.
     #[inline(always)]
     pub(super) fn refresh<T: Clone, A: Accumulate<T, Acc = Acc>>(&self, fold: &A, total: &mut Acc) {
         let bulk = A::HAS_BULK.then(|| take_bulk(fold, total));

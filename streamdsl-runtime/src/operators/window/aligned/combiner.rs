@@ -10,7 +10,7 @@ use crate::operators::window::function::AccOf;
 use crate::operators::window::{TimeWindow, WindowFunction};
 use crate::time::Timestamp;
 
-/// It needs an exact aggregate, which always has panes, and windows with no gaps between them.
+/// Combining needs an exact aggregate, which always has panes, and windows with no gaps between them.
 impl<K: Key, T: Data, F, const OVERLAPS: bool> Combiner<K, T, StateOf<F, K, T>>
     for &Aligned<F, OVERLAPS>
 where

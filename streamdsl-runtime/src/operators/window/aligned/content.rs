@@ -1,4 +1,4 @@
-//! What a firing has of one key's window.
+//! The contents of one key's window, as a firing hands them to the window's function.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,8 @@ use crate::operators::aggregate::Accumulate;
 use crate::operators::window::function::{AccOf, Call};
 use crate::operators::window::{TimeWindow, WindowFunction};
 
-/// Each strategy gives one of these forms, so no branch on it is left in the compiled code.
+/// An accumulator or the records of a whole window. Each strategy always gives the same variant, so the
+/// compiled code has no branch on it.
 pub(super) enum PaneContent<'c, Acc, T> {
     Borrowed(&'c Acc),
     Owned(Acc),
@@ -47,6 +48,7 @@ impl<Acc: Clone, T: Clone> PaneContent<'_, Acc, T> {
     }
 }
 
+/// A new accumulator to which these records have been added.
 pub(super) fn accumulated<'r, T: Clone + 'r, A: Accumulate<T>>(
     keeps: &A,
     records: impl IntoIterator<Item = &'r T>,

@@ -13,7 +13,7 @@ use crate::time::Timestamp;
 pub(super) struct ByKey<K, V> {
     /// The keys of the firing at the window's end.
     pub(super) on_time: SortedRun<K, V>,
-    /// Those that a late record or a restore has added since.
+    /// The keys that a late record or a restore has added since.
     added: KeyedState<K, V>,
 }
 
@@ -57,6 +57,7 @@ impl<K: Key, V> ByKey<K, V> {
 /// The rows of one firing for one key.
 pub(super) type FiredRows<O> = SmallVec<[O; 1]>;
 
+/// A window that has fired, and has yet to expire.
 pub(super) struct KeptWindow<K, Acc, O> {
     pub(super) accs: ByKey<K, Acc>,
     /// The rows that are held back until the window expires, in case a late firing replaces them.
@@ -69,7 +70,8 @@ impl<K, Acc, O> Default for KeptWindow<K, Acc, O> {
     }
 }
 
-/// The held rows of windows that have expired, with their timestamps.
+/// The *released* rows: those that were held back for windows which have now expired, with their
+/// timestamps.
 pub(super) type Released<K, O> = Sorter<K, (Timestamp, FiredRows<O>)>;
 
 /// Emits one key's released rows, as a firing at `time`.
@@ -83,6 +85,7 @@ pub(super) fn emit_released<K, O, S>(
     rows.into_iter().try_for_each(|row| out.emit(timestamp, row))
 }
 
+/// All windows that have fired and have yet to expire, by their ends.
 pub(super) struct KeptWindows<K, Acc, O> {
     by_end: BTreeMap<i128, KeptWindow<K, Acc, O>>,
     /// The memory of the last window to expire.
@@ -112,7 +115,7 @@ impl<K: Key, Acc, O> KeptWindows<K, Acc, O> {
             .or_insert_with(|| self.spare.take().unwrap_or_default())
     }
 
-    /// Frees the first window, whose rows have this `timestamp`, and releases those that it holds.
+    /// Frees the first window, and moves the rows that it holds back to `released`, with this `timestamp`.
     pub(super) fn expire_first(&mut self, timestamp: Timestamp, released: &mut Released<K, O>) {
         let Some((_, mut window)) = self.by_end.pop_first() else { return };
         drop(window.accs.drain());

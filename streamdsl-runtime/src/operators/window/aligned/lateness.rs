@@ -1,7 +1,8 @@
 //! Tumbling and sliding windows with allowed lateness.
 //!
-//! Windows that have yet to fire are the aligned operator's. As one fires, its accumulators are kept
-//! until it expires, and each late record updates one of them and fires it again.
+//! The aligned operator runs the windows that have yet to fire. As a window fires, its accumulators are
+//! kept until it expires. Each late record updates its key's accumulator, and fires the window again for
+//! that key.
 
 use std::borrow::Cow;
 
@@ -22,12 +23,14 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot};
 use crate::time::{Grid, Span, Timestamp};
 
+/// The operator for aligned windows that take records until `allowed` after their end.
 pub(in crate::operators::window) struct Lateness<F, const OVERLAPS: bool> {
     pub(in crate::operators::window) windows: Aligned<F, OVERLAPS>,
     pub(in crate::operators::window) allowed: Span,
     pub(in crate::operators::window) last_only: LastOnly,
 }
 
+/// One worker's windows: those that have yet to fire, and those that are kept for late records.
 pub struct LatenessState<K, T, Acc, O> {
     unfired: AlignedState<K, T, Acc, O>,
     kept: KeptWindows<K, Acc, O>,
@@ -39,7 +42,8 @@ pub struct LatenessState<K, T, Acc, O> {
 type StateOf<F, K, T> =
     LatenessState<K, T, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
 
-/// What a checkpoint has for a key. The numbers are the ends of windows.
+/// One of the items that a checkpoint has for a key: a pane that has yet to fire, or a fired window's
+/// accumulator or held rows. The numbers are the ends of those windows.
 #[derive(Serialize, Deserialize)]
 pub enum SavedWithLateness<Acc, FiredRows> {
     Unfired(SavedPane<Acc>),
@@ -72,7 +76,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
             .min()
     }
 
-    /// One key's rows for a window, to be held back.
+    /// Runs the function on one key's window, and gives the rows instead of emitting them.
     #[inline(always)]
     fn rows<K: Key, T: Data>(
         &self,
@@ -90,7 +94,8 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
         Ok(rows)
     }
 
-    /// A record for other windows than the recent ones, or for some that have fired, or for none.
+    /// Handles a record whose time is not recent. The record fires each of its kept windows again, and is
+    /// added to its open ones. If it has neither, it is counted as late or as between windows.
     #[inline(never)]
     fn add_slow_path<K: Key, T: Data>(
         &self,
@@ -129,7 +134,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
                     self.rows(&PaneContent::Borrowed(acc), call)?;
                 continue;
             }
-            // Rows that a restored job had held back are replaced by these.
+            // A restored checkpoint may have held rows back for this key. This firing replaces them.
             if held.len() > 0 {
                 held.get_or_insert(*hash, key, FiredRows::new).clear();
             }
@@ -172,7 +177,7 @@ impl<F, const OVERLAPS: bool> Lateness<F, OVERLAPS> {
             .map(|kept| (&mut kept.accs.on_time, &mut kept.held.on_time))
             .unzip();
         let (mut accs, mut held) = (accs.filter(|_| is_kept), held.filter(|_| holds_rows));
-        // Rows that are released at this very time go between the firing's, by their keys.
+        // Rows that are released at this very time are merged with the firing's rows, in the order of keys.
         let mut released = state.released.drain().peekable();
         let has_released = released.peek().is_some();
         let tag = if time == Timestamp::MAX { end } else { end - 1 };
@@ -311,7 +316,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         if !Aligned::<F, OVERLAPS>::is_recent::<K, T>(&mut state.unfired, record.time) {
-            // Building it anew keeps the record off the stack on the usual path.
+            // Building a new `Keyed` here keeps the record off the stack on the fast path.
             let Keyed { time, hash, key, value } = record;
             return self.add_slow_path(state, Keyed { time, hash, key, value }, now.watermark, out);
         }

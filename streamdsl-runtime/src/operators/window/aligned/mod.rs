@@ -1,9 +1,14 @@
-//! Tumbling and sliding event-time windows under their default trigger.
+//! Tumbling and sliding event-time windows under their default trigger. They are *aligned*: all keys have
+//! the same window bounds, so a window fires for all its keys at once.
 //!
-//! A record goes into a pane, which is a table of keys. When the watermark closes a pane, its keys
-//! are sorted, once. Sliding windows merge them into state that is sorted already, so a firing is
-//! one scan in the order of its rows. [`Strategy`] lists the forms of that state, and [`Lateness`]
-//! wraps this operator to keep windows after they have fired.
+//! A record goes into a pane, which is a table of keys. When the watermark closes a pane, its keys are
+//! sorted, once. Sliding windows merge them into state that is sorted already, so a firing is one scan in
+//! the order of its rows.
+//!
+//! - [`Strategy`] lists the forms of that state, which are in `separate`, `records`, `queues` and `totals`.
+//!   `two_stacks` and `bulk` hold one key's panes for `queues`.
+//! - `operator` implements the operator's trait, and `combiner` lets senders add records up beforehand.
+//! - [`Lateness`] wraps this operator, and keeps windows in `kept` after they have fired.
 
 mod bulk;
 mod combiner;
@@ -38,54 +43,62 @@ use crate::operators::aggregate::{Accumulate, Arrival, Class};
 use crate::state::{KeyHint, Sorter};
 use crate::time::Timestamp;
 
+/// The operator for tumbling windows, or for sliding windows if `OVERLAPS`.
 pub(super) struct Aligned<F, const OVERLAPS: bool> {
     pub(super) geometry: Geometry,
     pub(super) function: F,
 }
 
-/// How a window's accumulator comes about.
+/// How a window's contents are kept and put together. The function's type decides this at compile time.
 #[derive(Clone, Copy)]
 enum Strategy {
     /// A pane is a whole window.
     Tumbling,
     /// There are no panes: a record is added to each of its windows.
     Separate,
-    /// The function takes the records, which its windows share.
+    /// The function takes the records themselves, and overlapping windows share one copy of each.
     Records,
+    /// Each key has a queue of panes, which are merged for a window's result.
     Queues,
+    /// Each key has one total, to which panes are added and from which they are subtracted.
     RunningTotals,
 }
 
-/// A job uses the fields of its [`Strategy`], and the others stay empty.
+/// One worker's windows. An operator uses only the fields for its [`Strategy`], and the others stay empty.
 pub struct AlignedState<K, T, Acc, O> {
     open: OpenPanes<K, Acc>,
+    /// Sorts the keys of a tumbling window as it fires.
     tumbling: Sorter<K, Acc>,
     separate: SeparateWindows<K, Acc>,
     records: SharedRecords<K, T>,
     queues: Queues<K, Acc>,
     totals: RunningTotals<K, Acc>,
-    /// That of the next record, if the function's panes are stamped.
+    /// The stamp for the next record, if the function's panes are stamped.
     arrival: Arrival,
-    /// The end of the next window, if it has keys of the last one.
+    /// The end of the window after the last to fire, if any key continues from that window into it.
     next_end: Option<i128>,
-    /// For functions that collect their rows.
+    /// A buffer for the rows that the function collects.
     rows: Vec<O>,
+    /// How many records have fallen in a gap between windows.
     between_windows: u64,
+    /// How many records have come too late for some of their windows, but not for all.
     partly_late: u64,
 }
 
 type StateOf<F, K, T> =
     AlignedState<K, T, AccOf<F, K, TimeWindow, T>, <F as WindowFunction<K, TimeWindow, T>>::Out>;
 
-/// What a checkpoint has for a key. The numbers are the ends of a pane's first and last window.
+/// One of the items that a checkpoint has for a key.
 #[derive(Serialize, Deserialize)]
 pub enum SavedPane<Acc> {
+    /// A pane that takes records, with the ends of its first and last window.
     Open(i128, i128, Acc),
-    /// A pane that is in the running total.
+    /// A pane that is in the running total, with the end of its last window.
     Closed(i128, Acc),
-    /// They are kept as they are, since adding floats up anew could round them otherwise.
+    /// A queue of panes. Its partial totals are saved too, since adding floats up anew could round
+    /// differently.
     Stacks(TwoStacks<Acc>),
-    /// The bulky fields of a pane of those.
+    /// The bulky fields of one pane of `Stacks`, with the end of its last window.
     Bulk(i128, Acc),
 }
 
@@ -115,8 +128,9 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
         }
     }
 
-    /// Sees to it that later records are stamped as later than all in a restored pane. One that has no
-    /// stamps is a whole window, which no other such is merged with.
+    /// Makes sure that later records get later stamps than any in a restored pane. A restored pane without
+    /// stamps gets the least stamp. Such a pane is a whole window, so it is never merged with another like
+    /// it.
     fn advance_arrival_past<A: Accumulate<T, Acc = Acc>>(&mut self, keeps: &A, restored: &mut Acc) {
         if let Some(latest) = keeps.stamp(restored, Arrival::MIN) {
             self.arrival = self.arrival.max(latest.saturating_add(1));
@@ -136,7 +150,8 @@ impl<K: Key, T: Clone, Acc: Clone, O> AlignedState<K, T, Acc, O> {
         }
         for (Ends { first, last }, table) in self.open.iter() {
             for (key, acc) in table.iter() {
-                // After a restore, this pane can close before those that were in the total.
+                // After a restore, this pane can close before the panes that were in the running total. So
+                // it is saved under the total's key, which the next row must show.
                 let key = if Some(first) == self.next_end {
                     self.totals.key_as_emitted(key)
                 } else {
@@ -174,7 +189,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         }
     }
 
-    /// Whether a record of this time has the windows of a recent one, of which none has fired.
+    /// Whether `time` is in a cached span of time, none of whose windows has fired. A record at such a time
+    /// takes the fast path, `add_recent`.
     #[inline(always)]
     fn is_recent<K: Key, T: Data>(state: &mut StateOf<F, K, T>, time: Timestamp) -> bool
     where
@@ -209,7 +225,8 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         }
     }
 
-    /// Adds a record to those of `all` its windows that are still `open`, of which there is one.
+    /// Adds a record to its `open` windows, of which there must be at least one. `all` also has its closed
+    /// ones.
     fn add_to_open<K: Key, T: Data>(
         &self,
         state: &mut StateOf<F, K, T>,
@@ -233,7 +250,7 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         }
     }
 
-    /// The number of the table for records that have `all` those windows, of which some are `open`.
+    /// The number of the table for records whose windows are `all`, of which `open` have yet to fire.
     fn pane<K: Key, Acc>(&self, panes: &mut OpenPanes<K, Acc>, (all, open): (Ends, Ends)) -> usize {
         let table = panes.table(open);
         if let Some(slice) = self.slice_if_unfired((all, open)) {
@@ -242,13 +259,14 @@ impl<F, const OVERLAPS: bool> Aligned<F, OVERLAPS> {
         table
     }
 
-    /// The times that can be noted as recent. If a window has fired, the next record of this time
-    /// must take the slow way too, to be counted or to fire that window again.
+    /// The span of time that may be cached as recent, unless one of its windows has fired. The next record
+    /// in that span must then take the slow path too, to be counted or to fire that window again.
     fn slice_if_unfired(&self, (all, open): (Ends, Ends)) -> Option<(Timestamp, Timestamp)> {
         (open == all).then(|| self.geometry.slice(all))
     }
 
-    /// A record for other windows than the recent ones, or for none.
+    /// Handles a record whose time is not recent: adds it to its open windows, or else counts it as late or
+    /// as between windows.
     #[inline(never)]
     fn add_slow_path<K: Key, T: Data>(
         &self,

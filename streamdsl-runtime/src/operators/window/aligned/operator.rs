@@ -176,7 +176,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         if !Self::is_recent::<K, T>(state, record.time) {
-            // Building it anew keeps the record off the stack on the usual path.
+            // Building a new `Keyed` here keeps the record off the stack on the fast path.
             let Keyed { time, hash, key, value } = record;
             return self.add_slow_path(state, Keyed { time, hash, key, value }, now.watermark, out);
         }
@@ -185,7 +185,7 @@ where
     }
 
     fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {
-        // In a gap, one record can be late while the next is only between windows.
+        // Records in a gap cannot be combined: one can be late while the next is only between windows.
         (<Self as Operator<K, T>>::COMBINES && !self.geometry.has_gaps()).then_some(self)
     }
 

@@ -1,6 +1,6 @@
 //! Sliding windows of a commutative or stamped aggregate with no inverse. Each key has a queue of panes.
 //!
-//! The order in which a key's panes are merged decides how floats round. It depends on that key's
+//! The order in which a key's panes are merged decides how floats round. That order depends on the key's
 //! own panes alone, and is saved, so neither the number of workers nor a restore can change it.
 
 use std::mem;
@@ -12,8 +12,8 @@ use crate::operators::aggregate::Accumulate;
 use crate::operators::window::panes::OpenPanes;
 use crate::state::{SortedRun, Sorter};
 
-/// The low bits of the end of a pane's last window. They are enough, since that end is less than a
-/// window's size after the end of the next window to fire.
+/// A pane's expiry, which is the end of its last window, cut down to its low 64 bits. Those are enough,
+/// since the expiry is less than a window's size after the end of the next window to fire.
 #[derive(Clone, Copy, PartialEq)]
 struct PaneExpiry(u64);
 
@@ -31,7 +31,7 @@ impl PaneExpiry {
 
 /// One key's panes. A firing reads only these fields, unless a pane has come or is going.
 struct PaneQueue<Acc> {
-    /// The total of the panes, unless it `is_stale`.
+    /// The total of the panes. It is out of date while `is_stale`.
     total: Acc,
     is_stale: bool,
     first_expiry: PaneExpiry,
@@ -39,15 +39,15 @@ struct PaneQueue<Acc> {
     panes: Option<Box<Panes<Acc>>>,
 }
 
-/// What a key gains before the next firing.
+/// Something that is added to a key's queue before the next firing.
 enum Entering<Acc> {
     Pane(PaneExpiry, Acc),
     Restored(Box<TwoStacks<Acc>>),
-    /// It follows the stacks that it belongs to.
+    /// A restored pane's bulky fields. They must come after the `Restored` stacks that they belong to.
     RestoredBulk(PaneExpiry, Acc),
 }
 
-/// Empty ones, whose memory other keys can use.
+/// Emptied `Panes`, whose memory other keys can use.
 type SparePanes<Acc> = Vec<Box<Panes<Acc>>>;
 
 impl<Acc: Clone> PaneQueue<Acc> {
@@ -96,9 +96,10 @@ impl<Acc: Clone> PaneQueue<Acc> {
     }
 }
 
+/// The closed panes of all keys, in the order of the keys.
 pub(super) struct Queues<K, Acc> {
     queues: SortedRun<K, PaneQueue<Acc>>,
-    /// Between firings it holds only what was restored.
+    /// What is about to be merged into `queues`. Between firings, that is only what was restored.
     entering: Sorter<K, Entering<Acc>>,
     spare: SparePanes<Acc>,
 }
@@ -140,7 +141,7 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
         }))
     }
 
-    /// The bulky fields that those lack, each with the end of its pane's last window.
+    /// The bulky fields, which `saved` leaves out, each with the end of its pane's last window.
     pub(super) fn bulk(&self, next_end: i128) -> impl Iterator<Item = (&K, i128, &Acc)> {
         let restored = self
             .entering
@@ -164,7 +165,7 @@ impl<K: Key, Acc: Clone> Queues<K, Acc> {
         self.entering.push(key, Entering::Restored(stacks.into()));
     }
 
-    /// Queues the open panes of the window that ends at `end`.
+    /// Closes the open panes of the window that ends at `end`, and adds them to their keys' queues.
     #[inline(never)]
     pub(super) fn close<T: Clone>(
         &mut self,

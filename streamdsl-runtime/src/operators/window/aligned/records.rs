@@ -1,8 +1,8 @@
 //! Sliding windows whose function is given the records themselves. Each record is kept once.
 //!
-//! The records of the last window to fire lie in one vector, by key and then by arrival. The next
-//! firing moves them to another in one pass, which drops those that have expired and merges in those
-//! of the panes that close. Each key's records are then a slice.
+//! The records of the last window to fire lie in one vector, by key and then by arrival. The next firing
+//! moves them to a second vector in one pass, which drops the expired records and merges in the records of
+//! the panes that close. Each key's records are then a slice.
 
 use smallvec::SmallVec;
 
@@ -14,23 +14,30 @@ use crate::state::{KeyHint, Sorter};
 /// One key's records in a pane, each with its number in the order of arrival.
 type Arrivals<T> = SmallVec<[(u64, T); 1]>;
 
+/// The records of all keys: those in open panes, and those of the last window to fire.
 pub(super) struct SharedRecords<K, T> {
     slide: i128,
     pub(super) open: OpenPanes<K, Arrivals<T>>,
+    /// The number that the next record gets.
     arrivals: u64,
     /// The entries of the panes that are being closed, each with its `RecordMark::later_windows`.
     entering: Sorter<K, (u32, Arrivals<T>)>,
+    /// The last window to fire.
     window: Window<K, T>,
+    /// The buffers in which the next window is built.
     spare: Window<K, T>,
 }
 
+/// One window's records, by key and then by arrival.
 struct Window<K, T> {
-    /// Each with the number of its records.
+    /// The keys in order, each with the count of its records.
     keys: Vec<(K, usize)>,
     records: Vec<T>,
+    /// A mark for each of `records`, at the same index.
     marks: Vec<RecordMark>,
 }
 
+/// When a record arrived, and how long it is still needed.
 #[derive(Clone, Copy)]
 struct RecordMark {
     arrival: u64,
@@ -74,7 +81,7 @@ impl<K: Key, T> SharedRecords<K, T> {
         Self { slide: slide.into(), open, arrivals, entering, window, spare }
     }
 
-    /// Those of the last window to fire, if any of its records is in the next.
+    /// How many keys the last window to fire had, or 0 if none of its records is in the next window.
     pub(super) fn keys(&self) -> usize {
         self.window.keys.len()
     }
@@ -108,6 +115,8 @@ impl<K: Key, T> SharedRecords<K, T> {
         Ok(())
     }
 
+    /// Makes `window` the window that ends at `end`: drops the expired records, and merges in the panes
+    /// that close.
     #[inline(never)]
     fn slide_to(&mut self, end: i128) {
         let Self { slide, open, entering, window, spare, .. } = self;
@@ -128,7 +137,8 @@ impl<K: Key, T> SharedRecords<K, T> {
                         window.push(record, RecordMark { later_windows, ..mark });
                     }
                 }
-                // Equal keys can be spelled differently. A spelling ends with its last record.
+                // Equal keys can differ in what `Eq` ignores. The old key is dropped with its last record,
+                // so that a new record brings its own form of the key.
                 if window.records.len() == start {
                     continue;
                 }
@@ -147,7 +157,7 @@ impl<K: Key, T> SharedRecords<K, T> {
     }
 
     /// Visits each key's records in the order of arrival, in runs that have the same windows left.
-    /// `next_end` is that of the window after the last to fire.
+    /// `next_end` is the end of the window after the last to fire.
     pub(super) fn save(
         &self,
         next_end: Option<i128>,
@@ -180,7 +190,8 @@ impl<K: Key, T> SharedRecords<K, T> {
         }
         all.sort_unstable_by_key(|&(key, arrival, ..)| (key, arrival));
         for own in all.chunk_by(|a, b| a.0 == b.0) {
-            // Equal keys can be spelled differently. The next window's row goes on with the last one's.
+            // Equal keys can differ in what `Eq` ignores. The next window's row shows the key that is
+            // carried over from the last window, so that form is saved.
             let carried = own.iter().find(|&&(.., has_fired)| has_fired).map(|&(key, ..)| key);
             for run in own.chunk_by(|a, b| a.2 == b.2) {
                 let (key, _, ends, ..) = run[0];

@@ -15,6 +15,7 @@ use crate::state::{KeyHash, KeyHint, KeyedState, Lookups, OrderedMap, SortedRun,
 /// One key's accumulators, by the ends of their windows.
 type KeyWindows<Acc> = OrderedMap<i128, Acc>;
 
+/// An accumulator for each key and window. A record is added to each of its windows.
 pub(super) struct SeparateWindows<K, Acc> {
     slide: i128,
     keys: KeyedState<K, KeyWindows<Acc>>,
@@ -23,12 +24,14 @@ pub(super) struct SeparateWindows<K, Acc> {
     pub(super) recent: RecentPanes<Ends>,
     /// The keys that were in the last window to fire and are in the next.
     continuing: SortedRun<K, KeyHash>,
-    /// By a window's end, its keys that the window before it lacked when they came.
+    /// By a window's end, the keys that *join* at it: those that were not in the window before when they
+    /// were added.
     joining: BTreeMap<i128, Sorter<K, KeyHash>>,
     spare_joining: Vec<Sorter<K, KeyHash>>,
     spare_windows: Vec<KeyWindows<Acc>>,
-    /// During a firing: a few keys' accumulators, and for each key whether it is in the next window.
+    /// During a firing, the accumulators of the group of keys that is being visited.
     due: Vec<Acc>,
+    /// During a firing, whether each key of `continuing` is in the next window too.
     continues: Vec<bool>,
 }
 
@@ -98,7 +101,8 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
         record: Cow<'_, T>,
     ) {
         let Self { slide, keys, joining, spare_joining, spare_windows, .. } = self;
-        // Equal keys can be spelled differently, and rows must show the spelling that is saved.
+        // Equal keys can differ in what `Eq` ignores. Rows must show the stored key, since that one is
+        // saved.
         let (_, key, windows) =
             keys.get_or_insert(hint, key, || spare_windows.pop().unwrap_or_default());
         let mut next = first;
@@ -126,7 +130,8 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
         self.windows += windows.len() - before;
     }
 
-    /// Gives up the accumulators of the window that ends at `end`, in the order of their keys.
+    /// Takes out the accumulators of the window that ends at `end`, and visits them in the order of their
+    /// keys.
     #[inline(always)]
     pub(super) fn fire(
         &mut self,

@@ -11,8 +11,10 @@ use crate::operators::window::geometry::Ends;
 use crate::operators::window::panes::OpenPanes;
 use crate::state::{SortedRun, Sorter};
 
+/// The total of one key's closed panes.
 struct RunningTotal<Acc> {
     acc: Acc,
+    /// How many panes are in the total. The key is removed with the last of them.
     panes: u32,
 }
 
@@ -29,6 +31,7 @@ impl<Acc> RunningTotal<Acc> {
     }
 }
 
+/// The totals of all keys, and the closed panes that must later be subtracted from them.
 pub(super) struct RunningTotals<K, Acc> {
     totals: SortedRun<K, RunningTotal<Acc>>,
     /// The panes that are in the totals, by the ends of their last and then their first window.
@@ -55,7 +58,7 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         self.totals.len()
     }
 
-    /// Equal keys can be spelled differently. This gives the spelling that the next window's row shows.
+    /// The form of `key` that the next window's row shows. Equal keys can differ in what `Eq` ignores.
     pub(super) fn key_as_emitted<'k>(&'k self, key: &'k K) -> &'k K {
         self.totals.find_key(key).unwrap_or(key)
     }
@@ -66,8 +69,9 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
         panes.flat_map(|(&(last, _), pane)| pane.iter().map(move |(key, acc)| (key, last, acc)))
     }
 
-    /// Closes the open panes of the window that ends at `end`. It merges all but the last into the
-    /// totals. That one is mostly the only one, and is left to the firing, which visits each key anyway.
+    /// Closes the open panes of the window that ends at `end`, and merges them into the totals. The last
+    /// pane, which is mostly the only one, is returned instead if it has a later window. The firing then
+    /// merges that pane in, since it visits each key anyway.
     #[inline(never)]
     fn close<T: Clone>(
         &mut self,
@@ -82,10 +86,11 @@ impl<K: Key, Acc> RunningTotals<K, Acc> {
             self.sorter.drain().for_each(|(key, acc)| pane.push(key, acc));
             panes.push((ends, pane));
         }
-        // A firing takes out what has no later window, so it needs that to be in.
+        // The firing subtracts the panes that have no later window, so such a pane must be in `closed` by
+        // then.
         let is_left = panes.last().is_some_and(|(ends, _)| ends.last > end);
         let last = if is_left { panes.pop() } else { None };
-        // One merge takes them all, since each can move every total.
+        // All panes go in with one merge, since each merge can move every total.
         let mut updates = Vec::from_iter(panes.iter().flat_map(|(_, pane)| pane.iter()));
         updates.sort_by(|a, b| a.0.cmp(&b.0));
         let updates = updates.into_iter().map(|(key, acc)| (key.clone(), acc));

@@ -7,14 +7,17 @@ use serde::{Deserialize, Serialize};
 use super::bulk::take_bulk;
 use crate::operators::aggregate::Accumulate;
 
-/// A queue of panes, as two stacks. A pane's expiry is the end of its last window.
+/// A queue of panes, as two stacks: the *old* panes at the front, and the *recent* ones behind them. The
+/// total of all panes is one merge, of the first old entry with `recent`. When the last old pane expires,
+/// the recent panes become the old ones. A pane's expiry is the end of its last window.
 #[derive(Serialize, Deserialize)]
 pub struct TwoStacks<Acc> {
-    /// By expiry. Each of the first `old` holds the total from itself to the last of those.
+    /// The panes with their expiries, in that order. An old pane's entry holds the total from that pane to
+    /// the last old pane. A recent pane's entry holds that pane alone.
     panes: VecDeque<(i128, Acc)>,
-    /// At least 1, unless there are no panes.
+    /// How many panes are old. At least 1, unless there are no panes.
     old: usize,
-    /// The total of the other panes.
+    /// The total of the recent panes, if there are any.
     recent: Option<Acc>,
 }
 
@@ -46,7 +49,7 @@ impl<Acc> TwoStacks<Acc> {
         self.old = 1;
     }
 
-    /// Empties a queue that has just one pane, and gives that.
+    /// If the queue has just one pane, takes that pane out.
     #[inline]
     pub(super) fn take_only(&mut self) -> Option<Acc> {
         if self.panes.len() != 1 {
@@ -58,6 +61,7 @@ impl<Acc> TwoStacks<Acc> {
 }
 
 impl<Acc: Clone> TwoStacks<Acc> {
+    /// Adds a pane in the order of its expiry, or merges it into the pane that has the same expiry.
     #[inline]
     pub(super) fn add<T: Clone>(
         &mut self,
@@ -90,7 +94,8 @@ impl<Acc: Clone> TwoStacks<Acc> {
         self.panes.insert(at, (expiry, pane));
     }
 
-    /// Takes the bulky fields out of restored stacks, and gives each pane's own.
+    /// Takes the bulky fields out of restored stacks, and gives each pane's own share of them, with its
+    /// expiry.
     pub(super) fn take_bulk<T: Clone>(
         &mut self,
         fold: &impl Accumulate<T, Acc = Acc>,
@@ -124,7 +129,7 @@ impl<Acc: Clone> TwoStacks<Acc> {
         }
     }
 
-    /// Sets `total` to that of all panes, of which there must be one.
+    /// Sets `total` to the total of all panes. There must be at least one pane.
     #[inline]
     pub(super) fn total<T: Clone>(&self, fold: &impl Accumulate<T, Acc = Acc>, total: &mut Acc) {
         total.clone_from(&self.panes[0].1);

@@ -6,8 +6,8 @@ use crate::base::{Data, Result};
 use crate::operators::window::{Assigner, Window};
 use crate::time::Timestamp;
 
-/// It spares the divisions of sliding windows and the zone lookups of calendar windows. It is not
-/// for sessions, which depend on the record.
+/// The windows of the last record. Caching them spares the divisions of sliding windows and the zone
+/// lookups of calendar windows. Sessions do not use the cache, since they depend on the record.
 pub(super) struct AssignmentCache<W> {
     windows: Vec<W>,
     /// The times that have these windows.

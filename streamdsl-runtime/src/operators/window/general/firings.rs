@@ -91,6 +91,7 @@ where
         Ok(())
     }
 
+    /// Whether a firing that this timer causes is early, on time or late.
     #[inline(always)]
     fn timing(&self, window: A::Window, domain: TimeDomain, timer: Timestamp) -> Timing {
         let end = window.max_timestamp();

@@ -1,8 +1,12 @@
 //! The window operator for any assigner, trigger, evictor and function. It follows Flink's
-//! `WindowOperator`, and the faster ones are tested against it.
+//! `WindowOperator`, and the faster operators are tested against it.
 //!
-//! A key's windows lie together in its entry, so a record costs one lookup however many windows it
-//! has. Their timers are in that entry too, and the key is woken for the first of them.
+//! A key's windows lie together in its entry, so a record costs one lookup however many windows it has.
+//! Their timers are in that entry too, and the key is woken for the first of them.
+//!
+//! - `windows` defines a key's entry, and `saved` the form of a window in a checkpoint.
+//! - `records` handles a record, and `firings` an advance of time. `work` has what the two share.
+//! - `assigned` caches the last record's windows, and `twins` lets sliding windows share one state.
 
 mod assigned;
 mod firings;
@@ -29,6 +33,7 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups, Slot, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
+/// The general operator, for the assigner `A`, the trigger `Tr`, the evictor `Ev` and the function `F`.
 pub(super) struct General<A, Tr, Ev, F> {
     pub(super) assigner: A,
     pub(super) rules: Custom<Tr, Ev>,
@@ -47,7 +52,8 @@ impl<A, F> General<A, (), NoEvictor, F> {
 }
 
 impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
-    /// A global window never expires, unless it must emit its last firing when the input ends.
+    /// When this operator's windows expire. A global window never does, unless it must emit its last firing
+    /// when the input ends.
     #[inline(always)]
     fn expiry<T: Data>(&self, totals: &WorkerTotals) -> WindowExpiry
     where
@@ -76,6 +82,7 @@ impl<A, Tr, Ev, F> General<A, Tr, Ev, F> {
     }
 }
 
+/// One worker's windows `W`, with their contents `H`, their trigger's states `S` and their rows `O`.
 pub struct GeneralState<K, W: Window, H, S, O> {
     keys: TimedState<K, KeyWindows<W, H, S, O>>,
     assigned: AssignmentCache<W>,
@@ -83,13 +90,18 @@ pub struct GeneralState<K, W: Window, H, S, O> {
     rows: Vec<O>,
 }
 
-/// What is known of all of a worker's keys together.
+/// Counts and flags that cover all of a worker's keys.
 #[derive(Default)]
 struct WorkerTotals {
-    /// Twins count as one, as a pane does.
+    /// How many windows are open. A window and its twins count as one, as a pane does in the aligned
+    /// operator.
     windows: usize,
+    /// How many records have fallen between windows, including sliding count windows.
     between_windows: u64,
+    /// How many records have come too late for some of their windows, but not for all.
     partly_late: u64,
+    /// How many records were purged or have expired before a firing covered them, counted once for each
+    /// window.
     unfired: u64,
     /// Whether the trigger has ever set a timer.
     has_had_timers: bool,

@@ -51,7 +51,8 @@ where
             && window.max_timestamp() + self.expiry().delay <= self.now.watermark
     }
 
-    /// Accounts for a record that no window takes.
+    /// Counts a record that no window takes, as late or else as between windows. A late one goes to the
+    /// side output.
     #[inline(always)]
     fn count_unassigned(
         &mut self,
@@ -67,7 +68,8 @@ where
         Ok(())
     }
 
-    /// Adds a record to the global window, or to the session that its `own` becomes part of.
+    /// Adds a record to the global window, or to the session into which the record's `own` window is
+    /// merged.
     #[inline(always)]
     fn add_to_one(
         &mut self,
@@ -120,7 +122,8 @@ where
             self.split_twins_around(windows, rest);
         }
 
-        // A round takes the windows that are open, up to the first that has to be opened.
+        // Each pass adds the record to consecutive open windows. At the first window that is not open yet,
+        // it opens what is missing, and the next pass goes on from there.
         'adding: loop {
             for (&window, open) in windows.open.range_mut(rest[0]..) {
                 let twins = if Self::HAS_TWINS { open.twins as usize } else { 0 };
@@ -128,7 +131,7 @@ where
                     break;
                 }
                 rest = &rest[twins + 1..];
-                // The last window can have the record itself.
+                // The last window can take the record itself, which saves a clone.
                 let value = if std::mem::needs_drop::<T>() && rest.is_empty() {
                     value.take()
                 } else {
@@ -162,7 +165,7 @@ where
         OpenWindow::new()
     }
 
-    /// Adds a record to a window, and gives what the trigger has had done.
+    /// Adds a record to a window, does what the trigger asks, and gives the trigger's action.
     #[inline(always)]
     fn add(
         &mut self,
@@ -188,7 +191,7 @@ where
         Ok(action)
     }
 
-    /// That of a firing which a record causes.
+    /// Whether a firing that a record causes is early or late.
     #[inline(always)]
     pub(super) fn timing_of_record(&self, window: A::Window) -> Timing {
         let has_ended =
@@ -196,7 +199,7 @@ where
         if has_ended { Timing::Late } else { Timing::Early }
     }
 
-    /// Joins a record's own session with those that it touches, and gives the result.
+    /// Merges a record's own session with the sessions that it touches, and gives the merged window.
     #[inline(always)]
     fn merge(
         &mut self,

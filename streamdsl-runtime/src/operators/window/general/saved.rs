@@ -7,12 +7,12 @@ use crate::operators::window::Window;
 use crate::operators::window::last_firing::LastFiring;
 use crate::operators::window::timers::Timer;
 
-/// The fields are those of [`OpenWindow`]. They are borrowed when it is written.
+/// A window's stored form. The fields mean what they do in [`OpenWindow`], and are borrowed for writing.
 #[derive(Serialize, Deserialize)]
 pub struct SavedWindow<H, S, L> {
     held: Option<H>,
     trigger: Option<S>,
-    /// In order.
+    /// The window's timers, sorted.
     timers: Vec<Timer>,
     unfired: u64,
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
@@ -40,7 +40,7 @@ impl<H, S, O> SavedWindow<H, S, LastFiring<O>> {
         !self.timers.is_empty()
     }
 
-    /// Fills a window that is new.
+    /// Puts the saved state into a newly opened window, and sets its timers.
     pub(super) fn restore<K>(
         self,
         mut entry: WindowEntry<'_, K, impl Window, H, S, O>,

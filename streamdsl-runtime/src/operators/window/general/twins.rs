@@ -1,8 +1,9 @@
 //! Keeps one state for consecutive sliding windows that have had the same records.
 //!
-//! A trigger that ignores its window, as a count does, does the same in all of those. Most keys have
-//! few records, and so then have one entry in place of one for each window. The entry is that of the
-//! last window, and the others are its *twins*. They stay until it expires or a record sets them apart.
+//! A trigger that ignores its window, as a count does, does the same in all such windows. Most keys have
+//! few records, and then need one entry in place of one for each window. The entry belongs to the last of
+//! the windows, and the earlier ones are its *twins*. They share the entry until it expires, or until a
+//! record belongs to only some of them.
 
 use super::windows::OpenWindow;
 use super::work::{EntryIn, WindowWork, WindowsIn};
@@ -24,7 +25,8 @@ pub(super) fn earlier<W: Window>(window: W, slides: u32, slide: Span) -> W {
     W::from_bounds(TimeWindow { start: start - by, end: end - by })
 }
 
-/// A window at either end of time is cut short, so its neighbours cannot be worked out from it.
+/// Whether a window has its full size. One at either end of time is cut short, so its neighbours cannot be
+/// worked out from it.
 #[inline(always)]
 fn is_whole(window: impl Window) -> bool {
     window.bounds().start > Timestamp::MIN && window.bounds().end < Timestamp::MAX
@@ -39,10 +41,12 @@ where
     Ev: Contents<T, A::Window>,
     F: WindowFunction<K, A::Window, T>,
 {
-    /// An evictor is told its window, so it rules twins out too.
+    /// Whether windows can share a state. An evictor rules that out, since it is told its window and so may
+    /// treat each differently.
     pub(super) const HAS_TWINS: bool = A::SLIDES && Tr::IGNORES_WINDOW && !Ev::KEEPS_RECORDS;
 
-    /// Sees to it that no entry stands for windows both among `taking` and outside them.
+    /// Splits entries, so that none stands both for windows in `taking`, which take the record, and for
+    /// others.
     #[inline(always)]
     pub(super) fn split_twins_around(
         &mut self,
@@ -91,7 +95,8 @@ where
         windows.open.insert(twin, copy);
     }
 
-    /// Opens the first of `wanted`, and as its twins those that follow and are not open either.
+    /// Opens the leading windows of `wanted` that are not open yet, as one entry with twins. If they cannot
+    /// share an entry, opens only the first.
     #[inline(always)]
     pub(super) fn open_twins(
         &mut self,
@@ -104,7 +109,7 @@ where
             Some(next) => wanted.partition_point(|&window| window < next),
             None => wanted.len(),
         };
-        // A last firing is emitted as its own window expires.
+        // Windows that hold rows back cannot share an entry, since each emits its rows as it expires.
         let can_share =
             !self.totals.holds_rows && is_whole(wanted[0]) && is_whole(wanted[missing - 1]);
         let twins = if can_share { missing - 1 } else { 0 };
@@ -112,7 +117,7 @@ where
         windows.open.insert(wanted[twins], open);
     }
 
-    /// Emits the rows of an entry's twins, which fire before it.
+    /// Emits the rows of an entry's twins, which fire before the entry's own window.
     #[inline(never)]
     pub(super) fn fire_twins(
         &mut self,

@@ -11,9 +11,9 @@ use crate::time::{Span, TimeDomain, Timestamp};
 /// When windows stop taking records and are freed.
 #[derive(Clone, Copy)]
 pub(super) struct WindowExpiry {
-    /// `None` if they never are.
+    /// The time by which windows expire, or `None` if they never do.
     pub(super) domain: Option<TimeDomain>,
-    /// How long after a window's last timestamp.
+    /// How long after its last timestamp a window expires: the allowed lateness.
     pub(super) delay: Span,
 }
 
@@ -28,13 +28,16 @@ impl WindowExpiry {
 /// An open window, with contents `H`, a trigger's state `S` and rows `O`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct OpenWindow<H, S, O> {
+    /// The accumulator or the records. `None` if the window is empty.
     pub(super) held: Option<H>,
     pub(super) trigger: Option<S>,
     pub(super) timers: WindowTimers,
-    /// The records added since the last firing.
+    /// How many records have been added since the last firing.
     pub(super) unfired: u64,
+    /// The latest firing's rows, if they are held back until the window expires.
     pub(super) last: Option<Box<LastFiring<O>>>,
-    /// How many of the windows just before it have this same state, and no entry. See `twins`.
+    /// How many of the windows just before this one share its state, and have no entry. See the module
+    /// `twins`.
     pub(super) twins: u32,
 }
 
@@ -51,13 +54,14 @@ impl<H, S, O> OpenWindow<H, S, O> {
         }
     }
 
-    /// How many windows it stands for.
+    /// How many windows this entry stands for: its own and its twins.
     #[inline(always)]
     pub(super) fn windows(&self) -> u64 {
         u64::from(self.twins) + 1
     }
 
-    /// Whether a new window could take its place.
+    /// Whether the window has no contents, no trigger's state and no timer, so that freeing it changes
+    /// nothing.
     #[inline(always)]
     pub(super) fn is_blank(&self) -> bool {
         self.held.is_none() && self.trigger.is_none() && self.timers.is_empty()
@@ -68,7 +72,8 @@ impl<H, S, O> OpenWindow<H, S, O> {
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "W: Window, OpenWindow<H, S, O>: Deserialize<'de>"))]
 pub(super) struct KeyWindows<W: Window, H, S, O> {
-    /// No window lies within another, so they end and expire in this order too.
+    /// The windows by their starts. No window lies within another, so they end and expire in this order
+    /// too.
     pub(super) open: OrderedMap<W, OpenWindow<H, S, O>>,
     pub(super) agenda: Agenda,
     /// When the first window expires. It is copied here so that finding the keys that are due does
@@ -95,7 +100,8 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
         }
     }
 
-    /// It must be called once windows have been added or removed.
+    /// Updates `first_expiry`. Call this after adding or removing windows, or the key wakes at the wrong
+    /// time.
     #[inline(always)]
     pub(super) fn note_first_expiry(&mut self, expiry: WindowExpiry) {
         if let Some((_, time)) = self.open.first().and_then(|(&first, _)| expiry.of(first)) {
@@ -153,7 +159,7 @@ impl<W: Window, H, S, O> KeyWindows<W, H, S, O> {
     }
 }
 
-/// Of a key's windows, or of its timers.
+/// The most windows, or timers, of one key that are prefetched.
 const MOST_PREFETCHED: usize = 16;
 
 /// An open window, with the parts of its key's state that go with it.

@@ -1,4 +1,4 @@
-//! The steps that records and timers share: asking the trigger, and doing what it says.
+//! What the handling of records and of timers shares: asking the trigger, and doing what it says.
 
 use super::windows::{KeyWindows, WindowEntry, WindowExpiry};
 use super::{General, WorkerTotals};
@@ -33,7 +33,8 @@ pub(super) type WindowsIn<K, W, T, Tr, Ev, F> = KeyWindows<
 
 pub(super) type KeysIn<K, W, T, Tr, Ev, F> = TimedState<K, WindowsIn<K, W, T, Tr, Ev, F>>;
 
-/// The operator at work on one record, or on one advance of time.
+/// The operator with the parts of its state that it needs while it handles one record, or one advance of
+/// time.
 pub(super) struct WindowWork<'r, K, T, A, Tr, Ev, F>
 where
     T: Data,
@@ -42,7 +43,7 @@ where
 {
     pub(super) operator: &'r General<A, Tr, Ev, F>,
     pub(super) totals: &'r mut WorkerTotals,
-    /// Lent to functions that collect their rows.
+    /// A buffer for the rows that the function collects.
     pub(super) rows: &'r mut Vec<F::Out>,
     pub(super) now: Now,
     /// Whether the key at hand has gained a window or a timer, and so may have to wake sooner.
@@ -63,7 +64,8 @@ where
         self.operator.expiry(self.totals)
     }
 
-    /// Calls the trigger.
+    /// Calls one of the trigger's methods with a window's state and context, and notes whether it has set a
+    /// timer.
     #[inline(always)]
     pub(super) fn call_trigger<R>(
         &mut self,
@@ -107,12 +109,13 @@ where
                 };
                 rules.evictor.fire(function, &mut open.held, call, keep)?
             } else {
-                // Rows that a restored job had held back are replaced by these.
+                // A restored checkpoint may have held rows back for this window. This firing replaces them.
                 open.last.take_if(|_| open.held.is_some());
                 let emit = |row| out.emit(window.max_timestamp(), row);
                 rules.evictor.fire(function, &mut open.held, call, emit)?
             };
-            // More new records than the function saw: the rest were evicted before any firing.
+            // If the window has had more new records than the function saw, the rest were evicted before
+            // any firing.
             let new = std::mem::take(&mut open.unfired);
             self.totals.between_windows += seen.map_or(0, |seen| new.saturating_sub(seen as u64));
         }
@@ -124,13 +127,14 @@ where
         Ok(())
     }
 
-    /// Whether this window is freed now. Nothing else would free one that never expires.
+    /// Whether this window is blank and never expires. It must then be freed now, since nothing else would
+    /// free it.
     #[inline(always)]
     pub(super) fn can_free_now(&self, entry: &EntryIn<'_, K, A::Window, T, Tr, Ev, F>) -> bool {
         self.expiry().domain.is_none() && entry.open.is_blank()
     }
 
-    /// Has the key in `slot` woken for its next timer in each domain.
+    /// Sets the wake-ups of the key in `slot`, for its next timer in each domain.
     #[inline(always)]
     pub(super) fn schedule(&self, keys: &mut KeysIn<K, A::Window, T, Tr, Ev, F>, slot: Slot) {
         let (windows, expiry) = (keys.at(slot).1, self.expiry());

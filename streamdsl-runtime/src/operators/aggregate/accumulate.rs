@@ -1,76 +1,89 @@
-//! The one shape in which operators see aggregates, reducers and buffers.
+//! The traits through which operators use aggregates, reducers and record buffers alike.
 
 use std::borrow::Cow;
 
 use super::{Aggregate, Arrival, Class, Merge};
 use crate::base::Data;
 
+/// Folds records `T` into an accumulator. Aggregates, reducers and the buffer of a window's records all
+/// implement this, so that each operator is written once. The constants tell a window operator which
+/// strategies give the right result.
 pub trait Accumulate<T: Clone>: Send + Sync {
+    /// The state for one key, or for one key and window.
     type Acc: Data;
 
+    /// How freely partial accumulators may be combined.
     const CLASS: Class = Class::InOrder;
 
-    /// Whether records can be added up in any runs and those merged, with no trace of the runs.
+    /// Whether accumulating runs of records apart and merging them gives exactly what adding the records
+    /// one by one does. Only then may a sender combine records before the exchange.
     const IS_EXACT: bool = false;
 
-    /// Whether accumulators that have been stamped can be merged in any order, whatever the class.
+    /// Whether [`stamp`](Self::stamp) records the order of arrival, so that stamped accumulators can be
+    /// merged in any order, whatever the class.
     const IS_STAMPED: bool = false;
 
-    /// Whether some of its fields grow with their records and can be subtracted, as a distinct count
-    /// can. Sliding windows keep one total of those *bulky* fields, and never copy it.
+    /// Whether the accumulator has *bulky* fields: ones that grow with their records and can be
+    /// subtracted, as a distinct count can. Sliding windows keep one total of the bulky fields, and never
+    /// copy it.
     const HAS_BULK: bool = false;
 
+    /// Whether `add` takes ownership of records, and does not just read them. If so, passing an owned
+    /// record saves a clone.
     const KEEPS_RECORDS: bool = true;
 
-    /// Whether the accumulator is just the records, in their order.
+    /// Whether the accumulator is just a list of the records, in their order.
     const IS_BUFFER: bool = false;
 
-    /// The aggregate's name, if it is one.
+    /// The aggregate's type name, for the job's description. Reducers and buffers have none.
     fn name(&self) -> Option<&'static str> {
         None
     }
 
     fn create(&self) -> Self::Acc;
 
-    /// The record is borrowed if other windows need it too.
+    /// Adds one record. It comes borrowed if other windows need it too.
     fn add(&self, acc: &mut Self::Acc, record: Cow<'_, T>);
 
-    /// Called only for session windows, or if the class allows it.
+    /// Adds everything in `later` to `acc`. Called only for session windows, or if the constants above
+    /// allow merging.
     fn merge(&self, acc: &mut Self::Acc, later: &Self::Acc);
 
-    /// As `merge`, for a later session that is not needed again. It must cost about what the smaller of
-    /// the two holds, or sessions that come in reverse would take quadratic time.
+    /// Merges a `later` session that is not needed again, and so may be consumed. The cost must be about
+    /// the size of the smaller accumulator, or sessions that arrive in reverse would take quadratic time.
     fn absorb(&self, acc: &mut Self::Acc, later: Self::Acc, _is_later_longer: bool) {
         self.merge(acc, &later);
     }
 
-    /// Stamps all in `acc` that has no stamp yet. Gives the latest of its stamps.
+    /// Gives the stamp `arrival` to each order-dependent value in `acc` that has no stamp yet. Returns
+    /// the latest stamp in `acc`.
     #[inline(always)]
     fn stamp(&self, _acc: &mut Self::Acc, _arrival: Arrival) -> Option<Arrival> {
         None
     }
 
-    /// Exchanges the bulky fields alone.
+    /// Swaps the bulky fields of two accumulators, and leaves their other fields alone.
     fn swap_bulk(&self, _acc: &mut Self::Acc, _other: &mut Self::Acc) {}
 
-    /// Subtracts the bulky fields alone.
+    /// Subtracts the bulky fields of `part` from those of `acc`, and leaves the other fields alone.
     fn subtract_bulk(&self, _acc: &mut Self::Acc, _part: &Self::Acc) {}
 
-    /// Called only if the class allows it.
+    /// Takes out of `acc` a `part` that was merged into it. Called only if the class is `Invertible`.
     fn subtract(&self, _acc: &mut Self::Acc, _part: &Self::Acc) {
         unreachable!("only an invertible aggregate is subtracted from")
     }
 
+    /// Turns a buffer's accumulator back into its records. Called only if `IS_BUFFER`.
     fn records(&self, _acc: Self::Acc) -> Vec<T> {
         unreachable!("only a buffer gives its records back")
     }
 }
 
-/// An accumulator that has a result.
+/// An [`Accumulate`] that computes a result from its accumulator: an aggregate or a reducer.
 pub trait Evaluate<T: Clone>: Accumulate<T> {
     type Output;
 
-    /// A reducer that has seen no record has none.
+    /// The result so far, or `None` for a reducer that has seen no record.
     fn result(&self, acc: &Self::Acc) -> Option<Self::Output>;
 
     /// The result for the records that an evictor has left.
@@ -83,7 +96,9 @@ pub trait Evaluate<T: Clone>: Accumulate<T> {
         self.result(&acc)
     }
 
-    /// The same function for sliding windows, stamped if it can be. It takes the same saved accumulators.
+    /// The form of this function that sliding windows use: a stamped one if there is one, so that panes
+    /// can be merged in any order. That form must be able to restore the accumulators that this one
+    /// saves.
     fn for_panes(self) -> impl Evaluate<T, Output = Self::Output>
     where
         Self: Sized,
@@ -98,7 +113,8 @@ pub enum Fixed {}
 /// The kind of windows that merge: sessions.
 pub enum Merging {}
 
-/// An aggregate that can be used in windows of this kind.
+/// An aggregate that can be used in windows of this `Kind`. Any aggregate suits [`Fixed`] windows, and
+/// sessions need [`Merge`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot merge, which session windows need",
     label = "a record can join two sessions into one",

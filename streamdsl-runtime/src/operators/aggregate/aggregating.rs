@@ -1,4 +1,5 @@
-//! An aggregate as operators see it: one that takes records, or one that takes only its operands.
+//! Adapts a user's [`Aggregate`] to [`Accumulate`], so that it takes either whole records or only their
+//! operands.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -11,18 +12,21 @@ use super::{
 use crate::base::Data;
 use crate::dataflow::operator::short_name;
 
-/// An [`Aggregator`] in windows of one kind, which takes its input as `F` says.
+/// An [`Aggregator`] as an [`Accumulate`], for windows of one `Kind`. `F` says what it is given: whole
+/// records ([`AsRecords`]) or their operands ([`AsOperands`]).
 pub(crate) struct Aggregating<A: Aggregate, P, Kind, F = AsRecords> {
     function: Arc<Aggregator<A, A::Settings, P>>,
     feed: F,
     kind: PhantomData<fn(Kind)>,
 }
 
-/// Adds a `T` to the accumulator of `A`, which takes the part `P` of a record.
+/// A way to add a `T`, which is a record or its operands, to the accumulator of the aggregate `A`. `P`
+/// finds the aggregate's input in a record.
 pub(crate) trait AddsRecord<T, A: Aggregate, P>: Send + Sync {
     fn add(&self, function: &Aggregator<A, A::Settings, P>, acc: &mut A::Acc, input: &T);
 }
 
+/// Adds whole records, by the aggregate's own `add`.
 pub(crate) struct AsRecords;
 
 impl<T, A: Aggregate, P: Project<T, A::Input>> AddsRecord<T, A, P> for AsRecords {
@@ -34,6 +38,7 @@ impl<T, A: Aggregate, P: Project<T, A::Input>> AddsRecord<T, A, P> for AsRecords
     }
 }
 
+/// Adds operands that were read from the record before the exchange.
 pub(crate) struct AsOperands<O>(O);
 
 impl<A: Aggregate, P, O: Operands<A>> AddsRecord<O::Values, A, P> for AsOperands<O> {
@@ -47,7 +52,8 @@ impl<A: Aggregate, P, O: Operands<A>> AddsRecord<O::Values, A, P> for AsOperands
 pub(crate) trait Narrowing<T>: Send + Sync {
     type Values: Data;
 
-    /// Whether `narrow` may be called, and gives less to carry than the record is.
+    /// Whether narrowing is possible, and leaves less to send than the whole record. `narrow` may be
+    /// called only if this is true.
     const PAYS: bool;
 
     fn narrow(&self, record: T) -> Self::Values;
@@ -58,7 +64,8 @@ impl<A: Aggregate, P, Kind> Aggregating<A, P, Kind> {
         Self { function: Arc::new(function), feed: AsRecords, kind: PhantomData }
     }
 
-    /// The same aggregate for its operands. That is also the [`Narrowing`] which reads them.
+    /// The same aggregate, taking operands in place of records. The result is also the [`Narrowing`] that
+    /// reads the operands from a record.
     pub(crate) fn for_operands<O>(&self, operands: O) -> Aggregating<A, P, Kind, AsOperands<O>> {
         Aggregating {
             function: self.function.clone(),
@@ -73,8 +80,9 @@ impl<T, A: Aggregate, P: Project<T, A::Input>, Kind, O: Operands<A>> Narrowing<T
 {
     type Values = O::Values;
 
-    // A user's closure could fail on a record that turns out to be late, so it is left until after
-    // the exchange. A value that owns memory would be cloned twice.
+    // A user's projection closure rules narrowing out: it could fail on a record that turns out to be
+    // late, so it must run after the exchange. So do operands that own memory, which would be cloned
+    // twice.
     const PAYS: bool = O::ARE_KNOWN
         && P::IS_WHOLE
         && !needs_drop::<O::Values>()
@@ -116,7 +124,8 @@ impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: AddsRecord<T, A, P>> 
     }
 
     fn absorb(&self, acc: &mut A::Acc, mut later: A::Acc, is_later_longer: bool) {
-        // The size of a user's accumulator is unknown, but a longer session mostly has more in it.
+        // Merge the smaller accumulator into the larger, if the order does not matter. The size of a
+        // hand-written accumulator is unknown, but the longer session's is usually the larger.
         let may_swap = !A::ALGEBRA.is_of_fields && A::ALGEBRA.class != Class::InOrder;
         if may_swap && needs_drop::<A::Acc>() && is_later_longer {
             std::mem::swap(acc, &mut later);

@@ -1,3 +1,5 @@
+//! An aggregate as a value that can be passed to an operator, and how it finds its input in a record.
+
 use std::marker::PhantomData;
 
 use crate::base::opaque_debug;
@@ -37,7 +39,7 @@ impl<A, S> Aggregator<A, S> {
         Self { settings, part: Whole, aggregate: PhantomData }
     }
 
-    /// Gives the aggregate what `input` makes of each record, and not the record itself.
+    /// Passes the aggregate what `input` computes from each record, in place of the record itself.
     pub fn on<T, I, F: Fn(&T) -> I + Send + Sync>(self, input: F) -> Aggregator<A, S, Columns<F>> {
         Aggregator { settings: self.settings, part: Columns(input), aggregate: PhantomData }
     }
@@ -58,7 +60,7 @@ pub struct Columns<F>(F);
     note = "name the columns that it takes, as in `Mean(price)`, or `map` the records first"
 )]
 pub trait Project<T, I>: Send + Sync {
-    /// Whether it runs no code of the user's.
+    /// Whether the input is the record itself, so that finding it runs no user code.
     #[doc(hidden)]
     const IS_WHOLE: bool = false;
 

@@ -1,3 +1,5 @@
+//! The laws that an aggregate declares, from which a window operator chooses its strategy.
+
 use super::{Aggregate, Merge, Subtract};
 
 type Combine<A> =
@@ -7,13 +9,16 @@ type Combine<A> =
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// Records must be added in their order of arrival.
     InOrder,
+    /// Records can be added, and accumulators merged, in any order.
     Commutative,
+    /// A merge can also be undone, by subtracting.
     Invertible,
 }
 
 impl Class {
-    /// The class of an aggregate that is made of two.
+    /// The weaker of two classes, which is the class of an aggregate that has a field of each.
     pub const fn and(self, other: Self) -> Self {
         if (self as u8) < other as u8 { self } else { other }
     }
@@ -24,19 +29,21 @@ impl Class {
 /// A law that is declared but does not hold gives wrong results.
 pub struct Algebra<A: Aggregate> {
     pub(crate) class: Class,
-    /// As [`Field::IS_EXACT`](super::fields::Field::IS_EXACT). A user's own functions never are, since
-    /// they can overflow or round in a way that depends on which records are added together.
+    /// Whether every field is [exact](super::fields::Field::IS_EXACT). A hand-written aggregate never is,
+    /// since its functions can overflow or round in a way that depends on which records are added
+    /// together.
     pub(crate) is_exact: bool,
-    /// Whether `#[aggregate]` has made it of a struct's fields, and whether any of those is bulky.
+    /// Whether `#[aggregate]` generated the aggregate from a struct's fields.
     pub(crate) is_of_fields: bool,
+    /// Whether any field is [bulky](super::fields::Field::IS_BULKY).
     pub(crate) has_bulk: bool,
-    // These are constants, so calls through them are direct calls.
+    // An `Algebra` is a constant, so calls through these two pointers compile to direct calls.
     pub(crate) merge: Option<Combine<A>>,
     pub(crate) subtract: Option<Combine<A>>,
 }
 
 impl<A: Aggregate> Algebra<A> {
-    /// The result may depend on the order of the records. Each window adds them itself.
+    /// The result may depend on the order of the records, so each record is added to each of its windows.
     pub const IN_ORDER: Self = Self {
         class: Class::InOrder,
         is_exact: false,
@@ -46,13 +53,14 @@ impl<A: Aggregate> Algebra<A> {
         subtract: None,
     };
 
-    /// For an aggregate that is made of fields: it is exact unless one of those is not.
+    /// Marks an aggregate as generated from a struct's fields. It counts as exact until `at_most` meets a
+    /// field that is not.
     #[doc(hidden)]
     pub const fn of_fields(self) -> Self {
         Self { is_exact: true, is_of_fields: true, ..self }
     }
 
-    /// Takes in the laws of one field.
+    /// Weakens the laws to what one more field obeys. The argument is that field's `Field::LAWS`.
     #[doc(hidden)]
     pub const fn at_most(self, (class, is_exact, is_bulky): (Class, bool, bool)) -> Self {
         let (is_exact, has_bulk) = (self.is_exact && is_exact, self.has_bulk || is_bulky);
@@ -68,8 +76,8 @@ impl<A: Merge> Algebra<A> {
 }
 
 impl<A: Subtract> Algebra<A> {
-    /// Commutative, and subtracting undoes merging exactly, which for floats it does not. Each key
-    /// keeps one running total.
+    /// The aggregate is commutative, and subtracting undoes merging exactly, which is not so for floats.
+    /// Each key keeps one running total.
     pub const INVERTIBLE: Self =
         Self { class: Class::Invertible, subtract: Some(A::subtract), ..Self::COMMUTATIVE };
 }

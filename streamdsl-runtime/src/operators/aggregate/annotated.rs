@@ -8,13 +8,17 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A record's number in the order in which one operator has had them.
+/// A record's number in the order in which records reached one operator.
 ///
-/// The panes of sliding windows are merged in no order, and records come to them in none. So whatever
-/// depends on the order is *stamped* with this. Other windows add and merge in order, and stamp nothing.
+/// Records reach the panes of a sliding window in any order, and panes are merged in any order. So each
+/// value that depends on the order of arrival is *stamped* with this number. Other windows add and merge
+/// in order, and stamp nothing.
 pub type Arrival = NonZeroU64;
 
-/// It is stored as an optional value, or if it has a note as `[value, note]`.
+/// An optional value with an optional note, which by default is the value's stamp.
+///
+/// A checkpoint stores it as an `Option` of the value, or as `[value, note]` if there is a note. So a
+/// stamped accumulator can be restored from an unstamped one.
 #[derive(Clone)]
 pub struct Annotated<V, N = Arrival> {
     pub(super) value: Option<V>,
@@ -36,13 +40,14 @@ impl<V, N> Annotated<V, N> {
 }
 
 impl<V> Annotated<V> {
-    /// As [`Accumulate::stamp`](super::Accumulate::stamp).
+    /// Stamps the value with `arrival`, unless it has a stamp already. Returns its stamp, or `None` if
+    /// there is no value.
     #[inline(always)]
     pub(super) fn stamp(&mut self, arrival: Arrival) -> Option<Arrival> {
         self.value.as_ref().map(|_| *self.note.get_or_insert(arrival))
     }
 
-    /// Without stamps, it is not.
+    /// Whether this value arrived before `other`. False if neither has a stamp.
     #[inline(always)]
     pub(super) fn is_before(&self, other: &Self) -> bool {
         self.note < other.note

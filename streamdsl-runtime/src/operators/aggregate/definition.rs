@@ -1,4 +1,5 @@
-//! What gives an aggregate's accumulators their meaning, as facts for a checkpoint.
+//! Describes what an aggregate computes, as facts for a checkpoint's label. A restore compares the facts,
+//! so that saved accumulators are not given to an aggregate that means something else by them.
 
 use std::any::type_name;
 use std::fmt::{self, Debug, Write};
@@ -9,17 +10,19 @@ use crate::dataflow::operator::short_name;
 /// Settings that print longer than this are not compared, so that a large table costs nothing.
 const LONGEST_SETTINGS: usize = 1 << 20;
 
-/// `#[aggregate]` and `#[table_aggregate]` make one.
+/// The facts about one aggregate. `#[aggregate]` and `#[table_aggregate]` generate the code that builds
+/// it.
 #[derive(Default)]
 pub struct Definition {
     name: &'static str,
     facts: Facts,
-    /// Whether its state depends on settings that it cannot print.
+    /// Whether the state depends on settings that cannot be printed, being too long or not `Debug`.
     has_unprinted_settings: bool,
 }
 
 impl Definition {
-    /// That of `A`, with the facts that its attributes show.
+    /// The definition of the aggregate `A`: the `facts` from its attributes, and any const generic
+    /// arguments in its type's name.
     pub fn of<A>(facts: &[(&str, &str)]) -> Self {
         let facts = facts.iter().map(|&(subject, fact)| (subject.into(), fact.into()));
         let definition =
@@ -33,19 +36,20 @@ impl Definition {
         }
     }
 
-    /// For a ranking.
+    /// Adds the number of rows that a ranking keeps.
     pub fn rows(self, rows: usize) -> Self {
         self.with("number of rows", rows.to_string())
     }
 
-    /// For an `impl`, whose fields say nothing of what it computes.
+    /// Adds the name of an aggregate that is written as an `impl`, and a checksum of its code. Unlike a
+    /// struct with attributes, it has no fields that say what it computes.
     pub fn code(self, checksum: u32) -> Self {
         let name = self.name.into();
         self.with(subject::AGGREGATE, name)
             .with(subject::CODE, format!("{checksum:08x}"))
     }
 
-    /// For an aggregate whose state depends on its settings.
+    /// Adds the settings that the state depends on. `printed` is `None` if they cannot be printed.
     pub fn settings(self, printed: Option<String>) -> Self {
         match printed {
             Some(printed) => self.with("value of settings", printed),
@@ -58,7 +62,8 @@ impl Definition {
         self
     }
 
-    /// Adds its facts to those that `stream!` has noted.
+    /// Adds these facts to those that `stream!` has noted. The settings as written in the source are kept
+    /// only if the state depends on settings whose value cannot be printed.
     pub(crate) fn add_to(self, facts: &mut Facts) {
         if !self.has_unprinted_settings {
             facts.remove(subject::WRITTEN_SETTINGS);
@@ -67,12 +72,13 @@ impl Definition {
     }
 }
 
-/// Its own `print` is found only for settings that are `Debug`, and that of [`Unprintable`] otherwise.
+/// Prints settings if they are `Debug`. If they are not, the inherent `print` does not apply, and the
+/// call resolves to [`Unprintable::print`].
 pub struct PrintSettings<'s, S>(pub &'s S);
 
-/// For settings that are not `Debug`.
+/// The fallback of [`PrintSettings`], for settings that are not `Debug`.
 pub trait Unprintable: Sized {
-    /// Gives nothing.
+    /// Always `None`.
     fn print(self) -> Option<String> {
         None
     }
@@ -81,13 +87,14 @@ pub trait Unprintable: Sized {
 impl<S> Unprintable for PrintSettings<'_, S> {}
 
 impl<S: Debug> PrintSettings<'_, S> {
-    /// `None` if they are too long.
+    /// The settings as text, or `None` if the text would be too long.
     pub fn print(self) -> Option<String> {
         print(self.0, short_name::<S>())
     }
 }
 
-/// The same words for equal settings, in any process and whatever their type is called.
+/// Prints settings so that equal ones give the same text, in any process and whatever their type is
+/// called.
 fn print(settings: &dyn Debug, own_name: &str) -> Option<String> {
     let mut printed = Bounded(String::new());
     write!(printed, "{settings:#?}").ok()?;
@@ -96,12 +103,13 @@ fn print(settings: &dyn Debug, own_name: &str) -> Option<String> {
         .strip_prefix(own_name)
         .filter(|rest| rest.starts_with([' ', '(']));
     let text = items(&mut unnamed.unwrap_or(&printed.0).lines()).concat();
-    // Text may be a secret.
+    // Only a checksum is stored of settings that are long, or that hold a string, which may be a secret.
     let is_shown = text.len() <= 80 && !text.contains('"');
     Some(if is_shown { text } else { format!("checksum {:08x}", crc32fast::hash(text.as_bytes())) })
 }
 
-/// Takes the lines of `{:#?}` up to the end of a block, and gives each of its items on one line.
+/// Consumes lines of `{:#?}` output up to the end of a block, and returns each item of the block as one
+/// line.
 fn items<'l>(lines: &mut impl Iterator<Item = &'l str>) -> Vec<String> {
     let mut found = Vec::new();
     while let Some(line) = lines.next().map(|line| line.trim().trim_end_matches(',')) {
@@ -128,7 +136,7 @@ fn items<'l>(lines: &mut impl Iterator<Item = &'l str>) -> Vec<String> {
                 }
                 found.push(format!("{line}{}{closing}", inner.join(", ")));
             }
-            // An address, like an `Instant`, is another in each process.
+            // Leave addresses out. Like an `Instant`, they differ from one process to the next.
             None if line.contains("0x") && !line.contains('"') => {}
             None => found.push(line.into()),
         }
@@ -136,6 +144,7 @@ fn items<'l>(lines: &mut impl Iterator<Item = &'l str>) -> Vec<String> {
     found
 }
 
+/// A string that fails a write once it is longer than `LONGEST_SETTINGS`.
 struct Bounded(String);
 
 impl Write for Bounded {

@@ -1,5 +1,13 @@
 //! Aggregates: the traits that `#[aggregate]` implements, and the values that operators take.
+//!
+//! An [`Aggregate`] folds inputs into an accumulator and computes a result from it. [`Merge`],
+//! [`Subtract`] and [`Retract`] add what sessions, running totals and updating tables need, and an
+//! [`Algebra`] declares which laws hold. An [`Aggregator`] is an aggregate with its settings, ready to be
+//! passed to an operator.
 
+// Operators see only the traits of `accumulate`. `aggregating` adapts a user's aggregate to them, and
+// `reduce` implements them for `reduce`, `sum`, `min` and the like. Generated code uses `fields`,
+// `operands` and `definition`. `rolling` is the operator for a keyed stream with no window.
 mod accumulate;
 mod aggregating;
 mod aggregator;
@@ -36,8 +44,8 @@ pub use crate::checkpoint::{NotDebug, StateType};
 
 /// Folds records into a result. The equal of Flink's `AggregateFunction`.
 ///
-/// `#[aggregate]` implements this. The function's [`Settings`](Self::Settings) exist once for the
-/// job, apart from the [`Acc`](Self::Acc) that exists for each key and window.
+/// `#[aggregate]` implements this. There is one [`Settings`](Self::Settings) value for the whole job, and
+/// one [`Acc`](Self::Acc) for each key and window.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an aggregate",
     label = "needs `#[aggregate]`",
@@ -46,11 +54,11 @@ pub use crate::checkpoint::{NotDebug, StateType};
 pub trait Aggregate: Sized {
     crate::base::checkable!();
 
-    /// What is added.
+    /// The values that the aggregate takes.
     type Input;
-    /// What is chosen at run time, or `()`.
+    /// The aggregate's parameters that are chosen at run time, or `()`.
     type Settings: Send + Sync;
-    /// The state.
+    /// The accumulator: the state for one key and window.
     type Acc: Data;
     /// The result.
     type Output;
@@ -77,7 +85,7 @@ pub trait Aggregate: Sized {
         operands::Unknown
     }
 
-    // These three are as in `Accumulate`.
+    // Each of these three implements the method of `Accumulate` that has its name.
     #[doc(hidden)]
     fn __stamp(_acc: &mut Self::Acc, _arrival: Arrival) -> Option<Arrival> {
         None
@@ -114,9 +122,10 @@ pub trait Subtract: Merge {
 
 /// An aggregate that can take an input back, as an updating table needs.
 ///
-/// It has an accumulator of its own for that: a maximum must then remember every value.
+/// It has a separate accumulator for such inputs, which may need more state: a maximum must then remember
+/// every value.
 pub trait Retract: Aggregate {
-    /// The state over an updating input.
+    /// The accumulator for an updating input.
     type UpdatingAcc: Data;
 
     /// An empty accumulator.

@@ -1,25 +1,26 @@
-//! The few values that an aggregate reads of a record, which can travel in the record's place.
+//! Operands: the few values that an aggregate reads from a record. They can be sent to the key's worker
+//! in place of the whole record.
 
 use super::Aggregate;
 use crate::base::Data;
 
-/// Does the aggregate `A`'s `add` in two steps. `#[aggregate]` gives one for a struct whose fields
-/// read nothing but plain fields of the input.
+/// The `add` of the aggregate `A`, split in two: `read` runs before the exchange, and `add` after it.
+/// `#[aggregate]` generates this for a struct whose fields read nothing but plain fields of the input.
 pub trait Operands<A: Aggregate>: Copy + Send + Sync {
-    /// What is read of one input.
+    /// The operands of one input.
     type Values: Data;
 
-    /// Whether its methods may be called.
+    /// Whether the aggregate's operands are known. If not, `read` and `add` must not be called.
     const ARE_KNOWN: bool = true;
 
-    /// The first step.
+    /// Copies the operands out of an input.
     fn read(self, input: &A::Input) -> Self::Values;
 
-    /// The second step.
+    /// Adds one input's operands to the accumulator.
     fn add(self, acc: &mut A::Acc, values: &Self::Values);
 }
 
-/// Makes [`Operands`] of their two steps.
+/// Makes [`Operands`] from a closure for each of its two methods.
 pub fn operands<A: Aggregate, V: Data>(
     read: impl Fn(&A::Input) -> V + Copy + Send + Sync,
     add: impl Fn(&mut A::Acc, &V) + Copy + Send + Sync,
@@ -48,7 +49,7 @@ where
     }
 }
 
-/// Those of an aggregate that may read anything.
+/// The [`Operands`] of an aggregate that may read any part of its input, and so needs whole records.
 #[derive(Clone, Copy)]
 pub(super) struct Unknown;
 

@@ -1,3 +1,5 @@
+//! The operator for an aggregate or a reducer on a keyed stream with no window.
+
 use super::Evaluate;
 use crate::base::{Data, Key, Result};
 use crate::checkpoint::StateEncoder;
@@ -9,6 +11,7 @@ use crate::time::{Grid, Timestamp};
 /// Emits a key's result so far after each of its records.
 pub(crate) struct Rolling<E, F> {
     pub(crate) evaluate: E,
+    /// Makes the output row from the key and its result.
     pub(crate) row: F,
 }
 

@@ -1,3 +1,5 @@
+//! The built-in distances (Euclidean, cosine and haversine), and the points that they measure between.
+
 use super::{DeltaError, DeltaFunction, Extracting, extracting};
 use crate::operators::aggregate::fields::Number;
 
@@ -11,7 +13,7 @@ pub trait Point {
     /// How many coordinates there are.
     fn dimensions(&self) -> usize;
 
-    /// One of them. `index` is less than the dimensions.
+    /// The coordinate at `index`, which must be less than [`dimensions`](Self::dimensions).
     fn coordinate(&self, index: usize) -> f64;
 }
 
@@ -72,6 +74,7 @@ fn sum_over<P: Point + ?Sized>(point: &P, term: impl Fn(usize) -> f64) -> f64 {
     (0..point.dimensions()).fold(0.0, |sum, index| sum + term(index))
 }
 
+/// Fails unless `suits` accepts the numbers of coordinates of the old and the new point.
 #[inline(always)]
 fn require<P: Point + ?Sized>(
     old: &P,
@@ -103,7 +106,8 @@ impl<P: Point + ?Sized> DeltaFunction<P> for Euclidean {
 
 /// One minus the cosine of the angle between two [`Point`]s. Flink's `CosineDistance`.
 ///
-/// As in Flink, it is 0 if either is empty or all zeros. Otherwise unequal lengths are an error.
+/// As in Flink, the distance is 0 if either point is empty or all zeros. Otherwise, points with different
+/// numbers of coordinates are an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Cosine;
 
@@ -129,7 +133,7 @@ impl<P: Point + ?Sized> DeltaFunction<P> for Cosine {
     }
 }
 
-/// Whether the point has no direction.
+/// Whether all coordinates are zero, so that the point has no direction.
 #[inline(always)]
 fn is_zero<P: Point + ?Sized>(point: &P) -> bool {
     (0..point.dimensions()).all(|i| point.coordinate(i) == 0.0)

@@ -1,3 +1,5 @@
+//! Extractors, which pick the part of a record that a delta function measures.
+
 use smallvec::SmallVec;
 
 use super::{DeltaError, DeltaFunction, Point};
@@ -10,10 +12,10 @@ use super::{DeltaError, DeltaFunction, Point};
     note = "use `fields(..)`, `indices(..)` or a closure `|record| ..`"
 )]
 pub trait Extractor<T: ?Sized>: Send + Sync {
-    /// What is picked.
+    /// The part that is picked.
     type Output;
 
-    /// Picks it. An error stops the job.
+    /// Picks the part from a record. An error stops the job.
     fn extract(&self, from: &T) -> Result<Self::Output, DeltaError>;
 }
 
@@ -26,12 +28,12 @@ impl<T: ?Sized, O, F: Fn(&T) -> O + Send + Sync> Extractor<T> for F {
     }
 }
 
-/// See [`extracting`].
+/// A delta function that measures what an extractor picks. [`extracting`] makes one.
 #[derive(Clone, Copy, Debug)]
 pub struct Extracting<E, D>(E, D);
 
-/// Runs `extractor` on both points, then `nested` on what it gave. Flink's
-/// `ExtractionAwareDeltaFunction`; for no extractor, use `nested` as it is.
+/// A delta function that runs `extractor` on both records, and measures its two results with `nested`.
+/// Flink's `ExtractionAwareDeltaFunction`; for no extractor, use `nested` as it is.
 pub fn extracting<E, D>(extractor: E, nested: D) -> Extracting<E, D> {
     Extracting(extractor, nested)
 }
@@ -50,11 +52,11 @@ impl<T: ?Sized, E: Extractor<T>, D: DeltaFunction<E::Output>> DeltaFunction<T>
     }
 }
 
-/// See [`chain`].
+/// Two extractors, one after the other. [`chain`] makes one.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain<A, B>(A, B);
 
-/// Runs `second` on what `first` gave. Flink's `ConcatenatedExtract`.
+/// An extractor that runs `second` on the result of `first`. Flink's `ConcatenatedExtract`.
 pub fn chain<A, B>(first: A, second: B) -> Chain<A, B> {
     Chain(first, second)
 }
@@ -68,7 +70,7 @@ impl<T: ?Sized, A: Extractor<T>, B: Extractor<A::Output>> Extractor<T> for Chain
     }
 }
 
-/// See [`indices`].
+/// An extractor of coordinates by their positions. [`indices`] makes one.
 #[derive(Clone, Debug)]
 pub struct Indices(Vec<usize>);
 

@@ -1,4 +1,8 @@
-//! Delta functions: how far one record is from another, for delta triggers and evictors.
+//! Delta functions: how far one record is from another, for delta triggers, delta evictors and
+//! `deadband`.
+//!
+//! A [`DeltaFunction`] is a closure, or a distance between [`Point`]s such as [`euclidean`]. An
+//! [`Extractor`] picks the part of a record that a distance measures.
 
 mod distance;
 mod extract;
@@ -25,8 +29,8 @@ pub trait DeltaFunction<T: ?Sized>: Send + Sync {
     /// Measures the change. An error stops the job.
     fn delta(&self, old: &T, new: &T) -> Result<f64, DeltaError>;
 
-    /// Whether changes can be measured from this point. A `deadband` does not stay at one from
-    /// which they cannot. By default they can, unless the point's delta from itself is NaN.
+    /// Whether changes can be measured from this point. If not, a `deadband` replaces the point with the
+    /// next one from which they can. The default is true unless the point's delta from itself is NaN.
     fn can_measure_from(&self, point: &T) -> Result<bool, DeltaError> {
         Ok(!self.delta(point, point)?.is_nan())
     }
@@ -46,9 +50,9 @@ pub enum DeltaError {
     /// The points' numbers of coordinates do not suit the distance.
     #[non_exhaustive]
     Dimensions {
-        /// Those of the old point.
+        /// How many coordinates the old point has.
         old: usize,
-        /// Those of the new point.
+        /// How many coordinates the new point has.
         new: usize,
     },
     /// An extractor asked for a coordinate that the point does not have.
@@ -56,7 +60,7 @@ pub enum DeltaError {
     NoSuchIndex {
         /// The coordinate, from 0.
         index: usize,
-        /// How many there are.
+        /// How many coordinates the point has.
         len: usize,
     },
     /// A failure of the user's own delta function or extractor.

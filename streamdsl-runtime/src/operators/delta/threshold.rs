@@ -1,5 +1,8 @@
-//! Compares deltas with a threshold. A reading that is missing, such as a NaN, is never a change
-//! from a real one, and never stays as the point that real ones are measured from.
+//! Compares deltas with a threshold, for delta triggers, delta evictors and `deadband`.
+//!
+//! A *missing* reading is one that deltas cannot be measured from, such as a NaN. It never counts as a
+//! change from a real reading. Nor does it stay as the baseline once a real reading comes, since no later
+//! change would be noticed.
 
 use super::{DeltaError, DeltaFunction};
 use crate::base::BoxError;
@@ -12,16 +15,20 @@ pub(crate) fn check_threshold(threshold: f64) -> Result<(), BoxError> {
     }
 }
 
-/// Where a record is, seen from a delta trigger's baseline.
+/// How far a record has moved from a delta trigger's baseline.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Move {
+    /// The delta is not greater than the threshold.
     Within,
+    /// The delta is greater than the threshold.
     Beyond,
-    /// The baseline is missing and the record is not, so it is the first real baseline.
+    /// The baseline is a missing reading and the record is a real one, so the record becomes the
+    /// baseline.
     FirstReal,
 }
 
-/// For a delta trigger. As in Flink, a baseline of zeros under `cosine` is a real one.
+/// Compares `record` with a delta trigger's `baseline`. As in Flink, a baseline of zeros under `cosine`
+/// counts as a real reading.
 #[inline(always)]
 pub(crate) fn movement<T, D: DeltaFunction<T>>(
     function: &D,
@@ -48,7 +55,8 @@ pub(crate) fn leaves_band<T, D: DeltaFunction<T>>(
     record: &T,
 ) -> Result<bool, DeltaError> {
     let delta = function.delta(last, record)?;
-    // From a missing reading, a delta is NaN, or else infinite or zero whatever the record is.
+    // The delta from a missing reading is NaN, infinite or zero, whatever the record is. Any other delta
+    // shows that `last` is real, and saves the test.
     let is_telling = delta.is_finite() && delta != 0.0;
     Ok(delta > threshold || (!is_telling && is_first_real(function, last, record)?))
 }
@@ -66,6 +74,7 @@ pub(crate) fn is_beyond<T, D: DeltaFunction<T>>(
     Ok(delta >= threshold || (delta.is_nan() && is_first_real(function, record, newest)?))
 }
 
+/// Whether `old` is a missing reading and `new` is a real one.
 #[inline(always)]
 fn is_first_real<T, D: DeltaFunction<T>>(
     function: &D,

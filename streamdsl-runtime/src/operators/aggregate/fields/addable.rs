@@ -1,7 +1,8 @@
 //! Sums of a user's own numbers, such as decimals, by their own `+` and `-`.
 //!
-//! An impl of [`Summable`] for all such types would overlap with those for the primitive ones. So
-//! generated code asks [`Native`] which kind it has, and gives the answer to [`Sums`].
+//! An impl of [`Summable`] for all such types would overlap with the impls for primitive numbers. So
+//! generated code asks [`Native`] whether a type is `Summable`, and passes the answer to [`Sums`], which
+//! picks the type of the total.
 
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
@@ -18,15 +19,18 @@ impl<V: Summable> Native<V> {
     pub const IS: bool = true;
 }
 
+/// The fallback that makes `Native::<V>::IS` false when `V` is not [`Summable`].
 pub trait Foreign {
     const IS: bool = false;
 }
 
 impl<V> Foreign for Native<V> {}
 
+/// Picks the totals for a type through [`SumOf`]: the built-in ones if `NATIVE`, and otherwise
+/// [`OwnTotal`].
 pub struct Sums<const NATIVE: bool>;
 
-/// As [`Summable`].
+/// The totals that sum a `V`. They have the meanings of [`Summable::Total`] and [`Summable::Exact`].
 pub trait SumOf<V> {
     type Total: Total<V>;
     type Exact: Total<V>;
@@ -42,11 +46,12 @@ impl<V: Data + Default + Add<Output = V> + Sub<Output = V>> SumOf<V> for Sums<fa
     type Exact = OwnTotal<V>;
 }
 
+/// A running sum in the user's own number type.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct OwnTotal<V>(V);
 
 impl<V: Data + Default + Add<Output = V> + Sub<Output = V>> Field for OwnTotal<V> {
-    /// Its sums may round, so a window's is not got by subtracting from another's.
+    /// Not invertible: the user's `+` may round, so subtracting a pane might not undo adding it.
     const CLASS: Class = Class::Commutative;
 
     fn merge(&mut self, later: &Self) {

@@ -12,11 +12,13 @@ use super::{Arrival, Class, Field};
 use crate::base::Data;
 use crate::state::join_lists;
 
-/// It is stored as a list of the values, or if they have stamps as `Some([values, stamps])`.
+/// The accumulator of a `#[collect(..)]` field. A checkpoint stores it as a list of the values, or as
+/// `Some([values, stamps])` if they have stamps.
 #[derive(Clone)]
 pub struct All<V> {
     values: VecDeque<V>,
-    /// Those of the first values. In a pane, all have one.
+    /// The stamp of the value at the same index. Values added since the last `stamp` have none yet. In a
+    /// pane, every value has one.
     stamps: VecDeque<Arrival>,
 }
 
@@ -30,6 +32,8 @@ impl<V: Data> Field for All<V> {
     const CLASS: Class = Class::InOrder;
     const IS_BULKY: bool = true;
 
+    /// Appends the other's values. If stamps show that the two lists overlap in time, the overlap is
+    /// sorted back into the order of arrival.
     fn merge(&mut self, other: &Self) {
         let first_new = other.stamps.front();
         let unmoved = first_new.map(|first| self.stamps.partition_point(|stamp| stamp <= first));
@@ -54,6 +58,7 @@ impl<V: Data> Field for All<V> {
         self.stamps.back().copied()
     }
 
+    /// Removes the values whose stamps are in `part`.
     fn subtract_bulk(&mut self, part: &Self) {
         let Some(last) = part.stamps.back() else { return };
         let reach = self.stamps.partition_point(|stamp| stamp <= last);

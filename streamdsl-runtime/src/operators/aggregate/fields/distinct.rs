@@ -1,5 +1,7 @@
-//! Counts of distinct values. The field's type is that of the count, so the values' type has no name
-//! here: they are known by their identities.
+//! Exact and approximate counts of distinct values.
+//!
+//! The field's type is that of the count, so generated code cannot name the values' type. Values are
+//! therefore kept as their identities: the bytes that `values::with_identity` gives.
 
 use datasketches::hash::value::raw_bytes;
 use datasketches::hll::{HllSketch, HllType, HllUnion};
@@ -11,7 +13,7 @@ use super::sum::narrow;
 use super::{Class, Field};
 use crate::values::{with_identity, with_literal_identity};
 
-/// Each value, with how often it occurs.
+/// An exact distinct count: each value's identity, with how often the value occurs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Distinct(HashMap<ByteBuf, u64>);
 
@@ -50,8 +52,8 @@ impl Distinct {
         }
     }
 
-    /// Applies `change` to the value's entry. One from a version 1 checkpoint is under the value's
-    /// literal identity.
+    /// Calls `change` with the key of the value's entry. That is the value's identity, unless a version 1
+    /// checkpoint has left an entry under its literal identity.
     fn change(&mut self, value: &impl Serialize, change: impl Fn(&mut Self, &[u8], u64)) {
         with_identity(value, |identity, is_respelled| {
             if !is_respelled {
@@ -84,7 +86,8 @@ impl Distinct {
 /// 2<sup>14</sup> registers of a byte each give a standard error of 0.81%.
 const LOG_REGISTERS: u8 = 14;
 
-/// A HyperLogLog. Its hash has a fixed seed.
+/// An approximate distinct count, from a HyperLogLog sketch. The sketch's hash has a fixed seed, so a
+/// saved sketch is valid in any process.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "ByteBuf", try_from = "ByteBuf")]
 pub struct ApproxDistinct(HllUnion);
@@ -124,7 +127,8 @@ impl ApproxDistinct {
         with_identity(&value, |value, _| self.0.update_value(raw_bytes::from_slice(value)));
     }
 
-    /// The crate's other estimate is a little closer, but depends on the order of the values.
+    /// The estimated count. The `datasketches` crate's other estimator is a little closer, but depends on
+    /// the order of the values.
     pub fn value<N: TryFrom<u64>>(&self) -> N {
         narrow(self.0.composite_estimate().round() as u64)
     }

@@ -5,13 +5,17 @@ use smallvec::SmallVec;
 
 use super::{Class, Field};
 
-/// Values from this size on are summed apart, scaled down, so that no partial sum overflows.
+/// Values of at least this size are divided by `SCALE` and summed apart, so that no partial sum
+/// overflows.
 const HUGE: f64 = 1e280;
 const SCALE: f64 = (1u128 << 90) as f64;
 
+/// An exact sum of floats. NaNs and infinities are counted, not added, so that they can be taken out
+/// again.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ExactTotal {
     ordinary: Expansion,
+    /// The sum of the values of at least `HUGE`, divided by `SCALE`.
     huge: Expansion,
     nans: i64,
     positive_infinities: i64,
@@ -67,6 +71,7 @@ impl ExactTotal {
         }
     }
 
+    /// Adds the whole of `other` if `sign` is 1, and takes it out if `sign` is -1.
     pub(super) fn include_all(&mut self, other: &Self, sign: i64) {
         other
             .ordinary

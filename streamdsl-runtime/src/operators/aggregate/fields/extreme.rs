@@ -1,4 +1,5 @@
-//! Least and greatest values. `MAX` chooses between the two.
+//! The accumulators for minima and maxima. The *best* value is the greatest if `MAX`, and otherwise the
+//! least.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -10,6 +11,7 @@ use crate::base::Data;
 use crate::operators::aggregate::Annotated;
 use crate::values::{Sorted, beats};
 
+/// The best value so far.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Best<V, const MAX: bool>(Option<V>);
 
@@ -43,7 +45,8 @@ impl<V: Data + PartialOrd, const MAX: bool> Best<V, MAX> {
     }
 }
 
-/// The first record with the best score. The score's type has no name, so it is not kept.
+/// The first record with the best score. Generated code cannot name the score's type, so the score is not
+/// kept, and is computed again for each comparison.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BestRecord<I, const MAX: bool>(Annotated<I>);
 
@@ -54,7 +57,7 @@ impl<I, const MAX: bool> Default for BestRecord<I, MAX> {
 }
 
 impl<I: Clone, const MAX: bool> BestRecord<I, MAX> {
-    /// `wins` says whether a record beats the best so far, if there is one.
+    /// Keeps `record` if `wins` says that it beats the best so far, which is `None` at first.
     #[inline(always)]
     pub fn offer(&mut self, record: &I, wins: impl FnOnce(&I, Option<&I>) -> bool) {
         if wins(record, self.record()) {
@@ -62,6 +65,7 @@ impl<I: Clone, const MAX: bool> BestRecord<I, MAX> {
         }
     }
 
+    /// Keeps the better of the two records. In a tie, the one that arrived first stays.
     #[inline]
     pub fn merge(&mut self, other: &Self, wins: impl FnOnce(&I, Option<&I>) -> bool) {
         let takes_other = other.record().is_some_and(|record| match self.record() {
@@ -84,7 +88,8 @@ impl<I: Clone, const MAX: bool> BestRecord<I, MAX> {
     }
 }
 
-/// Every value, with how often it occurs: when the best is retracted, the next takes its place.
+/// Every value with how often it occurs, for a minimum or maximum over an updating input. When the best
+/// value is retracted, the next best takes its place.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "V: Data + PartialOrd")]
 pub struct Multiset<V, const MAX: bool>(BTreeMap<Sorted<V, MAX>, u64>);

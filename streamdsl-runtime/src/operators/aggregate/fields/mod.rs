@@ -1,6 +1,8 @@
 //! The accumulators behind the fields of an `#[aggregate]` struct. Only generated code names them.
 //!
-//! Each has `add`, `merge` and `value`. Those that can also have `remove` and `subtract`.
+//! Each kind of field has an accumulator, which as a rule implements [`Field`] and has the methods `add`
+//! and `value`. One that can be retracted from also has `remove`, and an invertible one has `subtract`.
+//! `operand` has the helpers with which generated code reads a field's input from a record.
 #![allow(missing_docs)]
 
 mod addable;
@@ -31,21 +33,24 @@ pub use crate::values::{Sorted, beats};
 
 /// The accumulator of one field.
 pub trait Field: crate::base::Data + Default {
+    /// How freely partial accumulators of this field may be combined.
     const CLASS: Class;
 
-    /// Whether adding runs of records apart and merging those in order gives just what adding them one
-    /// by one does, down to any overflow. It must also be cheap to create and to merge.
+    /// Whether accumulating runs of records apart and merging them in order gives exactly what adding the
+    /// records one by one does, down to any overflow. An exact accumulator must also be cheap to create
+    /// and to merge, since senders make one for each group of records that they combine.
     const IS_EXACT: bool = false;
 
-    /// Whether it grows with its records. It then has `subtract_bulk`.
+    /// Whether the accumulator grows with its records. A bulky one must implement `subtract_bulk`.
     const IS_BULKY: bool = false;
 
+    /// The three constants above, in the form that `Algebra::at_most` takes.
     const LAWS: (Class, bool, bool) = (Self::CLASS, Self::IS_EXACT, Self::IS_BULKY);
 
-    /// If both have been stamped, `later` need not be the later.
+    /// Adds everything in `later`. If both accumulators have been stamped, they may come in either order.
     fn merge(&mut self, later: &Self);
 
-    // The rest are as in `Accumulate`.
+    // Each method below does for one field what the method of that name in `Accumulate` does for all.
 
     #[inline(always)]
     fn absorb(&mut self, later: Self) {

@@ -1,4 +1,5 @@
-//! Reads a field's operand from an input record.
+//! Helpers with which generated code reads a field's operand from an input record, and converts it to the
+//! field's type.
 
 /// Copies a field out of a record.
 #[inline(always)]
@@ -6,12 +7,14 @@ pub fn column<V: Clone>(field: &V) -> V {
     field.clone()
 }
 
-/// Gives a closure its argument types.
+/// Calls a user's closure on the input. Going through this function lets rustc infer the closure's
+/// parameter type.
 #[inline(always)]
 pub fn call<'i, I, R>(input: &'i I, closure: impl FnOnce(&'i I) -> R) -> R {
     closure(input)
 }
 
+/// Like [`call`], for a closure that also takes the aggregate's settings.
 #[inline(always)]
 pub fn call_with<'i, I, S, R>(
     input: &'i I,
@@ -21,8 +24,10 @@ pub fn call_with<'i, I, S, R>(
     closure(input, settings)
 }
 
-/// `Probe(x).present()` is `x` if that is an `Option`, and otherwise `Some(x)`: an inherent method
-/// is found before a trait's.
+/// Lets generated code treat an operand the same whether or not it is an `Option`.
+///
+/// `Probe(x).present()` is `x` if that is an `Option`, and otherwise `Some(x)`: the inherent methods
+/// exist only for `Option`s, and are found before those of [`Nullable`].
 pub struct Probe<X>(pub X);
 
 impl<X> Probe<Option<X>> {
@@ -50,6 +55,7 @@ impl<'x, X> Probe<&'x Option<X>> {
     }
 }
 
+/// The fallback of [`Probe`], for an operand that is not an `Option`.
 pub trait Nullable {
     type Value;
 
@@ -90,7 +96,8 @@ impl<X: Into<V>, V> FitsIn<V> for X {
     }
 }
 
-/// The same, for a field that must end up with a value.
+/// Like [`FitsIn`], for a field that is not an `Option` and so must end up with a value. Only the error's
+/// advice differs.
 #[diagnostic::on_unimplemented(
     message = "this field is a `{V}`, which cannot hold a `{Self}`",
     label = "this gives a `{Self}`",
@@ -108,7 +115,8 @@ impl<X: Into<V>, V> AlwaysFitsIn<V> for X {
     }
 }
 
-/// The value of a field that is not an `Option`. Only an evictor can leave it without one.
+/// Unwraps the value of a field that is not an `Option`, or fails the job. The value can be missing only
+/// if an evictor has emptied the window.
 #[inline(always)]
 pub fn required<V>(value: Option<V>, field: &str) -> V {
     value.unwrap_or_else(|| {

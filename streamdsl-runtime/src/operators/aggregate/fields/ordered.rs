@@ -6,7 +6,7 @@ use super::{Arrival, Class, Field};
 use crate::base::Data;
 use crate::operators::aggregate::Annotated;
 
-/// The last value if `LAST`, or else the first.
+/// The last value to arrive if `LAST`, and otherwise the first.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct End<V, const LAST: bool>(Annotated<V>);
 

@@ -8,6 +8,7 @@ use super::{Class, Field};
 
 const RELATIVE_ERROR: f64 = 0.01;
 
+/// A summary of floats, from which any quantile can be estimated to within `RELATIVE_ERROR`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Quantile {
     #[serde(serialize_with = "write", deserialize_with = "read")]
@@ -16,7 +17,8 @@ pub struct Quantile {
     others: [u64; 3],
 }
 
-/// In the form that the sketch's Java and Go libraries fix. The crate's own may change.
+/// Stores the sketch in the form that DDSketch's Java and Go libraries have fixed. The `datasketches`
+/// crate's own form may change.
 fn write<S: Serializer>(sketch: &DdSketch, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_bytes(&sketch.serialize_compat().map_err(ser::Error::custom)?)
 }
@@ -58,8 +60,8 @@ impl Quantile {
         }
     }
 
-    /// About the value at the place `q * (count - 1)`, rounded down, among all in ascending order.
-    /// NaNs have no place, so the answer is NaN only if there is nothing else.
+    /// Estimates the value at index `q * (count - 1)`, rounded down, among all values in ascending order.
+    /// NaNs are left out, so the answer is NaN only if there is nothing else.
     pub fn value(&self, q: f64) -> Option<f64> {
         if !(0.0..=1.0).contains(&q) {
             crate::base::raise(format!("a quantile's `q` must be from 0 to 1, but is {q}"));
@@ -73,7 +75,7 @@ impl Quantile {
             Some(place) if place >= finite => Some(f64::INFINITY),
             Some(0) => self.finite.min_value(),
             Some(place) => {
-                // Half a place more, so that rounding cannot give the one before.
+                // Aim at the middle of the index, so that rounding cannot give the value before it.
                 let q = ((place as f64 + 0.5) / (finite - 1) as f64).min(1.0);
                 self.finite.quantile(q).expect("`q` is in range")
             }

@@ -4,8 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Class, Field};
 
-/// Welford's running mean, with the sum of squared distances from it. A sum of squares would lose
-/// the spread of values that are large and close together.
+/// A variance, or a standard deviation if `ROOT`. It divides by `count - 1` if `OF_SAMPLE`, and otherwise
+/// by `count`.
+///
+/// It keeps Welford's running mean, and the sum of squared distances from that mean. A plain sum of
+/// squares would lose the spread of values that are large and close together.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spread<const OF_SAMPLE: bool, const ROOT: bool> {
     count: u64,

@@ -15,6 +15,7 @@ fn overflow(what: &str, target: &str) -> ! {
     crate::base::raise(format!("the {what} does not fit in `{target}`; use a wider type"))
 }
 
+/// Converts a count to its field's type, or fails the job if it does not fit.
 #[inline(always)]
 pub(super) fn narrow<N: TryFrom<u64>>(count: u64) -> N {
     N::try_from(count).unwrap_or_else(|_| overflow("count", type_name::<N>()))
@@ -64,8 +65,9 @@ impl Count {
 pub trait Summable: Clone {
     crate::base::checkable!();
 
+    /// The usual running sum of this type.
     type Total: Total<Self>;
-    /// A total that `remove` leaves no trace in.
+    /// A running sum in which `remove` undoes `add` exactly, for inputs that can be retracted.
     type Exact: Total<Self>;
     /// What the operator `sum` keeps beside its record, if a `Self` is too coarse for a running sum.
     type Precise: Precise<Self::Total>;
@@ -73,11 +75,13 @@ pub trait Summable: Clone {
 
 /// A running sum that is more precise than the field that shows it.
 pub trait Precise<Total>: Data {
+    /// What to keep of `total` beside the field, or `None` if the field is enough.
     fn keep(total: Total) -> Option<Self>;
+    /// The running sum that was kept.
     fn total(&self) -> Total;
 }
 
-/// For a field that is precise enough. An `Option` of it takes no room.
+/// The [`Precise`] of a type that can hold its own running sum. An `Option` of it takes no room.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum NotNeeded {}
 
@@ -113,8 +117,8 @@ pub trait Total<V>: Field {
     fn value(&self) -> V;
 }
 
-/// Wider than what it sums, so that only the result can overflow, and not a partial sum that
-/// depends on the order. That does not hold for terms that are as `WIDE` as the total.
+/// A sum of integers, kept in an `i128`. Only the final result can then overflow, and not a partial sum
+/// that depends on the order of the terms. `WIDE` marks terms of 128 bits, for which that does not hold.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct IntegerTotal<const WIDE: bool = false>(i128);
 
@@ -173,7 +177,7 @@ macro_rules! integers {
 integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 integers!(Span: i64, Span::as_millis, Span::from_millis;);
 
-/// Never subtracted from: one NaN would stay for ever.
+/// A plain sum of floats. Sliding windows never subtract from it, since one NaN would then stay for ever.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct FloatTotal(f64);
 
@@ -236,7 +240,8 @@ macro_rules! floats {
 }
 floats!(f32: FloatTotal, f64: NotNeeded);
 
-/// A total `S` that knows whether it has any values.
+/// A total `S` with the count of its values, for a mean, or for a sum that is `None` when it has no
+/// values.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "S: Field")]
 pub struct Counted<V, S> {

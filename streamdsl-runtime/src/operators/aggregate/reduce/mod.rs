@@ -1,4 +1,8 @@
-//! Reducers, whose state is one record: `reduce`, `min`, `max`, `min_by` and `max_by`.
+//! Reducers, whose state is one record: `reduce`, `sum`, `min`, `max`, `min_by` and `max_by`.
+//!
+//! [`InPlace`] adapts a [`Reducer`] to the traits that operators use. `sum` implements those traits
+//! itself, since it may keep a total beside the record. `stamped` has the minima and maxima for sliding
+//! windows.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -28,13 +32,13 @@ pub trait Reducer<T: Data>: Send + Sync + Sized {
         so_far
     }
 
-    /// As [`Evaluate::for_panes`].
+    /// The form of this reducer that sliding windows use. See [`Evaluate::for_panes`].
     fn for_panes(self) -> impl Evaluate<T, Output = T> {
         InPlace(self)
     }
 }
 
-/// A reducer as an accumulator.
+/// Adapts a [`Reducer`] to [`Accumulate`] and [`Evaluate`]. The accumulator is the record so far.
 pub(crate) struct InPlace<R>(pub(crate) R);
 
 impl<T: Data, R: Reducer<T>> Accumulate<T> for InPlace<R> {
@@ -75,6 +79,7 @@ impl<T: Data, R: Reducer<T>> Evaluate<T> for InPlace<R> {
     }
 }
 
+/// The reducer of `reduce`: the user's closure.
 pub(crate) struct Reduce<F>(pub(crate) F);
 
 impl<T: Data, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
@@ -87,7 +92,8 @@ impl<T: Data, F: Fn(T, T) -> T + Send + Sync> Reducer<T> for Reduce<F> {
     }
 }
 
-/// Keeps the first record, with the least or greatest value of the field.
+/// The reducer of `min` and `max`. It keeps the first record, and sets one field of it to the least or
+/// greatest value seen in that field.
 pub(crate) struct Extreme<F, V, const MAX: bool>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
 
 impl<T: Clone, V: PartialOrd + Serialize, F, const MAX: bool> Choose<T> for Extreme<F, V, MAX>
@@ -120,7 +126,8 @@ where
     }
 }
 
-/// Keeps the record with the least or greatest value: the first of equals, or the last.
+/// The reducer of `min_by` and `max_by`. It keeps the whole record with the least or greatest score. In a
+/// tie it keeps the last record if `LAST`, and otherwise the first.
 pub(crate) struct ExtremeBy<F, const MAX: bool, const LAST: bool>(pub(crate) F);
 
 impl<F, const MAX: bool, const LAST: bool> ExtremeBy<F, MAX, LAST> {
@@ -162,7 +169,7 @@ where
 
     #[inline(always)]
     fn reduce_all(&self, records: &[T]) -> Option<T> {
-        // The best score is carried along, so that no comparison waits for a load.
+        // Carry the best score along, so that no comparison waits to load it from the record.
         let better = |best: (V, _), later: (V, _)| {
             std::hint::select_unpredictable(Self::replaces(&later.0, &best.0), later, best)
         };

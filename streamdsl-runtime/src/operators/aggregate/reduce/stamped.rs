@@ -5,13 +5,15 @@ use std::borrow::Cow;
 use crate::base::Data;
 use crate::operators::aggregate::{Accumulate, Annotated, Arrival, Evaluate};
 
-/// A reducer that keeps one of its records, and may change that.
+/// A reducer whose result is one of its records, perhaps with a field changed.
 pub(super) trait Choose<T: Clone>: Send + Sync {
-    /// Gives whether `later` has taken the place of `kept`.
+    /// Reduces `later` into `kept`. Returns whether `later` has replaced `kept` as the record that is
+    /// kept.
     fn choose(&self, kept: &mut T, later: Cow<'_, T>) -> bool;
 }
 
-/// It notes when the record that it keeps has arrived.
+/// Wraps a [`Choose`] reducer, and stamps the record that it keeps. A merge can then tell which of two
+/// records came first.
 pub(super) struct Stamped<R>(pub(super) R);
 
 impl<T: Data, R: Choose<T>> Accumulate<T> for Stamped<R> {

@@ -10,11 +10,13 @@ use crate::operators::aggregate::{Accumulate, Annotated, Arrival, Evaluate};
 /// Keeps the first record, and adds the later ones' field to its own.
 pub(crate) struct Sum<F, V>(pub(crate) F, pub(crate) PhantomData<fn(V)>);
 
-/// The first record. Where its field is an `f32`, the note is the sum that is rounded into that.
+/// The first record, with the sum in its field. If that field is an `f32`, the note holds the unrounded
+/// sum.
 type SumSoFar<T, V> = Annotated<T, <V as Summable>::Precise>;
 
 impl<F, V: Summable> Sum<F, V> {
-    /// `noted` is the total, if the record's field is not.
+    /// The running total of `record`: `noted` if there is one, and otherwise the value of the record's
+    /// field.
     #[inline(always)]
     fn total<T>(&self, record: &mut T, noted: Option<V::Total>) -> V::Total
     where
@@ -72,8 +74,10 @@ impl<T: Data, V: Summable, F: Fn(&mut T) -> &mut V + Send + Sync> Evaluate<T> fo
     }
 }
 
-/// The total is kept apart from the first record, since that of a few panes may not fit its field
-/// where that of a window does.
+/// The form of [`Sum`] for sliding windows. Its note holds the total and the first record's stamp.
+///
+/// The total is written to the record's field only for a result. The sum of a few panes may overflow that
+/// field even though the sum of the whole window does not.
 struct StampedSum<F, V>(Sum<F, V>);
 
 impl<T: Data, V: Summable, F> Accumulate<T> for StampedSum<F, V>

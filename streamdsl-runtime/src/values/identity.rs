@@ -24,7 +24,7 @@ fn have_one_identity<V: Serialize + ?Sized>(a: &V, b: &V) -> bool {
     identity(a).is_ok_and(|a| identity(b).is_ok_and(|b| a == b))
 }
 
-/// A hash of the value's identity. A value that cannot be serialized is known by the part that can.
+/// A hash of the value's identity. If serializing fails partway, the part written so far is hashed.
 #[inline(never)]
 pub(crate) fn fingerprint(value: &impl Serialize) -> u64 {
     IdentityWriter::<true>::lend(|writer| {
@@ -33,7 +33,8 @@ pub(crate) fn fingerprint(value: &impl Serialize) -> u64 {
     })
 }
 
-/// Lends `read` the value's identity, and says whether [`with_literal_identity`] may give another.
+/// Calls `read` with the value's identity, and with whether [`with_literal_identity`] may give different
+/// bytes.
 ///
 /// # Panics
 ///
@@ -42,7 +43,8 @@ pub(crate) fn with_identity<R>(value: &impl Serialize, read: impl FnOnce(&[u8], 
     write_or_panic::<true, R>(value, read)
 }
 
-/// Lends `read` the identity that version 1 checkpoints have, in which equal values can differ.
+/// Calls `read` with the value's *literal* identity, which version 1 checkpoints hold. It is the value
+/// exactly as it serializes, so equal values such as 0.0 and -0.0 can differ in it.
 pub(crate) fn with_literal_identity<R>(value: &impl Serialize, read: impl FnOnce(&[u8]) -> R) -> R {
     write_or_panic::<false, R>(value, |bytes, _| read(bytes))
 }
@@ -67,15 +69,17 @@ pub(super) fn identity<V: Serialize + ?Sized>(value: &V) -> Result<Vec<u8>, Unse
     Ok(writer.bytes)
 }
 
+/// Encodes a walk as a value's identity, or as its literal identity if not `CANONICAL`.
 #[derive(Default)]
 struct IdentityWriter<const CANONICAL: bool> {
     bytes: Vec<u8>,
-    /// Of fields and variants. The bytes give them by number, and end with this list.
+    /// The names of fields and variants met so far. The bytes refer to a name by its index here, and end
+    /// with this list.
     names: Vec<&'static str>,
 }
 
 impl<const CANONICAL: bool> IdentityWriter<CANONICAL> {
-    /// Lends a writer whose buffers are kept by the thread, so that a value costs no allocation.
+    /// Calls `work` with a writer that reuses this thread's buffers, so that a value costs no allocation.
     fn lend<R>(work: impl FnOnce(&mut Self) -> R) -> R {
         thread_local!(static BUFFERS: Cell<(Vec<u8>, Vec<&'static str>)> = Cell::default());
         let (bytes, names) = BUFFERS.take();
@@ -85,6 +89,8 @@ impl<const CANONICAL: bool> IdentityWriter<CANONICAL> {
         result
     }
 
+    /// Replaces `bytes` with the value's identity. Returns whether the literal identity may differ from
+    /// it.
     fn write<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<bool, Unserializable> {
         self.bytes.clear();
         self.names.clear();
@@ -95,7 +101,7 @@ impl<const CANONICAL: bool> IdentityWriter<CANONICAL> {
         Ok(is_respelled)
     }
 
-    /// Seven bits a byte, the lowest first.
+    /// Writes `tag`, and then `number` at seven bits a byte, the lowest first.
     #[inline]
     fn number(&mut self, tag: u8, mut number: u128) {
         self.bytes.push(tag);

@@ -5,8 +5,9 @@
 //! - All NaNs are one value, -0.0 is 0.0, and the decimal 1.00 is 1.0.
 //! - The order of a set's or a map's entries is no part of its value.
 //!
-//! `PartialOrd` and `PartialEq` decide wherever they can. They do not show what is inside a value,
-//! so the rest is found by walking it with serde.
+//! `PartialOrd` and `PartialEq` decide wherever they can. They do not show what is inside a value, so the
+//! rest is found by walking it with serde (`walk`). `identity` uses that walk for equality and hashing,
+//! and `order` uses it for ranking.
 
 mod identity;
 mod order;

@@ -1,7 +1,8 @@
 //! The order of a ranking, best first. `MAX` says whether the best is the greatest or the least.
 //!
-//! Of two values, the first part in which they differ decides, and a missing part loses. A `None`
-//! inside a struct or an enum is left to that type's own order, which need not follow its fields.
+//! The first part in which two values differ decides between them, and a missing part (`None` or NaN)
+//! loses. A `None` inside a struct or an enum is left to that type's own order, which need not follow its
+//! fields.
 
 use std::cmp::Ordering;
 
@@ -14,7 +15,8 @@ use super::walk::{Visitor, WalkDetail, WalkEvent, walk};
 #[inline(always)]
 pub fn beats<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> bool {
     let (greater, less) = if MAX { (a, b) } else { (b, a) };
-    // For a number the outline is a constant, so the usual case, that `b` stays, is one comparison.
+    // For a plain number, the tests of the outline fold away at compile time. So the usual case, in which
+    // `b` stays the best, costs one comparison.
     if greater.le(less) {
         return may_be_overrated(b) && rank::<V, MAX>(a, b).is_lt();
     }
@@ -43,20 +45,23 @@ fn rank<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
     }
 }
 
+/// Whether the value cannot be compared with itself, as is so if it holds a plain NaN.
 #[inline(always)]
 fn holds_nan<V: PartialOrd>(value: &V) -> bool {
     value.partial_cmp(value).is_none()
 }
 
-/// Whether it has a missing part to which its own order gives a place, as that of `OrderedFloat` does
-/// to a NaN. For a plain float the two tests of NaN contradict each other, so this is a constant.
+/// Whether the value has a missing part that its own `PartialOrd` might rank too well, as `Option` does
+/// with `None` and `OrderedFloat` with NaN. For a plain float the two tests of NaN contradict each other,
+/// so this compiles to `false`.
 #[inline(always)]
 fn may_be_overrated<V: PartialOrd + Serialize>(value: &V) -> bool {
     let outline = outline(value);
     outline.has_none || (outline.has_nan && !holds_nan(value))
 }
 
-/// The order of two values, if they first differ in that one has a loose `None` or a NaN.
+/// Ranks two values that first differ where just one has a NaN or a loose `None` (one that is in no
+/// struct or enum): that value loses. Returns `None` for any other pair.
 #[inline(never)]
 fn rank_by_missing<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
     let FirstDifference { a, b, .. } = first_difference(a, b)?;
@@ -71,7 +76,8 @@ fn rank_by_missing<V: Serialize>(a: &V, b: &V) -> Option<Ordering> {
     }
 }
 
-/// The order of two values that both hold a NaN, about which their own order says nothing.
+/// Ranks two values that their own `PartialOrd` cannot compare, as when both hold a NaN, by the first
+/// part in which they differ.
 #[cold]
 #[inline(never)]
 fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
@@ -89,28 +95,33 @@ fn rank_by_parts<V: Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
 struct FirstDifference {
     a: Token,
     b: Token,
+    /// Whether a `Reverse` around these parts turns their order around.
     is_reversed: bool,
 }
 
 fn first_difference<V: Serialize>(a: &V, b: &V) -> Option<FirstDifference> {
     let tokens = |value| {
         let mut tokens = Tokens::default();
-        // A value that cannot be serialized is known by the part that can.
+        // If serializing fails partway, the tokens so far stand for the value.
         let _ = walk(value, &mut tokens);
         tokens.list
     };
     let mut pairs = tokens(a).into_iter().zip(tokens(b));
     let ((a, a_is_reversed), (b, b_is_reversed)) = pairs.find(|(a, b)| a.0 != b.0)?;
-    // The end of a list is outside the `Reverse` of the item that it is compared with.
+    // If one list has ended, take the flag of its `End`: the other list's item may be inside a `Reverse`
+    // that does not apply to the lists' lengths.
     let is_reversed = if a == Token::End { a_is_reversed } else { b_is_reversed };
     Some(FirstDifference { a, b, is_reversed })
 }
 
+/// What a cheap walk shows of a value: whether it has missing parts, and whether it is a plain number.
 #[derive(Default)]
 struct ValueOutline {
     has_none: bool,
     has_nan: bool,
+    /// How many events the walk had.
     parts: usize,
+    /// Whether the last event was a number.
     is_number: bool,
 }
 
@@ -148,7 +159,8 @@ impl Visitor for ValueOutline {
     }
 }
 
-/// A [`WalkEvent`] that can be kept and compared. The shorter of two lists is the lesser.
+/// A [`WalkEvent`] that can be kept and compared. `End` is the least, so that a list is less than a
+/// longer one that starts with it.
 #[derive(PartialEq, PartialOrd)]
 enum Token {
     End,
@@ -163,9 +175,10 @@ enum Token {
     Name(&'static str),
 }
 
+/// Collects the tokens of a value.
 #[derive(Default)]
 struct Tokens {
-    /// Each with whether a `Reverse` turns its order around.
+    /// Each token, with whether a `Reverse` turns its order around.
     list: SmallVec<[(Token, bool); 8]>,
     is_reversed: bool,
 }
@@ -192,7 +205,8 @@ impl Visitor for Tokens {
         self.list.push((token, self.is_reversed));
     }
 
-    /// `Reverse` serializes as what it holds, so only its name tells.
+    /// Tracks whether the walk is inside a `Reverse`. That serializes as the value that it holds, so only
+    /// the type's name reveals it.
     fn boundary(&mut self, type_name: &str) {
         let mut inner = type_name.trim_start_matches('&');
         while let Some(rest) = inner.strip_prefix("core::cmp::Reverse<") {

@@ -8,12 +8,14 @@ use serde::ser::{self, Serializer};
 
 use super::identity::identity;
 
-/// One step of a walk. A `List`, a `Map` or a `Struct` is followed by its contents and an `End`.
+/// One part of a value, as a walk meets it. A `List`, a `Map` or a `Struct` is followed by its contents
+/// and an `End`.
 #[derive(Clone, Copy)]
 pub(super) enum WalkEvent<'v> {
     Unit,
     Bool(bool),
-    /// `is_loose` if only standard types hold it, and no struct or enum that has an order of its own.
+    /// `is_loose` if the `None` is only inside standard types such as tuples, and not inside a struct or
+    /// an enum, which has an order of its own.
     None {
         is_loose: bool,
     },
@@ -37,15 +39,17 @@ pub(super) enum WalkEvent<'v> {
 /// How much of a value a [`Visitor`] is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum WalkDetail {
-    /// Enough to find a loose `None` or a NaN. Of structs, enums and maps, it has only the fields that
-    /// are an `OrderedFloat`, whose NaN the enclosing type's order does not show.
+    /// Just enough to find a loose `None` or a NaN. The contents of structs, enums and maps are skipped,
+    /// except for an `OrderedFloat`, whose NaN the enclosing type's order does not reveal.
     Outline,
-    /// All of it, exactly as it serializes.
+    /// The whole value, exactly as it serializes.
     Literal,
-    /// All of it, with equal values in one spelling.
+    /// The whole value, *respelled* so that equal values give the same events: one NaN, no -0.0, decimals
+    /// without trailing zeros, and sets and maps in sorted order.
     Canonical,
 }
 
+/// Receives the parts of a value from [`walk`].
 pub(super) trait Visitor {
     const VIEW: WalkDetail;
 
@@ -56,7 +60,8 @@ pub(super) trait Visitor {
     fn boundary(&mut self, _type_name: &str) {}
 }
 
-/// Returns whether the canonical view may have differed from the literal one.
+/// Shows the parts of `value` to `visitor`. Returns whether anything may have been respelled, so that a
+/// `Canonical` walk may differ from a `Literal` one.
 #[inline(always)]
 pub(super) fn walk<T: Serialize + ?Sized>(
     value: &T,
@@ -87,11 +92,12 @@ impl ser::Error for Unserializable {
 
 type Done = Result<(), Unserializable>;
 
+/// The serde `Serializer` that turns a value into events for a [`Visitor`].
 struct ValueWalker<'w, V> {
     visitor: &'w mut V,
-    /// The type of the part that is being serialized. To serde, a decimal is text like any other.
+    /// The type of the part that is being serialized. Only this tells a decimal from other text.
     type_name: &'static str,
-    /// How many structs and enums enclose that part.
+    /// How many structs, enums and maps enclose the part that is being serialized.
     own_types: u32,
     has_respelled: bool,
 }
@@ -130,7 +136,8 @@ impl<'w, V: Visitor> ValueWalker<'w, V> {
         Ok(self)
     }
 
-    /// Shows the entries of a set or a map by their identities, in the order of those.
+    /// Shows the entries of a set or a map as their identities, sorted, so that the order of iteration
+    /// does not matter.
     fn unordered(&mut self, mut entries: Vec<Vec<u8>>) -> Done {
         self.has_respelled = true;
         entries.sort_unstable();
@@ -140,8 +147,8 @@ impl<'w, V: Visitor> ValueWalker<'w, V> {
     }
 }
 
-/// Whether a collection's order of iteration can differ from that of an equal one. To serde, a set
-/// is a list, so only its name tells. The B-trees are sorted already.
+/// Whether two equal collections of this type can iterate in different orders. Serde presents a set as a
+/// list, so only the type's name tells. B-trees are sorted already.
 fn is_unordered(type_name: &str) -> bool {
     let path = type_name.split('<').next().unwrap_or(type_name);
     !path.contains("BTree") && ["Set", "Map", "Heap"].iter().any(|kind| path.ends_with(kind))
@@ -196,7 +203,8 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
     widened!(serialize_u128: serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
     floats!(serialize_f32 f32 F32, serialize_f64 f64 F64);
 
-    /// Stored identities are of the readable form. For an outline, the compact one costs less.
+    /// Stored identities are made from a value's human-readable form, so that must not change. An outline
+    /// is not stored, and takes the compact form, which costs less.
     #[inline(always)]
     fn is_human_readable(&self) -> bool {
         V::VIEW != WalkDetail::Outline
@@ -322,7 +330,8 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
         self.open(WalkEvent::Variant(variant))?.open(WalkEvent::List)
     }
 
-    /// A struct with a flattened field comes this way too, and that field can be a hash map.
+    /// Sorts the entries in a canonical walk, since the map's type is unknown here. A struct with a
+    /// flattened field comes this way too, and that field can be a hash map.
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<OpenMap<'r, 'w, V>, Unserializable> {
         let to_sort = (V::VIEW == WalkDetail::Canonical).then(Vec::new);
@@ -393,7 +402,7 @@ compounds! {
 /// A map that is being walked.
 struct OpenMap<'r, 'w, V> {
     walker: &'r mut ValueWalker<'w, V>,
-    /// If the entries are to be sorted: for each, its key's identity and then its value's.
+    /// The entries so far, if they are to be sorted. Each is its key's identity followed by its value's.
     to_sort: Option<Vec<Vec<u8>>>,
 }
 

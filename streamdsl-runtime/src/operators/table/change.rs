@@ -1,3 +1,5 @@
+//! The entries of a table's changelog.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +22,7 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
-    /// Whether the row is added, and not taken away.
+    /// Whether the change adds its row (`+I` or `+U`), as opposed to retracting it.
     #[inline(always)]
     pub fn is_add(self) -> bool {
         matches!(self, Self::Insert | Self::UpdateAfter)

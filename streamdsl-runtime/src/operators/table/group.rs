@@ -1,4 +1,5 @@
-//! `group_by` with no window. Both operators give Flink's changelog, row for row.
+//! The two operators for `group_by` with no window: `aggregate` and `flat_aggregate`. Both give Flink's
+//! changelog, row for row.
 
 use std::marker::PhantomData;
 
@@ -14,14 +15,17 @@ use crate::state::{KeyHint, KeyedState, Lookups, Slot};
 use crate::time::{Grid, Timestamp};
 use crate::values::same;
 
+/// The state of one key's group.
 #[derive(Serialize, Deserialize)]
 pub struct GroupState<S> {
+    /// The aggregate's accumulator.
     state: S,
-    /// The inputs that have been added and not retracted.
+    /// How many inputs have been added and not retracted. The group is removed when this reaches 0.
     inputs: u64,
 }
 
-/// Finds or makes the group. There is none for a retraction that nothing came before.
+/// Finds the key's group, or creates it for an input that is added. Returns `None` for a retraction whose
+/// key has no group.
 #[inline(always)]
 fn group<'g, K: Key, S>(
     groups: &'g mut KeyedState<K, GroupState<S>>,
@@ -43,9 +47,10 @@ fn describe<U: Mode, A>(strategy: &str) -> Description {
     }
 }
 
-/// One row for each key.
+/// The operator of `aggregate`, which keeps one row for each key. `U` is the input's `Mode`.
 pub(crate) struct GroupAggregate<U, A, S, F> {
     pub(crate) settings: S,
+    /// Makes the output row from the key and the aggregate's result.
     pub(crate) row: F,
     pub(crate) input: PhantomData<fn(U, A)>,
 }
@@ -135,16 +140,19 @@ where
     }
 }
 
-/// Any number of rows for each key.
+/// The operator of `flat_aggregate`, which keeps any number of rows for each key. `U` is the input's
+/// `Mode`.
 pub(crate) struct GroupTableAggregate<U, A, S, F> {
     pub(crate) settings: S,
+    /// Makes an output row from the key and one of the aggregate's rows.
     pub(crate) row: F,
     pub(crate) input: PhantomData<fn(U, A)>,
 }
 
+/// One worker's state of a [`GroupTableAggregate`].
 pub struct TableGroups<K, S, O> {
     groups: KeyedState<K, GroupState<S>>,
-    /// A key's rows before and after an input, when they are to be compared.
+    /// A reused buffer for a key's rows before an input, followed by its rows after the input.
     compared: Vec<O>,
 }
 
@@ -226,6 +234,8 @@ where
                 |(kind, row)| out.emit(record.time, Change { kind, row: (self.row)(key, row) });
             return direct(emit, |out| A::updates(settings, state, &mut Updates(out)));
         }
+        // Changes that cancel out would be dropped downstream anyway, so emit none if the rows are the
+        // same.
         if is_netted && had_rows && has_rows {
             let list = |state: &_, rows: &mut Vec<O>| {
                 let push = |row| {
@@ -270,6 +280,7 @@ where
     }
 }
 
+/// Whether changes that cancel each other are dropped after `_out`, before anything can see them.
 #[inline(always)]
 fn is_netted<K, O, E: Emit<K, O, NoSide>>(_out: &E) -> bool {
     E::NETTED

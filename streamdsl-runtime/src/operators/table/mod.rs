@@ -1,5 +1,12 @@
 //! Tables: aggregates whose results change, and the changelogs that say how.
+//!
+//! An updating table travels as a stream of [`Change`]s, and a [`View`] holds its current rows. A
+//! [`TableAggregate`] gives any number of rows for each key. [`TableMerge`] and [`TableRetract`] add what
+//! sessions and updating inputs need.
 
+// `group` has the operators that keep a table, and `mode` lets each take append-only or updating input.
+// `net` and `unique` turn a changelog into net changes or upserts. `windowed` runs a table aggregate in a
+// window, and `top` has the accumulators of generated rankings.
 mod change;
 mod group;
 mod mode;
@@ -37,11 +44,11 @@ use crate::operators::aggregate::{Aggregator, Definition};
 pub trait TableAggregate: Sized {
     crate::base::checkable!();
 
-    /// What is added. Several arguments are a tuple.
+    /// The values that the aggregate takes. Several arguments form a tuple.
     type Input;
-    /// What is chosen at run time, or `()`.
+    /// The aggregate's parameters that are chosen at run time, or `()`.
     type Settings: Send + Sync;
-    /// The state.
+    /// The accumulator: the state for one key, or for one key and window.
     type Acc: Data;
     /// A row of the result.
     type Output;
@@ -86,7 +93,7 @@ pub trait TableMerge: TableAggregate {
 
 /// A table aggregate that can take an input back, as an updating table needs.
 pub trait TableRetract: TableAggregate {
-    /// The state over an updating input.
+    /// The accumulator for an updating input.
     type UpdatingAcc: Data;
 
     /// An empty accumulator.
@@ -98,14 +105,14 @@ pub trait TableRetract: TableAggregate {
     /// Takes back an input that was inserted.
     fn retract(settings: &Self::Settings, acc: &mut Self::UpdatingAcc, input: &Self::Input);
 
-    /// As [`TableAggregate::emit`].
+    /// Emits all rows of the result so far, under the same rule as [`TableAggregate::emit`].
     fn emit_current(
         settings: &Self::Settings,
         acc: &Self::UpdatingAcc,
         out: &mut impl Collector<Self::Output>,
     );
 
-    /// As [`TableAggregate::emit_update`].
+    /// Emits what has changed since the last call, as [`TableAggregate::emit_update`] does.
     fn emit_current_update(
         _settings: &Self::Settings,
         _acc: &mut Self::UpdatingAcc,

@@ -1,4 +1,5 @@
-//! Whether an aggregate's input only appends or also retracts, as part of its type.
+//! Says in a type whether a table's input is append-only or updating, and picks the aggregate's functions
+//! for each case.
 
 use super::{Change, RetractCollector, TableAggregate, TableRetract};
 use crate::base::{Collector, Data};
@@ -12,21 +13,22 @@ pub enum Append {}
 #[derive(Debug)]
 pub enum Updating {}
 
+/// Keeps other crates from implementing `Mode`.
 pub trait Sealed {}
 
 impl Sealed for Append {}
 impl Sealed for Updating {}
 
-/// [`Append`] or [`Updating`].
+/// Whether the rows of an input can be taken back: `Append` or `Updating`.
 pub trait Mode: Sealed + 'static {
     #[doc(hidden)]
     const RETRACTS: bool;
 
-    /// How a row travels.
+    /// The form in which a row travels: bare if rows are only added, and otherwise in a [`Change`].
     #[doc(hidden)]
     type Item<R: Data>: Data;
 
-    /// Whether the row is added, and the row.
+    /// Returns whether the item adds its row (as opposed to retracting it), and the row.
     #[doc(hidden)]
     fn open<R: Data>(item: &Self::Item<R>) -> (bool, &R);
 
@@ -64,7 +66,8 @@ impl Mode for Updating {
     }
 }
 
-/// An aggregate that can take an input of this [`Mode`].
+/// An aggregate that can take an input whose `Mode` is `U`. The methods forward to [`Aggregate`] for
+/// `Append`, and to [`Retract`] for `Updating`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot retract, and its input is an updating table",
     label = "rows from an earlier aggregate can be taken back",
@@ -122,7 +125,8 @@ impl<A: Retract> AggregatesIn<Updating> for A {
     }
 }
 
-/// A table aggregate that can take an input of this [`Mode`].
+/// A table aggregate that can take an input whose `Mode` is `U`. The methods forward to
+/// [`TableAggregate`] for `Append`, and to [`TableRetract`] for `Updating`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot retract, and its input is an updating table",
     label = "rows from an earlier aggregate can be taken back",

@@ -1,6 +1,7 @@
 //! Reduces the changes that one input record causes to their net effect.
 //!
-//! They follow one another in the stream and lie within one step, so no state outlives the record.
+//! One record's changes are consecutive in the stream and lie within one step. So they are only buffered
+//! until the next record's begin or the step ends, and a checkpoint has nothing to save.
 
 use serde::Serialize;
 
@@ -14,14 +15,16 @@ use crate::values::{fingerprint, same};
 /// Up to this many changes are compared pair by pair. More are sorted by a fingerprint first.
 const FEW: usize = 16;
 
-/// The last touch to a record's net changes, which are deletions and then insertions.
+/// Rewrites one record's net changes before they are passed on. They come as deletions, and then
+/// insertions.
 pub(crate) trait Shaping<R>: Send + Sync {
+    /// Memory that `shape` reuses from one call to the next.
     type Scratch: Default + 'static;
 
     fn shape(&self, changes: &mut Vec<(Timestamp, Change<R>)>, scratch: &mut Self::Scratch);
 }
 
-/// Leaves them as they are.
+/// The [`Shaping`] of `net()`, which leaves the net changes as they are.
 pub(crate) struct Netted;
 
 impl<R> Shaping<R> for Netted {
@@ -30,8 +33,9 @@ impl<R> Shaping<R> for Netted {
     fn shape(&self, _changes: &mut Vec<(Timestamp, Change<R>)>, (): &mut ()) {}
 }
 
-/// Turns a deletion and an insertion with one key into an update. A second insertion stays one, so
-/// that what follows finds its key taken.
+/// The [`Shaping`] that makes upserts: a deletion and an insertion with the same key become one `+U`. A
+/// second insertion with that key stays an insertion, so that the next operator finds the key taken and
+/// fails the job.
 pub(crate) struct AsUpserts<F>(pub(crate) F);
 
 impl<R, K: Ord + 'static, F: Fn(&R) -> K + Send + Sync> Shaping<R> for AsUpserts<F> {
@@ -52,27 +56,34 @@ impl<R, K: Ord + 'static, F: Fn(&R) -> K + Send + Sync> Shaping<R> for AsUpserts
     }
 }
 
+/// The part of a chain that buffers each input record's changes, cancels opposite ones, applies `shaping`
+/// and passes the rest to `next`.
 pub(crate) struct Net<S, C> {
     pub(crate) site: Site,
     pub(crate) shaping: S,
     pub(crate) next: C,
 }
 
+/// One worker's state of a [`Net`].
 pub struct PendingChanges<R, X, S> {
-    /// The input record that caused what is pending.
+    /// The source record that caused the buffered changes, as in `Meta::row`.
     row: u32,
+    /// How many changes have come in, for the metrics.
     taken: u64,
     changes: Vec<(Timestamp, Change<R>)>,
-    /// Held back, so as not to overtake the changes.
+    /// The latest watermark, held back so that it does not overtake the buffered changes.
     watermark: Option<Timestamp>,
-    /// For each change: a fingerprint, its place, and how often its row is added on balance.
+    /// For each change: its row's fingerprint (0 if the changes are few), its index in `changes`, and how
+    /// often its row is added on balance.
     balances: Vec<(u64, usize, i64)>,
+    /// The changes that are left after cancelling.
     net: Vec<(Timestamp, Change<R>)>,
     scratch: X,
     next: S,
 }
 
 impl<R: Clone + PartialEq + Serialize, X, S> PendingChanges<R, X, S> {
+    /// Fills `net` with the changes that do not cancel out: deletions first, and then insertions.
     fn cancel(&mut self) {
         let Self { changes, balances, net, .. } = self;
         let are_many = changes.len() > FEW;
@@ -100,6 +111,7 @@ impl<R: Clone + PartialEq + Serialize, X, S> PendingChanges<R, X, S> {
 }
 
 impl<S, C> Net<S, C> {
+    /// Passes on the net effect of the buffered changes, and then the watermark that was held back.
     #[inline(never)]
     fn flush<R>(
         &self,
@@ -112,7 +124,8 @@ impl<S, C> Net<S, C> {
         C: Consumer<Change<R>>,
     {
         let row = state.row;
-        // A panic must not leave the changes here, to be met again when the step is ended.
+        // Catch a panic in user code, so that the buffers are still cleared. Otherwise the end of the
+        // step would flush the same changes again.
         let shaped = crate::base::catch(|| {
             blame(&self.site, row, || {
                 state.cancel();

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::base::Data;
 use crate::operators::aggregate::fields::Multiset;
 
-/// Over an append-only input, an entry that drops out can never return.
+/// The best few entries of an append-only input, best first. An entry that drops out can never return, so
+/// it is not kept.
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
 pub struct Leaders<E>(Vec<E>);
@@ -60,13 +61,14 @@ impl<E: Ord + Clone> Leaders<E> {
     }
 }
 
-/// Over an updating input, any entry may come to lead.
+/// All entries of an updating input. Any of them may come to lead, once better ones are retracted.
 pub type Contenders<E> = Multiset<E, false>;
 
 pub fn best_first<E: Data + Ord>(contenders: &Contenders<E>) -> impl Iterator<Item = &E> {
     contenders.best_first()
 }
 
+/// The rank, from 1, of the entry at `index`. Fails the job if it does not fit the field's type.
 #[inline]
 pub fn rank<N: TryFrom<usize>>(index: usize) -> N {
     N::try_from(index + 1).unwrap_or_else(|_| {

@@ -8,6 +8,7 @@ use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator}
 use crate::state::{KeyHint, KeyedState, Lookups};
 use crate::time::{Grid, Timestamp};
 
+/// The error for two rows of a table that have the same key.
 #[cold]
 pub(crate) fn shared_key() -> Error {
     Error::new(
@@ -17,7 +18,8 @@ pub(crate) fn shared_key() -> Error {
     )
 }
 
-/// Passes upserts on, and keeps the keys that have a row.
+/// The operator that passes upserts on, and fails on an insertion whose key already has a row. Its state
+/// is the set of keys that have a row.
 pub(crate) struct UniqueKeys;
 
 impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
@@ -62,8 +64,8 @@ impl<K: Key, R: Data> Operator<K, Change<R>> for UniqueKeys {
         Some(keys.lookups())
     }
 
-    /// An update or a deletion can be of a row that is older than this state: one from a checkpoint
-    /// of a job that did not keep it.
+    /// An update or a deletion of an unknown key is no error. Its row may be older than this state, if
+    /// the job was restored from a checkpoint that did not have the state.
     #[inline(always)]
     fn record(
         &self,

@@ -1,3 +1,5 @@
+//! A table's current rows, for reading from outside the job.
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -15,7 +17,7 @@ impl<K, R> View<K, R> {
         Self(Arc::default())
     }
 
-    /// Shows the rows to `reader`. The job cannot update the view until that returns.
+    /// Calls `reader` with the current rows. The job cannot update the view until `reader` returns.
     pub fn read<O>(&self, reader: impl FnOnce(&BTreeMap<K, R>) -> O) -> O {
         reader(&self.0.read().unwrap_or_else(PoisonError::into_inner))
     }

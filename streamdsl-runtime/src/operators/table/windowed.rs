@@ -9,7 +9,8 @@ use crate::dataflow::operator::short_name;
 use crate::operators::aggregate::{Accumulate, Aggregator, Fixed, Merging, Project};
 use crate::operators::window::{Call, Window, WindowFunction};
 
-/// A table aggregate that can be used in windows of this kind.
+/// A table aggregate that can be used in windows of this `Kind`. Any suits [`Fixed`] windows, and
+/// sessions need [`TableMerge`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot merge, which session windows need",
     label = "a record can join two sessions into one",
@@ -34,6 +35,8 @@ impl<A: TableMerge> TableMergesIn<Merging> for A {
     }
 }
 
+/// The window function of `flat_aggregate`. It accumulates a window's records, and at a firing emits what
+/// `row` makes of each of the aggregate's rows.
 pub(crate) struct WindowTable<A: TableAggregate, X, F, Kind> {
     pub(crate) function: Aggregator<A, A::Settings, X>,
     pub(crate) row: F,

@@ -1,3 +1,5 @@
+//! The test harness, which runs a job under a test's control.
+
 use super::TestSource;
 use crate::base::{Error, Result, opaque_debug};
 use crate::checkpoint::{Checkpoint, refusal};
@@ -9,9 +11,9 @@ use crate::time::{ManualClock, Timestamp};
 
 /// Runs a job on the test's own thread, a step at a time.
 ///
-/// When a method returns, all that it has caused has reached the sinks. The job's clock starts at
-/// the epoch, and moves only by [`advance_clock`](Self::advance_clock). After an error the job is
-/// over, and every later call fails.
+/// When a method returns, all the output that the call has caused has reached the sinks. The job's clock
+/// starts at the epoch, and moves only by [`advance_clock`](Self::advance_clock). After an error the job
+/// is over, and every later call fails.
 pub struct Harness<'a> {
     stepper: Stepper<'a>,
     clock: ManualClock,
@@ -46,12 +48,12 @@ impl<'a> Harness<'a> {
         Self::start(job, None)
     }
 
-    /// Starts `job` from a snapshot, and with the clock at its time. The job may be a later version
-    /// of the one that the snapshot is from, which tests an upgrade.
+    /// Starts `job` from a snapshot, with the clock at the time when the snapshot was taken. To test an
+    /// upgrade, pass a later version of the job that took the snapshot.
     ///
     /// # Errors
     ///
-    /// As for [`new`](Self::new), or if the snapshot is damaged or does not fit the job.
+    /// If [`new`](Self::new) would fail, or if the snapshot is damaged or does not fit the job.
     pub fn restore(job: Job<'a>, snapshot: &Snapshot) -> Result<Self, Error> {
         let checkpoint = Checkpoint::read(snapshot.0.clone());
         Self::start(
@@ -87,7 +89,7 @@ impl<'a> Harness<'a> {
     ///
     /// # Errors
     ///
-    /// If the job fails on them, or does not read from `source`.
+    /// If the job fails on the records, or does not read from `source`.
     pub fn push<T>(
         &mut self,
         source: &TestSource<T>,
@@ -107,7 +109,7 @@ impl<'a> Harness<'a> {
     ///
     /// # Errors
     ///
-    /// If the job fails on what fires.
+    /// If the job fails while windows or timers fire.
     pub fn advance_watermark(&mut self, time: Timestamp) -> Result<(), Error> {
         self.stepper.force_watermark(time);
         self.stepper.settle()
@@ -117,13 +119,13 @@ impl<'a> Harness<'a> {
     ///
     /// # Errors
     ///
-    /// If the job fails on what fires.
+    /// If the job fails while windows or timers fire.
     pub fn advance_clock(&mut self, time: Timestamp) -> Result<(), Error> {
         self.clock.set(time);
         self.stepper.settle()
     }
 
-    /// The job's figures, such as its late records and live keys.
+    /// The job's metrics, such as its counts of late records and live keys.
     pub fn status(&self) -> Status {
         self.stepper.status()
     }
@@ -132,7 +134,7 @@ impl<'a> Harness<'a> {
     ///
     /// # Errors
     ///
-    /// If the job fails on what fires.
+    /// If the job fails while windows or timers fire.
     pub fn finish(self) -> Result<Report, Error> {
         self.stepper.finish()
     }

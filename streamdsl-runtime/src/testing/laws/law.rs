@@ -1,12 +1,13 @@
-//! What each law says, as steps on an accumulator. Samples are known here by their indices.
+//! Defines each law as steps on an accumulator. Steps refer to samples by their indices.
 
 use std::fmt::Debug;
 
+/// A property that an aggregate must have. [`Law::statement`] puts each into words.
 #[derive(Clone, Copy)]
 pub(super) enum Law {
-    /// Of sessions, which are never empty.
+    /// Merging equals adding in order, for accumulators that are not empty. Sessions need this.
     Merge,
-    /// Of panes and running totals too, which can be.
+    /// Merging equals adding in order, for empty accumulators too. Panes and running totals need this.
     MergeAny,
     Commutative,
     Subtract,
@@ -16,17 +17,19 @@ pub(super) enum Law {
     EmitUpdateRetracting,
 }
 
+/// One operation on the accumulator under test, with the indices of the samples that it takes.
 #[derive(Clone, Copy)]
 pub(super) enum LawStep<'s> {
     Add(&'s [usize]),
-    /// Of another accumulator, to which these were added.
+    /// Adds the samples to a new accumulator, and merges that in.
     Merge(&'s [usize]),
+    /// Adds the samples to a new accumulator, and subtracts that.
     Subtract(&'s [usize]),
     Retract(&'s [usize]),
 }
 
-/// Steps whose result must be that of adding `in_order`. That is never empty, since an aggregate of
-/// nothing need not have a result.
+/// One test of a law: `steps` must give the same result as adding the samples `in_order`. That list is
+/// never empty, since an aggregate of nothing need not have a result.
 pub(super) struct Trial<'s> {
     pub(super) steps: Vec<LawStep<'s>>,
     pub(super) in_order: Vec<usize>,
@@ -55,8 +58,8 @@ impl Law {
         }
     }
 
-    /// The trials for each way to cut `sequence` in three. Steps follow the one under test, since a
-    /// fault in the accumulator may show only in a later result.
+    /// The trials for each way to cut `sequence` into three parts. More steps follow the step under test,
+    /// since a fault in the accumulator may show only in a later result.
     pub(super) fn trials(self, sequence: &[usize]) -> Vec<Trial<'_>> {
         use LawStep::{Add, Merge, Retract, Subtract};
 
@@ -103,7 +106,7 @@ impl Law {
     }
 }
 
-/// Such as `add [1, 2], merge [3]`.
+/// The steps as text for a failure's message, such as `add [1, 2], merge [3]`.
 pub(super) fn describe<I: Debug>(steps: &[LawStep<'_>], samples: &[I]) -> String {
     let describe = |step: &LawStep<'_>| {
         let (verb, inputs) = match *step {

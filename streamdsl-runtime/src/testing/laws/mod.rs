@@ -1,7 +1,9 @@
-//! Tries an aggregate on sample values, against what it declares.
+//! The implementation of `check_laws!`, which tests on sample values that an aggregate obeys the laws
+//! that it declares.
 //!
-//! A law turns a sequence of samples into trials. Each is a way to reach an accumulator whose
-//! result must be that of adding certain samples in order.
+//! `subject` finds which laws apply to the aggregate's type, and `search` generates sequences of samples.
+//! `law` turns each sequence into trials: steps whose result must equal that of adding certain samples in
+//! order. `rows` compares the two results.
 
 mod law;
 mod rows;
@@ -37,27 +39,31 @@ pub fn equal<O: PartialEq + Debug>(a: &O, b: &O) -> bool {
     a == b || format!("{a:?}") == format!("{b:?}")
 }
 
-/// Takes the steps on a new accumulator, with the settings and the samples, and gives its result.
+/// Runs steps on a new accumulator, given the settings and the samples. Returns the result as row
+/// changes.
 type RunSteps<S, I, O> = fn(&S, &[I], &[LawStep<'_>]) -> Vec<RowChange<O>>;
 
-/// A law, and how an aggregate takes its steps.
+/// A law, and the function that runs its steps on the aggregate under test.
 pub struct Check<S, I, O>(Law, RunSteps<S, I, O>);
 
 /// An aggregate with the settings `S`, inputs `I` and results or rows `O`, and the laws it must obey.
 pub struct Checker<S, I, O> {
     settings: S,
+    /// Runs the plain additions that give a trial's expected result.
     in_order: RunSteps<S, I, O>,
     checks: Vec<Check<S, I, O>>,
 }
 
 impl<S, I: Debug, O: Debug> Checker<S, I, O> {
-    /// Adds the laws of an optional trait.
+    /// Adds the checks for an optional trait, such as `Merge`. The list is empty if the aggregate lacks
+    /// it.
     pub fn with(mut self, checks: Vec<Check<S, I, O>>) -> Self {
         self.checks.extend(checks);
         self
     }
 
-    /// Panics at the first law that is broken, or else gives the names of all.
+    /// Checks every law, and returns their names. Panics with a small counterexample at the first broken
+    /// law.
     #[track_caller]
     pub fn check(
         self,
@@ -89,7 +95,8 @@ impl<S, I: Debug, O: Debug> Checker<S, I, O> {
         names
     }
 
-    /// Both ways and their results, if those differ.
+    /// Runs one trial. If its result is not the expected one, returns a description of both and of their
+    /// steps.
     fn breach(
         &self,
         Check(_, run): &Check<S, I, O>,

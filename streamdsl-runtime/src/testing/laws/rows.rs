@@ -10,6 +10,7 @@ pub(super) enum RowChange<O> {
     Delete(O),
 }
 
+/// A collector that records the rows that a table aggregate emits and retracts.
 pub(super) struct Changes<O>(pub(super) Vec<RowChange<O>>);
 
 impl<O> Collector<O> for Changes<O> {
@@ -24,10 +25,10 @@ impl<O> RetractCollector<O> for Changes<O> {
     }
 }
 
-/// What is left after some changes.
+/// The rows that are left after a list of changes has been applied.
 pub(super) struct LiveRows<O> {
     rows: Vec<O>,
-    /// The first row that was deleted and was not there.
+    /// The first row that was deleted without being there, which breaks any law.
     absent: Option<O>,
 }
 
@@ -46,7 +47,7 @@ impl<O> LiveRows<O> {
         Self { rows, absent }
     }
 
-    /// The rows of a table have no order.
+    /// Whether both have the same rows, in any order, and `self` has deleted no absent row.
     pub(super) fn matches(&self, other: &Self, same: impl Fn(&O, &O) -> bool) -> bool {
         let mut others = Vec::from_iter(&other.rows);
         let all_pair = self.rows.iter().all(|row| {

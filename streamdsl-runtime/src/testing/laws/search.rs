@@ -1,14 +1,17 @@
-//! The sequences of samples that a law is tried on.
+//! Generates the sequences of samples that a law is tried on, and shrinks a sequence that breaks it.
 
-/// Each length is tried in full, as long as it has no more sequences than this.
+/// All sequences of a length are tried, if there are no more of them than this.
 const MAX_SEQUENCES: usize = 1000;
+/// The greatest length of which all sequences are tried.
 const MAX_FULL_LENGTH: u32 = 6;
-/// Longer sequences are for faults that need a filled accumulator, as in a top five.
+/// How many pseudo-random sequences are tried, of up to `MAX_LENGTH` samples. They find faults that need
+/// a filled accumulator, as in a top five.
 const LONG_SEQUENCES: usize = 96;
 const MAX_LENGTH: usize = 16;
 
-/// What `breach` says of a sequence of indices below `samples`, from which none can be left out.
-/// It is the shortest there is, if that is among the lengths that are tried in full.
+/// Searches for a sequence of indices below `samples` for which `breach` returns `Some`, and drops
+/// indices from it while that stays so. Returns what `breach` says of the final sequence. That is a
+/// shortest counterexample, if there is one among the lengths that are tried in full.
 pub(super) fn smallest<B>(samples: usize, breach: impl Fn(&[usize]) -> Option<B>) -> Option<B> {
     let (mut sequence, mut found) = short(samples)
         .chain(long(samples))
@@ -25,7 +28,7 @@ pub(super) fn smallest<B>(samples: usize, breach: impl Fn(&[usize]) -> Option<B>
     Some(found)
 }
 
-/// All sequences of each length in turn, and then each sample with its neighbours.
+/// All sequences of each small length in turn, and then each sample followed by the next two.
 fn short(samples: usize) -> impl Iterator<Item = Vec<usize>> {
     let counted = (1..=MAX_FULL_LENGTH).map_while(move |length| {
         let count = samples.checked_pow(length)?;
@@ -37,7 +40,7 @@ fn short(samples: usize) -> impl Iterator<Item = Vec<usize>> {
     all.chain((0..samples).map(move |first| (first..first + 3).map(|at| at % samples).collect()))
 }
 
-/// The same scattered sequences every time.
+/// Pseudo-random sequences of growing length, which are the same in every run.
 fn long(samples: usize) -> impl Iterator<Item = Vec<usize>> {
     let mut state = 0u64;
     let mut pick = move || {

@@ -1,4 +1,4 @@
-//! Finds which laws a type has, and takes their steps with its functions.
+//! Finds which laws apply to an aggregate's type, and runs their steps with the aggregate's functions.
 //!
 //! A function cannot ask whether its type parameter implements a trait, but a macro can: a method
 //! whose bounds are unmet is passed over for the one behind `Deref`. So each method is looked for on
@@ -13,13 +13,16 @@ use super::{Check, Checker};
 use crate::operators::aggregate::{Aggregate, Class, Merge, Retract};
 use crate::operators::table::{TableAggregate, TableMerge, TableRetract};
 
-/// The type `A` as a value.
+/// Stands for the type `A`, so that `check_laws!` can call methods on it. Its own methods apply if `A` is
+/// an aggregate.
 pub struct Named<A>(Tabular<A>);
+/// Has the methods that apply if `A` is a table aggregate.
 pub struct Tabular<A>(PhantomData<A>);
+/// Has the fallback methods, which give no checks, for a type that lacks an optional trait.
 pub struct Lacking;
 
 impl<A> Named<A> {
-    /// The only one.
+    /// The only value of this type.
     pub const NEW: Self = Self(Tabular(PhantomData));
 }
 
@@ -51,7 +54,7 @@ impl Lacking {
 
 type Take<'f, Acc, X> = &'f dyn Fn(&mut Acc, &X);
 
-/// The functions of one kind of accumulator. A law takes only the steps that it has one for.
+/// The functions of one kind of accumulator. A law's steps use only those that are `Some`.
 struct Functions<'f, Acc, I> {
     create: &'f dyn Fn() -> Acc,
     add: Take<'f, Acc, I>,
@@ -65,7 +68,7 @@ impl<'f, Acc, I> Functions<'f, Acc, I> {
         Self { create, add, merge: None, subtract: None, retract: None }
     }
 
-    /// Calls `after_input` after each add and retract.
+    /// Runs `steps` on a new accumulator, and returns it. Calls `after_input` after each add and retract.
     fn run(
         &self,
         samples: &[I],
@@ -101,6 +104,7 @@ impl<'f, Acc, I> Functions<'f, Acc, I> {
 
 type CombineFn<S, Acc> = fn(&S, &mut Acc, &Acc);
 
+/// Runs `steps` with the functions of the aggregate `A`, and returns its result as one inserted row.
 fn aggregate<A: Aggregate>(
     settings: &A::Settings,
     samples: &[A::Input],
@@ -120,7 +124,7 @@ fn aggregate<A: Aggregate>(
 }
 
 impl<A: Aggregate> Named<A> {
-    /// With the laws that the aggregate declares.
+    /// A checker for the laws that the aggregate's `ALGEBRA` declares.
     pub fn checker(&self, settings: A::Settings) -> Checker<A::Settings, A::Input, A::Output> {
         let laws: &[_] = match A::ALGEBRA.class {
             Class::InOrder => &[],
@@ -138,7 +142,7 @@ impl<A: Aggregate> Named<A> {
 }
 
 impl<A: Merge> Named<A> {
-    /// The law of `merge`, unless a declared one covers it.
+    /// The check of `merge`, unless the laws in the aggregate's `ALGEBRA` cover it already.
     pub fn merging(&self) -> Vec<Check<A::Settings, A::Input, A::Output>> {
         let check = Check(Law::Merge, |settings, samples, steps| {
             aggregate::<A>(settings, samples, steps, Some(A::merge))
@@ -163,7 +167,8 @@ impl<A: Retract> Named<A> {
     }
 }
 
-/// The rows at the end, or with `UPDATES` the changes that `emit_update` reports on the way.
+/// Runs `steps` with the functions of the table aggregate `A`. Returns its final rows, or with `UPDATES`
+/// the changes that `emit_update` reports along the way.
 fn table<A: TableAggregate, const UPDATES: bool>(
     settings: &A::Settings,
     samples: &[A::Input],
@@ -183,7 +188,7 @@ fn table<A: TableAggregate, const UPDATES: bool>(
     out.0
 }
 
-/// The same, over an updating input.
+/// Like [`table`], with the accumulator and the functions for an updating input.
 fn updating_table<A: TableRetract, const UPDATES: bool>(
     settings: &A::Settings,
     samples: &[A::Input],

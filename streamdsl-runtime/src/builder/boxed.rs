@@ -1,4 +1,5 @@
-//! Streams whose plan is erased, which is also how one stream feeds several.
+//! Streams whose plan's type is erased. Such a stream ends in a fork, so it can also feed several
+//! branches.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,14 +17,17 @@ use crate::time::Marker;
 /// The plan of a stream after [`Stream::boxed`].
 pub struct Boxed<'a, T> {
     fork: Rc<RefCell<OpenFork<'a, T>>>,
+    /// The stage of the keyed operator that the erased plan ends in, if it ends in one.
     keyed_stage: Option<StageId>,
-    /// Its place among the fork's branches, once it has one.
+    /// This stream's index among the fork's branches, once one is reserved.
     place: Option<usize>,
 }
 
-/// A [`Fork`] that can still get branches. One whose place is held is `None` until it is attached.
+/// A [`Fork`] that can still get branches.
 struct OpenFork<'a, T> {
+    /// A branch that has been reserved is `None` until it is attached.
     branches: Vec<Option<Box<dyn Branch<T> + 'a>>>,
+    /// Set once the stream is cloned. A fork with one branch copies nothing, so needs no `Clone`.
     copy: Option<CopyEvents<T>>,
 }
 
@@ -50,6 +54,7 @@ impl<T: Clone> Clone for Boxed<'_, T> {
 }
 
 impl<'a, T: 'static> Boxed<'a, T> {
+    /// This stream's index among the fork's branches. The first call reserves it.
     fn place(&mut self) -> usize {
         *self.place.get_or_insert_with(|| {
             let branches = &mut self.fork.borrow_mut().branches;
@@ -58,7 +63,8 @@ impl<'a, T: 'static> Boxed<'a, T> {
         })
     }
 
-    /// A plan, and a way to take the branches that it will have been given.
+    /// Opens a fork. Returns a plan that adds branches to the fork, and a function that closes the fork
+    /// once no more can come.
     fn open(
         site: Site,
         keyed_stage: Option<StageId>,
@@ -134,6 +140,8 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         pair(graph, site, plan.keyed_stage(), lineages, |next, graph| plan.attach_both(next, graph))
     }
 
+    /// Splits off the second output of the plan's last operator. Returns the main stream and the side
+    /// stream.
     pub(super) fn split<S: 'static>(self, site: Site) -> (Stream<'a, T, M>, Stream<'a, S, M>)
     where
         P: PlanWithSide<'a, T, S>,
@@ -148,6 +156,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
 impl<'a, A: 'static, B: 'static, M, P: Plan<'a, MainOrSide<A, B>>>
     Stream<'a, MainOrSide<A, B>, M, P>
 {
+    /// Splits a stream of [`MainOrSide`] values into the main stream and the side stream.
     pub(super) fn divide(self, site: Site) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
         let Self { graph, plan, lineage, .. } = self;
         pair(graph, site, None, both(lineage), |next, graph| plan.attach(next, graph))
@@ -160,7 +169,8 @@ fn both(lineage: Lineage) -> [Lineage; 2] {
     [lineage.clone(), lineage]
 }
 
-/// Two streams, whose branches go to `attach` once all are known.
+/// Opens a fork for a main stream and one for a side stream. `attach` is called with both once all their
+/// branches are known.
 fn pair<'a, A: 'static, B: 'static, M, N>(
     graph: SharedGraph<'a>,
     site: Site,
@@ -185,7 +195,8 @@ impl<T: Clone, M> Clone for Stream<'_, T, M> {
     }
 }
 
-/// `Clone`, with an error in the words of streams. Were `S` the `Self`, rustc would suggest a borrow.
+/// Stands for `S: Clone`, with an error in the words of streams. The stream is a parameter and not
+/// `Self`, since rustc would otherwise suggest borrowing it.
 #[diagnostic::on_unimplemented(
     message = "this stream feeds several chains, so its records must be `Clone`",
     label = "each chain gets a copy of every record",

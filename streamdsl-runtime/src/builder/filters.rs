@@ -1,4 +1,5 @@
-//! Operators with state that pass on some of their records, or all in another order.
+//! Operators with state that drop or reorder records: `top_n`, `distinct_by`, `in_time_order` and
+//! `deadband`.
 
 use std::sync::Arc;
 
@@ -14,12 +15,13 @@ use crate::operators::rank::{Ranking, TopN};
 use crate::time::{IntoSpan, Repeated, TimeMarker, Timed};
 
 impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
-    /// After a window's function, keeps the `n` rows of each window that have the greatest `score`,
-    /// and gives each as `(rank, row)`, from rank 1. Of two with one score, the lesser row is first.
-    /// A score of `None` or NaN ranks last, inside `Reverse` too.
+    /// After a window's function, keeps the `n` rows of each window that have the greatest `score`, and
+    /// gives each as `(rank, row)`, from rank 1. Of two rows with the same score, the lesser row is
+    /// first. A score of `None` or NaN ranks last, inside `Reverse` too.
     ///
-    /// A window's rows are those that share a timestamp. They are emitted when the watermark reaches
-    /// it, and one that comes after that is late. No worker keeps more than `n` rows of a window.
+    /// A window's rows are those that share a timestamp. They are emitted when the watermark reaches that
+    /// timestamp, and a row that comes afterwards is late. No worker keeps more than `n` rows of a
+    /// window.
     ///
     /// The job refuses to run if the rows are of sessions, of two kinds of windows, or of a window
     /// that is purged at each firing.
@@ -61,9 +63,10 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Timed, P> {
         keyed.exchange(site, TopN { ranking, grid })
     }
 
-    /// Passes a record, and drops the others with its `key` whose timestamps are less than `limit`
-    /// earlier or later. The record is forgotten when the watermark has passed the last such time.
-    /// So one that the watermark has reached is late, unless it is known to be a duplicate.
+    /// Passes a record, and drops its duplicates: the other records with its `key` whose timestamps are
+    /// less than `limit` earlier or later. The record is forgotten when the watermark has passed the last
+    /// time that a duplicate could have. So a record whose timestamp the watermark has already reached is
+    /// late, unless it is known to be a duplicate.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -107,7 +110,7 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Repeated<Timed>, P> {
         T: PartialOrd,
         F: Fn(&T) -> S + Send + Sync + 'a,
     {
-        // A refusal should name the operator that the user wrote.
+        // Check before `last_firing` does, so that a refusal names the operator that the user wrote.
         self.graph
             .borrow_mut()
             .check(Site::here("top_n"), self.lineage.check_ranking());
@@ -116,9 +119,9 @@ impl<'a, T: Data, P: Plan<'a, T>> Stream<'a, T, Repeated<Timed>, P> {
 }
 
 impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, Timed, P> {
-    /// Holds each record until the watermark reaches its timestamp, so that a key's records go on in
-    /// the order of their timestamps, and then of their arrival. One that the watermark has reached
-    /// already is late.
+    /// Holds each record until the watermark reaches its timestamp, so that a key's records go on in the
+    /// order of their timestamps, and then of their arrival. A record whose timestamp the watermark has
+    /// already reached is late.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -143,8 +146,8 @@ impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, Timed, P> {
 }
 
 impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
-    /// Passes a key's first record, and then each whose delta from the last one passed is greater
-    /// than `threshold`. It keeps that record for each key until the job ends.
+    /// Passes a key's first record, and then each record whose delta from the last one passed is greater
+    /// than `threshold`. Each key's last passed record is kept until the job ends.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -168,8 +171,8 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         self.run_deadband(Deadband { threshold, function, time_to_live: None })
     }
 
-    /// As [`deadband`](Self::deadband), and a key that has been quiet for `time_to_live` is
-    /// forgotten, so its next record passes. In `stream!` this is a third argument of `deadband`.
+    /// Like [`deadband`](Self::deadband), but a key that has been quiet for `time_to_live` is forgotten,
+    /// so its next record passes. In `stream!` this is a third argument of `deadband`.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

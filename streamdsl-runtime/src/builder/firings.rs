@@ -9,9 +9,9 @@ use crate::report::Report;
 use crate::time::{Grid, Marker, Repeated, Span, TimeMarker, Timestamp};
 
 impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
-    /// Takes each firing of the window before it as records of their own, as Flink does. A sum over
-    /// them counts a record once for each firing that covers it, and a firing within the allowed
-    /// lateness can be late for the next operator. It changes only the stream's type.
+    /// Takes the rows of every firing of the window before it as separate records, as Flink does. A sum
+    /// over them counts an input record once for each firing that covers it, and a firing within the
+    /// allowed lateness can be late for the next operator. This call changes only the stream's type.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -39,9 +39,9 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
 }
 
 impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, Repeated<M>, P> {
-    /// Has the window before it emit only the rows of its last firing. They come when the window is
+    /// Makes the window before it emit only the rows of its last firing. They come when the window is
     /// freed: at its end plus its allowed lateness, or for a global window when the input ends. The
-    /// watermark from here on is held back by that lateness, so they are never late.
+    /// watermark from here on is held back by that lateness, so the rows are never late.
     ///
     /// The job refuses to run if the trigger purges, or if another branch takes every firing.
     ///
@@ -76,6 +76,7 @@ impl<'a, T: 'static, M: TimeMarker, P: Plan<'a, T>> Stream<'a, T, Repeated<M>, P
     }
 }
 
+/// Adds a [`LagWatermarks`] to a chain.
 struct Lag(Span);
 
 impl<T> Fuse<T> for Lag {
@@ -86,7 +87,8 @@ impl<T> Fuse<T> for Lag {
     }
 }
 
-/// Sets each watermark back by `lag`, except the one that ends the input.
+/// Sets each watermark back by `lag`, except the one that ends the input. Without this, a window's last
+/// firing would come behind the watermark, and be late for the next operator.
 struct LagWatermarks<C> {
     site: Site,
     lag: Span,

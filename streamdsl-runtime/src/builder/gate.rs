@@ -1,10 +1,10 @@
 //! Ends the checking of a chain, or of an aggregate, at its first type error.
 //!
-//! An `impl Plan` carries the bounds of the operator that made it, so rustc would report an unmet
-//! one at the operator and again at every later step. `stream!` therefore follows each `__check`
-//! with the claim's method of the trait's name. If the claim holds, that is the identity. If not,
-//! the method is found on [`Refused`] and its result is of unknown type, about which rustc is
-//! silent once it has reported an error.
+//! An `impl Plan` carries the bounds of the operator that made it, so rustc would report an unmet bound
+//! at the operator and again at every later call. `stream!` therefore follows each `__check` with a
+//! *gate*: a method of the [`Claim`] that has the trait's name. If the claim holds, the gate returns its
+//! argument. If not, the method is found on [`Refused`] instead, and its result has an unknown type.
+//! rustc is silent about such a type once it has reported an error.
 //!
 //! A claim must never ask for more than its operator does, or it would refuse a sound chain.
 
@@ -13,6 +13,7 @@ use std::ops::Deref;
 use super::rules::checks::*;
 use crate::base::Data;
 
+/// What a [`Claim`] dereferences to. Its gates are found only if the claim does not hold.
 pub struct Refused;
 
 impl<X, P> Deref for Claim<X, P> {
@@ -30,7 +31,7 @@ macro_rules! gates {
         where
             X: $name $(<$($parameter),*>)?,
         {
-            /// The identity, since the claim holds.
+            /// Returns its argument, since the claim holds.
             pub fn $name<S>(&self, passed: S) -> S {
                 passed
             }
@@ -54,7 +55,8 @@ gates! {
     TableAggregate TableMergesIn<Kind> TableAggregatesIn<U>
 }
 
-/// `X`, or an unknown type if the constant does not compile. The attributes put their checks there.
+/// `X`, or an unknown type if the constant `CHECKS` does not compile. `#[aggregate]` and
+/// `#[table_aggregate]` put their checks in that constant, so that a failed check silences later errors.
 pub type Checked<X, const CHECKS: bool> = <X as Unless<CHECKS>>::Itself;
 
 /// Makes a type depend on a constant.

@@ -1,3 +1,5 @@
+//! [`GroupedTable`], which `group_by` gives, with its aggregates, and `flat_aggregate` for windows.
+
 use std::marker::PhantomData;
 
 use super::{Boxed, KeyedStream, Plan, PlanWithSide, Stream, Table, WindowedStream, Witness};
@@ -11,8 +13,8 @@ use crate::operators::table::{
 use crate::operators::window::{Assigner, Plain, Rules};
 use crate::time::{Provides, TimeMarker};
 
-/// Rows `R` grouped by keys `K`, waiting for an aggregate. `U` is [`Append`] if they come from a
-/// stream, and [`Updating`] if they come from a table.
+/// Rows `R` grouped by keys `K`, waiting for an aggregate. `U` is `Append` if they come from a stream,
+/// and `Updating` if they come from a table.
 ///
 /// In `stream!`, the `row` functions here are generated from the columns' names.
 #[must_use = "`group_by` needs `aggregate` or `flat_aggregate` after it"]
@@ -115,7 +117,8 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         Witness::new()
     }
 
-    /// Only an aggregate's own columns travel to the groups' workers.
+    /// Cuts each row down to the aggregate's input, so that only those columns travel to the groups'
+    /// workers.
     #[track_caller]
     fn inputs<I: Data, X: Project<R, I> + 'a>(
         self,
@@ -126,8 +129,8 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         KeyedStream(self.0.0.link(name, Unlisted(input)))
     }
 
-    /// One row for each key: `+I` at first, then `-U` and `+U` whenever it changes, and `-D` once
-    /// all of the key's inputs are retracted.
+    /// Keeps a table with one row for each key: `+I` at first, then `-U` and `+U` whenever the row
+    /// changes, and `-D` once all of the key's inputs are retracted.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -171,8 +174,9 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
         )
     }
 
-    /// Any number of rows for each key. As in Flink, each input deletes all of its key's rows and
-    /// inserts them anew, unless the aggregate has `emit_update` or [`Table::net`] follows.
+    /// Keeps a table with any number of rows for each key. As in Flink, each input deletes all of its
+    /// key's rows and inserts them anew, unless the aggregate has `emit_update` or [`Table::net`]
+    /// follows.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -218,7 +222,8 @@ impl<'a, K: Key, R: Data, M: TimeMarker, U: Mode, P: Plan<'a, (K, U::Item<R>)>>
 }
 
 impl<'a, K: Key, R: Data, M: TimeMarker, P: Plan<'a, (K, R)>> GroupedTable<'a, K, R, M, Append, P> {
-    /// Puts each group's rows into windows. Its rows are never taken back, so they are a stream.
+    /// Puts each group's rows into windows. A window's results are never taken back, so they form a
+    /// stream and not a table.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -73,10 +73,10 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     /// A record that finds none is a miss: it is counted, and
     /// [`with_misses`](Stream::with_misses) routes it.
     ///
-    /// This stream's sources wait until the table is loaded: until its sources have ended or, for a
-    /// topic or a followed file, have given all that they had at the start. So that the updates from
-    /// a channel or the like need not end, write `initial.followed_by(updates)`. The table has no part
-    /// in event time.
+    /// This stream's sources wait until the table is loaded: until the table's sources have ended or, for
+    /// a topic or a followed file, have given all that they had at the start. To take updates from a
+    /// source that may never end, such as a channel, write `initial.followed_by(updates)`. The table has
+    /// no part in event time.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -104,7 +104,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
         self.look_up(Site::here("lookup"), table, Lookup { entry: |entry: Option<R>| entry, row })
     }
 
-    /// As [`lookup`](Self::lookup), for a table in which `None` deletes the key.
+    /// Like [`lookup`](Self::lookup), for a table in which a `None` deletes its key's row.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -143,9 +143,9 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
     /// Emits a row for each pair of records with one key, where the right's timestamp less the
     /// left's is `within` the range: `0s..=15min`. Flink's `intervalJoin`.
     ///
-    /// A row comes as soon as both records have, with the later of their timestamps. A record is kept
-    /// until the watermark has passed its last partner's time, so for ever if the range has no end on
-    /// that side. One that is behind the watermark is late.
+    /// A row is emitted as soon as both records have arrived, with the later of their timestamps. A
+    /// record is kept until the watermark has passed the latest time that a partner could have, so for
+    /// ever if the range has no end on that side. A record that arrives behind the watermark is late.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -177,8 +177,9 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
         self.join_within("interval_join", right, Interval::new(&within), Inner(row))
     }
 
-    /// As [`interval_join`](Self::interval_join), and a left record that has had no partner gives one
-    /// row with `None`. That row comes at the first time when no partner can, and has that timestamp.
+    /// Like [`interval_join`](Self::interval_join), but a left record that finds no partner gives one row
+    /// with `None`. That row is emitted at the first time when no partner can come any more, and has that
+    /// time as its timestamp.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -226,8 +227,8 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
 }
 
 impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
-    /// After a [`lookup`](KeyedStream::lookup), gives its rows and the records that found nothing in
-    /// the table. Those are counted whether or not they are routed.
+    /// After a [`lookup`](KeyedStream::lookup), gives its rows and the records that found nothing in the
+    /// table. Such misses are counted whether or not they are routed.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -1,4 +1,5 @@
-//! Two streams as one.
+//! Builds the junctions in which two streams become one: for `union`, `followed_by`, `connect` and the
+//! joins.
 
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -14,11 +15,12 @@ use crate::stage::{
 };
 use crate::time::{Marker, TimeMarker};
 
-/// Two plans that meet in a serial junction.
+/// The plan of a junction and its two inputs. Attaching it makes a serial junction, which runs on one
+/// worker.
 pub(super) struct Met<P, Q> {
     junction: Junction,
     left: P,
-    /// `None` if it belongs to another job, which is refused.
+    /// `None` if the right stream belongs to another job. The job then refuses to run.
     right: Option<Q>,
 }
 
@@ -41,7 +43,8 @@ impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for Met<P, Q> {
 }
 
 impl<P, Q> Met<P, Q> {
-    /// `keyed` is as for a [`Router`].
+    /// Ends each input's chain in an [`Inlet`] to the junction. `keyed` is the keyed stage that takes the
+    /// junction's records without another exchange, if there is one.
     fn attach_inputs<'a, K: Key, T: Data>(
         self,
         exchanges: [Exchange; PORTS],
@@ -66,7 +69,8 @@ impl<P, Q> Met<P, Q> {
     }
 }
 
-/// Two keyed plans that meet. If a keyed operator comes next, they meet on its workers.
+/// The plan of a junction of two keyed inputs. If a keyed operator comes next, the junction is parallel:
+/// it runs on each of that operator's workers. Otherwise it is serial.
 pub(super) struct Connected<P, Q> {
     met: Met<P, Q>,
     exchanges: [Exchange; PORTS],
@@ -85,6 +89,8 @@ impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>, Q: Plan<'a, (K, T)>> Plan<'a, (K,
         Plan::<(K, T)>::hold_place(&mut self.met);
     }
 
+    /// Renumbers the junction so that the keyed stage comes right after it, which `attach_router` relies
+    /// on.
     fn before_exchange(&mut self, graph: &mut Graph<'a>) {
         let junction = &mut self.met.junction;
         junction.id = graph.move_to_end(junction.id, junction.site);
@@ -125,9 +131,9 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.meet(Site::here("union"), other, InputPolicy::Together)
     }
 
-    /// This stream to its end, and then `next`, with no final watermark between them: a window that
-    /// is open stays so. The sources of `next` are opened at the start, and not read until then.
-    /// Flink's `HybridSource`.
+    /// This stream to its end, and then `next`. No final watermark comes between them, so an open window
+    /// stays open. The sources of `next` are opened when the job starts, but not read until this stream
+    /// has ended. Flink's `HybridSource`.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -147,6 +153,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.meet(Site::here("followed_by"), next, InputPolicy::InTurn)
     }
 
+    /// Reserves a junction for this stream and `right`. `Both` is the time marker of the result.
     pub(super) fn meet<N, Both, Q: Plan<'a, T>>(
         self,
         site: Site,
@@ -162,7 +169,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
             graph.check(site, Err(Error::invalid("its streams belong to two different jobs")));
         }
         let met = Met { junction, left: plan, right: is_one_job.then_some(right.plan) };
-        // A lookup's table gives no rows of its own.
+        // A lookup's table gives no rows of its own, so its lineage does not count.
         let lineage =
             if policy == InputPolicy::Lookup { lineage } else { lineage.union(right.lineage) };
         Stream::new(shared.clone(), met).with_lineage(lineage)
@@ -174,11 +181,13 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     /// [`process`](Self::process), this is Flink's `connect` and `KeyedCoProcessFunction`; with a
     /// window, its `coGroup`.
     ///
-    /// Time is as for [`union`](Stream::union). If only this stream has timestamps, time is its
-    /// alone, and a record of `right` gets the first time after the watermark.
+    /// If both streams have timestamps, the watermark is the lesser of theirs, as for
+    /// [`union`](Stream::union). If only this stream has timestamps, it alone sets the watermark, and a
+    /// record of `right` gets the first time after the watermark.
     ///
-    /// A stream without timestamps is a side input; of two, `right` is. The other stream waits until
-    /// it is loaded, unless it is a channel or the like, which might never be.
+    /// A stream without timestamps is a side input; if neither has any, `right` is the side input. The
+    /// other stream waits until the side input is loaded, unless that is a channel or the like, which
+    /// might never finish loading.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -215,6 +224,8 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
 }
 
 impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
+    /// Reserves a junction for two keyed streams, both exchanged by key. Each record becomes an
+    /// [`Either`].
     pub(super) fn meet<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,
@@ -224,6 +235,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         self.meet_through(site, right, policy, [Exchange::for_keys::<K>(); PORTS])
     }
 
+    /// Like [`meet`](Self::meet), with a given exchange for each input.
     fn meet_through<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,

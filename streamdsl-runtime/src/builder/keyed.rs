@@ -1,3 +1,5 @@
+//! [`KeyedStream`], with its rolling aggregates, its process functions and the calls that open a window.
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -48,6 +50,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         Witness::new()
     }
 
+    /// Makes the job refuse to run if `outcome` is an error, and blames the operator at `site`.
     pub(super) fn check(&self, site: Site, outcome: Result<()>) {
         self.0.graph.borrow_mut().check(site, outcome);
     }
@@ -94,6 +97,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
     }
 }
 
+/// Tells narrowing that a rolling aggregate does nothing with a record but aggregate it.
 enum RollingAggregate {}
 
 impl OnlyAggregates for RollingAggregate {
@@ -136,7 +140,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
         WindowedStream { keyed: self, assigner, rules: Plain }
     }
 
-    /// Makes a window of each `size` records of a key. One that is unfinished when the input ends
+    /// Makes a window of each `size` records of a key. A window that is unfinished when the input ends
     /// does not fire. The rows have no timestamps.
     ///
     /// ```
@@ -168,8 +172,8 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
             .recurring(Separately)
     }
 
-    /// After `every` so many records of a key, fires on its last `size`, or on all if there are
-    /// fewer. In `stream!` this is `count_window(size, every = ..)`.
+    /// Each time a key has had `every` more records, fires on its last `size` records, or on all of them
+    /// if there are fewer. In `stream!` this is `count_window(size, every = ..)`.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -278,6 +282,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
 
     reducers!(impl Plan<'a, T>);
 
+    /// Starts a stage that runs a reducer as a rolling aggregate. The methods from `reducers!` call this.
     #[track_caller]
     fn evaluate<E>(
         self,

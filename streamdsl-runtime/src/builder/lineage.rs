@@ -9,12 +9,15 @@ use crate::time::Span;
 
 #[derive(Clone, Default)]
 pub(super) struct Lineage {
+    /// Where the rows' timestamps come from.
     pub(super) timestamps: Timestamps,
-    /// Whether the rows come from a window that each firing empties, and so are parts of its result.
+    /// Whether the rows come from a window that each firing empties, so that each row is only a part of
+    /// the window's result.
     pub(super) is_purged: bool,
-    /// The windows that make the stream `Repeated`. One that reaches it by two paths is here twice.
+    /// The windows that make the stream `Repeated`. A window that reaches the stream by two paths is
+    /// listed twice.
     pub(super) repeating: Vec<Rc<RepeatingWindow>>,
-    /// How far behind the watermark the last firings of those windows can be.
+    /// How far behind the watermark the last firings of the `repeating` windows can be.
     pub(super) lateness: Span,
 }
 
@@ -24,7 +27,7 @@ pub(super) enum Timestamps {
     /// From the user's own code.
     #[default]
     Given,
-    /// The ends of windows that all keys share, by the assigner's description.
+    /// The ends of windows that all keys share. The string is the assigner's description.
     SharedWindows(String),
     /// The ends of each key's own sessions.
     Sessions,
@@ -35,8 +38,9 @@ pub(super) enum Timestamps {
 /// A window whose rows are `Repeated`. It emits every firing or only the last, so all the paths
 /// from it must choose the same.
 pub(super) struct RepeatingWindow {
+    /// The switch that makes the window's operator emit only its last firing.
     last_only: LastOnly,
-    /// The paths that have not come to a `last_firing`.
+    /// How many paths from the window have not come to a `last_firing`.
     other_paths: Cell<isize>,
 }
 
@@ -45,13 +49,14 @@ impl RepeatingWindow {
         Rc::new(Self { last_only, other_paths: Cell::new(1) })
     }
 
-    /// Has the window emit only its last firing, for one of its paths.
+    /// Notes that one path has come to a `last_firing`, and has the window emit only its last firing.
     pub(super) fn take_last(&self) {
         self.last_only.set();
         self.other_paths.update(|paths| paths - 1);
     }
 
-    /// To be called once all forks after the window are closed.
+    /// Fails if one path takes only the last firing and another takes every firing. Call it once all
+    /// forks after the window are closed, since the paths are not all counted before then.
     pub(super) fn check_paths(&self) -> Result<()> {
         if !self.last_only.is_set() || self.other_paths.get() == 0 {
             return Ok(());
@@ -64,20 +69,20 @@ impl RepeatingWindow {
 }
 
 impl Lineage {
-    /// Notes that the stream goes on by `paths` more paths than were counted.
+    /// Notes that the stream splits into `paths` more paths than have been counted so far.
     pub(super) fn add_paths(&self, paths: isize) {
         for window in &self.repeating {
             window.other_paths.update(|known| known + paths);
         }
     }
 
-    /// That of the same rows, after another `event_time`.
+    /// The lineage of the same rows after another `event_time` has replaced their timestamps.
     pub(super) fn restamped(self) -> Self {
         let is_purged = self.is_purged && !self.repeating.is_empty();
         Self { is_purged, repeating: self.repeating, ..Self::default() }
     }
 
-    /// That of one stream with the rows of both.
+    /// The lineage of a stream that has the rows of both inputs.
     pub(super) fn union(self, other: Self) -> Self {
         let timestamps = match (self.timestamps, other.timestamps) {
             (Timestamps::Given, either) | (either, Timestamps::Given) => either,
@@ -92,7 +97,7 @@ impl Lineage {
         }
     }
 
-    /// Fails unless the rows with one timestamp are the results of one window.
+    /// Fails unless the rows with one timestamp are the results of one window, as `top_n` needs.
     pub(super) fn check_ranking(&self) -> Result<()> {
         Err(Error::invalid(match self.timestamps {
             Timestamps::Sessions => {

@@ -1,4 +1,4 @@
-//! The junction before a lookup.
+//! Builds the junction that brings a lookup's records and its table together.
 
 use std::marker::PhantomData;
 
@@ -15,10 +15,11 @@ use crate::time::Marker;
 type RecordOrRow<L, R> = Either<L, Option<R>>;
 
 impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
-    /// Starts a stage with the lookup `operator`, whose site this is.
+    /// Joins this stream and `table` in a junction, and starts a stage with the lookup `operator`.
     ///
-    /// A tombstone does not say which key of the table it deletes, so a table that can have
-    /// tombstones needs a serial junction. With any other, both inputs go straight to their keys.
+    /// A Kafka tombstone does not say which key of the table it deletes, so a table that can have
+    /// tombstones needs a serial junction, which works that out. With any other table, both inputs go
+    /// straight to their keys' workers.
     #[track_caller]
     pub(super) fn look_up<R: Data, N, Q: Plan<'a, (K, R)>, Op: Operator<K, RecordOrRow<L, R>>>(
         self,
@@ -43,6 +44,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     }
 }
 
+/// Adds an [`AttachKeys`] to the table's chain, which gives each row the key of its Kafka message.
 struct WithKeys<L>(PhantomData<fn(L)>);
 
 impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
@@ -53,6 +55,7 @@ impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
     }
 }
 
+/// Adds a [`ResolveTombstones`] to the junction's chain, which turns tombstones into deletions.
 struct Resolved;
 
 impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for Resolved {

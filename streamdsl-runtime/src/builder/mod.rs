@@ -3,7 +3,14 @@
 //!
 //! Each operator wraps the [`Plan`] before it, so types flow from the source and closures need no
 //! annotations. A sink or a keyed operator then turns the plan into one fused chain.
+//!
+//! A [`Pipeline`] starts each [`Stream`]. `key_by` turns a stream into a [`KeyedStream`], and `window`
+//! turns that into a [`WindowedStream`]. `group_by` gives a [`GroupedTable`], whose aggregate is a
+//! [`Table`].
 
+// Most files add methods to those types. `plan`, `boxed`, `junction` and `narrowing` have the plans,
+// which fill the stages of `graph`. `facts` and `id` label state for checkpoints. `probe`, `rules`,
+// `gate` and `witness` serve the type checks and the inference in `stream!`.
 mod bad_records;
 mod boxed;
 mod facts;

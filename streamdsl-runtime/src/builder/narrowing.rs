@@ -1,8 +1,9 @@
 //! Sends only what an aggregate reads of each record to its key's worker.
 //!
-//! The rest of a record is then dropped where it was decoded, while it is in the cache. That is ruled
-//! out if late records are routed, which only the next call tells. So the plan holds its input back,
-//! with an operator for either case, and only the one that is used is compiled.
+//! The rest of a record is then dropped where it was decoded, while it is in the cache. Such *narrowing*
+//! is ruled out if late records are routed, since they must arrive whole, and only the next builder call
+//! shows whether they are. So the plan delays attaching its input, and holds one operator for whole
+//! records and one for narrowed records. Only the one that is used is compiled.
 
 use std::marker::PhantomData;
 
@@ -18,19 +19,22 @@ use crate::operators::aggregate::Narrowing;
 use crate::operators::rank::{Ranking, Shortlisted};
 use crate::time::{Grid, Marker};
 
-/// Whether an operator does nothing with a record but give it to its aggregate.
+/// Says whether an operator does nothing with a record but give it to its aggregate. If the operator
+/// reads records in any other way, as a custom trigger may, they cannot be narrowed.
 pub(super) trait OnlyAggregates {
     const IS_SO: bool;
 }
 
-/// An operator for whole records, and the same for what `narrowing` leaves of them.
+/// Two forms of one operator: `whole` takes whole records, and `narrow` takes what `narrowing` leaves of
+/// them.
 pub(super) struct Alternatives<Whole, N, Narrow> {
     pub(super) whole: Whole,
     pub(super) narrowing: N,
     pub(super) narrow: Narrow,
 }
 
-/// A keyed operator whose input has yet to be attached.
+/// The plan of a keyed operator whose input is not attached yet, because the choice between its
+/// [`Alternatives`] is still open.
 pub(super) struct Narrowable<K, T, P, If, Operators> {
     input: P,
     place: KeyedPlace,
@@ -39,7 +43,8 @@ pub(super) struct Narrowable<K, T, P, If, Operators> {
 }
 
 impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
-    /// As `exchange`, with a choice of two operators.
+    /// Like [`exchange`](Self::exchange), but leaves the choice between two operators until the plan is
+    /// attached.
     pub(super) fn exchange_narrowed<If, Whole: Operator<K, T>, N, Narrow, Out>(
         self,
         site: Site,

@@ -1,4 +1,9 @@
 //! Finds the types that `stream!` makes [claims](Claim) about before it calls an operator.
+//!
+//! A stream's `probe()` gives a [`Probe`], which has the stream's type parameters and no data. The
+//! probe's methods pick out the types that one need is about, and `stream!` checks the resulting claim
+//! against a trait of `rules::checks`. The macros' `stream/checks.rs` says which method serves which
+//! operator.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -28,11 +33,12 @@ pub fn captures<F>(_closure: &F) -> Claim<Captures<F>> {
     Claim::NEW
 }
 
-/// Stands for a stream of records `T` with the time marker `M`, and its keys `K` and windows `W` if
-/// it has any. `In` is the kind of its windows, or the [`Mode`] of its groups.
+/// Stands for a stream of records `T` with the time marker `M`, and its keys `K` and windows `W` if it
+/// has any. `In` is the kind of its windows, or the `Mode` of its groups.
 pub struct Probe<T, M, K = (), W = (), In = ()>(PhantomData<(T, M, K, W, In)>);
 
-/// Gives closures their parameter types, so that they can be checked before their operator has them.
+/// Defines methods that give a closure its parameter types, so that it can be checked before its operator
+/// takes it. Each returns the closure, and a claim about the type `R` that it produces.
 macro_rules! closures {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)? $(, $generic:ident)?;)*) => {$(
         pub fn $name<R, $($generic,)? F>(&self, closure: F) -> (F, Claim<R>)
@@ -45,7 +51,8 @@ macro_rules! closures {
 }
 
 impl<T, M, K, W, In> Probe<T, M, K, W, In> {
-    /// The last gate, which is unknown if the probe has become so.
+    /// Returns the stream unchanged. If a gate has given the probe an unknown type, the stream's type
+    /// becomes unknown too, which silences the rest of the chain.
     pub fn pass<S>(&self, stream: S) -> S {
         stream
     }
@@ -80,6 +87,7 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
         Claim::NEW
     }
 
+    /// A claim about an argument that must suit the records, such as an assigner or a delta function.
     pub fn for_records<X>(&self, _argument: &X) -> Claim<X, (T,)> {
         Claim::NEW
     }
@@ -88,14 +96,17 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
         Claim::NEW
     }
 
+    /// A claim about a trigger or an evictor, which must suit the records and the windows.
     pub fn for_windows<X>(&self, _argument: &X) -> Claim<X, (T, W)> {
         Claim::NEW
     }
 
+    /// A claim about a trigger, which must also suit the kind of the windows.
     pub fn for_their_kind<X>(&self, _argument: &X) -> Claim<X, (T, W, In)> {
         Claim::NEW
     }
 
+    /// A claim about the stream's time marker, which must provide the time that the assigner needs.
     pub fn time<A: Assigner<T>>(&self, _assigner: &A) -> Claim<M, (A::Needs,)>
     where
         T: Data,
@@ -111,10 +122,12 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
         Claim::NEW
     }
 
+    /// A claim about the aggregate inside an [`Aggregator`].
     pub fn function<A, S, P>(&self, _aggregate: &Aggregator<A, S, P>) -> Claim<A> {
         Claim::NEW
     }
 
+    /// A claim about an aggregate, which must suit the kind of the windows or the mode of the groups.
     pub fn function_in<A, S, P>(&self, _aggregate: &Aggregator<A, S, P>) -> Claim<A, (In,)> {
         Claim::NEW
     }
@@ -137,6 +150,7 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
         Claim::NEW
     }
 
+    /// A claim about whether the stream has timestamps, whether or not its rows are `Repeated`.
     pub fn timed(&self) -> Claim<M::Time>
     where
         M: Marker,
@@ -157,8 +171,9 @@ impl<T, M, K, W, In> Probe<T, M, K, W, In> {
     }
 }
 
-/// Tells `purging(..)` from other triggers. A bound cannot, since users' triggers name no recurrence,
-/// but the choice of a method can: the probe's own comes before that of [`AnyTrigger`].
+/// Tells `purging(..)` from other triggers. A bound cannot, since users' triggers do not declare a
+/// recurrence. Method resolution can: this type has `recurrence` only for a purging trigger, and for any
+/// other the call falls through `Deref` to [`AnyTrigger`].
 pub struct TriggerProbe<Tr>(PhantomData<Tr>);
 
 impl<Tr> TriggerProbe<PurgingTrigger<Tr>> {
@@ -175,6 +190,7 @@ impl<Tr> Deref for TriggerProbe<Tr> {
     }
 }
 
+/// The fallback of [`TriggerProbe`], for a trigger that is not known to purge.
 pub struct AnyTrigger;
 
 impl AnyTrigger {
@@ -183,7 +199,7 @@ impl AnyTrigger {
     }
 }
 
-/// The two inputs of an operator, each as its records, its time marker and its keys.
+/// Stands for the two inputs of an operator, each as its records, its time marker and its keys.
 pub struct Both<Left, Right>(PhantomData<(Left, Right)>);
 
 impl<L, M, K, Right, N, J> Both<(L, M, K), (Right, N, J)> {
@@ -203,7 +219,7 @@ impl<L, M, K, Right, N, J> Both<(L, M, K), (Right, N, J)> {
         Claim::NEW
     }
 
-    /// The probe of the stream that they make together.
+    /// The probe of the stream that has the records of both inputs.
     pub fn joined(&self) -> Probe<Either<L, Right>, M, K> {
         Probe(PhantomData)
     }
@@ -222,7 +238,7 @@ impl<L, M, K, Right, N, J> Both<(L, M, K), (Right, N, J)> {
     }
 }
 
-/// The pairs of a window join.
+/// Stands for the pairs of records that a window join makes rows of.
 pub struct Paired<K, W, L, Right>(PhantomData<(K, W, L, Right)>);
 
 impl<K, W, L, Right> Paired<K, W, L, Right> {
@@ -231,7 +247,8 @@ impl<K, W, L, Right> Paired<K, W, L, Right> {
     }
 }
 
-/// An aggregate `A`: the input and the settings that it is given and that it takes, and its results.
+/// Stands for a call of the aggregate `A`. `Inputs` and `Settings` each pair the type that is given with
+/// the type that `A` takes.
 pub struct Parts<A, Inputs, Settings, Results>(PhantomData<(A, Inputs, Settings, Results)>);
 
 impl<A, Given, Input, S, Settings, K, W, V>
@@ -250,7 +267,7 @@ impl<A, Given, Input, S, Settings, K, W, V>
     }
 }
 
-/// The results `V` for keys `K` and windows `W`, before any closure makes rows of them.
+/// Stands for the results `V` for keys `K` and windows `W`, before any closure makes rows of them.
 pub struct Results<K, W, V>(PhantomData<(K, W, V)>);
 
 impl<K, W, V> Results<K, W, V> {
@@ -266,7 +283,9 @@ impl<K, W, V> Results<K, W, V> {
 }
 
 impl<F, K, T, Side> Claim<F, (K, T, Side)> {
-    /// Ties the claim's `Side` to the operator's, which only its consumer may decide.
+    /// Returns the streams of `process_with_side` unchanged, and makes the claim's `Side` the type of the
+    /// side stream. Otherwise rustc could not infer the claim's `Side` where only the side stream's
+    /// consumer decides it.
     pub fn with_side<'a, Main, M>(
         &self,
         streams: (Main, Stream<'a, Side, M>),

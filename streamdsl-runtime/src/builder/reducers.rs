@@ -1,6 +1,7 @@
 //! The reducers that keyed and windowed streams both have.
 
-/// Expands inside an `impl` that has `'a`, `T`, `M` and a method `evaluate`.
+/// Defines the methods `reduce`, `sum`, `min`, `max` and their `_by` forms, whose streams have the plan
+/// `$plan`. It must expand inside an `impl` that has `'a`, `T`, `M` and a method `evaluate`.
 macro_rules! reducers {
     ($plan:ty) => {
         /// Combines the record so far with each later one.

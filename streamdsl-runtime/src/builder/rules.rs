@@ -1,7 +1,8 @@
 //! What operators need of a user's types, each with its error in the words of streams.
 //!
-//! Most needs are public traits. Those here restate a standard bound, or an equality of two types.
-//! `Data` and `Key` are restated too, since a `__check` of their own would fail for each supertrait.
+//! Most needs are public traits, which carry their own error messages. The traits here restate a standard
+//! bound, or an equality of two types, so as to give it a message. `Data` and `Key` are restated too,
+//! since a `__check` of their own would fail once for each supertrait.
 
 use std::ops::{Add, Sub};
 
@@ -34,11 +35,14 @@ pub mod checks {
     pub use crate::time::Provides;
 }
 
-/// Equality as a bound. An impl for equal types alone would have rustc quote it as a near miss.
+/// Holds if `Self` and `Other` are the same type. If a rule were implemented directly for equal types,
+/// rustc would quote that impl in its error as a near miss.
 pub trait Same<Other> {}
 
 impl<X> Same<X> for X {}
 
+/// Defines a trait for each `Name: [bounds], message, label, note;`. Every type that meets the bounds
+/// implements it, and any other type gets that error.
 macro_rules! rules {
     ($(
         $name:ident $(<$($parameter:ident),*>)?: [$($bound:tt)*],
@@ -143,7 +147,7 @@ rules! {
         "make the field a `Vec<..>`, and derive those traits for its values";
 }
 
-/// The marker of a stream that is [`Repeated`].
+/// Holds for the time marker of a stream that is [`Repeated`], as `last_firing` needs.
 #[diagnostic::on_unimplemented(
     message = "no row of this stream is replaced by a later firing",
     label = "there is no last firing to take",
@@ -157,7 +161,7 @@ pub trait FiresAgain {
 #[diagnostic::do_not_recommend]
 impl<M> FiresAgain for Repeated<M> {}
 
-/// An [`Aggregator`].
+/// Holds for an [`Aggregator`], which is the form in which operators take an aggregate.
 #[diagnostic::on_unimplemented(
     message = "this is not how an aggregate is passed",
     label = "expected an aggregate's name",
@@ -171,7 +175,8 @@ pub trait AggregateValue {
 #[diagnostic::do_not_recommend]
 impl<A, S, P> AggregateValue for Aggregator<A, S, P> {}
 
-/// What the closure `F` captures. Were the closure itself at fault, rustc would suggest calling it.
+/// Stands for what the closure `F` captures. If the check were on the closure itself, rustc would suggest
+/// calling it.
 pub struct Captures<F>(F);
 
 /// Stands for `Send + Sync`.

@@ -1,4 +1,4 @@
-//! Timestamps with a limit on how far ahead they may be.
+//! `event_time` with a limit on how far ahead of the clock a timestamp may be.
 
 use super::plan::Fuse;
 use super::{Plan, Stream};
@@ -6,6 +6,7 @@ use crate::base::Site;
 use crate::dataflow::{Consumer, LimitSkew, MainOrSide, Unlisted};
 use crate::time::{IntoSpan, Marker, Span, Timestamp, Watermarks};
 
+/// Adds a [`LimitSkew`] to a chain. It holds the timestamp function and the limit.
 struct Limited<F>(F, Span);
 
 impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Limited<F> {

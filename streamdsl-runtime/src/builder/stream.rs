@@ -1,3 +1,5 @@
+//! [`Stream`], with its stateless operators, `event_time` and `key_by`.
+
 use std::marker::PhantomData;
 
 use super::facts::SharedGraph;
@@ -11,10 +13,11 @@ use crate::time::{Marker, Provides, TimeMarker, Timestamp, Untimed, Watermarks};
 
 /// An append-only stream of `T`. Flink's `DataStream`.
 ///
-/// `M` is its [`Marker`], which says whether it has timestamps, and `P` is its [`Plan`]. Closures run
-/// on any worker, for records in any order, so only what they return is ordered.
+/// `M` is its [`Marker`], which says whether it has timestamps, and `P` is its [`Plan`]. Closures may be
+/// called on any worker and for records in any order. Only their results are kept in order.
 #[must_use = "a stream does nothing until it reaches a sink"]
 pub struct Stream<'a, T, M = Untimed, P = Boxed<'a, T>> {
+    /// The job that is being built, and the facts noted on this stream for the next state's label.
     pub(super) graph: SharedGraph<'a>,
     pub(super) plan: P,
     pub(super) lineage: Lineage,
@@ -37,6 +40,7 @@ impl<'a, T, M, P> Stream<'a, T, M, P> {
         Witness::new()
     }
 
+    /// Appends `operator` to the stream's chain. `N` is the time marker of the result.
     pub(super) fn then<X: Fuse<T>, N>(
         self,
         site: Site,
@@ -46,6 +50,7 @@ impl<'a, T, M, P> Stream<'a, T, M, P> {
             .with_lineage(self.lineage)
     }
 
+    /// Appends a stateless [`Link`] to the stream's chain, under the operator name `name`.
     #[track_caller]
     pub(super) fn link<L: Link<T>>(
         self,
@@ -77,7 +82,7 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.link("map", Map(function))
     }
 
-    /// Keeps the records for which `keep` is true. The others have still moved the watermark.
+    /// Keeps the records for which `keep` is true. A dropped record has still advanced the watermark.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -117,7 +122,7 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.link("filter_map", FilterMap(function))
     }
 
-    /// Turns each record into any number. They are handed on as they are made.
+    /// Turns each record into any number of records, which are passed on as the iterator yields them.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -261,8 +266,8 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.keyed("key_by", key)
     }
 
-    /// As [`key_by`](Self::key_by), for a key that the record holds. A `String` is then not cloned.
-    /// In `stream!` this is `key_by(field)`.
+    /// Like [`key_by`](Self::key_by), for a key that the record holds, so that a `String` key is not
+    /// cloned. In `stream!` this is `key_by(field)`.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -283,6 +288,7 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         KeyedStream(self.link("key_by", KeyByField(key, PhantomData)))
     }
 
+    /// Pairs each record with its key, under the operator name `name`.
     #[track_caller]
     pub(super) fn keyed<K, F>(
         self,

@@ -1,3 +1,5 @@
+//! [`Table`], with its operators and the ways to turn its changes into a stream or a view.
+
 use std::sync::Arc;
 
 use super::plan::Fuse;
@@ -26,6 +28,7 @@ impl<R: Clone, M> Clone for Table<'_, R, M> {
     }
 }
 
+/// Adds a [`Net`] to a chain, with the [`Shaping`] `S`.
 struct Netting<S>(S);
 
 impl<R: Data + PartialEq, S: Shaping<R>> Fuse<Change<R>> for Netting<S> {
@@ -37,7 +40,7 @@ impl<R: Data + PartialEq, S: Shaping<R>> Fuse<Change<R>> for Netting<S> {
 }
 
 impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
-    /// The table that the keyed operator at the end of `changes` keeps.
+    /// Wraps the output of a keyed operator as a table, and notes which stage keeps the table's state.
     pub(super) fn kept_by(changes: Stream<'a, Change<R>, M, P>) -> Self {
         changes.graph.note_table(changes.plan.keyed_stage());
         Self(changes)
@@ -59,7 +62,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         piece(self)
     }
 
-    /// Turns each row into another. It must give the same again when the row is retracted.
+    /// Turns each row into another. `function` must give the same result again when the row is retracted.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -91,7 +94,8 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         ))
     }
 
-    /// Keeps the rows for which `keep` is true. It must say the same again when one is retracted.
+    /// Keeps the rows for which `keep` is true. `keep` must give the same answer again when a row is
+    /// retracted.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -213,7 +217,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// The net changes by a `key` that no two rows share: `+I` for a new key, `+U` for a key's new
     /// row and `-D` for a key that is gone. In `stream!` this is `to_upsert_stream(columns)`.
     ///
-    /// It keeps the keys that have a row, and stops the job if one gets a second.
+    /// The operator remembers which keys have a row, and stops the job if a key gets a second row.
     ///
     /// ```
     /// # use streamdsl::prelude::*;
@@ -245,12 +249,13 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         let site = Site::here("to_upsert_stream");
         let upserts = self.keyed_upserts(site, Arc::new(key));
         let checked = KeyedStream(upserts).exchange(site, UniqueKeys);
-        // With an id, this state does not take the number of an operator that has none.
+        // Give this state an id. Operators without one are known by their number, which would otherwise
+        // shift.
         let id = checked.graph.borrow().ids.first_free("upsert-keys");
         checked.id(id)
     }
 
-    /// The upserts by `key`, each beside its key.
+    /// Nets the changes into upserts by `key`, and pairs each with its key.
     #[track_caller]
     fn keyed_upserts<K: Ord + 'static, F>(
         self,
@@ -267,8 +272,8 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         self.0.then::<_, M>(site, upserts).link(site.name, with_key)
     }
 
-    /// Keeps `view` equal to the table, by a `key` that no two rows share. In `stream!` this is
-    /// `materialize(&view, columns)`. The job stops if two rows do.
+    /// Keeps `view` equal to the table, with each row under its `key`. The job stops if two rows share a
+    /// key. In `stream!` this is `materialize(&view, columns)`.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -1,3 +1,5 @@
+//! [`WindowedStream`]: a window's trigger, evictor and lateness, and the functions that make its rows.
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -47,7 +49,8 @@ where
         Witness::new()
     }
 
-    /// Says how the window recurs, where more is known of its trigger than [`Trigger`] tells.
+    /// Says whether a firing can cover the records of an earlier one (`Again`) or not (`Separately`). The
+    /// bound [`Trigger`] cannot tell, so `stream!` and `count_window` call this after `trigger`.
     #[doc(hidden)]
     pub fn recurring<Re>(
         self,
@@ -369,6 +372,8 @@ where
         self.finish("process", Full(Process(function), PhantomData))
     }
 
+    /// Ends the window in an aggregate, whose results `finish` makes into rows. Records are narrowed to
+    /// the aggregate's operands if they can be.
     #[track_caller]
     fn aggregate_then<G, X, U: Data, F>(
         self,
@@ -403,6 +408,7 @@ where
             .with_lineage(lineage)
     }
 
+    /// Ends the window in a reducer. The methods from `reducers!` call this.
     #[track_caller]
     fn evaluate<E>(
         self,
@@ -415,6 +421,7 @@ where
         self.finish(name, Incremental(evaluate, Bare, PhantomData))
     }
 
+    /// Ends the window in `function`, and starts the stage that runs the window's operator.
     #[track_caller]
     pub(super) fn finish<F>(
         self,
@@ -432,14 +439,15 @@ where
             .with_lineage(lineage)
     }
 
-    /// Checks the rules. Gives what is known of the rows, and the switch that `last_firing` sets.
+    /// Checks the window's rules. Returns the lineage of its rows, and the switch that `last_firing`
+    /// sets.
     fn prepare(&self, site: Site) -> (Lineage, LastOnly) {
         let Self { keyed, assigner, rules } = self;
         keyed.check(site, rules.validate(In::TIMED));
         let last_only = LastOnly::default();
         let repeating = R::REPEATS.then(|| RepeatingWindow::new(last_only.clone()));
         if let Some(window) = repeating.clone() {
-            // This runs after the forks that follow the window, which are closed last to first.
+            // Forks are closed last to first, so this check runs after all forks that follow the window.
             let graph = &mut keyed.0.graph.borrow_mut();
             graph.close_later(move |graph| graph.check(site, window.check_paths()));
         }
@@ -458,6 +466,7 @@ where
     }
 }
 
+/// Tells narrowing whether the windows `A` under the rules `R` leave records to the aggregate alone.
 struct Windows<T, A, R>(PhantomData<(T, A, R)>);
 
 impl<T: Data, A: Assigner<T>, R: Rules<T, A>> OnlyAggregates for Windows<T, A, R> {

@@ -1,9 +1,12 @@
+//! Helps rustc infer the parameter types of closures that are nested in an operator's argument.
+
 use std::marker::PhantomData;
 
 use crate::operators::delta::Extractor;
 
-/// Stands for a stream's record type. A closure nested in an argument cannot infer its parameters,
-/// so `stream!` passes it through one of these methods, whose bounds name them.
+/// Stands for a stream's record type. A closure nested in an argument cannot infer its parameters, so
+/// `stream!` passes it through one of these methods, which return it unchanged but whose bounds name the
+/// parameters' types.
 #[doc(hidden)]
 pub struct Witness<T>(PhantomData<fn(T)>);
 
@@ -24,6 +27,7 @@ impl<T> Witness<T> {
         closure
     }
 
+    /// The witness for what `_extractor` picks from a record.
     pub fn after<E: Extractor<T>>(&self, _extractor: &E) -> Witness<E::Output> {
         Witness::new()
     }

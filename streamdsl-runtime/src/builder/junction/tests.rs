@@ -1,4 +1,4 @@
-//! A broadcast port, which no public operator has.
+//! Tests a junction with a broadcast input. No public operator has one, so only a unit test can reach it.
 
 use std::collections::BTreeMap;
 

@@ -20,7 +20,7 @@ pub struct Boxed<'a, T> {
     /// The stage of the keyed operator that the erased plan ends in, if it ends in one.
     keyed_stage: Option<StageId>,
     /// This stream's index among the fork's branches, once one is reserved.
-    place: Option<usize>,
+    branch_index: Option<usize>,
 }
 
 /// A [`Fork`] that can still get branches.
@@ -33,12 +33,12 @@ struct OpenFork<'a, T> {
 
 impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
     fn attach<C: Consumer<T> + 'a>(mut self, next: C, _graph: &mut Graph<'a>) {
-        let place = self.place();
-        self.fork.borrow_mut().branches[place] = Some(Box::new(next));
+        let branch_index = self.branch_index();
+        self.fork.borrow_mut().branches[branch_index] = Some(Box::new(next));
     }
 
     fn hold_place(&mut self) {
-        self.place();
+        self.branch_index();
     }
 
     fn keyed_stage(&self) -> Option<StageId> {
@@ -49,14 +49,14 @@ impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
 impl<T: Clone> Clone for Boxed<'_, T> {
     fn clone(&self) -> Self {
         self.fork.borrow_mut().copy = Some(copy_events);
-        Self { fork: self.fork.clone(), keyed_stage: self.keyed_stage, place: None }
+        Self { fork: self.fork.clone(), keyed_stage: self.keyed_stage, branch_index: None }
     }
 }
 
 impl<'a, T: 'static> Boxed<'a, T> {
     /// This stream's index among the fork's branches. The first call reserves it.
-    fn place(&mut self) -> usize {
-        *self.place.get_or_insert_with(|| {
+    fn branch_index(&mut self) -> usize {
+        *self.branch_index.get_or_insert_with(|| {
             let branches = &mut self.fork.borrow_mut().branches;
             branches.push(None);
             branches.len() - 1
@@ -72,7 +72,7 @@ impl<'a, T: 'static> Boxed<'a, T> {
     ) -> (Self, impl FnOnce(&mut Graph<'a>) -> Fork<'a, T>) {
         let empty = || OpenFork { branches: Vec::new(), copy: None };
         let fork = Rc::new(RefCell::new(empty()));
-        let plan = Self { fork: fork.clone(), keyed_stage, place: None };
+        let plan = Self { fork: fork.clone(), keyed_stage, branch_index: None };
         (plan, move |graph| {
             let OpenFork { branches, copy } = fork.replace(empty());
             let fork = Fork { branches: branches.into_iter().flatten().collect(), copy };
@@ -137,7 +137,9 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     {
         let Self { graph, plan, lineage, .. } = self;
         let (site, lineages) = (Site::here("with_late"), [lineage, Lineage::default()]);
-        pair(graph, site, plan.keyed_stage(), lineages, |next, graph| plan.attach_both(next, graph))
+        main_and_side(graph, site, plan.keyed_stage(), lineages, |next, graph| {
+            plan.attach_both(next, graph)
+        })
     }
 
     /// Splits off the second output of the plan's last operator. Returns the main stream and the side
@@ -147,7 +149,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         P: PlanWithSide<'a, T, S>,
     {
         let Self { graph, plan, lineage, .. } = self;
-        pair(graph, site, plan.keyed_stage(), both(lineage), |next, graph| {
+        main_and_side(graph, site, plan.keyed_stage(), split_lineage(lineage), |next, graph| {
             plan.attach_both(next, graph)
         })
     }
@@ -159,19 +161,21 @@ impl<'a, A: 'static, B: 'static, M, P: Plan<'a, MainOrSide<A, B>>>
     /// Splits a stream of [`MainOrSide`] values into the main stream and the side stream.
     pub(super) fn divide(self, site: Site) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
         let Self { graph, plan, lineage, .. } = self;
-        pair(graph, site, None, both(lineage), |next, graph| plan.attach(next, graph))
+        main_and_side(graph, site, None, split_lineage(lineage), |next, graph| {
+            plan.attach(next, graph)
+        })
     }
 }
 
 /// The lineages of two streams that share out the rows of one.
-fn both(lineage: Lineage) -> [Lineage; 2] {
+fn split_lineage(lineage: Lineage) -> [Lineage; 2] {
     lineage.add_paths(1);
     [lineage.clone(), lineage]
 }
 
 /// Opens a fork for a main stream and one for a side stream. `attach` is called with both once all their
 /// branches are known.
-fn pair<'a, A: 'static, B: 'static, M, N>(
+fn main_and_side<'a, A: 'static, B: 'static, M, N>(
     graph: SharedGraph<'a>,
     site: Site,
     keyed_stage: Option<StageId>,

@@ -62,7 +62,7 @@ impl<'a, K: Key, L: Data, M: TimeMarker, P: Plan<'a, (K, L)>> KeyedStream<'a, K,
                     .for_each(|right| out.collect(row(key, firing.window, left, right)));
             }
         };
-        self.meet(Site::here("connect"), right, InputPolicy::Together)
+        self.junction_with(Site::here("connect"), right, InputPolicy::Together)
             .window(assigner)
             .finish("window_join", Full(Process(pairs), PhantomData))
     }
@@ -221,7 +221,7 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
     ) -> Stream<'a, F::Out, Timed, impl PlanWithSide<'a, F::Out, Either<L, R>>> {
         let site = Site::here(name);
         self.check(site, interval.validate());
-        self.meet(Site::here("connect"), right, InputPolicy::Together)
+        self.junction_with(Site::here("connect"), right, InputPolicy::Together)
             .exchange(site, IntervalJoin { interval, pairing })
     }
 }

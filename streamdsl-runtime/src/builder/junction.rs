@@ -17,22 +17,22 @@ use crate::time::{Marker, TimeMarker};
 
 /// The plan of a junction and its two inputs. Attaching it makes a serial junction, which runs on one
 /// worker.
-pub(super) struct Met<P, Q> {
+pub(super) struct JunctionPlan<P, Q> {
     junction: Junction,
     left: P,
     /// `None` if the right stream belongs to another job. The job then refuses to run.
     right: Option<Q>,
 }
 
-impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for Met<P, Q> {
+impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for JunctionPlan<P, Q> {
     fn attach<C: Consumer<T> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
         let Self { junction, left, right } = self;
         let site = junction.site;
         let keyless = || Linked(Unlisted(|record: T| ((), record)));
         let left = After { plan: left, site, operator: keyless(), input: PhantomData };
         let right = right.map(|plan| After { plan, site, operator: keyless(), input: PhantomData });
-        let met = Met { junction, left, right };
-        let junction = met.attach_inputs([Exchange::Gather; PORTS], None, graph);
+        let inputs = JunctionPlan { junction, left, right };
+        let junction = inputs.attach_inputs([Exchange::Gather; PORTS], None, graph);
         graph.fill(junction.id, SerialJunction::<T, C> { junction, chain, records: PhantomData });
     }
 
@@ -42,7 +42,7 @@ impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for Met<P, Q> {
     }
 }
 
-impl<P, Q> Met<P, Q> {
+impl<P, Q> JunctionPlan<P, Q> {
     /// Ends each input's chain in an [`Inlet`] to the junction. `keyed` is the keyed stage that takes the
     /// junction's records without another exchange, if there is one.
     fn attach_inputs<'a, K: Key, T: Data>(
@@ -71,35 +71,35 @@ impl<P, Q> Met<P, Q> {
 
 /// The plan of a junction of two keyed inputs. If a keyed operator comes next, the junction is parallel:
 /// it runs on each of that operator's workers. Otherwise it is serial.
-pub(super) struct Connected<P, Q> {
-    met: Met<P, Q>,
+pub(super) struct KeyedJunctionPlan<P, Q> {
+    inputs: JunctionPlan<P, Q>,
     exchanges: [Exchange; PORTS],
 }
 
 impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>, Q: Plan<'a, (K, T)>> Plan<'a, (K, T)>
-    for Connected<P, Q>
+    for KeyedJunctionPlan<P, Q>
 {
     const HAS_OWN_ROUTERS: bool = true;
 
     fn attach<C: Consumer<(K, T)> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
-        self.met.attach(chain, graph);
+        self.inputs.attach(chain, graph);
     }
 
     fn hold_place(&mut self) {
-        Plan::<(K, T)>::hold_place(&mut self.met);
+        Plan::<(K, T)>::hold_place(&mut self.inputs);
     }
 
     /// Renumbers the junction so that the keyed stage comes right after it, which `attach_router` relies
     /// on.
     fn before_exchange(&mut self, graph: &mut Graph<'a>) {
-        let junction = &mut self.met.junction;
+        let junction = &mut self.inputs.junction;
         junction.id = graph.move_to_end(junction.id, junction.site);
     }
 
     fn attach_router<C: Consumer<(K, T)> + 'a>(self, _router: C, graph: &mut Graph<'a>) {
-        let Self { met, exchanges } = self;
-        let id = met.junction.id;
-        let junction = met.attach_inputs(exchanges, Some(id + 1), graph);
+        let Self { inputs, exchanges } = self;
+        let id = inputs.junction.id;
+        let junction = inputs.attach_inputs(exchanges, Some(id + 1), graph);
         graph.fill(id, ParallelJunction::<K, T> { junction, exchanges, records: PhantomData });
     }
 }
@@ -128,7 +128,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self,
         other: Stream<'a, T, N, Q>,
     ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
-        self.meet(Site::here("union"), other, InputPolicy::Together)
+        self.junction_with(Site::here("union"), other, InputPolicy::Together)
     }
 
     /// This stream to its end, and then `next`. No final watermark comes between them, so an open window
@@ -150,16 +150,16 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self,
         next: Stream<'a, T, N, Q>,
     ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
-        self.meet(Site::here("followed_by"), next, InputPolicy::InTurn)
+        self.junction_with(Site::here("followed_by"), next, InputPolicy::InTurn)
     }
 
     /// Reserves a junction for this stream and `right`. `Both` is the time marker of the result.
-    pub(super) fn meet<N, Both, Q: Plan<'a, T>>(
+    pub(super) fn junction_with<N, Both, Q: Plan<'a, T>>(
         self,
         site: Site,
         right: Stream<'a, T, N, Q>,
         policy: InputPolicy,
-    ) -> Stream<'a, T, Both, Met<P, Q>> {
+    ) -> Stream<'a, T, Both, JunctionPlan<P, Q>> {
         let Self { graph: shared, plan, lineage, .. } = self;
         shared.before_junction(&right.graph);
         let graph = &mut *shared.borrow_mut();
@@ -168,11 +168,11 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         if !is_one_job {
             graph.check(site, Err(Error::invalid("its streams belong to two different jobs")));
         }
-        let met = Met { junction, left: plan, right: is_one_job.then_some(right.plan) };
+        let inputs = JunctionPlan { junction, left: plan, right: is_one_job.then_some(right.plan) };
         // A lookup's table gives no rows of its own, so its lineage does not count.
         let lineage =
             if policy == InputPolicy::Lookup { lineage } else { lineage.union(right.lineage) };
-        Stream::new(shared.clone(), met).with_lineage(lineage)
+        Stream::new(shared.clone(), inputs).with_lineage(lineage)
     }
 }
 
@@ -219,24 +219,24 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
             (false, true) => InputPolicy::WithSideInput(0),
             (false, false) => InputPolicy::WithSideInput(1),
         };
-        self.meet(Site::here("connect"), right, policy)
+        self.junction_with(Site::here("connect"), right, policy)
     }
 }
 
 impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
     /// Reserves a junction for two keyed streams, both exchanged by key. Each record becomes an
     /// [`Either`].
-    pub(super) fn meet<R: Data, N, Q: Plan<'a, (K, R)>>(
+    pub(super) fn junction_with<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,
         right: KeyedStream<'a, K, R, N, Q>,
         policy: InputPolicy,
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
-        self.meet_through(site, right, policy, [Exchange::for_keys::<K>(); PORTS])
+        self.junction_through(site, right, policy, [Exchange::for_keys::<K>(); PORTS])
     }
 
-    /// Like [`meet`](Self::meet), with a given exchange for each input.
-    fn meet_through<R: Data, N, Q: Plan<'a, (K, R)>>(
+    /// Like [`junction_with`](Self::junction_with), with a given exchange for each input.
+    fn junction_through<R: Data, N, Q: Plan<'a, (K, R)>>(
         self,
         site: Site,
         right: KeyedStream<'a, K, R, N, Q>,
@@ -249,8 +249,11 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         let right = right
             .0
             .link("connect", Unlisted(|(key, right)| (key, Either::Right(right))));
-        let Stream { graph, plan: met, lineage, .. } = left.meet::<N, M, _>(site, right, policy);
-        KeyedStream(Stream::new(graph, Connected { met, exchanges }).with_lineage(lineage))
+        let Stream { graph, plan: inputs, lineage, .. } =
+            left.junction_with::<N, M, _>(site, right, policy);
+        KeyedStream(
+            Stream::new(graph, KeyedJunctionPlan { inputs, exchanges }).with_lineage(lineage),
+        )
     }
 }
 

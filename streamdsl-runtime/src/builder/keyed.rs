@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::lineage::Lineage;
-use super::narrowing::{Alternatives, OnlyAggregates};
+use super::narrowing::{Alternatives, RecordUse};
 use super::plan::{FromOperator, KeyedPlace};
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
@@ -100,8 +100,8 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
 /// Tells narrowing that a rolling aggregate does nothing with a record but aggregate it.
 enum RollingAggregate {}
 
-impl OnlyAggregates for RollingAggregate {
-    const IS_SO: bool = true;
+impl RecordUse for RollingAggregate {
+    const ONLY_AGGREGATES: bool = true;
 }
 
 impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {

@@ -33,21 +33,21 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
             let records = self
                 .0
                 .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));
-            let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
-            let both = records.meet::<_, M, _>(connect, rows, InputPolicy::Lookup);
-            KeyedStream(both.then::<_, M>(site, Resolved)).exchange(site, operator)
+            let rows = table.0.then::<_, N>(site, WithMessageKeys(PhantomData));
+            let both = records.junction_with::<_, M, _>(connect, rows, InputPolicy::Lookup);
+            KeyedStream(both.then::<_, M>(site, WithTombstonesResolved)).exchange(site, operator)
         } else {
             let rows = table.0.link("connect", Unlisted(|(key, row)| (key, Some(row))));
-            self.meet(connect, KeyedStream(rows), InputPolicy::Lookup)
+            self.junction_with(connect, KeyedStream(rows), InputPolicy::Lookup)
                 .exchange(site, operator)
         }
     }
 }
 
 /// Adds an [`AttachKeys`] to the table's chain, which gives each row the key of its Kafka message.
-struct WithKeys<L>(PhantomData<fn(L)>);
+struct WithMessageKeys<L>(PhantomData<fn(L)>);
 
-impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
+impl<K, L, R> Fuse<(K, R)> for WithMessageKeys<L> {
     type Out = LookupInput<K, L, R>;
 
     fn before<C: Consumer<Self::Out>>(self, _site: Site, next: C) -> impl Consumer<(K, R)> {
@@ -56,9 +56,9 @@ impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
 }
 
 /// Adds a [`ResolveTombstones`] to the junction's chain, which turns tombstones into deletions.
-struct Resolved;
+struct WithTombstonesResolved;
 
-impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for Resolved {
+impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for WithTombstonesResolved {
     type Out = (K, RecordOrRow<L, R>);
 
     fn before<C: Consumer<Self::Out>>(

@@ -21,8 +21,8 @@ use crate::time::{Grid, Marker};
 
 /// Says whether an operator does nothing with a record but give it to its aggregate. If the operator
 /// reads records in any other way, as a custom trigger may, they cannot be narrowed.
-pub(super) trait OnlyAggregates {
-    const IS_SO: bool;
+pub(super) trait RecordUse {
+    const ONLY_AGGREGATES: bool;
 }
 
 /// Two forms of one operator: `whole` takes whole records, and `narrow` takes what `narrowing` leaves of
@@ -35,21 +35,21 @@ pub(super) struct Alternatives<Whole, N, Narrow> {
 
 /// The plan of a keyed operator whose input is not attached yet, because the choice between its
 /// [`Alternatives`] is still open.
-pub(super) struct Narrowable<K, T, P, If, Operators> {
+pub(super) struct Narrowable<K, T, P, Use, Operators> {
     input: P,
     place: KeyedPlace,
     operators: Operators,
-    types: PhantomData<fn(K, T, If)>,
+    types: PhantomData<fn(K, T, Use)>,
 }
 
 impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
     /// Like [`exchange`](Self::exchange), but leaves the choice between two operators until the plan is
     /// attached.
-    pub(super) fn exchange_narrowed<If, Whole: Operator<K, T>, N, Narrow, Out>(
+    pub(super) fn exchange_narrowed<Use, Whole: Operator<K, T>, N, Narrow, Out>(
         self,
         site: Site,
         operators: Alternatives<Whole, N, Narrow>,
-    ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>> {
+    ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>> {
         let Stream { graph, plan: mut input, lineage, .. } = self.0;
         let place = KeyedPlace::reserve(site, &mut input, &operators.whole, &graph);
         input.hold_place();
@@ -58,18 +58,18 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
     }
 }
 
-impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> Plan<'a, Whole::Out>
-    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+impl<'a, K: Key, T: Data, P, Use, Whole, N, Narrow> Plan<'a, Whole::Out>
+    for Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>
 where
     P: Plan<'a, (K, T)>,
-    If: OnlyAggregates + 'a,
+    Use: RecordUse + 'a,
     Whole: Operator<K, T> + 'a,
     N: Narrowing<T> + 'a,
     Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,
 {
     fn attach<C: Consumer<Whole::Out> + 'a>(self, next: C, graph: &mut Graph<'a>) {
         let Self { input, place, operators: Alternatives { whole, narrowing, narrow }, .. } = self;
-        if const { N::PAYS && If::IS_SO && !P::HAS_OWN_ROUTERS } {
+        if const { N::PAYS && Use::ONLY_AGGREGATES && !P::HAS_OWN_ROUTERS } {
             let link = Linked(MapValues::<_, false>(move |record| narrowing.narrow(record)));
             let input = After { plan: input, site: place.site, operator: link, input: PhantomData };
             FromOperator::after(input, place, narrow, graph).attach(next, graph);
@@ -107,11 +107,11 @@ where
     }
 }
 
-impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> PlanWithSide<'a, Whole::Out, Whole::Side>
-    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+impl<'a, K: Key, T: Data, P, Use, Whole, N, Narrow> PlanWithSide<'a, Whole::Out, Whole::Side>
+    for Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>
 where
     P: Plan<'a, (K, T)>,
-    If: OnlyAggregates + 'a,
+    Use: RecordUse + 'a,
     Whole: Operator<K, T> + 'a,
     N: Narrowing<T> + 'a,
     Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,

@@ -7,9 +7,9 @@ use crate::dataflow::{Consumer, LimitSkew, MainOrSide, Unlisted};
 use crate::time::{IntoSpan, Marker, Span, Timestamp, Watermarks};
 
 /// Adds a [`LimitSkew`] to a chain. It holds the timestamp function and the limit.
-struct Limited<F>(F, Span);
+struct WithSkewLimit<F>(F, Span);
 
-impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Limited<F> {
+impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for WithSkewLimit<F> {
     type Out = MainOrSide<(Timestamp, T), T>;
 
     fn before<C: Consumer<Self::Out>>(self, site: Site, next: C) -> impl Consumer<T> {
@@ -49,7 +49,9 @@ impl<'a, T: 'static, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self.graph
             .borrow_mut()
             .check(site, limit.not_negative("maximum skew").map(drop));
-        let (stamped, early) = self.then::<_, M>(site, Limited(timestamp, limit.span)).divide(site);
+        let (stamped, early) = self
+            .then::<_, M>(site, WithSkewLimit(timestamp, limit.span))
+            .divide(site);
         let timed = stamped.event_time(|stamped| stamped.0, watermarks);
         (timed.link("event_time", Unlisted(|(_, record)| record)).boxed(), early)
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::lineage::{Lineage, RepeatingWindow, Timestamps};
-use super::narrowing::{Alternatives, OnlyAggregates};
+use super::narrowing::{Alternatives, RecordUse};
 use super::reducers::reducers;
 use super::{KeyedStream, Plan, PlanWithSide, Stream, Witness};
 use crate::base::{Data, Key, Output, Site, opaque_debug};
@@ -404,7 +404,7 @@ where
             whole: rules.operator(assigner, Incremental(aggregate, finish, PhantomData), last_only),
         };
         keyed
-            .exchange_narrowed::<Windows<T, A, R>, _, _, _, _>(site, operators)
+            .exchange_narrowed::<WindowAggregate<T, A, R>, _, _, _, _>(site, operators)
             .with_lineage(lineage)
     }
 
@@ -467,8 +467,8 @@ where
 }
 
 /// Tells narrowing whether the windows `A` under the rules `R` leave records to the aggregate alone.
-struct Windows<T, A, R>(PhantomData<(T, A, R)>);
+struct WindowAggregate<T, A, R>(PhantomData<(T, A, R)>);
 
-impl<T: Data, A: Assigner<T>, R: Rules<T, A>> OnlyAggregates for Windows<T, A, R> {
-    const IS_SO: bool = A::IGNORES_RECORDS && R::IGNORE_RECORDS;
+impl<T: Data, A: Assigner<T>, R: Rules<T, A>> RecordUse for WindowAggregate<T, A, R> {
+    const ONLY_AGGREGATES: bool = A::IGNORES_RECORDS && R::IGNORE_RECORDS;
 }

@@ -134,11 +134,11 @@ impl<const CANONICAL: bool> IdentityWriter<CANONICAL> {
 }
 
 impl<const CANONICAL: bool> Visitor for IdentityWriter<CANONICAL> {
-    const VIEW: WalkDetail = if CANONICAL { WalkDetail::Canonical } else { WalkDetail::Literal };
+    const DETAIL: WalkDetail = if CANONICAL { WalkDetail::Canonical } else { WalkDetail::Literal };
 
     #[inline(always)]
-    fn part(&mut self, part: WalkEvent<'_>) {
-        match part {
+    fn event(&mut self, event: WalkEvent<'_>) {
+        match event {
             WalkEvent::Unit => self.bytes.push(0),
             WalkEvent::Bool(false) => self.bytes.push(1),
             WalkEvent::Bool(true) => self.bytes.push(2),

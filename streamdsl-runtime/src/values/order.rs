@@ -18,7 +18,7 @@ pub fn beats<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> bool {
     // For a plain number, the tests of the outline fold away at compile time. So the usual case, in which
     // `b` stays the best, costs one comparison.
     if greater.le(less) {
-        return may_be_overrated(b) && rank::<V, MAX>(a, b).is_lt();
+        return may_misrank_missing(b) && rank::<V, MAX>(a, b).is_lt();
     }
     let outline = outline(a);
     if outline.is_plain_number() {
@@ -34,7 +34,7 @@ fn rank<V: PartialOrd + Serialize, const MAX: bool>(a: &V, b: &V) -> Ordering {
     let own = if MAX { b.partial_cmp(a) } else { a.partial_cmp(b) };
     match own {
         Some(Ordering::Equal) => Ordering::Equal,
-        Some(own) if !may_be_overrated(if own.is_lt() { a } else { b }) => own,
+        Some(own) if !may_misrank_missing(if own.is_lt() { a } else { b }) => own,
         Some(own) => rank_by_missing(a, b).unwrap_or(own),
         None => match (holds_nan(a), holds_nan(b)) {
             (true, false) => Ordering::Greater,
@@ -55,7 +55,7 @@ fn holds_nan<V: PartialOrd>(value: &V) -> bool {
 /// with `None` and `OrderedFloat` with NaN. For a plain float the two tests of NaN contradict each other,
 /// so this compiles to `false`.
 #[inline(always)]
-fn may_be_overrated<V: PartialOrd + Serialize>(value: &V) -> bool {
+fn may_misrank_missing<V: PartialOrd + Serialize>(value: &V) -> bool {
     let outline = outline(value);
     outline.has_none || (outline.has_nan && !holds_nan(value))
 }
@@ -120,7 +120,7 @@ struct ValueOutline {
     has_none: bool,
     has_nan: bool,
     /// How many events the walk had.
-    parts: usize,
+    events: usize,
     /// Whether the last event was a number.
     is_number: bool,
 }
@@ -129,7 +129,7 @@ impl ValueOutline {
     /// Whether the value is one number and nothing else.
     #[inline(always)]
     fn is_plain_number(&self) -> bool {
-        self.is_number && self.parts == 1
+        self.is_number && self.events == 1
     }
 }
 
@@ -141,19 +141,19 @@ fn outline<V: Serialize>(value: &V) -> ValueOutline {
 }
 
 impl Visitor for ValueOutline {
-    const VIEW: WalkDetail = WalkDetail::Outline;
+    const DETAIL: WalkDetail = WalkDetail::Outline;
 
     #[inline(always)]
-    fn part(&mut self, part: WalkEvent<'_>) {
-        self.has_none |= matches!(part, WalkEvent::None { .. });
-        self.has_nan |= match part {
+    fn event(&mut self, event: WalkEvent<'_>) {
+        self.has_none |= matches!(event, WalkEvent::None { .. });
+        self.has_nan |= match event {
             WalkEvent::F32(number) => number.is_nan(),
             WalkEvent::F64(number) => number.is_nan(),
             _ => false,
         };
-        self.parts += 1;
+        self.events += 1;
         self.is_number = matches!(
-            part,
+            event,
             WalkEvent::Natural(_) | WalkEvent::Negative(_) | WalkEvent::F32(_) | WalkEvent::F64(_)
         );
     }
@@ -184,11 +184,11 @@ struct Tokens {
 }
 
 impl Visitor for Tokens {
-    const VIEW: WalkDetail = WalkDetail::Canonical;
+    const DETAIL: WalkDetail = WalkDetail::Canonical;
 
-    fn part(&mut self, part: WalkEvent<'_>) {
+    fn event(&mut self, event: WalkEvent<'_>) {
         let float = |number: f64| if number.is_nan() { Token::Nan } else { Token::Float(number) };
-        let token = match part {
+        let token = match event {
             WalkEvent::End => Token::End,
             WalkEvent::Unit | WalkEvent::List | WalkEvent::Map | WalkEvent::Struct => Token::Start,
             WalkEvent::None { is_loose } => Token::None { is_loose },

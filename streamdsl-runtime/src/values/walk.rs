@@ -51,9 +51,9 @@ pub(super) enum WalkDetail {
 
 /// Receives the parts of a value from [`walk`].
 pub(super) trait Visitor {
-    const VIEW: WalkDetail;
+    const DETAIL: WalkDetail;
 
-    fn part(&mut self, part: WalkEvent<'_>);
+    fn event(&mut self, event: WalkEvent<'_>);
 
     /// Called before the parts of a value of this type, and again after them.
     #[inline(always)]
@@ -67,7 +67,8 @@ pub(super) fn walk<T: Serialize + ?Sized>(
     value: &T,
     visitor: &mut impl Visitor,
 ) -> Result<bool, Unserializable> {
-    let mut walker = ValueWalker { visitor, type_name: "", own_types: 0, has_respelled: false };
+    let mut walker =
+        ValueWalker { visitor, type_name: "", enclosing_types: 0, has_respelled: false };
     walker.value(value)?;
     Ok(walker.has_respelled)
 }
@@ -98,14 +99,14 @@ struct ValueWalker<'w, V> {
     /// The type of the part that is being serialized. Only this tells a decimal from other text.
     type_name: &'static str,
     /// How many structs, enums and maps enclose the part that is being serialized.
-    own_types: u32,
+    enclosing_types: u32,
     has_respelled: bool,
 }
 
 impl<'w, V: Visitor> ValueWalker<'w, V> {
     #[inline(always)]
-    fn part(&mut self, part: WalkEvent<'_>) -> Done {
-        self.visitor.part(part);
+    fn event(&mut self, event: WalkEvent<'_>) -> Done {
+        self.visitor.event(event);
         Ok(())
     }
 
@@ -121,18 +122,18 @@ impl<'w, V: Visitor> ValueWalker<'w, V> {
     /// Walks a field of a struct or an enum.
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        if V::VIEW == WalkDetail::Outline && !type_name::<T>().starts_with("ordered_float::") {
+        if V::DETAIL == WalkDetail::Outline && !type_name::<T>().starts_with("ordered_float::") {
             return Ok(());
         }
-        self.own_types += 1;
+        self.enclosing_types += 1;
         self.value(value)?;
-        self.own_types -= 1;
+        self.enclosing_types -= 1;
         Ok(())
     }
 
     #[inline(always)]
-    fn open(&mut self, part: WalkEvent<'_>) -> Result<&mut Self, Unserializable> {
-        self.part(part)?;
+    fn open(&mut self, event: WalkEvent<'_>) -> Result<&mut Self, Unserializable> {
+        self.event(event)?;
         Ok(self)
     }
 
@@ -143,7 +144,7 @@ impl<'w, V: Visitor> ValueWalker<'w, V> {
         entries.sort_unstable();
         entries
             .iter()
-            .try_for_each(|entry| self.part(WalkEvent::Bytes(entry)))
+            .try_for_each(|entry| self.event(WalkEvent::Bytes(entry)))
     }
 }
 
@@ -176,14 +177,14 @@ macro_rules! widened {
 }
 
 macro_rules! floats {
-    ($($method:ident $type:ident $part:ident),*) => {$(
+    ($($method:ident $type:ident $event:ident),*) => {$(
         #[inline(always)]
         fn $method(self, value: $type) -> Done {
             // Adding zero turns -0.0 into 0.0.
             let canonical = if value.is_nan() { $type::NAN } else { value + 0.0 };
-            let shown = if V::VIEW == WalkDetail::Canonical { canonical } else { value };
+            let shown = if V::DETAIL == WalkDetail::Canonical { canonical } else { value };
             self.has_respelled |= shown.to_bits() != value.to_bits();
-            self.part(WalkEvent::$part(shown))
+            self.event(WalkEvent::$event(shown))
         }
     )*};
 }
@@ -207,53 +208,57 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
     /// is not stored, and takes the compact form, which costs less.
     #[inline(always)]
     fn is_human_readable(&self) -> bool {
-        V::VIEW != WalkDetail::Outline
+        V::DETAIL != WalkDetail::Outline
     }
 
     #[inline(always)]
     fn serialize_bool(self, value: bool) -> Done {
-        self.part(WalkEvent::Bool(value))
+        self.event(WalkEvent::Bool(value))
     }
 
     #[inline(always)]
     fn serialize_i128(self, value: i128) -> Done {
-        self.part(u128::try_from(value).map_or(WalkEvent::Negative(value), WalkEvent::Natural))
+        self.event(u128::try_from(value).map_or(WalkEvent::Negative(value), WalkEvent::Natural))
     }
 
     #[inline(always)]
     fn serialize_u128(self, value: u128) -> Done {
-        self.part(WalkEvent::Natural(value))
+        self.event(WalkEvent::Natural(value))
     }
 
     #[inline(always)]
     fn serialize_char(self, value: char) -> Done {
-        self.part(WalkEvent::Text(value.encode_utf8(&mut [0; 4])))
+        self.event(WalkEvent::Text(value.encode_utf8(&mut [0; 4])))
     }
 
     #[inline(always)]
     fn serialize_str(self, text: &str) -> Done {
-        if V::VIEW == WalkDetail::Canonical
+        if V::DETAIL == WalkDetail::Canonical
             && let Some(trimmed) = trimmed_decimal(text, self.type_name)
         {
             self.has_respelled = true;
-            return self.part(WalkEvent::Text(trimmed));
+            return self.event(WalkEvent::Text(trimmed));
         }
-        self.part(WalkEvent::Text(text))
+        self.event(WalkEvent::Text(text))
     }
 
     #[inline(always)]
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Done {
-        if V::VIEW == WalkDetail::Outline { Ok(()) } else { self.serialize_str(&value.to_string()) }
+        if V::DETAIL == WalkDetail::Outline {
+            Ok(())
+        } else {
+            self.serialize_str(&value.to_string())
+        }
     }
 
     #[inline(always)]
     fn serialize_bytes(self, value: &[u8]) -> Done {
-        self.part(WalkEvent::Bytes(value))
+        self.event(WalkEvent::Bytes(value))
     }
 
     #[inline(always)]
     fn serialize_none(self) -> Done {
-        self.part(WalkEvent::None { is_loose: self.own_types == 0 })
+        self.event(WalkEvent::None { is_loose: self.enclosing_types == 0 })
     }
 
     #[inline(always)]
@@ -263,17 +268,17 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
 
     #[inline(always)]
     fn serialize_unit(self) -> Done {
-        self.part(WalkEvent::Unit)
+        self.event(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_struct(self, _: &'static str) -> Done {
-        self.part(WalkEvent::Unit)
+        self.event(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
-        self.part(WalkEvent::Name(variant))
+        self.event(WalkEvent::Name(variant))
     }
 
     #[inline(always)]
@@ -299,14 +304,14 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
 
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
-        self.part(WalkEvent::List)?;
-        if V::VIEW == WalkDetail::Canonical && is_unordered(type_name::<I>()) {
+        self.event(WalkEvent::List)?;
+        if V::DETAIL == WalkDetail::Canonical && is_unordered(type_name::<I>()) {
             let identities = items.into_iter().map(|item| identity(&item));
             self.unordered(identities.collect::<Result<_, _>>()?)?;
         } else {
             items.into_iter().try_for_each(|item| self.value(&item))?;
         }
-        self.part(WalkEvent::End)
+        self.event(WalkEvent::End)
     }
 
     #[inline(always)]
@@ -334,7 +339,7 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
     /// flattened field comes this way too, and that field can be a hash map.
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<OpenMap<'r, 'w, V>, Unserializable> {
-        let to_sort = (V::VIEW == WalkDetail::Canonical).then(Vec::new);
+        let to_sort = (V::DETAIL == WalkDetail::Canonical).then(Vec::new);
         Ok(OpenMap { walker: self.open(WalkEvent::Map)?, to_sort })
     }
 
@@ -378,13 +383,13 @@ macro_rules! compounds {
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
-                $(self.part(WalkEvent::Name($name))?;)?
+                $(self.event(WalkEvent::Name($name))?;)?
                 self.$enter(value)
             }
 
             #[inline(always)]
             fn end(self) -> Done {
-                self.part(WalkEvent::End)
+                self.event(WalkEvent::End)
             }
         }
     )*};
@@ -427,6 +432,6 @@ impl<V: Visitor> ser::SerializeMap for OpenMap<'_, '_, V> {
         if let Some(entries) = self.to_sort {
             self.walker.unordered(entries)?;
         }
-        self.walker.part(WalkEvent::End)
+        self.walker.event(WalkEvent::End)
     }
 }

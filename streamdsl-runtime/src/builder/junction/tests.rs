@@ -94,7 +94,7 @@ fn a_broadcast_record_reaches_every_key_at_one_place_in_the_output() {
         let (site, exchanges) = (Site::here("roll_call"), [Exchange::ByKey, Exchange::Broadcast]);
         numbers
             .key_by(|&n| key_of(n))
-            .meet_through(site, calls, InputPolicy::WithSideInput(1), exchanges)
+            .junction_through(site, calls, InputPolicy::WithSideInput(1), exchanges)
             .exchange::<_, Untimed>(site, RollCall)
             .collect(&mut rows);
         pipeline

@@ -16,7 +16,7 @@ use crate::dataflow::operator::short_name;
 /// records ([`AsRecords`]) or their operands ([`AsOperands`]).
 pub(crate) struct Aggregating<A: Aggregate, P, Kind, F = AsRecords> {
     function: Arc<Aggregator<A, A::Settings, P>>,
-    feed: F,
+    adder: F,
     kind: PhantomData<fn(Kind)>,
 }
 
@@ -61,7 +61,7 @@ pub(crate) trait Narrowing<T>: Send + Sync {
 
 impl<A: Aggregate, P, Kind> Aggregating<A, P, Kind> {
     pub(crate) fn new(function: Aggregator<A, A::Settings, P>) -> Self {
-        Self { function: Arc::new(function), feed: AsRecords, kind: PhantomData }
+        Self { function: Arc::new(function), adder: AsRecords, kind: PhantomData }
     }
 
     /// The same aggregate, taking operands in place of records. The result is also the [`Narrowing`] that
@@ -69,7 +69,7 @@ impl<A: Aggregate, P, Kind> Aggregating<A, P, Kind> {
     pub(crate) fn for_operands<O>(&self, operands: O) -> Aggregating<A, P, Kind, AsOperands<O>> {
         Aggregating {
             function: self.function.clone(),
-            feed: AsOperands(operands),
+            adder: AsOperands(operands),
             kind: PhantomData,
         }
     }
@@ -90,7 +90,7 @@ impl<T, A: Aggregate, P: Project<T, A::Input>, Kind, O: Operands<A>> Narrowing<T
 
     #[inline(always)]
     fn narrow(&self, record: T) -> O::Values {
-        self.function.part.with(&record, |input| self.feed.0.read(input))
+        self.function.part.with(&record, |input| self.adder.0.read(input))
     }
 }
 
@@ -115,7 +115,7 @@ impl<T: Clone, A: MergesIn<Kind>, P: Send + Sync, Kind, F: AddsRecord<T, A, P>> 
 
     #[inline(always)]
     fn add(&self, acc: &mut A::Acc, record: Cow<'_, T>) {
-        self.feed.add(&self.function, acc, &record);
+        self.adder.add(&self.function, acc, &record);
     }
 
     #[inline(always)]

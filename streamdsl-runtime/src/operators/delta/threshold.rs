@@ -57,8 +57,8 @@ pub(crate) fn leaves_band<T, D: DeltaFunction<T>>(
     let delta = function.delta(last, record)?;
     // The delta from a missing reading is NaN, infinite or zero, whatever the record is. Any other delta
     // shows that `last` is real, and saves the test.
-    let is_telling = delta.is_finite() && delta != 0.0;
-    Ok(delta > threshold || (!is_telling && is_first_real(function, last, record)?))
+    let shows_last_is_real = delta.is_finite() && delta != 0.0;
+    Ok(delta > threshold || (!shows_last_is_real && is_first_real(function, last, record)?))
 }
 
 /// Whether a delta evictor drops `record`, when `newest` came last. A missing reading is not

@@ -84,7 +84,7 @@ pub struct PendingChanges<R, X, S> {
 
 impl<R: Clone + PartialEq + Serialize, X, S> PendingChanges<R, X, S> {
     /// Fills `net` with the changes that do not cancel out: deletions first, and then insertions.
-    fn cancel(&mut self) {
+    fn cancel_opposites(&mut self) {
         let Self { changes, balances, net, .. } = self;
         let are_many = changes.len() > FEW;
         balances.clear();
@@ -128,7 +128,7 @@ impl<S, C> Net<S, C> {
         // step would flush the same changes again.
         let shaped = crate::base::catch(|| {
             blame(&self.site, row, || {
-                state.cancel();
+                state.cancel_opposites();
                 self.shaping.shape(&mut state.net, &mut state.scratch);
                 Ok(())
             })

@@ -52,19 +52,19 @@ impl Lacking {
     }
 }
 
-type Take<'f, Acc, X> = &'f dyn Fn(&mut Acc, &X);
+type StepFn<'f, Acc, X> = &'f dyn Fn(&mut Acc, &X);
 
 /// The functions of one kind of accumulator. A law's steps use only those that are `Some`.
 struct Functions<'f, Acc, I> {
     create: &'f dyn Fn() -> Acc,
-    add: Take<'f, Acc, I>,
-    merge: Option<Take<'f, Acc, Acc>>,
-    subtract: Option<Take<'f, Acc, Acc>>,
-    retract: Option<Take<'f, Acc, I>>,
+    add: StepFn<'f, Acc, I>,
+    merge: Option<StepFn<'f, Acc, Acc>>,
+    subtract: Option<StepFn<'f, Acc, Acc>>,
+    retract: Option<StepFn<'f, Acc, I>>,
 }
 
 impl<'f, Acc, I> Functions<'f, Acc, I> {
-    fn new(create: &'f dyn Fn() -> Acc, add: Take<'f, Acc, I>) -> Self {
+    fn new(create: &'f dyn Fn() -> Acc, add: StepFn<'f, Acc, I>) -> Self {
         Self { create, add, merge: None, subtract: None, retract: None }
     }
 
@@ -83,7 +83,7 @@ impl<'f, Acc, I> Functions<'f, Acc, I> {
         };
         let mut acc = (self.create)();
         for step in steps {
-            let mut each = |inputs: &[usize], take: Take<'_, Acc, I>| {
+            let mut each = |inputs: &[usize], take: StepFn<'_, Acc, I>| {
                 for &at in inputs {
                     take(&mut acc, &samples[at]);
                     after_input(&mut acc);
@@ -173,7 +173,7 @@ fn table<A: TableAggregate, const UPDATES: bool>(
     settings: &A::Settings,
     samples: &[A::Input],
     steps: &[LawStep<'_>],
-    merge: Option<Take<'_, A::Acc, A::Acc>>,
+    merge: Option<StepFn<'_, A::Acc, A::Acc>>,
 ) -> Vec<RowChange<A::Output>> {
     let (create, mut out) = (|| A::create(settings), Changes(Vec::new()));
     let add = |acc: &mut _, input: &_| A::accumulate(settings, acc, input);

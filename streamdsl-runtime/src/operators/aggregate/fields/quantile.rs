@@ -72,11 +72,11 @@ impl Quantile {
         };
         match ((q * last as f64) as u64).checked_sub(below) {
             None => Some(f64::NEG_INFINITY),
-            Some(place) if place >= finite => Some(f64::INFINITY),
+            Some(index) if index >= finite => Some(f64::INFINITY),
             Some(0) => self.finite.min_value(),
-            Some(place) => {
+            Some(index) => {
                 // Aim at the middle of the index, so that rounding cannot give the value before it.
-                let q = ((place as f64 + 0.5) / (finite - 1) as f64).min(1.0);
+                let q = ((index as f64 + 0.5) / (finite - 1) as f64).min(1.0);
                 self.finite.quantile(q).expect("`q` is in range")
             }
         }

@@ -9,12 +9,9 @@ use crossbeam_utils::CachePadded;
 
 use super::JobGraph;
 use super::checkpoints::Checkpoints;
-use super::graph::{NodeKind, Placed};
 use super::pace::Paces;
-use super::status::LONG;
 use crate::dataflow::{StageId, StageMetrics};
 use crate::report::Ledger;
-use crate::time::Span;
 
 const IDLE: StageId = StageId::MAX;
 
@@ -130,45 +127,10 @@ impl JobMetrics {
         fill(metrics);
     }
 
-    /// Says why a stop has not ended within its `timeout`, what that costs, and what would help.
-    pub(crate) fn why_overdue(&self, timeout: Span) -> String {
+    /// The stage furthest downstream that any worker is in. `None` if all workers are idle.
+    pub(super) fn last_stage_at_work(&self) -> Option<StageId> {
         let stages = self.workers.iter().map(|own| own.stage.load(Relaxed));
-        let last = stages.filter(|&stage| stage != IDLE).max();
-        // A merge has no operator of its own, and runs those of the stage before it.
-        let stage_of = |placed: &&Placed| match placed.kind {
-            NodeKind::Sink(stage) => Some(stage),
-            NodeKind::Fused => None,
-            _ => Some(placed.stage),
-        };
-        let started = self.layout.operators.iter().filter(|placed| stage_of(placed) <= last);
-        let at_work = started.max_by_key(stage_of).filter(|_| last.is_some());
-        let doing = at_work.map_or("it was not done".into(), |placed| {
-            let fused =
-                if let NodeKind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
-            format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
-        });
-        let cost = match self.checkpoints.interval {
-            Some(_) => {
-                "This stop has no checkpoint, so the job will go on from the one before, or from its \
-                 start, and repeat the work since"
-            }
-            None => "The last rows may be missing",
-        };
-        let readings = last.map(|stage| self.read(stage)).unwrap_or_default();
-        let silence = readings.iter().map(|reading| reading.at_work).max();
-        let remedy = match silence.filter(|&time| time >= LONG) {
-            Some(time) => format!(
-                "It has shown no progress for {} s, so look for what blocks it. If nothing does",
-                time.as_secs()
-            ),
-            None => "It was still getting on. If it has turned slow all at once, a small \
-                     `batch_size` leaves it less to finish. If not"
-                .into(),
-        };
-        format!(
-            "stopped in the middle of its work: {doing} after {timeout}. {cost}. {remedy}, raise \
-             `--stop-timeout` (`Job::stop_timeout`)"
-        )
+        stages.filter(|&stage| stage != IDLE).max()
     }
 
     /// The stage on each worker.

@@ -5,6 +5,7 @@ mod explain;
 mod graph;
 mod mermaid;
 mod metrics;
+mod overdue_stop;
 mod pace;
 mod status;
 

@@ -240,7 +240,7 @@ impl<'de> Deserializer<'de> for &mut StateDecoder<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         if let Some(survey) = &mut self.survey {
-            survey.note_guess();
+            survey.note_any_read();
         }
         match *self.rest.first().ok_or_else(malformed)? {
             tag::UNIT => self.deserialize_unit(visitor),

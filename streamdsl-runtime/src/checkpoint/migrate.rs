@@ -4,7 +4,7 @@
 //! [`MIGRATIONS`]. That alone raises the version that is written. Keep a checkpoint of the old
 //! version among the fixtures in `streamdsl/tests/checkpoints`.
 
-mod file_places;
+mod file_positions;
 mod late_windows;
 mod states_and_timers;
 mod whole_windows;
@@ -14,7 +14,7 @@ use super::{Label, StoredState};
 use crate::base::Result;
 
 const MIGRATIONS: &[Migration] = &[
-    file_places::MIGRATION,
+    file_positions::MIGRATION,
     late_windows::TO_WHOLE_WINDOWS,
     late_windows::TO_SHARED_PANES,
     late_windows::TO_RUNNING_TOTALS,

@@ -18,24 +18,24 @@ pub(super) struct ReadStruct {
 pub(super) type FieldAddress = Option<(usize, Layout)>;
 
 impl ReadStruct {
-    pub(super) fn is_of(&self, name: &str, places: &[FieldAddress]) -> bool {
-        let fits = |(place, &size): (&FieldAddress, _)| {
-            place.is_none_or(|(_, field)| field.size() == size)
+    pub(super) fn is_of(&self, name: &str, addresses: &[FieldAddress]) -> bool {
+        let fits = |(address, &size): (&FieldAddress, _)| {
+            address.is_none_or(|(_, field)| field.size() == size)
         };
         self.name == name
-            && self.field_sizes.len() == places.len()
-            && places.iter().zip(&self.field_sizes).all(fits)
+            && self.field_sizes.len() == addresses.len()
+            && addresses.iter().zip(&self.field_sizes).all(fits)
     }
 
-    pub(super) fn has_room_for_more(&self, places: &[FieldAddress]) -> bool {
+    pub(super) fn has_room_for_more(&self, addresses: &[FieldAddress]) -> bool {
         let spare = self.layout.size().saturating_sub(self.field_sizes.iter().sum());
         // Without the places, rely on Rust's own order of fields, which needs padding only at the end.
-        spare > 0 && self.has_gap(places).unwrap_or(spare >= self.layout.align())
+        spare > 0 && self.has_gap(addresses).unwrap_or(spare >= self.layout.align())
     }
 
     /// `None` unless all the fields were lent from within one struct.
-    fn has_gap(&self, places: &[FieldAddress]) -> Option<bool> {
-        let mut fields: Vec<_> = places.iter().copied().collect::<Option<_>>()?;
+    fn has_gap(&self, addresses: &[FieldAddress]) -> Option<bool> {
+        let mut fields: Vec<_> = addresses.iter().copied().collect::<Option<_>>()?;
         fields.retain(|(_, field)| field.size() > 0);
         fields.sort_by_key(|&(address, _)| address);
         let first = fields.first()?.0;

@@ -12,12 +12,12 @@
 //!   (a variant, or the first `Some` of a type) is read back, and a sample.
 
 mod digests;
-mod fingerprint;
 mod gaps;
 mod printed;
 mod survey;
 mod transient;
 mod type_names;
+mod value_digest;
 
 use std::any::{TypeId, type_name};
 use std::cell::RefCell;
@@ -27,9 +27,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::digests::{NotDebug, StateType};
-use self::fingerprint::{Difference, ValueDigest};
 pub(super) use self::survey::Survey;
 pub use self::transient::{transient, with_transient_fields};
+use self::value_digest::{Difference, ValueDigest};
 use super::decode::StateDecoder;
 use super::section::{CodecError, tag};
 use super::{StateEncoder, refusal};
@@ -97,12 +97,12 @@ fn decode<V: Serialize + DeserializeOwned>(
     names: &[String],
     bytes: &[u8],
     survey: &mut Survey,
-    fingerprint: &mut ValueDigest,
+    digest: &mut ValueDigest,
 ) -> Result<(), CodecError> {
     let observer = survey.is_learning.then_some(&mut *survey);
     let copy =
         V::deserialize(&mut StateDecoder { survey: observer, ..StateDecoder::new(names, bytes) })?;
-    fingerprint.take(&copy, survey)
+    digest.take(&copy, survey)
 }
 
 impl ReadBack {

@@ -18,18 +18,18 @@ pub(in crate::checkpoint) struct Survey {
     pub(super) hides_a_field: Option<&'static str>,
     /// The paths of users' types that serde's derive reads field for field, and of the others so far.
     derived: HashSet<&'static str>,
-    others: HashSet<&'static str>,
+    not_derived: HashSet<&'static str>,
     is_distrusted: bool,
     /// Each type that has been written.
     kinds: HashMap<TypeId, TypeKind>,
     pub(super) variants: Digests,
     /// The address of each written struct's name, with its number of fields.
     written_structs: HashSet<(usize, usize)>,
-    shapes: Vec<ReadStruct>,
+    read_structs: Vec<ReadStruct>,
     /// The sizes of the fields that have been read, of all structs that are under way.
     field_sizes: Vec<usize>,
     /// How often a type has asked to be told what is stored, as an untagged enum does.
-    guesses: u64,
+    any_reads: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,26 +47,27 @@ pub(super) enum TypeKind {
 #[derive(Clone, Copy)]
 pub(in crate::checkpoint) struct ReadStart {
     fields: usize,
-    guesses: u64,
+    any_reads: u64,
 }
 
 impl Survey {
     /// Whether serde's derive reads all users' types so far, with no attribute that runs their code.
     #[inline]
     pub(super) fn is_all_derived(&self) -> bool {
-        self.others.is_empty() && !self.is_distrusted
+        self.not_derived.is_empty() && !self.is_distrusted
     }
 
     pub(super) fn distrust(&mut self) {
         self.is_distrusted = true;
     }
 
-    fn mention(&mut self, type_name: &'static str) {
+    fn note_type(&mut self, type_name: &'static str) {
         if type_names::is_field_wrapper(type_name) {
             self.is_distrusted |= type_names::has_users_type(type_name);
         } else {
-            let paths = type_names::paths_in_charge(type_name);
-            self.others.extend(paths.filter(|path| !self.derived.contains(path)));
+            let paths = type_names::serializing_paths(type_name);
+            self.not_derived
+                .extend(paths.filter(|path| !self.derived.contains(path)));
         }
     }
 }
@@ -78,11 +79,11 @@ impl Survey {
         self.kinds
             .get(&id)
             .copied()
-            .unwrap_or_else(|| self.meet(id, type_name::<T>()))
+            .unwrap_or_else(|| self.classify(id, type_name::<T>()))
     }
 
     #[cold]
-    fn meet(&mut self, id: TypeId, type_name: &'static str) -> TypeKind {
+    fn classify(&mut self, id: TypeId, type_name: &'static str) -> TypeKind {
         let kind = if type_names::is_field_wrapper(type_name) {
             TypeKind::FieldWrapper
         } else if type_names::is_built_in_accumulator(type_name.trim_start_matches('&')) {
@@ -92,7 +93,7 @@ impl Survey {
         } else {
             TypeKind::Ordinary
         };
-        self.mention(type_name);
+        self.note_type(type_name);
         self.kinds.insert(id, kind);
         self.is_learning = true;
         kind
@@ -106,18 +107,20 @@ impl Survey {
     }
 
     /// A struct has been written whole, from these places.
-    pub(super) fn wrote_struct(&mut self, name: &'static str, places: &[FieldAddress]) {
-        self.is_learning |= self.written_structs.insert((name.as_ptr().addr(), places.len()));
+    pub(super) fn wrote_struct(&mut self, name: &'static str, addresses: &[FieldAddress]) {
+        self.is_learning |= self.written_structs.insert((name.as_ptr().addr(), addresses.len()));
         if !self.is_learning {
             return;
         }
         // Two types can share a name, and then both must agree.
-        let mut shapes = self
-            .shapes
+        let mut read_structs = self
+            .read_structs
             .iter()
-            .filter(|shape| shape.is_of(name, places))
+            .filter(|read| read.is_of(name, addresses))
             .peekable();
-        if shapes.peek().is_some() && shapes.all(|shape| shape.has_room_for_more(places)) {
+        if read_structs.peek().is_some()
+            && read_structs.all(|read| read.has_room_for_more(addresses))
+        {
             self.hides_a_field = Some(name);
         }
     }
@@ -126,11 +129,11 @@ impl Survey {
 /// While a value is read.
 impl Survey {
     pub(in crate::checkpoint) fn start(&self) -> ReadStart {
-        ReadStart { fields: self.field_sizes.len(), guesses: self.guesses }
+        ReadStart { fields: self.field_sizes.len(), any_reads: self.any_reads }
     }
 
-    pub(in crate::checkpoint) fn note_guess(&mut self) {
-        self.guesses += 1;
+    pub(in crate::checkpoint) fn note_any_read(&mut self) {
+        self.any_reads += 1;
     }
 
     /// A field or an item of type `T` has been read.
@@ -138,8 +141,8 @@ impl Survey {
     pub(in crate::checkpoint) fn read_field<T>(&mut self, start: ReadStart) {
         self.field_sizes.truncate(start.fields);
         self.field_sizes.push(size_of::<T>());
-        self.mention(type_name::<T>());
-        if self.guesses > start.guesses {
+        self.note_type(type_name::<T>());
+        if self.any_reads > start.any_reads {
             self.tell_variants_of::<T>();
         }
     }
@@ -153,7 +156,7 @@ impl Survey {
     fn note_if_derived(&mut self, visitor: &str, value: &'static str) -> bool {
         let path = type_names::own_path(value).filter(|_| visitor.contains("::__Visitor"));
         let Some(path) = path else { return false };
-        self.others.remove(path);
+        self.not_derived.remove(path);
         self.derived.insert(path);
         true
     }
@@ -177,10 +180,10 @@ impl Survey {
         layout: std::alloc::Layout,
         start: ReadStart,
     ) {
-        let shape =
+        let read =
             ReadStruct { name, layout, field_sizes: self.field_sizes.split_off(start.fields) };
-        if !self.shapes.contains(&shape) {
-            self.shapes.push(shape);
+        if !self.read_structs.contains(&read) {
+            self.read_structs.push(read);
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 /// The name of the newtype within which a copy is not compared with its original. Formats ignore it.
-pub(super) const ALLOWED: &str = "streamdsl::WithTransientFields";
+pub(super) const TRANSIENT_NEWTYPE: &str = "streamdsl::WithTransientFields";
 
 /// Marks a field that is left out of checkpoints on purpose, such as a cache. After a restore, or in
 /// another process, the field has its default. Java's `transient`.
@@ -44,5 +44,5 @@ pub fn with_transient_fields<T: Serialize, S: Serializer>(
     field: &T,
     to: S,
 ) -> Result<S::Ok, S::Error> {
-    to.serialize_newtype_struct(ALLOWED, field)
+    to.serialize_newtype_struct(TRANSIENT_NEWTYPE, field)
 }

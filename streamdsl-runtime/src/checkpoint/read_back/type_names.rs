@@ -45,7 +45,7 @@ pub(super) fn has_users_type(type_name: &str) -> bool {
 
 /// The users' types whose serde handles a value of this type itself. The types of its fields and
 /// items are left out, since serde shows each of those when it comes to one.
-pub(super) fn paths_in_charge(type_name: &str) -> impl Iterator<Item = &str> {
+pub(super) fn serializing_paths(type_name: &str) -> impl Iterator<Item = &str> {
     let bare = type_name
         .trim_start_matches('&')
         .trim_start_matches("alloc::boxed::Box<");

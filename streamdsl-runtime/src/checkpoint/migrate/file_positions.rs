@@ -12,9 +12,9 @@ pub(super) const MIGRATION: Migration = Migration {
     convert,
 };
 
-fn convert(_label: &Label, place: Value) -> Result<Vec<Value>> {
+fn convert(_label: &Label, position: Value) -> Result<Vec<Value>> {
     let malformed = || refusal("it is not a place in some files");
-    let Value::Struct(mut present) = place else { return Err(malformed()) };
+    let Value::Struct(mut present) = position else { return Err(malformed()) };
     let mut take = |name: &str| {
         let at = present
             .iter()
@@ -23,8 +23,8 @@ fn convert(_label: &Label, place: Value) -> Result<Vec<Value>> {
         Ok::<_, Error>(present.remove(at).1)
     };
     let Value::List(done) = take("done")? else { return Err(malformed()) };
-    let done = done.into_iter().map(|path| known(path, None)).collect();
-    let file = known(take("path")?, Some(take("read")?));
+    let done = done.into_iter().map(|path| known_file(path, None)).collect();
+    let file = known_file(take("path")?, Some(take("read")?));
     present.extend([("file".into(), file), ("is_at_end".into(), Value::Bool(false))]);
     Ok(vec![Value::Struct(vec![
         ("done".into(), Value::List(done)),
@@ -33,9 +33,9 @@ fn convert(_label: &Label, place: Value) -> Result<Vec<Value>> {
     ])])
 }
 
-fn known(path: Value, witness: Option<Value>) -> Value {
+fn known_file(path: Value, fingerprint: Option<Value>) -> Value {
     Value::Struct(vec![
         ("path".into(), path),
-        ("witness".into(), Value::Option(witness.map(Box::new))),
+        ("witness".into(), Value::Option(fingerprint.map(Box::new))),
     ])
 }

@@ -37,7 +37,7 @@ pub(super) struct ValueDigest {
     /// Each named field, after the fields within it.
     fields: Vec<WrittenField>,
     /// The places of the fields so far, of all structs that are under way.
-    places: Vec<FieldAddress>,
+    addresses: Vec<FieldAddress>,
     /// Whether it also hashes the `Debug` text of the parts that have one, which is slow.
     pub(super) prints: bool,
     printed: u64,
@@ -68,11 +68,11 @@ impl ValueDigest {
         survey: &mut Survey,
     ) -> Result<(), CodecError> {
         self.fields.clear();
-        self.places.clear();
+        self.addresses.clear();
         self.printed = 0;
         self.printed_fields.clear();
-        self.whole = FingerprintWalk {
-            fingerprint: self,
+        self.whole = DigestWalk {
+            digest: self,
             survey,
             kind: TypeKind::Ordinary,
             type_name: "",
@@ -146,8 +146,8 @@ fn subject(field: Option<&str>) -> String {
     field.map_or("it".into(), |name| format!("the field `{name}`"))
 }
 
-struct FingerprintWalk<'w> {
-    fingerprint: &'w mut ValueDigest,
+struct DigestWalk<'w> {
+    digest: &'w mut ValueDigest,
     survey: &'w mut Survey,
     /// Of the part that it has last entered.
     kind: TypeKind,
@@ -160,7 +160,7 @@ struct FingerprintWalk<'w> {
     waivers: u64,
 }
 
-impl<'w> FingerprintWalk<'w> {
+impl<'w> DigestWalk<'w> {
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Hashed {
         self.kind = self.survey.kind_of::<T>();
         if self.kind == TypeKind::Trusted {
@@ -168,8 +168,8 @@ impl<'w> FingerprintWalk<'w> {
         }
         self.type_name = type_name::<T>();
         let (waivers, first_field, outside) =
-            (self.waivers, self.fingerprint.fields.len(), self.own_crate);
-        let prints = self.fingerprint.prints && !self.may_lose_fields;
+            (self.waivers, self.digest.fields.len(), self.own_crate);
+        let prints = self.digest.prints && !self.may_lose_fields;
         if prints {
             self.own_crate = outside.or_else(|| type_names::own_crate(self.type_name));
         }
@@ -177,7 +177,7 @@ impl<'w> FingerprintWalk<'w> {
         self.own_crate = outside;
         if prints && let Some(text) = printed(value) {
             let owner = type_name::<T>().trim_start_matches('&');
-            self.fingerprint
+            self.digest
                 .add_printed(owner, text, first_field, self.waivers - waivers);
         }
         Ok(hash)
@@ -188,9 +188,17 @@ impl<'w> FingerprintWalk<'w> {
         form: ContainerForm,
         label: impl Hash,
     ) -> Result<OpenContainer<'p, 'w>, CodecError> {
-        let (first_place, kind) = (self.fingerprint.places.len(), self.kind);
+        let (first_address, kind) = (self.digest.addresses.len(), self.kind);
         let owner = self.type_name;
-        Ok(OpenContainer { walk: self, owner, kind, form, hash: hash(label), key: 0, first_place })
+        Ok(OpenContainer {
+            walk: self,
+            owner,
+            kind,
+            form,
+            hash: hash(label),
+            key: 0,
+            first_address,
+        })
     }
 }
 
@@ -204,7 +212,7 @@ enum ContainerForm {
 
 /// A list, a map, a tuple or a struct that is under way.
 struct OpenContainer<'p, 'w> {
-    walk: &'p mut FingerprintWalk<'w>,
+    walk: &'p mut DigestWalk<'w>,
     /// The name of its type.
     owner: &'static str,
     kind: TypeKind,
@@ -212,7 +220,7 @@ struct OpenContainer<'p, 'w> {
     hash: u64,
     /// The hash of the key whose value comes next.
     key: u64,
-    first_place: usize,
+    first_address: usize,
 }
 
 impl OpenContainer<'_, '_> {
@@ -225,8 +233,8 @@ impl OpenContainer<'_, '_> {
         let part = self.walk.part(value)?;
         if let ContainerForm::Struct(_) = self.form {
             let is_in_place = self.walk.survey.kind_of::<T>() != TypeKind::FieldWrapper;
-            let place = (std::ptr::from_ref(value).addr(), Layout::for_value(value));
-            self.walk.fingerprint.places.push(is_in_place.then_some(place));
+            let address = (std::ptr::from_ref(value).addr(), Layout::for_value(value));
+            self.walk.digest.addresses.push(is_in_place.then_some(address));
         }
         self.include(name, part, self.walk.waivers - waivers);
         Ok(())
@@ -234,7 +242,7 @@ impl OpenContainer<'_, '_> {
 
     fn include(&mut self, name: Option<&'static str>, part: u64, waivers: u64) {
         let field = name.map(|name| WrittenField { owner: self.owner, name, hash: part, waivers });
-        self.walk.fingerprint.fields.extend(field);
+        self.walk.digest.fields.extend(field);
         self.hash = match self.form {
             ContainerForm::Unordered => self.hash.wrapping_add(hash((self.key, part))),
             ContainerForm::Ordered | ContainerForm::Struct(_) => hash((self.hash, name, part)),
@@ -242,13 +250,13 @@ impl OpenContainer<'_, '_> {
     }
 
     fn close(self) -> Hashed {
-        let FingerprintWalk { fingerprint, survey, may_lose_fields, .. } = self.walk;
+        let DigestWalk { digest, survey, may_lose_fields, .. } = self.walk;
         if let ContainerForm::Struct(name) = self.form
             && !*may_lose_fields
         {
-            survey.wrote_struct(name, &fingerprint.places[self.first_place..]);
+            survey.wrote_struct(name, &digest.addresses[self.first_address..]);
         }
-        fingerprint.places.truncate(self.first_place);
+        digest.addresses.truncate(self.first_address);
         Ok(self.hash)
     }
 }
@@ -261,7 +269,7 @@ macro_rules! primitives {
     )*};
 }
 
-impl<'p, 'w> Serializer for &'p mut FingerprintWalk<'w> {
+impl<'p, 'w> Serializer for &'p mut DigestWalk<'w> {
     type Ok = u64;
     type Error = CodecError;
     type SerializeSeq = OpenContainer<'p, 'w>;
@@ -322,14 +330,14 @@ impl<'p, 'w> Serializer for &'p mut FingerprintWalk<'w> {
         name: &'static str,
         value: &T,
     ) -> Hashed {
-        if name != transient::ALLOWED {
+        if name != transient::TRANSIENT_NEWTYPE {
             return Ok(hash((name, self.part(value)?)));
         }
         // The survey must still see the content, of which nothing is compared.
         let outside = std::mem::replace(&mut self.may_lose_fields, true);
-        let (first_field, waivers) = (self.fingerprint.fields.len(), self.waivers);
+        let (first_field, waivers) = (self.digest.fields.len(), self.waivers);
         self.part(value)?;
-        self.fingerprint.fields.truncate(first_field);
+        self.digest.fields.truncate(first_field);
         (self.may_lose_fields, self.waivers) = (outside, waivers + 1);
         Ok(hash(name))
     }

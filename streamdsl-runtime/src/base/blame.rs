@@ -35,12 +35,12 @@ struct OnUnwind<'s> {
 impl Drop for OnUnwind<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        accuse(self.site, self.row);
+        note_culprit(self.site, self.row);
     }
 }
 
 #[cold]
-fn accuse(site: &Site, row: u32) {
+fn note_culprit(site: &Site, row: u32) {
     CULPRIT.set(CULPRIT.get().or(Some((*site, row))));
 }
 

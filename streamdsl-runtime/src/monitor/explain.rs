@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::JobGraph;
-use super::graph::{NodeKind, Placed};
+use super::graph::{GraphNode, NodeKind};
 use crate::stage::Exchange;
 
 /// A job's plan: its stages, the operators that are fused in each, the exchanges between them, and
@@ -16,12 +16,12 @@ pub struct Explanation {
 
 impl Explanation {
     /// The operators of each stage, with the place in the list of the first.
-    pub(super) fn stages(&self) -> impl Iterator<Item = (usize, &[Placed])> {
+    pub(super) fn stages(&self) -> impl Iterator<Item = (usize, &[GraphNode])> {
         let stages = self.layout.operators.chunk_by(|a, b| a.stage == b.stage);
         stages.scan(0, |first, stage| Some((std::mem::replace(first, *first + stage.len()), stage)))
     }
 
-    pub(super) fn heading(&self, number: usize, stage: &[Placed]) -> String {
+    pub(super) fn heading(&self, number: usize, stage: &[GraphNode]) -> String {
         let place = match stage[0].kind {
             _ if self.workers == 1 => "on the one worker",
             NodeKind::Source => "on any worker, a chunk at a time",
@@ -32,7 +32,7 @@ impl Explanation {
     }
 
     /// How the records of one input come to the first operator of a stage.
-    pub(super) fn exchange(&self, operator: &Placed, port: usize) -> String {
+    pub(super) fn exchange(&self, operator: &GraphNode, port: usize) -> String {
         let workers = self.workers;
         match operator.exchanges[port].filter(|_| workers > 1) {
             None => "a local queue".into(),
@@ -43,7 +43,7 @@ impl Explanation {
     }
 
     /// How the operator works, and what happens to its output.
-    pub(super) fn notes(&self, operator: &Placed) -> Vec<String> {
+    pub(super) fn notes(&self, operator: &GraphNode) -> Vec<String> {
         if let NodeKind::Junction(policy) = operator.kind {
             return vec![policy.describe().into()];
         }

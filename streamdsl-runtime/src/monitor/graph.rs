@@ -10,7 +10,7 @@ use crate::stage::{BuiltJob, Exchange, InputPolicy, Role};
 /// Stage by stage, and each operator before those that it feeds.
 #[derive(Clone)]
 pub(crate) struct JobGraph {
-    pub(super) operators: Vec<Placed>,
+    pub(super) operators: Vec<GraphNode>,
     pub(super) stages: usize,
     /// For each stage, if it is a source that has them.
     pub(super) partitions: Vec<Option<Arc<Partitions>>>,
@@ -20,7 +20,7 @@ pub(crate) struct JobGraph {
 }
 
 #[derive(Clone)]
-pub(super) struct Placed {
+pub(super) struct GraphNode {
     pub(super) site: Site,
     pub(super) id: Option<String>,
     pub(super) detail: String,
@@ -35,8 +35,8 @@ pub(super) struct Placed {
     pub(super) exchanges: [Option<Exchange>; PORTS],
     pub(super) takes_side: bool,
     /// Where the stage's gauges have the records that it takes and gives.
-    pub(super) taken: usize,
-    pub(super) given: usize,
+    pub(super) taken_index: usize,
+    pub(super) given_index: usize,
 }
 
 #[derive(Clone)]
@@ -56,7 +56,7 @@ pub(super) enum NodeKind {
 }
 
 struct GraphWalk<'w> {
-    operators: Vec<Placed>,
+    operators: Vec<GraphNode>,
     roles: &'w [Role],
     /// For each stage and port, the operator that feeds it.
     inputs: Vec<[Option<usize>; PORTS]>,
@@ -102,9 +102,9 @@ impl JobGraph {
         let partitions = built.stages.iter().map(|stage| stage.partitions()).collect();
         let obstacles = built.stages.iter().map(|stage| stage.obstacle()).collect();
         let operators = walk.operators;
-        let doubtful_sinks = operators.iter().filter_map(|placed| {
-            let NodeKind::Sink(sink) = placed.kind else { return None };
-            let follows_function = matches!(operators[placed.input?].kind, NodeKind::Fused);
+        let doubtful_sinks = operators.iter().filter_map(|node| {
+            let NodeKind::Sink(sink) = node.kind else { return None };
+            let follows_function = matches!(operators[node.input?].kind, NodeKind::Fused);
             (follows_function || !built.stages[sink].has_steady_pace()).then_some(sink)
         });
         let doubtful_sinks = doubtful_sinks.collect();
@@ -119,7 +119,7 @@ impl JobGraph {
         let sinks = self
             .operators
             .iter()
-            .filter(|placed| matches!(placed.kind, NodeKind::Sink(_)));
+            .filter(|node| matches!(node.kind, NodeKind::Sink(_)));
         sinks
             .map(|sink| &sink.detail)
             .any(|to| to == "standard output" || to.ends_with(" \"-\""))
@@ -137,20 +137,20 @@ impl GraphWalk<'_> {
             }
             OutlinePart::Exchange(to, port) => {
                 self.inputs[*to][*port] = input;
-                return self.count();
+                return self.next_index();
             }
             OutlinePart::Fork | OutlinePart::Sides => {
                 for (at, next) in outline.next.iter().enumerate() {
                     let is_side = matches!(outline.part, OutlinePart::Sides) && at == 1;
                     self.visit(next, input, takes_side || is_side);
                 }
-                return self.count();
+                return self.next_index();
             }
         };
         let (at, stage) = (self.operators.len(), self.stage);
         // A user's own source or sink describes itself, and must not add lines or steer the terminal.
         let detail = escaped(&detail).into_owned();
-        let placed = Placed {
+        let node = GraphNode {
             site,
             id: None,
             detail,
@@ -160,23 +160,24 @@ impl GraphWalk<'_> {
             second_input: None,
             exchanges: [None; PORTS],
             takes_side,
-            taken: 0,
-            given: 0,
+            taken_index: 0,
+            given_index: 0,
         };
-        self.operators.push(placed);
+        self.operators.push(node);
         let given = outline.next.first().map(|next| self.visit(next, Some(at), false));
-        let taken = self.count();
-        (self.operators[at].taken, self.operators[at].given) = (taken, given.unwrap_or(taken));
+        let taken = self.next_index();
+        (self.operators[at].taken_index, self.operators[at].given_index) =
+            (taken, given.unwrap_or(taken));
         taken
     }
 
-    fn count(&mut self) -> usize {
+    fn next_index(&mut self) -> usize {
         self.parts += 1;
         self.parts - 1
     }
 }
 
-impl Placed {
+impl GraphNode {
     /// Its name, and its id if it has one.
     pub(super) fn title(&self) -> String {
         let name = self.site.name;

@@ -16,7 +16,7 @@ use crate::report::Ledger;
 const IDLE: StageId = StageId::MAX;
 
 pub(crate) struct JobMetrics {
-    pub(super) layout: JobGraph,
+    pub(super) graph: JobGraph,
     pub(crate) ledger: Ledger,
     pub(crate) checkpoints: Checkpoints,
     /// For each stage that is a sink. One worker writes each.
@@ -53,20 +53,20 @@ pub(super) struct StageReading {
 
 impl JobMetrics {
     pub(crate) fn new(
-        layout: JobGraph,
+        graph: JobGraph,
         workers: usize,
         checkpoint_interval: Option<Duration>,
     ) -> Self {
         let own = |_| {
-            let stages = (0..layout.stages).map(|_| PublishedStage::default()).collect();
+            let stages = (0..graph.stages).map(|_| PublishedStage::default()).collect();
             CachePadded::new(WorkerMetrics { stage: IDLE.into(), since: 0.into(), stages })
         };
-        let held = (0..layout.stages).map(|_| false.into()).collect();
+        let held = (0..graph.stages).map(|_| false.into()).collect();
         Self {
             workers: (0..workers).map(own).collect(),
             held,
-            taken_rows: (0..layout.stages).map(|_| Arc::default()).collect(),
-            layout,
+            taken_rows: (0..graph.stages).map(|_| Arc::default()).collect(),
+            graph,
             ledger: Ledger::default(),
             checkpoints: Checkpoints::new(checkpoint_interval),
             paces: Mutex::default(),
@@ -84,7 +84,7 @@ impl JobMetrics {
 
     /// Whether a sink that may be slow has yet to get a row.
     pub(crate) fn has_untried_sink(&self) -> bool {
-        self.layout
+        self.graph
             .doubtful_sinks
             .iter()
             .any(|&sink| self.taken_rows[sink].load(Relaxed) == 0)

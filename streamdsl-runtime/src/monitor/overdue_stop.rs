@@ -1,8 +1,8 @@
 //! Words the error for a stop that has passed its timeout.
 
 use super::JobMetrics;
-use super::graph::{NodeKind, Placed};
-use super::status::LONG;
+use super::graph::{GraphNode, NodeKind};
+use super::status::LONG_SILENCE;
 use crate::time::Span;
 
 impl JobMetrics {
@@ -10,17 +10,17 @@ impl JobMetrics {
     pub(crate) fn why_overdue(&self, timeout: Span) -> String {
         let last = self.last_stage_at_work();
         // A merge has no operator of its own, and runs those of the stage before it.
-        let stage_of = |placed: &&Placed| match placed.kind {
+        let stage_of = |node: &&GraphNode| match node.kind {
             NodeKind::Sink(stage) => Some(stage),
             NodeKind::Fused => None,
-            _ => Some(placed.stage),
+            _ => Some(node.stage),
         };
-        let started = self.layout.operators.iter().filter(|placed| stage_of(placed) <= last);
+        let started = self.graph.operators.iter().filter(|node| stage_of(node) <= last);
         let at_work = started.max_by_key(stage_of).filter(|_| last.is_some());
-        let doing = at_work.map_or("it was not done".into(), |placed| {
+        let doing = at_work.map_or("it was not done".into(), |node| {
             let fused =
-                if let NodeKind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
-            format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
+                if let NodeKind::Sink(_) = node.kind { "" } else { ", or a function after it," };
+            format!("`{}` at {}{fused} was not done", node.site.name, node.location())
         });
         let cost = match self.checkpoints.interval {
             Some(_) => {
@@ -31,7 +31,7 @@ impl JobMetrics {
         };
         let readings = last.map(|stage| self.read(stage)).unwrap_or_default();
         let silence = readings.iter().map(|reading| reading.at_work).max();
-        let remedy = match silence.filter(|&time| time >= LONG) {
+        let remedy = match silence.filter(|&time| time >= LONG_SILENCE) {
             Some(time) => format!(
                 "It has shown no progress for {} s, so look for what blocks it. If nothing does",
                 time.as_secs()

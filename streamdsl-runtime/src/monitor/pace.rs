@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::graph::{NodeKind, Placed};
+use super::graph::{GraphNode, NodeKind};
 use super::{Holdup, OperatorStatus};
 
 /// A pace is taken over at least this time.
-const WINDOW: Duration = Duration::from_secs(1);
+const PACE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// An operator is slow if it takes this long over a record, and is busy for half of the time.
 const SLOW: Duration = Duration::from_micros(50);
@@ -27,24 +27,25 @@ impl Paces {
         &mut self,
         time: Duration,
         operators: &mut [OperatorStatus],
-        placed: &[Placed],
+        nodes: &[GraphNode],
     ) {
-        let work = |(operator, placed): (&OperatorStatus, &Placed)| {
-            let is_sink = matches!(placed.kind, NodeKind::Sink(_));
+        let work = |(operator, node): (&OperatorStatus, &GraphNode)| {
+            let is_sink = matches!(node.kind, NodeKind::Sink(_));
             let records = operator
                 .records_out
                 .max(if is_sink { 0 } else { operator.records_in });
             (operator.busy.unwrap_or_default(), records)
         };
-        let work = Vec::from_iter(operators.iter().zip(placed).map(work));
-        if time >= self.0[1].time + WINDOW {
+        let work = Vec::from_iter(operators.iter().zip(nodes).map(work));
+        if time >= self.0[1].time + PACE_INTERVAL {
             self.0 = [std::mem::take(&mut self.0[1]), PaceSample { time, work: work.clone() }];
         }
         let (earlier, passed) = (&self.0[0].work, time.saturating_sub(self.0[0].time));
         for (at, (operator, (busy, records))) in operators.iter_mut().zip(work).enumerate() {
             let (was_busy, had) = earlier.get(at).copied().unwrap_or_default();
             let (busy, records) = (busy.saturating_sub(was_busy), records.saturating_sub(had));
-            if passed >= WINDOW && busy >= passed / 2 && records > 0 && !operator.is_stuck() {
+            if passed >= PACE_INTERVAL && busy >= passed / 2 && records > 0 && !operator.is_stuck()
+            {
                 let each = Some(busy.div_f64(records as f64)).filter(|&each| each >= SLOW);
                 operator.holdups.splice(..0, each.map(Holdup::Slow));
             }

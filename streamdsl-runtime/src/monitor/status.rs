@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::graph::{NodeKind, Placed};
+use super::graph::{GraphNode, NodeKind};
 use super::metrics::StageReading;
 use super::{CheckpointStatus, JobMetrics};
 use crate::base::escaped;
@@ -15,7 +15,7 @@ use crate::report::Report;
 use crate::time::{Span, Timestamp};
 
 /// A stage that has had one batch, or a source that has had none, for this long is worth a word.
-pub(super) const LONG: Duration = Duration::from_secs(1);
+pub(super) const LONG_SILENCE: Duration = Duration::from_secs(1);
 
 /// A job's figures at one moment. Each is up to 20 ms old, or as old as the batch being worked on.
 ///
@@ -115,7 +115,7 @@ pub enum Holdup {
 
 impl JobMetrics {
     pub(crate) fn status(&self) -> Status {
-        let stages = &Vec::from_iter((0..self.layout.stages).map(|stage| self.read(stage)));
+        let stages = &Vec::from_iter((0..self.graph.stages).map(|stage| self.read(stage)));
         let mut report = self.ledger.total();
         stages
             .iter()
@@ -123,29 +123,29 @@ impl JobMetrics {
             .for_each(|reading| report.absorb(reading.metrics.report.clone()));
         report.elapsed = self.elapsed();
 
-        let placed = &self.layout.operators;
-        let mut operators = Vec::from_iter(placed.iter().map(|placed| figures(placed, stages)));
-        for (operator, placed) in operators.iter_mut().zip(placed) {
-            if let NodeKind::Sink(stage) = placed.kind {
+        let nodes = &self.graph.operators;
+        let mut operators = Vec::from_iter(nodes.iter().map(|node| operator_status(node, stages)));
+        for (operator, node) in operators.iter_mut().zip(nodes) {
+            if let NodeKind::Sink(stage) = node.kind {
                 operator.records_out = self.taken_rows[stage].load(Relaxed);
                 operator.records_in = operator.records_in.max(operator.records_out);
                 report.records_out += operator.records_out;
             }
             if let (Some(obstacle), [Holdup::NoInput(_)]) =
-                (&self.layout.obstacles[placed.stage], &operator.holdups[..])
+                (&self.graph.obstacles[node.stage], &operator.holdups[..])
             {
                 let why = obstacle.lock().unwrap_or_else(PoisonError::into_inner);
                 let why = why.as_ref().map(|why| escaped(why).into_owned());
                 operator.holdups.extend(why.map(Holdup::Obstacle));
             }
-            if matches!(placed.kind, NodeKind::Source) && self.is_held(placed.stage) {
+            if matches!(node.kind, NodeKind::Source) && self.is_held(node.stage) {
                 operator
                     .holdups
                     .retain(|holdup| !matches!(holdup, Holdup::NoInput(_)));
                 operator.holdups.push(Holdup::OtherInput);
             }
             if let (NodeKind::Source, Some(partitions)) =
-                (&placed.kind, &self.layout.partitions[placed.stage])
+                (&node.kind, &self.graph.partitions[node.stage])
             {
                 let slowest;
                 (operator.partitions, slowest) = partitions.status();
@@ -153,9 +153,9 @@ impl JobMetrics {
             }
         }
         let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
-        paces.mark_slow(report.elapsed, &mut operators, placed);
-        mark_behind(&mut operators, placed);
-        let sources = placed.iter().filter(|placed| matches!(placed.kind, NodeKind::Source));
+        paces.mark_slow(report.elapsed, &mut operators, nodes);
+        mark_behind(&mut operators, nodes);
+        let sources = nodes.iter().filter(|node| matches!(node.kind, NodeKind::Source));
         let progress = sources
             .map(|source| {
                 stages[source.stage]
@@ -170,21 +170,21 @@ impl JobMetrics {
             checkpoints: self.checkpoints.status(),
             operators,
             #[cfg(feature = "cli")]
-            prints: self.layout.prints(),
+            prints: self.graph.prints(),
         }
     }
 }
 
 /// Every stage takes part in every step, so one that is stuck holds up all the others. One that is slow
 /// holds up the sources.
-fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
+fn mark_behind(operators: &mut [OperatorStatus], nodes: &[GraphNode]) {
     let stuck = operators.iter().rposition(OperatorStatus::is_stuck);
     let slow = operators.iter().rposition(OperatorStatus::is_slow);
     let Some(culprit) = stuck.or(slow) else { return };
-    for (operator, placed) in operators.iter_mut().zip(placed) {
+    for (operator, node) in operators.iter_mut().zip(nodes) {
         let waits = match stuck {
             Some(_) => operator.busy.is_some() && !operator.is_stuck(),
-            None => matches!(placed.kind, NodeKind::Source) && !operator.is_slow(),
+            None => matches!(node.kind, NodeKind::Source) && !operator.is_slow(),
         };
         if waits {
             operator
@@ -195,20 +195,20 @@ fn mark_behind(operators: &mut [OperatorStatus], placed: &[Placed]) {
     }
 }
 
-fn figures(placed: &Placed, stages: &[Vec<StageReading>]) -> OperatorStatus {
-    let own = &stages[placed.stage];
+fn operator_status(node: &GraphNode, stages: &[Vec<StageReading>]) -> OperatorStatus {
+    let own = &stages[node.stage];
     // A keyed stage's chain may run in the merge stage, which is the next.
     let is_keyed = own.iter().any(|reading| reading.metrics.held.is_some());
-    let merge = if is_keyed { &stages[placed.stage + 1][..] } else { &[] };
+    let merge = if is_keyed { &stages[node.stage + 1][..] } else { &[] };
     let taken =
         |reading: &StageReading, part: usize| reading.metrics.taken.get(part).copied().unwrap_or(0);
     let total = |part| own.iter().chain(merge).map(|reading| taken(reading, part)).sum();
     let mut status = OperatorStatus {
-        name: placed.site.name,
-        id: placed.id.clone(),
-        location: placed.location(),
-        records_in: total(placed.taken),
-        records_out: total(placed.given),
+        name: node.site.name,
+        id: node.id.clone(),
+        location: node.location(),
+        records_in: total(node.taken_index),
+        records_out: total(node.given_index),
         late: None,
         watermark: None,
         keys: None,
@@ -218,7 +218,7 @@ fn figures(placed: &Placed, stages: &[Vec<StageReading>]) -> OperatorStatus {
         partitions: Vec::new(),
         holdups: Vec::new(),
     };
-    let work = match placed.kind {
+    let work = match node.kind {
         NodeKind::Fused if status.records_in > 0 && status.records_out == 0 => {
             status.holdups.push(Holdup::DropsAll);
             return status;
@@ -233,16 +233,16 @@ fn figures(placed: &Placed, stages: &[Vec<StageReading>]) -> OperatorStatus {
     let at_work = work.iter().map(|reading| reading.at_work).max();
     status
         .holdups
-        .extend(at_work.filter(|&time| time >= LONG).map(Holdup::Stuck));
+        .extend(at_work.filter(|&time| time >= LONG_SILENCE).map(Holdup::Stuck));
 
     let has_ended = own.iter().any(|reading| reading.metrics.has_ended);
-    if matches!(placed.kind, NodeKind::Source) && !has_ended && status.holdups.is_empty() {
+    if matches!(node.kind, NodeKind::Source) && !has_ended && status.holdups.is_empty() {
         let idle = work.iter().map(|reading| reading.idle).min();
         status
             .holdups
-            .extend(idle.filter(|&time| time >= LONG).map(Holdup::NoInput));
+            .extend(idle.filter(|&time| time >= LONG_SILENCE).map(Holdup::NoInput));
     }
-    if matches!(placed.kind, NodeKind::Keyed { .. }) {
+    if matches!(node.kind, NodeKind::Keyed { .. }) {
         let held = || own.iter().filter_map(|reading| reading.metrics.held);
         let sum = |of: fn(Held) -> Option<usize>| {
             held().filter_map(of).map(|n| n as u64).reduce(|a, b| a + b)
@@ -256,11 +256,11 @@ fn figures(placed: &Placed, stages: &[Vec<StageReading>]) -> OperatorStatus {
 
         let most = own
             .iter()
-            .map(|reading| taken(reading, placed.taken))
+            .map(|reading| taken(reading, node.taken_index))
             .max()
             .unwrap_or(0);
         let share = most as f64 / status.records_in as f64;
-        let combines = matches!(placed.kind, NodeKind::Keyed { combines: true, .. });
+        let combines = matches!(node.kind, NodeKind::Keyed { combines: true, .. });
         if !combines && status.records_in >= 1000 && share > 1.6 / own.len() as f64 {
             status.holdups.push(Holdup::Skew(share));
         }
@@ -309,7 +309,7 @@ impl fmt::Display for Status {
             let time = |time: Timestamp| {
                 if time == Timestamp::MAX { "the end of time".into() } else { time.to_string() }
             };
-            let figures = [
+            let metrics = [
                 operator
                     .watermark
                     .map(|watermark| format!("watermark {}", time(watermark))),
@@ -325,9 +325,9 @@ impl fmt::Display for Status {
                 operator.next_firing.map(|next| format!("next firing {}", time(next))),
                 operator.busy.map(|busy| format!("busy {:.1} s", busy.as_secs_f64())),
             ];
-            let figures = Vec::from_iter(figures.into_iter().flatten());
-            if !figures.is_empty() {
-                writeln!(f, "      {}", figures.join(", "))?;
+            let metrics = Vec::from_iter(metrics.into_iter().flatten());
+            if !metrics.is_empty() {
+                writeln!(f, "      {}", metrics.join(", "))?;
             }
             for holdup in &operator.holdups {
                 match holdup {

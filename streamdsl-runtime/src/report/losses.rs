@@ -73,9 +73,9 @@ impl ReportedLosses {
     /// Turns running totals into what is new in them, if anything is.
     pub(crate) fn news(&mut self, mut totals: Report) -> Option<Report> {
         let mut is_new = !totals.yields.is_empty();
-        for (counter, noted) in COUNTERS.iter().zip(&mut self.0) {
+        for (counter, reported) in COUNTERS.iter().zip(&mut self.0) {
             let total = (counter.field)(&mut totals);
-            *total -= std::mem::replace(noted, *total);
+            *total -= std::mem::replace(reported, *total);
             is_new |= *total > 0;
         }
         is_new.then_some(totals)

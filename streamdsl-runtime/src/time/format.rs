@@ -145,7 +145,7 @@ impl TimeFormat {
 
     fn read_any(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
         let text = text.trim_ascii();
-        let reading = match &self.spelling {
+        let parsed = match &self.spelling {
             Spelling::Pattern(pattern) => pattern
                 .read(text, self.zone.as_ref().unwrap_or(&UTC))
                 .map_err(|why| format!("it does not fit the time format {pattern:?}: {why}"))?,
@@ -159,10 +159,10 @@ impl TimeFormat {
                 _ => read_iso(text)?,
             },
         };
-        match reading {
+        match parsed {
             ParsedTime::Instant(instant) => Ok(rounded_down(instant)),
             ParsedTime::Local(local, stated) => {
-                place(local, stated.as_ref().or(self.zone.as_ref()).unwrap_or(&UTC), may_guess)
+                apply_zone(local, stated.as_ref().or(self.zone.as_ref()).unwrap_or(&UTC), may_guess)
             }
         }
     }
@@ -195,7 +195,7 @@ fn has_leap_second(text: &str) -> bool {
     time.bytes().filter(u8::is_ascii_digit).nth(4) == Some(b'6')
 }
 
-fn place(local: DateTime, zone: &TimeZone, may_guess: bool) -> Result<Timestamp, String> {
+fn apply_zone(local: DateTime, zone: &TimeZone, may_guess: bool) -> Result<Timestamp, String> {
     let (name, found) =
         (zone.iana_name().unwrap_or("the zone"), zone.to_ambiguous_timestamp(local));
     match found.offset() {

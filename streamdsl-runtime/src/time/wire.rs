@@ -48,13 +48,13 @@ fn spell<S: Serializer>(time: Timestamp, serializer: S) -> Result<S::Ok, S::Erro
 impl<'de> Deserialize<'de> for Timestamp {
     #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(Self::NEWTYPE, Newtype)
+        deserializer.deserialize_newtype_struct(Self::NEWTYPE, NewtypeVisitor)
     }
 }
 
-struct Newtype;
+struct NewtypeVisitor;
 
-impl<'de> Visitor<'de> for Newtype {
+impl<'de> Visitor<'de> for NewtypeVisitor {
     type Value = Timestamp;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -35,21 +35,21 @@ impl Text {
     #[inline(always)]
     fn equals(&self, other: &str) -> bool {
         match repr::pack(other) {
-            Some(words) => same(self.0.words(), words),
+            Some(words) => same_words(self.0.words(), words),
             None => self.as_str() == other,
         }
     }
 }
 
 #[inline(always)]
-fn same([a, b, c]: [u64; 3], [x, y, z]: [u64; 3]) -> bool {
+fn same_words([a, b, c]: [u64; 3], [x, y, z]: [u64; 3]) -> bool {
     (a ^ x) | (b ^ y) | (c ^ z) == 0
 }
 
 impl PartialEq for Text {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        same(self.0.words(), other.0.words())
+        same_words(self.0.words(), other.0.words())
             || self.0.shared().is_some_and(|a| other.0.shared() == Some(a))
     }
 }

@@ -207,12 +207,12 @@ impl Values {
     }
 
     /// A number that is too large for its type becomes `MAX`, which is out of every field's range.
-    fn small(&self, field: TimeField) -> Option<i8> {
+    fn find_i8(&self, field: TimeField) -> Option<i8> {
         self.find(field)
             .map(|(_, number)| number.try_into().unwrap_or(i8::MAX))
     }
 
-    fn large(&self, field: TimeField) -> Option<i16> {
+    fn find_i16(&self, field: TimeField) -> Option<i16> {
         self.find(field)
             .map(|(_, number)| number.try_into().unwrap_or(i16::MAX))
     }
@@ -232,7 +232,7 @@ impl Values {
     }
 
     fn year(&self, field: TimeField) -> Option<i16> {
-        let (year, century) = (self.large(field)?, self.small(TimeField::Century));
+        let (year, century) = (self.find_i16(field)?, self.find_i8(TimeField::Century));
         Some(match (self.find(field)?.0.letter, century) {
             ('Y' | 'G', _) => year,
             (_, Some(century)) => year.saturating_add(i16::from(century) * 100),
@@ -243,29 +243,31 @@ impl Values {
     fn date_time(&self) -> Result<DateTime, jiff::Error> {
         let mut parts = BrokenDownTime::default();
         parts.set_year(self.year(TimeField::Year))?;
-        parts.set_month(self.small(TimeField::Month).or(self.small(TimeField::MonthName)))?;
-        parts.set_day(self.small(TimeField::Day))?;
-        parts.set_day_of_year(self.large(TimeField::DayOfYear))?;
+        parts.set_month(self.find_i8(TimeField::Month).or(self.find_i8(TimeField::MonthName)))?;
+        parts.set_day(self.find_i8(TimeField::Day))?;
+        parts.set_day_of_year(self.find_i16(TimeField::DayOfYear))?;
         parts.set_iso_week_year(self.year(TimeField::IsoYear))?;
-        parts.set_iso_week(self.small(TimeField::IsoWeek))?;
+        parts.set_iso_week(self.find_i8(TimeField::IsoWeek))?;
         match self.find(TimeField::Week).map(|(directive, _)| directive.letter) {
-            Some('U') => parts.set_sunday_based_week(self.small(TimeField::Week))?,
-            _ => parts.set_monday_based_week(self.small(TimeField::Week))?,
+            Some('U') => parts.set_sunday_based_week(self.find_i8(TimeField::Week))?,
+            _ => parts.set_monday_based_week(self.find_i8(TimeField::Week))?,
         }
-        let weekday = self.small(TimeField::Weekday).or(self.small(TimeField::WeekdayName));
+        let weekday = self
+            .find_i8(TimeField::Weekday)
+            .or(self.find_i8(TimeField::WeekdayName));
         parts.set_weekday(weekday.map(Weekday::from_monday_one_offset).transpose()?);
 
-        let hour = match (self.small(TimeField::Hour).unwrap_or(0), self.small(TimeField::Meridiem))
-        {
-            (hour @ 1..=12, Some(is_pm)) => hour % 12 + 12 * is_pm,
-            (hour, _) => hour,
-        };
-        let (second, nanoseconds) = match self.small(TimeField::Second).unwrap_or(0) {
+        let hour =
+            match (self.find_i8(TimeField::Hour).unwrap_or(0), self.find_i8(TimeField::Meridiem)) {
+                (hour @ 1..=12, Some(is_pm)) => hour % 12 + 12 * is_pm,
+                (hour, _) => hour,
+            };
+        let (second, nanoseconds) = match self.find_i8(TimeField::Second).unwrap_or(0) {
             60 => (59, END_OF_SECOND),
             second => (second, self.nanoseconds()),
         };
         let time =
-            Time::new(hour, self.small(TimeField::Minute).unwrap_or(0), second, nanoseconds)?;
+            Time::new(hour, self.find_i8(TimeField::Minute).unwrap_or(0), second, nanoseconds)?;
         Ok(parts.to_date()?.to_datetime(time))
     }
 
@@ -278,7 +280,7 @@ impl Values {
             (TimeField::Month, 1..=12, "month"),
         ];
         for (field, range, name) in ranges {
-            if self.small(field).is_some_and(|value| !range.contains(&value)) {
+            if self.find_i8(field).is_some_and(|value| !range.contains(&value)) {
                 return name;
             }
         }

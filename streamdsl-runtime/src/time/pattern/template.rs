@@ -39,7 +39,7 @@ enum TextPart {
 /// A directive, the text that stands in for it, and the parts at their places in that text.
 type DirectiveSample = (&'static str, &'static str, &'static [(usize, TextPart)]);
 
-const EXPANSIONS: [DirectiveSample; 24] = {
+const DIRECTIVE_SAMPLES: [DirectiveSample; 24] = {
     use TextPart::*;
     [
         ("%%", "%", &[]),
@@ -78,7 +78,7 @@ impl Template {
         let (mut text, mut gaps) = (String::new(), Vec::new());
         while let Some(start) = pattern.find('%') {
             text += &pattern[..start];
-            let (directive, zeros, parts) = EXPANSIONS
+            let (directive, zeros, parts) = DIRECTIVE_SAMPLES
                 .iter()
                 .find(|(directive, ..)| pattern[start..].starts_with(directive))?;
             gaps.extend(parts.iter().map(|&(at, part)| (text.len() + at, part)));

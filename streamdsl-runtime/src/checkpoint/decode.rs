@@ -1,7 +1,8 @@
 //! Reads the values of a [`Section`](super::Section).
 //!
-//! It is stricter than serde's own visitors, which would take an integer for a float or a tuple for
-//! a struct, and pass over a field that they do not know. Each of those is a changed type.
+//! The decoder is stricter than serde's own visitors, which would take an integer for a float or a tuple
+//! for a struct, and pass over a field that they do not know. Each of those means that the type has changed
+//! since the value was stored.
 
 use std::alloc::Layout;
 
@@ -13,12 +14,15 @@ use super::refusal;
 use super::section::{CodecError, tag};
 use crate::base::Result;
 
+/// A serde deserializer for what [`StateEncoder`](super::StateEncoder) writes.
 pub(crate) struct StateDecoder<'de> {
+    /// The names of fields and variants, to which the bytes refer by index.
     pub(super) names: &'de [String],
+    /// The bytes that have yet to be read.
     pub(super) rest: &'de [u8],
     /// The last name that was read, for errors.
     pub(super) field: Option<&'de str>,
-    /// It is told how each type is read, when a value is read back to check it.
+    /// Watches how each type is read. Only the read-back check sets it.
     pub(super) survey: Option<&'de mut Survey>,
 }
 
@@ -27,7 +31,8 @@ pub(super) fn malformed() -> CodecError {
     CodecError::custom("the stored bytes are malformed")
 }
 
-/// Most text is a short key, for which a call of `from_utf8` costs more than all the rest.
+/// `bytes` as a `str`. Most text is a short ASCII key, for which a call of `from_utf8` would cost more than
+/// all the rest of the decoding.
 #[inline(always)]
 #[expect(unsafe_code)]
 fn text(bytes: &[u8]) -> Result<&str, CodecError> {
@@ -52,6 +57,7 @@ impl<'de> StateDecoder<'de> {
         Ok(*last)
     }
 
+    /// Reads the next value. Any failure is reported as a change of the value's type.
     #[inline]
     pub(crate) fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.field = None;
@@ -79,6 +85,7 @@ impl<'de> StateDecoder<'de> {
         self.bytes(N)?.try_into().map_err(|_| malformed())
     }
 
+    /// Reads a LEB128 number.
     #[inline(always)]
     pub(super) fn number(&mut self) -> Result<u128, CodecError> {
         match *self.rest {
@@ -106,7 +113,7 @@ impl<'de> StateDecoder<'de> {
         self.rest_of_number(number.into())
     }
 
-    /// What follows the lowest 63 bits.
+    /// Reads the rest of a number whose lowest 63 bits are in `number`.
     fn rest_of_number(&mut self, mut number: u128) -> Result<u128, CodecError> {
         for shift in (63..u128::BITS).step_by(7) {
             let byte = self.byte()?;
@@ -118,6 +125,7 @@ impl<'de> StateDecoder<'de> {
         Err(malformed())
     }
 
+    /// Reads a length, and then that many bytes.
     #[inline(always)]
     pub(super) fn sized(&mut self) -> Result<&'de [u8], CodecError> {
         let len = self.number()?;
@@ -136,7 +144,7 @@ impl<'de> StateDecoder<'de> {
         self.rest.first() == Some(&tag::END)
     }
 
-    /// Closes a list, map or struct, of which `visited` has been made.
+    /// Takes the end tag of a list, a map or a struct, and passes on the value that was `visited`.
     #[inline]
     pub(super) fn end<T>(&mut self, visited: T) -> Result<T, CodecError> {
         match self.byte()? {
@@ -145,6 +153,7 @@ impl<'de> StateDecoder<'de> {
         }
     }
 
+    /// Passes over one whole value.
     pub(super) fn skip(&mut self) -> Result<(), CodecError> {
         match self.byte()? {
             tag::UNIT | tag::FALSE | tag::TRUE | tag::NONE => Ok(()),
@@ -164,7 +173,7 @@ impl<'de> StateDecoder<'de> {
         }
     }
 
-    /// Reads a field or an item.
+    /// Reads a field or an item, and tells the survey of it, if there is a survey.
     #[inline(always)]
     fn part<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, CodecError> {
         let start = self.survey.as_deref().map(Survey::start);
@@ -175,7 +184,7 @@ impl<'de> StateDecoder<'de> {
         part
     }
 
-    /// Reads a struct by `read`.
+    /// Reads a struct by calling `read`, and tells the survey of it, if there is a survey.
     #[inline(always)]
     fn whole_struct<V: Visitor<'de>>(
         &mut self,
@@ -191,7 +200,8 @@ impl<'de> StateDecoder<'de> {
         whole
     }
 
-    /// Shows the survey, if there is one, a visitor. Gives whether it found that one to be derived.
+    /// Tells the survey of the visitor `V`. True only if there is a survey, and serde's derive made `V` for
+    /// a user's type.
     #[inline(always)]
     fn show_visitor<V: Visitor<'de>>(&mut self) -> bool {
         self.survey.as_mut().is_some_and(|survey| survey.note_visitor::<V>())
@@ -205,6 +215,7 @@ impl<'de> StateDecoder<'de> {
     }
 }
 
+/// The error for a stored value whose tag, `found`, does not suit the type that is `now` expected.
 #[cold]
 fn changed(found: u8, now: &dyn de::Expected) -> CodecError {
     let was = match found {
@@ -353,7 +364,7 @@ impl<'de> Deserializer<'de> for &mut StateDecoder<'de> {
         _: &'static str,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        // Only as a list of one does a derived newtype show that its field has `deserialize_with`.
+        // A derived newtype reveals its field's `deserialize_with` only if it is read as a list of one.
         if self.show_visitor::<V>() {
             return visitor.visit_seq(self);
         }
@@ -498,6 +509,7 @@ impl<'de> de::VariantAccess<'de> for &mut StateDecoder<'de> {
 /// A variant as a map of one entry, which is how serde buffers it within a tagged or untagged enum.
 struct BufferedVariant<'v, 'de> {
     decoder: &'v mut StateDecoder<'de>,
+    /// Whether the map's one key, which is the variant's name, has been read.
     is_taken: bool,
 }
 

@@ -12,18 +12,21 @@ use crate::base::Result;
 
 type Done = Result<(), CodecError>;
 
+/// A serde serializer for the checkpoint format. It encodes state, and batches that go to another process.
 #[derive(Default)]
 pub struct StateEncoder {
     pub(super) bytes: Vec<u8>,
+    /// The names of the fields and variants so far. `bytes` refers to a name by its index here.
     pub(super) names: Vec<&'static str>,
-    /// Where to look first: names mostly come in the order in which they first did.
+    /// The index in `names` to try first. Names mostly recur in the order in which they first came.
     likely: usize,
-    /// If it writes a user's types.
+    /// The check that users' values come back the same. `None` unless a user's type is being written.
     pub(super) read_back: Option<Box<ReadBack>>,
 }
 
 impl StateEncoder {
-    /// Writes a value of this library's. For a user's, see [`checked`](Self::checked).
+    /// Writes a value of one of this library's types, unchecked. For a user's, see
+    /// [`checked`](Self::checked).
     #[inline]
     pub(crate) fn value(&mut self, value: &impl Serialize) -> Result<()> {
         value
@@ -57,7 +60,7 @@ impl StateEncoder {
         Ok(())
     }
 
-    /// Seven bits a byte, the lowest first.
+    /// Writes a number as LEB128: seven bits a byte, the lowest first.
     #[inline(always)]
     fn digits(&mut self, number: u128) {
         match number {
@@ -88,6 +91,7 @@ impl StateEncoder {
         Ok(())
     }
 
+    /// Writes a tag, and the index of a field's or a variant's name.
     #[inline]
     fn name(&mut self, tag: u8, name: &'static str) -> Done {
         let is_likely = self
@@ -99,7 +103,7 @@ impl StateEncoder {
         self.number(tag, at as u128)
     }
 
-    /// Tells the check of a form that not every value of the type has.
+    /// Tells the read-back check of a form, such as a variant, that not every value of the type has.
     #[inline(always)]
     fn note_form(&mut self, of: &'static str, which: usize) {
         if let Some(read_back) = &mut self.read_back {
@@ -113,18 +117,21 @@ impl StateEncoder {
         self.name(tag, variant)
     }
 
-    /// Writes the content of an option, a list or a map, which another value may lack.
+    /// Writes the content of an option, a list or a map. An empty one hides the content's type, so that
+    /// type counts as a form.
     #[inline(always)]
     fn content<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         self.note_form(std::any::type_name::<T>(), 0);
         value.serialize(self)
     }
 
+    /// Writes a field of a tuple or a struct.
     #[inline(always)]
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         value.serialize(self)
     }
 
+    /// The index of `name` in `names`, to which it is added if it is new.
     #[cold]
     fn find(&mut self, name: &'static str) -> usize {
         self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
@@ -147,7 +154,7 @@ impl StateEncoder {
         Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
     }
 
-    /// Writes how far `next` is from `last`, with no tag, and makes it the last.
+    /// Writes `next - last` in zigzag form, with no tag, and sets `last` to `next`.
     #[inline]
     pub(crate) fn difference(&mut self, last: &mut i64, next: i64) {
         let difference = next.wrapping_sub(std::mem::replace(last, next));
@@ -182,8 +189,8 @@ impl Serializer for &mut StateEncoder {
     widened!(serialize_i128: serialize_i8 i8, serialize_i16 i16, serialize_i32 i32, serialize_i64 i64);
     widened!(serialize_u128: serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
 
-    /// Serde always claims this when it reads a flattened field or a tagged enum. A type that has a
-    /// compact form too, such as `IpAddr`, could not read that back there.
+    /// Serde always claims a human-readable format when it reads a flattened field or a tagged enum. A type
+    /// with two forms, such as `IpAddr`, could not read its compact form back there.
     fn is_human_readable(&self) -> bool {
         true
     }

@@ -1,4 +1,4 @@
-//! One checkpoint, and its bytes.
+//! What one checkpoint holds, and how it is written to and read from a file's bytes.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,17 +12,17 @@ use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
 const MAGIC: &[u8; 12] = b"streamdsl\0\r\n";
-/// Version 1 lacks only fields that have a default.
+/// The format version that is written. Version 1 is read too: it lacks only fields that have a default.
 const VERSION: u32 = 2;
 
 /// The state of a job between two steps.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
-    /// Processing time.
+    /// The processing time at which the checkpoint was taken.
     pub(crate) taken_at: Timestamp,
-    /// Whether it was taken before the first record. It then has no operators.
+    /// Whether the checkpoint was taken before the first record. Such a checkpoint has no operator's state.
     pub(crate) is_initial: bool,
-    /// Whether the job then failed on a bad record, so that its input is expected to be edited.
+    /// Whether the job went on to fail on a bad record, so that its input is expected to be edited.
     #[serde(default)]
     pub(crate) awaits_repair: bool,
     pub(crate) states: Vec<StoredState>,
@@ -34,9 +34,10 @@ pub(crate) struct Checkpoint {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredState {
     pub(crate) label: Label,
-    /// For a source, it only says whether the input has ended, by being the end of time.
+    /// The stage's watermark. A source has none, and stores `Timestamp::MAX` here once its input has ended.
     pub(crate) watermark: Timestamp,
-    /// In the file they follow the list of states, which only counts them.
+    /// One for each worker that saved the state, or for a sink one for each process. In the file the
+    /// sections follow the list of states, which holds only `section_count`.
     #[serde(skip)]
     pub(crate) sections: Vec<Section>,
     pub(crate) section_count: usize,
@@ -47,7 +48,8 @@ impl StoredState {
         self.label.class == Class::Source && self.watermark == Timestamp::MAX
     }
 
-    /// What one process restores. Each has its own section of a sink, unless it has been added.
+    /// The part of this state that one process of a cluster restores. Of a sink, that is the process's own
+    /// section, or `None` if the process was not in the cluster at the checkpoint.
     pub(crate) fn for_process(&self, process: usize) -> Option<Self> {
         let mut own = self.clone();
         if self.label.class == Class::Sink {
@@ -57,31 +59,34 @@ impl StoredState {
     }
 }
 
-/// Whose state it is, and what must be the same for it to mean the same.
+/// Says which stage a state belongs to, and what the state means. A restore compares the stored label with
+/// the job's, to find out whether the state still fits.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Label {
     pub(crate) class: Class,
-    /// The id, or the class and the place among those that have none, as in `operator-2`.
+    /// The stage's id. Without one, its class and its number among the stages of that class that have no
+    /// id, as in `operator-2`.
     pub(crate) name: String,
     /// The operator as it is written, such as `aggregate`.
     pub(crate) operator: String,
+    /// The operator's parameters, such as `tumbling(1h)`. A job with other text cannot take the state.
     pub(crate) parameters: String,
-    /// What the values in its sections are, and the version of that.
+    /// The name and the version of the stored form of the values in the state's sections.
     pub(crate) layout: (String, u32),
     /// `None` in a checkpoint of version 1.
     #[serde(default)]
     pub(crate) facts: Option<Facts>,
-    /// One for each input, or for a source its own.
+    /// Where the stage's records come from: one origin for each input, or for a source its own.
     #[serde(default)]
     pub(crate) origins: Vec<Origin>,
 }
 
-/// What else gives a state its meaning, by subject, as in `key`: `user`. A job in which one has
-/// changed could take the state, and does so only once the user has accepted the change.
+/// What gives a state its meaning besides its parameters: a map from a subject to text, such as `key` to
+/// `user`. If a fact has changed, the job takes the state only once the user has accepted the change.
 pub type Facts = BTreeMap<String, String>;
 
 impl Label {
-    /// Of today's version of `layout`.
+    /// A label with today's version of `layout`, and as yet no name, facts or origins.
     pub(crate) fn new(class: Class, site: Site, parameters: String, layout: &str) -> Self {
         Self {
             class,
@@ -100,6 +105,7 @@ impl Label {
     }
 }
 
+/// The kind of stage that a state belongs to.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Class {
     Source,
@@ -107,9 +113,10 @@ pub(crate) enum Class {
     Sink,
 }
 
+/// Why a file's bytes do not give a checkpoint.
 pub(crate) enum Unreadable {
     Damaged(&'static str),
-    /// It is whole, and of this version.
+    /// The file is whole, but has this format version, which this release does not know.
     Newer(u32),
 }
 
@@ -155,6 +162,7 @@ impl Checkpoint {
 }
 
 impl Section {
+    /// Passes the section's bytes to `put`: the count of names, each name, and then the values.
     pub(crate) fn write(&self, mut put: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
         put(&(self.names.len() as u64).to_le_bytes())?;
         for bytes in self.names.iter().map(String::as_bytes).chain([self.bytes()]) {
@@ -164,13 +172,14 @@ impl Section {
         Ok(())
     }
 
-    /// Takes what `write` has put.
+    /// Reads a section from the bytes that `write` gave. `None` if they are malformed.
     #[cfg(feature = "cluster")]
     pub(crate) fn read(bytes: Vec<u8>) -> Option<Self> {
         FileCursor { buffer: Arc::new(bytes), at: 0 }.section()
     }
 }
 
+/// Reads sections from a file's bytes. The sections share `buffer`, so their values are not copied.
 struct FileCursor {
     buffer: Arc<Vec<u8>>,
     at: usize,
@@ -208,6 +217,7 @@ impl FileCursor {
         number.try_into().ok()
     }
 
+    /// Reads a length, passes over that many bytes, and gives their range.
     fn sized(&mut self) -> Option<std::ops::Range<usize>> {
         let len = self.number()?;
         let end = self.at.checked_add(len).filter(|&end| end <= self.buffer.len())?;

@@ -1,3 +1,5 @@
+//! Tells at a restore whether a file still starts with the bytes that were read or written before.
+
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -6,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Result};
 
-/// Knows the start of a file again: by its length, and a checksum of both its ends.
+/// Identifies the first `len` bytes of a file, by a checksum of the two ends of that range. Bytes that are
+/// appended later do not change the fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileFingerprint {
     pub(crate) len: u64,
@@ -14,10 +17,10 @@ pub(crate) struct FileFingerprint {
 }
 
 impl FileFingerprint {
-    /// So much of each end is summed. All of a file would take as long as the job has run.
+    /// How many bytes of each end are summed. To sum a whole file would take as long as the job has run.
     pub(crate) const SAMPLE: u64 = 4096;
 
-    /// Of the first `len` bytes, or of all if there are fewer. It moves the file's cursor.
+    /// The fingerprint of the first `len` bytes, or of all if there are fewer. Moves the file's cursor.
     pub(crate) fn of(mut bytes: impl Read + Seek, len: u64) -> io::Result<Self> {
         let (len, mut ends) = (len.min(bytes.seek(SeekFrom::End(0))?), Vec::new());
         for start in [0, len.saturating_sub(Self::SAMPLE)] {
@@ -33,7 +36,7 @@ impl FileFingerprint {
             .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))
     }
 
-    /// How the file at `path` differs from the one that was witnessed, if it does.
+    /// Says how the file at `path` differs from the one that was fingerprinted, if it does.
     pub(crate) fn change_in(self, path: &Path) -> Result<Option<String>> {
         let (now, name) = (Self::at(path, self.len)?, path.display());
         Ok(if now.len < self.len {

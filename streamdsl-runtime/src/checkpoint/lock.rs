@@ -1,8 +1,9 @@
 //! Keeps a second job out of a checkpoint directory.
 //!
-//! The file `lock` is locked, as a network file system needs, and so is the directory, which outlasts
-//! that file. A server can also forget a lock. So a job signs the file once it has written a checkpoint,
-//! and looks at the signature before each.
+//! There are three guards. The file `lock` is locked, since a network file system needs a file. The
+//! directory is locked too, in case that file is deleted. And since a file server can forget a lock, a job
+//! writes a random signature into the file after its first checkpoint, and checks the file before each
+//! checkpoint.
 
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
@@ -11,10 +12,12 @@ use std::path::Path;
 
 use super::private_file;
 
+/// One job's hold on a checkpoint directory, until this value is dropped.
 pub(super) struct Lock {
+    /// The directory itself, if it can be opened as a file.
     folder: Option<File>,
     file: File,
-    /// What the file holds.
+    /// What the file `lock` should hold: the text that was found there, until this job signs.
     signature: Vec<u8>,
     has_signed: bool,
 }
@@ -41,6 +44,8 @@ impl Lock {
         Ok(Some(Self { folder, file, signature, has_signed: false }))
     }
 
+    /// Writes this job's signature, on the first call only. Any other job that believes it has the
+    /// directory will then fail to `renew`.
     pub(super) fn sign(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_signed, true) {
             self.signature = RandomState::new().hash_one(std::process::id()).to_string().into();
@@ -51,7 +56,8 @@ impl Lock {
         Ok(())
     }
 
-    /// Whether the directory is still this job's. It takes it anew if that has been emptied.
+    /// Whether the directory is still this job's. If the file `lock` has been deleted, the lock is taken
+    /// anew.
     pub(super) fn renew(&mut self, directory: &Path) -> io::Result<bool> {
         match fs::read(directory.join("lock")) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -62,7 +68,8 @@ impl Lock {
         }
     }
 
-    /// Closing would not do: a child process that is being started has copies of the descriptors.
+    /// Unlocks both files. Closing them is not enough: a child process that is being started has copies of
+    /// the descriptors, which would keep the locks.
     fn release(&self) {
         self.folder
             .iter()

@@ -1,7 +1,7 @@
 //! Converts the layouts of earlier releases at a restore, so that each stage knows only today's.
 //!
 //! To change a layout, write a [`Migration`] in a file of its own under `migrate/`, and list it in
-//! [`MIGRATIONS`]. That alone raises the version that is written. Keep a checkpoint of the old
+//! [`MIGRATIONS`]. Listing it raises the version that is written. Keep a checkpoint of the old
 //! version among the fixtures in `streamdsl/tests/checkpoints`.
 
 mod file_positions;
@@ -23,15 +23,15 @@ const MIGRATIONS: &[Migration] = &[
     whole_windows::TO_SHARED_PANES,
 ];
 
-/// One step from a layout to a newer version of it, or to another layout.
+/// One conversion of stored state: from a layout to a newer version of it, or to another layout.
 struct Migration {
-    /// Layouts are given by name and version.
+    /// The old layout's name and version. `to` has the new layout's.
     from: (&'static str, u32),
     to: (&'static str, u32),
     /// Brings the rest of the label up to date, such as the text of its parameters.
     relabel: fn(&mut Label),
-    /// Gives the values that replace one. The label is the old one, and tells apart the operators
-    /// that share a layout.
+    /// Gives the values, if any, that replace one stored value. The label is the old one, by which the
+    /// function can tell apart the operators that share a layout.
     convert: fn(&Label, Value) -> Result<Vec<Value>>,
 }
 
@@ -42,8 +42,8 @@ pub(super) fn version_of(layout: &str) -> u32 {
 }
 
 impl StoredState {
-    /// This state in the layout that `now` has. If no migrations lead there, it stays as it is, and
-    /// will be found not to fit.
+    /// This state in the layout that the label `now` has. If no migrations lead there, the state stays as
+    /// it is, and the comparison of labels will refuse it.
     pub(crate) fn migrated(&self, now: &Label) -> Result<Self> {
         self.migrated_by(MIGRATIONS, now)
     }
@@ -64,7 +64,8 @@ impl StoredState {
     }
 }
 
-/// The steps between two layouts. Each step leads to a newer layout, so there are no cycles.
+/// The migrations that lead from one layout to another. Each leads to a newer layout, so the search meets
+/// no cycle.
 fn route<'m>(
     migrations: &'m [Migration],
     from: (&str, u32),

@@ -1,10 +1,11 @@
-//! Checkpoints hold whole records, so only their owner may read them.
+//! Makes files and directories that only their owner may read, since checkpoints hold whole records.
 #![cfg_attr(not(unix), expect(unused, reason = "only Unix has modes, and checkpoints"))]
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::Path;
 
+/// Options under which a newly created file can be read and written by its owner alone.
 pub(crate) fn private_file() -> OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
@@ -12,7 +13,7 @@ pub(crate) fn private_file() -> OpenOptions {
     options
 }
 
-/// Creates the directory unless it exists. Any parents that it lacks get the usual mode.
+/// Creates the directory for its owner alone, unless it exists. Missing parents get the usual mode.
 pub(crate) fn private_folder(directory: &Path) -> io::Result<()> {
     directory.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut builder = DirBuilder::new();
@@ -21,7 +22,8 @@ pub(crate) fn private_folder(directory: &Path) -> io::Result<()> {
     builder.recursive(true).create(directory)
 }
 
-/// Takes away the rights of all but the owner. A volume that belongs to another stays as it is.
+/// Takes away the rights of all but the owner. A failure is ignored, since a mounted volume may belong to
+/// another user.
 pub(super) fn make_private(path: &Path) {
     #[cfg(unix)]
     if let Ok(metadata) = path.metadata() {

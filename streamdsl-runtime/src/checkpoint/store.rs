@@ -10,15 +10,19 @@ use super::private::make_private;
 use super::{Checkpoint, private_file, private_folder, refusal};
 use crate::base::{Error, Result};
 
+/// How many whole checkpoints stay in the directory.
 const KEPT: usize = 3;
+/// The name of a checkpoint's file while it is being written.
 const DRAFT: &str = "draft";
 
+/// A checkpoint directory: finds its newest checkpoint, adds new ones and removes old ones.
 pub(crate) struct Store {
     directory: PathBuf,
-    /// Of the checkpoints that are there, oldest first.
+    /// The numbers of the checkpoints in the directory, oldest first.
     numbers: Vec<u64>,
-    /// Those of them that `find` has passed over. They do not count among those that are kept.
+    /// The numbers of the checkpoints that `find` could not read. They do not count towards [`KEPT`].
     damaged: Vec<u64>,
+    /// `None` if the store comes from `look_at`.
     lock: Option<Lock>,
 }
 
@@ -29,7 +33,7 @@ pub(crate) struct FoundCheckpoints {
 }
 
 impl Store {
-    /// Creates the directory if need be, and holds it until the store is dropped or the process ends.
+    /// Creates the directory if need be, and locks it until the store is dropped or the process ends.
     pub(crate) fn hold(directory: &Path) -> Result<Self> {
         let failed = |cause| cannot("keep checkpoints in", directory, cause);
         private_folder(directory)
@@ -42,7 +46,7 @@ impl Store {
         Ok(Self { lock: Some(lock), ..Self::look_at(directory)? })
     }
 
-    /// Changes nothing.
+    /// Lists the directory's checkpoints, without creating, locking or changing anything.
     pub(crate) fn look_at(directory: &Path) -> Result<Self> {
         let mut numbers = Vec::new();
         let failed = |cause| cannot("list", directory, cause);
@@ -61,6 +65,8 @@ impl Store {
         Ok(Self { directory: directory.into(), numbers, damaged: Vec::new(), lock: None })
     }
 
+    /// Reads the newest checkpoint that is whole. A damaged one is passed over, but one of a newer format
+    /// is an error.
     pub(crate) fn find(&mut self) -> Result<FoundCheckpoints> {
         let mut damaged = Vec::new();
         for &number in self.numbers.iter().rev() {
@@ -81,7 +87,8 @@ impl Store {
         Ok(FoundCheckpoints { whole: None, damaged })
     }
 
-    /// After a crash at any point, the checkpoint is either whole or absent.
+    /// Writes a checkpoint, and removes those older than the newest [`KEPT`] whole ones. After a crash at
+    /// any point, the new checkpoint is either whole or absent.
     pub(crate) fn add(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         if let Some(lock) = &mut self.lock {
             let failed = |cause| cannot("keep checkpoints in", &self.directory, cause);
@@ -125,7 +132,7 @@ impl Store {
     }
 }
 
-/// The directory itself keeps its mode if it also has files of the user's.
+/// Makes the job's own files in the directory private, and the directory too unless it holds other files.
 fn make_all_private(directory: &Path) -> io::Result<()> {
     let mut is_shared = false;
     for entry in fs::read_dir(directory)? {
@@ -149,8 +156,8 @@ fn file_name(number: u64) -> String {
     format!("checkpoint-{number:010}")
 }
 
-/// Some file systems cannot sync a directory, and one that may be entered but not listed cannot be
-/// opened. Nothing more can be done for those.
+/// Syncs a file or a directory to disk. Some file systems cannot sync a directory, and a directory that may
+/// be entered but not listed cannot be opened. Neither case is an error, since nothing more can be done.
 pub(super) fn sync(path: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(path).and_then(|file| file.sync_all()) {

@@ -1,4 +1,4 @@
-//! Stored values without their Rust types, for code that reads them and is not their owner.
+//! Stored values without their Rust types, so that a migration can read and rewrite a user's state.
 
 use serde::Serialize;
 
@@ -24,7 +24,7 @@ pub(crate) enum Value {
     List(Vec<Value>),
     Map(Vec<(Value, Value)>),
     Struct(Vec<(String, Value)>),
-    /// Its name, and its content unless it is a unit variant.
+    /// An enum's variant: its name, and its content unless it is a unit variant.
     Variant(String, Option<Box<Value>>),
 }
 
@@ -55,7 +55,8 @@ impl Value {
         })
     }
 
-    /// The encoder's own names are those of Rust types, so these go in `names` instead.
+    /// Encodes the value, and collects the names of its fields and variants in `names`. The encoder's own
+    /// table cannot take them, since it holds only `'static` names.
     fn write(&self, out: &mut StateEncoder, names: &mut Vec<String>) -> Result<(), CodecError> {
         match self {
             Self::Unit => ().serialize(out),
@@ -98,6 +99,7 @@ impl Value {
     }
 }
 
+/// Reads the items of a list, a map or a struct, and then its end tag.
 fn until_end<'de, T>(
     from: &mut StateDecoder<'de>,
     read: impl Fn(&mut StateDecoder<'de>) -> Result<T, CodecError>,
@@ -109,6 +111,7 @@ fn until_end<'de, T>(
     from.end(items)
 }
 
+/// The index of `name` in `names`, to which it is added if it is new.
 fn number_of(name: &str, names: &mut Vec<String>) -> u128 {
     let known = names.iter().position(|known| known == name);
     known.unwrap_or_else(|| {
@@ -118,7 +121,7 @@ fn number_of(name: &str, names: &mut Vec<String>) -> u128 {
 }
 
 impl Section {
-    /// A section with what `convert` makes of each of this one's values.
+    /// A new section, in which each value is replaced by the values that `convert` gives for it.
     pub(super) fn converted(&self, convert: impl Fn(Value) -> Result<Vec<Value>>) -> Result<Self> {
         let (mut decoder, mut out, mut names) =
             (self.decoder(), StateEncoder::default(), Vec::new());

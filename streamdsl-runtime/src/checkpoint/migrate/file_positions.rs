@@ -1,4 +1,5 @@
-//! A file source's place. Version 1 knew the finished files by name alone, and none that were to come.
+//! Migrates a file source's position. The old layout knew the finished files by name alone, and did not
+//! list the unread ones.
 
 use super::Migration;
 use crate::base::{Error, Result};
@@ -33,6 +34,7 @@ fn convert(_label: &Label, position: Value) -> Result<Vec<Value>> {
     ])])
 }
 
+/// A file as the new layout stores it. The fingerprint's stored name is `witness`.
 fn known_file(path: Value, fingerprint: Option<Value>) -> Value {
     Value::Struct(vec![
         ("path".into(), path),

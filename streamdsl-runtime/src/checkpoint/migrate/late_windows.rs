@@ -1,5 +1,5 @@
-//! Tumbling and sliding windows with allowed lateness, which version 1 kept as "windows with
-//! triggers": `[key, [{start, end}, {held, trigger, timers, unfired, last}]]`.
+//! Migrates tumbling and sliding windows with allowed lateness. Version 1 kept them in the layout "windows
+//! with triggers": `[key, [{start, end}, {held, trigger, timers, unfired, last}]]`.
 
 use super::Migration;
 use crate::base::Result;
@@ -16,7 +16,8 @@ const fn to(layout: &'static str) -> Migration {
 }
 
 fn convert(label: &Label, entry: Value) -> Result<Vec<Value>> {
-    // Other kinds of windows will be refused for their parameters, which says more.
+    // Leave other kinds of windows alone. The restore will refuse them for their parameters, with a better
+    // message than this function could give.
     let Some(size) = window_size(&label.parameters) else { return Ok(vec![entry]) };
     entries(size, entry).ok_or_else(|| refusal("an entry is not a key and a window"))
 }
@@ -28,10 +29,11 @@ fn window_size(parameters: &str) -> Option<Span> {
     matches!(kind, "tumbling" | "sliding").then(|| size.parse().ok())?
 }
 
+/// The new entries for one old entry. `None` if the old entry is malformed.
 fn entries(size: Span, entry: Value) -> Option<Vec<Value>> {
     let [key, saved] = pair(entry)?;
     let [mut window, mut state] = pair(saved)?;
-    // A window that reaches beyond the end of time was cut off there.
+    // The stored end of a window was capped at the end of time, so work the true end out from the start.
     let end = match integer(take(&mut window, "end")?)? {
         end if end < i64::MAX.into() => end,
         _ => integer(take(&mut window, "start")?)? + i128::from(size.as_millis()),
@@ -39,7 +41,7 @@ fn entries(size: Span, entry: Value) -> Option<Vec<Value>> {
     let end = || u128::try_from(end).map_or(Value::Negative(end), Value::Natural);
 
     let mut saved = Vec::new();
-    // The trigger's timer stands until the window fires. Until then it is a pane of one window.
+    // The trigger's timer is set until the window fires. An unfired window becomes a pane of its own.
     let has_fired = take(&mut state, "timers")? == Value::List(Vec::new());
     saved.extend(some(take(&mut state, "held")?).map(|acc| {
         if has_fired {

@@ -1,12 +1,13 @@
-//! Version 1 of "states and timers", whose values are `[key, State[state, optional [expiry, its
-//! timer]]]` and `[key, Timer[domain, time]]`.
+//! Migrates version 1 of the layout "states and timers". Its values are
+//! `[key, State[state, optional [expiry, its timer]]]` and `[key, Timer[domain, time]]`.
 
 use super::Migration;
 use crate::base::Result;
 use crate::checkpoint::value::Value;
 use crate::checkpoint::{Label, refusal};
 
-/// The kind of a time to live moves from the parameters to each expiry, so that it may change.
+/// Moves the time domain of a time to live from the label's parameters into each expiry, so that a later
+/// job may use the other domain.
 pub(super) const OF_PROCESS_FUNCTIONS: Migration = Migration {
     from: ("states and timers", 1),
     to: ("states and timers", 2),
@@ -14,7 +15,8 @@ pub(super) const OF_PROCESS_FUNCTIONS: Migration = Migration {
     convert: with_domain,
 };
 
-/// `distinct_by` had one state for each key: the last time of a duplicate.
+/// In the old layout, `distinct_by` had one state for each key: the last time at which a record is a
+/// duplicate. That time is kept, and the timers are dropped.
 pub(super) const OF_DISTINCT_BY: Migration = Migration {
     from: ("states and timers", 1),
     to: ("the times of passed records", 1),
@@ -44,7 +46,7 @@ fn without_timers(_: &Label, mut entry: Value) -> Result<Vec<Value>> {
     Ok(vec![entry])
 }
 
-/// What follows the key.
+/// The second half of an entry `[key, saved]`.
 fn saved(entry: &mut Value) -> Result<&mut Value> {
     match entry {
         Value::List(pair) if pair.len() == 2 => Ok(&mut pair[1]),
@@ -52,7 +54,7 @@ fn saved(entry: &mut Value) -> Result<&mut Value> {
     }
 }
 
-/// `None` for a timer.
+/// The two fields of a `State`. `None` for a `Timer`.
 fn state_and_expiry(saved: &mut Value) -> Option<&mut [Value]> {
     match saved {
         Value::Variant(name, Some(content)) if name == "State" => match &mut **content {

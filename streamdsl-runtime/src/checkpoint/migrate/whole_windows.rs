@@ -1,5 +1,5 @@
-//! Sliding windows whose function shares panes, and that version 1 kept as "whole windows". Each of
-//! those is a pane that has one window, so the values stay as they are.
+//! Migrates sliding windows that now share panes, and that version 1 kept as "whole windows". A whole
+//! window is the same as a pane that is in just one window, so the values stay as they are.
 
 use super::Migration;
 

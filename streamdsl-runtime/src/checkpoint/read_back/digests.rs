@@ -1,7 +1,8 @@
 //! Looks at a value in ways that serde has no call for: which variant it is, and how it prints.
 //!
-//! A serializer is lent values of a type that it knows nothing about, not even that it is sized. So
-//! the function that looks is made where more is known, and is found again by the type's id.
+//! A serializer is given values of a type that it knows nothing about, not even that it is sized. So a
+//! function that looks at the value is registered where the type's bounds are known, and the serializer
+//! finds that function by the type's id.
 
 use std::any::{TypeId, type_name};
 use std::fmt::Debug;
@@ -20,13 +21,14 @@ pub(super) trait Digest<T, Out = u64> {
     fn of(value: &T) -> Out;
 }
 
-/// Each function takes the address of a value of the type under whose id it is filed.
+/// Functions that digest a value, by the id of its type. Each takes the address of a value of that type.
 #[derive(Default)]
 pub(super) struct Digests<Out = u64>(HashMap<TypeId, unsafe fn(*const ()) -> Out>);
 
 #[expect(unsafe_code)]
 impl<Out> Digests<Out> {
-    /// A list lends its items to serde by reference, and an operator's borrowed state adds one more.
+    /// Registers `D` for `T`, `&T` and `&&T`. A list passes its items to serde by reference, and an
+    /// operator's borrowed state adds a second reference.
     pub(super) fn add<T, D: Digest<T, Out>>(&mut self) {
         // SAFETY: `of` passes the address of a live value of the type that has this id.
         self.0
@@ -39,12 +41,12 @@ impl<Out> Digests<Out> {
             .insert(typeid::of::<&&T>(), |at| D::of(unsafe { **at.cast::<&&T>() }));
     }
 
-    /// `None` for a type that has not been added.
+    /// The digest of `value`. `None` if its type has not been added.
     pub(super) fn of<T: ?Sized>(&self, value: &T) -> Option<Out> {
         let digest = self.0.get(&typeid::of::<T>())?;
-        // SAFETY: it was made for a type with `T`'s id, which is `T` but for lifetimes. Those are never
-        // short where it matters: `UntaggedVariant` reads only a discriminant, and `Printed` is made for the
-        // types of records and states, whose values are `'static`.
+        // SAFETY: the function was made for a type with `T`'s id, which is `T` but for lifetimes. Those are
+        // never short where it matters: `UntaggedVariant` reads only a discriminant, and `Printed` is made
+        // for the types of records and states, whose values are `'static`.
         Some(unsafe { digest(std::ptr::from_ref(value).cast()) })
     }
 }
@@ -64,15 +66,17 @@ impl<T: Debug + 'static> Digest<T, Self> for Printed {
     }
 }
 
-/// The types that the macros have found to be `Debug`. That is true of a type in every job.
+/// The types that the macros have found to be `Debug`. All jobs share the table, since a type is `Debug` in
+/// all of them or in none.
 static PRINTABLE: LazyLock<RwLock<Digests<Printed>>> = LazyLock::new(RwLock::default);
 
+/// The hashes of the value's `Debug` text, if its type has been registered.
 pub(super) fn printed<T: ?Sized>(value: &T) -> Option<Printed> {
     PRINTABLE.read().unwrap_or_else(PoisonError::into_inner).of(value)
 }
 
-/// A type that may be kept as state. Its own `register` is found only if the type is `Debug`, and
-/// that of [`NotDebug`] otherwise.
+/// Lets generated code register a type that may be kept as state, whether or not the type is `Debug`. A
+/// call of `register` resolves to this struct's own method if it is, and to that of [`NotDebug`] otherwise.
 pub struct StateType<T>(PhantomData<fn(T)>);
 
 impl<T> Default for StateType<T> {
@@ -93,7 +97,7 @@ impl<T: Debug + 'static> StateType<T> {
     }
 }
 
-/// For the other types.
+/// Gives [`StateType`] a `register` for the types that are not `Debug`.
 pub trait NotDebug: Sized {
     /// Does nothing.
     fn register(self) {}

@@ -1,12 +1,13 @@
-//! Finds a field that serde never shows, by the room that it takes in its struct.
+//! Finds a field that serde never shows, by the room that the field takes in its struct.
 //!
-//! `#[serde(skip)]` leaves no trace in what is written or read. But the other fields are lent from
-//! where they lie, and padding is always shorter than the alignment that it serves. A longer gap is a
-//! field. One that lies wholly in what could be the padding at the struct's end is not found.
+//! `#[serde(skip)]` leaves no trace in what is written or read. But serde passes the other fields by
+//! reference, which gives their addresses, and padding is always shorter than the alignment that it serves.
+//! So a longer gap between fields is a hidden field. A hidden field is missed if it fits in what could be
+//! padding, as at the struct's end.
 
 use std::alloc::Layout;
 
-/// A struct, as it was read.
+/// What reading a struct has shown: its size and alignment, and the size of each field that serde read.
 #[derive(PartialEq)]
 pub(super) struct ReadStruct {
     pub(super) name: &'static str,
@@ -14,10 +15,12 @@ pub(super) struct ReadStruct {
     pub(super) field_sizes: Vec<usize>,
 }
 
-/// Where a field lay as it was written. `None` if serde lent a stand-in for it.
+/// A field's address, size and alignment as it was written. `None` if serde passed a wrapper in its stead,
+/// as it does for `serialize_with`.
 pub(super) type FieldAddress = Option<(usize, Layout)>;
 
 impl ReadStruct {
+    /// Whether this could be the struct that was written under `name`, with fields at these `addresses`.
     pub(super) fn is_of(&self, name: &str, addresses: &[FieldAddress]) -> bool {
         let fits = |(address, &size): (&FieldAddress, _)| {
             address.is_none_or(|(_, field)| field.size() == size)
@@ -27,13 +30,15 @@ impl ReadStruct {
             && addresses.iter().zip(&self.field_sizes).all(fits)
     }
 
+    /// Whether the struct has more spare bytes than padding explains, and so a hidden field.
     pub(super) fn has_room_for_more(&self, addresses: &[FieldAddress]) -> bool {
         let spare = self.layout.size().saturating_sub(self.field_sizes.iter().sum());
-        // Without the places, rely on Rust's own order of fields, which needs padding only at the end.
+        // Without the addresses, rely on Rust's own order of fields, which needs padding only at the end.
         spare > 0 && self.has_gap(addresses).unwrap_or(spare >= self.layout.align())
     }
 
-    /// `None` unless all the fields were lent from within one struct.
+    /// Whether a gap before, between or after the fields is too long for padding. `None` unless the
+    /// addresses are all known, and all lie within one struct.
     fn has_gap(&self, addresses: &[FieldAddress]) -> Option<bool> {
         let mut fields: Vec<_> = addresses.iter().copied().collect::<Option<_>>()?;
         fields.retain(|(_, field)| field.size() > 0);

@@ -1,15 +1,20 @@
-//! Reads users' values back as they are written, since their serde need not be a round trip.
+//! Reads users' values back as they are written, since a type's `Deserialize` need not undo its
+//! `Serialize`.
 //!
-//! A type that was made to parse a file may scale a number on the way in, leave a field out, or
-//! write two variants alike. Kept as state or sent to another process, it would change in silence.
+//! A type that was made to parse a file may scale a number on the way in, leave a field out, or write two
+//! variants alike. Kept as state or sent to another process, its values would change in silence.
 //!
-//! The check decodes the bytes just written, and compares a [`fingerprint`] of the copy with one of
-//! the original. That costs several times the writing, so it is spared where it can find nothing:
+//! The check decodes the bytes just written, and compares a [`ValueDigest`] of the copy with one of the
+//! original. That costs several times as much as the writing, so it is skipped where it can find nothing:
 //!
-//! - A type made only of this library's and Rust's own is never read back.
-//! - A type that serde's derive reads field for field fails for all values of one form, or for none.
-//!   Once the [`Survey`] has shown that for every type in a value, only a value with a new form
-//!   (a variant, or the first `Some` of a type) is read back, and a sample.
+//! - A type made only of this library's types and Rust's own is never read back.
+//! - A type that serde's derive reads field for field fails for all values of one form, or for none. Once
+//!   the [`Survey`] has shown that every type in a value is derived, only a sample is read back, and any
+//!   value with a new form (a variant, or the first `Some` of a type).
+//!
+//! `survey` learns about types, with the help of `type_names`, and finds skipped fields through `gaps`.
+//! `value_digest` compares values, and uses `digests` and `printed` for what serde does not show.
+//! `transient` has the marks by which a user exempts a field.
 
 mod digests;
 mod gaps;
@@ -35,44 +40,54 @@ use super::section::{CodecError, tag};
 use super::{StateEncoder, refusal};
 use crate::base::{Error, Key, Result};
 
-/// Whatever the survey shows, a sample is read back, and printed too: a thread's first values, the
-/// first of each encoder, and then one in so many. Only so is a hand-written `Serialize` with a
-/// derived `Deserialize` checked, and a loss that only `Debug` shows.
+/// Whatever the survey shows, a sample of values is read back, and compared by `Debug` text too: a thread's
+/// first `FIRST_VALUES` of a type, each encoder's first, and then one in `SAMPLE_EVERY`. Only the sample
+/// finds a hand-written `Serialize` beside a derived `Deserialize`, or a loss that only `Debug` shows.
 const FIRST_VALUES: u64 = 256;
 const SAMPLE_EVERY: u64 = 1024;
-/// In bytes. A longer value is in the sample only if it is the thread's first.
+/// A value of more bytes than this is in the sample only if it is the thread's first of its type.
 const LONGEST_SAMPLE: usize = 1 << 16;
 
 thread_local! {
-    /// By the values' type, from one checkpoint or batch to the next.
+    /// What this thread has learned of each type of value. It outlasts an encoder, so that the next
+    /// checkpoint or batch need not learn it again.
     static LEARNED: RefCell<HashMap<TypeId, Learned>> = RefCell::default();
 }
 
-/// What an [`StateEncoder`] knows of the users' types that it writes.
+/// The read-back check of one [`StateEncoder`], with what it knows of the users' types that are written.
 #[derive(Default)]
 pub(super) struct ReadBack {
+    /// Whether the keys' type includes a user's. Every key is then read back.
     compares_keys: bool,
-    /// `None` if the values' type cannot be wrong.
+    /// `None` if the values' type includes no user's type, and so needs no check.
     copier: Option<Copier>,
     learned: Learned,
     /// The encoder's names, as a decoder takes them.
     names: Vec<String>,
+    /// Whether any of this encoder's values has been in the sample.
     has_sampled: bool,
+    /// Whether the value being written has a form that no earlier value had.
     has_new_form: bool,
+    /// The form last noted, which saves a lookup for each item of a list.
     last_form: Form,
-    /// Whether a value is being written, or has failed. What was learned from it must not be kept.
+    /// Whether a value is being written, or has failed the check. `learned` is then thrown away with the
+    /// encoder, or the next encoder would take that value's forms as checked.
     is_unproven: bool,
     original: ValueDigest,
     copy: ValueDigest,
 }
 
-/// The address and length of a static name, and a number.
+/// A shape that only some values of a type have: a variant, a struct with so many fields, or a type within
+/// an option, a list or a map. It is the address and length of a static name, and a number.
 type Form = (usize, usize, usize);
 
+/// What one thread has learned of one type of value.
 #[derive(Default)]
 struct Learned {
     survey: Survey,
+    /// The forms that have been seen.
     forms: HashSet<Form>,
+    /// How many values have been written.
     written: u64,
 }
 
@@ -85,7 +100,8 @@ impl Drop for ReadBack {
     }
 }
 
-/// The values' own type. They are written in a borrowed form, which cannot be read.
+/// Decodes a value as its owned type, and digests the copy. Values are written in a borrowed form, which
+/// cannot be deserialized.
 #[derive(Clone, Copy)]
 struct Copier {
     type_id: TypeId,
@@ -106,7 +122,7 @@ fn decode<V: Serialize + DeserializeOwned>(
 }
 
 impl ReadBack {
-    /// A form is a variant, a struct with so many fields, or a type within an option, a list or a map.
+    /// Notes a [`Form`] of the value being written. A new form has the value read back.
     #[inline]
     pub(super) fn note_form(&mut self, of: &'static str, which: usize) {
         let form = (of.as_ptr().addr(), of.len(), which);
@@ -132,7 +148,7 @@ impl ReadBack {
         Err(unfaithful(type_name::<K>(), &why))
     }
 
-    /// Whether the value that has just been written, in so many bytes, is in the sample.
+    /// Counts the value that has just been written, in `len` bytes, and says whether it is in the sample.
     #[inline]
     fn is_sample(&mut self, len: usize) -> bool {
         self.learned.written += 1;
@@ -142,6 +158,7 @@ impl ReadBack {
         is_due && (len <= LONGEST_SAMPLE || written == 1)
     }
 
+    /// Decodes `bytes`, and fails if the copy differs from `value` or a struct in it hides a field.
     #[inline(never)]
     fn compare_value(
         &mut self,
@@ -154,13 +171,14 @@ impl ReadBack {
         self.has_sampled |= is_sample;
         let Self { learned: Learned { survey, .. }, names, original, copy, .. } = self;
         (original.prints, copy.prints) = (is_sample, is_sample);
-        // Any type that the original has and the survey lacks sets this too.
+        // Digesting the original also sets this flag, if it meets a type that is new to the survey.
         survey.is_learning = std::mem::take(&mut self.has_new_form);
         original.take(value, survey)?;
         (copier.decode)(names, bytes, survey, copy)
             .map_err(|why| unfaithful(copier.type_name, &why.in_round_trip()))?;
         if survey.is_learning {
-            // The survey has only now seen how these types are read.
+            // The survey has only now seen how these types are read. Digest the original again with that
+            // knowledge, which also looks for hidden fields.
             original.take(value, survey)?;
             if let Some(name) = survey.hides_a_field {
                 return Err(hidden_field(name));
@@ -173,8 +191,9 @@ impl ReadBack {
 }
 
 impl StateEncoder {
-    /// Has [`key`](Self::key) read back each key as a `K`, and [`checked`](Self::checked) each value
-    /// as a `V`. `R` is the type of the records, which a value may hold.
+    /// Turns the check on: [`key`](Self::key) will read back each key as a `K`, and
+    /// [`checked`](Self::checked) each value as a `V`. `R` is the type of the records, which a value may
+    /// hold.
     pub(crate) fn read_back_as<K, V: Serialize + DeserializeOwned, R>(&mut self) {
         let mut check = ReadBack::default();
         check.compares_keys = type_names::has_users_type(type_name::<K>());

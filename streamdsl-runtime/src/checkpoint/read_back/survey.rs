@@ -1,4 +1,4 @@
-//! What has been learned of the types in some values, by watching them being written and read.
+//! Learns which of a user's types can be trusted to come back, by watching values being written and read.
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -10,40 +10,49 @@ use super::digests::{Digests, UntaggedVariant};
 use super::gaps::{FieldAddress, ReadStruct};
 use super::type_names;
 
+/// What is known of the types within one type of value: which have a derived `Deserialize`, which are
+/// untagged enums, and whether a struct hides a field from serde.
 #[derive(Default)]
 pub(in crate::checkpoint) struct Survey {
-    /// Whether the present value has something new. Only such a value is watched as it is read.
+    /// Whether the present value has a new form or type. Only such a value is watched as it is read.
     pub(super) is_learning: bool,
     /// The name of a struct that has a field which serde does not show.
     pub(super) hides_a_field: Option<&'static str>,
-    /// The paths of users' types that serde's derive reads field for field, and of the others so far.
+    /// The paths of the users' types that serde's derive reads field for field.
     derived: HashSet<&'static str>,
+    /// The paths of the users' types that have been met, and not yet been seen to be derived.
     not_derived: HashSet<&'static str>,
+    /// Whether a user's type has an attribute such as `with` or `skip_serializing_if`. One value then says
+    /// nothing of the next, so all are read back.
     is_distrusted: bool,
-    /// Each type that has been written.
+    /// The kind of each type that has been written.
     kinds: HashMap<TypeId, TypeKind>,
+    /// For each type that may be an untagged enum, a function that hashes a value's variant.
     pub(super) variants: Digests,
     /// The address of each written struct's name, with its number of fields.
     written_structs: HashSet<(usize, usize)>,
+    /// Each distinct derived struct that has been read.
     read_structs: Vec<ReadStruct>,
-    /// The sizes of the fields that have been read, of all structs that are under way.
+    /// A stack of the sizes of the fields read so far, for all the structs that are being read.
     field_sizes: Vec<usize>,
-    /// How often a type has asked to be told what is stored, as an untagged enum does.
+    /// How often a type has called `deserialize_any`, as an untagged enum does.
     any_reads: u64,
 }
 
+/// How the check treats a type that is written.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum TypeKind {
     Ordinary,
     /// A struct or an enum of this library's, which may hold a user's.
     Library,
-    /// It stands for a field that has `serialize_with`.
+    /// The wrapper that serde's derive passes in place of a field that has `serialize_with`.
     FieldWrapper,
-    /// It is known to come back, though not always as the same bytes: a sketch.
+    /// A built-in accumulator, which is not compared. It is known to come back, though a sketch may not
+    /// have the same bytes.
     Trusted,
 }
 
-/// Where the reading of a field or a struct began.
+/// The survey's counts at the point where the reading of a field or a struct began.
 #[derive(Clone, Copy)]
 pub(in crate::checkpoint) struct ReadStart {
     fields: usize,
@@ -51,7 +60,7 @@ pub(in crate::checkpoint) struct ReadStart {
 }
 
 impl Survey {
-    /// Whether serde's derive reads all users' types so far, with no attribute that runs their code.
+    /// Whether serde's derive reads all users' types so far, with no attribute that runs a user's code.
     #[inline]
     pub(super) fn is_all_derived(&self) -> bool {
         self.not_derived.is_empty() && !self.is_distrusted
@@ -61,6 +70,7 @@ impl Survey {
         self.is_distrusted = true;
     }
 
+    /// Counts the users' types that serialize this type as not derived, until reading shows otherwise.
     fn note_type(&mut self, type_name: &'static str) {
         if type_names::is_field_wrapper(type_name) {
             self.is_distrusted |= type_names::has_users_type(type_name);
@@ -99,20 +109,21 @@ impl Survey {
         kind
     }
 
-    /// Has the fingerprint of a `T` include its variant, which an untagged enum does not write.
+    /// Has the digest of a `T` include its variant, which an untagged enum does not write.
     pub(super) fn tell_variants_of<T>(&mut self) {
         if type_names::own_path(type_name::<T>()).is_some() {
             self.variants.add::<T, UntaggedVariant>();
         }
     }
 
-    /// A struct has been written whole, from these places.
+    /// Notes that a struct has been written whole, from fields at these addresses, and looks for a hidden
+    /// field.
     pub(super) fn wrote_struct(&mut self, name: &'static str, addresses: &[FieldAddress]) {
         self.is_learning |= self.written_structs.insert((name.as_ptr().addr(), addresses.len()));
         if !self.is_learning {
             return;
         }
-        // Two types can share a name, and then both must agree.
+        // Two types can share a name. Report a hidden field only if every candidate has room for one.
         let mut read_structs = self
             .read_structs
             .iter()
@@ -136,7 +147,7 @@ impl Survey {
         self.any_reads += 1;
     }
 
-    /// A field or an item of type `T` has been read.
+    /// Notes that a field or an item of type `T` has been read.
     #[cold]
     pub(in crate::checkpoint) fn read_field<T>(&mut self, start: ReadStart) {
         self.field_sizes.truncate(start.fields);
@@ -147,7 +158,8 @@ impl Survey {
         }
     }
 
-    /// Notes the type that `V` makes, and gives whether it is a user's with a derived `Deserialize`.
+    /// Says whether serde's derive made the visitor `V` for a user's type, and if so notes that type as
+    /// derived.
     #[cold]
     pub(in crate::checkpoint) fn note_visitor<'de, V: Visitor<'de>>(&mut self) -> bool {
         self.note_if_derived(type_name::<V>(), type_name::<V::Value>())
@@ -161,8 +173,9 @@ impl Survey {
         true
     }
 
-    /// As `note_visitor`, for a struct. An enum with a tag and a content passes for one too, and is
-    /// told from it by what its visitor expects.
+    /// Begins the reading of a struct. `None` unless it is a user's, with a derived `Deserialize`. An enum
+    /// with a `tag` and a `content` is read as a struct too, and is told apart by its visitor's `expecting`
+    /// text.
     #[cold]
     pub(in crate::checkpoint) fn start_struct<'de, V: Visitor<'de>>(
         &mut self,
@@ -173,6 +186,7 @@ impl Survey {
         (is_struct && self.note_visitor::<V>()).then(|| self.start())
     }
 
+    /// Ends the reading that `start_struct` began, and keeps the struct's size and its fields' sizes.
     #[cold]
     pub(in crate::checkpoint) fn read_struct(
         &mut self,

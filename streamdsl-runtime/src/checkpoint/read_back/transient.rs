@@ -2,7 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-/// The name of the newtype within which a copy is not compared with its original. Formats ignore it.
+/// The name of the newtype that [`with_transient_fields`] wraps a field in. The read-back check does not
+/// compare what is inside, and formats ignore the wrapper.
 pub(super) const TRANSIENT_NEWTYPE: &str = "streamdsl::WithTransientFields";
 
 /// Marks a field that is left out of checkpoints on purpose, such as a cache. After a restore, or in
@@ -23,9 +24,10 @@ pub fn transient<T>(_field: &T) -> bool {
     true
 }
 
-/// Marks a field whose type is another crate's, and loses nothing of value when it is saved, though
-/// it does not come back exactly: it skips a cache, or is read back as an equal value in another form.
-/// The field must still be readable, but is not compared. For a type of your own, see [`transient`].
+/// Marks a field whose type is another crate's, and does not come back from a checkpoint exactly, though
+/// nothing of value is lost. Such a type may skip a cache, or be read back as an equal value in another
+/// form. The field must still be readable, but its copy is not compared with the original. For a type of
+/// your own, see [`transient`].
 ///
 /// ```
 /// # use streamdsl::prelude::*;

@@ -1,12 +1,13 @@
-//! Finds users' types in what `std::any::type_name` gives.
+//! Finds users' types in the text that `std::any::type_name` gives.
 //!
-//! That text is not stable. A path that is not recognised counts as a user's, so a change to it can
-//! make the check slower, but not blind.
+//! That text is not stable. A path that is not recognised counts as a user's, so a change in the text can
+//! make the read-back check slower, but not blind.
 
 /// The crates whose types come back as they were.
 const TRUSTED: [&str; 5] = ["core::", "alloc::", "std::", "streamdsl_runtime::", "serde_bytes::"];
 
-/// How the names start of Rust's types that show serde each thing that they hold.
+/// The prefixes of the names of Rust's containers that pass each item to the serializer, which thus sees
+/// the item's type.
 const CONTAINERS: [&str; 7] = [
     "(",
     "[",
@@ -28,7 +29,7 @@ fn is_users(path: &str) -> bool {
     !TRUSTED.iter().any(|root| path.starts_with(root)) && !is_generated(path)
 }
 
-/// `#[aggregate]` generates that struct, in the user's crate.
+/// Whether the path is that of the struct which `#[aggregate]` generates in the user's crate.
 fn is_generated(path: &str) -> bool {
     path.ends_with("::__Accumulator")
 }
@@ -43,8 +44,8 @@ pub(super) fn has_users_type(type_name: &str) -> bool {
     users_paths(type_name).next().is_some()
 }
 
-/// The users' types whose serde handles a value of this type itself. The types of its fields and
-/// items are left out, since serde shows each of those when it comes to one.
+/// The paths of the users' types whose serde code handles a value of this type itself. The types of its
+/// fields and items are left out, since serde shows each of those when it comes to one.
 pub(super) fn serializing_paths(type_name: &str) -> impl Iterator<Item = &str> {
     let bare = type_name
         .trim_start_matches('&')
@@ -53,14 +54,14 @@ pub(super) fn serializing_paths(type_name: &str) -> impl Iterator<Item = &str> {
         Some(_) => 1,
         None if is_librarys(bare) || CONTAINERS.iter().any(|start| bare.starts_with(start)) => 0,
         None if paths(bare).next().is_some_and(is_generated) => 0,
-        // It may pass its content straight to serde, as an `Arc` does.
+        // An unknown wrapper may serialize as its content without showing that type, as an `Arc` does.
         None => usize::MAX,
     };
     users_paths(bare).take(count)
 }
 
-/// This library's types show serde each thing that they hold, as the `CONTAINERS` do. None may be a
-/// `#[serde(transparent)]` wrapper of a user's type.
+/// Whether the type is this library's. Such types must show serde each thing that they hold, as the
+/// `CONTAINERS` do. A `#[serde(transparent)]` wrapper would hide a user's type from the survey.
 pub(super) fn is_librarys(type_name: &str) -> bool {
     type_name.trim_start_matches('&').starts_with("streamdsl_runtime::")
 }
@@ -81,7 +82,7 @@ pub(super) fn own_crate(type_name: &str) -> Option<&str> {
     own_path(type_name.trim_start_matches('&')).map(crate_of)
 }
 
-/// Whether it is, or wraps, a user's type that is not of this crate.
+/// Whether the type is, or wraps, a user's type from another crate than `own`.
 pub(super) fn is_of_another_crate(type_name: &str, own: &str) -> bool {
     !is_field_wrapper(type_name)
         && users_paths(type_name)
@@ -89,18 +90,19 @@ pub(super) fn is_of_another_crate(type_name: &str, own: &str) -> bool {
             .is_some_and(|path| crate_of(path) != own)
 }
 
-/// Whether serde's derive made it for a field that has `with`, `serialize_with` or `deserialize_with`.
+/// Whether serde's derive made the type for a field that has `with`, `serialize_with` or
+/// `deserialize_with`.
 pub(super) fn is_field_wrapper(type_name: &str) -> bool {
     type_name.contains("::__SerializeWith") || type_name.contains("::__DeserializeWith")
 }
 
-/// Whether it is an accumulator of this library's that holds no type of a user's.
+/// Whether the type is an accumulator of this library's that holds no user's type.
 pub(super) fn is_built_in_accumulator(type_name: &str) -> bool {
     type_name.starts_with("streamdsl_runtime::operators::aggregate::fields::")
         && !has_users_type(type_name)
 }
 
-/// For a message: the type itself if it is a user's, or else the users' types in it.
+/// Names a type in a message: the type itself if it is a user's, or else the users' types in it.
 pub(super) fn for_people(type_name: &str) -> String {
     let mut names = Vec::new();
     let count = if own_crate(type_name).is_some() { 1 } else { usize::MAX };

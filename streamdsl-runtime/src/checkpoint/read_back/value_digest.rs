@@ -1,12 +1,12 @@
-//! A hash of all that serde shows of a value, by which a copy is compared with its original.
+//! Hashes all that serde shows of a value, so that a copy can be compared with its original.
 //!
-//! It sees more than the stored bytes do: the width of each number, the names of types, and the
-//! variant of an untagged enum. It ignores what a faithful copy may change: the order of a list or a
-//! map, since a `HashSet` has none, the bits of a NaN, and the sign of a zero.
+//! The hash covers more than the stored bytes do: the width of each number, the names of types, and the
+//! variant of an untagged enum. It ignores what a faithful copy may change: the order of a list or a map,
+//! since a `HashSet` has none, the bits of a NaN, and the sign of a zero.
 //!
-//! A part is *waived* if it may print otherwise in a faithful copy. The user can say so of a field. So
-//! is a type of another crate's that writes itself as text: that text is the value, as its authors see
-//! it, and a span of 1,500 ms may come back as one of 1 s and 500 ms.
+//! A part of a value is *waived* if its `Debug` text may differ in a faithful copy. A field that the user
+//! has marked as transient is waived. So is another crate's type that serializes as text, since its authors
+//! take that text for the value: a span of 1,500 ms may come back as one of 1 s and 500 ms.
 
 use std::alloc::Layout;
 use std::any::type_name;
@@ -31,26 +31,28 @@ fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
+/// The hashes of one value: of the whole, to find a difference, and of each field, to name it.
 #[derive(Default)]
 pub(super) struct ValueDigest {
     whole: u64,
     /// Each named field, after the fields within it.
     fields: Vec<WrittenField>,
-    /// The places of the fields so far, of all structs that are under way.
+    /// A stack of the addresses of the fields so far, for all the structs that are being walked.
     addresses: Vec<FieldAddress>,
-    /// Whether it also hashes the `Debug` text of the parts that have one, which is slow.
+    /// Whether to hash the `Debug` text too, of the parts that have one. That is slow.
     pub(super) prints: bool,
+    /// The sum of the hashes of all `Debug` texts.
     printed: u64,
-    /// The same by type and field, without the fields that are waived.
+    /// The hashes of the `Debug` texts by type and field, without the fields that are waived.
     printed_fields: BTreeMap<(&'static str, String), u64>,
 }
 
 struct WrittenField {
-    /// The name of the type that has it.
+    /// The name of the type that has the field.
     owner: &'static str,
     name: &'static str,
     hash: u64,
-    /// How many waived parts it holds.
+    /// How many waived parts the field holds.
     waivers: u64,
 }
 
@@ -62,6 +64,7 @@ pub(super) struct Difference {
 }
 
 impl ValueDigest {
+    /// Replaces this digest with that of `value`, and shows the value's types to the survey.
     pub(super) fn take(
         &mut self,
         value: &impl Serialize,
@@ -117,7 +120,8 @@ impl ValueDigest {
         Some(Difference { owner: Some(owner), why })
     }
 
-    /// Adds the text of a part that holds so many waived parts, and the fields from `first_field` on.
+    /// Adds the `Debug` text of a part of type `owner`. The part holds `waivers` waived parts, and its
+    /// fields are `self.fields[first_field..]`.
     fn add_printed(
         &mut self,
         owner: &'static str,
@@ -130,7 +134,8 @@ impl ValueDigest {
             let named = fields.iter().filter(|field| field.name == name);
             named.map(|field| field.waivers).reduce(|a, b| a + b)
         };
-        // If a waived field has another name in serde, it could be any that serde does not name.
+        // Serde may know a waived field by another name than `Debug` does. So unless all waivers are found
+        // by name, leave out every printed field that serde does not name.
         let found: u64 = text.fields.iter().filter_map(|(name, _)| waivers_in(name)).sum();
         for (name, hash) in text.fields {
             self.printed = self.printed.wrapping_add(hash);
@@ -146,17 +151,19 @@ fn subject(field: Option<&str>) -> String {
     field.map_or("it".into(), |name| format!("the field `{name}`"))
 }
 
+/// The serializer that fills a [`ValueDigest`]. Each of its methods gives the hash of one part of the
+/// value.
 struct DigestWalk<'w> {
     digest: &'w mut ValueDigest,
     survey: &'w mut Survey,
-    /// Of the part that it has last entered.
+    /// The kind of the part last entered. `type_name` is that part's too.
     kind: TypeKind,
     type_name: &'static str,
-    /// That of the outermost user's type around this part. It is known only for a value that is printed.
+    /// The crate of the outermost user's type around this part. It is set only if `Debug` texts are hashed.
     own_crate: Option<&'static str>,
-    /// Whether it is within a field that has `with_transient_fields`.
+    /// Whether the walk is within a field that has `with_transient_fields`.
     may_lose_fields: bool,
-    /// How many waived parts it has met.
+    /// How many waived parts the walk has met.
     waivers: u64,
 }
 
@@ -202,24 +209,27 @@ impl<'w> DigestWalk<'w> {
     }
 }
 
+/// How the hashes of a container's parts are combined.
 #[derive(Clone, Copy)]
 enum ContainerForm {
     Unordered,
     Ordered,
-    /// With its name, and so far with no field left out.
+    /// A struct of this name that has skipped no field so far. It is ordered, and is searched for hidden
+    /// fields.
     Struct(&'static str),
 }
 
-/// A list, a map, a tuple or a struct that is under way.
+/// A list, a map, a tuple or a struct whose parts are being hashed.
 struct OpenContainer<'p, 'w> {
     walk: &'p mut DigestWalk<'w>,
-    /// The name of its type.
+    /// The name of the container's type.
     owner: &'static str,
     kind: TypeKind,
     form: ContainerForm,
     hash: u64,
     /// The hash of the key whose value comes next.
     key: u64,
+    /// Where this struct's fields start in the digest's `addresses`.
     first_address: usize,
 }
 
@@ -294,7 +304,7 @@ impl<'p, 'w> Serializer for &'p mut DigestWalk<'w> {
         Ok(hash(("&str", zero.unwrap_or(text))))
     }
 
-    /// A `transparent` wrapper shows the type within it only here.
+    /// Waives jiff's `Span`. Inside a `transparent` wrapper, this call is the only one that shows its type.
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Hashed {
         self.waivers += u64::from(type_name::<T>() == "jiff::span::Span");
         self.serialize_str(&value.to_string())
@@ -333,7 +343,7 @@ impl<'p, 'w> Serializer for &'p mut DigestWalk<'w> {
         if name != transient::TRANSIENT_NEWTYPE {
             return Ok(hash((name, self.part(value)?)));
         }
-        // The survey must still see the content, of which nothing is compared.
+        // Nothing in the field is compared, but the survey must still see its types.
         let outside = std::mem::replace(&mut self.may_lose_fields, true);
         let (first_field, waivers) = (self.digest.fields.len(), self.waivers);
         self.part(value)?;
@@ -431,7 +441,8 @@ macro_rules! named_parts {
                 self.add(Some(name), value)
             }
 
-            /// The field leaves a gap that is no secret, so gaps say nothing of this struct.
+            /// A field that is skipped openly leaves a gap too, so this struct is not searched for hidden
+            /// fields.
             fn skip_field(&mut self, name: &'static str) -> Result<(), CodecError> {
                 self.form = ContainerForm::Ordered;
                 self.walk.waivers += 1;

@@ -1,11 +1,11 @@
-//! Appends short pieces to a `Vec<u8>`.
+//! Appends a few bytes at a time to a `Vec<u8>`, faster than the vector's own methods do.
 //!
-//! To the compiler, a store of bytes might change the vector's own length and capacity, so it loads
-//! them again for each piece. A cursor keeps its place in registers for a whole row. It also copies
-//! a fixed number of bytes where a piece's length varies, which needs no call to `memcpy`.
+//! To the compiler, a store of bytes might change the vector's own length and capacity, so it loads them
+//! again for each append. A cursor keeps its position in registers for a whole row. Where the length
+//! varies, it copies a fixed number of bytes and keeps only some, which needs no call to `memcpy`.
 #![expect(unsafe_code, reason = "it saves a quarter of the time for a row of integers")]
 
-/// The vector gets its new length when the cursor is dropped.
+/// The write position at the end of a vector. The vector gets its new length when the cursor is dropped.
 ///
 /// `next` and `limit` point into the vector's allocation, with `limit` at its end, and all bytes
 /// before `next` are initialized. Only [`with_vec`](Self::with_vec) lets the allocation change.
@@ -36,7 +36,8 @@ impl<'v> Cursor<'v> {
         unsafe { self.write(padded, len) }
     }
 
-    /// As `put`, for bytes in memory. They are read only once there is room, and so copied only once.
+    /// Appends the first `len` bytes of `padded`, which is in memory. Unlike `put`, this reads the bytes
+    /// only once there is room, and so copies them only once.
     #[inline(always)]
     pub(crate) fn copy<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
         self.reserve(N);
@@ -75,8 +76,8 @@ impl<'v> Cursor<'v> {
         unsafe { self.next.sub(1).write(byte) }
     }
 
-    /// Lends the vector. A function that is not inlined should take this and not the cursor, which
-    /// would then have to live in memory for the whole row.
+    /// Runs `work` on the vector itself. A function that is not inlined should take the vector, since
+    /// passing it the cursor would keep the cursor in memory for the whole row.
     #[inline(always)]
     pub(crate) fn with_vec<R>(&mut self, work: impl FnOnce(&mut Vec<u8>) -> R) -> R {
         self.set_len();
@@ -91,7 +92,7 @@ impl<'v> Cursor<'v> {
     }
 }
 
-/// Points the cursor at its vector again after a loan, even one that ends in a panic.
+/// Points the cursor at its vector again after `with_vec`, even if `work` panics.
 struct Lent<'c, 'v>(&'c mut Cursor<'v>);
 
 impl Drop for Lent<'_, '_> {

@@ -1,4 +1,4 @@
-//! Integers as decimal digits, which are worked out and stored up to eight at a time.
+//! Writes integers as decimal digits, which are worked out and stored up to eight at a time.
 
 use super::Cursor;
 
@@ -37,6 +37,7 @@ pub(super) fn put_unsigned(out: &mut Cursor<'_>, value: u64, recent: Option<&mut
     }
 }
 
+/// The slow path, for a number that is negative or has more than 16 digits.
 #[inline(never)]
 fn write_any(out: &mut Vec<u8>, is_negative: bool, magnitude: u64) {
     let mut out = Cursor::new(out);
@@ -48,7 +49,7 @@ fn write_any(out: &mut Vec<u8>, is_negative: bool, magnitude: u64) {
     }
 }
 
-/// Does nothing if `value` has more than 16 digits.
+/// Writes `value` and gives true, unless it has more than 16 digits.
 #[inline(always)]
 fn put_if_in_range(out: &mut Cursor<'_>, value: u64, recent: Option<&mut RecentInteger>) -> bool {
     if value < EIGHT_DIGITS {
@@ -80,7 +81,8 @@ impl Digits {
     }
 }
 
-/// The length comes from comparisons, so that the next cell's place does not wait for the digits.
+/// The digits of a number below 10^8, without leading zeros. Their count comes from comparisons, so that
+/// the processor knows where the next cell starts before it has the digits.
 #[inline(always)]
 fn up_to_eight(value: u64) -> Digits {
     let reached = |limits: [u64; 3]| {
@@ -96,8 +98,9 @@ fn up_to_eight(value: u64) -> Digits {
     }
 }
 
-/// With leading zeros. The three groups of digits are worked out side by side. Two lookups with
-/// [`four`] would often miss the nearest cache, since a long number's low digits are as good as random.
+/// Eight ASCII digits, with leading zeros. They are looked up in three groups of up to three digits, which
+/// touch only a tenth of the table in [`four`]. Two lookups of four digits would often miss the nearest
+/// cache, since a long number's low digits are as good as random.
 #[inline(always)]
 fn eight(value: u64) -> u64 {
     let (value, thousands, millions) =
@@ -109,7 +112,7 @@ fn eight(value: u64) -> u64 {
         | group(value - thousands * 1000) << 32
 }
 
-/// With leading zeros. A table takes two thirds of the time that multiplications do.
+/// Four ASCII digits, with leading zeros. A table takes two thirds of the time that multiplications do.
 #[inline(always)]
 pub(super) fn four(value: u64) -> u32 {
     static TABLE: [u32; FOUR_DIGITS as usize] = {

@@ -1,4 +1,8 @@
-//! Rows as flat lists of cells, and cells as text, for the text formats.
+//! Turns rows into flat lists of cells, and cells into text, for the sinks that write text.
+//!
+//! [`walk()`] takes any `Serialize` row apart, with a shortcut for common types in `scalar`. It passes each
+//! [`Cell`] to a format's implementation of [`Cells`]. The format appends the cell's text through a
+//! [`Cursor`], using the fast writers in `integer`, `float` and `short_text`.
 
 mod cursor;
 mod float;
@@ -13,6 +17,7 @@ pub(crate) use self::short_text::ShortText;
 pub(crate) use self::walk::walk;
 use crate::time::Timestamp;
 
+/// One plain value of a row, such as a field of a CSV line.
 #[derive(Clone, Copy)]
 pub(crate) enum Cell<'v> {
     Null,
@@ -25,13 +30,14 @@ pub(crate) enum Cell<'v> {
 }
 
 impl Cell<'_> {
-    /// A float gets the fewest digits that read back as the same value, and always a point or an
-    /// exponent.
+    /// Appends the cell's text, unquoted. A float gets the fewest digits that read back as the same value,
+    /// and always a point or an exponent.
     pub(crate) fn write_to(self, out: &mut Vec<u8>) {
         self.put(&mut Cursor::new(out), None);
     }
 
-    /// As [`write_to`](Self::write_to). A long integer that equals the `recent` one is only copied.
+    /// Appends the cell's text through a cursor. If the cell is a long integer that equals the `recent`
+    /// one, its digits are copied and not worked out again.
     #[inline(always)]
     pub(crate) fn put(self, out: &mut Cursor<'_>, recent: Option<&mut RecentInteger>) {
         match self {
@@ -48,6 +54,7 @@ impl Cell<'_> {
     }
 }
 
+/// The kind of a nested value, whose cells come between [`Cells::open`] and [`Cells::close`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Group {
     /// A struct, a tuple or a map.
@@ -59,7 +66,7 @@ pub(crate) enum Group {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyOrder {
     Fixed,
-    /// It is a hash map, or may be one: equal maps can give their keys in different orders.
+    /// The map is a hash map, or may be one: equal maps can give their keys in different orders.
     Arbitrary,
 }
 
@@ -67,13 +74,14 @@ pub(crate) enum KeyOrder {
 pub(crate) trait Cells {
     fn cell(&mut self, cell: Cell<'_>);
 
+    /// Takes a timestamp, by default as a cell of milliseconds. Fails if the format cannot spell it.
     #[inline(always)]
     fn time(&mut self, time: Timestamp) -> Result<(), String> {
         self.cell(Cell::Signed(time.as_millis()));
         Ok(())
     }
 
-    /// A field that serde was told to leave out of this row.
+    /// The field that was just named is left out of this row, by `skip_serializing_if`.
     fn skipped(&mut self) {}
 
     /// A variant with data follows, so the row's width depends on its value.
@@ -90,13 +98,13 @@ pub(crate) trait Cells {
     /// The group that was just opened is a map.
     fn map(&mut self, _order: KeyOrder) {}
 
-    /// A key follows, until `close_key`. It `is_field` if the map is a struct with a flattened field,
-    /// and the key is the name of a field.
+    /// A map's key follows, until `close_key`. `is_field` says that the map is a struct with a flattened
+    /// field, and that the key is the name of a field.
     fn open_key(&mut self, _is_field: bool) {}
 
     fn close_key(&mut self) {}
 
-    /// The map key whose value follows. A struct with a flattened field is a map to serde.
+    /// Takes a cell of a map's key, whose value follows. A struct with a flattened field is a map to serde.
     fn key(&mut self, _key: Cell<'_>) {}
 
     #[inline(always)]

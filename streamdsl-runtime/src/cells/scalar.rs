@@ -1,7 +1,8 @@
-//! Takes the values of the commonest types without serde.
+//! Turns values of the commonest types into cells without a call of `serialize`.
 //!
-//! The compiler does not inline `i64::serialize` once that holds the code to write an integer. The
-//! row's writer would then live in memory, and be loaded and stored again for each cell.
+//! The compiler does not inline `i64::serialize` once that function holds the code to write an integer. The
+//! row's writer would then live in memory and not in registers, and be loaded and stored again for each
+//! cell.
 
 use std::any::TypeId;
 use std::ptr;
@@ -10,6 +11,7 @@ use super::Cell;
 use crate::base::Text;
 use crate::time::Timestamp;
 
+/// A value that is one cell. A timestamp is kept apart, since each sink spells it in its own format.
 pub(super) enum Scalar<'v> {
     Cell(Cell<'v>),
     Time(Timestamp),

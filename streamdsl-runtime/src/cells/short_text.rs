@@ -1,4 +1,4 @@
-//! Text of up to 16 bytes, which is searched and copied as one vector, with no loop and no call.
+//! Text of up to 16 bytes, which is searched and copied as one SIMD vector, with no loop and no call.
 
 use wide::u8x16;
 
@@ -6,13 +6,13 @@ use super::Cursor;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ShortText {
-    /// The text, and then any bytes.
+    /// The text's bytes. Those after the first `len` mean nothing.
     padded: [u64; 2],
     len: usize,
 }
 
 impl ShortText {
-    /// It is `None` if the text is longer. The loads overlap, so that none goes past its end.
+    /// `None` if the text has more than 16 bytes. The loads overlap, so that none goes past the text's end.
     #[inline(always)]
     pub(crate) fn new(text: &[u8]) -> Option<Self> {
         let len = text.len();

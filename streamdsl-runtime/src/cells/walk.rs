@@ -12,6 +12,7 @@ use super::{Cell, Cells, Group, KeyOrder};
 use crate::base::{Error, ErrorKind};
 use crate::time::Timestamp;
 
+/// Passes each cell of `row` to `cells`, in order, with the names and nesting around them.
 #[inline(always)]
 pub(crate) fn walk(row: &impl Serialize, cells: &mut impl Cells) -> Result<(), Error> {
     CellWalker::<_, false> { cells, in_time: false }
@@ -24,7 +25,9 @@ fn refused(CellError(why): CellError) -> Error {
     Error::new(ErrorKind::Record, format!("cannot write a row: {why}"))
 }
 
-/// It is passed by value, so that a `serialize` that is not inlined has the only reference to
+/// The serializer behind [`walk`]. `IN_KEY` is true within a map's key.
+///
+/// The walker is passed by value, so that a `serialize` that is not inlined has the only reference to
 /// `cells`, and can keep their fields in registers.
 struct CellWalker<'c, C, const IN_KEY: bool> {
     cells: &'c mut C,
@@ -68,8 +71,9 @@ impl<C: Cells, const IN_KEY: bool> CellWalker<'_, C, IN_KEY> {
         Ok(())
     }
 
-    /// A `()` takes no cell, so that the key of `window_all` leaves no gap in a row. Only its type
-    /// tells it from a JSON `null`, which serde also calls a unit. The compiler settles the test.
+    /// Walks one value. A `()` takes no cell, so that the key of `window_all` leaves no gap in a row. Only
+    /// its type tells it from a JSON `null`, which serde also calls a unit. The test costs nothing at run
+    /// time.
     #[inline(always)]
     fn item<T: Serialize + ?Sized>(self, value: &T) -> Done {
         match std::any::type_name::<T>() {
@@ -82,7 +86,7 @@ impl<C: Cells, const IN_KEY: bool> CellWalker<'_, C, IN_KEY> {
         }
     }
 
-    /// A variant's name is the first cell of its group.
+    /// Opens a group. If it is an enum's variant, the variant's name is its first cell.
     #[inline(always)]
     fn open(mut self, group: Group, variant: Option<&str>) -> Result<Self, CellError> {
         self.cells.open(group);
@@ -224,12 +228,14 @@ impl<C: Cells, const IN_KEY: bool> ser::Serializer for CellWalker<'_, C, IN_KEY>
         self.open(Group::Fields, Some(name))
     }
 
-    /// A struct with a flattened field has no length, and does not show what kind of map that is.
+    /// A map with no length is a struct with a flattened field. That field may be a hash map, so the order
+    /// of the keys counts as arbitrary.
     fn serialize_map(self, len: Option<usize>) -> Result<Self, CellError> {
         self.open_map(if len.is_some() { KeyOrder::Fixed } else { KeyOrder::Arbitrary })
     }
 
-    /// Serde has no other way to tell a hash map, of whichever crate, from an ordered one.
+    /// Tells a hash map, of whichever crate, from an ordered one by its type's name. Serde offers no other
+    /// way.
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
         self,
         entries: I,
@@ -303,7 +309,8 @@ groups! {
     };
     SerializeMap Fields serialize_value() {
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
-            // Derived code gives a field's name as a `str`, and a map's own keys are all `Sized`.
+            // Derived code gives a field's name as a `str`, whose reference is wide. A map's own keys are
+            // all `Sized`.
             self.cells.open_key(size_of::<&T>() > size_of::<usize>());
             key.serialize(CellWalker::<_, true> { cells: self.cells, in_time: false })?;
             self.cells.close_key();

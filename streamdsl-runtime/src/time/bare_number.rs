@@ -11,9 +11,10 @@ use super::{Epoch, Timestamp};
 const LIKELY: Range<Timestamp> =
     Timestamp::from_secs(315_532_800)..Timestamp::from_secs(4_102_444_800);
 
-/// The same years, as spreadsheets count days.
+/// The years from 1980 to 2099, as spreadsheets count days.
 const SPREADSHEET_DAYS: Range<f64> = 29_221.0..73_051.0;
 
+/// The error text for `number`, with each unit or format under which it would be a likely time.
 #[cold]
 pub(super) fn advice(number: &str) -> String {
     let units = [Epoch::Seconds, Epoch::Millis, Epoch::Micros, Epoch::Nanos].map(|unit| {

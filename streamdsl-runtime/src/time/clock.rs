@@ -1,3 +1,5 @@
+//! The clocks that give a job its processing time.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -5,8 +7,9 @@ use super::Timestamp;
 
 /// The source of processing time.
 ///
-/// A job reads it once for each batch of input, and at least every 10 ms while a processing-time
-/// timer is set. If it steps back, processing time runs on a tenth slower until the two meet.
+/// A job reads its clock once for each batch of input, and at least every 10 ms while a processing-time
+/// timer is set. If the clock steps back, processing time does not: it runs a tenth slower until the
+/// clock has caught up.
 pub trait Clock: Send + Sync {
     /// The current time.
     fn now(&self) -> Timestamp;

@@ -1,4 +1,8 @@
-//! How the timestamps of a file are spelled.
+//! How a source or a sink spells its timestamps, and how a time is read from text.
+//!
+//! [`TimeFormat::read_any`] defines what a text means, and words the errors. `quick` is a fast path in
+//! front of it, which uses `rfc3339` or a pattern's own fast reader. Those two share `clock_time`. Writing
+//! is in `time/write`.
 
 pub(super) mod clock_time;
 mod quick;
@@ -31,6 +35,7 @@ pub enum Epoch {
 }
 
 impl Epoch {
+    /// The time that is `count` of this unit after 1970. `None` if it is out of range.
     #[inline]
     pub(crate) fn read(self, count: i64) -> Option<Timestamp> {
         Some(Timestamp::from_millis(match self {
@@ -59,11 +64,13 @@ impl Epoch {
     }
 }
 
+/// Whether `text` is digits, with an optional minus sign and an optional fraction.
 fn is_number(text: &str) -> bool {
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
     text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits)
 }
 
+/// The form of a time: ISO 8601, a count since 1970, or a `strftime` pattern.
 #[derive(Clone, Debug, Default)]
 pub enum Spelling {
     #[default]
@@ -72,12 +79,14 @@ pub enum Spelling {
     Pattern(Pattern),
 }
 
+/// All of a source's or a sink's options for times.
 #[derive(Clone, Debug, Default)]
 pub struct TimeFormat {
     pub(crate) spelling: Spelling,
-    /// Of times that state none. `None` is UTC.
+    /// The zone in which times are written, and in which those that state no zone are read. `None` is UTC.
     pub(crate) zone: Option<TimeZone>,
-    /// Whether a time that the zone's clocks show twice is the earlier of the two.
+    /// Whether a time that the zone's clocks show twice is read as the earlier instant, and not as an
+    /// error.
     pub(crate) takes_earlier: bool,
 }
 
@@ -87,7 +96,7 @@ pub fn check_pattern(pattern: &str) -> Result<(), String> {
 }
 
 impl TimeFormat {
-    /// For a checkpoint: the options that are not the default.
+    /// The spelling and the zone, unless they are the default, as facts for a checkpoint's label.
     pub(crate) fn facts(&self) -> impl Iterator<Item = (String, String)> {
         let spelling = match &self.spelling {
             Spelling::Iso => None,
@@ -117,7 +126,8 @@ impl TimeFormat {
         self.check_for_sink()
     }
 
-    /// Fails if the times could be in one zone, beside the name of another.
+    /// Fails if the pattern's text names a zone by an abbreviation, such as `EST`, whose offset `zone` does
+    /// not fix. Times could otherwise be in one zone, beside the name of another.
     pub(crate) fn check_for_sink(&self) -> Result<(), String> {
         match &self.spelling {
             Spelling::Pattern(pattern) => pattern.check_zone(self.zone.as_ref()),
@@ -125,24 +135,28 @@ impl TimeFormat {
         }
     }
 
+    /// Reads a time, or says why it cannot. If the earlier of two instants is guessed, the guess is
+    /// counted.
     pub(crate) fn read(&self, text: &str) -> Result<Timestamp, String> {
         let usual = self.read_usual(text, &mut TimeCache::default());
         usual.map_or_else(|| self.read_any(text, self.takes_earlier), Ok)
     }
 
-    /// For a fast path that may give a record up, and so cannot count guesses.
+    /// Reads a time without guessing: an ambiguous one gives `None`, as a bad one does. This is for fast
+    /// paths, which may give a record up to be read again, and would then count a guess twice.
     #[inline]
     pub(crate) fn read_if_certain(&self, text: &str) -> Option<Timestamp> {
         self.read_cached(text, &mut TimeCache::default())
     }
 
-    /// The same, and quicker for a series of times.
+    /// Reads a time as [`read_if_certain`](Self::read_if_certain) does. The cache makes a series quicker.
     #[inline(always)]
     pub(crate) fn read_cached(&self, text: &str, cache: &mut TimeCache) -> Option<Timestamp> {
         self.read_usual(text, cache)
             .or_else(|| self.read_any(text, false).ok())
     }
 
+    /// The general reader, which takes every text that the format allows.
     fn read_any(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
         let text = text.trim_ascii();
         let parsed = match &self.spelling {
@@ -189,12 +203,14 @@ fn read_iso(text: &str) -> Result<ParsedTime, String> {
     Ok(ParsedTime::Local(pieces.date().to_datetime(time), stated))
 }
 
-/// For a valid ISO time that has seconds.
+/// Whether the seconds are 60. `text` must be a valid ISO time that has seconds.
 fn has_leap_second(text: &str) -> bool {
     let time = text.split_once(['T', 't', ' ']).map_or("", |(_, time)| time);
     time.bytes().filter(u8::is_ascii_digit).nth(4) == Some(b'6')
 }
 
+/// The instant at which the clocks of `zone` show `local`. Fails if they skip that time, or if they show it
+/// twice and no guess is allowed.
 fn apply_zone(local: DateTime, zone: &TimeZone, may_guess: bool) -> Result<Timestamp, String> {
     let (name, found) =
         (zone.iana_name().unwrap_or("the zone"), zone.to_ambiguous_timestamp(local));

@@ -1,15 +1,23 @@
+//! The watermark grid, by which an exchange knows which advances of the watermark a stage needs.
+
 use super::Timestamp;
 
 /// The times at which a stage has to hear that the watermark has arrived: `phase + n * period`.
 ///
-/// Advances that reach no such time are not sent one by one.
+/// An exchange holds back an advance that reaches no such time. Otherwise every record could send a
+/// watermark to every worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grid {
+    /// The stage does nothing at any watermark. A rolling aggregate is such a stage.
     Never,
-    Every { period: i64, phase: i64 },
+    Every {
+        period: i64,
+        phase: i64,
+    },
 }
 
 impl Grid {
+    /// Every millisecond, as sessions and timers need.
     pub(crate) const EXACT: Self = Self::Every { period: 1, phase: 0 };
 
     pub(crate) fn new(period: i64, phase: i128) -> Self {

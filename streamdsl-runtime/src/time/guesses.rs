@@ -1,15 +1,15 @@
-//! Counts the times that `earlier_if_ambiguous` has guessed.
+//! Counts the ambiguous local times for which `earlier_if_ambiguous` has guessed the earlier instant.
 //!
-//! Serde gives a field no way to tell its source, so the count is kept on the decoding thread.
+//! Serde gives a field no way to report to its source, so the count is kept on the decoding thread.
 
 use std::cell::Cell;
 
 use super::TimeFormat;
 
 thread_local! {
-    /// In the record that is being decoded.
+    /// The guesses in the record that is being decoded.
     static PENDING: Cell<u64> = const { Cell::new(0) };
-    /// In the good records since the last `take_guesses`.
+    /// The guesses in the records that have been decoded successfully since the last `take_guesses`.
     static COUNTED: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -17,7 +17,7 @@ pub(super) fn note_guess() {
     PENDING.set(PENDING.get() + 1);
 }
 
-/// A source calls this after it has decoded a chunk.
+/// Gives this thread's count of guesses, and resets it. A source calls this after it has decoded a chunk.
 pub(crate) fn take_guesses() -> u64 {
     COUNTED.take()
 }
@@ -30,8 +30,8 @@ pub(crate) fn without_guesses<R>(work: impl FnOnce() -> R) -> R {
 }
 
 impl TimeFormat {
-    /// As [`lend`](Self::lend), for the one reading that gives a record. A source may read a record
-    /// again to check it, and only this reading's guesses count.
+    /// Runs `decode` in this format, as [`lend`](Self::lend) does, and counts its guesses if it gives a
+    /// record. A source that reads a record again to check it must not count the guesses twice.
     #[inline]
     pub(crate) fn lend_for_record<T, E>(
         &self,

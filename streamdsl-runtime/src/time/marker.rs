@@ -1,4 +1,4 @@
-//! What a stream's type says of it: whether it has timestamps, and whether its rows repeat.
+//! The markers in a stream's type that say whether it has timestamps, and whether its rows repeat.
 
 use std::marker::PhantomData;
 
@@ -20,13 +20,14 @@ pub enum Untimed {}
 #[derive(Debug)]
 pub struct Repeated<M>(PhantomData<M>);
 
+/// Keeps other crates from adding markers.
 pub trait Sealed {}
 
 impl Sealed for Timed {}
 impl Sealed for Untimed {}
 impl<M> Sealed for Repeated<M> {}
 
-/// [`Timed`] or [`Untimed`].
+/// The marker of a stream whose rows do not repeat: [`Timed`] or [`Untimed`].
 #[diagnostic::on_unimplemented(
     message = "the window before this operator fires more than once, so its records would count again",
     label = "would take each firing for new records",
@@ -70,13 +71,13 @@ impl<M: TimeMarker> Marker for Repeated<M> {
     type Union<N: Marker> = Self;
 }
 
-/// The need of a window that works on both kinds of stream.
+/// The [`TimeNeed`] of a window that works with or without timestamps.
 pub enum AnyTime {}
 
 /// What a window needs of its stream's time: [`Timed`] or [`AnyTime`].
 pub trait TimeNeed {
-    /// The time of the window's rows. Only an event-time window ends at a time that the watermark
-    /// can be compared with.
+    /// The marker of the window's rows. They are [`Timed`] only for an event-time window, since no other
+    /// ends at a time that the watermark can be compared with.
     type OfRows: TimeMarker;
 }
 
@@ -88,7 +89,8 @@ impl TimeNeed for AnyTime {
     type OfRows = Untimed;
 }
 
-/// A marker that gives an operator the time that it needs.
+/// Implemented by each marker that meets the `TimeNeed` `Need`. A window that needs event time thus
+/// does not compile on a stream without timestamps.
 #[diagnostic::on_unimplemented(
     message = "this window needs event time, and the stream has no timestamps",
     label = "needs `event_time` before it",

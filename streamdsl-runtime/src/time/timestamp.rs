@@ -1,3 +1,5 @@
+//! [`Timestamp`], the point in time that records, watermarks and timers have.
+
 use std::fmt;
 use std::ops::{Add, Sub};
 
@@ -8,9 +10,9 @@ use crate::base::Text;
 
 /// A point in time, in milliseconds since 1970-01-01T00:00:00Z.
 ///
-/// Arithmetic saturates at [`MIN`](Self::MIN) and [`MAX`](Self::MAX). It is displayed as a UTC date
-/// and time, and the file sinks write it so unless they are told otherwise. To `print` and to any
-/// other serde format it is its number of milliseconds.
+/// Arithmetic saturates at [`MIN`](Self::MIN) and [`MAX`](Self::MAX). A timestamp is displayed as a UTC
+/// date and time, and the file sinks write it so unless they are told otherwise. `print` and any other
+/// serde format write its number of milliseconds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(i64);
 
@@ -49,7 +51,7 @@ impl Timestamp {
         self.date_by(&TimeZone::UTC)
     }
 
-    /// The same, as the clocks of `zone` show it.
+    /// The day as the clocks of `zone` show it, in the form of [`iso_date`](Self::iso_date).
     pub fn iso_date_in(self, zone: &Zone) -> Text {
         self.date_by(&zone.rules)
     }
@@ -66,7 +68,7 @@ impl Timestamp {
         Self(millis.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }
 
-    /// For arithmetic that may pass the ends of time.
+    /// The milliseconds as an `i128`, for arithmetic that may pass `MIN` or `MAX`.
     #[inline]
     pub(crate) fn wide(self) -> i128 {
         self.0.into()

@@ -1,3 +1,5 @@
+//! The watermark strategies that a user gives to `event_time`.
+
 use super::{IntoSpan, Parameter};
 
 /// How far the watermark trails the records: [`ascending`], [`max_delay`] or [`end_of_input`].
@@ -5,7 +7,7 @@ use super::{IntoSpan, Parameter};
 /// After each record, the watermark is `greatest timestamp so far - delay - 1 ms`.
 #[derive(Clone, Copy, Debug)]
 pub struct Watermarks {
-    /// `None` waits for the end of the input.
+    /// `None` if the watermark waits for the end of the input.
     pub(crate) delay: Option<Parameter>,
 }
 

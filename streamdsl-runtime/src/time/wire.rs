@@ -1,8 +1,8 @@
-//! A [`Timestamp`] in serde: its milliseconds, unless a source or sink has its own format.
+//! How serde writes and reads a [`Timestamp`]: as milliseconds, unless a source or sink has its own format.
 //!
-//! The CSV code knows a timestamp by the name of its newtype. `serde_json`, and the buffering behind
-//! `#[serde(flatten)]`, pass no such knowledge on, so there the format is lent to the thread for the
-//! length of one record.
+//! The CSV code recognises a timestamp by the name of its newtype, and applies the format itself. That
+//! cannot work through `serde_json`, or through the buffering behind `#[serde(flatten)]`. There the format
+//! is *lent*: it is put in a thread-local while one record is read or written.
 
 use std::fmt;
 
@@ -22,7 +22,8 @@ impl TimeFormat {
 }
 
 impl Timestamp {
-    /// A deserializer that knows this name can answer `visit_i64` with milliseconds.
+    /// The name of the newtype that a timestamp is to serde. A deserializer that knows this name can call
+    /// `visit_i64` with milliseconds, to which no format is then applied.
     pub(crate) const NEWTYPE: &str = "streamdsl::Timestamp";
 }
 
@@ -36,6 +37,7 @@ impl Serialize for Timestamp {
     }
 }
 
+/// Serializes `time` in the format that is lent.
 #[inline(never)]
 fn spell<S: Serializer>(time: Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
     match LENT.with(|format| format.write(time)).map_err(ser::Error::custom)? {
@@ -52,6 +54,7 @@ impl<'de> Deserialize<'de> for Timestamp {
     }
 }
 
+/// Visits the newtype around a timestamp. A bare `i64` here is milliseconds: see [`Timestamp::NEWTYPE`].
 struct NewtypeVisitor;
 
 impl<'de> Visitor<'de> for NewtypeVisitor {
@@ -83,6 +86,7 @@ impl<'de> Visitor<'de> for NewtypeVisitor {
     }
 }
 
+/// Visits the number or text inside the newtype, and reads it in the format that is lent, if one is.
 struct TimestampContent;
 
 impl<'de> Visitor<'de> for TimestampContent {
@@ -107,7 +111,8 @@ impl<'de> Visitor<'de> for TimestampContent {
         }
     }
 
-    /// So a number comes if any crate in the program has asked for serde_json's `arbitrary_precision`.
+    /// A number comes as a map if any crate in the program has asked for serde_json's
+    /// `arbitrary_precision`.
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Timestamp, A::Error> {
         if map
             .next_key::<String>()?
@@ -118,7 +123,8 @@ impl<'de> Visitor<'de> for TimestampContent {
         self.visit_f64(map.next_value::<String>()?.parse().map_err(de::Error::custom)?)
     }
 
-    /// The shortest digits that give this float are the ones that were written.
+    /// Reads the float's shortest digits, which are the ones that were written. Arithmetic on the float
+    /// could be a millisecond off.
     fn visit_f64<E: de::Error>(self, count: f64) -> Result<Timestamp, E> {
         self.visit_str(&count.to_string())
     }

@@ -8,14 +8,14 @@ use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 
 use crate::base::{Error, Result, Text};
 
-/// Those built in. jiff's own choice would be the machine's, if any crate in the program had asked for its
-/// default features.
+/// The zones that are built into the program. jiff's default database would be the machine's, if any crate
+/// in the program had asked for jiff's default features.
 pub(super) static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
 
 /// A time zone, parsed from an IANA name such as `Europe/Berlin` or an offset such as `+08:00`.
 /// `UTC+8` and `GMT+08:00` are that offset too, east of Greenwich.
 ///
-/// It can be a command-line argument, and goes wherever a zone's name does.
+/// A `Zone` can be a command-line argument, and is accepted wherever a zone's name is.
 #[derive(Clone, Debug)]
 pub struct Zone {
     name: Text,
@@ -42,8 +42,9 @@ impl fmt::Display for Zone {
     }
 }
 
-/// It takes no POSIX `TZ` string, in which `UTC+8` and `CET+1` are west of Greenwich.
-pub fn find_zone(name: &str) -> Result<TimeZone, String> {
+/// The zone of an IANA name or an offset. POSIX `TZ` strings are not accepted, since they put `UTC+8` and
+/// `CET+1` west of Greenwich.
+pub(crate) fn find_zone(name: &str) -> Result<TimeZone, String> {
     if let Some(offset) = fixed_offset(name) {
         return Ok(TimeZone::fixed(offset));
     }
@@ -59,7 +60,7 @@ pub fn find_zone(name: &str) -> Result<TimeZone, String> {
 }
 
 /// Reads `Z`, `UTC`, `GMT` or `UT`, an offset such as `+8`, `+0530` or `-03:30`, or one of those
-/// three names and then an offset. As in Java, the greatest is 18 hours.
+/// three names and then an offset. As in Java, an offset is at most 18 hours.
 pub(super) fn fixed_offset(text: &str) -> Option<Offset> {
     let after_name = ["UTC", "GMT", "UT"].into_iter().find_map(|name| {
         let (start, rest) = text.split_at_checked(name.len())?;

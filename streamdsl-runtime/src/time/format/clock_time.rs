@@ -2,9 +2,9 @@
 
 const DAY: i64 = 86_400_000;
 
-/// What a text says, before a zone is applied.
+/// The date and time that a text states, before a zone is applied.
 pub(in crate::time) struct ClockTime {
-    /// Since the clock showed 1970-01-01T00:00.
+    /// The milliseconds since the same clock showed 1970-01-01T00:00.
     pub(in crate::time) millis: i64,
     /// How many milliseconds the clock is ahead of UTC, if the text states that.
     pub(in crate::time) offset: Option<i64>,
@@ -20,8 +20,8 @@ pub(in crate::time) fn two_digits(tens: u8, ones: u8) -> Option<u32> {
     Some(digit(tens)? * 10 + digit(ones)?)
 }
 
-/// The milliseconds at which a day starts. The years 0 and 9999 are left to jiff, whose range ends
-/// within the latter.
+/// The milliseconds from 1970 to the start of a day. `None` if there is no such day, and for the years 0
+/// and 9999, which are left to jiff: its range ends within 9999.
 #[inline(always)]
 pub(in crate::time) fn start_of_day(year: u32, month: u32, day: u32) -> Option<i64> {
     const DAYS_BEFORE_MONTH: [u32; 13] =
@@ -45,7 +45,7 @@ pub(in crate::time) fn start_of_day(year: u32, month: u32, day: u32) -> Option<i
     Some((i64::from(days) - DAYS_BEFORE_1970) * DAY)
 }
 
-/// From Monday as 0.
+/// The day of the week, with Monday as 0.
 pub(in crate::time) fn weekday(start_of_day: i64) -> u32 {
     (start_of_day / DAY + 3).rem_euclid(7) as u32
 }
@@ -64,7 +64,7 @@ pub(in crate::time) fn fraction(text: &[u8]) -> Option<(u32, &[u8])> {
     Some((tenths * 100 + hundredths * 10 + ones, &text[len..]))
 }
 
-/// The milliseconds of `Z`, `+01`, `+0100` or `+01:00`, under 18 hours.
+/// The milliseconds of an offset such as `Z`, `+01`, `+0100` or `+01:00`, if it is under 18 hours.
 #[inline(always)]
 pub(in crate::time) fn offset(text: &[u8]) -> Option<i64> {
     let (sign, hours, minutes) = match *text {

@@ -1,6 +1,6 @@
 //! Reads the usual times without a general parser, and without a zone lookup for each.
 //!
-//! [`TimeFormat::read_any`] defines what a text means. This gives the same time, or else none.
+//! [`TimeFormat::read_any`] defines what a text means. The quick reader gives the same time, or else none.
 
 use std::ops::Range;
 
@@ -11,21 +11,23 @@ use super::rfc3339::{self, LastDate};
 use super::{Spelling, TimeFormat, UTC};
 use crate::time::Timestamp;
 
-/// Finding the span of an offset takes several lookups, which times that are spread over years would
-/// waste. So only one miss in so many does it.
+/// Only one cache miss in this many finds the span over which an offset holds. That takes several lookups,
+/// which would be wasted on times that are spread over years.
 const MISSES_PER_SPAN: u32 = 16;
 
-/// What earlier times have shown. It serves one format, and is best kept for one column.
+/// The date and the zone offset of earlier times, which the next time is likely to share. A cache must
+/// serve only one format, and works best for one column.
 #[derive(Default)]
 pub(crate) struct TimeCache {
     date: LastDate,
-    /// The clock times that the zone shows once and with `offset`, in milliseconds.
+    /// The clock times, in milliseconds, that the zone shows exactly once and with `offset`.
     span: Range<i64>,
     offset: i64,
     misses: u32,
 }
 
 impl TimeFormat {
+    /// Reads a time of a usual shape. `None` leaves the text to `read_any`.
     #[inline(always)]
     pub(super) fn read_usual(&self, text: &str, cache: &mut TimeCache) -> Option<Timestamp> {
         let time = match &self.spelling {
@@ -46,7 +48,8 @@ impl TimeFormat {
         matches!(&self.spelling, Spelling::Pattern(pattern) if pattern.has_literal_zone())
     }
 
-    /// The offset of a clock time that the zone shows exactly once.
+    /// The zone's offset at a clock time, in milliseconds. `None` if the zone skips that time or shows it
+    /// twice.
     #[inline(never)]
     fn find_offset(&self, clock_time: i64, cache: &mut TimeCache) -> Option<i64> {
         let own = self.zone.as_ref().unwrap_or(&UTC);
@@ -62,7 +65,7 @@ impl TimeFormat {
             return None;
         };
         cache.misses = (cache.misses + 1) % MISSES_PER_SPAN;
-        // Not at the first miss, since a cache may be made for just one time.
+        // The span is not found at the first miss, since a cache may be made for just one time.
         if cache.misses == 2 {
             cache.span = span_of_offset(zone, offset.to_timestamp(local).ok()?)?;
             cache.offset = millis(offset);

@@ -1,4 +1,4 @@
-//! Reads the fixed shapes of RFC 3339, and the same without seconds, a time or an offset.
+//! The quick reader of RFC 3339 times. It also takes them without seconds, a time of day or an offset.
 
 use super::clock_time::{ClockTime, fraction, offset, start_of_day, two_digits};
 
@@ -6,8 +6,10 @@ use super::clock_time::{ClockTime, fraction, offset, start_of_day, two_digits};
 #[derive(Clone, Copy)]
 pub(super) struct LastDate {
     text: [u8; 10],
+    /// The start of the day in `text`, in milliseconds since 1970.
     start: i64,
     minute_text: [u8; 16],
+    /// The start of the minute in `minute_text`, in milliseconds since 1970.
     minute: i64,
 }
 
@@ -18,10 +20,10 @@ impl Default for LastDate {
     }
 }
 
-/// Gives `None` for any other text, and for a leap second.
+/// Reads a time. Gives `None` for a text of any other shape, and for a leap second.
 #[inline(always)]
 pub(super) fn read(text: &[u8], last: &mut LastDate) -> Option<ClockTime> {
-    // Most programs write this shape.
+    // Most programs write the shape `2014-01-07T02:55:00.000Z`.
     let usual = text
         .split_first_chunk()
         .and_then(|(minute, rest)| Some((*minute, read_seconds_in_utc(*rest.as_array()?)?)));
@@ -46,14 +48,14 @@ fn read_seconds_in_utc(text: [u8; 8]) -> Option<i64> {
     Some(byte(pairs, 1) * 1000 + byte(pairs, 4) * 10 + byte(digits, 6))
 }
 
-/// The value of each digit in its byte, if each byte is from that of `least` to that of `most`. The
-/// former has a `0` for every digit.
+/// Checks that each byte of `text` lies between the same bytes of `least` and `most`, and gives a word with
+/// each digit's value in its byte. `least` must have a `0` for every digit.
 #[inline(always)]
 fn digits_between(text: [u8; 8], least: &[u8; 8], most: &[u8; 8]) -> Option<u64> {
     const HIGH_BITS: u64 = u64::from_le_bytes([0x80; 8]);
 
     let [text, least, most] = [text, *least, *most].map(u64::from_le_bytes);
-    // Adding this sets the high bit of each byte that is over its limit.
+    // Adding `headroom` sets the high bit of each byte that is over its limit.
     let (digits, headroom) = (text ^ least, !HIGH_BITS - (most ^ least));
     ((digits.wrapping_add(headroom) | digits) & HIGH_BITS == 0).then_some(digits)
 }

@@ -1,4 +1,4 @@
-//! Holds the quick readers equal to the general ones, which the public API cannot choose between.
+//! Checks that the quick readers agree with the general ones. The public API cannot choose between them.
 
 use fastrand::Rng;
 
@@ -76,7 +76,7 @@ fn damage(random: &mut Rng, text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-/// Reads times that are written in `shape`, whole and damaged.
+/// Writes times in `shape`, and checks that the readers agree on the texts, both whole and damaged.
 fn compare(format: &TimeFormat, shape: &str, random: &mut Rng) {
     const ROUNDS: usize = 600;
 

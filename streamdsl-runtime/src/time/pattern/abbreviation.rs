@@ -1,6 +1,7 @@
-//! The offset of an abbreviation in a pattern, such as the `EST` of `%F %T EST`.
+//! Finds the offset of a zone's abbreviation in a pattern, such as the `EST` of `%F %T EST`.
 //!
-//! It stands for one offset all year, which `time_zone` must give.
+//! An abbreviation stands for one offset all year. Several zones can share one, so the user's `time_zone`
+//! must give the offset.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,7 +12,7 @@ use super::literal::LiteralZone;
 /// The start of 2000. A zone whose clocks have not been changed since is as good as an offset.
 const SETTLED: Timestamp = Timestamp::constant(946_684_800, 0);
 
-/// Enough changes of a zone's clocks to reach from then to its present rules.
+/// Enough changes of a zone's clocks to reach from [`SETTLED`] to the zone's present rules.
 const MOST_CHANGES: usize = 80;
 
 impl Pattern {

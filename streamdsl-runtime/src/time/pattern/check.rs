@@ -1,4 +1,4 @@
-//! The patterns that are refused before a job starts.
+//! Refuses, before a job starts, the patterns that are mistakes or cannot be read.
 
 use jiff::tz::TimeZone;
 
@@ -51,7 +51,8 @@ impl Pattern {
         fault.map_or(Ok(()), |why| Err(format!("the time format {self:?} cannot be read: {why}")))
     }
 
-    /// Literal text that says something of the time, and cannot be heeded.
+    /// Describes literal text that states something of the time and cannot be applied: an unknown zone, or
+    /// AM or PM.
     fn unusable_literal(&self) -> Option<String> {
         if let Some(LiteralZone::Named(Err(why))) = &self.literal_zone {
             return Some(why.clone());
@@ -63,7 +64,8 @@ impl Pattern {
         ))
     }
 
-    /// Java's `yyyy-MM-dd` and Go's `2006-01-02` are only literal text to `strftime`.
+    /// Describes a pattern in another notation. Java's `yyyy-MM-dd` and Go's `2006-01-02` are only literal
+    /// text to `strftime`.
     fn other_notation(&self) -> Option<String> {
         let is_coded = |item: &Item| match item {
             Item::Literal(text) => words(text).any(is_letter_code),
@@ -79,6 +81,7 @@ impl Pattern {
         })
     }
 
+    /// Describes directives that are valid, but together cannot be what the user meant.
     fn mistake(&self) -> Option<String> {
         let directives = Vec::from_iter(self.directives());
         for (at, directive) in directives.iter().enumerate() {
@@ -111,7 +114,7 @@ impl Pattern {
         Some(why.into())
     }
 
-    /// As in `%H:%M:%s` and `%T.%s`.
+    /// Whether `%s` stands where `%S` or `%f` was meant, as in `%H:%M:%s` and `%T.%s`.
     fn has_unix_seconds_in_clock(&self) -> bool {
         self.items.windows(3).any(|items| {
             matches!(items, [Item::Directive(before), Item::Literal(mark), Item::Directive(after)]
@@ -125,7 +128,7 @@ impl Pattern {
         self.has(TimeField::Year) && !self.has(TimeField::IsoYear) && !self.has(TimeField::Day)
     }
 
-    /// A unit that is missing between two others, as the month is in `%Y-%M-%d`.
+    /// Describes a unit that is missing between two others, as the month is in `%Y-%M-%d`.
     fn gap(&self) -> Option<String> {
         if self.has(TimeField::UnixSeconds) || self.has(TimeField::Localized) {
             return None;

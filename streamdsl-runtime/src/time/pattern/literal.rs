@@ -10,22 +10,23 @@ const ABBREVIATIONS: &str = "ACDT ACST ADT AEDT AEST AKDT AKST AST AWST BST CDT 
     EEST EET EST HKT HST IDT IST JST KST MDT MESZ MEZ MSK MST NDT NST NZDT NZST PDT PKT PST SAST \
     SGT WEST WET WIB WITA";
 
-/// What the IANA names start with, to know one that is misspelled.
+/// The first parts of IANA names. An unknown name that starts with one is a misspelled zone, and not mere
+/// text.
 const AREAS: &str = "Africa America Antarctica Arctic Asia Atlantic Australia Etc Europe Indian \
     Pacific US";
 
-/// Halves of the day that are not in Latin letters, or have points.
+/// Spellings of AM and PM that have points, or are not in Latin letters.
 const OTHER_HALVES: [&str; 10] =
     ["a.m.", "p.m.", "A.M.", "P.M.", "上午", "下午", "午前", "午後", "오전", "오후"];
 
-/// A zone in literal text. Of several, the one that is listed first here counts.
+/// A zone that a pattern's literal text states. If it states several, the earliest variant here wins.
 #[derive(Clone)]
 pub(super) enum LiteralZone {
     Offset(TimeZone),
     Utc,
-    /// Such as `EST`. Several zones share most of them, so it does not say which offset it means.
+    /// A name such as `EST`. Most are shared by several zones, so the name does not fix an offset.
     Abbreviation(String),
-    /// Such as `Europe/Berlin`, or why there is no such zone.
+    /// The zone of a name such as `Europe/Berlin`, or why there is no such zone.
     Named(Result<TimeZone, String>),
 }
 
@@ -40,8 +41,8 @@ impl LiteralZone {
     }
 }
 
-/// A piece of literal text. Before the hour, fewer words are taken for a part of the time, since
-/// `est` and `am` are also French and German.
+/// A run of literal text, and where it stands in the pattern. Before the hour, fewer words count as a zone
+/// or a half of the day, since `est` and `am` are also French and German words.
 #[derive(Clone, Copy)]
 struct Literal<'p> {
     text: &'p str,
@@ -75,7 +76,8 @@ impl Pattern {
         zones.min_by_key(LiteralZone::rank)
     }
 
-    /// Literal text such as the `PM` of `%H:%M PM`.
+    /// Literal text that states the half of the day, such as the `PM` of `%H:%M PM`, unless the pattern has
+    /// `%p`.
     pub(super) fn literal_half_of_day(&self) -> Option<&str> {
         let found = self.literals().find_map(Literal::half_of_day);
         found.filter(|_| !self.has(TimeField::Meridiem))
@@ -96,6 +98,8 @@ impl<'p> Literal<'p> {
             .or_else(other)
     }
 
+    /// The zones that this text states. `has_colons` says whether the pattern's time of day is written with
+    /// colons.
     fn zones(self, has_colons: bool) -> Vec<LiteralZone> {
         let (mut zones, mut rest) = (Vec::new(), self.text);
         while let Some(start) = rest.find(|c: char| c.is_alphabetic() || "+-".contains(c)) {
@@ -150,7 +154,8 @@ impl<'p> Literal<'p> {
     }
 }
 
-/// The zone of a name such as `Europe/Berlin` or `EST5EDT`.
+/// The zone of a name such as `Europe/Berlin` or `EST5EDT`, or an error if it looks misspelled. `None` if
+/// the text is no such name.
 fn long_name(name: &str) -> Option<Result<TimeZone, String>> {
     let area = name.split_once('/').map(|(area, _)| area);
     let has_digit = name.contains(|c: char| c.is_ascii_digit());

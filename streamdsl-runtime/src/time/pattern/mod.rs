@@ -1,8 +1,14 @@
-//! Times in a `strftime` format.
+//! Reads and writes times in a `strftime` format.
 //!
-//! jiff writes them, and defines the directives. Its parser takes more than it can keep: the last
-//! of two `%m`s wins, `%s` drops a fraction, `%y` drops `%C`, and `%Y` reads `24` as the year 24.
-//! So `check` refuses the patterns that are mistakes, and `read` accounts for every directive.
+//! jiff writes the times, and defines the directives. Its parser is not used for whole times, since it
+//! drops input in silence: the last of two `%m`s wins, `%s` drops a fraction, `%y` drops `%C`, and `%Y`
+//! reads `24` as the year 24.
+//!
+//! - `check` refuses the patterns that are mistakes, and `translate` suggests a `%` form for Java's
+//!   notation.
+//! - `read` reads a time, and accounts for every directive.
+//! - `quick` and `template` are the fast paths for reading and for writing.
+//! - `literal` and `abbreviation` find a zone that the pattern's literal text states.
 
 mod abbreviation;
 mod check;
@@ -29,28 +35,31 @@ pub(crate) struct Pattern {
     items: Vec<Item>,
     /// The zone that its literal text states, as the `Z` of `%FT%TZ` does.
     literal_zone: Option<LiteralZone>,
-    /// The quick way to read it, if there is one.
+    /// The steps of the quick reader, if it can read this pattern.
     steps: Option<Vec<PatternStep>>,
-    /// The quick way to write it, if there is one.
+    /// The template of the quick writer, if it can write this pattern.
     template: Option<Template>,
 }
 
+/// One part of a pattern. Shorthands such as `%F` are expanded into several.
 #[derive(Clone)]
 enum Item {
-    /// White space in it matches any amount of white space.
+    /// Text that must be there as it is, except that white space matches any amount of white space.
     Literal(String),
     Directive(Directive),
 }
 
+/// A `%` and its letter, such as `%Y`.
 #[derive(Clone, Copy)]
 struct Directive {
     letter: char,
     field: TimeField,
-    /// The digits that a number has when it is padded, and so the most that are read.
+    /// How many digits the number has when it is padded, and so the most that are read. 0 for a word or an
+    /// offset.
     digits: usize,
     /// Whether a flag, as in `%-Y`, says that the number has no leading zeros.
     is_unpadded: bool,
-    /// Whether it is `%.f`, which includes its point and may be absent.
+    /// Whether the directive is a fraction such as `%.f`, which includes its point and may be absent.
     has_point: bool,
 }
 
@@ -116,7 +125,8 @@ impl Pattern {
         &self.text
     }
 
-    /// Passes over what is malformed, which `check` leaves to jiff to describe.
+    /// Parses `rest` into items. A malformed directive is passed over: `check` finds it, when jiff fails to
+    /// write the pattern.
     fn push_items(&mut self, mut rest: &str) {
         while let Some((literal, after)) = rest.split_once('%') {
             self.push_literal(literal);

@@ -1,5 +1,5 @@
-//! Reads the usual times of the usual patterns in one pass over their bytes. It gives what `read`
-//! would, or else nothing.
+//! The quick reader of patterns, which reads the usual times in one pass over their bytes. It gives what
+//! `Pattern::read` would, or else nothing.
 
 use super::{Directive, Item, Pattern, TimeField};
 use crate::time::format::clock_time::{
@@ -33,13 +33,13 @@ pub(super) enum ShortNumber {
     Second,
 }
 
-/// Takes one piece of the text.
+/// One instruction of the quick reader, which takes the next few bytes of the text.
 #[derive(Clone, Copy)]
 pub(super) enum PatternStep {
     Byte(u8),
     Spaces,
     Number(ShortNumber),
-    /// The commonest pair of steps, as one.
+    /// A `Number` and then a `Byte`. That is the commonest pair, so it is one instruction.
     NumberThen(ShortNumber, u8),
     Year,
     ShortYear,
@@ -77,7 +77,8 @@ impl PatternStep {
 }
 
 impl Pattern {
-    /// `None` if the pattern has a rare directive, or two that would have to agree.
+    /// The quick reader's steps for this pattern. `None` if the pattern has a rare directive, or two that
+    /// would have to agree.
     pub(super) fn find_steps(&self) -> Option<Vec<PatternStep>> {
         let count = |field| self.directives().filter(|other| other.field == field).count();
         if self.directives().any(|directive| count(directive.field) > 1)
@@ -101,8 +102,9 @@ impl Pattern {
         self.literal_zone.is_some()
     }
 
+    /// Reads a time by the pattern's steps. `None` leaves the text to the general reader.
     pub(in crate::time) fn read_usual(&self, text: &[u8]) -> Option<ClockTime> {
-        // No date has a part that is 0, so one that the pattern lacks is refused below.
+        // If the pattern lacks the year, month or day, that part stays 0, and `start_of_day` refuses it.
         let (mut year, mut numbers, mut millis) = (0, [0; 5], 0);
         let (mut stated_weekday, mut is_pm, mut stated_offset) = (None, None, None);
         let text = text.trim_ascii();
@@ -164,7 +166,7 @@ impl Pattern {
     }
 }
 
-/// Adds a byte of literal text.
+/// Adds the step for a byte of literal text.
 fn push(steps: &mut Vec<PatternStep>, byte: u8) {
     match steps[..] {
         _ if byte.is_ascii_whitespace() => steps.push(PatternStep::Spaces),
@@ -176,7 +178,8 @@ fn push(steps: &mut Vec<PatternStep>, byte: u8) {
     }
 }
 
-/// Takes two digits from `rest`, which is the end of `text`, or one that follows no other.
+/// Takes a number of two digits from `rest`, which is the unread end of `text`. One digit will do unless it
+/// directly follows another, since 130 under `%H%M` could be 1:30 or 13:00.
 #[inline(always)]
 fn number<'t>(text: &[u8], rest: &'t [u8]) -> Option<(u32, &'t [u8])> {
     let (first, after) = (digit(*rest.first()?)?, &rest[1..]);

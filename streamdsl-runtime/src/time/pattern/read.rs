@@ -1,4 +1,5 @@
-//! Reads a time by a pattern, so that each directive either sets a part of it or must agree with it.
+//! The general reader of patterns. Each directive either sets a part of the time, or must agree with the
+//! time that the others give.
 
 use jiff::civil::{DateTime, Time, Weekday};
 use jiff::fmt::strtime::{BrokenDownTime, Meridiem};
@@ -8,14 +9,15 @@ use smallvec::SmallVec;
 use super::{Directive, Item, Pattern, TimeField};
 use crate::time::zone::{find_zone, fixed_offset};
 
-/// What a text says.
+/// A time as its text states it, before the source's zone is applied.
 pub(in crate::time) enum ParsedTime {
     Instant(jiff::Timestamp),
-    /// A time on the clocks of a zone, if the text states one.
+    /// A date and a time of day, and their zone if the text states one.
     Local(DateTime, Option<TimeZone>),
 }
 
-/// The last that a leap second can be, so that it comes after all of the second before it.
+/// The nanoseconds at which a leap second is placed within second 59, so that no time of that second is
+/// later.
 const END_OF_SECOND: i32 = 999_999_999;
 
 /// The value of each directive. Months count from 1, weekdays from Monday as 1, and PM is 1.
@@ -29,7 +31,8 @@ struct Values {
 }
 
 impl Pattern {
-    /// `zone` is the source's, which gives an abbreviation in the pattern its offset.
+    /// Reads a whole text. `zone` is the source's, and serves only to give an abbreviation in the pattern
+    /// its offset.
     pub(in crate::time) fn read(&self, text: &str, zone: &TimeZone) -> Result<ParsedTime, String> {
         let values = self.scan(text)?;
         if let Some(instant) = values.instant()? {
@@ -81,7 +84,7 @@ impl<'t> TextCursor<'t> {
         is_there
     }
 
-    /// Takes at most so many of the ASCII bytes that `wanted` accepts.
+    /// Takes up to `most` bytes for as long as `wanted` accepts them. It must accept only ASCII.
     fn take(&mut self, most: usize, wanted: impl Fn(&u8) -> bool) -> &'t str {
         let rest = self.rest();
         let length = rest.bytes().take(most).take_while(wanted).count();
@@ -115,7 +118,7 @@ impl<'t> TextCursor<'t> {
         Ok(number)
     }
 
-    /// In nanoseconds.
+    /// Reads a fraction of a second, as nanoseconds.
     fn fraction(&mut self, directive: Directive) -> Result<i64, &'static str> {
         if directive.has_point && !self.skip('.') {
             return Ok(0);
@@ -125,7 +128,7 @@ impl<'t> TextCursor<'t> {
         Ok(number * 10_i64.pow(9 - digits.len() as u32))
     }
 
-    /// Has jiff read a word.
+    /// Has jiff read a directive that is a word, such as a month's name.
     fn word(&mut self, directive: Directive) -> Option<BrokenDownTime> {
         let pattern = [b'%', directive.letter as u8];
         let (parts, length) = BrokenDownTime::parse_prefix(pattern, self.rest()).ok()?;
@@ -146,7 +149,7 @@ impl<'t> TextCursor<'t> {
 }
 
 impl Values {
-    /// Fails with what the directive needs.
+    /// Reads one directive's value. The error says what the directive needs, as in "a number".
     fn take(
         &mut self,
         directive: Directive,
@@ -206,7 +209,8 @@ impl Values {
             .find(|(directive, _)| directive.field == field)
     }
 
-    /// A number that is too large for its type becomes `MAX`, which is out of every field's range.
+    /// The field's number. One that is too large for the type becomes `MAX`, which is out of every field's
+    /// range.
     fn find_i8(&self, field: TimeField) -> Option<i8> {
         self.find(field)
             .map(|(_, number)| number.try_into().unwrap_or(i8::MAX))
@@ -222,6 +226,7 @@ impl Values {
             .map_or(0, |(_, nanoseconds)| nanoseconds as i32)
     }
 
+    /// The instant that `%s` and its fraction give. `None` if the pattern has no `%s`.
     fn instant(&self) -> Result<Option<jiff::Timestamp>, String> {
         let Some((_, seconds)) = self.find(TimeField::UnixSeconds) else { return Ok(None) };
         let sign = if self.is_before_epoch { -1 } else { 1 };

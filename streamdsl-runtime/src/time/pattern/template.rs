@@ -7,16 +7,17 @@ use super::Pattern;
 use crate::time::Timestamp;
 use crate::time::write::{ClockFace, PaddedText, TimeText, two_digits};
 
+/// A pattern's text, with a gap of fixed width for each part of the time.
 #[derive(Clone)]
 pub(super) struct Template {
     /// The literal text, with zeros in the gaps.
     bytes: [u8; TimeText::INLINE],
     len: usize,
-    /// Where each part starts.
+    /// Each part of the time, with the index in `bytes` at which it starts.
     gaps: Vec<(usize, TextPart)>,
 }
 
-/// A piece of a time's text.
+/// A part of a time that fills one gap.
 #[derive(Clone, Copy)]
 enum TextPart {
     Century,
@@ -31,12 +32,12 @@ enum TextPart {
     WeekdayName,
     HourOfTwelve,
     HalfOfDay,
-    /// With the sign.
+    /// The offset's sign and hours.
     OffsetHours,
     OffsetMinutes,
 }
 
-/// A directive, the text that stands in for it, and the parts at their places in that text.
+/// A directive, the placeholder text that it expands to, and each part with its index in that text.
 type DirectiveSample = (&'static str, &'static str, &'static [(usize, TextPart)]);
 
 const DIRECTIVE_SAMPLES: [DirectiveSample; 24] = {
@@ -73,7 +74,8 @@ const MONTHS: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDec";
 const WEEKDAYS: &[u8] = b"MonTueWedThuFriSatSun";
 
 impl Template {
-    /// It is `None` if the pattern has another directive, or its text is too long.
+    /// The template of `pattern`. `None` if it has a directive that [`DIRECTIVE_SAMPLES`] lacks, or if its
+    /// text is too long.
     pub(super) fn of(mut pattern: &str) -> Option<Self> {
         let (mut text, mut gaps) = (String::new(), Vec::new());
         while let Some(start) = pattern.find('%') {
@@ -93,7 +95,8 @@ impl Template {
 }
 
 impl Pattern {
-    /// The same text as `write` gives, or `None` if only that can give it.
+    /// The text that [`write`](Self::write) would give. `None` if the pattern has no template, or the time
+    /// has no [`ClockFace`].
     pub(in crate::time) fn fill_template(
         &self,
         time: Timestamp,

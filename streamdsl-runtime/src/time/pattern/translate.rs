@@ -12,7 +12,8 @@ pub(super) fn is_letter_code(word: &str) -> bool {
     length > 0 && (rest.is_empty() || rest.starts_with("SSS"))
 }
 
-/// Gives nothing if the pattern has no code, or has letters that are neither codes nor quoted.
+/// The pattern in `%` form. `None` if it has no letter code, or has letters that are neither codes nor
+/// quoted.
 pub(super) fn from_letters(pattern: &str) -> Option<String> {
     let (mut out, mut rest) = (String::new(), pattern);
     let (mut has_code, mut follows_hour) = (false, false);
@@ -38,7 +39,8 @@ pub(super) fn from_letters(pattern: &str) -> Option<String> {
     has_code.then_some(out)
 }
 
-/// The notations disagree on `mm` and `MM`, so the place decides.
+/// The directive for one letter code. The notations disagree on `mm` and `MM`, so either is the minute
+/// after an hour, and otherwise the month.
 fn directive(code: &str, follows_hour: bool, pattern: &str) -> Option<&'static str> {
     Some(match code {
         "yyyy" | "YYYY" | "uuuu" => "%Y",

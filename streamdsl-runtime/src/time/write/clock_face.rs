@@ -12,14 +12,16 @@ use crate::time::Timestamp;
 
 const DAY: i64 = 86_400_000;
 
-/// Its year is from 0 to 9999, and its offset is in whole minutes.
+/// A local date and time, with its offset. The year is from 0 to 9999, and the offset is in whole minutes.
 #[derive(Clone, Copy)]
 pub(in crate::time) struct ClockFace {
     pub(in crate::time) date: Date,
     pub(in crate::time) offset: Offset,
+    /// In milliseconds.
     since_midnight: u32,
 }
 
+/// The local day of the last time that this thread wrote.
 struct LastDay {
     zone: TimeZone,
     date: Date,
@@ -35,7 +37,8 @@ thread_local! {
 }
 
 impl ClockFace {
-    /// It is `None` for the unusual times, which are left to jiff.
+    /// What the clocks of `zone` show at `time`. `None` for a year or an offset that a `ClockFace` cannot
+    /// have, which is left to jiff.
     #[inline(always)]
     pub(in crate::time) fn at(time: Timestamp, zone: &TimeZone) -> Option<Self> {
         LAST_DAY.with_borrow_mut(|last| {
@@ -83,7 +86,8 @@ impl LastDay {
         (self.start..self.start + DAY).contains(&millis)
     }
 
-    /// `==` is slow for zones with names. Clones of a zone share its name, which `self` keeps alive.
+    /// Whether this day is of `zone`. `==` is slow for zones with names, so the names' addresses are
+    /// compared first. Clones of a zone share its name, which `self` keeps alive.
     #[inline(always)]
     fn is_in(&self, zone: &TimeZone) -> bool {
         match (self.zone.iana_name(), zone.iana_name()) {
@@ -93,6 +97,7 @@ impl LastDay {
     }
 }
 
+/// Looks up the day of the instant `millis`, and remembers it in `last`.
 #[inline(never)]
 fn find_day<'l>(
     last: &'l mut Option<LastDay>,
@@ -106,13 +111,14 @@ fn find_day<'l>(
         return None;
     }
     let start = millis - (millis + i64::from(offset.seconds()) * 1000).rem_euclid(DAY);
-    // Times that are spread over many days would waste the second lookup.
+    // Look for a transition only once a day comes twice in a row. Times that are spread over many days
+    // would waste that lookup.
     let is_second_visit = last.as_ref().is_some_and(|day| day.start == start);
     let is_steady = is_second_visit && keeps_offset(zone, start).unwrap_or(false);
     Some(last.insert(LastDay { zone: zone.clone(), date, offset, start, is_steady }))
 }
 
-/// Whether the day from `start` on has no transition. It is `None` at the ends of jiff's range.
+/// Whether the zone's offset stays the same for a day from `start`. `None` at the ends of jiff's range.
 fn keeps_offset(zone: &TimeZone, start: i64) -> Option<bool> {
     let instant = |millis| jiff::Timestamp::from_millisecond(millis).ok();
     let (start, end) = (instant(start)?, instant(start + DAY)?);

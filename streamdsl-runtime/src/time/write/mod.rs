@@ -1,7 +1,8 @@
 //! Spells a timestamp for a sink.
 //!
-//! jiff defines the text. The usual forms are put together here, since its printers take several
-//! times as long as the rest of a row.
+//! jiff defines the text, but its printers take several times as long as the rest of a row. So the usual
+//! forms are put together by hand from a [`ClockFace`]: RFC 3339 here, and patterns in
+//! `pattern/template.rs`.
 
 mod clock_face;
 
@@ -30,7 +31,7 @@ pub(crate) enum TimeText {
 impl TimeText {
     pub(crate) const INLINE: usize = 32;
 
-    /// Unlike the `str`, the bytes need no check.
+    /// The text's bytes. Unlike `deref`, this does not check that they are UTF-8.
     #[inline]
     pub(crate) fn as_bytes(&self) -> &[u8] {
         match self {
@@ -50,7 +51,8 @@ impl Deref for TimeText {
 }
 
 impl TimeFormat {
-    /// What [`read`](Self::read) takes back, as far as a pattern keeps it.
+    /// Spells `time` in this format. [`read`](Self::read) gives it back, but for any part that a pattern
+    /// omits.
     #[inline(always)]
     pub(crate) fn write(&self, time: Timestamp) -> Result<Spelled, String> {
         let millis = time.as_millis();
@@ -73,7 +75,7 @@ impl TimeFormat {
         }
     }
 
-    /// The same as [`any_text`](Self::any_text), or `None`.
+    /// The fast path: gives the text that [`any_text`](Self::any_text) would, or else `None`.
     fn usual_text(&self, time: Timestamp) -> Option<PaddedText> {
         let zone = self.zone.as_ref().unwrap_or(&UTC);
         match &self.spelling {
@@ -82,6 +84,7 @@ impl TimeFormat {
         }
     }
 
+    /// The general writer, which uses jiff.
     fn any_text(&self, time: Timestamp) -> Result<String, String> {
         match (&self.spelling, jiff::Timestamp::from_millisecond(time.as_millis()), &self.zone) {
             (Spelling::Pattern(pattern), Ok(instant), zone) => {
@@ -97,10 +100,10 @@ impl TimeFormat {
     }
 }
 
-/// A text and then any bytes, and the length of the text.
+/// A buffer that starts with a text, and the length of that text. The bytes after it mean nothing.
 pub(super) type PaddedText = ([u8; TimeText::INLINE], usize);
 
-/// Unless it `has_offset`, the text ends in `Z`.
+/// The time as RFC 3339 text, which ends in the offset if `has_offset`, and otherwise in `Z`.
 #[inline(always)]
 fn rfc_3339(face: ClockFace, has_offset: bool) -> PaddedText {
     let (year, millis) = (face.date.year() as u32, face.millisecond());
@@ -131,10 +134,10 @@ fn rfc_3339(face: ClockFace, has_offset: bool) -> PaddedText {
     (bytemuck::cast([start, end.to_le_bytes()]), start.len() + seconds_len + zone_len)
 }
 
-/// For a number below 100.
+/// The two ASCII digits of a number below 100.
 #[inline(always)]
 pub(super) fn two_digits(number: u32) -> [u8; 2] {
-    // It has room for any byte, which saves the check of the index.
+    // The table has an entry for every `u8`, which saves the bounds check.
     static DIGITS: [[u8; 2]; 256] = {
         let (mut digits, mut number) = ([[0; 2]; 256], 0);
         while number < 100 {

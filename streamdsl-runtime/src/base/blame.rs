@@ -6,19 +6,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use crate::base::{Error, ErrorKind, Result, Site};
 
 thread_local! {
-    /// The innermost operator that the current panic has unwound through.
+    /// The innermost operator that the current panic has unwound through, and the row that it was at.
     static CULPRIT: Cell<Option<(Site, u32)>> = const { Cell::new(None) };
-    /// Whether a panic would become an error.
+    /// Whether this thread is within [`catch`], so that a panic would become an error.
     static IS_CAUGHT: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `work` on behalf of an operator. It costs nothing unless `work` fails or panics.
+/// Runs `work`, and has any error or panic in it name the operator at `site` and the record at `row`. This
+/// costs nothing unless `work` fails or panics.
 #[inline(always)]
 pub(crate) fn blame<R>(site: &Site, row: u32, work: impl FnOnce() -> Result<R>) -> Result<R> {
     on_behalf_of(site, row, work).map_err(|error| error.in_operator(*site).at_row(row))
 }
 
-/// The same, for work that can only fail by panicking.
+/// Runs `work`, which returns no error, and has any panic in it name the operator and the record.
 #[inline(always)]
 pub(crate) fn on_behalf_of<R>(site: &Site, row: u32, work: impl FnOnce() -> R) -> R {
     let guard = OnUnwind { site, row };
@@ -27,6 +28,7 @@ pub(crate) fn on_behalf_of<R>(site: &Site, row: u32, work: impl FnOnce() -> R) -
     result
 }
 
+/// Notes the culprit if it is dropped, which only a panic does.
 struct OnUnwind<'s> {
     site: &'s Site,
     row: u32,
@@ -52,8 +54,8 @@ pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     outcome.unwrap_or_else(|payload| Err(panicked(&*payload)))
 }
 
-/// Fails from code of our own that cannot return an error, as a sum that overflows must. Within a job,
-/// only the job's error tells of it, and no panic is printed.
+/// Fails from library code that cannot return an error, such as a sum that overflows. Within [`catch`],
+/// this unwinds without printing a panic, and `why` becomes the job's error. Elsewhere it panics.
 #[cold]
 pub(crate) fn raise(why: String) -> ! {
     if IS_CAUGHT.get() && cfg!(panic = "unwind") {
@@ -62,6 +64,7 @@ pub(crate) fn raise(why: String) -> ! {
     panic!("{why}")
 }
 
+/// The payload with which [`raise`] unwinds.
 struct Raised(String);
 
 fn panicked(payload: &(dyn std::any::Any + Send)) -> Error {

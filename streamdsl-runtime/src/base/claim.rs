@@ -6,12 +6,15 @@
 
 use std::marker::PhantomData;
 
-/// Stands for "`X` implements a trait with the parameters `P`". The trait is chosen by who takes it.
+/// Stands for "`X` implements a trait with the parameters `P`". Which trait is meant depends on whose
+/// `__check` is given the claim's `types`.
 pub struct Claim<X, P = ()> {
-    /// What `__check` takes. As a field, it can begin and end at two different tokens of the user's.
+    /// The argument for `__check`. It is a field so that the expression `claim.types` can begin and end at
+    /// two different tokens of the user's, and rustc underlines all between them.
     pub types: Types<X, P>,
 }
 
+/// Carries the types of a [`Claim`], and no data.
 pub type Types<X, P> = PhantomData<fn() -> (X, P)>;
 
 impl<X, P> Claim<X, P> {

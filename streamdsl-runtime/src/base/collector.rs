@@ -8,7 +8,7 @@ pub trait Collector<T> {
     fn collect(&mut self, row: T);
 }
 
-/// So that a function can be tried on its own.
+/// A `Vec` collects rows too, so that a function can be tested outside a job.
 impl<T> Collector<T> for Vec<T> {
     #[inline]
     fn collect(&mut self, row: T) {
@@ -19,9 +19,10 @@ impl<T> Collector<T> for Vec<T> {
 /// The [`Collector`] that closures are given.
 ///
 /// A closure cannot be generic over what follows it in the pipeline, so its rows wait in a small
-/// buffer. That is handed on when it is full and when the closure returns.
+/// buffer. The rows are handed on when the buffer is full and when the closure returns.
 pub struct Output<'a, T> {
     rows: &'a mut Vec<T>,
+    /// Hands the buffered rows on, and leaves the buffer empty.
     spill: &'a mut dyn FnMut(&mut Vec<T>),
 }
 
@@ -75,7 +76,8 @@ pub(crate) fn direct<E>(emit: E, fill: impl FnOnce(&mut Forward<E>)) -> Result<(
     downstream.outcome
 }
 
-/// Keeps the first failure downstream, and discards the rows that follow it.
+/// A collector that passes each row to `emit`. `collect` cannot return an error, so this keeps the first
+/// failure, and discards the rows that follow it.
 pub(crate) struct Forward<E> {
     emit: E,
     outcome: Result<()>,

@@ -28,13 +28,14 @@ pub trait Key: Data + Ord + Hash {}
 #[diagnostic::do_not_recommend]
 impl<T: Data + Ord + Hash> Key for T {}
 
-/// A `String` is the commonest key that owns memory, so it has its own ways to be sent, hashed and
-/// compared. For any other type, those compile to nothing.
+/// Whether `K` is `String`. That is the commonest key that owns memory, so it has fast paths to be sent,
+/// hashed and compared. For any other type, those paths compile to nothing.
 #[inline(always)]
 pub(crate) fn is_string<K: 'static>() -> bool {
     TypeId::of::<K>() == TypeId::of::<String>()
 }
 
+/// The key's text, if `K` is `String`.
 #[inline(always)]
 pub(crate) fn as_str<K: 'static>(key: &K) -> Option<&str> {
     (key as &dyn Any).downcast_ref().map(String::as_str)

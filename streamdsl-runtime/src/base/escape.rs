@@ -16,7 +16,8 @@ pub(crate) fn escaped(text: &str) -> Cow<'_, str> {
     out.into()
 }
 
-/// Beside the control characters, Unicode has separators of lines, and marks that reorder them.
+/// Whether `c` is a control character, one of Unicode's line separators, or a mark that changes the
+/// direction of text.
 fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

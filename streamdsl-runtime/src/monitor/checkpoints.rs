@@ -4,20 +4,20 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// A checkpoint is overdue after so many intervals, and no sooner than the time.
+/// A checkpoint is overdue once it has been under way for both this many intervals and this long.
 const OVERDUE: (u32, Duration) = (3, Duration::from_secs(10));
 
 /// The checkpoints of one run of a job.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckpointStatus {
-    /// How many it has written since it began to read.
+    /// How many checkpoints the job has written since it began to read.
     pub written: u64,
-    /// The time since the last was written, or else since the start. An idle job takes none.
+    /// The time since the last checkpoint was written, or else since the start. An idle job takes none.
     pub age: Duration,
-    /// How long the next has been under way. It is zero if none is.
+    /// How long the next checkpoint has been under way. It is zero if none is.
     pub pending: Duration,
-    /// Whether that is over three intervals, and over 10 s.
+    /// Whether `pending` is over three checkpoint intervals, and over 10 s.
     pub is_overdue: bool,
 }
 
@@ -35,15 +35,18 @@ impl fmt::Display for CheckpointStatus {
     }
 }
 
+/// Counts and times a job's checkpoints, for its [`CheckpointStatus`].
 pub(crate) struct Checkpoints {
-    /// `None` if the job takes none.
+    /// The time between checkpoints. `None` if the job takes none.
     pub(super) interval: Option<Duration>,
     times: Mutex<Times>,
 }
 
 struct Times {
     written: u64,
+    /// When the last checkpoint was written, or else when the job started.
     last: Instant,
+    /// When the checkpoint that is under way began.
     begun: Option<Instant>,
 }
 
@@ -59,7 +62,7 @@ impl Checkpoints {
         self.times.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// One is due, and has something to save.
+    /// Notes that a checkpoint is due and has something to save, unless one is under way already.
     pub(crate) fn begin(&self) {
         self.times().begun.get_or_insert_with(Instant::now);
     }
@@ -68,6 +71,8 @@ impl Checkpoints {
         self.times().begun.map(|begun| begun.elapsed()).unwrap_or_default()
     }
 
+    /// Notes that a checkpoint has been written. The initial one, from before the first record, is not
+    /// counted.
     pub(crate) fn end(&self, is_initial: bool) {
         let times = &mut *self.times();
         (times.last, times.begun) = (Instant::now(), None);

@@ -1,3 +1,5 @@
+//! A job's plan, and its form as text.
+
 use std::fmt;
 
 use super::JobGraph;
@@ -7,7 +9,8 @@ use crate::stage::Exchange;
 /// A job's plan: its stages, the operators that are fused in each, the exchanges between them, and
 /// how each keyed operator works and why.
 ///
-/// Its `Display` form is text. Both forms are for people, and their wording may change.
+/// `Display` gives the plan as text, and [`mermaid`](Self::mermaid) as a flowchart. Both forms are for
+/// people, and their wording may change.
 #[derive(Clone)]
 pub struct Explanation {
     pub(crate) layout: JobGraph,
@@ -15,7 +18,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// The operators of each stage, with the place in the list of the first.
+    /// The operators of each stage, with the index of the stage's first operator in the whole list.
     pub(super) fn stages(&self) -> impl Iterator<Item = (usize, &[GraphNode])> {
         let stages = self.layout.operators.chunk_by(|a, b| a.stage == b.stage);
         stages.scan(0, |first, stage| Some((std::mem::replace(first, *first + stage.len()), stage)))

@@ -7,60 +7,73 @@ use crate::connector::Obstacle;
 use crate::dataflow::{Outline, OutlinePart, PORTS, Partitions, StageId};
 use crate::stage::{BuiltJob, Exchange, InputPolicy, Role};
 
-/// Stage by stage, and each operator before those that it feeds.
+/// A job's operators and how they are connected, for its plan and its status.
 #[derive(Clone)]
 pub(crate) struct JobGraph {
+    /// The operators, stage by stage. Each comes before those that it feeds.
     pub(super) operators: Vec<GraphNode>,
+    /// How many stages the job has.
     pub(super) stages: usize,
-    /// For each stage, if it is a source that has them.
+    /// By stage, the partitions of a source that has them.
     pub(super) partitions: Vec<Option<Arc<Partitions>>>,
-    /// The sinks that may be slow: all but the files that no fused function comes before.
+    /// The stages of the sinks that may be slow. That is every sink, except one that takes encoded rows, as
+    /// a file does, and does not directly follow a fused operator.
     pub(crate) doubtful_sinks: Vec<StageId>,
+    /// By stage, where a source can say why it gives no record.
     pub(super) obstacles: Vec<Option<Arc<Obstacle>>>,
 }
 
+/// One operator in a [`JobGraph`].
 #[derive(Clone)]
 pub(super) struct GraphNode {
     pub(super) site: Site,
     pub(super) id: Option<String>,
+    /// What the plan shows after the operator's name, such as a sink's target.
     pub(super) detail: String,
     pub(super) kind: NodeKind,
-    /// The stage whose loop it is fused into.
+    /// The stage whose loop the operator is fused into.
     pub(super) stage: StageId,
-    /// The operator that feeds it, by its place in the list.
+    /// The index in the list of the operator that feeds this one.
     pub(super) input: Option<usize>,
-    /// That of a junction's right input.
+    /// For a junction, the index of the operator that feeds its right input.
     pub(super) second_input: Option<usize>,
-    /// For the first operator of a stage: how its inputs come. `None` within one worker.
+    /// For the first operator of a stage, the exchange before each input. `None` if records stay on their
+    /// worker.
     pub(super) exchanges: [Option<Exchange>; PORTS],
+    /// Whether the operator takes the side output of the one that feeds it.
     pub(super) takes_side: bool,
-    /// Where the stage's gauges have the records that it takes and gives.
+    /// The index in `StageMetrics::taken` of the count of records that the operator has taken.
     pub(super) taken_index: usize,
+    /// The index in `StageMetrics::taken` of the count of records that the operator has given.
     pub(super) given_index: usize,
 }
 
+/// An operator's role in its stage.
 #[derive(Clone)]
 pub(super) enum NodeKind {
     Source,
     Keyed {
         strategy: String,
-        /// These are as in `StageFactory`.
+        /// This flag and the next two are the answers of the `StageFactory` methods of the same names.
         combines: bool,
         is_ordered: bool,
         encodes_before_merge: bool,
     },
     Junction(InputPolicy),
+    /// An operator such as `map`, which runs within the loop of the stage that it follows.
     Fused,
-    /// With the stage that does its writing.
+    /// A sink, with the stage that does its writing.
     Sink(StageId),
 }
 
+/// Builds the list of operators from the outline of one stage after another.
 struct GraphWalk<'w> {
     operators: Vec<GraphNode>,
     roles: &'w [Role],
     /// For each stage and port, the operator that feeds it.
     inputs: Vec<[Option<usize>; PORTS]>,
     stage: StageId,
+    /// How many parts of the present stage's outline have been given an index in `StageMetrics::taken`.
     parts: usize,
 }
 
@@ -127,7 +140,8 @@ impl JobGraph {
 }
 
 impl GraphWalk<'_> {
-    /// Lists a part and all that follows it, and gives the part's place in the gauges.
+    /// Lists a part of an outline and all that follows it. Gives the part's index in `StageMetrics::taken`,
+    /// where each part comes after those that it feeds.
     fn visit(&mut self, outline: &Outline, input: Option<usize>, takes_side: bool) -> usize {
         let (site, detail, kind) = match &outline.part {
             OutlinePart::Operator(site, detail) => (*site, detail.clone(), NodeKind::Fused),
@@ -178,7 +192,7 @@ impl GraphWalk<'_> {
 }
 
 impl GraphNode {
-    /// Its name, and its id if it has one.
+    /// The operator's name, and its id if it has one.
     pub(super) fn title(&self) -> String {
         let name = self.site.name;
         self.id.as_ref().map_or(name.into(), |id| format!("{name} {id:?}"))

@@ -1,3 +1,5 @@
+//! Draws a job's plan as a Mermaid flowchart.
+
 use super::Explanation;
 
 impl Explanation {
@@ -31,7 +33,7 @@ impl Explanation {
     }
 }
 
-/// Anything that Mermaid, Markdown or HTML might act on becomes an entity.
+/// Replaces each character that Mermaid, Markdown or HTML might act on with an entity.
 fn escape(text: &str) -> String {
     let is_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
     let spell = |(at, c): (usize, char)| match c {

@@ -1,4 +1,4 @@
-//! Where workers post their figures, for any thread to read.
+//! Where workers publish their metrics, for any thread to read.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -13,41 +13,51 @@ use super::pace::Paces;
 use crate::dataflow::{StageId, StageMetrics};
 use crate::report::Ledger;
 
+/// The stage of a worker that is in none.
 const IDLE: StageId = StageId::MAX;
 
+/// All that one process measures of a running job. Each worker writes its own part, and a reader adds the
+/// parts up on its own thread, so a status needs no help from a worker that is stuck.
 pub(crate) struct JobMetrics {
     pub(super) graph: JobGraph,
     pub(crate) ledger: Ledger,
     pub(crate) checkpoints: Checkpoints,
-    /// For each stage that is a sink. One worker writes each.
+    /// By stage, the rows that a sink has written. Only one worker writes each count.
     pub(crate) taken_rows: Vec<Arc<AtomicU64>>,
     pub(super) paces: Mutex<Paces>,
     started: Instant,
     workers: Vec<CachePadded<WorkerMetrics>>,
-    /// For each stage, whether it is a source that waits for another.
+    /// By stage, whether it is a source that is paused until another source catches up.
     held: Vec<AtomicBool>,
 }
 
-/// One worker's part of the board. Times are in nanoseconds from the job's start.
+/// One worker's part of the job's metrics. Times are in nanoseconds from the job's start.
 pub(crate) struct WorkerMetrics {
+    /// The stage that the worker is in, or [`IDLE`].
     stage: AtomicUsize,
+    /// When the worker last booked its time.
     since: AtomicU64,
     stages: Vec<PublishedStage>,
 }
 
+/// What one worker has published of one stage.
 #[derive(Default)]
 struct PublishedStage {
     metrics: Mutex<StageMetrics>,
+    /// The nanoseconds that the worker has booked to the stage.
     busy: AtomicU64,
+    /// When the worker last booked time to the stage.
     last_busy: AtomicU64,
 }
 
-/// One stage on one worker, as it was read.
+/// A reader's copy of the metrics of one stage on one worker.
 pub(super) struct StageReading {
     pub(super) metrics: StageMetrics,
     pub(super) busy: Duration,
-    /// How long it has been at its present batch.
+    /// How long the worker has been in the stage without a sign of progress. Zero if it is not in the
+    /// stage.
     pub(super) at_work: Duration,
+    /// The time since the worker last booked work to the stage.
     pub(super) idle: Duration,
 }
 
@@ -74,6 +84,7 @@ impl JobMetrics {
         }
     }
 
+    /// Notes whether a source is paused until another source catches up.
     pub(crate) fn hold(&self, source: StageId, is_held: bool) {
         self.held[source].store(is_held, Relaxed);
     }
@@ -82,7 +93,7 @@ impl JobMetrics {
         self.held[source].load(Relaxed)
     }
 
-    /// Whether a sink that may be slow has yet to get a row.
+    /// Whether a sink that may be slow has yet to get a row. The throttle keeps steps small until it has.
     pub(crate) fn has_untried_sink(&self) -> bool {
         self.graph
             .doubtful_sinks
@@ -94,12 +105,13 @@ impl JobMetrics {
         self.started.elapsed()
     }
 
-    /// Says which stage a worker is in, if any. It does not read the clock.
+    /// Notes which stage a worker is in, if any. This is cheap, since it does not read the clock.
     pub(crate) fn enter(&self, worker: usize, stage: Option<StageId>) {
         self.workers[worker].stage.store(stage.unwrap_or(IDLE), Relaxed);
     }
 
-    /// Books the time since the worker's last booking, and gives the present time.
+    /// Adds the time since the worker's last booking to the busy time of `stage`, or to none if the worker
+    /// was idle. Gives the time since the job's start.
     pub(crate) fn book(&self, worker: usize, stage: Option<StageId>) -> Duration {
         let (own, now) = (&self.workers[worker], self.elapsed());
         let nanos = now.as_nanos() as u64;
@@ -113,6 +125,8 @@ impl JobMetrics {
         now
     }
 
+    /// Replaces a worker's metrics for a stage with those that `fill` writes into an empty
+    /// [`StageMetrics`].
     pub(crate) fn publish(
         &self,
         worker: usize,
@@ -133,7 +147,7 @@ impl JobMetrics {
         stages.filter(|&stage| stage != IDLE).max()
     }
 
-    /// The stage on each worker.
+    /// Reads the metrics of one stage, for each worker.
     pub(super) fn read(&self, stage: StageId) -> Vec<StageReading> {
         let ago = |time: &AtomicU64| {
             self.elapsed()

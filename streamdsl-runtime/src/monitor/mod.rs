@@ -1,4 +1,11 @@
-//! Looking at a job: its plan before it runs, and its figures while it does.
+//! Looking at a job: its plan before it runs, and its metrics while it does.
+//!
+//! - `graph` lists a job's operators. The plan and the status both follow that list.
+//! - `explain` and `mermaid` show the plan, as text and as a flowchart.
+//! - `metrics` is where workers publish their metrics, and `checkpoints` times the checkpoints.
+//! - `status` adds the metrics up for each operator and says what holds it back. `pace` finds the slow
+//!   ones.
+//! - `overdue_stop` words the error for a stop that takes too long.
 
 mod checkpoints;
 mod explain;

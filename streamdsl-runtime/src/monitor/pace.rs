@@ -5,24 +5,27 @@ use std::time::Duration;
 use super::graph::{GraphNode, NodeKind};
 use super::{Holdup, OperatorStatus};
 
-/// A pace is taken over at least this time.
+/// The shortest time over which an operator's pace is measured.
 const PACE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// An operator is slow if it takes this long over a record, and is busy for half of the time.
 const SLOW: Duration = Duration::from_micros(50);
 
-/// The figures of two earlier statuses.
+/// The samples from two earlier statuses, the older first. A pace is measured from the older one, since the
+/// newer may be too recent.
 #[derive(Default)]
 pub(super) struct Paces([PaceSample; 2]);
 
 #[derive(Default)]
 struct PaceSample {
+    /// When the sample was taken, from the job's start.
     time: Duration,
     /// For each operator, its busy time and its records.
     work: Vec<(Duration, u64)>,
 }
 
 impl Paces {
+    /// Puts [`Holdup::Slow`] first among the holdups of each slow operator. `time` is from the job's start.
     pub(super) fn mark_slow(
         &mut self,
         time: Duration,

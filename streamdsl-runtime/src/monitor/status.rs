@@ -1,4 +1,4 @@
-//! A running job's figures, and what they show of why it is silent.
+//! A running job's status: each operator's metrics, and what they show of why it gives no output.
 
 use std::fmt;
 use std::sync::PoisonError;
@@ -14,10 +14,10 @@ use crate::dataflow::partitions::PartitionStatus;
 use crate::report::Report;
 use crate::time::{Span, Timestamp};
 
-/// A stage that has had one batch, or a source that has had none, for this long is worth a word.
+/// After this long, a stage that shows no progress counts as stuck, and an idle source as having no input.
 pub(super) const LONG_SILENCE: Duration = Duration::from_secs(1);
 
-/// A job's figures at one moment. Each is up to 20 ms old, or as old as the batch being worked on.
+/// A job's metrics at one moment. Each is up to 20 ms old, or as old as the batch being worked on.
 ///
 /// Its `Display` form is a table for people.
 #[derive(Clone, Debug)]
@@ -27,21 +27,22 @@ pub struct Status {
     pub report: Report,
     /// The bytes read so far, and in all, if all the inputs are files that end.
     pub progress: Option<(u64, u64)>,
-    /// If the job takes checkpoints.
+    /// How the checkpoints are getting on, if the job takes any.
     pub checkpoints: Option<CheckpointStatus>,
     /// The operators, in the order of [`Job::explain`](crate::Job::explain).
     pub operators: Vec<OperatorStatus>,
+    /// Whether a sink writes to standard output.
     #[cfg(feature = "cli")]
     pub(crate) prints: bool,
 }
 
-/// One operator's figures, over all workers.
+/// One operator's metrics, over all workers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OperatorStatus {
-    /// Its name, such as `filter`.
+    /// The operator's name, such as `filter`.
     pub name: &'static str,
-    /// What `id` has named it.
+    /// The name that `id` has given the operator.
     pub id: Option<String>,
     /// The file and line where it is written.
     pub location: String,
@@ -65,7 +66,7 @@ pub struct OperatorStatus {
     pub busy: Option<Duration>,
     /// For a source that has partitions, each of them.
     pub partitions: Vec<PartitionStatus>,
-    /// What holds it back.
+    /// What holds the operator back.
     pub holdups: Vec<Holdup>,
 }
 
@@ -91,29 +92,31 @@ impl OperatorStatus {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Holdup {
-    /// A source has had no input for so long.
+    /// A source has had no input for this long.
     NoInput(Duration),
     /// A source is not being read, since it is ahead of another in time, or must come after it.
     OtherInput,
     /// Why a source's input gives no record, such as a quote that is left open.
     Obstacle(String),
-    /// It has been at one batch for so long, with no sign of progress.
+    /// The operator has been at one batch for this long, with no sign of progress.
     Stuck(Duration),
-    /// It gets on, but has lately been busy most of the time, and taken so long over each record.
+    /// The operator makes progress, but has lately been busy most of the time, and taken this long over
+    /// each record.
     Slow(Duration),
-    /// The operator at this place in [`Status::operators`] is stuck or slow.
+    /// The operator waits for the one at this index in [`Status::operators`], which is stuck or slow.
     Behind(usize),
-    /// It has taken records and dropped every one.
+    /// The operator has taken records and dropped every one.
     DropsAll,
     /// The watermark has this far to go to the next firing.
     Watermark(Span),
-    /// Event time waits for the partition at this place in [`OperatorStatus::partitions`].
+    /// Event time waits for the partition at this index in [`OperatorStatus::partitions`].
     Partition(usize),
     /// One worker has had this share of the records, from 0 to 1.
     Skew(f64),
 }
 
 impl JobMetrics {
+    /// Adds up what the workers have published, on the caller's thread.
     pub(crate) fn status(&self) -> Status {
         let stages = &Vec::from_iter((0..self.graph.stages).map(|stage| self.read(stage)));
         let mut report = self.ledger.total();
@@ -175,8 +178,8 @@ impl JobMetrics {
     }
 }
 
-/// Every stage takes part in every step, so one that is stuck holds up all the others. One that is slow
-/// holds up the sources.
+/// Adds [`Holdup::Behind`] to the operators that wait for another. Every stage takes part in every step, so
+/// a stuck stage holds up all the others. A slow stage holds up the sources.
 fn mark_behind(operators: &mut [OperatorStatus], nodes: &[GraphNode]) {
     let stuck = operators.iter().rposition(OperatorStatus::is_stuck);
     let slow = operators.iter().rposition(OperatorStatus::is_slow);
@@ -195,6 +198,7 @@ fn mark_behind(operators: &mut [OperatorStatus], nodes: &[GraphNode]) {
     }
 }
 
+/// One operator's metrics over all workers. `stages` has the readings by stage, and then by worker.
 fn operator_status(node: &GraphNode, stages: &[Vec<StageReading>]) -> OperatorStatus {
     let own = &stages[node.stage];
     // A keyed stage's chain may run in the merge stage, which is the next.

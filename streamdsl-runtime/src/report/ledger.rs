@@ -1,18 +1,19 @@
-//! Where all workers of a process enter their losses as they happen.
+//! The ledger, in which all workers of a process enter their losses: late, bad and other lost records.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Report;
 
-/// Steps run side by side, so the entries of those that are under way are kept apart. A checkpoint
-/// that counted a later step's losses would count them twice after a restore.
+/// A process's losses so far. Steps run side by side, so the entries of each unfinished step are kept
+/// apart. A checkpoint that counted a later step's losses would count them twice after a restore.
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<LedgerEntries>);
 
 #[derive(Default)]
 struct LedgerEntries {
+    /// The sum for the steps that are done, and for what belongs to no step.
     settled: Report,
-    /// Each with the number of its step.
+    /// The entries that are not yet settled, each with the number of its step.
     pending: Vec<(u64, Report)>,
 }
 
@@ -35,7 +36,8 @@ impl Ledger {
         self.entries().pending.push((step, losses));
     }
 
-    /// All steps before `step` are done. Shows the losses up to there.
+    /// Settles the entries of the steps before `step`, which must all be done, and shows `read` the settled
+    /// sum.
     pub(crate) fn settle_before<R>(&self, step: u64, read: impl FnOnce(&Report) -> R) -> R {
         let LedgerEntries { settled, pending } = &mut *self.entries();
         for (_, losses) in pending.extract_if(.., |(own, _)| *own < step) {
@@ -44,6 +46,7 @@ impl Ledger {
         read(settled)
     }
 
+    /// All losses so far, including those of the steps that are under way.
     pub(crate) fn total(&self) -> Report {
         let LedgerEntries { settled, pending } = &*self.entries();
         let mut total = settled.clone();

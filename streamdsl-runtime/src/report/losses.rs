@@ -11,7 +11,7 @@ use crate::time::{Span, Timestamp};
 /// One of a report's counts of losses. Each is added up, saved and served as a metric through
 /// [`COUNTERS`].
 pub(crate) struct Counter {
-    /// Its name in checkpoints, and in metrics before `_total`.
+    /// The counter's name in checkpoints. Its metric has the same name, followed by `_total`.
     pub(crate) name: &'static str,
     #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
     pub(crate) help: &'static str,
@@ -45,7 +45,8 @@ pub(crate) const COUNTERS: &[Counter] = counters![
     guessed_times as "guessed_times": "Times that their zone's clocks show twice.",
 ];
 
-/// Whether a source has given any record, and whether it has skipped any that was bad.
+/// Whether a source has given any record, and whether it has skipped a bad one. A source that has skipped
+/// all of its records fails the job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SourceYield {
     pub(crate) has_given: bool,
@@ -65,12 +66,12 @@ impl Report {
     }
 }
 
-/// The running totals of one stage on one worker, as far as the job's ledger has been told.
+/// The running totals of one stage on one worker, as far as they have been entered in the ledger.
 #[derive(Default)]
 pub(crate) struct ReportedLosses([u64; COUNTERS.len()]);
 
 impl ReportedLosses {
-    /// Turns running totals into what is new in them, if anything is.
+    /// Takes the stage's running totals, and gives what they have gained since the last call, if anything.
     pub(crate) fn news(&mut self, mut totals: Report) -> Option<Report> {
         let mut is_new = !totals.yields.is_empty();
         for (counter, reported) in COUNTERS.iter().zip(&mut self.0) {
@@ -86,13 +87,15 @@ impl ReportedLosses {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SavedLosses {
     counts: BTreeMap<String, u64>,
+    /// The worst late record's timestamp and position, and then the watermark and the position of the record
+    /// that set it.
     worst_late: Option<[(Timestamp, Option<SavedPosition>); 2]>,
     first_bad: Option<BadRecord>,
     yields: BTreeMap<usize, SourceYield>,
     delay: Span,
 }
 
-/// The input, the unit and the number.
+/// A [`Position`] as it is stored: the input's name, the unit and the number.
 type SavedPosition = (String, Unit, u64);
 
 impl From<&Report> for SavedLosses {

@@ -51,7 +51,8 @@ impl Report {
         warnings
     }
 
-    /// Late records that were routed aside are not lost.
+    /// The warning for late records that were dropped. Those that were routed aside are not lost, and get
+    /// none.
     fn lateness(&self) -> Option<String> {
         let worst = self.worst_late.as_ref().filter(|_| self.late_dropped > 0)?;
         let from = |position: &Option<Position>| {
@@ -73,7 +74,8 @@ impl Report {
         ))
     }
 
-    /// Why a job that has read all of its input must not pass for a success, if it must not.
+    /// The error with which a job that has read all of its input must still fail, if any: a source has
+    /// skipped all of its records, or late records were dropped though `drops_late` is false.
     pub(crate) fn verdict(&self, drops_late: bool) -> Option<Error> {
         let mut total = self.with_earlier_runs();
         if let Some(elsewhere) = total.elsewhere.take() {
@@ -108,17 +110,18 @@ impl Report {
     }
 }
 
-/// A record that is so late is not merely out of order.
+/// A record that is this far behind the watermark is not merely out of order: some date is wrong.
 const WRONG_DATE: Span = Span::from_days(3 * 365);
 
-/// A delay of at least `span` that reads well.
+/// Rounds `span` up to whole days, hours, minutes or seconds, to suggest as a delay.
 fn rounded_up(span: Span) -> Span {
     let units = [Span::from_days(1), Span::from_hours(1), Span::from_mins(1), Span::from_secs(1)];
     let unit = units.into_iter().find(|&unit| span >= unit * 10);
     unit.map_or(span, |unit| unit * ((span.as_millis() - 1) / unit.as_millis() + 1))
 }
 
-/// What to mend, where a longer delay is not the likely remedy.
+/// Advice for a late record that a longer delay is unlikely to help: a date is wrong, or files were read
+/// out of order.
 fn other_cause(late: &LateRecord) -> Option<String> {
     let mover = late.watermark_position.as_ref();
     let files = late
@@ -143,8 +146,8 @@ fn other_cause(late: &LateRecord) -> Option<String> {
     ))
 }
 
-/// Looks for a time that is a thousand times too early or too late, or that is near the epoch
-/// while others are of our own day.
+/// A warning if the least or the greatest event time seems to be in the wrong unit. Such a time is too
+/// early or too late by a factor of a thousand or more, or is near 1970 while others are of our own day.
 fn wrong_unit((least, greatest): (Timestamp, Timestamp)) -> Option<String> {
     let is_usual =
         |time: Timestamp, per_second: i64| USUAL_SECONDS.contains(&(time.as_millis() / per_second));

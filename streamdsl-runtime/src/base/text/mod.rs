@@ -1,4 +1,4 @@
-//! A string that is cheap as a key.
+//! [`Text`], a string that is cheap as a key. Its traits are here, and its unsafe storage is in `repr`.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -31,7 +31,8 @@ impl Text {
         self.0.as_str()
     }
 
-    /// For a literal, the words are worked out at compile time.
+    /// Compares with a `str` as three words, if it is short. For a literal, those are worked out at compile
+    /// time.
     #[inline(always)]
     fn equals(&self, other: &str) -> bool {
         match repr::pack(other) {
@@ -105,7 +106,8 @@ impl From<Text> for Vec<u8> {
 impl Hash for Text {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        // With no call in it, the hasher stays in registers, also for a tuple or a struct.
+        // This function makes no call, so the hasher stays in registers, even for a key that is a tuple or
+        // a struct.
         let [a, b, c] = match self.0.shared().map(str::as_bytes) {
             None => self.0.words(),
             Some(long) => {

@@ -1,7 +1,7 @@
-//! The three words of a `Text`.
+//! How a `Text` is stored: in three 64-bit words.
 //!
-//! As plain words they stay in registers, and are built, compared and hashed with no loop over the
-//! bytes. An enum around a byte array is moved in odd pieces, which stalls the loads that follow.
+//! Plain words stay in registers, and are built, compared and hashed with no loop over the bytes. An enum
+//! around a byte array would be moved in parts of odd sizes, which stalls the loads that follow.
 #![expect(unsafe_code, reason = "a union of inline bytes and an `Arc<str>`")]
 
 use std::hash::{Hash, Hasher};
@@ -9,13 +9,15 @@ use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::Arc;
 
+/// The most bytes that fit in the words themselves.
 const INLINE: usize = 23;
 
-/// The last byte in memory is the tag: the length plus one, or this.
+/// The tag of a text that is in an `Arc`. The tag is the last byte in memory, and for an inline text it is
+/// the length plus one.
 const SHARED: u8 = u8::MAX;
 
-/// Inline, the bytes padded with zeros. Shared, the parts of a pointer from `Arc::<str>::into_raw`,
-/// of which this owns one count.
+/// An inline text is its bytes, padded with zeros, and then the tag. A shared text is the address and the
+/// length from `Arc::<str>::into_raw`, and owns one count of that `Arc`.
 #[repr(C)]
 pub(super) struct Repr {
     first: u64,
@@ -23,7 +25,8 @@ pub(super) struct Repr {
     last: NonZeroU64,
 }
 
-/// The words of a text that fits inline, from overlapping loads and not a copy of variable length.
+/// The words of a text, if it fits inline. They come from overlapping loads, which avoid a copy of variable
+/// length.
 #[inline(always)]
 pub(super) fn pack(text: &str) -> Option<[u64; 3]> {
     let (bytes, len) = (text.as_bytes(), text.len());
@@ -43,7 +46,8 @@ pub(super) fn pack(text: &str) -> Option<[u64; 3]> {
     Some([a.to_le(), b.to_le(), (c | (len as u64 + 1) << 56).to_le()])
 }
 
-/// The words of a short text, apart from a `Text`.
+/// The words of an inline text. Unlike a `Text` it is `Copy`, and is how a short `String` key is hashed and
+/// sent to another worker.
 #[derive(Clone, Copy)]
 pub(crate) struct Packed {
     first: u64,
@@ -59,7 +63,7 @@ impl Packed {
         Some(Self { first, second, last: NonZeroU64::new(last)? })
     }
 
-    /// Makes `string` this text, with a copy of fixed length.
+    /// Overwrites `string` with this text, by a copy of fixed length.
     #[inline(always)]
     pub(crate) fn copy_to(self, string: &mut String) {
         let words = [self.first, self.second, self.last.get()].map(u64::to_ne_bytes);

@@ -1,3 +1,5 @@
+//! The `event_time` operator, which gives records their timestamps and makes watermarks from them.
+
 use std::rc::Rc;
 
 use super::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext};
@@ -6,32 +8,35 @@ use crate::dataflow::PartitionTurn;
 use crate::report::Report;
 use crate::time::{Grid, Span, Timestamp};
 
-/// How a plan shows the watermark that waits for the end.
+/// How a plan shows the `end_of_input()` strategy, which gives no watermark before the input ends.
 pub(crate) const END_OF_INPUT: &str = "end_of_input()";
 
-/// Stamps each record, and follows it with a watermark if it is the newest.
+/// Gives each record its timestamp, and follows the record with a watermark if it is the newest so far.
 ///
-/// A worker knows only the steps that it has run itself, so its watermarks may be stale. The next
-/// keyed stage sees all steps in order, and ignores those.
+/// A worker knows only the steps that it has run itself, so its watermarks may be stale. The next keyed
+/// stage sees all steps in order, and ignores a watermark that does not advance.
 pub(crate) struct AssignTime<F, C> {
     pub(crate) site: Site,
     pub(crate) timestamp: F,
-    /// With `None`, it gives no watermark before the end of the input.
+    /// How far out of order records may be. With `None`, there is no watermark before the end of the input.
     pub(crate) delay: Option<Span>,
     pub(crate) next: C,
 }
 
+/// One worker's state for an [`AssignTime`].
 pub struct Newest<S> {
-    /// After a source with partitions, that of the present step alone.
+    /// The newest timestamp seen. After a source with partitions, it covers the present step alone.
     time: Timestamp,
-    /// That of the steps before, and the oldest of all, for the report.
+    /// The newest timestamp of earlier steps, if `time` leaves them out. It is kept for the report.
     earlier: Timestamp,
+    /// The oldest timestamp seen, for the report.
     oldest: Timestamp,
-    /// How far the watermark trails the newest time, if anything listens for it.
+    /// How far the watermark trails the newest timestamp. It is `None` if no watermarks are to be made.
     lag: Option<Span>,
-    /// The delay, until the job's ledger has it. The advice for late records starts from there.
+    /// The delay, until it has been entered in the job's ledger. The advice on late records is based on it.
     unnoted_delay: Option<Span>,
-    /// After such a source, its turn and this operator's number there.
+    /// After a source with partitions: the handle through which this operator learns how far it may move
+    /// time, and the operator's index among that source's `event_time`s.
     turn: Option<(Rc<PartitionTurn>, usize)>,
     next: S,
 }
@@ -89,7 +94,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
             .watermark(&mut state.next, Meta { time: time - lag, row }, cx)
     }
 
-    /// These watermarks replace those from upstream, but for the end of the input.
+    /// Drops the watermarks from upstream, since this operator makes its own. The end of the input passes.
     fn watermark(
         &self,
         state: &mut Self::State,

@@ -1,3 +1,5 @@
+//! The `fold` sink, which needs no exchange and no merge.
+
 use std::sync::{Mutex, PoisonError};
 
 use super::{Consumer, Meta, Outline, OutlinePart, Setup, StageMetrics, StepContext};
@@ -5,7 +7,8 @@ use crate::base::{Result, Site, on_behalf_of};
 use crate::report::Report;
 use crate::time::Grid;
 
-/// The sink for those who do not care about order: each worker folds its own rows.
+/// A sink that ignores order. Each worker folds its own rows with `add`. At the job's end, `merge` joins
+/// the workers' values into `total`.
 pub(crate) struct Fold<'a, A, F, G> {
     pub(crate) site: Site,
     pub(crate) total: Mutex<&'a mut A>,
@@ -13,12 +16,13 @@ pub(crate) struct Fold<'a, A, F, G> {
     pub(crate) merge: G,
 }
 
+/// One worker's folded value, and the number of rows in it.
 #[derive(Default)]
 #[repr(C)]
 pub struct FoldState<A> {
     value: A,
-    /// Next to the user's own counters, `rows` would be added with them as a vector, which takes
-    /// three times as long.
+    /// Keeps `rows` apart from `value`. Next to the user's own counters, the compiler would update them all
+    /// with one vector addition, which takes three times as long.
     _gap: [u64; 4],
     rows: u64,
 }

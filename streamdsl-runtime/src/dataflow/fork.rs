@@ -1,8 +1,9 @@
 //! Fan-out. A fork buffers a few hundred events and replays them to each branch, so the branches'
 //! types are erased at the cost of one dynamic call per buffer.
 //!
-//! Each branch but one first chooses the records that its leading filter admits, and gets copies of
-//! only these. The one that is left, which has been admitting the most, takes the records themselves.
+//! One branch takes the buffered records themselves, and the others get clones. To save clones, those
+//! others first run their leading filter, and only the records that pass are cloned. The originals go to
+//! the branch whose filter has been passing the most.
 
 use std::any::Any;
 use std::mem::ManuallyDrop;
@@ -17,19 +18,20 @@ use crate::base::{Result, catch};
 use crate::report::Report;
 use crate::time::{Grid, Timestamp};
 
-/// So many events of a usual size fit in the nearest cache, beside their copies.
+/// The size of a fork's buffer. This many events of a usual size fit in the L1 cache, beside their copies.
 const BUFFER: usize = 256;
 
-/// A record, or with `None` a watermark.
+/// A fork's buffer. Each event is a record, or with `None` a watermark.
 pub(crate) type Events<T> = Vec<(Meta, Option<T>)>;
 
-/// The places in the buffer of the events that one branch gets.
+/// The indices in the buffer of the events that one branch gets.
 pub(crate) struct Chosen {
     places: [u16; BUFFER],
     len: usize,
 }
 
-/// Known only once a stream is cloned, so that one with a single branch needs no `Clone`.
+/// Clones the chosen events. It is a function pointer that is set only when a stream is cloned, so the
+/// records of a stream with a single branch need not be `Clone`.
 pub(crate) type CopyEvents<T> = fn(&Events<T>, &Chosen, &mut Events<T>);
 
 pub(crate) fn copy_events<T: Clone>(from: &Events<T>, chosen: &Chosen, to: &mut Events<T>) {
@@ -38,20 +40,21 @@ pub(crate) fn copy_events<T: Clone>(from: &Events<T>, chosen: &Chosen, to: &mut 
     to.extend(places.map(|&place| from[usize::from(place)].clone()));
 }
 
-/// Which events a branch is given.
+/// Whether the events that a branch replays have passed its leading filter already (`Chosen`) or not.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Given {
     All,
     Chosen,
 }
 
-/// A [`Consumer`] of any type.
+/// A [`Consumer`] with its type erased. Its methods are the consumer's, but take a buffer of events at a
+/// time.
 pub(crate) trait Branch<T>: Send + Sync {
     fn state(&self, setup: &Setup<'_>) -> Box<dyn Any>;
     fn grid(&self, stages: &[Grid]) -> Grid;
-    /// Adds the watermarks, and the records that it admits.
+    /// Adds to `chosen` every watermark, and each record that the branch's leading filter admits.
     fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen);
-    /// Gives how many of the events it has admitted.
+    /// Drains `events` into the branch, and returns how many of them its leading filter has admitted.
     fn replay(
         &self,
         state: &mut dyn Any,
@@ -82,7 +85,7 @@ impl<T, C: Consumer<T>> Branch<T> for C {
     fn choose(&self, state: &mut dyn Any, events: &Events<T>, chosen: &mut Chosen) {
         let state = state.downcast_mut().expect(OWN_STATE);
         for (place, (meta, record)) in events.iter().enumerate() {
-            // No branch depends on the filter's answer, which may be hard to predict.
+            // This has no `if` on the filter's answer, which the processor may find hard to predict.
             let is_chosen = record.as_ref().is_none_or(|value| self.admits(state, *meta, value));
             chosen.places[chosen.len % BUFFER] = place as u16;
             chosen.len += usize::from(is_chosen);
@@ -138,19 +141,22 @@ impl<T, C: Consumer<T>> Branch<T> for C {
     }
 }
 
+/// The part of a chain that gives every record and watermark to each of several branches.
 pub(crate) struct Fork<'a, T> {
     pub(crate) branches: Vec<Box<dyn Branch<T> + 'a>>,
     pub(crate) copy: Option<CopyEvents<T>>,
 }
 
+/// One worker's state for a [`Fork`].
 pub struct ForkState<T> {
-    /// It always has room for one more.
+    /// The buffer. It is replayed as soon as it is full, so it always has room for one more event.
     events: Events<T>,
+    /// The clones for the branch that is being replayed.
     copied: Events<T>,
     branches: Vec<Box<dyn Any>>,
-    /// The branch that takes the records themselves.
+    /// The branch that takes the original records, and so needs no clones.
     heir: usize,
-    /// No branch has a use for an earlier watermark.
+    /// The earliest watermark that any branch acts on. Earlier ones are not buffered.
     first_heard: Timestamp,
 }
 
@@ -184,7 +190,8 @@ impl<T> Fork<'_, T> {
                 branch.choose(state, events, chosen);
                 Ok(())
             });
-            // If the filter has panicked, the records before that still go on, and may fail first.
+            // If the filter has panicked, the records before the panic are still replayed, and one of them
+            // may fail first.
             let replay = catch(|| {
                 copy(events, chosen, copied);
                 branch.replay(state, copied, Given::Chosen, cx).map(drop)
@@ -259,7 +266,7 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
         self.branches.iter().all(|branch| branch.encodes_before_merge())
     }
 
-    /// After a failure it is called again, as `end_step` is.
+    /// After a failure the stage calls this again, as it does `end_step`.
     fn flush(&self, state: &mut ForkState<T>, cx: &mut StepContext<'_>) -> Result<()> {
         if !state.events.is_empty() {
             self.replay(state, cx)?;
@@ -303,7 +310,7 @@ pub enum MainOrSide<A, B> {
     Side(B),
 }
 
-/// Sends the two kinds of [`MainOrSide`] to a chain each.
+/// Sends the main rows of a [`MainOrSide`] stream to one chain, and the side rows to another.
 pub(crate) struct SideSplitter<M, S>(pub(crate) M, pub(crate) S);
 
 impl<A, B, M: Consumer<A>, S: Consumer<B>> Consumer<MainOrSide<A, B>> for SideSplitter<M, S> {

@@ -16,35 +16,37 @@ use crate::time::{Grid, Timestamp};
 /// Stages are numbered so that records only flow to higher numbers.
 pub(crate) type StageId = usize;
 
-/// The most inputs that a stage has. Each has its own leases.
+/// The most inputs that a stage can have. An input is called a *port*, and each has its own permits.
 pub(crate) const PORTS: usize = 2;
 
 /// What a worker knows when it creates its copy of a stage.
 pub struct Setup<'s> {
-    /// Workers are numbered through all processes, each of which has `threads` of them.
+    /// This worker's number. Workers are numbered across all processes.
     pub(crate) worker: usize,
+    /// The number of workers in all processes together.
     pub(crate) workers: usize,
+    /// The number of workers in each process.
     pub(crate) threads: usize,
     pub(crate) batch_size: usize,
-    /// The watermarks that each stage has to hear of.
+    /// For each stage, its watermark grid: the watermarks that it must be sent.
     pub(crate) grids: &'s [Grid],
-    /// Whether the order of each stage's output can be told.
+    /// For each stage, whether anything downstream can observe the order of its output.
     pub(crate) ordered: &'s [bool],
     /// Whether the job has been told to stop.
     pub(crate) is_stopping: &'s AtomicBool,
-    /// In the stage of a source that has partitions.
+    /// Set only for the stage of a source with partitions, which shares it with its chain's operators.
     pub(crate) turn: Option<Rc<PartitionTurn>>,
 }
 
 impl Setup<'_> {
-    /// The workers of this one's process.
+    /// The numbers of all the workers in this worker's process.
     pub(crate) fn colleagues(&self) -> Range<usize> {
         let first = self.worker - self.worker % self.threads;
         first..first + self.threads
     }
 }
 
-/// What a step takes from its source.
+/// How much input a step takes from its source. The throttle counts work in these terms.
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct StepLoad {
@@ -55,7 +57,8 @@ pub struct StepLoad {
 /// One chunk of one source, and everything that it causes. Every stage takes part in every step.
 pub struct Step {
     pub(crate) number: u64,
-    /// The position of row 0. A step for the end of an input or for the clock has none.
+    /// The position in the input of the step's first record. A step without records, such as one for the
+    /// end of an input or for a timer, has none.
     pub(crate) origin: Option<Position>,
     /// Processing time, throughout the step.
     pub(crate) now: Timestamp,
@@ -63,11 +66,12 @@ pub struct Step {
     pub(crate) watermark: Option<Timestamp>,
     /// If this is set, each stage saves its state as it ends the step.
     pub(crate) snapshot: Option<Arc<Snapshot>>,
-    /// Tells the engine, by being dropped, that nothing is left to do for this step.
+    /// Dropped with the last reference to the step, which tells the engine that the step is done.
     pub(crate) _ticket: Box<dyn Send + Sync>,
 }
 
 impl Step {
+    /// The position in the input of the step's record number `row`.
     pub(crate) fn position(&self, row: u32) -> Option<Position> {
         let origin = self.origin.as_ref()?;
         Some(Position { number: origin.number + u64::from(row), ..origin.clone() })
@@ -77,23 +81,28 @@ impl Step {
 /// One piece of a step, on its way to a stage. A step's output is cut into pieces to bound memory.
 pub struct Envelope {
     pub(crate) step: Arc<Step>,
+    /// The worker that has sent the piece.
     pub(crate) from: usize,
-    /// The input that it is for.
+    /// The input of the receiving stage that the piece is for.
     pub(crate) port: usize,
+    /// The piece's number within its step, from 0.
     pub(crate) piece: u32,
+    /// Whether the sender has no more pieces for this step.
     pub(crate) last: bool,
+    /// Holds the batch.
     pub(crate) permit: Permit,
 }
 
-/// A typed batch, or none before a lease's first use.
+/// A permit's buffer: a batch with its type erased, or `None` before the permit's first use.
 pub(crate) type Payload = Option<Box<dyn Any + Send>>;
 
-/// Where a lease's buffer returns to.
+/// Takes a permit's buffer back when the permit is dropped, so that the sender can use both again.
 pub(crate) trait BufferOwner: Send + Sync {
     fn take_back(&self, payload: Payload);
 }
 
-/// The right to have one batch in flight, and a recycled buffer for it.
+/// The right to have one batch in flight, and a recycled buffer for that batch. A sender has only a few
+/// permits, and waits when all are in use. That is the job's backpressure.
 pub struct Permit {
     pub(crate) payload: Payload,
     pub(crate) owner: Arc<dyn BufferOwner>,
@@ -112,55 +121,58 @@ impl Drop for Permit {
     }
 }
 
-/// The engine, as one stage on one worker sees it. It is called per batch, never per record.
+/// The engine, as one stage on one worker sees it. A host is called for each batch, never for each record.
 pub trait Host {
-    /// The next envelope for this stage. Those from one worker arrive in the order sent.
+    /// The next envelope for this stage. The envelopes from one worker arrive in the order sent.
     fn receive(&mut self) -> Option<Envelope>;
 
-    /// Waits until a batch may be sent to a stage's port on `worker`, and runs later stages meanwhile.
+    /// Waits for a permit to send a batch to a stage's port on `worker`, and runs later stages meanwhile.
+    /// Fails if `step` is cancelled.
     fn permit(&mut self, to: (StageId, usize), worker: usize, step: &Step) -> Result<Permit>;
 
-    /// Never blocks.
+    /// Sends an envelope to `stage` on `worker`. This never blocks, since the envelope holds a permit.
     fn send(&mut self, stage: StageId, worker: usize, envelope: Envelope);
 
-    /// Stops the job once the steps up to this one are done.
+    /// Reports a failure in `step`. The job ends once that step and all before it are done.
     fn fail(&mut self, step: &Step, error: Error);
 
-    /// Whether an earlier step has failed.
+    /// Whether `step` is no longer wanted, because an earlier step has failed or the job was aborted.
     fn is_cancelled(&self, step: &Step) -> bool;
 
-    /// Whether what this stage makes of `row` comes after a failure, and so is of no use.
+    /// Whether this stage's output for `row` would come after a known failure, and so would be thrown away.
     fn is_moot(&self, step: &Step, row: u32) -> bool;
 
-    /// Whether this stage must leave the piece for later, since a union needs another's rows first.
+    /// Whether this stage must leave the piece for later. It must if the piece ends the input, the stage
+    /// feeds a union's second port, and the union does not yet have all of that step on its first.
     fn must_yield(&self, envelope: &Envelope) -> bool;
 
-    /// Wakes the workers, some of which may have had to yield.
+    /// Wakes this process's workers, so that any stage held back by `must_yield` is tried again.
     fn wake_all(&self);
 
-    /// Says in the middle of a piece that the stage is not stuck, and gives the time since it last
-    /// said so or began. It fails if the step is no longer wanted.
+    /// Records in the middle of a piece that the stage is not stuck. Returns the time since the last call,
+    /// or since the stage began this work. Fails if the step has been cancelled.
     fn show_progress(&mut self, step: &Step) -> Result<Duration>;
 
-    /// Where this sink counts the rows that it has taken.
+    /// The counter in the job's metrics of the rows that this sink has taken.
     fn taken_rows(&self) -> Arc<AtomicU64>;
 
-    /// This sink spends so long on a step, however few its rows are.
+    /// Tells the throttle how long this sink spends on a step, however few rows the step has.
     fn note_overhead(&mut self, time: Duration);
 
-    /// This junction has to keep so many more bytes of the step's rows.
+    /// Tells the throttle that this junction has to buffer `bytes` more of the step's rows.
     fn note_held(&self, step: &Step, bytes: usize);
 
-    /// This sink's reader has gone. Gives the error back, unless the job goes on for its other sinks.
+    /// Reports that whatever reads this sink's output has gone. Returns `Ok` if the job goes on for its
+    /// other sinks, and otherwise an error.
     fn close_sink(&mut self, error: Error) -> Result<()>;
 
     /// Enters in the job's ledger what this stage has lost in `step`.
     fn count_losses(&mut self, step: &Step, losses: Report);
 
-    /// Asks for a checkpoint before its time.
+    /// Asks for a checkpoint now, without waiting for the interval to pass.
     fn ask_for_snapshot(&mut self);
 
-    /// Adds this stage's part to the step's snapshot.
+    /// Adds this stage's saved state to the step's snapshot.
     fn save(&mut self, step: &Step, saved: Saved);
 
     /// Asks for a step once the clock has passed `time`.
@@ -174,7 +186,8 @@ pub struct StepContext<'c> {
 }
 
 impl StepContext<'_> {
-    /// Asked whenever a piece is full, so that a failure also stops a record with endless output.
+    /// Fails if the output for `row` comes after a known failure. Senders call this whenever a piece is
+    /// full, so that a failure elsewhere also stops a record that has endless output.
     pub(crate) fn go_on(&self, row: u32) -> Result<()> {
         if self.host.is_moot(self.step, row) { Err(Error::cancelled().at_row(row)) } else { Ok(()) }
     }

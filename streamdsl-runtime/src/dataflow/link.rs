@@ -1,4 +1,4 @@
-//! The operators that keep no state and leave time alone.
+//! The stateless operators, such as `map` and `filter`. They leave timestamps and watermarks alone.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -8,26 +8,27 @@ use crate::base::{BoxError, Error, Result, Site, as_str, blame, is_string, on_be
 use crate::report::Report;
 use crate::time::Grid;
 
-/// Turns one record into any number.
+/// A stateless operator, which turns one record into any number of records. [`Then`] puts it in a chain.
 pub trait Link<T>: Send + Sync {
     type Out;
 
-    /// Whether only the output depends on which records come by.
+    /// Whether the link has no side effects, so that its output is all that shows which records it got.
     const PURE: bool = true;
 
-    /// Whether it gives one record for each, and so need not count them.
+    /// Whether the link gives one record for each. It then needs no counter, and reports the next one's
+    /// count.
     const ONE_TO_ONE: bool = true;
 
-    /// Whether it is shown as an operator.
+    /// Whether the link is shown as an operator in the job's plan and status.
     const LISTED: bool = true;
 
-    /// Whether it can give more than one record for one.
+    /// Whether the link can give more than one record for one.
     const EXPANDS: bool = false;
 
-    /// Whether it takes keyed records, and gives one for each with the same key.
+    /// Whether the link takes keyed records, and gives one for each with the same key.
     const KEEPS_KEY: bool = false;
 
-    /// Whether the record gets as far as `apply`.
+    /// Whether the record is passed to `apply`. Only `filter` refuses any.
     #[inline(always)]
     fn admits(&self, _value: &T) -> bool {
         true
@@ -35,13 +36,14 @@ pub trait Link<T>: Send + Sync {
 
     fn apply(&self, value: T, emit: impl FnMut(Self::Out) -> Result<()>) -> Result<()>;
 
-    /// The key that it would clone from the record, if that is a `String`.
+    /// The key that `apply` would clone from the record, if that is a `String`. An exchange can take the
+    /// text directly, which saves the clone's allocation.
     #[inline(always)]
     fn string_key<'v>(&self, _value: &'v T) -> Option<&'v str> {
         None
     }
 
-    /// In place of `apply`, for a link with a `string_key`: gives the record with an empty key.
+    /// Replaces `apply` once an exchange has taken the `string_key`: pairs the record with an empty key.
     fn with_empty_key(&self, _value: T) -> Self::Out {
         unreachable!("the link has no key")
     }
@@ -55,7 +57,7 @@ pub(crate) struct Then<L, C> {
 }
 
 impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
-    /// The records taken, and the rest of the chain.
+    /// The number of records taken (0 for a `ONE_TO_ONE` link), and the state of the rest of the chain.
     type State = (u64, C::State);
     const ORDERED: bool = C::ORDERED;
     const NETTED: bool = L::PURE && C::NETTED;
@@ -144,7 +146,8 @@ impl<T, L: Link<T>, C: Consumer<L::Out>> Consumer<T> for Then<L, C> {
 
     #[inline(always)]
     fn encodes_before_merge(&self) -> bool {
-        // A part is sent between two of the keyed operator's rows, so one row must not fill memory.
+        // Encoded rows are sent on only between two rows of the keyed operator. A link that expands could
+        // fill memory from one such row.
         L::PURE && !L::EXPANDS && self.next.encodes_before_merge()
     }
 
@@ -182,7 +185,7 @@ impl<T, U, F: Fn(T) -> U + Send + Sync> Link<T> for Map<F> {
     }
 }
 
-/// Pairs each record with a key that it holds.
+/// Pairs each record with a clone of one of its fields, as its key.
 pub(crate) struct KeyByField<F, K>(pub(crate) F, pub(crate) PhantomData<fn() -> K>);
 
 impl<T, K: Clone + 'static, F: Fn(&T) -> &K + Send + Sync> Link<T> for KeyByField<F, K> {
@@ -226,7 +229,7 @@ impl<K, T, U, F: Fn(T) -> U + Send + Sync, const LISTED: bool> Link<(K, T)>
     }
 }
 
-/// A map that is part of another operator.
+/// A map that is part of another operator, and so is not shown in the job's plan.
 pub(crate) struct Unlisted<F>(pub(crate) F);
 
 impl<T, U, F: Fn(T) -> U + Send + Sync> Link<T> for Unlisted<F> {

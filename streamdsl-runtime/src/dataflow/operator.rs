@@ -16,13 +16,14 @@ use crate::time::{Grid, Timestamp};
 /// A record, as a keyed operator gets it.
 pub struct Keyed<'r, K, T: Clone> {
     pub(crate) time: Timestamp,
+    /// The key's hash, and a guess at its slot in the operator's state.
     pub(crate) hash: KeyHint,
     pub(crate) key: &'r K,
     /// Owned if the operator `KEEPS_RECORDS` and a clone could allocate.
     pub(crate) value: Cow<'r, T>,
 }
 
-/// Where time stands, in both domains.
+/// The present event time (the watermark) and processing time (the clock).
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     pub(crate) watermark: Timestamp,
@@ -33,15 +34,15 @@ pub struct Now {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum NoSide {}
 
-/// An operator in words.
+/// An operator in words, for the job's plan and for the label of its state.
 pub struct Description {
-    /// What gives its state its meaning: the kind of windows and their parameters.
+    /// The settings that give the operator's state its meaning, such as the kind and size of its windows.
     pub(crate) parameters: String,
-    /// The user's types that it runs.
+    /// The names of the user's types that the operator runs.
     pub(crate) function: String,
-    /// How it works, and why that way.
+    /// How the operator works, and why that way was chosen.
     pub(crate) strategy: String,
-    /// The name of what it saves. It is stored in checkpoints, as are the parameters.
+    /// The name of the state's stored form. It is stored in checkpoints, as are the parameters.
     pub(crate) layout: &'static str,
 }
 
@@ -52,39 +53,43 @@ impl Description {
     }
 }
 
-/// A type's name, without its path and its parameters. It is for people, and may change.
+/// A type's name, without its path and its parameters. The name is only for display, and may change.
 pub(crate) fn short_name<T>() -> &'static str {
     let name = std::any::type_name::<T>();
     let path = name.split('<').next().unwrap_or(name);
     path.rsplit("::").next().unwrap_or(path)
 }
 
-/// One worker's share of the keys lives in `State`. What happens to one key must not depend on
-/// which other keys share its worker.
+/// A keyed operator, such as a window or a join. All workers share the operator itself, and each has a
+/// `State` for its own keys.
+///
+/// What happens to one key must not depend on which other keys share its worker. Otherwise the results
+/// would depend on the number of workers.
 pub trait Operator<K, T: Clone>: Send + Sync {
     type Out: Data;
     type Side: Data;
     type State: 'static;
-    /// What a checkpoint has beside a key. A key can have any number of these.
+    /// What a checkpoint stores beside a key. A key can have any number of these entries.
     type Saved: Serialize + DeserializeOwned;
 
-    /// Whether it takes records for its own, and does not just read them.
+    /// Whether the operator takes ownership of records, and does not just read them.
     const KEEPS_RECORDS: bool;
 
-    /// Whether `combiner` can give one. Other operators have no code for combining compiled.
+    /// Whether `combiner` can return `Some`. If not, no code for combining is compiled for the operator.
     const COMBINES: bool = false;
 
     fn describe(&self) -> Description;
 
     fn state(&self) -> Self::State;
 
+    /// The size of the state, for the job's status.
     fn held(&self, state: &Self::State) -> Held;
 
     /// Writes pairs of a key and a `Saved`, each with [`StateEncoder::entry`]. A `Saved` may be in a
     /// borrowed form, if that has the same structs and variants.
     fn save(&self, state: &Self::State, out: &mut StateEncoder) -> Result<()>;
 
-    /// Takes one such pair back. They come in any order, and before any record.
+    /// Takes back one pair that `save` wrote. The pairs come in any order, and before any record.
     fn restore(
         &self,
         state: &mut Self::State,
@@ -93,15 +98,15 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         watermark: Timestamp,
     );
 
-    /// The watermarks that this operator acts on. A record that is behind the watermark always
-    /// sees the exact one, unless this is `Never`.
+    /// The watermarks that this operator acts on. Others may be skipped. Unless this is `Never`, a late
+    /// record still always sees the exact watermark.
     fn grid(&self) -> Grid;
 
     /// The table in which the next records' keys will be looked up, so that it can be prefetched.
     fn lookups<'s>(&self, state: &'s Self::State) -> Option<Lookups<'s>>;
 
-    /// Starts to load what a key's entry points to. A coming record's key is probably in `guess`, whose
-    /// entry has been prefetched.
+    /// Prefetches the memory that the entry in slot `guess` points to. A coming record's key is probably in
+    /// that slot, and the entry itself has been prefetched already.
     #[inline(always)]
     fn prefetch(&self, _state: &Self::State, _guess: Slot) {}
 
@@ -113,12 +118,12 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         out: &mut impl Emit<K, Self::Out, Self::Side>,
     ) -> Result<()>;
 
-    /// Lets the senders add records up before the exchange.
+    /// A combiner, if the senders may aggregate records before the exchange.
     fn combiner(&self) -> Option<impl Combiner<K, T, Self::State>> {
         None::<Infallible>
     }
 
-    /// The watermark has advanced.
+    /// Called when the watermark has advanced.
     #[inline(always)]
     fn watermark<E: Emit<K, Self::Out, Self::Side>>(
         &self,
@@ -129,7 +134,7 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         Ok(())
     }
 
-    /// The clock has passed the time that `next_alarm` gave.
+    /// Called when the clock has passed the time that `next_alarm` gave.
     fn alarm(
         &self,
         _state: &mut Self::State,
@@ -144,29 +149,30 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         None
     }
 
-    /// Adds all the records that it has dropped so far, other than late ones. It is called at each step.
+    /// Adds to `report` all the records dropped so far, other than late ones. It is called after each step.
     fn count_losses(&self, _state: &Self::State, _report: &mut Report) {}
 
-    /// Adds the unfired records and timers that would be lost with its state, at the job's end.
+    /// Adds to `report` the unfired records and timers that are lost with the state, at the job's end.
     fn count_pending(&self, _state: &Self::State, _report: &mut Report) {}
 }
 
-/// Stands one accumulator in for several records with the same key, for an operator whose state is `S`.
+/// Lets a sender replace several records of one key by one accumulator. `S` is the operator's state.
 ///
 /// Such records must cause no output when they arrive. The state must come out the same however they
 /// are grouped, since the groups depend on the batch size and on the number of workers.
 pub trait Combiner<K, T, S> {
     type Acc: Data;
 
-    /// The first and the last time of the records that the operator treats like one at `time`.
+    /// The *slice* of time around `time`, as its first and last timestamp. The operator treats all records
+    /// within a slice alike, so they may share an accumulator.
     fn slice(&self, time: Timestamp) -> (Timestamp, Timestamp);
 
     fn create(&self) -> Self::Acc;
 
     fn add(&self, acc: &mut Self::Acc, record: &T);
 
-    /// Does what `Operator::record` would do with the `records` in `partial`. If they are late, it
-    /// does nothing and gives `false`.
+    /// Does what `Operator::record` would do with the records in `partial`, whose number is `records`. If
+    /// they are late, this does nothing and returns `false`.
     fn merge(
         &self,
         state: &mut S,
@@ -176,7 +182,7 @@ pub trait Combiner<K, T, S> {
     ) -> bool;
 }
 
-/// The type of the combiner that an operator does not have.
+/// Stands for the combiner's type in an operator that has no combiner.
 impl<K, T, S> Combiner<K, T, S> for Infallible {
     type Acc = ();
 
@@ -201,8 +207,8 @@ pub trait Emit<K, O, S> {
     /// Whether changes that cancel each other may be left out.
     const NETTED: bool;
 
-    /// Announces a timer, whether or not it will emit. The time is wide because a window can end
-    /// after the end of time.
+    /// Announces that a timer fires, whether or not it will emit. The rows that follow are tagged with this
+    /// time and key. The time is an `i128` because a window can end after `Timestamp::MAX`.
     fn firing(&mut self, time: i128, key: &K);
 
     fn emit(&mut self, time: Timestamp, row: O) -> Result<()>;

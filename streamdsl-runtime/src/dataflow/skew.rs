@@ -1,9 +1,12 @@
+//! The `max_skew` check, which sets aside records whose timestamps lie too far in the future.
+
 use super::{Consumer, MainOrSide, Meta, Outline, Setup, StageMetrics, StepContext};
 use crate::base::{Result, Site, on_behalf_of};
 use crate::report::Report;
 use crate::time::{Grid, Span, Timestamp};
 
-/// Pairs each record with its timestamp, unless that is more than `limit` ahead of the clock.
+/// Pairs each record with its timestamp. A record that is more than `limit` ahead of processing time goes
+/// to the side output instead, so that it cannot drag the watermark along.
 pub(crate) struct LimitSkew<F, C> {
     pub(crate) site: Site,
     pub(crate) timestamp: F,
@@ -16,7 +19,7 @@ where
     F: Fn(&T) -> Timestamp + Send + Sync,
     C: Consumer<MainOrSide<(Timestamp, T), T>>,
 {
-    /// The records set aside in this step, and the rest of the chain.
+    /// The number of records set aside in this step, and the state of the rest of the chain.
     type State = (u64, C::State);
     const ORDERED: bool = C::ORDERED;
 

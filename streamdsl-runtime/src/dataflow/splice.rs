@@ -5,15 +5,15 @@ use std::any::Any;
 use super::StepContext;
 use crate::base::Result;
 
-/// One row of one of several batches.
+/// Names one row in one of several batches. A list of picks is the order that a merge has worked out.
 #[derive(Clone, Copy)]
 pub struct Pick {
-    /// Which batch has it.
+    /// The index of the batch that has the row. A merge has one such *lane* for each sending worker.
     pub(crate) lane: u32,
-    /// Its place among that batch's rows.
+    /// The row's index within that batch.
     pub(crate) index: u32,
-    /// The source record that caused it, as in [`Meta::row`](super::Meta). It replaces the row
-    /// number that the encoder was given.
+    /// The source record that caused the row, as in [`Meta::row`](super::Meta). It replaces the row number
+    /// that the encoder was given.
     pub(crate) origin: u32,
 }
 
@@ -26,17 +26,20 @@ pub type EncodedPart = Box<dyn Any + Send>;
 
 /// The end of a chain that [encodes before the merge](super::Consumer::encodes_before_merge).
 ///
-/// On a key's worker, such a chain is given each row's index in its part as [`Meta::row`](super::Meta).
-/// That tells which row has failed, and which rows have reached which sink.
+/// On a key's worker, such a chain is given each row's index in the worker's output batch as
+/// [`Meta::row`](super::Meta). The index tells which row has failed, and which rows have reached which
+/// sink.
 pub trait SplicedSink {
-    /// On a key's worker, before any row: keep the encoded rows for `hand_over`, and send none.
+    /// Called on a key's worker before any row. From then on the sink keeps its encoded rows for
+    /// `hand_over`, and sends none to the writer.
     fn keep_rows(&mut self);
 
-    /// On a key's worker: moves what has come of the part's first `rows` rows into `part`, whose
-    /// buffers it takes in return.
+    /// Called on a key's worker. Moves what was encoded for the batch's first `rows` rows into `part`, and
+    /// takes the buffers of `part` for reuse.
     fn hand_over(&mut self, rows: u32, part: &mut Option<EncodedPart>);
 
-    /// On the merging worker: sends the picked rows of each lane's part to the writer.
+    /// Called on the merging worker. Sends the picked rows of `lanes` to the writer, in the order of
+    /// `picks`.
     fn splice(
         &mut self,
         lanes: &[&EncodedPart],

@@ -1,14 +1,16 @@
-//! Keeps a loop over rows in touch with the engine, however long each row takes.
+//! Makes a loop over rows report to the engine at a steady pace, however long each row takes. Without that,
+//! a long firing would look stuck, and would overrun a stop's timeout.
 
 use std::time::Duration;
 
 use super::StepContext;
 use crate::base::Result;
 
-/// A stride should take between these times.
+/// The least and the most time that one stride should take.
 const USUAL: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(40));
 
-/// How many rows a loop takes before it reports again. It reads the clock only then.
+/// How many rows a loop takes between two reports to the engine. The clock is read only at a report, and
+/// the number adapts to the time that the last stride took.
 pub(crate) struct Stride {
     pub(crate) rows: usize,
     most: usize,
@@ -19,7 +21,7 @@ impl Stride {
         Self { rows: 1, most }
     }
 
-    /// To be called after `rows` rows. It fails if the job has been given up.
+    /// Reports progress and adapts `rows`. Call it after every `rows` rows. Fails if the step is cancelled.
     pub(crate) fn end(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
         let took = cx.host.show_progress(cx.step)?;
         if took < USUAL.0 {

@@ -1,3 +1,5 @@
+//! Runs a job on a background thread, behind a handle that can watch it, stop it and wait for it.
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
@@ -12,7 +14,7 @@ use crate::report::Report;
 #[must_use = "dropping the handle stops the job"]
 pub struct JobHandle<'scope> {
     remote: StopOnDrop,
-    /// The status at the job's end, after which its times must not run on.
+    /// The status at the job's end. It is kept because the times in a live status would run on.
     last: Arc<OnceLock<Status>>,
     thread: Thread<'scope>,
 }
@@ -45,7 +47,8 @@ impl Job<'static> {
 }
 
 impl<'a> Job<'a> {
-    /// As [`spawn`](Job::spawn), for a job that borrows, within [`std::thread::scope`].
+    /// Starts a job that borrows, on a thread of a [`std::thread::scope`]. It is otherwise like
+    /// [`spawn`](Job::spawn).
     pub fn spawn_scoped<'scope>(
         self,
         scope: &'scope Scope<'scope, '_>,
@@ -81,7 +84,7 @@ impl<'a> Job<'a> {
 }
 
 impl JobHandle<'_> {
-    /// The job's figures so far, or at its end.
+    /// The job's status now, or its final status if it has ended.
     pub fn status(&self) -> Status {
         self.last.get().cloned().unwrap_or_else(|| self.remote.0.status())
     }
@@ -107,7 +110,8 @@ impl JobHandle<'_> {
     ///
     /// # Errors
     ///
-    /// As for [`Job::run`].
+    /// The same errors as [`Job::run`], except that an invalid parameter is reported when the job is
+    /// spawned.
     pub fn wait(self) -> Result<Report, Error> {
         let joined = match self.thread {
             Thread::Free(thread) => thread.join(),

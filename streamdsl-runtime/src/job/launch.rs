@@ -49,13 +49,13 @@ impl<'a> Launch<'a> {
         local::run(&self.shared)
     }
 
-    /// For the test harness, which runs the job on its own thread, a little at a time.
+    /// Prepares the job for the test harness, which runs it on the test's thread, a little at a time.
     pub(crate) fn into_stepper(self, from: Option<Checkpoint>) -> Result<Stepper<'a>> {
         Stepper::new(self.shared, from)
     }
 }
 
-/// A watermark must not wait for an end that never comes.
+/// Fails if an `end_of_input()` watermark comes after an endless source, since no window would ever fire.
 fn check_ends(built: &BuiltJob<'_>) -> Result<()> {
     let mut is_endless = Vec::from_iter(
         built

@@ -1,4 +1,7 @@
-//! A built pipeline with its settings, and the ways to run it.
+//! [`Job`], a built pipeline with its settings, and the ways to run it.
+//!
+//! `launch` makes the last checks and chooses the engine. `handle` runs a job in the background.
+//! `table_sources` tells each Kafka source whether it feeds a lookup's table.
 
 mod handle;
 mod launch;
@@ -58,16 +61,17 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Sets whether each worker is pinned to a core, on Linux. By default they are if the job has a
-    /// worker for each core of its affinity mask. Workers that outnumber the cores are never pinned.
-    /// See also [`on_all_cores`](crate::on_all_cores).
+    /// Sets whether each worker is pinned to a core, on Linux. By default, workers are pinned if the job
+    /// has one for each core of its affinity mask. Workers that outnumber the cores are never pinned. See
+    /// also [`on_all_cores`](crate::on_all_cores).
     pub fn pin(mut self, pin: bool) -> Self {
         self.settings.pin = Some(pin);
         self
     }
 
-    /// Sets how long a job that was told to stop may take over the work in hand and its last checkpoint.
-    /// After that it fails, and the checkpoint before stands. The default is 5 s.
+    /// Sets how long a job that was told to stop may take to finish the records that it has read and to
+    /// write its last checkpoint. After that the job fails, and the previous checkpoint remains the newest.
+    /// The default is 5 s.
     pub fn stop_timeout(mut self, timeout: impl IntoSpan) -> Self {
         self.settings.stop_timeout = timeout.into_parameter();
         self
@@ -79,51 +83,54 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Keeps checkpoints in `directory`, and goes on from the newest that is there already. One is
-    /// also taken when the job ends or is stopped. The manual's `docs/checkpoints.md` says what each
-    /// source and sink then guarantees, and which changes to a job can be restored.
+    /// Keeps checkpoints in `directory`, and resumes from the newest that is there already. A checkpoint is
+    /// also taken when the job ends or is stopped. The manual's `docs/checkpoints.md` says what each source
+    /// and sink then guarantees, and which changes to a job can be restored.
     pub fn checkpoint_dir(mut self, directory: impl Into<PathBuf>) -> Self {
         self.settings.checkpoint_dir = Some(directory.into());
         self
     }
 
-    /// Sets the time from the start of one checkpoint to that of the next. At least half of it lies
-    /// between the two. The default is 10 s.
+    /// Sets the time from the start of one checkpoint to the start of the next. However long a checkpoint
+    /// takes, at least half of this time passes before the next. The default is 10 s.
     pub fn checkpoint_every(mut self, interval: impl IntoSpan) -> Self {
         self.settings.checkpoint_every = interval.into_parameter();
         self
     }
 
-    /// Lets the job go on without the stored state of this name, if that does not fit it. State that
-    /// fits is restored all the same.
+    /// Lets the job start without the stored state of this name, if that state cannot be restored. State
+    /// that can be restored is never dropped.
     pub fn drop_state(mut self, name: impl Into<String>) -> Self {
         self.settings.droppable.push(name.into());
         self
     }
 
-    /// Lets the job keep the stored state of this name, though something that gives the state its
-    /// meaning has changed, such as its key or its input. The refusal says what that would do.
+    /// Lets the job keep the stored state of this name, though something that gives the state its meaning
+    /// has changed, such as its key or its input. Without this the job refuses to start, and its error says
+    /// what keeping the state would do.
     pub fn accept_change(mut self, name: impl Into<String>) -> Self {
         self.settings.accepted.push(name.into());
         self
     }
 
-    /// Lets a job with checkpoints replace an output file that has rows, and that no checkpoint
-    /// accounts for. Otherwise it refuses, since the directory's name may have been mistyped.
+    /// Lets a job with checkpoints replace an output file that has rows, and that no checkpoint accounts
+    /// for. Otherwise the job refuses to start, since the checkpoint directory's name may have been
+    /// mistyped.
     pub fn overwrite(mut self) -> Self {
         self.settings.overwrites = true;
         self
     }
 
-    /// For benchmarks that never use what a restored job gives: allows `fold` beside checkpoints.
+    /// Allows `fold` beside checkpoints, though its value is not saved. This is for benchmarks that only
+    /// measure what checkpoints cost.
     #[doc(hidden)]
     pub fn only_timing_checkpoints(mut self) -> Self {
         self.settings.is_timing = true;
         self
     }
 
-    /// Drops late records and succeeds, as Flink does. Otherwise a job fails at the end of its input
-    /// if it has dropped any. They are counted either way.
+    /// Lets the job drop late records and still succeed, as Flink does. Otherwise a job fails at the end of
+    /// its input if it has dropped any. They are counted either way.
     pub fn drop_late(mut self) -> Self {
         self.settings.drops_late = true;
         self
@@ -149,7 +156,7 @@ impl<'a> Job<'a> {
         self.settings.check_plan()
     }
 
-    /// With no checkpoint directory, and no other processes.
+    /// Removes the checkpoint directory and the cluster from the settings, for the test harness.
     pub(crate) fn isolated(mut self) -> Self {
         self.settings.checkpoint_dir = None;
         self.settings.share = Share::WHOLE;
@@ -163,8 +170,8 @@ impl<'a> Job<'a> {
     ///
     /// # Errors
     ///
-    /// If the job is invalid or has no checkpoint directory, or that cannot be read. A checkpoint
-    /// that does not fit is a [`refusal`](RestoreCheck::refusal).
+    /// If the job is invalid, has no checkpoint directory, or cannot read that directory. A checkpoint that
+    /// does not fit the job is not an error, but a [`refusal`](RestoreCheck::refusal).
     pub fn check_restore(self) -> Result<RestoreCheck, Error> {
         let directory = self
             .settings

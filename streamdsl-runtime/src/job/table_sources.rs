@@ -15,7 +15,7 @@ pub(super) fn mark_table_sources(built: &BuiltJob<'_>) {
         _ => false,
     };
 
-    // Records flow only to later stages, so those are settled first.
+    // Records flow only to later stages, so going backwards settles each stage before those that feed it.
     let mut uses = vec![TableUse::Unused; roles.len()];
     for (stage, role) in roles.iter().enumerate().rev() {
         let (Role::Source(outline) | Role::Keyed(outline, _) | Role::Junction(outline, ..)) = role
@@ -38,7 +38,7 @@ pub(super) fn mark_table_sources(built: &BuiltJob<'_>) {
     }
 }
 
-/// Whether every branch of the chain ends in such an input.
+/// Whether every branch of the chain ends in a lookup's table.
 fn has_only(outline: &Outline, is_table: &impl Fn((StageId, usize)) -> bool) -> bool {
     match &outline.next[..] {
         [] => outline.exchanges().into_iter().any(is_table),

@@ -1,4 +1,4 @@
-//! What is known of the steps, under the lock that starts them.
+//! The state behind the coordinator's lock, from which it decides whether to start (*admit*) a step.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,34 +16,38 @@ use crate::time::Timestamp;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SnapshotDue {
     Later,
-    /// With the next step, or in a step of its own if there has been one since the last.
+    /// With the next step. If a step has run since the last snapshot, one is started just for the snapshot.
     Soon,
+    /// At once, in a step of its own if there is no other work.
     Now,
 }
 
+/// The steps under way, the sources' turns, and the snapshots that are due.
 pub(super) struct Admission {
+    /// The number of the next step to start.
     pub(super) next: u64,
+    /// The number of the oldest step that is not yet known to be done.
     pub(super) oldest: u64,
     pub(super) time: StepClock,
     pub(super) throttle: Throttle,
     /// The sources that have not ended, in the order of their turns.
     pub(super) open: VecDeque<StageId>,
-    /// For the next step to force.
+    /// A watermark that the test harness wants the next step to give.
     pub(super) watermark: Option<Timestamp>,
     pub(super) due: SnapshotDue,
-    /// Whether the job has yet to take the snapshot that it ends with.
+    /// Whether the job has yet to take its final snapshot.
     pub(super) owes_snapshot: bool,
-    /// Whether another process has been told to stop.
+    /// Whether the job is stopping because another process has been told to stop.
     pub(super) winds_down: bool,
     /// Whether no source may be read until a checkpoint is on disk.
     pub(super) is_held: bool,
     /// Whether a step has started since the last snapshot.
     pub(super) has_changed: bool,
-    /// With their steps, until those and all earlier ones are done.
+    /// Each snapshot with its step's number. It waits here until that step and all earlier ones are done.
     pub(super) snapshots: VecDeque<(u64, Arc<Snapshot>)>,
 }
 
-/// What a source has given for a step.
+/// What a source has given for a step. The default is for a step that has no input.
 #[derive(Default)]
 pub(super) struct StepInput {
     pub(super) source: Option<StageId>,
@@ -69,8 +73,11 @@ impl Admission {
         }
     }
 
-    /// Gives each source that need not wait its turn, until one has something for a step. One that is
-    /// throttled keeps its turn, so that timing does not change the order of the sources' records.
+    /// Polls the open sources in turn, until one has something for a step. `held` names the sources to
+    /// skip.
+    ///
+    /// If the throttle refuses a source, nothing is fetched and the source keeps its turn. Otherwise timing
+    /// would change the order of the sources' records.
     pub(super) fn fetch(
         &mut self,
         held: impl Fn(&VecDeque<StageId>) -> Sources,
@@ -95,7 +102,8 @@ impl Admission {
                 };
                 return Some(StepInput { source: Some(source), origin, load });
             }
-            // A source that had nothing may thereby have caught up, and nothing else would say so.
+            // An empty poll can mean that a lookup table is loaded. No wake-up follows, so check the paused
+            // sources again.
             if waiting.is_empty() || std::mem::replace(&mut waiting, held(&self.open)) == waiting {
                 return None;
             }

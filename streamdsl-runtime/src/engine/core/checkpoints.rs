@@ -13,7 +13,7 @@ use crate::engine::core::restore::{Restored, Restorer};
 
 /// Where a process's checkpoints go.
 pub(in crate::engine) trait CheckpointWriter {
-    /// Gives whether it is on disk, which it may not be if another process has failed.
+    /// Writes a checkpoint, and returns whether it is on disk. It may not be if another process has failed.
     fn keep(&mut self, checkpoint: Checkpoint) -> Result<bool>;
 }
 
@@ -23,15 +23,17 @@ impl CheckpointWriter for Store {
     }
 }
 
+/// Asks for snapshots at the job's interval, and writes each as a checkpoint.
 pub(in crate::engine) struct Checkpointer<K = Store> {
     pub(in crate::engine) writer: K,
+    /// For each stage that has state, the label to store with that state.
     pub(in crate::engine) labels: Vec<Option<Label>>,
-    /// The checkpoint from before the first record, for as long as it is the newest.
+    /// The checkpoint from before the first record, kept for `await_repair` until a newer one is written.
     pub(in crate::engine) initial: Option<Checkpoint>,
 }
 
 impl Checkpointer {
-    /// Takes the directory, if the job has one, and finds what the job starts from.
+    /// Locks the checkpoint directory, if the job has one, and loads the state that the job starts from.
     pub(in crate::engine) fn open(shared: &SharedJob<'_>) -> Result<(Option<Self>, Restored)> {
         let Some(directory) = &shared.settings.checkpoint_dir else {
             return Ok((None, Restored::default()));
@@ -42,8 +44,8 @@ impl Checkpointer {
         Ok((Some(Self { writer: store, labels: restorer.labels, initial: None }), restored))
     }
 
-    /// The job has failed on a bad record. If it will start from the beginning, its user may mend
-    /// the input anywhere.
+    /// Called after a failure on a bad record. If the only checkpoint is the initial one, this marks it so
+    /// that the next run accepts a changed input: that run starts from the beginning anyway.
     pub(crate) fn await_repair(&mut self) -> Result<()> {
         let initial = self
             .initial
@@ -54,8 +56,8 @@ impl Checkpointer {
 }
 
 impl<K: CheckpointWriter> Checkpointer<K> {
-    /// Records, before any row is written, which files the job reads, and that the sinks' outputs
-    /// are its own.
+    /// Writes the initial checkpoint, before any row is written. It records which files the job reads, and
+    /// that the sinks' outputs belong to this job.
     pub(super) fn begin(&mut self, shared: &SharedJob<'_>) -> Result<()> {
         let snapshot = Snapshot::new(shared.settings.clock.now());
         let is_saved_here = |id: StageId| {
@@ -63,15 +65,15 @@ impl<K: CheckpointWriter> Checkpointer<K> {
         };
         shared.save(&snapshot, |id| !shared.is_source(id) || is_saved_here(id))?;
         self.write(shared, &snapshot, true)?;
-        // A source that starts at a topic's end must find that same place again after a crash.
+        // A source that starts at a topic's end must find that same position again after a crash.
         if shared.built.stages.iter().any(|stage| stage.partitions().is_some()) {
             shared.coordinator.force_snapshot();
         }
         Ok(())
     }
 
-    /// Runs until the job is over. The interval counts from the start of one checkpoint. Half of it
-    /// lies between any two, so a job whose checkpoints take long still gets on.
+    /// Takes checkpoints until the job is over. The interval counts from the start of one checkpoint. At
+    /// least half an interval lies between any two, so a job with slow checkpoints still makes progress.
     pub(super) fn run(&mut self, shared: &SharedJob<'_>) -> Result<()> {
         let interval = shared.settings.checkpoint_every.span.as_duration();
         let mut pause = interval;
@@ -92,6 +94,8 @@ impl<K: CheckpointWriter> Checkpointer<K> {
         }
     }
 
+    /// Writes a finished snapshot as a checkpoint, and has the stages commit. Returns whether it is on
+    /// disk.
     fn write(
         &mut self,
         shared: &SharedJob<'_>,

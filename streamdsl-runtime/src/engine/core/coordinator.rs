@@ -26,35 +26,41 @@ use crate::time::{Clock, Timestamp};
 /// The longest sleep while a processing-time timer is set. A replaced clock can jump at any time.
 const CLOCK_POLL_MS: i64 = 10;
 
-/// Earlier steps first, then earlier records. For one record, a later stage only fails on what
-/// the stage before had emitted by the time that it failed itself.
+/// Orders failures, so that the job reports the first in its input: by step, then by record, then with
+/// later stages first. For one record, a later stage can only fail on what the stage before it had emitted
+/// before failing itself.
 pub(in crate::engine) type FailureRank = (u64, Option<u32>, Reverse<StageId>);
 
+/// The rank of a failure that belongs to no step. It comes before all others.
 const ABORTED: FailureRank = (0, None, Reverse(StageId::MAX));
 
+/// Starts steps, notices when they are done, and keeps the job's first failure. It has no thread of its
+/// own: the workers of a process share it, and call it when they have nothing else to do.
 pub(in crate::engine) struct Coordinator {
     pub(in crate::engine) signals: Arc<WorkerSignals>,
     pub(super) sources: Vec<StageId>,
     pub(super) deliveries: Arc<Deliveries>,
     admission: Mutex<Admission>,
+    /// The earliest failure so far.
     failure: Mutex<Option<(FailureRank, Error)>>,
-    /// The number of steps that are still wanted: all of them, until one fails.
+    /// Steps from this number on are cancelled. It is `u64::MAX` until something fails.
     wanted: AtomicU64,
-    /// The earliest processing-time timer, or `i64::MAX`.
+    /// The earliest processing-time timer in milliseconds, or `i64::MAX` if there is none.
     alarm: AtomicI64,
     over: AtomicBool,
-    /// The workers that have yet to restore their state. No step starts before they have.
+    /// How many workers have yet to restore their state. No step starts until all have.
     starting: AtomicUsize,
     notices: Sender<Notice>,
     metrics: Arc<JobMetrics>,
-    /// For each stage, as `Host::note_overhead`, in nanoseconds.
+    /// For each sink stage, the nanoseconds that it spends on a step however few rows the step has.
     overheads: Vec<AtomicU64>,
 }
 
-/// What the writer of checkpoints is told.
+/// A message from the coordinator to the thread that writes checkpoints.
 pub(crate) enum Notice {
-    /// Its step and all before it have succeeded.
+    /// This snapshot is ready to be written: its step and all earlier ones have succeeded.
     Whole(Arc<Snapshot>),
+    /// The job has ended.
     Over,
 }
 
@@ -84,8 +90,8 @@ impl Coordinator {
         }
     }
 
-    /// Starts the next step if there is room and a source or the clock calls for one. Also notices
-    /// when the job is over.
+    /// Starts the next step if there is room for one, and a source, a timer or a snapshot calls for one.
+    /// Also notices when the job is over.
     pub(super) fn admit(
         &self,
         clock: &dyn Clock,
@@ -105,7 +111,7 @@ impl Coordinator {
         let now = admission
             .time
             .advance(clock.now(), |warning| self.metrics.ledger.note(warning));
-        // Every stage gives its next timer again once it has seen this step.
+        // A timer that is due is cleared here. Every stage reports its next timer again in this step.
         let rings = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
         let rang = self.alarm.fetch_update(SeqCst, SeqCst, rings).is_ok();
         let watermark = admission.watermark.take();
@@ -135,8 +141,10 @@ impl Coordinator {
         }))
     }
 
-    /// In place of `admit`, where another process decides: takes up the next step, if there is room
-    /// and `order` has one. That is told its number, and gives its snapshot.
+    /// Replaces `admit` in a process that follows the leader's orders. If there is room for a step, `order`
+    /// is called with the step's number. It returns `None` if the leader has not ordered that step, and
+    /// otherwise the step's snapshot, if any. The result is the ticket that marks the step as done when
+    /// dropped.
     #[cfg(feature = "cluster")]
     pub(in crate::engine) fn follow(
         &self,
@@ -148,7 +156,9 @@ impl Coordinator {
         Some(self.begin(admission, &snapshot))
     }
 
-    /// Whether another step may start. It also passes on snapshots that are whole, and ends the job.
+    /// Retires the steps that are done, and returns whether another may start. It also hands finished
+    /// snapshots to the checkpoint thread, and ends the job after its last step. `is_closed` says that no
+    /// further step is to come.
     fn has_room(&self, admission: &mut Admission, is_closed: bool) -> bool {
         if !self.has_started() {
             return false;
@@ -168,7 +178,7 @@ impl Coordinator {
         while let Some((step, snapshot)) =
             admission.snapshots.pop_front_if(|(step, _)| *step < admission.oldest)
         {
-            // A failure leaves its own step as the last that is wanted.
+            // A failed step is the last that is wanted, so this leaves out its snapshot and all later ones.
             if step + 1 < wanted {
                 let losses = self.metrics.ledger.settle_before(step + 1, |losses| losses.into());
                 snapshot.losses.get_or_init(|| losses);
@@ -196,7 +206,8 @@ impl Coordinator {
         Box::new(Ticket { step, signals: self.signals.clone() })
     }
 
-    /// The lock is held for about one read from the page cache, which is shorter than a sleep.
+    /// Spins for a while before it blocks. The lock is held for about one read from the page cache, which
+    /// takes less time than a sleep.
     fn lock_admission(&self) -> MutexGuard<'_, Admission> {
         let backoff = Backoff::new();
         for _ in 0..64 {
@@ -208,7 +219,8 @@ impl Coordinator {
         self.admission.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A worker has restored its state, with any processing-time timers that are in it.
+    /// Called by each worker once its stages are ready. Restored state may hold processing-time timers, so
+    /// with `has_restored` this asks for a step, in which the stages report them.
     pub(super) fn start(&self, has_restored: bool) {
         if has_restored {
             self.wake_after(Timestamp::MIN);
@@ -223,7 +235,7 @@ impl Coordinator {
         self.starting.load(SeqCst) == 0
     }
 
-    /// Processing time goes on from that of a checkpoint, even if the clock is behind it.
+    /// Makes processing time go on from a checkpoint's `time`, even if the clock is behind that.
     pub(crate) fn resume_at(&self, time: Timestamp) {
         self.lock_admission().time = StepClock::new(time);
     }
@@ -232,7 +244,7 @@ impl Coordinator {
         self.overheads[sink].store(time.as_nanos() as u64, SeqCst);
     }
 
-    /// Replaces the guess at what another process takes for a step.
+    /// Gives the throttle the true load of a step that another process has fetched, in place of the guess.
     #[cfg(feature = "cluster")]
     pub(in crate::engine) fn correct_load(&self, step: u64, load: crate::dataflow::StepLoad) {
         let admission = &mut *self.lock_admission();
@@ -241,7 +253,7 @@ impl Coordinator {
         }
     }
 
-    /// An idle job takes none until something has happened.
+    /// Asks for a snapshot. If no step has run since the last one, the snapshot waits for the next step.
     pub(in crate::engine) fn ask_for_snapshot(&self) {
         let mut admission = self.lock_admission();
         admission.due = SnapshotDue::Soon;
@@ -252,12 +264,13 @@ impl Coordinator {
         self.signals.wake_all();
     }
 
-    /// Stops as if this process had been told to.
+    /// Stops this process's reading, because another process has been told to stop.
     #[cfg(feature = "cluster")]
     pub(in crate::engine) fn wind_down(&self) {
         self.lock_admission().winds_down = true;
     }
 
+    /// Asks for a snapshot at once, even if nothing has changed.
     pub(crate) fn force_snapshot(&self) {
         self.lock_admission().due = SnapshotDue::Now;
     }
@@ -268,6 +281,7 @@ impl Coordinator {
         (admission.due, admission.is_held) = (SnapshotDue::Now, true);
     }
 
+    /// Ends the pause that `hold_for_snapshot` began. It is called once a checkpoint is on disk.
     pub(super) fn release(&self) {
         if std::mem::take(&mut self.lock_admission().is_held) {
             self.signals.wake_all();
@@ -282,6 +296,7 @@ impl Coordinator {
         !self.lock_admission().open.is_empty()
     }
 
+    /// Asks for a step once the clock has passed `time`. Worker 0 watches the clock for all.
     pub(in crate::engine) fn wake_after(&self, time: Timestamp) {
         if self.alarm.fetch_min(time.as_millis(), SeqCst) > time.as_millis() {
             self.signals.unparker(0).unpark();
@@ -295,14 +310,14 @@ impl Coordinator {
         Some(Duration::from_millis(millis.clamp(0, CLOCK_POLL_MS - 1) as u64 + 1))
     }
 
-    /// Stops the job once the steps up to the failed one are done.
+    /// Records a failure. The job ends once the failed step and all before it are done.
     pub(in crate::engine) fn fail(&self, rank: FailureRank, error: Error) {
         self.keep_earliest(rank, error);
         self.wanted.fetch_min(rank.0 + 1, SeqCst);
         self.signals.wake_all();
     }
 
-    /// Stops at once, for a failure that belongs to no step.
+    /// Ends the job at once, for a failure that belongs to no step.
     pub(in crate::engine) fn abort(&self, error: Error) {
         self.keep_earliest(ABORTED, error);
         self.wanted.store(0, SeqCst);
@@ -341,7 +356,7 @@ impl Coordinator {
         step.number >= self.wanted.load(SeqCst)
     }
 
-    /// Shows the failure, if the job was aborted.
+    /// Calls `read` with the error that aborted the job, if it was aborted.
     #[cfg(feature = "cluster")]
     pub(in crate::engine) fn with_abortion<R>(&self, read: impl FnOnce(&Error) -> R) -> Option<R> {
         let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,4 +1,14 @@
-//! What both engines are made of: one pinned thread a core, each of which runs every stage.
+//! What the local engine and the cluster engine have in common. A process has a number of worker threads,
+//! by default one for each core, and each worker runs its own copy of every stage.
+//!
+//! - `settings` holds the user's choices, and `shared` all that the workers of a process share.
+//! - `threads` starts the workers, and `pin` binds them to cores.
+//! - `worker` is a worker's loop. It reaches other workers through a `network`, which each engine
+//!   implements, and takes its permits to send from a `pool`.
+//! - `coordinator` starts steps and ends the job, with its state in `admission`. `pacing` says which
+//!   sources must wait, `throttle` how large a step may be, and `processing_time` what time a step has.
+//! - `signals` wakes workers and marks steps as done. `remote` lets other threads watch and stop the job.
+//! - `checkpoints` writes checkpoints, and `restore` decides what to take from one.
 
 mod admission;
 pub(super) mod checkpoints;

@@ -10,21 +10,21 @@ use crate::dataflow::{Envelope, StageId, Step};
 use crate::stage::Fetched;
 use crate::time::Timestamp;
 
-/// A step that a worker is to run, and the source whose step it is.
+/// A step that a worker is to run, and the source that has fetched input for it, if any.
 pub(in crate::engine) type AdmittedWork = (Arc<Step>, Option<StageId>);
 
-/// One worker's side of the job's exchanges.
+/// One worker's connection to the others. The local engine uses channels, and the cluster uses timely.
 pub(in crate::engine) trait Network {
-    /// Hands over all that has come. What one worker has sent comes in that order.
+    /// Passes each envelope that has arrived to `deliver`. Those from one worker come in the order sent.
     fn receive(&mut self, deliver: &mut dyn FnMut(StageId, Envelope));
 
-    /// Never blocks.
+    /// Sends an envelope to `stage` on `worker`. This never blocks.
     fn send(&mut self, stage: StageId, worker: usize, envelope: Envelope);
 
-    /// Fetches for a step, if this worker can start one.
+    /// Starts a step and fetches its input, if this worker can start one now.
     fn admit(&mut self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork>;
 
-    /// Sleeps until something may have changed.
+    /// Sleeps until the worker is unparked, or `timeout` has passed.
     fn park(&mut self, timeout: Option<Duration>);
 
     /// Asks for a step once the clock has passed `time`.
@@ -32,10 +32,11 @@ pub(in crate::engine) trait Network {
 
     fn ask_for_snapshot(&mut self);
 
-    /// Tells the job's other processes.
+    /// Tells the job's other processes of a failure in this one.
     fn spread(&mut self, _rank: FailureRank, _failure: &Error) {}
 }
 
+/// Has this worker's copy of `source` fetch a chunk of at most `most` records.
 pub(in crate::engine) fn fetch(
     stages: &mut [StageSlot<'_>],
     source: StageId,

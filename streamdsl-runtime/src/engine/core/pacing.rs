@@ -1,4 +1,5 @@
-//! Which sources must wait for others, so that the inputs of a junction come in their turns.
+//! Decides which sources must pause for others. A junction never blocks an input, so its [`InputPolicy`] is
+//! enforced here, by giving no steps to the sources behind that input.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,20 +11,25 @@ use crate::stage::{BuiltJob, Exchange, InputLead, InputPolicy, Role};
 
 pub(in crate::engine) type Sources = BTreeSet<StageId>;
 
+/// All the rules by which a job's sources wait for each other.
 #[derive(Default)]
 pub(crate) struct Pacing(Vec<Wait>);
 
+/// One rule: the sources in `held` are not read while a source in `on` has yet to meet `until`.
 struct Wait {
     held: Sources,
     on: Sources,
     until: Until,
 }
 
+/// What ends a [`Wait`].
 enum Until {
+    /// The awaited sources have ended.
     Ended,
-    /// They have ended, or have given all that they had when the job started.
+    /// The awaited sources have ended, or have given all that they had when the job started.
     Loaded,
-    /// This input of the junction is no longer ahead. Only this kind of wait can be called off.
+    /// This port of the junction is no longer ahead of the other. Only this kind of wait is ignored when it
+    /// would deadlock.
     Level(Arc<InputLead>, usize),
 }
 
@@ -31,9 +37,11 @@ enum Until {
 #[derive(Clone, Default)]
 struct Feeders {
     all: Sources,
-    /// Without those that follow another.
+    /// The sources that are read from the start. It leaves out those behind the second input of a
+    /// `followed_by`.
     first: Sources,
-    /// Those that are sure to end or to catch up, and those that must end since another follows them.
+    /// The sources that are safe to wait for: those that are sure to end or to catch up, and those that
+    /// must end since another follows them.
     loadable: Sources,
 }
 
@@ -43,6 +51,7 @@ impl Feeders {
         Self { all: [id].into(), first: [id].into(), loadable }
     }
 
+    /// The sources behind a junction's output, given those behind its left input (`self`) and its right.
     fn meet(self, right: Self, policy: InputPolicy) -> Self {
         let all = &self.all | &right.all;
         if policy == InputPolicy::InTurn {
@@ -55,7 +64,7 @@ impl Feeders {
 }
 
 impl Pacing {
-    /// Fails if a source would wait for itself.
+    /// Works out the rules from the job's junctions. Fails if a source would have to wait for itself.
     pub(crate) fn of(built: &BuiltJob<'_>) -> Result<Self> {
         let mut inputs = vec![<[Feeders; 2]>::default(); built.stages.len()];
         let (mut pacing, mut side_inputs, mut shared) = (Self::default(), Vec::new(), Vec::new());
@@ -88,7 +97,8 @@ impl Pacing {
                 inputs[to][port] = own.clone();
             }
         }
-        // Of two sources that are each other's side input, only one can be read first.
+        // Of two sources that are each other's side input, only one can be read first. So a wait for a side
+        // input is left out if it would close a cycle.
         for wait in side_inputs.into_iter().chain(shared) {
             pacing.0.push(wait);
             if pacing.has_cycle() {
@@ -98,7 +108,8 @@ impl Pacing {
         Ok(pacing)
     }
 
-    /// A source that feeds both inputs is not held here. See [`Wait::of_shared_sources`].
+    /// Adds the waits that a junction's policy demands. They leave out a source that feeds both inputs, for
+    /// which see [`Wait::of_shared_sources`].
     fn add(
         &mut self,
         policy: InputPolicy,
@@ -119,6 +130,7 @@ impl Pacing {
         }
     }
 
+    /// Why the waits so far can never all be met, if that is so.
     fn impasse(
         &self,
         policy: InputPolicy,
@@ -132,6 +144,7 @@ impl Pacing {
             .then_some("it has a source wait for another, which waits for that one")
     }
 
+    /// Whether the waits that cannot be ignored form a cycle.
     fn has_cycle(&self) -> bool {
         let mut firm = Vec::from_iter(self.0.iter().filter(|wait| wait.is_firm()));
         let is_free = |wait: &Wait, all: &[&Wait]| all.iter().all(|w| w.held.is_disjoint(&wait.on));
@@ -164,8 +177,9 @@ impl Pacing {
         let of =
             |source: StageId| waits.iter().filter(move |(wait, _)| wait.held.contains(&source));
 
-        // A source is held only for one that is read, or that is itself held for such a one. Two
-        // that are each ahead of the other, at two junctions, would otherwise stop the job.
+        // A source is held only if all that it waits for can move: they are being read, or are themselves
+        // held for sources that can move. Otherwise two sources that are each ahead of the other, at two
+        // junctions, would stop the job.
         let (mut moving, mut unsettled): (Sources, Sources) =
             open.iter().partition(|&&source| of(source).next().is_none());
         let mut held = Sources::new();
@@ -191,8 +205,9 @@ impl Wait {
         Self { held: &main.all - &side.all, on: &side.loadable - &main.all, until: Until::Loaded }
     }
 
-    /// A source that feeds both inputs waits for the side input's other sources. Each pair has a wait
-    /// of its own, since one of those may have to come after it, as in `shared.followed_by(other)`.
+    /// The waits of each source that feeds both inputs, for the side input's other sources. Each pair gets
+    /// a wait of its own, so that one can be left out if it closes a cycle, as in
+    /// `shared.followed_by(other)`.
     fn of_shared_sources(main: &Feeders, side: &Feeders, policy: InputPolicy) -> Vec<Self> {
         let mut awaited = side.loadable.clone();
         if policy == InputPolicy::Lookup {
@@ -205,17 +220,19 @@ impl Wait {
             .collect()
     }
 
+    /// Whether the wait holds even if the awaited sources cannot move.
     fn is_firm(&self) -> bool {
         !matches!(self.until, Until::Level(..))
     }
 }
 
-/// The keyed stages that come straight from a source and feed only a union's second input, each with
-/// that union.
+/// The keyed stages that come straight from a source and feed only a union's second input. Each is given
+/// with that union's [`InputLead`].
 ///
 /// The end of the input can fire any number of windows, and the union passes the first input's rows on
-/// first. Such a stage therefore leaves that step until the first input is through with it, or the union
-/// would have to keep all its rows. The wait holds up only sources, which run all other stages meanwhile.
+/// first. So such a stage puts that step off until the union has all of it from the first input. Otherwise
+/// the union would have to buffer all the stage's rows. The wait holds up only sources, whose workers run
+/// all other stages meanwhile.
 pub(in crate::engine) fn second_inputs(built: &BuiltJob<'_>) -> BTreeMap<StageId, Arc<InputLead>> {
     let sources = built.stages.iter().filter(|stage| stage.is_source());
     let fed = sources.flat_map(|source| source.role().outline().map(Outline::exchanges));

@@ -1,11 +1,12 @@
-//! Pinning within the process's affinity mask. Only Linux has it.
+//! Pins workers to cores within the process's affinity mask. This does nothing except on Linux.
 
 pub(in crate::engine) use os::{choose_cores, pin_to};
 
 /// Runs `work` on this thread, with the cores that it had before it was pinned.
 ///
-/// A job's functions run on its workers, and a thread inherits the cores of the one that starts it. So
-/// start a thread, or a pool of them, within this. On any other thread it only calls `work`.
+/// A job's functions run on its workers, and a new thread inherits the cores of the thread that starts it.
+/// So if such a function starts a thread or a thread pool, it should do that inside `work`. On a thread
+/// that is not pinned, this only calls `work`.
 ///
 /// ```
 /// let helper = streamdsl::on_all_cores(|| std::thread::spawn(|| 6 * 7));
@@ -26,15 +27,16 @@ mod os {
     use crate::engine::core::Settings;
 
     thread_local! {
-        /// For a thread that is pinned: its core, and those that it had before.
+        /// For a thread that is pinned: its core, and the cores that it had before.
         static PINNED: Cell<Option<(usize, CpuSet)>> = const { Cell::new(None) };
     }
 
-    /// A core for each worker, if they are to be pinned. By default they are only if the job fills the
-    /// mask: a container with a quota sees all the machine's cores, and other jobs may choose the same.
+    /// A core for each worker, or `None` if the workers are not to be pinned. By default they are pinned
+    /// only if the job has a worker for every core of the mask. A container with a CPU quota sees all the
+    /// machine's cores, and several such jobs might choose the same few.
     ///
-    /// They start from the current core, which the scheduler chose. Processes of one job that have a
-    /// `machine` between them take their cores in turn.
+    /// The choice starts at the current core, which the scheduler chose. If several processes of the job
+    /// share the machine, `machine` says which of them this is, and each takes its own run of cores.
     pub(in crate::engine) fn choose_cores(
         settings: &Settings<'_>,
         machine: Option<Share>,
@@ -54,7 +56,7 @@ mod os {
     pub(in crate::engine) fn pin_to(core: usize) {
         let mut only = CpuSet::new();
         only.set(core);
-        // A sandbox may forbid this, and the job is as correct without it.
+        // A sandbox may forbid pinning. The job is correct without it, so a failure is ignored.
         let before = sched_getaffinity(None).ok();
         PINNED.set(
             before
@@ -63,7 +65,7 @@ mod os {
         );
     }
 
-    /// Pins the thread again as it is dropped.
+    /// A guard that pins the thread to this core again when it is dropped.
     pub(super) struct Unpinned(usize);
 
     pub(super) fn unpin() -> Option<Unpinned> {

@@ -1,5 +1,5 @@
-//! The buffers that one worker may have in flight to one stage of one worker.
-//! Their number is the backpressure.
+//! The permits that one worker has for sending to one port of one stage on one worker. A sender waits when
+//! all of them are in use, which is the job's backpressure.
 
 use std::sync::Arc;
 
@@ -8,17 +8,22 @@ use crossbeam_channel::{Receiver, Sender};
 use super::signals::Unparker;
 use crate::dataflow::{BufferOwner, Payload, Permit};
 
-/// The size of a pool. There is one for each pair of workers, so many workers get smaller ones.
+/// The number of permits in a pool. Each pair of workers has its own pools, so with many workers they are
+/// smaller.
 pub(crate) fn permits(workers: usize) -> usize {
     (32 / workers).clamp(2, 8)
 }
 
 pub(super) struct Pool {
+    /// How many permits have never been handed out, and so have no buffer yet.
     unused: usize,
+    /// The buffers of the permits that have come back.
     returned: Receiver<Payload>,
     owner: Arc<dyn BufferOwner>,
 }
 
+/// Returns a dropped permit's buffer to its pool, and unparks the pool's worker, which may be waiting for
+/// it.
 struct PoolOwner {
     sender: Sender<Payload>,
     unparker: Unparker,
@@ -26,7 +31,7 @@ struct PoolOwner {
 
 impl BufferOwner for PoolOwner {
     fn take_back(&self, payload: Payload) {
-        // There is always room, and a pool that has gone needs nothing back.
+        // The channel has room for every permit, so this fails only if the pool has gone.
         let _ = self.sender.try_send(payload);
         self.unparker.unpark();
     }
@@ -38,7 +43,8 @@ impl Pool {
         Self { unused: permits(workers), returned, owner: Arc::new(PoolOwner { sender, unparker }) }
     }
 
-    /// Prefers a used buffer, so that no more exist than the job needs.
+    /// A permit, unless all are in use. A returned one is preferred, so that no more buffers exist than the
+    /// job needs.
     pub(super) fn try_permit(&mut self) -> Option<Permit> {
         let payload = self.returned.try_recv().ok().or_else(|| {
             self.unused = self.unused.checked_sub(1)?;

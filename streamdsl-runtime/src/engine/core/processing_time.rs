@@ -1,4 +1,4 @@
-//! Makes processing time of a clock that can step back.
+//! Derives processing time, which never decreases, from a clock that can be set back.
 //!
 //! Going back with the clock would fire windows twice, and waiting for it would fire none for that
 //! long. So processing time runs on, a tenth slower than the clock, until the two meet.
@@ -8,21 +8,23 @@ use crate::time::{Span, Timestamp};
 /// A step back by less than this is not worth a warning.
 const NOTABLE: Span = Span::from_secs(1);
 
+/// Gives each step its processing time.
 pub(super) struct StepClock {
     now: Timestamp,
     last_reading: Timestamp,
-    /// While the clock is behind: its first reading since it last stepped back, and the time then.
+    /// While the clock is behind: its first reading since it last stepped back, and the processing time
+    /// then.
     anchor: Option<(Timestamp, Timestamp)>,
     has_warned: bool,
 }
 
 impl StepClock {
-    /// It will give no time before `earliest`.
+    /// A clock that gives no time before `earliest`.
     pub(super) fn new(earliest: Timestamp) -> Self {
         Self { now: earliest, last_reading: Timestamp::MAX, anchor: None, has_warned: false }
     }
 
-    /// The time when the clock shows `reading`.
+    /// The processing time when the system's clock shows `reading`. `warn` is called at most once in a run.
     pub(super) fn advance(&mut self, reading: Timestamp, warn: impl FnOnce(String)) -> Timestamp {
         let has_stepped_back = reading < std::mem::replace(&mut self.last_reading, reading);
         if reading >= self.now {

@@ -29,13 +29,14 @@ impl Remote {
         self.signals.stop(self.metrics.elapsed());
     }
 
-    /// For a signal handler to set, so that no more is read. [`stop`](Self::stop) must follow.
+    /// The flag that keeps further steps from starting, for a signal handler to set. A call of
+    /// [`stop`](Self::stop) must follow, to wake the workers and start the timeout.
     #[cfg(feature = "cli")]
     pub(crate) fn stopping(&self) -> Arc<std::sync::atomic::AtomicBool> {
         self.signals.stopping.clone()
     }
 
-    /// What to say of a stop that has passed its deadline.
+    /// The message for a stop that has passed its timeout.
     #[cfg(feature = "cli")]
     pub(crate) fn why_overdue(&self) -> String {
         self.metrics.why_overdue(self.stop_timeout)

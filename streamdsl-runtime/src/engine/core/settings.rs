@@ -18,13 +18,15 @@ pub(crate) struct Settings<'a> {
     pub(crate) clock: Box<dyn Clock + 'a>,
     pub(crate) checkpoint_dir: Option<PathBuf>,
     pub(crate) checkpoint_every: Parameter,
-    /// The names of the states that may be dropped, and of those whose changes are accepted.
+    /// The names of the states that a restore may drop.
     pub(crate) droppable: Vec<String>,
+    /// The names of the states that a restore keeps though their meaning has changed.
     pub(crate) accepted: Vec<String>,
     pub(crate) drops_late: bool,
     pub(crate) overwrites: bool,
-    /// Whether checkpoints are taken only to see what they cost.
+    /// Whether checkpoints are taken only to measure their cost, in a benchmark.
     pub(crate) is_timing: bool,
+    /// Which of the job's processes this is, and how many there are.
     pub(crate) share: Share,
 }
 
@@ -50,7 +52,8 @@ impl Default for Settings<'_> {
 }
 
 impl Settings<'_> {
-    /// Each step costs a cluster some messages, so it takes larger ones.
+    /// The user's batch size, or the default. That is larger in a cluster, where each step costs some
+    /// messages.
     pub(crate) fn batch_size(&self) -> usize {
         self.batch_size
             .unwrap_or(if self.share.processes > 1 { 32_768 } else { 16_384 })

@@ -1,4 +1,5 @@
-//! The part of a job's control that its steps, sources and handles hold on to.
+//! The flags and wake-ups that a job's workers share with its steps, sources and handles. Unlike the rest
+//! of the shared job they borrow nothing, so anything can keep them in an `Arc`.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -9,11 +10,13 @@ use std::time::Duration;
 /// How many steps may be under way at once, for each worker.
 const STEPS_PER_WORKER: usize = 8;
 
-/// Wakes one worker. Its thread may not have started yet, and then looks for work anyway.
+/// Wakes one worker. Before the worker's thread has started this does nothing, which is safe: a worker
+/// looks for work before it first sleeps.
 #[derive(Clone, Default)]
 pub(in crate::engine) struct Unparker(Arc<OnceLock<Thread>>);
 
 impl Unparker {
+    /// Makes the current thread the one that is woken.
     pub(super) fn attach(&self) {
         self.0.get_or_init(std::thread::current);
     }
@@ -23,20 +26,21 @@ impl Unparker {
     }
 }
 
+/// Wakes a process's workers, and tells them which steps are done and whether to stop.
 pub(in crate::engine) struct WorkerSignals {
     unparkers: Vec<Unparker>,
-    /// Whether a step is done, by its number modulo the length.
+    /// Whether each step under way is done. It is indexed by the step's number modulo the length.
     done: Vec<AtomicBool>,
-    /// Likewise, the bytes that it has made junctions keep.
+    /// The bytes that each step under way has made junctions buffer. It is indexed as `done` is.
     held: Vec<AtomicUsize>,
-    /// When the job was told to stop, from its start.
+    /// When the job was told to stop, as a time since its start.
     stopped: OnceLock<Duration>,
     /// Keeps further steps from starting. A signal handler may set it ahead of `stop`.
     pub(super) stopping: Arc<AtomicBool>,
 }
 
 impl WorkerSignals {
-    /// `workers` counts those of other processes too.
+    /// `threads` is the number of this process's workers, and `workers` that of all processes together.
     pub(super) fn new(threads: usize, workers: usize) -> Self {
         let unparkers = (0..threads).map(|_| Unparker::default()).collect();
         let steps = 0..workers * STEPS_PER_WORKER;
@@ -86,7 +90,7 @@ impl WorkerSignals {
     }
 }
 
-/// Says that a step is done, by being dropped.
+/// Marks a step as done, and wakes the workers, when it is dropped with the step.
 pub(super) struct Ticket {
     pub(super) step: u64,
     pub(super) signals: Arc<WorkerSignals>,

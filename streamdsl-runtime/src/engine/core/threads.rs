@@ -11,10 +11,12 @@ use super::{SharedJob, pin};
 use crate::base::{Error, Result, catch};
 use crate::report::Report;
 
-/// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
+/// A worker's stack size, as large as a main thread's. A waiting stage runs later stages on top of itself,
+/// and an unoptimised fused chain has deep frames.
 const STACK: usize = 8 << 20;
 
-/// Runs a worker for each seat until the job is over. This thread writes the checkpoints.
+/// Runs the workers until the job is over, while the calling thread writes the checkpoints. `seats` gives
+/// one closure for each worker, which makes that worker's [`Network`] on its own thread.
 pub(in crate::engine) fn run_workers<
     'j,
     N: Network + 'j,
@@ -31,7 +33,7 @@ pub(in crate::engine) fn run_workers<
     } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
         shared.coordinator.hold_for_snapshot();
     }
-    // A cluster's seats must all be taken, so they are made once nothing else can fail.
+    // In a cluster, every one of these closures must be run. So they are made once nothing else can fail.
     let seats = seats()?;
     shared.metrics.ledger.carry_in(restored.report());
     restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));

@@ -1,45 +1,49 @@
-//! Bounds the work in flight by time and by bytes. A checkpoint and a stop wait for all of it.
+//! Bounds the work in flight by time and by bytes, since a checkpoint and a stop must wait for all of it.
 //!
-//! Each source has an *allowance*: the records that it may have in flight. That starts at one, and
-//! grows by half of what gets through, so it never runs far beyond what the job has shown it can do.
-//! It is at most what the job has lately got through within the *horizon*.
+//! Each source has an *allowance*: the number of records that it may have in flight. The allowance starts
+//! at one and grows by half of each finished step's records, so it never runs far beyond what the job has
+//! shown it can do. It is capped at what the job has lately finished within the *horizon*, a time that is
+//! usually 0.2 s.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::dataflow::{StageId, StepLoad};
 
-/// How long the work in flight should take, unless even the smallest step takes about that.
+/// The usual horizon: how long the work in flight should take. A high fixed cost for each step stretches
+/// it.
 const HORIZON: Duration = Duration::from_millis(200);
 
-/// What a step costs whatever its size, such as a round trip or a sink's commit, gets at most one part
-/// in so many of the horizon. Smaller steps would only slow the job.
+/// The horizon is at least this many times a step's fixed cost, such as a round trip or a sink's commit.
+/// Smaller steps would not lower that cost, and would only slow the job.
 const OVERHEAD_PARTS: u32 = 3;
 
-/// A step of one record may be slow for a round trip, or for that record's own rows. So it stretches the
-/// horizon no further than this.
+/// The longest horizon that the latency of small steps can justify. A step of one record may be slow
+/// because of a round trip, or because that record causes much work, and the two look alike.
 const LONGEST_GUESS: Duration = Duration::from_secs(1);
 
-/// The input in flight: this much for each worker, and no less in all than the second.
+/// The limit on input bytes in flight: the first number for each worker, but at least the second in all.
 const BYTES: (usize, usize) = (2 << 20, 32 << 20);
 
-/// What one step may make a junction keep.
+/// The most bytes that one step should make junctions buffer.
 const MOST_HELD: usize = 8 << 20;
 
-/// Until a job has been slow, a step has at most one part in so many of the records before it. That
-/// does not depend on timing, so small inputs meet in the same order in every run.
+/// Until a source's allowance has first been capped, a step takes at most `1 + n / RAMP_PARTS` records,
+/// where `n` counts the records before it. That does not depend on timing, so small inputs interleave alike
+/// in every run.
 const RAMP_PARTS: usize = 12;
 
-/// Nothing is known of a sink's pace until it has had a row, which timers or a long delay can put off.
-/// Until then the allowance is so many records, and one part in so many of those that are finished.
+/// The cap on an allowance while a sink that may be slow has had no row: the first number, plus the
+/// finished records divided by the second. Nothing is known of the sink's pace until then, and timers or a
+/// long delay can put its first row off.
 const UNTRIED: (usize, usize) = (256, 128);
 
-/// That caution is too dear where each step costs this much.
+/// If each step costs this much anyway, the `UNTRIED` cap would slow the job too much, and is not applied.
 const DEAR_STEP: Duration = Duration::from_millis(1);
 
-/// What is known as a step ends.
+/// What the throttle is told when a step is done.
 pub(super) struct StepOutcome {
-    /// The bytes that it has made junctions keep.
+    /// The bytes that the step has made junctions buffer.
     pub(super) held: usize,
     /// What the sinks spend on each step, however few its rows are.
     pub(super) overhead: Duration,
@@ -47,32 +51,38 @@ pub(super) struct StepOutcome {
     pub(super) has_untried_sink: bool,
 }
 
+/// Decides whether a source may start a step, and how many records the step may take.
 pub(super) struct Throttle {
-    /// By stage.
+    /// Indexed by stage. Only the sources' entries are used.
     sources: Vec<Account>,
     /// One for each step under way, from the oldest.
     flights: VecDeque<Flight>,
+    /// The input bytes of all steps under way.
     bytes: usize,
     workers: usize,
-    /// That of the quickest step since the last that had a single record to itself.
+    /// The shortest time that a step has taken, as a guess at a step's fixed cost. It starts anew at each
+    /// step that was its source's only record in flight.
     least_latency: Duration,
+    /// What the sinks have last reported to spend on each step.
     overhead: Duration,
 }
 
-/// One source's records.
+/// One source's allowance, and its counts of records.
 #[derive(Clone)]
 struct Account {
     allowance: usize,
     in_flight: usize,
     finished: usize,
+    /// Whether the allowance has ever been capped. From then on it decides the size of a step.
     has_been_slow: bool,
 }
 
+/// A step that is under way.
 struct Flight {
     source: Option<StageId>,
     load: StepLoad,
     started: Instant,
-    /// The source's finished records at that time.
+    /// How many of the source's records were finished when the step started.
     finished_before: usize,
 }
 
@@ -122,7 +132,8 @@ impl Throttle {
             .push_back(Flight { source, load, started: Instant::now(), finished_before });
     }
 
-    /// Another process has found out what a step takes. That is so many steps after the oldest.
+    /// Replaces the guessed load of a step that another process has fetched. `place` counts from the oldest
+    /// step under way.
     #[cfg(feature = "cluster")]
     pub(super) fn correct(&mut self, place: usize, load: StepLoad) {
         if let Some(Flight { source: Some(source), load: guess, .. }) = self.flights.get_mut(place)
@@ -134,7 +145,7 @@ impl Throttle {
         }
     }
 
-    /// The oldest step is done.
+    /// Retires the oldest step, and adjusts its source's allowance.
     pub(super) fn finish(&mut self, StepOutcome { held, overhead, has_untried_sink }: StepOutcome) {
         let Some(Flight { source, load, started, finished_before }) = self.flights.pop_front()
         else {

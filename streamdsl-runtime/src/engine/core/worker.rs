@@ -1,8 +1,8 @@
 //! One worker's loop. It prefers the stage nearest the sinks, and reads input only when idle.
 //!
-//! A stage that is out of leases waits by running the stages after it. That cannot deadlock: take
-//! the last stage in which any worker waits. Every worker is free to run the stage that it feeds,
-//! and that one never waits. For this, sources count as coming before all other stages.
+//! A stage that is out of permits waits by running the stages after it. That cannot deadlock. Take the last
+//! stage in which any worker waits: every worker is free to run the stage that it feeds, which does not
+//! wait, so the permits come back. In this argument, sources count as coming before all other stages.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -26,35 +26,39 @@ use crate::time::Timestamp;
 /// How long a worker keeps looking for work before it sleeps. Waking one takes about as long.
 const PATIENCE: Duration = Duration::from_micros(50);
 
-/// `None` once the stage has failed.
+/// A worker's copy of one stage. It is `None` once the stage has failed, and while a source runs a step.
 pub(in crate::engine) type StageSlot<'j> = Option<Box<dyn Stage + 'j>>;
 
-/// How often a worker posts its figures, while they change.
+/// How often a worker publishes its metrics, while they change.
 const PUBLISH_EVERY: Duration = Duration::from_millis(20);
 
-/// Counting a large state takes time. A worker spends at most one part in so many on that.
+/// Counting a large state takes time. A worker spends at most `1 / PUBLISH_TIME_SHARE` of its time on
+/// publishing metrics.
 const PUBLISH_TIME_SHARE: u32 = 50;
 
+/// One thread's share of the engine. It runs that thread's copies of all stages, and starts steps.
 pub(crate) struct Worker<'j> {
-    /// Its place among the workers of its process.
+    /// The worker's index within its process.
     index: usize,
-    /// The number of those of all processes.
+    /// The number of workers in all processes together.
     workers: usize,
     shared: &'j SharedJob<'j>,
     coordinator: &'j Coordinator,
     network: Box<dyn Network + 'j>,
-    /// For each stage, what has come for it. `None` once it has failed.
+    /// For each stage, the envelopes that it has yet to receive. `None` once the stage has failed.
     mailbox: Vec<Option<VecDeque<Envelope>>>,
-    /// For each stage, port and worker, the leases for sending there. Each is made when first needed.
+    /// For each stage, port and worker, the permits for sending there. Each pool is made when first needed.
     pools: Vec<Option<Pool>>,
-    /// When the search for work began, if it has found nothing since. Times count from the start.
+    /// When the search for work began, if it has found nothing since. All times here count from the job's
+    /// start.
     idle_since: Option<Duration>,
-    /// When its figures must be posted, if they have changed.
+    /// When the metrics must be published, if they have changed.
     publish_by: Option<Duration>,
-    /// The earliest that they are posted again.
+    /// The earliest time at which the metrics are published again.
     next_publish: Duration,
-    /// Whether the last post left out stages that were waiting.
+    /// Whether the metrics were last published without some stages, which were waiting for permits.
     owes_metrics: bool,
+    /// The time of the worker's last look at the clock.
     now: Duration,
 }
 
@@ -94,6 +98,7 @@ impl<'j> Worker<'j> {
         self.complete(stages.unwrap_or_default())
     }
 
+    /// Makes this worker's copy of each stage, and restores its state.
     pub(crate) fn instantiate(&self, restored: &Restored) -> Result<Vec<StageSlot<'j>>> {
         let setup = &self.shared.setup(self.index);
         let mut stages = Vec::new();
@@ -113,7 +118,7 @@ impl<'j> Worker<'j> {
         Ok(stages)
     }
 
-    /// Works until the job is over.
+    /// Works until the job is over, and returns this worker's part of the report.
     pub(crate) fn complete(&mut self, mut stages: Vec<StageSlot<'j>>) -> Report {
         let mut report = Report::default();
         self.guarded(|worker| {
@@ -134,7 +139,7 @@ impl<'j> Worker<'j> {
         report
     }
 
-    /// Ends the job if `work` panics.
+    /// Runs `work`, and aborts the job if it panics.
     pub(crate) fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
         let outcome = catch(|| {
             work(self);
@@ -143,12 +148,13 @@ impl<'j> Worker<'j> {
         outcome.unwrap_or_else(|error| self.coordinator.abort(error));
     }
 
-    /// Does one piece of work or starts one step, if it can.
+    /// Does one piece of work or starts one step. Returns `false` if there was nothing to do.
     pub(crate) fn turn(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
         self.work(stages) || self.start_step(stages)
     }
 
-    /// Does one piece of work in `stages`, which are the last stages of the job.
+    /// Does one piece of work in the latest of `stages` that has any, and returns whether one had. `stages`
+    /// are all the job's stages, or those after a stage that waits for a permit.
     fn work(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
         let first = self.mailbox.len() - stages.len();
         if self.publish_by.is_some_and(|time| time <= self.now) || (self.owes_metrics && first == 0)
@@ -176,7 +182,8 @@ impl<'j> Worker<'j> {
         false
     }
 
-    /// Books the time since the last call to a stage, or as idle.
+    /// Charges the time since the last call to `stage`, or with `None` counts it as idle. Also aborts the
+    /// job if a stop has passed its timeout.
     fn book(&mut self, stage: Option<StageId>) {
         self.now = self.shared.metrics.book(self.index, stage);
         if stage.is_some() {
@@ -192,7 +199,7 @@ impl<'j> Worker<'j> {
         }
     }
 
-    /// Posts the figures of `stages`, which are the last stages of the job.
+    /// Publishes the metrics of `stages`, which are all the job's stages or its last few.
     pub(crate) fn publish(&mut self, stages: &[StageSlot<'j>]) {
         let (first, start) = (self.mailbox.len() - stages.len(), self.shared.metrics.elapsed());
         for (id, stage) in (first..).zip(stages) {
@@ -213,12 +220,14 @@ impl<'j> Worker<'j> {
         })
     }
 
+    /// Starts a step if one can start, and runs it in every source stage.
     fn start_step(&mut self, stages: &mut [StageSlot<'j>]) -> bool {
         for &source in &self.coordinator.sources {
             stages[source].iter_mut().for_each(|stage| stage.read_ahead());
         }
         let Some((step, source)) = self.network.admit(stages) else { return false };
-        // The other sources first: until their parts have come, a junction must keep all of this one's.
+        // The other sources end the step first. Until their empty pieces have come, a junction must buffer
+        // all that the step's own source sends.
         let others = self
             .coordinator
             .sources
@@ -232,7 +241,7 @@ impl<'j> Worker<'j> {
             let host = &mut StageHost { worker: self, id, later: stages };
             stage.run_step(&mut StepContext { step: &step, host });
             if self.next_publish != next_publish {
-                // The worker has posted while this source waited, and so has left it out.
+                // Metrics were published while this source waited for a permit, and so without it.
                 self.shared
                     .metrics
                     .publish(self.index, id, |metrics| stage.add_metrics(metrics));
@@ -244,7 +253,8 @@ impl<'j> Worker<'j> {
         true
     }
 
-    /// Everything that gives a worker something to do also unparks it.
+    /// Yields the processor, or parks once the worker has been idle for `PATIENCE`. No wake-up is missed,
+    /// since everything that gives a worker something to do also unparks it.
     fn wait(&mut self) {
         if self.now - *self.idle_since.get_or_insert(self.now) < PATIENCE {
             std::thread::yield_now();
@@ -259,10 +269,11 @@ impl<'j> Worker<'j> {
     }
 }
 
-/// A worker, while it runs the stage `id`.
+/// The [`Host`] that a worker gives to the stage `id` while it runs that stage.
 struct StageHost<'w, 'j> {
     worker: &'w mut Worker<'j>,
     id: StageId,
+    /// The stages that the worker may run while this one waits for a permit.
     later: &'w mut [StageSlot<'j>],
 }
 
@@ -353,7 +364,7 @@ impl Host for StageHost<'_, '_> {
     }
 
     fn count_losses(&mut self, step: &Step, mut losses: Report) {
-        // A source does not know its place among the sources.
+        // The report lists sources by their index among the sources, which a source does not know.
         if let Some((_, own)) = losses.yields.pop_first() {
             let place = self
                 .worker

@@ -14,7 +14,7 @@ use crate::time::Timestamp;
 
 type Mail = (StageId, Envelope);
 
-/// One worker's inbox, and the way to every other's.
+/// One worker's [`Network`]: its own inbox, and a sender to every worker's inbox.
 pub(super) struct Channels<'j> {
     shared: &'j SharedJob<'j>,
     inbox: Receiver<Mail>,
@@ -22,10 +22,10 @@ pub(super) struct Channels<'j> {
 }
 
 impl<'j> Channels<'j> {
-    /// One for each worker.
+    /// Makes the connected channels of all workers.
     pub(super) fn all(shared: &'j SharedJob<'j>) -> Vec<Self> {
         let workers = shared.settings.threads;
-        // An inbox has room for every lease that could be addressed to it, so a send never blocks.
+        // An inbox has room for every permit that could be addressed to it, so a send never blocks.
         let capacity = shared.built.stages.len() * PORTS * workers * pool::permits(workers);
         let (outboxes, inboxes): (Vec<_>, Vec<_>) =
             (0..workers).map(|_| crossbeam_channel::bounded(capacity)).unzip();

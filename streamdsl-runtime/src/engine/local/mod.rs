@@ -1,4 +1,8 @@
-//! The engine for one machine, whose workers reach each other through channels.
+//! The engine for a job that is one process.
+//!
+//! [`run`] restores the job, opens its inputs and outputs, and runs the workers of `engine::core`, which
+//! reach each other through `channels`. For the test harness, `stepper` runs one worker on the caller's
+//! thread instead.
 
 mod channels;
 mod stepper;
@@ -32,11 +36,12 @@ pub(crate) fn run(shared: &SharedJob<'_>) -> Result<Report> {
             matches!(error.kind(), ErrorKind::Record | ErrorKind::Function | ErrorKind::Panic)
         })
     {
-        // If this fails too, the next start merely asks whether the input's change is meant.
+        // If this fails too, the only cost is that the next run asks whether a change to the input is
+        // meant.
         let _ = checkpointer.await_repair();
     }
     match outcome {
-        // A stop has cut the restore short, and so lost nothing.
+        // The job was stopped during its restore. Nothing is lost, so that is not a failure.
         Err(error) if error.kind() == ErrorKind::Stopped && !shared.coordinator.has_started() => {
             Ok(error.report().cloned().unwrap_or_default())
         }

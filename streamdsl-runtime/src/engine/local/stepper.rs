@@ -19,6 +19,7 @@ use crate::monitor::Status;
 use crate::report::Report;
 use crate::time::Timestamp;
 
+/// The worker and its stages, which borrow the shared job.
 struct Running<'j> {
     worker: Worker<'j>,
     stages: Vec<StageSlot<'j>>,
@@ -32,17 +33,20 @@ self_cell!(
     }
 );
 
+/// A job that the test harness drives by hand. It makes progress only within a call.
 pub(crate) struct Stepper<'a> {
     cell: Cell<'a>,
     remote: Remote,
+    /// Tells the test sources that their input is over.
     has_ended: Arc<AtomicBool>,
 }
 
 impl<'a> Stepper<'a> {
-    /// The job must have one worker.
+    /// Opens the job, and restores it if there is a checkpoint to start `from`. The job must have one
+    /// worker.
     pub(crate) fn new(mut shared: SharedJob<'a>, from: Option<Checkpoint>) -> Result<Self> {
         let remote = Remote::of(&shared);
-        // A test gives its sources their turns itself, and none ends before the others.
+        // No source may wait for another: a test feeds them in its own order, and they all end together.
         shared.pacing = Pacing::default();
         shared.is_test = true;
         let restore = |from| Restorer::new(&shared.built, &shared.settings)?.restore(from);
@@ -59,7 +63,7 @@ impl<'a> Stepper<'a> {
         Ok(Self { cell, remote, has_ended })
     }
 
-    /// Does all that can be done now.
+    /// Runs the job until it has nothing left to do.
     pub(crate) fn settle(&mut self) -> Result<()> {
         self.cell.with_dependent_mut(|shared, Running { worker, stages }| {
             if shared.coordinator.has_failed() {
@@ -78,7 +82,7 @@ impl<'a> Stepper<'a> {
         self.cell.borrow_owner().coordinator.force_watermark(time);
     }
 
-    /// Takes a checkpoint, which counts as being on disk.
+    /// Takes a checkpoint and has the stages commit, as if it had been written to disk.
     pub(crate) fn checkpoint(&mut self) -> Result<Checkpoint> {
         let SharedJob { built, settings, coordinator, .. } = self.cell.borrow_owner();
         let labels = Restorer::new(built, settings)?.labels;

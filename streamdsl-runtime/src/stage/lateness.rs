@@ -1,3 +1,5 @@
+//! Tracks a keyed stage's watermark and its late records, for the job's report.
+
 use crate::base::Position;
 use crate::dataflow::{Meta, Step};
 use crate::report::{LateRecord, Report};
@@ -6,10 +8,12 @@ use crate::time::Timestamp;
 /// A keyed stage's watermark, with the record that set it and the records that came too late.
 pub(super) struct LateRecords {
     pub(super) watermark: Timestamp,
-    /// Set during a step. It becomes `set_at` when the step ends.
+    /// The row that last moved the watermark, until `locate_watermark` turns it into `set_at`.
     set_by_row: Option<u32>,
+    /// The position in the input of the record that last moved the watermark.
     set_at: Option<Position>,
     pub(super) count: u64,
+    /// The late record that was furthest behind the watermark.
     worst: Option<LateRecord>,
 }
 
@@ -18,7 +22,7 @@ impl LateRecords {
         Self { watermark: Timestamp::MIN, set_by_row: None, set_at: None, count: 0, worst: None }
     }
 
-    /// Whether this watermark is a new one.
+    /// Moves the watermark to `meta.time` if that is later, and returns whether it was.
     #[inline(always)]
     pub(super) fn advance(&mut self, meta: Meta) -> bool {
         let is_new = meta.time > self.watermark;
@@ -28,6 +32,8 @@ impl LateRecords {
         is_new
     }
 
+    /// Turns `set_by_row` into a position. A row counts from its step's start, so call this within that
+    /// step.
     pub(super) fn locate_watermark(&mut self, step: &Step) {
         if let Some(row) = self.set_by_row.take() {
             self.set_at = step.position(row);
@@ -52,7 +58,8 @@ impl LateRecords {
         }
     }
 
-    /// `are_routed` says whether a stream takes the late records.
+    /// The late records so far, as a report. `are_routed` says whether a stream takes them, or they are
+    /// dropped.
     pub(super) fn losses(&self, are_routed: bool) -> Report {
         let mut losses = Report::default();
         (losses.late, losses.worst_late) = (self.count, self.worst.clone());

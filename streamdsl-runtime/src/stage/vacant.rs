@@ -1,4 +1,4 @@
-//! A stage that does nothing, in place of one that has moved to a later number.
+//! A stage that does nothing. It fills the old number of a stage that the builder has moved to a later one.
 
 use super::{Role, Stage, StageFactory};
 use crate::dataflow::Setup;

@@ -9,7 +9,7 @@ use crate::dataflow::{Batch, Permit};
 use crate::state::KeyHasher;
 use crate::time::Timestamp;
 
-/// For the type of batch that one stage takes.
+/// The functions that turn one stage's input batches into bytes and back, with the batch's type erased.
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
     pub(crate) pack: fn(&mut Permit, &mut StateEncoder) -> Result<()>,
@@ -24,7 +24,7 @@ impl Codec {
         }
     }
 
-    /// For a keyed stage, whose operator may have a combiner.
+    /// The codec for a keyed stage. If its operator has a combiner, the batches can hold partials too.
     pub(super) fn of_keyed<K: Key, T: Data, S, C: Combiner<K, T, S>>(combiner: Option<C>) -> Self {
         match combiner {
             Some(_) => Self {
@@ -36,14 +36,15 @@ impl Codec {
     }
 }
 
+/// A batch that can be sent to another process.
 pub(super) trait Wire: Batch {
     fn pack(&self, out: &mut StateEncoder) -> Result<()>;
 
-    /// Replaces what it held.
+    /// Replaces the batch's contents by those that `pack` wrote.
     fn unpack(&mut self, from: &mut StateDecoder<'_>) -> Result<()>;
 }
 
-/// Times, rows and places go as the difference from the one before, which is short.
+/// Each time, row and place is written as the difference from the one before, which takes fewer bytes.
 impl<K: Key, T: Data> Wire for Routed<K, T> {
     fn pack(&self, out: &mut StateEncoder) -> Result<()> {
         let lengths = (self.records.len(), self.places.len());
@@ -82,7 +83,8 @@ impl<K: Key, T: Data> Wire for Routed<K, T> {
     }
 }
 
-/// The partials follow their part's other contents, since only the operator knows their type.
+/// Packs a part, and then its partials. `Wire::pack` cannot write those, since only the operator knows
+/// their type.
 fn pack_combined<K: Key, T: Data, Acc: Data>(
     permit: &mut Permit,
     out: &mut StateEncoder,

@@ -1,9 +1,9 @@
 //! Adds up the records of each key before the exchange, so that a hot key's worker gets a few
 //! partial results in place of most of the input.
 //!
-//! A sender's watermark can be stale, so the sender never decides what is late. It only groups records
-//! that the keyed stage must treat alike: those with one key, in one slice of time, between two
-//! advances. The keyed stage then takes the whole group or counts it as late.
+//! A sender's watermark can be stale, so the sender never decides what is late. It only groups records that
+//! the keyed stage must treat alike: those with one key, in one slice of time, between two advances of the
+//! watermark. The keyed stage then takes the whole group or counts it as late.
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
@@ -14,22 +14,24 @@ use crate::dataflow::operator::{Combiner, Operator};
 use crate::state::{Entry, KeyHash, KeyedState};
 use crate::time::Timestamp;
 
-/// A router is built before it is known whether late records are routed, which rules combining out.
-/// So its combiner is filled in later, with the keyed stage.
+/// Where a router finds its combiner, if it gets one. A router is built before it is known whether a stream
+/// takes the late records, which rules combining out. So the cell is filled later, with the keyed stage.
 pub(crate) type CombinerCell<'a, K, T> = Arc<OnceLock<Box<dyn ErasedCombiner<K, T> + 'a>>>;
 
-/// Records that have been added up.
+/// A *partial*: several records of one key, combined into one accumulator.
 pub(crate) struct Partial<K, Acc> {
     pub(crate) hash: KeyHash,
     pub(crate) key: K,
     pub(crate) acc: Acc,
     pub(crate) records: u32,
-    /// Those of the first record with the earliest time. It is the one to report if they are late.
+    /// `time` and `row` are those of the first record with the earliest time, which is the one to report if
+    /// the records are late.
     pub(crate) time: Timestamp,
     pub(crate) row: u32,
 }
 
-/// A part's partials. Only the operator knows their type, which is the same on each of a buffer's trips.
+/// The partials of one part, with their type erased, since only the operator knows it. A recycled buffer
+/// always holds the same type.
 #[derive(Default)]
 pub(crate) struct Partials(Option<Box<dyn AnyList>>);
 
@@ -63,9 +65,11 @@ impl Partials {
 
 /// An operator's combiner with its types erased. It is called for a batch of records at a time.
 pub(crate) trait ErasedCombiner<K, T>: Send + Sync {
+    /// Makes one sender's empty state.
     fn pending(&self) -> PendingPartials;
 
-    /// Adds records to their partials, and gives how many: all, or those before one that panics.
+    /// Adds records to their partials, and returns how many it added: all, or those before one that panics.
+    /// `owners` has the index of each record's part.
     fn add(
         &self,
         pending: &mut PendingPartials,
@@ -78,13 +82,15 @@ pub(crate) trait ErasedCombiner<K, T>: Send + Sync {
     fn flush(&self, pending: &mut PendingPartials, parts: &mut [Routed<K, T>]);
 }
 
-/// One sender's partials, and whether making them is worth its while.
+/// The partials that one sender has not yet moved to their parts, and its measure of whether combining
+/// pays.
 pub(crate) struct PendingPartials {
-    /// A `Vec<Slice>`.
+    /// A `Vec<Slice<K, Acc>>`, for the operator's own types.
     slices: Box<dyn Any>,
     tally: Tally,
-    /// How many pieces are left to send without combining, and the length of the next such pause.
+    /// How many pieces are left to send without combining.
     paused_for: u32,
+    /// The length of the next pause, in pieces.
     next_pause: u32,
 }
 
@@ -92,25 +98,26 @@ pub(crate) struct PendingPartials {
 #[derive(Default)]
 struct Tally {
     records: usize,
-    /// The partials that were made, and `FLUSH_COST` for each flush.
+    /// The number of partials made, plus `FLUSH_COST` for each flush.
     cost: usize,
-    /// The records that went into the largest partial of each flush, less `FLUSH_COST`.
+    /// The sum, over all flushes, of the records in the largest partial less `FLUSH_COST`. It reveals a hot
+    /// key.
     hottest: usize,
 }
 
-/// A flush takes about as long as making so many partials.
+/// A flush takes about as long as making this many partials.
 const FLUSH_COST: usize = 4;
 
-/// A partial costs about as much as sending so many records.
+/// A partial costs about as much as sending this many records.
 const PARTIAL_COST: usize = 4;
 
-/// Combining is judged on no fewer records, since a step's last piece can be very short.
+/// Combining is judged only after this many records, since a step's last piece can be very short.
 const FAIR_TRIAL: usize = 256;
 
-/// So short a piece, as a job starts with, shows nothing of how often keys repeat.
+/// A piece with fewer records, as at a job's start, shows nothing of how often keys repeat.
 const TOO_SHORT: u32 = 32;
 
-/// The pauses grow to this many pieces, so keys that rarely repeat cost a trial in every so many.
+/// The longest pause, in pieces. If keys rarely repeat, combining is tried only this seldom.
 const LONGEST_PAUSE: u32 = 256;
 const SHORTEST_PAUSE: u32 = 4;
 
@@ -128,8 +135,8 @@ impl PendingPartials {
         self.next_pause = (self.next_pause * 4).min(LONGEST_PAUSE);
     }
 
-    /// Decides whether the next piece is combined. That pays if it saves work, or if it relieves a
-    /// worker that one key would give over twice its share.
+    /// Decides whether the next piece is combined. Combining pays if it saves work, or if one key alone
+    /// would give a worker more than twice its fair share of the records.
     pub(super) fn end_piece(&mut self, records: u32, workers: usize) {
         if self.is_active() && records < TOO_SHORT {
             return self.tally = Tally::default();
@@ -148,7 +155,8 @@ impl PendingPartials {
     }
 }
 
-/// The partials of one slice of time. A slice that has none is free for other times.
+/// The partials of one slice of time, whose bounds are both inclusive. An empty slice can be reused for
+/// other times.
 struct Slice<K, Acc> {
     from: Timestamp,
     to: Timestamp,
@@ -166,7 +174,7 @@ struct PartialGroup<Acc> {
 
 const OWN_SLICES: &str = "a combiner is given the slices that it made";
 
-/// Combines for an operator that has a combiner.
+/// Implements [`ErasedCombiner`] for an operator that has a combiner.
 pub(crate) struct Combining<Op>(pub(crate) Arc<Op>);
 
 impl<Op> Combining<Op> {
@@ -199,7 +207,8 @@ impl<K: Key, T: Data, Op: Operator<K, T>> ErasedCombiner<K, T> for Combining<Op>
         parts: &mut [Routed<K, T>],
     ) -> usize {
         let mut added = 0;
-        // The caller sends the record that has panicked as it is, so the error is not lost.
+        // The panic is not lost. The caller sends that record uncombined, and the keyed stage meets it
+        // again.
         let _ = catch(|| {
             add(&self.combiner(), pending, records, owners, parts, &mut added);
             Ok(())
@@ -258,7 +267,7 @@ fn add<K: Key, T: Data, S>(
     }
 }
 
-/// Gives a slice these times, and says which.
+/// Finds or makes an empty slice, gives it these bounds, and returns its index.
 #[cold]
 fn open<K: Key, T, Acc: Data>(
     slices: &mut Vec<Slice<K, Acc>>,
@@ -306,14 +315,15 @@ fn flush<K: Key, T, Acc: Data>(
     tally.hottest += hottest.saturating_sub(FLUSH_COST);
 }
 
-/// Puts a partial after all that the part has.
+/// Appends a partial to a part, after all the part's records and advances so far.
 fn push<K: Key, T, Acc: Data>(part: &mut Routed<K, T>, partial: Partial<K, Acc>) {
     let list = part.partials.list_mut();
     list.push(partial);
     let (records, partials) = (part.records.len(), list.len());
     let advances_before = part.cuts.iter().rev().nth(1).map_or(0, |cut| cut.advances);
     match part.cuts.last_mut() {
-        // A cut's advances come after its partials, so only one without new advances can take more.
+        // A cut's advances come after its partials, so the last cut can take this one only if it has no
+        // advances of its own, and no record has come since.
         Some(last) if (last.records, last.advances) == (records, advances_before) => {
             last.partials = partials;
         }

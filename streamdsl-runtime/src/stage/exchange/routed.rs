@@ -12,23 +12,26 @@ use crate::time::Timestamp;
 /// One worker's part of a piece.
 pub struct Routed<K, T> {
     pub(crate) records: Vec<RoutedRecord<K, T>>,
-    /// Each record's place among all the records and advances of the piece, from 1. It is empty
-    /// unless the stage's output is merged.
+    /// Each record's *place*: its number among all the records and advances of the whole piece, from 1. The
+    /// merge sorts output by place, so this is empty unless the stage's output is merged.
     pub(crate) places: Vec<u32>,
+    /// The records' keys, if they are `String`s that travel beside the records.
     pub(crate) keys: StringKeys,
     pub(crate) partials: Partials,
+    /// All the piece's advances of the watermark. Every part has the same list.
     pub(crate) advances: Shared<Vec<Advance>>,
-    /// The order of the records, the partials and the advances. Only records follow the last cut.
+    /// How the records, the partials and the advances interleave. Only records follow the last cut.
     pub(crate) cuts: Vec<Cut>,
     pub(crate) piece: PieceSummary,
-    /// With `keeps_spent`, the records of this buffer's last trip. The sender drops one for each that
-    /// it takes, so the allocator serves the next record from its smallest and quickest cache. With
-    /// several parts that would shuffle the records' memory, which costs more than it saves.
+    /// With `keeps_spent`, the records from this buffer's last trip, not yet dropped. The sender drops one
+    /// for each new record, so the allocator serves the next record from its smallest and quickest cache.
+    /// With several parts that would shuffle the records' memory, which costs more than it saves.
     pub(crate) spent: Vec<RoutedRecord<K, T>>,
     pub(crate) keeps_spent: bool,
 }
 
-/// A receiver takes the records, then the partials, and then the advances, each up to this count.
+/// A point in a part, as counts from the part's start. To reach it, a receiver takes the records up to
+/// `records`, then the partials up to `partials`, and then the advances up to `advances`.
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Cut {
@@ -44,10 +47,11 @@ pub(crate) struct PieceSummary {
     pub(crate) records: u32,
     /// The number of records and advances.
     pub(crate) places: u32,
-    /// The greatest row in this piece and in the step's earlier ones.
+    /// The greatest `Meta::row` in this piece and in the step's earlier pieces.
     pub(crate) last_row: u32,
 }
 
+/// A record in a part, with its key, the key's hash, and the two fields of its `Meta`.
 #[derive(Clone)]
 pub(crate) struct RoutedRecord<K, T> {
     pub(crate) time: Timestamp,
@@ -57,11 +61,13 @@ pub(crate) struct RoutedRecord<K, T> {
     pub(crate) value: T,
 }
 
-/// The records of a part, as they are read: in place, or moved out.
+/// A cursor over a part's records, which either lends them in place or moves them out.
 pub(crate) trait RoutedRecords<K, T: Clone> {
+    /// The records that have not been taken.
     fn rest(&self) -> &[RoutedRecord<K, T>];
 
-    /// Hands over the next record, with its row. A `lent` key stands in for the record's own.
+    /// Passes the next record and its row to `take`. `guess` is the likely slot of its key. A `lent` key
+    /// replaces the record's own, which is empty if the key has travelled beside it.
     fn with_next(
         &mut self,
         guess: Slot,
@@ -116,6 +122,7 @@ impl<K, T: Clone> RoutedRecords<K, T> for std::vec::Drain<'_, RoutedRecord<K, T>
 #[derive(Clone, Copy)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Advance {
+    /// The advance's number among all the records and advances of the piece, from 1.
     pub(crate) place: u32,
     pub(crate) meta: Meta,
 }
@@ -126,7 +133,8 @@ impl<K, T> Routed<K, T> {
         self.cuts.last().copied().unwrap_or_default()
     }
 
-    /// Puts the piece's first `advances` before all of this part's records but the first `records`.
+    /// Records that the piece's first `advances` advances come before this part's record at index
+    /// `records`.
     #[inline(always)]
     pub(crate) fn cut(&mut self, records: usize, advances: usize) {
         let last = self.last_cut();

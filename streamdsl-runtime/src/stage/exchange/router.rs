@@ -21,8 +21,8 @@ pub(crate) struct Router<'a, K, T> {
     pub(crate) to: StageId,
     pub(crate) port: usize,
     pub(crate) exchange: Exchange,
-    /// The keyed stage that takes these records without another exchange: `to` itself, or the one
-    /// after a parallel junction. With `None`, the stage `to` runs only on its home.
+    /// The keyed stage that takes these records without another exchange: `to` itself, or the stage after a
+    /// parallel junction. With `None`, the stage `to` runs only on its gathering worker.
     pub(crate) keyed: Option<StageId>,
     pub(crate) combiner: CombinerCell<'a, K, T>,
 }
@@ -37,7 +37,7 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         }
     }
 
-    /// Puts the held watermark after the records so far.
+    /// Adds the held watermark, if any, to the piece, after the records so far.
     #[inline(never)]
     fn send_held(&self, state: &mut Routing<K, T>) {
         let meta = std::mem::replace(&mut state.held, NONE);
@@ -55,7 +55,7 @@ impl<K: Key, T: Data> Router<'_, K, T> {
         }
     }
 
-    /// Deals, and sends the piece if it is full.
+    /// Deals the latest records to their parts, and sends the piece if it is full.
     #[inline(never)]
     fn make_room(
         &self,
@@ -95,7 +95,8 @@ impl<K: Key, T: Data> Router<'_, K, T> {
             (part.advances, part.piece) = (shared.clone(), *dealt);
         }
         if is_string::<K>() {
-            // Such a record mostly owns memory. For one with only `Text`, this would cost time.
+            // A record with a `String` key usually owns heap memory, and gains from `spent`. For one that
+            // has only `Text`, keeping spent records would cost time.
             parts[0].keeps_spent = parts.len() == 1 && needs_drop::<T>();
             let text = state.strings.end_piece();
             parts.iter_mut().for_each(|part| part.keys.text = text.clone());
@@ -191,7 +192,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Router<'_, K, T> {
             _ => state.hasher.route(&keyed.0, state.parts.len()),
         };
         let at = state.undealt.len();
-        // This spares `push` its call to grow.
+        // The assertion lets the compiler leave out the code in `push` that grows the vector.
         assert!(at < state.undealt.capacity());
         state.owners[at % UNDEALT] = worker as u8;
         let (key, value) = ManuallyDrop::into_inner(keyed);

@@ -11,26 +11,30 @@ use crate::dataflow::{Meta, Outlet};
 use crate::state::{KeyHash, KeyHasher, will_write};
 use crate::time::{Grid, Timestamp};
 
+/// One worker's state for a router.
 pub struct Routing<K, T> {
-    /// The latest records, until they are dealt to the parts. Storing each in its part at once would
-    /// hold up the next record's loads until the hash is known.
+    /// The latest records, until they are dealt to the parts. Storing each in its part at once would hold
+    /// up the next record's loads until the hash is known.
     pub(super) undealt: Vec<RoutedRecord<K, T>>,
-    /// The part of each of those, unless there is a `sole` one.
+    /// The index of each undealt record's part. Dealing ignores it if there is a `sole` part.
     pub(super) owners: [u8; UNDEALT],
     pub(super) shares: DealtParts,
     pub(super) strings: KeyWriter,
-    /// Whether this piece's `String` keys go beside the records, and whether the receiver takes such.
+    /// Whether this piece's `String` keys travel beside the records. They do not while records are
+    /// combined.
     pub(super) sends_strings: bool,
+    /// Whether the receiver can take `String` keys beside the records.
     pub(super) takes_strings: bool,
     /// The hash and the worker of the next record, if its key is in `strings` already.
     pub(super) next_route: Option<(KeyHash, usize)>,
-    /// One for each worker from `first_worker` on.
+    /// The piece being made: one part for each worker from `first_worker` on.
     pub(super) parts: Vec<Routed<K, T>>,
     pub(super) first_worker: usize,
     /// The part that takes all records, if one does.
     pub(super) sole: Option<usize>,
+    /// Whether the parts need their records' places, for a merge after the keyed stage.
     pub(super) has_places: bool,
-    /// Those of the whole piece. The parts have cuts for the first `dealt_advances`.
+    /// All the advances of this piece. The parts have cuts for the first `dealt_advances` of them.
     pub(super) advances: Vec<Advance>,
     pub(super) dealt_advances: usize,
     pub(super) sharer: Sharer<Vec<Advance>>,
@@ -43,25 +47,30 @@ pub struct Routing<K, T> {
     pub(super) pending: Option<PendingPartials>,
     pub(super) outlet: Outlet,
     pub(super) hasher: KeyHasher,
+    /// The number of records in all the pieces sent, for the metrics.
     pub(super) sent: u64,
+    /// A piece is full at this many records and advances.
     pub(super) piece_size: u32,
+    /// The receiving stage's watermark grid.
     pub(super) grid: Grid,
-    /// The next watermark that has to be sent at once.
+    /// The next time on the grid. A watermark that reaches it is added to the piece at once.
     pub(super) due: Timestamp,
-    /// A watermark short of `due`, or `NONE`. It is sent only before a record that is behind it and
-    /// at the end of the step, so that whether a record is late never depends on the grid.
+    /// The latest watermark that fell short of `due`, or `NONE`. It is sent only before a record that is
+    /// behind it, and at the end of the step. So whether a record is late never depends on the grid.
     pub(super) held: Meta,
-    /// The first time that is not behind `held`.
+    /// The earliest timestamp that is not behind `held`.
     pub(super) on_time: Timestamp,
 }
 
-/// So many records are dealt at a time to a sole part, which takes the buffer over as it is.
+/// How many records are dealt at a time to a sole part. It can be large, since an empty part takes the
+/// buffer over without a copy.
 pub(super) const UNDEALT_FOR_SOLE: usize = 16_384;
 
+/// The value of `held` when no watermark is held.
 pub(super) const NONE: Meta = Meta { time: Timestamp::MIN, row: 0 };
 
 impl<K: Key, T: Data> Routing<K, T> {
-    /// Sends the next record's key beside it, and gives its hash and its worker.
+    /// Adds the next record's key to those that travel beside the records, and returns its hash and worker.
     #[inline(always)]
     pub(super) fn send_string(&mut self, key: &str) -> (KeyHash, usize) {
         let packed = Packed::new(key);
@@ -69,7 +78,8 @@ impl<K: Key, T: Data> Routing<K, T> {
         self.hasher.route_text(key, packed, self.parts.len())
     }
 
-    /// Moves the latest records to their parts, and cuts those where the latest advances belong.
+    /// Moves the latest records to their parts, and adds cuts to the parts where the latest advances
+    /// belong.
     pub(super) fn deal(&mut self) {
         // A chain that fails can leave a key without its record.
         self.strings.undealt.truncate(self.undealt.len());
@@ -106,6 +116,7 @@ impl<K: Key, T: Data> Routing<K, T> {
         self.dealt.last_row = self.dealt.last_row.max(of_records).max(of_advances);
     }
 
+    /// Deals all the latest records to the one part `sole`.
     fn hand_over(&mut self, sole: usize) {
         let Self { undealt, parts, advances, dealt_advances, has_places, .. } = self;
         let part = &mut parts[sole];
@@ -128,6 +139,7 @@ impl<K: Key, T: Data> Routing<K, T> {
         }
     }
 
+    /// Deals each of the latest records to the part that `owners` names.
     #[inline(never)]
     fn share_out(&mut self) {
         self.shares.assign(&self.owners[..self.undealt.len()]);
@@ -147,8 +159,8 @@ impl<K: Key, T: Data> Routing<K, T> {
         }
     }
 
-    /// Gives the parts the places and the cuts of their shares. A part is cut only before a record of
-    /// its own, so an advance costs the same for any number of workers.
+    /// Gives each part the places and the cuts for its share of the latest records. A part is cut only
+    /// before a record of its own, so an advance costs the same for any number of workers.
     fn place_between_advances(&mut self) {
         let (first, advances) = (self.dealt.places + 1, &self.advances[self.dealt_advances..]);
         // For each record, how many of these advances are before it.
@@ -188,7 +200,8 @@ impl<K: Key, T: Data> Routing<K, T> {
             combiner.flush(pending, &mut self.parts);
         }
         if has_failed {
-            // The keyed stage fails on this record in its turn, unless the record is late there.
+            // The combiner has panicked on this record, so send it uncombined. The keyed stage then fails
+            // on it in its turn, unless the record is late there.
             pending.pause();
             self.owners.copy_within(added.., 0);
         }
@@ -203,7 +216,7 @@ impl<K: Key, T: Data> Routing<K, T> {
     }
 }
 
-/// An empty list takes the buffer over.
+/// Appends all of `from` to `to`. If `to` is empty, the two swap buffers and nothing is copied.
 fn move_all<R>(from: &mut Vec<R>, to: &mut Vec<R>) {
     if to.is_empty() { std::mem::swap(from, to) } else { to.append(from) }
 }

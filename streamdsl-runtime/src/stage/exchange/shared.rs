@@ -1,8 +1,8 @@
-//! A buffer that all parts of a piece read, and that its sender fills again once they have gone.
+//! A buffer that all parts of a piece read, and that its sender reuses once all those parts are cleared.
 
 use std::sync::Arc;
 
-/// The receivers' side.
+/// A receiver's read-only handle to a shared buffer. The default is empty, and allocates nothing.
 pub(crate) struct Shared<T>(Option<Arc<T>>);
 
 impl<T> Default for Shared<T> {
@@ -37,7 +37,7 @@ impl Shared<String> {
     }
 }
 
-/// The sender's side. It has no more buffers than pieces have been under way at once.
+/// The sender's pool of shared buffers. It grows only to the number of pieces that are under way at once.
 #[derive(Default)]
 pub(crate) struct Sharer<T>(Vec<Arc<T>>);
 

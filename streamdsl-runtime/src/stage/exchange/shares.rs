@@ -1,11 +1,13 @@
-//! Which of the latest records go to which part.
+//! Deals a sender's latest records to the parts of a piece.
 //!
-//! To push each record to its part would make every step wait for the one before, which may have
-//! changed the same vector. So that is done once with their numbers, and each part then gathers its own.
+//! Pushing each record to its part would make every push wait for the one before, which may have changed
+//! the same vector. So only the records' indices are sorted into parts that way, and each part then gathers
+//! its own records.
 
-/// So many records are dealt at a time, while they are in the nearest cache.
+/// How many records are dealt at a time. That many stay in the L1 cache.
 pub(super) const UNDEALT: usize = 128;
 
+/// For each part, the indices of the latest records that go to it.
 pub(super) struct DealtParts(Vec<DealtPart>);
 
 #[derive(Clone)]
@@ -19,7 +21,7 @@ impl DealtParts {
         Self(vec![DealtPart { numbers: [0; UNDEALT], len: 0 }; parts])
     }
 
-    /// Takes the part of each record.
+    /// Sorts the records' indices into parts. `owners` has the part of each record.
     #[inline(never)]
     pub(super) fn assign(&mut self, owners: &[u8]) {
         assert!(owners.len() <= UNDEALT);
@@ -31,7 +33,7 @@ impl DealtParts {
         }
     }
 
-    /// The numbers of a part's records, in order.
+    /// The indices of a part's records, in order.
     #[inline(always)]
     pub(super) fn of(&self, part: usize) -> impl Iterator<Item = usize> {
         let DealtPart { numbers, len } = &self.0[part];
@@ -51,7 +53,7 @@ impl DealtParts {
         unsafe { records.set_len(0) };
         let first = records.as_ptr();
         for (part, list) in lists.enumerate() {
-            // SAFETY: by `assign`, each number below the sum of the lengths is in one share, once.
+            // SAFETY: `assign` has put each index below `records`' old length in exactly one part, once.
             list.extend(self.of(part).map(|number| unsafe { first.add(number).read() }));
         }
     }

@@ -9,14 +9,15 @@ use super::{Shared, Sharer};
 use crate::base::{Packed, is_string};
 use crate::state::{Lookups, will_read};
 
+/// A key as it travels. A short one is packed inline.
 #[derive(Clone, Copy)]
 pub(super) enum SentKey {
     Short(Packed),
-    /// Where it starts and ends in the piece's text.
+    /// Where the key starts and ends in the piece's text.
     Long(usize, usize),
 }
 
-/// The keys of a part's records, in their order. There are none if the records have their own.
+/// The keys of a part's records, in their order. It is empty if the records hold their own keys.
 #[derive(Default)]
 pub(crate) struct StringKeys {
     pub(super) keys: Vec<SentKey>,
@@ -26,14 +27,14 @@ pub(crate) struct StringKeys {
 /// The keys of the piece that a sender is making.
 #[derive(Default)]
 pub(super) struct KeyWriter {
-    /// Those of the records that have not been dealt.
+    /// The keys of the records that have not been dealt.
     pub(super) undealt: Vec<SentKey>,
     text: String,
     sharer: Sharer<String>,
 }
 
 impl KeyWriter {
-    /// Adds a key, which is `packed` if it is short.
+    /// Adds a key. `packed` is its inline form, if it is short enough to have one.
     #[inline(always)]
     pub(super) fn push(&mut self, key: &str, packed: Option<Packed>) {
         match packed {
@@ -46,7 +47,7 @@ impl KeyWriter {
         }
     }
 
-    /// Gives the text of the long keys, and starts anew.
+    /// Returns the text of the piece's long keys, and starts the next piece's text.
     pub(super) fn end_piece(&mut self) -> Shared<String> {
         let text = self.sharer.share(&mut self.text);
         self.text.clear();
@@ -59,7 +60,7 @@ impl KeyWriter {
 pub(crate) struct KeyGroup([String; Lookups::GROUP]);
 
 impl KeyGroup {
-    /// Takes the keys from the record numbered `first` on.
+    /// Loads the group with the keys of the part's records from index `first` on.
     #[inline(always)]
     pub(crate) fn fill<K: 'static>(&mut self, sent: &StringKeys, first: usize) {
         if !is_string::<K>() {
@@ -75,7 +76,7 @@ impl KeyGroup {
         }
     }
 
-    /// The key at this place in the group, unless the record has its own.
+    /// The key at this index in the group, or `None` if the record holds its own key.
     #[inline(always)]
     pub(crate) fn get<K: 'static>(&self, sent: &StringKeys, place: usize) -> Option<&K> {
         let key: &dyn Any = &self.0[place % Lookups::GROUP];

@@ -5,19 +5,20 @@ use crate::dataflow::{Consumer, Meta, Outline, Setup, StageMetrics, StepContext}
 use crate::stage::exchange::{Router, Routing};
 use crate::time::{Grid, Timestamp};
 
-/// The end of a chain that feeds one input of a junction.
+/// The end of a chain that feeds one input of a junction. It is a [`Router`] that also keeps rows from
+/// decreasing, and lets no watermark be held back.
 pub(crate) struct Inlet<'a, K, T> {
     pub(crate) router: Router<'a, K, T>,
-    /// Whether the junction's time depends on this input's.
+    /// Whether the junction's watermark depends on this input's.
     pub(crate) is_heard: bool,
 }
 
 pub struct InletState<K, T> {
-    /// The greatest row of the step so far. A junction orders its inputs by row, so rows must not
-    /// decrease: what has no row of its own, such as a partition's watermark, gets this one.
+    /// The greatest row of the step so far. A junction orders its inputs by row, so rows must not decrease.
+    /// An event without a row of its own, such as a partition's watermark, gets this row.
     row: u32,
-    /// The earliest watermark that is worth sending. The router never gets one to hold back, which
-    /// would meet the other input's records in another place.
+    /// The earliest watermark that is worth sending. Earlier ones are dropped here. The router would hold
+    /// them back and send them later, which would move them relative to the other input's records.
     due: Timestamp,
     routing: Routing<K, T>,
 }

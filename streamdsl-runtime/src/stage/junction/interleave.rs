@@ -1,4 +1,4 @@
-//! Makes one sequence of one worker's share of a junction's two inputs.
+//! Interleaves one worker's share of a junction's two inputs into one sequence of events.
 //!
 //! The inputs are cut into pieces independently, so the work goes in *rounds*. A round takes the first
 //! piece of each input, up to the point where one of them must be followed by its next piece. That
@@ -19,48 +19,54 @@ use crate::stage::Progress;
 use crate::stage::exchange::{Advance, RoutedRecord, gathering_worker};
 use crate::time::{Span, Timestamp};
 
-/// Takes a round's events in their order. A `place` is what all workers call that event in the round.
+/// Receives a round's records and watermarks in their order. An event's *place* is its number in the round,
+/// on which all workers agree.
 pub(super) trait Interleaved<K, T> {
-    /// Those of the records that follow, if anything reads them.
+    /// Takes the places of the records in the next call of `records`. There are none unless a merge needs
+    /// them.
     fn places(&mut self, _places: impl Iterator<Item = u32>) {}
 
-    /// Takes the first `count` of these.
+    /// Takes the first `count` of `records`.
     fn records(&mut self, records: &mut Unread<RoutedRecord<K, T>>, count: usize) -> Result<()>;
 
     fn watermark(&mut self, place: u32, meta: Meta) -> Result<()>;
 }
 
-/// What a checkpoint has of a junction.
+/// A junction's state in a checkpoint.
 #[derive(Serialize, Deserialize)]
 struct SavedWatermarks {
     left: Timestamp,
     right: Timestamp,
 }
 
+/// One worker's state for a junction of either kind. Its arrays have the left input first.
 pub(super) struct Interleaver<'s, K, T> {
     junction: &'s Junction,
-    /// Every worker knows the watermarks and the counts of records, so this one acts on them for all.
+    /// Whether this worker reports which input is ahead, and saves the junction's state. Every worker knows
+    /// the watermarks and the counts of records, so one does that for all.
     pub(super) is_gathering_worker: bool,
     is_serial: bool,
-    /// Whether anything reads the places.
+    /// Whether events need places, for a merge after the keyed stage.
     has_places: bool,
     inputs: [JunctionInput<K, T>; 2],
     watermarks: [Timestamp; 2],
+    /// The last watermark passed on.
     sent: Timestamp,
-    /// The [`rank`] at which the step's last round has stopped.
+    /// The [`rank`] at which the step's latest round stopped.
     reached: u64,
-    /// The records that this worker has passed on.
+    /// The number of records that this worker has passed on.
     pub(super) taken: u64,
 }
 
-/// Events are interleaved by this, and those of one rank stay in their order.
+/// The order of events: by source row, and then left (side 0) before right. Events of one rank keep their
+/// order.
 #[inline(always)]
 fn rank(row: u32, side: usize) -> u64 {
     2 * u64::from(row) + side as u64
 }
 
-/// Numbers a round's events in their order, without seeing those of the other workers. Each rank has
-/// `stride` numbers to itself, and an event's place in its own piece picks one of them.
+/// Gives a round's events their places, without seeing the other workers' events. Each rank has `stride`
+/// numbers to itself, and an event's place in its own piece picks one of them.
 #[derive(Clone, Copy)]
 struct Places {
     first_rank: u64,
@@ -73,7 +79,7 @@ impl Places {
         (rank - self.first_rank) as u32 * self.stride + place_in_piece
     }
 
-    /// The last rank whose places fit their type.
+    /// The last rank whose places fit in a `u32`. A round must stop there.
     fn last_rank(self) -> u64 {
         let ranks = u32::MAX.checked_div(self.stride);
         ranks.map_or(u64::MAX, |ranks| self.first_rank + u64::from(ranks) - 1)
@@ -99,7 +105,8 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
         }
     }
 
-    /// Takes in what has come. Gives the step of the next round, or else the stage's progress.
+    /// Takes in the envelopes that have arrived. Returns the step of the next round if one can run, and
+    /// otherwise the `Progress` for the stage to report.
     pub(super) fn receive(&mut self, host: &mut dyn Host) -> Result<Arc<Step>, Progress> {
         while let Some(envelope) = host.receive() {
             self.inputs[envelope.port].order.hold(envelope);
@@ -107,8 +114,9 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
         let [left, right] = &mut self.inputs;
         let mut is_ready = (!left.pieces.is_empty() || left.take(host))
             && (!right.pieces.is_empty() || right.take(host));
-        // What a step's first record causes on the left comes before anything on the right. The
-        // workers of a parallel junction must all make the same rounds, whatever has come to each.
+        // Whatever a step's first record causes on the left comes before anything on the right, so it need
+        // not wait for the right's first piece. Only a serial junction may use this shortcut: the workers
+        // of a parallel one must all make the same rounds, whatever has reached each.
         if let Some(first) = left.pieces.front().filter(|_| !is_ready && self.is_serial)
             && !first.last
             && first.part.piece.last_row == 0
@@ -116,7 +124,8 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
             right.pieces.push_back(JunctionPiece::empty(first.step.clone()));
             is_ready = true;
         }
-        // Only while it cannot go on does it take more than it needs, so backpressure holds.
+        // Further pieces are taken, and their permits returned, only while no round can run. Otherwise
+        // there would be no backpressure.
         let has_taken = !is_ready && (left.take(host) || right.take(host));
         if let Some(JunctionPiece { step, last: true, .. }) = left.pieces.back()
             && self.is_serial
@@ -187,7 +196,7 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
         }
     }
 
-    /// Says which input is ahead, and saves the watermarks if the step asks for that.
+    /// Tells the engine which input is ahead, and saves the watermarks if the step has a snapshot.
     pub(super) fn end_step(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
         if !self.is_gathering_worker {
             return Ok(());
@@ -225,8 +234,8 @@ fn next_advance<K, T>(pieces: &[&mut JunctionPiece<K, T>; 2]) -> Option<(u64, us
     }
 }
 
-/// Passes on the records up to the rank `until`, and before each input's next advance. The right
-/// input's records get the time `stamp`, if there is one.
+/// Passes on the records up to the rank `until`, and before each input's next advance. If there is a
+/// `stamp`, it replaces the timestamps of the right input's records.
 #[inline(always)]
 fn pass_records<K, T>(
     [left, right]: &mut [&mut JunctionPiece<K, T>; 2],

@@ -1,11 +1,14 @@
-//! Where two streams meet, so that what follows sees one stream.
+//! Junctions: the stages in which two streams meet, so that what follows sees one stream.
 //!
-//! Within a step, events go by the source record that caused them, and the left input goes first.
-//! Two branches of one source therefore meet in the same order on any number of workers.
+//! Within a step, events are ordered by the source record that caused them, and then the left input goes
+//! first. Two branches of one source therefore meet in the same order on any number of workers.
 //!
-//! A *parallel* junction is the two ports of a keyed stage. Both inputs go straight to their keys'
-//! workers, and each worker interleaves its own share. A *serial* junction gathers both inputs on
-//! one worker, and runs any chain on them.
+//! A `parallel` junction serves as the two ports of a keyed stage. Both inputs go straight to their keys'
+//! workers, and each worker interleaves its own share. A `serial` junction gathers both inputs on one
+//! worker, and runs any chain on them.
+//!
+//! Each input's chain ends in an `inlet`. Both kinds of junction use `interleave`, which reads each input's
+//! pieces through `piece` and `unread`. `skew` measures how far one input is ahead of the other.
 
 mod inlet;
 mod interleave;
@@ -28,23 +31,27 @@ use crate::checkpoint::{Class, Label};
 use crate::dataflow::{Outline, StageId};
 use crate::time::{Grid, Timestamp};
 
-/// How the two inputs share time, and which one waits for the other.
+/// How a junction makes its watermark from its inputs' watermarks, and which input waits for the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum InputPolicy {
-    /// Time is that of the slower, and the faster waits for it.
+    /// The watermark is the lesser of the two, and an input that is far ahead waits.
     Together,
-    /// Time is the left's alone, and the left waits for as much of the right as can be loaded.
+    /// The right input has no timestamps, so the watermark is the left's. The left first waits for those of
+    /// the right's sources that are sure to end or catch up.
     Beside,
-    /// The left has no timestamps. The input at this port is a side input, for which the other
-    /// waits likewise. Time ends when both have.
+    /// The left input has no timestamps. The input at this port is a side input, and the other first waits
+    /// for those of its sources that are sure to end or catch up. The final watermark comes when both have
+    /// ended.
     WithSideInput(usize),
-    /// Time is the left's alone, and the left waits until the right has been loaded.
+    /// The right input is a lookup's table. The watermark is the left's, and the left waits until the table
+    /// has been loaded.
     Lookup,
-    /// The right waits until the left has ended, and then takes time over.
+    /// The right input waits until the left has ended, and its watermark then takes over.
     InTurn,
 }
 
 impl InputPolicy {
+    /// Whether the right input's watermark has a part in the junction's.
     pub(crate) fn hears_right(self) -> bool {
         matches!(self, Self::Together | Self::WithSideInput(_) | Self::InTurn)
     }
@@ -72,7 +79,7 @@ impl InputPolicy {
     }
 }
 
-/// What both kinds of junction have.
+/// What the factories of the parallel and the serial junction have in common.
 pub(crate) struct Junction {
     pub(crate) site: Site,
     pub(crate) id: StageId,
@@ -89,7 +96,8 @@ impl Junction {
         Role::Junction(Outline::operator(self.site, "", next), self.policy, self.ahead.clone())
     }
 
-    /// An advance that was held back would meet the other input's records in another place.
+    /// The junction's grid, given that of what follows it. If any watermark matters, the junction needs
+    /// them all: an advance that was held back would move relative to the other input's records.
     fn grid(of_next: Grid) -> Grid {
         if of_next == Grid::Never { Grid::Never } else { Grid::EXACT }
     }

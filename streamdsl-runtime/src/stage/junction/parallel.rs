@@ -1,8 +1,8 @@
 //! A junction on every worker, which hands its share of both inputs to that worker's keyed stage.
 //!
-//! The keyed stage must have the very next number. A worker that waits in a stage runs only later
-//! ones. If it could wait between the two, its keyed stage would get nothing, and the merge that the
-//! other workers wait for would stall.
+//! The keyed stage must have the very next stage number. A worker that waits in a stage runs only later
+//! stages. If it could wait in a stage between the two, its keyed stage would get nothing, and the merge
+//! that the other workers wait for would stall.
 
 use std::marker::PhantomData;
 
@@ -19,6 +19,7 @@ use crate::stage::exchange::{Advance, Routed, RoutedRecord, Sharer};
 use crate::stage::{Exchange, Persistence, Progress, Role, Stage, StageFactory};
 use crate::time::Grid;
 
+/// The factory of a parallel junction.
 pub(crate) struct ParallelJunction<K, T> {
     pub(crate) junction: Junction,
     pub(crate) exchanges: [Exchange; PORTS],
@@ -74,7 +75,7 @@ struct ParallelStage<'s, K, T> {
     worker: usize,
 }
 
-/// The keyed stage's next piece.
+/// The keyed stage's next piece, which one round fills.
 struct OutputPiece<K, T> {
     part: Routed<K, T>,
     advances: Vec<Advance>,
@@ -117,7 +118,7 @@ impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
             round.advances.clear();
             outlet.send(*worker, std::slice::from_mut(&mut round.part), ends_step, cx)
         });
-        // It runs no code of the user's, so it fails only when its step has been cancelled.
+        // This stage runs none of the user's code, so it fails only when its step has been cancelled.
         let Err(error) = outcome else { return Progress::Worked };
         cx.host.fail(cx.step, error);
         Progress::Failed
@@ -128,7 +129,7 @@ impl<K: Key, T: Data> Stage for ParallelStage<'_, K, T> {
     }
 
     fn add_metrics(&self, metrics: &mut StageMetrics) {
-        // Once for the way to the keyed stage, and once for the junction.
+        // The outline has two parts with the same count: the exchange to the keyed stage, and the junction.
         metrics.took(self.inputs.taken);
         metrics.took(self.inputs.taken);
     }

@@ -10,18 +10,21 @@ use crate::dataflow::{Host, Step};
 use crate::stage::exchange::{Advance, Routed, RoutedRecord};
 use crate::stage::in_order::InOrder;
 
+/// One worker's side of one input of a junction.
 pub(super) struct JunctionInput<K, T> {
     pub(super) order: InOrder,
-    /// We return these batches' leases early. Their sender may also owe us the other input, so keeping
-    /// the leases could deadlock.
+    /// The pieces taken out of their envelopes. We return their permits early: their sender may also owe us
+    /// the other input, so keeping the permits could deadlock.
     pub(super) pieces: VecDeque<JunctionPiece<K, T>>,
+    /// Buffers of pieces that have been read. One goes back with each permit.
     spare: Vec<Routed<K, T>>,
-    /// The records of all workers, in the pieces that have been read.
+    /// The number of records, for all workers together, in the pieces that have been read.
     pub(super) records: u64,
     pub(super) skew: InputSkew,
 }
 
-/// So many empty buffers are kept for each input, and so many pieces of one step may wait unremarked.
+/// How many spare buffers an input keeps. It is also how many pieces of one step may wait before further
+/// ones are reported to the throttle.
 const SPARES: usize = 8;
 
 impl<K: Key, T: Data> JunctionInput<K, T> {
@@ -30,7 +33,7 @@ impl<K: Key, T: Data> JunctionInput<K, T> {
         Self { order, pieces, spare, records, skew }
     }
 
-    /// Takes the next piece out of its envelope, if that has come.
+    /// Moves the next piece from its envelope to `pieces`, and returns whether it had arrived.
     pub(super) fn take(&mut self, host: &dyn Host) -> bool {
         let Some(mut envelope) = self.order.pop(host) else { return false };
         let mut part =
@@ -62,20 +65,20 @@ impl<K: Key, T: Data> JunctionInput<K, T> {
     }
 }
 
-/// This worker's part of a piece.
+/// This worker's part of a piece, and how far it has been read.
 pub(super) struct JunctionPiece<K, T> {
     pub(super) step: Arc<Step>,
     pub(super) last: bool,
-    /// Without its records.
+    /// The part without its records, which have moved to `records`.
     pub(super) part: Routed<K, T>,
     pub(super) records: Unread<RoutedRecord<K, T>>,
     advances_read: usize,
-    /// The first cut that has an unread advance.
+    /// The index of the first cut that has an unread advance.
     cut: usize,
 }
 
 impl<K: Key, T: Data> JunctionPiece<K, T> {
-    /// Stands for an input that has sent nothing of `step` yet.
+    /// An empty piece, which stands in for an input that has sent nothing of `step` yet.
     pub(super) fn empty(step: Arc<Step>) -> Self {
         let (part, records) = (Routed::default(), Unread::new(Vec::new()));
         Self { step, last: false, part, records, advances_read: 0, cut: 0 }

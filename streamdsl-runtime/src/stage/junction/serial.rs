@@ -13,6 +13,7 @@ use crate::stage::exchange::RoutedRecord;
 use crate::stage::{Exchange, Persistence, Progress, Role, Stage, StageFactory, fail};
 use crate::time::Grid;
 
+/// The factory of a serial junction.
 pub(crate) struct SerialJunction<T, C> {
     pub(crate) junction: Junction,
     pub(crate) chain: C,
@@ -53,6 +54,7 @@ struct SerialStage<'s, T, C: Consumer<T>> {
     state: C::State,
 }
 
+/// Feeds a round's events to the junction's chain.
 struct IntoChain<'r, 'c, C, S> {
     chain: &'r C,
     state: &'r mut S,

@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::time::Timestamp;
 
-/// An input waits once it has had so many records since it passed the other's watermark.
+/// An input should wait once it has had this many records since it passed the other's present watermark.
 const LONGEST: u64 = 65_536;
 
-/// What a junction tells the engine of its inputs.
+/// What a junction tells the engine about its inputs, so that the engine can pause the one that is ahead.
 #[derive(Default)]
 pub(crate) struct InputLead {
-    /// For each, whether it should wait.
+    /// For each input, whether it is too far ahead and should wait.
     waits: [AtomicBool; 2],
-    /// The number of steps of which all of the left input has come.
+    /// The number of steps for which all of the left input has arrived.
     left_steps: AtomicU64,
 }
 
@@ -28,7 +28,8 @@ impl InputLead {
         self.waits[port].load(SeqCst)
     }
 
-    /// Gives whether that is news.
+    /// Records that all of the left input for `step` has arrived. Returns `false` if that was known
+    /// already.
     pub(super) fn end_left(&self, step: u64) -> bool {
         self.left_steps.fetch_max(step + 1, SeqCst) <= step
     }
@@ -38,11 +39,13 @@ impl InputLead {
     }
 }
 
-/// An input's watermark after so many records, for about the last `LONGEST`.
+/// Samples of one input's record count and watermark, which reach back about `LONGEST` records.
 #[derive(Default)]
 pub(super) struct InputSkew(VecDeque<(u64, Timestamp)>);
 
 impl InputSkew {
+    /// Samples the input, and returns whether it was ahead of the watermark `other` even `LONGEST` records
+    /// ago. `records` and `own` are the input's present count and watermark.
     pub(super) fn is_too_long(&mut self, records: u64, own: Timestamp, other: Timestamp) -> bool {
         if self.0.back().is_none_or(|&(at, _)| records >= at + LONGEST / 64) {
             self.0.push_back((records, own));

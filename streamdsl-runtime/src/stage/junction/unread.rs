@@ -5,16 +5,16 @@ use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 pub(super) struct Unread<R> {
-    /// Its length is 0, so that it drops nothing.
+    /// Holds the items in its spare capacity. Its length is 0, so that it drops none of them.
     buffer: Vec<R>,
-    /// The places in the buffer that still have their items.
+    /// The indices in the buffer that still hold items.
     places: Range<usize>,
 }
 
 impl<R> Unread<R> {
     pub(super) fn new(mut buffer: Vec<R>) -> Self {
         let places = 0..buffer.len();
-        // SAFETY: the items are not dropped, and `places` now answers for them.
+        // SAFETY: shortening a vector only forgets its items. `places` now tracks them.
         unsafe { buffer.set_len(0) };
         Self { buffer, places }
     }
@@ -34,7 +34,7 @@ impl<R> Unread<R> {
     #[inline(always)]
     pub(super) fn as_mut_slice(&mut self) -> &mut [R] {
         let first = self.buffer.as_mut_ptr().wrapping_add(self.places.start);
-        // SAFETY: as above.
+        // SAFETY: these places are in the buffer, and have items.
         unsafe { from_raw_parts_mut(first, self.places.len()) }
     }
 

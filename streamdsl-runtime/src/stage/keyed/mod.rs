@@ -1,4 +1,7 @@
-//! Runs a keyed operator on one worker's keys.
+//! The keyed stage, which runs a keyed operator on one worker's keys.
+//!
+//! The stage takes its pieces in step order, and gives their records and watermarks to the operator.
+//! `partials` takes in the records that a sender has combined, and `output` passes the operator's rows on.
 
 mod output;
 mod partials;
@@ -24,10 +27,12 @@ use crate::report::{Report, ReportedLosses};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};
 
+/// The factory of a keyed stage. `Sh` is the [`OutputChoice`], and `C` the chain after the operator.
 pub(crate) struct KeyedFactory<K, T, Op, Sh, C> {
     pub(crate) site: Site,
     pub(crate) id: StageId,
     pub(crate) operator: Arc<Op>,
+    /// The stage that merges the workers' output, if it needs merging.
     pub(crate) merge: StageId,
     pub(crate) chain: Arc<C>,
     pub(crate) types: PhantomData<fn(K, T, Sh)>,
@@ -91,7 +96,7 @@ where
     }
 }
 
-/// All of a [`Routed`] but its records.
+/// Everything in a [`Routed`] but its records, borrowed apart so that the records can be drained.
 struct Rest<'p> {
     places: &'p [u32],
     keys: &'p StringKeys,
@@ -100,10 +105,13 @@ struct Rest<'p> {
     cuts: &'p [Cut],
 }
 
+/// One worker's copy of a keyed stage.
 struct KeyedStage<'s, B, S, D> {
     shared: &'s B,
     input: InOrder,
+    /// The number of records received, including those that came as partials.
     taken: u64,
+    /// The losses that are in the job's ledger already.
     noted: ReportedLosses,
     state: S,
     output: D,
@@ -168,7 +176,8 @@ where
             Ok((hash, gatherer.unwrap_or(owner)))
         };
         if setup.workers > 1 {
-            // Each worker starts at another section, so that they divide this work too.
+            // Each worker starts at a different section, so that they divide the work of finding the keys'
+            // owners.
             let sections = stored.sections.iter().cycle().skip(setup.worker);
             for section in sections.take(stored.sections.len()) {
                 section.share_out(setup.workers, |key| route(key).map(|(_, owner)| owner));
@@ -213,7 +222,7 @@ where
     Sh: OutputChoice<Op::Out, Op::Side>,
     C: Consumer<Sh::Item>,
 {
-    /// Lets the senders combine records, if the operator can and no stream needs the late ones whole.
+    /// Gives the senders a combiner, if the operator has one and no stream needs the late records whole.
     pub(crate) fn offer_combiner<'a>(&self, cell: &CombinerCell<'a, K, T>)
     where
         Op: 'a,
@@ -223,7 +232,7 @@ where
         }
     }
 
-    /// Adds the records that come as partials to `taken`.
+    /// Runs the operator on one part. Adds the number of records that came as partials to `taken`.
     #[inline(never)]
     fn run(
         &self,
@@ -235,8 +244,8 @@ where
     ) -> Result<()> {
         let Routed { records, places, keys, partials, advances, cuts, .. } = part;
         let rest = Rest { places, keys, partials, advances: advances.as_slice(), cuts };
-        // Reading a record where it lies saves moving it through registers. It is then dropped by
-        // the worker that made it, when that reuses the buffer.
+        // Reading a record in place saves moving it through registers. The worker that made the record then
+        // drops it, when it reuses the buffer.
         if const { Op::KEEPS_RECORDS && std::mem::needs_drop::<T>() } {
             self.run_on(records.drain(..), rest, state, output, taken, cx)
         } else {
@@ -244,6 +253,8 @@ where
         }
     }
 
+    /// Goes through the part from cut to cut: records, then partials, then advances. Records are taken in
+    /// groups, and the state of the next group's keys is prefetched meanwhile.
     #[inline(always)]
     fn run_on(
         &self,
@@ -319,6 +330,7 @@ where
         }
     }
 
+    /// Gives the operator a new watermark, and then passes the watermark on.
     #[inline(never)]
     fn advance(
         &self,
@@ -340,6 +352,7 @@ where
         out.watermark(meta)
     }
 
+    /// Fires the processing-time timers that are due, if there are any.
     fn alarm(
         &self,
         state: &mut Op::State,

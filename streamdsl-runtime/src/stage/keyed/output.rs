@@ -1,7 +1,7 @@
 //! Where a keyed operator's output goes.
 //!
-//! It goes straight into the next chain if there is one worker or nothing downstream can tell the
-//! order. Otherwise it is tagged, and a merge stage puts it in order.
+//! The output goes straight into the next chain if there is one worker, or if nothing downstream can
+//! observe its order. Otherwise it is tagged, and a merge stage puts it in order.
 
 use std::marker::PhantomData;
 
@@ -14,7 +14,7 @@ use crate::stage::tagger::{MergeGroup, Tagger};
 use crate::stage::{Progress, fail};
 use crate::time::Timestamp;
 
-/// Which of an operator's outputs `O` and `S` the next chain takes.
+/// Whether the next chain takes only an operator's main output `O`, or its side output `S` too.
 pub(crate) trait OutputChoice<O, S> {
     type Item: Data;
     const TAKES_SIDE: bool;
@@ -22,6 +22,7 @@ pub(crate) trait OutputChoice<O, S> {
     fn side(row: S) -> Option<Self::Item>;
 }
 
+/// Drops the side output.
 pub(crate) struct MainOnly;
 
 impl<O: Data, S> OutputChoice<O, S> for MainOnly {
@@ -39,6 +40,7 @@ impl<O: Data, S> OutputChoice<O, S> for MainOnly {
     }
 }
 
+/// Passes both outputs on, as [`MainOrSide`].
 pub(crate) struct WithSide;
 
 impl<O: Data, S: Data> OutputChoice<O, S> for WithSide {
@@ -56,9 +58,10 @@ impl<O: Data, S: Data> OutputChoice<O, S> for WithSide {
     }
 }
 
-/// The state of everything after the operator.
+/// One worker's state for everything after the operator.
 pub(super) struct Downstream<K, I, C: Consumer<I>> {
     chain: C::State,
+    /// `None` if the output needs no merge.
     tagger: Option<Tagger<K, I>>,
     pub(super) lateness: LateRecords,
 }
@@ -102,9 +105,11 @@ impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
     }
 }
 
+/// The [`Emit`] that a keyed operator is given. It passes rows to the tagger or straight to the chain.
 pub(super) struct Emitter<'e, 'c, K, I, Sh, C: Consumer<I>> {
     chain: &'e C,
     output: &'e mut Downstream<K, I, C>,
+    /// The source record that has caused the present output.
     row: u32,
     cx: &'e mut StepContext<'c>,
     shape: PhantomData<Sh>,
@@ -130,13 +135,14 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
         Ok(())
     }
 
-    /// Lets the compiler drop all tagging for a chain that cannot tell the order.
+    /// The tagger, if any. The test of a constant lets the compiler drop all tagging for an unordered
+    /// chain.
     #[inline(always)]
     fn tagger(&mut self) -> Option<&mut Tagger<K, I>> {
         if C::ORDERED { self.output.tagger.as_mut() } else { None }
     }
 
-    /// Starts on the record or advance at `place` in the piece.
+    /// Makes the record or advance at `place` in the piece the cause of the output that follows.
     #[inline(always)]
     pub(super) fn begin(&mut self, place: u32, row: u32) {
         self.row = row;

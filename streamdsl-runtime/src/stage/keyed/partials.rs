@@ -9,7 +9,7 @@ use crate::dataflow::{Meta, Step};
 use crate::stage::exchange::{Partial, Partials};
 use crate::stage::lateness::LateRecords;
 
-/// Merges some of a part's `partials` into the state, and gives the number of their records.
+/// Merges a range of a part's partials into the state, and returns the number of records in them.
 pub(super) fn merge<K: Key, T, S, C: Combiner<K, T, S>>(
     (site, combiner): (&Site, C),
     (partials, range): (&Partials, Range<usize>),

@@ -13,7 +13,7 @@ pub(super) struct LoserTree<T> {
 }
 
 impl<T: Copy> LoserTree<T> {
-    /// There must be at least one head.
+    /// Plays the first tournament among the lists' first items. There must be at least one list.
     pub(super) fn new(heads: impl Iterator<Item = T>, less: impl Fn(T, T) -> bool) -> Self {
         let mut nodes = SmallVec::<[T; 16]>::from_iter(heads);
         let mut winners = SmallVec::<[T; 32]>::from_iter(nodes.iter().chain(&nodes).copied());

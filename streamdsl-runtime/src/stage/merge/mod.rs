@@ -1,9 +1,10 @@
-//! Merges the workers' output for a step by tag, so that it looks like a source's.
+//! The merge stage, which sorts the workers' output for a step by tag. The result is what one worker would
+//! have produced, and to the next stage it looks like a source's.
 //!
-//! Each worker's parts wait in a *lane*. The merge first works out the order of their rows from the
-//! tags. Then it runs the chain on the rows in that order or, if the chain has already run on the keys'
-//! workers, has each sink copy its bytes in that order. A worker's failure has a tag too, and is
-//! raised after the rows that precede it.
+//! Each worker's parts wait in a queue, called a *lane*. First `order` works out the order of their rows
+//! from the tags, with a `loser_tree`. Then the merge runs the chain on the rows in that order or, if the
+//! chain has already run on the keys' workers, has each sink copy its bytes in that order. A worker's
+//! failure has a tag too, and is raised after the rows that precede it.
 
 mod loser_tree;
 mod order;
@@ -21,9 +22,10 @@ use crate::base::{Data, Key, Result, catch};
 use crate::dataflow::{Consumer, Envelope, Host, Meta, Pick, Setup, StageMetrics, StepContext};
 use crate::report::Report;
 
-/// One of something for each lane.
+/// A list with one item for each lane.
 type PerLane<T> = SmallVec<[T; 16]>;
 
+/// The factory of a merge stage. It shares its chain with the keyed stage before it.
 pub(crate) struct MergeFactory<K, O, C> {
     pub(crate) chain: Arc<C>,
     pub(crate) types: PhantomData<fn(K, O)>,
@@ -55,7 +57,7 @@ impl<K: Key, O: Data, C: Consumer<O>> StageFactory for MergeFactory<K, O, C> {
 struct MergeStage<'s, K, O, C: Consumer<O>> {
     chain: &'s C,
     state: C::State,
-    /// The worker of the first lane.
+    /// The number of the worker that fills the first lane.
     first: usize,
     /// What each worker has sent. The first envelopes of all lanes are of the same piece.
     lanes: Vec<VecDeque<Envelope>>,
@@ -64,7 +66,7 @@ struct MergeStage<'s, K, O, C: Consumer<O>> {
 }
 
 impl<K: Key, O: Data, C: Consumer<O>> MergeStage<'_, K, O, C> {
-    /// Passes rows on until the piece is done or a lane needs its next part. Every lane has a part.
+    /// Passes rows on until the piece is done or a lane needs its next part. Every lane must have a part.
     fn merge(&mut self, cx: &mut StepContext<'_>) -> Result<()> {
         let Self { chain, state, lanes, picks, .. } = self;
         let mut parts: PerLane<&mut Tagged<K, O>> =
@@ -114,7 +116,7 @@ fn run_merged<K, O, C: Consumer<O>>(
     Ok(())
 }
 
-/// Has each sink copy the picked rows, even if one of them fails.
+/// Has each sink copy the picked rows. If one sink fails, the others still get theirs.
 fn splice_merged<K, O, C: Consumer<O>>(
     chain: &C,
     state: &mut C::State,

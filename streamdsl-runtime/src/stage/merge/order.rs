@@ -1,7 +1,7 @@
 //! Works out from the tags alone in which order the workers' rows go.
 //!
-//! Runs are merged by rank. Those of one firing have the same rank in several lanes, and are merged by
-//! key. Which lane comes next is as good as random, so no branch depends on it.
+//! Runs are merged by rank. The runs of one firing have the same rank in several lanes, and their rows are
+//! merged by key. Which lane comes next is as good as random, so the code avoids branching on it.
 
 use std::hint::select_unpredictable;
 
@@ -11,10 +11,12 @@ use super::loser_tree::LoserTree;
 use crate::dataflow::Pick;
 use crate::stage::tagger::{Cause, Rank, Tags};
 
-/// As a pick's lane, it stands for a watermark. The index is then that of its run, in the first lane.
+/// The lane of a pick that stands for a watermark. The pick's index is that of the watermark's run in lane
+/// 0.
 pub(super) const WATERMARK: u32 = u32::MAX;
 
-/// Adds picks until all lanes have ended the piece, or one that has not is used up. Gives that lane.
+/// Adds picks until all lanes have ended the piece, and returns `None`. If a lane runs out before the
+/// piece's end, this stops there and returns that lane.
 #[inline(never)]
 pub(super) fn merge_runs<K: Ord>(lanes: &[&Tags<K>], picks: &mut Vec<Pick>) -> Option<usize> {
     let less = |a: Rank, b: Rank| a < b;
@@ -75,12 +77,12 @@ fn holds_up<K>(tags: &Tags<K>, run: u32) -> bool {
     run as usize + 1 == tags.runs.len() && !tags.ends_piece
 }
 
-/// What is left of one lane's run of a firing.
+/// The rows that are left of one lane's run in a firing.
 struct FiringRest<'t, K> {
     lane: u32,
     tags: &'t Tags<K>,
     keys: &'t [K],
-    /// The row of the first of those.
+    /// The index in the part of the row that has the first of `keys`.
     row: u32,
 }
 
@@ -99,20 +101,22 @@ impl<'t, K> FiringRest<'t, K> {
         (self.keys, self.row) = (&self.keys[rows..], self.row + rows as u32);
     }
 
-    /// Its lane, if the merge cannot go on without that lane's next part.
+    /// This run's lane, if the merge cannot go on without that lane's next part.
     #[inline(always)]
     fn used_up(&self) -> Option<usize> {
         let is_used_up = self.keys.is_empty() && holds_up(self.tags, self.tags.next_run.get());
         is_used_up.then_some(self.lane as usize)
     }
 
+    /// Writes back to the lane's tags how far the merge has got.
     fn note_progress(self) {
         self.tags.next_row.set(self.row);
         self.tags.next_run.update(|run| run + u32::from(self.keys.is_empty()));
     }
 }
 
-/// Adds picks until the firing is done, or a lane is used up. Gives that lane.
+/// Adds picks in the order of their keys until the firing is done. If a lane runs out before that, this
+/// stops there and returns that lane.
 #[inline(never)]
 fn merge_keys<K: Ord>(
     tied: &mut [FiringRest<'_, K>],
@@ -132,7 +136,7 @@ fn merge_two<'t, K: Ord>(
     origin: u32,
     picks: &mut Vec<Pick>,
 ) -> Option<usize> {
-    // Neither side can run out before the end of a round.
+    // A round takes as many rows as the shorter side has, so neither side can run out within it.
     while let round @ 1.. = a.keys.len().min(b.keys.len()) {
         let (keys_a, keys_b, mut from_a) = (&a.keys[..round], &b.keys[..round], 0);
         let (lanes, rows) = ((a.lane, b.lane), (a.row, b.row));

@@ -1,9 +1,9 @@
-//! Labels a keyed stage's output with its causes, so that a merge can restore the order that one
-//! worker would have produced.
+//! Tags a keyed stage's output with its causes, so that a merge can restore the order that one worker would
+//! have produced. `tags` defines the tags, and `wire` encodes tagged rows for another process.
 //!
-//! The rows travel to the merge as they are, unless the chain
-//! [encodes before the merge](Consumer::encodes_before_merge). It then runs here, on each key's
-//! worker, and only its sinks' bytes travel.
+//! The rows travel to the merge as they are, unless the chain [encodes before the
+//! merge](Consumer::encodes_before_merge). Such a chain runs here, on each key's worker, and only its
+//! sinks' bytes travel.
 
 mod tags;
 #[cfg(feature = "cluster")]
@@ -23,17 +23,18 @@ use crate::dataflow::{
 };
 use crate::time::Timestamp;
 
-/// So many rows are gathered at a time, and moved on while they are in the nearest cache.
+/// How many rows are gathered before they are moved to the part. That many stay in the L1 cache.
 const BLOCK: usize = 256;
 
-/// A part: some of one worker's output for one piece.
+/// The batch that travels to a merge, called a *part*: some or all of one worker's output for one piece.
 pub(super) struct Tagged<K, O> {
     pub(super) tags: Tags<K>,
-    /// Empty if the rows are in `encoded`.
+    /// The rows with their timestamps. It is empty if the rows are in `encoded`.
     pub(super) rows: VecDeque<(Timestamp, O)>,
-    /// One for each sink of a chain that encodes before the merge.
+    /// The encoded rows for each sink, if the chain encodes before the merge.
     pub(super) encoded: Vec<Option<EncodedPart>>,
-    /// What stopped the worker. The last tag is this failure's, and has no row.
+    /// The error that stopped the worker, if any. The last tag then belongs to this failure, and has no
+    /// row.
     pub(super) failure: Option<Error>,
 }
 
@@ -51,15 +52,17 @@ impl<K: Key, O: Data> Batch for Tagged<K, O> {
     }
 }
 
-/// The workers whose output is merged together with one worker's, and those that can merge it.
+/// The workers whose output is merged into one sequence (`senders`), and those that may merge it
+/// (`mergers`).
 pub(super) struct MergeGroup {
     pub(super) senders: Range<usize>,
     mergers: Range<usize>,
 }
 
 impl MergeGroup {
-    /// Rows that only go to sinks stay in their process. If they go on to an exchange as well, they
-    /// all meet in the first process, so that a key's rows still reach one part of each sink.
+    /// The group that this worker is in. Rows that only go to sinks stay in their process. Rows that go to
+    /// an exchange are merged across all processes. If they go to sinks as well, that happens in the first
+    /// process, so that a key's rows still reach one part of each sink.
     pub(super) fn of(chain: &Outline, setup: &Setup<'_>) -> Self {
         if chain.stays_in_process() {
             return Self { senders: setup.colleagues(), mergers: setup.colleagues() };
@@ -76,28 +79,34 @@ impl MergeGroup {
     }
 }
 
+/// Tags one worker's output of a keyed stage, and sends it to the merge in parts.
 pub(super) struct Tagger<K, O> {
-    /// Whether the chain encodes before the merge.
+    /// Whether the chain encodes before the merge, and so runs on this worker.
     pub(super) runs_chain: bool,
-    /// Whether that chain has a row. If it fails, the error's row is an index in the part.
+    /// Whether the chain is running now. If it fails, the error's row is an index in the part, and must be
+    /// turned back into a source row.
     is_in_chain: bool,
-    /// For another chain: the latest rows, until they are moved to the part, which has their tags.
+    /// Unless the chain runs here: the latest rows, until they are moved to the part. Their tags are in the
+    /// part already.
     block: Vec<(Timestamp, O)>,
     block_size: usize,
+    /// The part being filled. It is an array because an outlet sends a slice of batches.
     part: [Tagged<K, O>; 1],
+    /// How many rows fill a part. It adapts to the time that the rows take.
     part_size: Stride,
     outlet: Outlet,
-    /// They take turns, a step each.
+    /// The workers that merge. They take turns, a step each.
     mergers: Vec<usize>,
-    /// The earliest watermark to pass on. All workers see the same ones, so only one passes any on.
+    /// The earliest watermark to pass on, or `None` to pass on none. All senders see the same watermarks,
+    /// so only the first passes any on.
     first_forwarded: Option<Timestamp>,
-    /// That in the piece of the present record or advance. The clock's timers have place 0.
+    /// The place in the piece of the present record or advance. Processing-time timers have place 0.
     place: u32,
     /// Whether a timer has fired at this place.
     is_firing: bool,
-    /// The latest time of such a timer.
+    /// The latest time of a timer that has fired at this place.
     timer: i128,
-    /// Whether that timer's key is staged. If not, it is the last key of the part.
+    /// Whether the firing timer's key is staged in the part's keys. If not, it is the part's last key.
     is_key_staged: bool,
     /// Whether the next row belongs to the last run.
     in_run: bool,
@@ -138,13 +147,15 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
     }
 
+    /// Makes the record or advance at `place` the cause of the rows that follow.
     #[inline(always)]
     pub(super) fn begin(&mut self, place: u32) {
         (self.place, self.is_firing, self.in_run) = (place, false, false);
     }
 
-    /// A timer can set an earlier one for its key, which then fires next. That one keeps the tag of
-    /// the timer before it, so that tags never decrease.
+    /// Makes a timer the cause of the rows that follow. A timer can set an earlier one for its key, which
+    /// then fires next. The earlier timer keeps the tag of the one that set it, so that tags never
+    /// decrease.
     #[inline(always)]
     pub(super) fn firing(&mut self, time: i128, key: &K) {
         if self.is_firing && time < self.timer {
@@ -168,8 +179,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         self.block.len() >= self.block_size
     }
 
-    /// In place of `push`, if it `runs_chain`: tags a row that the caller gives to the chain, and
-    /// gives the number that the row has there.
+    /// Replaces `push` if the chain runs here. Tags a row that the caller will give to the chain, and
+    /// returns the row's index in the part, which the chain must get as `Meta::row`.
     #[inline(always)]
     pub(super) fn enter_chain(&mut self, origin: u32) -> u32 {
         self.tag_row(origin);
@@ -177,7 +188,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         self.part[0].tags.rows - 1
     }
 
-    /// The chain has taken that row. The result is as for `push`.
+    /// Called once the chain has taken the row. If this returns `true`, `pass_on` must be called before the
+    /// next.
     #[inline(always)]
     pub(super) fn leave_chain(&mut self) -> bool {
         self.is_in_chain = false;
@@ -225,7 +237,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
     }
 
-    /// Moves the latest rows on, and sends the part if it is full.
+    /// Moves the latest rows to the part, and sends the part if it is full.
     #[inline(never)]
     pub(super) fn pass_on<C: Consumer<O>>(
         &mut self,
@@ -240,7 +252,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         }
         self.part_size.end(cx)?;
         let tags = &self.part[0].tags;
-        // The timer may have more rows to come, which the next part needs its key for.
+        // The firing timer may have more rows to come, so the next part needs its key.
         let key = tags.keys.as_slice().last().filter(|_| self.is_firing).cloned();
         self.send(chain, state, false, cx)?;
         if let Some(key) = key {
@@ -262,7 +274,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         self.send(chain, state, ends_step, cx)
     }
 
-    /// Leaves a failure to the merge, which raises it after everything that comes before it.
+    /// Sends a failure to the merge, which raises it after all the output that comes before it.
     pub(super) fn fail<C: Consumer<O>>(
         &mut self,
         chain: &C,
@@ -271,8 +283,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
         let mut of_chain = self.is_in_chain;
-        // A fork may still hold earlier rows, and one that the chain fails on takes this failure's
-        // place. Each failure empties a fork's buffer, so this ends.
+        // A fork may still hold earlier rows. If the chain fails on one of them, that failure comes first
+        // and replaces this one. Each failure empties a fork's buffer, so the loop ends.
         while let Err(other) = catch(|| self.flush(chain, state, cx)) {
             error = if of_chain { std::cmp::min_by_key(error, other, Error::row) } else { other };
             of_chain = true;
@@ -281,7 +293,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
             let origin = self.part[0].tags.end_with(error.row().unwrap_or(u32::MAX));
             error = error.moved_to_row(origin);
         } else {
-            // The merge can take this origin for all workers' rows of the firing.
+            // The tag needs the true source row: the merge may use it for all workers' rows of the firing.
             self.tag_row(error.row().unwrap_or(0));
         }
         let [part] = &mut self.part;
@@ -289,7 +301,7 @@ impl<K: Key, O: Data> Tagger<K, O> {
         self.send(chain, state, true, cx)
     }
 
-    /// Takes all rows as far as the part, or as far as the chain's sinks.
+    /// Moves the gathered rows to the part or, if the chain runs here, flushes the chain to its sinks.
     fn flush<C: Consumer<O>>(
         &mut self,
         chain: &C,

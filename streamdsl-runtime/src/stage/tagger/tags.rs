@@ -9,14 +9,14 @@ use std::cell::Cell;
 use crate::state::will_append;
 use crate::time::Timestamp;
 
-/// A place, a [`Cause`] and a time as one number, from the high bits down, so that two are compared
-/// without a branch. The lowest bits are left for the merge, which puts the lane there.
+/// The sort key of a run: a place, a [`Cause`] and a time, packed from the high bits down so that two ranks
+/// are compared without a branch. The lowest bits are left for the merge, which puts the lane there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "cluster", serde(from = "(u32, u8, i128)", into = "(u32, u8, i128)"))]
 pub(in crate::stage) struct Rank(u128);
 
-/// In the order in which they give rows at one place.
+/// What has caused a run. At one place, runs come in the order of these variants.
 #[derive(Clone, Copy)]
 pub(in crate::stage) enum Cause {
     Record,
@@ -26,7 +26,7 @@ pub(in crate::stage) enum Cause {
 }
 
 const LANE_BITS: u32 = 16;
-/// A window can end after the end of time, though not nearly this far.
+/// The bits for a time. It needs more than 64, since a window can end after `Timestamp::MAX`.
 const TIME_BITS: u32 = 78;
 const CAUSE_SHIFT: u32 = LANE_BITS + TIME_BITS;
 const PLACE_SHIFT: u32 = CAUSE_SHIFT + 2;
@@ -34,7 +34,7 @@ const PLACE_SHIFT: u32 = CAUSE_SHIFT + 2;
 const TIME_BIAS: i128 = 1 << (TIME_BITS - 1);
 
 impl Rank {
-    /// After all others.
+    /// A rank that sorts after all others. It stands for a lane that has no more runs.
     pub(in crate::stage) const END: Self = Self(u128::MAX);
 
     #[inline(always)]
@@ -47,7 +47,7 @@ impl Rank {
         (self.0 >> CAUSE_SHIFT) & 3 == cause as u128
     }
 
-    /// The time of a watermark.
+    /// The watermark's time, for a rank whose cause is `Watermark`.
     #[inline]
     pub(in crate::stage) fn time(self) -> Timestamp {
         let (_, _, time) = self.into();
@@ -81,7 +81,8 @@ impl From<(u32, u8, i128)> for Rank {
     }
 }
 
-/// The place, the cause and the time, which are also shorter to send than the one number.
+/// Unpacks the place, the cause and the time. A rank is sent to another process in this form, which is
+/// shorter.
 impl From<Rank> for (u32, u8, i128) {
     #[inline(always)]
     fn from(Rank(bits): Rank) -> Self {
@@ -90,15 +91,16 @@ impl From<Rank> for (u32, u8, i128) {
     }
 }
 
-/// Consecutive rows of one rank. They end where the next run starts. A watermark's run has none.
+/// Consecutive rows of one rank. They end where the next run starts. A watermark's run has no rows.
 #[derive(Clone, Copy)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(in crate::stage) struct TaggedRun {
     pub(in crate::stage) rank: Rank,
-    /// The source record behind them, as in `Meta::row`.
+    /// The source record that caused the rows, as in `Meta::row`.
     pub(in crate::stage) origin: u32,
     pub(in crate::stage) first_row: u32,
-    /// Each row of a timer has a key, and no other row has.
+    /// The index in `Tags::keys` of the first row's key. Each row of a timer has a key, and no other row
+    /// has.
     pub(in crate::stage) first_key: u32,
 }
 
@@ -106,10 +108,12 @@ pub(in crate::stage) struct TaggedRun {
 pub(in crate::stage) struct Tags<K> {
     pub(in crate::stage) runs: Vec<TaggedRun>,
     pub(in crate::stage) keys: Keys<K>,
+    /// The number of rows that have been tagged.
     pub(in crate::stage) rows: u32,
-    /// Whether the worker has no more for this piece. If it has, the merge cannot go past the last row.
+    /// Whether this is the worker's last part for the piece. If not, the merge must wait after the last
+    /// row.
     pub(in crate::stage) ends_piece: bool,
-    /// The first run and the first row that the merge has not taken.
+    /// The first run that the merge has not finished. `next_row` is the first row that it has not taken.
     pub(in crate::stage) next_run: Cell<u32>,
     pub(in crate::stage) next_row: Cell<u32>,
 }
@@ -139,8 +143,9 @@ impl<K> Tags<K> {
     }
 }
 
-/// A list of keys that keeps those it has been cleared of, so that a `String` is copied into an
-/// allocation that is already there.
+/// A list of keys that does not drop them when it is cleared, so that a `String` is copied into an
+/// allocation that is already there. A key is *staged* when its timer fires, and *committed* if a row
+/// follows.
 pub(in crate::stage) struct Keys<K> {
     slots: Vec<K>,
     len: usize,

@@ -5,10 +5,11 @@ use crate::base::{Data, Error, ErrorKind, Key, Result};
 use crate::checkpoint::{StateDecoder, StateEncoder};
 use crate::stage::wire::Wire;
 
-/// How a keyed operator can fail.
+/// The ways in which a keyed operator can fail. A failure's kind is sent as an index into this list.
 const FAILURES: [ErrorKind; 3] = [ErrorKind::Function, ErrorKind::Panic, ErrorKind::Checkpoint];
 
-/// Rows that are encoded before the merge go only to sinks, and so never leave their process.
+/// `encoded` is not sent. Rows that are encoded before the merge go only to sinks, and so never leave their
+/// process.
 impl<K: Key, O: Data> Wire for Tagged<K, O> {
     fn pack(&self, out: &mut StateEncoder) -> Result<()> {
         let failure = self.failure.as_ref().map(|error| {

@@ -1,8 +1,9 @@
-//! Masks that have one bit for each byte of a 64-byte block, with the first byte's lowest.
+//! Masks that have one bit for each byte of a 64-byte block. The lowest bit is the first byte's.
 
 use wide::u8x16;
 
-/// The places of `byte`. This is the portable way, and `avx2` and `avx512` have their own.
+/// The mask of the bytes that equal `byte`. This is the portable version, and `avx2` and `avx512` have
+/// their own.
 #[inline(always)]
 pub(crate) fn find(block: &[u8; 64], byte: u8) -> u64 {
     let mut found = 0;
@@ -13,8 +14,8 @@ pub(crate) fn find(block: &[u8; 64], byte: u8) -> u64 {
     found
 }
 
-/// The bytes from each opening quote up to its closing one, without that. `is_open` says whether the
-/// block starts inside quotes.
+/// The mask of the bytes from each opening quote up to, but not including, its closing quote. `is_open`
+/// says whether the block starts inside quotes.
 #[inline(always)]
 pub(crate) fn quoted(quotes: u64, is_open: bool) -> u64 {
     let is_odd = [1, 2, 4, 8, 16, 32]
@@ -23,7 +24,8 @@ pub(crate) fn quoted(quotes: u64, is_open: bool) -> u64 {
     if is_open { !is_odd } else { is_odd }
 }
 
-/// The bytes that follow those of `mask`. `carry` passes the last byte's bit on to the next block.
+/// The mask of the bytes that directly follow a byte of `mask`. `carry` passes the last bit on to the next
+/// block.
 #[inline(always)]
 pub(super) fn after(mask: u64, carry: &mut bool) -> u64 {
     mask << 1 | u64::from(std::mem::replace(carry, mask >> 63 == 1))

@@ -18,7 +18,8 @@ fn is_available() -> bool {
         && is_x86_feature_detected!("popcnt")
 }
 
-/// As `index::index`, or `Err` with the buffer if the processor cannot.
+/// Does the work of `index::index` with AVX2. If the processor lacks it, this gives `ends` back as the
+/// error.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn index<'e>(
     padded: &[u8],
@@ -29,14 +30,14 @@ pub(super) fn index<'e>(
     if is_available() { Ok(unsafe { index_wide(padded, separator, ends) }) } else { Err(ends) }
 }
 
-/// As `Compacted::fill`, or `None` if the processor cannot.
+/// Does the work of `Compacted::fill` with AVX2, or returns `None` if the processor lacks it.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn compact(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> Option<bool> {
     // SAFETY: the processor has the features that the function is compiled for.
     is_available().then(|| unsafe { compact_wide(out, padded, dialect) })
 }
 
-/// As `Column::fill` for a kind of number, or `false` if the processor cannot.
+/// Does the work of `Column::fill` for a column of numbers, or returns `false` if the processor lacks AVX2.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn fill(column: Column<'_>, kind: ColumnKind, words: &mut [u64]) -> bool {
     if !is_available() {
@@ -90,8 +91,9 @@ fn find(block: &[u8; 64], byte: u8) -> u64 {
     places(low) | places(high) << 32
 }
 
-/// Starts with the cheapest parser, and keeps to a more general one once a field has needed that.
-/// To choose for each four would be mispredicted wherever short and long numbers mix.
+/// Parses a column of numbers. It starts with the cheapest parser, and keeps to a more general one once a
+/// field has needed that. A new choice for every four fields would be mispredicted wherever short and long
+/// numbers mix.
 #[target_feature(enable = "avx2")]
 fn fill_wide(column: Column<'_>, kind: ColumnKind, words: &mut [u64]) {
     let point = column.dialect.decimal_mark();
@@ -115,7 +117,8 @@ fn fill_wide(column: Column<'_>, kind: ColumnKind, words: &mut [u64]) {
     }
 }
 
-/// Fills `words` until `parse` refuses four of them, or fewer are left. Gives how many it filled.
+/// Fills `words` four at a time, until `parse` refuses a group or fewer than four are left. Returns how
+/// many it filled.
 #[target_feature(enable = "avx2")]
 #[inline(never)]
 fn fill_while<P: Fn(Four) -> Option<__m256i>>(
@@ -134,8 +137,9 @@ fn fill_while<P: Fn(Four) -> Option<__m256i>>(
     done
 }
 
-/// Four fields: the last 16 bytes up to each one's end, less `'0'`, and its length in bits. Each
-/// parser gives 0 for an empty field.
+/// Four fields, one in each 64-bit lane. `high` and then `low` hold the 16 bytes before each field's end,
+/// with `'0'` taken off the digits. `bits` is each field's length in bits. Each parser gives 0 for an empty
+/// field.
 #[derive(Clone, Copy)]
 struct Four {
     high: __m256i,
@@ -143,7 +147,8 @@ struct Four {
     bits: __m256i,
 }
 
-/// It is generic only so that each loop has its own copy, which is then inlined.
+/// Loads the column's first four fields. The parameter `Loop` only gives each calling loop its own copy of
+/// this function, which is then inlined.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn load<Loop>(Column { text, ends, width, .. }: Column<'_>) -> Option<Four> {
@@ -154,7 +159,7 @@ fn load<Loop>(Column { text, ends, width, .. }: Column<'_>) -> Option<Four> {
     let bounds = [0, 1, 2, 3]
         .map(|field| unsafe { ends.as_ptr().add(field * width).cast::<[u32; 2]>().read() });
     let tail = |field: usize| {
-        // With the padding, `min` changes nothing.
+        // The text is padded, so `min` changes nothing. It is here to make the load below sound.
         let start = (bounds[field][1] as usize).wrapping_sub(16).min(last_start);
         #[expect(unsafe_code, reason = "as above")]
         // SAFETY: at least 16 bytes of the text follow `last_start`.
@@ -189,14 +194,14 @@ fn lanes(word: i64) -> __m256i {
     _mm256_set1_epi64x(word)
 }
 
-/// The bits of each lane that lie before its last `bits`.
+/// A mask for each lane of the bits that lie before its last `bits` bits, and so before the field.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn before(bits: __m256i) -> __m256i {
     _mm256_srlv_epi64(lanes(-1), bits)
 }
 
-/// Whether every byte of `digits` is one, and no bit of `faults` is set.
+/// Whether every byte of `digits` is from 0 to 9, and no bit of `faults` is set.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn is_sound(digits: __m256i, faults: __m256i) -> bool {
@@ -225,14 +230,14 @@ fn value(digits: __m256i) -> __m256i {
     _mm256_add_epi64(_mm256_mul_epu32(fours, lanes(10_000)), _mm256_srli_epi64::<32>(fours))
 }
 
-/// The same for sixteen digits.
+/// The number that the sixteen digits of each lane of `high` and `low` spell.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn long_value(high: __m256i, low: __m256i) -> __m256i {
     _mm256_add_epi64(_mm256_mul_epu32(value(high), lanes(100_000_000)), value(low))
 }
 
-/// For integers below 2^52.
+/// Converts each lane to a float. The integers must be below 2^52.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn float(integers: __m256i) -> __m256d {
@@ -240,7 +245,7 @@ fn float(integers: __m256i) -> __m256d {
     _mm256_sub_pd(_mm256_or_pd(cast(integers), two_to_52), two_to_52)
 }
 
-/// Up to 8 digits.
+/// Parses integers of up to 8 digits.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn short_integers(Four { low, bits, .. }: Four) -> Option<__m256i> {
@@ -248,7 +253,7 @@ fn short_integers(Four { low, bits, .. }: Four) -> Option<__m256i> {
     if is_sound(low, is_longer(bits, 64)) { Some(value(low)) } else { None }
 }
 
-/// Up to 16 digits.
+/// Parses integers of up to 16 digits.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn long_integers(four: Four) -> Option<__m256i> {
@@ -257,7 +262,7 @@ fn long_integers(four: Four) -> Option<__m256i> {
     if is_sound { Some(long_value(high, low)) } else { None }
 }
 
-/// Up to 16 bytes: digits, with or without a minus sign.
+/// Parses integers of up to 16 bytes, with or without a minus sign.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn signed_integers(four: Four) -> Option<__m256i> {
@@ -295,8 +300,8 @@ fn starts_with_minus(words: __m256i) -> __m256i {
     _mm256_cmpeq_epi64(_mm256_and_si256(words, lanes(0xff)), lanes((b'-' ^ b'0').into()))
 }
 
-/// The bytes of each lane up to and with its first point, if it has one. They move up to close the
-/// gap. A second point stays, as a fault.
+/// A mask for each lane of the bytes up to and including its first decimal point, or 0 if it has none. The
+/// caller moves those bytes up to close the gap. A second point stays, and fails the check for digits.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn up_to_point(points: __m256i) -> __m256i {
@@ -307,8 +312,8 @@ fn up_to_point(points: __m256i) -> __m256i {
     )
 }
 
-/// The lanes whose field is not empty, but is only a sign, a point, or both. `unsigned` is its length
-/// without the sign.
+/// The lanes whose field is not empty, but is only a sign, a point, or both. `unsigned` is the field's
+/// length in bits without the sign.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn has_no_digit(bits: __m256i, unsigned: __m256i, has_no_point: __m256i) -> __m256i {
@@ -316,7 +321,7 @@ fn has_no_digit(bits: __m256i, unsigned: __m256i, has_no_point: __m256i) -> __m2
     _mm256_andnot_si256(is_zero(bits), _mm256_cmpeq_epi64(unsigned, point))
 }
 
-/// Up to 8 bytes: digits, with or without a minus sign and a point.
+/// Parses decimals of up to 8 bytes: digits, with or without a minus sign and a point.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn short_decimals(Four { low, bits, .. }: Four, point: u8) -> Option<__m256i> {
@@ -338,7 +343,7 @@ fn short_decimals(Four { low, bits, .. }: Four, point: u8) -> Option<__m256i> {
     Some(_mm256_or_si256(cast(magnitude), _mm256_slli_epi64::<63>(is_negative)))
 }
 
-/// The same for up to 16 bytes.
+/// Parses decimals of up to 16 bytes: digits, with or without a minus sign and a point.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn long_decimals(four: Four, point: u8) -> Option<__m256i> {

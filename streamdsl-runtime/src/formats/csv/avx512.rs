@@ -16,7 +16,8 @@ fn is_available() -> bool {
         && is_x86_feature_detected!("popcnt")
 }
 
-/// As `index::index`, or `Err` with the buffer if the processor cannot.
+/// Does the work of `index::index` with AVX-512. If the processor lacks it, this gives `ends` back as the
+/// error.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn index<'e>(
     padded: &[u8],
@@ -27,7 +28,7 @@ pub(super) fn index<'e>(
     if is_available() { Ok(unsafe { index_wide(padded, separator, ends) }) } else { Err(ends) }
 }
 
-/// As `Compacted::fill`, or `None` if the processor cannot.
+/// Does the work of `Compacted::fill` with AVX-512, or returns `None` if the processor lacks it.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn compact(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> Option<bool> {
     // SAFETY: the processor has the features that the function is compiled for.

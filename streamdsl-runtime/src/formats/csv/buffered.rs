@@ -20,32 +20,37 @@ use super::record::{CsvRecord, IsNamed};
 use super::row::Reason;
 use crate::formats::names::are_alike;
 
-/// A tag can have any number of values, if the enum has a variant for all others.
+/// With more variants than this, all are forgotten. A tag can have any number of values if the enum has a
+/// catch-all variant.
 const MOST_VARIANTS: usize = 256;
 
+/// What has been learned of a row type that serde reads through a buffer.
 #[derive(Clone, Default)]
 pub(super) struct BufferedRow {
     /// The columns that choose an enum's variant, and so the types of other columns.
     tags: Vec<usize>,
-    /// By the text in those columns.
+    /// What is known for each combination of texts in the `tags` columns.
     variants: HashMap<Vec<String>, TaggedVariant>,
 }
 
 /// What is known of the records that have the same tags.
 #[derive(Clone)]
 pub(super) struct TaggedVariant {
-    /// Respelled as the fields that they match.
+    /// The columns' names, respelled as the fields that they match.
     pub(super) columns: Vec<String>,
-    /// `OfferedForm::Marker` for a column that no field is known to read.
+    /// How to give each column in a trial reading. A column that no field is known to read gets its marker.
     trial_offers: Vec<Offer>,
+    /// How to give each column in a real reading.
     pub(super) offers: Vec<Offer>,
+    /// Whether `match_names` has run.
     has_matched_names: bool,
     /// Whether the row type has once read a record to its end and refused nothing.
     pub(super) is_complete: bool,
 }
 
 impl BufferedRow {
-    /// What is known so far of records like this one.
+    /// What is known so far of records with this record's tags. `written` is the header as the file spells
+    /// it.
     pub(super) fn variant(
         &mut self,
         record: CsvRecord<'_>,
@@ -71,8 +76,8 @@ impl BufferedRow {
         })
     }
 
-    /// Learns all that this record can show, and says whether that was anything. An error is a fault
-    /// of the header.
+    /// Learns all that this record can show, and returns whether that was anything. An error means that the
+    /// header does not fit the row type.
     pub(super) fn learn<T: DeserializeOwned>(
         &mut self,
         record: CsvRecord<'_>,
@@ -112,8 +117,10 @@ impl TaggedVariant {
     }
 }
 
+/// What one round of trial readings has shown.
 enum ProbeOutcome {
     Learned,
+    /// This column chooses a variant, so what was learned without regard to it must be forgotten.
     FoundTag(usize),
     Nothing,
 }
@@ -145,6 +152,7 @@ impl Study<'_> {
         self.try_with(&[(&self.variant.columns[column], trial)]).1
     }
 
+    /// Makes a trial reading, and learns from the first note that tells something new.
     fn step(&mut self, tags: &[usize]) -> Result<ProbeOutcome, Reason> {
         let (is_read, notes) = self.try_with(&[]);
         for note in &notes {
@@ -173,7 +181,8 @@ impl Study<'_> {
         Ok(ProbeOutcome::Nothing)
     }
 
-    /// An untagged enum has one of `expected` for each variant that it tried.
+    /// Decides how to give a column whose marker was refused. `expected` has what the field asked for
+    /// instead, and an untagged enum has one entry for each variant that it tried.
     fn classify(&mut self, column: usize, expected: &[&str], tags: &[usize]) -> ProbeOutcome {
         if expected.contains(&VARIANT) {
             self.variant
@@ -212,15 +221,16 @@ impl Study<'_> {
         ProbeOutcome::Learned
     }
 
-    /// Whether the field makes do with a value that it cannot read, as `deserialize_with` can. Only
-    /// then does the row type go on to meet the column a second time.
+    /// Whether the field tolerates a value that it cannot read, as one with `deserialize_with` can. Only
+    /// then does the row type get past the trial value, and complain of meeting the column twice.
     fn is_lenient(&self, column: usize) -> bool {
         self.try_in(column, TrialValue::Marker)
             .iter()
             .any(|note| matches!(note, FieldNote::Twice(_)))
     }
 
-    /// Bytes, and the tag of an enum with a variant for all others, take a marker without a word.
+    /// Finds and classifies a column whose field accepts its marker, by offering `()` instead. A field of
+    /// bytes accepts a marker, and so does the tag of an enum with a catch-all variant.
     fn find_takers_of_markers(&mut self, tags: &[usize]) -> Option<ProbeOutcome> {
         let unknown = (0..self.written.len()).filter(|&column| self.variant.is_unknown(column));
         let (column, expected) = unknown.into_iter().find_map(|column| {
@@ -234,7 +244,8 @@ impl Study<'_> {
         Some(self.classify(column, &[&expected], tags))
     }
 
-    /// Respells the columns that match a field which the row type has missed.
+    /// Respells the columns that match `field`, which the row type has reported missing. Returns whether
+    /// any did.
     fn find_column(&mut self, field: &str) -> bool {
         let mut is_found = false;
         for (column, written) in self.written.iter().enumerate() {
@@ -249,8 +260,8 @@ impl Study<'_> {
         is_found
     }
 
-    /// Serde never says that an `Option` or a field with a default was missed. So each column that is
-    /// no field's is tried in the usual spellings of its name.
+    /// Matches the remaining columns with fields. Serde never reports a missing `Option` or a missing field
+    /// that has a default. So each column that no field reads is tried in the usual spellings of its name.
     fn match_names(&mut self) -> Result<(), Reason> {
         let columns = self.variant.columns.clone();
         let fields =

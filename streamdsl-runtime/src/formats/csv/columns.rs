@@ -1,4 +1,4 @@
-//! Parses a run of records one column at a time, into a word for each field.
+//! Parses a run of records one column at a time, into a 64-bit *word* for each field.
 //!
 //! These loops are tight, predictable and compiled once. What is left for each row type is so small
 //! that the compiler inlines all of serde into the fused chain.
@@ -7,8 +7,8 @@ use super::row::boolean;
 use super::{Dialect, number};
 use crate::time::{Epoch, TimeCache, Timestamp};
 
-/// So many records are parsed together. Their words stay in the nearest cache, and a `u8` indexes
-/// them with no check.
+/// How many records are parsed together. Their words stay in the L1 cache, and a `u8` indexes them with no
+/// bounds check.
 pub(super) const RUN: usize = 256;
 
 /// A row type with more fields is decoded one record at a time.
@@ -17,7 +17,7 @@ pub(super) const MOST_FIELDS: usize = 64;
 /// What a row type reads a field as.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ColumnKind {
-    /// So far it has only been `None`.
+    /// The field's type is not known, since it has only been `None` so far.
     Unknown,
     /// The word holds the offsets of the delimiters around the field.
     Text,
@@ -26,27 +26,29 @@ pub(super) enum ColumnKind {
     Float,
     /// The word is 0 or 1.
     Bool,
-    /// The word holds its milliseconds.
+    /// The word holds the timestamp's milliseconds.
     Time,
 }
 
 /// The word of an empty field that is not text. As a float it is a NaN.
 pub(super) const EMPTY: u64 = i64::MAX as u64 - 1;
-/// The word of a field that `row` must look at.
+/// The word of a field that could not be parsed here. The general deserializer in `row` decides on its
+/// record.
 pub(super) const UNPARSED: u64 = i64::MAX as u64;
 
 /// How a row type takes its fields from records of one width.
 #[derive(Default)]
 pub(super) struct ColumnLayout {
+    /// The number of fields in each record, or 0 until the layout has been learned.
     pub(super) width: usize,
-    /// How many of those are spare fields at the end, which must be empty.
+    /// How many of each record's fields are spare ones at its end, which must be empty.
     pub(super) blanks: usize,
-    /// For each field of the row type, its column and its kind.
+    /// For each field of the row type, its column. `kinds` has what each field is read as.
     pub(super) columns: Vec<usize>,
     pub(super) kinds: Vec<ColumnKind>,
 }
 
-/// The fields of a run, in the order of the row type.
+/// The parsed fields of a run of records, indexed by the row type's field and then by record.
 pub(super) struct Words {
     pub(super) kinds: [ColumnKind; MOST_FIELDS],
     pub(super) fields: [[u64; RUN]; MOST_FIELDS],
@@ -77,11 +79,12 @@ impl ColumnLayout {
     }
 }
 
-/// One field of each record.
+/// One column of a run of records.
 #[derive(Clone, Copy)]
 pub(super) struct Column<'c> {
     pub(super) text: &'c str,
-    /// The first field lies between the first two of these.
+    /// The offsets of the delimiters. The column's first field lies between the first two, and each later
+    /// field is `width` entries further on.
     pub(super) ends: &'c [u32],
     pub(super) width: usize,
     pub(super) dialect: &'c Dialect,
@@ -112,7 +115,7 @@ impl<'c> Column<'c> {
         self.fill(kind, words);
     }
 
-    /// The portable way to parse.
+    /// Parses the column into `words`, without AVX2.
     #[inline(never)]
     pub(super) fn fill(self, kind: ColumnKind, words: &mut [u64]) {
         match kind {
@@ -155,7 +158,7 @@ impl<'c> Column<'c> {
 
     #[inline(always)]
     fn fill_floats(self, words: &mut [u64], fast: impl Fn(&[u8], usize, usize) -> Option<f64>) {
-        // Only `row` can tell `inf` from a number that is too large.
+        // An infinity is left to `row`, which can tell `inf` from a number that is too large.
         let slow = |field: &str| self.dialect.float(field).filter(|x: &f64| !x.is_infinite());
         self.fill_by(
             words,
@@ -181,7 +184,7 @@ impl<'c> Column<'c> {
         }
     }
 
-    /// For times that are mostly whole numbers of `unit`.
+    /// Parses a column of times that are mostly whole numbers of `unit`.
     fn fill_counts(self, unit: Epoch, words: &mut [u64]) {
         self.parse(ColumnKind::Signed, words);
         for (row, word) in words.iter_mut().enumerate() {
@@ -202,7 +205,7 @@ fn time_word(time: Option<Timestamp>) -> u64 {
     word.filter(|&word| word != EMPTY).unwrap_or(UNPARSED)
 }
 
-/// As `row::boolean`, with no branch on the value, which is often as good as random.
+/// Parses what `row::boolean` does, but with no branch on the value, which is often as good as random.
 #[inline(always)]
 fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     let len = end - start;
@@ -210,7 +213,7 @@ fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
         return None;
     }
     let last = u64::from_le_bytes(*padded.get(end.wrapping_sub(8)..end)?.as_array()?);
-    // In two shifts, since an empty field needs one by 64.
+    // This takes two shifts, since an empty field needs a shift by 64, which would overflow.
     let field = last >> 8 >> (56 - 8 * len);
     let is = |word: &[u8; 8], case: &[u8; 8]| {
         field | u64::from_le_bytes(*case) == u64::from_le_bytes(*word)
@@ -222,6 +225,7 @@ fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     (is_true | is_false | (len == 0)).then_some(word)
 }
 
+/// The word of a field that the fast parser has refused.
 #[cold]
 fn unusual(field: &str, parse: impl Fn(&str) -> Option<u64>) -> u64 {
     if field.is_empty() {

@@ -1,27 +1,29 @@
-//! Gives a well-formed chunk the layout of a plain one, 64 bytes at a time, by dropping its quotes,
-//! its carriage returns and the spaces that start its fields.
+//! Rewrites a well-formed chunk as a plain one, 64 bytes at a time, by dropping its quotes, its carriage
+//! returns and the spaces that start its fields.
 //!
-//! The result is that of `unquote`, which takes over for a chunk that has anything else of note: a
-//! malformed record, a blank one, a quote within a bare field, or a space at the end of one.
+//! The result is the same as the slower `unquote` would give. That takes over for a chunk with anything
+//! else unusual: a malformed record, a blank one, a quote within a bare field, or a space at the end of
+//! one.
 
 use super::index::{MARK_START, PaddedChunk, make_room, spell};
 use super::{Dialect, PAD, Quoting};
 use crate::formats::bits::{after, find, quoted, skip_runs};
 
+/// A rewritten chunk and the ends of its fields. The buffers are reused from chunk to chunk.
 #[derive(Default)]
 pub(super) struct Compacted {
-    /// These two are longer than what they hold, so that whole blocks can be written.
+    /// `text` and `ends` are longer than their contents, so that whole blocks can be written.
     text: Vec<u8>,
     ends: Vec<u32>,
     fields: usize,
     pub(super) records: usize,
-    /// For each line end inside quotes, its record.
+    /// For each line end inside quotes, the index of its record.
     breaks: Vec<u32>,
-    /// The line of each record, counted from the chunk's first. It is empty if each has one line.
+    /// The line of each record, counted from the chunk's first. It is empty if each record has one line.
     pub(super) lines: Vec<u32>,
 }
 
-/// What the last byte of the block before was, or was part of.
+/// What the last byte of the previous block was, or was part of. The masks carry it over to the next block.
 #[derive(Default)]
 struct Carries {
     in_quotes: bool,
@@ -39,12 +41,12 @@ impl Compacted {
         &self.text[..=self.ends[self.fields] as usize]
     }
 
-    /// As `index` gives them.
+    /// The offsets of the delimiters in `text`, in the form that `index` gives.
     pub(super) fn ends(&self) -> &[u32] {
         &self.ends[..=self.fields]
     }
 
-    /// Gives `false` if the chunk needs `unquote`.
+    /// Rewrites the chunk `padded`. Returns `false` if the chunk needs `unquote` instead.
     pub(super) fn fill(&mut self, padded: &[u8], dialect: &Dialect) -> bool {
         #[cfg(target_arch = "x86_64")]
         if let Some(is_done) = super::avx512::compact(self, padded, dialect)
@@ -55,6 +57,7 @@ impl Compacted {
         self.fill_by(padded, dialect, find, squeeze, spell)
     }
 
+    /// The body of `fill`. Each instruction set passes its own versions of the three operations on a block.
     #[inline(always)]
     pub(super) fn fill_by(
         &mut self,
@@ -135,8 +138,8 @@ impl Compacted {
     }
 }
 
-/// Writes `block` without its `dropped` bytes, and anything after that. Gives the new places of
-/// the `marked` bytes.
+/// Writes `block` without its `dropped` bytes to `out`, whose later bytes may be overwritten. Returns the
+/// mask `marked`, moved to match.
 #[inline(always)]
 pub(super) fn squeeze(
     block: &[u8; 64],
@@ -165,7 +168,7 @@ mod tests {
     use super::*;
     use crate::formats::csv::unquote::{SpecialLines, Unquoted};
 
-    /// Mostly well-formed records.
+    /// A random chunk of mostly well-formed records.
     fn chunk(random: &mut fastrand::Rng, separator: u8) -> Vec<u8> {
         let mut bytes = vec![b'\n'; PAD];
         let line_end: &[u8] = if random.bool() { b"\r\n" } else { b"\n" };
@@ -203,7 +206,8 @@ mod tests {
         ends.windows(2).map(field).collect()
     }
 
-    /// A machine runs only one of them through the public API.
+    /// The public API reaches only the version that the processor supports best, so this calls each
+    /// directly.
     #[test]
     fn each_way_to_compact_agrees_with_unquote() {
         type Fill = fn(&mut Compacted, &[u8], &Dialect) -> Option<bool>;

@@ -11,20 +11,25 @@ use super::{Dialect, hints};
 use crate::base::{Error, ErrorKind, Position, Result, excerpt};
 use crate::formats::names::{are_close, field_for};
 
-/// No field has this name. A map whose keys are an enum refuses it.
+/// A name that no field has, for probing whether the row type takes any key. A map whose keys are an enum
+/// refuses it.
 const UNLIKELY_NAME: &str = "\0";
 
 /// A worker's copy of the column names, matched with the row type's fields.
 #[derive(Clone)]
 pub(super) struct Names {
-    /// Respelled as the fields that they match.
+    /// The names, respelled as the fields that they match.
     pub(super) columns: Vec<String>,
+    /// The names as they were given.
     pub(super) written: Vec<String>,
+    /// Where the names are in the input, for errors.
     position: Position,
-    /// For a struct, each field's names, and each field's column.
+    /// For a struct, each field's name and aliases.
     fields: Vec<&'static [&'static str]>,
+    /// For a struct, each field's column, if it has one.
     places: Vec<Option<usize>>,
-    /// Whether it will take a real record to tell if a field with no column has a default.
+    /// Whether it is not yet known if every field without a column has a default. That can take a real
+    /// record.
     is_in_doubt: bool,
     /// How the row type takes the columns.
     pub(super) order: FieldOrder,
@@ -32,12 +37,13 @@ pub(super) struct Names {
     pub(super) buffered: Option<BufferedRow>,
 }
 
+/// How a row type's fields are found among the columns.
 #[derive(Clone)]
 pub(super) enum FieldOrder {
     ByPosition,
-    /// It is a struct, and these are the columns of its fields.
+    /// The row type is a struct, and these are the columns of its fields.
     Fields(Vec<usize>),
-    /// It needs the names: it is a map, or has a field with no column.
+    /// Serde must be given the names: the row type is a map, or has a field without exactly one column.
     ByName,
 }
 
@@ -73,8 +79,8 @@ impl Names {
         Ok(names)
     }
 
-    /// A map would keep only the last of two columns with one name. A spreadsheet's spare columns
-    /// have none.
+    /// Fails if two columns have one name, since a map would keep only the last. Empty names may repeat, as
+    /// in a spreadsheet's spare columns.
     fn check_distinct(&self) -> Result<()> {
         let mut seen = HashSet::new();
         let repeated = self
@@ -84,6 +90,7 @@ impl Names {
         repeated.map_or(Ok(()), |name| Err(self.twice(name)))
     }
 
+    /// Finds the column of each of a struct's fields.
     fn find(&mut self, fields: Vec<&'static [&'static str]>) -> Result<()> {
         let all = fields.concat();
         let distinct = HashSet::<&str>::from_iter(self.written.iter().map(String::as_str));
@@ -105,7 +112,7 @@ impl Names {
             }
             self.places.push(places.first().copied());
         }
-        // A default would hide that the field has missed its column.
+        // A near miss is an error even if the field has a default, which would hide the misspelling.
         self.fields = fields;
         for (names, place) in self.fields.iter().zip(&self.places) {
             if let (None, Some(error)) = (place, self.near_miss(names)) {
@@ -125,7 +132,9 @@ impl Names {
         Ok(())
     }
 
-    /// Fails if a field has neither a column nor a default. Serde would make such an `Option` `None`.
+    /// Fails if a field has neither a column nor a default. Serde alone would silently make such an
+    /// `Option` `None`. This is tried with made-up values first, and with a real `record` if that leaves
+    /// doubt.
     pub(super) fn settle<T: DeserializeOwned>(
         &mut self,
         record: Option<&mut FieldCursor<'_>>,

@@ -5,7 +5,8 @@ use wide::u8x16;
 use super::PAD;
 use crate::formats::bits::find;
 
-/// How many ends are written for each 64 bytes without asking how many there are.
+/// How many ends are written for each block whether or not it has that many. That saves a branch for each
+/// end.
 const USUAL: usize = 10;
 
 /// Fills `ends` with the offset of the last byte of padding, then with those of every separator and
@@ -24,7 +25,7 @@ pub(super) fn index<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) ->
     index_by(padded, separator, ends, |block| Masks::of(block, separator), find, spell)
 }
 
-/// A chunk as whole blocks. The last is filled up with a byte that has no meaning.
+/// A chunk as whole 64-byte blocks. The last is filled up with a byte that has no special meaning in CSV.
 pub(super) struct PaddedChunk<'c> {
     whole: &'c [[u8; 64]],
     last: [u8; 64],
@@ -50,7 +51,7 @@ impl<'c> PaddedChunk<'c> {
     }
 }
 
-/// Makes room for an item for each byte of a chunk, and for two blocks more. Only the part that is
+/// Grows `buffer` to have an item for each byte of a chunk, and for two blocks more. Only the part that is
 /// used is ever touched.
 #[inline(always)]
 pub(super) fn make_room<T: Clone + Default>(buffer: &mut Vec<T>, padded: &[u8]) {
@@ -59,7 +60,7 @@ pub(super) fn make_room<T: Clone + Default>(buffer: &mut Vec<T>, padded: &[u8]) 
     }
 }
 
-/// Writes `base` plus the place of each bit that is set, and anything after those.
+/// Writes `base` plus the index of each set bit to the start of `out`. Later items may be overwritten.
 #[inline(always)]
 pub(super) fn spell(mut bits: u64, base: u32, out: &mut [u32; 64]) {
     let count = bits.count_ones() as usize;
@@ -73,6 +74,7 @@ pub(super) fn spell(mut bits: u64, base: u32, out: &mut [u32; 64]) {
     }
 }
 
+/// The body of `index`. Each instruction set passes its own versions of the three operations on a block.
 #[inline(always)]
 pub(super) fn index_by<'e>(
     padded: &[u8],
@@ -114,13 +116,15 @@ pub(super) fn index_by<'e>(
 /// The first byte of a byte order mark. Few other characters start with it.
 pub(super) const MARK_START: u8 = 0xef;
 
-/// NULs, quotes, spaces and carriage returns are all below this. So are some delimiters, which
-/// are not rare.
+/// A byte below this counts as rare, unless it is a delimiter. NULs, quotes, spaces and carriage returns
+/// are all below it.
 pub(super) const LEAST_USUAL: u8 = b'#';
 
+/// What the first pass over a block finds.
 pub(super) struct Masks {
-    /// One bit for each byte.
+    /// The mask of the separators and newlines.
     pub(super) delimiters: u64,
+    /// Whether the block has a byte that might keep the chunk from being plain.
     pub(super) has_rare: bool,
 }
 
@@ -143,7 +147,8 @@ impl Masks {
 mod tests {
     use super::*;
 
-    /// A machine runs only one of them through the public API.
+    /// The public API reaches only the version that the processor supports best, so this calls the others
+    /// directly.
     #[test]
     fn the_portable_masks_find_the_same_ends() {
         let mut random = fastrand::Rng::with_seed(1);

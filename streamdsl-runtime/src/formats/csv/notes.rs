@@ -1,4 +1,4 @@
-//! Records what a row type said while it read one record.
+//! Records what a row type accepts and refuses while it reads one record.
 //!
 //! Serde drops some errors, as when it tries the variants of an untagged enum, and it passes no
 //! context to the code that makes an error. So the notes are kept on the thread.
@@ -12,6 +12,7 @@ scoped_tls::scoped_thread_local!(static NOTES: RefCell<Vec<FieldNote>>);
 /// A number that is offered only to see if a field takes numbers.
 pub(super) const TRIAL_NUMBER: u64 = 7_305_196_482_037_461_029;
 
+/// One thing that happened while a row type read a record.
 #[derive(PartialEq)]
 pub(super) enum FieldNote {
     /// A field refused the [`marker`] of this column, and expected something else.
@@ -23,15 +24,18 @@ pub(super) enum FieldNote {
     RefusedText(usize),
     /// A field refused `()`, and expected this.
     RefusedUnit(String),
+    /// A field refused [`TRIAL_NUMBER`].
     RefusedTrialNumber,
+    /// The row type got no value for this field.
     Missing(&'static str),
+    /// The row type got two values for this field.
     Twice(&'static str),
     OtherRefusal,
     /// This column chose the variant of an enum.
     Tag(usize),
     /// This column was offered as a number, and is an integer that a float would round.
     LongInteger(usize),
-    /// A trial's marker was offered, and was taken if the value goes to a buffer.
+    /// A trial's marker was offered. Serde's buffer takes it, and a field of a usual type does not.
     OfferedMarker {
         was_taken: bool,
     },
@@ -51,7 +55,8 @@ impl FieldNote {
         }
     }
 
-    /// Serde turns a marker into text before it says that no variant has that name.
+    /// The note for an unknown variant. If that was a marker, serde has turned it into text, and its first
+    /// byte into a replacement character.
     pub(super) fn refusing_variant(found: &str) -> Self {
         match found.strip_prefix(char::REPLACEMENT_CHARACTER) {
             Some(digits) => Self::for_marker(digits.as_bytes(), &VARIANT),
@@ -78,11 +83,13 @@ pub(super) fn expectations(notes: &[FieldNote], of: usize) -> Vec<&str> {
 /// What derived code expects of an enum's tag.
 pub(super) const VARIANT: &str = "variant identifier";
 
-/// Bytes that are not UTF-8, so that a field of any usual type refuses them, and that name a column.
+/// A column's *marker*: a value that a field of any usual type refuses, since it is not UTF-8. It holds the
+/// column's number, so the refusal tells which column the field reads.
 pub(super) fn marker(column: usize) -> Vec<u8> {
     [&[0xff], itoa::Buffer::new().format(column).as_bytes()].concat()
 }
 
+/// Adds a note, if the thread is within [`with_notes`].
 pub(super) fn note(note: FieldNote) {
     if NOTES.is_set() {
         NOTES.with(|notes| notes.borrow_mut().push(note));

@@ -1,13 +1,13 @@
 //! Parses the usual numbers eight digits at a time. For any other field these give `None`, and the
 //! standard library decides.
 //!
-//! Each takes a padded buffer and the field's place in it.
+//! Each parser takes a padded buffer, and the offsets of the field's start and end in it.
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES << 7;
 
-/// The last `len` bytes before `end`, from 1 to 8, each less `'0'`, with zeros in front.
+/// Loads the `len` bytes before `end` as digit values, with zeros in front. `len` must be from 1 to 8.
 #[inline(always)]
 fn digits(padded: &[u8], end: usize, len: usize) -> Option<u64> {
     let word = u64::from_le_bytes(*padded.get(end.wrapping_sub(8)..end)?.as_array()?);
@@ -20,7 +20,8 @@ fn non_digits(digits: u64) -> u64 {
     (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & HIGH_BITS
 }
 
-/// Joins neighbours into 2, 4 and then 8 digits. The first digit is the lowest byte.
+/// The number that eight digit values spell, with the first digit in the lowest byte. It joins neighbours
+/// into groups of 2, 4 and then 8 digits.
 #[inline(always)]
 fn value(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10).wrapping_add(digits >> 8)) & 0x00ff_00ff_00ff_00ff;
@@ -28,7 +29,7 @@ fn value(digits: u64) -> u64 {
     (fours.wrapping_mul(10_000).wrapping_add(fours >> 32)) & 0xffff_ffff
 }
 
-/// From 1 to 16 digits.
+/// Parses an integer of 1 to 16 digits.
 #[inline(always)]
 pub(crate) fn unsigned(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     match end.wrapping_sub(start) {
@@ -45,7 +46,7 @@ pub(crate) fn unsigned(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     }
 }
 
-/// The same, with or without a minus sign.
+/// Parses an integer of 1 to 16 digits, with or without a minus sign.
 #[inline(always)]
 pub(crate) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i64> {
     let is_negative = *padded.get(start)? == b'-';
@@ -53,7 +54,7 @@ pub(crate) fn signed(padded: &[u8], start: usize, end: usize) -> Option<i64> {
     Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
 }
 
-/// Up to 16 digits and points, of which one at most is a point, with or without a minus sign.
+/// Parses a decimal of up to 16 bytes after any minus sign: digits, and at most one point.
 ///
 /// With a point there are at most 15 digits. They and the power of ten are exact as floats, so
 /// their quotient is correctly rounded.
@@ -62,10 +63,10 @@ pub(crate) fn decimal(padded: &[u8], start: usize, end: usize) -> Option<f64> {
     decimal_with(b'.', padded, start, end)
 }
 
-/// The same, with any mark for the point.
+/// Parses a decimal as [`decimal`] does, with `point` as the decimal mark.
 #[inline(always)]
 pub(super) fn decimal_with(point: u8, padded: &[u8], start: usize, end: usize) -> Option<f64> {
-    /// By the place of the point.
+    /// The power of ten to divide by, for each index of the point among 16 bytes.
     const SCALES: [f64; 16] =
         [1e15, 1e14, 1e13, 1e12, 1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0];
 
@@ -81,8 +82,8 @@ pub(super) fn decimal_with(point: u8, padded: &[u8], start: usize, end: usize) -
     Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
 }
 
-/// The number that the digits make, and the point's place among 16 bytes. That is the last place if
-/// there is no point.
+/// The integer that the digits make without their point, and the point's index among the 16 bytes. The
+/// index is 15 if there is no point.
 #[inline(always)]
 fn long_without_point(point: u8, high: u64, low: u64) -> Option<(u64, usize)> {
     let join = |high: u64, low: u64| u128::from(low) << 64 | u128::from(high);
@@ -97,7 +98,7 @@ fn long_without_point(point: u8, high: u64, low: u64) -> Option<(u64, usize)> {
     Some((value(word as u64) * 100_000_000 + value((word >> 64) as u64), shift as usize / 8))
 }
 
-/// The same for up to 8 bytes, in half the instructions.
+/// Does what `long_without_point` does for up to 8 bytes, in half the instructions.
 #[inline(always)]
 fn short_without_point(point: u8, mut word: u64) -> Option<(u64, usize)> {
     let others = non_digits(word);
@@ -111,8 +112,8 @@ fn short_without_point(point: u8, mut word: u64) -> Option<(u64, usize)> {
     Some((value(word), 8 + shift as usize / 8))
 }
 
-/// The `f32` nearest to the number that `nearest` is the nearest `f64` to. Rounding twice goes wrong
-/// only from a tie, so it gives `None` for those and beyond an `f32`'s normal range.
+/// Rounds a parsed `f64` to the `f32` that parsing the text directly would give. Rounding twice goes wrong
+/// only from a tie, so this gives `None` for a tie, and outside an `f32`'s normal range.
 #[inline(always)]
 pub(crate) fn narrow(nearest: f64) -> Option<f32> {
     const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;

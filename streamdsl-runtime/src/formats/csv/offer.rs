@@ -1,4 +1,4 @@
-//! What a field is given as, when serde asks for it without naming a type.
+//! Decides what type to give a field's text as, when serde asks for a value without naming a type.
 
 use serde::de::{Deserializer, Visitor};
 
@@ -6,6 +6,7 @@ use super::Dialect;
 use super::notes::{FieldNote, marker, note};
 use super::row::{FieldCursor, FieldError, boolean};
 
+/// How one column is given to serde's `deserialize_any`.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Offer {
     pub(super) form: OfferedForm,
@@ -13,6 +14,7 @@ pub(super) struct Offer {
     pub(super) is_optional: bool,
 }
 
+/// The type that a column's text is given as.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum OfferedForm {
     /// A number if that prints back as the same text, and otherwise the text. So nothing is lost of
@@ -33,7 +35,8 @@ pub(super) enum OfferedForm {
 macro_rules! numbers {
     ($($name:literal $method:ident),*) => {
         impl OfferedForm {
-            /// `expected` is in the words of serde's own visitors.
+            /// The form for a field that expects a primitive. `expected` is in the words of serde's own
+            /// visitors.
             pub(super) fn of_primitive(expected: &str) -> Option<Self> {
                 match expected {
                     $($name => Some(Self::Number($name)),)*
@@ -64,7 +67,7 @@ numbers! {
 }
 
 impl Offer {
-    /// Takes the next of `fields`.
+    /// Takes the next of `fields`, and gives it to `visitor` in this offer's form.
     pub(super) fn make<'de, V: Visitor<'de>>(
         self,
         fields: &mut FieldCursor<'de>,
@@ -100,7 +103,7 @@ impl Offer {
         }
     }
 
-    /// Whether this gives `text` as text, though it spells a number.
+    /// Whether this offer gives `text` as text, though it spells a number.
     pub(super) fn withholds_number(self, text: &str, dialect: &Dialect) -> bool {
         self.form == OfferedForm::Untyped
             && OfferedNumber::parse(text, dialect).is_some_and(|number| !number.prints_as(text))
@@ -132,7 +135,8 @@ impl OfferedNumber {
         whole.ok().or_else(|| float().map(Self::Float))
     }
 
-    /// Formats differ in how they print an exponent, so no text with one counts.
+    /// Whether the number prints back as exactly `text`. Formats differ in how they print an exponent, so a
+    /// text with one never does.
     fn prints_as(self, text: &str) -> bool {
         match self {
             Self::Signed(value) => itoa::Buffer::new().format(value) == text,
@@ -148,7 +152,7 @@ impl OfferedNumber {
 #[derive(Clone, Copy)]
 pub(super) enum TrialValue<'t> {
     Marker,
-    /// The marker within so many `Some`s.
+    /// The marker, nested in this many `Some`s.
     MarkerInSome(u8),
     None,
     Unit,

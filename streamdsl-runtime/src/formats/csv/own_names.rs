@@ -19,10 +19,12 @@ enum Match {
 }
 
 impl Match {
-    /// The most telling come first, so that `lat` does not take the field that `from.lat` names.
+    /// The ways in the order in which they are tried. The most specific come first, so that `lat` does not
+    /// take the field that `from.lat` names.
     const ALL: [Self; 5] =
         [Self::WholePath, Self::EndOfPath, Self::Exact, Self::Alike, Self::Enclosing];
 
+    /// Whether `name` names `field` in this way. `fields` are all the row's fields.
     fn holds(self, name: &str, field: &RowField, fields: &[RowField]) -> bool {
         let is_alike =
             |field: &RowField| field.name.as_ref().is_some_and(|own| are_alike(own, name));
@@ -49,7 +51,8 @@ impl Match {
     }
 }
 
-/// For each name, the field whose own name it is. Of several such fields, it is the one in its place.
+/// For each name, the index of the field that it names, if any. If it could name several, the field at the
+/// name's own index is preferred.
 pub(super) fn own_fields(names: &[String], fields: &[RowField]) -> Vec<Option<usize>> {
     let mut chosen = vec![None; names.len()];
     let mut is_taken = vec![false; fields.len()];

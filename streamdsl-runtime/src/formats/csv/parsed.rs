@@ -1,4 +1,5 @@
-//! Feeds a record's parsed fields to serde. At anything unexpected it gives up, with no reason.
+//! The fast deserializer, which feeds serde the fields that `columns` has parsed. At anything unexpected it
+//! gives up without a reason, and the record is read again by `row`.
 
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
@@ -10,8 +11,8 @@ use super::columns::{ColumnKind, EMPTY, Words};
 use super::number::narrow;
 use crate::time::Timestamp;
 
-/// `Caller` gives each chain its own copy of the row type's `deserialize`. A function with one caller
-/// is always inlined.
+/// A deserializer for one record of a parsed run. The parameter `Caller` gives each chain its own copy of
+/// the row type's `deserialize`, since a function with one caller is always inlined.
 pub(super) struct Parsed<'de, Caller> {
     caller: PhantomData<Caller>,
     text: &'de str,
@@ -21,6 +22,7 @@ pub(super) struct Parsed<'de, Caller> {
     pub(super) taken: usize,
 }
 
+/// The fast deserializer's only error.
 #[derive(Debug)]
 pub(super) struct GaveUp;
 
@@ -93,7 +95,8 @@ impl<'de, Caller> Parsed<'de, Caller> {
         let (start, end) = (word as u32 as usize + 1, (word >> 32) as usize);
         debug_assert!(self.text.get(start..end).is_some());
         #[expect(unsafe_code, reason = "the four checks are a tenth of the fused loop")]
-        // SAFETY: by `new`, these are just after one ASCII delimiter of the text and at the next.
+        // SAFETY: by the contract of `new`, `start` is just after an ASCII delimiter of the text, and `end`
+        // is at the next.
         Ok(unsafe { self.text.get_unchecked(start..end) })
     }
 }
@@ -214,6 +217,7 @@ impl<'de, Caller> de::Deserializer<'de> for &mut Parsed<'de, Caller> {
     serde::forward_to_deserialize_any!(bytes byte_buf unit_struct seq map identifier ignored_any);
 }
 
+/// Gives the fields of a tuple or a struct one after another.
 struct ParsedInTurn<'p, 'de, Caller>(&'p mut Parsed<'de, Caller>);
 
 impl<'de, Caller> de::SeqAccess<'de> for ParsedInTurn<'_, 'de, Caller> {

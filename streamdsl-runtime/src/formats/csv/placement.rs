@@ -16,7 +16,7 @@ pub(super) struct FileColumns {
     paths: Vec<String>,
     /// The header, if there is one.
     names: Option<Vec<String>>,
-    /// The path of the list that ends the rows, if one does. It takes any number of cells.
+    /// The path of the list that ends the rows, if one does. That list may have any number of cells.
     last_list: Option<String>,
 }
 
@@ -24,13 +24,13 @@ pub(super) struct FileColumns {
 pub(super) struct Placement {
     /// For each cell to write, the cell of the row that fills it.
     sources: Vec<Option<usize>>,
-    /// The cells that have no column, each with the error if it is not empty.
+    /// The row's cells that have no column, each with the error to give if the cell is not empty.
     strays: Vec<(usize, String)>,
     /// Whether the rows can be written as they are.
     pub(super) is_in_order: bool,
 }
 
-/// Whether a name that is no field's may stand for the named field in its place.
+/// Whether a column name that matches no field may rename the named field at the same index.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Relabel {
     Allowed,
@@ -38,7 +38,7 @@ pub(super) enum Relabel {
 }
 
 impl FileColumns {
-    /// A column for each field.
+    /// Makes a column for each field of `shape`.
     pub(super) fn of(shape: &RowShape, has_header: bool) -> Self {
         Self {
             paths: shape.fields.iter().map(|field| field.path.clone()).collect(),
@@ -47,7 +47,8 @@ impl FileColumns {
         }
     }
 
-    /// Columns with these names. A field that is empty in this row may do without one.
+    /// Makes columns with these names, and matches them with the fields of `shape`. Fails if a field gets
+    /// no column, unless that field is empty in this row.
     pub(super) fn named(
         names: &[String],
         shape: &RowShape,
@@ -59,7 +60,8 @@ impl FileColumns {
         let has_own = chosen.iter().any(Option::is_some);
         let is_list_named = list.is_some_and(|(_, start)| chosen.contains(&Some(start)));
         let counts_fit = list.map_or(names.len() == fields.len(), |(_, at)| names.len() >= at);
-        // With names to spare, only the places before the first field of varying width are certain.
+        // With more names than fields, a field can be matched by index only before the first of varying
+        // width.
         let leading = leading_unnamed(fields, &is_empty, has_own);
         let may_relabel = |field: &RowField| match field.in_map {
             _ if field.name.is_none() => true,
@@ -117,6 +119,7 @@ impl FileColumns {
         Self { paths, names, last_list }
     }
 
+    /// Works out which column each cell of a row of this shape goes to.
     pub(super) fn place(&self, shape: &RowShape) -> Placement {
         let (own_width, fields) = match self.last_variant(shape) {
             Some((column, start)) => (column, &shape.fields[..start]),
@@ -164,8 +167,8 @@ impl FileColumns {
         Placement { sources, strays: strays.collect(), is_in_order }
     }
 
-    /// With no header to contradict it, a variant that ends the row is written whole after its name,
-    /// which says what its cells are. Gives its first column and its first field.
+    /// The first column and the first field of an enum variant that ends the row, in a file without a
+    /// header. Such a variant is written whole after its name, which says what its cells are.
     fn last_variant(&self, shape: &RowShape) -> Option<(usize, usize)> {
         let (stretch, start) = shape.tail().filter(|(stretch, _)| !stretch.is_list)?;
         let is_variants = |path: &String| is_within(path, &stretch.path);
@@ -174,7 +177,7 @@ impl FileColumns {
             .then_some((column, start))
     }
 
-    /// The one column that has the name of this field, if no other field has it.
+    /// The one column that has the name of this field, unless that column belongs to another field.
     fn named_after(&self, field: &RowField, shape: &RowShape) -> Option<usize> {
         let column = own_column(self.names.as_ref()?, field, &shape.fields)?;
         let path = self.paths.get(column)?;
@@ -242,8 +245,8 @@ fn last_list(shape: &RowShape) -> Option<(&str, usize)> {
     stretch.is_list.then_some((&stretch.path, start))
 }
 
-/// How many fields at the start of the row have no name, and the same place in every row. It is none
-/// unless the row has some use for further names.
+/// How many unnamed fields at the start of the row have the same index in every row. It is 0 unless the row
+/// has a use for further names: a variant follows those fields, or some name is a field's own (`has_own`).
 fn leading_unnamed(
     fields: &[RowField],
     is_empty: impl Fn(&RowField) -> bool,

@@ -1,5 +1,5 @@
-//! Asks a struct's `Deserialize` what serde has no call for: which of its names are one field's,
-//! and which fields can do without a column.
+//! Finds out facts about a row type that serde has no API for, by running its `Deserialize` on made-up
+//! input: which of a struct's names belong to one field, and which fields can do without a column.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -26,10 +26,11 @@ pub(super) fn fields<T: DeserializeOwned>() -> Option<Vec<&'static [&'static str
     Some(names?.chunk_by(|a, b| field(a) == field(b)).collect())
 }
 
+/// How a row type that is read as a map takes its values.
 pub(super) enum MapKind {
-    /// It names the type of each value as it asks for it.
+    /// The row type names the type of each value as it asks for it.
     Plain,
-    /// It copies the values first, as a struct with a flattened field does.
+    /// Serde copies the values to a buffer first, as for a struct with a flattened field.
     Buffered,
 }
 
@@ -56,7 +57,7 @@ pub(super) fn is_struct<T: DeserializeOwned>(field: &str, dialect: &Dialect) -> 
         })
 }
 
-/// What `T` says to a record with just this entry.
+/// The notes that `T` causes when it reads a record with just this entry.
 fn try_key<T: DeserializeOwned>(
     key: &str,
     trial: TrialValue<'_>,
@@ -70,16 +71,19 @@ fn try_key<T: DeserializeOwned>(
     })
 }
 
+/// Whether a struct can be read though some of its fields have no column.
 pub(super) enum Verdict {
+    /// Each field without a column has a default.
     AllOptional,
     /// The field of this number has neither a column nor a default.
     Lacks(usize),
-    /// A field before the last one with no column refused its value.
+    /// The probe ended too early to tell: a field refused its value before the last field without a column.
     Unknown,
 }
 
-/// Offers `T` its fields in order, from `record` or else made up, with gaps where `columns` has
-/// none. Only then does serde treat an `Option` like any other field.
+/// Finds out whether the fields of `T` that have no column have defaults. It offers the fields as a
+/// sequence, from `record` or else made up, with gaps where `columns` has `None`. Only in a sequence does
+/// serde demand a default for an `Option` too.
 pub(super) fn gaps<T: DeserializeOwned>(
     columns: &[Option<usize>],
     record: Option<&mut FieldCursor<'_>>,
@@ -98,6 +102,7 @@ pub(super) fn gaps<T: DeserializeOwned>(
     }
 }
 
+/// A deserializer that notes a struct's field names, and then puts one question to the struct.
 struct NameProbe<'p, 'de> {
     names: &'p mut Option<&'static [&'static str]>,
     question: Question<'p, 'de>,
@@ -109,6 +114,7 @@ enum Question<'p, 'de> {
     Gaps(Gaps<'p, 'de>),
 }
 
+/// The error with which a probe ends the deserialization early.
 fn enough() -> FieldError {
     FieldError::custom("the probe has its answer")
 }
@@ -148,7 +154,8 @@ impl<'de> de::Deserializer<'de> for NameProbe<'_, 'de> {
     }
 }
 
-/// Derived code turns a name into an enum with a variant for each field.
+/// Finds out which field a name belongs to. Derived code turns a name into an enum with a variant for each
+/// field, so the answer is a hash of that enum's discriminant.
 struct KeyProbe<'p> {
     name: &'static str,
     answer: &'p mut Option<u64>,
@@ -175,6 +182,7 @@ impl<'de> de::MapAccess<'de> for KeyProbe<'_> {
     }
 }
 
+/// The sequence that [`gaps`] offers.
 struct Gaps<'p, 'de> {
     columns: &'p [Option<usize>],
     offered: &'p mut usize,

@@ -13,15 +13,17 @@ use crate::time::{Timestamp, without_guesses};
 
 const EXACT_NUMBER: &str = "a number that the enum's float can hold with all its digits";
 
+/// One record within a chunk whose fields have been found.
 #[derive(Clone, Copy)]
 pub(super) struct CsvRecord<'c> {
     pub(super) text: &'c str,
-    /// The place before its first field, then the ends of its own fields and of later records'.
+    /// The offset of the delimiter before the record's first field, then the ends of its own fields and of
+    /// later records' fields.
     pub(super) ends: &'c [u32],
     pub(super) dialect: &'c Dialect,
 }
 
-/// A good record, and how many of its fields the row type took.
+/// A row and the number of fields that the row type took, or why the record is bad.
 pub(super) type DecodedRecord<T> = Result<(T, usize), Reason>;
 
 impl<'c> CsvRecord<'c> {
@@ -57,8 +59,8 @@ impl<'c> CsvRecord<'c> {
         self.texts().nth(column)
     }
 
-    /// Leaves in `kinds` what each field was read as. If the record is bad, they end with the field
-    /// at fault.
+    /// Reads the record as a `T`, and leaves in `kinds` what each field was read as. If the record is bad,
+    /// `kinds` ends with the field at fault.
     pub(super) fn read<T: DeserializeOwned>(
         self,
         names: Option<&mut Names>,
@@ -82,7 +84,8 @@ impl<'c> CsvRecord<'c> {
         self.read_with(Some(&variant.columns), &variant.offers, kinds).0
     }
 
-    /// Also says whether the row type refused anything, even if it then went on.
+    /// Reads the record with these column names and offers. Also returns whether the row type refused
+    /// anything, even if it then went on.
     fn read_with<T: DeserializeOwned>(
         self,
         columns: Option<&[String]>,
@@ -125,7 +128,7 @@ impl<'c> CsvRecord<'c> {
         if let Reason::Field(_) | Reason::Expected(_) = reason
             && let Some((column, text)) = self.last_refused(&notes)
         {
-            // A type that takes numbers and no such text gets the number, however it is spelled.
+            // The row type has refused text such as `007`, which spells a number. Offer it the number.
             if offers
                 .get(column)
                 .copied()
@@ -164,8 +167,8 @@ impl<'c> CsvRecord<'c> {
         variants.len() > 1 && matches!(variants.iter().find(takes_it), Some(&("f32" | "f64")))
     }
 
-    /// The last field whose text the row type refused. A buffer only borrows the text, so its address
-    /// shows which that was.
+    /// The column and text of the last field that the row type refused. Serde's buffer only borrows the
+    /// text, so the text's address identifies the field.
     fn last_refused(self, notes: &[FieldNote]) -> Option<(usize, &'c str)> {
         let last = notes.iter().rfind(|note| matches!(note, FieldNote::RefusedText(_)))?;
         self.texts()
@@ -193,7 +196,7 @@ fn with_form(offers: &[Offer], column: usize, form: OfferedForm) -> Vec<Offer> {
     offers
 }
 
-/// The fields of the first record.
+/// The texts of the fields of the record that starts at `ends[0]`.
 pub(super) fn texts<'t>(text: &'t str, ends: &[u32]) -> impl Iterator<Item = &'t str> {
     let mut is_done = false;
     ends.windows(2).map_while(move |pair| {
@@ -203,7 +206,8 @@ pub(super) fn texts<'t>(text: &'t str, ends: &[u32]) -> impl Iterator<Item = &'t
     })
 }
 
-/// A struct or a map is filled by name. Any other row type is filled by position.
+/// A deserializer for a record whose columns have names. A struct or a map is filled by name, and any other
+/// row type by position.
 pub(super) struct IsNamed<'n, 'de> {
     pub(super) fields: &'n mut FieldCursor<'de>,
     pub(super) columns: &'n [String],

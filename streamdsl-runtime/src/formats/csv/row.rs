@@ -1,4 +1,5 @@
-//! Feeds any record's fields to serde, by position, and says what is wrong with a bad one.
+//! The general deserializer. It feeds any record's fields to serde by position, and says what is wrong with
+//! a bad record.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -35,6 +36,7 @@ pub(super) struct FieldCursor<'de> {
 #[derive(Debug)]
 pub(super) struct FieldError(pub(super) Box<Reason>);
 
+/// Why a record cannot be read as the row type.
 #[derive(Debug)]
 pub(super) enum Reason {
     TooFewFields,
@@ -49,7 +51,7 @@ pub(super) enum Reason {
     ColumnTwice(String),
     /// Any other fault of the header.
     Header(String),
-    /// Serde was given only so many of a struct's fields.
+    /// Serde was given only this many of a struct's fields.
     TooShort(usize),
     /// A fault of the row's type, which no record could mend.
     Shape(&'static str),
@@ -90,7 +92,7 @@ impl de::Error for FieldError {
         Reason::Field(format!("invalid value: {found}, expected {expected}")).into()
     }
 
-    /// Serde's own message would hold the whole field, unescaped.
+    /// Leaves the variant out of the message. Serde's own message would hold the whole field, unescaped.
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
         note(FieldNote::refusing_variant(variant));
         Reason::Expected(format!("one of {}", expected.join(", "))).into()
@@ -153,8 +155,9 @@ impl<'de> FieldCursor<'de> {
         Ok(field)
     }
 
-    /// Passes the empty fields that a spreadsheet leaves at the end of a row. Were the row's own last
-    /// field able to be empty, they could be the sign of a stray separator before it.
+    /// Skips the empty fields that a spreadsheet leaves at the end of a row, and returns whether the record
+    /// has ended. None is skipped if the row's own last field may be empty, since an extra field could then
+    /// come from a stray separator.
     pub(super) fn take_trailing_blanks(&mut self) -> bool {
         let (taken, is_safe) = (self.kinds.len(), self.last_value == Some(self.kinds.len()));
         while is_safe
@@ -197,8 +200,8 @@ impl<'de> FieldCursor<'de> {
         Ok(value)
     }
 
-    /// A struct within a row is filled by position, so the header must not have its fields in
-    /// another order.
+    /// Fails if the header has a nested struct's fields in another order. Such a struct is filled by
+    /// position, so its values would be swapped silently.
     fn check_order(&self, fields: &[&str]) -> Result<(), FieldError> {
         let columns = self.header.iter().skip(self.kinds.len()).take(fields.len());
         let field = |column: &String| fields.iter().position(|field| are_alike(field, column));
@@ -224,6 +227,7 @@ impl<'de> FieldCursor<'de> {
     }
 }
 
+/// Parses `true` or `false` in any letter case, or `1` or `0`.
 pub(super) fn boolean(field: &str) -> Option<bool> {
     let is = |word, digit| field.eq_ignore_ascii_case(word) || field == digit;
     if is("true", "1") { Some(true) } else { is("false", "0").then_some(false) }
@@ -383,7 +387,7 @@ impl<'de> de::Deserializer<'de> for &mut FieldCursor<'de> {
     }
 }
 
-/// The fields in turn: until the record ends if `LIST`, or else as many as are asked for.
+/// Gives the fields one after another: until the record ends if `LIST`, or else as many as are asked for.
 struct InTurn<'f, 'de, const LIST: bool>(&'f mut FieldCursor<'de>);
 
 impl<'de, const LIST: bool> de::SeqAccess<'de> for InTurn<'_, 'de, LIST> {

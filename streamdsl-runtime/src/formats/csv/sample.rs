@@ -5,7 +5,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Visitor};
 
 use crate::time::Timestamp;
 
-/// A type that contains itself has no sample.
+/// The limit on nesting. A type that contains itself reaches it, and so has no sample.
 const DEEPEST: u8 = 16;
 
 #[diagnostic::on_unimplemented(
@@ -13,7 +13,8 @@ const DEEPEST: u8 = 16;
     note = "add `#[derive(Deserialize)]`, or name the columns with `.columns([..])` in place of `.header()`"
 )]
 pub trait Sampled: Sized {
-    /// `None` if the type's shape depends on its value, or if it refuses the values offered.
+    /// A made-up value. It is `None` if the type's shape depends on its value, or if the type refuses the
+    /// values offered.
     fn sample() -> Option<Self>;
 }
 
@@ -24,6 +25,7 @@ impl<T: Deserialize<'static>> Sampled for T {
     }
 }
 
+/// A deserializer that answers each request with a made-up value.
 #[derive(Clone, Copy, Default)]
 pub(super) struct SampleMaker {
     depth: u8,

@@ -15,24 +15,25 @@ pub(super) struct RowShape {
     pub(super) cells: usize,
 }
 
+/// One field of a row, after nested values have been flattened.
 #[derive(Clone)]
 pub(super) struct RowField {
-    /// The way to it, such as `row.from.lat` or `row[2]`. It does not end in `[0]`, so that a `None`
+    /// The field's path, such as `row.from.lat` or `row[2]`. A path never ends in `[0]`, so that a `None`
     /// or a variant without data has the path of the first cell that could stand in its place.
     pub(super) path: String,
-    /// The innermost name, unless it is a later item of a tuple or a list.
+    /// The innermost name on the path. Within a tuple or a list, only the first item has it.
     pub(super) name: Option<String>,
-    /// Its place in the row's line. An empty list has none.
+    /// The index of the field's cell in the row's line. An empty list has none.
     pub(super) cell: Option<usize>,
-    /// If it is in an entry of a map, how that map orders its keys.
+    /// If the field is in an entry of a map, how that map orders its keys.
     pub(super) in_map: Option<KeyOrder>,
-    /// The outermost list or variant with data that it is in.
+    /// The outermost list, or variant with data, that the field is in.
     pub(super) within: Option<Stretch>,
-    /// Whether it is the name of a variant.
+    /// Whether the field is the name of a variant.
     pub(super) is_tag: bool,
 }
 
-/// A part of a row whose width depends on its value.
+/// A part of a row whose width depends on its value: a list, or an enum's variant with data.
 #[derive(Clone, PartialEq)]
 pub(super) struct Stretch {
     pub(super) path: String,
@@ -54,8 +55,8 @@ impl RowShape {
         self.fields.iter().enumerate().map(name).collect()
     }
 
-    /// The list or variant that ends the row, and the place of its first field. Its items can go by
-    /// position, so one that holds a map does not count.
+    /// The list or variant that ends the row, and the index of its first field. Such a tail's items can be
+    /// placed by position, so one that holds a map does not count.
     pub(super) fn tail(&self) -> Option<(&Stretch, usize)> {
         let stretch = self.fields.last()?.within.as_ref()?;
         let start = self
@@ -80,28 +81,32 @@ pub(super) fn is_within(path: &str, outer: &str) -> bool {
             .is_some_and(|rest| rest.starts_with(['.', '[']))
 }
 
+/// Collects a [`RowShape`] from a walk over a row.
 #[derive(Default)]
 struct Builder {
     fields: Vec<RowField>,
     cells: usize,
     open: Vec<OpenGroup>,
-    /// A key can be a tuple or a struct, whose groups are not the row's.
+    /// Whether the walk is inside a map's key. A key can be a tuple or a struct, whose groups are not the
+    /// row's.
     is_in_key: bool,
     is_tag_next: bool,
 }
 
+/// A struct, tuple, list or map that the walk has entered and not yet left.
 struct OpenGroup {
-    /// What the group's own place in the row says of all its fields.
+    /// The group's own path and surroundings, which its fields inherit.
     place: ShapePath,
     first_field: usize,
     items: usize,
     /// The name or key of the item that comes next.
     next_name: Option<String>,
-    /// For a map.
+    /// If the group is a map, how it orders its keys.
     order: Option<KeyOrder>,
     entries: Vec<ShapeEntry>,
 }
 
+/// Where a field or group is in the row. Its fields mean the same as those of [`RowField`].
 #[derive(Clone)]
 struct ShapePath {
     path: String,
@@ -110,10 +115,11 @@ struct ShapePath {
     within: Option<Stretch>,
 }
 
+/// One entry of a map.
 struct ShapeEntry {
-    /// False for a field of a struct that serde has made a map of.
+    /// Whether this is a true map entry, and not a field of a struct that serde writes as a map.
     is_key: bool,
-    /// Whole numbers sort by value, and other keys by their text.
+    /// The sort key. Whole numbers sort by value, and other keys by their text.
     key: (Option<i128>, String),
     first_field: usize,
 }

@@ -1,9 +1,9 @@
 //! Checks the objects that serde reads into a buffer before it knows their fields: those of a struct
 //! with a flattened field, and of a tagged or untagged enum.
 //!
-//! Serde never tells these fields' names. So the record is decoded again with one more entry in the
-//! object, whose value no type accepts: that fails only if the entry's key is some field's. Each
-//! thread remembers the answers, so only a key that it has not met costs such a probe.
+//! Serde never tells these fields' names. So the record is decoded again with one more entry in the object,
+//! whose value no type accepts. That *probe* fails only if the entry's key is some field's. Each thread
+//! remembers the answers, so only a key that it has not met costs a probe.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,29 +17,30 @@ use super::decode;
 use super::keys::{JsonKey, RecordWatch, misspelled, unmatched};
 use crate::base::excerpt;
 
-/// A record with more objects than this of kinds that are new is checked only so far. Each probe
-/// decodes all of it, so its cost would otherwise be quadratic.
+/// The check of a record stops after this many objects that needed probes. Each probe decodes the whole
+/// record, so the cost would otherwise be quadratic.
 const MOST_NEW_OBJECTS: usize = 64;
 
-/// Keys can be data, and so be endless.
+/// With more answers than this, all are forgotten. Keys can be data, so there may be no end to new ones.
 const MOST_ANSWERS: usize = 10_000;
 
-/// An object that has been buffered.
+/// An object that serde has read into its buffer.
 pub(super) struct BufferedObject<'de> {
-    /// Its number among such objects, in the order of their opening.
+    /// The object's number among the record's buffered objects, in the order of their opening.
     pub(super) number: usize,
-    /// These three tell what it is read as, well enough to reuse an answer.
+    /// The type name of the object's visitor. With the last variant's hash and the key of the enclosing
+    /// entry, it identifies the object's type well enough to reuse an answer.
     pub(super) visitor: &'static str,
     pub(super) variant: u64,
     pub(super) parent: Option<JsonKey<'de>>,
-    /// Whether it is the whole record.
+    /// Whether the object is the whole record.
     pub(super) is_record: bool,
     pub(super) keys: Vec<JsonKey<'de>>,
-    /// The places of the keys whose value is too large for an `f32`.
+    /// The indices of the keys whose value is too large for an `f32`.
     pub(super) huge: Vec<usize>,
 }
 
-/// An entry to add to a buffered object.
+/// The entry that a probe adds: its key, and the number of the buffered object that gets it.
 #[derive(Clone, Copy)]
 pub(super) struct ProbeEntry<'k> {
     pub(super) object: usize,
@@ -47,12 +48,14 @@ pub(super) struct ProbeEntry<'k> {
 }
 
 impl ProbeEntry<'_> {
-    /// Serde's buffer takes bytes, but JSON has none, and these are not text either.
+    /// The value of a probe's entry. Serde's buffer takes it, but a field does not: JSON has no bytes, and
+    /// these are not UTF-8 either.
     pub(super) const VALUE: &'static [u8] = b"\xff";
-    /// No struct has this field, so only a map takes it.
+    /// A key that no struct has as a field, so only a map takes it.
     const UNLIKELY_KEY: &'static str = "\0";
 }
 
+/// What the row type does with a key.
 enum Answer {
     Taken,
     Ignored,
@@ -60,13 +63,15 @@ enum Answer {
     Resembles(String),
 }
 
-/// By the hash of an object's kind and a key.
+/// The answers so far, by a hash of the object's type and the key.
 type Answers = HashMap<u64, Answer, RandomState>;
 
 thread_local! {
     static ANSWERS: RefCell<Answers> = RefCell::default();
 }
 
+/// Fails if a buffered object of the record has a misspelled key or a number too large for its `f32`, or if
+/// no key of the record is a field. `variant` is that of the value that was decoded.
 #[inline(never)]
 pub(super) fn check<T: DeserializeOwned>(
     text: &str,
@@ -86,7 +91,7 @@ pub(super) fn check<T: DeserializeOwned>(
     if answers.len() > MOST_ANSWERS {
         answers.clear();
     }
-    // An old answer may be about another type, so it never makes a record bad by itself.
+    // A remembered answer may be about another type, so a failure is confirmed with fresh probes.
     let outcome = crate::time::without_guesses(|| {
         prober.check(&objects, &mut answers).or_else(|_| {
             objects
@@ -101,7 +106,7 @@ pub(super) fn check<T: DeserializeOwned>(
 
 struct Prober<'p> {
     row_type: &'static str,
-    /// Decodes the record with a probe, and says why that fails.
+    /// Decodes the record with a probe's entry, and returns the error if that fails.
     refusal: &'p dyn Fn(ProbeEntry<'_>) -> Option<String>,
 }
 

@@ -19,11 +19,12 @@ pub(super) type JsonKey<'de> = Cow<'de, str>;
 pub(super) struct RecordWatch<'de> {
     /// The keys so far of all the objects that are open, from the outermost.
     pub(super) keys: RefCell<SmallVec<[JsonKey<'de>; 16]>>,
-    /// Those that lead to the value that has just been refused, from the innermost.
+    /// The keys on the path to the value that has just been refused, from the innermost. The error names
+    /// them.
     pub(super) refused: RefCell<Vec<JsonKey<'de>>>,
     /// How many objects and arrays are open.
     pub(super) depth: Cell<usize>,
-    /// Whether a value has just been passed over, as that of an unknown key is.
+    /// Whether a value has just been skipped, as the value of an unknown key is.
     pub(super) has_ignored: Cell<bool>,
     /// Whether a number that is too large for an `f32` has just been read.
     pub(super) has_huge: Cell<bool>,
@@ -31,9 +32,11 @@ pub(super) struct RecordWatch<'de> {
     pub(super) may_have_rounded: Cell<bool>,
     /// A hash of the last variant's name, which may decide what fields an object has.
     pub(super) variant: Cell<u64>,
-    /// The objects that serde has buffered, and how many of them have been opened.
+    /// The objects that serde has buffered, in the order of their ends.
     pub(super) buffered: RefCell<Vec<BufferedObject<'de>>>,
+    /// How many buffered objects have been opened.
     pub(super) opened: Cell<usize>,
+    /// The entry to add to one of the buffered objects, if this decoding is a probe.
     pub(super) probe: Option<ProbeEntry<'de>>,
 }
 
@@ -54,18 +57,18 @@ pub(super) enum ObjectTarget {
     Buffered(&'static str),
 }
 
-/// Passes an object's entries on, and checks its keys at its end.
+/// Wraps serde's access to an object: passes the entries on, and checks the keys at the object's end.
 pub(super) struct Object<'r, 'de, A> {
     entries: A,
     record: &'r RecordWatch<'de>,
     target: ObjectTarget,
-    /// Where its keys start among the record's.
+    /// Where this object's keys start in `RecordWatch::keys`.
     start: usize,
-    /// At least as many as the keys that the struct has no field for.
+    /// An upper bound on the number of keys that the struct has no field for.
     ignored: usize,
-    /// Its number among the buffered objects.
+    /// This object's number among the buffered objects.
     number: usize,
-    /// The places among its keys of those whose value is too large for an `f32`.
+    /// The indices of this object's keys whose value is too large for an `f32`.
     huge: Vec<usize>,
     /// The key of an entry that a probe adds, until its value has been taken.
     added: Option<&'de str>,
@@ -164,8 +167,8 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Object<'_, 'de, A> {
     }
 }
 
-/// Fails if a field that has no key would have taken one that is spelled otherwise, or if a whole
-/// record has keys and none is a field's.
+/// Fails if a field has no key but an unknown key looks like a misspelling of it. Also fails if the object
+/// is the whole record and none of its keys is a field's.
 #[inline(never)]
 fn check_fields(keys: &[JsonKey<'_>], fields: &[&str], is_record: bool) -> Result<(), String> {
     let mut has_match = false;
@@ -182,7 +185,8 @@ fn check_fields(keys: &[JsonKey<'_>], fields: &[&str], is_record: bool) -> Resul
     if is_record && !has_match && !fields.is_empty() { Err(unmatched(keys)) } else { Ok(()) }
 }
 
-/// Most pairs differ in their first letter, which is far cheaper to see.
+/// Whether `key` may be a misspelling of `field`. The first letters are compared first, which is far
+/// cheaper and rules out most pairs.
 pub(super) fn resembles(key: &str, field: &str) -> bool {
     let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_alphanumeric);
     let initials = initial(key).zip(initial(field));

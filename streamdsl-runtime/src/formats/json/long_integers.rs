@@ -11,10 +11,12 @@ use serde::de::DeserializeOwned;
 use super::decode;
 use super::keys::RecordWatch;
 
-/// Each trial decodes the whole record, so the cost would otherwise be quadratic.
+/// The most integers that are tried one by one. Each trial decodes the whole record, so the cost would
+/// otherwise be quadratic.
 const MOST_TRIALS: usize = 64;
 
-/// The record with its long integers as text, if any of its fields takes one so.
+/// Decodes the record with its long integers as strings, wherever a field accepts that. Gives `None` if no
+/// field does.
 #[cold]
 pub(super) fn as_text<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
     let read = |integers: &[Range<usize>]| {
@@ -45,7 +47,7 @@ pub(super) fn as_text<T: DeserializeOwned>(text: &str) -> Result<Option<T>, Stri
     Ok(value)
 }
 
-/// The places of the long integers in valid JSON.
+/// The byte ranges of the integers that do not fit in 64 bits. `text` must be valid JSON.
 fn find(text: &str) -> Vec<Range<usize>> {
     let (bytes, mut found) = (text.as_bytes(), Vec::new());
     let (mut at, mut is_in_string) = (0, false);

@@ -1,4 +1,4 @@
-//! Stands between `serde_json` and a row type, at every depth, and notes what passes.
+//! Stands between `serde_json` and a row type, at every depth, and notes in a `RecordWatch` what passes.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::keys::{JsonKey, Object, ObjectTarget, RecordWatch};
 
-/// The roles that a text can have.
+/// The values of `ROLE`, which says whether what is being read is a value, a key or a variant's name.
 const VALUE: u8 = 0;
 const KEY: u8 = 1;
 const VARIANT: u8 = 2;
@@ -34,10 +34,11 @@ impl<'r, 'de, X> Watched<'r, 'de, X, KEY> {
     }
 }
 
+/// Wraps a visitor. It notes keys and variants, and wraps whatever it hands on to the visitor.
 struct WatchedVisitor<'r, 'de, V, const ROLE: u8> {
     inner: V,
     record: &'r RecordWatch<'de>,
-    /// If a struct was asked for.
+    /// The struct's fields, if a struct was asked for.
     fields: Option<&'static [&'static str]>,
     /// Whether any value at all was asked for.
     is_untyped: bool,
@@ -132,7 +133,7 @@ impl<'de, V, const ROLE: u8> WatchedVisitor<'_, 'de, V, ROLE> {
     }
 }
 
-/// A map's key can be a number or a `bool` too.
+/// Implements `visit_*` for scalars. Each is noted, since a map's key can be a number or a `bool` too.
 macro_rules! scalars {
     ($($method:ident($type:ty))*) => {$(
         #[inline]
@@ -224,8 +225,9 @@ impl<'de, V: Visitor<'de>, const ROLE: u8> Visitor<'de> for WatchedVisitor<'_, '
     }
 }
 
-/// Serde's buffer and its derived code are known only by their names. Were those to change, such
-/// objects would still be read, as maps are, and the tests of `buffered` would fail.
+/// Whether the visitor `V` reads an object into serde's buffer. The buffer and serde's derived code can be
+/// recognised only by their type names. If those changed, such objects would still be read, as maps are,
+/// and the tests of `buffered` would fail.
 pub(super) fn is_buffered<V>() -> bool {
     let name = std::any::type_name::<V>();
     name.contains("ContentVisitor") || name.contains("__Visitor")

@@ -9,7 +9,7 @@ use crate::base::excerpt;
 use crate::cells::{Cell, Cells, walk};
 use crate::time::TimeFormat;
 
-/// Appends `row` to `out`, or else leaves `out` as it was.
+/// Appends `row` to `out`. If that fails, `out` is left as it was.
 #[inline]
 pub(crate) fn write<T: Serialize>(
     row: &T,
@@ -21,12 +21,13 @@ pub(crate) fn write<T: Serialize>(
     let written = times
         .lend(|| row.serialize(&mut writer))
         .map_err(|why| why.to_string());
-    // `serde_json` writes a float that is not finite as `null`, so only such rows are searched.
+    // `serde_json` writes a float that is not finite as `null`, so only rows with a `null` are searched.
     written
         .and_then(|()| if has_null { check_finite(row) } else { Ok(()) })
         .inspect_err(|_| out.truncate(start))
 }
 
+/// A compact formatter that sets its flag when it writes a `null`.
 struct NotesNull<'f>(&'f mut bool);
 
 impl Formatter for NotesNull<'_> {
@@ -54,11 +55,12 @@ fn check_finite(row: &impl Serialize) -> Result<(), String> {
     ))
 }
 
+/// A walk over a row that looks for a NaN or an infinity.
 #[derive(Default)]
 struct FloatSearch {
     /// The first float that is not finite.
     found: Option<f64>,
-    /// The last name before it, if names are wanted.
+    /// The last field name before that float, or `None` if names are not wanted.
     name: Option<String>,
 }
 

@@ -1,4 +1,5 @@
-//! Writes one row, or the header for it, as a line of CSV.
+//! Writes one row, or the header for it, as a line of CSV. `text` writes the cells that may need quotes,
+//! and `time` writes timestamps.
 
 mod text;
 mod time;
@@ -14,7 +15,7 @@ use crate::base::{Error, ErrorKind, Result};
 use crate::cells::{Cell, Cells, Cursor, Group, RecentInteger, walk};
 use crate::time::Timestamp;
 
-/// Columns that are this far apart share their place in [`RecentCells`].
+/// The number of entries in [`RecentCells`]. Columns that are this far apart share an entry.
 const RECENT_COLUMNS: usize = 8;
 
 const FOR_QUOTES: &str = "it needs quotes, and the file has none; add `.quoting(true)` to the sink \
@@ -32,7 +33,8 @@ pub struct Style {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Signature(u64);
 
-/// The text of the last long integer and the last time in each column, for rows of one [`Style`].
+/// A cache of the text of the last long integer and the last time in each column, for rows of one
+/// [`Style`].
 #[derive(Default)]
 pub(super) struct RecentCells {
     integers: [RecentInteger; RECENT_COLUMNS],
@@ -42,7 +44,8 @@ pub(super) struct RecentCells {
 /// Why the dialect cannot hold a row.
 type DialectError = Box<str>;
 
-/// Writes a separator after each cell, and turns the last into a newline.
+/// Writes one row's cells. It puts a separator after each cell, and turns the last separator into a
+/// newline.
 ///
 /// For a tuple or a struct, no call that is left after inlining takes a `CsvLine`. Its fields then stay
 /// in registers, and the compiler works out the number of cells and a tuple's signature.
@@ -51,6 +54,7 @@ pub(super) struct CsvLine<'o> {
     separator: u8,
     out: Cursor<'o>,
     recent: &'o mut RecentCells,
+    /// Where the line starts in `out`.
     start: usize,
     cells: usize,
     signature: u64,
@@ -111,7 +115,8 @@ impl<'o> CsvLine<'o> {
         }
     }
 
-    /// Adds an event, and the place in the row where it came, to the signature.
+    /// Adds an event, such as a field's name or a group's start, to the signature, with the number of cells
+    /// before it.
     #[inline(always)]
     fn sign(&mut self, event: u64) {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -119,7 +124,7 @@ impl<'o> CsvLine<'o> {
         self.signature = mixed.wrapping_mul(ODD).rotate_left(29);
     }
 
-    /// Keeps the row's first fault.
+    /// Keeps the error in `written`, unless the row has an earlier one.
     #[inline(always)]
     fn note(&mut self, written: Result<(), DialectError>) {
         if let (Err(fault), None) = (written, &self.fault) {
@@ -135,7 +140,7 @@ impl<'o> CsvLine<'o> {
 }
 
 impl Cells for CsvLine<'_> {
-    // A build that does not optimize would copy the code for all kinds of cell to each field.
+    // Not inlined in a debug build, which would copy the code for all kinds of cell to each field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn cell(&mut self, cell: Cell<'_>) {
         let style = self.style;
@@ -185,7 +190,7 @@ impl Cells for CsvLine<'_> {
         self.sign(1);
     }
 
-    /// Serde's names are static, so the address stands for the text, which then need not be read.
+    /// Hashes the name's address and length. Serde's names are static, so the text need not be read.
     #[inline(always)]
     fn name(&mut self, name: &str) {
         self.sign(name.as_ptr().addr() as u64 ^ (name.len() as u64) << 56);
@@ -215,8 +220,8 @@ impl Cells for CsvLine<'_> {
     }
 }
 
-/// Finishes a row that so far is nothing but a separator for each cell, from `start` on. Quotes tell
-/// it from a blank line, and from the blank rows of a spreadsheet.
+/// Finishes a row whose cells are all empty, and which begins at `start`. With quoting, its first cell is
+/// written as `""`, which tells the row from a blank line and from the blank rows of a spreadsheet.
 #[cold]
 pub(super) fn end_blank_row(
     out: &mut Vec<u8>,
@@ -237,7 +242,7 @@ pub(super) fn end_blank_row(
     Ok(())
 }
 
-/// The cells of a line that [`CsvLine`] wrote, as they were written. Only an empty one loses its quotes.
+/// The cells of a line that [`CsvLine`] wrote, as they were written. Only an empty cell loses its quotes.
 pub(super) fn split_cells<'l>(line: &'l [u8], dialect: &Dialect) -> Vec<&'l [u8]> {
     let (has_quotes, mut is_in_quotes) = (dialect.quoting == Quoting::On, false);
     let cells = line[..line.len() - 1].split(|&byte| {

@@ -26,13 +26,14 @@ impl Style {
     #[inline(never)]
     pub(super) fn write_text(&self, out: &mut Vec<u8>, text: &str) -> Result<(), DialectError> {
         if self.guards_formulas {
-            // A 128-bit integer comes as text.
+            // A 128-bit integer arrives here as text, and its minus sign is no formula.
             let is_integer = || text.starts_with('-') && text.parse::<i128>().is_ok();
             let starts = ['=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠'];
             if text.trim_start_matches(' ').starts_with(starts) && !is_integer() {
                 return self.write_quoted(out, "'", text);
             }
-            // A spreadsheet that expects another separator would start a cell there.
+            // A spreadsheet that expects another separator would start a cell at one of these, so quote the
+            // text.
             if memchr::memchr3(b',', b';', b'\t', text.as_bytes()).is_some() {
                 return self.write_quoted(out, "", text);
             }
@@ -128,13 +129,13 @@ fn special_bytes(bytes: u8x16, separator: u8) -> u8x16 {
     is(separator) | is(b'"') | is(b'\n') | is(b'\r')
 }
 
-/// A reader would drop outer spaces.
+/// Whether the text needs quotes because of how it starts or ends. A reader would drop outer spaces.
 #[inline(always)]
 fn has_special_end(text: &[u8]) -> bool {
     matches!(text, [b' ', ..] | [.., b' ']) || cannot_start_line(text)
 }
 
-/// A reader refuses a line that starts with a NUL or a byte order mark.
+/// Whether the text starts with a NUL or a byte order mark. A reader refuses a line that does.
 #[inline(always)]
 fn cannot_start_line(text: &[u8]) -> bool {
     matches!(text, [0, ..] | [0xef, 0xbb, 0xbf, ..])

@@ -4,6 +4,7 @@ use super::{DialectError, Style};
 use crate::cells::{Cell, Cursor};
 use crate::time::{Spelled, TimeText, Timestamp};
 
+/// The last timestamp written in a column, and its cell.
 #[derive(Clone, Copy, Default)]
 pub(super) struct RecentTime {
     pub(super) time: Option<Timestamp>,
@@ -15,11 +16,13 @@ pub(super) struct RecentTime {
 pub(super) enum TimeError {
     /// The format has no text for this time.
     Unspelled(String),
+    /// The time's text needs quotes, and the dialect has none.
     Unquotable(DialectError),
 }
 
 impl Style {
-    /// Writes a time that is not the `recent` one, and makes it that if its cell is short enough.
+    /// Writes a time that differs from the `recent` one, and keeps it in `recent` if its cell is short
+    /// enough.
     #[inline(never)]
     pub(super) fn write_time(
         &self,

@@ -66,7 +66,8 @@ impl<'de> MapAccess<'de> for StructFields<'_, '_, 'de> {
         seed.deserialize(&mut *self.parser)
     }
 
-    // These two are serde's defaults, but always inlined, which keeps the cursor in registers.
+    // `next_key` and `next_value` are serde's defaults, but always inlined, which keeps the cursor in
+    // registers.
 
     #[inline(always)]
     fn next_key<K: Deserialize<'de>>(&mut self) -> Result<Option<K>> {

@@ -19,22 +19,22 @@ use wide::u8x32;
 use super::scan::{after, skip_string, skip_value, token, unescape, window};
 use crate::formats::json::keys::resembles;
 
-/// Keys can be data, and so be endless. With this many gaps, all are forgotten.
+/// With this many gaps, all are forgotten. Keys can be data, so there may be no end to new ones.
 const MAX_GAPS: usize = 4096;
 
 /// A line with a longer gap is left to the general reader.
 const MAX_GAP_LEN: usize = 512;
 
-/// The place of a gap in [`Layouts::gaps`].
+/// The index of a gap in [`Layouts::gaps`].
 pub(super) type GapId = usize;
 
-/// A bit for each of a struct's fields. The 64th and later fields have none.
+/// Two sets of a struct's fields, as bit masks. The 64th and later fields have no bit of their own.
 #[derive(Clone, Copy, Default)]
 pub(super) struct FieldSets {
     /// The fields that a key names.
     named: u64,
-    /// The fields that an unknown key may be a misspelling of. The highest bit stands for those
-    /// that have none, and so always counts as absent.
+    /// The fields that an unknown key may be a misspelling of. The highest bit stands for all the fields
+    /// without a bit, and is never set in `named`.
     resembled: u64,
 }
 
@@ -62,22 +62,23 @@ impl FieldSets {
     }
 }
 
+/// The text between two values of an object, and what is known of the key in it.
 pub(super) struct KeyGap {
-    /// The first bytes of its text. A longer gap is never predicted.
+    /// The first 32 bytes from the gap's start. A longer gap is never predicted.
     text: u8x32,
     len: usize,
-    /// The gap that followed it last time.
+    /// The gap that followed this one last time.
     next: GapId,
-    /// Without escapes. The gap that closes an object has none.
+    /// The key, without escapes. The gap that closes an object has none.
     pub(super) key: Option<Box<str>>,
     fields: FieldSets,
-    /// Whether its value is passed over without asking serde.
+    /// Whether the key's value is skipped without asking serde.
     is_skipped: bool,
 }
 
 impl KeyGap {
-    /// A derived `Deserialize` has taken its key without an error. If that is no field's, the type
-    /// does not deny unknown fields, and will always ignore it.
+    /// Notes that a derived `Deserialize` has taken this key without an error. If the key is no field's,
+    /// the type does not deny unknown fields, so the key's value can be skipped from now on.
     #[inline(always)]
     pub(super) fn note_accepted(&mut self) {
         if self.fields.named | self.fields.resembled == 0 {
@@ -86,7 +87,8 @@ impl KeyGap {
     }
 }
 
-/// A struct, as serde shows it. Two types can share one list of fields.
+/// Identifies a struct by its visitor's type name and its fields. The fields alone would not do, since two
+/// types can share one list.
 #[derive(Clone, Copy)]
 pub(super) struct Struct {
     pub(super) visitor: &'static str,
@@ -104,11 +106,12 @@ impl Struct {
 struct KeyPredictions {
     of: Struct,
     is_derived: bool,
-    /// A gap that stands before the object, only to predict its first one. It matches no text.
+    /// A dummy gap before the object, whose `next` predicts the object's first gap. It matches no text.
     start: GapId,
     by_text: HashMap<Box<str>, GapId, RandomState>,
 }
 
+/// The gaps of all the structs that one reader has met.
 #[derive(Default)]
 pub(super) struct Layouts {
     gaps: Vec<KeyGap>,
@@ -125,7 +128,8 @@ pub(super) struct ObjectCursor {
 }
 
 impl Layouts {
-    /// Call this only between lines, since it ends all cursors.
+    /// Forgets everything if there are too many gaps. Call this only between lines, since it invalidates
+    /// all cursors.
     #[inline]
     pub(super) fn make_room(&mut self) {
         if self.gaps.len() >= MAX_GAPS {

@@ -40,7 +40,7 @@ use self::parser::Parser;
 use crate::state::will_read;
 use crate::time::{TimeCache, TimeFormat};
 
-/// What a worker keeps from line to line.
+/// The fast reader: the caches and buffers that a worker keeps from line to line.
 pub struct FastReader {
     layouts: Layouts,
     /// The last string that had escapes, without them.
@@ -63,7 +63,8 @@ impl Default for FastReader {
 }
 
 impl FastReader {
-    /// Reads the line that starts at `start`, and gives the start of the next line too.
+    /// Reads the line that begins at `start`, and returns its record and the start of the next line. `None`
+    /// means that the line must go to the general reader.
     #[inline]
     pub(crate) fn read_line<T: DeserializeOwned>(
         &mut self,
@@ -71,7 +72,7 @@ impl FastReader {
         start: usize,
         times: &TimeFormat,
     ) -> Option<(T, usize)> {
-        // A chunk of long lines does not fit the nearer caches.
+        // Prefetch the text ahead, since a chunk of long lines does not fit the nearer caches.
         will_read(text.as_ptr().wrapping_add(start + 1024), 256);
         HAS_GIVEN_UP.set(false);
         let mut parser = Parser::new(text, start, times, self);

@@ -9,26 +9,28 @@ use crate::formats::csv::number::{decimal, narrow, signed};
 /// Longer floats are left to the general reader. No program needs half as many digits.
 const MAX_FLOAT_LEN: usize = 64;
 
-/// The place of a valid number.
+/// Where a valid number is in the text.
 #[derive(Clone, Copy)]
 pub(super) struct NumberSpan {
     start: usize,
     pub(super) end: usize,
-    /// Whether it has neither a fraction nor an exponent.
+    /// Whether the number has neither a fraction nor an exponent.
     pub(super) is_integer: bool,
 }
 
+/// What the row type has asked for.
 #[derive(Clone, Copy)]
 pub(super) enum Wanted {
     /// A number of any type but `f32`.
     Number,
-    /// `serde_json` rounds this once, straight from the digits.
+    /// An `f32`, which `serde_json` rounds once, straight from the digits.
     F32,
     /// Any value at all.
     Any,
 }
 
-/// How many digits follow the first `from` bytes, of which there are 16 at most. It counts up to 8.
+/// How many bytes at the start of `word` are digits, up to 8. If `sign_len` is 1, the first byte counts as
+/// one.
 #[inline(always)]
 fn digits(word: &[u8; 8], sign_len: usize) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -38,7 +40,7 @@ fn digits(word: &[u8; 8], sign_len: usize) -> usize {
     (others & !((sign_len as u64) << 7)).trailing_zeros() as usize / 8
 }
 
-/// The end of the digits from `at`.
+/// The first byte from `at` on that is not a digit, and its offset.
 #[inline(always)]
 fn digits_end(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     loop {
@@ -51,6 +53,7 @@ fn digits_end(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     }
 }
 
+/// Finds the end of the number at `start`, or gives `None` if it is not a JSON number.
 #[inline(always)]
 pub(super) fn scan(bytes: &[u8], start: usize) -> Option<NumberSpan> {
     let window: &[u8; WINDOW] = window(bytes, start)?;
@@ -80,7 +83,7 @@ fn skip_exponent(bytes: &[u8], at: usize) -> Option<usize> {
 }
 
 impl NumberSpan {
-    /// `text` is what was scanned.
+    /// Converts the number and gives it to `visitor`. `text` must be the text that was scanned.
     #[inline(always)]
     pub(super) fn visit<'de, V: Visitor<'de>>(
         self,
@@ -92,7 +95,8 @@ impl NumberSpan {
             let float = match wanted {
                 Wanted::Number => self.f64(text),
                 Wanted::F32 => self.f32(text).map(f64::from),
-                // The general reader looks for long integers when it meets such a float.
+                // Such a large float makes the general reader look for long integers, so leave the line to
+                // it.
                 Wanted::Any => self.f64(text).filter(|float| float.abs() < i64::MAX as f64),
             };
             return visitor.visit_f64(float.ok_or_else(give_up)?);

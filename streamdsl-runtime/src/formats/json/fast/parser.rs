@@ -10,6 +10,7 @@ use super::{FastReader, GaveUp, Result, give_up};
 use crate::formats::json::watch::is_buffered;
 use crate::time::{TimeFormat, Timestamp};
 
+/// Reads one line of `text`, and has got as far as the offset `at`.
 pub(super) struct Parser<'r, 'de> {
     pub(super) text: &'de str,
     pub(super) at: usize,
@@ -21,7 +22,7 @@ pub(super) struct Parser<'r, 'de> {
     is_inside_record: bool,
 }
 
-/// A string's content.
+/// A string's content: a slice of the line, or if it had escapes, the reader's unescaped copy.
 pub(super) enum StringContent<'r, 'de> {
     Borrowed(&'de str),
     Unescaped(&'r str),
@@ -116,7 +117,7 @@ impl<'r, 'de> Parser<'r, 'de> {
         Ok(first)
     }
 
-    /// Counts one more open object or array. The caller takes it off `depth` again.
+    /// Counts one more open object or array. The caller must decrease `depth` again.
     #[inline(always)]
     fn descend(&mut self) -> Result<()> {
         self.depth += 1;

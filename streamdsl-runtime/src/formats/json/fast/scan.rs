@@ -1,8 +1,8 @@
 //! Finds where a value ends, and checks on the way that it is JSON.
 //!
-//! Each function takes a place in the text and gives a later one, or `None` if the text is not
-//! valid there. None of them passes a newline. They look up to [`WINDOW`] bytes ahead, and give `None`
-//! too if the text ends before that.
+//! Each function takes an offset in the text and gives a later one, or `None` if the text is not valid
+//! there. None of them passes a newline. They look up to [`WINDOW`] bytes ahead, and also give `None` if
+//! the text ends before that.
 
 use bytemuck::cast;
 use wide::i8x32;
@@ -14,7 +14,7 @@ pub(super) const MAX_DEPTH: u32 = 64;
 
 pub(super) const WINDOW: usize = 32;
 
-/// The bytes from `at`, in a text of less than 4 GiB.
+/// The `WINDOW` bytes from `at`. The text must be shorter than 4 GiB.
 #[inline(always)]
 pub(super) fn window(bytes: &[u8], at: usize) -> Option<&[u8; WINDOW]> {
     // The cast shows the compiler that the sum cannot overflow, which saves a check.
@@ -27,7 +27,7 @@ fn is_space(byte: u8) -> bool {
     byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r')
 }
 
-/// The next byte that is not a space, and its place. At the end of the text it is 0.
+/// The next byte that is not a space, and its offset. At the end of the text the byte is 0.
 #[inline(always)]
 pub(super) fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
     while let Some(&found) = bytes.get(at) {
@@ -39,7 +39,7 @@ pub(super) fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
     (0, at)
 }
 
-/// The place after the next token, which must be `expected`.
+/// The offset after the next token, which must be `expected`.
 #[inline(always)]
 pub(super) fn after(expected: u8, bytes: &[u8], mut at: usize) -> Option<usize> {
     while *bytes.get(at)? != expected {
@@ -51,7 +51,7 @@ pub(super) fn after(expected: u8, bytes: &[u8], mut at: usize) -> Option<usize> 
     Some(at + 1)
 }
 
-/// The next quote, backslash or control character, and its place.
+/// The next quote, backslash or control character, and its offset.
 #[inline(always)]
 pub(super) fn string_stop(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     loop {
@@ -70,7 +70,7 @@ pub(super) fn string_stop(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     }
 }
 
-/// Passes a string from the place after its opening quote.
+/// Skips a string, from the offset after its opening quote.
 #[inline(always)]
 pub(super) fn skip_string(bytes: &[u8], at: usize) -> Option<usize> {
     match string_stop(bytes, at)? {
@@ -79,7 +79,8 @@ pub(super) fn skip_string(bytes: &[u8], at: usize) -> Option<usize> {
     }
 }
 
-/// As `serde_json` does in a string that nobody reads, this allows a surrogate without its pair.
+/// Skips the rest of a string, from an escape at `at`. It allows a surrogate without its pair, as
+/// `serde_json` does in a string that nobody reads.
 #[cold]
 fn skip_escaped(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
@@ -90,7 +91,7 @@ fn skip_escaped(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-/// The UTF-16 unit that an escape stands for, and the place after the escape.
+/// The UTF-16 unit that an escape stands for, and the offset after the escape.
 #[inline]
 fn escape(bytes: &[u8], at: usize) -> Option<(u16, usize)> {
     let unit = match *window(bytes, at)? {
@@ -110,7 +111,7 @@ fn escape(bytes: &[u8], at: usize) -> Option<(u16, usize)> {
     Some((unit.into(), at + 2))
 }
 
-/// Puts a string in `out` without its escapes, from the place after its opening quote.
+/// Copies a string to `out` without its escapes, from the offset after its opening quote.
 #[inline(never)]
 pub(super) fn unescape(text: &str, mut at: usize, out: &mut String) -> Option<usize> {
     let bytes = text.as_bytes();
@@ -143,7 +144,7 @@ pub(super) fn literal_len(window: &[u8; WINDOW]) -> Option<usize> {
     (last_four == u32::from_le_bytes(expected)).then_some(len)
 }
 
-/// Passes any value, which is inside `depth` others that are being passed.
+/// Skips any value. `depth` is the number of enclosing values that are being skipped too.
 #[inline(always)]
 pub(super) fn skip_value(bytes: &[u8], mut at: usize, depth: u32) -> Option<usize> {
     loop {

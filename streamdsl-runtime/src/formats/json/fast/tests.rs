@@ -185,7 +185,8 @@ impl Writer {
     }
 }
 
-/// Says whether the fast path has read the line.
+/// Asserts that the other readers agree with the fast path on a line. Returns `false` if the fast path gave
+/// up.
 fn compare<T: DeserializeOwned + Debug>(reader: &mut FastReader, line: &str) -> bool {
     let (times, text) = (TimeFormat::default(), format!("\n{line}\n{}", "7".repeat(2 * WINDOW)));
     let Some((row, next_line)) = reader.read_line::<T>(&text, 1, &times) else { return false };

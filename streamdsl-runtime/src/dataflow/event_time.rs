@@ -24,7 +24,7 @@ pub(crate) struct AssignTime<F, C> {
 }
 
 /// One worker's state for an [`AssignTime`].
-pub struct Newest<S> {
+pub struct AssignTimeState<S> {
     /// The newest timestamp seen. After a source with partitions, it covers the present step alone.
     time: Timestamp,
     /// The newest timestamp of earlier steps, if `time` leaves them out. It is kept for the report.
@@ -42,7 +42,7 @@ pub struct Newest<S> {
 }
 
 impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for AssignTime<F, C> {
-    type State = Newest<C::State>;
+    type State = AssignTimeState<C::State>;
     const ORDERED: bool = C::ORDERED;
 
     fn state(&self, setup: &Setup<'_>) -> Self::State {
@@ -51,7 +51,7 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync, C: Consumer<T>> Consumer<T> for As
             let clock = turn.join();
             (turn, clock)
         });
-        Newest {
+        AssignTimeState {
             time: Timestamp::MIN,
             earlier: Timestamp::MIN,
             oldest: Timestamp::MAX,

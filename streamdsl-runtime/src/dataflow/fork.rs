@@ -155,7 +155,7 @@ pub struct ForkState<T> {
     copied: Events<T>,
     branches: Vec<Box<dyn Any>>,
     /// The branch that takes the original records, and so needs no clones.
-    heir: usize,
+    owning_branch: usize,
     /// The earliest watermark that any branch acts on. Earlier ones are not buffered.
     first_heard: Timestamp,
 }
@@ -180,9 +180,9 @@ impl<T> Fork<'_, T> {
     /// Gives every branch the whole buffer, even if one fails, and returns the earliest failure.
     #[inline(never)]
     fn replay(&self, state: &mut ForkState<T>, cx: &mut StepContext<'_>) -> Result<()> {
-        let ForkState { events, copied, branches, heir, .. } = state;
-        let (mut failures, mut most, mut next_heir) = (Vec::new(), 0, *heir);
-        for at in (0..branches.len()).filter(|at| at != heir) {
+        let ForkState { events, copied, branches, owning_branch, .. } = state;
+        let (mut failures, mut most, mut next_owner) = (Vec::new(), 0, *owning_branch);
+        for at in (0..branches.len()).filter(|at| at != owning_branch) {
             let (branch, state) = (&self.branches[at], &mut *branches[at]);
             let copy = self.copy.expect("only a stream that was cloned has several branches");
             let chosen = &mut Chosen { places: [0; BUFFER], len: 0 };
@@ -198,13 +198,20 @@ impl<T> Fork<'_, T> {
             });
             failures.extend(replay.and(choice).err().map(|error| (at, error)));
             if chosen.len > most {
-                (most, next_heir) = (chosen.len, at);
+                (most, next_owner) = (chosen.len, at);
             }
         }
-        match catch(|| self.branches[*heir].replay(&mut *branches[*heir], events, Given::All, cx)) {
-            Ok(taken) if most > 2 * taken => *heir = next_heir,
+        match catch(|| {
+            self.branches[*owning_branch].replay(
+                &mut *branches[*owning_branch],
+                events,
+                Given::All,
+                cx,
+            )
+        }) {
+            Ok(taken) if most > 2 * taken => *owning_branch = next_owner,
             Ok(_) => {}
-            Err(error) => failures.push((*heir, error)),
+            Err(error) => failures.push((*owning_branch, error)),
         }
         let earliest = failures.into_iter().min_by_key(|(at, error)| (error.row(), *at));
         earliest.map_or(Ok(()), |(_, error)| Err(error))
@@ -221,7 +228,7 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
         ForkState {
             events: Vec::with_capacity(BUFFER),
             copied: Vec::new(),
-            heir: self.branches.len() - 1,
+            owning_branch: self.branches.len() - 1,
             branches,
             first_heard,
         }

@@ -112,10 +112,10 @@ impl Coordinator {
             .time
             .advance(clock.now(), |warning| self.metrics.ledger.note(warning));
         // A timer that is due is cleared here. Every stage reports its next timer again in this step.
-        let rings = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
-        let rang = self.alarm.fetch_update(SeqCst, SeqCst, rings).is_ok();
+        let clear_if_due = |alarm| (alarm < now.as_millis()).then_some(i64::MAX);
+        let is_timer_due = self.alarm.fetch_update(SeqCst, SeqCst, clear_if_due).is_ok();
         let watermark = admission.watermark.take();
-        let has_work = fetched.is_some() || rang || watermark.is_some();
+        let has_work = fetched.is_some() || is_timer_due || watermark.is_some();
         let is_last = admission.open.is_empty() || is_stopping;
         let saves = (is_last && std::mem::take(&mut admission.owes_snapshot))
             || admission.due == SnapshotDue::Now

@@ -52,7 +52,7 @@ impl Feeders {
     }
 
     /// The sources behind a junction's output, given those behind its left input (`self`) and its right.
-    fn meet(self, right: Self, policy: InputPolicy) -> Self {
+    fn joined_with(self, right: Self, policy: InputPolicy) -> Self {
         let all = &self.all | &right.all;
         if policy == InputPolicy::InTurn {
             Self { all, first: self.first, loadable: &self.all | &right.loadable }
@@ -77,7 +77,7 @@ impl Pacing {
                 Role::Keyed(outline, _) => (outline, left),
                 Role::Junction(outline, policy, ahead) => {
                     pacing.add(policy, &ahead, &left, &right);
-                    if let Some(why) = pacing.impasse(policy, &left, &right) {
+                    if let Some(why) = pacing.why_deadlocked(policy, &left, &right) {
                         return Err(Error::invalid(why).in_operator(outline.site()));
                     }
                     let main_and_side = match policy {
@@ -89,7 +89,7 @@ impl Pacing {
                         side_inputs.push(Wait::for_side_input(main, side));
                         shared.extend(Wait::of_shared_sources(main, side, policy));
                     }
-                    (outline, left.meet(right, policy))
+                    (outline, left.joined_with(right, policy))
                 }
                 Role::Merge | Role::Sink(_) | Role::Vacant => continue,
             };
@@ -131,7 +131,7 @@ impl Pacing {
     }
 
     /// Why the waits so far can never all be met, if that is so.
-    fn impasse(
+    fn why_deadlocked(
         &self,
         policy: InputPolicy,
         left: &Feeders,
@@ -146,12 +146,12 @@ impl Pacing {
 
     /// Whether the waits that cannot be ignored form a cycle.
     fn has_cycle(&self) -> bool {
-        let mut firm = Vec::from_iter(self.0.iter().filter(|wait| wait.is_firm()));
+        let mut binding = Vec::from_iter(self.0.iter().filter(|wait| wait.is_binding()));
         let is_free = |wait: &Wait, all: &[&Wait]| all.iter().all(|w| w.held.is_disjoint(&wait.on));
-        while let Some(at) = firm.iter().position(|wait| is_free(wait, &firm)) {
-            firm.swap_remove(at);
+        while let Some(at) = binding.iter().position(|wait| is_free(wait, &binding)) {
+            binding.swap_remove(at);
         }
-        !firm.is_empty()
+        !binding.is_empty()
     }
 
     /// Which of the `open` sources are not to be read now.
@@ -194,7 +194,7 @@ impl Pacing {
         held.extend(
             unsettled
                 .iter()
-                .filter(|&&source| of(source).any(|(wait, _)| wait.is_firm())),
+                .filter(|&&source| of(source).any(|(wait, _)| wait.is_binding())),
         );
         held
     }
@@ -221,7 +221,7 @@ impl Wait {
     }
 
     /// Whether the wait holds even if the awaited sources cannot move.
-    fn is_firm(&self) -> bool {
+    fn is_binding(&self) -> bool {
         !matches!(self.until, Until::Level(..))
     }
 }

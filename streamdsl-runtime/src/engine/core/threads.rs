@@ -15,18 +15,18 @@ use crate::report::Report;
 /// and an unoptimised fused chain has deep frames.
 const STACK: usize = 8 << 20;
 
-/// Runs the workers until the job is over, while the calling thread writes the checkpoints. `seats` gives
+/// Runs the workers until the job is over, while the calling thread writes the checkpoints. `networks` gives
 /// one closure for each worker, which makes that worker's [`Network`] on its own thread.
 pub(in crate::engine) fn run_workers<
     'j,
     N: Network + 'j,
-    Seats: Iterator<Item: FnOnce() -> N + Send>,
+    Networks: Iterator<Item: FnOnce() -> N + Send>,
 >(
     shared: &'j SharedJob<'j>,
     restored: Restored,
     mut checkpointer: Option<&mut Checkpointer<impl CheckpointWriter>>,
     cores: Option<Vec<usize>>,
-    seats: impl FnOnce() -> Result<Seats>,
+    networks: impl FnOnce() -> Result<Networks>,
 ) -> Result<Report> {
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
@@ -34,7 +34,7 @@ pub(in crate::engine) fn run_workers<
         shared.coordinator.hold_for_snapshot();
     }
     // In a cluster, every one of these closures must be run. So they are made once nothing else can fail.
-    let seats = seats()?;
+    let networks = networks()?;
     shared.metrics.ledger.carry_in(restored.report());
     restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
     let (mut report, restored) = (Report::default(), Arc::new(restored));
@@ -43,14 +43,14 @@ pub(in crate::engine) fn run_workers<
 
     thread::scope(|scope| {
         let mut handles = Vec::new();
-        for (index, seat) in seats.enumerate() {
+        for (index, make_network) in networks.enumerate() {
             let (core, restored) = (cores.as_ref().map(|cores| cores[index]), restored.clone());
             let builder = thread::Builder::new()
                 .name(format!("worker-{index}"))
                 .stack_size(STACK);
             let run = move || {
                 core.inspect(|&core| pin::pin_to(core));
-                Worker::new(index, shared, Box::new(seat())).run(restored)
+                Worker::new(index, shared, Box::new(make_network())).run(restored)
             };
             match builder.spawn_scoped(scope, run) {
                 Ok(handle) => handles.push(handle),

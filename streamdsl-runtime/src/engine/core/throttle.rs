@@ -36,10 +36,10 @@ const RAMP_PARTS: usize = 12;
 /// The cap on an allowance while a sink that may be slow has had no row: the first number, plus the
 /// finished records divided by the second. Nothing is known of the sink's pace until then, and timers or a
 /// long delay can put its first row off.
-const UNTRIED: (usize, usize) = (256, 128);
+const UNTRIED_SINK_CAP: (usize, usize) = (256, 128);
 
-/// If each step costs this much anyway, the `UNTRIED` cap would slow the job too much, and is not applied.
-const DEAR_STEP: Duration = Duration::from_millis(1);
+/// If each step costs this much anyway, `UNTRIED_SINK_CAP` would slow the job too much, and is not applied.
+const COSTLY_STEP: Duration = Duration::from_millis(1);
 
 /// What the throttle is told when a step is done.
 pub(super) struct StepOutcome {
@@ -54,9 +54,9 @@ pub(super) struct StepOutcome {
 /// Decides whether a source may start a step, and how many records the step may take.
 pub(super) struct Throttle {
     /// Indexed by stage. Only the sources' entries are used.
-    sources: Vec<Account>,
+    sources: Vec<SourceAccount>,
     /// One for each step under way, from the oldest.
-    flights: VecDeque<Flight>,
+    flights: VecDeque<StepInFlight>,
     /// The input bytes of all steps under way.
     bytes: usize,
     workers: usize,
@@ -69,7 +69,7 @@ pub(super) struct Throttle {
 
 /// One source's allowance, and its counts of records.
 #[derive(Clone)]
-struct Account {
+struct SourceAccount {
     allowance: usize,
     in_flight: usize,
     finished: usize,
@@ -78,7 +78,7 @@ struct Account {
 }
 
 /// A step that is under way.
-struct Flight {
+struct StepInFlight {
     source: Option<StageId>,
     load: StepLoad,
     started: Instant,
@@ -88,7 +88,8 @@ struct Flight {
 
 impl Throttle {
     pub(super) fn new(stages: usize, workers: usize) -> Self {
-        let account = Account { allowance: 1, in_flight: 0, finished: 0, has_been_slow: false };
+        let account =
+            SourceAccount { allowance: 1, in_flight: 0, finished: 0, has_been_slow: false };
         Self {
             sources: vec![account; stages],
             flights: VecDeque::new(),
@@ -107,7 +108,7 @@ impl Throttle {
 
     /// The most records that the source's next step may have, or `None` if it must wait for a step to end.
     pub(super) fn offer(&self, source: StageId) -> Option<usize> {
-        let Account { allowance, in_flight, finished, has_been_slow } = self.sources[source];
+        let SourceAccount { allowance, in_flight, finished, has_been_slow } = self.sources[source];
         let overheads = self.horizon().div_duration_f64(self.overhead) as usize;
         let is_full = in_flight >= allowance
             || self.bytes >= (BYTES.0 * self.workers).max(BYTES.1)
@@ -128,15 +129,20 @@ impl Throttle {
             finished_before = self.sources[source].finished;
         }
         self.bytes += load.bytes;
-        self.flights
-            .push_back(Flight { source, load, started: Instant::now(), finished_before });
+        self.flights.push_back(StepInFlight {
+            source,
+            load,
+            started: Instant::now(),
+            finished_before,
+        });
     }
 
     /// Replaces the guessed load of a step that another process has fetched. `place` counts from the oldest
     /// step under way.
     #[cfg(feature = "cluster")]
     pub(super) fn correct(&mut self, place: usize, load: StepLoad) {
-        if let Some(Flight { source: Some(source), load: guess, .. }) = self.flights.get_mut(place)
+        if let Some(StepInFlight { source: Some(source), load: guess, .. }) =
+            self.flights.get_mut(place)
         {
             let in_flight = &mut self.sources[*source].in_flight;
             *in_flight = *in_flight - guess.records + load.records;
@@ -147,7 +153,8 @@ impl Throttle {
 
     /// Retires the oldest step, and adjusts its source's allowance.
     pub(super) fn finish(&mut self, StepOutcome { held, overhead, has_untried_sink }: StepOutcome) {
-        let Some(Flight { source, load, started, finished_before }) = self.flights.pop_front()
+        let Some(StepInFlight { source, load, started, finished_before }) =
+            self.flights.pop_front()
         else {
             return;
         };
@@ -164,8 +171,8 @@ impl Throttle {
         let in_memory = load.records as f64 * MOST_HELD as f64 / held as f64;
         let mut most = (in_time.min(in_memory) as usize).saturating_add(1);
         let account = &mut self.sources[source];
-        if has_untried_sink && self.least_latency.max(overhead) < DEAR_STEP {
-            most = most.min(UNTRIED.0 + account.finished / UNTRIED.1);
+        if has_untried_sink && self.least_latency.max(overhead) < COSTLY_STEP {
+            most = most.min(UNTRIED_SINK_CAP.0 + account.finished / UNTRIED_SINK_CAP.1);
         }
         let grown = account.allowance + load.records.div_ceil(2);
         account.has_been_slow |= most < grown;

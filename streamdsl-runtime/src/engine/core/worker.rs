@@ -24,7 +24,7 @@ use crate::stage::{Progress, Stage};
 use crate::time::Timestamp;
 
 /// How long a worker keeps looking for work before it sleeps. Waking one takes about as long.
-const PATIENCE: Duration = Duration::from_micros(50);
+const IDLE_BEFORE_PARK: Duration = Duration::from_micros(50);
 
 /// A worker's copy of one stage. It is `None` once the stage has failed, and while a source runs a step.
 pub(in crate::engine) type StageSlot<'j> = Option<Box<dyn Stage + 'j>>;
@@ -253,10 +253,10 @@ impl<'j> Worker<'j> {
         true
     }
 
-    /// Yields the processor, or parks once the worker has been idle for `PATIENCE`. No wake-up is missed,
-    /// since everything that gives a worker something to do also unparks it.
+    /// Yields the processor, or parks once the worker has been idle for `IDLE_BEFORE_PARK`. No wake-up is
+    /// missed, since everything that gives a worker something to do also unparks it.
     fn wait(&mut self) {
-        if self.now - *self.idle_since.get_or_insert(self.now) < PATIENCE {
+        if self.now - *self.idle_since.get_or_insert(self.now) < IDLE_BEFORE_PARK {
             std::thread::yield_now();
         } else {
             let clock = &*self.shared.settings.clock;

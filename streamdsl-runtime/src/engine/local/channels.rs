@@ -30,8 +30,8 @@ impl<'j> Channels<'j> {
         let (outboxes, inboxes): (Vec<_>, Vec<_>) =
             (0..workers).map(|_| crossbeam_channel::bounded(capacity)).unzip();
         let outboxes = Arc::<[_]>::from(outboxes);
-        let seat = |inbox| Self { shared, inbox, outboxes: outboxes.clone() };
-        inboxes.into_iter().map(seat).collect()
+        let with_inbox = |inbox| Self { shared, inbox, outboxes: outboxes.clone() };
+        inboxes.into_iter().map(with_inbox).collect()
     }
 }
 

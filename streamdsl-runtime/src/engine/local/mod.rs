@@ -26,8 +26,8 @@ pub(crate) fn run(shared: &SharedJob<'_>) -> Result<Report> {
     restored.take_in(context);
     opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
     let cores = pin::choose_cores(&shared.settings, None);
-    let seats = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));
-    let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, seats)?;
+    let networks = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));
+    let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, networks)?;
     report.stopped = shared.coordinator.has_open_sources();
     shared.close();
     let outcome = shared.conclude(report);

@@ -26,7 +26,7 @@ struct Running<'j> {
 }
 
 self_cell!(
-    struct Cell<'a> {
+    struct JobCell<'a> {
         owner: SharedJob<'a>,
         #[not_covariant]
         dependent: Running,
@@ -35,7 +35,7 @@ self_cell!(
 
 /// A job that the test harness drives by hand. It makes progress only within a call.
 pub(crate) struct Stepper<'a> {
-    cell: Cell<'a>,
+    cell: JobCell<'a>,
     remote: Remote,
     /// Tells the test sources that their input is over.
     has_ended: Arc<AtomicBool>,
@@ -56,7 +56,7 @@ impl<'a> Stepper<'a> {
         let has_ended = Arc::new(AtomicBool::new(false));
         shared
             .open_all(&mut OpenContext { test_end: Some(has_ended.clone()), ..shared.context() })?;
-        let cell = Cell::try_new(shared, |shared| {
+        let cell = JobCell::try_new(shared, |shared| {
             let worker = Worker::new(0, shared, Box::new(Channels::all(shared).remove(0)));
             worker.instantiate(&restored).map(|stages| Running { worker, stages })
         })?;

@@ -10,7 +10,7 @@ use bytemuck::cast;
 use super::Dialect;
 use super::columns::{Column, ColumnKind, EMPTY};
 use super::compact::{Compacted, squeeze};
-use super::index::{LEAST_USUAL, MARK_START, Masks, index_by, spell};
+use super::index::{LEAST_USUAL, MARK_START, Masks, index_by, write_offsets};
 
 fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -73,13 +73,13 @@ fn index_wide<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) -> Optio
             }
         },
         |block, byte| find(block, byte),
-        spell,
+        write_offsets,
     )
 }
 
 #[target_feature(enable = "avx2,bmi1,popcnt")]
 fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
-    out.fill_by(padded, dialect, |block, byte| find(block, byte), squeeze, spell)
+    out.fill_by(padded, dialect, |block, byte| find(block, byte), squeeze, write_offsets)
 }
 
 #[target_feature(enable = "avx2")]

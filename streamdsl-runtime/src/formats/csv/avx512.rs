@@ -48,7 +48,7 @@ fn index_wide<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) -> Optio
         ends,
         masks,
         |block, byte| find(block, byte),
-        |bits, base, out| spell(bits, base, out),
+        |bits, base, out| write_offsets(bits, base, out),
     )
 }
 
@@ -63,7 +63,7 @@ fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
                 cast(_mm512_maskz_compress_epi8(!dropped, cast(*block)));
             _pext_u64(marked, !dropped)
         },
-        |bits, base, out| spell(bits, base, out),
+        |bits, base, out| write_offsets(bits, base, out),
     )
 }
 
@@ -75,7 +75,7 @@ fn find(block: &[u8; 64], byte: u8) -> u64 {
 
 #[target_feature(enable = "avx512vbmi2,avx512bw,popcnt")]
 #[inline]
-fn spell(bits: u64, base: u32, out: &mut [u32; 64]) {
+fn write_offsets(bits: u64, base: u32, out: &mut [u32; 64]) {
     const PLACES: [u8; 64] = {
         let (mut places, mut at) = ([0; 64], 0);
         while at < 64 {

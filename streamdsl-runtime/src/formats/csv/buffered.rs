@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use super::notes::{FieldNote, TRIAL_NUMBER, VARIANT, expectations, with_notes};
 use super::offer::{Offer, OfferedForm, TrialValue};
-use super::record::{CsvRecord, IsNamed};
+use super::record::{CsvRecord, NamedFields};
 use super::row::Reason;
 use crate::formats::names::are_alike;
 
@@ -87,7 +87,7 @@ impl BufferedRow {
         loop {
             let tags = self.tags.clone();
             let variant = self.variant(record, written);
-            match (Study { variant, record, written, read: read::<T> }).step(&tags)? {
+            match (RecordProbe { variant, record, written, read: read::<T> }).step(&tags)? {
                 ProbeOutcome::Learned => {}
                 ProbeOutcome::FoundTag(column) => {
                     self.tags.push(column);
@@ -126,25 +126,25 @@ enum ProbeOutcome {
 }
 
 /// Trial readings of one record. Only `read` depends on the row type.
-struct Study<'s> {
+struct RecordProbe<'s> {
     variant: &'s mut TaggedVariant,
     record: CsvRecord<'s>,
     written: &'s [String],
-    read: fn(IsNamed<'_, '_>) -> bool,
+    read: fn(NamedFields<'_, '_>) -> bool,
 }
 
-fn read<T: DeserializeOwned>(named: IsNamed<'_, '_>) -> bool {
+fn read<T: DeserializeOwned>(named: NamedFields<'_, '_>) -> bool {
     T::deserialize(named).is_ok()
 }
 
-impl Study<'_> {
+impl RecordProbe<'_> {
     /// Reads the record with `trials` before its own fields, so that the row type meets those first.
     fn try_with(&self, trials: &[(&str, TrialValue<'_>)]) -> (bool, Vec<FieldNote>) {
         let TaggedVariant { columns, trial_offers, .. } = &*self.variant;
         let mut kinds = Vec::new();
         let mut fields = self.record.fields(&mut kinds);
         fields.offers = trial_offers;
-        let named = IsNamed { fields: &mut fields, columns, trials };
+        let named = NamedFields { fields: &mut fields, columns, trials };
         self.record.dialect.times.lend(|| with_notes(|| (self.read)(named)))
     }
 

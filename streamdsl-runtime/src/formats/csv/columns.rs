@@ -137,7 +137,9 @@ impl<'c> Column<'c> {
                     number::decimal_with(b',', bytes, start, end)
                 }),
             ColumnKind::Float => self.fill_floats(words, number::decimal),
-            ColumnKind::Bool => self.fill_by(words, truth, |field| boolean(field).map(u64::from)),
+            ColumnKind::Bool => {
+                self.fill_by(words, fast_boolean, |field| boolean(field).map(u64::from))
+            }
             ColumnKind::Time => self.fill_times(words),
         }
     }
@@ -207,7 +209,7 @@ fn time_word(time: Option<Timestamp>) -> u64 {
 
 /// Parses what `row::boolean` does, but with no branch on the value, which is often as good as random.
 #[inline(always)]
-fn truth(padded: &[u8], start: usize, end: usize) -> Option<u64> {
+fn fast_boolean(padded: &[u8], start: usize, end: usize) -> Option<u64> {
     let len = end - start;
     if len > 5 {
         return None;

@@ -5,7 +5,7 @@
 //! else unusual: a malformed record, a blank one, a quote within a bare field, or a space at the end of
 //! one.
 
-use super::index::{MARK_START, PaddedChunk, make_room, spell};
+use super::index::{MARK_START, PaddedChunk, make_room, write_offsets};
 use super::{Dialect, PAD, Quoting};
 use crate::formats::bits::{after, find, quoted, skip_runs};
 
@@ -54,7 +54,7 @@ impl Compacted {
         {
             return is_done;
         }
-        self.fill_by(padded, dialect, find, squeeze, spell)
+        self.fill_by(padded, dialect, find, squeeze, write_offsets)
     }
 
     /// The body of `fill`. Each instruction set passes its own versions of the three operations on a block.
@@ -65,7 +65,7 @@ impl Compacted {
         &Dialect { separator, quoting, .. }: &Dialect,
         find: impl Fn(&[u8; 64], u8) -> u64,
         squeeze: impl Fn(&[u8; 64], u64, u64, &mut [u8; 128]) -> u64,
-        spell: impl Fn(u64, u32, &mut [u32; 64]),
+        write_offsets: impl Fn(u64, u32, &mut [u32; 64]),
     ) -> bool {
         make_room(&mut self.ends, padded);
         make_room(&mut self.text, padded);
@@ -83,7 +83,7 @@ impl Compacted {
             let quotes = all_quotes & if_quoting;
             let inside = quoted(quotes, last.in_quotes);
             last.in_quotes = inside >> 63 == 1;
-            let (context, closing) = (quotes & inside, quotes & !inside);
+            let (opening, closing) = (quotes & inside, quotes & !inside);
             let (newlines, separators) = (all_newlines & !inside, find(block, separator) & !inside);
             let (returns, spaces) = (find(block, b'\r') & !inside, find(block, b' ') & !inside);
             let (delimiters, trimmed) = (newlines | separators, spaces & if_quoting);
@@ -96,8 +96,8 @@ impl Compacted {
                 skip_runs(line_starts, separators | spaces | returns, &mut last.blank_start);
             let faults = past_blanks & newlines
                 | line_starts & (find(block, 0) | find(block, MARK_START))
-                | context & !(past_spaces | after_closing)
-                | after_closing & !(delimiters | returns | context)
+                | opening & !(past_spaces | after_closing)
+                | after_closing & !(delimiters | returns | opening)
                 | after(returns, &mut last.carriage_return) & !newlines
                 | after(trimmed & past_spaces, &mut last.inner_space) & (delimiters | returns)
                 | all_quotes & field_starts & if_unstated;
@@ -112,10 +112,14 @@ impl Compacted {
                 breaks &= breaks - 1;
             }
             // Of a doubled quote, the second stays.
-            let dropped = closing | context & !after_closing | returns | trimmed & !past_spaces;
+            let dropped = closing | opening & !after_closing | returns | trimmed & !past_spaces;
             let out = text[len..].first_chunk_mut().expect("there is room");
             let moved = squeeze(block, dropped, delimiters, out);
-            spell(moved, len as u32, ends[fields..].first_chunk_mut().expect("there is room"));
+            write_offsets(
+                moved,
+                len as u32,
+                ends[fields..].first_chunk_mut().expect("there is room"),
+            );
             len += 64 - dropped.count_ones() as usize;
             fields += delimiters.count_ones() as usize;
             records += newlines.count_ones();
@@ -212,7 +216,7 @@ mod tests {
     fn each_way_to_compact_agrees_with_unquote() {
         type Fill = fn(&mut Compacted, &[u8], &Dialect) -> Option<bool>;
         let ways: &[Fill] = &[
-            |out, padded, dialect| Some(out.fill_by(padded, dialect, find, squeeze, spell)),
+            |out, padded, dialect| Some(out.fill_by(padded, dialect, find, squeeze, write_offsets)),
             #[cfg(target_arch = "x86_64")]
             super::super::avx2::compact,
             #[cfg(target_arch = "x86_64")]

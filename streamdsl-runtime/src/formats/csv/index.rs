@@ -22,7 +22,7 @@ pub(super) fn index<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) ->
         Ok(found) => return found,
         Err(ends) => ends,
     };
-    index_by(padded, separator, ends, |block| Masks::of(block, separator), find, spell)
+    index_by(padded, separator, ends, |block| Masks::of(block, separator), find, write_offsets)
 }
 
 /// A chunk as whole 64-byte blocks. The last is filled up with a byte that has no special meaning in CSV.
@@ -62,7 +62,7 @@ pub(super) fn make_room<T: Clone + Default>(buffer: &mut Vec<T>, padded: &[u8]) 
 
 /// Writes `base` plus the index of each set bit to the start of `out`. Later items may be overwritten.
 #[inline(always)]
-pub(super) fn spell(mut bits: u64, base: u32, out: &mut [u32; 64]) {
+pub(super) fn write_offsets(mut bits: u64, base: u32, out: &mut [u32; 64]) {
     let count = bits.count_ones() as usize;
     let mut write = |end: &mut u32| {
         *end = base + bits.trailing_zeros();
@@ -82,7 +82,7 @@ pub(super) fn index_by<'e>(
     ends: &'e mut Vec<u32>,
     masks: impl Fn(&[u8; 64]) -> Masks,
     find: impl Fn(&[u8; 64], u8) -> u64,
-    spell: impl Fn(u64, u32, &mut [u32; 64]),
+    write_offsets: impl Fn(u64, u32, &mut [u32; 64]),
 ) -> Option<&'e [u32]> {
     make_room(ends, padded);
     let (blocks, out, mut found, mut after_end) = (PaddedChunk::new(padded), &mut ends[1..], 0, 1);
@@ -106,7 +106,11 @@ pub(super) fn index_by<'e>(
         }
         after_end = delimiters >> 63;
 
-        spell(delimiters, base as u32, out[found..].first_chunk_mut().expect("there is room"));
+        write_offsets(
+            delimiters,
+            base as u32,
+            out[found..].first_chunk_mut().expect("there is room"),
+        );
         found += delimiters.count_ones() as usize;
     }
     ends[0] = PAD as u32 - 1;
@@ -166,7 +170,10 @@ mod tests {
             let (mut chosen, mut portable) = (Vec::new(), Vec::new());
             let ends = index(&padded, separator, &mut chosen);
             let masks = |block: &[u8; 64]| Masks::of(block, separator);
-            assert_eq!(ends, index_by(&padded, separator, &mut portable, masks, find, spell));
+            assert_eq!(
+                ends,
+                index_by(&padded, separator, &mut portable, masks, find, write_offsets)
+            );
             #[cfg(target_arch = "x86_64")]
             if let Ok(narrower) = super::super::avx2::index(&padded, separator, &mut portable) {
                 assert_eq!(ends, narrower);

@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Visitor};
 use super::Dialect;
 use super::notes::{FieldNote, expectations, with_notes};
 use super::offer::TrialValue;
-use super::record::{CsvRecord, IsNamed};
+use super::record::{CsvRecord, NamedFields};
 use super::row::{FieldCursor, FieldError, Reason};
 use super::sample::SampleMaker;
 
@@ -66,7 +66,7 @@ fn try_key<T: DeserializeOwned>(
     CsvRecord::made_of([""], dialect, |record| {
         let (mut kinds, trials) = (Vec::new(), &[(key, trial)]);
         let mut fields = record.fields(&mut kinds);
-        let named = IsNamed { fields: &mut fields, columns: &[], trials };
+        let named = NamedFields { fields: &mut fields, columns: &[], trials };
         with_notes(|| T::deserialize(named).is_ok()).1
     })
 }
@@ -115,7 +115,7 @@ enum Question<'p, 'de> {
 }
 
 /// The error with which a probe ends the deserialization early.
-fn enough() -> FieldError {
+fn end_probe() -> FieldError {
     FieldError::custom("the probe has its answer")
 }
 
@@ -130,7 +130,7 @@ impl<'de> de::Deserializer<'de> for NameProbe<'_, 'de> {
     ) -> Result<V::Value, FieldError> {
         *self.names = Some(names);
         match self.question {
-            Question::Names => Err(enough()),
+            Question::Names => Err(end_probe()),
             Question::Field(key) => visitor.visit_map(key),
             Question::Gaps(gaps) => visitor.visit_seq(gaps),
         }
@@ -145,7 +145,7 @@ impl<'de> de::Deserializer<'de> for NameProbe<'_, 'de> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, FieldError> {
-        Err(enough())
+        Err(end_probe())
     }
 
     serde::forward_to_deserialize_any! {
@@ -171,14 +171,14 @@ impl<'de> de::MapAccess<'de> for KeyProbe<'_> {
         let key = seed.deserialize(StrDeserializer::<FieldError>::new(self.name))?;
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         *self.answer = Some(hasher.hash_one(std::mem::discriminant(&key)));
-        Err(enough())
+        Err(end_probe())
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(
         &mut self,
         _seed: S,
     ) -> Result<S::Value, FieldError> {
-        Err(enough())
+        Err(end_probe())
     }
 }
 
@@ -196,7 +196,7 @@ impl<'de> de::SeqAccess<'de> for Gaps<'_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, FieldError> {
-        let column = *self.columns.get(*self.offered).ok_or_else(enough)?;
+        let column = *self.columns.get(*self.offered).ok_or_else(end_probe)?;
         *self.offered += 1;
         match (column, &mut self.record) {
             (None, _) => Ok(None),
@@ -210,7 +210,7 @@ impl<'de> de::SeqAccess<'de> for Gaps<'_, 'de> {
             (Some(_), None) => seed
                 .deserialize(SampleMaker::default())
                 .map(Some)
-                .map_err(|_| enough()),
+                .map_err(|_| end_probe()),
         }
     }
 }

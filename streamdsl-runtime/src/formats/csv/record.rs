@@ -184,7 +184,7 @@ fn deserialize<'de, T: DeserializeOwned>(
 ) -> Result<T, FieldError> {
     (fields.offers, fields.header) = (offers, columns.unwrap_or_default());
     match columns {
-        Some(columns) => T::deserialize(IsNamed { fields, columns, trials: &[] }),
+        Some(columns) => T::deserialize(NamedFields { fields, columns, trials: &[] }),
         None => T::deserialize(fields),
     }
 }
@@ -208,7 +208,7 @@ pub(super) fn texts<'t>(text: &'t str, ends: &[u32]) -> impl Iterator<Item = &'t
 
 /// A deserializer for a record whose columns have names. A struct or a map is filled by name, and any other
 /// row type by position.
-pub(super) struct IsNamed<'n, 'de> {
+pub(super) struct NamedFields<'n, 'de> {
     pub(super) fields: &'n mut FieldCursor<'de>,
     pub(super) columns: &'n [String],
     /// Made-up entries, which come before the record's own.
@@ -223,7 +223,7 @@ macro_rules! by_position {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for IsNamed<'_, 'de> {
+impl<'de> de::Deserializer<'de> for NamedFields<'_, 'de> {
     type Error = FieldError;
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -266,7 +266,7 @@ impl<'de> de::Deserializer<'de> for IsNamed<'_, 'de> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for IsNamed<'_, 'de> {
+impl<'de> de::MapAccess<'de> for NamedFields<'_, 'de> {
     type Error = FieldError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(

@@ -112,10 +112,10 @@ const FLUSH_COST: usize = 4;
 const PARTIAL_COST: usize = 4;
 
 /// Combining is judged only after this many records, since a step's last piece can be very short.
-const FAIR_TRIAL: usize = 256;
+const LEAST_RECORDS_TO_JUDGE: usize = 256;
 
 /// A piece with fewer records, as at a job's start, shows nothing of how often keys repeat.
-const TOO_SHORT: u32 = 32;
+const SHORTEST_JUDGED_PIECE: u32 = 32;
 
 /// The longest pause, in pieces. If keys rarely repeat, combining is tried only this seldom.
 const LONGEST_PAUSE: u32 = 256;
@@ -138,10 +138,10 @@ impl PendingPartials {
     /// Decides whether the next piece is combined. Combining pays if it saves work, or if one key alone
     /// would give a worker more than twice its fair share of the records.
     pub(super) fn end_piece(&mut self, records: u32, workers: usize) {
-        if self.is_active() && records < TOO_SHORT {
+        if self.is_active() && records < SHORTEST_JUDGED_PIECE {
             return self.tally = Tally::default();
         }
-        if self.is_active() && self.tally.records < FAIR_TRIAL {
+        if self.is_active() && self.tally.records < LEAST_RECORDS_TO_JUDGE {
             return;
         }
         let Tally { records, cost, hottest } = std::mem::take(&mut self.tally);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use crate::time::Timestamp;
 
 /// An input should wait once it has had this many records since it passed the other's present watermark.
-const LONGEST: u64 = 65_536;
+const LONGEST_LEAD: u64 = 65_536;
 
 /// What a junction tells the engine about its inputs, so that the engine can pause the one that is ahead.
 #[derive(Default)]
@@ -39,18 +39,18 @@ impl InputLead {
     }
 }
 
-/// Samples of one input's record count and watermark, which reach back about `LONGEST` records.
+/// Samples of one input's record count and watermark, which reach back about `LONGEST_LEAD` records.
 #[derive(Default)]
 pub(super) struct InputSkew(VecDeque<(u64, Timestamp)>);
 
 impl InputSkew {
-    /// Samples the input, and returns whether it was ahead of the watermark `other` even `LONGEST` records
-    /// ago. `records` and `own` are the input's present count and watermark.
+    /// Samples the input, and returns whether it was ahead of the watermark `other` even `LONGEST_LEAD`
+    /// records ago. `records` and `own` are the input's present count and watermark.
     pub(super) fn is_too_long(&mut self, records: u64, own: Timestamp, other: Timestamp) -> bool {
-        if self.0.back().is_none_or(|&(at, _)| records >= at + LONGEST / 64) {
+        if self.0.back().is_none_or(|&(at, _)| records >= at + LONGEST_LEAD / 64) {
             self.0.push_back((records, own));
         }
-        let is_old = |&(at, _): &(u64, Timestamp)| at + LONGEST <= records;
+        let is_old = |&(at, _): &(u64, Timestamp)| at + LONGEST_LEAD <= records;
         while self.0.get(1).is_some_and(is_old) {
             self.0.pop_front();
         }

@@ -27,24 +27,24 @@ use crate::report::{Report, ReportedLosses};
 use crate::state::{KeyHasher, Lookups, will_read};
 use crate::time::{Grid, Timestamp};
 
-/// The factory of a keyed stage. `Sh` is the [`OutputChoice`], and `C` the chain after the operator.
-pub(crate) struct KeyedFactory<K, T, Op, Sh, C> {
+/// The factory of a keyed stage. `Choice` is the [`OutputChoice`], and `C` the chain after the operator.
+pub(crate) struct KeyedFactory<K, T, Op, Choice, C> {
     pub(crate) site: Site,
     pub(crate) id: StageId,
     pub(crate) operator: Arc<Op>,
     /// The stage that merges the workers' output, if it needs merging.
     pub(crate) merge: StageId,
     pub(crate) chain: Arc<C>,
-    pub(crate) types: PhantomData<fn(K, T, Sh)>,
+    pub(crate) types: PhantomData<fn(K, T, Choice)>,
 }
 
-impl<K, T, Op, Sh, C> StageFactory for KeyedFactory<K, T, Op, Sh, C>
+impl<K, T, Op, Choice, C> StageFactory for KeyedFactory<K, T, Op, Choice, C>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: OutputChoice<Op::Out, Op::Side>,
-    C: Consumer<Sh::Item>,
+    Choice: OutputChoice<Op::Out, Op::Side>,
+    C: Consumer<Choice::Item>,
 {
     fn grid(&self, stages: &[Grid]) -> Grid {
         self.operator.grid().and(self.chain.grid(stages))
@@ -68,7 +68,7 @@ where
     }
 
     fn combines(&self) -> bool {
-        Op::COMBINES && !Sh::TAKES_SIDE && self.operator.combiner().is_some()
+        Op::COMBINES && !Choice::TAKES_SIDE && self.operator.combiner().is_some()
     }
 
     fn encodes_before_merge(&self) -> bool {
@@ -86,10 +86,10 @@ where
 
     fn instantiate(&self, setup: &Setup<'_>) -> Box<dyn Stage + '_> {
         Box::new(KeyedStage {
-            shared: self,
+            factory: self,
             input: InOrder::default(),
             taken: 0,
-            noted: ReportedLosses::default(),
+            reported: ReportedLosses::default(),
             state: self.operator.state(),
             output: Downstream::new(&*self.chain, self.merge, setup),
         })
@@ -97,7 +97,7 @@ where
 }
 
 /// Everything in a [`Routed`] but its records, borrowed apart so that the records can be drained.
-struct Rest<'p> {
+struct PartContext<'p> {
     places: &'p [u32],
     keys: &'p StringKeys,
     partials: &'p Partials,
@@ -107,65 +107,65 @@ struct Rest<'p> {
 
 /// One worker's copy of a keyed stage.
 struct KeyedStage<'s, B, S, D> {
-    shared: &'s B,
+    factory: &'s B,
     input: InOrder,
     /// The number of records received, including those that came as partials.
     taken: u64,
     /// The losses that are in the job's ledger already.
-    noted: ReportedLosses,
+    reported: ReportedLosses,
     state: S,
     output: D,
 }
 
-impl<K, T, Op, Sh, C> Stage
-    for KeyedStage<'_, KeyedFactory<K, T, Op, Sh, C>, Op::State, Downstream<K, Sh::Item, C>>
+impl<K, T, Op, Choice, C> Stage
+    for KeyedStage<'_, KeyedFactory<K, T, Op, Choice, C>, Op::State, Downstream<K, Choice::Item, C>>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: OutputChoice<Op::Out, Op::Side>,
-    C: Consumer<Sh::Item>,
+    Choice: OutputChoice<Op::Out, Op::Side>,
+    C: Consumer<Choice::Item>,
 {
     fn work(&mut self, host: &mut dyn Host) -> Progress {
-        let Self { shared, input, taken, noted, state, output } = self;
+        let Self { factory, input, taken, reported, state, output } = self;
         let Some(mut envelope) = input.next(host) else { return Progress::Idle };
         let cx = &mut StepContext { step: &envelope.step, host };
         let outcome = catch(|| {
             if envelope.piece == 0 {
-                shared.alarm(state, output, cx)?;
+                factory.alarm(state, output, cx)?;
             }
             let part: &mut Routed<K, T> = envelope.permit.batch();
             *taken += part.records.len() as u64;
-            shared.run(part, state, output, taken, cx)?;
+            factory.run(part, state, output, taken, cx)?;
             output.lateness.locate_watermark(cx.step);
-            if let Some(time) = shared.operator.next_alarm(state) {
+            if let Some(time) = factory.operator.next_alarm(state) {
                 cx.host.wake_after(time);
             }
             if envelope.last && cx.step.snapshot.is_some() {
                 let save = |out: &mut StateEncoder| {
                     out.read_back_as::<K, Op::Saved, T>();
-                    shared.operator.save(state, out)
+                    factory.operator.save(state, out)
                 };
-                let mut saved = blame(&shared.site, 0, || Saved::new(save))?;
+                let mut saved = blame(&factory.site, 0, || Saved::new(save))?;
                 saved.watermark = output.lateness.watermark;
                 cx.host.save(cx.step, saved);
             }
-            output.end_piece(&shared.chain, envelope.last, cx)
+            output.end_piece(&factory.chain, envelope.last, cx)
         });
         if envelope.last || outcome.is_err() {
-            let mut totals = output.lateness.losses(Sh::TAKES_SIDE);
-            shared.operator.count_losses(state, &mut totals);
-            if let Some(losses) = noted.news(totals) {
+            let mut totals = output.lateness.losses(Choice::TAKES_SIDE);
+            factory.operator.count_losses(state, &mut totals);
+            if let Some(losses) = reported.news(totals) {
                 cx.host.count_losses(cx.step, losses);
             }
         }
-        outcome.map_or_else(|error| output.fail(&shared.chain, error, cx), |()| Progress::Worked)
+        outcome.map_or_else(|error| output.fail(&factory.chain, error, cx), |()| Progress::Worked)
     }
 
     fn restore(&mut self, stored: &StoredState, setup: &Setup<'_>) -> Result<()> {
         let hasher = KeyHasher::default();
-        let is_gathered = self.shared.exchange(0) == Exchange::Gather;
-        let gatherer = is_gathered.then(|| gathering_worker(self.shared.id, setup));
+        let is_gathered = self.factory.exchange(0) == Exchange::Gather;
+        let gatherer = is_gathered.then(|| gathering_worker(self.factory.id, setup));
         self.output.lateness.watermark = stored.watermark;
         let route = |key: &K| {
             if setup.is_stopping.load(Relaxed) {
@@ -186,7 +186,7 @@ where
         let mut take = |(key, saved): (K, Op::Saved)| {
             let (hash, owner) = route(&key)?;
             if owner == setup.worker {
-                let operator = &self.shared.operator;
+                let operator = &self.factory.operator;
                 operator.restore(&mut self.state, (hash.into(), key), saved, stored.watermark);
             }
             Ok(())
@@ -198,29 +198,29 @@ where
     }
 
     fn add_metrics(&self, metrics: &mut StageMetrics) {
-        self.output.add_metrics(&self.shared.chain, metrics);
+        self.output.add_metrics(&self.factory.chain, metrics);
         metrics.took(self.taken);
-        metrics.held = Some(self.shared.operator.held(&self.state));
+        metrics.held = Some(self.factory.operator.held(&self.state));
         metrics.watermark =
             Some(self.output.lateness.watermark).filter(|&time| time > Timestamp::MIN);
         metrics.late = self.output.lateness.count;
     }
 
     fn finish(self: Box<Self>, report: &mut Report) {
-        let windows = self.shared.operator.held(&self.state).windows;
+        let windows = self.factory.operator.held(&self.state).windows;
         report.abandoned_windows += windows.unwrap_or(0) as u64;
-        self.shared.operator.count_pending(&self.state, report);
-        self.output.finish(&self.shared.chain, report);
+        self.factory.operator.count_pending(&self.state, report);
+        self.output.finish(&self.factory.chain, report);
     }
 }
 
-impl<K, T, Op, Sh, C> KeyedFactory<K, T, Op, Sh, C>
+impl<K, T, Op, Choice, C> KeyedFactory<K, T, Op, Choice, C>
 where
     K: Key,
     T: Data,
     Op: Operator<K, T>,
-    Sh: OutputChoice<Op::Out, Op::Side>,
-    C: Consumer<Sh::Item>,
+    Choice: OutputChoice<Op::Out, Op::Side>,
+    C: Consumer<Choice::Item>,
 {
     /// Gives the senders a combiner, if the operator has one and no stream needs the late records whole.
     pub(crate) fn offer_combiner<'a>(&self, cell: &CombinerCell<'a, K, T>)
@@ -238,12 +238,12 @@ where
         &self,
         part: &mut Routed<K, T>,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C>,
+        output: &mut Downstream<K, Choice::Item, C>,
         taken: &mut u64,
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
         let Routed { records, places, keys, partials, advances, cuts, .. } = part;
-        let rest = Rest { places, keys, partials, advances: advances.as_slice(), cuts };
+        let rest = PartContext { places, keys, partials, advances: advances.as_slice(), cuts };
         // Reading a record in place saves moving it through registers. The worker that made the record then
         // drops it, when it reuses the buffer.
         if const { Op::KEEPS_RECORDS && std::mem::needs_drop::<T>() } {
@@ -259,9 +259,9 @@ where
     fn run_on(
         &self,
         mut records: impl RoutedRecords<K, T>,
-        Rest { places, keys, partials, advances, cuts }: Rest<'_>,
+        PartContext { places, keys, partials, advances, cuts }: PartContext<'_>,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C>,
+        output: &mut Downstream<K, Choice::Item, C>,
         taken: &mut u64,
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
@@ -272,7 +272,7 @@ where
         loop {
             let cut = cuts.next();
             let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
-            let out = &mut Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
+            let out = &mut Emitter::<_, _, Choice, C>::new(&self.chain, output, cx);
             let mut left = cut.map_or(total, |cut| cut.records) - done.records;
             while left > 0 {
                 if in_group == 0 {
@@ -337,11 +337,11 @@ where
         place: u32,
         meta: Meta,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C>,
+        output: &mut Downstream<K, Choice::Item, C>,
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
         let now = Now { watermark: meta.time, clock: cx.step.now };
-        let mut out = Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
+        let mut out = Emitter::<_, _, Choice, C>::new(&self.chain, output, cx);
         out.begin(place, meta.row);
         blame(
             &self.site,
@@ -356,14 +356,14 @@ where
     fn alarm(
         &self,
         state: &mut Op::State,
-        output: &mut Downstream<K, Sh::Item, C>,
+        output: &mut Downstream<K, Choice::Item, C>,
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
         let now = Now { watermark: output.lateness.watermark, clock: cx.step.now };
         if self.operator.next_alarm(state).is_none_or(|time| time >= now.clock) {
             return Ok(());
         }
-        let out = &mut Emitter::<_, _, Sh, C>::new(&self.chain, output, cx);
+        let out = &mut Emitter::<_, _, Choice, C>::new(&self.chain, output, cx);
         out.begin(0, 0);
         blame(&self.site, 0, || self.operator.alarm(state, now, out))
     }

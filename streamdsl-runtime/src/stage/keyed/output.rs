@@ -106,23 +106,23 @@ impl<K: Key, I: Data, C: Consumer<I>> Downstream<K, I, C> {
 }
 
 /// The [`Emit`] that a keyed operator is given. It passes rows to the tagger or straight to the chain.
-pub(super) struct Emitter<'e, 'c, K, I, Sh, C: Consumer<I>> {
+pub(super) struct Emitter<'e, 'c, K, I, Choice, C: Consumer<I>> {
     chain: &'e C,
     output: &'e mut Downstream<K, I, C>,
     /// The source record that has caused the present output.
     row: u32,
     cx: &'e mut StepContext<'c>,
-    shape: PhantomData<Sh>,
+    choice: PhantomData<Choice>,
 }
 
-impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
+impl<'e, 'c, K: Key, I: Data, Choice, C: Consumer<I>> Emitter<'e, 'c, K, I, Choice, C> {
     #[inline(always)]
     pub(super) fn new(
         chain: &'e C,
         output: &'e mut Downstream<K, I, C>,
         cx: &'e mut StepContext<'c>,
     ) -> Self {
-        Self { chain, output, row: 0, cx, shape: PhantomData }
+        Self { chain, output, row: 0, cx, choice: PhantomData }
     }
 
     /// Passes a watermark on, after the firings that it has caused.
@@ -171,10 +171,10 @@ impl<'e, 'c, K: Key, I: Data, Sh, C: Consumer<I>> Emitter<'e, 'c, K, I, Sh, C> {
     }
 }
 
-impl<K: Key, O, S, Sh, C> Emit<K, O, S> for Emitter<'_, '_, K, Sh::Item, Sh, C>
+impl<K: Key, O, S, Choice, C> Emit<K, O, S> for Emitter<'_, '_, K, Choice::Item, Choice, C>
 where
-    Sh: OutputChoice<O, S>,
-    C: Consumer<Sh::Item>,
+    Choice: OutputChoice<O, S>,
+    C: Consumer<Choice::Item>,
 {
     const ORDERED: bool = C::ORDERED;
     const NETTED: bool = C::NETTED;
@@ -188,12 +188,12 @@ where
 
     #[inline(always)]
     fn emit(&mut self, time: Timestamp, row: O) -> Result<()> {
-        self.push(time, Sh::main(row))
+        self.push(time, Choice::main(row))
     }
 
     #[inline(always)]
     fn side(&mut self, time: Timestamp, row: S) -> Result<()> {
-        Sh::side(row).map_or(Ok(()), |item| self.push(time, item))
+        Choice::side(row).map_or(Ok(()), |item| self.push(time, item))
     }
 
     #[inline(always)]

@@ -32,7 +32,7 @@ impl<'p, 'r, 'de> StructFields<'p, 'r, 'de> {
         is_record: bool,
         has_ended: &'p mut bool,
     ) -> Self {
-        let cursor = parser.reader.layouts.open(of);
+        let cursor = parser.reader.predictor.open(of);
         Self { parser, cursor, seen: FieldSets::default(), is_record, has_ended }
     }
 }
@@ -47,7 +47,7 @@ impl<'de> MapAccess<'de> for StructFields<'_, '_, 'de> {
         }
         let Parser { reader, text, at, .. } = self.parser;
         let gap = reader
-            .layouts
+            .predictor
             .advance(&mut self.cursor, text, at, &mut self.seen)
             .ok_or_else(give_up)?;
         if let Some(key) = &gap.key {

@@ -25,7 +25,7 @@ const MAX_GAPS: usize = 4096;
 /// A line with a longer gap is left to the general reader.
 const MAX_GAP_LEN: usize = 512;
 
-/// The index of a gap in [`Layouts::gaps`].
+/// The index of a gap in [`KeyPredictor::gaps`].
 pub(super) type GapId = usize;
 
 /// Two sets of a struct's fields, as bit masks. The 64th and later fields have no bit of their own.
@@ -113,7 +113,7 @@ struct KeyPredictions {
 
 /// The gaps of all the structs that one reader has met.
 #[derive(Default)]
-pub(super) struct Layouts {
+pub(super) struct KeyPredictor {
     gaps: Vec<KeyGap>,
     structs: Vec<KeyPredictions>,
 }
@@ -127,7 +127,7 @@ pub(super) struct ObjectCursor {
     pub(super) is_derived: bool,
 }
 
-impl Layouts {
+impl KeyPredictor {
     /// Forgets everything if there are too many gaps. Call this only between lines, since it invalidates
     /// all cursors.
     #[inline]

@@ -35,14 +35,14 @@ use std::fmt;
 
 use serde::de::{self, DeserializeOwned};
 
-use self::layout::Layouts;
+use self::layout::KeyPredictor;
 use self::parser::Parser;
 use crate::state::will_read;
 use crate::time::{TimeCache, TimeFormat};
 
 /// The fast reader: the caches and buffers that a worker keeps from line to line.
 pub struct FastReader {
-    layouts: Layouts,
+    predictor: KeyPredictor,
     /// The last string that had escapes, without them.
     unescaped: String,
     times: TimeCache,
@@ -54,7 +54,7 @@ pub struct FastReader {
 impl Default for FastReader {
     fn default() -> Self {
         Self {
-            layouts: Layouts::default(),
+            predictor: KeyPredictor::default(),
             unescaped: String::new(),
             times: TimeCache::default(),
             has_arbitrary_precision: "1e999".parse::<serde_json::Number>().is_ok(),

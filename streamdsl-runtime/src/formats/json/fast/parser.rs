@@ -54,7 +54,7 @@ impl<'r, 'de> Parser<'r, 'de> {
         times: &'r TimeFormat,
         reader: &'r mut FastReader,
     ) -> Self {
-        reader.layouts.make_room();
+        reader.predictor.make_room();
         Self { text, at, times, reader, depth: 0, is_inside_record: false }
     }
 

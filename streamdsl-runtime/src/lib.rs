@@ -4,9 +4,6 @@
 //! Imports run one way: `builder`, `engine`, `io` and `stage`, the operators (`window`, `process`,
 //! `join`, `rank`, `table`, `aggregate`), `flow`, then `state` and `time`.
 
-#[cfg(all(feature = "kafka", not(unix)))]
-compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
-
 mod base;
 pub mod builder;
 mod cells;

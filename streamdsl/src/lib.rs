@@ -126,13 +126,22 @@ pub use streamdsl_macros::table_aggregate;
 pub use streamdsl_runtime::{
     BadRecord, BoxError, Collector, Data, Either, Error, ErrorKind, Job, JobHandle, Key,
     LateRecord, NoSide, Output, Position, Report, RestoreCheck, Text, aggregate, builder, delta,
-    io, monitor, on_all_cores, process, table, time, transient, window, with_transient_fields,
+    monitor, on_all_cores, process, table, time, transient, window, with_transient_fields,
 };
 
 #[cfg(feature = "cluster")]
 pub use streamdsl_runtime::Cluster;
 #[cfg(feature = "cli")]
 pub use streamdsl_runtime::RunArgs;
+
+/// Sources and sinks. The manual's `docs/connectors.md` describes the formats.
+pub mod io {
+    #[cfg(feature = "kafka")]
+    #[doc(inline)]
+    pub use streamdsl_kafka as kafka;
+    #[doc(inline)]
+    pub use streamdsl_runtime::io::*;
+}
 
 /// What a file with a pipeline in it needs: `use streamdsl::prelude::*;`.
 pub mod prelude {

@@ -19,7 +19,9 @@ pub struct BadRecord {
 }
 
 impl BadRecord {
-    pub(crate) fn new(position: Position, reason: String, raw: Vec<u8>) -> Self {
+    /// For connectors. `raw` is the record as it was written.
+    #[doc(hidden)]
+    pub fn new(position: Position, reason: String, raw: Vec<u8>) -> Self {
         Self { position, reason, raw }
     }
 

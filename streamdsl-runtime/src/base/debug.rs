@@ -1,12 +1,14 @@
 //! `Debug` for the public types that hold closures, records or secrets.
 
 /// Implements `Debug` so that it gives only the type's name, and puts no bound on its parameters.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! opaque_debug {
     ($name:ident $(<$($type:ident),*>)?) => {
-        opaque_debug!(@impl [$($($type),*)?] $name [$($($type),*)?]);
+        $crate::opaque_debug!(@impl [$($($type),*)?] $name [$($($type),*)?]);
     };
     ($name:ident <'_ $(, $type:ident $(: $bound:ident)?)*>) => {
-        opaque_debug!(@impl [$($type $(: $bound)?),*] $name ['_ $(, $type)*]);
+        $crate::opaque_debug!(@impl [$($type $(: $bound)?),*] $name ['_ $(, $type)*]);
     };
     (@impl [$($parameters:tt)*] $name:ident [$($arguments:tt)*]) => {
         impl<$($parameters)*> std::fmt::Debug for $name<$($arguments)*> {
@@ -16,5 +18,3 @@ macro_rules! opaque_debug {
         }
     };
 }
-
-pub(crate) use opaque_debug;

@@ -10,6 +10,7 @@ use crate::base::escaped;
 /// Any error from a user's function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+/// The outcome of anything that can stop a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The failure that stopped a job, with the operator and the input position where they are known.
@@ -57,8 +58,10 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// For connectors. Control characters in the message are escaped.
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = escaped(&message.into()).into_owned();
         Self(Box::new(Details {
             kind,
@@ -71,8 +74,10 @@ impl Error {
         }))
     }
 
+    /// For connectors: a parameter is invalid.
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
@@ -82,8 +87,10 @@ impl Error {
         Self::invalid("cancelled by an earlier failure")
     }
 
+    /// For connectors: `action`, such as "cannot read x", has failed.
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn io(action: impl fmt::Display, cause: std::io::Error) -> Self {
+    pub fn io(action: impl fmt::Display, cause: std::io::Error) -> Self {
         let closed = cause.kind() == std::io::ErrorKind::BrokenPipe;
         let kind = if closed { ErrorKind::OutputClosed } else { ErrorKind::Io };
         Self::new(kind, format!("{action}: {cause}")).caused_by(cause.into())
@@ -136,8 +143,11 @@ impl Error {
         self
     }
 
+    /// For connectors: blames this record of the step, unless the error blames one already. The engine
+    /// turns the row into a position.
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn at_row(mut self, row: u32) -> Self {
+    pub fn at_row(mut self, row: u32) -> Self {
         self.0.row.get_or_insert(row);
         self
     }
@@ -149,8 +159,10 @@ impl Error {
         self
     }
 
+    /// For connectors: gives the error a position, unless it has one.
+    #[doc(hidden)]
     #[cold]
-    pub(crate) fn at(mut self, position: Option<Position>) -> Self {
+    pub fn at(mut self, position: Option<Position>) -> Self {
         self.0.position = self.0.position.or(position);
         self
     }
@@ -215,20 +227,27 @@ pub struct Position {
     pub(crate) column: Option<usize>,
 }
 
+/// What the number of a [`Position`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Unit {
+    /// The lines of a file, from 1.
     Line,
+    /// The records of any other source, from 1.
     Record,
+    /// The offsets of a partition.
     Offset,
 }
 
 impl Position {
-    pub(crate) fn new(input: &Arc<str>, unit: Unit, number: u64) -> Self {
+    /// For connectors: the record with this number, in the input of this name.
+    #[doc(hidden)]
+    pub fn new(input: &Arc<str>, unit: Unit, number: u64) -> Self {
         Self { input: input.clone(), unit, number, column: None }
     }
 
-    /// The position so many lines, records or offsets further on.
-    pub(crate) fn after(&self, rows: u32) -> Self {
+    /// For connectors: the position so many lines, records or offsets further on.
+    #[doc(hidden)]
+    pub fn after(&self, rows: u32) -> Self {
         Self { number: self.number + u64::from(rows), ..self.clone() }
     }
 

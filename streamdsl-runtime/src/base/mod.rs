@@ -18,9 +18,10 @@ pub use collector::{Collector, Output};
 pub(crate) use collector::{buffered, direct};
 pub use data::{Data, Key};
 pub(crate) use data::{as_str, is_string};
-pub(crate) use debug::opaque_debug;
 pub(crate) use error::excerpt;
 pub use error::{BoxError, Error, ErrorKind, Position, Result, Site, Unit};
 pub(crate) use escape::escaped;
 pub(crate) use text::Packed;
 pub use text::Text;
+
+pub(crate) use crate::opaque_debug;

@@ -7,13 +7,13 @@ use std::path::Path;
 use super::refusal;
 use crate::base::Result;
 
-/// The terms on which one source or sink takes its state back.
+/// What one source or sink is told as it takes its state back.
 pub struct RestoreContext<'t> {
     /// The state's name.
     pub(crate) name: &'t str,
     /// Whether a source had reached the end of its input, or a sink has had its last row.
-    pub(crate) has_ended: bool,
-    /// As `Checkpoint::awaits_repair`.
+    pub has_ended: bool,
+    /// Whether the job failed on a bad record before its first checkpoint, so that edits are expected.
     pub(crate) awaits_repair: bool,
     /// The checkpoint directory, except in a test harness.
     pub(crate) directory: Option<&'t Path>,
@@ -39,8 +39,8 @@ impl RestoreContext<'_> {
         self.decide(change, outcome, offer)
     }
 
-    /// Likewise, for a change that cannot be undone.
-    pub(crate) fn require_consent(&self, change: impl Display, outcome: &str) -> Result<()> {
+    /// Fails unless the user has accepted a change that cannot be undone. `outcome` says what accepting does.
+    pub fn require_consent(&self, change: impl Display, outcome: &str) -> Result<()> {
         self.decide(
             change,
             outcome,

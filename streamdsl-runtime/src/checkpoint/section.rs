@@ -104,7 +104,7 @@ impl Section {
     }
 
     /// The value of a section that has one.
-    pub(crate) fn only<T: DeserializeOwned>(&self) -> Result<T> {
+    pub fn only<T: DeserializeOwned>(&self) -> Result<T> {
         self.decoder().value()
     }
 

@@ -2,6 +2,8 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use serde::Serialize;
+
 use super::store::sync;
 use super::{Checkpoint, Label, Section, StateEncoder, StoredState};
 use crate::base::{Error, Result};
@@ -17,6 +19,11 @@ pub struct Saved {
 }
 
 impl Saved {
+    /// A state that is one value. [`Section::only`] gives it back.
+    pub fn of(value: &impl Serialize) -> Result<Self> {
+        Self::new(|out| out.value(value))
+    }
+
     pub(crate) fn new(fill: impl FnOnce(&mut StateEncoder) -> Result<()>) -> Result<Self> {
         let mut encoder = StateEncoder::default();
         fill(&mut encoder).map_err(|why| why.during("cannot save its state"))?;

@@ -8,6 +8,8 @@ use crate::base::Result;
 
 type Flush = Box<dyn Fn() -> Result<()> + Send>;
 
+/// The job's counts of steps, and the sinks that deliver rows in the background.
+///
 /// The engine updates the counts before it polls the sources, under the same lock, and polls none
 /// once a step has failed. So the steps that a source sees as finished have succeeded.
 #[derive(Default)]
@@ -23,16 +25,18 @@ impl Deliveries {
         self.finished_steps.store(finished, Relaxed);
     }
 
-    pub(crate) fn started_steps(&self) -> u64 {
+    /// How many steps have been started. All records that have been polled are in those.
+    pub fn started_steps(&self) -> u64 {
         self.started_steps.load(Relaxed)
     }
 
-    pub(crate) fn finished_steps(&self) -> u64 {
+    /// How many steps have succeeded, from the first on.
+    pub fn finished_steps(&self) -> u64 {
         self.finished_steps.load(Relaxed)
     }
 
-    /// For a sink whose rows can still be on their way when their step has finished.
-    pub(crate) fn add_sink(&self, flush: impl Fn() -> Result<()> + Send + 'static) {
+    /// Registers a sink whose rows can still be on their way when their step has finished.
+    pub fn add_sink(&self, flush: impl Fn() -> Result<()> + Send + 'static) {
         self.sinks
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -40,7 +44,7 @@ impl Deliveries {
     }
 
     /// Waits until those sinks have delivered all that they have been given.
-    pub(crate) fn flush_sinks(&self) -> Result<()> {
+    pub fn flush_sinks(&self) -> Result<()> {
         self.sinks
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -19,11 +19,16 @@ const MOST_BATCHES: usize = 4;
 /// The most bytes of a batch.
 const BATCH_BYTES: usize = 8 << 20;
 
+/// The workers' end of a producer's thread. Dropping it ends the thread at its next item.
 pub struct Feed<T>(Arc<FeedState<T>>);
 
+/// What [`Feed::poll`] has found.
 pub enum Fed {
+    /// The batch has at least one item.
     Items,
+    /// Nothing is there yet, and the feed will wake the workers.
     Pending,
+    /// The producer has ended.
     Done,
 }
 
@@ -99,8 +104,9 @@ impl<T> FeedState<T> {
 }
 
 impl<T: Send + 'static> Feed<T> {
-    /// For items that each hold many records.
-    pub(crate) fn of_chunks(
+    /// Starts a thread that calls `next` until it gives `None` or fails. Each item holds many records,
+    /// so only a few are read ahead.
+    pub fn of_chunks(
         context: &OpenContext,
         next: impl FnMut() -> Result<Option<T>> + Send + 'static,
     ) -> Result<Self> {
@@ -163,7 +169,7 @@ impl<T: Send + 'static> Feed<T> {
 
     /// Moves at `most` so many items to `batch`, which must be empty. If this gives `Pending`, the
     /// workers will be woken.
-    pub(crate) fn poll(&self, batch: &mut Vec<T>, most: usize) -> Result<Fed> {
+    pub fn poll(&self, batch: &mut Vec<T>, most: usize) -> Result<Fed> {
         debug_assert!(batch.is_empty());
         let mut guard = self.0.queue();
         let queue = &mut *guard;

@@ -43,8 +43,11 @@ pub use writer::{Committer, Encoder, Ending, Prepared, Recovery, Writer};
 
 pub use crate::base::{Result, Site, Unit};
 pub use crate::checkpoint::{Facts, RestoreContext, Saved, Section, refusal};
-pub use crate::dataflow::{Batch, ChunkKeys, MessageKey, Partitions, StepLoad, TableUse};
+pub use crate::dataflow::{
+    Batch, ChunkKeys, MessageKey, PartitionTable, Partitions, StepLoad, TableUse,
+};
+#[doc(hidden)]
+pub use crate::opaque_debug;
 pub use crate::operators::join::TOMBSTONE_REMEDY;
-pub use crate::time::format::{Spelling, TimeFormat, check_pattern};
+pub use crate::time::format::TimeFormat;
 pub use crate::time::span::Parameter;
-pub use crate::time::zone::find_zone;

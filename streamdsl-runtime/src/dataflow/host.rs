@@ -50,8 +50,10 @@ impl Setup<'_> {
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct StepLoad {
-    pub(crate) records: usize,
-    pub(crate) bytes: usize,
+    /// How many records, or for a file lines.
+    pub records: usize,
+    /// About how much memory they take.
+    pub bytes: usize,
 }
 
 /// One chunk of one source, and everything that it causes. Every stage takes part in every step.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct MessageKey(#[serde(with = "serde_bytes")] Box<[u8]>);
 
 impl MessageKey {
-    pub(crate) fn new(topic: &str, key: &[u8]) -> Self {
+    /// The key of a message of this topic.
+    pub fn new(topic: &str, key: &[u8]) -> Self {
         // No topic has a NUL in its name.
         Self([topic.as_bytes(), &[0], key].concat().into())
     }
@@ -16,18 +17,21 @@ impl MessageKey {
 /// The keys of one chunk's messages. Both lists are in the order of their rows.
 #[derive(Default)]
 pub struct ChunkKeys {
-    pub(crate) of_values: Vec<(u32, MessageKey)>,
-    pub(crate) of_tombstones: Vec<(u32, MessageKey)>,
+    /// The row and the key of each message that has a value.
+    pub of_values: Vec<(u32, MessageKey)>,
+    /// The row and the key of each message whose value is null.
+    pub of_tombstones: Vec<(u32, MessageKey)>,
 }
 
 /// Whether a source's records end up in a lookup's table.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum TableUse {
+    /// They do not.
     #[default]
     Unused,
     /// They go there by stateless operators, and nowhere else.
     Exclusive,
-    /// Likewise, and to other branches too.
+    /// They go there by stateless operators, and to other branches too.
     Shared,
     /// They go there by a keyed operator or a junction, which tombstones cannot pass.
     Indirect,

@@ -32,7 +32,7 @@ pub use outlet::Batch;
 pub(crate) use outlet::Outlet;
 pub(crate) use outline::{Held, Outline, OutlinePart, StageMetrics};
 pub(crate) use partitions::PartitionTurn;
-pub use partitions::Partitions;
+pub use partitions::{PartitionTable, Partitions};
 pub(crate) use skew::LimitSkew;
 pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
 pub(crate) use stride::Stride;

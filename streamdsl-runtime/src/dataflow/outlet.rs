@@ -6,6 +6,7 @@ pub trait Batch: Default + Send + 'static {
     /// A sink's batch has this if it holds its rows as bytes. They are then encoded before the merge.
     const SPLICE: Option<Splice<Self>> = None;
 
+    /// Empties the buffer, and keeps its memory.
     fn clear(&mut self);
 
     /// It is asked only of a sink's batch.

@@ -5,8 +5,6 @@ mod csv;
 mod file;
 #[cfg(feature = "json")]
 mod jsonl;
-#[cfg(feature = "kafka")]
-pub mod kafka;
 mod lines;
 mod memory;
 mod pull;

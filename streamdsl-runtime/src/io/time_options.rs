@@ -5,7 +5,7 @@ macro_rules! time_options {
         /// [`Timestamp`](crate::time::Timestamp)s are numbers in this unit. A source still reads
         /// ISO dates too. This replaces a `time_format`.
         pub fn epoch(mut self, unit: crate::time::Epoch) -> Self {
-            self.options.times.spelling = crate::time::Spelling::Epoch(unit);
+            self.options.times.set_epoch(unit);
             self
         }
 
@@ -15,8 +15,8 @@ macro_rules! time_options {
         /// The job does not start if the format repeats or leaves out a part of the time, or is in
         /// another notation, such as `yyyy-MM-dd`. A source's must have a whole date.
         pub fn time_format(mut self, format: &str) -> Self {
-            self.options.accept(crate::time::check_pattern(format));
-            self.options.times.spelling = crate::time::Spelling::Pattern(format.into());
+            let checked = self.options.times.set_pattern(format);
+            self.options.accept(checked);
             self
         }
 
@@ -25,7 +25,8 @@ macro_rules! time_options {
         ///
         /// A record is bad if the zone's clocks skip its time, or show it twice.
         pub fn time_zone(mut self, zone: impl AsRef<str>) -> Self {
-            self.options.times.zone = self.options.accept(crate::time::find_zone(zone.as_ref()));
+            let found = self.options.times.set_zone(zone.as_ref());
+            self.options.accept(found);
             self
         }
 
@@ -35,7 +36,7 @@ macro_rules! time_options {
         /// [`Report`](crate::Report) counts such times.
         pub fn earlier_if_ambiguous(mut self) -> Self {
             self.options.for_source = Some("earlier_if_ambiguous");
-            self.options.times.takes_earlier = true;
+            self.options.times.take_earlier();
             self
         }
     };

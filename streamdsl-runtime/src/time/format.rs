@@ -16,6 +16,7 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 
 pub(crate) use self::quick::TimeCache;
 use super::pattern::{ParsedTime, Pattern};
+use super::zone::find_zone;
 use super::{Timestamp, bare_number, guesses};
 
 static UTC: TimeZone = TimeZone::UTC;
@@ -72,7 +73,7 @@ fn is_number(text: &str) -> bool {
 
 /// The form of a time: ISO 8601, a count since 1970, or a `strftime` pattern.
 #[derive(Clone, Debug, Default)]
-pub enum Spelling {
+pub(crate) enum Spelling {
     #[default]
     Iso,
     Epoch(Epoch),
@@ -90,12 +91,30 @@ pub struct TimeFormat {
     pub(crate) takes_earlier: bool,
 }
 
-/// Fails if `pattern` suits neither a source nor a sink.
-pub fn check_pattern(pattern: &str) -> Result<(), String> {
-    Pattern::from(pattern).check()
-}
-
 impl TimeFormat {
+    /// Times are numbers in this unit.
+    pub fn set_epoch(&mut self, unit: Epoch) {
+        self.spelling = Spelling::Epoch(unit);
+    }
+
+    /// Times are text in this `strftime` format. It fails if that suits neither a source nor a sink.
+    pub fn set_pattern(&mut self, pattern: &str) -> Result<(), String> {
+        let pattern = Pattern::from(pattern);
+        let checked = pattern.check();
+        self.spelling = Spelling::Pattern(pattern);
+        checked
+    }
+
+    /// Sets the zone of times that state none, by its IANA name or its offset.
+    pub fn set_zone(&mut self, name: &str) -> Result<(), String> {
+        find_zone(name).map(|zone| self.zone = Some(zone))
+    }
+
+    /// A time that the zone's clocks show twice is read as the earlier of the two.
+    pub fn take_earlier(&mut self) {
+        self.takes_earlier = true;
+    }
+
     /// The spelling and the zone, unless they are the default, as facts for a checkpoint's label.
     pub(crate) fn facts(&self) -> impl Iterator<Item = (String, String)> {
         let spelling = match &self.spelling {
@@ -119,7 +138,7 @@ impl TimeFormat {
     }
 
     /// Fails if a source could not read whole times in this format.
-    pub(crate) fn check_for_source(&self) -> Result<(), String> {
+    pub fn check_for_source(&self) -> Result<(), String> {
         if let Spelling::Pattern(pattern) = &self.spelling {
             pattern.check_readable()?;
         }
@@ -128,7 +147,7 @@ impl TimeFormat {
 
     /// Fails if the pattern's text names a zone by an abbreviation, such as `EST`, whose offset `zone` does
     /// not fix. Times could otherwise be in one zone, beside the name of another.
-    pub(crate) fn check_for_sink(&self) -> Result<(), String> {
+    pub fn check_for_sink(&self) -> Result<(), String> {
         match &self.spelling {
             Spelling::Pattern(pattern) => pattern.check_zone(self.zone.as_ref()),
             _ => Ok(()),

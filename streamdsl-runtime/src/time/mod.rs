@@ -12,11 +12,11 @@ mod timestamp;
 mod watermark;
 mod wire;
 mod write;
-pub(crate) mod zone;
+mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
-pub(crate) use format::{Spelling, TimeCache, TimeFormat, check_pattern};
+pub(crate) use format::{Spelling, TimeCache, TimeFormat};
 pub(crate) use grid::Grid;
 pub(crate) use guesses::{take_guesses, without_guesses};
 #[doc(hidden)]

@@ -175,7 +175,8 @@ impl IntoSpan for Duration {
 /// A length of time as the user gave it, to be checked before the job runs.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
-    pub(crate) span: Span,
+    /// The length, cut to whole milliseconds.
+    pub span: Span,
     exact: bool,
 }
 
@@ -190,15 +191,17 @@ impl Parameter {
         Err(Error::invalid(format!("the {name} must be a whole number of milliseconds")))
     }
 
+    /// The length, unless it is not a positive, whole number of milliseconds. `name` is for the error.
     #[inline]
-    pub(crate) fn positive(self, name: &str) -> Result<Span> {
+    pub fn positive(self, name: &str) -> Result<Span> {
         match self.any(name)? {
             span if span > Span::ZERO => Ok(span),
             span => Err(Error::invalid(format!("the {name} must be positive, but is {span}"))),
         }
     }
 
-    pub(crate) fn not_negative(self, name: &str) -> Result<Span> {
+    /// Like [`positive`](Self::positive), but it also takes zero.
+    pub fn not_negative(self, name: &str) -> Result<Span> {
         match self.any(name)? {
             span if span >= Span::ZERO => Ok(span),
             span => Err(Error::invalid(format!("the {name} must not be negative, but is {span}"))),

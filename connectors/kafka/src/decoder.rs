@@ -1,15 +1,16 @@
 //! Makes records of a chunk's messages, on any worker.
 
-use super::batch::{Message, ValueReaders};
-use super::plan::PartitionOffset;
-use super::reader::{KafkaChunk, row_of};
-use super::source::Nulls;
-use crate::base::{BadRecord, BoxError, Error, ErrorKind, Position, Result};
-use crate::connector::{DecodeLog, Decoder, TOMBSTONE_REMEDY, TableUse};
-use crate::formats::ReadFormat;
+use streamdsl_runtime::connector::{DecodeLog, Decoder, Result, TOMBSTONE_REMEDY, TableUse};
+use streamdsl_runtime::formats::ReadFormat;
+use streamdsl_runtime::{BadRecord, BoxError, Error, ErrorKind, Position};
+
+use crate::batch::{Message, ValueReaders};
+use crate::plan::PartitionOffset;
+use crate::reader::{KafkaChunk, row_of};
+use crate::source::Nulls;
 
 /// Gives each whole message to a function of the user's.
-pub struct MessageDecoder<F>(pub(super) F);
+pub struct MessageDecoder<F>(pub(crate) F);
 
 impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Decoder<KafkaChunk>
     for MessageDecoder<F>
@@ -30,7 +31,7 @@ impl<T, F: Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> Decoder<KafkaCh
 }
 
 /// Gives each message's value to a format.
-pub struct ValueDecoder<F>(pub(super) F);
+pub struct ValueDecoder<F>(pub(crate) F);
 
 impl<F: ReadFormat> Decoder<KafkaChunk> for ValueDecoder<F> {
     type Item = F::Item;

@@ -10,21 +10,19 @@ use std::time::SystemTime;
 
 use rdkafka::producer::{BaseRecord, Producer};
 use serde::{Deserialize, Serialize};
+use streamdsl_runtime::connector::{Committer, Prepared, Result, Saved, Section, refusal};
 
-use super::KafkaTopic;
-use super::batch::MessageBatch;
-use super::client::ClientSettings;
-use super::markers::{MarkerHistory, MarkerTopic, PATIENCE};
-use super::recovery::Doubt;
-use super::writer::TopicProducer;
-use crate::base::Result;
-use crate::checkpoint::{Saved, Section, refusal};
-use crate::connector::{Committer, Prepared};
+use crate::KafkaTopic;
+use crate::batch::MessageBatch;
+use crate::client::ClientSettings;
+use crate::markers::{MarkerHistory, MarkerTopic, PATIENCE};
+use crate::recovery::Doubt;
+use crate::writer::TopicProducer;
 
 /// So many staged bytes call for a checkpoint before its time.
 const MOST_STAGED: usize = 16 << 20;
 
-pub(super) struct Transactions {
+pub(crate) struct Transactions {
     /// The transactional id, the marker topic and the topic.
     names: [String; 3],
     /// The transactional id of this process.
@@ -40,23 +38,23 @@ pub(super) struct Transactions {
 /// The messages between two checkpoints, as the later one stores them.
 #[derive(Serialize, Deserialize)]
 pub struct Transaction {
-    pub(super) names: [String; 3],
+    pub(crate) names: [String; 3],
     /// A count would not do: a job that is started anew, or goes back, repeats its counts.
-    pub(super) marker: String,
+    pub(crate) marker: String,
     /// The marker that this one replaces. Version 1 has none.
     #[serde(default)]
-    pub(super) previous: Option<String>,
-    pub(super) batches: Vec<MessageBatch>,
+    pub(crate) previous: Option<String>,
+    pub(crate) batches: Vec<MessageBatch>,
 }
 
 impl Transaction {
-    pub(super) fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         self.batches.iter().map(|batch| batch.entries.len()).sum()
     }
 }
 
 impl Transactions {
-    pub(super) fn of(sink: &KafkaTopic) -> Option<Self> {
+    pub(crate) fn of(sink: &KafkaTopic) -> Option<Self> {
         let names =
             [sink.transactional_id.as_ref()?, &sink.marker_topic, &sink.topic].map(String::clone);
         let id = names[0].clone();
@@ -65,14 +63,14 @@ impl Transactions {
     }
 
     /// Gives the transactional id. Processes with one id would fence each other.
-    pub(super) fn belong_to(&mut self, process: usize) -> &str {
+    pub(crate) fn belong_to(&mut self, process: usize) -> &str {
         if process > 0 {
             self.id = format!("{}-{process}", self.names[0]);
         }
         &self.id
     }
 
-    pub(super) fn restore(&mut self, section: &Section) -> Result<()> {
+    pub(crate) fn restore(&mut self, section: &Section) -> Result<()> {
         let restored: Transaction = section.only()?;
         if restored.names != self.names {
             let [id, markers, topic] = &restored.names;
@@ -92,7 +90,7 @@ impl Transactions {
 
     /// Fences any earlier producer, which settles its transaction, and then publishes what the
     /// checkpoint has if that producer did not.
-    pub(super) fn recover(
+    pub(crate) fn recover(
         &mut self,
         outlet: &Arc<TopicProducer>,
         settings: &ClientSettings,
@@ -130,18 +128,18 @@ impl Transactions {
         Ok(())
     }
 
-    pub(super) fn stage(&mut self, batch: &mut MessageBatch) {
+    pub(crate) fn stage(&mut self, batch: &mut MessageBatch) {
         if !batch.entries.is_empty() {
             self.staged_bytes += batch.buffer.len() + size_of_val(&batch.entries[..]);
             self.staged.push(std::mem::take(batch));
         }
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.staged_bytes >= MOST_STAGED
     }
 
-    pub(super) fn prepare(&mut self) -> Result<Prepared<Transaction>> {
+    pub(crate) fn prepare(&mut self) -> Result<Prepared<Transaction>> {
         let prepared = Transaction {
             names: self.names.clone(),
             marker: new_marker(),
@@ -152,12 +150,12 @@ impl Transactions {
             self.last_marker.clone_from(&prepared.marker);
         }
         self.staged_bytes = 0;
-        let state = Saved::new(|out| out.value(&prepared))?;
+        let state = Saved::of(&prepared)?;
         let pending = Some(prepared).filter(|prepared| !prepared.batches.is_empty());
         Ok(Prepared { state: Some(state), pending })
     }
 
-    pub(super) fn publisher(&self, outlet: &Arc<TopicProducer>) -> Publisher {
+    pub(crate) fn publisher(&self, outlet: &Arc<TopicProducer>) -> Publisher {
         Publisher {
             outlet: outlet.clone(),
             id: self.id.clone(),
@@ -167,7 +165,7 @@ impl Transactions {
 }
 
 /// Publishes transactions, while the sink's writer stages the rows of the next.
-pub(super) struct Publisher {
+pub(crate) struct Publisher {
     outlet: Arc<TopicProducer>,
     /// The transactional id, which is the key of the markers.
     id: String,

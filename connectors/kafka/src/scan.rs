@@ -6,18 +6,19 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::Result;
 
-use super::client::{ClientEvents, ClientRole, ClientSettings, end_reached, failure, is_lasting};
-use crate::base::{Error, Result};
+use crate::client::{ClientEvents, ClientRole, ClientSettings, end_reached, failure, is_lasting};
 
-pub(super) struct Scanner<'t> {
+pub(crate) struct Scanner<'t> {
     consumer: BaseConsumer<ClientEvents>,
     topic: &'t str,
     timeout: Duration,
 }
 
 impl<'t> Scanner<'t> {
-    pub(super) fn new(settings: &ClientSettings, topic: &'t str, isolation: &str) -> Result<Self> {
+    pub(crate) fn new(settings: &ClientSettings, topic: &'t str, isolation: &str) -> Result<Self> {
         let fixed = &[
             ("group.id", "streamdsl"),
             ("enable.auto.commit", "false"),
@@ -33,12 +34,12 @@ impl<'t> Scanner<'t> {
     }
 
     /// The partition's first offset and its end, as its leader has them.
-    pub(super) fn range(&self, partition: i32) -> Result<(i64, i64)> {
+    pub(crate) fn range(&self, partition: i32) -> Result<(i64, i64)> {
         let range = self.consumer.fetch_watermarks(self.topic, partition, self.timeout);
         range.map_err(|why| self.failed(why))
     }
 
-    pub(super) fn each(
+    pub(crate) fn each(
         &self,
         partition: i32,
         mut visit: impl FnMut(&BorrowedMessage<'_>),
@@ -70,7 +71,7 @@ impl<'t> Scanner<'t> {
         Ok(())
     }
 
-    pub(super) fn failed(&self, why: impl std::fmt::Display) -> Error {
+    pub(crate) fn failed(&self, why: impl std::fmt::Display) -> Error {
         failure(format_args!("cannot read the topic {:?}", self.topic), why)
     }
 }

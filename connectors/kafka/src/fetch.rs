@@ -12,16 +12,15 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Offset, Statistics};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{OpenContext, Partitions, Result, Share};
+use streamdsl_runtime::time::{Span, Timestamp};
 
-use super::KafkaTopics;
-use super::batch::{MessageBatch, MessageEntry};
-use super::client::{ClientEvents, duration, end_reached, failure, is_lasting, partitions};
-use super::plan::{PartitionOffset, list};
-use super::topic_id::{TopicId, topic_id};
-use crate::base::{Error, Result};
-use crate::connector::{OpenContext, Share};
-use crate::dataflow::Partitions;
-use crate::time::{Span, Timestamp};
+use crate::KafkaTopics;
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::client::{ClientEvents, duration, end_reached, failure, is_lasting, partitions};
+use crate::plan::{PartitionOffset, list};
+use crate::topic_id::{TopicId, topic_id};
 
 /// Messages can be large, and many batches are under way at once.
 const LARGEST_BATCH: usize = 8192;
@@ -38,7 +37,7 @@ const MOST_BYTES: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the workers must learn in order. A lane is a partition's place among the source's.
-pub(super) enum FetchEvent {
+pub(crate) enum FetchEvent {
     /// The messages, their offsets, and the offset after those and any transaction markers.
     Messages {
         lane: usize,
@@ -54,7 +53,7 @@ pub(super) enum FetchEvent {
     Tick,
 }
 
-pub(super) struct Fetcher {
+pub(crate) struct Fetcher {
     /// The queues must be dropped before the consumer is.
     lanes: Vec<FetchedPartition>,
     consumer: Arc<BaseConsumer<ClientEvents>>,
@@ -99,7 +98,7 @@ impl FetchedPartition {
 }
 
 impl Fetcher {
-    pub(super) fn new(
+    pub(crate) fn new(
         consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
         places: Vec<(PartitionOffset, i64)>,
@@ -167,7 +166,7 @@ impl Fetcher {
     }
 
     /// Waits for the next event. There is none once all partitions have ended, or the job has.
-    pub(super) fn next(&mut self) -> Result<Option<FetchEvent>> {
+    pub(crate) fn next(&mut self) -> Result<Option<FetchEvent>> {
         loop {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
@@ -218,42 +217,20 @@ impl Fetcher {
         }
     }
 
-    /// Which partitions are too far ahead of one that has messages waiting. One that is silent pauses
-    /// none, since it may stay so.
+    /// Which partitions to pause, since they are too far ahead of one that has messages waiting.
     fn pause(&mut self) -> Vec<bool> {
-        let mut known = self.partitions.lock();
-        let is_timed = known.are_timed();
-        let newest = |at: usize| {
-            known
-                .all
-                .get(at)
-                .and_then(|lane| lane.status.newest)
-                .unwrap_or(Timestamp::MIN)
-        };
-        let behind = (0..self.lanes.len())
-            .filter(|&at| self.lanes[at].drained.is_none() && !self.lanes[at].has_ended());
-        let behind = behind.map(newest).min();
-        let limit = (known
-            .elsewhere
-            .values()
-            .filter_map(|other| other.behind)
-            .chain(behind))
-        .min()
-        .filter(|_| is_timed)
-        .map(|slowest| slowest + self.source.max_drift.span);
-        let paused = Vec::from_iter(
-            (0..self.lanes.len()).map(|at| limit.is_some_and(|limit| newest(at) > limit)),
+        let has_backlog = Vec::from_iter(
+            self.lanes
+                .iter()
+                .map(|lane| lane.drained.is_none() && !lane.has_ended()),
         );
-        // Other processes may be waiting to hear that it no longer has a backlog.
-        if std::mem::replace(&mut known.behind, behind).is_some() && behind.is_none() {
-            self.events
-                .extend((self.share.processes > 1).then_some(FetchEvent::Tick));
+        let mut table = self.partitions.lock();
+        let had_backlog = table.has_backlog();
+        let paused = table.align(&has_backlog, self.source.max_drift.span);
+        // Other processes may be waiting to hear that this one no longer has a backlog.
+        if had_backlog && !table.has_backlog() && self.share.processes > 1 {
+            self.events.extend([FetchEvent::Tick]);
         }
-        known
-            .all
-            .iter_mut()
-            .zip(&paused)
-            .for_each(|(lane, &is_paused)| lane.status.is_paused = is_paused);
         paused
     }
 
@@ -364,9 +341,7 @@ impl Fetcher {
             .filter(|(_, lane)| !lane.has_ended())
         {
             let (end, is_up) = look_up(&statistics, &lane.place);
-            if let Some(known) = known.all.get_mut(at) {
-                known.end = lane.place.end.or(end).or(known.end);
-            }
+            lane.place.end.or(end).inspect(|&end| known.set_end(at, end));
             if !is_up || !self.is_connected {
                 lane.drained = lane.drained.map(|_| Instant::now());
             }

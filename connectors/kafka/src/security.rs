@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Error, Result};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::Result;
 
 /// The message has the name of a property, and never its value.
-pub(super) fn check(properties: &BTreeMap<String, String>) -> Result<()> {
+pub(crate) fn check(properties: &BTreeMap<String, String>) -> Result<()> {
     let chosen = properties.get("security.protocol");
     let protocol = chosen.map_or("plaintext".into(), |name| name.trim().to_ascii_lowercase());
     let (has_sasl, has_tls) = match &*protocol {
@@ -35,11 +36,8 @@ pub(super) fn check(properties: &BTreeMap<String, String>) -> Result<()> {
         (false, _) => "`security.protocol=ssl`",
     };
     let state = if chosen.is_some() { &protocol } else { "not set, which means plaintext" };
-    let feature = if cfg!(feature = "kafka-tls") {
-        ""
-    } else {
-        ". TLS needs streamdsl's `kafka-tls` feature"
-    };
+    let feature =
+        if cfg!(feature = "tls") { "" } else { ". TLS needs streamdsl's `kafka-tls` feature" };
     Err(Error::invalid(format!(
         "the Kafka property {unused:?} would not be used, since `security.protocol` is {state}. \
          Set {remedy}, or remove the property{feature}"

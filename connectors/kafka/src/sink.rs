@@ -4,23 +4,23 @@ use std::fmt::Display;
 use std::io::Write;
 
 use serde::Serialize;
+use streamdsl_runtime::connector::{Encoder, IntoSink, Result, Site, opaque_debug};
+use streamdsl_runtime::formats::{CsvFormat, WriteFormat};
+use streamdsl_runtime::table::Change;
+use streamdsl_runtime::time::Timestamp;
+use streamdsl_runtime::{BoxError, Error, ErrorKind};
 
-use super::batch::{MessageBatch, MessageEntry};
-use super::client::{ClientSettings, settings};
-use super::writer::KafkaWriter;
-use crate::base::{BoxError, Error, ErrorKind, Result, Site, opaque_debug};
-use crate::connector::{Encoder, IntoSink};
-use crate::formats::{CsvFormat, WriteFormat};
-use crate::operators::table::Change;
-use crate::time::Timestamp;
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::client::{ClientSettings, settings};
+use crate::writer::KafkaWriter;
 
 /// A topic to write, which has yet to be given a format. See [`kafka_sink`].
 #[must_use = "choose the format of its values, such as `.json()`"]
 pub struct KafkaTopic {
-    pub(super) settings: ClientSettings,
-    pub(super) topic: String,
-    pub(super) transactional_id: Option<String>,
-    pub(super) marker_topic: String,
+    pub(crate) settings: ClientSettings,
+    pub(crate) topic: String,
+    pub(crate) transactional_id: Option<String>,
+    pub(crate) marker_topic: String,
 }
 
 opaque_debug!(KafkaTopic);
@@ -69,7 +69,7 @@ impl KafkaTopic {
     /// Each value is JSON.
     #[cfg(feature = "json")]
     pub fn json<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
-        let format = crate::formats::JsonFormat::<()>::new(self.settings.times.clone());
+        let format = streamdsl_runtime::formats::JsonFormat::<()>::new(self.settings.times.clone());
         self.format(format)
     }
 
@@ -143,7 +143,7 @@ pub struct MessageEncoder<'a, T> {
 }
 
 impl<'a, T> KafkaSink<'a, T> {
-    /// Gives each message a key, such as a `String`, a [`Text`](crate::Text) or bytes. Only messages
+    /// Gives each message a key, such as a `String`, a [`Text`](streamdsl_runtime::Text) or bytes. Only messages
     /// with one key keep their order in a topic of several partitions.
     pub fn key<K: Into<Vec<u8>>>(mut self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
         self.parts.key = Some(Box::new(move |row| key(row).into()));

@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use streamdsl_runtime::connector::{Deliveries, OpenContext, Result};
 
-use super::client::ClientEvents;
-use super::plan::{PartitionOffset, list};
-use super::{KafkaTopics, Start};
-use crate::base::Result;
-use crate::connector::{Deliveries, OpenContext};
+use crate::client::ClientEvents;
+use crate::plan::{PartitionOffset, list};
+use crate::{KafkaTopics, Start};
 
 /// How often a job without checkpoints commits.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
@@ -21,7 +20,7 @@ const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// How long a job that ends waits for its last commit.
 const LAST_COMMIT: Duration = Duration::from_secs(2);
 
-pub(super) struct OffsetCommitter {
+pub(crate) struct OffsetCommitter {
     /// It is there until this is dropped.
     consumer: Option<Arc<BaseConsumer<ClientEvents>>>,
     /// The places of the checkpoints that are not on disk yet.
@@ -38,7 +37,7 @@ struct CommitTimer {
 }
 
 impl OffsetCommitter {
-    pub(super) fn new(
+    pub(crate) fn new(
         consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
         context: &OpenContext,
@@ -55,19 +54,19 @@ impl OffsetCommitter {
         Self { consumer: Some(consumer), saved: VecDeque::new(), timer }
     }
 
-    pub(super) fn save(&mut self, places: &[PartitionOffset]) {
+    pub(crate) fn save(&mut self, places: &[PartitionOffset]) {
         self.saved.push_back(places.into());
     }
 
     /// The oldest of the saved places is on disk.
-    pub(super) fn commit_saved(&mut self) {
+    pub(crate) fn commit_saved(&mut self) {
         if let Some((places, consumer)) = self.saved.pop_front().zip(self.consumer.as_ref()) {
             commit(consumer, &places, CommitMode::Async);
         }
     }
 
     /// Called before each chunk, with the places after the last one. It fails if a sink has lost a row.
-    pub(super) fn commit_if_due(&mut self, places: &[PartitionOffset]) -> Result<()> {
+    pub(crate) fn commit_if_due(&mut self, places: &[PartitionOffset]) -> Result<()> {
         let (Some(timer), Some(consumer)) = (&mut self.timer, &self.consumer) else {
             return Ok(());
         };
@@ -86,7 +85,7 @@ impl OffsetCommitter {
     }
 
     /// All that was read has reached the sinks by now.
-    pub(super) fn commit_last(&self, places: &[PartitionOffset]) {
+    pub(crate) fn commit_last(&self, places: &[PartitionOffset]) {
         let Some(consumer) = self.consumer.clone() else { return };
         let (places, (done, wait)) = (places.to_vec(), std::sync::mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {

@@ -6,21 +6,23 @@ use std::time::Duration;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{
+    Committer, OpenContext, Prepared, Recovery, RestoreContext, Result, Section, WriteContext,
+    Writer,
+};
 
-use super::KafkaTopic;
-use super::batch::{MessageBatch, MessageEntry};
-use super::client::{ClientEvents, ClientRole, failure};
-use super::transactions::{Transaction, Transactions};
-use crate::base::{Error, Result};
-use crate::checkpoint::{RestoreContext, Section};
-use crate::connector::{Committer, OpenContext, Prepared, Recovery, WriteContext, Writer};
+use crate::KafkaTopic;
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::client::{ClientEvents, ClientRole, failure};
+use crate::transactions::{Transaction, Transactions};
 
 const POLL: Duration = Duration::from_millis(1);
 
 /// A producer that has found its topic.
-pub(super) struct TopicProducer {
-    pub(super) producer: BaseProducer<ClientEvents>,
-    pub(super) topic: String,
+pub(crate) struct TopicProducer {
+    pub(crate) producer: BaseProducer<ClientEvents>,
+    pub(crate) topic: String,
 }
 
 impl TopicProducer {
@@ -44,7 +46,7 @@ impl TopicProducer {
         Ok(outlet)
     }
 
-    pub(super) fn send_all(&self, batch: &MessageBatch) -> Result<()> {
+    pub(crate) fn send_all(&self, batch: &MessageBatch) -> Result<()> {
         for MessageEntry(key, payload, headers, time) in &batch.entries {
             let add = |all: OwnedHeaders, (name, value)| {
                 all.insert(Header { key: &String::from_utf8_lossy(name), value })
@@ -63,7 +65,7 @@ impl TopicProducer {
     }
 
     /// Waits while the producer's queue is full, which holds the job back.
-    pub(super) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Result<()> {
+    pub(crate) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Result<()> {
         loop {
             record = match self.producer.send(record) {
                 Ok(()) => return Ok(()),
@@ -76,7 +78,7 @@ impl TopicProducer {
     }
 
     /// Every message is delivered or has failed within `message.timeout.ms`, so this ends.
-    pub(super) fn flush(&self) -> Result<()> {
+    pub(crate) fn flush(&self) -> Result<()> {
         while self.producer.in_flight_count() > 0 {
             self.producer.poll(POLL);
             self.check()?;
@@ -89,7 +91,7 @@ impl TopicProducer {
         undelivered.map_or(Ok(()), |why| Err(self.failed(why)))
     }
 
-    pub(super) fn failed(&self, why: KafkaError) -> Error {
+    pub(crate) fn failed(&self, why: KafkaError) -> Error {
         let fatal = self.producer.client().fatal_error().map(|(_, why)| why);
         let trouble = self.producer.context().heard().trouble.clone();
         let detail = fatal
@@ -111,7 +113,7 @@ pub struct KafkaWriter {
 }
 
 impl KafkaWriter {
-    pub(super) fn new(sink: KafkaTopic) -> Self {
+    pub(crate) fn new(sink: KafkaTopic) -> Self {
         Self { transactions: Transactions::of(&sink), sink, outlet: None }
     }
 }

@@ -9,11 +9,11 @@ use rdkafka::bindings as c;
 use rdkafka::client::Client;
 use serde::{Deserialize, Serialize};
 
-use super::client::ClientEvents;
+use crate::client::ClientEvents;
 
 /// The two halves of a UUID.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct TopicId(i64, i64);
+pub(crate) struct TopicId(i64, i64);
 
 /// An object of librdkafka's, and the function that frees it.
 struct Owned<T>(*mut T, unsafe extern "C" fn(*mut T));
@@ -29,7 +29,7 @@ impl<T> Drop for Owned<T> {
 }
 
 /// Brokers before Kafka 2.8 have no ids.
-pub(super) fn topic_id(
+pub(crate) fn topic_id(
     client: &Client<ClientEvents>,
     topic: &str,
     timeout: Duration,

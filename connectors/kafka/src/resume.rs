@@ -1,25 +1,25 @@
 //! Where a restored source goes on, and whether it can without losing messages.
 
-use super::plan::{PartitionOffset, ReadPlan};
-use crate::base::Result;
-use crate::checkpoint::{RestoreContext, refusal};
+use streamdsl_runtime::connector::{RestoreContext, Result, refusal};
+
+use crate::plan::{PartitionOffset, ReadPlan};
 
 /// What a checkpoint has of a source.
-pub(super) struct RestoredOffsets<'t> {
-    pub(super) places: Vec<PartitionOffset>,
-    pub(super) restore_context: &'t RestoreContext<'t>,
+pub(crate) struct RestoredOffsets<'t> {
+    pub(crate) places: Vec<PartitionOffset>,
+    pub(crate) restore_context: &'t RestoreContext<'t>,
 }
 
 /// A partition as the brokers have it now.
-pub(super) struct LivePartition {
-    pub(super) place: PartitionOffset,
-    pub(super) first: i64,
-    pub(super) last: i64,
+pub(crate) struct LivePartition {
+    pub(crate) place: PartitionOffset,
+    pub(crate) first: i64,
+    pub(crate) last: i64,
 }
 
 impl RestoredOffsets<'_> {
     /// Two sources that have traded places would each read the other's topics anew.
-    pub(super) fn check_topics(&self, topics: &[String]) -> Result<()> {
+    pub(crate) fn check_topics(&self, topics: &[String]) -> Result<()> {
         let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
             return Ok(());
         };
@@ -29,7 +29,7 @@ impl RestoredOffsets<'_> {
     }
 
     /// The end of a source is the end of its event time, so it cannot read on.
-    pub(super) fn check_end(&self, places: &[PartitionOffset]) -> Result<()> {
+    pub(crate) fn check_end(&self, places: &[PartitionOffset]) -> Result<()> {
         match places.iter().find(|place| !place.has_ended()) {
             Some(open) if self.restore_context.has_ended => Err(refusal(format!(
                 "it has ended, and would not read on in {}. Undo the change, or run the job anew \
@@ -41,7 +41,7 @@ impl RestoredOffsets<'_> {
     }
 
     /// The places in one topic, whose `partitions` are in order, or `None` if it is new to the source.
-    pub(super) fn resume(
+    pub(crate) fn resume(
         &self,
         partitions: &[LivePartition],
         is_bounded: bool,
@@ -88,7 +88,7 @@ impl RestoredOffsets<'_> {
 }
 
 /// A finished job that is run each night would otherwise succeed, and read nothing, for ever.
-pub(super) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
+pub(crate) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
     match plan
         .places
         .iter()

@@ -3,17 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::batch::{MessageBatch, MessageEntry};
-use super::commits::OffsetCommitter;
-use super::fetch::{FetchEvent, Fetcher};
-use super::plan::{PartitionOffset, ReadPlan};
-use super::resume::{RestoredOffsets, check_nothing_new};
-use super::{KafkaTopics, Start};
-use crate::base::{Error, Position, Result, Unit};
-use crate::checkpoint::RestoreContext;
-use crate::connector::{Boundedness, Division, Fed, Feed, OpenContext, Poll, Share, SplitReader};
-use crate::dataflow::{ChunkKeys, MessageKey, Partitions, StepLoad};
-use crate::time::Span;
+use streamdsl_runtime::connector::{
+    Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, OpenContext, Partitions, Poll,
+    RestoreContext, Result, Share, SplitReader, StepLoad, Unit,
+};
+use streamdsl_runtime::{Error, Position};
+
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::commits::OffsetCommitter;
+use crate::fetch::{FetchEvent, Fetcher};
+use crate::plan::{PartitionOffset, ReadPlan};
+use crate::resume::{RestoredOffsets, check_nothing_new};
+use crate::{KafkaTopics, Start};
 
 /// Reads the partitions of some topics.
 pub struct KafkaReader {
@@ -38,18 +39,18 @@ pub struct KafkaReader {
 #[derive(Default)]
 pub struct KafkaChunk {
     /// The source's settings, from the first poll on.
-    pub(super) source: Option<Arc<KafkaTopics>>,
+    pub(crate) source: Option<Arc<KafkaTopics>>,
     /// The partition, and the position of the first message.
-    pub(super) place: Option<(PartitionOffset, Position)>,
+    pub(crate) place: Option<(PartitionOffset, Position)>,
     /// The partition's index in the engine's table.
     lane: usize,
-    pub(super) batch: MessageBatch,
+    pub(crate) batch: MessageBatch,
     /// The offset of each message.
-    pub(super) offsets: Vec<i64>,
+    pub(crate) offsets: Vec<i64>,
 }
 
 impl KafkaReader {
-    pub(super) fn new(source: KafkaTopics) -> Self {
+    pub(crate) fn new(source: KafkaTopics) -> Self {
         Self {
             source: source.into(),
             plan: None,
@@ -64,14 +65,14 @@ impl KafkaReader {
     }
 
     fn plan(&mut self, restored: Option<&RestoredOffsets<'_>>) -> Result<ReadPlan> {
-        Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use;
+        Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use();
         ReadPlan::new(&self.source, restored)
     }
 
     fn add(&mut self, place: PartitionOffset) {
-        let mut lanes = self.partitions.lock();
-        let lane = lanes.add(place.name(), place.next);
-        (lane.end, lane.status.is_idle) = (place.end, place.has_ended());
+        self.partitions
+            .lock()
+            .add(place.name(), place.next, place.end, place.has_ended());
         self.places.push(place);
     }
 
@@ -92,8 +93,8 @@ impl KafkaReader {
             };
             match event {
                 FetchEvent::Added(place) => self.add(place),
-                FetchEvent::Idle(lane) => self.partitions.lock().all[lane].status.is_idle = true,
-                FetchEvent::Quiet(span) => self.partitions.lock().quiet = span,
+                FetchEvent::Idle(lane) => self.partitions.lock().mark_idle(lane),
+                FetchEvent::Quiet(span) => self.partitions.lock().set_quiet(span),
                 FetchEvent::Tick => {}
                 // Halving copies each message only a few times, however small the steps are.
                 FetchEvent::Messages { lane, batch, offsets, next } if offsets.len() > most => {
@@ -109,19 +110,16 @@ impl KafkaReader {
                     }
                 }
                 FetchEvent::Messages { lane, batch, offsets, next } => {
-                    let mut lanes = self.partitions.lock();
-                    (self.places[lane].next, lanes.all[lane].status.offset) = (next, next);
+                    let mut table = self.partitions.lock();
+                    self.places[lane].next = next;
+                    table.set_offset(lane, next);
                     let Some(&first) = offsets.first() else { continue };
-                    (lanes.all[lane].status.is_idle, lanes.quiet) = (false, Span::ZERO);
-                    let origin = Position::new(
-                        &lanes.all[lane].status.name,
-                        Unit::Offset,
-                        first.cast_unsigned(),
-                    );
+                    table.mark_active(lane);
+                    let origin =
+                        Position::new(table.name(lane), Unit::Offset, first.cast_unsigned());
                     chunk.source.get_or_insert_with(|| self.source.clone());
                     if self.source.gives_keys() {
-                        lanes.polled_keys =
-                            Some(keys_of(&self.places[lane].topic, &batch, &offsets));
+                        table.set_polled_keys(keys_of(&self.places[lane].topic, &batch, &offsets));
                     }
                     chunk.place = Some((self.places[lane].clone(), origin.clone()));
                     let load = StepLoad { records: offsets.len(), bytes: batch.buffer.len() };
@@ -159,8 +157,7 @@ impl SplitReader for KafkaReader {
     }
 
     fn has_caught_up(&self) -> bool {
-        let lanes = self.partitions.lock();
-        lanes.has_caught_up && lanes.elsewhere.values().all(|other| other.has_caught_up)
+        self.partitions.lock().have_all_caught_up()
     }
 
     fn division(&self) -> Division {
@@ -225,8 +222,7 @@ impl SplitReader for KafkaReader {
             self.backlog.push(end);
         }
         let others = (0..processes).filter(|&other| other != process);
-        self.partitions.lock().elsewhere =
-            others.map(|other| (other, Default::default())).collect();
+        self.partitions.lock().expect_processes(others);
         let consumer = Arc::new(consumer);
         self.committer =
             commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
@@ -244,11 +240,11 @@ impl SplitReader for KafkaReader {
     /// The source ends only once it has in every process.
     fn poll(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
         let polled = self.take(chunk, most)?;
-        let mut lanes = self.partitions.lock();
+        let mut table = self.partitions.lock();
         let mut backlog = self.places.iter().zip(&self.backlog);
-        lanes.has_caught_up = backlog.all(|(place, &end)| place.next >= end);
-        lanes.has_ended = matches!(polled, Poll::Done);
-        let waits = lanes.has_ended && lanes.elsewhere.values().any(|other| !other.has_ended);
+        let has_ended = matches!(polled, Poll::Done);
+        table.set_own_state(backlog.all(|(place, &end)| place.next >= end), has_ended);
+        let waits = has_ended && !table.have_all_ended();
         Ok(if waits { Poll::Pending } else { polled })
     }
 
@@ -264,7 +260,7 @@ impl SplitReader for KafkaReader {
 
 /// A message's place in its chunk. The fetcher sees to it that this fits.
 #[inline]
-pub(super) fn row_of(offset: i64, offsets: &[i64]) -> u32 {
+pub(crate) fn row_of(offset: i64, offsets: &[i64]) -> u32 {
     (offset - offsets[0]) as u32
 }
 

@@ -11,18 +11,18 @@
 
 use rdkafka::Message;
 use rdkafka::producer::Producer;
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{Result, refusal};
 
-use super::batch::MessageEntry;
-use super::client::ClientSettings;
-use super::markers::{MarkerHistory, MarkerTopic};
-use super::scan::Scanner;
-use super::transactions::Transaction;
-use super::writer::TopicProducer;
-use crate::base::{Error, Result};
-use crate::checkpoint::refusal;
+use crate::batch::MessageEntry;
+use crate::client::ClientSettings;
+use crate::markers::{MarkerHistory, MarkerTopic};
+use crate::scan::Scanner;
+use crate::transactions::Transaction;
+use crate::writer::TopicProducer;
 
 /// Why the markers cannot tell.
-pub(super) enum Doubt {
+pub(crate) enum Doubt {
     TopicGone,
     NoMarker,
     OtherMarker,
@@ -30,7 +30,7 @@ pub(super) enum Doubt {
 
 impl Transaction {
     /// Whether its rows have yet to be published.
-    pub(super) fn is_pending(
+    pub(crate) fn is_pending(
         &self,
         id: &str,
         history: &MarkerHistory,
@@ -81,7 +81,7 @@ impl Transaction {
 
     /// Only the user can look at the output and say. The answer is a marker, so that it needs no
     /// change to the program and holds for this checkpoint alone.
-    pub(super) fn refuse(&self, id: &str, doubt: Doubt) -> Error {
+    pub(crate) fn refuse(&self, id: &str, doubt: Doubt) -> Error {
         let Self { names: [_, markers, topic], marker, previous, .. } = self;
         let cause = match doubt {
             Doubt::TopicGone => format!(

@@ -5,47 +5,47 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::base::{BoxError, opaque_debug};
-use crate::formats::CsvRecordReader;
-use crate::time::{TimeFormat, Timestamp};
+use streamdsl_runtime::BoxError;
+use streamdsl_runtime::connector::{TimeFormat, opaque_debug};
+use streamdsl_runtime::formats::CsvRecordReader;
+use streamdsl_runtime::time::Timestamp;
 
 /// A part of the buffer, or a null.
-pub(super) type BufferRange = Option<Range<usize>>;
+pub(crate) type BufferRange = Option<Range<usize>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct MessageBatch {
     #[serde(with = "serde_bytes")]
-    pub(super) buffer: Vec<u8>,
-    pub(super) entries: Vec<MessageEntry>,
+    pub(crate) buffer: Vec<u8>,
+    pub(crate) entries: Vec<MessageEntry>,
     /// Names and values.
-    pub(super) headers: Vec<(BufferRange, BufferRange)>,
+    pub(crate) headers: Vec<(BufferRange, BufferRange)>,
 }
 
 /// Its key, its value, its headers and its timestamp.
 #[derive(Serialize, Deserialize)]
-pub(super) struct MessageEntry(
-    pub(super) BufferRange,
-    pub(super) BufferRange,
-    pub(super) Range<usize>,
-    pub(super) Option<Timestamp>,
+pub(crate) struct MessageEntry(
+    pub(crate) BufferRange,
+    pub(crate) BufferRange,
+    pub(crate) Range<usize>,
+    pub(crate) Option<Timestamp>,
 );
 
 impl MessageBatch {
     #[inline]
-    pub(super) fn keep(&mut self, bytes: Option<&[u8]>) -> BufferRange {
+    pub(crate) fn keep(&mut self, bytes: Option<&[u8]>) -> BufferRange {
         let start = self.buffer.len();
         self.buffer.extend_from_slice(bytes?);
         Some(start..self.buffer.len())
     }
 
     #[inline]
-    pub(super) fn get(&self, bytes: &BufferRange) -> Option<&[u8]> {
+    pub(crate) fn get(&self, bytes: &BufferRange) -> Option<&[u8]> {
         bytes.clone().map(|range| &self.buffer[range])
     }
 
     /// A batch of some of its messages.
-    pub(super) fn copy(&self, messages: Range<usize>) -> Self {
+    pub(crate) fn copy(&self, messages: Range<usize>) -> Self {
         let mut copy = Self::default();
         for MessageEntry(key, value, headers, time) in &self.entries[messages] {
             let first_header = copy.headers.len();
@@ -60,7 +60,7 @@ impl MessageBatch {
         copy
     }
 
-    pub(super) fn headers(
+    pub(crate) fn headers(
         &self,
         range: Range<usize>,
     ) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
@@ -70,7 +70,7 @@ impl MessageBatch {
     }
 }
 
-impl crate::dataflow::Batch for MessageBatch {
+impl streamdsl_runtime::connector::Batch for MessageBatch {
     fn clear(&mut self) {
         self.buffer.clear();
         self.entries.clear();
@@ -82,15 +82,15 @@ impl crate::dataflow::Batch for MessageBatch {
     }
 }
 
-/// One message of a topic, for [`KafkaTopics::decode`](super::KafkaTopics::decode).
+/// One message of a topic, for [`KafkaTopics::decode`](crate::KafkaTopics::decode).
 #[derive(Clone, Copy)]
 pub struct Message<'m> {
-    pub(super) batch: &'m MessageBatch,
-    pub(super) entry: &'m MessageEntry,
-    pub(super) topic: &'m str,
-    pub(super) partition: i32,
-    pub(super) offset: i64,
-    pub(super) readers: &'m ValueReaders,
+    pub(crate) batch: &'m MessageBatch,
+    pub(crate) entry: &'m MessageEntry,
+    pub(crate) topic: &'m str,
+    pub(crate) partition: i32,
+    pub(crate) offset: i64,
+    pub(crate) readers: &'m ValueReaders,
 }
 
 opaque_debug!(Message<'_>);
@@ -103,7 +103,7 @@ pub struct ValueReaders {
 }
 
 impl ValueReaders {
-    pub(super) fn new(times: &TimeFormat) -> Self {
+    pub(crate) fn new(times: &TimeFormat) -> Self {
         Self { times: times.clone(), csv: RefCell::new(CsvRecordReader::new(times.clone())) }
     }
 }
@@ -134,7 +134,7 @@ impl<'m> Message<'m> {
         self.batch.get(&self.entry.0)
     }
 
-    /// The value. It can be null only after [`keep_nulls`](super::KafkaTopics::keep_nulls).
+    /// The value. It can be null only after [`keep_nulls`](crate::KafkaTopics::keep_nulls).
     pub fn value(&self) -> Option<&'m [u8]> {
         self.batch.get(&self.entry.1)
     }
@@ -164,10 +164,10 @@ impl<'m> Message<'m> {
     /// The value as JSON.
     #[cfg(feature = "json")]
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        Ok(crate::formats::read_json(self.text()?, &self.readers.times)?)
+        Ok(streamdsl_runtime::formats::read_json(self.text()?, &self.readers.times)?)
     }
 
-    pub(super) fn required_value(&self) -> Result<&'m [u8], &'static str> {
+    pub(crate) fn required_value(&self) -> Result<&'m [u8], &'static str> {
         self.value().ok_or("the value is null")
     }
 }

@@ -1,41 +1,40 @@
 //! A source's settings.
 
 use serde::de::DeserializeOwned;
+use streamdsl_runtime::BoxError;
+use streamdsl_runtime::connector::{IntoSource, Parameter, TableUse, opaque_debug};
+use streamdsl_runtime::formats::ReadFormat;
+use streamdsl_runtime::time::{IntoSpan, Span, Timestamp};
 
-use super::Message;
-use super::client::{ClientSettings, settings};
-use super::decoder::{MessageDecoder, ValueDecoder};
-use super::reader::KafkaReader;
-use crate::base::{BoxError, opaque_debug};
-use crate::connector::IntoSource;
-use crate::dataflow::TableUse;
-use crate::formats::ReadFormat;
-use crate::time::{IntoSpan, Parameter, Span, Timestamp};
+use crate::Message;
+use crate::client::{ClientSettings, settings};
+use crate::decoder::{MessageDecoder, ValueDecoder};
+use crate::reader::KafkaReader;
 
 /// Topics to read, which have yet to be given a format. See [`kafka_source`].
 #[must_use = "choose the format of its values, such as `.json::<Row>()`"]
 #[derive(Clone)]
 pub struct KafkaTopics {
-    pub(super) settings: ClientSettings,
-    pub(super) topics: Vec<String>,
-    pub(super) group: Option<String>,
-    pub(super) start: Start,
-    pub(super) is_bounded: bool,
-    pub(super) idle_after: Option<Parameter>,
-    pub(super) advances_when_idle: bool,
-    pub(super) max_drift: Parameter,
-    pub(super) discover_every: Parameter,
-    pub(super) nulls: Nulls,
+    pub(crate) settings: ClientSettings,
+    pub(crate) topics: Vec<String>,
+    pub(crate) group: Option<String>,
+    pub(crate) start: Start,
+    pub(crate) is_bounded: bool,
+    pub(crate) idle_after: Option<Parameter>,
+    pub(crate) advances_when_idle: bool,
+    pub(crate) max_drift: Parameter,
+    pub(crate) discover_every: Parameter,
+    pub(crate) nulls: Nulls,
     /// It is known once the job has been built.
-    pub(super) table_use: TableUse,
-    pub(super) skips_bad_records: bool,
+    pub(crate) table_use: TableUse,
+    pub(crate) skips_bad_records: bool,
 }
 
 opaque_debug!(KafkaTopics);
 
 /// What becomes of a message whose value is null.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Nulls {
+pub(crate) enum Nulls {
     /// It deletes its key's rows in a lookup's table, and is skipped by anything else.
     Delete,
     Skip,
@@ -124,7 +123,7 @@ impl KafkaTopics {
 
     /// Gives messages whose value is null to [`decode`](Self::decode) too. By default one
     /// deletes its key's rows if the topic is a lookup's table, and is otherwise skipped and counted in
-    /// the [`Report`](crate::Report).
+    /// the [`Report`](streamdsl_runtime::Report).
     pub fn keep_nulls(self) -> Self {
         Self { nulls: Nulls::Decode, ..self }
     }
@@ -136,19 +135,19 @@ impl KafkaTopics {
     }
 
     /// Whether a lookup is to be told the key of each message.
-    pub(super) fn gives_keys(&self) -> bool {
+    pub(crate) fn gives_keys(&self) -> bool {
         self.nulls == Nulls::Delete
             && matches!(self.table_use, TableUse::Exclusive | TableUse::Shared)
     }
 
     /// A time that the zone's clocks show twice is the earlier of the two.
     pub fn earlier_if_ambiguous(mut self) -> Self {
-        self.settings.times.takes_earlier = true;
+        self.settings.times.take_earlier();
         self
     }
 
-    /// A message that cannot be decoded is counted in the [`Report`](crate::Report), and the job goes
-    /// on. To keep such messages, use [`with_bad_records`](crate::builder::Stream::with_bad_records).
+    /// A message that cannot be decoded is counted in the [`Report`](streamdsl_runtime::Report), and the job goes
+    /// on. To keep such messages, use [`with_bad_records`](streamdsl_runtime::builder::Stream::with_bad_records).
     pub fn skip_bad_records(self) -> Self {
         Self { skips_bad_records: true, ..self }
     }

@@ -6,32 +6,31 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
+use streamdsl_runtime::connector::{Result, Share, TableUse};
+use streamdsl_runtime::{Error, ErrorKind};
 
-use super::client::{ClientEvents, ClientRole, failure};
-use super::resume::{LivePartition, RestoredOffsets};
-use super::topic_id::{TopicId, topic_id};
-use super::{KafkaTopics, Start};
-use crate::base::{Error, ErrorKind, Result};
-use crate::connector::Share;
-use crate::dataflow::TableUse;
+use crate::client::{ClientEvents, ClientRole, failure};
+use crate::resume::{LivePartition, RestoredOffsets};
+use crate::topic_id::{TopicId, topic_id};
+use crate::{KafkaTopics, Start};
 
 /// A source's place in one partition, which is also what a checkpoint has of it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PartitionOffset {
-    pub(super) topic: String,
-    pub(super) partition: i32,
-    pub(super) next: i64,
+    pub(crate) topic: String,
+    pub(crate) partition: i32,
+    pub(crate) next: i64,
     /// For a bounded read.
-    pub(super) end: Option<i64>,
+    pub(crate) end: Option<i64>,
     #[serde(default)]
-    pub(super) topic_id: Option<TopicId>,
+    pub(crate) topic_id: Option<TopicId>,
     /// Whether a lookup has been told the keys of the messages before `next`.
     #[serde(default)]
-    pub(super) has_given_keys: bool,
+    pub(crate) has_given_keys: bool,
 }
 
 impl PartitionOffset {
-    pub(super) fn new(
+    pub(crate) fn new(
         topic: &str,
         topic_id: Option<TopicId>,
         partition: i32,
@@ -47,18 +46,18 @@ impl PartitionOffset {
         }
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.end.is_some_and(|end| self.next >= end)
     }
 
-    pub(super) fn name(&self) -> Arc<str> {
+    pub(crate) fn name(&self) -> Arc<str> {
         format!("topic {}, partition {}", self.topic, self.partition).into()
     }
 }
 
 impl KafkaTopics {
     /// Deals the partitions to a job's processes. Each topic starts at another one.
-    pub(super) fn is_in(&self, share: Share, place: &PartitionOffset) -> bool {
+    pub(crate) fn is_in(&self, share: Share, place: &PartitionOffset) -> bool {
         let topic = self
             .topics
             .iter()
@@ -69,17 +68,17 @@ impl KafkaTopics {
 }
 
 /// A consumer that has reached the brokers, and has yet to be assigned its partitions.
-pub(super) struct ReadPlan {
-    pub(super) consumer: BaseConsumer<ClientEvents>,
-    pub(super) places: Vec<PartitionOffset>,
+pub(crate) struct ReadPlan {
+    pub(crate) consumer: BaseConsumer<ClientEvents>,
+    pub(crate) places: Vec<PartitionOffset>,
     /// Where each of those partitions ends now.
-    pub(super) ends: Vec<i64>,
+    pub(crate) ends: Vec<i64>,
     /// Whether there is a group to commit to.
-    pub(super) commits: bool,
+    pub(crate) commits: bool,
 }
 
 impl ReadPlan {
-    pub(super) fn new(
+    pub(crate) fn new(
         source: &KafkaTopics,
         restored: Option<&RestoredOffsets<'_>>,
     ) -> Result<Self> {
@@ -212,7 +211,7 @@ fn first_places(
     Ok(places)
 }
 
-pub(super) fn list<'p>(
+pub(crate) fn list<'p>(
     places: impl IntoIterator<Item = &'p PartitionOffset>,
     offset: impl Fn(&PartitionOffset) -> Offset,
 ) -> TopicPartitionList {

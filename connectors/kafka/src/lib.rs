@@ -6,6 +6,9 @@
 //! produces as rows come, and `transactions` once a checkpoint has them. After a restore, `recovery`
 //! tells from the `markers` whether it did.
 
+#[cfg(not(unix))]
+compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
+
 mod batch;
 mod client;
 mod commits;

@@ -12,17 +12,17 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
-
-use crate::base::{Error, ErrorKind, Result};
-use crate::time::{IntoSpan, Parameter, Span, TimeFormat};
+use streamdsl_runtime::connector::{Parameter, Result, TimeFormat};
+use streamdsl_runtime::time::{IntoSpan, Span};
+use streamdsl_runtime::{Error, ErrorKind};
 
 /// It has no `Debug`, since it holds passwords.
 #[derive(Clone)]
-pub(super) struct ClientSettings {
-    pub(super) brokers: String,
+pub(crate) struct ClientSettings {
+    pub(crate) brokers: String,
     properties: Vec<Property>,
-    pub(super) timeout: Parameter,
-    pub(super) times: TimeFormat,
+    pub(crate) timeout: Parameter,
+    pub(crate) times: TimeFormat,
     /// Why the first bad argument is bad.
     refusal: Option<String>,
 }
@@ -51,43 +51,44 @@ macro_rules! settings {
         }
 
         /// How long to wait for the brokers when the job starts. The default is 10 s.
-        pub fn connect_timeout(mut self, timeout: impl crate::time::IntoSpan) -> Self {
+        pub fn connect_timeout(mut self, timeout: impl streamdsl_runtime::time::IntoSpan) -> Self {
             self.settings.timeout = timeout.into_parameter();
             self
         }
 
-        /// [`Timestamp`](crate::time::Timestamp)s in CSV and JSON are numbers in this unit, and not
+        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are numbers in this unit, and not
         /// ISO text.
-        pub fn epoch(mut self, unit: crate::time::Epoch) -> Self {
-            self.settings.times.spelling = crate::time::Spelling::Epoch(unit);
+        pub fn epoch(mut self, unit: streamdsl_runtime::time::Epoch) -> Self {
+            self.settings.times.set_epoch(unit);
             self
         }
 
-        /// [`Timestamp`](crate::time::Timestamp)s in CSV and JSON are text in this `strftime` format.
+        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are text in this `strftime` format.
         pub fn time_format(mut self, format: &str) -> Self {
-            self.settings.accept(crate::time::check_pattern(format));
-            self.settings.times.spelling = crate::time::Spelling::Pattern(format.into());
+            let checked = self.settings.times.set_pattern(format);
+            self.settings.accept(checked);
             self
         }
 
         /// The zone of times that state none, and the one that a sink writes them in.
         pub fn time_zone(mut self, zone: impl AsRef<str>) -> Self {
-            self.settings.times.zone = self.settings.accept(crate::time::find_zone(zone.as_ref()));
+            let found = self.settings.times.set_zone(zone.as_ref());
+            self.settings.accept(found);
             self
         }
     };
 }
 
-pub(super) use settings;
+pub(crate) use settings;
 
 /// Properties that a client gets: those that a user may change, and those that it relies on.
-pub(super) struct ClientRole<'r> {
-    pub(super) defaults: &'r [(&'r str, &'r str)],
-    pub(super) fixed: &'r [(&'r str, &'r str)],
+pub(crate) struct ClientRole<'r> {
+    pub(crate) defaults: &'r [(&'r str, &'r str)],
+    pub(crate) fixed: &'r [(&'r str, &'r str)],
 }
 
 impl ClientSettings {
-    pub(super) fn new(brokers: String) -> Self {
+    pub(crate) fn new(brokers: String) -> Self {
         let timeout = Span::from_secs(10).into_parameter();
         Self {
             brokers,
@@ -98,25 +99,25 @@ impl ClientSettings {
         }
     }
 
-    pub(super) fn set(&mut self, name: String, value: String) {
+    pub(crate) fn set(&mut self, name: String, value: String) {
         self.properties.push(Property::One(name, value));
     }
 
-    pub(super) fn include(&mut self, path: PathBuf) {
+    pub(crate) fn include(&mut self, path: PathBuf) {
         self.properties.push(Property::File(path));
     }
 
     /// Keeps a refusal until the job is run.
-    pub(super) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
+    pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
         argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
     }
 
-    pub(super) fn timeout(&self) -> Result<Duration> {
+    pub(crate) fn timeout(&self) -> Result<Duration> {
         duration(self.timeout, "connect timeout")
     }
 
     /// The user's own. A later one replaces an earlier.
-    pub(super) fn properties(&self) -> Result<BTreeMap<String, String>> {
+    pub(crate) fn properties(&self) -> Result<BTreeMap<String, String>> {
         let mut all = BTreeMap::new();
         for property in &self.properties {
             match property {
@@ -128,16 +129,16 @@ impl ClientSettings {
     }
 
     /// One file of properties often serves several clients, so a fixed one is overridden, not refused.
-    pub(super) fn client<C: FromClientConfigAndContext<ClientEvents>>(
+    pub(crate) fn client<C: FromClientConfigAndContext<ClientEvents>>(
         &self,
         role: ClientRole<'_>,
     ) -> Result<C> {
         self.refusal.clone().map_or(Ok(()), |why| Err(Error::invalid(why)))?;
         // This keeps OpenSSL from freeing its locks at exit, under a client that is still closing.
-        #[cfg(feature = "kafka-tls")]
+        #[cfg(feature = "tls")]
         openssl_sys::init();
         let (mut config, own) = (ClientConfig::new(), self.properties()?);
-        super::security::check(&own)?;
+        crate::security::check(&own)?;
         let common = [
             ("client.id", "streamdsl"),
             ("enable.metrics.push", "false"),
@@ -175,7 +176,7 @@ impl ClientSettings {
 
     /// The number of the topic's partitions. It waits for the brokers, and calls `poll` meanwhile to
     /// hear why they cannot be reached.
-    pub(super) fn find_topic(
+    pub(crate) fn find_topic(
         &self,
         client: &Client<ClientEvents>,
         topic: &str,
@@ -224,7 +225,7 @@ impl ClientSettings {
     }
 
     /// As `find_topic`, for a topic that must exist.
-    pub(super) fn require_topic(
+    pub(crate) fn require_topic(
         &self,
         client: &Client<ClientEvents>,
         topic: &str,
@@ -236,7 +237,7 @@ impl ClientSettings {
     }
 }
 
-pub(super) fn partitions(
+pub(crate) fn partitions(
     client: &Client<ClientEvents>,
     topic: &str,
     timeout: Duration,
@@ -250,7 +251,7 @@ pub(super) fn partitions(
 }
 
 /// Whether librdkafka's own retries cannot mend it. It goes on after a batch that it cannot read.
-pub(super) fn is_lasting(error: &KafkaError) -> bool {
+pub(crate) fn is_lasting(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::*;
     matches!(error, KafkaError::MessageConsumptionFatal(_))
         || matches!(
@@ -277,7 +278,7 @@ pub(super) fn is_lasting(error: &KafkaError) -> bool {
 ///
 /// The consumer's position is the second choice, since it does not pass aborted messages, or offsets
 /// that compaction has emptied.
-pub(super) fn end_reached(
+pub(crate) fn end_reached(
     consumer: &BaseConsumer<ClientEvents>,
     topic: &str,
     partition: i32,
@@ -311,33 +312,33 @@ fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
         .collect()
 }
 
-pub(super) fn duration(parameter: Parameter, name: &str) -> Result<Duration> {
+pub(crate) fn duration(parameter: Parameter, name: &str) -> Result<Duration> {
     Ok(Duration::from_millis(parameter.positive(name)?.as_millis().unsigned_abs()))
 }
 
-pub(super) fn failure(action: impl Display, why: impl Display) -> Error {
+pub(crate) fn failure(action: impl Display, why: impl Display) -> Error {
     Error::new(ErrorKind::Io, format!("{action}: {why}"))
 }
 
 /// Keeps what librdkafka has to say, until it is asked for.
 #[derive(Default)]
-pub(super) struct ClientEvents(Mutex<Heard>);
+pub(crate) struct ClientEvents(Mutex<Heard>);
 
 #[derive(Default)]
-pub(super) struct Heard {
+pub(crate) struct Heard {
     /// The last reason why a broker could not be reached.
-    pub(super) trouble: Option<String>,
+    pub(crate) trouble: Option<String>,
     /// Why one has refused the credentials.
-    pub(super) refusal: Option<String>,
+    pub(crate) refusal: Option<String>,
     /// The offset of the last `PartitionEOF`.
     end_reached: Option<i64>,
-    pub(super) statistics: Option<Statistics>,
+    pub(crate) statistics: Option<Statistics>,
     /// Why the first message that was not delivered was not.
-    pub(super) undelivered: Option<KafkaError>,
+    pub(crate) undelivered: Option<KafkaError>,
 }
 
 impl ClientEvents {
-    pub(super) fn heard(&self) -> MutexGuard<'_, Heard> {
+    pub(crate) fn heard(&self) -> MutexGuard<'_, Heard> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

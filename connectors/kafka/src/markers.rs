@@ -6,19 +6,20 @@ use std::time::{Duration, Instant};
 use rdkafka::Message;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::Result;
 
-use super::client::{ClientEvents, ClientRole, ClientSettings, failure};
-use super::scan::Scanner;
-use crate::base::{Error, Result};
+use crate::client::{ClientEvents, ClientRole, ClientSettings, failure};
+use crate::scan::Scanner;
 
 /// How long an open transaction may keep others waiting. It is librdkafka's default timeout for one,
 /// and then some for the broker to notice.
-pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 /// With so many, the markers outlive two disks.
 const REPLICAS: usize = 3;
 
-pub(super) struct MarkerTopic<'s> {
+pub(crate) struct MarkerTopic<'s> {
     name: &'s str,
     settings: &'s ClientSettings,
     admin: AdminClient<ClientEvents>,
@@ -27,14 +28,14 @@ pub(super) struct MarkerTopic<'s> {
 
 /// What the topic has of one sink's committed markers.
 #[derive(Default)]
-pub(super) struct MarkerHistory {
-    pub(super) last: Option<String>,
+pub(crate) struct MarkerHistory {
+    pub(crate) last: Option<String>,
     /// Whether it has the one that was looked for. Compaction removes all but the last, in time.
-    pub(super) has_wanted: bool,
+    pub(crate) has_wanted: bool,
 }
 
 impl<'s> MarkerTopic<'s> {
-    pub(super) fn new(name: &'s str, settings: &'s ClientSettings) -> Result<Self> {
+    pub(crate) fn new(name: &'s str, settings: &'s ClientSettings) -> Result<Self> {
         let admin = settings.client(ClientRole { defaults: &[], fixed: &[] })?;
         Ok(Self { name, settings, admin, timeout: settings.timeout()? })
     }
@@ -43,7 +44,7 @@ impl<'s> MarkerTopic<'s> {
         AdminOptions::new().request_timeout(Some(self.timeout))
     }
 
-    pub(super) fn create(&self) -> Result<()> {
+    pub(crate) fn create(&self) -> Result<()> {
         let name = self.name;
         let failed = |why: String| {
             let action =
@@ -65,7 +66,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// Refuses a topic that would delete markers, and warns of one that a lost disk would take.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let name = self.name;
         match self.cleanup_policy() {
             Some(policy) if policy.trim() == "compact" => {}
@@ -106,7 +107,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// Whether anything but compaction has removed messages.
-    pub(super) fn has_expired_any(&self) -> Result<bool> {
+    pub(crate) fn has_expired_any(&self) -> Result<bool> {
         Ok(Scanner::new(self.settings, self.name, "read_uncommitted")?
             .range(0)?
             .0
@@ -114,7 +115,7 @@ impl<'s> MarkerTopic<'s> {
     }
 
     /// The sink's earlier producer must have been fenced.
-    pub(super) fn history(&self, id: &str, wanted: Option<&str>) -> Result<MarkerHistory> {
+    pub(crate) fn history(&self, id: &str, wanted: Option<&str>) -> Result<MarkerHistory> {
         // Another sink's open transaction hides whatever follows its first message. One that began
         // after this sink's last marker is not waited for: its own sink may be the next to be opened.
         let (mut written, started) = (None, Instant::now());

@@ -7,6 +7,7 @@ mod embedded;
 mod faults;
 mod hosts;
 mod parts;
+mod reading;
 mod relay;
 mod restarts;
 #[path = "../crashes/rig.rs"]

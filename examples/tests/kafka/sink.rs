@@ -176,3 +176,27 @@ fn a_transaction_that_began_after_the_marker_is_not_waited_for() {
     other.commit_transaction(PATIENCE).expect("it has not timed out");
     assert_eq!(topic.values(), ["1"]);
 }
+
+#[test]
+fn any_of_the_runtime_s_formats_goes_over_a_topic() {
+    use streamdsl_runtime::connector::TimeFormat;
+    use streamdsl_runtime::formats::CsvFormat;
+
+    let (cluster, format) =
+        (Cluster::any(), || CsvFormat::<(String, u8)>::new(TimeFormat::default()));
+    let (topic, rows) = (cluster.topic(1), [("a\nb".to_owned(), 1), ("c".to_owned(), 2)]);
+    let write = stream!({
+        source(rows.clone()).sink(topic.sink().format(format()));
+    });
+    write.run().unwrap();
+    topic.write(0, ["d,not a number"]);
+
+    let (mut good_rows, mut bad_offsets) = (Vec::new(), Vec::new());
+    let read = stream!({
+        let (good, bad) = source(topic.source().until_end().format(format())).with_bad_records();
+        good.collect(&mut good_rows);
+        bad.map(|bad| bad.position().line()).collect(&mut bad_offsets);
+    });
+    read.run().unwrap();
+    assert_eq!((good_rows, bad_offsets), (rows.into(), vec![2]));
+}

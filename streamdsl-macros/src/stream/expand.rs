@@ -75,7 +75,15 @@ fn steps(
         }
         Head::Name(name, _) => name.to_token_stream(),
     };
-    for call in &chain.calls {
+    let mut calls = Vec::from_iter(&chain.calls);
+    // A builder's sink gives nothing back, so the `id` after a sink is given before it.
+    if let [.., sink, id] = &mut calls[..]
+        && id.receiver.kind == Kind::Sunk
+        && id.operator.takes_id
+    {
+        std::mem::swap(sink, id);
+    }
+    for call in calls {
         let span = call.name.span();
         let (stream, witness) = (unhygienic_local("stream", span), local("witness", span));
         let BuilderCall { method, mut arguments, type_checks: checks, uses_witness, .. } =

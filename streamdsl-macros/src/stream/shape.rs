@@ -25,7 +25,9 @@ pub enum Kind {
 /// outputs may follow.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Origin {
-    /// A source, or an operator with no state.
+    /// A source, whose state is its position.
+    Source,
+    /// An operator with no state.
     Stateless,
     /// A window's function, or another operator with state whose late records `with_late` can give.
     WithLateRecords,

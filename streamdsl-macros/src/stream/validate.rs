@@ -66,7 +66,7 @@ fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) 
         Vec::from_iter(chain.calls.iter().map(|call| literals::validate(call, errors)));
     let shape = match &chain.head {
         Head::Source(..) => {
-            let (kind, origin) = (Kind::Stream, Origin::Stateless);
+            let (kind, origin) = (Kind::Stream, Origin::Source);
             Some(Shape { kind, origin, is_untimed: true, is_unwindowed: true, ..Shape::default() })
         }
         Head::Name(_, id) => bindings[*id].shape.clone(),

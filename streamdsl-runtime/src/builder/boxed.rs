@@ -18,7 +18,7 @@ use crate::time::Marker;
 pub struct Boxed<'a, T> {
     fork: Rc<RefCell<OpenFork<'a, T>>>,
     /// The stage of the keyed operator that the erased plan ends in, if it ends in one.
-    keyed_stage: Option<StageId>,
+    stateful_stage: Option<StageId>,
     /// This stream's index among the fork's branches, once one is reserved.
     branch_index: Option<usize>,
 }
@@ -41,15 +41,15 @@ impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
         self.branch_index();
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
-        self.keyed_stage
+    fn stateful_stage(&self) -> Option<StageId> {
+        self.stateful_stage
     }
 }
 
 impl<T: Clone> Clone for Boxed<'_, T> {
     fn clone(&self) -> Self {
         self.fork.borrow_mut().copy = Some(copy_events);
-        Self { fork: self.fork.clone(), keyed_stage: self.keyed_stage, branch_index: None }
+        Self { fork: self.fork.clone(), stateful_stage: self.stateful_stage, branch_index: None }
     }
 }
 
@@ -67,12 +67,12 @@ impl<'a, T: 'static> Boxed<'a, T> {
     /// once no more can come.
     fn open(
         site: Site,
-        keyed_stage: Option<StageId>,
+        stateful_stage: Option<StageId>,
         lineage: Lineage,
     ) -> (Self, impl FnOnce(&mut Graph<'a>) -> Fork<'a, T>) {
         let empty = || OpenFork { branches: Vec::new(), copy: None };
         let fork = Rc::new(RefCell::new(empty()));
-        let plan = Self { fork: fork.clone(), keyed_stage, branch_index: None };
+        let plan = Self { fork: fork.clone(), stateful_stage, branch_index: None };
         (plan, move |graph| {
             let OpenFork { branches, copy } = fork.replace(empty());
             let fork = Fork { branches: branches.into_iter().flatten().collect(), copy };
@@ -102,7 +102,8 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     #[track_caller]
     pub fn boxed(self) -> Stream<'a, T, M> {
         let Self { graph, plan, lineage, .. } = self;
-        let (boxed, close) = Boxed::open(Site::here("boxed"), plan.keyed_stage(), lineage.clone());
+        let (boxed, close) =
+            Boxed::open(Site::here("boxed"), plan.stateful_stage(), lineage.clone());
         graph
             .borrow_mut()
             .close_later(move |graph| plan.attach(close(graph), graph));
@@ -137,7 +138,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     {
         let Self { graph, plan, lineage, .. } = self;
         let (site, lineages) = (Site::here("with_late"), [lineage, Lineage::default()]);
-        main_and_side(graph, site, plan.keyed_stage(), lineages, |next, graph| {
+        main_and_side(graph, site, plan.stateful_stage(), lineages, |next, graph| {
             plan.attach_both(next, graph)
         })
     }
@@ -149,7 +150,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         P: PlanWithSide<'a, T, S>,
     {
         let Self { graph, plan, lineage, .. } = self;
-        main_and_side(graph, site, plan.keyed_stage(), split_lineage(lineage), |next, graph| {
+        main_and_side(graph, site, plan.stateful_stage(), split_lineage(lineage), |next, graph| {
             plan.attach_both(next, graph)
         })
     }
@@ -178,12 +179,12 @@ fn split_lineage(lineage: Lineage) -> [Lineage; 2] {
 fn main_and_side<'a, A: 'static, B: 'static, M, N>(
     graph: SharedGraph<'a>,
     site: Site,
-    keyed_stage: Option<StageId>,
+    stateful_stage: Option<StageId>,
     [of_main, of_side]: [Lineage; 2],
     attach: impl FnOnce(SideSplitter<Fork<'a, A>, Fork<'a, B>>, &mut Graph<'a>) + 'a,
 ) -> (Stream<'a, A, M>, Stream<'a, B, N>) {
-    let (main, close_main) = Boxed::open(site, keyed_stage, of_main.clone());
-    let (side, close_side) = Boxed::open(site, keyed_stage, of_side.clone());
+    let (main, close_main) = Boxed::open(site, stateful_stage, of_main.clone());
+    let (side, close_side) = Boxed::open(site, stateful_stage, of_side.clone());
     let close =
         move |graph: &mut _| attach(SideSplitter(close_main(graph), close_side(graph)), graph);
     graph.borrow_mut().close_later(close);

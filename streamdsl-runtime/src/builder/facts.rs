@@ -2,7 +2,7 @@
 //!
 //! Closures hide these from the builder, so `stream!` leaves a [`Note`] before each call. A stream
 //! carries its notes along, to the next stage that has state. A checkpoint keeps them, and
-//! `engine::restore::fit` compares them.
+//! `engine::core::restore::fit` compares them.
 
 use std::any::type_name;
 use std::cell::RefCell;
@@ -37,15 +37,29 @@ pub(super) struct SharedGraph<'a> {
     trail: RefCell<Trail>,
 }
 
+/// What has been noted of one stream, from its source to the present call.
 #[derive(Clone, Default)]
 struct Trail {
-    /// Since the last stage that took them.
+    /// The facts since the last stage with state, which the next such stage takes.
     facts: Facts,
     origin: Origin,
     /// While the stream is an updating table.
     table: Option<TableTrail>,
     /// Whether a source behind the stream has partitions, as a topic does.
     has_partitions: bool,
+    /// The source that the stream starts at, until that has an id.
+    source: Option<UnnamedSource>,
+    /// The id for the sink that the stream ends in.
+    sink_id: Option<(String, Site)>,
+}
+
+/// A source that is known by its number, as `source-2` is.
+#[derive(Clone, Copy)]
+struct UnnamedSource {
+    stage: StageId,
+    number: u32,
+    /// Its origin, without that number.
+    origin: Origin,
 }
 
 /// The way from a table's state to here. A later state holds the rows as they came this way, and
@@ -126,10 +140,25 @@ impl SharedGraph<'_> {
         let graph = &mut *self.graph.borrow_mut();
         let own = self.trail.take().origin.after_type(type_name::<S>());
         graph.note_next(StageNotes { origins: vec![own], ..StageNotes::default() });
-        graph.sources += 1;
-        let origin = own.and(Origin::of_source(graph.sources));
-        let trail = Trail { origin, has_partitions, ..Trail::default() };
+        let number = graph.number_source();
+        let source = Some(UnnamedSource { stage: graph.next_stage(), number, origin: own });
+        let origin = own.and(Origin::of_source(&format!("source-{number}")));
+        let trail = Trail { origin, has_partitions, source, ..Trail::default() };
         Self { graph: self.graph.clone(), trail: trail.into() }
+    }
+
+    /// If `stage` is this stream's source, later states know the source by `id` from here on. So they
+    /// do not take a change in the order of the sources for a change in what feeds them.
+    pub(super) fn note_id(&self, stage: Option<StageId>, id: &str) {
+        let trail = &mut *self.trail.borrow_mut();
+        if let Some(source) = trail.source.take_if(|source| Some(source.stage) == stage) {
+            trail.origin = source.origin.and(Origin::of_source(id));
+            self.graph.borrow_mut().source_numbers.remove(&source.number);
+        }
+    }
+
+    pub(super) fn replace_sink_id(&self, id: Option<(String, Site)>) -> Option<(String, Site)> {
+        std::mem::replace(&mut self.trail.borrow_mut().sink_id, id)
     }
 
     pub(super) fn has_partitions(&self) -> bool {
@@ -175,7 +204,8 @@ impl SharedGraph<'_> {
     }
 
     pub(super) fn before_view(&self) {
-        let Trail { mut facts, table, .. } = self.trail.take();
+        let Trail { mut facts, table, sink_id, .. } = self.trail.take();
+        self.replace_sink_id(sink_id);
         facts.retain(|about, _| !about.starts_with(subject::EVENT_TIME));
         let graph = &mut *self.graph.borrow_mut();
         if let Some(table) = table {

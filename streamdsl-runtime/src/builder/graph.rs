@@ -1,4 +1,6 @@
-use std::collections::BTreeMap;
+//! The stages of a job while it is being built.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::id::Ids;
 use crate::base::{Error, Result, Site};
@@ -19,14 +21,29 @@ pub struct Graph<'a> {
     pub(super) ids: Ids,
     noted: BTreeMap<StageId, StageNotes>,
     followers: BTreeMap<StageId, StageId>,
-    /// How many there are so far.
-    pub(super) sources: u32,
+    /// The numbers of the sources that have no id.
+    pub(super) source_numbers: BTreeSet<u32>,
 }
 
 impl<'a> Graph<'a> {
     pub(super) fn reserve(&mut self, site: Site) -> StageId {
         self.stages.push(Err(site));
         self.stages.len() - 1
+    }
+
+    /// The number that `reserve` gives next.
+    pub(super) fn next_stage(&self) -> StageId {
+        self.stages.len()
+    }
+
+    /// The number in the name that a new source has unless it gets an id: the first that is free.
+    pub(super) fn number_source(&mut self) -> u32 {
+        let is_free = |number: &u32| {
+            !self.source_numbers.contains(number) && !self.ids.contains(&format!("source-{number}"))
+        };
+        let number = (1..).find(is_free).expect("there are only so many sources");
+        self.source_numbers.insert(number);
+        number
     }
 
     /// Gives a stage that nothing refers to yet the latest number.

@@ -78,7 +78,7 @@ where
         }
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         Some(self.place.stage)
     }
 

@@ -43,9 +43,9 @@ pub trait Plan<'a, T>: Sized + 'a {
         self.attach(router, graph);
     }
 
-    /// The stage of the keyed operator that this plan ends in, if it ends in one.
+    /// The stage of the source or the keyed operator that this plan ends in, if it ends in one.
     #[doc(hidden)]
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         None
     }
 
@@ -95,6 +95,10 @@ impl<'a, R: SplitReader + 'a, D: Decoder<R::Chunk> + 'a> Plan<'a, D::Item> for F
                 has_ended: false.into(),
             },
         );
+    }
+
+    fn stateful_stage(&self) -> Option<StageId> {
+        Some(self.stage)
     }
 }
 
@@ -219,7 +223,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
         self.fill::<MainOnly, C>(next, graph);
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         Some(self.place.stage)
     }
 

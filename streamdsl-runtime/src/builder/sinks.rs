@@ -152,8 +152,13 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         site: Site,
         (encoder, writer): (E, impl Writer<E::Batch> + 'a),
     ) {
+        let id = self.graph.replace_sink_id(None);
         let graph = &mut *self.graph.borrow_mut();
         let to = graph.reserve(site);
+        if let Some((id, site)) = id {
+            let assigned = graph.ids.assign(Some(to), id, site);
+            graph.check(site, assigned);
+        }
         graph.fill(to, SinkFactory::new(site, writer));
         self.plan.attach(SinkTail { site, encoder, to }, graph);
     }

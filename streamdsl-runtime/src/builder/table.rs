@@ -42,7 +42,7 @@ impl<R: Data + PartialEq, S: Shaping<R>> Fuse<Change<R>> for Netting<S> {
 impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// Wraps the output of a keyed operator as a table, and notes which stage keeps the table's state.
     pub(super) fn kept_by(changes: Stream<'a, Change<R>, M, P>) -> Self {
-        changes.graph.note_table(changes.plan.keyed_stage());
+        changes.graph.note_table(changes.plan.stateful_stage());
         Self(changes)
     }
 

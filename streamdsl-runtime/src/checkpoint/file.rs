@@ -173,7 +173,6 @@ impl Section {
     }
 
     /// Reads a section from the bytes that `write` gave. `None` if they are malformed.
-    #[cfg(feature = "cluster")]
     pub(crate) fn read(bytes: Vec<u8>) -> Option<Self> {
         FileCursor { buffer: Arc::new(bytes), at: 0 }.section()
     }

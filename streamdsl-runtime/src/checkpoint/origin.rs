@@ -29,9 +29,15 @@ impl Origin {
     const TYPES: usize = 1;
     const SOURCES: usize = 2;
 
-    /// That of the source with this place among the job's sources.
-    pub(crate) fn of_source(number: u32) -> Self {
-        Self::default().after(Self::SOURCES, &number.to_le_bytes())
+    /// The origin of the source with this name. Checkpoints know `source-2` by the number alone.
+    pub(crate) fn of_source(name: &str) -> Self {
+        match name
+            .strip_prefix("source-")
+            .and_then(|number| number.parse::<u32>().ok())
+        {
+            Some(number) => Self::default().after(Self::SOURCES, &number.to_le_bytes()),
+            None => Self::default().after(Self::SOURCES, name.as_bytes()),
+        }
     }
 
     pub(crate) fn after_text(self, checksum: u32) -> Self {

@@ -114,7 +114,12 @@ impl JobGraph {
         }
         let partitions = built.stages.iter().map(|stage| stage.partitions()).collect();
         let obstacles = built.stages.iter().map(|stage| stage.obstacle()).collect();
-        let operators = walk.operators;
+        let mut operators = walk.operators;
+        for node in &mut operators {
+            if let NodeKind::Sink(sink) = node.kind {
+                node.id.clone_from(&built.ids[sink]);
+            }
+        }
         let doubtful_sinks = operators.iter().filter_map(|node| {
             let NodeKind::Sink(sink) = node.kind else { return None };
             let follows_function = matches!(operators[node.input?].kind, NodeKind::Fused);

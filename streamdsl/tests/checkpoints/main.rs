@@ -5,6 +5,7 @@ mod changing_outputs;
 mod damage;
 mod encoding;
 mod fixtures;
+mod ids;
 mod losses;
 mod operators;
 mod pitfalls;

@@ -3,7 +3,7 @@
 use super::{Note, OperatorSpec};
 use crate::errors::Errors;
 use crate::stream::ast::Call;
-use crate::stream::shape::Kind::{Grouped, Keyed, Pair, Stream, Table, Unknown, Windowed};
+use crate::stream::shape::Kind::{Grouped, Keyed, Pair, Stream, Sunk, Table, Unknown, Windowed};
 use crate::stream::shape::{Origin, Shape};
 use crate::stream::usage::Form;
 
@@ -25,7 +25,21 @@ pub const OPERATORS: &[OperatorSpec] = &[
         forms: &[Form::new(&["\"name\""])],
         needs_single_firings_on: &[],
         note: Note::Omitted,
-        ..OperatorSpec::new("id", &[(Stream, Stream), (Keyed, Keyed), (Table, Table), (Pair, Pair)])
+        rewrite: |call, builder| {
+            if call.receiver.kind == Sunk {
+                builder.call_unchecked("sink_id");
+            }
+        },
+        ..OperatorSpec::new(
+            "id",
+            &[(Stream, Stream), (Keyed, Keyed), (Table, Table), (Pair, Pair), (Sunk, Sunk)],
+        )
+    },
+    OperatorSpec {
+        takes_id: true,
+        forms: &[Form::new(&["\"name\""])],
+        note: Note::Omitted,
+        ..OperatorSpec::new("sink_id", &[(Stream, Stream), (Table, Table)])
     },
     OperatorSpec {
         arguments_may_be_streams: true,
@@ -38,7 +52,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
 ];
 
 const MISPLACED_ID: &str = "`id` names the state of the operator before it, and that one has none; put it right \
-     after a window's function, an aggregate, a reducer or `process`";
+     after a source, a sink, a window's function, an aggregate, a reducer or `process`";
 
 /// Boxing erases the type through which a side output is opened.
 fn boxed_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
@@ -54,7 +68,7 @@ fn id_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
     if output.kind == Unknown {
         return;
     }
-    if call.receiver.origin == Origin::Stateless {
+    if call.receiver.origin == Origin::Stateless && call.receiver.kind != Sunk {
         errors.add(&call.name, MISPLACED_ID);
     } else if call.receiver.has_id {
         errors.add(&call.name, "this operator has an id already; remove one");

@@ -36,7 +36,10 @@ pub const OPERATORS: &[OperatorSpec] = &[
         validate_closures: |_, _| {},
         ..OperatorSpec::new("for_each", &[(Stream, Sunk)])
     },
-    OperatorSpec::new("try_for_each", &[(Stream, Sunk)]),
+    OperatorSpec {
+        validate_closures: |_, _| {},
+        ..OperatorSpec::new("try_for_each", &[(Stream, Sunk)])
+    },
     OperatorSpec::new("fold", &[(Stream, Sunk)]),
 ];
 

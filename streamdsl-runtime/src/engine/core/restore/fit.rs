@@ -87,7 +87,9 @@ fn traded_places(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<Stri
     })?;
     let remedy = match now.class {
         _ if other.name == now.name => return Some("its two inputs have traded places".into()),
-        Class::Source => "sources are known by their order, so put them back in it",
+        Class::Source => {
+            "sources without an id are known by their order, so put them back in it, or give each its old name as its `.id(..)`"
+        }
         _ => {
             "operators without an id are known by their order, so put them back in it, or give each its old name as its `.id(..)`"
         }
@@ -102,8 +104,11 @@ fn holders<'j>(
     which: usize,
     checksum: u32,
 ) -> impl Iterator<Item = (&'j Label, usize)> {
-    let is_by_order =
-        |label: &Label| label.class == Class::Source || label.name.starts_with("operator-");
+    let is_by_order = |label: &Label| {
+        ["source-", "operator-"]
+            .iter()
+            .any(|stem| label.name.starts_with(stem))
+    };
     let is_alike = move |other: &&Label| {
         (other.class, other.origins.len()) == (label.class, label.origins.len())
             && (other.name == label.name || (is_by_order(label) && is_by_order(other)))

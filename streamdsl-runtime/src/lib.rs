@@ -1,8 +1,8 @@
 //! The operators and engine behind `streamdsl`. Depend on that crate, which is the stable face of
 //! this one.
 //!
-//! Imports run one way: `builder`, `engine`, `io` and `stage`, the operators (`window`, `process`,
-//! `join`, `rank`, `table`, `aggregate`), `flow`, then `state` and `time`.
+//! Each folder imports only from those before it in the map of `docs/architecture.md`, which also follows
+//! one record through them. [`connector`] and [`formats`] are for streamdsl's connector crates.
 
 mod base;
 pub mod builder;

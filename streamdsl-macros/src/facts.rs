@@ -1,7 +1,9 @@
-//! Puts into words what a selector reads from a record, for the facts that a checkpoint keeps.
+//! Describes the user's code for checkpoints, as facts in words and as checksums.
 //!
-//! A restore compares these words, so they are part of the checkpoint format. They must be the same
-//! for `user`, `|e| e.user` and `|event: &Event| event.user.clone()`.
+//! A restore compares the descriptions to see whether stored state still means the same, so they
+//! are part of the checkpoint format. A selector (a field, or a closure that reads a record) must
+//! be described alike however it is spelt: `user`, `|e| e.user` or `|event: &Event|
+//! event.user.clone()`.
 
 use std::collections::BTreeSet;
 
@@ -9,47 +11,71 @@ use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprClosure, Pat, Stmt, UnOp};
 
-use crate::stream::arguments::{field, named, word};
+use crate::arguments::{field, lone_ident, named};
 
-/// For a function whose fields cannot be seen. The runtime's `restore::fit` knows these words.
+/// Describes a selector that does more than pick fields. The runtime's `restore::fit` matches this
+/// text.
 const FUNCTION: &str = "a function";
-pub const WHOLE: &str = "the record";
+/// Describes a selector that gives the record itself.
+pub const WHOLE_RECORD: &str = "the record";
 
 /// Methods that give the same value in another type.
 const CONVERSIONS: [&str; 5] = ["clone", "to_owned", "into", "to_string", "as_str"];
 
-/// What `field`, `field as name`, `name = closure` or a closure reads.
-pub fn selector(expr: &Expr) -> String {
-    match expr {
-        Expr::Cast(cast) => selector(&cast.expr),
-        Expr::Group(group) => selector(&group.expr),
-        Expr::Closure(closure) => Record::of(closure).describe(&closure.body),
-        _ if let Some((_, value)) = named(expr) => selector(value),
-        _ => field(expr).map_or(FUNCTION.into(), |field| path(&field)),
+/// One thing that gives state its meaning, such as which field is the key.
+pub struct Fact {
+    subject: String,
+    value: String,
+}
+
+impl Fact {
+    pub fn new(subject: impl Into<String>, value: String) -> Self {
+        Self { subject: subject.into(), value }
     }
 }
 
-pub fn selectors<'x>(exprs: impl IntoIterator<Item = &'x Expr>) -> String {
-    Vec::from_iter(exprs.into_iter().map(selector)).join(", ")
+impl ToTokens for Fact {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { subject, value } = self;
+        tokens.extend(quote!((#subject, #value)));
+    }
 }
 
-/// The fields that a closure reads, whatever it does with them, if they can be seen.
+/// Describes what `field`, `field as name`, `name = closure` or a closure reads.
+pub fn describe_selector(expr: &Expr) -> String {
+    match expr {
+        Expr::Cast(cast) => describe_selector(&cast.expr),
+        Expr::Group(group) => describe_selector(&group.expr),
+        Expr::Closure(closure) => RecordPattern::of(closure).describe(&closure.body),
+        _ if let Some((_, value)) = named(expr) => describe_selector(value),
+        _ => field(expr).map_or(FUNCTION.into(), |field| describe_path(&field)),
+    }
+}
+
+pub fn describe_selectors<'x>(exprs: impl IntoIterator<Item = &'x Expr>) -> String {
+    Vec::from_iter(exprs.into_iter().map(describe_selector)).join(", ")
+}
+
+/// The fields that a closure reads, whatever it does with them. `None` if the tokens do not show
+/// them.
 pub fn fields_read(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Group(group) => fields_read(&group.expr),
-        Expr::Closure(closure) => Record::of(closure).fields_in(&closure.body),
+        Expr::Closure(closure) => RecordPattern::of(closure).fields_in(&closure.body),
         _ => None,
     }
 }
 
-/// Whether it reads a field by its name, which rustc allows only once it knows the record's struct.
+/// Whether a selector reads a field by its name. rustc allows that only once it knows the record's
+/// struct.
 pub fn reads_named_field(expr: &Expr) -> bool {
-    let read = fields_read(expr).unwrap_or_else(|| selector(expr));
-    read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE
+    let read = fields_read(expr).unwrap_or_else(|| describe_selector(expr));
+    read.starts_with(char::is_alphabetic) && !read.starts_with(FUNCTION) && read != WHOLE_RECORD
 }
 
-/// The statement that has checkpoints compare a `StateType`'s values by `Debug`, if they have that.
-pub fn register(state_type: TokenStream) -> TokenStream {
+/// The statement that makes checkpoints compare the values of a `StateType` by `Debug`, if the type
+/// implements `Debug`.
+pub fn register_state_type(state_type: TokenStream) -> TokenStream {
     quote!({
         #[allow(unused_imports)]
         use ::streamdsl::aggregate::NotDebug as _;
@@ -57,13 +83,14 @@ pub fn register(state_type: TokenStream) -> TokenStream {
     })
 }
 
-/// The tokens that follow a record to reach a field, such as `.a.b`, as `a.b`.
-pub fn path(tokens: &impl ToString) -> String {
+/// Turns the tokens that follow a record to reach a field, such as `.a.b`, into `a.b`.
+pub fn describe_path(tokens: &impl ToString) -> String {
     let text = tokens.to_string().replace([' ', '\n'], "").replace("r#", "");
-    if text.is_empty() { WHOLE.into() } else { text.trim_start_matches('.').into() }
+    if text.is_empty() { WHOLE_RECORD.into() } else { text.trim_start_matches('.').into() }
 }
 
-/// FNV-1a of the tokens, without their spacing, their attributes and the word `except`.
+/// FNV-1a of the tokens. Spacing, commas, attributes, `Self` and the identifier `except` are left
+/// out, so that reformatting or renaming does not count as a change.
 pub fn checksum(tokens: TokenStream, except: Option<&Ident>) -> u32 {
     let add = |sum: u32, text: &str| {
         text.bytes()
@@ -85,9 +112,9 @@ pub fn checksum(tokens: TokenStream, except: Option<&Ident>) -> u32 {
 }
 
 /// The variables of a closure's first parameter, each with the path to its part of the record.
-struct Record(Vec<(Ident, String)>);
+struct RecordPattern(Vec<(Ident, String)>);
 
-impl Record {
+impl RecordPattern {
     fn of(closure: &ExprClosure) -> Self {
         let mut record = Self(Vec::new());
         if let Some(pattern) = closure.inputs.first() {
@@ -98,7 +125,7 @@ impl Record {
 
     fn bind(&mut self, pattern: &Pat, at: String) {
         let mut bind_each = |parts: Vec<&Pat>, step: fn(usize) -> String| {
-            // After a `..`, the place of a part depends on the type.
+            // After a `..`, the position of a part depends on the record's type.
             let known = parts.into_iter().take_while(|part| !matches!(part, Pat::Rest(_)));
             known
                 .enumerate()
@@ -138,50 +165,55 @@ impl Record {
         let list = |parts: Vec<&Expr>| {
             Vec::from_iter(parts.into_iter().map(|part| self.describe(part))).join(", ")
         };
-        match bare(body) {
+        match unwrapped(body) {
             Expr::Tuple(tuple) if tuple.elems.is_empty() => "()".into(),
             Expr::Tuple(tuple) => list(tuple.elems.iter().collect()),
             Expr::Array(array) => list(array.elems.iter().collect()),
-            Expr::Call(call) if call.args.len() > 1 && word(&call.func).is_some_and(is_type) => {
+            Expr::Call(call)
+                if call.args.len() > 1 && lone_ident(&call.func).is_some_and(is_type) =>
+            {
                 list(call.args.iter().collect())
             }
             Expr::Struct(value) => {
                 let mut fields = Vec::from_iter(&value.fields);
                 fields.sort_by_key(|field| field.member.to_token_stream().to_string());
-                // The braces tell the runtime that these are stored by name, and not by place.
+                // The braces tell the runtime that a struct's fields are stored by name, and not by
+                // position.
                 format!("{{ {} }}", list(fields.into_iter().map(|field| &field.expr).collect()))
             }
-            _ if let Some(picked) = self.picked(body) => path(&picked),
+            _ if let Some(picked_path) = self.picked_path(body) => describe_path(&picked_path),
             _ => self
                 .fields_in(body)
                 .map_or(FUNCTION.into(), |fields| format!("{FUNCTION} of {fields}")),
         }
     }
 
-    /// The path to the part of the record that `expr` is, if it is only that.
-    fn picked(&self, expr: &Expr) -> Option<String> {
-        match bare(expr) {
-            Expr::Field(field) => {
-                Some(format!("{}.{}", self.picked(&field.base)?, field.member.to_token_stream()))
-            }
+    /// The path to a part of the record, if `expr` is that part and nothing more.
+    fn picked_path(&self, expr: &Expr) -> Option<String> {
+        match unwrapped(expr) {
+            Expr::Field(field) => Some(format!(
+                "{}.{}",
+                self.picked_path(&field.base)?,
+                field.member.to_token_stream()
+            )),
             Expr::Index(index) => {
                 let is_fixed = matches!(*index.index, Expr::Lit(_) | Expr::Path(_));
-                let base = self.picked(&index.expr).filter(|_| is_fixed)?;
+                let base = self.picked_path(&index.expr).filter(|_| is_fixed)?;
                 Some(format!("{base}[{}]", index.index.to_token_stream()))
             }
-            other => self.part(word(other)?),
+            other => self.part(lone_ident(other)?),
         }
     }
 
-    /// `None` if it reads no field, or hands on the whole record.
+    /// The fields that `body` reads. `None` if it reads no field, or passes the whole record on.
     fn fields_in(&self, body: &Expr) -> Option<String> {
         let mut fields = BTreeSet::new();
         self.find_fields(body.to_token_stream(), &mut fields);
-        let are_seen = !fields.is_empty() && !fields.contains(WHOLE);
+        let are_seen = !fields.is_empty() && !fields.contains(WHOLE_RECORD);
         are_seen.then(|| Vec::from_iter(fields).join(" and "))
     }
 
-    /// It goes by tokens, so as to look inside macro calls too.
+    /// Searches tokens and not syntax, so that fields inside macro calls are found too.
     fn find_fields(&self, tokens: TokenStream, fields: &mut BTreeSet<String>) {
         let tokens = Vec::from_iter(tokens);
         for (at, token) in tokens.iter().enumerate() {
@@ -189,7 +221,7 @@ impl Record {
                 TokenTree::Group(group) => self.find_fields(group.stream(), fields),
                 TokenTree::Ident(word) if !is_member(&tokens[..at]) => {
                     let read = self.part(word).map(|part| part + &field_steps(&tokens[at + 1..]));
-                    fields.extend(read.map(|read| path(&read)));
+                    fields.extend(read.map(|read| describe_path(&read)));
                 }
                 _ => {}
             }
@@ -201,17 +233,19 @@ fn is_type(word: &Ident) -> bool {
     word.to_string().starts_with(char::is_uppercase)
 }
 
-/// `expr` without what only wraps, borrows or converts it.
-fn bare(expr: &Expr) -> &Expr {
+/// `expr` without the parentheses, borrows, casts and conversions around its value.
+fn unwrapped(expr: &Expr) -> &Expr {
     match expr {
-        Expr::Group(inner) => bare(&inner.expr),
-        Expr::Paren(inner) => bare(&inner.expr),
-        Expr::Reference(inner) => bare(&inner.expr),
-        Expr::Cast(inner) => bare(&inner.expr),
-        Expr::Unary(inner) if matches!(inner.op, UnOp::Deref(_)) => bare(&inner.expr),
-        Expr::Block(block) if let [Stmt::Expr(only, None)] = &block.block.stmts[..] => bare(only),
+        Expr::Group(inner) => unwrapped(&inner.expr),
+        Expr::Paren(inner) => unwrapped(&inner.expr),
+        Expr::Reference(inner) => unwrapped(&inner.expr),
+        Expr::Cast(inner) => unwrapped(&inner.expr),
+        Expr::Unary(inner) if matches!(inner.op, UnOp::Deref(_)) => unwrapped(&inner.expr),
+        Expr::Block(block) if let [Stmt::Expr(only, None)] = &block.block.stmts[..] => {
+            unwrapped(only)
+        }
         Expr::MethodCall(call) if CONVERSIONS.iter().any(|name| call.method == name) => {
-            bare(&call.receiver)
+            unwrapped(&call.receiver)
         }
         _ => expr,
     }
@@ -221,7 +255,7 @@ fn is_dot(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Punct(mark) if mark.as_char() == '.')
 }
 
-/// Whether the word after these tokens names a field or a method, and so is no variable.
+/// Whether the identifier after `before` names a field or a method, and so is not a variable.
 fn is_member(before: &[TokenTree]) -> bool {
     match before {
         [.., TokenTree::Punct(first), _]
@@ -234,7 +268,7 @@ fn is_member(before: &[TokenTree]) -> bool {
     }
 }
 
-/// The `.a.b` that these tokens start with, up to any method.
+/// The `.a.b` that `tokens` start with, up to the first method call.
 fn field_steps(tokens: &[TokenTree]) -> String {
     let is_call = |token: &TokenTree| match token {
         TokenTree::Group(group) => group.delimiter() == Delimiter::Parenthesis,
@@ -256,9 +290,9 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn all_read(words: &str, selectors: &[&str]) {
+    fn all_read(expected: &str, selectors: &[&str]) {
         for text in selectors {
-            assert_eq!(selector(&syn::parse_str(text).unwrap()), words, "{text}");
+            assert_eq!(describe_selector(&syn::parse_str(text).unwrap()), expected, "{text}");
         }
     }
 

@@ -4,19 +4,16 @@
 //! Imports run one way: `builder`, `engine`, `io` and `stage`, the operators (`window`, `process`,
 //! `join`, `rank`, `table`, `aggregate`), `flow`, then `state` and `time`.
 
-#[cfg(all(feature = "kafka", not(unix)))]
-compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
-
 mod base;
 pub mod builder;
 mod cells;
 mod checkpoint;
 #[cfg(feature = "cli")]
 mod cli;
-mod connector;
+pub mod connector;
 mod dataflow;
 mod engine;
-mod formats;
+pub mod formats;
 pub mod io;
 mod job;
 pub mod monitor;

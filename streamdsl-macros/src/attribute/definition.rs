@@ -1,28 +1,29 @@
-//! Writes the method by which an aggregate says what gives its accumulators their meaning.
+//! Writes an aggregate's `__definition` method, by which a restore sees whether stored accumulators
+//! still mean the same.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
-use crate::{facts, local};
+use crate::facts::{self, Fact};
+use crate::names::local;
 
 /// The parts of the runtime's `aggregate::Definition`.
 #[derive(Default)]
 pub struct Definition {
-    /// By subject.
-    pub facts: Vec<(String, String)>,
-    /// An expression of the local variable `settings`, for how many rows a ranking keeps.
+    pub facts: Vec<Fact>,
+    /// How many rows a ranking keeps, as an expression that may use the variable `settings`.
     pub rows: Option<TokenStream>,
-    /// The checksum of an `impl`, whose type is the state.
+    /// For an attribute on an `impl`, whose type is then the state: the checksum of its methods.
     pub code: Option<u32>,
     pub state_depends_on_settings: bool,
 }
 
 impl Definition {
-    /// It goes last in its `impl`: an editor completes a word only if the expansion before it does not
-    /// depend on that word.
+    /// The method must follow the user's code in its `impl`. An editor completes a word only if the
+    /// expansion before that word does not depend on it.
     pub fn method(self) -> TokenStream {
         let settings = local("settings", Span::call_site());
-        let facts = self.facts.iter().map(|(subject, fact)| quote!((#subject, #fact)));
+        let facts = &self.facts;
         let (rows, code) = (self.rows.iter(), self.code.iter());
         let printed = self.state_depends_on_settings.then(|| {
             quote!(.settings({
@@ -34,7 +35,7 @@ impl Definition {
         let state_type = quote!(
             <::streamdsl::aggregate::StateType<Self> as ::core::default::Default>::default()
         );
-        let registered = self.code.map(|_| facts::register(state_type));
+        let registered = self.code.map(|_| facts::register_state_type(state_type));
         quote! {
             fn __definition(#settings: &Self::Settings) -> ::streamdsl::aggregate::Definition {
                 #registered

@@ -1,4 +1,4 @@
-//! The code that an `#[aggregate]` struct gets for each of its fields.
+//! Writes the code that an `#[aggregate]` struct gets for each of its fields.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
@@ -6,19 +6,22 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use super::fields::{Field, Function};
-use crate::stream::arguments::arity;
-use crate::{blamed, local, private};
+use crate::arguments::arity;
+use crate::names::{local, private, unhygienic_local};
 
-/// Writes the code of one field, in the accumulator for an updating input or in the plain one.
-pub struct Code<'f> {
+/// Writes the code of one field.
+pub struct FieldCode<'f> {
     pub field: &'f Field,
     pub input: &'f Type,
     /// Whether the field's type depends on a parameter of the struct.
     pub is_generic: bool,
+    /// Whether the code is for the accumulator that can retract, which an updating table's
+    /// aggregate uses.
     pub updating: bool,
 }
 
-impl Code<'_> {
+impl FieldCode<'_> {
+    /// The type of the field's accumulator.
     pub fn accumulator(&self) -> TokenStream {
         let (Field { ty, function, is_optional, .. }, input) = (self.field, self.input);
         let (span, private) = (ty.span(), private(ty.span()));
@@ -62,7 +65,7 @@ impl Code<'_> {
         }
     }
 
-    /// The field in the accumulator that is in the local variable `variable`.
+    /// The expression for this field of the accumulator in `variable`.
     pub fn place(&self, variable: &str) -> TokenStream {
         let (variable, name) = (local(variable, self.field.name.span()), &self.field.name);
         quote!(#variable.#name)
@@ -79,11 +82,13 @@ impl Code<'_> {
         }
     }
 
-    /// Adds the record `input`, or removes it.
-    pub fn change(&self, method: &str) -> TokenStream {
+    /// Applies the accumulator's `method`, `add` or `remove`, to the record in the variable
+    /// `input`.
+    pub fn update(&self, method: &str) -> TokenStream {
         let Field { ty, function, operand, filter, is_optional, .. } = self.field;
         let span = operand.span();
-        let (private, value, place) = (private(span), blamed("value", span), self.place("acc"));
+        let (private, value, place) =
+            (private(span), unhygienic_local("value", span), self.place("acc"));
         let (method, owned) = (self.method(method), operand.owned("input"));
         let receiver = operand.receiver("input");
         let if_present = |operand: TokenStream, converted: TokenStream| {
@@ -93,7 +98,7 @@ impl Code<'_> {
                 }
             }
         };
-        let change = match function {
+        let update = match function {
             Function::ExtremeBy(max) => {
                 let (input, wins) = (local("input", span), self.wins(*max));
                 quote_spanned!(span=> #place.offer(#input, #wins);)
@@ -119,8 +124,8 @@ impl Code<'_> {
             }
         };
         match filter.as_ref().map(|filter| filter.owned("input")) {
-            Some(condition) => quote!(if #condition { #change }),
-            None => change,
+            Some(condition) => quote!(if #condition { #update }),
+            None => update,
         }
     }
 
@@ -174,6 +179,7 @@ impl Code<'_> {
         quote!(#method(&mut #place, &#other);)
     }
 
+    /// The field's value in the aggregate's result.
     pub fn value(&self) -> TokenStream {
         let Field { name, ty, function, value, q, is_optional, .. } = self.field;
         let span = ty.span();
@@ -199,7 +205,7 @@ impl Code<'_> {
                     None => quote!(#method(&#place, #q)),
                 }
             }
-            // One value has no sample variance, and that is no failure of the job.
+            // A single value has no sample variance. That gives NaN, and must not fail the job.
             Function::Spread { .. } if !is_optional => {
                 return quote!(#method(&#place).unwrap_or(::core::primitive::f64::NAN));
             }
@@ -208,7 +214,7 @@ impl Code<'_> {
             }
             _ => quote_spanned!(span=> #method(&#place)),
         };
-        if *is_optional || function.is_total() {
+        if *is_optional || function.has_result_when_empty() {
             return optional;
         }
         let name = name.to_string();

@@ -5,9 +5,10 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, ExprLit, GenericArgument, Lit, Meta, PathArguments, Token, Type};
 
 use super::operand::Operand;
+use crate::arguments::named;
 use crate::errors::{Errors, nearest, unknown};
-use crate::stream::arguments::named;
 
+/// The aggregate function that a field's attribute names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Function {
     Count,
@@ -15,6 +16,7 @@ pub enum Function {
     Mean,
     /// `max` if true, or else `min`.
     Extreme(bool),
+    /// `max_by` if true, or else `min_by`.
     ExtremeBy(bool),
     First,
     Last,
@@ -30,7 +32,7 @@ pub enum Function {
 }
 
 impl Function {
-    /// Whether its result is a number of values, of any type.
+    /// Whether the result is a count, so that the operand may have any type.
     pub fn counts(self) -> bool {
         matches!(self, Self::Count | Self::Distinct | Self::ApproxDistinct)
     }
@@ -40,8 +42,8 @@ impl Function {
         matches!(self, Self::Count | Self::Sum | Self::Mean | Self::Distinct)
     }
 
-    /// Whether it has a result for no values.
-    pub fn is_total(self) -> bool {
+    /// Whether the function has a result for no values, as a sum does and a mean does not.
+    pub fn has_result_when_empty(self) -> bool {
         self.counts() || matches!(self, Self::Sum | Self::Collect)
     }
 }
@@ -74,7 +76,7 @@ pub struct Field {
     pub filter: Option<Operand>,
     /// For `min_by` and `max_by`: what is taken from the winning record.
     pub value: Operand,
-    /// For `quantile`: which one.
+    /// For `quantile`: the fraction, from 0 to 1.
     pub q: Option<Expr>,
     /// The field's type, without the `Option` if it `is_optional`.
     pub ty: Type,
@@ -82,24 +84,29 @@ pub struct Field {
 }
 
 impl Field {
-    /// Its name in checkpoints. With the function in it, a minimum is not restored as a maximum.
+    /// The field's name in checkpoints. The name includes the function, so that a minimum is never
+    /// restored as a maximum.
     pub fn stored_name(&self) -> String {
         let known = FUNCTIONS.iter().find(|(_, function)| *function == self.function);
         format!("{}:{}", syn::ext::IdentExt::unraw(&self.name), known.map_or("", |(name, _)| name))
     }
 }
 
-/// Takes the aggregate's attributes off a field, and reads them.
+/// Takes the aggregate function's attribute off a field, and parses it. Left on, the attribute
+/// would be an unknown one to rustc.
 pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
     let name = field.ident.clone()?;
-    let word = |attribute: &Attribute| {
+    let attribute_name = |attribute: &Attribute| {
         attribute.path().get_ident().map(Ident::to_string).unwrap_or_default()
     };
-    let function =
-        |attribute: &Attribute| FUNCTIONS.into_iter().find(|(name, _)| word(attribute) == *name);
-    let ours =
+    let function = |attribute: &Attribute| {
+        FUNCTIONS
+            .into_iter()
+            .find(|(name, _)| attribute_name(attribute) == *name)
+    };
+    let function_attributes =
         Vec::from_iter(field.attrs.extract_if(.., |attribute| function(attribute).is_some()));
-    let attribute = match &ours[..] {
+    let attribute = match &function_attributes[..] {
         [only] => only,
         [_, second, ..] => {
             errors.add(
@@ -110,21 +117,23 @@ pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
         }
         [] => {
             let names = FUNCTIONS.map(|(name, _)| name);
-            let is_foreign = |a: &Attribute| {
-                ["doc", "serde", "allow", "expect", "cfg", "cfg_attr"].contains(&&*word(a))
+            let is_for_others = |a: &Attribute| {
+                ["doc", "serde", "allow", "expect", "cfg", "cfg_attr"]
+                    .contains(&&*attribute_name(a))
             };
             match field
                 .attrs
                 .iter()
-                .position(|a| !is_foreign(a))
+                .position(|a| !is_for_others(a))
                 .map(|at| field.attrs.remove(at))
             {
-                Some(slip) if ["avg", "average"].contains(&&*word(&slip)) => {
-                    errors.add(slip.path(), "the average is `mean`")
+                Some(misspelt) if ["avg", "average"].contains(&&*attribute_name(&misspelt)) => {
+                    errors.add(misspelt.path(), "the average is `mean`")
                 }
-                Some(slip) => {
-                    errors.add(slip.path(), unknown("aggregate function", &word(&slip), &names))
-                }
+                Some(misspelt) => errors.add(
+                    misspelt.path(),
+                    unknown("aggregate function", &attribute_name(&misspelt), &names),
+                ),
                 None => {
                     let example = nearest(&name.to_string(), names).unwrap_or("sum");
                     errors.add(&name, format!("say how `{name}` is computed, with an attribute such as `#[{example}(..)]`"));
@@ -133,7 +142,7 @@ pub fn take(field: &mut syn::Field, errors: &mut Errors) -> Option<Field> {
             return None;
         }
     };
-    errors.keep(parse(name, &field.ty, function(attribute)?.1, attribute))
+    errors.ok_or_add(parse(name, &field.ty, function(attribute)?.1, attribute))
 }
 
 fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> syn::Result<Field> {
@@ -179,7 +188,7 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
             Some((option, value)) if option == "filter" => {
                 field.filter = Some(Operand::parse(value)?)
             }
-            Some((option, value)) if option == "q" => field.q = Some(share(value)?),
+            Some((option, value)) if option == "q" => field.q = Some(quantile_fraction(value)?),
             Some((_, value)) => field.value = Operand::parse(value)?,
         }
     }
@@ -190,7 +199,7 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
             "say which quantile, as in `#[quantile(latency, q = 0.99)]`",
         ));
     }
-    if field.filter.is_some() && !function.is_total() && !field.is_optional {
+    if field.filter.is_some() && !function.has_result_when_empty() && !field.is_optional {
         return Err(syn::Error::new_spanned(
             ty,
             "the filter may leave this field without a value; make it an `Option`",
@@ -199,14 +208,14 @@ fn parse(name: Ident, ty: &Type, function: Function, attribute: &Attribute) -> s
     Ok(field)
 }
 
-/// A quantile's `q`. Only a literal can be checked here.
-fn share(q: &Expr) -> syn::Result<Expr> {
-    let is_share = match q {
+/// Checks a quantile's `q`, if it is a literal.
+fn quantile_fraction(q: &Expr) -> syn::Result<Expr> {
+    let is_fraction = match q {
         Expr::Lit(ExprLit { lit: Lit::Float(q), .. }) => q.base10_parse::<f64>()? <= 1.0,
         Expr::Lit(_) | Expr::Unary(_) => false,
         _ => true,
     };
-    if is_share {
+    if is_fraction {
         return Ok(q.clone());
     }
     Err(syn::Error::new_spanned(q, "`q` is from `0.0` to `1.0`; the 99th percentile is `0.99`"))

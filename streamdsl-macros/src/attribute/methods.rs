@@ -9,7 +9,7 @@ use syn::{
 };
 
 use crate::errors::{Errors, nearest};
-use crate::local;
+use crate::names::local;
 
 pub struct Method<'i> {
     pub signature: &'i Signature,
@@ -18,13 +18,23 @@ pub struct Method<'i> {
     takes_settings: bool,
 }
 
-/// How a method must look.
-pub struct Form {
+/// The signature that a method must have.
+pub struct MethodSpec {
     pub name: &'static str,
+    /// The signature as errors quote it.
     pub example: &'static str,
-    pub has_self: bool,
+    pub receiver: Receiver,
     pub parameters: std::ops::RangeInclusive<usize>,
     pub returns: bool,
+}
+
+/// How a method must take `self`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receiver {
+    None,
+    Shared,
+    Mutable,
+    SharedOrMutable,
 }
 
 pub struct Methods<'i> {
@@ -39,13 +49,13 @@ impl<'i> Methods<'i> {
         })
     }
 
-    pub fn has(&self, form: &Form) -> bool {
-        self.signatures().any(|signature| signature.ident == form.name)
+    pub fn has(&self, spec: &MethodSpec) -> bool {
+        self.signatures().any(|signature| signature.ident == spec.name)
     }
 
-    /// `None` if it is absent or, with an error, malformed.
-    pub fn optional(&self, form: &Form, errors: &mut Errors) -> Option<Method<'i>> {
-        let signature = self.signatures().find(|signature| signature.ident == form.name)?;
+    /// The method, if the `impl` has it. A wrong signature is reported, and gives `None`.
+    pub fn optional(&self, spec: &MethodSpec, errors: &mut Errors) -> Option<Method<'i>> {
+        let signature = self.signatures().find(|signature| signature.ident == spec.name)?;
         let types = signature.inputs.iter().filter_map(|input| {
             if let FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None }
         });
@@ -56,43 +66,47 @@ impl<'i> Methods<'i> {
                 .zip(referent(ty))
                 .is_some_and(|(settings, ty)| spelling(settings) == spelling(ty))
         };
-        let takes_settings = parameters.len() > *form.parameters.start()
+        let takes_settings = parameters.len() > *spec.parameters.start()
             && parameters.pop_if(|last| is_settings(last)).is_some();
 
         let receiver = signature
             .receiver()
             .map(|receiver| receiver.to_token_stream().to_string());
-        let must_change = form.example.contains("&mut self") && form.name != "emit_update";
-        let is_right = match &receiver {
-            Some(receiver) => {
-                form.has_self
-                    && receiver.contains('&')
-                    && (form.name == "emit_update" || receiver.contains("mut") == must_change)
-            }
-            None => !form.has_self,
+        let receiver_fits = match receiver {
+            None => spec.receiver == Receiver::None,
+            Some(by_value) if !by_value.contains('&') => false,
+            Some(_) if spec.receiver == Receiver::SharedOrMutable => true,
+            Some(reference) if reference.contains("mut") => spec.receiver == Receiver::Mutable,
+            Some(_) => spec.receiver == Receiver::Shared,
         };
         let returns = !matches!(signature.output, ReturnType::Default);
-        if !is_right || !form.parameters.contains(&parameters.len()) || returns != form.returns {
-            errors.add(signature, format!("this method must have the form `{}`", form.example));
+        if !receiver_fits || !spec.parameters.contains(&parameters.len()) || returns != spec.returns
+        {
+            errors.add(signature, format!("this method must have the form `{}`", spec.example));
             return None;
         }
         Some(Method { signature, parameters, takes_settings })
     }
 
-    pub fn required(&self, form: &Form, errors: &mut Errors) -> Option<Method<'i>> {
-        if !self.has(form) {
-            let is_slip = |found: &&Ident| nearest(&found.to_string(), [form.name]).is_some();
-            match self.signatures().map(|signature| &signature.ident).find(is_slip) {
-                Some(slip) => errors.add(
-                    slip,
-                    format!("did you mean `{}`? This impl needs `{}`", form.name, form.example),
+    pub fn required(&self, spec: &MethodSpec, errors: &mut Errors) -> Option<Method<'i>> {
+        if !self.has(spec) {
+            let is_misspelling =
+                |found: &&Ident| nearest(&found.to_string(), [spec.name]).is_some();
+            match self
+                .signatures()
+                .map(|signature| &signature.ident)
+                .find(is_misspelling)
+            {
+                Some(misspelt) => errors.add(
+                    misspelt,
+                    format!("did you mean `{}`? This impl needs `{}`", spec.name, spec.example),
                 ),
                 None => {
-                    errors.add(&self.item.self_ty, format!("this impl needs `{}`", form.example))
+                    errors.add(&self.item.self_ty, format!("this impl needs `{}`", spec.example))
                 }
             }
         }
-        self.optional(form, errors)
+        self.optional(spec, errors)
     }
 }
 
@@ -105,7 +119,7 @@ fn referent(ty: &Type) -> Option<&Type> {
 }
 
 impl Method<'_> {
-    /// A call with these arguments, and then the settings if the method takes them.
+    /// A call of the method with `arguments`, and then the settings if the method takes them.
     pub fn call(&self, arguments: impl IntoIterator<Item = TokenStream>) -> TokenStream {
         let name = &self.signature.ident;
         let settings = self
@@ -115,7 +129,8 @@ impl Method<'_> {
         quote_spanned!(name.span()=> <Self>::#name(#(#arguments),*))
     }
 
-    /// A call on `acc`, with the parameters taken from the reference in the local variable `from`.
+    /// A call of the method on the variable `acc`. The arguments come from the variable `from`,
+    /// which refers to the one value or to a tuple of several.
     pub fn call_on(&self, from: &str) -> TokenStream {
         let arguments = self.parameters.iter().enumerate().map(|(at, ty)| {
             let (from, index) = (local(from, ty.span()), Index::from(at));
@@ -136,7 +151,7 @@ impl Method<'_> {
         )
     }
 
-    /// The one parameter's type, or a tuple of several, without references.
+    /// The type of the one parameter, or a tuple of the types of several, without references.
     pub fn input_type(&self, errors: &mut Errors) -> TokenStream {
         let types =
             Vec::from_iter(self.parameters.iter().map(|ty| match referent(ty).unwrap_or(ty) {

@@ -1,77 +1,92 @@
-//! Either attribute on an `impl`: the type is the accumulator, and its methods say what it can do.
+//! Expands either attribute on an `impl`. The type is the accumulator, and its methods decide which
+//! traits it gets.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{ItemImpl, ReturnType, Type};
 
-use super::Flavor;
-use super::checked::checked;
+use super::AttributeKind;
 use super::definition::Definition;
-use super::methods::{Form, Methods};
-use super::options::Options;
+use super::methods::{MethodSpec, Methods, Receiver};
+use super::options::{Law, Options};
+use super::type_checks::checked_type;
 use crate::errors::Errors;
-use crate::{facts, local};
+use crate::facts;
+use crate::names::local;
 
-const fn changes(name: &'static str, example: &'static str, most: usize) -> Form {
-    Form { name, example, has_self: true, parameters: 1..=most, returns: false }
+/// A method that takes `&mut self` and at least one parameter, and returns nothing.
+const fn mutator(name: &'static str, example: &'static str, max_parameters: usize) -> MethodSpec {
+    MethodSpec {
+        name,
+        example,
+        receiver: Receiver::Mutable,
+        parameters: 1..=max_parameters,
+        returns: false,
+    }
 }
 
-const ADD: Form = changes("add", "fn add(&mut self, input: &Input)", 12);
-const ACCUMULATE: Form = changes("accumulate", "fn accumulate(&mut self, input: &Input)", 12);
-const RETRACT: Form = changes("retract", "fn retract(&mut self, input: &Input)", 12);
-const MERGE: Form = changes("merge", "fn merge(&mut self, other: &Self)", 1);
-const SUBTRACT: Form = changes("subtract", "fn subtract(&mut self, other: &Self)", 1);
-const EMIT: Form = changes("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1);
-const EMIT_UPDATE: Form =
-    changes("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1);
-const RESULT: Form = Form {
+const ADD: MethodSpec = mutator("add", "fn add(&mut self, input: &Input)", 12);
+const ACCUMULATE: MethodSpec = mutator("accumulate", "fn accumulate(&mut self, input: &Input)", 12);
+const RETRACT: MethodSpec = mutator("retract", "fn retract(&mut self, input: &Input)", 12);
+const MERGE: MethodSpec = mutator("merge", "fn merge(&mut self, other: &Self)", 1);
+const SUBTRACT: MethodSpec = mutator("subtract", "fn subtract(&mut self, other: &Self)", 1);
+const EMIT: MethodSpec = MethodSpec {
+    receiver: Receiver::Shared,
+    ..mutator("emit", "fn emit(&self, out: &mut impl Collector<Row>)", 1)
+};
+const EMIT_UPDATE: MethodSpec = MethodSpec {
+    receiver: Receiver::SharedOrMutable,
+    ..mutator("emit_update", "fn emit_update(&mut self, out: &mut impl RetractCollector<Row>)", 1)
+};
+const RESULT: MethodSpec = MethodSpec {
     name: "result",
     example: "fn result(&self) -> Output",
-    has_self: true,
+    receiver: Receiver::Shared,
     parameters: 0..=0,
     returns: true,
 };
-const CREATE: Form = Form {
+const CREATE: MethodSpec = MethodSpec {
     name: "create",
     example: "fn create() -> Self",
-    has_self: false,
+    receiver: Receiver::None,
     parameters: 0..=0,
     returns: true,
 };
 
 pub fn expand(
-    flavor: Flavor,
+    kind: AttributeKind,
     options: TokenStream,
     item: &ItemImpl,
     errors: &mut Errors,
 ) -> TokenStream {
-    let allowed: &[_] = if flavor == Flavor::Table {
+    let allowed: &[_] = if kind == AttributeKind::Table {
         &["settings"]
     } else {
         &["settings", "commutative", "invertible"]
     };
     let options = Options::parse(options, allowed, errors);
     let methods = Methods { item, settings: options.settings.as_ref() };
-    let the_trait = match flavor {
-        Flavor::Aggregate => quote!(::streamdsl::aggregate::Aggregate),
-        Flavor::Table => quote!(::streamdsl::table::TableAggregate),
+    let the_trait = match kind {
+        AttributeKind::Aggregate => quote!(::streamdsl::aggregate::Aggregate),
+        AttributeKind::Table => quote!(::streamdsl::table::TableAggregate),
     };
     let create = methods.optional(&CREATE, errors).map_or_else(
         || quote_spanned!(item.self_ty.span()=> <<Self as #the_trait>::Acc as ::core::default::Default>::default()),
         |create| create.call([]),
     );
     let expander = Expander { options: &options, methods, create };
-    let traits = match flavor {
-        Flavor::Aggregate => expander.aggregate(errors),
-        Flavor::Table => expander.table_aggregate(errors),
+    let traits = match kind {
+        AttributeKind::Aggregate => expander.aggregate(errors),
+        AttributeKind::Table => expander.table_aggregate(errors),
     };
-    traits.unwrap_or_else(|| expander.stand_in(flavor, errors))
+    traits.unwrap_or_else(|| expander.fallback(kind, errors))
 }
 
 struct Expander<'e> {
     options: &'e Options,
     methods: Methods<'e>,
+    /// The expression that makes an empty accumulator.
     create: TokenStream,
 }
 
@@ -86,9 +101,10 @@ impl Expander<'_> {
         }
     }
 
-    /// The main trait for an `impl` with a mistake, so that its uses are not errors too. The mistake
-    /// is repeated inside the unknown types: rustc prints it once, and says nothing more of them.
-    fn stand_in(&self, flavor: Flavor, errors: &Errors) -> TokenStream {
+    /// Implements the main trait for an `impl` that has a mistake, so that the aggregate's uses are
+    /// not errors too. The mistake's `compile_error!` is repeated inside `Input` and `Output`:
+    /// rustc prints it once, and then says nothing more about those types.
+    fn fallback(&self, kind: AttributeKind, errors: &Errors) -> TokenStream {
         let (unknown, settings) = (errors.last(), self.options.settings_type());
         let common = quote! {
             type Input = [(); #unknown];
@@ -98,8 +114,8 @@ impl Expander<'_> {
 
             fn create(_: &Self::Settings) {}
         };
-        match flavor {
-            Flavor::Aggregate => self.implement(
+        match kind {
+            AttributeKind::Aggregate => self.implement(
                 quote!(aggregate::Aggregate),
                 quote! {
                     #common
@@ -107,7 +123,7 @@ impl Expander<'_> {
                     fn result(_: &Self::Settings, _: &()) -> Self::Output { ::core::unreachable!() }
                 },
             ),
-            Flavor::Table => self.implement(
+            AttributeKind::Table => self.implement(
                 quote!(table::TableAggregate),
                 quote! {
                     #common
@@ -118,37 +134,37 @@ impl Expander<'_> {
         }
     }
 
-    /// A trait method that takes the settings, an accumulator to change and a reference to `second`.
-    fn change(name: TokenStream, second: &str, body: TokenStream) -> TokenStream {
+    /// A trait method that takes the settings, an accumulator to change and a reference to
+    /// `second`.
+    fn mutating_method(name: TokenStream, second: &str, body: TokenStream) -> TokenStream {
         let ty = if second == "input" { quote!(Self::Input) } else { quote!(Self) };
         let [settings, acc, second] =
             ["settings", "acc", second].map(|name| local(name, Span::call_site()));
         quote!(#[inline] fn #name(#settings: &Self::Settings, #acc: &mut Self, #second: &#ty) { #body; })
     }
 
-    /// The trait of a method that takes another accumulator, if the method is there.
-    fn combine(
+    /// Implements `the_trait` by a method that takes another accumulator, if the `impl` has that
+    /// method.
+    fn combining_trait(
         &self,
         the_trait: TokenStream,
-        form: &Form,
+        spec: &MethodSpec,
         errors: &mut Errors,
     ) -> Option<TokenStream> {
-        let method = self.methods.optional(form, errors)?;
+        let method = self.methods.optional(spec, errors)?;
         let name = &method.signature.ident;
-        Some(
-            self.implement(
-                the_trait,
-                Self::change(quote!(#name), "other", method.call_on("other")),
-            ),
-        )
+        Some(self.implement(
+            the_trait,
+            Self::mutating_method(quote!(#name), "other", method.call_on("other")),
+        ))
     }
 
-    /// What the two main traits have in common.
-    fn basics(&self, input: TokenStream, output: TokenStream) -> TokenStream {
+    /// The items that `Aggregate` and `TableAggregate` have in common.
+    fn common_items(&self, input: TokenStream, output: TokenStream) -> TokenStream {
         let (settings, settings_type, create) =
             (local("settings", Span::call_site()), self.options.settings_type(), &self.create);
         let ItemImpl { self_ty, generics, .. } = self.methods.item;
-        let state = checked(self_ty, &["IsData"], generics);
+        let state = checked_type(self_ty, &["IsData"], generics);
         quote! {
             type Input = #input;
             type Settings = #settings_type;
@@ -169,14 +185,14 @@ impl Expander<'_> {
         Definition { code, state_depends_on_settings, ..Definition::default() }.method()
     }
 
-    /// What the two retracting traits have in common, if there is a `retract`.
-    fn retraction(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
-        let retract = Self::change(
+    /// The items that `Retract` and `TableRetract` have in common, if the `impl` has a `retract`.
+    fn retraction_items(&self, insert: TokenStream, errors: &mut Errors) -> Option<TokenStream> {
+        let retract = Self::mutating_method(
             quote!(retract),
             "input",
             self.methods.optional(&RETRACT, errors)?.call_on("input"),
         );
-        let insert = Self::change(quote!(insert), "input", insert);
+        let insert = Self::mutating_method(quote!(insert), "input", insert);
         let (settings, create) = (local("settings", Span::call_site()), &self.create);
         Some(quote! {
             type UpdatingAcc = Self::Acc;
@@ -190,17 +206,20 @@ impl Expander<'_> {
     fn aggregate(&self, errors: &mut Errors) -> Option<TokenStream> {
         let (add, result) =
             (self.methods.required(&ADD, errors), self.methods.required(&RESULT, errors));
-        let merge = self.combine(quote!(aggregate::Merge), &MERGE, errors);
+        let merge = self.combining_trait(quote!(aggregate::Merge), &MERGE, errors);
         let subtract = merge
             .as_ref()
-            .and_then(|_| self.combine(quote!(aggregate::Subtract), &SUBTRACT, errors));
+            .and_then(|_| self.combining_trait(quote!(aggregate::Subtract), &SUBTRACT, errors));
         let algebra = match &self.options.law {
-            Some(law) if law == "commutative" && merge.is_some() => quote!(COMMUTATIVE),
+            Some((Law::Commutative, _)) if merge.is_some() => quote!(COMMUTATIVE),
             Some(_) if subtract.is_some() => quote!(INVERTIBLE),
-            Some(law) => {
-                let needed = if law == "commutative" { &[MERGE][..] } else { &[MERGE, SUBTRACT] };
-                for form in needed.iter().filter(|form| !self.methods.has(form)) {
-                    errors.add(law, format!("`{law}` needs `{}`", form.example));
+            Some((law, word)) => {
+                let needed = match law {
+                    Law::Commutative => &[MERGE][..],
+                    Law::Invertible => &[MERGE, SUBTRACT],
+                };
+                for spec in needed.iter().filter(|spec| !self.methods.has(spec)) {
+                    errors.add(word, format!("`{word}` needs `{}`", spec.example));
                 }
                 quote!(IN_ORDER)
             }
@@ -212,28 +231,32 @@ impl Expander<'_> {
         let [settings, acc] = ["settings", "acc"].map(|name| local(name, Span::call_site()));
         let value = result.call([quote!(#acc)]);
         let reader = |name| quote!(#[inline] fn #name(#settings: &Self::Settings, #acc: &Self) -> Self::Output { #value });
-        let basics = self.basics(add.input_type(errors), quote!(#output));
-        let (adder, result) =
-            (Self::change(quote!(add), "input", add.call_on("input")), reader(quote!(result)));
+        let common_items = self.common_items(add.input_type(errors), quote!(#output));
+        let (adder, result) = (
+            Self::mutating_method(quote!(add), "input", add.call_on("input")),
+            reader(quote!(result)),
+        );
         let definition = self.definition();
         let aggregate = self.implement(
             quote!(aggregate::Aggregate),
             quote! {
                 const ALGEBRA: ::streamdsl::aggregate::Algebra<Self> = ::streamdsl::aggregate::Algebra::#algebra;
-                #basics #adder #result #definition
+                #common_items #adder #result #definition
             },
         );
-        let retract = self.retraction(add.call_on("input"), errors).map(|retraction| {
-            let current = reader(quote!(current));
-            self.implement(quote!(aggregate::Retract), quote!(#retraction #current))
-        });
+        let retract = self
+            .retraction_items(add.call_on("input"), errors)
+            .map(|retraction_items| {
+                let current = reader(quote!(current));
+                self.implement(quote!(aggregate::Retract), quote!(#retraction_items #current))
+            });
         Some(quote!(#aggregate #merge #subtract #retract))
     }
 
     fn table_aggregate(&self, errors: &mut Errors) -> Option<TokenStream> {
         let (accumulate, emit) =
             (self.methods.required(&ACCUMULATE, errors), self.methods.required(&EMIT, errors));
-        let merge = self.combine(quote!(table::TableMerge), &MERGE, errors);
+        let merge = self.combining_trait(quote!(table::TableMerge), &MERGE, errors);
         let update = self.methods.optional(&EMIT_UPDATE, errors);
         let (accumulate, emit) = (accumulate?, emit?);
         let Some(output) = emit.collected_type() else {
@@ -262,21 +285,21 @@ impl Expander<'_> {
                 )*
             }
         };
-        let (basics, emits_updates) =
-            (self.basics(accumulate.input_type(errors), quote!(#output)), update.is_some());
-        let adder = Self::change(quote!(accumulate), "input", accumulate.call_on("input"));
+        let (common_items, emits_updates) =
+            (self.common_items(accumulate.input_type(errors), quote!(#output)), update.is_some());
+        let adder = Self::mutating_method(quote!(accumulate), "input", accumulate.call_on("input"));
         let own = emitters(quote!(emit), quote!(emit_update));
         let definition = self.definition();
         let aggregate = self.implement(
             quote!(table::TableAggregate),
-            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #basics #adder #own #definition),
+            quote!(const EMITS_UPDATES: ::core::primitive::bool = #emits_updates; #common_items #adder #own #definition),
         );
-        let retract = self
-            .retraction(accumulate.call_on("input"), errors)
-            .map(|retraction| {
-                let emitters = emitters(quote!(emit_current), quote!(emit_current_update));
-                self.implement(quote!(table::TableRetract), quote!(#retraction #emitters))
-            });
+        let retract =
+            self.retraction_items(accumulate.call_on("input"), errors)
+                .map(|retraction_items| {
+                    let emitters = emitters(quote!(emit_current), quote!(emit_current_update));
+                    self.implement(quote!(table::TableRetract), quote!(#retraction_items #emitters))
+                });
         Some(quote!(#aggregate #merge #retract))
     }
 }

@@ -1,20 +1,21 @@
-//! `#[aggregate]` on a struct: the struct is the result, and the accumulator is generated.
+//! Expands `#[aggregate]` on a struct. The struct is the result, and the accumulator is generated.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Generics, ItemStruct, Type};
 
-use super::checked::checked;
 use super::definition::Definition;
-use super::field_code::Code;
+use super::field_code::FieldCode;
 use super::fields::{self, Field, Function};
 use super::operand::Operand;
-use super::operands::Reads;
 use super::options::Options;
+use super::projection::Projection;
+use super::type_checks::checked_type;
 use crate::errors::Errors;
-use crate::stream::words;
-use crate::{local, private};
+use crate::facts::Fact;
+use crate::names::{local, private};
+use crate::tokens::collect_idents;
 
 pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
     let options = Options::parse(options, &["input", "settings"], errors);
@@ -28,8 +29,8 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     };
 
     let is_generic = Vec::from_iter(fields.iter().map(|field| mentions(&field.ty, &item.generics)));
-    // A generic field's type need not be one that can be sent.
-    let reads = Reads::of(&fields).filter(|_| item.generics.params.is_empty());
+    // A generic field's type may not be one that can be sent between workers.
+    let projection = Projection::of(&fields).filter(|_| item.generics.params.is_empty());
     let (input_type, aliases) = check_types(input_type, &mut fields, &item.generics);
     let input_type = &input_type;
 
@@ -49,12 +50,14 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let names = Vec::from_iter(fields.iter().map(|field| &field.name));
     let parameters = Vec::from_iter((0..fields.len()).map(|at| format_ident!("F{at}")));
     let [plain, updating] = [false, true].map(|updating| {
-        let code = |(field, &is_generic)| Code { field, input: input_type, is_generic, updating };
+        let code =
+            |(field, &is_generic)| FieldCode { field, input: input_type, is_generic, updating };
         Vec::from_iter(fields.iter().zip(&is_generic).map(code))
     });
-    let result = |codes: &[Code<'_>]| {
-        let values = codes.iter().map(Code::value);
-        // With a field in error the rest are still checked, and the struct is not built.
+    let result = |codes: &[FieldCode<'_>]| {
+        let values = codes.iter().map(FieldCode::value);
+        // A field with a mistake is missing from `fields`, and to build the struct without it would
+        // be a second error.
         if fields.len() < item.fields.len() {
             quote!(::core::unreachable!())
         } else {
@@ -67,11 +70,11 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     let retracts = all(|f| f.subtracts() || matches!(f, Function::Extreme(_)));
     let algebra = if subtracts { quote!(INVERTIBLE) } else { quote!(COMMUTATIVE) };
 
-    let (types, laws) = (each(&plain, Code::accumulator), each(&plain, Code::laws));
-    let (adds, value) = (each(&plain, |code| code.change("add")), result(&plain));
+    let (types, laws) = (each(&plain, FieldCode::accumulator), each(&plain, FieldCode::laws));
+    let (adds, value) = (each(&plain, |code| code.update("add")), result(&plain));
     let definition = definition(&fields).method();
-    let operands = reads.map(|reads| operands(&reads, &fields, input_type));
-    let for_panes = for_panes(&plain);
+    let operands = projection.map(|projection| operands_method(&projection, &fields, input_type));
+    let pane_methods = pane_methods(&plain);
     let mut impls = implement(
         quote!(Aggregate),
         quote! {
@@ -90,12 +93,12 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             fn result(#settings: &Self::Settings, #acc: &Self::Acc) -> Self { #value }
             #definition
             #operands
-            #for_panes
+            #pane_methods
         },
     );
     let combine = |method: TokenStream, steps: Vec<TokenStream>| quote!(#[inline] fn #method(#settings: &Self::Settings, #acc: &mut Self::Acc, #other: &Self::Acc) { #(#steps)* });
     let (merge, absorbs) =
-        (combine(quote!(merge), each(&plain, Code::merge)), each(&plain, Code::absorb));
+        (combine(quote!(merge), each(&plain, FieldCode::merge)), each(&plain, FieldCode::absorb));
     impls.extend(implement(
         quote!(Merge),
         quote! {
@@ -106,14 +109,14 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
     if subtracts {
         impls.extend(implement(
             quote!(Subtract),
-            combine(quote!(subtract), each(&plain, Code::subtract)),
+            combine(quote!(subtract), each(&plain, FieldCode::subtract)),
         ));
     }
     if retracts {
-        let (types, value) = (each(&updating, Code::accumulator), result(&updating));
+        let (types, value) = (each(&updating, FieldCode::accumulator), result(&updating));
         let (adds, removes) = (
-            each(&updating, |code| code.change("add")),
-            each(&updating, |code| code.change("remove")),
+            each(&updating, |code| code.update("add")),
+            each(&updating, |code| code.update("remove")),
         );
         impls.extend(implement(
             quote!(Retract),
@@ -148,7 +151,7 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
 }
 
 /// The methods that let sliding windows share panes, whatever the fields' laws.
-fn for_panes(codes: &[Code<'_>]) -> TokenStream {
+fn pane_methods(codes: &[FieldCode<'_>]) -> TokenStream {
     let private = private(Span::call_site());
     let [acc, other, arrival, latest] =
         ["acc", "other", "arrival", "latest"].map(|name| local(name, Span::call_site()));
@@ -172,13 +175,14 @@ fn for_panes(codes: &[Code<'_>]) -> TokenStream {
     }
 }
 
-/// The method that gives `add` in two steps.
-fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
+/// The `__operands` method, which gives `add` as a projection and a step that adds the projected
+/// values.
+fn operands_method(projection: &Projection, fields: &[Field], input_type: &Type) -> TokenStream {
     let [acc, input] = ["acc", "input"].map(|name| local(name, Span::call_site()));
-    let (values, mut fields) = (reads.tuple(fields), fields.to_vec());
-    reads.redirect(&mut fields);
-    let code = |field| Code { field, input: input_type, is_generic: false, updating: false };
-    let adds = fields.iter().map(|field| code(field).change("add"));
+    let (values, mut fields) = (projection.tuple(fields), fields.to_vec());
+    projection.redirect(&mut fields);
+    let code = |field| FieldCode { field, input: input_type, is_generic: false, updating: false };
+    let adds = fields.iter().map(|field| code(field).update("add"));
     quote! {
         #[inline]
         #[allow(clippy::redundant_closure)]
@@ -188,35 +192,39 @@ fn operands(reads: &Reads, fields: &[Field], input_type: &Type) -> TokenStream {
     }
 }
 
-/// A field's function is in its stored name. Its `q` and its `value` are applied only to make a
-/// result, so they can change.
+/// The facts for each field: its operand and its filter. The field's function is in its stored name
+/// already. Its `q` and its `value` only shape the result, so they may change between runs.
 fn definition(fields: &[Field]) -> Definition {
     let mut definition = Definition::default();
     for Field { name, operand, filter, .. } in fields {
         let condition = filter.as_ref().map_or("none".into(), Operand::fact);
         definition
             .facts
-            .push((format!("operand for `{name}`"), operand.fact()));
-        definition.facts.push((format!("filter for `{name}`"), condition));
+            .push(Fact::new(format!("operand for `{name}`"), operand.fact()));
+        definition
+            .facts
+            .push(Fact::new(format!("filter for `{name}`"), condition));
         definition.state_depends_on_settings |=
             filter.iter().chain([operand]).any(Operand::takes_settings);
     }
     definition
 }
 
-/// Replaces the fields' types, and the input's if it is kept as state, by aliases that check them.
+/// Replaces each field's type by an alias that checks it, and the input's type too if records are
+/// kept as state. Gives the input's type and the aliases' definitions.
 fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type, TokenStream) {
     let (mut input, mut aliases) = (input.clone(), TokenStream::new());
     if !generics.params.is_empty() {
         return (input, aliases);
     }
-    let mut check = |ty: &mut Type, name: String, rules: &[&str]| {
-        let (alias, definition) = (Ident::new(&name, ty.span()), checked(ty, rules, generics));
+    let mut check = |ty: &mut Type, name: String, bounds: &[&str]| {
+        let (alias, definition) =
+            (Ident::new(&name, ty.span()), checked_type(ty, bounds, generics));
         aliases.extend(quote!(type #alias = #definition;));
         *ty = Type::Verbatim(quote!(#alias));
     };
     for (at, field) in fields.iter_mut().enumerate() {
-        let rules: &[_] = match field.function {
+        let bounds: &[_] = match field.function {
             Function::Count | Function::Distinct | Function::ApproxDistinct => &["Countable"],
             Function::Sum => &["Addable"],
             Function::Spread { .. } | Function::Quantile => &["IsStatistic"],
@@ -226,7 +234,7 @@ fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type
             Function::Mean => &["IsMean"],
             Function::ExtremeBy(_) => continue,
         };
-        check(&mut field.ty, format!("__Field{at}"), rules);
+        check(&mut field.ty, format!("__Field{at}"), bounds);
     }
     if fields
         .iter()
@@ -239,7 +247,7 @@ fn check_types(input: &Type, fields: &mut [Field], generics: &Generics) -> (Type
 
 fn mentions(ty: &Type, generics: &Generics) -> bool {
     let mut found = Vec::new();
-    words(ty.to_token_stream(), &mut found);
+    collect_idents(ty.to_token_stream(), &mut found);
     let constants = generics.const_params().map(|parameter| &parameter.ident);
     generics
         .type_params()
@@ -248,6 +256,9 @@ fn mentions(ty: &Type, generics: &Generics) -> bool {
         .any(|name| found.contains(name))
 }
 
-fn each<'f>(codes: &[Code<'f>], write: impl Fn(&Code<'f>) -> TokenStream) -> Vec<TokenStream> {
+fn each<'f>(
+    codes: &[FieldCode<'f>],
+    write: impl Fn(&FieldCode<'f>) -> TokenStream,
+) -> Vec<TokenStream> {
     codes.iter().map(write).collect()
 }

@@ -1,4 +1,4 @@
-//! The options in an attribute's parentheses.
+//! Parses the options in an attribute's parentheses.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -11,13 +11,37 @@ use crate::errors::{Errors, unknown};
 pub struct Options {
     pub input: Option<Type>,
     pub settings: Option<Type>,
-    /// `commutative` or `invertible`.
-    pub law: Option<Ident>,
-    /// `top` or `bottom`, and how many.
-    pub limit: Option<(Ident, Expr)>,
+    /// The law that an `impl` claims, and the word that claims it.
+    pub law: Option<(Law, Ident)>,
+    /// Which end of a ranking is kept, and how many rows.
+    pub limit: Option<(End, Expr)>,
+    /// The field that a ranking sorts by.
     pub by: Option<Ident>,
-    /// Whether one could not be read, so that none should be reported missing.
+    /// Whether parsing stopped at a mistake. The later options were not read, so none may be
+    /// reported as missing.
     pub is_incomplete: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Law {
+    Commutative,
+    Invertible,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Top,
+    Bottom,
+}
+
+impl End {
+    /// The option's name, which checkpoints store.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Top => "top",
+            Self::Bottom => "bottom",
+        }
+    }
 }
 
 impl Options {
@@ -32,7 +56,7 @@ impl Options {
             }
             Ok(())
         };
-        options.is_incomplete = errors.keep(list.parse2(tokens)).is_none();
+        options.is_incomplete = errors.ok_or_add(list.parse2(tokens)).is_none();
         options
     }
 
@@ -49,8 +73,11 @@ impl Options {
             "input" => self.input.replace(value(input)?).is_some(),
             "settings" => self.settings.replace(value(input)?).is_some(),
             "by" => self.by.replace(value(input)?).is_some(),
-            "top" | "bottom" => self.limit.replace((word.clone(), value(input)?)).is_some(),
-            _ => self.law.replace(word.clone()).is_some(),
+            "top" => self.limit.replace((End::Top, value(input)?)).is_some(),
+            "bottom" => self.limit.replace((End::Bottom, value(input)?)).is_some(),
+            "commutative" => self.law.replace((Law::Commutative, word.clone())).is_some(),
+            "invertible" => self.law.replace((Law::Invertible, word.clone())).is_some(),
+            name => unreachable!("the option `{name}` is allowed, but nothing parses it"),
         };
         if is_repeated {
             Err(syn::Error::new(word.span(), "an earlier option settles this already; remove one"))

@@ -1,23 +1,25 @@
-//! Finds a closure's assignment to a captured variable. rustc refuses it too, but names no fix.
+//! Finds a closure's assignment to a captured variable. rustc refuses such an assignment too, but
+//! names no fix.
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{BinOp, Expr, Stmt};
 
-use super::arguments::word;
-use super::parse::words;
+use crate::arguments::lone_ident;
+use crate::tokens::collect_idents;
 
-/// The variable that `closure` assigns to and is sure not to declare.
-pub fn assigned(closure: &Expr) -> Option<&Ident> {
+/// The first variable that `closure` assigns to and is sure not to declare.
+pub fn assigned_capture(closure: &Expr) -> Option<&Ident> {
     let Expr::Closure(syn::ExprClosure { inputs, body, .. }) = closure else { return None };
-    let (mut targets, mut mentions) = (Vec::new(), Vec::new());
+    let (mut targets, mut declared) = (Vec::new(), Vec::new());
     assignments(body, &mut targets);
-    words(inputs.to_token_stream(), &mut mentions);
-    declarations(body.to_token_stream(), &mut mentions);
-    targets.into_iter().find(|target| !mentions.contains(target))
+    collect_idents(inputs.to_token_stream(), &mut declared);
+    declarations(body.to_token_stream(), &mut declared);
+    targets.into_iter().find(|target| !declared.contains(target))
 }
 
-/// The variables that are assigned to by the statements of `expr`, outside any `unsafe`.
+/// Collects the variables that the statements of `expr` assign to. `unsafe` blocks are skipped,
+/// since they may assign to a `static mut`.
 fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
     let mut block = |block: &'x syn::Block| {
         for statement in &block.stmts {
@@ -36,7 +38,7 @@ fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
                 .iter()
                 .for_each(|(_, other)| assignments(other, targets));
         }
-        Expr::Assign(assign) => targets.extend(word(&assign.left)),
+        Expr::Assign(assign) => targets.extend(lone_ident(&assign.left)),
         Expr::Binary(binary)
             if matches!(
                 binary.op,
@@ -46,14 +48,14 @@ fn assignments<'x>(expr: &'x Expr, targets: &mut Vec<&'x Ident>) {
                     | BinOp::BitOrAssign(_)
             ) =>
         {
-            targets.extend(word(&binary.left));
+            targets.extend(lone_ident(&binary.left));
         }
         _ => {}
     }
 }
 
-/// Every word that could be declared as assignable: after `mut`, in the pattern of a `let` or a `for`,
-/// or among a macro's arguments.
+/// Collects every identifier that could declare a variable: after `mut`, in the pattern of a `let`
+/// or a `for`, or among a macro's arguments. To miss one would refuse a sound closure.
 fn declarations(tokens: TokenStream, found: &mut Vec<Ident>) {
     let (mut in_pattern, mut previous) = (false, String::new());
     for token in tokens {
@@ -63,7 +65,7 @@ fn declarations(tokens: TokenStream, found: &mut Vec<Ident>) {
             TokenTree::Group(group)
                 if in_pattern || previous == "!" || group.delimiter() == Delimiter::None =>
             {
-                words(group.stream(), found);
+                collect_idents(group.stream(), found);
             }
             TokenTree::Group(group) => declarations(group.stream(), found),
             _ => {}
@@ -82,7 +84,7 @@ mod tests {
 
     #[test]
     fn only_a_variable_from_outside_is_found() {
-        let found = |closure: Expr| assigned(&closure).map(Ident::to_string);
+        let found = |closure: Expr| assigned_capture(&closure).map(Ident::to_string);
         assert_eq!(found(parse_quote!(|_| seen += 1)).unwrap(), "seen");
         assert_eq!(
             found(parse_quote!(|n| {

@@ -1,27 +1,28 @@
-//! Columns: key extractors, aggregates' inputs, and the row types of tables.
+//! Generates the closures that read columns from a record, and the row types that hold columns.
 //!
-//! A row is a struct that is generic over its columns' types, since only rustc knows those.
+//! A row type is a struct that is generic over its columns' types, since only rustc knows those
+//! types.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCall, Index, Member, Type};
+use syn::{Expr, Index, Member, Type};
 
-use super::arguments::{arity, field, named, word};
-use super::operators::{Kind, Shape};
+use super::shape::{Kind, Shape};
+use crate::arguments::{arity, field, lone_ident, named};
 use crate::errors::Errors;
-use crate::{local, private};
+use crate::names::{local, private};
 
-/// The name that a field has as a column.
-pub fn name_of(expr: &Expr) -> Option<Ident> {
+/// The name of a column: its field's, or the one given by `as name` or `name = ..`.
+pub fn column_name(expr: &Expr) -> Option<Ident> {
     match expr {
         Expr::Field(syn::ExprField { member: Member::Named(name), .. }) => Some(name.clone()),
         Expr::Cast(cast) => type_name(&cast.ty).cloned(),
-        _ => word(expr).or(named(expr).map(|(name, _)| name)).cloned(),
+        _ => lone_ident(expr).or(named(expr).map(|(name, _)| name)).cloned(),
     }
 }
 
-/// What follows `as` parses as a type.
+/// The name in `field as name`, which syn parses as a type.
 fn type_name(ty: &Type) -> Option<&Ident> {
     match ty {
         Type::Path(path) => path.path.get_ident(),
@@ -31,19 +32,19 @@ fn type_name(ty: &Type) -> Option<&Ident> {
     }
 }
 
-/// The columns of a `group_by`, if they all have names.
-pub fn key_names(arguments: &[Expr]) -> Option<Vec<Ident>> {
-    arguments.iter().map(name_of).collect()
+/// The names of a `group_by`'s columns, if every column has one.
+pub fn key_column_names(arguments: &[Expr]) -> Option<Vec<Ident>> {
+    arguments.iter().map(column_name).collect()
 }
 
 /// Reads columns from a record: `field`, `field as name`, `name = closure`, or a closure alone.
-pub struct Reader<'w> {
+pub struct ColumnReader<'w> {
     witness: &'w Ident,
     record: Ident,
     closures: Vec<TokenStream>,
 }
 
-impl<'w> Reader<'w> {
+impl<'w> ColumnReader<'w> {
     pub fn new(witness: &'w Ident) -> Self {
         Self { witness, record: local("row", witness.span()), closures: Vec::new() }
     }
@@ -73,7 +74,7 @@ impl<'w> Reader<'w> {
     }
 
     /// A closure that gives one column, or a tuple of several.
-    pub fn tuple<'x>(
+    pub fn tuple_closure<'x>(
         mut self,
         columns: impl IntoIterator<Item = &'x Expr>,
         errors: &mut Errors,
@@ -86,11 +87,11 @@ impl<'w> Reader<'w> {
     }
 
     /// A closure that takes a record and gives a row of these columns.
-    pub fn select(mut self, columns: &[Expr], errors: &mut Errors) -> TokenStream {
+    pub fn row_closure(mut self, columns: &[Expr], errors: &mut Errors) -> TokenStream {
         let mut row = Vec::new();
         for column in columns {
             let value = self.column(column, errors);
-            match name_of(column) {
+            match column_name(column) {
                 Some(name) => row.push((name, value)),
                 None => errors
                     .add(column, "this column needs a name, as in `0 as id` or `total = |row| ..`"),
@@ -101,7 +102,8 @@ impl<'w> Reader<'w> {
     }
 }
 
-/// An expression that declares a row type and makes a row. It derefs to its `rest`, if it has one.
+/// An expression that declares a row type and makes a row. `rest` is an aggregate's whole result:
+/// it is stored in the field `aggregate`, to which the row derefs.
 fn row_of(
     mut columns: Vec<(Ident, TokenStream)>,
     rest: Option<TokenStream>,
@@ -140,16 +142,8 @@ fn row_of(
     })
 }
 
-/// Splits `Aggregate(..) as names` in two.
-pub fn without_names(expr: &Expr) -> (&Expr, Option<&Type>) {
-    match expr {
-        Expr::Cast(cast) => (&cast.expr, Some(&cast.ty)),
-        _ => (expr, None),
-    }
-}
-
 /// The closure that makes a table's row of the key, the window if there is one, and a result.
-pub fn result_row(
+pub fn table_row_function(
     receiver: &Shape,
     keys: &[Ident],
     names: Option<&Type>,
@@ -166,7 +160,7 @@ pub fn result_row(
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
     let is_windowed = receiver.kind == Kind::Windowed;
-    if is_windowed && !receiver.is_global {
+    if is_windowed && !receiver.has_global_windows {
         columns.push((Ident::new("window_start", span), quote!(#window.start())));
         columns.push((Ident::new("window_end", span), quote!(#window.end())));
     }
@@ -192,34 +186,4 @@ pub fn result_row(
     let row = row_of(columns, names.is_none().then(|| quote!(#result)), errors);
     let window = Vec::from_iter(is_windowed.then_some(window));
     quote_spanned!(span=> |#key, #(#window,)* #pattern| { let _ = (#key, #(#window)*); #row })
-}
-
-pub fn is_type(expr: &Expr) -> bool {
-    let last = if let Expr::Path(path) = expr { path.path.segments.last() } else { None };
-    last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
-}
-
-/// `expr`, if it is an aggregate with the columns that it takes.
-pub fn aggregate_columns(expr: &Expr) -> Option<&ExprCall> {
-    let Expr::Call(call) = expr else { return None };
-    (is_type(&call.func) || matches!(*call.func, Expr::Call(_) | Expr::Paren(_))).then_some(call)
-}
-
-/// An aggregate as a value. A path whose last word is capitalised is its type, a call on an
-/// aggregate names the columns that it takes, and anything else is a value already.
-pub fn aggregator(expr: &Expr, witness: &Ident, errors: &mut Errors) -> TokenStream {
-    let span = expr.span();
-    match expr {
-        Expr::Group(group) => aggregator(&group.expr, witness, errors),
-        Expr::Paren(value) => value.expr.to_token_stream(),
-        _ if is_type(expr) => {
-            quote_spanned!(span=> ::streamdsl::aggregate::Aggregator::<#expr>::new())
-        }
-        _ if let Some(call) = aggregate_columns(expr) => {
-            let function = aggregator(&call.func, witness, errors);
-            let columns = Reader::new(witness).tuple(&call.args, errors);
-            quote_spanned!(span=> #function.on(#columns))
-        }
-        _ => expr.to_token_stream(),
-    }
 }

@@ -1,32 +1,37 @@
 //! `stream!`: a block of operator chains becomes calls on the typed builder.
+//!
+//! `parse` builds the `ast`, and looks each call up in the table of `operators`. `validate` works
+//! out each stream's `shape`, and reports what the tokens alone show to be wrong. `expand` writes
+//! each `builder_call`, with its `type_checks` and its checkpoint `notes` before it.
 
-pub mod arguments;
+mod aggregator;
 mod ast;
+mod builder_call;
 mod captures;
-mod checks;
 mod columns;
+mod constructors;
 mod expand;
 mod ids;
-mod nested;
+mod literals;
 mod notes;
 mod operators;
-mod parameters;
 mod parse;
+mod shape;
+mod type_checks;
 mod usage;
 mod validate;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-pub use self::parse::words;
 use crate::errors::Errors;
 use crate::{duration, unfinished};
 
 pub fn stream(input: TokenStream) -> TokenStream {
-    unfinished::around(input, finished)
+    unfinished::with_placeholders(input, expand_finished)
 }
 
-fn finished(input: TokenStream) -> TokenStream {
+fn expand_finished(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let mut program = parse::program(input, &mut errors);
     validate::program(&mut program, &mut errors);
@@ -55,8 +60,9 @@ mod tests {
         }
     }
 
-    /// It also expands the block with a word typed at the cursor, and matches the two by position. The
-    /// table of notes comes after all of the user's code, so it moves nothing.
+    /// An editor also expands the block with a word typed at the cursor, and matches the two
+    /// expansions by position. The table of notes comes after all of the user's code, so it shifts
+    /// nothing.
     #[test]
     fn a_half_typed_closure_expands_as_the_finished_one_does() {
         let expand = |word: TokenStream| {

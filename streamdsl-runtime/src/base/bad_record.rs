@@ -19,6 +19,12 @@ pub struct BadRecord {
 }
 
 impl BadRecord {
+    /// For connectors. `raw` is the record as it was written.
+    #[doc(hidden)]
+    pub fn new(position: Position, reason: String, raw: Vec<u8>) -> Self {
+        Self { position, reason, raw }
+    }
+
     /// Where it starts.
     pub fn position(&self) -> &Position {
         &self.position

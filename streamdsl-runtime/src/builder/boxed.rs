@@ -1,4 +1,5 @@
-//! Streams whose plan is erased, which is also how one stream feeds several.
+//! Streams whose plan's type is erased. Such a stream ends in a fork, so it can also feed several
+//! branches.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,57 +17,62 @@ use crate::time::Marker;
 /// The plan of a stream after [`Stream::boxed`].
 pub struct Boxed<'a, T> {
     fork: Rc<RefCell<OpenFork<'a, T>>>,
-    keyed_stage: Option<StageId>,
-    /// Its place among the fork's branches, once it has one.
-    place: Option<usize>,
+    /// The stage of the keyed operator that the erased plan ends in, if it ends in one.
+    stateful_stage: Option<StageId>,
+    /// This stream's index among the fork's branches, once one is reserved.
+    branch_index: Option<usize>,
 }
 
-/// A [`Fork`] that can still get branches. One whose place is held is `None` until it is attached.
+/// A [`Fork`] that can still get branches.
 struct OpenFork<'a, T> {
+    /// A branch that has been reserved is `None` until it is attached.
     branches: Vec<Option<Box<dyn Branch<T> + 'a>>>,
+    /// Set once the stream is cloned. A fork with one branch copies nothing, so needs no `Clone`.
     copy: Option<CopyEvents<T>>,
 }
 
 impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
     fn attach<C: Consumer<T> + 'a>(mut self, next: C, _graph: &mut Graph<'a>) {
-        let place = self.place();
-        self.fork.borrow_mut().branches[place] = Some(Box::new(next));
+        let branch_index = self.branch_index();
+        self.fork.borrow_mut().branches[branch_index] = Some(Box::new(next));
     }
 
     fn hold_place(&mut self) {
-        self.place();
+        self.branch_index();
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
-        self.keyed_stage
+    fn stateful_stage(&self) -> Option<StageId> {
+        self.stateful_stage
     }
 }
 
 impl<T: Clone> Clone for Boxed<'_, T> {
     fn clone(&self) -> Self {
         self.fork.borrow_mut().copy = Some(copy_events);
-        Self { fork: self.fork.clone(), keyed_stage: self.keyed_stage, place: None }
+        Self { fork: self.fork.clone(), stateful_stage: self.stateful_stage, branch_index: None }
     }
 }
 
 impl<'a, T: 'static> Boxed<'a, T> {
-    fn place(&mut self) -> usize {
-        *self.place.get_or_insert_with(|| {
+    /// This stream's index among the fork's branches. The first call reserves it.
+    fn branch_index(&mut self) -> usize {
+        *self.branch_index.get_or_insert_with(|| {
             let branches = &mut self.fork.borrow_mut().branches;
             branches.push(None);
             branches.len() - 1
         })
     }
 
-    /// A plan, and a way to take the branches that it will have been given.
+    /// Opens a fork. Returns a plan that adds branches to the fork, and a function that closes the fork
+    /// once no more can come.
     fn open(
         site: Site,
-        keyed_stage: Option<StageId>,
+        stateful_stage: Option<StageId>,
         lineage: Lineage,
     ) -> (Self, impl FnOnce(&mut Graph<'a>) -> Fork<'a, T>) {
         let empty = || OpenFork { branches: Vec::new(), copy: None };
         let fork = Rc::new(RefCell::new(empty()));
-        let plan = Self { fork: fork.clone(), keyed_stage, place: None };
+        let plan = Self { fork: fork.clone(), stateful_stage, branch_index: None };
         (plan, move |graph| {
             let OpenFork { branches, copy } = fork.replace(empty());
             let fork = Fork { branches: branches.into_iter().flatten().collect(), copy };
@@ -96,7 +102,8 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     #[track_caller]
     pub fn boxed(self) -> Stream<'a, T, M> {
         let Self { graph, plan, lineage, .. } = self;
-        let (boxed, close) = Boxed::open(Site::here("boxed"), plan.keyed_stage(), lineage.clone());
+        let (boxed, close) =
+            Boxed::open(Site::here("boxed"), plan.stateful_stage(), lineage.clone());
         graph
             .borrow_mut()
             .close_later(move |graph| plan.attach(close(graph), graph));
@@ -131,15 +138,19 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
     {
         let Self { graph, plan, lineage, .. } = self;
         let (site, lineages) = (Site::here("with_late"), [lineage, Lineage::default()]);
-        pair(graph, site, plan.keyed_stage(), lineages, |next, graph| plan.attach_both(next, graph))
+        main_and_side(graph, site, plan.stateful_stage(), lineages, |next, graph| {
+            plan.attach_both(next, graph)
+        })
     }
 
+    /// Splits off the second output of the plan's last operator. Returns the main stream and the side
+    /// stream.
     pub(super) fn split<S: 'static>(self, site: Site) -> (Stream<'a, T, M>, Stream<'a, S, M>)
     where
         P: PlanWithSide<'a, T, S>,
     {
         let Self { graph, plan, lineage, .. } = self;
-        pair(graph, site, plan.keyed_stage(), both(lineage), |next, graph| {
+        main_and_side(graph, site, plan.stateful_stage(), split_lineage(lineage), |next, graph| {
             plan.attach_both(next, graph)
         })
     }
@@ -148,28 +159,32 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
 impl<'a, A: 'static, B: 'static, M, P: Plan<'a, MainOrSide<A, B>>>
     Stream<'a, MainOrSide<A, B>, M, P>
 {
+    /// Splits a stream of [`MainOrSide`] values into the main stream and the side stream.
     pub(super) fn divide(self, site: Site) -> (Stream<'a, A, M>, Stream<'a, B, M>) {
         let Self { graph, plan, lineage, .. } = self;
-        pair(graph, site, None, both(lineage), |next, graph| plan.attach(next, graph))
+        main_and_side(graph, site, None, split_lineage(lineage), |next, graph| {
+            plan.attach(next, graph)
+        })
     }
 }
 
 /// The lineages of two streams that share out the rows of one.
-fn both(lineage: Lineage) -> [Lineage; 2] {
+fn split_lineage(lineage: Lineage) -> [Lineage; 2] {
     lineage.add_paths(1);
     [lineage.clone(), lineage]
 }
 
-/// Two streams, whose branches go to `attach` once all are known.
-fn pair<'a, A: 'static, B: 'static, M, N>(
+/// Opens a fork for a main stream and one for a side stream. `attach` is called with both once all their
+/// branches are known.
+fn main_and_side<'a, A: 'static, B: 'static, M, N>(
     graph: SharedGraph<'a>,
     site: Site,
-    keyed_stage: Option<StageId>,
+    stateful_stage: Option<StageId>,
     [of_main, of_side]: [Lineage; 2],
     attach: impl FnOnce(SideSplitter<Fork<'a, A>, Fork<'a, B>>, &mut Graph<'a>) + 'a,
 ) -> (Stream<'a, A, M>, Stream<'a, B, N>) {
-    let (main, close_main) = Boxed::open(site, keyed_stage, of_main.clone());
-    let (side, close_side) = Boxed::open(site, keyed_stage, of_side.clone());
+    let (main, close_main) = Boxed::open(site, stateful_stage, of_main.clone());
+    let (side, close_side) = Boxed::open(site, stateful_stage, of_side.clone());
     let close =
         move |graph: &mut _| attach(SideSplitter(close_main(graph), close_side(graph)), graph);
     graph.borrow_mut().close_later(close);
@@ -185,7 +200,8 @@ impl<T: Clone, M> Clone for Stream<'_, T, M> {
     }
 }
 
-/// `Clone`, with an error in the words of streams. Were `S` the `Self`, rustc would suggest a borrow.
+/// Stands for `S: Clone`, with an error in the words of streams. The stream is a parameter and not
+/// `Self`, since rustc would otherwise suggest borrowing it.
 #[diagnostic::on_unimplemented(
     message = "this stream feeds several chains, so its records must be `Clone`",
     label = "each chain gets a copy of every record",

@@ -1,4 +1,4 @@
-//! The junction before a lookup.
+//! Builds the junction that brings a lookup's records and its table together.
 
 use std::marker::PhantomData;
 
@@ -15,10 +15,11 @@ use crate::time::Marker;
 type RecordOrRow<L, R> = Either<L, Option<R>>;
 
 impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, M, P> {
-    /// Starts a stage with the lookup `operator`, whose site this is.
+    /// Joins this stream and `table` in a junction, and starts a stage with the lookup `operator`.
     ///
-    /// A tombstone does not say which key of the table it deletes, so a table that can have
-    /// tombstones needs a serial junction. With any other, both inputs go straight to their keys.
+    /// A Kafka tombstone does not say which key of the table it deletes, so a table that can have
+    /// tombstones needs a serial junction, which works that out. With any other table, both inputs go
+    /// straight to their keys' workers.
     #[track_caller]
     pub(super) fn look_up<R: Data, N, Q: Plan<'a, (K, R)>, Op: Operator<K, RecordOrRow<L, R>>>(
         self,
@@ -28,24 +29,25 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
     ) -> Stream<'a, Op::Out, M, FromOperator<'a, K, RecordOrRow<L, R>, Op>> {
         let connect = Site::here("connect");
         // Only Kafka has tombstones. Without it, the inputs' chains need not be compiled twice.
-        if cfg!(feature = "kafka") && table.0.graph.has_partitions() {
+        if table.0.graph.has_partitions() {
             let records = self
                 .0
                 .link("connect", Unlisted(|(key, left)| LookupInput::Record(key, left)));
-            let rows = table.0.then::<_, N>(site, WithKeys(PhantomData));
-            let both = records.meet::<_, M, _>(connect, rows, InputPolicy::Lookup);
-            KeyedStream(both.then::<_, M>(site, Resolved)).exchange(site, operator)
+            let rows = table.0.then::<_, N>(site, WithMessageKeys(PhantomData));
+            let both = records.junction_with::<_, M, _>(connect, rows, InputPolicy::Lookup);
+            KeyedStream(both.then::<_, M>(site, WithTombstonesResolved)).exchange(site, operator)
         } else {
             let rows = table.0.link("connect", Unlisted(|(key, row)| (key, Some(row))));
-            self.meet(connect, KeyedStream(rows), InputPolicy::Lookup)
+            self.junction_with(connect, KeyedStream(rows), InputPolicy::Lookup)
                 .exchange(site, operator)
         }
     }
 }
 
-struct WithKeys<L>(PhantomData<fn(L)>);
+/// Adds an [`AttachKeys`] to the table's chain, which gives each row the key of its Kafka message.
+struct WithMessageKeys<L>(PhantomData<fn(L)>);
 
-impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
+impl<K, L, R> Fuse<(K, R)> for WithMessageKeys<L> {
     type Out = LookupInput<K, L, R>;
 
     fn before<C: Consumer<Self::Out>>(self, _site: Site, next: C) -> impl Consumer<(K, R)> {
@@ -53,9 +55,10 @@ impl<K, L, R> Fuse<(K, R)> for WithKeys<L> {
     }
 }
 
-struct Resolved;
+/// Adds a [`ResolveTombstones`] to the junction's chain, which turns tombstones into deletions.
+struct WithTombstonesResolved;
 
-impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for Resolved {
+impl<K: Key, L, R> Fuse<LookupInput<K, L, R>> for WithTombstonesResolved {
     type Out = (K, RecordOrRow<L, R>);
 
     fn before<C: Consumer<Self::Out>>(

@@ -1,8 +1,9 @@
 //! Sends only what an aggregate reads of each record to its key's worker.
 //!
-//! The rest of a record is then dropped where it was decoded, while it is in the cache. That is ruled
-//! out if late records are routed, which only the next call tells. So the plan holds its input back,
-//! with an operator for either case, and only the one that is used is compiled.
+//! The rest of a record is then dropped where it was decoded, while it is in the cache. Such *narrowing*
+//! is ruled out if late records are routed, since they must arrive whole, and only the next builder call
+//! shows whether they are. So the plan delays attaching its input, and holds one operator for whole
+//! records and one for narrowed records. Only the one that is used is compiled.
 
 use std::marker::PhantomData;
 
@@ -18,33 +19,37 @@ use crate::operators::aggregate::Narrowing;
 use crate::operators::rank::{Ranking, Shortlisted};
 use crate::time::{Grid, Marker};
 
-/// Whether an operator does nothing with a record but give it to its aggregate.
-pub(super) trait OnlyAggregates {
-    const IS_SO: bool;
+/// Says whether an operator does nothing with a record but give it to its aggregate. If the operator
+/// reads records in any other way, as a custom trigger may, they cannot be narrowed.
+pub(super) trait RecordUse {
+    const ONLY_AGGREGATES: bool;
 }
 
-/// An operator for whole records, and the same for what `narrowing` leaves of them.
+/// Two forms of one operator: `whole` takes whole records, and `narrow` takes what `narrowing` leaves of
+/// them.
 pub(super) struct Alternatives<Whole, N, Narrow> {
     pub(super) whole: Whole,
     pub(super) narrowing: N,
     pub(super) narrow: Narrow,
 }
 
-/// A keyed operator whose input has yet to be attached.
-pub(super) struct Narrowable<K, T, P, If, Operators> {
+/// The plan of a keyed operator whose input is not attached yet, because the choice between its
+/// [`Alternatives`] is still open.
+pub(super) struct Narrowable<K, T, P, Use, Operators> {
     input: P,
     place: KeyedPlace,
     operators: Operators,
-    types: PhantomData<fn(K, T, If)>,
+    types: PhantomData<fn(K, T, Use)>,
 }
 
 impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, M, P> {
-    /// As `exchange`, with a choice of two operators.
-    pub(super) fn exchange_narrowed<If, Whole: Operator<K, T>, N, Narrow, Out>(
+    /// Like [`exchange`](Self::exchange), but leaves the choice between two operators until the plan is
+    /// attached.
+    pub(super) fn exchange_narrowed<Use, Whole: Operator<K, T>, N, Narrow, Out>(
         self,
         site: Site,
         operators: Alternatives<Whole, N, Narrow>,
-    ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>> {
+    ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>> {
         let Stream { graph, plan: mut input, lineage, .. } = self.0;
         let place = KeyedPlace::reserve(site, &mut input, &operators.whole, &graph);
         input.hold_place();
@@ -53,18 +58,18 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
     }
 }
 
-impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> Plan<'a, Whole::Out>
-    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+impl<'a, K: Key, T: Data, P, Use, Whole, N, Narrow> Plan<'a, Whole::Out>
+    for Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>
 where
     P: Plan<'a, (K, T)>,
-    If: OnlyAggregates + 'a,
+    Use: RecordUse + 'a,
     Whole: Operator<K, T> + 'a,
     N: Narrowing<T> + 'a,
     Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,
 {
     fn attach<C: Consumer<Whole::Out> + 'a>(self, next: C, graph: &mut Graph<'a>) {
         let Self { input, place, operators: Alternatives { whole, narrowing, narrow }, .. } = self;
-        if const { N::PAYS && If::IS_SO && !P::HAS_OWN_ROUTERS } {
+        if const { N::PAYS && Use::ONLY_AGGREGATES && !P::HAS_OWN_ROUTERS } {
             let link = Linked(MapValues::<_, false>(move |record| narrowing.narrow(record)));
             let input = After { plan: input, site: place.site, operator: link, input: PhantomData };
             FromOperator::after(input, place, narrow, graph).attach(next, graph);
@@ -73,7 +78,7 @@ where
         }
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         Some(self.place.stage)
     }
 
@@ -102,11 +107,11 @@ where
     }
 }
 
-impl<'a, K: Key, T: Data, P, If, Whole, N, Narrow> PlanWithSide<'a, Whole::Out, Whole::Side>
-    for Narrowable<K, T, P, If, Alternatives<Whole, N, Narrow>>
+impl<'a, K: Key, T: Data, P, Use, Whole, N, Narrow> PlanWithSide<'a, Whole::Out, Whole::Side>
+    for Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>
 where
     P: Plan<'a, (K, T)>,
-    If: OnlyAggregates + 'a,
+    Use: RecordUse + 'a,
     Whole: Operator<K, T> + 'a,
     N: Narrowing<T> + 'a,
     Narrow: Operator<K, N::Values, Out = Whole::Out> + 'a,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::facts::SharedGraph;
 use super::graph::Graph;
 use crate::base::{Data, Key, Site};
-use crate::connector::Reader;
+use crate::connector::{Decoder, SplitReader};
 use crate::dataflow::operator::Operator;
 use crate::dataflow::{AssignTime, Consumer, Link, MainOrSide, StageId, Then};
 use crate::operators::rank::{Ranking, Shortlisted};
@@ -43,9 +43,9 @@ pub trait Plan<'a, T>: Sized + 'a {
         self.attach(router, graph);
     }
 
-    /// The stage of the keyed operator that this plan ends in, if it ends in one.
+    /// The stage of the source or the keyed operator that this plan ends in, if it ends in one.
     #[doc(hidden)]
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         None
     }
 
@@ -76,23 +76,29 @@ pub trait PlanWithSide<'a, T, S>: Plan<'a, T> {
     fn attach_both<C: Consumer<MainOrSide<T, S>> + 'a>(self, next: C, graph: &mut Graph<'a>);
 }
 
-pub(super) struct FromSource<R> {
+pub(super) struct FromSource<R, D> {
     pub(super) site: Site,
     pub(super) stage: StageId,
     pub(super) reader: R,
+    pub(super) decoder: D,
 }
 
-impl<'a, R: Reader + 'a> Plan<'a, R::Item> for FromSource<R> {
-    fn attach<C: Consumer<R::Item> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
+impl<'a, R: SplitReader + 'a, D: Decoder<R::Chunk> + 'a> Plan<'a, D::Item> for FromSource<R, D> {
+    fn attach<C: Consumer<D::Item> + 'a>(self, chain: C, graph: &mut Graph<'a>) {
         graph.fill(
             self.stage,
             SourceFactory {
                 site: self.site,
                 reader: Mutex::new(self.reader),
+                decoder: self.decoder,
                 chain,
                 has_ended: false.into(),
             },
         );
+    }
+
+    fn stateful_stage(&self) -> Option<StageId> {
+        Some(self.stage)
     }
 }
 
@@ -217,7 +223,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T> + 'a> Plan<'a, Op::Out>
         self.fill::<MainOnly, C>(next, graph);
     }
 
-    fn keyed_stage(&self) -> Option<StageId> {
+    fn stateful_stage(&self) -> Option<StageId> {
         Some(self.place.stage)
     }
 

@@ -1,4 +1,4 @@
-//! Where workers post their figures, for any thread to read.
+//! Where workers publish their metrics, for any thread to read.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -9,67 +9,74 @@ use crossbeam_utils::CachePadded;
 
 use super::JobGraph;
 use super::checkpoints::Checkpoints;
-use super::graph::{NodeKind, Placed};
 use super::pace::Paces;
-use super::status::LONG;
 use crate::dataflow::{StageId, StageMetrics};
 use crate::report::Ledger;
-use crate::time::Span;
 
+/// The stage of a worker that is in none.
 const IDLE: StageId = StageId::MAX;
 
+/// All that one process measures of a running job. Each worker writes its own part, and a reader adds the
+/// parts up on its own thread, so a status needs no help from a worker that is stuck.
 pub(crate) struct JobMetrics {
-    pub(super) layout: JobGraph,
+    pub(super) graph: JobGraph,
     pub(crate) ledger: Ledger,
     pub(crate) checkpoints: Checkpoints,
-    /// For each stage that is a sink. One worker writes each.
+    /// By stage, the rows that a sink has written. Only one worker writes each count.
     pub(crate) taken_rows: Vec<Arc<AtomicU64>>,
     pub(super) paces: Mutex<Paces>,
     started: Instant,
     workers: Vec<CachePadded<WorkerMetrics>>,
-    /// For each stage, whether it is a source that waits for another.
+    /// By stage, whether it is a source that is paused until another source catches up.
     held: Vec<AtomicBool>,
 }
 
-/// One worker's part of the board. Times are in nanoseconds from the job's start.
+/// One worker's part of the job's metrics. Times are in nanoseconds from the job's start.
 pub(crate) struct WorkerMetrics {
+    /// The stage that the worker is in, or [`IDLE`].
     stage: AtomicUsize,
+    /// When the worker last booked its time.
     since: AtomicU64,
     stages: Vec<PublishedStage>,
 }
 
+/// What one worker has published of one stage.
 #[derive(Default)]
 struct PublishedStage {
     metrics: Mutex<StageMetrics>,
+    /// The nanoseconds that the worker has booked to the stage.
     busy: AtomicU64,
+    /// When the worker last booked time to the stage.
     last_busy: AtomicU64,
 }
 
-/// One stage on one worker, as it was read.
+/// A reader's copy of the metrics of one stage on one worker.
 pub(super) struct StageReading {
     pub(super) metrics: StageMetrics,
     pub(super) busy: Duration,
-    /// How long it has been at its present batch.
+    /// How long the worker has been in the stage without a sign of progress. Zero if it is not in the
+    /// stage.
     pub(super) at_work: Duration,
+    /// The time since the worker last booked work to the stage.
     pub(super) idle: Duration,
 }
 
 impl JobMetrics {
     pub(crate) fn new(
-        layout: JobGraph,
+        graph: JobGraph,
         workers: usize,
         checkpoint_interval: Option<Duration>,
     ) -> Self {
         let own = |_| {
-            let stages = (0..layout.stages).map(|_| PublishedStage::default()).collect();
+            let stages = (0..graph.stages).map(|_| PublishedStage::default()).collect();
             CachePadded::new(WorkerMetrics { stage: IDLE.into(), since: 0.into(), stages })
         };
-        let held = (0..layout.stages).map(|_| false.into()).collect();
+        let held = (0..graph.stages).map(|_| false.into()).collect();
         Self {
             workers: (0..workers).map(own).collect(),
             held,
-            taken_rows: (0..layout.stages).map(|_| Arc::default()).collect(),
-            layout,
+            taken_rows: (0..graph.stages).map(|_| Arc::default()).collect(),
+            graph,
             ledger: Ledger::default(),
             checkpoints: Checkpoints::new(checkpoint_interval),
             paces: Mutex::default(),
@@ -77,6 +84,7 @@ impl JobMetrics {
         }
     }
 
+    /// Notes whether a source is paused until another source catches up.
     pub(crate) fn hold(&self, source: StageId, is_held: bool) {
         self.held[source].store(is_held, Relaxed);
     }
@@ -85,9 +93,9 @@ impl JobMetrics {
         self.held[source].load(Relaxed)
     }
 
-    /// Whether a sink that may be slow has yet to get a row.
+    /// Whether a sink that may be slow has yet to get a row. The throttle keeps steps small until it has.
     pub(crate) fn has_untried_sink(&self) -> bool {
-        self.layout
+        self.graph
             .doubtful_sinks
             .iter()
             .any(|&sink| self.taken_rows[sink].load(Relaxed) == 0)
@@ -97,12 +105,13 @@ impl JobMetrics {
         self.started.elapsed()
     }
 
-    /// Says which stage a worker is in, if any. It does not read the clock.
+    /// Notes which stage a worker is in, if any. This is cheap, since it does not read the clock.
     pub(crate) fn enter(&self, worker: usize, stage: Option<StageId>) {
         self.workers[worker].stage.store(stage.unwrap_or(IDLE), Relaxed);
     }
 
-    /// Books the time since the worker's last booking, and gives the present time.
+    /// Adds the time since the worker's last booking to the busy time of `stage`, or to none if the worker
+    /// was idle. Gives the time since the job's start.
     pub(crate) fn book(&self, worker: usize, stage: Option<StageId>) -> Duration {
         let (own, now) = (&self.workers[worker], self.elapsed());
         let nanos = now.as_nanos() as u64;
@@ -116,6 +125,8 @@ impl JobMetrics {
         now
     }
 
+    /// Replaces a worker's metrics for a stage with those that `fill` writes into an empty
+    /// [`StageMetrics`].
     pub(crate) fn publish(
         &self,
         worker: usize,
@@ -130,48 +141,13 @@ impl JobMetrics {
         fill(metrics);
     }
 
-    /// Says why a stop has not ended within its `timeout`, what that costs, and what would help.
-    pub(crate) fn why_overdue(&self, timeout: Span) -> String {
+    /// The stage furthest downstream that any worker is in. `None` if all workers are idle.
+    pub(super) fn last_stage_at_work(&self) -> Option<StageId> {
         let stages = self.workers.iter().map(|own| own.stage.load(Relaxed));
-        let last = stages.filter(|&stage| stage != IDLE).max();
-        // A merge has no operator of its own, and runs those of the stage before it.
-        let stage_of = |placed: &&Placed| match placed.kind {
-            NodeKind::Sink(stage) => Some(stage),
-            NodeKind::Fused => None,
-            _ => Some(placed.stage),
-        };
-        let started = self.layout.operators.iter().filter(|placed| stage_of(placed) <= last);
-        let at_work = started.max_by_key(stage_of).filter(|_| last.is_some());
-        let doing = at_work.map_or("it was not done".into(), |placed| {
-            let fused =
-                if let NodeKind::Sink(_) = placed.kind { "" } else { ", or a function after it," };
-            format!("`{}` at {}{fused} was not done", placed.site.name, placed.location())
-        });
-        let cost = match self.checkpoints.interval {
-            Some(_) => {
-                "This stop has no checkpoint, so the job will go on from the one before, or from its \
-                 start, and repeat the work since"
-            }
-            None => "The last rows may be missing",
-        };
-        let readings = last.map(|stage| self.read(stage)).unwrap_or_default();
-        let silence = readings.iter().map(|reading| reading.at_work).max();
-        let remedy = match silence.filter(|&time| time >= LONG) {
-            Some(time) => format!(
-                "It has shown no progress for {} s, so look for what blocks it. If nothing does",
-                time.as_secs()
-            ),
-            None => "It was still getting on. If it has turned slow all at once, a small \
-                     `batch_size` leaves it less to finish. If not"
-                .into(),
-        };
-        format!(
-            "stopped in the middle of its work: {doing} after {timeout}. {cost}. {remedy}, raise \
-             `--stop-timeout` (`Job::stop_timeout`)"
-        )
+        stages.filter(|&stage| stage != IDLE).max()
     }
 
-    /// The stage on each worker.
+    /// Reads the metrics of one stage, for each worker.
     pub(super) fn read(&self, stage: StageId) -> Vec<StageReading> {
         let ago = |time: &AtomicU64| {
             self.elapsed()

@@ -2,12 +2,12 @@
 
 mod bare_number;
 mod clock;
-mod format;
+pub(crate) mod format;
 mod grid;
 mod guesses;
 mod marker;
 mod pattern;
-mod span;
+pub(crate) mod span;
 mod timestamp;
 mod watermark;
 mod wire;
@@ -16,7 +16,7 @@ mod zone;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use format::Epoch;
-pub(crate) use format::{Spelling, TimeCache, TimeFormat, check_pattern};
+pub(crate) use format::{Spelling, TimeCache, TimeFormat};
 pub(crate) use grid::Grid;
 pub(crate) use guesses::{take_guesses, without_guesses};
 #[doc(hidden)]

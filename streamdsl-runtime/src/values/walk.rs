@@ -8,12 +8,14 @@ use serde::ser::{self, Serializer};
 
 use super::identity::identity;
 
-/// One step of a walk. A `List`, a `Map` or a `Struct` is followed by its contents and an `End`.
+/// One part of a value, as a walk meets it. A `List`, a `Map` or a `Struct` is followed by its contents
+/// and an `End`.
 #[derive(Clone, Copy)]
 pub(super) enum WalkEvent<'v> {
     Unit,
     Bool(bool),
-    /// `is_loose` if only standard types hold it, and no struct or enum that has an order of its own.
+    /// `is_loose` if the `None` is only inside standard types such as tuples, and not inside a struct or
+    /// an enum, which has an order of its own.
     None {
         is_loose: bool,
     },
@@ -37,32 +39,36 @@ pub(super) enum WalkEvent<'v> {
 /// How much of a value a [`Visitor`] is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum WalkDetail {
-    /// Enough to find a loose `None` or a NaN. Of structs, enums and maps, it has only the fields that
-    /// are an `OrderedFloat`, whose NaN the enclosing type's order does not show.
+    /// Just enough to find a loose `None` or a NaN. The contents of structs, enums and maps are skipped,
+    /// except for an `OrderedFloat`, whose NaN the enclosing type's order does not reveal.
     Outline,
-    /// All of it, exactly as it serializes.
+    /// The whole value, exactly as it serializes.
     Literal,
-    /// All of it, with equal values in one spelling.
+    /// The whole value, *respelled* so that equal values give the same events: one NaN, no -0.0, decimals
+    /// without trailing zeros, and sets and maps in sorted order.
     Canonical,
 }
 
+/// Receives the parts of a value from [`walk`].
 pub(super) trait Visitor {
-    const VIEW: WalkDetail;
+    const DETAIL: WalkDetail;
 
-    fn part(&mut self, part: WalkEvent<'_>);
+    fn event(&mut self, event: WalkEvent<'_>);
 
     /// Called before the parts of a value of this type, and again after them.
     #[inline(always)]
     fn boundary(&mut self, _type_name: &str) {}
 }
 
-/// Returns whether the canonical view may have differed from the literal one.
+/// Shows the parts of `value` to `visitor`. Returns whether anything may have been respelled, so that a
+/// `Canonical` walk may differ from a `Literal` one.
 #[inline(always)]
 pub(super) fn walk<T: Serialize + ?Sized>(
     value: &T,
     visitor: &mut impl Visitor,
 ) -> Result<bool, Unserializable> {
-    let mut walker = ValueWalker { visitor, type_name: "", own_types: 0, has_respelled: false };
+    let mut walker =
+        ValueWalker { visitor, type_name: "", enclosing_types: 0, has_respelled: false };
     walker.value(value)?;
     Ok(walker.has_respelled)
 }
@@ -87,19 +93,20 @@ impl ser::Error for Unserializable {
 
 type Done = Result<(), Unserializable>;
 
+/// The serde `Serializer` that turns a value into events for a [`Visitor`].
 struct ValueWalker<'w, V> {
     visitor: &'w mut V,
-    /// The type of the part that is being serialized. To serde, a decimal is text like any other.
+    /// The type of the part that is being serialized. Only this tells a decimal from other text.
     type_name: &'static str,
-    /// How many structs and enums enclose that part.
-    own_types: u32,
+    /// How many structs, enums and maps enclose the part that is being serialized.
+    enclosing_types: u32,
     has_respelled: bool,
 }
 
 impl<'w, V: Visitor> ValueWalker<'w, V> {
     #[inline(always)]
-    fn part(&mut self, part: WalkEvent<'_>) -> Done {
-        self.visitor.part(part);
+    fn event(&mut self, event: WalkEvent<'_>) -> Done {
+        self.visitor.event(event);
         Ok(())
     }
 
@@ -115,33 +122,34 @@ impl<'w, V: Visitor> ValueWalker<'w, V> {
     /// Walks a field of a struct or an enum.
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        if V::VIEW == WalkDetail::Outline && !type_name::<T>().starts_with("ordered_float::") {
+        if V::DETAIL == WalkDetail::Outline && !type_name::<T>().starts_with("ordered_float::") {
             return Ok(());
         }
-        self.own_types += 1;
+        self.enclosing_types += 1;
         self.value(value)?;
-        self.own_types -= 1;
+        self.enclosing_types -= 1;
         Ok(())
     }
 
     #[inline(always)]
-    fn open(&mut self, part: WalkEvent<'_>) -> Result<&mut Self, Unserializable> {
-        self.part(part)?;
+    fn open(&mut self, event: WalkEvent<'_>) -> Result<&mut Self, Unserializable> {
+        self.event(event)?;
         Ok(self)
     }
 
-    /// Shows the entries of a set or a map by their identities, in the order of those.
+    /// Shows the entries of a set or a map as their identities, sorted, so that the order of iteration
+    /// does not matter.
     fn unordered(&mut self, mut entries: Vec<Vec<u8>>) -> Done {
         self.has_respelled = true;
         entries.sort_unstable();
         entries
             .iter()
-            .try_for_each(|entry| self.part(WalkEvent::Bytes(entry)))
+            .try_for_each(|entry| self.event(WalkEvent::Bytes(entry)))
     }
 }
 
-/// Whether a collection's order of iteration can differ from that of an equal one. To serde, a set
-/// is a list, so only its name tells. The B-trees are sorted already.
+/// Whether two equal collections of this type can iterate in different orders. Serde presents a set as a
+/// list, so only the type's name tells. B-trees are sorted already.
 fn is_unordered(type_name: &str) -> bool {
     let path = type_name.split('<').next().unwrap_or(type_name);
     !path.contains("BTree") && ["Set", "Map", "Heap"].iter().any(|kind| path.ends_with(kind))
@@ -169,14 +177,14 @@ macro_rules! widened {
 }
 
 macro_rules! floats {
-    ($($method:ident $type:ident $part:ident),*) => {$(
+    ($($method:ident $type:ident $event:ident),*) => {$(
         #[inline(always)]
         fn $method(self, value: $type) -> Done {
             // Adding zero turns -0.0 into 0.0.
             let canonical = if value.is_nan() { $type::NAN } else { value + 0.0 };
-            let shown = if V::VIEW == WalkDetail::Canonical { canonical } else { value };
+            let shown = if V::DETAIL == WalkDetail::Canonical { canonical } else { value };
             self.has_respelled |= shown.to_bits() != value.to_bits();
-            self.part(WalkEvent::$part(shown))
+            self.event(WalkEvent::$event(shown))
         }
     )*};
 }
@@ -196,56 +204,61 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
     widened!(serialize_u128: serialize_u8 u8, serialize_u16 u16, serialize_u32 u32, serialize_u64 u64);
     floats!(serialize_f32 f32 F32, serialize_f64 f64 F64);
 
-    /// Stored identities are of the readable form. For an outline, the compact one costs less.
+    /// Stored identities are made from a value's human-readable form, so that must not change. An outline
+    /// is not stored, and takes the compact form, which costs less.
     #[inline(always)]
     fn is_human_readable(&self) -> bool {
-        V::VIEW != WalkDetail::Outline
+        V::DETAIL != WalkDetail::Outline
     }
 
     #[inline(always)]
     fn serialize_bool(self, value: bool) -> Done {
-        self.part(WalkEvent::Bool(value))
+        self.event(WalkEvent::Bool(value))
     }
 
     #[inline(always)]
     fn serialize_i128(self, value: i128) -> Done {
-        self.part(u128::try_from(value).map_or(WalkEvent::Negative(value), WalkEvent::Natural))
+        self.event(u128::try_from(value).map_or(WalkEvent::Negative(value), WalkEvent::Natural))
     }
 
     #[inline(always)]
     fn serialize_u128(self, value: u128) -> Done {
-        self.part(WalkEvent::Natural(value))
+        self.event(WalkEvent::Natural(value))
     }
 
     #[inline(always)]
     fn serialize_char(self, value: char) -> Done {
-        self.part(WalkEvent::Text(value.encode_utf8(&mut [0; 4])))
+        self.event(WalkEvent::Text(value.encode_utf8(&mut [0; 4])))
     }
 
     #[inline(always)]
     fn serialize_str(self, text: &str) -> Done {
-        if V::VIEW == WalkDetail::Canonical
+        if V::DETAIL == WalkDetail::Canonical
             && let Some(trimmed) = trimmed_decimal(text, self.type_name)
         {
             self.has_respelled = true;
-            return self.part(WalkEvent::Text(trimmed));
+            return self.event(WalkEvent::Text(trimmed));
         }
-        self.part(WalkEvent::Text(text))
+        self.event(WalkEvent::Text(text))
     }
 
     #[inline(always)]
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Done {
-        if V::VIEW == WalkDetail::Outline { Ok(()) } else { self.serialize_str(&value.to_string()) }
+        if V::DETAIL == WalkDetail::Outline {
+            Ok(())
+        } else {
+            self.serialize_str(&value.to_string())
+        }
     }
 
     #[inline(always)]
     fn serialize_bytes(self, value: &[u8]) -> Done {
-        self.part(WalkEvent::Bytes(value))
+        self.event(WalkEvent::Bytes(value))
     }
 
     #[inline(always)]
     fn serialize_none(self) -> Done {
-        self.part(WalkEvent::None { is_loose: self.own_types == 0 })
+        self.event(WalkEvent::None { is_loose: self.enclosing_types == 0 })
     }
 
     #[inline(always)]
@@ -255,17 +268,17 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
 
     #[inline(always)]
     fn serialize_unit(self) -> Done {
-        self.part(WalkEvent::Unit)
+        self.event(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_struct(self, _: &'static str) -> Done {
-        self.part(WalkEvent::Unit)
+        self.event(WalkEvent::Unit)
     }
 
     #[inline(always)]
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Done {
-        self.part(WalkEvent::Name(variant))
+        self.event(WalkEvent::Name(variant))
     }
 
     #[inline(always)]
@@ -291,14 +304,14 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
 
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
-        self.part(WalkEvent::List)?;
-        if V::VIEW == WalkDetail::Canonical && is_unordered(type_name::<I>()) {
+        self.event(WalkEvent::List)?;
+        if V::DETAIL == WalkDetail::Canonical && is_unordered(type_name::<I>()) {
             let identities = items.into_iter().map(|item| identity(&item));
             self.unordered(identities.collect::<Result<_, _>>()?)?;
         } else {
             items.into_iter().try_for_each(|item| self.value(&item))?;
         }
-        self.part(WalkEvent::End)
+        self.event(WalkEvent::End)
     }
 
     #[inline(always)]
@@ -322,10 +335,11 @@ impl<'r, 'w, V: Visitor> Serializer for &'r mut ValueWalker<'w, V> {
         self.open(WalkEvent::Variant(variant))?.open(WalkEvent::List)
     }
 
-    /// A struct with a flattened field comes this way too, and that field can be a hash map.
+    /// Sorts the entries in a canonical walk, since the map's type is unknown here. A struct with a
+    /// flattened field comes this way too, and that field can be a hash map.
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<OpenMap<'r, 'w, V>, Unserializable> {
-        let to_sort = (V::VIEW == WalkDetail::Canonical).then(Vec::new);
+        let to_sort = (V::DETAIL == WalkDetail::Canonical).then(Vec::new);
         Ok(OpenMap { walker: self.open(WalkEvent::Map)?, to_sort })
     }
 
@@ -369,13 +383,13 @@ macro_rules! compounds {
 
             #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
-                $(self.part(WalkEvent::Name($name))?;)?
+                $(self.event(WalkEvent::Name($name))?;)?
                 self.$enter(value)
             }
 
             #[inline(always)]
             fn end(self) -> Done {
-                self.part(WalkEvent::End)
+                self.event(WalkEvent::End)
             }
         }
     )*};
@@ -393,7 +407,7 @@ compounds! {
 /// A map that is being walked.
 struct OpenMap<'r, 'w, V> {
     walker: &'r mut ValueWalker<'w, V>,
-    /// If the entries are to be sorted: for each, its key's identity and then its value's.
+    /// The entries so far, if they are to be sorted. Each is its key's identity followed by its value's.
     to_sort: Option<Vec<Vec<u8>>>,
 }
 
@@ -418,6 +432,6 @@ impl<V: Visitor> ser::SerializeMap for OpenMap<'_, '_, V> {
         if let Some(entries) = self.to_sort {
             self.walker.unordered(entries)?;
         }
-        self.walker.part(WalkEvent::End)
+        self.walker.event(WalkEvent::End)
     }
 }

@@ -11,28 +11,30 @@ use super::{SharedJob, pin};
 use crate::base::{Error, Result, catch};
 use crate::report::Report;
 
-/// As large as a main thread's: stages nest, and an unoptimised fused chain has deep frames.
+/// A worker's stack size, as large as a main thread's. A waiting stage runs later stages on top of itself,
+/// and an unoptimised fused chain has deep frames.
 const STACK: usize = 8 << 20;
 
-/// Runs a worker for each seat until the job is over. This thread writes the checkpoints.
+/// Runs the workers until the job is over, while the calling thread writes the checkpoints. `networks` gives
+/// one closure for each worker, which makes that worker's [`Network`] on its own thread.
 pub(in crate::engine) fn run_workers<
     'j,
     N: Network + 'j,
-    Seats: Iterator<Item: FnOnce() -> N + Send>,
+    Networks: Iterator<Item: FnOnce() -> N + Send>,
 >(
     shared: &'j SharedJob<'j>,
     restored: Restored,
     mut checkpointer: Option<&mut Checkpointer<impl CheckpointWriter>>,
     cores: Option<Vec<usize>>,
-    seats: impl FnOnce() -> Result<Seats>,
+    networks: impl FnOnce() -> Result<Networks>,
 ) -> Result<Report> {
     if let Some(checkpointer) = checkpointer.as_mut().filter(|_| !restored.resumes) {
         checkpointer.begin(shared)?;
     } else if checkpointer.is_some() && restored.has_changed && shared.share.process == 0 {
         shared.coordinator.hold_for_snapshot();
     }
-    // A cluster's seats must all be taken, so they are made once nothing else can fail.
-    let seats = seats()?;
+    // In a cluster, every one of these closures must be run. So they are made once nothing else can fail.
+    let networks = networks()?;
     shared.metrics.ledger.carry_in(restored.report());
     restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
     let (mut report, restored) = (Report::default(), Arc::new(restored));
@@ -41,14 +43,14 @@ pub(in crate::engine) fn run_workers<
 
     thread::scope(|scope| {
         let mut handles = Vec::new();
-        for (index, seat) in seats.enumerate() {
+        for (index, make_network) in networks.enumerate() {
             let (core, restored) = (cores.as_ref().map(|cores| cores[index]), restored.clone());
             let builder = thread::Builder::new()
                 .name(format!("worker-{index}"))
                 .stack_size(STACK);
             let run = move || {
                 core.inspect(|&core| pin::pin_to(core));
-                Worker::new(index, shared, Box::new(seat())).run(restored)
+                Worker::new(index, shared, Box::new(make_network())).run(restored)
             };
             match builder.spawn_scoped(scope, run) {
                 Ok(handle) => handles.push(handle),

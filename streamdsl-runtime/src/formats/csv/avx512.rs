@@ -16,7 +16,8 @@ fn is_available() -> bool {
         && is_x86_feature_detected!("popcnt")
 }
 
-/// As `index::index`, or `Err` with the buffer if the processor cannot.
+/// Does the work of `index::index` with AVX-512. If the processor lacks it, this gives `ends` back as the
+/// error.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn index<'e>(
     padded: &[u8],
@@ -27,7 +28,7 @@ pub(super) fn index<'e>(
     if is_available() { Ok(unsafe { index_wide(padded, separator, ends) }) } else { Err(ends) }
 }
 
-/// As `Compacted::fill`, or `None` if the processor cannot.
+/// Does the work of `Compacted::fill` with AVX-512, or returns `None` if the processor lacks it.
 #[expect(unsafe_code, reason = "a portable build picks its instructions at run time")]
 pub(super) fn compact(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> Option<bool> {
     // SAFETY: the processor has the features that the function is compiled for.
@@ -47,7 +48,7 @@ fn index_wide<'e>(padded: &[u8], separator: u8, ends: &'e mut Vec<u32>) -> Optio
         ends,
         masks,
         |block, byte| find(block, byte),
-        |bits, base, out| spell(bits, base, out),
+        |bits, base, out| write_offsets(bits, base, out),
     )
 }
 
@@ -62,7 +63,7 @@ fn compact_wide(out: &mut Compacted, padded: &[u8], dialect: &Dialect) -> bool {
                 cast(_mm512_maskz_compress_epi8(!dropped, cast(*block)));
             _pext_u64(marked, !dropped)
         },
-        |bits, base, out| spell(bits, base, out),
+        |bits, base, out| write_offsets(bits, base, out),
     )
 }
 
@@ -74,7 +75,7 @@ fn find(block: &[u8; 64], byte: u8) -> u64 {
 
 #[target_feature(enable = "avx512vbmi2,avx512bw,popcnt")]
 #[inline]
-fn spell(bits: u64, base: u32, out: &mut [u32; 64]) {
+fn write_offsets(bits: u64, base: u32, out: &mut [u32; 64]) {
     const PLACES: [u8; 64] = {
         let (mut places, mut at) = ([0; 64], 0);
         while at < 64 {

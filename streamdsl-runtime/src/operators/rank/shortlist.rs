@@ -1,4 +1,4 @@
-//! Keeps a window's rows that cannot be among the best from leaving their worker.
+//! Drops, on each worker, the rows of a window that cannot be among the best, so that they are never sent.
 
 use serde::Serialize;
 
@@ -11,15 +11,15 @@ use crate::report::Report;
 use crate::state::{KeyHint, Lookups};
 use crate::time::{Grid, Timestamp};
 
-/// An operator, of whose rows for one watermark and timestamp only the best go on. Which those are
-/// depends on the number of workers, so only a [`TopN`](super::TopN) may follow.
+/// Wraps an operator, and passes on only the best of the rows that it emits for one watermark and
+/// timestamp. Which rows pass depends on the number of workers, so only a [`TopN`](super::TopN) may follow.
 pub(crate) struct Shortlisted<Op, F> {
     pub(crate) operator: Op,
     pub(crate) ranking: Ranking<F>,
 }
 
 impl<Op, F> Shortlisted<Op, F> {
-    /// The timestamps that its rows can have.
+    /// The timestamps that the wrapped operator's rows can have.
     pub(crate) fn times<K, T: Clone>(&self) -> Grid
     where
         Op: Operator<K, T>,
@@ -30,14 +30,16 @@ impl<Op, F> Shortlisted<Op, F> {
     }
 }
 
-struct Sieve<'s, E, F, S, T> {
+/// The wrapped operator's output during one watermark. It collects the best rows of a timestamp, and emits
+/// them to `out` when the timestamp changes or at `flush`.
+struct BestRowsFilter<'s, E, F, S, T> {
     out: &'s mut E,
     ranking: &'s Ranking<F>,
     time: Timestamp,
     best: BestRows<S, T>,
 }
 
-impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F, S, T> {
+impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> BestRowsFilter<'_, E, F, S, T> {
     fn flush<K, Side>(&mut self) -> Result<()>
     where
         E: Emit<K, T, Side>,
@@ -47,7 +49,7 @@ impl<E, F, S: PartialOrd + Serialize, T: PartialOrd + Serialize> Sieve<'_, E, F,
     }
 }
 
-impl<K, Side, E, F, S, T> Emit<K, T, Side> for Sieve<'_, E, F, S, T>
+impl<K, Side, E, F, S, T> Emit<K, T, Side> for BestRowsFilter<'_, E, F, S, T>
 where
     E: Emit<K, T, Side>,
     F: Fn(&T) -> S,
@@ -140,9 +142,9 @@ where
         out: &mut E,
     ) -> Result<()> {
         let (ranking, time, best) = (&self.ranking, Timestamp::MIN, BestRows::default());
-        let mut sieve = Sieve { out, ranking, time, best };
-        self.operator.watermark(state, now, &mut sieve)?;
-        sieve.flush()
+        let mut filter = BestRowsFilter { out, ranking, time, best };
+        self.operator.watermark(state, now, &mut filter)?;
+        filter.flush()
     }
 
     fn alarm(

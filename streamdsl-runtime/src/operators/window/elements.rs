@@ -8,28 +8,32 @@ use crate::time::{Span, Timestamp};
 /// A window's records with their timestamps, in the order of arrival.
 #[derive(Clone)]
 pub struct Elements<T> {
-    /// The first `gone` of both are removed already. They are dropped once they are the majority.
+    /// The records, with their timestamps at the same indexes of `times`.
     records: Vec<T>,
     times: Vec<Timestamp>,
-    gone: usize,
+    /// How many items at the start of both lists count as removed. They are dropped later, all at once, so
+    /// that removing the oldest record does not move the others.
+    removed: usize,
     /// The greatest timestamp so far, which spares a look at the end of `times`.
     newest: Timestamp,
     /// Whether the timestamps are known never to decrease.
     ascending: bool,
-    /// If they do, what `keep_last` has last found.
+    /// What the last `keep_last` has learnt, if the timestamps were out of order.
     trimmed: Option<Box<Trimmed>>,
 }
 
 opaque_debug!(Elements<T>);
 
-/// It lets the next trim look only at the records that are new, and at a few of the oldest.
+/// What a trim of records in disorder has learnt. With it, the next trim looks only at the records that are
+/// new, and at a few of the oldest.
 #[derive(Clone)]
 struct Trimmed {
-    /// The length of the lists then. None of those records is at or before `cutoff`.
+    /// The length of the lists after the trim, which left no record at or before `cutoff`.
     len: usize,
     cutoff: Timestamp,
-    /// Their greatest timestamp, and the furthest that one is behind any before it.
+    /// The greatest timestamp of those records.
     newest: Timestamp,
+    /// The furthest that a record's timestamp is behind that of any record before it.
     disorder: Span,
 }
 
@@ -38,7 +42,7 @@ impl<T> Elements<T> {
         Self {
             records: Vec::new(),
             times: Vec::new(),
-            gone: 0,
+            removed: 0,
             newest: Timestamp::MIN,
             ascending: true,
             trimmed: None,
@@ -47,7 +51,7 @@ impl<T> Elements<T> {
 
     #[inline(always)]
     pub(super) fn push(&mut self, time: Timestamp, record: T) {
-        if self.is_full() && self.gone >= self.records.len() / 2 {
+        if self.is_full() && self.removed >= self.records.len() / 2 {
             self.compact();
         }
         self.ascending &= self.newest <= time;
@@ -67,7 +71,7 @@ impl<T> Elements<T> {
         self.records.reserve(self.records.len());
     }
 
-    /// It moves only the records of the shorter of the two.
+    /// Appends the records of `later`. Only the records of the shorter of the two are moved.
     pub(super) fn append(&mut self, mut later: Self)
     where
         T: Clone,
@@ -81,32 +85,33 @@ impl<T> Elements<T> {
         }
     }
 
-    /// Its records take the places of those that have gone from `later`, which gets more if need be.
+    /// Puts these records before those of `later`, in the room that `later`'s removed records take up. If
+    /// that room is too small, it is first padded with copies that count as removed.
     fn put_before(mut self, later: &mut Self)
     where
         T: Clone,
     {
         self.compact();
         let count = self.records.len();
-        if later.gone < count {
+        if later.removed < count {
             let more = count + later.records().len() / 2;
             later
                 .records
                 .splice(..0, std::iter::repeat_n(self.records[0].clone(), more));
             later.times.splice(..0, std::iter::repeat_n(Timestamp::MIN, more));
-            later.gone += more;
+            later.removed += more;
         }
-        later.ascending &= self.ascending && self.newest <= later.times[later.gone];
+        later.ascending &= self.ascending && self.newest <= later.times[later.removed];
         (later.newest, later.trimmed) = (later.newest.max(self.newest), None);
-        later.gone -= count;
-        later.records[later.gone..][..count].swap_with_slice(&mut self.records);
-        later.times[later.gone..][..count].copy_from_slice(&self.times);
+        later.removed -= count;
+        later.records[later.removed..][..count].swap_with_slice(&mut self.records);
+        later.times[later.removed..][..count].copy_from_slice(&self.times);
     }
 
     fn compact(&mut self) {
-        self.records.drain(..self.gone);
-        self.times.drain(..self.gone);
-        (self.gone, self.trimmed) = (0, None);
+        self.records.drain(..self.removed);
+        self.times.drain(..self.removed);
+        (self.removed, self.trimmed) = (0, None);
     }
 
     /// Removes the records that are `span` or more older than the newest.
@@ -121,12 +126,13 @@ impl<T> Elements<T> {
         }
     }
 
+    /// Removes the records at or before `cutoff`, when the timestamps are not in order.
     #[inline(never)]
     fn remove_in_disorder(&mut self, cutoff: Timestamp) {
         let untrimmed =
-            Trimmed { len: self.gone, cutoff, newest: Timestamp::MIN, disorder: Span::ZERO };
+            Trimmed { len: self.removed, cutoff, newest: Timestamp::MIN, disorder: Span::ZERO };
         let mut trimmed = self.trimmed.take().unwrap_or_else(|| untrimmed.into());
-        let first_new = trimmed.len.max(self.gone);
+        let first_new = trimmed.len.max(self.removed);
         let mut len = first_new;
         for at in first_new..self.times.len() {
             let time = self.times[at];
@@ -140,17 +146,17 @@ impl<T> Elements<T> {
         self.records.truncate(len);
         self.times.truncate(len);
         if cutoff > trimmed.cutoff {
-            // No record that follows one after this time can be as old as the cutoff.
+            // Once a record is later than `safe`, no record after it can be as old as the cutoff.
             let safe = cutoff + trimmed.disorder;
             let mut first =
-                self.gone + self.timestamps().iter().take_while(|&&time| time <= safe).count();
-            for at in (self.gone..first).rev() {
+                self.removed + self.timestamps().iter().take_while(|&&time| time <= safe).count();
+            for at in (self.removed..first).rev() {
                 if self.times[at] > cutoff {
                     first -= 1;
                     self.swap(first, at);
                 }
             }
-            self.gone = first;
+            self.removed = first;
         }
         (trimmed.len, trimmed.cutoff) = (len, cutoff);
         self.ascending = trimmed.disorder == Span::ZERO;
@@ -162,28 +168,28 @@ impl<T> Elements<T> {
         self.times.swap(a, b);
     }
 
-    /// The records.
+    /// The records, in the order of arrival.
     #[inline(always)]
     pub fn records(&self) -> &[T] {
-        &self.records[self.gone..]
+        &self.records[self.removed..]
     }
 
-    /// Their timestamps.
+    /// The records' timestamps, in the same order.
     #[inline(always)]
     pub fn timestamps(&self) -> &[Timestamp] {
-        &self.times[self.gone..]
+        &self.times[self.removed..]
     }
 
     /// Removes the `count` records that came first, or all if there are fewer.
     #[inline(always)]
     pub fn remove_first(&mut self, count: usize) {
-        self.gone += count.min(self.records().len());
+        self.removed += count.min(self.records().len());
     }
 
-    /// Removes the records for which `keep` is false. It sees them in order.
+    /// Removes the records for which `keep` is false. `keep` sees the records in the order of arrival.
     pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
         let mut kept = 0;
-        for at in self.gone..self.records.len() {
+        for at in self.removed..self.records.len() {
             if keep(&self.records[at], self.times[at]) {
                 self.swap(kept, at);
                 kept += 1;
@@ -191,12 +197,12 @@ impl<T> Elements<T> {
         }
         self.records.truncate(kept);
         self.times.truncate(kept);
-        (self.gone, self.ascending, self.trimmed) = (0, self.times.is_sorted(), None);
+        (self.removed, self.ascending, self.trimmed) = (0, self.times.is_sorted(), None);
         self.newest = self.times.iter().copied().max().unwrap_or(Timestamp::MIN);
     }
 }
 
-/// As a list of timestamps and records.
+/// The elements are stored as a list of pairs of a timestamp and a record.
 impl<T: Serialize> Serialize for Elements<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.timestamps().iter().zip(self.records()))

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::General;
-use super::assigned::Assigned;
-use super::run::{EntryIn, HeldIn, KeysIn, WindowWork, WindowsIn};
+use super::assigned::AssignmentCache;
 use super::windows::{KeyWindows, OpenWindow, WindowEntry};
+use super::work::{EntryIn, HeldIn, KeysIn, WindowWork, WindowsIn};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::{Emit, Keyed};
 use crate::operators::window::bounds::Sealed;
@@ -30,7 +30,7 @@ where
     pub(super) fn record(
         &mut self,
         keys: &mut KeysIn<K, A::Window, T, Tr, Ev, F>,
-        assigned: &mut Assigned<A::Window>,
+        assigned: &mut AssignmentCache<A::Window>,
         record: Keyed<'_, K, T>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
@@ -51,9 +51,14 @@ where
             && window.max_timestamp() + self.expiry().delay <= self.now.watermark
     }
 
-    /// Accounts for a record that no window takes.
+    /// Counts a record that no window takes, as late or else as between windows. A late one goes to the
+    /// side output.
     #[inline(always)]
-    fn refuse(&mut self, record: Keyed<'_, K, T>, out: &mut impl Emit<K, F::Out, T>) -> Result<()> {
+    fn count_unassigned(
+        &mut self,
+        record: Keyed<'_, K, T>,
+        out: &mut impl Emit<K, F::Out, T>,
+    ) -> Result<()> {
         if A::DOMAIN == Some(TimeDomain::Event)
             && record.time + self.expiry().delay <= self.now.watermark
         {
@@ -63,7 +68,8 @@ where
         Ok(())
     }
 
-    /// Adds a record to the global window, or to the session that its `own` becomes part of.
+    /// Adds a record to the global window, or to the session into which the record's `own` window is
+    /// merged.
     #[inline(always)]
     fn add_to_one(
         &mut self,
@@ -79,15 +85,15 @@ where
             if windows.open.is_empty() {
                 keys.remove(slot);
             }
-            return self.refuse(record, out);
+            return self.count_unassigned(record, out);
         }
         let open = windows.open.get_or_insert_with(window, || self.new_window());
         let entry = &mut WindowEntry { key, window, open, agenda: &mut windows.agenda };
         let action = self.add(entry, record.time, record.value, out)?;
-        if action != Action::Continue && self.is_done_with(entry) {
+        if action != Action::Continue && self.can_free_now(entry) {
             self.totals.windows -= 1;
             keys.remove(slot);
-        } else if self.has_scheduled {
+        } else if self.needs_rescheduling {
             windows.note_first_expiry(self.expiry());
             self.schedule(keys, slot);
         }
@@ -104,7 +110,7 @@ where
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<()> {
         let Some(expired) = all.iter().position(|&window| !self.has_expired(window)) else {
-            return self.refuse(record, out);
+            return self.count_unassigned(record, out);
         };
         self.totals.partly_late += u64::from(expired > 0);
         // A record can open the next sliding window before the watermark has closed the first.
@@ -113,10 +119,11 @@ where
             keys.get_or_insert(record.hash, record.key, || KeyWindows::with_capacity(room));
         let (mut rest, mut value) = (&all[expired..], Some(record.value));
         if const { Self::HAS_TWINS } {
-            self.set_apart(windows, rest);
+            self.split_twins_around(windows, rest);
         }
 
-        // A round takes the windows that are open, up to the first that has to be opened.
+        // Each pass adds the record to consecutive open windows. At the first window that is not open yet,
+        // it opens what is missing, and the next pass goes on from there.
         'adding: loop {
             for (&window, open) in windows.open.range_mut(rest[0]..) {
                 let twins = if Self::HAS_TWINS { open.twins as usize } else { 0 };
@@ -124,7 +131,7 @@ where
                     break;
                 }
                 rest = &rest[twins + 1..];
-                // The last window can have the record itself.
+                // The last window can take the record itself, which saves a clone.
                 let value = if std::mem::needs_drop::<T>() && rest.is_empty() {
                     value.take()
                 } else {
@@ -144,7 +151,7 @@ where
                 }
             }
         }
-        if self.has_scheduled {
+        if self.needs_rescheduling {
             windows.note_first_expiry(self.expiry());
             self.schedule(keys, slot);
         }
@@ -154,11 +161,11 @@ where
     #[inline(always)]
     pub(super) fn new_window<H, S, O>(&mut self) -> OpenWindow<H, S, O> {
         self.totals.windows += 1;
-        self.has_scheduled |= self.expiry().domain.is_some();
+        self.needs_rescheduling |= self.expiry().domain.is_some();
         OpenWindow::new()
     }
 
-    /// Adds a record to a window, and gives what the trigger has had done.
+    /// Adds a record to a window, does what the trigger asks, and gives the trigger's action.
     #[inline(always)]
     fn add(
         &mut self,
@@ -167,7 +174,7 @@ where
         value: Cow<'_, T>,
         out: &mut impl Emit<K, F::Out, T>,
     ) -> Result<Action> {
-        let action = self.consult(
+        let action = self.call_trigger(
             entry,
             #[inline(always)]
             |trigger, state, ctx| trigger.on_record(&value, time, state, ctx),
@@ -184,7 +191,7 @@ where
         Ok(action)
     }
 
-    /// That of a firing which a record causes.
+    /// Whether a firing that a record causes is early or late.
     #[inline(always)]
     pub(super) fn timing_of_record(&self, window: A::Window) -> Timing {
         let has_ended =
@@ -192,7 +199,7 @@ where
         if has_ended { Timing::Late } else { Timing::Early }
     }
 
-    /// Joins a record's own session with those that it touches, and gives the result.
+    /// Merges a record's own session with the sessions that it touches, and gives the merged window.
     #[inline(always)]
     fn merge(
         &mut self,
@@ -225,12 +232,12 @@ where
             later_states.extend(self.absorb(&mut open, later, part.is_longer_than(so_far)));
         }
         self.totals.windows += 1;
-        self.has_scheduled = true;
+        self.needs_rescheduling = true;
         let open = windows.open.get_or_insert_with(merged, || open);
         let entry = &mut WindowEntry { key, window: merged, open, agenda: &mut windows.agenda };
         let states = first_state.into_iter().chain(later_states);
         entry.open.trigger =
-            self.consult(entry, |trigger, _, ctx| trigger.merge_all(states, ctx))?;
+            self.call_trigger(entry, |trigger, _, ctx| trigger.merge_all(states, ctx))?;
         Ok(merged)
     }
 

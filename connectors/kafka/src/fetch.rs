@@ -1,0 +1,437 @@
+//! Takes batches from the partitions' queues in turn. It runs on the source's own thread.
+//!
+//! A partition is paused by leaving its queue alone: librdkafka stops fetching once that is full.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::sync::Parker;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::{Message, Offset, Statistics};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{OpenContext, Partitions, Result, Share};
+use streamdsl_runtime::time::{Span, Timestamp};
+
+use crate::KafkaTopics;
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::client::{ClientEvents, duration, end_reached, failure, is_lasting, partitions};
+use crate::plan::{PartitionOffset, list};
+use crate::topic_id::{TopicId, topic_id};
+
+/// Messages can be large, and many batches are under way at once.
+const LARGEST_BATCH: usize = 8192;
+
+/// The longest sleep, and so how closely idleness and pauses are followed.
+const TICK: Duration = Duration::from_millis(20);
+
+/// The workers' reports end a pause, and they do not wake this thread.
+const PAUSED_TICK: Duration = Duration::from_micros(500);
+
+const MOST_BYTES: usize = 1 << 20;
+
+/// How long a running job waits to hear of a topic.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// What the workers must learn in order. A lane is a partition's place among the source's.
+pub(crate) enum FetchEvent {
+    /// The messages, their offsets, and the offset after those and any transaction markers.
+    Messages {
+        lane: usize,
+        batch: MessageBatch,
+        offsets: Vec<i64>,
+        next: i64,
+    },
+    Added(PartitionOffset),
+    Idle(usize),
+    /// All are idle, and have had nothing for so long.
+    Quiet(Span),
+    /// It comes each second, so that a job with nothing to read still commits what it has.
+    Tick,
+}
+
+pub(crate) struct Fetcher {
+    /// The queues must be dropped before the consumer is.
+    lanes: Vec<FetchedPartition>,
+    consumer: Arc<BaseConsumer<ClientEvents>>,
+    source: KafkaTopics,
+    partitions: Arc<Partitions>,
+    /// It is gone once the job is.
+    job: Weak<()>,
+    batch_size: usize,
+    share: Share,
+    topics: BTreeMap<String, KnownTopic>,
+    idle_after: Option<Duration>,
+    discover_every: Duration,
+    events: VecDeque<FetchEvent>,
+    parker: Parker,
+    turn: usize,
+    discovered: Instant,
+    last_message: Instant,
+    is_connected: bool,
+}
+
+#[derive(Default)]
+struct KnownTopic {
+    id: Option<TopicId>,
+    /// Whichever process reads them.
+    partitions: i32,
+}
+
+struct FetchedPartition {
+    place: PartitionOffset,
+    /// Where the leader said that the partition ended, when the job started.
+    leader_end: i64,
+    queue: PartitionQueue<ClientEvents>,
+    /// Since when it has been at the partition's end, with its leader within reach.
+    drained: Option<Instant>,
+    is_idle: bool,
+}
+
+impl FetchedPartition {
+    fn has_ended(&self) -> bool {
+        self.place.has_ended()
+    }
+}
+
+impl Fetcher {
+    pub(crate) fn new(
+        consumer: Arc<BaseConsumer<ClientEvents>>,
+        source: &KafkaTopics,
+        places: Vec<(PartitionOffset, i64)>,
+        (partitions, job): (Arc<Partitions>, Weak<()>),
+        context: &OpenContext,
+    ) -> Result<Self> {
+        source.max_drift.not_negative("maximum drift")?;
+        if source.advances_when_idle && source.idle_after.is_none() {
+            return Err(Error::invalid("`advance_when_idle` needs `idle_after`"));
+        }
+        let mut fetcher = Self {
+            lanes: Vec::new(),
+            consumer,
+            source: source.clone(),
+            partitions,
+            job,
+            batch_size: context.batch_size.min(LARGEST_BATCH),
+            share: context.share,
+            topics: BTreeMap::new(),
+            idle_after: source
+                .idle_after
+                .map(|after| duration(after, "time until idle"))
+                .transpose()?,
+            discover_every: duration(source.discover_every, "discovery interval")?,
+            events: VecDeque::new(),
+            parker: Parker::new(),
+            turn: 0,
+            discovered: Instant::now(),
+            last_message: Instant::now(),
+            is_connected: true,
+        };
+        fetcher.assign(places)?;
+        Ok(fetcher)
+    }
+
+    /// A queue is split off before its partition is assigned, so that no message takes another way.
+    fn assign(&mut self, places: Vec<(PartitionOffset, i64)>) -> Result<()> {
+        let first = self.lanes.len();
+        for (place, leader_end) in places {
+            let topic = self.topics.entry(place.topic.clone()).or_default();
+            (topic.id, topic.partitions) = (place.topic_id, topic.partitions + 1);
+            if !self.source.is_in(self.share, &place) {
+                continue;
+            }
+            let queue = self.consumer.split_partition_queue(&place.topic, place.partition);
+            let mut queue = queue.ok_or_else(|| failure(place.name(), "it has no queue"))?;
+            let unparker = self.parker.unparker().clone();
+            queue.set_nonempty_callback(move || unparker.unpark());
+            self.lanes.push(FetchedPartition {
+                place,
+                leader_end,
+                queue,
+                drained: None,
+                is_idle: false,
+            });
+        }
+        let open = self.lanes[first..]
+            .iter()
+            .filter(|lane| !lane.has_ended())
+            .map(|lane| &lane.place);
+        let assigned = self
+            .consumer
+            .incremental_assign(&list(open, |place| Offset::Offset(place.next)));
+        assigned.map_err(|why| failure("cannot read the partitions", why))
+    }
+
+    /// Waits for the next event. There is none once all partitions have ended, or the job has.
+    pub(crate) fn next(&mut self) -> Result<Option<FetchEvent>> {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return Ok(Some(event));
+            }
+            if self.job.strong_count() == 0 {
+                return Ok(None);
+            }
+            if self.source.is_bounded && self.lanes.iter().all(FetchedPartition::has_ended) {
+                return self.check_ids().map(|()| None);
+            }
+            self.serve_client()?;
+            if self.is_connected && self.discovered.elapsed() >= self.discover_every {
+                self.check_ids()?;
+                if !self.source.is_bounded {
+                    self.discover()?;
+                }
+                self.discovered = Instant::now();
+                if !self.events.is_empty() {
+                    continue;
+                }
+            }
+            let paused = self.pause();
+
+            for _ in 0..self.lanes.len() {
+                self.turn = (self.turn + 1) % self.lanes.len();
+                if !paused[self.turn] && !self.lanes[self.turn].has_ended() {
+                    self.drain(self.turn)?;
+                }
+                if !self.events.is_empty() {
+                    break;
+                }
+            }
+            if self.events.is_empty() {
+                self.parker
+                    .park_timeout(if paused.contains(&true) { PAUSED_TICK } else { TICK });
+                if self.source.advances_when_idle
+                    && self.is_connected
+                    && self.lanes.iter().all(|lane| lane.is_idle)
+                {
+                    let quiet = Span::from_millis(self.last_message.elapsed().as_millis() as i64);
+                    // A message that has just come goes first.
+                    (0..self.lanes.len()).try_for_each(|lane| self.drain(lane))?;
+                    if self.events.is_empty() {
+                        self.events.push_back(FetchEvent::Quiet(quiet));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Which partitions to pause, since they are too far ahead of one that has messages waiting.
+    fn pause(&mut self) -> Vec<bool> {
+        let has_backlog = Vec::from_iter(
+            self.lanes
+                .iter()
+                .map(|lane| lane.drained.is_none() && !lane.has_ended()),
+        );
+        let mut table = self.partitions.lock();
+        let had_backlog = table.has_backlog();
+        let paused = table.align(&has_backlog, self.source.max_drift.span);
+        // Other processes may be waiting to hear that this one no longer has a backlog.
+        if had_backlog && !table.has_backlog() && self.share.processes > 1 {
+            self.events.extend([FetchEvent::Tick]);
+        }
+        paused
+    }
+
+    /// Takes what one partition has ready. It is idle only if it has just been found to have nothing,
+    /// so a slow job never makes it so.
+    fn drain(&mut self, at: usize) -> Result<()> {
+        let (lane, mut batch, mut offsets) =
+            (&mut self.lanes[at], MessageBatch::default(), Vec::new());
+        let (start, mut failed) = (lane.place.next, None);
+        while offsets.len() < self.batch_size
+            && batch.buffer.len() < MOST_BYTES
+            && !lane.has_ended()
+        {
+            let end = lane.place.end.unwrap_or(i64::MAX);
+            match lane.queue.poll(Duration::ZERO) {
+                None => break,
+                Some(Ok(message)) => {
+                    (lane.place.next, lane.drained) = ((message.offset() + 1).min(end), None);
+                    if message.offset() < end {
+                        // A record's place in its chunk has 32 bits, and compaction can leave a wider gap.
+                        if let Some((first, last)) = offsets.first().zip(offsets.last())
+                            && u32::try_from(message.offset() - first).is_err()
+                        {
+                            let (next, batch) = (last + 1, std::mem::take(&mut batch));
+                            let offsets = std::mem::take(&mut offsets);
+                            self.events.push_back(FetchEvent::Messages {
+                                lane: at,
+                                batch,
+                                offsets,
+                                next,
+                            });
+                        }
+                        offsets.push(message.offset());
+                        copy(&message, &mut batch);
+                    }
+                }
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    // Transaction markers and aborted messages take offsets too, and are never given.
+                    let PartitionOffset { topic, partition, next, .. } = &mut lane.place;
+                    let reached = end_reached(&self.consumer, topic, *partition).unwrap_or(0);
+                    *next = reached.min(end).max(*next);
+                    lane.drained = (*next >= lane.leader_end).then(Instant::now);
+                }
+                Some(Err(error)) => {
+                    failed = Some(error);
+                    break;
+                }
+            }
+        }
+        if !offsets.is_empty() {
+            (lane.is_idle, self.last_message) = (false, Instant::now());
+        }
+        let next = lane.place.next;
+        if next > start {
+            self.events
+                .push_back(FetchEvent::Messages { lane: at, batch, offsets, next });
+        }
+        let is_silent = self.is_connected
+            && lane
+                .drained
+                .zip(self.idle_after)
+                .is_some_and(|(since, after)| since.elapsed() >= after);
+        if (is_silent || lane.has_ended()) && !std::mem::replace(&mut lane.is_idle, true) {
+            self.events.push_back(FetchEvent::Idle(at));
+        }
+        if lane.has_ended() {
+            // Otherwise it would be fetched on, up to a full queue. Failing to stop that does no harm.
+            let _ = self.consumer.pause(&list([&lane.place], |_| Offset::Invalid));
+        }
+        match failed {
+            Some(error) if is_lasting(&error) => Err(explain(&error, &lane.place)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Hears of errors and statistics.
+    fn serve_client(&mut self) -> Result<()> {
+        while let Some(event) = self.consumer.poll(Duration::ZERO) {
+            match event {
+                Ok(_) => {
+                    return Err(failure(
+                        "cannot read from Kafka",
+                        "a message has bypassed its partition's queue",
+                    ));
+                }
+                Err(error) if is_lasting(&error) => {
+                    return Err(failure("cannot read from Kafka", error));
+                }
+                Err(error)
+                    if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) =>
+                {
+                    self.is_connected = false
+                }
+                Err(_) => {}
+            }
+        }
+        let mut heard = self.consumer.context().heard();
+        if let Some(why) = &heard.refusal {
+            return Err(failure("Kafka has refused the credentials", why));
+        }
+        let Some(statistics) = heard.statistics.take() else { return Ok(()) };
+        let mut known = self.partitions.lock();
+        let mut is_connected = true;
+        for (at, lane) in self
+            .lanes
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, lane)| !lane.has_ended())
+        {
+            let (end, is_up) = look_up(&statistics, &lane.place);
+            lane.place.end.or(end).inspect(|&end| known.set_end(at, end));
+            if !is_up || !self.is_connected {
+                lane.drained = lane.drained.map(|_| Instant::now());
+            }
+            is_connected &= is_up;
+        }
+        match (heard.trouble.take(), is_connected) {
+            (Some(why), false) => tracing::warn!("cannot reach Kafka, and will keep trying: {why}"),
+            (_, true) if !self.is_connected => self.last_message = Instant::now(),
+            _ => {}
+        }
+        self.is_connected = is_connected;
+        self.events.push_back(FetchEvent::Tick);
+        Ok(())
+    }
+
+    /// librdkafka keeps its offsets when a topic is replaced, and would pass the new one's first
+    /// messages. If the brokers do not answer, the next check or restore will tell.
+    fn check_ids(&self) -> Result<()> {
+        for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
+        {
+            if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, PATIENCE)
+                && now != *id
+            {
+                return Err(failure(
+                    format_args!("cannot read the topic {name:?}"),
+                    "it has been replaced by another of the same name, whose first messages would \
+                     be missed",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// If the brokers do not answer, the next time will do.
+    fn discover(&mut self) -> Result<()> {
+        let mut added = Vec::new();
+        for (name, known) in &self.topics {
+            let count = partitions(self.consumer.client(), name, PATIENCE).unwrap_or(0);
+            added.extend(
+                (known.partitions..count).map(|at| {
+                    (PartitionOffset::new(name, known.id, at, self.source.gives_keys()), 0)
+                }),
+            );
+        }
+        if added.is_empty() {
+            return Ok(());
+        }
+        let places = added.iter().map(|(place, _)| place);
+        let own = places.filter(|place| self.source.is_in(self.share, place));
+        self.events.extend(own.cloned().map(FetchEvent::Added));
+        self.assign(added)
+    }
+}
+
+#[inline]
+fn copy(message: &BorrowedMessage<'_>, batch: &mut MessageBatch) {
+    let first = batch.headers.len();
+    for header in message.headers().iter().flat_map(|headers| headers.iter()) {
+        let pair = (batch.keep(Some(header.key.as_bytes())), batch.keep(header.value));
+        batch.headers.push(pair);
+    }
+    let (key, value) = (batch.keep(message.key()), batch.keep(message.payload()));
+    let time = message.timestamp().to_millis().map(Timestamp::from_millis);
+    batch
+        .entries
+        .push(MessageEntry(key, value, first..batch.headers.len(), time));
+}
+
+/// A partition's last stable offset, and whether its leader is connected.
+fn look_up(statistics: &Statistics, place: &PartitionOffset) -> (Option<i64>, bool) {
+    let Some(partition) = statistics
+        .topics
+        .get(&place.topic)
+        .and_then(|topic| topic.partitions.get(&place.partition))
+    else {
+        return (None, false);
+    };
+    let is_up = statistics
+        .brokers
+        .values()
+        .any(|broker| broker.nodeid == partition.broker && broker.state == "UP");
+    (Some(partition.ls_offset).filter(|&end| end >= 0), is_up)
+}
+
+fn explain(error: &KafkaError, place: &PartitionOffset) -> Error {
+    let action = format!("cannot read {} at offset {}", place.name(), place.next);
+    match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {
+            failure(action, "the brokers no longer have it")
+        }
+        _ => failure(action, error),
+    }
+}

@@ -1,0 +1,278 @@
+//! Hands a source's batches to the workers, and keeps its offsets.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use streamdsl_runtime::connector::{
+    Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, OpenContext, Partitions, Poll,
+    RestoreContext, Result, Share, SplitReader, StepLoad, Unit,
+};
+use streamdsl_runtime::{Error, Position};
+
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::commits::OffsetCommitter;
+use crate::fetch::{FetchEvent, Fetcher};
+use crate::plan::{PartitionOffset, ReadPlan};
+use crate::resume::{RestoredOffsets, check_nothing_new};
+use crate::{KafkaTopics, Start};
+
+/// Reads the partitions of some topics.
+pub struct KafkaReader {
+    source: Arc<KafkaTopics>,
+    /// From a restore, until the source is opened.
+    plan: Option<ReadPlan>,
+    feed: Option<Feed<FetchEvent>>,
+    /// The portions of a batch that was too large for a step.
+    waiting: VecDeque<FetchEvent>,
+    partitions: Arc<Partitions>,
+    /// The source's thread runs for as long as this is there.
+    alive: Arc<()>,
+    /// After the last batch that was given to a worker.
+    places: Vec<PartitionOffset>,
+    /// For each partition, the offset that it must reach for the source to have caught up.
+    backlog: Vec<i64>,
+    /// If there is a group.
+    committer: Option<OffsetCommitter>,
+}
+
+/// Consecutive messages of one partition.
+#[derive(Default)]
+pub struct KafkaChunk {
+    /// The source's settings, from the first poll on.
+    pub(crate) source: Option<Arc<KafkaTopics>>,
+    /// The partition, and the position of the first message.
+    pub(crate) place: Option<(PartitionOffset, Position)>,
+    /// The partition's index in the engine's table.
+    lane: usize,
+    pub(crate) batch: MessageBatch,
+    /// The offset of each message.
+    pub(crate) offsets: Vec<i64>,
+}
+
+impl KafkaReader {
+    pub(crate) fn new(source: KafkaTopics) -> Self {
+        Self {
+            source: source.into(),
+            plan: None,
+            feed: None,
+            waiting: VecDeque::new(),
+            partitions: Arc::default(),
+            alive: Arc::default(),
+            places: Vec::new(),
+            backlog: Vec::new(),
+            committer: None,
+        }
+    }
+
+    fn plan(&mut self, restored: Option<&RestoredOffsets<'_>>) -> Result<ReadPlan> {
+        Arc::make_mut(&mut self.source).table_use = self.partitions.lock().table_use();
+        ReadPlan::new(&self.source, restored)
+    }
+
+    fn add(&mut self, place: PartitionOffset) {
+        self.partitions
+            .lock()
+            .add(place.name(), place.next, place.end, place.has_ended());
+        self.places.push(place);
+    }
+
+    fn take(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
+        if let Some(committer) = &mut self.committer {
+            committer.commit_if_due(&self.places)?;
+        }
+        let mut events = Vec::new();
+        loop {
+            let feed = self.feed.as_ref().expect("a source is opened first");
+            let event = match self.waiting.pop_front() {
+                Some(portion) => portion,
+                None => match feed.poll(&mut events, 1)? {
+                    Fed::Items => events.pop().expect("the feed's batches have one event each"),
+                    Fed::Pending => return Ok(Poll::Pending),
+                    Fed::Done => return Ok(Poll::Done),
+                },
+            };
+            match event {
+                FetchEvent::Added(place) => self.add(place),
+                FetchEvent::Idle(lane) => self.partitions.lock().mark_idle(lane),
+                FetchEvent::Quiet(span) => self.partitions.lock().set_quiet(span),
+                FetchEvent::Tick => {}
+                // Halving copies each message only a few times, however small the steps are.
+                FetchEvent::Messages { lane, batch, offsets, next } if offsets.len() > most => {
+                    let half = most.max(offsets.len() / 2);
+                    for (range, next) in [(half..offsets.len(), next), (0..half, offsets[half])] {
+                        let (batch, offsets) = (batch.copy(range.clone()), offsets[range].into());
+                        self.waiting.push_front(FetchEvent::Messages {
+                            lane,
+                            batch,
+                            offsets,
+                            next,
+                        });
+                    }
+                }
+                FetchEvent::Messages { lane, batch, offsets, next } => {
+                    let mut table = self.partitions.lock();
+                    self.places[lane].next = next;
+                    table.set_offset(lane, next);
+                    let Some(&first) = offsets.first() else { continue };
+                    table.mark_active(lane);
+                    let origin =
+                        Position::new(table.name(lane), Unit::Offset, first.cast_unsigned());
+                    chunk.source.get_or_insert_with(|| self.source.clone());
+                    if self.source.gives_keys() {
+                        table.set_polled_keys(keys_of(&self.places[lane].topic, &batch, &offsets));
+                    }
+                    chunk.place = Some((self.places[lane].clone(), origin.clone()));
+                    let load = StepLoad { records: offsets.len(), bytes: batch.buffer.len() };
+                    (chunk.lane, chunk.batch, chunk.offsets) = (lane, batch, offsets);
+                    return Ok(Poll::Ready(origin, load));
+                }
+            }
+        }
+    }
+}
+
+impl SplitReader for KafkaReader {
+    type Chunk = KafkaChunk;
+    type Position = Vec<PartitionOffset>;
+
+    fn describe(&self) -> String {
+        let KafkaTopics { settings, topics, .. } = &*self.source;
+        format!("kafka {:?} {topics:?}", settings.brokers)
+    }
+
+    fn keep_bad_records(&mut self) {
+        Arc::make_mut(&mut self.source).skips_bad_records = true;
+    }
+
+    fn partitions(&self) -> Option<Arc<Partitions>> {
+        Some(self.partitions.clone())
+    }
+
+    fn partition(chunk: &KafkaChunk) -> usize {
+        chunk.lane
+    }
+
+    fn boundedness(&self) -> Boundedness {
+        if self.source.is_bounded { Boundedness::Bounded } else { Boundedness::Endless }
+    }
+
+    fn has_caught_up(&self) -> bool {
+        self.partitions.lock().have_all_caught_up()
+    }
+
+    fn division(&self) -> Division {
+        Division::Partitions
+    }
+
+    fn options(&self) -> Vec<(&'static str, String)> {
+        let source = &*self.source;
+        let watermarks = (source.idle_after, source.advances_when_idle, source.max_drift);
+        vec![
+            ("group", format!("{:?}", source.group)),
+            ("start", format!("{:?}", source.start)),
+            ("until_end", source.is_bounded.to_string()),
+            ("idleness or drift", format!("{watermarks:?}")),
+            ("handling of nulls", format!("{:?}", std::mem::discriminant(&source.nulls))),
+            ("time options", format!("{:?}", source.settings.times)),
+            ("skip_bad_records", source.skips_bad_records.to_string()),
+        ]
+    }
+
+    fn layout(&self) -> Result<&'static str, &'static str> {
+        Ok("Kafka offsets")
+    }
+
+    fn position(&mut self) -> Result<Vec<PartitionOffset>> {
+        if let Some(committer) = &mut self.committer {
+            committer.save(&self.places);
+        }
+        Ok(self.places.clone())
+    }
+
+    fn restore(
+        &mut self,
+        positions: Vec<Self::Position>,
+        restore_context: &RestoreContext<'_>,
+    ) -> Result<()> {
+        let restored = RestoredOffsets { places: positions.concat(), restore_context };
+        self.plan = Some(self.plan(Some(&restored))?);
+        Ok(())
+    }
+
+    fn checkpointed(&mut self) {
+        self.committer.iter_mut().for_each(OffsetCommitter::commit_saved);
+    }
+
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        if self.source.start == Start::Committed && context.has_state && !context.has_checkpoints {
+            return Err(Error::invalid(
+                "`Start::Committed` would go on without the state of the last run, such as its open \
+                 windows: give the job a checkpoint directory, or start at `Start::Earliest`",
+            ));
+        }
+        let ReadPlan { consumer, places, ends, commits } =
+            self.plan.take().map_or_else(|| self.plan(None), Ok)?;
+        let (Share { process, processes }, all) = (context.share, places);
+        let own = all
+            .iter()
+            .zip(ends.iter().copied())
+            .filter(|(place, _)| self.source.is_in(context.share, place));
+        for (place, end) in Vec::from_iter(own) {
+            self.add(place.clone());
+            self.backlog.push(end);
+        }
+        let others = (0..processes).filter(|&other| other != process);
+        self.partitions.lock().expect_processes(others);
+        let consumer = Arc::new(consumer);
+        self.committer =
+            commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
+        let mut fetcher = Fetcher::new(
+            consumer,
+            &self.source,
+            all.into_iter().zip(ends).collect(),
+            (self.partitions.clone(), Arc::downgrade(&self.alive)),
+            context,
+        )?;
+        self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
+        Ok(())
+    }
+
+    /// The source ends only once it has in every process.
+    fn poll(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
+        let polled = self.take(chunk, most)?;
+        let mut table = self.partitions.lock();
+        let mut backlog = self.places.iter().zip(&self.backlog);
+        let has_ended = matches!(polled, Poll::Done);
+        table.set_own_state(backlog.all(|(place, &end)| place.next >= end), has_ended);
+        let waits = has_ended && !table.have_all_ended();
+        Ok(if waits { Poll::Pending } else { polled })
+    }
+
+    fn close(&mut self) -> Result<()> {
+        if let Some(committer) = &self.committer {
+            committer.commit_last(&self.places);
+        }
+        // Only a job that had finished leaves its plan unopened. Refusing it any earlier would keep
+        // its sinks from publishing their last rows.
+        self.plan.as_ref().map_or(Ok(()), check_nothing_new)
+    }
+}
+
+/// A message's place in its chunk. The fetcher sees to it that this fits.
+#[inline]
+pub(crate) fn row_of(offset: i64, offsets: &[i64]) -> u32 {
+    (offset - offsets[0]) as u32
+}
+
+fn keys_of(topic: &str, batch: &MessageBatch, offsets: &[i64]) -> ChunkKeys {
+    let mut keys = ChunkKeys::default();
+    for (MessageEntry(key, value, ..), &offset) in batch.entries.iter().zip(offsets) {
+        let list = if value.is_some() { &mut keys.of_values } else { &mut keys.of_tombstones };
+        list.extend(
+            batch
+                .get(key)
+                .map(|key| (row_of(offset, offsets), MessageKey::new(topic, key))),
+        );
+    }
+    keys
+}

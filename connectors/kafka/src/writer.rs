@@ -1,0 +1,193 @@
+//! Produces a sink's messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{
+    Committer, OpenContext, Prepared, Recovery, RestoreContext, Result, Section, WriteContext,
+    Writer,
+};
+
+use crate::KafkaTopic;
+use crate::batch::{MessageBatch, MessageEntry};
+use crate::client::{ClientEvents, ClientRole, failure};
+use crate::transactions::{Transaction, Transactions};
+
+const POLL: Duration = Duration::from_millis(1);
+
+/// A producer that has found its topic.
+pub(crate) struct TopicProducer {
+    pub(crate) producer: BaseProducer<ClientEvents>,
+    pub(crate) topic: String,
+}
+
+impl TopicProducer {
+    fn open(sink: &KafkaTopic, id: Option<&str>) -> Result<Self> {
+        let id = id.map(|id| ("transactional.id", id));
+        // A transaction's messages may not outlive it, and it has 60 s unless the user says otherwise.
+        let patience = id.is_none().then_some(("message.timeout.ms", "120000"));
+        let defaults = [
+            ("partitioner", "murmur2_random"),
+            ("enable.idempotence", "true"),
+            ("queue.buffering.max.kbytes", "32768"),
+        ];
+        let defaults = &Vec::from_iter(defaults.into_iter().chain(patience));
+        let producer: BaseProducer<ClientEvents> =
+            sink.settings.client(ClientRole { defaults, fixed: id.as_slice() })?;
+        let outlet = Self { producer, topic: sink.topic.clone() };
+        sink.settings
+            .require_topic(outlet.producer.client(), &sink.topic, || {
+                outlet.producer.poll(10 * POLL)
+            })?;
+        Ok(outlet)
+    }
+
+    pub(crate) fn send_all(&self, batch: &MessageBatch) -> Result<()> {
+        for MessageEntry(key, payload, headers, time) in &batch.entries {
+            let add = |all: OwnedHeaders, (name, value)| {
+                all.insert(Header { key: &String::from_utf8_lossy(name), value })
+            };
+            self.send(BaseRecord {
+                key: batch.get(key),
+                payload: batch.get(payload),
+                timestamp: time.map(|time| time.as_millis()),
+                headers: (!headers.is_empty())
+                    .then(|| batch.headers(headers.clone()).fold(OwnedHeaders::new(), add)),
+                ..BaseRecord::to(&self.topic)
+            })?;
+        }
+        self.producer.poll(Duration::ZERO);
+        self.check()
+    }
+
+    /// Waits while the producer's queue is full, which holds the job back.
+    pub(crate) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Result<()> {
+        loop {
+            record = match self.producer.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), record)) => record,
+                Err((why, _)) => return Err(self.failed(why)),
+            };
+            self.producer.poll(POLL);
+            self.check()?;
+        }
+    }
+
+    /// Every message is delivered or has failed within `message.timeout.ms`, so this ends.
+    pub(crate) fn flush(&self) -> Result<()> {
+        while self.producer.in_flight_count() > 0 {
+            self.producer.poll(POLL);
+            self.check()?;
+        }
+        self.check()
+    }
+
+    fn check(&self) -> Result<()> {
+        let undelivered = self.producer.context().heard().undelivered.clone();
+        undelivered.map_or(Ok(()), |why| Err(self.failed(why)))
+    }
+
+    pub(crate) fn failed(&self, why: KafkaError) -> Error {
+        let fatal = self.producer.client().fatal_error().map(|(_, why)| why);
+        let trouble = self.producer.context().heard().trouble.clone();
+        let detail = fatal
+            .or(trouble)
+            .map(|detail| format!(" ({detail})"))
+            .unwrap_or_default();
+        failure(
+            format_args!("cannot write to the topic {:?}", self.topic),
+            format_args!("{why}{detail}"),
+        )
+    }
+}
+
+pub struct KafkaWriter {
+    sink: KafkaTopic,
+    outlet: Option<Arc<TopicProducer>>,
+    /// If it is exactly-once.
+    transactions: Option<Transactions>,
+}
+
+impl KafkaWriter {
+    pub(crate) fn new(sink: KafkaTopic) -> Self {
+        Self { transactions: Transactions::of(&sink), sink, outlet: None }
+    }
+}
+
+fn opened(outlet: &Option<Arc<TopicProducer>>) -> &TopicProducer {
+    outlet.as_ref().expect("a sink is opened first")
+}
+
+impl Writer<MessageBatch> for KafkaWriter {
+    type Pending = Transaction;
+
+    fn describe(&self) -> String {
+        format!("kafka {:?} {:?}", self.sink.settings.brokers, self.sink.topic)
+    }
+
+    fn recovery(&self) -> Recovery {
+        if self.transactions.is_some() {
+            Recovery::Commits("Kafka messages")
+        } else {
+            Recovery::Repeats
+        }
+    }
+
+    fn restore(&mut self, section: &Section, _context: &RestoreContext<'_>) -> Result<()> {
+        self.transactions
+            .iter_mut()
+            .try_for_each(|transactions| transactions.restore(section))
+    }
+
+    fn open(&mut self, context: &mut OpenContext) -> Result<()> {
+        if self.transactions.is_some() && !context.has_checkpoints {
+            return Err(Error::invalid(
+                "an exactly-once Kafka sink needs checkpoints: give the job a checkpoint directory",
+            ));
+        }
+        let id = self
+            .transactions
+            .as_mut()
+            .map(|own| own.belong_to(context.share.process));
+        let outlet = self.outlet.insert(Arc::new(TopicProducer::open(&self.sink, id)?));
+        let shared = Arc::downgrade(outlet);
+        context
+            .deliveries
+            .add_sink(move || shared.upgrade().map_or(Ok(()), |outlet| outlet.flush()));
+        self.transactions
+            .iter_mut()
+            .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))
+    }
+
+    fn write(&mut self, batch: &mut MessageBatch, _context: WriteContext<'_>) -> Result<()> {
+        match &mut self.transactions {
+            Some(transactions) => transactions.stage(batch),
+            None => opened(&self.outlet).send_all(batch)?,
+        }
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.transactions.as_ref().is_some_and(Transactions::is_full)
+    }
+
+    fn prepare(&mut self) -> Result<Prepared<Transaction>> {
+        match &mut self.transactions {
+            Some(transactions) => transactions.prepare(),
+            None => opened(&self.outlet).flush().map(|()| Prepared::NOTHING),
+        }
+    }
+
+    fn committer<'w>(&self) -> Option<Box<dyn Committer<Transaction> + 'w>> {
+        let (transactions, outlet) = self.transactions.as_ref().zip(self.outlet.as_ref())?;
+        Some(Box::new(transactions.publisher(outlet)))
+    }
+
+    fn close(&mut self) -> Result<()> {
+        opened(&self.outlet).flush()
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! The workspace turns all features on, so run this with `-p streamdsl-runtime`.
 
-#![cfg(not(any(feature = "encodings", feature = "gzip", feature = "zones", feature = "zstd")))]
+#![cfg(not(any(feature = "gzip", feature = "zones", feature = "zstd")))]
 
 use streamdsl_runtime::builder::Pipeline;
 use streamdsl_runtime::io::{Csv, csv};
@@ -28,12 +28,19 @@ fn utf8_and_offsets_need_no_feature() {
 }
 
 #[test]
+fn other_encodings_need_no_feature() {
+    let text = "1970-01-01T00:00:01Z";
+    let utf16 = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let expected = Ok(vec![Timestamp::from_secs(1)]);
+    assert_eq!(read("in", &utf16, |file| file), expected);
+    assert_eq!(read("in", text.as_bytes(), |file| file.encoding("latin1")), expected);
+}
+
+#[test]
 fn the_missing_feature_is_named() {
     for (outcome, feature) in [
         (read("in.gz", b"", |file| file), "gzip"),
         (read("in.zst", b"", |file| file), "zstd"),
-        (read("in", b"\xff\xfe1\0", |file| file), "encodings"),
-        (read("in", b"", |file| file.encoding("latin1")), "encodings"),
         (read("in", b"", |file| file.time_zone("Europe/Berlin")), "zones"),
     ] {
         let message = outcome.unwrap_err();

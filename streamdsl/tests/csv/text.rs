@@ -216,7 +216,6 @@ fn the_header_of_nested_structs_has_a_remedy() {
     assert_eq!(rows(|| csv::<Trip>(&file).skip_lines(1)), trips);
 }
 
-#[cfg(feature = "encodings")]
 #[test]
 fn a_byte_order_mark_that_overrides_the_encoding_is_named() {
     let folder = Folder::new();

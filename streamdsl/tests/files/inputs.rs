@@ -115,6 +115,29 @@ fn a_byte_order_mark_decides_the_encoding() {
 }
 
 #[test]
+fn utf16_with_no_byte_order_mark_is_named_as_the_likely_cause() {
+    let folder = Folder::new();
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(to_bytes));
+        let advice = ["NUL", ".encoding(\"utf-16le\")"];
+        refused(|| csv::<Row>(folder.file("in", utf16("a,1\nb,2\n"))), &advice);
+        refused(|| csv::<Row>(folder.file("in", utf16("name,value\na,1\n"))).header(), &advice);
+    }
+}
+
+#[test]
+fn a_file_may_be_no_longer_than_a_byte_order_mark() {
+    let folder = Folder::new();
+    for empty in [&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"] {
+        assert_eq!(rows(|| lines(folder.file("in", empty))), [""; 0]);
+    }
+    for short in ["a", "a\n", "a\r\n"] {
+        assert_eq!(rows(|| lines(folder.file("in", short))), ["a"]);
+        assert_eq!(rows(|| lines(folder.file("in", short)).encoding("latin1")), ["a"]);
+    }
+}
+
+#[test]
 fn a_legacy_encoding_must_be_named() {
     let folder = Folder::new();
     let file = folder.file("in", b"tea\ncaf\xe9 \x80\n");

@@ -1,12 +1,6 @@
 //! Files in and out, and sources and sinks of one's own, through the public API.
 
-#![cfg(all(
-    feature = "encodings",
-    feature = "glob",
-    feature = "gzip",
-    feature = "json",
-    feature = "zones"
-))]
+#![cfg(all(feature = "glob", feature = "gzip", feature = "json", feature = "zones"))]
 
 mod bad_records;
 mod causes;

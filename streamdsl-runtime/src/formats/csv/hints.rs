@@ -5,12 +5,10 @@ use crate::formats::SourceBlock;
 
 /// For a record with too few fields, or a header that lacks a column.
 pub(super) fn for_shape(fields: &[String], dialect: &Dialect) -> Option<String> {
-    let count = |mark: char| fields.iter().map(|field| field.matches(mark).count()).sum::<usize>();
-    if count('\0') > 1 {
-        return Some(
-            "; if the text is UTF-16, add `.encoding(\"utf-16le\")` or `\"utf-16be\"`".into(),
-        );
+    if fields.iter().any(|field| field.contains('\0')) {
+        return Some(FOR_NUL.into());
     }
+    let count = |mark: char| fields.iter().map(|field| field.matches(mark).count()).sum::<usize>();
     let others = [',', '|', ';', '\t']
         .into_iter()
         .filter(|&mark| mark != char::from(dialect.separator));
@@ -19,6 +17,9 @@ pub(super) fn for_shape(fields: &[String], dialect: &Dialect) -> Option<String> 
     (count(likeliest) >= fields.len().saturating_sub(1).max(1) && !is_declaration)
         .then(|| separator(likeliest))
 }
+
+const FOR_NUL: &str = "; the line has a NUL byte, so if the text is UTF-16, add \
+    `.encoding(\"utf-16le\")` or `\"utf-16be\"`";
 
 pub(super) fn separator(mark: char) -> String {
     let remedy = match mark {

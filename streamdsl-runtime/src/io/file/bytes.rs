@@ -1,7 +1,7 @@
 //! Opens an input, and decompresses it if its name says so.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -13,6 +13,7 @@ use super::known::KnownFile;
 use super::needs_feature;
 use super::open_file::OpenFile;
 use super::options::ReadOptions;
+use super::text::take_first_bytes;
 use crate::base::{Error, Result};
 use crate::connector::Obstacle;
 
@@ -75,6 +76,11 @@ pub(super) struct ReadProgress {
 impl ReadProgress {
     pub(super) fn count_read(&self, bytes: u64) {
         self.read.fetch_add(bytes, Relaxed);
+    }
+
+    fn count_seek(&self, from: u64, to: u64) {
+        self.read.fetch_add(to, Relaxed);
+        self.read.fetch_sub(from, Relaxed);
     }
 
     pub(super) fn note_obstacle(&self, why: Option<String>) {
@@ -170,23 +176,26 @@ impl InputFile {
                 }
             }
         };
-        // A file that is shorter than a byte order mark may yet get one.
-        let has_start = offset > 0 || self.size.is_some_and(|size| size >= 3);
-        if let Some(file) = open.as_ref().filter(|_| has_start && self.compression.is_none()) {
-            let mut start = [0; 3];
-            let read = file.read(&mut start)?;
-            let position = reading.encoding.utf8_mark(&start[..read]).map(|mark| mark + offset);
-            file.seek(position.unwrap_or(0))?;
-            if let Some(position) = position {
-                watch.count_read(position);
-                return Ok(Opened { text: bytes, file: open, is_plain: true });
-            }
-        }
-        let bytes = match self.compression {
+        let mut bytes = match self.compression {
             Some(compression) => compression.decoder().map_err(io::Error::other)?(bytes)?,
             None => bytes,
         };
-        let mut text = reading.encoding.decode(bytes)?;
+        let (mut first, has_ended) = take_first_bytes(&mut bytes)?;
+        let (encoding, mark_len) = reading.encoding.or_marked(&first);
+        if let Some(file) = &open
+            && self.compression.is_none()
+            && encoding.is_utf8()
+        {
+            let position = mark_len as u64 + offset;
+            file.seek(position)?;
+            if self.follows.is_none() {
+                watch.count_seek(first.len() as u64, position);
+            }
+            return Ok(Opened { text: bytes, file: open, is_plain: true });
+        }
+        // Another read of a terminal would wait for a second end of input.
+        let rest = if has_ended { Box::new(io::empty()) } else { bytes };
+        let mut text = encoding.decode(Cursor::new(first.split_off(mark_len)).chain(rest));
         if io::copy(&mut text.by_ref().take(offset), &mut io::sink())? < offset {
             return Err(io::Error::other("it ends before the place that the checkpoint has"));
         }

@@ -102,7 +102,8 @@ impl RunArgs {
         self.checkpoint_dir.as_deref()
     }
 
-    /// Fails for a wrong flag. A wrong setting of the job's own is left for its start to report.
+    /// Applies the flags to `job`, and fails if one is wrong. A setting that was wrong before the flags
+    /// is not a usage error, so it is reported later, when the job starts.
     pub(super) fn apply<'a>(&self, job: Job<'a>) -> Result<Job<'a>> {
         let (was_valid, job) = (job.check_settings().is_ok(), self.set(job));
         if was_valid {

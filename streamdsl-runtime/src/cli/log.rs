@@ -17,7 +17,7 @@ use crate::base::escaped;
 
 /// Logs to standard error, unless the program has a subscriber already. `RUST_LOG` sets the levels.
 pub(super) fn start(quiet: bool) -> ProgressBar {
-    // The target draws nothing unless it is a terminal.
+    // indicatif draws the bar only if standard error is a terminal.
     let target = if quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
     let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}, {eta} left");
     let bar = ProgressBar::with_draw_target(None, target).with_style(style.expect("it is valid"));
@@ -27,7 +27,7 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
     let usual = if quiet { LevelFilter::WARN } else { LevelFilter::INFO };
     let others = chosen.default_level().unwrap_or(usual);
     let chosen = chosen.with_default(others);
-    // Our warnings tell of lost records, so no level hides them.
+    // This crate's warnings report lost records, so `RUST_LOG` cannot hide them.
     let is_shown = filter_fn(move |event| {
         let (target, level) = (event.target(), event.level());
         chosen.would_enable(target, level)
@@ -44,7 +44,8 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
     bar
 }
 
-/// A panic's message may quote a record. One that needs no escaping is left to the earlier hook.
+/// Sets a panic hook that escapes control characters, since a panic's message may quote a record.
+/// A message that needs no escaping goes to the earlier hook.
 fn escape_panics() {
     let earlier = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -66,11 +67,12 @@ fn escape_panics() {
     }));
 }
 
-/// Unlike `eprintln!`, it does not panic if nobody reads.
+/// Writes a line to standard error. Unlike `eprintln!`, this does not panic if the reader has gone.
 pub(super) fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", message.to_string().trim_end());
 }
 
+/// Writes to standard error, and hides the progress bar meanwhile.
 #[derive(Clone)]
 struct AboveBar(ProgressBar);
 
@@ -85,7 +87,7 @@ impl Write for AboveBar {
     }
 }
 
-/// Messages as a compiler words them, with no time or module.
+/// Formats log messages as a compiler does, as in `warning: ..`, with no time or module.
 struct PlainLog;
 
 impl<S: Subscriber + for<'s> LookupSpan<'s>, N: for<'n> FormatFields<'n> + 'static>

@@ -3,20 +3,22 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
+use hyper::StatusCode;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{TEXT_FORMAT, TextEncoder};
 
-use super::http::{self, Page, Serving};
+use super::http::{self, Page, Server};
 use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 use crate::monitor::{Holdup, OperatorStatus, Status};
 use crate::report::COUNTERS;
 use crate::time::Timestamp;
 
-/// A job is unhealthy once an operator has made no progress for so long.
+/// A job is unhealthy once an operator has made no progress for this long.
 const STUCK: Duration = Duration::from_secs(60);
 
-/// A name, its help and its value. A name that ends in `_total` is a counter's.
+/// A metric's name, its help text, and how to get its value. A metric whose name ends in `_total` is a
+/// counter, and any other is a gauge.
 type Figure<Of> = (&'static str, &'static str, fn(&Of) -> Option<f64>);
 
 const JOB: &[Figure<Status>] = &[
@@ -62,7 +64,8 @@ fn stuck(operator: &OperatorStatus) -> Duration {
     operator.holdups.iter().find_map(time).unwrap_or_default()
 }
 
-/// A bare port is on the loopback interface. As for Prometheus's own programs, `:PORT` is on all.
+/// Parses the value of `--metrics`. A bare port listens on the loopback interface. `:PORT` listens on
+/// all interfaces, as it does in Prometheus's own programs.
 pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let (ip, port) = match text.strip_prefix(':') {
         Some(port) => (Ipv4Addr::UNSPECIFIED, port),
@@ -73,7 +76,7 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "expected a port, such as 9464, or IP:PORT, such as 0.0.0.0:9464"))
 }
 
-pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Serving> {
+pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Server> {
     let failed = |cause| Error::io(format_args!("cannot serve metrics on {address}"), cause);
     let listener = TcpListener::bind(address).map_err(failed)?;
     tracing::info!("metrics are at http://{}/metrics", listener.local_addr().map_err(failed)?);
@@ -82,15 +85,16 @@ pub(super) fn serve(address: SocketAddr, remote: Remote) -> Result<Serving> {
 
 fn page(path: &str, status: &Status) -> Page {
     match path {
-        "/metrics" => ("200 OK", exposition(status)),
+        "/metrics" => (StatusCode::OK, exposition(status)),
         "/health" => match ailment(status) {
-            Some(why) => ("503 Service Unavailable", why + "\n"),
-            None => ("200 OK", "ok\n".into()),
+            Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+            None => (StatusCode::OK, "ok\n".into()),
         },
-        _ => ("404 Not Found", "there are /metrics and /health\n".into()),
+        _ => (StatusCode::NOT_FOUND, "there are /metrics and /health\n".into()),
     }
 }
 
+/// Why the job is unhealthy, if it is.
 fn ailment(status: &Status) -> Option<String> {
     let named = |its: &OperatorStatus| format!("`{}` at {}", its.name, its.location);
     let stuck = status.operators.iter().find(|operator| stuck(operator) >= STUCK);

@@ -23,7 +23,7 @@ use crate::job::Job;
 
 /// Runs a stream processing job.
 #[derive(Parser)]
-struct Alone {
+struct CommandLine {
     #[command(flatten)]
     run: RunArgs,
 }
@@ -39,7 +39,7 @@ impl Job<'_> {
     /// 2 for a wrong flag, and 128 plus the signal's number after a stop.
     #[must_use = "return it from `main`"]
     pub fn run_cli(self) -> ExitCode {
-        self.run_cli_with(&Alone::parse().run)
+        self.run_cli_with(&CommandLine::parse().run)
     }
 
     /// As [`run_cli`](Self::run_cli), for a program that has flags of its own.
@@ -86,7 +86,8 @@ fn run(job: Job<'_>, args: &RunArgs, bar: &indicatif::ProgressBar) -> Result<Exi
     if args.status.is_some() {
         log::say(&status);
     }
-    // A count is said again, since its last figure belongs beside the summary.
+    // A note that the watcher has logged is not repeated. A warning with a count is, since the final
+    // count belongs beside the summary.
     for warning in status.report.warnings() {
         if !(said.contains(&warning) && status.report.notes.contains(&warning)) {
             tracing::warn!("{warning}");

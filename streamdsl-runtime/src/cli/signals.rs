@@ -15,7 +15,7 @@ use super::log;
 use crate::base::{Error, Result};
 use crate::engine::core::Remote;
 
-/// Under `nohup`, SIGHUP stays ignored.
+/// The signals that stop a job. SIGHUP is left out if the process ignores it, as under `nohup`.
 static SIGNALS: LazyLock<Vec<i32>> = LazyLock::new(|| {
     #[cfg(unix)]
     if !is_ignored(SIGHUP) {
@@ -24,28 +24,33 @@ static SIGNALS: LazyLock<Vec<i32>> = LazyLock::new(|| {
     vec![SIGINT, SIGTERM]
 });
 
-/// Signals within one tick count as one: `timeout` sends to a process and then to its group.
+/// How often the signal thread looks for a signal. Signals within one tick count as one, because the
+/// `timeout` command signals a process and then its group.
 const TICK: Duration = Duration::from_millis(100);
 
-/// How long a stop may take unremarked, and how long a last message is waited for.
-const MOMENT: Duration = Duration::from_secs(1);
+/// How long a stop may take before the user is told that it is under way.
+const STOP_NOTICE_DELAY: Duration = Duration::from_secs(1);
 
-/// A job that has not ended so long after its stop timeout is blocked in a sink or in a user's function.
-/// With the default timeout, that is within the 10 seconds after which Docker kills.
+/// How long a forced exit waits for its error message to be written.
+const LAST_MESSAGE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// How long after the stop timeout the process is forced to exit. A job that runs past it is blocked in
+/// a sink or in a user's function. With the default timeout, the exit comes before Docker's kill at 10 s.
 const OVERTIME: Duration = Duration::from_secs(3);
 
-/// A handler cannot be taken away, so between jobs it does what the signal does by default.
+/// Set while no job runs. A signal handler cannot be removed, so ours then takes the default action.
 static BETWEEN_JOBS: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Catches the signals until it is dropped.
+/// Catches the signals that stop a job, for as long as this value lives.
 pub(super) struct SignalCatcher {
-    /// The number of the last one, or 0.
+    /// The number of the last signal caught, or 0.
     caught: Arc<AtomicUsize>,
     actions: Vec<SigId>,
     _running: Sender<()>,
 }
 
-/// Its thread never writes, since standard error may be as blocked as the job is.
+/// The state of the signal thread, which stops the job or ends the process. That thread never writes
+/// to standard error, since a blocked write would keep it from ending the process.
 struct Guard {
     remote: Remote,
     bar: ProgressBar,
@@ -79,7 +84,8 @@ impl SignalCatcher {
                 flag::register(signal, guard.is_new.clone())?,
             ]);
         }
-        // This would kill the process at a limit on a file's size. Caught, it leaves the write to fail.
+        // By default, SIGXFSZ kills a process whose file reaches the size limit. With a handler, the
+        // write fails with an error instead.
         #[cfg(unix)]
         self.actions.push(flag::register(SIGXFSZ, Arc::default())?);
         let mut outcome = Ok(());
@@ -119,7 +125,7 @@ impl Guard {
                     self.exit("ended by a second signal; the last rows may be missing".into())
                 }
                 (false, Some(time)) if time >= deadline => self.exit(self.remote.why_overdue()),
-                (false, Some(time)) if time >= MOMENT && !has_remarked => {
+                (false, Some(time)) if time >= STOP_NOTICE_DELAY && !has_remarked => {
                     has_remarked = true;
                     aside(|| tracing::info!("stopping; a second signal ends the job at once"));
                 }
@@ -135,13 +141,13 @@ impl Guard {
             log::say(format_args!("error: {why}"));
             let _ = said.send(());
         });
-        let _ = heard.recv_timeout(MOMENT);
+        let _ = heard.recv_timeout(LAST_MESSAGE_TIMEOUT);
         // An ordinary exit would try to flush standard output, which may be what is blocked.
         low_level::exit(128 + self.caught.load(SeqCst) as i32)
     }
 }
 
-/// Without a thread for it, the message is left out.
+/// Runs `say` on a new thread, where it may block. If no thread can be started, nothing is said.
 fn aside(say: impl FnOnce() + Send + 'static) {
     let _ = thread::Builder::new().spawn(say);
 }
@@ -150,7 +156,7 @@ fn aside(say: impl FnOnce() + Send + 'static) {
 #[expect(unsafe_code, reason = "nothing safe reads a signal's action without changing it")]
 fn is_ignored(signal: i32) -> bool {
     use nix::libc::{SIG_IGN, sigaction};
-    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills that in.
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only writes to it.
     unsafe {
         let mut action: sigaction = std::mem::zeroed();
         sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == SIG_IGN

@@ -14,8 +14,11 @@ use crate::monitor::Holdup;
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// A job that runs on says what is wrong after the first of these, and then at most after each second.
-const WARNINGS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+/// How long a job runs before its first warnings are logged.
+const FIRST_WARNINGS_DELAY: Duration = Duration::from_secs(2);
+
+/// The least time between two rounds of warnings.
+const WARNINGS_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Watcher {
     running: Sender<()>,
@@ -37,7 +40,8 @@ impl Watcher {
         status_every: Option<Duration>,
         bar: ProgressBar,
     ) -> Result<Self> {
-        let (last_status, warnings, next_warnings) = (Duration::ZERO, Vec::new(), WARNINGS.0);
+        let (last_status, warnings, next_warnings) =
+            (Duration::ZERO, Vec::new(), FIRST_WARNINGS_DELAY);
         let watch = WatchState { remote, bar, status_every, last_status, warnings, next_warnings };
         let (running, ended) = mpsc::channel();
         let thread = thread::Builder::new()
@@ -49,7 +53,7 @@ impl Watcher {
         })
     }
 
-    /// Gives the warnings that it has said.
+    /// Ends the watcher's thread, and returns the warnings that it has logged and that still apply.
     pub(super) fn end(self) -> Vec<String> {
         drop(self.running);
         self.thread
@@ -71,7 +75,7 @@ impl WatchState {
     fn show(&mut self) {
         let status = self.remote.status();
         let now = status.report.elapsed;
-        // Rows on the terminal would run into the bar.
+        // A job that prints rows to the terminal gets no progress bar, since the two would mix.
         if let Some((read, all)) = status.progress
             && !(status.prints && stdout().is_terminal())
         {
@@ -104,7 +108,7 @@ impl WatchState {
             );
             for warning in warnings.iter().filter(|warning| !self.warnings.contains(warning)) {
                 tracing::warn!("{warning}");
-                self.next_warnings = now + WARNINGS.1;
+                self.next_warnings = now + WARNINGS_INTERVAL;
             }
             self.warnings = warnings;
         }

@@ -3,6 +3,8 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::SignedDuration;
+use jiff::fmt::friendly::SpanParser;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Result};
@@ -10,10 +12,12 @@ use crate::base::{Error, Result};
 const UNITS: [(&str, i64); 5] =
     [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
 
+const BILLION: i128 = 1_000_000_000;
+
 /// A signed length of time, in milliseconds. Arithmetic saturates.
 ///
-/// Inside `stream!`, a literal such as `5min` is a `Span`. The same spelling parses from text, so
-/// a `Span` can be a command-line argument. The units are `ms`, `s`, `min`, `h` and `d`.
+/// Inside `stream!`, a literal such as `5min` or `1.5h` is a `Span`. The same spelling parses from
+/// text, so a `Span` can be a command-line argument. The units are `ms`, `s`, `min`, `h` and `d`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span(i64);
 
@@ -131,15 +135,34 @@ impl FromStr for Span {
         let Some((_, millis)) = UNITS.into_iter().find(|&(name, _)| name == unit) else {
             return Err(refuse("needs one of the units ms, s, min, h and d, as in `10s`"));
         };
-        let count: i64 = number
-            .trim_end()
-            .parse()
-            .map_err(|_| refuse("needs a whole number before its unit, as in `1500ms`"))?;
-        count
-            .checked_mul(millis)
+        let billionths = billionths(number.trim_end())
+            .ok_or_else(|| refuse("needs one number before its unit, as in `90s` or `1.5h`"))?;
+        let scaled = billionths * i128::from(millis);
+        if scaled % BILLION != 0 {
+            return Err(refuse("is not a whole number of milliseconds"));
+        }
+        (scaled / BILLION)
+            .try_into()
             .map(Self)
-            .ok_or_else(|| refuse("is too long"))
+            .map_err(|_| refuse("is too long"))
     }
+}
+
+/// A decimal number with up to nine places, times a billion.
+///
+/// jiff reads it as seconds, whatever its unit, because jiff's days are calendar days: they take no
+/// fraction, and have a smaller range than a `Span`.
+fn billionths(number: &str) -> Option<i128> {
+    // jiff would also take several units, and would read the comma of `1,500` as a decimal mark.
+    if number.contains(|c| !matches!(c, '0'..='9' | '.' | '+' | '-')) {
+        return None;
+    }
+    let seconds = SpanParser::new().parse_duration(format!("{number}s"));
+    // jiff takes at most 21 digits, and a whole number may be padded with more zeros.
+    seconds
+        .or_else(|_| number.parse().map(SignedDuration::from_secs))
+        .ok()
+        .map(|s| s.as_nanos())
 }
 
 /// A length of time: a [`Span`], or a [`Duration`] of whole milliseconds. It cannot be implemented

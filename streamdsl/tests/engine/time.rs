@@ -12,11 +12,40 @@ fn spans_parse_in_each_unit() {
 }
 
 #[test]
+fn a_span_may_have_a_fraction() {
+    let spellings = [
+        ("1.5h", 5_400_000),
+        ("0.25d", 21_600_000),
+        ("-0.5 min", -30_000),
+        ("-0.001s", -1),
+        ("2.0ms", 2),
+        ("9223372036854775.807s", i64::MAX),
+    ];
+    for (text, millis) in spellings {
+        assert_eq!(text.parse(), Ok(Span::from_millis(millis)), "{text}");
+    }
+}
+
+#[test]
+fn any_whole_count_that_fits_is_exact() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let units = [("ms", 1), ("s", 1000), ("min", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+    for (unit, millis) in units.repeat(1000) {
+        let count = rng.i64(..) >> rng.u32(..64);
+        let expected = count.checked_mul(millis).map(Span::from_millis);
+        for text in [format!("{count}{unit}"), format!("{count:+030}\u{a0}{unit}")] {
+            assert_eq!(text.parse().ok(), expected, "{text}");
+        }
+    }
+}
+
+#[test]
 fn a_bad_span_is_refused_with_the_reason() {
     let refusals = [
         ("one of the units", &["", "10", "5m", "1S", "3µs", "1s "][..]),
-        ("a whole number", &["s", "1.5s", "1h30min", "--1s"]),
-        ("too long", &["106751991168d", "-9223372036854776s"]),
+        ("one number", &["s", "1h30min", "--1s", " 1s", "1,500s", "1.s", "1e3s", "1:30:00s"]),
+        ("a whole number of milliseconds", &["1.5ms", "0.0001s", "-0.000000001d"]),
+        ("too long", &["106751991168d", "-9223372036854776s", "9223372036854775807d"]),
     ];
     for (reason, texts) in refusals {
         for text in texts {

@@ -10,19 +10,21 @@ use streamdsl_runtime::connector::{TimeFormat, opaque_debug};
 use streamdsl_runtime::formats::CsvRecordReader;
 use streamdsl_runtime::time::Timestamp;
 
-/// A part of the buffer, or a null.
+/// Where some bytes are in a batch's buffer. `None` is a null.
 pub(crate) type BufferRange = Option<Range<usize>>;
 
+/// Some messages, of a source or of a sink. An exactly-once sink's checkpoints store this type, so its
+/// fields must not change.
 #[derive(Default, Serialize, Deserialize)]
 pub struct MessageBatch {
     #[serde(with = "serde_bytes")]
     pub(crate) buffer: Vec<u8>,
     pub(crate) entries: Vec<MessageEntry>,
-    /// Names and values.
+    /// The name and value of every header, of all messages in turn.
     pub(crate) headers: Vec<(BufferRange, BufferRange)>,
 }
 
-/// Its key, its value, its headers and its timestamp.
+/// One message of a batch: its key, its value, its range of the batch's `headers`, and its timestamp.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MessageEntry(
     pub(crate) BufferRange,
@@ -32,6 +34,7 @@ pub(crate) struct MessageEntry(
 );
 
 impl MessageBatch {
+    /// Appends `bytes` to the buffer, and gives their range.
     #[inline]
     pub(crate) fn keep(&mut self, bytes: Option<&[u8]>) -> BufferRange {
         let start = self.buffer.len();
@@ -44,7 +47,7 @@ impl MessageBatch {
         bytes.clone().map(|range| &self.buffer[range])
     }
 
-    /// A batch of some of its messages.
+    /// A new batch with copies of the messages in this range.
     pub(crate) fn copy(&self, messages: Range<usize>) -> Self {
         let mut copy = Self::default();
         for MessageEntry(key, value, headers, time) in &self.entries[messages] {
@@ -124,7 +127,7 @@ impl<'m> Message<'m> {
         self.offset
     }
 
-    /// The time that the producer or the broker has given it.
+    /// The timestamp that the producer or the broker has given the message.
     pub fn timestamp(&self) -> Option<Timestamp> {
         self.entry.3
     }
@@ -149,7 +152,7 @@ impl<'m> Message<'m> {
         self.headers().filter(|header| header.0 == name.as_bytes()).last()?.1
     }
 
-    /// The value as text. It fails if that is null or is not UTF-8.
+    /// The value as text. Fails if the value is null or is not UTF-8.
     pub fn text(&self) -> Result<&'m str, BoxError> {
         Ok(simdutf8::basic::from_utf8(self.required_value()?)
             .map_err(|_| "the value is not UTF-8")?)

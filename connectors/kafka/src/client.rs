@@ -16,14 +16,16 @@ use streamdsl_runtime::connector::{Parameter, Result, TimeFormat};
 use streamdsl_runtime::time::{IntoSpan, Span};
 use streamdsl_runtime::{Error, ErrorKind};
 
-/// It has no `Debug`, since it holds passwords.
+/// The settings that sources and sinks share. It has no `Debug`, since properties can hold passwords.
 #[derive(Clone)]
 pub(crate) struct ClientSettings {
     pub(crate) brokers: String,
+    /// The user's properties and files of properties, in the order in which they were given.
     properties: Vec<Property>,
+    /// How long to wait for the brokers when the job starts.
     pub(crate) timeout: Parameter,
     pub(crate) times: TimeFormat,
-    /// Why the first bad argument is bad.
+    /// What is wrong with the first bad argument to a builder method. `client` reports it.
     refusal: Option<String>,
 }
 
@@ -33,7 +35,7 @@ enum Property {
     File(PathBuf),
 }
 
-/// The methods that set them, on a type with a field `settings`.
+/// Defines the builder methods that sources and sinks share, on a type with a field `settings`.
 macro_rules! settings {
     () => {
         /// Sets a [librdkafka property](https://github.com/confluentinc/librdkafka/blob/master/CONFIGURATION.md).
@@ -81,9 +83,11 @@ macro_rules! settings {
 
 pub(crate) use settings;
 
-/// Properties that a client gets: those that a user may change, and those that it relies on.
+/// The properties that one kind of client adds to the user's.
 pub(crate) struct ClientRole<'r> {
+    /// The user's properties override these.
     pub(crate) defaults: &'r [(&'r str, &'r str)],
+    /// The connector relies on these, so they override the user's.
     pub(crate) fixed: &'r [(&'r str, &'r str)],
 }
 
@@ -107,7 +111,8 @@ impl ClientSettings {
         self.properties.push(Property::File(path));
     }
 
-    /// Keeps a refusal until the job is run.
+    /// Gives a good argument back. A bad one's error is kept until the job is run, as builders cannot
+    /// fail.
     pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
         argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
     }
@@ -116,7 +121,7 @@ impl ClientSettings {
         duration(self.timeout, "connect timeout")
     }
 
-    /// The user's own. A later one replaces an earlier.
+    /// The user's properties, with their files read. A later value replaces an earlier one.
     pub(crate) fn properties(&self) -> Result<BTreeMap<String, String>> {
         let mut all = BTreeMap::new();
         for property in &self.properties {
@@ -128,7 +133,8 @@ impl ClientSettings {
         Ok(all)
     }
 
-    /// One file of properties often serves several clients, so a fixed one is overridden, not refused.
+    /// Makes a client. A user's property that clashes with a fixed one is overridden and not refused,
+    /// since one file of properties often serves several clients.
     pub(crate) fn client<C: FromClientConfigAndContext<ClientEvents>>(
         &self,
         role: ClientRole<'_>,
@@ -174,8 +180,8 @@ impl ClientSettings {
             })
     }
 
-    /// The number of the topic's partitions. It waits for the brokers, and calls `poll` meanwhile to
-    /// hear why they cannot be reached.
+    /// The number of the topic's partitions, or `None` if there is no such topic. It waits for the
+    /// brokers, and meanwhile calls `poll`, which must poll the client so that its errors are reported.
     pub(crate) fn find_topic(
         &self,
         client: &Client<ClientEvents>,
@@ -224,7 +230,7 @@ impl ClientSettings {
         }
     }
 
-    /// As `find_topic`, for a topic that must exist.
+    /// The number of the topic's partitions. Unlike `find_topic`, it fails if there is no such topic.
     pub(crate) fn require_topic(
         &self,
         client: &Client<ClientEvents>,
@@ -237,6 +243,7 @@ impl ClientSettings {
     }
 }
 
+/// Asks the brokers once for the number of a topic's partitions.
 pub(crate) fn partitions(
     client: &Client<ClientEvents>,
     topic: &str,
@@ -250,7 +257,8 @@ pub(crate) fn partitions(
         .map_or(Ok(topic.partitions().len() as i32), |error| Err(error.into()))
 }
 
-/// Whether librdkafka's own retries cannot mend it. It goes on after a batch that it cannot read.
+/// Whether the error must stop the job, since librdkafka's retries cannot mend it. That includes an
+/// unreadable batch, which librdkafka would skip.
 pub(crate) fn is_lasting(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::*;
     matches!(error, KafkaError::MessageConsumptionFatal(_))
@@ -294,7 +302,7 @@ pub(crate) fn end_reached(
     })
 }
 
-/// An error quotes no line, since any may hold a password.
+/// Reads a file of `name=value` lines. Errors quote no line, since any line may hold a password.
 fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
     let text = std::fs::read_to_string(path)
         .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))?;
@@ -312,6 +320,7 @@ fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
         .collect()
 }
 
+/// The parameter as a `Duration`. Fails unless it is positive.
 pub(crate) fn duration(parameter: Parameter, name: &str) -> Result<Duration> {
     Ok(Duration::from_millis(parameter.positive(name)?.as_millis().unsigned_abs()))
 }
@@ -320,7 +329,8 @@ pub(crate) fn failure(action: impl Display, why: impl Display) -> Error {
     Error::new(ErrorKind::Io, format!("{action}: {why}"))
 }
 
-/// Keeps what librdkafka has to say, until it is asked for.
+/// The context of every client. librdkafka's callbacks leave their news here, for the client's owner to
+/// read.
 #[derive(Default)]
 pub(crate) struct ClientEvents(Mutex<Heard>);
 
@@ -328,12 +338,12 @@ pub(crate) struct ClientEvents(Mutex<Heard>);
 pub(crate) struct Heard {
     /// The last reason why a broker could not be reached.
     pub(crate) trouble: Option<String>,
-    /// Why one has refused the credentials.
+    /// Why a broker has refused the credentials, if one has.
     pub(crate) refusal: Option<String>,
     /// The offset of the last `PartitionEOF`.
     end_reached: Option<i64>,
     pub(crate) statistics: Option<Statistics>,
-    /// Why the first message that was not delivered was not.
+    /// The error of the first message that could not be delivered.
     pub(crate) undelivered: Option<KafkaError>,
 }
 

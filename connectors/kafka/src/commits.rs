@@ -1,6 +1,7 @@
 //! Commits a source's offsets to its consumer group.
 //!
-//! `Start::Committed` reads them back, so none may pass a record whose rows are not safe yet.
+//! `Start::Committed` starts from these offsets, so none may pass a record whose rows could still be
+//! lost.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,19 +21,21 @@ const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// How long a job that ends waits for its last commit.
 const LAST_COMMIT: Duration = Duration::from_secs(2);
 
+/// Commits after each checkpoint, or by a timer in a job without checkpoints, and once more at the end.
 pub(crate) struct OffsetCommitter {
-    /// It is there until this is dropped.
+    /// Always `Some`, until `drop` takes it.
     consumer: Option<Arc<BaseConsumer<ClientEvents>>>,
-    /// The places of the checkpoints that are not on disk yet.
+    /// The positions of the checkpoints that are not on disk yet, oldest first.
     saved: VecDeque<Vec<PartitionOffset>>,
     timer: Option<CommitTimer>,
 }
 
-/// Stands in for checkpoints, in a job that has none.
+/// Decides when to commit in a job that has no checkpoints.
 struct CommitTimer {
     deliveries: Arc<Deliveries>,
+    /// When the last commit was made.
     last: Instant,
-    /// The places to commit once so many steps have succeeded.
+    /// The positions to commit next, and how many steps must have succeeded first.
     waiting: Option<(Vec<PartitionOffset>, u64)>,
 }
 
@@ -42,8 +45,9 @@ impl OffsetCommitter {
         source: &KafkaTopics,
         context: &OpenContext,
     ) -> Self {
-        // A bounded job's files take their places only when it ends, and one process of several
-        // cannot see the others' deliveries.
+        // `Start::Committed` would skip the records of a commit that came too early. So two kinds of job
+        // commit only at their end: a bounded one, whose output files replace the old ones only then, and
+        // one of several processes, which cannot see each other's deliveries.
         let waits_for_end =
             source.start == Start::Committed && (source.is_bounded || context.share.processes > 1);
         let timer = (!context.has_checkpoints && !waits_for_end).then(|| CommitTimer {
@@ -54,18 +58,20 @@ impl OffsetCommitter {
         Self { consumer: Some(consumer), saved: VecDeque::new(), timer }
     }
 
+    /// Keeps the positions of a checkpoint that is being taken, for `commit_saved`.
     pub(crate) fn save(&mut self, places: &[PartitionOffset]) {
         self.saved.push_back(places.into());
     }
 
-    /// The oldest of the saved places is on disk.
+    /// Commits the oldest saved positions. Call it when their checkpoint is on disk.
     pub(crate) fn commit_saved(&mut self) {
         if let Some((places, consumer)) = self.saved.pop_front().zip(self.consumer.as_ref()) {
             commit(consumer, &places, CommitMode::Async);
         }
     }
 
-    /// Called before each chunk, with the places after the last one. It fails if a sink has lost a row.
+    /// The timer's commit. Call it before each chunk, with the positions after the last one. It flushes
+    /// the sinks first, and fails if one has lost a row.
     pub(crate) fn commit_if_due(&mut self, places: &[PartitionOffset]) -> Result<()> {
         let (Some(timer), Some(consumer)) = (&mut self.timer, &self.consumer) else {
             return Ok(());
@@ -84,7 +90,8 @@ impl OffsetCommitter {
         Ok(())
     }
 
-    /// All that was read has reached the sinks by now.
+    /// Commits at the job's end, when all that was read has reached the sinks. The commit can block, so
+    /// it runs on a thread that is waited for only briefly.
     pub(crate) fn commit_last(&self, places: &[PartitionOffset]) {
         let Some(consumer) = self.consumer.clone() else { return };
         let (places, (done, wait)) = (places.to_vec(), std::sync::mpsc::channel());
@@ -98,7 +105,7 @@ impl OffsetCommitter {
     }
 }
 
-/// Closing a consumer waits for its coordinator, which may be gone.
+/// Drops the consumer on another thread, since closing it waits for a group coordinator that may be gone.
 impl Drop for OffsetCommitter {
     fn drop(&mut self) {
         let consumer = self.consumer.take();
@@ -106,7 +113,7 @@ impl Drop for OffsetCommitter {
     }
 }
 
-/// An offset that stays behind loses nothing, so a failure does not stop the job.
+/// A failed commit is only a warning, since an offset that lags behind loses no messages.
 fn commit(consumer: &BaseConsumer<ClientEvents>, places: &[PartitionOffset], mode: CommitMode) {
     if !places.is_empty()
         && let Err(why) = consumer.commit(&list(places, |place| Offset::Offset(place.next)), mode)

@@ -22,71 +22,89 @@ use crate::client::{ClientEvents, duration, end_reached, failure, is_lasting, pa
 use crate::plan::{PartitionOffset, list};
 use crate::topic_id::{TopicId, topic_id};
 
-/// Messages can be large, and many batches are under way at once.
+/// The most messages in a batch. Messages can be large, and many batches are under way at once.
 const LARGEST_BATCH: usize = 8192;
 
-/// The longest sleep, and so how closely idleness and pauses are followed.
+/// The longest that the fetcher sleeps, and so how quickly it notices an idle partition.
 const TICK: Duration = Duration::from_millis(20);
 
-/// The workers' reports end a pause, and they do not wake this thread.
+/// The sleep while a partition is paused. It is short because the workers' progress ends the pause, and
+/// they do not wake this thread.
 const PAUSED_TICK: Duration = Duration::from_micros(500);
 
+/// A batch takes no further message once it has this many bytes.
 const MOST_BYTES: usize = 1 << 20;
 
-/// How long a running job waits to hear of a topic.
+/// How long a running job waits for a topic's metadata.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// What the workers must learn in order. A lane is a partition's place among the source's.
+/// What the fetcher sends to the reader, in order. An index counts this process's partitions, as in the
+/// engine's table.
 pub(crate) enum FetchEvent {
-    /// The messages, their offsets, and the offset after those and any transaction markers.
+    /// A batch of one partition. `next` is the offset after the messages and any transaction markers. The
+    /// batch is empty if only markers or aborted messages were passed.
     Messages {
         lane: usize,
         batch: MessageBatch,
         offsets: Vec<i64>,
         next: i64,
     },
+    /// A new partition has been found. It gets the next index.
     Added(PartitionOffset),
+    /// The partition with this index is idle or has ended, so the watermark must not wait for it.
     Idle(usize),
-    /// All are idle, and have had nothing for so long.
+    /// All partitions are idle, and no message has come for this long. Only for `advance_when_idle`.
     Quiet(Span),
-    /// It comes each second, so that a job with nothing to read still commits what it has.
+    /// Only has the reader polled. One comes each second, so that a job with nothing to read still
+    /// commits its offsets.
     Tick,
 }
 
+/// Reads this process's partitions, and watches for idle, new and replaced ones.
 pub(crate) struct Fetcher {
-    /// The queues must be dropped before the consumer is.
+    /// This process's partitions. The field comes first, as their queues must be dropped before the
+    /// consumer.
     lanes: Vec<FetchedPartition>,
     consumer: Arc<BaseConsumer<ClientEvents>>,
     source: KafkaTopics,
     partitions: Arc<Partitions>,
-    /// It is gone once the job is.
+    /// Dangles once the reader has been dropped, which tells the fetcher to end.
     job: Weak<()>,
     batch_size: usize,
     share: Share,
     topics: BTreeMap<String, KnownTopic>,
     idle_after: Option<Duration>,
     discover_every: Duration,
+    /// The events that `next` has yet to give.
     events: VecDeque<FetchEvent>,
     parker: Parker,
+    /// The index of the partition that was last tried.
     turn: usize,
+    /// When the fetcher last looked for new partitions and replaced topics.
     discovered: Instant,
     last_message: Instant,
+    /// Whether the brokers of all unfinished partitions are up. No partition becomes idle during an
+    /// outage.
     is_connected: bool,
 }
 
 #[derive(Default)]
 struct KnownTopic {
     id: Option<TopicId>,
-    /// Whichever process reads them.
+    /// How many partitions the topic has, counting those that other processes read.
     partitions: i32,
 }
 
+/// A partition that this process reads.
 struct FetchedPartition {
+    /// The position after the last fetched message, which can be ahead of the reader's.
     place: PartitionOffset,
-    /// Where the leader said that the partition ended, when the job started.
+    /// The partition's end offset when the job started, as its leader gave it. A follower replica can
+    /// report an earlier end, which must not count as drained.
     leader_end: i64,
     queue: PartitionQueue<ClientEvents>,
-    /// Since when it has been at the partition's end, with its leader within reach.
+    /// Since when the fetcher has been at the partition's end, with the broker in reach. `None` while
+    /// messages may be waiting.
     drained: Option<Instant>,
     is_idle: bool,
 }
@@ -98,6 +116,7 @@ impl FetchedPartition {
 }
 
 impl Fetcher {
+    /// `positions` has every partition of the source, each with its present end offset.
     pub(crate) fn new(
         consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
@@ -134,7 +153,10 @@ impl Fetcher {
         Ok(fetcher)
     }
 
-    /// A queue is split off before its partition is assigned, so that no message takes another way.
+    /// Starts to read those of `positions` that belong to this process.
+    ///
+    /// A partition gets its own queue before it is assigned. Otherwise its first messages could arrive on
+    /// the consumer's main queue.
     fn assign(&mut self, places: Vec<(PartitionOffset, i64)>) -> Result<()> {
         let first = self.lanes.len();
         for (place, leader_end) in places {
@@ -217,7 +239,7 @@ impl Fetcher {
         }
     }
 
-    /// Which partitions to pause, since they are too far ahead of one that has messages waiting.
+    /// For each partition, whether to pause it for being too far ahead of one that has messages waiting.
     fn pause(&mut self) -> Vec<bool> {
         let has_backlog = Vec::from_iter(
             self.lanes
@@ -234,8 +256,10 @@ impl Fetcher {
         paused
     }
 
-    /// Takes what one partition has ready. It is idle only if it has just been found to have nothing,
-    /// so a slow job never makes it so.
+    /// Queues a batch of the messages that partition `at` has ready.
+    ///
+    /// A partition is marked idle only here, just after it was found empty. So a slow job never makes a
+    /// partition with waiting messages look idle.
     fn drain(&mut self, at: usize) -> Result<()> {
         let (lane, mut batch, mut offsets) =
             (&mut self.lanes[at], MessageBatch::default(), Vec::new());
@@ -250,7 +274,7 @@ impl Fetcher {
                 Some(Ok(message)) => {
                     (lane.place.next, lane.drained) = ((message.offset() + 1).min(end), None);
                     if message.offset() < end {
-                        // A record's place in its chunk has 32 bits, and compaction can leave a wider gap.
+                        // A row number has 32 bits, and compaction can leave a wider gap in the offsets.
                         if let Some((first, last)) = offsets.first().zip(offsets.last())
                             && u32::try_from(message.offset() - first).is_err()
                         {
@@ -297,7 +321,7 @@ impl Fetcher {
             self.events.push_back(FetchEvent::Idle(at));
         }
         if lane.has_ended() {
-            // Otherwise it would be fetched on, up to a full queue. Failing to stop that does no harm.
+            // librdkafka would go on fetching until the queue is full. A failed pause does no harm.
             let _ = self.consumer.pause(&list([&lane.place], |_| Offset::Invalid));
         }
         match failed {
@@ -306,7 +330,8 @@ impl Fetcher {
         }
     }
 
-    /// Hears of errors and statistics.
+    /// Polls the consumer's main queue for errors and statistics. The statistics give each partition's
+    /// end, and show whether its broker is up.
     fn serve_client(&mut self) -> Result<()> {
         while let Some(event) = self.consumer.poll(Duration::ZERO) {
             match event {
@@ -357,8 +382,8 @@ impl Fetcher {
         Ok(())
     }
 
-    /// librdkafka keeps its offsets when a topic is replaced, and would pass the new one's first
-    /// messages. If the brokers do not answer, the next check or restore will tell.
+    /// Fails if a topic has been replaced. librdkafka would keep its offsets, and skip the new topic's
+    /// first messages. If the brokers do not answer, the next check or restore will notice.
     fn check_ids(&self) -> Result<()> {
         for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
         {
@@ -375,7 +400,8 @@ impl Fetcher {
         Ok(())
     }
 
-    /// If the brokers do not answer, the next time will do.
+    /// Starts to read any partitions that have been added. If the brokers do not answer, a later call
+    /// will find them.
     fn discover(&mut self) -> Result<()> {
         let mut added = Vec::new();
         for (name, known) in &self.topics {
@@ -410,7 +436,7 @@ fn copy(message: &BorrowedMessage<'_>, batch: &mut MessageBatch) {
         .push(MessageEntry(key, value, first..batch.headers.len(), time));
 }
 
-/// A partition's last stable offset, and whether its leader is connected.
+/// A partition's last stable offset, and whether the broker that it is read from is connected.
 fn look_up(statistics: &Statistics, place: &PartitionOffset) -> (Option<i64>, bool) {
     let Some(partition) = statistics
         .topics

@@ -12,13 +12,14 @@ use streamdsl_runtime::connector::Result;
 use crate::client::{ClientEvents, ClientRole, ClientSettings, failure};
 use crate::scan::Scanner;
 
-/// How long an open transaction may keep others waiting. It is librdkafka's default timeout for one,
-/// and then some for the broker to notice.
+/// How long to wait for a transaction to be settled: librdkafka's default timeout of 60 s for one, and
+/// some time for the broker to notice.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
-/// With so many, the markers outlive two disks.
+/// The replication factor that the marker topic should have. The markers then survive two lost disks.
 const REPLICAS: usize = 3;
 
+/// Creates, checks and reads the marker topic. `transactions` writes the markers.
 pub(crate) struct MarkerTopic<'s> {
     name: &'s str,
     settings: &'s ClientSettings,
@@ -26,11 +27,11 @@ pub(crate) struct MarkerTopic<'s> {
     timeout: Duration,
 }
 
-/// What the topic has of one sink's committed markers.
+/// What the marker topic shows of one sink's committed transactions.
 #[derive(Default)]
 pub(crate) struct MarkerHistory {
     pub(crate) last: Option<String>,
-    /// Whether it has the one that was looked for. Compaction removes all but the last, in time.
+    /// Whether the marker that was looked for is there. Compaction in time removes all but the last.
     pub(crate) has_wanted: bool,
 }
 
@@ -44,6 +45,8 @@ impl<'s> MarkerTopic<'s> {
         AdminOptions::new().request_timeout(Some(self.timeout))
     }
 
+    /// Creates the topic, compacted and with one partition. Another sink may have been quicker, which is
+    /// fine.
     pub(crate) fn create(&self) -> Result<()> {
         let name = self.name;
         let failed = |why: String| {
@@ -65,7 +68,7 @@ impl<'s> MarkerTopic<'s> {
         }
     }
 
-    /// Refuses a topic that would delete markers, and warns of one that a lost disk would take.
+    /// Refuses a topic whose cleanup policy would delete markers, and warns if it has few replicas.
     pub(crate) fn check(&self) -> Result<()> {
         let name = self.name;
         match self.cleanup_policy() {
@@ -76,7 +79,8 @@ impl<'s> MarkerTopic<'s> {
                      its markers. Set `cleanup.policy=compact` on it"
                 )));
             }
-            // That takes a right of its own. A marker that is lost is still noticed.
+            // Reading the configuration needs a permission of its own, so this is no error. Recovery
+            // still notices a lost marker.
             None => tracing::warn!(
                 "cannot see the configuration of the marker topic {name:?}, which must have \
                  `cleanup.policy=compact`"
@@ -114,10 +118,12 @@ impl<'s> MarkerTopic<'s> {
             > 0)
     }
 
-    /// The sink's earlier producer must have been fenced.
+    /// Reads the committed markers of the transactional id `id`. The earlier producer with that id must
+    /// have been fenced, so that its last transaction is settled.
     pub(crate) fn history(&self, id: &str, wanted: Option<&str>) -> Result<MarkerHistory> {
-        // Another sink's open transaction hides whatever follows its first message. One that began
-        // after this sink's last marker is not waited for: its own sink may be the next to be opened.
+        // Another sink's open transaction hides all that follows its first message from a committed read.
+        // So find this sink's last marker by an uncommitted read, and wait only until that is visible.
+        // Waiting for later transactions could hang, as their sinks may be opened only after this one.
         let (mut written, started) = (None, Instant::now());
         Scanner::new(self.settings, self.name, "read_uncommitted")?.each(0, |message| {
             if message.key() == Some(id.as_bytes()) {

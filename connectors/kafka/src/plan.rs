@@ -1,4 +1,4 @@
-//! Finds a source's partitions, and where it starts and ends in each.
+//! Finds a source's partitions, and the offsets at which the source starts and ends in each.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,14 +14,16 @@ use crate::resume::{LivePartition, RestoredOffsets};
 use crate::topic_id::{TopicId, topic_id};
 use crate::{KafkaTopics, Start};
 
-/// A source's place in one partition, which is also what a checkpoint has of it.
+/// A source's position in one partition. Checkpoints store it, so its field names must not change.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PartitionOffset {
     pub(crate) topic: String,
     pub(crate) partition: i32,
+    /// The offset of the next message to read.
     pub(crate) next: i64,
-    /// For a bounded read.
+    /// The offset before which a bounded read ends.
     pub(crate) end: Option<i64>,
+    /// Shows whether the topic has been replaced. Old brokers and version 1 checkpoints have no id.
     #[serde(default)]
     pub(crate) topic_id: Option<TopicId>,
     /// Whether a lookup has been told the keys of the messages before `next`.
@@ -56,7 +58,8 @@ impl PartitionOffset {
 }
 
 impl KafkaTopics {
-    /// Deals the partitions to a job's processes. Each topic starts at another one.
+    /// Whether the process with this `share` reads the partition. Partitions are dealt in turn, and each
+    /// topic starts at the next process, so that small topics do not all go to process 0.
     pub(crate) fn is_in(&self, share: Share, place: &PartitionOffset) -> bool {
         let topic = self
             .topics
@@ -67,17 +70,20 @@ impl KafkaTopics {
     }
 }
 
-/// A consumer that has reached the brokers, and has yet to be assigned its partitions.
+/// Where a source is to start, with a consumer that has reached the brokers but has no partitions yet.
 pub(crate) struct ReadPlan {
     pub(crate) consumer: BaseConsumer<ClientEvents>,
+    /// The starting position in every partition, including those that other processes read.
     pub(crate) places: Vec<PartitionOffset>,
-    /// Where each of those partitions ends now.
+    /// The present end offset of each partition in `positions`.
     pub(crate) ends: Vec<i64>,
     /// Whether there is a group to commit to.
     pub(crate) commits: bool,
 }
 
 impl ReadPlan {
+    /// Connects to the brokers. A topic starts at its `restored` offsets if it has any, and otherwise at
+    /// the source's `Start`.
     pub(crate) fn new(
         source: &KafkaTopics,
         restored: Option<&RestoredOffsets<'_>>,
@@ -123,7 +129,8 @@ impl ReadPlan {
                 .flatten();
             places.extend(resumed.map_or_else(|| first_places(source, &consumer, topic), Ok)?);
         }
-        // Reading a table again changes none of its rows, and lets tombstones find them.
+        // A tombstone can only delete rows whose keys the lookup knows. If it was not told them, the
+        // table is read again from its beginning, which changes none of its rows.
         let may_reread = source.table_use == TableUse::Exclusive && *start == Start::Earliest;
         for (place, found) in places.iter_mut().zip(&found) {
             if may_reread && source.gives_keys() && !place.has_given_keys && !place.has_ended() {
@@ -138,7 +145,7 @@ impl ReadPlan {
     }
 }
 
-/// Each topic's partitions in turn.
+/// Asks the brokers for all partitions and their ranges of offsets. The result is grouped by topic.
 fn find_partitions(
     source: &KafkaTopics,
     consumer: &BaseConsumer<ClientEvents>,
@@ -170,7 +177,7 @@ fn find_partitions(
     places.into_iter().zip(ranges).map(found).collect()
 }
 
-/// Where the source's `Start` is, in a topic that no checkpoint has.
+/// The positions that the source's `Start` chooses in one topic, for which no checkpoint has offsets.
 fn first_places(
     source: &KafkaTopics,
     consumer: &BaseConsumer<ClientEvents>,
@@ -211,6 +218,7 @@ fn first_places(
     Ok(places)
 }
 
+/// Makes librdkafka's list of these partitions, each with the offset that `offset` gives it.
 pub(crate) fn list<'p>(
     places: impl IntoIterator<Item = &'p PartitionOffset>,
     offset: impl Fn(&PartitionOffset) -> Offset,
@@ -224,7 +232,8 @@ pub(crate) fn list<'p>(
     list
 }
 
-/// For each partition: its first offset, its end, the group's offset, or else the first at a time.
+/// Asks the brokers for one offset of each partition. `what` chooses it: `Beginning`, `End`, `Stored` for
+/// the group's offset, or `Offset(millis)` for the first message at or after that time.
 fn offsets(
     consumer: &BaseConsumer<ClientEvents>,
     places: &[PartitionOffset],

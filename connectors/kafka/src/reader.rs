@@ -1,4 +1,4 @@
-//! Hands a source's batches to the workers, and keeps its offsets.
+//! Hands the fetched batches to the workers, and keeps the source's position in each partition.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,22 +16,24 @@ use crate::plan::{PartitionOffset, ReadPlan};
 use crate::resume::{RestoredOffsets, check_nothing_new};
 use crate::{KafkaTopics, Start};
 
-/// Reads the partitions of some topics.
+/// The engine's side of a Kafka source. It takes its batches from a `Fetcher` on another thread.
 pub struct KafkaReader {
     source: Arc<KafkaTopics>,
-    /// From a restore, until the source is opened.
+    /// The plan that a restore has made, until the source is opened.
     plan: Option<ReadPlan>,
+    /// The events from the fetcher's thread, once the source is open.
     feed: Option<Feed<FetchEvent>>,
     /// The portions of a batch that was too large for a step.
     waiting: VecDeque<FetchEvent>,
+    /// The table of this process's partitions, shared with the engine, which keeps their watermarks.
     partitions: Arc<Partitions>,
-    /// The source's thread runs for as long as this is there.
+    /// The fetcher holds a weak reference to this, and ends once the reader is dropped.
     alive: Arc<()>,
-    /// After the last batch that was given to a worker.
+    /// The position in each of this process's partitions, after the last batch that went to a worker.
     places: Vec<PartitionOffset>,
     /// For each partition, the offset that it must reach for the source to have caught up.
     backlog: Vec<i64>,
-    /// If there is a group.
+    /// Present if the source has a consumer group.
     committer: Option<OffsetCommitter>,
 }
 
@@ -40,7 +42,7 @@ pub struct KafkaReader {
 pub struct KafkaChunk {
     /// The source's settings, from the first poll on.
     pub(crate) source: Option<Arc<KafkaTopics>>,
-    /// The partition, and the position of the first message.
+    /// The partition that the messages are from, and the first message's position as errors show it.
     pub(crate) place: Option<(PartitionOffset, Position)>,
     /// The partition's index in the engine's table.
     lane: usize,
@@ -69,6 +71,7 @@ impl KafkaReader {
         ReadPlan::new(&self.source, restored)
     }
 
+    /// Adds a partition that this process reads. Its index is the same in `positions` and in the table.
     fn add(&mut self, place: PartitionOffset) {
         self.partitions
             .lock()
@@ -76,6 +79,7 @@ impl KafkaReader {
         self.places.push(place);
     }
 
+    /// Handles the fetcher's events until one has messages, and puts at most `most` of them in `chunk`.
     fn take(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
         if let Some(committer) = &mut self.committer {
             committer.commit_if_due(&self.places)?;
@@ -237,7 +241,8 @@ impl SplitReader for KafkaReader {
         Ok(())
     }
 
-    /// The source ends only once it has in every process.
+    /// In a cluster, the source gives `Done` only once every process has read its partitions to their
+    /// end.
     fn poll(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
         let polled = self.take(chunk, most)?;
         let mut table = self.partitions.lock();
@@ -252,18 +257,20 @@ impl SplitReader for KafkaReader {
         if let Some(committer) = &self.committer {
             committer.commit_last(&self.places);
         }
-        // Only a job that had finished leaves its plan unopened. Refusing it any earlier would keep
-        // its sinks from publishing their last rows.
+        // Only a job that had already finished leaves its plan unopened. New messages are reported here,
+        // since failing any earlier would keep the job's sinks from publishing their last rows.
         self.plan.as_ref().map_or(Ok(()), check_nothing_new)
     }
 }
 
-/// A message's place in its chunk. The fetcher sees to it that this fits.
+/// A message's row number: its distance from the chunk's first offset. The fetcher splits a batch in
+/// which that would not fit in 32 bits.
 #[inline]
 pub(crate) fn row_of(offset: i64, offsets: &[i64]) -> u32 {
     (offset - offsets[0]) as u32
 }
 
+/// The keys of a batch's messages, by which a lookup matches tombstones to rows.
 fn keys_of(topic: &str, batch: &MessageBatch, offsets: &[i64]) -> ChunkKeys {
     let mut keys = ChunkKeys::default();
     for (MessageEntry(key, value, ..), &offset) in batch.entries.iter().zip(offsets) {

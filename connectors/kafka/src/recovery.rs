@@ -21,15 +21,18 @@ use crate::scan::Scanner;
 use crate::transactions::Transaction;
 use crate::writer::TopicProducer;
 
-/// Why the markers cannot tell.
+/// Why the markers cannot tell whether a checkpoint's rows have been published.
 pub(crate) enum Doubt {
+    /// The marker topic does not exist.
     TopicGone,
+    /// The marker topic has no marker for this sink.
     NoMarker,
+    /// The sink's last marker is from a later transaction than the checkpoint's.
     OtherMarker,
 }
 
 impl Transaction {
-    /// Whether its rows have yet to be published.
+    /// Whether this restored transaction's rows have yet to be published. Fails if that is in doubt.
     pub(crate) fn is_pending(
         &self,
         id: &str,
@@ -45,10 +48,11 @@ impl Transaction {
             _ if !has_rows => Ok(false),
             (None, Some(_)) => Err(self.refuse(id, Doubt::NoMarker)),
 
-            // Version 1 did not keep the previous marker, so any that is not known to be later is it.
+            // Version 1 did not store the previous marker. The last marker counts as that one, unless the
+            // history shows that it came after the checkpoint's.
             (Some(_), None) if history.has_wanted => Err(self.refuse(id, Doubt::OtherMarker)),
             (Some(_), None) => Ok(true),
-            // Nor did it write a first marker, so there is none if its first transaction failed.
+            // Version 1 wrote no initial marker either, so none exists if its first transaction failed.
             (None, None) if markers.has_expired_any()? || self.may_be_in(outlet, settings) => {
                 Err(self.refuse(id, Doubt::NoMarker))
             }
@@ -56,7 +60,8 @@ impl Transaction {
         }
     }
 
-    /// Whether the output has a message like the checkpoint's last, or cannot be read.
+    /// Whether the output topic has a message with the key and value of this transaction's last. Also
+    /// `true` if the topic cannot be read.
     fn may_be_in(&self, outlet: &TopicProducer, settings: &ClientSettings) -> bool {
         let last = self
             .batches
@@ -79,8 +84,8 @@ impl Transaction {
         search().unwrap_or(true)
     }
 
-    /// Only the user can look at the output and say. The answer is a marker, so that it needs no
-    /// change to the program and holds for this checkpoint alone.
+    /// The error that asks the user to look at the output, and to answer by writing a marker. Such an
+    /// answer needs no change to the program, and holds for this checkpoint alone.
     pub(crate) fn refuse(&self, id: &str, doubt: Doubt) -> Error {
         let Self { names: [_, markers, topic], marker, previous, .. } = self;
         let cause = match doubt {

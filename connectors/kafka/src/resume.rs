@@ -1,10 +1,10 @@
-//! Where a restored source goes on, and whether it can without losing messages.
+//! Decides where a restored source goes on, and refuses a restore that would silently lose messages.
 
 use streamdsl_runtime::connector::{RestoreContext, Result, refusal};
 
 use crate::plan::{PartitionOffset, ReadPlan};
 
-/// What a checkpoint has of a source.
+/// The positions that a checkpoint has for a source, from all of its processes.
 pub(crate) struct RestoredOffsets<'t> {
     pub(crate) places: Vec<PartitionOffset>,
     pub(crate) restore_context: &'t RestoreContext<'t>,
@@ -12,13 +12,17 @@ pub(crate) struct RestoredOffsets<'t> {
 
 /// A partition as the brokers have it now.
 pub(crate) struct LivePartition {
+    /// Names the partition. Its offsets are not set yet.
     pub(crate) place: PartitionOffset,
+    /// The oldest offset that the brokers still have.
     pub(crate) first: i64,
+    /// The end offset, which is one past the newest message.
     pub(crate) last: i64,
 }
 
 impl RestoredOffsets<'_> {
-    /// Two sources that have traded places would each read the other's topics anew.
+    /// Needs the user's consent if the source no longer reads a saved topic. Two sources may have swapped
+    /// names, and each would then read the other's topics anew.
     pub(crate) fn check_topics(&self, topics: &[String]) -> Result<()> {
         let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
             return Ok(());
@@ -28,7 +32,7 @@ impl RestoredOffsets<'_> {
             .require_consent(change, "forget the offsets of the topics that it no longer reads")
     }
 
-    /// The end of a source is the end of its event time, so it cannot read on.
+    /// Refuses to read further in a source that had ended, since its event time ended with it.
     pub(crate) fn check_end(&self, places: &[PartitionOffset]) -> Result<()> {
         match places.iter().find(|place| !place.has_ended()) {
             Some(open) if self.restore_context.has_ended => Err(refusal(format!(
@@ -40,7 +44,8 @@ impl RestoredOffsets<'_> {
         }
     }
 
-    /// The places in one topic, whose `partitions` are in order, or `None` if it is new to the source.
+    /// The positions at which to go on in one topic, or `None` if the checkpoint does not have the topic.
+    /// `partitions` are all of that topic's, in order.
     pub(crate) fn resume(
         &self,
         partitions: &[LivePartition],
@@ -87,7 +92,8 @@ impl RestoredOffsets<'_> {
     }
 }
 
-/// A finished job that is run each night would otherwise succeed, and read nothing, for ever.
+/// Fails if a finished job's topics have had messages since. A job that is run each night would otherwise
+/// succeed for ever, and read nothing.
 pub(crate) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
     match plan
         .places
@@ -105,7 +111,8 @@ pub(crate) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
     }
 }
 
-/// Version 1 of the format has no topic ids, and nor have old brokers, so the offsets count too.
+/// Says why the topic seems to have been replaced since `old` was saved, if it does. Version 1
+/// checkpoints and old brokers have no topic ids, so the offsets are compared too.
 fn sign_of_replacement(old: &PartitionOffset, partitions: &[LivePartition]) -> Option<String> {
     let Some(LivePartition { place, first, last }) = partitions.get(old.partition as usize) else {
         return Some(format!("{} no longer exists: the topic has been replaced", old.name()));

@@ -11,6 +11,7 @@ use streamdsl_runtime::connector::Result;
 
 use crate::client::{ClientEvents, ClientRole, ClientSettings, end_reached, failure, is_lasting};
 
+/// A consumer for one-off reads of a topic. It commits no offsets.
 pub(crate) struct Scanner<'t> {
     consumer: BaseConsumer<ClientEvents>,
     topic: &'t str,
@@ -18,6 +19,7 @@ pub(crate) struct Scanner<'t> {
 }
 
 impl<'t> Scanner<'t> {
+    /// `isolation` is librdkafka's `isolation.level`: `read_committed` or `read_uncommitted`.
     pub(crate) fn new(settings: &ClientSettings, topic: &'t str, isolation: &str) -> Result<Self> {
         let fixed = &[
             ("group.id", "streamdsl"),
@@ -25,7 +27,7 @@ impl<'t> Scanner<'t> {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "earliest"),
             ("isolation.level", isolation),
-            // With a rack it would be sent to a follower, which can lag.
+            // With a rack, the consumer could be sent to a follower replica, which can lag.
             ("client.rack", ""),
         ];
         let consumer =
@@ -39,6 +41,7 @@ impl<'t> Scanner<'t> {
         range.map_err(|why| self.failed(why))
     }
 
+    /// Calls `visit` with each message of the partition, up to the end that it has now.
     pub(crate) fn each(
         &self,
         partition: i32,
@@ -60,7 +63,7 @@ impl<'t> Scanner<'t> {
                     next = end_reached(&self.consumer, self.topic, partition).unwrap_or(next)
                 }
                 Some(Err(why)) if is_lasting(&why) => return Err(self.failed(why)),
-                // A fetch needs neither the group nor every broker.
+                // Other errors are waited out, since a fetch needs neither the group nor every broker.
                 _ if Instant::now() < deadline => {}
                 _ => {
                     let trouble = self.consumer.context().heard().trouble.clone();

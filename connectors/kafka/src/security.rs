@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::Result;
 
-/// The message has the name of a property, and never its value.
+/// Fails if a property is set that the protocol ignores. The error names it, and never shows its value.
 pub(crate) fn check(properties: &BTreeMap<String, String>) -> Result<()> {
     let chosen = properties.get("security.protocol");
     let protocol = chosen.map_or("plaintext".into(), |name| name.trim().to_ascii_lowercase());

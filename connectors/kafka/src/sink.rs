@@ -1,4 +1,4 @@
-//! A sink's settings, and how it makes a message of a row.
+//! The builder of a sink, and the encoder that makes a message of each row.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -25,7 +25,7 @@ pub struct KafkaTopic {
 
 opaque_debug!(KafkaTopic);
 
-/// A message for each row, at least once, in a topic that exists. Flink's `KafkaSink`.
+/// Writes a message for each row to an existing topic, by default at least once. Flink's `KafkaSink`.
 ///
 /// Set any options, choose a format, and then say what the key, the headers and the timestamp are.
 /// Keys go to the partitions that a Java client would choose.
@@ -96,7 +96,7 @@ impl KafkaTopic {
         self.csv().upserts().key(key)
     }
 
-    /// As [`csv_upserts`](Self::csv_upserts), in JSON.
+    /// Like [`csv_upserts`](Self::csv_upserts), but the values are JSON.
     #[cfg(feature = "json")]
     pub fn json_upserts<'a, R: Serialize + 'a, K: Into<Vec<u8>>>(
         self,
@@ -131,10 +131,11 @@ opaque_debug!(KafkaSink<'_, T>);
 
 type RowFunction<'a, T, V> = Box<dyn Fn(&T) -> V + Send + Sync + 'a>;
 
-/// Appends the value, and says whether there is one.
+/// Appends a row's value to the buffer. Gives `false` if the value is null.
 type ValueFunction<'a, T> =
     Box<dyn Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a>;
 
+/// The functions that make a message's value, key, headers and timestamp from a row.
 pub struct MessageEncoder<'a, T> {
     value: ValueFunction<'a, T>,
     key: Option<RowFunction<'a, T, Vec<u8>>>,
@@ -169,6 +170,7 @@ impl<'a, T> KafkaSink<'a, T> {
         self
     }
 
+    /// Makes this a sink of changes: an added row is encoded as before, and a removed row is a null.
     fn upserts(self) -> KafkaSink<'a, Change<T>>
     where
         T: 'a,

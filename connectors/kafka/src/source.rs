@@ -1,4 +1,4 @@
-//! A source's settings.
+//! The builder of a source: its topics, its options and its format.
 
 use serde::de::DeserializeOwned;
 use streamdsl_runtime::BoxError;
@@ -25,7 +25,7 @@ pub struct KafkaTopics {
     pub(crate) max_drift: Parameter,
     pub(crate) discover_every: Parameter,
     pub(crate) nulls: Nulls,
-    /// It is known once the job has been built.
+    /// Whether the records go to a lookup's table. The reader sets this once the job has been built.
     pub(crate) table_use: TableUse,
     pub(crate) skips_bad_records: bool,
 }
@@ -35,28 +35,32 @@ opaque_debug!(KafkaTopics);
 /// What becomes of a message whose value is null.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Nulls {
-    /// It deletes its key's rows in a lookup's table, and is skipped by anything else.
+    /// The message is a tombstone: it deletes its key's rows in a lookup's table. Any other use of the
+    /// source skips it.
     Delete,
+    /// The message is skipped and counted, even for a lookup's table.
     Skip,
+    /// The message goes to the decoder like any other.
     Decode,
 }
 
-/// Where a source starts in each partition, unless a checkpoint says.
+/// Where a source starts in each partition, unless it is restored from a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Start {
     /// At the oldest message that the brokers have.
     Earliest,
-    /// After the newest.
+    /// After the newest message.
     Latest,
-    /// At the offset of the source's group, or the oldest if that has none. A job with state needs
-    /// checkpoints for this.
+    /// At the offset that the source's group has committed, or at the oldest message if there is none. A
+    /// job with state needs checkpoints for this.
     Committed,
     /// At the first message whose Kafka timestamp is this or later.
     At(Timestamp),
 }
 
-/// The committed messages of some topics, from the earliest on and for ever. Flink's `KafkaSource`.
+/// Reads the committed messages of some topics, by default from the earliest on and for ever. Flink's
+/// `KafkaSource`.
 ///
 /// Set any options, and then choose a format: [`csv`](KafkaTopics::csv), `json`,
 /// [`text`](KafkaTopics::text) or [`decode`](KafkaTopics::decode). An `event_time` after it keeps a
@@ -134,7 +138,7 @@ impl KafkaTopics {
         Self { nulls: Nulls::Skip, ..self }
     }
 
-    /// Whether a lookup is to be told the key of each message.
+    /// Whether a lookup must be told each message's key, so that a later tombstone can find the rows.
     pub(crate) fn gives_keys(&self) -> bool {
         self.nulls == Nulls::Delete
             && matches!(self.table_use, TableUse::Exclusive | TableUse::Shared)

@@ -28,7 +28,7 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-/// Brokers before Kafka 2.8 have no ids.
+/// Asks a broker for the topic's id. Gives `None` for brokers before Kafka 2.8, which have no ids.
 pub(crate) fn topic_id(
     client: &Client<ClientEvents>,
     topic: &str,
@@ -45,6 +45,7 @@ pub(crate) fn topic_id(
     describe(client, leader.ok_or("no partition has a leader")?, topic, timeout)
 }
 
+/// Sends a `DescribeTopics` request to `broker`, and reads the id from the answer.
 fn describe(
     client: &Client<ClientEvents>,
     broker: i32,

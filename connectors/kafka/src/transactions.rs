@@ -19,29 +19,34 @@ use crate::markers::{MarkerHistory, MarkerTopic, PATIENCE};
 use crate::recovery::Doubt;
 use crate::writer::TopicProducer;
 
-/// So many staged bytes call for a checkpoint before its time.
+/// Once this many bytes are staged, the sink asks for an early checkpoint.
 const MOST_STAGED: usize = 16 << 20;
 
+/// An exactly-once sink's state: the messages that wait for a checkpoint, and the last marker.
 pub(crate) struct Transactions {
     /// The transactional id, the marker topic and the topic.
     names: [String; 3],
     /// The transactional id of this process.
     id: String,
-    /// The last marker, once all that is prepared has been published. `recover` sets it.
+    /// What the last marker in Kafka will be once all prepared transactions are published. `recover`
+    /// gives it its first value.
     last_marker: String,
+    /// The messages since the last checkpoint.
     staged: Vec<MessageBatch>,
     staged_bytes: usize,
     /// The checkpoint's transaction, until the sink is opened.
     restored: Option<Transaction>,
 }
 
-/// The messages between two checkpoints, as the later one stores them.
+/// The messages between two checkpoints, as the later one stores them. Its field names must not change.
 #[derive(Serialize, Deserialize)]
 pub struct Transaction {
+    /// The transactional id as the user gave it, the marker topic and the output topic.
     pub(crate) names: [String; 3],
-    /// A count would not do: a job that is started anew, or goes back, repeats its counts.
+    /// A random text that identifies this transaction. A count would not do, since a job that is started
+    /// anew, or goes back, repeats its counts.
     pub(crate) marker: String,
-    /// The marker that this one replaces. Version 1 has none.
+    /// The marker that this one replaces. Version 1 checkpoints do not have it.
     #[serde(default)]
     pub(crate) previous: Option<String>,
     pub(crate) batches: Vec<MessageBatch>,
@@ -54,6 +59,7 @@ impl Transaction {
 }
 
 impl Transactions {
+    /// Gives `None` unless the sink is exactly-once.
     pub(crate) fn of(sink: &KafkaTopic) -> Option<Self> {
         let names =
             [sink.transactional_id.as_ref()?, &sink.marker_topic, &sink.topic].map(String::clone);
@@ -62,7 +68,8 @@ impl Transactions {
         Some(Self { names, id, last_marker, staged, staged_bytes: 0, restored })
     }
 
-    /// Gives the transactional id. Processes with one id would fence each other.
+    /// Sets this process's transactional id, and gives it. Processes that shared an id would fence each
+    /// other.
     pub(crate) fn belong_to(&mut self, process: usize) -> &str {
         if process > 0 {
             self.id = format!("{}-{process}", self.names[0]);
@@ -88,8 +95,8 @@ impl Transactions {
         Ok(())
     }
 
-    /// Fences any earlier producer, which settles its transaction, and then publishes what the
-    /// checkpoint has if that producer did not.
+    /// Fences any earlier producer, which settles that producer's open transaction. Then publishes the
+    /// restored checkpoint's messages, unless the markers show that they are published already.
     pub(crate) fn recover(
         &mut self,
         outlet: &Arc<TopicProducer>,
@@ -139,6 +146,8 @@ impl Transactions {
         self.staged_bytes >= MOST_STAGED
     }
 
+    /// Makes a transaction of the staged messages, for a checkpoint. An empty one is stored but is never
+    /// published, so it leaves the last marker as it is.
     pub(crate) fn prepare(&mut self) -> Result<Prepared<Transaction>> {
         let prepared = Transaction {
             names: self.names.clone(),
@@ -179,7 +188,8 @@ impl Committer<Transaction> for Publisher {
 }
 
 impl Publisher {
-    /// If the commit's outcome is unknown the job fails, and its restart reads the marker.
+    /// Sends the messages and their marker in one Kafka transaction. If the commit's outcome is unknown,
+    /// the job fails, and its restart learns the outcome from the marker.
     fn publish(&self, batches: &[MessageBatch], marker: &str) -> Result<()> {
         let outlet = &self.outlet;
         outlet

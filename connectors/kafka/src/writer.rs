@@ -1,4 +1,4 @@
-//! Produces a sink's messages.
+//! Produces a sink's messages, either at once or through `transactions`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use crate::batch::{MessageBatch, MessageEntry};
 use crate::client::{ClientEvents, ClientRole, failure};
 use crate::transactions::{Transaction, Transactions};
 
+/// How long to poll the producer at a time, while waiting for deliveries.
 const POLL: Duration = Duration::from_millis(1);
 
 /// A producer that has found its topic.
@@ -26,9 +27,11 @@ pub(crate) struct TopicProducer {
 }
 
 impl TopicProducer {
+    /// Connects, and checks that the topic exists. `id` is the transactional id of an exactly-once sink.
     fn open(sink: &KafkaTopic, id: Option<&str>) -> Result<Self> {
         let id = id.map(|id| ("transactional.id", id));
-        // A transaction's messages may not outlive it, and it has 60 s unless the user says otherwise.
+        // A message's timeout may not exceed its transaction's, which is 60 s by default. So only a
+        // producer without transactions gets a longer one.
         let patience = id.is_none().then_some(("message.timeout.ms", "120000"));
         let defaults = [
             ("partitioner", "murmur2_random"),
@@ -46,6 +49,7 @@ impl TopicProducer {
         Ok(outlet)
     }
 
+    /// Queues a batch's messages, without waiting for their delivery.
     pub(crate) fn send_all(&self, batch: &MessageBatch) -> Result<()> {
         for MessageEntry(key, payload, headers, time) in &batch.entries {
             let add = |all: OwnedHeaders, (name, value)| {
@@ -64,7 +68,7 @@ impl TopicProducer {
         self.check()
     }
 
-    /// Waits while the producer's queue is full, which holds the job back.
+    /// Queues one message. It waits while the producer's queue is full, which holds the job back.
     pub(crate) fn send(&self, mut record: BaseRecord<'_, [u8], [u8]>) -> Result<()> {
         loop {
             record = match self.producer.send(record) {
@@ -77,7 +81,8 @@ impl TopicProducer {
         }
     }
 
-    /// Every message is delivered or has failed within `message.timeout.ms`, so this ends.
+    /// Waits until all queued messages are delivered. Each is delivered or fails within
+    /// `message.timeout.ms`, so this cannot hang.
     pub(crate) fn flush(&self) -> Result<()> {
         while self.producer.in_flight_count() > 0 {
             self.producer.poll(POLL);
@@ -86,6 +91,7 @@ impl TopicProducer {
         self.check()
     }
 
+    /// Fails if any message so far could not be delivered.
     fn check(&self) -> Result<()> {
         let undelivered = self.producer.context().heard().undelivered.clone();
         undelivered.map_or(Ok(()), |why| Err(self.failed(why)))
@@ -105,10 +111,12 @@ impl TopicProducer {
     }
 }
 
+/// The engine's side of a Kafka sink.
 pub struct KafkaWriter {
     sink: KafkaTopic,
+    /// Set once the sink is open.
     outlet: Option<Arc<TopicProducer>>,
-    /// If it is exactly-once.
+    /// Present if the sink is exactly-once.
     transactions: Option<Transactions>,
 }
 

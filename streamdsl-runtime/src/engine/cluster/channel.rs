@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 
 use snow::StatelessTransportState;
 
-/// What Noise adds to a message, and the most that a message can then carry.
+/// The bytes that Noise adds to each message, to authenticate it.
 const TAG: usize = 16;
 const LARGEST_PAYLOAD: usize = u16::MAX as usize - TAG;
 
-/// As with a `TcpStream`, one thread can read while another writes.
+/// An encrypted connection. As with a `TcpStream`, one thread can read while another writes.
 pub(super) struct Channel {
     stream: TcpStream,
     keys: StatelessTransportState,
@@ -24,18 +24,21 @@ pub(super) struct Channel {
     receiving: Mutex<Receiving>,
     is_altered: AtomicBool,
     is_dropped: AtomicBool,
-    /// How long a frame may take to arrive. One whose length was altered would swallow the later ones.
+    /// How long one frame may take to arrive. Without a limit, a frame whose length was altered would
+    /// swallow the later ones.
     timeout: Duration,
 }
 
 #[derive(Default)]
 struct SendState {
+    /// How many frames have been sent, which is the next one's nonce.
     frames: u64,
     frame: Vec<u8>,
 }
 
 struct Receiving {
     stream: BufReader<TcpStream>,
+    /// How many frames have been received, which is the next one's nonce.
     frames: u64,
     message: Vec<u8>,
     /// What is left of the last frame's payload.
@@ -58,7 +61,7 @@ impl Channel {
         Ok(Self { stream, keys, sending, receiving, is_altered, is_dropped, timeout })
     }
 
-    /// For its settings and addresses, and to shut it down.
+    /// The raw socket, for its settings and addresses, and to shut it down.
     pub(super) fn socket(&self) -> &TcpStream {
         &self.stream
     }
@@ -68,12 +71,13 @@ impl Channel {
         self.is_altered.load(SeqCst)
     }
 
-    /// Has a link answer for the other connection to its process.
+    /// Notes a frame that failed to decrypt. A data connection calls this on its link too, so that the
+    /// link reports the right cause.
     pub(super) fn mark_altered(&self) {
         self.is_altered.store(true, SeqCst);
     }
 
-    /// For a link: whether the other connection to its process has fallen silent.
+    /// For a link: whether the data connection to the same process has fallen silent.
     pub(super) fn is_dropped(&self) -> bool {
         self.is_dropped.load(SeqCst)
     }
@@ -82,8 +86,8 @@ impl Channel {
         self.is_dropped.store(true, SeqCst);
     }
 
-    /// Sends an empty frame, unless another is on its way. That shows the other end that the connection
-    /// works, and that no frame is missing.
+    /// Sends an empty frame, unless another frame is being sent. That shows the other end that the
+    /// connection works, and that no frame is missing.
     pub(super) fn nudge(&self) -> io::Result<()> {
         self.sending
             .try_lock()
@@ -95,7 +99,7 @@ impl Channel {
         let (length, message) = to.frame.split_at_mut(2);
         let written = self.keys.write_message(to.frames, payload, message);
         length.copy_from_slice(&(written.map_err(io::Error::other)? as u16).to_be_bytes());
-        // Before the write, which may fail: no nonce may serve twice.
+        // Count the frame before the write, which may fail: no nonce may be used twice.
         to.frames += 1;
         (&self.stream).write_all(&to.frame)
     }
@@ -131,8 +135,8 @@ impl Channel {
     }
 }
 
-/// After the socket's read timeout, it fails with `WouldBlock` between two frames, and can be read
-/// again. Within a frame, it fails with `TimedOut`, and cannot.
+/// If the socket's read timeout passes between two frames, a read fails with `WouldBlock` and can be
+/// tried again. If it passes within a frame, the read fails with `TimedOut`, and the channel is unusable.
 impl Read for &Channel {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let timeout_as = |kind: ErrorKind| {

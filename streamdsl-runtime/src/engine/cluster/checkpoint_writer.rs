@@ -7,9 +7,11 @@ use crate::checkpoint::{Checkpoint, Store};
 use crate::engine::core::checkpoints::CheckpointWriter;
 use crate::report::Report;
 
+/// Each follower sends its part of a checkpoint to the leader and waits. The leader joins the parts,
+/// writes the checkpoint, and then tells the followers to commit.
 pub(super) struct GatheringWriter<'j> {
     pub(super) peers: &'j Peers<'j>,
-    /// The leader has it.
+    /// Only the leader has a store.
     pub(super) store: Option<Store>,
 }
 
@@ -22,7 +24,7 @@ impl CheckpointWriter for GatheringWriter<'_> {
         };
         let Some(replies) = self.peers.hear_all() else { return Ok(false) };
         let mut losses = Report::from(checkpoint.losses);
-        // A sink's sections are found by the number of their process.
+        // Keep the processes' order, since a sink's section is found by the number of its process.
         for reply in replies {
             let Reply::Part(part) = reply else { return Ok(false) };
             let part = message::unpack(part)?;

@@ -14,29 +14,36 @@ use super::peer_failure;
 use crate::base::{Error, ErrorKind, Result};
 use crate::connector::Share;
 
-/// So many greetings can be under way. A caller beyond that is dropped, and a peer calls again.
+/// The most greetings under way at once. Further callers are dropped, and a real peer calls again.
 const MOST_GREETINGS: usize = 512;
 
 const POLL: Duration = Duration::from_millis(2);
 
-/// By process, with none for this one.
+/// One connection to each process, by its number. This process's own entry is `None`.
 pub(super) type Streams = Vec<Option<Arc<Channel>>>;
 
 pub(super) struct Connections {
+    /// The connections for timely.
     pub(super) data: Streams,
     pub(super) links: Streams,
-    /// This process's place among those on its machine, if there are several.
+    /// This process's index among the processes on its machine, if there are several. It decides which
+    /// cores the workers are pinned to.
     pub(super) machine: Option<Share>,
 }
 
+/// What a thread that calls or answers reports to `all`.
 enum ConnectEvent {
     Connected(usize, ConnectionKind, Arc<Channel>),
+    /// A call to this process has failed for this reason, and will be tried again.
     Unreachable(usize, String),
+    /// An incoming call has failed its greeting. It may have been a stranger's.
     Dropped(String),
+    /// The job cannot start, as when a peer runs another job.
     Failed(Error),
 }
 
-/// Its threads end by themselves, soon after it has returned.
+/// Makes both connections to every other process, or fails after the peer timeout. The threads that it
+/// starts end by themselves, soon after it has returned.
 pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Result<Connections> {
     let cluster = &greeter.cluster;
     let (own, listener) = (cluster.process, listener(cluster)?);
@@ -92,6 +99,7 @@ pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Resu
     }
 }
 
+/// Calls a process until that succeeds or fails for good, or until nobody receives `events`.
 fn call(greeter: &Greeter, process: usize, purpose: ConnectionKind, events: &Sender<ConnectEvent>) {
     let attempt = || {
         let mut last = Err(GreetingFailure::Passing("its name has no address".into()));
@@ -134,6 +142,7 @@ fn answer(greeter: &Greeter, stream: TcpStream) -> ConnectEvent {
     }
 }
 
+/// Tells from the links' addresses which processes share this machine. See `Connections::machine`.
 fn machine(own: usize, links: &Streams) -> Option<Share> {
     let is_here = |channel: &Arc<Channel>| {
         let stream = channel.socket();

@@ -1,14 +1,15 @@
-//! The program's own flags. Closures capture their values, where no plan shows them, so the command
-//! line stands in for those values.
+//! Reads the program's own flags, so that the processes can compare them. A value that a closure has
+//! captured shows in no plan, so the command line stands in for such values.
 
 use std::collections::BTreeMap;
 
-/// The values of each flag, by its name as it was written. Those of no flag are under `""`.
+/// The values of each flag, by its name as it was written. Arguments that follow no flag are under `""`.
 pub(super) type Flags = BTreeMap<String, Vec<String>>;
 
-/// Leaves out the flags of `standard`, and those that `may_differ` names.
+/// Groups `arguments` by flag, leaving out the flags of `standard` and those that `may_differ` names.
 ///
-/// Only the program knows which of its flags take values, so each gets all that follow it.
+/// Only the program knows which of its flags take values, so a flag gets all arguments up to the next
+/// flag.
 #[cfg(feature = "cli")]
 pub(super) fn parse(
     arguments: impl Iterator<Item = String>,

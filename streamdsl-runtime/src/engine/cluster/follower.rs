@@ -1,4 +1,5 @@
-//! Takes up the leader's steps in order, and asks for steps when its own partitions have records.
+//! A follower's side of admitting steps: it takes the leader's orders in turn, and asks for steps when
+//! its own partitions may have records.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,18 +15,20 @@ use crate::engine::core::network::fetch;
 use crate::engine::core::worker::StageSlot;
 use crate::stage::Fetched;
 
-/// The most steps that it asks for ahead, for each source and worker. Those that find nothing are
-/// wasted, so it starts with one.
+/// The most steps that a follower asks for in advance, for each source and worker. A step that finds no
+/// records is wasted, so the follower starts with one, and asks for more only as steps find some.
 const MOST_REQUESTS: usize = 4;
 
 pub(super) struct Follower {
-    /// The next step, while there is no room for it.
+    /// The order for the next step, while there is no room to admit that step.
     order: Option<StepOrder>,
-    /// What the leader's last order said.
+    /// Set by `LeaderOrder::End`. The inner value is the process that asked the job to stop, if any.
     pub(super) end: Option<Option<usize>>,
-    /// For each source, the steps that it has asked for and not had.
+    /// For each source, how many steps this process has asked for and not yet had.
     requests: Vec<usize>,
+    /// Set by a source that may have new records.
     has_news: Arc<AtomicBool>,
+    /// For each source, this process's progress as last sent to the leader.
     told: Vec<Option<PartitionProgress>>,
     has_asked_to_stop: bool,
 }
@@ -36,6 +39,7 @@ impl Follower {
         Self { order: None, end: None, requests, has_news, told, has_asked_to_stop: false }
     }
 
+    /// Admits the next step that the leader has ordered, if there is one and there is room for it.
     pub(super) fn take(
         &mut self,
         steps: &SharedSteps<'_>,
@@ -57,6 +61,7 @@ impl Follower {
         taken.map(|(order, origin)| AdmittedStep { order, origin, ticket })
     }
 
+    /// Tells the leader what is new here: a stop, progress, the readers' messages, and a need for steps.
     fn speak(&mut self, steps: &SharedSteps<'_>) {
         let tell = |note| steps.peers.tell_leader(&LinkMessage::Note(note));
         if steps.shared.coordinator.signals.is_stopping() && !self.has_asked_to_stop {
@@ -76,6 +81,7 @@ impl Follower {
         }
     }
 
+    /// Acts on the leader's orders, up to the next one for a step.
     fn listen(&mut self, steps: &SharedSteps<'_>) {
         while self.order.is_none()
             && let Ok(order) = steps.peers.orders.try_recv()
@@ -101,7 +107,7 @@ impl Follower {
         }
     }
 
-    /// Gives the position of the step's records, if it has any here.
+    /// If the step is this process's to run, reads its chunk, and gives the position of its first record.
     fn fetch(
         &mut self,
         order: StepOrder,

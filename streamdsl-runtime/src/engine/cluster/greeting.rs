@@ -32,12 +32,13 @@ const NOISE: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 /// Both messages of that handshake are a public key and a tag.
 const HANDSHAKE_MESSAGE: usize = 32 + 16;
 
-/// How long the other end may take over each of its parts.
+/// How long to wait for each message of a greeting.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Which of a pair's connections this is: 0 for timely's, and 1 for the link.
 pub(super) type ConnectionKind = u8;
 
+/// Holds what this process needs to greet another, as the caller or as the listener.
 pub(super) struct Greeter {
     pub(super) cluster: Cluster,
     identity: Identity,
@@ -45,8 +46,9 @@ pub(super) struct Greeter {
 }
 
 pub(super) enum GreetingFailure {
-    /// It may pass, or be a stranger's doing.
+    /// Calling again may work, or the other end is a stranger. The job goes on waiting for its peers.
     Passing(String),
+    /// The peer has another secret or runs another job, so the job cannot start.
     Lasting(Error),
 }
 
@@ -62,6 +64,7 @@ impl From<snow::Error> for GreetingFailure {
     }
 }
 
+/// What each end says of itself, as its first encrypted message.
 #[derive(Serialize, Deserialize)]
 struct PeerClaim {
     process: usize,
@@ -75,13 +78,14 @@ impl Greeter {
         Ok(Self { cluster: cluster.clone(), identity, secret })
     }
 
-    /// For hashing keys: the same in every process and every run, and unknown to outsiders.
+    /// The seed for hashing keys: the same in every process and every run, and unknown to outsiders.
     pub(super) fn seed(&self) -> [u64; 2] {
         let bytes = self.derive("keys");
         let (words, _) = bytes.as_chunks();
         [words[0], words[1]].map(u64::from_le_bytes)
     }
 
+    /// Derives a key from the secret. Each `purpose` gives an unrelated key.
     fn derive(&self, purpose: &str) -> [u8; 32] {
         self.secret
             .clone()
@@ -91,6 +95,7 @@ impl Greeter {
             .into()
     }
 
+    /// The caller's side of a greeting, with the listener that should be `process`.
     pub(super) fn call(
         &self,
         mut stream: TcpStream,
@@ -116,7 +121,7 @@ impl Greeter {
         (claim.process == process).then_some(channel).ok_or_else(stranger)
     }
 
-    /// Also gives the caller's number, and what the connection is for.
+    /// The listener's side of a greeting. Also gives the caller's number, and which connection this is.
     pub(super) fn answer(
         &self,
         mut stream: TcpStream,
@@ -167,6 +172,7 @@ impl Greeter {
         difference.map_or(Ok(()), |fault| Err(self.blame(process, &fault)))
     }
 
+    /// A fatal failure whose message is the process's name and then `fault`.
     fn blame(&self, process: usize, fault: &str) -> GreetingFailure {
         let is_listed = process < self.cluster.hosts.len();
         let name =

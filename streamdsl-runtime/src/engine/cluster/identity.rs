@@ -14,29 +14,34 @@ use crate::engine::core::SharedJob;
 use crate::engine::core::restore::Restorer;
 use crate::stage::Role;
 
-/// The aspects, from the broadest: the first difference is the one that explains the others.
+/// All that a process compares with its peers. The broadest aspect comes first, since the first
+/// difference is reported and should explain the others.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Identity(Vec<Aspect>);
 
+/// One thing that processes must agree on, such as the batch size or a flag.
 #[derive(Clone, Serialize, Deserialize)]
 struct Aspect {
-    /// What is wrong with a process that differs in this. It also tells the aspects apart.
+    /// The error's text for a process that differs in this aspect. It also serves as the aspect's name.
     fault: String,
-    /// A flag's value may be a password, so no value is sent or shown.
+    /// A hash of the value. A flag's value may be a password, so no value is sent or shown.
     digest: [u8; 32],
     rule: Rule,
 }
 
+/// How strictly an aspect is compared.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Rule {
+    /// Every process must have the aspect, with the same value.
     Same,
-    /// Another process may lack it, as one whose sink is standard output has no facts of a file.
+    /// A process may lack the aspect. For example, a sink on standard output has no facts of a file.
     SameIfPresent,
-    /// It names a sink. Another process may lack it, or name its own sink there.
+    /// The value is a flag's, and names a sink. Another process may lack it, or name its own sink there.
     Own,
 }
 
-/// Only one binary is sure to hash keys alike everywhere. Without `/proc`, it goes unchecked.
+/// The executable's checksum, since only the same binary is sure to hash keys alike everywhere. It is
+/// `None` if the executable cannot be read, as without `/proc`.
 static BINARY: LazyLock<Option<u32>> = LazyLock::new(|| {
     let bytes = std::env::current_exe().and_then(std::fs::read);
     bytes.ok().map(|bytes| crc32fast::hash(&bytes))
@@ -80,6 +85,7 @@ impl Identity {
             .push(Aspect { fault, digest: Sha256::digest(format!("{value:?}")).into(), rule });
     }
 
+    /// Adds an aspect for each fact and each option of every stage.
     fn add_facts(&mut self, shared: &SharedJob<'_>, roles: &[Role]) {
         for (id, (stage, role)) in shared.built.stages.iter().zip(roles).enumerate() {
             // An input that cannot be read again has no label, and only process 0 reads it.
@@ -142,6 +148,7 @@ impl Identity {
     }
 }
 
+/// Whether two processes agree on the aspects that share one name, such as the values of one flag.
 fn agree(own: &[&Aspect], other: &[&Aspect]) -> bool {
     if own.len() != other.len() {
         return own.iter().chain(other).all(|aspect| aspect.rule != Rule::Same);
@@ -152,7 +159,8 @@ fn agree(own: &[&Aspect], other: &[&Aspect]) -> bool {
         .all(|(a, b)| a.digest == b.digest || (is_own(a) && is_own(b)))
 }
 
-/// It says nothing of what a sink writes to, which is each process's own.
+/// The job's operators and their parameters, as text. It leaves out what the sinks write to, which may
+/// differ between processes.
 fn plan(roles: &[Role]) -> String {
     let mut plan = String::new();
     for role in roles {

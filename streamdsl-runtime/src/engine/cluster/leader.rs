@@ -1,4 +1,5 @@
-//! Decides the steps, as a single process would, and whose each one is.
+//! Process 0's side of admitting steps: it decides them as a single process would, and chooses which
+//! process runs each.
 
 use std::collections::BTreeSet;
 
@@ -13,13 +14,15 @@ use crate::stage::Fetched;
 use crate::time::Timestamp;
 
 pub(super) struct Leader {
-    /// For each source with partitions, the process that had its last step.
+    /// For each source that is divided by partition, the process that had its last step.
     turns: Vec<usize>,
-    /// For each source and process, the steps that it has asked for and not had.
+    /// For each source and process, how many steps the process has asked for and not yet had.
     requests: Vec<Vec<usize>>,
+    /// For each source, this process's progress as last sent to the followers.
     told: Vec<Option<PartitionProgress>>,
-    /// The followers' processing-time timers.
+    /// The times at which the followers' processing-time timers are due.
     alarms: BTreeSet<Timestamp>,
+    /// The first follower that has asked the job to stop.
     stopped_by: Option<usize>,
 }
 
@@ -34,6 +37,7 @@ impl Leader {
         }
     }
 
+    /// Admits the next step, if there is one, and sends its order to all followers.
     pub(super) fn take(
         &mut self,
         steps: &SharedSteps<'_>,
@@ -42,7 +46,8 @@ impl Leader {
         self.catch_up(steps);
         let (mut chosen, mut most) = (None, 0);
         let step = steps.shared.admit(|source, offered| {
-            // Another process's step counts as full until it says otherwise.
+            // The leader cannot see another process's partitions, so such a step counts as full until
+            // that process reports what it took.
             let is_guessed = steps.divisions[source] == Division::Partitions;
             most =
                 if is_guessed { offered.min(steps.shared.settings.batch_size()) } else { offered };
@@ -50,7 +55,8 @@ impl Leader {
             chosen = (!matches!(fetched, Fetched::Nothing)).then_some((owner, source));
             fetched
         });
-        // These must arrive before the order for the step, and may be what the next step waits for.
+        // The readers' messages must arrive before the step's order. They are sent even if there is no
+        // step, since the next step may be waiting for them.
         for (source, process, message) in steps.messages_from_readers() {
             let order = LeaderOrder::ForReader(source, message);
             steps.peers.tell_follower(process, &LinkMessage::Order(order));
@@ -66,6 +72,7 @@ impl Leader {
         Some(AdmittedStep { order, origin: step.origin.clone(), ticket: Box::new(step) })
     }
 
+    /// Acts on the followers' notes, and sends every process's new progress to all followers.
     fn catch_up(&mut self, steps: &SharedSteps<'_>) {
         let coordinator = &steps.shared.coordinator;
         let relay = |source, process, progress| {
@@ -96,7 +103,9 @@ impl Leader {
         self.alarms.first().inspect(|&&time| coordinator.wake_after(time));
     }
 
-    /// Also gives the process that is to run the step.
+    /// Fetches a source's next chunk, or leaves that to another process, and gives the process that is to
+    /// run the step. For a source divided by partition, the leader and the followers that have asked take
+    /// turns.
     fn fetch(
         &mut self,
         division: Division,
@@ -126,6 +135,8 @@ impl Leader {
         (0, Fetched::Nothing)
     }
 
+    /// Tells the followers that no more steps will come, unless the job has failed. If it was stopped
+    /// before its sources ended, gives the process that asked for that.
     pub(super) fn end(&self, steps: &SharedSteps<'_>) -> Option<usize> {
         let coordinator = &steps.shared.coordinator;
         let stopped_by = coordinator.has_open_sources().then(|| self.stopped_by.unwrap_or(0));

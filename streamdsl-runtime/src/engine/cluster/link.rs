@@ -21,28 +21,35 @@ use crate::engine::core::SharedJob;
 use crate::engine::core::coordinator::{Coordinator, FailureRank};
 use crate::report::Report;
 
+/// This process's links, through which it talks to all the others.
 pub(super) struct Peers<'s> {
     coordinator: &'s Coordinator,
     cluster: &'s Cluster,
+    /// In the order of the processes, without this one.
     links: Vec<ControlLink<'s>>,
-    /// Until then, it needs even a process that has left, for what that has yet to send through timely.
+    /// Whether this process has said `Bye`. Until then, a broken link is a failure even if that peer has
+    /// said `Bye`, since the peer may still have data to send through timely.
     has_left: Arc<AtomicBool>,
+    /// On a follower: the leader's orders.
     pub(super) orders: Receiver<LeaderOrder>,
-    /// With their senders.
+    /// On the leader: the followers' notes, each with its sender's number.
     pub(super) notes: Receiver<(usize, FollowerNote)>,
 }
 
+/// The link to one process.
 struct ControlLink<'s> {
     stream: &'s Channel,
+    /// The queue of the writing thread.
     frames: Sender<Arc<Vec<u8>>>,
     writer: Option<ScopedJoinHandle<'s, ()>>,
-    /// It is closed once the process has failed or has left.
+    /// The peer's replies. The channel is closed once the peer has failed or has left.
     replies: Receiver<Reply>,
-    /// It is closed once the process has left.
+    /// Carries nothing, and is closed once the peer has left. `leave` waits for that.
     presence: Receiver<()>,
 }
 
 impl<'s> Peers<'s> {
+    /// Starts the reading and the writing thread of each link.
     pub(super) fn start(
         scope: &'s Scope<'s, '_>,
         shared: &'s SharedJob<'_>,
@@ -88,22 +95,23 @@ impl<'s> Peers<'s> {
             .for_each(|link| drop(link.frames.send(frame.clone())));
     }
 
-    /// For the leader, whose links lead to the processes from 1 on.
+    /// Only the leader may call this, since it assumes that the links lead to the processes from 1 on.
     pub(super) fn tell_follower(&self, process: usize, message: &LinkMessage) {
         let _ = self.links[process - 1].frames.send(Arc::new(message::frame(message)));
     }
 
-    /// For a follower.
+    /// Only a follower may call this, since it assumes that the first link leads to the leader.
     pub(super) fn tell_leader(&self, message: &LinkMessage) {
         let _ = self.links[0].frames.send(Arc::new(message::frame(message)));
     }
 
-    /// For a follower. It gives nothing only if the job has failed.
+    /// For a follower: waits for the leader's next reply. Gives `None` only if the job has failed.
     pub(super) fn hear_leader(&self) -> Option<Reply> {
         self.links[0].replies.recv().ok()
     }
 
-    /// One reply of each process, in their order. It gives nothing only if the job has failed.
+    /// Waits for one reply from each other process, in their order. Gives `None` only if the job has
+    /// failed.
     pub(super) fn hear_all(&self) -> Option<Vec<Reply>> {
         self.links.iter().map(|link| link.replies.recv().ok()).collect()
     }
@@ -114,7 +122,8 @@ impl<'s> Peers<'s> {
         self.hear_all().map(drop).ok_or_else(Error::cancelled)
     }
 
-    /// As `meet`, and gives what the other processes have lost. All then fail for it, or none does.
+    /// A barrier that also gives the sum of the other processes' losses. So if losses fail the job, they
+    /// fail it in every process.
     pub(super) fn trade_losses(&self, own: &Report) -> Result<Report> {
         self.tell_all(&LinkMessage::Reply(Reply::Losses(Box::new(own.into()))));
         let mut others = Report::default();
@@ -125,10 +134,12 @@ impl<'s> Peers<'s> {
         Ok(others)
     }
 
+    /// Tells the other processes that a step has failed here.
     pub(super) fn spread(&self, (step, row, Reverse(stage)): FailureRank, failure: &Error) {
         self.tell_all(&LinkMessage::Failed(step, row, stage, self.relayed(failure)));
     }
 
+    /// A failure's text for other processes. It names this process, unless the failure came from another.
     fn relayed(&self, failure: &Error) -> String {
         match failure.kind() {
             ErrorKind::Peer => failure.to_string(),
@@ -136,7 +147,8 @@ impl<'s> Peers<'s> {
         }
     }
 
-    /// Unless the job was aborted, this waits for the others to end, and so learns of their failures.
+    /// Says `Bye` and closes the links. Unless the job was aborted, this first waits for the other
+    /// processes to end, and so learns of their failures.
     pub(super) fn leave(self) {
         let abortion = self.coordinator.with_abortion(|failure| self.relayed(failure));
         let waits = abortion.is_none();
@@ -153,14 +165,16 @@ impl<'s> Peers<'s> {
     }
 }
 
-/// Another process's error, whose line ends are its own and not a user's.
+/// Rebuilds another process's error from its text. The line breaks in it are the error's own, and not
+/// from a user's data, so they are kept as lines.
 fn heard(why: &str) -> Error {
     let mut lines = why.lines();
     let first = peer_failure(lines.next().unwrap_or_default());
     lines.fold(first, Error::with_line)
 }
 
-/// It ends at the latest when the listener gives the process up, and closes the stream.
+/// The writing thread of a link: sends the queued frames, and a heartbeat whenever there are none. A
+/// stuck write ends when the `Listener` gives the peer up and closes the stream.
 fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration) {
     loop {
         let frame = match frames.recv_timeout(pulse) {
@@ -174,6 +188,7 @@ fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration)
     }
 }
 
+/// The reading thread of a link. It passes each message on, and aborts the job if the peer is lost.
 struct Listener<'s> {
     coordinator: &'s Coordinator,
     cluster: &'s Cluster,

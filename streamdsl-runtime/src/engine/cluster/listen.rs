@@ -6,7 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddr
 use super::Cluster;
 use crate::base::{Error, Result};
 
-/// It does not block.
+/// Binds the address that the user chose, or else this process's entry in the hosts. The listener is
+/// non-blocking.
 pub(super) fn listener(cluster: &Cluster) -> Result<TcpListener> {
     let (own, entry) = (cluster.process, &cluster.hosts[cluster.process]);
     let bound = cluster.listen_on.map_or_else(|| bind(cluster), TcpListener::bind);
@@ -17,6 +18,7 @@ pub(super) fn listener(cluster: &Cluster) -> Result<TcpListener> {
     })
 }
 
+/// Binds this process's entry in the hosts, or its port on all interfaces if the entry would not work.
 fn bind(cluster: &Cluster) -> io::Result<TcpListener> {
     let entry = &cluster.hosts[cluster.process];
     let addresses = Vec::from_iter(entry.to_socket_addrs()?);

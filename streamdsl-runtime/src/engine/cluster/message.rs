@@ -1,4 +1,4 @@
-//! What the processes say on their links, and its bytes.
+//! The messages that processes send on their links, and how they are encoded.
 
 use std::io::{self, Read};
 
@@ -14,6 +14,7 @@ use crate::dataflow::{StageId, StepLoad};
 use crate::report::SavedLosses;
 use crate::time::Timestamp;
 
+/// Anything that is sent on a link.
 #[derive(Serialize, Deserialize)]
 pub(super) enum LinkMessage {
     Order(LeaderOrder),
@@ -21,7 +22,7 @@ pub(super) enum LinkMessage {
     Reply(Reply),
     /// A step has failed: its number, the row, the stage, and why.
     Failed(u64, Option<u32>, StageId, String),
-    /// The last message. With a reason, the sender is not waiting for any step.
+    /// The sender's last message. It has a reason if the sender has aborted, and then waits for no step.
     Bye(Option<String>),
     Heartbeat,
 }
@@ -29,57 +30,68 @@ pub(super) enum LinkMessage {
 /// From the leader to the followers' workers, who act on them in order.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum LeaderOrder {
+    /// The next step. Every follower is told of every step, whoever runs it.
     Step(StepOrder),
-    /// How far a process has got in a source, by the steps so far.
+    /// The progress of one process in its partitions of a source: the source, the process and the
+    /// progress.
     Progress(StageId, usize, PartitionProgress),
     /// From the leader's reader of a source to this follower's.
     ForReader(StageId, PeerMessage),
-    /// No more steps will come. If that is for a stop, this is who asked.
+    /// No more steps will come. If the job was told to stop, this has the process that asked.
     End(Option<usize>),
 }
 
+/// The leader's description of one step.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct StepOrder {
-    /// The process that runs it, and its source.
+    /// The process that reads the step's chunk and starts the step.
     pub(super) owner: usize,
+    /// The source to read. A step that only moves time or takes a snapshot has none.
     pub(super) source: Option<StageId>,
-    /// The most records that it takes.
+    /// The most records that the step may take.
     pub(super) most: usize,
+    /// The step's processing time.
     pub(super) now: Timestamp,
+    /// Whether the step takes a snapshot.
     pub(super) saves: bool,
 }
 
 /// From a follower to the leader's workers.
 #[derive(Serialize, Deserialize)]
 pub(super) enum FollowerNote {
-    /// It would like so many more steps for its partitions of a source.
+    /// The follower asks for this many more steps, to read its partitions of the source.
     Ready(StageId, usize),
-    /// What it has taken from them for a step.
+    /// How much the follower really read in the step with this number. The leader had to guess.
     Took(u64, StepLoad),
+    /// The follower's progress in its partitions of the source has changed.
     Progress(StageId, PartitionProgress),
     /// From this follower's reader of a source to the leader's.
     ForReader(StageId, PeerMessage),
+    /// The follower has a processing-time timer, and needs a step once the clock has passed this time.
     Alarm(Timestamp),
+    /// A stage of the follower wants an early checkpoint.
     AskForSnapshot,
+    /// The follower has been told to stop, as by a signal.
     Stop,
 }
 
-/// For the thread that starts the job, writes its checkpoints and ends it.
+/// A message for the thread that starts the job, writes its checkpoints and ends it. That thread blocks
+/// until the message comes.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    /// From the leader: what the job goes on from, and who reads what.
+    /// From the leader: the checkpoint that the job goes on from, and how each source is divided.
     Start { checkpoint: ByteBuf, is_finished: bool, divisions: Vec<Division> },
-    /// The sender has got as far as the receiver has, or will.
+    /// The sender has reached a `Peers::barrier`.
     Met,
     /// A follower's part of a checkpoint.
     Part(ByteBuf),
-    /// The leader has written that checkpoint.
+    /// The leader has written the checkpoint, so the followers' sinks may commit.
     Commit,
-    /// All that the sender has lost, once the job is over.
+    /// The sender's counts of lost records, once the job is over.
     Losses(Box<SavedLosses>),
 }
 
-/// The length of a message, and then a section with it as the only value.
+/// Encodes a message: a length of 8 bytes, and then a checkpoint section whose only value is the message.
 pub(super) fn frame(message: &impl Serialize) -> Vec<u8> {
     let (mut encoder, mut frame) = (StateEncoder::default(), vec![0; 8]);
     encoder.value(message).expect("any message can be encoded");
@@ -90,6 +102,7 @@ pub(super) fn frame(message: &impl Serialize) -> Vec<u8> {
     frame
 }
 
+/// Reads a message that `frame` has encoded.
 pub(super) fn read<M: DeserializeOwned>(from: &mut impl Read) -> io::Result<M> {
     let (mut len, mut bytes) = ([0; 8], Vec::new());
     from.read_exact(&mut len)?;
@@ -98,6 +111,7 @@ pub(super) fn read<M: DeserializeOwned>(from: &mut impl Read) -> io::Result<M> {
     message.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
 }
 
+/// Encodes a checkpoint as it would be on disk, to be sent in a `Reply`.
 pub(super) fn pack(checkpoint: &Checkpoint) -> ByteBuf {
     let mut bytes = Vec::new();
     checkpoint.write(&mut bytes).expect("a vector takes any bytes");

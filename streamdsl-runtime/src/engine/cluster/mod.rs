@@ -1,9 +1,23 @@
-//! The engine for several machines. Each process runs the local engine's workers, and timely
-//! dataflow carries their batches and says when a step is done everywhere.
+//! The engine for several machines. Each process runs the local engine's workers, and timely dataflow
+//! carries their batches and says when a step is done everywhere.
 //!
-//! The first process *leads*: it numbers the steps, says whose each is, and writes the checkpoints.
-//! The others *follow*. Each pair of processes has two connections. One is timely's, and the other
-//! is a *link* for all that must get through while the workers are busy. Both are encrypted.
+//! Process 0 is the *leader*: it numbers the steps, says which process runs each, and writes the
+//! checkpoints. The others are *followers*. Each pair of processes has two encrypted connections. The
+//! *data connection* is timely's. The *link* carries orders, failures and all else that must get through
+//! while the workers are busy.
+//!
+//! A run goes through these parts:
+//!
+//! 1. Connecting. `settings` has the user's `Cluster`. `listen` and `connect` make the connections. On
+//!    each, `greeting` checks the secret and compares the jobs by their `identity`, which includes the
+//!    program's `flags`. The result is an encrypted `channel`.
+//! 2. Starting. `link` runs the links, which carry the types in `message`. `start` restores the job and
+//!    opens its sources and sinks.
+//! 3. Admitting steps. A process's workers share one `steps::SharedSteps`, which asks the `leader` or the
+//!    `follower` for the next step.
+//! 4. Moving batches. Each worker's `transport` wraps them as a `parcel` for its `timely_graph`. `socket`
+//!    adapts the data connections for timely.
+//! 5. Checkpoints. `checkpoint_writer` joins the parts from all processes into one.
 
 mod channel;
 mod checkpoint_writer;
@@ -40,6 +54,7 @@ use crate::base::{Error, ErrorKind, Result};
 use crate::report::Report;
 use crate::state::KeyHasher;
 
+/// Runs this process's part of a job, from connecting to the others until all have ended.
 pub(crate) fn run(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Report> {
     let greeter = Greeter::new(cluster, Identity::of(shared, cluster)?)?;
     let hasher = KeyHasher::seeded(greeter.seed());
@@ -68,7 +83,7 @@ pub(crate) fn run(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Report> {
     }
 }
 
-/// Also gives the process at whose request the job has stopped, if it has.
+/// Starts the job and runs its workers. Also gives the process that asked the job to stop, if one did.
 fn take_part(
     shared: &SharedJob<'_>,
     peers: &Peers<'_>,
@@ -95,7 +110,7 @@ fn take_part(
     let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, seats)?;
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());
-    // No sink may close, and so commit, while a failure is on its way here.
+    // Closing a sink can commit its rows. So first hear from every process that it has not failed.
     if !shared.coordinator.has_failed()
         && let Ok(elsewhere) = peers.trade_losses(&shared.losses())
     {

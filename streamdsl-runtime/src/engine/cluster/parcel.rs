@@ -6,10 +6,12 @@ use crate::base::{Position, Unit};
 use crate::dataflow::{Permit, StageId, Step};
 use crate::time::Timestamp;
 
+/// One message between two workers, which are numbered across all processes.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Parcel {
     pub(super) to: usize,
     pub(super) from: usize,
+    /// The stage that receives the piece, or that has received it in the case of a receipt.
     pub(super) stage: StageId,
     pub(super) port: usize,
     pub(super) contents: ParcelContents,
@@ -17,24 +19,27 @@ pub(super) struct Parcel {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum ParcelContents {
+    /// A piece of a step's output, with the fields of an `Envelope`.
     Piece {
         header: StepHeader,
         piece: u32,
         last: bool,
         body: Body,
     },
-    /// A piece that was sent to this stage and port is through, so its lease is free again.
+    /// The receiver has consumed a piece for this stage and port, so the sender's permit is free again.
     Receipt,
 }
 
+/// The batch of a piece.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Body {
-    /// The names that its values use, and those values.
+    /// An encoded batch, for another process: the table of names that its values use, and their bytes.
     Packed(Vec<String>, #[serde(with = "serde_bytes")] Vec<u8>),
-    /// For a sink whose part has no rows of this step.
+    /// No batch. It ends the step for a sink in a process that has no rows of that step.
     Blank,
-    /// Within a process, timely moves a parcel as it is. This must be the last variant, since serde
-    /// numbers those after a skipped one differently when it reads.
+    /// The batch itself, for a worker of the same process, to which timely moves it without encoding.
+    /// This must be the last variant, since serde numbers those after a skipped one differently when it
+    /// reads.
     #[serde(skip)]
     Local(Permit),
 }

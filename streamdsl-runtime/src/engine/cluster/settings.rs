@@ -1,3 +1,5 @@
+//! `Cluster`: the hosts, the secret and the timeout of a job of several processes.
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -9,7 +11,7 @@ use crate::time::{IntoSpan, Parameter, Span};
 
 const SECRET: &str = "STREAMDSL_CLUSTER_SECRET";
 
-/// Whoever sees one greeting can try guesses of the secret at leisure.
+/// Whoever records one greeting can test guesses of the secret offline, so a short secret is refused.
 const SHORTEST_SECRET: usize = 16;
 
 /// The processes that run a job together, for [`Job::cluster`](crate::Job::cluster).
@@ -22,21 +24,23 @@ pub struct Cluster {
     pub(super) listen_on: Option<SocketAddr>,
     secret: Option<Vec<u8>>,
     peer_timeout: Parameter,
-    /// The program's own, which all the processes must have.
+    /// The program's own command-line flags, on which all processes must agree.
     pub(super) flags: Flags,
 }
 
 impl Cluster {
-    /// `hosts` has each process's `HOST:PORT`, in the same order for all. This one is
-    /// `hosts[process]`, and listens there until the others have connected. If they cannot mean an
-    /// address of this machine by that, as behind NAT, it listens on that port of all interfaces.
+    /// `hosts` has each process's `HOST:PORT`, in the same order for all. This process is
+    /// `hosts[process]`, and listens there until the others have connected. If that is not an address at
+    /// which they can reach this machine directly, as behind NAT, it listens on that port of all
+    /// interfaces.
     pub fn new(hosts: impl IntoIterator<Item = impl Into<String>>, process: usize) -> Self {
         let hosts = hosts.into_iter().map(Into::into).collect();
         let peer_timeout = Span::from_secs(20).into_parameter();
         Self { hosts, process, listen_on: None, secret: None, peer_timeout, flags: Flags::new() }
     }
 
-    /// Listens here, as where a port is mapped to another. The others still call its entry in the hosts.
+    /// Listens at `address`, for when a port is mapped to another. The other processes still connect to
+    /// this one's entry in `hosts`.
     #[must_use]
     pub fn listen_on(self, address: SocketAddr) -> Self {
         Self { listen_on: Some(address), ..self }
@@ -55,8 +59,8 @@ impl Cluster {
         Self { peer_timeout: timeout.into_parameter(), ..self }
     }
 
-    /// Has the processes compare their command lines, but for the flags of `standard`, whose effects
-    /// are compared, and those that `may_differ` names.
+    /// Has the processes compare their command lines. Left out are the flags that `may_differ` names, and
+    /// those of `standard`, whose effects are compared instead.
     #[cfg(feature = "cli")]
     pub(crate) fn comparing_flags(self, standard: &clap::Command, may_differ: &[String]) -> Self {
         let arguments = std::env::args_os()
@@ -97,6 +101,7 @@ impl Cluster {
         })
     }
 
+    /// The peer timeout as the user gave it, for messages.
     pub(super) fn patience(&self) -> Span {
         self.peer_timeout.span
     }
@@ -105,7 +110,7 @@ impl Cluster {
         self.patience().as_duration()
     }
 
-    /// How often a connection shows that it works.
+    /// How often a heartbeat is sent on each connection.
     pub(super) fn pulse(&self) -> Duration {
         (self.timeout() / 4).min(Duration::from_millis(500))
     }
@@ -115,7 +120,7 @@ impl Cluster {
     }
 }
 
-/// It leaves the secret out.
+/// Leaves the secret out.
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cluster")

@@ -1,6 +1,8 @@
-//! The connections that timely is given. Its threads panic at any error, so they are shown none: the
-//! links notice a lost process, and can name it. A firewall can drop one connection and leave the other,
-//! so these have a pulse too.
+//! Adapts the data connections for timely.
+//!
+//! timely's threads panic at any I/O error, so these sockets never return one. A lost process is reported
+//! by its link instead, which can name it. A firewall can drop one connection and leave the other, so the
+//! data connections have heartbeats of their own.
 
 use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
 use std::io::{self, Read, Write};
@@ -21,27 +23,31 @@ use super::channel::Channel;
 use super::connect::Streams;
 use crate::base::{Error, Result};
 
-/// timely ends a connection with a header of so many zeros.
+/// timely ends a connection with a header of this many zero bytes. An end after that is no failure.
 const FAREWELL: usize = 48;
 
+/// This process's data connections.
 pub(super) struct Sockets {
     all: Vec<Option<Socket>>,
+    /// The bytes that timely has written to all of them.
     sent: Arc<AtomicU64>,
-    /// A connection has been dropped once it has been silent for so long.
+    /// A connection that is silent for this long counts as dropped.
     timeout: Duration,
 }
 
+/// One data connection, as the stream that timely reads and writes.
 #[derive(Clone)]
 struct Socket {
     stream: Arc<Channel>,
-    /// To the same process.
+    /// The link to the same process, through which a failure of `stream` is reported.
     link: Arc<Channel>,
     sent: Arc<AtomicU64>,
-    /// How many of the last bytes that it has read were zeros.
+    /// How many of the last bytes read were zeros, to recognise timely's farewell.
     zeros: usize,
 }
 
 impl Sockets {
+    /// Starts a heartbeat thread for each data connection.
     pub(super) fn new(data: Streams, links: &Streams, cluster: &Cluster) -> Result<Self> {
         for stream in data.iter().flatten() {
             let (stream, pulse) = (Arc::downgrade(stream), cluster.pulse());
@@ -61,7 +67,7 @@ impl Sockets {
         Ok(Self { all, sent, timeout: cluster.timeout() })
     }
 
-    /// Starts timely's threads, and gives each worker's end.
+    /// Starts timely's threads, and gives each worker's endpoint in timely's network.
     pub(super) fn hand_to_timely(&self, process: usize, threads: usize) -> Result<Vec<TcpBuilder>> {
         let start = || {
             for socket in self.all.iter().flatten() {
@@ -81,7 +87,7 @@ impl Sockets {
         self.sent.load(Relaxed)
     }
 
-    /// After a failure, this frees a thread that is writing to a frozen peer.
+    /// Ends all writing. After a failure, this frees a thread that is stuck writing to a frozen peer.
     pub(super) fn cut(&self) {
         for socket in self.all.iter().flatten() {
             let _ = socket.stream.socket().shutdown(Shutdown::Write);
@@ -108,7 +114,8 @@ impl Read for Socket {
                 _ => break,
             }
         }
-        // If the peer has failed, the link is about to say why. If not, it is made to fail too.
+        // If the peer has failed, its link is about to say why, so give that a moment. Then shut the link
+        // down, which fails the job in any case.
         if !self.link.is_dropped() {
             std::thread::sleep(Duration::from_secs(1));
         }
@@ -123,7 +130,7 @@ impl Read for Socket {
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.sent.fetch_add(bytes.len() as u64, Relaxed);
-        // The reading thread meets the same error.
+        // An error is ignored here, since the reading thread meets the same one and reports it.
         let _ = (&*self.stream).write_all(bytes);
         Ok(bytes.len())
     }
@@ -138,7 +145,7 @@ impl Stream for Socket {
         Ok(self.clone())
     }
 
-    /// It is blocking already, which is what timely asks for.
+    /// timely only ever asks for blocking mode, which the socket is in already.
     fn set_nonblocking(&self, _nonblocking: bool) -> io::Result<()> {
         Ok(())
     }

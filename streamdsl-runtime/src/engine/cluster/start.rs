@@ -17,15 +17,18 @@ use crate::engine::core::restore::{Restored, Restorer, is_same, refuse};
 use crate::stage::Role;
 use crate::time::Timestamp;
 
+/// What a process has once all processes have restored the job and opened their sources and sinks.
 pub(super) struct Started<'j> {
     pub(super) checkpointer: Option<Checkpointer<GatheringWriter<'j>>>,
     pub(super) restored: Restored,
-    /// For each stage.
+    /// For each stage, how its input is divided among the processes.
     pub(super) divisions: Vec<Division>,
-    /// It is set whenever a source that had nothing may have something.
+    /// Set whenever a source that had nothing may now have records. A follower then asks for a step.
     pub(super) has_news: Arc<AtomicBool>,
 }
 
+/// The leader restores the job and opens its sources first. The followers then do so from what it sends,
+/// and last all processes open their sinks.
 pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<Started<'j>> {
     let (has_news, mut context) = (Arc::new(AtomicBool::new(true)), shared.context());
     let (news, wake) = (has_news.clone(), context.wake.clone());
@@ -40,8 +43,9 @@ pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<
         follow(shared, peers, &mut context)?
     };
     context.forgoes_input = restored.forgoes_input || !shared.settings.accepted.is_empty();
-    // Transactional sinks open all at once, since one may wait for a transaction that another process
-    // is to settle. Of the rest, the leader's come first: a mistake must not cost the user a file.
+    // All processes open their transactional sinks at once, since one may wait for a transaction that
+    // another process is to settle. The other sinks open on the leader first, so that a mistake is found
+    // before the followers have touched any file.
     let commits = |id: StageId| {
         shared.built.stages[id]
             .persistence()
@@ -61,6 +65,8 @@ pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<
 
 type StartState<'j> = (Option<Checkpointer<GatheringWriter<'j>>>, Restored, Vec<Division>);
 
+/// The leader's start: restores the checkpoint, opens the sources, and sends the outcome to the
+/// followers.
 fn lead<'j>(
     shared: &SharedJob<'_>,
     peers: &'j Peers<'j>,
@@ -92,6 +98,8 @@ fn lead<'j>(
     Ok((checkpointer, restored, divisions))
 }
 
+/// A follower's start: restores its part of the leader's checkpoint, and opens the divided sources. Fails
+/// if a source's input differs from the leader's.
 fn follow<'j>(
     shared: &SharedJob<'_>,
     peers: &'j Peers<'j>,
@@ -128,6 +136,7 @@ fn follow<'j>(
     Ok((checkpointer, restored, divisions))
 }
 
+/// This follower's part of the state with `label`. It has none of a source that only the leader reads.
 fn own_state(
     shared: &SharedJob<'_>,
     checkpoint: &Checkpoint,
@@ -142,7 +151,9 @@ fn own_state(
     whole.for_process(shared.share.process).filter(|_| !is_the_leaders)
 }
 
-/// Gives the state back, unless it is dropped. A source's must be dropped by all or by none.
+/// Acts on `given`, the outcome of giving a stage this follower's state. Returns the state unless it is
+/// dropped. Only a sink's can be dropped here, since a source's must be dropped by all processes or by
+/// none.
 fn restore(
     shared: &SharedJob<'_>,
     given: Result<Vec<String>>,

@@ -20,18 +20,23 @@ use crate::engine::core::network::AdmittedWork;
 use crate::engine::core::worker::StageSlot;
 use crate::time::Timestamp;
 
+/// Admits steps for all workers of this process, and keeps each until it is done in every process.
 pub(super) struct SharedSteps<'j> {
     pub(super) shared: &'j SharedJob<'j>,
     pub(super) peers: &'j Peers<'j>,
+    /// For each stage, how its input is divided among the processes.
     pub(super) divisions: Vec<Division>,
     /// The sources that are divided by partition.
     pub(super) partitioned: Vec<(StageId, Arc<Partitions>)>,
+    /// Its lock lets one worker at a time admit steps.
     part: Mutex<ProcessRole>,
-    /// No worker of this process will start a step before this one.
+    /// The number of the next step to admit. No worker of this process will start an earlier one.
     next: AtomicU64,
-    /// By step, until timely says that it is done. Dropping one tells the job's control.
+    /// The ticket of each step, until timely says that the step is done. Dropping a ticket tells the
+    /// coordinator so.
     tickets: Mutex<VecDeque<(u64, Box<dyn Send + Sync>)>>,
-    /// A batch of a step can come before the order for it, and both need the same snapshot.
+    /// The snapshots under way, by step. A step's batch can arrive before its order, and both must find
+    /// the same snapshot.
     snapshots: Mutex<BTreeMap<u64, Arc<Snapshot>>>,
 }
 
@@ -40,9 +45,10 @@ enum ProcessRole {
     Follower(Follower),
 }
 
-/// A step that this process has taken up. It runs it only if it is the owner.
+/// A step that this process has admitted. Every process admits every step, but only its owner starts it.
 pub(super) struct AdmittedStep {
     pub(super) order: StepOrder,
+    /// The position of the step's first record, if its chunk was read here.
     pub(super) origin: Option<Position>,
     pub(super) ticket: Box<dyn Send + Sync>,
 }
@@ -68,7 +74,7 @@ impl<'j> SharedSteps<'j> {
         Self { shared, peers, divisions, partitioned, part, next, tickets, snapshots }
     }
 
-    /// Takes up steps until one is this process's to run.
+    /// Admits steps until one is this process's to run, and gives that one.
     pub(super) fn admit(&self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork> {
         let part = &mut *lock(&self.part);
         loop {
@@ -91,7 +97,8 @@ impl<'j> SharedSteps<'j> {
         self.next.load(SeqCst)
     }
 
-    /// A step of its own for one stage on one worker, so that it shows when that is through with it.
+    /// Makes a separate `Step` for one stage on one worker. Its last reference is dropped when that stage
+    /// is through with it, which is how `Dataflow` knows to release the capability.
     pub(super) fn open(&self, header: &StepHeader) -> Arc<Step> {
         let (number, now) = (header.number, header.now());
         let snapshot = header.saves.then(|| self.snapshot(number, now));
@@ -99,6 +106,7 @@ impl<'j> SharedSteps<'j> {
         Arc::new(Step { number, origin, now, watermark: None, snapshot, _ticket: Box::new(()) })
     }
 
+    /// The step's snapshot, which is created on first use.
     pub(super) fn snapshot(&self, step: u64, now: Timestamp) -> Arc<Snapshot> {
         lock(&self.snapshots)
             .entry(step)
@@ -110,14 +118,15 @@ impl<'j> SharedSteps<'j> {
         lock(&self.snapshots).insert(step, snapshot);
     }
 
-    /// All steps before `oldest` are done, in every process.
+    /// Drops the tickets and snapshots of the steps before `oldest`, which are done in every process.
     pub(super) fn pass(&self, oldest: u64) {
         lock(&self.snapshots).retain(|&step, _| step >= oldest);
         let mut tickets = lock(&self.tickets);
         while tickets.pop_front_if(|(step, _)| *step < oldest).is_some() {}
     }
 
-    /// Where this process stands in each source in which that is no longer as `told`.
+    /// This process's progress in each source where it differs from `reported`, which is brought up to
+    /// date.
     pub(super) fn changes(
         &self,
         told: &mut [Option<PartitionProgress>],
@@ -131,6 +140,7 @@ impl<'j> SharedSteps<'j> {
             .collect()
     }
 
+    /// Notes another process's progress in its partitions of a source.
     pub(super) fn learn(&self, source: StageId, process: usize, progress: PartitionProgress) {
         if let Some((_, partitions)) = self.partitioned.iter().find(|(id, _)| *id == source) {
             partitions.lock().elsewhere.entry(process).insert_entry(progress);
@@ -156,7 +166,7 @@ impl<'j> SharedSteps<'j> {
         received.unwrap_or_else(|error| self.shared.coordinator.abort(error));
     }
 
-    /// Once the workers have ended. Gives the process that has had the job stop, if one has.
+    /// Call this once the workers have ended. Gives the process that asked the job to stop, if one did.
     pub(super) fn end(&self) -> Option<usize> {
         match &*lock(&self.part) {
             ProcessRole::Leader(leader) => leader.end(self),

@@ -20,16 +20,18 @@ use timely::worker::{Config, Worker};
 use super::parcel::{Parcel, ParcelContents};
 use crate::dataflow::{StageId, Step};
 
-/// The right to send parcels of one step, from one stage.
+/// timely's right to send parcels of one step, from one stage. While one exists, the step is not done.
 pub(super) type Permit = Capability<u64>;
 
 pub(super) struct Dataflow {
-    /// For the steps that this worker may yet start.
+    /// The capability for the steps that this worker may yet start. Receipts are sent with it too.
     root: Permit,
+    /// The capability of each `Step` that a stage here is working on. It is dropped once the `Step` is.
     held: Vec<(Weak<Step>, Permit)>,
     counter: Rc<RefCell<Handover>>,
     activator: Activator,
-    /// The times of one step. The last is spare, for the loop to add to a last stage's.
+    /// How many times one step has: one for each stage, and a spare one, since the loop adds one to the
+    /// last stage's time too.
     stride: u64,
     worker: Worker,
 }
@@ -39,6 +41,7 @@ pub(super) struct Dataflow {
 struct Handover {
     outgoing: Vec<(Permit, Parcel)>,
     incoming: Vec<(Permit, Parcel)>,
+    /// The earliest time at which a parcel may still arrive.
     frontier: u64,
 }
 
@@ -85,7 +88,7 @@ impl Dataflow {
         self.held.push((Arc::downgrade(step), permit));
     }
 
-    /// For a step that this worker starts.
+    /// Holds a step that this worker starts, with a capability made from `root`.
     pub(super) fn hold_new(&mut self, step: &Arc<Step>) {
         self.hold(step, self.root.delayed(&self.time(step.number, 0)));
     }
@@ -94,7 +97,8 @@ impl Dataflow {
         step * self.stride + stage as u64
     }
 
-    /// A piece is sent by the stage that holds `step`. A receipt belongs to no step.
+    /// Queues a parcel. A piece is sent with the capability held for `step`. A receipt belongs to no
+    /// step.
     pub(super) fn send(&mut self, step: Option<&Arc<Step>>, parcel: Parcel) {
         let permit = match (&parcel.contents, step) {
             (ParcelContents::Piece { .. }, Some(step)) => {
@@ -127,7 +131,7 @@ impl Dataflow {
     pub(super) fn take_incoming(&mut self) -> Vec<(Permit, Parcel)> {
         let incoming = std::mem::take(&mut self.counter.borrow_mut().incoming);
         if !incoming.is_empty() {
-            // timely hears of a permit that is dropped when the operator next runs.
+            // timely notices a dropped capability only when the operator next runs.
             self.activator.activate();
         }
         incoming

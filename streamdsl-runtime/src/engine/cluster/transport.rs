@@ -1,7 +1,7 @@
-//! One worker's network: it turns envelopes into parcels, and parcels into envelopes.
+//! One worker's `Network` in a cluster: it turns envelopes into parcels, and parcels into envelopes.
 //!
-//! A batch for another process is sent as bytes, and its lease is kept here until a receipt comes.
-//! So the leases bound what is in flight between machines, as they do between threads.
+//! A batch for another process is sent as bytes, and its permit is kept here until a receipt comes. So
+//! permits bound what is in flight between machines, as they do between threads.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -32,22 +32,28 @@ pub(super) struct ClusterTransport<'j> {
     steps: &'j SharedSteps<'j>,
     dataflow: Dataflow,
     codecs: Vec<Option<Codec>>,
-    /// For each stage, whether it is a sink that only one process has rows for in each step.
+    /// For each stage, whether it is a sink that only one process has rows for in each step. The other
+    /// processes' copies of that sink are sent a `Body::Blank`, so that they end the step too.
     needs_blanks: Vec<bool>,
+    /// The permits of the batches that were sent to other processes, oldest first. A receipt frees one.
     lent: HashMap<Edge, VecDeque<Permit>>,
-    /// The buffers of other processes' batches, once their stages are through with them.
+    /// The buffers of other processes' batches come back here once consumed. Each is answered by a
+    /// receipt.
     returns: (Sender<(Edge, Payload)>, Receiver<(Edge, Payload)>),
-    /// For each stage.
+    /// For each stage, used buffers to decode later batches into.
     spares: Vec<Vec<Payload>>,
-    /// The size of the last batch that it has packed.
+    /// The size of the last encoded batch, as a guess at the next one's.
     packed: usize,
+    /// The first step that is not known to be done everywhere.
     oldest: u64,
-    /// The latest processing time that it has seen, and the last alarm that it has asked for.
+    /// The latest processing time of any piece that has arrived.
     now: Timestamp,
+    /// The time of the last wake-up that this worker has asked the leader for.
     alarm: Timestamp,
 }
 
-/// Where the lease of a batch from another process returns to.
+/// The owner of a batch from another process. When the batch's permit is dropped, this has the transport
+/// send a receipt. It is `None` for a blank, which needs none.
 struct ReceiptSender(Option<(Edge, Sender<(Edge, Payload)>)>);
 
 impl BufferOwner for ReceiptSender {
@@ -96,6 +102,7 @@ impl<'j> ClusterTransport<'j> {
         self.codecs[stage].expect("no other stage takes batches from another process")
     }
 
+    /// Sends the receipts that are due, lets timely work or sleep, and releases the steps that are done.
     fn turn(&mut self, timeout: Option<Duration>) {
         let from = self.dataflow.index();
         for ((stage, port, to), payload) in self.returns.1.try_iter() {
@@ -110,6 +117,7 @@ impl<'j> ClusterTransport<'j> {
         }
     }
 
+    /// Encodes a batch for another process, and keeps its permit until the receipt comes.
     fn pack(&mut self, edge: Edge, mut permit: Permit) -> Result<Body> {
         let mut encoder = StateEncoder::with_capacity(self.packed + self.packed / 8);
         (self.codec(edge.0).pack)(&mut permit, &mut encoder)
@@ -120,6 +128,7 @@ impl<'j> ClusterTransport<'j> {
         Ok(Body::Packed(names, bytes))
     }
 
+    /// Gives the batch of an arrived piece, decoding it if it is from another process.
     fn unpack(&mut self, edge: Edge, body: Body) -> Result<Permit> {
         let (names, bytes) = match body {
             Body::Local(permit) => return Ok(permit),
@@ -191,7 +200,8 @@ impl Network for ClusterTransport<'_> {
         self.turn(timeout);
     }
 
-    /// An alarm that it has asked for stands until a step has passed it.
+    /// A follower asks the leader only if `time` is before its last request, or a step has passed that
+    /// one.
     fn wake_after(&mut self, time: Timestamp) {
         if self.leads() {
             self.shared.coordinator.wake_after(time);

@@ -1,4 +1,4 @@
-//! A restore on trial, for `--check-restore`.
+//! Tries a restore without running the job or changing any file, for `--check-restore`.
 
 use std::fmt;
 use std::path::Path;
@@ -34,6 +34,7 @@ impl fmt::Display for RestoreCheck {
 }
 
 impl Restorer<'_, '_> {
+    /// Reports what starting the job with the checkpoints in `directory` would do.
     pub(crate) fn check(&self, directory: &Path) -> Result<RestoreCheck> {
         let found = Store::look_at(directory)?.find()?;
         let (mut lines, mut first) = match self.may_fall_back(&found.damaged, found.whole.is_some())

@@ -13,25 +13,31 @@ use crate::checkpoint::{
 use crate::dataflow::{Setup, StageId};
 use crate::time::Grid;
 
+/// What becomes of one state of a checkpoint.
 pub(super) enum RestoreDecision {
-    /// With the state in today's layout, and the changes that were accepted for it.
+    /// The stage gets the state, in today's layout. The texts are warnings of the changes that were
+    /// accepted.
     Restored(StageId, Box<StoredState>, Vec<String>),
+    /// The state cannot be restored, for this reason, and `--drop-state` names it.
     Dropped(Error),
     /// The stage builds a lookup's table, which the user has asked to load anew.
     Reloaded,
-    /// A checkpoint from before the first record need not fit a job that has changed since.
+    /// The state does not fit, but is from before the first record, so nothing is lost without it.
     Ignored,
-    /// With the remedy, unless the error has one of its own.
+    /// The job must not start. This has the reason, and the remedy unless the reason includes one.
     Refused(Error, Option<String>),
 }
 
-/// What the fate of one state depends on, beyond that state.
+/// What the decision on one state needs to know of the checkpoint as a whole.
 pub(in crate::engine) struct CheckpointSummary {
+    /// Whether the checkpoint is from before the first record.
     is_initial: bool,
     awaits_repair: bool,
+    /// Whether all sources had ended.
     is_finished: bool,
-    /// Whether any record would now be late.
+    /// Whether the job has finished and uses event time, so that any further record would be late.
     has_time_ended: bool,
+    /// The stages of the lookup tables that the user has asked to load anew.
     reloaded: BTreeSet<StageId>,
 }
 
@@ -64,7 +70,8 @@ impl Restorer<'_, '_> {
         }
     }
 
-    /// One for each of the checkpoint's states.
+    /// A decision for each of the checkpoint's states, in their order. Sources and sinks are given their
+    /// states on the way.
     pub(super) fn decisions(
         &self,
         checkpoint: &Checkpoint,
@@ -198,12 +205,14 @@ impl Restorer<'_, '_> {
         Ok(restore_context.accepted.into_inner())
     }
 
+    /// Whether the stage is a sink that cannot take its rows back.
     fn commits(&self, stage: StageId) -> bool {
         self.built.stages[stage]
             .persistence()
             .is_ok_and(|its| its.repeats_in.is_some())
     }
 
+    /// Tests an operator's state, by restoring it into a throwaway copy of the stage.
     fn decode(&self, stage: StageId, stored: &StoredState) -> Result<()> {
         let (grids, ordered) =
             (&vec![Grid::Never; self.labels.len()], &vec![false; self.labels.len()]);
@@ -221,6 +230,7 @@ impl Restorer<'_, '_> {
     }
 }
 
+/// The advice on how to run a finished job again.
 pub(in crate::engine) fn how_to_run_anew(directory: Option<&Path>) -> String {
     let directory = directory.map_or("its checkpoints".into(), |path| path.display().to_string());
     format!(
@@ -228,7 +238,7 @@ pub(in crate::engine) fn how_to_run_anew(directory: Option<&Path>) -> String {
     )
 }
 
-/// What can be done about a state that no stage can take, and what that costs.
+/// The remedy for a state that no stage can take: undo the change, or drop the state at the cost given.
 pub(in crate::engine) fn choice(label: &Label) -> String {
     let choice = match label.class {
         Class::Source => {

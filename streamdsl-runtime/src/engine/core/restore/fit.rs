@@ -32,8 +32,9 @@ pub(super) fn fits(was: &Label, now: &Label) -> Result<()> {
     }))
 }
 
-/// What has changed, in words, if anything has. The stage can take such a state, but only the user
-/// knows whether it should. `job` has all of the job's labels. Version 1 of the format has no facts.
+/// Describes the facts that differ between two labels, if any do. The stage can take such a state, but
+/// only the user knows whether it should. `job` has all of the job's labels. Version 1 of the format has
+/// no facts.
 pub(super) fn changed_facts(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<String> {
     // These facts come mostly from `stream!`, so one that is missing is unknown, and not unset.
     let has_unknowns = now.class == Class::Operator || now.operator == "materialize";
@@ -55,6 +56,7 @@ pub(super) fn changed_facts(was: &Label, now: &Label, job: &[Option<Label>]) -> 
     (!changes.is_empty()).then(|| changes.join("; "))
 }
 
+/// Whether the fact with the subject `about` has surely changed. One that a label lacks is unknown.
 fn is_known_to_differ(about: &str, was: &Facts, now: &Facts) -> bool {
     let may_be = |a: &str, b: &str| a == b || (a == FUNCTION && b.contains(FUNCTION));
     let differs = |about| {
@@ -62,17 +64,18 @@ fn is_known_to_differ(about: &str, was: &Facts, now: &Facts) -> bool {
         both.is_some_and(|(was, now)| !may_be(was, now) && !may_be(now, was))
     };
     match about {
-        // A new name alone is a renaming, and new code alone is an edit.
+        // A new name alone is a renaming, and new code alone is an edit. Both mean another aggregate.
         subject::AGGREGATE => differs(about) && differs(subject::CODE),
         subject::CODE => false,
         TABLE => was.get(about) != now.get(about),
-        // A field that has moved does not fit at all, and one that is renamed is harmless.
+        // `fits` has already refused a field that has moved, and a renamed field is harmless.
         subject::FIELD_ORDER => false,
         _ => differs(about),
     }
 }
 
-/// Says so if what fed this state now feeds another, or its own other input.
+/// Describes a swap, if there was one: what fed this state now feeds another state, or this state's other
+/// input. The checksums of each input's `Origin` show that.
 fn traded_places(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<String> {
     let mut checksums = was.origins.iter().enumerate().flat_map(|(input, origin)| {
         origin
@@ -97,7 +100,8 @@ fn traded_places(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<Stri
     Some(format!("what had that name is now {:?} ({remedy})", other.name))
 }
 
-/// The inputs that have this checksum, of the states that `label`'s could be mistaken for.
+/// The labels and inputs whose origin has `checksum` at index `which`, among the states that could be
+/// mistaken for `label`'s. Those are itself and, if it has no id, the others of its kind without one.
 fn holders<'j>(
     label: &'j Label,
     job: &'j [Option<Label>],
@@ -121,8 +125,8 @@ fn holders<'j>(
     })
 }
 
-/// Adds what the builder has noted to the labels, which must have their names. A checksum that
-/// several inputs share tells none of them apart, and is cleared.
+/// Adds the builder's notes to the labels, which must have their names already. A checksum that several
+/// inputs share tells none of them apart, and is cleared.
 pub(super) fn add_noted(labels: &mut [Option<Label>], noted: &BTreeMap<StageId, StageNotes>) {
     for (&stage, noted) in noted {
         labels[stage] = labels[stage].take().map(|label| label.with_noted(noted));

@@ -15,10 +15,11 @@ use crate::stage::BuiltJob;
 /// The subject of the fact that names a follower's table.
 pub(super) const TABLE: &str = "table";
 
-/// A table, its followers, their followers and so on, in the order of the flow.
+/// A table, its followers, their followers and so on, in the order of the flow. A member has `None` if
+/// the checkpoint has no state for it.
 pub(super) struct Family<'c>(BTreeMap<StageId, Option<MemberState<'c>>>);
 
-/// A member's state, and its place among the checkpoint's.
+/// A member's state, and its index among the checkpoint's states.
 #[derive(Clone, Copy)]
 struct MemberState<'c> {
     at: usize,
@@ -36,12 +37,12 @@ impl<'c> Family<'c> {
         self.0.values().flatten().copied()
     }
 
-    /// Whether the checkpoint's state at this place is one of several in the family.
+    /// Whether the checkpoint's state at index `at` belongs to this family, and is not its only one.
     pub(super) fn shares(&self, at: usize) -> bool {
         self.entries().count() > 1 && self.entries().any(|entry| entry.at == at)
     }
 
-    /// What can be done when one of its states cannot be restored.
+    /// The remedy when one of the family's states cannot be restored: undo the change, or drop them all.
     pub(super) fn choice(&self) -> String {
         let flag = |entry: MemberState<'_>| format!("--drop-state {:?}", entry.stored.label.name);
         format!(
@@ -63,6 +64,7 @@ pub(super) fn add_tables(labels: &mut [Option<Label>], built: &BuiltJob<'_>) {
 }
 
 impl Restorer<'_, '_> {
+    /// Groups the job's tables and followers into families, and finds their states in the checkpoint.
     pub(super) fn families<'c>(&self, checkpoint: &'c Checkpoint) -> Vec<Family<'c>> {
         let member = |stage: StageId| {
             let mut states = checkpoint.states.iter().enumerate();
@@ -79,7 +81,8 @@ impl Restorer<'_, '_> {
         families
     }
 
-    /// If only a part of the family would be restored, drops the rest, or refuses it.
+    /// If one member would start empty while its table or follower keeps rows, drops the kept states too.
+    /// That needs `--drop-state` for each of them, and the restore is refused otherwise.
     pub(super) fn keep_in_step(
         &self,
         family: &Family<'_>,
@@ -120,7 +123,7 @@ impl Restorer<'_, '_> {
         }
         for (stage, MemberState { at, stored }) in rest {
             if stored.label.class == Class::Sink {
-                // A view has been given its rows by now.
+                // Deciding has already given the view its rows, so give it an empty state in their place.
                 let empty = StoredState {
                     sections: vec![StateEncoder::default().finish()],
                     ..stored.clone()
@@ -132,7 +135,8 @@ impl Restorer<'_, '_> {
         Ok(())
     }
 
-    /// A checkpoint of version 1 lacks the keys of upserts, which can do without the older rows.
+    /// Whether the follower is a `to_upsert_stream`, for which version 1 checkpoints have no state. It
+    /// may start empty, since it can do without the keys of the older rows.
     fn is_added_by_upgrade(&self, follower: StageId, table: MemberState<'_>) -> bool {
         table.stored.label.facts.is_none() && self.label(follower).operator == "to_upsert_stream"
     }

@@ -1,4 +1,13 @@
 //! Matches a checkpoint's states with a job's stages, or says why they do not match.
+//!
+//! The `Restorer` gives each stage with state a label, and pairs stages with stored states by the labels'
+//! class and name. Then:
+//!
+//! - `decision` decides whether each state is restored, dropped or refused.
+//! - `fit` compares a stored label with today's, for that decision.
+//! - `followers` keeps an updating table in step with the states that are made of its changes.
+//! - `tables` finds the stages of a lookup's table, which can be loaded anew instead.
+//! - `check` reports all these decisions without running the job.
 
 mod check;
 mod decision;
@@ -19,21 +28,24 @@ use crate::report::{Report, SavedLosses};
 use crate::stage::{BuiltJob, Persistence, Role, StageFactory};
 use crate::time::Timestamp;
 
-/// What each stage starts from.
+/// The outcome of a restore. The default is a start from the beginning.
 #[derive(Default)]
 pub(in crate::engine) struct Restored {
+    /// For each stage, the state that it starts from.
     pub(in crate::engine) states: Vec<Option<StoredState>>,
-    /// Whether the job goes on from the middle, and whether its sources have ended.
+    /// Whether the job goes on from the middle of its input.
     pub(in crate::engine) resumes: bool,
+    /// Whether all sources had ended, so that there is nothing left to read.
     pub(in crate::engine) is_finished: bool,
-    /// The processing time at which it does.
+    /// The processing time of the checkpoint, if the job resumes.
     pub(in crate::engine) taken_at: Option<Timestamp>,
-    /// As `OpenContext::forgoes_input`.
+    /// Whether some input may not be read again, so that rows which a sink takes back may not come again.
     pub(in crate::engine) forgoes_input: bool,
     /// Whether some state was dropped or has changed its meaning, which a checkpoint should record
     /// at once.
     pub(in crate::engine) has_changed: bool,
     pub(in crate::engine) warnings: Vec<String>,
+    /// The counts of lost records up to the checkpoint.
     pub(in crate::engine) losses: SavedLosses,
 }
 
@@ -44,7 +56,7 @@ impl Restored {
         self.warnings.extend(context.notes);
     }
 
-    /// What a run starts with.
+    /// The report that the run starts with: the restore's warnings, and the losses of earlier runs.
     pub(in crate::engine) fn report(&self) -> Report {
         let mut report = Report::default();
         report.notes = self.warnings.clone();
@@ -53,6 +65,7 @@ impl Restored {
     }
 }
 
+/// Labels a job's stages, and restores a checkpoint into them.
 pub(crate) struct Restorer<'r, 'a> {
     built: &'r BuiltJob<'a>,
     /// The names of the states that may be dropped.
@@ -60,15 +73,19 @@ pub(crate) struct Restorer<'r, 'a> {
     /// The names of the states whose changes the user has accepted.
     accepted: &'r [String],
     directory: Option<&'r Path>,
+    /// Whether an output that no checkpoint accounts for may be replaced.
     overwrites: bool,
     share: Share,
+    /// For each stage, its label if it has state.
     pub(in crate::engine) labels: Vec<Option<Label>>,
-    /// A sink that would show rows twice, were the job to go back further than it must.
+    /// Names a sink that cannot take rows back, if there is one. Falling back to an older checkpoint
+    /// would repeat rows in it.
     repeats: Option<String>,
 }
 
 impl<'r, 'a> Restorer<'r, 'a> {
-    /// Fails if a source cannot be read again.
+    /// Names and labels the stages. Fails if the job cannot have checkpoints, as when a source cannot be
+    /// read again.
     pub(crate) fn new(built: &'r BuiltJob<'a>, settings: &'r Settings<'_>) -> Result<Self> {
         let (droppable, share) = (&settings.droppable, settings.share);
         let (mut labels, mut repeats, mut ordinals) = (Vec::new(), None, [0; 3]);
@@ -84,7 +101,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
             }
             repeats = repeats.or(repeats_in);
             if let Some(label) = label.as_mut().filter(|_| !is_junction(&**stage)) {
-                // An id can be such a name, so that an operator that has run can be given one.
+                // An id may be a generated name such as `operator-2`, so that a user can give an operator
+                // the name that it has run under. Such names are skipped here.
                 let word = ["source", "operator", "sink"][label.class as usize];
                 let mut unnamed = std::iter::repeat_with(|| {
                     ordinals[label.class as usize] += 1;
@@ -110,6 +128,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         })
     }
 
+    /// Restores the newest undamaged checkpoint in `store`, if there is one.
     pub(in crate::engine) fn load(&self, store: &mut Store) -> Result<Restored> {
         let found = store.find()?;
         let fell_back = self.may_fall_back(&found.damaged, found.whole.is_some())?;
@@ -181,7 +200,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
         restored.filter(|stored| stored.is_ended_source()).count() == sources.count()
     }
 
-    /// A warning for each checkpoint that is passed over.
+    /// Gives a warning for each damaged checkpoint that is passed over. Fails if there is no older one,
+    /// or if going back to it would repeat rows.
     fn may_fall_back(&self, damaged: &[(PathBuf, &str)], has_older: bool) -> Result<Vec<String>> {
         let faults = Vec::from_iter(
             damaged
@@ -206,8 +226,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
         Err(refusal(format!("{}. {way_out}", faults.join("; "))))
     }
 
-    /// The stages that the checkpoint has nothing for. An operator among them must have an id, or
-    /// it may be an older one's state that another has taken.
+    /// The labels of the stages that the checkpoint has no state for. A new operator without an id gives
+    /// an error: such operators are named by their order, so it may have shifted the others' names.
     fn newcomers(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = Result<&Label>> {
         let is_new = |label: &Label| {
             !checkpoint.is_initial
@@ -228,7 +248,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
     }
 }
 
-/// After a restore, such a sink would give a part of the job's answer as if it were all.
+/// Refuses a `fold`, or a sink whose rows are lost with the process. After a restore, either would give a
+/// part of the job's answer as if it were all.
 fn refuse_forgetful(stage: &dyn StageFactory, sink: Option<(Site, &str)>) -> Result<()> {
     let fold = stage
         .role()
@@ -264,10 +285,12 @@ fn name_junctions(built: &BuiltJob<'_>, labels: &mut [Option<Label>]) {
     }
 }
 
+/// Whether two labels name the same state.
 pub(in crate::engine) fn is_same(a: &Label, b: &Label) -> bool {
     (a.class, &a.name) == (b.class, &b.name)
 }
 
+/// How messages name a state: its name, its operator and any parameters.
 fn title(label: &Label) -> String {
     let Label { name, operator, parameters, .. } = label;
     if parameters.is_empty() {
@@ -277,7 +300,7 @@ fn title(label: &Label) -> String {
     }
 }
 
-/// Names the state. Without a `remedy`, `why` has its own.
+/// The error for a state that cannot be restored. Pass no `remedy` if `why` already includes one.
 pub(in crate::engine) fn refuse(label: &Label, why: Error, remedy: Option<String>) -> Error {
     let refusal = refusal(format!("the state of {} does not fit, since {why}", title(label)));
     remedy.into_iter().fold(refusal, Error::and)

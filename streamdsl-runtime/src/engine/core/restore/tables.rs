@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use crate::dataflow::StageId;
 use crate::stage::{BuiltJob, InputPolicy, Role};
 
-/// If `source` is one, and feeds only the tables of lookups: all the stages that build those tables,
-/// and the lookups that hold them.
+/// All stages that build the lookup tables fed by `source`, and the lookups that hold those tables. Gives
+/// `None` if `source` is not a source, or if any of those stages also feeds a sink.
 pub(super) fn built_from(built: &BuiltJob<'_>, source: StageId) -> Option<BTreeSet<StageId>> {
     if !built.stages[source].is_source() {
         return None;

@@ -22,7 +22,8 @@ pub struct Csv<T> {
     quoting: Quoting,
     decimal_comma: bool,
     guards_formulas: bool,
-    /// If there is a header, makes up a row that shows what is in it.
+    /// Set if the file has a header. The function makes up a sample row, from which a sink learns the
+    /// field names before any real row.
     header: Option<fn() -> Option<T>>,
     columns: Option<Vec<String>>,
     rows: PhantomData<fn(T) -> T>,
@@ -103,7 +104,7 @@ impl<T> Csv<T> {
         self
     }
 
-    /// Whether fields can be in quotes, as in RFC 4180. Those of [`csv`] can, unless this says not.
+    /// Sets whether fields can be in quotes, as in RFC 4180. For [`csv`], the default is that they can.
     ///
     /// Without quoting, a quote is text like any other, and so are the spaces around a field. A sink
     /// then stops at text that holds a separator or a line end.
@@ -111,7 +112,8 @@ impl<T> Csv<T> {
         Self { quoting: if has_quoting { Quoting::On } else { Quoting::Off }, ..self }
     }
 
-    /// Floats are written as in `35,8`. One with a point is then bad, since that may group thousands.
+    /// Floats have a decimal comma, as in `35,8`. A float with a point is then bad, since the point may
+    /// group thousands.
     pub fn decimal_comma(self) -> Self {
         Self { decimal_comma: true, ..self }
     }

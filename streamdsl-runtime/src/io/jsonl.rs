@@ -1,4 +1,4 @@
-//! A JSON Lines file, as users name it.
+//! A JSON Lines file, as users name it and set its options. `formats::json` does the reading and writing.
 
 use std::marker::PhantomData;
 

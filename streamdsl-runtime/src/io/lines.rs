@@ -1,4 +1,4 @@
-//! A file as its lines.
+//! A text file as a source of lines, or as a sink that writes a line for each row.
 
 use serde::Serialize;
 

@@ -8,6 +8,7 @@ use crate::checkpoint::{RestoreContext, Saved, Section};
 use crate::connector::{OpenContext, Prepared, Recovery, WriteContext, Writer};
 use crate::operators::table::{Change, ChangeKind, View, shared_key};
 
+/// The writer of `collect`: appends the rows to the user's `Vec`.
 pub(crate) struct Collect<'a, T>(pub(crate) &'a mut Vec<T>);
 
 impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
@@ -27,6 +28,7 @@ impl<T: Send> Writer<Vec<(u32, T)>> for Collect<'_, T> {
     }
 }
 
+/// The writer of `for_each`: calls the user's function with each row.
 pub(crate) struct ForEach<F>(pub(crate) Site, pub(crate) F);
 
 impl<T, F: FnMut(T) -> Result<()> + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
@@ -41,12 +43,13 @@ impl<T, F: FnMut(T) -> Result<()> + Send> Writer<Vec<(u32, T)>> for ForEach<F> {
     }
 }
 
-/// Applies whole steps of upserts to a view.
+/// Applies upserts to a view, a whole step at a time, so that readers never see a part of a step.
 pub(crate) struct ViewWriter<K, R, F> {
     pub(crate) view: View<K, R>,
     pub(crate) key: F,
     /// The rows of a checkpoint, until the job starts.
     pub(crate) restored: Option<Vec<R>>,
+    /// The changes of the step under way.
     pub(crate) pending: Vec<(u32, (K, Change<R>))>,
 }
 

@@ -1,4 +1,13 @@
-//! Sources and sinks. The manual's `docs/connectors.md` describes the formats.
+//! The built-in sources and sinks, and the traits for a user's own. The manual's `docs/connectors.md`
+//! describes them.
+
+// `csv`, `jsonl` and `lines` are the builders of files. Each pairs a format from `formats` with the
+// transport in `file`, and the first two share `time_options`.
+//
+// `source`, `sink` and `transactional` have the traits that users implement, and adapt them to the traits
+// in `connector`. `pull` is that adapter for a `Source`.
+//
+// `channel` and `memory` hand rows to the program that runs the job.
 
 mod channel;
 mod csv;

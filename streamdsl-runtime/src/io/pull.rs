@@ -8,12 +8,15 @@ use crate::checkpoint::RestoreContext;
 use crate::connector::{Boundedness, Fed, Feed, OpenContext, Poll, SplitReader};
 use crate::dataflow::StepLoad;
 
+/// The reader of a user's `Source` or an iterator. It calls the source on a thread of its own.
 pub struct PullReader<S: Source> {
+    /// The source, until `open` moves it to its thread.
     source: Option<S>,
     feed: Option<Feed<S::Item>>,
     name: Arc<str>,
     is_replayable: bool,
     is_bounded: bool,
+    /// How many records have gone to the workers, in this run and earlier ones.
     taken: u64,
 }
 

@@ -1,3 +1,5 @@
+//! The `Sink` trait for a user's own sink, and the writer that calls it.
+
 use std::time::{Duration, Instant};
 
 use crate::base::{BoxError, Error, Result, Site, blame};
@@ -44,14 +46,17 @@ impl<T: Send + 'static, S: Sink<T>> IntoSink<T, Custom> for S {
     }
 }
 
+/// The writer that calls a user's `Sink`, and flushes it at the end of each step that had rows.
 pub struct SinkWriter<S> {
     site: Site,
     sink: S,
-    /// The rows since the last flush, and the input record behind the last of them.
+    /// How many rows have been written since the last flush.
     unflushed: usize,
+    /// The input record that caused the last row. An error of `flush` is reported at that record.
     last_row: u32,
-    /// The fewest rows that a flush has had, and the time of the quickest since the last with so few.
-    /// That is what a flush costs apart from its rows.
+    /// The fewest rows that any flush has had, and the time of the quickest flush since the last one with
+    /// so few. That estimates the fixed cost of a flush, which the throttle cannot lower by smaller
+    /// steps.
     least_flush: (usize, Duration),
 }
 

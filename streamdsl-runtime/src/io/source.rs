@@ -1,3 +1,5 @@
+//! The `Source` trait for a user's own source, and iterators as sources.
+
 use super::pull::PullReader;
 use crate::base::{BoxError, opaque_debug};
 use crate::connector::kind::Custom;
@@ -27,15 +29,17 @@ pub trait Source: Send + 'static {
         Ok(())
     }
 
-    /// Whether it gives the same records in the same order each time that it is opened. Only then can
-    /// its job have checkpoints. The default is that it does not.
+    /// Whether the source gives the same records in the same order each time that it is opened. Only then
+    /// can its job have checkpoints. The default is `false`.
     fn is_replayable(&self) -> bool {
         false
     }
 
-    /// Whether it is sure to end. A job reads such a source first if it is the side input of a
-    /// `connect`, or the updates of a lookup's table. If all its sources end, it replaces an old output
-    /// file only once it has succeeded. The default is that it may not end.
+    /// Whether the source is sure to end. The default is `false`.
+    ///
+    /// A job reads such a source first if it is the side input of a `connect`, or the updates of a
+    /// lookup's table. A job whose sources all end replaces an old output file only once it has
+    /// succeeded.
     fn is_bounded(&self) -> bool {
         false
     }
@@ -101,6 +105,7 @@ impl<I: Iterator<Item: Send + 'static> + Send + 'static> IntoSource for Replayab
     }
 }
 
+/// An iterator as a `Source`.
 pub struct Iterated<I> {
     iterator: I,
     is_replayable: bool,

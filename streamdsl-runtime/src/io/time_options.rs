@@ -1,5 +1,6 @@
 //! The methods with which a file says how its timestamps are spelled.
 
+/// Defines those methods on a builder that has a field `options: FileOptions`.
 macro_rules! time_options {
     () => {
         /// [`Timestamp`](crate::time::Timestamp)s are numbers in this unit. A source still reads

@@ -16,7 +16,7 @@ use crate::connector::{
 /// them, and once the checkpoint is on disk, to [`commit`](Self::commit) them. In a job without
 /// checkpoints, both happen once, at the end. No two calls overlap, and an error stops the job.
 pub trait TransactionalSink<T>: Send {
-    /// What it takes to commit some rows, in this process or a later one. It is kept in the
+    /// What the sink needs to commit some rows, in this process or a later one. It is kept in the
     /// checkpoint, and may be the rows themselves.
     type Transaction: Data;
 
@@ -68,12 +68,13 @@ impl<S> SharedSink<S> {
         self.sink.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes a call that is about no row in particular.
+    /// Calls the sink for something other than a row, and blames any error on the sink.
     fn call<R>(&self, method: impl FnOnce(&mut S) -> Result<R, BoxError>) -> Result<R> {
         blame(&self.site, 0, || method(&mut self.lock()).map_err(Error::function))
     }
 }
 
+/// The writer that calls a user's `TransactionalSink`. `X` is the sink's `Transaction`.
 pub struct TransactionWriter<S, X> {
     sink: Arc<SharedSink<S>>,
     /// The checkpoint's transaction, until the sink is opened.
@@ -142,8 +143,10 @@ impl<T: 'static, S: TransactionalSink<T>> Writer<Vec<(u32, T)>>
     }
 }
 
+/// Commits a prepared transaction once its checkpoint is on disk.
 struct TransactionCommitter<S, X> {
     sink: Arc<SharedSink<S>>,
+    /// `TransactionalSink::commit`, as a pointer so that this type need not name the type of the rows.
     commit: fn(&mut S, X) -> Result<(), BoxError>,
 }
 

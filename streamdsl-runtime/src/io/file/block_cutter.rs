@@ -1,4 +1,6 @@
 //! Takes a source's files in turn, and cuts each into its title, its header and blocks of records.
+//!
+//! The *title* is the lines that `skip_lines` passes over.
 
 use std::io;
 use std::sync::Arc;
@@ -12,27 +14,29 @@ use super::split::{RecordSplitter, SplitError};
 use crate::base::{Error, ErrorKind, Position, Result, Unit};
 use crate::formats::{Block, Framing, Header, SourceBlock};
 
-/// All that it takes to go on reading between two blocks.
+/// A source's position between two blocks, with all that is needed to go on reading there.
 #[derive(Clone, Default)]
 pub(super) struct SplitPosition {
-    /// The file's place among the source's.
+    /// The file's index among the source's inputs.
     pub(super) file: usize,
-    /// What has been taken from it, once decompressed and in UTF-8 with no byte order mark.
+    /// The bytes taken from the file's text, which is decompressed, in UTF-8 and without a byte order
+    /// mark.
     pub(super) offset: u64,
+    /// The lines taken from the file.
     pub(super) lines: u64,
     pub(super) line_end: LineEnd,
     pub(super) header: Option<Arc<Header>>,
-    /// The file that all this is of, which may no longer be the one at its path.
+    /// The open file that this position is in. Its path may lead to another file by now.
     pub(super) open: Option<Arc<OpenFile>>,
 }
 
-/// A block, and where it is from.
+/// A block of whole records, and where in the source it is from.
 pub(super) struct FileBlock {
     pub(super) block: Block,
     pub(super) origin: Position,
     /// Whether the block's first line is the first after any that are skipped.
     pub(super) is_first: bool,
-    /// Its offset, as in a bookmark.
+    /// The offset of the block's first byte, counted like `SplitPosition::offset`.
     pub(super) start: u64,
     /// Where the next block starts.
     pub(super) end: SplitPosition,
@@ -58,26 +62,28 @@ impl FileBlock {
     }
 }
 
+/// Cuts a source's files into blocks, one file after another.
 pub(super) struct BlockCutter {
     pub(super) inputs: Arc<[InputFile]>,
     pub(super) reading: ReadOptions,
     pub(super) framing: Framing,
     pub(super) read_size: usize,
-    /// Whether the workers take turns at the cutter. Otherwise it has a thread of its own, which may wait.
+    /// Whether the workers take turns at the cutter. Otherwise it has a thread of its own, and may block.
     pub(super) is_shared: bool,
-    /// Whether the workers read ranges ahead for it.
+    /// Whether the workers read ranges of the file ahead of the cutter. See `read_ahead`.
     pub(super) reads_ahead: bool,
     pub(super) watch: Arc<ReadProgress>,
+    /// The position after the last block that was cut.
     pub(super) at: SplitPosition,
-    /// The present file, once it is open.
+    /// The splitter of the present file, once that is open.
     pub(super) splitter: Option<RecordSplitter>,
     /// Whether the text of the present file is its bytes on disk, with nothing to decompress or convert.
     pub(super) is_plain: bool,
 }
 
 impl BlockCutter {
-    /// Refills `part`, unless the input has ended. A header comes with an empty block, so that it is
-    /// checked even if no record follows.
+    /// Refills `out` with the next block, or gives `false` at the end of the input. A header comes with
+    /// an empty block, so that it is checked even if no record follows.
     pub(super) fn next(&mut self, part: &mut FileBlock) -> Result<bool> {
         while let Some(input) = self.inputs.get(self.at.file) {
             part.origin = Position::new(&input.name, Unit::Line, self.at.lines + 1);
@@ -146,6 +152,8 @@ impl BlockCutter {
         Ok(())
     }
 
+    /// Fills `block` from the present file, which it opens if need be, with a single record if `one`.
+    /// Gives the bytes taken, which are 0 at the file's end.
     fn split(
         &mut self,
         block: &mut Block,

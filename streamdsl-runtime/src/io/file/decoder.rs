@@ -8,6 +8,7 @@ use crate::base::Result;
 use crate::connector::{DecodeLog, Decoder};
 use crate::formats::{ReadFormat, without_line_end};
 
+/// The decoder of a file source in the format `F`.
 pub struct FileDecoder<F>(pub(super) F);
 
 impl<F: ReadFormat> Decoder<FileChunk> for FileDecoder<F> {

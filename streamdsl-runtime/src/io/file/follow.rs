@@ -9,24 +9,29 @@ use std::time::Duration;
 use super::bytes::ReadProgress;
 use super::open_file::OpenFile;
 
+/// How long to sleep at the end of the file before looking for more.
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// For how long a file is followed.
 #[derive(Clone)]
 pub(super) enum Following {
     ForEver,
-    /// A rotated log is written until its writer opens the new one, which is this.
+    /// For a rotated log: until the new log, at this path, has bytes. Its writer may add to the old one
+    /// until then.
     UntilNext(PathBuf),
 }
 
+/// A reader that waits at the end of a file for more. It fails if the file is truncated or replaced.
 pub(super) struct Follow {
     pub(super) following: Following,
     pub(super) file: Arc<OpenFile>,
     pub(super) watch: Arc<ReadProgress>,
-    /// Whether its path led nowhere at the last look.
+    /// Whether the file's path led nowhere at the last look.
     pub(super) is_lost: bool,
 }
 
+/// Adds advice on rotation to an error that says that the file has changed. Other errors pass as they
+/// are.
 fn with_advice(change: io::Error) -> io::Error {
     if change.kind() != io::ErrorKind::Other {
         return change;

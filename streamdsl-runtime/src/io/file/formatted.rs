@@ -1,4 +1,4 @@
-//! A file in any format: where this transport meets `formats`.
+//! Pairs the file transport with any format from `formats`, as a source or a sink.
 
 use super::{
     FileDecoder, FileOptions, FileSplitReader, FileWriter, Location, sink_options, source_options,

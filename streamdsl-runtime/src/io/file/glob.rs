@@ -13,7 +13,7 @@ use glob::{MatchOptions, Pattern};
 use super::identity::{file_id, resolved};
 use crate::base::{Error, Result};
 
-/// In the order of their paths.
+/// The files that match `pattern`, in the order of their paths. A file with several names is listed once.
 pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     let parse = |text: &str| {
         Pattern::new(text)
@@ -47,7 +47,8 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     }
     paths.retain(|path| !path.is_dir() && *path != *"");
 
-    // Of a file's names, the one that no link leads through is kept, since it gives the file's place.
+    // Of a file's names, keep the one with the fewest symbolic links. The kept name decides where the
+    // file comes in the order.
     paths.sort_by_cached_key(|path| {
         (path.ancestors().filter(|part| part.is_symlink()).count(), path.clone())
     });
@@ -61,7 +62,8 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Adds `folder` and all the folders within it. `way` has those above it, which a link may lead back to.
+/// Adds `folder` and all the folders within it to `found`. `ancestors` has the folders above it, so that
+/// a link back to one of them is not followed for ever.
 fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
     let own = resolved(&folder.join("."));
     if way.iter().any(|above| above.starts_with(&own)) {
@@ -86,6 +88,7 @@ fn names_in(folder: &Path) -> Result<Vec<OsString>> {
     Ok(unless_absent(folder, names)?.unwrap_or_default())
 }
 
+/// Gives `None` if the path does not exist, and fails at any other error.
 fn unless_absent<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(found) => Ok(Some(found)),

@@ -7,7 +7,7 @@ use flate2::bufread::GzDecoder;
 
 use super::bytes::ByteStream;
 
-/// It is `None` at the end.
+/// The decoder of the present member, or `None` after the last.
 pub(super) struct Members(Option<GzDecoder<BufReader<ByteStream>>>);
 
 impl Members {
@@ -34,7 +34,7 @@ impl Read for Members {
     }
 }
 
-/// Gives whether anything follows them.
+/// Skips zero bytes, and gives whether anything follows them.
 fn pass_zeros(bytes: &mut impl BufRead) -> io::Result<bool> {
     loop {
         match bytes.fill_buf()? {

@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-/// A file's device and inode. Where there are no such, all files differ by their paths alone.
+/// A file's device and inode. Gives `None` on a platform without them, where only paths tell files apart.
 #[cfg_attr(not(unix), expect(unused_variables))]
 pub(super) fn file_id(metadata: &Metadata) -> Option<(u64, u64)> {
     #[cfg(unix)]
@@ -21,6 +21,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
     resolved.unwrap_or_else(|_| path.into())
 }
 
+/// The folder that holds `path`, which is `.` for a bare name.
 pub(super) fn folder(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref())
 }

@@ -11,19 +11,22 @@ use super::identity::{file_id, resolved};
 use crate::base::{Error, Result};
 use crate::checkpoint::FileFingerprint;
 
-/// A checkpoint of version 1 has only the path, and the witness of the file that was being read.
+/// An input file, as a checkpoint stores it. Version 1 has only the path, and a fingerprint only for the
+/// file that was being read.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct KnownFile {
     pub(super) path: String,
-    /// Of all of a file that is done, of what has been read of the present one, and of the start of
-    /// one that is yet to be read.
+    /// The file's fingerprint. It covers all of a finished file, the part read so far of the present one,
+    /// and the start of one that is yet to be read.
     pub(super) witness: Option<FileFingerprint>,
-    /// Both survive a rename, and tell a file from another that has the same bytes.
+    /// The modification time and the inode both survive a rename, and tell a file from another with the
+    /// same bytes.
     pub(super) modified: Option<Duration>,
     pub(super) inode: Option<u64>,
 }
 
 impl KnownFile {
+    /// Describes an open file, with a fingerprint of its first `len` bytes.
     pub(super) fn of(path: &Path, file: &File, len: u64) -> io::Result<Self> {
         let metadata = file.metadata()?;
         Ok(Self {
@@ -34,6 +37,7 @@ impl KnownFile {
         })
     }
 
+    /// Opens the file at `path` and describes it, with a fingerprint of its first `len` bytes.
     pub(super) fn at(path: &Path, len: u64) -> Result<Self> {
         File::open(path)
             .and_then(|file| Self::of(path, &file, len))
@@ -45,7 +49,7 @@ pub(super) fn modified(metadata: &Metadata) -> Option<Duration> {
     metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()
 }
 
-/// Without the device, whose number can change when the machine restarts.
+/// A file's inode, without the device, whose number can change when the machine restarts.
 pub(super) fn inode(metadata: &Metadata) -> Option<u64> {
     file_id(metadata).map(|(_, inode)| inode)
 }

@@ -1,3 +1,5 @@
+//! `Location`: the file, the glob or the standard stream that a source or a sink names.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -56,6 +58,8 @@ impl Location {
         }
     }
 
+    /// The paths that the location names. There are none for the standard stream, or if a glob matches
+    /// nothing.
     pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
         match &self.0 {
             LocationKind::Standard => Ok(Vec::new()),
@@ -68,7 +72,7 @@ impl Location {
     }
 }
 
-/// As it is written in a pipeline.
+/// Shows the location as it is written in a pipeline.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

@@ -1,12 +1,20 @@
-//! Files as a transport, for any format.
+//! Files as a transport, for any format. `formatted` pairs it with a format, `location` says which files
+//! (with `glob`), and `options` has the user's settings.
 //!
-//! On the way in, `bytes` opens and decompresses a file, `text` makes it UTF-8, `split` cuts it into
-//! blocks of whole records, and `block_cutter` goes from file to file. The `reader` hands the blocks to
-//! the workers, whose `decoder` gives them to the format. With `read_ahead`, the workers read a plain
-//! file side by side, and with `cluster` several processes do. With `portions`, a slow job takes less
-//! than a block in a step. `resume` finds a checkpoint's position again.
+//! On the way in:
 //!
-//! On the way out, the `writer` gives a format's bytes to `output`, which does all the writing.
+//! - `bytes` opens and decompresses a file (with `gzip`), and `text` makes it UTF-8. `open_file` notices
+//!   if the file changes, and `follow` waits for it to grow.
+//! - `split` cuts the text into blocks of whole records, whose ends `scan` finds. `block_cutter` goes
+//!   from file to file.
+//! - `reader` hands the blocks to the workers, whose `decoder` gives them to the format. With `portions`,
+//!   a slow job takes less than a block in a step.
+//! - With `read_ahead`, the workers read a plain file side by side. With `cluster`, several processes do.
+//! - `resume` finds a checkpoint's position again, by what `known` has stored of each file.
+//!
+//! On the way out, `writer` gives a format's bytes to `output`, which does all the writing.
+//!
+//! Both ways use `identity` to tell whether two paths are one file.
 
 mod block_cutter;
 mod bytes;

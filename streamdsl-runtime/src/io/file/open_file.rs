@@ -10,33 +10,36 @@ use super::identity::file_id;
 use super::known::KnownFile;
 use crate::checkpoint::FileFingerprint;
 
-/// So many of the last bytes read are kept. A file that was truncated and has grown back has the
-/// right length, but hardly these.
+/// How many of the last bytes read are kept, to compare with the file later. A file that was truncated
+/// and has grown back can have the right length, but will hardly have the same bytes there.
 const TAIL: usize = 256;
 
-/// The file itself, whatever becomes of its name. One thread at a time reads it in order. Others
-/// may read ranges ahead of that, or describe it for a checkpoint.
+/// An open input file, which stays the same file if it is renamed. One thread at a time reads it in
+/// order. Others may read ranges ahead of that, or describe it for a checkpoint.
 pub(super) struct OpenFile {
     path: PathBuf,
-    /// For what does not use the file's cursor, and so needs no lock.
+    /// A second handle, for calls that do not use the file's cursor and so need no lock.
     file: Arc<File>,
     state: Mutex<State>,
 }
 
 struct State {
     file: Arc<File>,
+    /// The offset on disk of the next byte to read.
     position: u64,
     /// Whether the file's cursor may be elsewhere than at `position`.
     is_cursor_behind: bool,
-    /// Its start, and the bytes before `position`.
+    /// The fingerprint of the file's start, as it was when the file was opened.
     head: FileFingerprint,
+    /// The last bytes before `position`, as they were read.
     tail: Vec<u8>,
-    /// As it was when it was opened, and when it was last checked.
+    /// The file's stamp when it was opened.
     opened: Stamp,
+    /// The file's stamp when `head` and `tail` were last compared with it.
     checked: Stamp,
 }
 
-/// What every write changes.
+/// A file's length and modification time. A write changes them, so an equal stamp spares a closer check.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     len: u64,
@@ -54,8 +57,8 @@ fn changed(how: &str) -> io::Error {
 }
 
 impl OpenFile {
-    /// `expected` is what a checkpoint knows of the file, which may have been replaced since that was
-    /// compared.
+    /// `expected` is the fingerprint that was taken earlier, for or by a checkpoint. It is compared again
+    /// here, since the file may have been replaced meanwhile.
     pub(super) fn open(path: &Path, expected: Option<FileFingerprint>) -> io::Result<Self> {
         let file = File::open(path)?;
         let opened = file.metadata()?.into();
@@ -83,7 +86,7 @@ impl OpenFile {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Fails unless it is the file that was listed, with at least the bytes that it had then.
+    /// Fails unless this is the file that was listed with `id`, and still has at least `size` bytes.
     pub(super) fn check_is(&self, id: Option<(u64, u64)>, size: u64) -> io::Result<()> {
         let metadata = self.file.metadata()?;
         if file_id(&metadata) == id && metadata.len() >= size {
@@ -104,7 +107,7 @@ impl OpenFile {
         self.state().checked.len
     }
 
-    /// Gives no bytes unless those before them are still the ones that it gave.
+    /// Reads the next bytes. Fails if the file's start, or the last bytes that were read, have changed.
     pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let state = &mut *self.state();
         if std::mem::take(&mut state.is_cursor_behind) {
@@ -119,8 +122,8 @@ impl OpenFile {
         Ok(read)
     }
 
-    /// Fills `buffer` from `offset` on, while others read too. Gives how the file was after that, or
-    /// `None` if it is left to `read` to try, and to say what is wrong.
+    /// Fills `buffer` from `offset` on, while other threads read too, and gives the file's stamp after
+    /// that. Gives `None` at any error, and leaves it to `read` to meet and report the error.
     pub(super) fn read_range(&self, buffer: &mut [u8], offset: u64) -> Option<Stamp> {
         read_exact_at(&self.file, buffer, offset).ok()?;
         self.file.metadata().ok().map(Stamp::from)
@@ -135,7 +138,8 @@ impl OpenFile {
         state.file.read_exact(buffer)
     }
 
-    /// Counts what `read_range` gave as read, if it comes next and is from the file as last checked.
+    /// Moves the position past bytes that `read_range` gave. Gives `false`, and does nothing, unless they
+    /// come next and their stamp is the one last checked.
     pub(super) fn pass_range(&self, bytes: &[u8], offset: u64, stamp: Stamp) -> bool {
         let state = &mut *self.state();
         let is_sound = offset == state.position && stamp == state.checked;
@@ -146,7 +150,8 @@ impl OpenFile {
         is_sound
     }
 
-    /// For an input that ends here. Whole lines may have been added meanwhile, and nothing else.
+    /// Checks the file once it has been read to its end. Whole lines may have been added since it was
+    /// opened, but it fails if the file was overwritten, or has grown and ends within a line.
     pub(super) fn check_end(&self) -> io::Result<()> {
         let State { opened, checked, tail, .. } = &*self.state();
         if checked.len == opened.len && checked != opened {
@@ -161,18 +166,19 @@ impl OpenFile {
         Ok(())
     }
 
-    /// Whether its path now leads to another file.
+    /// Whether the file's path now leads to another file.
     pub(super) fn is_replaced(&self) -> io::Result<bool> {
         let own = file_id(&self.file.metadata()?);
         Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
     }
 
-    /// Its path, if that no longer leads to any file.
+    /// The file's path, if that no longer leads to any file.
     pub(super) fn lost_path(&self) -> Option<&Path> {
         matches!(self.path.try_exists(), Ok(false)).then_some(&self.path)
     }
 
-    /// Describes its first `len` bytes, as they were read.
+    /// Describes the file's first `len` bytes for a checkpoint. Fails if the file has changed since they
+    /// were read.
     pub(super) fn known(&self, len: u64) -> io::Result<KnownFile> {
         let state = &mut *self.state();
         let known = KnownFile::of(&self.path, &state.file, len)?;
@@ -194,6 +200,7 @@ fn read_exact_at(_file: &File, _buffer: &mut [u8], _offset: u64) -> io::Result<(
 }
 
 impl State {
+    /// Counts `bytes` as read, and keeps the last of them in `tail`.
     fn pass(&mut self, bytes: &[u8]) {
         self.position += bytes.len() as u64;
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
@@ -206,7 +213,7 @@ impl State {
         Ok(())
     }
 
-    /// Leaves the file's cursor at `position`.
+    /// Reads the bytes that are now before `position`, and leaves the file's cursor at `position`.
     fn read_tail(&mut self) -> io::Result<Vec<u8>> {
         let start = self.position.saturating_sub(TAIL as u64);
         let mut tail = Vec::with_capacity(TAIL);
@@ -215,7 +222,7 @@ impl State {
         Ok(tail)
     }
 
-    /// Moves the file's cursor.
+    /// Fails if the file has shrunk, or no longer has `head` and `tail`. This moves the file's cursor.
     fn check(&mut self) -> io::Result<()> {
         let now = Stamp::from(self.file.metadata()?);
         if now.len < self.checked.len {

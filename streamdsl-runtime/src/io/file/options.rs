@@ -5,9 +5,10 @@ use super::text::Encoding;
 use crate::base::{Error, Result};
 use crate::time::{Span, TimeFormat};
 
-/// Offsets within a block are 32 bits wide.
+/// The upper limit of `max_record_size`, since offsets within a block are 32 bits wide.
 const LARGEST_RECORD: usize = 1 << 30;
 
+/// The options of a file. A builder can become a source or a sink, so this has the options of both.
 pub(crate) struct FileOptions {
     pub(super) location: Location,
     pub(crate) times: TimeFormat,
@@ -15,10 +16,11 @@ pub(crate) struct FileOptions {
     pub(crate) skips_bad_records: bool,
     pub(crate) roll_size: Option<u64>,
     pub(crate) roll_every: Option<Span>,
-    /// A method that was called and is only for sources, and one that is only for sinks.
+    /// The last source-only method that was called. A sink is refused with its name.
     pub(crate) for_source: Option<&'static str>,
+    /// The last sink-only method that was called. A source is refused with its name.
     pub(crate) for_sink: Option<&'static str>,
-    /// Why the first bad argument is bad.
+    /// What is wrong with the first bad argument to a builder method.
     refusal: Option<String>,
 }
 
@@ -47,7 +49,8 @@ impl FileOptions {
         }
     }
 
-    /// Keeps a refusal until the job is run.
+    /// Gives a good argument back. A bad one's error is kept until the job is run, as builders cannot
+    /// fail.
     pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
         argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
     }
@@ -79,6 +82,7 @@ impl FileOptions {
     }
 }
 
+/// Defines a source's builder methods, on a type with a field `options: FileOptions`.
 macro_rules! source_options {
     () => {
         /// For a source: waits at the end of the file for more, as `tail -f` does, and never ends.
@@ -127,6 +131,7 @@ macro_rules! source_options {
     };
 }
 
+/// Defines a sink's builder methods, on a type with a field `options: FileOptions`.
 macro_rules! sink_options {
     () => {
         /// For a sink: writes parts of at most so many bytes, unless one row is longer. Those of

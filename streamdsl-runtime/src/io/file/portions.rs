@@ -22,7 +22,7 @@ impl Portions {
         self.whole.block.records().len() - self.bytes
     }
 
-    /// Refills `part` with the records that lie within the next `most` lines, or else with one.
+    /// Refills `out` with the records that lie within the next `most` lines, or with one if it is longer.
     pub(super) fn take(&mut self, part: &mut FileBlock, most: usize, separator: Option<u8>) {
         let FileBlock { block, origin, is_first, start, end } = &mut self.whole;
         let rest = &mut block.records_mut()[self.bytes..];
@@ -39,6 +39,8 @@ impl Portions {
     }
 }
 
+/// The length in bytes of the records within the first `most` lines, or of the first record if it is
+/// longer.
 fn portion(records: &mut [u8], most: usize, separator: Option<u8>) -> usize {
     let Some(last_line_end) = memchr_iter(b'\n', records).nth(most - 1) else {
         return records.len();

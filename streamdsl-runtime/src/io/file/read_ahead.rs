@@ -1,14 +1,12 @@
 //! Lets all workers read a plain file at once.
 //!
-//! Before its turn, a worker claims the next range of bytes, reads it, and finds its records on the
-//! guess that its first line end is outside quotes. In its turn, the [`RecordSplitter`] takes the oldest
-//! range and only has to join one record, which also tests the guess.
+//! Before its turn, a worker claims the next range of bytes, reads it, and finds its records on the guess
+//! that its first line end is outside quotes. In its turn, the `RecordSplitter` takes the oldest range
+//! and only has to join one record, which also tests the guess.
 //!
-//! A range is used only in place of the very read that the splitter would have made. So the blocks
-//! are the same with or without it. A range that is short, or
-//! from a file that has changed, is dropped, and the splitter's own read then finds out why.
-//!
-//! [`RecordSplitter`]: super::split::Splitter
+//! A range is used only in place of the very read that the splitter would have made, so the blocks are
+//! the same with or without reading ahead. A range that is short, or from a file that has changed, is
+//! dropped, and the splitter's own read then finds out why.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
@@ -21,6 +19,7 @@ use super::open_file::{OpenFile, Stamp};
 use super::scan::last_boundary;
 use crate::formats::Block;
 
+/// The ranges that workers have read ahead in one file, shared between them and the splitter.
 pub(super) struct ReadAhead {
     file: Arc<OpenFile>,
     watch: Arc<ReadProgress>,
@@ -32,31 +31,36 @@ pub(super) struct ReadAhead {
 
 #[derive(Default)]
 struct RangeQueue {
-    /// In order, with their offsets. A worker holds the lock of the one that it is reading.
+    /// The claimed ranges in order, with their offsets. A worker holds a slot's lock while it reads into
+    /// it.
     ranges: VecDeque<(u64, RangeSlot)>,
-    /// Those whose ranges have been taken.
+    /// Empty slots, for reuse.
     spare: Vec<RangeSlot>,
     /// The part of the file that is left to claim.
     unclaimed: std::ops::Range<u64>,
-    /// How many times the ranges have been dropped.
+    /// How many times all ranges have been dropped. Each worker may then add another.
     round: u64,
 }
 
+/// Holds a range once it has been read. It stays `None` if the read failed or found no line end.
 type RangeSlot = Arc<Mutex<Option<Range>>>;
 
+/// Bytes that were read ahead, and where their records end if the guess about quotes holds.
 struct Range {
     block: Block,
     stamp: Stamp,
-    /// The places after its first line and after its last record, and the lines up to the latter.
+    /// The offset after the range's first line.
     first_end: usize,
+    /// The offset after the range's last whole record.
     last_end: usize,
+    /// The number of lines before `last_end`.
     lines: usize,
 }
 
-/// One worker's part in reading a file. It adds at most one range for each block that it takes.
+/// One worker's handle for reading ahead. It adds at most one range for each block that the worker takes.
 pub(super) struct ReadAheadHandle {
     shared: Arc<ReadAhead>,
-    /// The round in which it has added its range.
+    /// The `round` in which this handle added its range, if it has.
     added_in: Option<u64>,
 }
 
@@ -65,7 +69,8 @@ impl ReadAheadHandle {
         Self { shared: shared.clone(), added_in: None }
     }
 
-    /// Reads the next range into the buffer of `spare`, unless it has already added one.
+    /// Claims the next range and reads it into the buffer of `spare`, unless this handle has added one
+    /// already.
     pub(super) fn read(&mut self, spare: &mut Block) {
         let mut queue = self.shared.queue();
         let offset = queue.unclaimed.start;
@@ -107,8 +112,8 @@ impl ReadAhead {
         Some(Range { block, stamp, first_end, last_end, lines })
     }
 
-    /// Follows a read of the splitter's own, which has left less than a record over. The ranges go
-    /// on from where that ended.
+    /// Has the ranges go on from the file's position. Call it after the splitter has made a read of its
+    /// own, which has left less than a record over.
     pub(super) fn resume(&self) {
         let (position, size) = (self.file.position(), self.file.size());
         let queue = &mut *self.queue();
@@ -121,8 +126,8 @@ impl ReadAhead {
         queue.unclaimed = next..size;
     }
 
-    /// Gives the whole records of `rest` and the next range, and leaves what follows them in `rest`.
-    /// With `None`, nothing has been taken from the file.
+    /// Joins `rest` and the next range, gives their whole records, and leaves what follows those in
+    /// `rest`. Gives `None` if no range can be used, and has then taken nothing from the file.
     pub(super) fn next_block(&self, rest: &mut Vec<u8>) -> Option<Block> {
         let (offset, slot) = self.queue().ranges.pop_front()?;
         let Range { mut block, stamp, first_end, last_end, lines } = wait_for(&slot)?;
@@ -152,7 +157,8 @@ fn count_lines(bytes: &[u8]) -> usize {
     memchr_iter(b'\n', bytes).count()
 }
 
-/// The wait is at most one read from the page cache, which is shorter than a sleep.
+/// Takes a slot's range, once its worker has read it. It spins first, since the wait is usually one read
+/// from the page cache, which is shorter than a sleep.
 fn wait_for(slot: &Mutex<Option<Range>>) -> Option<Range> {
     let backoff = Backoff::new();
     for _ in 0..64 {

@@ -11,20 +11,22 @@ pub(super) enum LineEnd {
     Unknown,
     /// With or without a carriage return before it.
     LineFeed,
-    /// As on the old Macintosh. Each one outside quotes is made a line feed.
+    /// A lone carriage return, as on the old Macintosh. Each one outside quotes is made a line feed.
     CarriageReturn,
 }
 
-/// Follows the quotes through growing bytes that start with a record. It must agree with the CSV
-/// format's `unquote` on where records end.
+/// A search for record ends that keeps track of quotes. The bytes must start with a record, and may grow
+/// between calls. It must agree with the CSV format's `unquote` on where records end.
 pub(super) struct Scan {
-    /// A field after this can be quoted. With `None`, every line is a record.
+    /// The separator after which a quoted field can start. With `None`, every line is a record.
     separator: Option<u8>,
     /// Whether to stop at the end of the first record.
     wants_one: bool,
+    /// The offset up to which the bytes have been scanned.
     at: usize,
     pub(super) in_quotes: bool,
-    /// The place after the last closing quote, where another quote continues the field.
+    /// The offset after the last closing quote. A quote there is the second half of `""`, and continues
+    /// the field.
     reopens_at: usize,
 }
 
@@ -33,7 +35,9 @@ impl Scan {
         Self { separator, wants_one, at: 0, in_quotes: false, reopens_at: 0 }
     }
 
-    /// The place after the last whole record, or after the first if only one is wanted.
+    /// The offset after the last whole record, or after the first if only one is wanted. `is_all` says
+    /// that no more bytes will come. Lone carriage returns are made line feeds, if the file ends its
+    /// lines so.
     pub(super) fn boundary(
         &mut self,
         bytes: &mut [u8],
@@ -76,8 +80,8 @@ impl Scan {
         boundary
     }
 
-    /// Passes 64 bytes at a time, for as long as they have quotes and all of those are a quoted
-    /// field's. Gives the place after the last record that ends there.
+    /// The fast path: scans 64 bytes at a time, for as long as they have quotes and all of those belong
+    /// to quoted fields. Gives the offset after the last record that ends in the scanned bytes.
     fn pass_blocks(&mut self, bytes: &[u8], separator: u8) -> Option<usize> {
         let mut boundary = None;
         while let Some(block) = bytes[self.at..].first_chunk() {
@@ -123,11 +127,13 @@ impl Scan {
     }
 }
 
-/// The place after the last whole record, in a file whose lines end in line feeds.
+/// The offset after the last whole record, in a file whose lines end in line feeds.
 pub(super) fn last_boundary(bytes: &mut [u8], separator: Option<u8>) -> Option<usize> {
     Scan::new(separator, false).boundary(bytes, &mut LineEnd::LineFeed, false)
 }
 
+/// Learns how the file ends its lines from `bytes[at..end]`, and makes lone carriage returns line feeds.
+/// It does nothing once the file is known to use line feeds.
 fn mend_line_ends(bytes: &mut [u8], mut at: usize, end: usize, line_end: &mut LineEnd) {
     while *line_end != LineEnd::LineFeed
         && let Some(ahead) = memchr2(b'\r', b'\n', &bytes[at..end])

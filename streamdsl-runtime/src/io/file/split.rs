@@ -10,9 +10,11 @@ use super::read_ahead::ReadAhead;
 use super::scan::{LineEnd, Scan};
 use crate::formats::Block;
 
-/// A read for one record is short, since all that follows the record is copied.
+/// How much to read when only one record is wanted. It is little, since all that follows the record is
+/// copied.
 const SHORT_READ: usize = 256;
 
+/// Cuts the text of one file into blocks of whole records.
 pub(super) struct RecordSplitter {
     bytes: ByteStream,
     /// How many bytes to read at once, unless a record is longer.
@@ -21,7 +23,7 @@ pub(super) struct RecordSplitter {
     /// What was read beyond the last block.
     pub(super) rest: Vec<u8>,
     has_ended: bool,
-    /// If `bytes` are those of a plain file, from which other workers can read the next ranges.
+    /// Present if `bytes` are those of a plain file, in which the workers read ranges ahead.
     pub(super) ahead: Option<Arc<ReadAhead>>,
 }
 
@@ -37,14 +39,15 @@ impl RecordSplitter {
         max_record: usize,
         ahead: Option<ReadAhead>,
     ) -> Self {
-        // Under a low limit, the reads are not all of one size.
+        // A low `max_record` makes some reads shorter than `read_size`, and ranges could not stand in for
+        // those.
         let ahead = ahead.filter(|_| max_record >= 2 * read_size).map(Arc::new);
         Self { bytes, read_size, max_record, rest: Vec::new(), has_ended: false, ahead }
     }
 
-    /// Fills `block` as soon as one record is complete, with that one if `wants_one`, or else with
-    /// all that are. Gives the number of bytes that it took, which is 0 at the end. It calls
-    /// `on_open_quote` before a read that has to close a quote.
+    /// Fills `block` as soon as a record is complete: with that record if `wants_one`, or else with all
+    /// complete ones. Gives the number of bytes taken, which is 0 at the end. Calls `on_open_quote`
+    /// before each read that is made within an open quote.
     pub(super) fn next(
         &mut self,
         block: &mut Block,

@@ -8,6 +8,7 @@ use crate::checkpoint::{Facts, RestoreContext, Section};
 use crate::connector::{Ending, OpenContext, Prepared, Recovery, WriteContext, Writer};
 use crate::formats::{Assembler, LineAssembler, SavedColumns};
 
+/// The writer of a file sink. The assembler `A` makes the header and the rows' final bytes from a batch.
 pub struct FileWriter<A> {
     description: String,
     assembler: A,

@@ -22,8 +22,8 @@ pub(super) fn set_aside(from: &Path, skipped: u64, output: &Path) -> Result<Path
         .map_err(|cause| Error::io(format_args!("cannot keep a copy of {}", from.display()), cause))
 }
 
-/// Likewise, for a hidden file of ours, which is renamed to `out.csv.WORD` and gets the mode of the
-/// output. It stays where it is if that fails.
+/// Renames one of the job's hidden files to `out.csv.WORD`, gives it the permissions of `output`, and
+/// returns its path. The file stays where it is if that fails.
 pub(super) fn move_aside(from: &Path, output: &Path, word: &str) -> PathBuf {
     let Ok((path, _)) = create(output, word) else { return from.into() };
     let _ = output
@@ -36,6 +36,7 @@ pub(super) fn move_aside(from: &Path, output: &Path, word: &str) -> PathBuf {
     from.into()
 }
 
+/// Creates `output` with the added extension `word`, or `word-2` and so on if that name is taken.
 fn create(output: &Path, word: &str) -> io::Result<(PathBuf, File)> {
     let mut path = output.with_added_extension(word);
     for number in 2.. {

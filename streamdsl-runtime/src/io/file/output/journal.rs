@@ -33,7 +33,7 @@ fn decoded(bytes: &[u8; ENTRY_SIZE as usize]) -> Option<JournalEntry> {
     (encoded(entry) == bytes).then_some(entry)
 }
 
-/// How far the output may have got.
+/// How far the output may have got: the last part, and its length once the announced write is done.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Reach {
     pub(super) part: u64,
@@ -41,19 +41,23 @@ pub(super) struct Reach {
     pub(super) phase: Phase,
 }
 
+/// What the sink was doing when it wrote its `Reach`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Phase {
-    /// The reach is not synced, so after a loss of power the output may be beyond it.
+    /// The job was writing. Updates of the reach are not synced, so after a loss of power the output may
+    /// be longer than the reach says.
     Writing,
-    /// The job has ended or stopped exactly there.
+    /// The job has ended or stopped, with the output exactly at the reach.
     Closed,
     /// A restore has begun to remove parts, so those that are missing were not moved away.
     Rewinding,
 }
 
+/// A journal that is open for writing.
 pub(super) struct Journal {
     path: PathBuf,
     file: File,
+    /// The phase that was last written. The journal is synced when it changes.
     phase: Option<Phase>,
 }
 
@@ -65,7 +69,7 @@ pub(super) struct JournalHistory {
 }
 
 impl JournalHistory {
-    /// There is none if it is damaged, or if only a checkpoint's file has been kept.
+    /// Gives `None` if the journal is damaged or missing, as when only a checkpoint's file has been kept.
     pub(super) fn read(path: &Path) -> Result<Option<Self>> {
         let bytes = match fs::read(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -89,7 +93,8 @@ impl JournalHistory {
         }))
     }
 
-    /// Whether `file` starts with what the job wrote to that part. A write can have been cut short.
+    /// Whether `file` starts with what the job wrote to `part`. If the job died while it wrote that part,
+    /// a file that is too short to compare counts too.
     pub(super) fn wrote(&self, part: u64, file: &Path) -> Result<bool> {
         let Some(&start) = self.starts.get(&part) else { return Ok(false) };
         let found = FileFingerprint::at(file, start.len)?;
@@ -121,12 +126,13 @@ impl Journal {
         self.path.file_name().unwrap_or_default().display().to_string()
     }
 
+    /// Overwrites the journal's first entry with a new reach.
     pub(super) fn reach(&mut self, Reach { part, len, phase }: Reach) -> Result<()> {
         let is_new_phase = self.phase.replace(phase) != Some(phase);
         self.put(SeekFrom::Start(0), [part, len, phase as u64], is_new_phase)
     }
 
-    /// `part` is about to get its first row.
+    /// Records how `part` starts, just before it gets its first row.
     pub(super) fn start(&mut self, part: u64, header: &[u8], rows: &[u8]) -> Result<()> {
         let bytes = [header, &rows[..rows.len().min(256)]].concat();
         let start = FileFingerprint::of(Cursor::new(bytes), u64::MAX).expect("memory can be read");

@@ -1,4 +1,4 @@
-//! A file sink's place, as a checkpoint has it.
+//! A file sink's position, as a checkpoint stores it.
 
 use std::path::Path;
 
@@ -16,15 +16,19 @@ use crate::time::Timestamp;
 /// is restored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct OutputPosition {
-    /// Until there is a row, nothing else says whose the files are. It is absolute, or a start in
-    /// another directory would take the files that it found there for its own.
+    /// The sink's path, stored only while the part has no row by which to recognise it. It is absolute,
+    /// or a start in another directory would take the files there for its own.
     pub(super) path: Option<String>,
-    /// It is 0 unless the sink rolls.
+    /// The number of the present part, which is 0 unless the sink rolls.
     pub(super) part: u64,
+    /// The length and fingerprint of what that part had.
     pub(super) written: FileFingerprint,
+    /// When the part's first row came, or `None` if it had no row.
     pub(super) since: Option<Timestamp>,
     pub(super) header: Vec<u8>,
+    /// The number of cells in each row, if the format has columns.
     pub(super) columns: Option<usize>,
+    /// The names of the fields in those columns.
     #[serde(default)]
     pub(super) fields: Vec<String>,
     /// The name of the sink's journal. Version 1 kept none.
@@ -45,8 +49,8 @@ impl FileOutput {
         facts
     }
 
-    /// `columns` is the width that every row must have, and `fields` are the names of its cells, if the
-    /// format has such.
+    /// The sink's state for a checkpoint, or `None` if it writes to a stream. `columns` is the number of
+    /// cells that every row must have, and `fields` are their names, if the format has columns.
     pub(crate) fn save(
         &mut self,
         columns: Option<usize>,

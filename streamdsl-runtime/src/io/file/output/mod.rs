@@ -1,4 +1,18 @@
 //! All the writing of a file sink: to one file, to standard output, or to numbered parts.
+//!
+//! `FileOutput` writes rows and rolls parts here, and has further methods in these modules:
+//!
+//! - `open` checks and opens the output.
+//! - `position` saves how far the output has got, for a checkpoint.
+//! - `rewind` cuts the output back to that position after a restore.
+//!
+//! They build on these:
+//!
+//! - `own_file` is a locked file that notices other programs' changes.
+//! - `replacement` protects a file's old content from a job that fails.
+//! - `journal` records what the job has written, so that a rewind removes nothing else.
+//! - `aside` keeps rows that are taken out of an output.
+//! - `names` names the parts.
 
 mod aside;
 mod journal;
@@ -25,26 +39,32 @@ use crate::connector::Ending;
 use crate::formats::EncodedRows;
 use crate::time::Timestamp;
 
+/// Where a file sink's bytes go. It knows nothing of their format.
 pub(crate) struct FileOutput {
     options: FileOptions,
     /// What each part starts with.
     header: Vec<u8>,
     /// Whether a row has been written, in this run or an earlier one.
     has_rows: bool,
+    /// The part that is being written, once the sink is open.
     part: Option<OutputPart>,
+    /// Present while the job is replacing a file that had content.
     replacement: Option<Replacement>,
-    /// From a restore, until the sink is opened.
+    /// What a restore has planned, until the sink is opened.
     rewind: Option<Rewind>,
+    /// Present if the job has checkpoints and the output is a regular file.
     journal: Option<Journal>,
-    /// The first part that the last checkpoint did not find complete.
+    /// The first part that the next checkpoint must sync. Earlier checkpoints have synced those before
+    /// it.
     unsynced: u64,
 }
 
+/// One file of a rolling sink, or the whole output of any other.
 struct OutputPart {
     target: OutputTarget,
-    /// It is 0 unless the sink rolls.
+    /// Counts from 1 if the sink rolls, and is 0 otherwise.
     number: u64,
-    /// When its first row came.
+    /// When the part's first row came, or `None` if it has no row yet.
     since: Option<Timestamp>,
 }
 
@@ -123,12 +143,13 @@ impl FileOutput {
         self.has_rows
     }
 
-    /// For a header that only a row can tell. It comes before any row, and is written with the first.
+    /// Sets a header that was not known until the first row. Call it before that row is written.
     pub(crate) fn set_header(&mut self, header: &[u8]) {
         self.header = header.into();
     }
 
-    /// Where a part ends by size depends on the rows alone, and not on how they are batched.
+    /// Writes rows, and rolls to a new part where one is due. Where a part ends by size depends on the
+    /// rows alone, and not on how they are batched.
     pub(crate) fn write(&mut self, rows: &EncodedRows, now: Timestamp) -> Result<()> {
         let FileOptions { roll_size, roll_every, .. } = self.options;
         let (mut start, mut ends) = (0, &rows.ends[..]);
@@ -199,6 +220,7 @@ impl FileOutput {
         self.part.as_mut().expect("a sink is opened first")
     }
 
+    /// Closes the present part, and opens the next.
     fn roll(&mut self) -> Result<()> {
         self.part().target.close()?;
         let number = self.part().number + 1;
@@ -211,7 +233,7 @@ impl FileOutput {
         Ok(())
     }
 
-    /// All rows have been written.
+    /// Call this once all rows have been written.
     pub(crate) fn close(&mut self) -> Result<()> {
         // Whether an old file is to be replaced by one with no rows depends on how the job ends.
         if self.part.is_none() || self.is_uncut() {
@@ -227,7 +249,8 @@ impl FileOutput {
         self.journal.iter_mut().try_for_each(|journal| journal.reach(reach))
     }
 
-    /// As `Writer::conclude`.
+    /// Once the job has ended, completes or undoes the replacement of an old file. If the job's rows are
+    /// then in another file, gives a sentence that says where.
     pub(crate) fn conclude(&mut self, ending: Ending) -> Result<Option<String>> {
         if self.is_uncut() && ending == Ending::Succeeded {
             self.replacement = Some(Replacement::Uncut { keeps_copy: false });

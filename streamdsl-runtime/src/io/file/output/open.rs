@@ -38,13 +38,15 @@ impl FileOutput {
             return Ok(());
         }
         match self.begin_part() {
-            // The first row will find that out again, when the job's other sinks can go on.
+            // The pipe's reader has gone. The first row will meet the same error, at a time when the
+            // job's other sinks can go on.
             Err(error) if error.kind() == ErrorKind::OutputClosed => Ok(()),
             begun => begun,
         }
     }
 
-    /// As `Writer::check_start`.
+    /// Fails if `open` would refuse files that no checkpoint in `directory` accounts for. It changes
+    /// nothing.
     pub(crate) fn check_start(
         &self,
         header: &[u8],
@@ -83,6 +85,7 @@ impl FileOutput {
         Err(Error::invalid(format!("cannot write to {location}: {why}")))
     }
 
+    /// Opens an output that no checkpoint has a position in.
     fn open_anew(&mut self, context: &mut OpenContext) -> Result<OutputTarget> {
         let stream = |name: String, bytes| OutputTarget::Stream { name, bytes, len: 0 };
         let path = match &self.options.location.0 {
@@ -110,6 +113,7 @@ impl FileOutput {
         Ok(OutputTarget::File(file))
     }
 
+    /// Opens the one file of a sink that does not roll, and plans the replacement of any old content.
     fn whole_file(&mut self, path: &Path, context: &mut OpenContext) -> Result<OwnFile> {
         let old = claim(path, context)?;
         if old.len() == 0 {
@@ -144,8 +148,9 @@ impl FileOutput {
     }
 }
 
-/// Parts that exist are an archive or an input. Neither may be replaced, or be mixed with new ones.
-/// A first part with no row in it is neither: a job that was killed as it started leaves one.
+/// Fails if parts of this name exist. They are an archive or an input, and may be neither replaced nor
+/// mixed with new ones. A lone first part with no row is allowed, since a job that was killed as it
+/// started leaves one.
 fn check_no_parts(path: &Path, header: &[u8]) -> Result<()> {
     let mut existing = names::existing(path)?;
     // Such a number is a date, in the name of a file that has nothing to do with the job.
@@ -160,7 +165,8 @@ fn check_no_parts(path: &Path, header: &[u8]) -> Result<()> {
     })
 }
 
-/// As `/dev/stdout` is, even when that is redirected to a regular file.
+/// Whether `path` is a name such as `/dev/stdout`, for a standard output that is redirected to a regular
+/// file.
 fn is_standard_output(path: &Path) -> bool {
     path.is_file() && path.starts_with("/dev") && is_same(Handle::from_path(path), Handle::stdout())
 }
@@ -169,12 +175,13 @@ fn is_same(a: io::Result<Handle>, b: io::Result<Handle>) -> bool {
     matches!((a, b), (Ok(a), Ok(b)) if a == b)
 }
 
+/// Whether `file` holds nothing but `header`, or the start of it.
 pub(super) fn has_no_row(file: &Path, header: &[u8]) -> bool {
     file.metadata().is_ok_and(|file| file.len() <= header.len() as u64)
         && fs::read(file).is_ok_and(|bytes| header.starts_with(&bytes))
 }
 
-/// For a part that the job is about to begin.
+/// Fails unless a part that the job is about to begin is empty.
 pub(super) fn refuse_rows(part: OwnFile) -> Result<OwnFile> {
     if part.len() == 0 {
         return Ok(part);

@@ -8,22 +8,25 @@ use std::time::{Duration, Instant};
 use crate::base::{Error, ErrorKind, Result};
 use crate::io::file::identity::{file_id, resolved};
 
-/// A network file system flushes at each look at a file, so a write is not always followed by one.
+/// The least time between checks while writing. A network file system flushes at each look at a file, so
+/// checking after every write would be slow.
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
-/// It is locked, and written by appending: a file that is cut under the job gets no hole, and keeps
-/// the wrong length that gives the cut away.
+/// A locked output file. It is written by appending, so if another program truncates it, it gets no hole,
+/// and its wrong length gives the truncation away.
 pub(super) struct OwnFile {
     file: File,
-    /// As the user spelled it, and as it stays when the working directory or a link changes.
+    /// The path as the user spelled it, for messages.
     name: String,
+    /// The resolved path, which stays right when the working directory or a link changes.
     path: PathBuf,
+    /// The length that the file should have, by what the job has written.
     len: u64,
     checked: Instant,
 }
 
 impl OwnFile {
-    /// Creates the file if there is none, and cuts nothing.
+    /// Opens and locks the file. It is created if there is none, and nothing is cut.
     pub(super) fn claim(path: &Path) -> Result<Self> {
         let failed = |cause| Error::io(format_args!("cannot create {}", path.display()), cause);
         loop {
@@ -86,7 +89,8 @@ impl OwnFile {
         Ok(())
     }
 
-    /// Makes it a copy of another file, and keeps its links and its mode.
+    /// Replaces the file's content with that of `other`. Unlike a rename, this keeps its links and its
+    /// mode.
     pub(super) fn refill_from(&mut self, other: &Path) -> Result<()> {
         let mut other = File::open(other).map_err(|cause| self.failed(cause))?;
         let cut = self.file.set_len(0).and_then(|()| self.file.rewind());
@@ -95,13 +99,13 @@ impl OwnFile {
         self.flush()
     }
 
-    /// Whether another file has its path.
+    /// Whether the file's path now leads to another file.
     pub(super) fn is_replaced(&self) -> io::Result<bool> {
         let own = file_id(&self.file.metadata()?);
         Ok(self.path.metadata().is_ok_and(|named| file_id(&named) != own))
     }
 
-    /// Fails unless its path leads to what the job has written, and to nothing more.
+    /// Fails unless the path still leads to this file, with exactly the length that the job has written.
     pub(super) fn check(&mut self) -> Result<()> {
         self.checked = Instant::now();
         let change = match self.path.metadata() {
@@ -122,8 +126,8 @@ impl OwnFile {
         self.check()
     }
 
-    /// The kernel reports those errors when any descriptor of the file is closed, and `File` would
-    /// ignore them. Closing a copy keeps the lock.
+    /// Gives the write errors that have been held back. The kernel reports them when any descriptor of
+    /// the file is closed, and `File` would ignore them. Closing a copy keeps the lock.
     fn flush(&self) -> Result<()> {
         #[cfg(unix)]
         let flushed = self.file.try_clone().and_then(|copy| Ok(nix::unistd::close(copy)?));
@@ -133,7 +137,8 @@ impl OwnFile {
     }
 }
 
-/// A child process that is being started has a copy of the descriptor, which would keep the lock.
+/// Unlocks explicitly: a child process that is being started has a copy of the descriptor, which would
+/// keep the lock.
 impl Drop for OwnFile {
     fn drop(&mut self) {
         let _ = self.file.unlock();

@@ -15,29 +15,33 @@ use super::own_file::OwnFile;
 use crate::base::Result;
 use crate::connector::{Boundedness, Ending};
 
+/// How far the replacement of an old file has got.
 pub(super) enum Replacement {
-    /// The job writes to `draft`.
+    /// The job writes to `draft`, which takes the place of `old` if the job succeeds.
     Drafted {
         old: OwnFile,
         draft: HiddenFile,
     },
-    /// The job's file still has the old content.
+    /// The job will write to the file itself, which still has the old content. `keeps_copy` says whether
+    /// to copy that before it is cut.
     Uncut {
         keeps_copy: bool,
     },
+    /// The job writes to the file itself, and the old content is in `copy`.
     Copied {
         copy: HiddenFile,
     },
 }
 
+/// The extensions of the hidden draft and of the hidden copy.
 const DRAFT: &str = "streamdsl";
 const COPY: &str = "streamdsl-old";
 
-/// A hidden file of ours, which is removed with this value.
+/// A hidden file of the job's, which is removed when this value is dropped.
 pub(super) struct HiddenFile(PathBuf);
 
 impl Replacement {
-    /// Also gives the file that the job is to write to.
+    /// Chooses how to replace `old`, by the table above. Also gives the file that the job is to write to.
     pub(super) fn of(
         old: OwnFile,
         boundedness: Boundedness,
@@ -61,7 +65,8 @@ impl Replacement {
         Ok((Self::Drafted { old, draft }, new))
     }
 
-    /// Makes room for the job's rows. Gives what is left to do at the job's end.
+    /// Empties an uncut file for the job's rows, after copying it if need be. Gives what is left to do at
+    /// the job's end.
     pub(super) fn make_room(self, file: &mut OwnFile) -> Result<Option<Self>> {
         let Self::Uncut { keeps_copy } = self else { return Ok(Some(self)) };
         let copy = || {
@@ -75,8 +80,8 @@ impl Replacement {
         file.cut_to(0).map(|()| copied)
     }
 
-    /// Gives a sentence on where the job's rows are, unless they are where they belong or can be
-    /// had by running the job again.
+    /// Completes or undoes the replacement, by how the job has ended. Gives a sentence on where the job's
+    /// rows are, unless they are where they belong or can be had by running the job again.
     pub(super) fn conclude(self, file: &mut OwnFile, ending: Ending) -> Result<Option<String>> {
         let aside = match (self, ending) {
             (Self::Uncut { .. }, _)
@@ -107,8 +112,8 @@ impl Replacement {
     }
 }
 
-/// A rename is atomic, but would lose the old file's other links or its owner, and cannot replace a
-/// file that is mounted.
+/// Puts the draft in the old file's place, by a rename if possible, and otherwise by copying. A rename is
+/// atomic, but would lose the old file's other links or its owner, and cannot replace a mounted file.
 fn publish(draft: &HiddenFile, new: &OwnFile, old: &mut OwnFile) -> Result<()> {
     let has_gone = !old.path().exists();
     if !has_gone {
@@ -119,7 +124,8 @@ fn publish(draft: &HiddenFile, new: &OwnFile, old: &mut OwnFile) -> Result<()> {
     if renamed { Ok(()) } else { old.refill_from(&draft.0).and_then(|()| old.check()) }
 }
 
-/// Gives `new` the owner and the mode of `old`, and says whether it then stands for it in full.
+/// Gives `new` the owner and the mode of `old`. Returns `false` if `old` has other links, which a rename
+/// would leave behind.
 fn takes_the_place_of(new: &File, old: &File) -> io::Result<bool> {
     let old = old.metadata()?;
     #[cfg(unix)]
@@ -134,15 +140,16 @@ fn takes_the_place_of(new: &File, old: &File) -> io::Result<bool> {
 }
 
 impl HiddenFile {
-    /// Only the holder of the output's lock uses this name.
+    /// The hidden path beside `output`, such as `.out.csv.streamdsl`. Only the holder of the output's
+    /// lock uses it.
     fn path(output: &OwnFile, extension: &str) -> PathBuf {
         let mut name = std::ffi::OsString::from(".");
         name.push(output.path().file_name().unwrap_or_default());
         output.path().with_file_name(name).with_added_extension(extension)
     }
 
-    /// It replaces a draft that a killed job has left. If the output's folder takes no new file, the
-    /// folder for temporary files serves.
+    /// Creates a hidden file beside `output`, in place of any that a killed job has left. If that folder
+    /// takes no new file, the folder for temporary files serves.
     fn beside(output: &OwnFile, extension: &str) -> io::Result<(Self, File)> {
         let checksum = crc32fast::hash(output.path().as_os_str().as_encoded_bytes());
         let elsewhere = format!("{extension}-{}-{checksum:08x}", std::process::id());
@@ -159,6 +166,7 @@ impl HiddenFile {
         Ok((Self(path.into()), file))
     }
 
+    /// Gives the path, and keeps the file from being removed.
     fn keep(mut self) -> PathBuf {
         std::mem::take(&mut self.0)
     }

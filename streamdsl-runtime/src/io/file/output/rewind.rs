@@ -1,4 +1,7 @@
-//! The way back to a mark. Only bytes that the job is known to have written are ever removed.
+//! Cuts an output back to a checkpoint's position, after a restore.
+//!
+//! Only bytes that the job is known to have written are discarded. Any others that must go are copied
+//! aside first.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,15 +17,17 @@ use crate::connector::OpenContext;
 
 /// What a restore has found, and will do once the sink is opened.
 pub(super) struct Rewind {
+    /// The position to go back to.
     mark: OutputPosition,
+    /// How far the output had got by the journal, if that could be read.
     reach: Option<Reach>,
-    /// Whether the mark's part is in its place, and is to be cut back to the mark.
+    /// Whether the position's part is still there, and is to be cut back.
     has_part: bool,
-    /// The parts that came after it.
+    /// The numbers of the job's later parts, which are to be removed.
     later: Vec<u64>,
-    /// Whether what is taken back may not be the job's own.
+    /// Whether some of what is taken back may not be the job's own. It is then all copied aside.
     is_in_doubt: bool,
-    /// The part to go on with, if the mark's has been moved away or cannot be added to.
+    /// The part to go on with, if the position's part has been moved away or cannot be added to.
     skips_to: Option<u64>,
     /// Whether the parts from there on have other columns.
     has_new_columns: bool,
@@ -32,8 +37,10 @@ const NEW_FILE: &str = "write the later rows to a new file, once the old one has
 const NEW_PART: &str = "leave it as it is, and go on in a new part";
 
 impl FileOutput {
+    /// Plans the rewind to the position in `section`, and changes no file yet. Gives the `columns` and
+    /// `fields` of the rows that the file has.
+    ///
     /// `header` is the one that the sink would write now, if it is known before the first row.
-    /// Gives the `columns` and `fields` of the rows that the file has.
     pub(crate) fn restore(
         &mut self,
         section: &Section,
@@ -78,7 +85,7 @@ impl FileOutput {
         Ok(columns.filter(|_| self.rewind.is_some()).unwrap_or_default())
     }
 
-    /// Takes back what was written after the mark, and goes on there.
+    /// Takes back what was written after the checkpoint, and opens the part to go on in.
     pub(super) fn go_back(
         &mut self,
         rewind: Rewind,
@@ -99,7 +106,8 @@ impl FileOutput {
 
         let is_kept = is_in_doubt || context.forgoes_input;
         let mut asides = Vec::new();
-        // Among the outputs, these rows might be taken for results, and they are about to come again.
+        // Copies go to the checkpoint directory. Among the outputs they might be taken for results,
+        // though most of their rows are about to come again.
         let directory = context.checkpoint_dir.clone();
         let shelf = |file: &Path| match directory.as_ref().zip(file.file_name()) {
             Some((directory, name)) => directory.join(name),
@@ -130,7 +138,7 @@ impl FileOutput {
             )
         }));
 
-        // Until a checkpoint has the new part or the new journal, a crash would meet the old mark.
+        // Until a checkpoint has the new part or the new journal, a crash would restore the old position.
         context.needs_checkpoint |= skips_to.is_some() || reach.is_none();
         let (number, since) = skips_to.map_or((mark.part, mark.since), |number| (number, None));
         let file = match current.filter(|_| skips_to.is_none()) {
@@ -156,7 +164,8 @@ fn check_moved_away(old: &Path) -> Result<()> {
 }
 
 impl Rewind {
-    /// Gives none if the sink is to start anew.
+    /// Compares the files and the journal with the checkpoint's position. Gives `None` if the sink is to
+    /// start anew.
     fn plan(
         mark: OutputPosition,
         path: &Path,
@@ -206,7 +215,7 @@ impl Rewind {
         Ok(Some(rewind))
     }
 
-    /// How the mark's own file is not what the job wrote.
+    /// How the position's own file differs from what the job wrote, if it does.
     fn change_in(&self, file: &Path, history: Option<&JournalHistory>) -> Result<Option<String>> {
         let mark = &self.mark;
         if !self.has_part {
@@ -224,7 +233,8 @@ impl Rewind {
         }
     }
 
-    /// Without a journal, the parts that follow the mark's without a gap are likely to be the job's.
+    /// Finds the parts that the job wrote after the position's. Without a journal, it takes those that
+    /// follow without a gap, and notes the doubt.
     fn find_later_parts(&mut self, path: &Path, history: Option<&JournalHistory>) -> Result<()> {
         let later = names::existing(path)?
             .into_iter()
@@ -247,8 +257,8 @@ impl Rewind {
         Ok(())
     }
 
-    /// A part may be moved away once the next has begun, or the job has stopped. Its rows are then
-    /// out of reach, and its name is not used again.
+    /// Skips past any parts that have been moved away, which a user may do once the next part has begun
+    /// or the job has stopped. Their rows cannot be taken back, and their names are not used again.
     fn find_moved_parts(
         &mut self,
         path: &Path,
@@ -282,7 +292,8 @@ impl Rewind {
         Ok(())
     }
 
-    /// Bytes beyond the journal's reach are another's, unless the machine lost power.
+    /// Notes bytes beyond the journal's reach. They are another program's, unless the machine lost power.
+    /// After a clean stop they surely are, and the user must accept that they are moved.
     fn find_additions(&mut self, path: &Path, restore_context: &RestoreContext<'_>) -> Result<()> {
         let Some(reach) = self.reach else { return Ok(()) };
         let last = path_of(path, reach.part);

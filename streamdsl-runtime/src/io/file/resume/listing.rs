@@ -11,28 +11,35 @@ use crate::io::file::identity::resolved;
 use crate::io::file::known::{KnownFile, modified};
 use crate::io::file::location::LocationKind;
 
+/// The files that a source has now, with indexes to find a known file among them.
 pub(super) struct Listing {
     /// A file is taken out once it has been recognised.
     files: Vec<Option<PathBuf>>,
-    /// Whether one file is named, and one is known. They are then the same, whatever their names.
+    /// Whether the source names one file, and the checkpoint knows one. The two are then compared,
+    /// whatever their paths.
     is_lone: bool,
     by_path: HashMap<PathBuf, usize>,
     by_time: HashMap<Duration, Vec<usize>>,
     by_size: HashMap<u64, Vec<usize>>,
 }
 
-/// How much of a file is known.
+/// How much of the sought file its fingerprint covers.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sought {
+    /// All of a file that was finished.
     Whole,
+    /// What had been read of the present file.
     ReadPart,
+    /// The start of a file that had not been begun.
     Start,
 }
 
-/// The file's path, or else how the file at its old path has changed, if one is there.
+/// The sought file's path today. Otherwise, how the file at its old path has changed, or `None` if no
+/// file is there.
 pub(super) type FoundFile = Result<PathBuf, Option<String>>;
 
 impl Listing {
+    /// Lists the files at `location`. `known` is the number of files in the checkpoint.
     pub(super) fn of(location: &Location, known: usize) -> Result<Self> {
         let mut listing = Self {
             files: Vec::new(),
@@ -54,6 +61,8 @@ impl Listing {
         Ok(listing)
     }
 
+    /// Finds a known file and takes it out of the listing. It is sought at its old path, then under other
+    /// names, and then as a compressed file beside its old path.
     pub(super) fn take(&mut self, file: &KnownFile, sought: Sought) -> Result<FoundFile> {
         let old_path = resolved(file.path.as_ref());
         let same_path = if self.is_lone { Some(0) } else { self.by_path.get(&old_path).copied() };
@@ -65,8 +74,8 @@ impl Listing {
                 return Ok(Ok(self.take_out(at)));
             }
         }
-        // Two files can have the same bytes. Only the one that is being read is sought by them alone,
-        // since it may have grown.
+        // Two files can have the same bytes, so a renamed file must have the same modification time too.
+        // Only the file that was being read is sought by its bytes alone, since it may have grown.
         let renamed = match (sought, file.witness) {
             (Sought::ReadPart, Some(read)) if read.len > 0 => Vec::from_iter(0..self.files.len()),
             _ => file
@@ -93,13 +102,15 @@ impl Listing {
         self.files[at].take().expect("it has not been taken")
     }
 
+    /// How the listed file at index `at` differs from the known one, if it does.
     fn change(&self, file: &KnownFile, at: usize) -> Result<Option<String>> {
         let path = self.files[at].as_ref().expect("it has not been taken");
         file.witness.map_or(Ok(None), |witness| witness.change_in(path))
     }
 
-    /// A new file that cannot be told from one that was read and has gone. Of a file that version 1
-    /// has read, it is known only that it sorted before the `present` one.
+    /// A new file that cannot be told from `file`, which was read and has gone. Version 1 has no
+    /// fingerprint of a finished file, so then any new file that sorts before the `present` one is
+    /// suspect.
     pub(super) fn possible_copy_of(
         &self,
         file: &KnownFile,

@@ -1,7 +1,9 @@
-//! A file source's place, as a checkpoint has it, and the way from there to the files of today.
+//! A file source's position as a checkpoint stores it, and what is left to read from there today.
 //!
-//! Files are known by their bytes, so they may be moved, and a glob may be spelled otherwise. No
-//! record is read twice or passed over unless the user has accepted that.
+//! Files are known by their bytes, so they may be moved, and a glob may be spelled otherwise. No record
+//! is read twice or passed over unless the user has accepted that.
+//!
+//! `listing` finds the checkpoint's files among today's. For a followed log, `rotation` does so instead.
 
 mod listing;
 mod rotation;
@@ -23,8 +25,10 @@ use crate::base::{Error, Position, Result, Unit};
 use crate::checkpoint::{FileFingerprint, RestoreContext};
 use crate::formats::{Block, Header};
 
+/// The layout's name in checkpoints, which must not change.
 pub(super) const LAYOUT: &str = "places in files";
 
+/// The layout of a source at `location`, or why that source cannot be read again after a restore.
 pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> {
     match &location.0 {
         LocationKind::Standard => Err("save it to a file, and read or follow that"),
@@ -35,10 +39,13 @@ pub(super) fn layout(location: &Location) -> Result<&'static str, &'static str> 
     }
 }
 
+/// A file source's position, as a checkpoint stores it.
 #[derive(Serialize, Deserialize)]
 pub struct Resumption {
+    /// The files that have been read whole.
     pub(super) done: Vec<KnownFile>,
     pub(super) present: Option<Present>,
+    /// The files that had been listed and not yet begun.
     pub(super) unread: Vec<KnownFile>,
 }
 
@@ -49,24 +56,26 @@ pub(super) struct Present {
     pub(super) offset: u64,
     pub(super) lines: u64,
     pub(super) line_end: LineEnd,
-    /// Its line and its bytes.
+    /// The header's line number and its bytes.
     pub(super) header: Option<(u64, Vec<u8>)>,
-    /// Whether the file had nothing more.
+    /// Whether the file had been read to what was then its end.
     pub(super) is_at_end: bool,
 }
 
 /// What a restored source is to read.
 #[derive(Default)]
 pub(super) struct Remainder {
-    /// The files of earlier runs. Those that have gone are remembered too, as they may come back.
+    /// The files that earlier runs have read whole. Those that have gone stay listed, as they may come
+    /// back.
     pub(super) done: Vec<KnownFile>,
-    /// The place in the first of `paths`, unless that is read from its beginning.
+    /// The position in the first of `paths`, unless that file is read from its beginning.
     pub(super) present: Option<Present>,
+    /// The files to read, in order.
     pub(super) paths: Vec<PathBuf>,
 }
 
 impl Resumption {
-    /// `earlier` are the files that were done before this run.
+    /// The position `at` in this run's `inputs`. `earlier` are the files that were done before this run.
     pub(super) fn new(
         earlier: &[KnownFile],
         inputs: &[InputFile],
@@ -82,6 +91,8 @@ impl Resumption {
         })
     }
 
+    /// Matches the stored files with those at `location` now. Any change that would skip or repeat
+    /// records needs the user's consent.
     pub(super) fn remainder(
         self,
         location: &Location,
@@ -156,7 +167,8 @@ const PUT_BACK: &str = "Put the file back as it was";
 const READ_ANEW: &str = "read the one that is there now from its beginning";
 const PASS_OVER: &str = "go on without reading that";
 
-/// What to remember of a file that was read to its end, and is now at `path`.
+/// What to remember of a file that was read to its end, and is now at `path`. If it has grown since, the
+/// user must accept that the new part is not read.
 fn still_whole(
     file: KnownFile,
     path: &Path,
@@ -179,6 +191,7 @@ fn grown(path: &Path) -> String {
 }
 
 impl Remainder {
+    /// Finds the file that the checkpoint was reading, and makes it the first to read if it can go on.
     fn go_on_with(
         &mut self,
         present: Present,
@@ -188,8 +201,8 @@ impl Remainder {
     ) -> Result<()> {
         let file = &present.file;
         match listing.take(file, Sought::ReadPart)? {
-            // Only version 1 has a present file once the input has ended. It does not know the
-            // file's length, but that of its text.
+            // Only version 1 has a present file once the input has ended. It stored the length of the
+            // file's text, and not the length on disk, so the text is compared.
             Ok(path) if restore_context.has_ended => {
                 if InputFile::find(Some(path.clone()))?.has_text_after(present.offset, reading)? {
                     restore_context.allow(
@@ -218,8 +231,9 @@ impl Remainder {
 impl Present {
     fn new(input: &InputFile, at: &SplitPosition) -> Result<Self> {
         let SplitPosition { offset, lines, line_end, ref header, ref open, .. } = *at;
-        // The file's own offset is another if it is compressed or transcoded, but any would do. The
-        // more is known of a log, the better it can be told from the next, which may start alike.
+        // `offset` counts text, and is not the offset on disk if the file is compressed or transcoded.
+        // That is fine, since a fingerprint of any length will do. A followed log gets a longer one, to
+        // tell it from the next log, which may start alike.
         let len =
             if input.follows.is_some() { offset.max(FileFingerprint::SAMPLE) } else { offset };
         let known = open.as_ref().map(|open| open.known(len)).transpose();
@@ -241,6 +255,7 @@ impl Present {
         })
     }
 
+    /// This position as the cutter needs it. The file is the first of the restored run's inputs.
     pub(super) fn split_position(&self, name: &Arc<str>) -> SplitPosition {
         let header = self.header.as_ref().map(|(line, bytes)| {
             let mut block = Block::default();

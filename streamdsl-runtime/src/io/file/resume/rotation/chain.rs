@@ -1,4 +1,4 @@
-//! Finds the logs that were rotated between the one of a checkpoint and the present one.
+//! Finds the logs that were rotated after the one that a checkpoint was reading, and before the live one.
 //!
 //! Their names give their order, and their times must bear that out: a log that came after the
 //! checkpoint's was last written after that was, and one that came before it was not.
@@ -11,15 +11,17 @@ use crate::base::{Error, Result};
 use crate::checkpoint::FileFingerprint;
 use crate::io::file::known::modified;
 
+/// The rotated logs that lie between a checkpoint's log and the live one.
 pub(super) struct RotatedFiles<'r> {
     /// Oldest first.
     pub(super) logs: Vec<&'r Rotated>,
-    /// Why they may not be the right ones, and what to do about that.
+    /// Why `logs` may not be the right ones, and what the user can do about that.
     pub(super) doubt: Option<(String, &'static str)>,
 }
 
 impl<'r> RotatedFiles<'r> {
-    /// `written` is when the checkpoint last knew `old` to have been written.
+    /// Picks from `all` the logs that came after `old`, the checkpoint's. `written` is the modification
+    /// time that the checkpoint has for `old`, and `log` is the live log.
     pub(super) fn after(
         old: &Rotated,
         written: Option<Duration>,
@@ -55,6 +57,8 @@ impl<'r> RotatedFiles<'r> {
         Ok(chain)
     }
 
+    /// Orders the logs by their names, and notes a doubt if a time disagrees or a number is missing.
+    /// `descends` says that newer logs have lower numbers.
     fn by_names(
         old: &Rotated,
         written: Option<Duration>,

@@ -2,6 +2,8 @@
 //!
 //! The old log is sought beside the new one. Its rest is read first, then any logs that were rotated
 //! after it, and then the one that is followed. Where it is in doubt which those are, the user decides.
+//!
+//! `names` finds the files that look like rotated logs, and `chain` puts the later ones in order.
 
 mod chain;
 mod names;
@@ -16,7 +18,8 @@ use crate::base::{Error, Result};
 use crate::checkpoint::{FileFingerprint, RestoreContext};
 use crate::io::file::known::{KnownFile, inode, modified};
 
-/// `done` are the logs that have been read whole.
+/// What is left to read of the followed `log`. `present` is the file that the checkpoint was reading, and
+/// `done` are the logs that had been read whole.
 pub(super) fn remainder(
     log: &Path,
     done: Vec<KnownFile>,
@@ -63,15 +66,19 @@ pub(super) fn remainder(
     Ok(Remainder { done, present, paths })
 }
 
-/// Of the log that a checkpoint was reading.
+/// Where the log that a checkpoint was reading is now.
 enum Whereabouts<'r> {
+    /// Still at the followed path.
     InPlace,
+    /// Renamed or copied to this file.
     Rotated(&'r Rotated),
-    /// The user has accepted its loss.
+    /// Not found, and the user has accepted its loss.
     Gone,
 }
 
+/// The search for the log that a checkpoint was reading.
 struct RotationSearch<'s> {
+    /// The followed path. `metadata` is that of the file which is there now.
     log: &'s Path,
     metadata: &'s Metadata,
     rotated: &'s [Rotated],
@@ -109,7 +116,7 @@ impl<'s> RotationSearch<'s> {
         {
             return Ok(Whereabouts::Rotated(copy));
         }
-        // What starts as the old log did, and was written since, is it or a later one.
+        // A file that starts as the old log did, and was written since, is the old log or a later one.
         matches.retain(|other| {
             other.metadata.len() > self.present.offset && modified(&other.metadata) > written
         });
@@ -148,7 +155,8 @@ impl<'s> RotationSearch<'s> {
     }
 }
 
-/// A writer can add to the old log after another has begun the new one. Gives what to remember of it.
+/// Checks that `last`, the last finished log, has not grown: one writer can add to it after another has
+/// begun the new log. Gives what to remember of it, which is nothing if it has gone.
 fn check_no_late_lines(
     last: KnownFile,
     rotated: &[Rotated],

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use crate::io::file::bytes::Compression;
 use crate::io::file::identity::{file_id, folder};
 
-/// Those of `app.log` are named as `app.log.1`, `app.log-20261229.gz` or `app-2026-12-29.log`. So may
-/// be a backup, or the log of another program.
+/// A file whose name looks like that of a rotated log. Those of `app.log` are named like `app.log.1`,
+/// `app.log-20261229.gz` or `app-2026-12-29.log`. A backup or another program's log can have such a name
+/// too.
 pub(super) struct Rotated {
     pub(super) path: PathBuf,
     pub(super) metadata: Metadata,
@@ -16,8 +17,9 @@ pub(super) struct Rotated {
     pub(super) stamp: String,
     /// Whether the stamp follows the log's whole name, and not just its stem.
     pub(super) extends_name: bool,
+    /// The character before the stamp.
     separator: char,
-    /// Whether it is compressed, in any way.
+    /// Whether the file is compressed, even in a way that no source reads.
     pub(super) is_packed: bool,
 }
 
@@ -25,7 +27,8 @@ pub(super) struct Rotated {
 const UNREADABLE: [&str; 4] = ["xz", "bz2", "lz4", "zip"];
 
 impl Rotated {
-    /// All that lie beside `log`, in the order of their paths.
+    /// All such files in the folder of `log`, in the order of their paths. `own` is the metadata of
+    /// `log`, whose other names are left out.
     pub(super) fn beside(log: &Path, own: &Metadata) -> io::Result<Vec<Self>> {
         let mut found = Vec::new();
         for entry in fs::read_dir(folder(log))? {
@@ -36,6 +39,7 @@ impl Rotated {
         Ok(found)
     }
 
+    /// Gives `None` unless `path` is a file that is named like a rotation of `log`.
     fn named(path: PathBuf, log: &Path) -> Option<Self> {
         let is_packed = Compression::of(&path).is_some() || is_unreadable(&path);
         let name = if is_packed { path.file_stem() } else { path.file_name() }?.to_string_lossy();
@@ -55,12 +59,12 @@ impl Rotated {
         Some(Self { path, metadata, stamp, extends_name, separator, is_packed })
     }
 
-    /// Its stamp, if that counts the logs and is no date.
+    /// The stamp as a number, if it is a count of logs and not a date.
     pub(super) fn number(&self) -> Option<u32> {
         self.stamp.parse().ok().filter(|_| self.stamp.len() <= 4)
     }
 
-    /// Whether one rule of rotation may have named both.
+    /// Whether one rule of rotation may have named both files.
     pub(super) fn is_named_like(&self, other: &Self) -> bool {
         let shape = |own: &Self| {
             let date = own

@@ -26,7 +26,7 @@ pub(crate) struct ClientSettings {
     pub(crate) timeout: Parameter,
     pub(crate) times: TimeFormat,
     /// What is wrong with the first bad argument to a builder method. `client` reports it.
-    refusal: Option<String>,
+    bad_argument: Option<String>,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,8 @@ enum Property {
 /// Defines the builder methods that sources and sinks share, on a type with a field `settings`.
 macro_rules! settings {
     () => {
-        /// Sets a [librdkafka property](https://github.com/confluentinc/librdkafka/blob/master/CONFIGURATION.md).
+        /// Sets a librdkafka
+        /// [property](https://github.com/confluentinc/librdkafka/blob/master/CONFIGURATION.md).
         /// Its value appears in no message, plan or checkpoint.
         pub fn property(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
             self.settings.set(name.into(), value.into());
@@ -58,14 +59,15 @@ macro_rules! settings {
             self
         }
 
-        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are numbers in this unit, and not
-        /// ISO text.
+        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are numbers in this unit,
+        /// and not ISO text.
         pub fn epoch(mut self, unit: streamdsl_runtime::time::Epoch) -> Self {
             self.settings.times.set_epoch(unit);
             self
         }
 
-        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are text in this `strftime` format.
+        /// [`Timestamp`](streamdsl_runtime::time::Timestamp)s in CSV and JSON are text in this
+        /// `strftime` format.
         pub fn time_format(mut self, format: &str) -> Self {
             let checked = self.settings.times.set_pattern(format);
             self.settings.accept(checked);
@@ -99,7 +101,7 @@ impl ClientSettings {
             properties: Vec::new(),
             timeout,
             times: TimeFormat::default(),
-            refusal: None,
+            bad_argument: None,
         }
     }
 
@@ -114,7 +116,7 @@ impl ClientSettings {
     /// Gives a good argument back. A bad one's error is kept until the job is run, as builders cannot
     /// fail.
     pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
-        argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
+        argument.map_err(|why| self.bad_argument.get_or_insert(why)).ok()
     }
 
     pub(crate) fn timeout(&self) -> Result<Duration> {
@@ -139,7 +141,9 @@ impl ClientSettings {
         &self,
         role: ClientRole<'_>,
     ) -> Result<C> {
-        self.refusal.clone().map_or(Ok(()), |why| Err(Error::invalid(why)))?;
+        self.bad_argument
+            .clone()
+            .map_or(Ok(()), |why| Err(Error::invalid(why)))?;
         // This keeps OpenSSL from freeing its locks at exit, under a client that is still closing.
         #[cfg(feature = "tls")]
         openssl_sys::init();
@@ -206,15 +210,15 @@ impl ClientSettings {
                 Err(error) => error,
             };
             poll();
-            let heard = client.context().heard();
-            if let Some(why) = &heard.refusal {
+            let latest = client.context().latest();
+            if let Some(why) = &latest.auth_error {
                 return Err(failure(
                     format_args!("Kafka at {} has refused the credentials", self.brokers),
                     why,
                 ));
             }
             if started.elapsed() >= timeout {
-                let why = heard.trouble.clone().unwrap_or(error.to_string());
+                let why = latest.connection_error.clone().unwrap_or(error.to_string());
                 return Err(failure(
                     format_args!(
                         "cannot reach Kafka at {} within {}",
@@ -223,7 +227,7 @@ impl ClientSettings {
                     why,
                 ));
             }
-            drop(heard);
+            drop(latest);
             // A distant broker needs longer than a slice to answer.
             slice = (2 * slice).min(timeout.saturating_sub(started.elapsed())).max(SLICE);
             std::thread::sleep(Duration::from_millis(20));
@@ -291,7 +295,7 @@ pub(crate) fn end_reached(
     topic: &str,
     partition: i32,
 ) -> Option<i64> {
-    let stated = consumer.context().heard().end_reached.take();
+    let stated = consumer.context().latest().end_reached.take();
     stated.or_else(|| {
         consumer
             .position()
@@ -332,14 +336,14 @@ pub(crate) fn failure(action: impl Display, why: impl Display) -> Error {
 /// The context of every client. librdkafka's callbacks leave their news here, for the client's owner to
 /// read.
 #[derive(Default)]
-pub(crate) struct ClientEvents(Mutex<Heard>);
+pub(crate) struct ClientEvents(Mutex<LatestEvents>);
 
 #[derive(Default)]
-pub(crate) struct Heard {
+pub(crate) struct LatestEvents {
     /// The last reason why a broker could not be reached.
-    pub(crate) trouble: Option<String>,
+    pub(crate) connection_error: Option<String>,
     /// Why a broker has refused the credentials, if one has.
-    pub(crate) refusal: Option<String>,
+    pub(crate) auth_error: Option<String>,
     /// The offset of the last `PartitionEOF`.
     end_reached: Option<i64>,
     pub(crate) statistics: Option<Statistics>,
@@ -348,7 +352,7 @@ pub(crate) struct Heard {
 }
 
 impl ClientEvents {
-    pub(crate) fn heard(&self) -> MutexGuard<'_, Heard> {
+    pub(crate) fn latest(&self) -> MutexGuard<'_, LatestEvents> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -359,7 +363,7 @@ impl ClientContext for ClientEvents {
     }
 
     fn stats(&self, statistics: Statistics) {
-        self.heard().statistics = Some(statistics);
+        self.latest().statistics = Some(statistics);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
@@ -368,13 +372,13 @@ impl ClientContext for ClientEvents {
             // The `rdkafka` crate passes the offset on only within this text.
             Some(RDKafkaErrorCode::PartitionEOF) => {
                 let rest = reason.split_once("at offset ").map(|(_, rest)| rest);
-                self.heard().end_reached =
+                self.latest().end_reached =
                     rest.and_then(|rest| rest.split(' ').next()?.parse().ok())
             }
             Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SaslAuthenticationFailed) => {
-                self.heard().refusal = Some(reason.into())
+                self.latest().auth_error = Some(reason.into())
             }
-            _ => self.heard().trouble = Some(reason.into()),
+            _ => self.latest().connection_error = Some(reason.into()),
         }
     }
 }
@@ -386,7 +390,7 @@ impl ProducerContext for ClientEvents {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, _)) = result {
-            self.heard().undelivered.get_or_insert_with(|| error.clone());
+            self.latest().undelivered.get_or_insert_with(|| error.clone());
         }
     }
 }

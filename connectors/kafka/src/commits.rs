@@ -59,32 +59,32 @@ impl OffsetCommitter {
     }
 
     /// Keeps the positions of a checkpoint that is being taken, for `commit_saved`.
-    pub(crate) fn save(&mut self, places: &[PartitionOffset]) {
-        self.saved.push_back(places.into());
+    pub(crate) fn save(&mut self, positions: &[PartitionOffset]) {
+        self.saved.push_back(positions.into());
     }
 
     /// Commits the oldest saved positions. Call it when their checkpoint is on disk.
     pub(crate) fn commit_saved(&mut self) {
-        if let Some((places, consumer)) = self.saved.pop_front().zip(self.consumer.as_ref()) {
-            commit(consumer, &places, CommitMode::Async);
+        if let Some((positions, consumer)) = self.saved.pop_front().zip(self.consumer.as_ref()) {
+            commit(consumer, &positions, CommitMode::Async);
         }
     }
 
     /// The timer's commit. Call it before each chunk, with the positions after the last one. It flushes
     /// the sinks first, and fails if one has lost a row.
-    pub(crate) fn commit_if_due(&mut self, places: &[PartitionOffset]) -> Result<()> {
+    pub(crate) fn commit_if_due(&mut self, positions: &[PartitionOffset]) -> Result<()> {
         let (Some(timer), Some(consumer)) = (&mut self.timer, &self.consumer) else {
             return Ok(());
         };
         let CommitTimer { deliveries, last, waiting } = timer;
         if waiting.is_none() && last.elapsed() >= COMMIT_EVERY {
-            *waiting = Some((places.into(), deliveries.started_steps()));
+            *waiting = Some((positions.into(), deliveries.started_steps()));
         }
-        if let Some((places, _)) =
+        if let Some((positions, _)) =
             waiting.take_if(|(_, steps)| deliveries.finished_steps() >= *steps)
         {
             deliveries.flush_sinks()?;
-            commit(consumer, &places, CommitMode::Async);
+            commit(consumer, &positions, CommitMode::Async);
             *last = Instant::now();
         }
         Ok(())
@@ -92,11 +92,11 @@ impl OffsetCommitter {
 
     /// Commits at the job's end, when all that was read has reached the sinks. The commit can block, so
     /// it runs on a thread that is waited for only briefly.
-    pub(crate) fn commit_last(&self, places: &[PartitionOffset]) {
+    pub(crate) fn commit_last(&self, positions: &[PartitionOffset]) {
         let Some(consumer) = self.consumer.clone() else { return };
-        let (places, (done, wait)) = (places.to_vec(), std::sync::mpsc::channel());
+        let (positions, (done, wait)) = (positions.to_vec(), std::sync::mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {
-            commit(&consumer, &places, CommitMode::Sync);
+            commit(&consumer, &positions, CommitMode::Sync);
             done.send(())
         });
         if wait.recv_timeout(LAST_COMMIT).is_err() {
@@ -114,9 +114,10 @@ impl Drop for OffsetCommitter {
 }
 
 /// A failed commit is only a warning, since an offset that lags behind loses no messages.
-fn commit(consumer: &BaseConsumer<ClientEvents>, places: &[PartitionOffset], mode: CommitMode) {
-    if !places.is_empty()
-        && let Err(why) = consumer.commit(&list(places, |place| Offset::Offset(place.next)), mode)
+fn commit(consumer: &BaseConsumer<ClientEvents>, positions: &[PartitionOffset], mode: CommitMode) {
+    if !positions.is_empty()
+        && let Err(why) =
+            consumer.commit(&list(positions, |position| Offset::Offset(position.next)), mode)
     {
         tracing::warn!("cannot commit the offsets to the consumer group: {why}");
     }

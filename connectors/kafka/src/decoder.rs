@@ -65,10 +65,10 @@ fn decode_each<T>(
     mut decode: impl FnMut(Message<'_>) -> Result<T, BoxError>,
     mut emit: impl FnMut(u32, T) -> Result<()>,
 ) -> Result<()> {
-    let KafkaChunk { source, place, batch, offsets, .. } = chunk;
+    let KafkaChunk { source, origin, batch, offsets, .. } = chunk;
     let (source, (PartitionOffset { topic, partition, .. }, origin)) = source
         .as_ref()
-        .zip(place.as_ref())
+        .zip(origin.as_ref())
         .expect("a chunk is polled before it is decoded");
     let readers = &*readers.get_or_insert_with(|| ValueReaders::new(&source.settings.times));
     for (entry, &offset) in batch.entries.iter().zip(offsets) {

@@ -33,22 +33,17 @@ const TICK: Duration = Duration::from_millis(20);
 const PAUSED_TICK: Duration = Duration::from_micros(500);
 
 /// A batch takes no further message once it has this many bytes.
-const MOST_BYTES: usize = 1 << 20;
+const MOST_BATCH_BYTES: usize = 1 << 20;
 
 /// How long a running job waits for a topic's metadata.
-const PATIENCE: Duration = Duration::from_secs(2);
+const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the fetcher sends to the reader, in order. An index counts this process's partitions, as in the
 /// engine's table.
 pub(crate) enum FetchEvent {
     /// A batch of one partition. `next` is the offset after the messages and any transaction markers. The
     /// batch is empty if only markers or aborted messages were passed.
-    Messages {
-        lane: usize,
-        batch: MessageBatch,
-        offsets: Vec<i64>,
-        next: i64,
-    },
+    Messages { index: usize, batch: MessageBatch, offsets: Vec<i64>, next: i64 },
     /// A new partition has been found. It gets the next index.
     Added(PartitionOffset),
     /// The partition with this index is idle or has ended, so the watermark must not wait for it.
@@ -64,12 +59,12 @@ pub(crate) enum FetchEvent {
 pub(crate) struct Fetcher {
     /// This process's partitions. The field comes first, as their queues must be dropped before the
     /// consumer.
-    lanes: Vec<FetchedPartition>,
+    assigned: Vec<FetchedPartition>,
     consumer: Arc<BaseConsumer<ClientEvents>>,
     source: KafkaTopics,
-    partitions: Arc<Partitions>,
+    table: Arc<Partitions>,
     /// Dangles once the reader has been dropped, which tells the fetcher to end.
-    job: Weak<()>,
+    reader: Weak<()>,
     batch_size: usize,
     share: Share,
     topics: BTreeMap<String, KnownTopic>,
@@ -98,20 +93,20 @@ struct KnownTopic {
 /// A partition that this process reads.
 struct FetchedPartition {
     /// The position after the last fetched message, which can be ahead of the reader's.
-    place: PartitionOffset,
+    position: PartitionOffset,
     /// The partition's end offset when the job started, as its leader gave it. A follower replica can
     /// report an earlier end, which must not count as drained.
     leader_end: i64,
     queue: PartitionQueue<ClientEvents>,
     /// Since when the fetcher has been at the partition's end, with the broker in reach. `None` while
     /// messages may be waiting.
-    drained: Option<Instant>,
+    drained_since: Option<Instant>,
     is_idle: bool,
 }
 
 impl FetchedPartition {
     fn has_ended(&self) -> bool {
-        self.place.has_ended()
+        self.position.has_ended()
     }
 }
 
@@ -120,8 +115,8 @@ impl Fetcher {
     pub(crate) fn new(
         consumer: Arc<BaseConsumer<ClientEvents>>,
         source: &KafkaTopics,
-        places: Vec<(PartitionOffset, i64)>,
-        (partitions, job): (Arc<Partitions>, Weak<()>),
+        positions: Vec<(PartitionOffset, i64)>,
+        (table, reader): (Arc<Partitions>, Weak<()>),
         context: &OpenContext,
     ) -> Result<Self> {
         source.max_drift.not_negative("maximum drift")?;
@@ -129,11 +124,11 @@ impl Fetcher {
             return Err(Error::invalid("`advance_when_idle` needs `idle_after`"));
         }
         let mut fetcher = Self {
-            lanes: Vec::new(),
+            assigned: Vec::new(),
             consumer,
             source: source.clone(),
-            partitions,
-            job,
+            table,
+            reader,
             batch_size: context.batch_size.min(LARGEST_BATCH),
             share: context.share,
             topics: BTreeMap::new(),
@@ -149,7 +144,7 @@ impl Fetcher {
             last_message: Instant::now(),
             is_connected: true,
         };
-        fetcher.assign(places)?;
+        fetcher.assign(positions)?;
         Ok(fetcher)
     }
 
@@ -157,34 +152,36 @@ impl Fetcher {
     ///
     /// A partition gets its own queue before it is assigned. Otherwise its first messages could arrive on
     /// the consumer's main queue.
-    fn assign(&mut self, places: Vec<(PartitionOffset, i64)>) -> Result<()> {
-        let first = self.lanes.len();
-        for (place, leader_end) in places {
-            let topic = self.topics.entry(place.topic.clone()).or_default();
-            (topic.id, topic.partitions) = (place.topic_id, topic.partitions + 1);
-            if !self.source.is_in(self.share, &place) {
+    fn assign(&mut self, positions: Vec<(PartitionOffset, i64)>) -> Result<()> {
+        let first = self.assigned.len();
+        for (position, leader_end) in positions {
+            let topic = self.topics.entry(position.topic.clone()).or_default();
+            (topic.id, topic.partitions) = (position.topic_id, topic.partitions + 1);
+            if !self.source.is_in_share(self.share, &position) {
                 continue;
             }
-            let queue = self.consumer.split_partition_queue(&place.topic, place.partition);
-            let mut queue = queue.ok_or_else(|| failure(place.name(), "it has no queue"))?;
+            let queue = self
+                .consumer
+                .split_partition_queue(&position.topic, position.partition);
+            let mut queue = queue.ok_or_else(|| failure(position.name(), "it has no queue"))?;
             let unparker = self.parker.unparker().clone();
             queue.set_nonempty_callback(move || unparker.unpark());
-            self.lanes.push(FetchedPartition {
-                place,
+            self.assigned.push(FetchedPartition {
+                position,
                 leader_end,
                 queue,
-                drained: None,
+                drained_since: None,
                 is_idle: false,
             });
         }
-        let open = self.lanes[first..]
+        let open = self.assigned[first..]
             .iter()
-            .filter(|lane| !lane.has_ended())
-            .map(|lane| &lane.place);
-        let assigned = self
+            .filter(|partition| !partition.has_ended())
+            .map(|partition| &partition.position);
+        let outcome = self
             .consumer
-            .incremental_assign(&list(open, |place| Offset::Offset(place.next)));
-        assigned.map_err(|why| failure("cannot read the partitions", why))
+            .incremental_assign(&list(open, |position| Offset::Offset(position.next)));
+        outcome.map_err(|why| failure("cannot read the partitions", why))
     }
 
     /// Waits for the next event. There is none once all partitions have ended, or the job has.
@@ -193,10 +190,10 @@ impl Fetcher {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
             }
-            if self.job.strong_count() == 0 {
+            if self.reader.strong_count() == 0 {
                 return Ok(None);
             }
-            if self.source.is_bounded && self.lanes.iter().all(FetchedPartition::has_ended) {
+            if self.source.is_bounded && self.assigned.iter().all(FetchedPartition::has_ended) {
                 return self.check_ids().map(|()| None);
             }
             self.serve_client()?;
@@ -210,11 +207,11 @@ impl Fetcher {
                     continue;
                 }
             }
-            let paused = self.pause();
+            let paused = self.choose_paused();
 
-            for _ in 0..self.lanes.len() {
-                self.turn = (self.turn + 1) % self.lanes.len();
-                if !paused[self.turn] && !self.lanes[self.turn].has_ended() {
+            for _ in 0..self.assigned.len() {
+                self.turn = (self.turn + 1) % self.assigned.len();
+                if !paused[self.turn] && !self.assigned[self.turn].has_ended() {
                     self.drain(self.turn)?;
                 }
                 if !self.events.is_empty() {
@@ -226,11 +223,11 @@ impl Fetcher {
                     .park_timeout(if paused.contains(&true) { PAUSED_TICK } else { TICK });
                 if self.source.advances_when_idle
                     && self.is_connected
-                    && self.lanes.iter().all(|lane| lane.is_idle)
+                    && self.assigned.iter().all(|partition| partition.is_idle)
                 {
                     let quiet = Span::from_millis(self.last_message.elapsed().as_millis() as i64);
                     // A message that has just come goes first.
-                    (0..self.lanes.len()).try_for_each(|lane| self.drain(lane))?;
+                    (0..self.assigned.len()).try_for_each(|at| self.drain(at))?;
                     if self.events.is_empty() {
                         self.events.push_back(FetchEvent::Quiet(quiet));
                     }
@@ -240,13 +237,13 @@ impl Fetcher {
     }
 
     /// For each partition, whether to pause it for being too far ahead of one that has messages waiting.
-    fn pause(&mut self) -> Vec<bool> {
+    fn choose_paused(&mut self) -> Vec<bool> {
         let has_backlog = Vec::from_iter(
-            self.lanes
+            self.assigned
                 .iter()
-                .map(|lane| lane.drained.is_none() && !lane.has_ended()),
+                .map(|partition| partition.drained_since.is_none() && !partition.has_ended()),
         );
-        let mut table = self.partitions.lock();
+        let mut table = self.table.lock();
         let had_backlog = table.has_backlog();
         let paused = table.align(&has_backlog, self.source.max_drift.span);
         // Other processes may be waiting to hear that this one no longer has a backlog.
@@ -261,18 +258,19 @@ impl Fetcher {
     /// A partition is marked idle only here, just after it was found empty. So a slow job never makes a
     /// partition with waiting messages look idle.
     fn drain(&mut self, at: usize) -> Result<()> {
-        let (lane, mut batch, mut offsets) =
-            (&mut self.lanes[at], MessageBatch::default(), Vec::new());
-        let (start, mut failed) = (lane.place.next, None);
+        let (partition, mut batch, mut offsets) =
+            (&mut self.assigned[at], MessageBatch::default(), Vec::new());
+        let (start, mut failed) = (partition.position.next, None);
         while offsets.len() < self.batch_size
-            && batch.buffer.len() < MOST_BYTES
-            && !lane.has_ended()
+            && batch.buffer.len() < MOST_BATCH_BYTES
+            && !partition.has_ended()
         {
-            let end = lane.place.end.unwrap_or(i64::MAX);
-            match lane.queue.poll(Duration::ZERO) {
+            let end = partition.position.end.unwrap_or(i64::MAX);
+            match partition.queue.poll(Duration::ZERO) {
                 None => break,
                 Some(Ok(message)) => {
-                    (lane.place.next, lane.drained) = ((message.offset() + 1).min(end), None);
+                    (partition.position.next, partition.drained_since) =
+                        ((message.offset() + 1).min(end), None);
                     if message.offset() < end {
                         // A row number has 32 bits, and compaction can leave a wider gap in the offsets.
                         if let Some((first, last)) = offsets.first().zip(offsets.last())
@@ -281,7 +279,7 @@ impl Fetcher {
                             let (next, batch) = (last + 1, std::mem::take(&mut batch));
                             let offsets = std::mem::take(&mut offsets);
                             self.events.push_back(FetchEvent::Messages {
-                                lane: at,
+                                index: at,
                                 batch,
                                 offsets,
                                 next,
@@ -293,10 +291,11 @@ impl Fetcher {
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => {
                     // Transaction markers and aborted messages take offsets too, and are never given.
-                    let PartitionOffset { topic, partition, next, .. } = &mut lane.place;
-                    let reached = end_reached(&self.consumer, topic, *partition).unwrap_or(0);
+                    let PartitionOffset { topic, partition: number, next, .. } =
+                        &mut partition.position;
+                    let reached = end_reached(&self.consumer, topic, *number).unwrap_or(0);
                     *next = reached.min(end).max(*next);
-                    lane.drained = (*next >= lane.leader_end).then(Instant::now);
+                    partition.drained_since = (*next >= partition.leader_end).then(Instant::now);
                 }
                 Some(Err(error)) => {
                     failed = Some(error);
@@ -305,27 +304,28 @@ impl Fetcher {
             }
         }
         if !offsets.is_empty() {
-            (lane.is_idle, self.last_message) = (false, Instant::now());
+            (partition.is_idle, self.last_message) = (false, Instant::now());
         }
-        let next = lane.place.next;
+        let next = partition.position.next;
         if next > start {
             self.events
-                .push_back(FetchEvent::Messages { lane: at, batch, offsets, next });
+                .push_back(FetchEvent::Messages { index: at, batch, offsets, next });
         }
         let is_silent = self.is_connected
-            && lane
-                .drained
+            && partition
+                .drained_since
                 .zip(self.idle_after)
                 .is_some_and(|(since, after)| since.elapsed() >= after);
-        if (is_silent || lane.has_ended()) && !std::mem::replace(&mut lane.is_idle, true) {
+        if (is_silent || partition.has_ended()) && !std::mem::replace(&mut partition.is_idle, true)
+        {
             self.events.push_back(FetchEvent::Idle(at));
         }
-        if lane.has_ended() {
+        if partition.has_ended() {
             // librdkafka would go on fetching until the queue is full. A failed pause does no harm.
-            let _ = self.consumer.pause(&list([&lane.place], |_| Offset::Invalid));
+            let _ = self.consumer.pause(&list([&partition.position], |_| Offset::Invalid));
         }
         match failed {
-            Some(error) if is_lasting(&error) => Err(explain(&error, &lane.place)),
+            Some(error) if is_lasting(&error) => Err(explain(&error, &partition.position)),
             _ => Ok(()),
         }
     }
@@ -352,27 +352,27 @@ impl Fetcher {
                 Err(_) => {}
             }
         }
-        let mut heard = self.consumer.context().heard();
-        if let Some(why) = &heard.refusal {
+        let mut latest = self.consumer.context().latest();
+        if let Some(why) = &latest.auth_error {
             return Err(failure("Kafka has refused the credentials", why));
         }
-        let Some(statistics) = heard.statistics.take() else { return Ok(()) };
-        let mut known = self.partitions.lock();
+        let Some(statistics) = latest.statistics.take() else { return Ok(()) };
+        let mut table = self.table.lock();
         let mut is_connected = true;
-        for (at, lane) in self
-            .lanes
+        for (at, partition) in self
+            .assigned
             .iter_mut()
             .enumerate()
-            .filter(|(_, lane)| !lane.has_ended())
+            .filter(|(_, partition)| !partition.has_ended())
         {
-            let (end, is_up) = look_up(&statistics, &lane.place);
-            lane.place.end.or(end).inspect(|&end| known.set_end(at, end));
+            let (end, is_up) = partition_status(&statistics, &partition.position);
+            partition.position.end.or(end).inspect(|&end| table.set_end(at, end));
             if !is_up || !self.is_connected {
-                lane.drained = lane.drained.map(|_| Instant::now());
+                partition.drained_since = partition.drained_since.map(|_| Instant::now());
             }
             is_connected &= is_up;
         }
-        match (heard.trouble.take(), is_connected) {
+        match (latest.connection_error.take(), is_connected) {
             (Some(why), false) => tracing::warn!("cannot reach Kafka, and will keep trying: {why}"),
             (_, true) if !self.is_connected => self.last_message = Instant::now(),
             _ => {}
@@ -387,7 +387,7 @@ impl Fetcher {
     fn check_ids(&self) -> Result<()> {
         for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
         {
-            if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, PATIENCE)
+            if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, METADATA_TIMEOUT)
                 && now != *id
             {
                 return Err(failure(
@@ -405,7 +405,7 @@ impl Fetcher {
     fn discover(&mut self) -> Result<()> {
         let mut added = Vec::new();
         for (name, known) in &self.topics {
-            let count = partitions(self.consumer.client(), name, PATIENCE).unwrap_or(0);
+            let count = partitions(self.consumer.client(), name, METADATA_TIMEOUT).unwrap_or(0);
             added.extend(
                 (known.partitions..count).map(|at| {
                     (PartitionOffset::new(name, known.id, at, self.source.gives_keys()), 0)
@@ -415,8 +415,8 @@ impl Fetcher {
         if added.is_empty() {
             return Ok(());
         }
-        let places = added.iter().map(|(place, _)| place);
-        let own = places.filter(|place| self.source.is_in(self.share, place));
+        let positions = added.iter().map(|(position, _)| position);
+        let own = positions.filter(|position| self.source.is_in_share(self.share, position));
         self.events.extend(own.cloned().map(FetchEvent::Added));
         self.assign(added)
     }
@@ -437,11 +437,11 @@ fn copy(message: &BorrowedMessage<'_>, batch: &mut MessageBatch) {
 }
 
 /// A partition's last stable offset, and whether the broker that it is read from is connected.
-fn look_up(statistics: &Statistics, place: &PartitionOffset) -> (Option<i64>, bool) {
+fn partition_status(statistics: &Statistics, position: &PartitionOffset) -> (Option<i64>, bool) {
     let Some(partition) = statistics
         .topics
-        .get(&place.topic)
-        .and_then(|topic| topic.partitions.get(&place.partition))
+        .get(&position.topic)
+        .and_then(|topic| topic.partitions.get(&position.partition))
     else {
         return (None, false);
     };
@@ -452,8 +452,8 @@ fn look_up(statistics: &Statistics, place: &PartitionOffset) -> (Option<i64>, bo
     (Some(partition.ls_offset).filter(|&end| end >= 0), is_up)
 }
 
-fn explain(error: &KafkaError, place: &PartitionOffset) -> Error {
-    let action = format!("cannot read {} at offset {}", place.name(), place.next);
+fn explain(error: &KafkaError, position: &PartitionOffset) -> Error {
+    let action = format!("cannot read {} at offset {}", position.name(), position.next);
     match error.rdkafka_error_code() {
         Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {
             failure(action, "the brokers no longer have it")

@@ -14,7 +14,7 @@ use crate::scan::Scanner;
 
 /// How long to wait for a transaction to be settled: librdkafka's default timeout of 60 s for one, and
 /// some time for the broker to notice.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The replication factor that the marker topic should have. The markers then survive two lost disks.
 const REPLICAS: usize = 3;
@@ -134,7 +134,7 @@ impl<'s> MarkerTopic<'s> {
         let Some(written) = written else { return Ok(history) };
         let committed = Scanner::new(self.settings, self.name, "read_committed")?;
         while committed.range(0)?.1 <= written {
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > TRANSACTION_TIMEOUT {
                 return Err(committed.failed("another producer's transaction stays open"));
             }
             std::thread::sleep(Duration::from_millis(50));

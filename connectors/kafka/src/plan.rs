@@ -60,13 +60,13 @@ impl PartitionOffset {
 impl KafkaTopics {
     /// Whether the process with this `share` reads the partition. Partitions are dealt in turn, and each
     /// topic starts at the next process, so that small topics do not all go to process 0.
-    pub(crate) fn is_in(&self, share: Share, place: &PartitionOffset) -> bool {
+    pub(crate) fn is_in_share(&self, share: Share, position: &PartitionOffset) -> bool {
         let topic = self
             .topics
             .iter()
-            .position(|topic| *topic == place.topic)
+            .position(|topic| *topic == position.topic)
             .unwrap_or(0);
-        (topic + place.partition as usize) % share.processes == share.process
+        (topic + position.partition as usize) % share.processes == share.process
     }
 }
 
@@ -74,7 +74,7 @@ impl KafkaTopics {
 pub(crate) struct ReadPlan {
     pub(crate) consumer: BaseConsumer<ClientEvents>,
     /// The starting position in every partition, including those that other processes read.
-    pub(crate) places: Vec<PartitionOffset>,
+    pub(crate) positions: Vec<PartitionOffset>,
     /// The present end offset of each partition in `positions`.
     pub(crate) ends: Vec<i64>,
     /// Whether there is a group to commit to.
@@ -121,27 +121,34 @@ impl ReadPlan {
             .iter()
             .try_for_each(|restored| restored.check_topics(topics))?;
         let found = find_partitions(source, &consumer)?;
-        let mut places = Vec::new();
-        for topic in found.chunk_by(|a, b| a.place.topic == b.place.topic) {
+        let mut positions = Vec::new();
+        for topic in found.chunk_by(|a, b| a.position.topic == b.position.topic) {
             let resumed = restored
                 .map(|restored| restored.resume(topic, *is_bounded))
                 .transpose()?
                 .flatten();
-            places.extend(resumed.map_or_else(|| first_places(source, &consumer, topic), Ok)?);
+            positions
+                .extend(resumed.map_or_else(|| first_positions(source, &consumer, topic), Ok)?);
         }
         // A tombstone can only delete rows whose keys the lookup knows. If it was not told them, the
         // table is read again from its beginning, which changes none of its rows.
         let may_reread = source.table_use == TableUse::Exclusive && *start == Start::Earliest;
-        for (place, found) in places.iter_mut().zip(&found) {
-            if may_reread && source.gives_keys() && !place.has_given_keys && !place.has_ended() {
-                (place.next, place.has_given_keys) = (found.first, true);
+        for (position, found) in positions.iter_mut().zip(&found) {
+            if may_reread
+                && source.gives_keys()
+                && !position.has_given_keys
+                && !position.has_ended()
+            {
+                (position.next, position.has_given_keys) = (found.first, true);
             }
-            place.has_given_keys &= source.gives_keys();
-            place.end = is_bounded.then(|| place.end.unwrap_or(found.last));
+            position.has_given_keys &= source.gives_keys();
+            position.end = is_bounded.then(|| position.end.unwrap_or(found.last));
         }
-        restored.iter().try_for_each(|restored| restored.check_end(&places))?;
+        restored
+            .iter()
+            .try_for_each(|restored| restored.check_end(&positions))?;
         let ends = found.iter().map(|found| found.last).collect();
-        Ok(Self { consumer, places, ends, commits: group.is_some() })
+        Ok(Self { consumer, positions, ends, commits: group.is_some() })
     }
 }
 
@@ -151,7 +158,7 @@ fn find_partitions(
     consumer: &BaseConsumer<ClientEvents>,
 ) -> Result<Vec<LivePartition>> {
     let KafkaTopics { settings, topics, .. } = source;
-    let (timeout, mut places) = (settings.timeout()?, Vec::new());
+    let (timeout, mut positions) = (settings.timeout()?, Vec::new());
     for (_, topic) in topics
         .iter()
         .enumerate()
@@ -163,37 +170,38 @@ fn find_partitions(
         let id = topic_id(consumer.client(), topic, timeout).map_err(|why| {
             failure(format_args!("cannot get the id of the topic {topic:?}"), why)
         })?;
-        places
+        positions
             .extend((0..count).map(|at| PartitionOffset::new(topic, id, at, source.gives_keys())));
     }
-    let ask = |what| offsets(consumer, &places, what, timeout);
+    let ask = |what| offsets(consumer, &positions, what, timeout);
     let ranges = ask(Offset::Beginning)?.into_iter().zip(ask(Offset::End)?);
-    let found = |(place, (first, last)): (PartitionOffset, (Option<i64>, Option<i64>))| match first
-        .zip(last)
-    {
-        Some((first, last)) => Ok(LivePartition { place, first, last }),
-        None => Err(failure(place.name(), "it has no offsets")),
-    };
-    places.into_iter().zip(ranges).map(found).collect()
+    let found =
+        |(position, (first, last)): (PartitionOffset, (Option<i64>, Option<i64>))| match first
+            .zip(last)
+        {
+            Some((first, last)) => Ok(LivePartition { position, first, last }),
+            None => Err(failure(position.name(), "it has no offsets")),
+        };
+    positions.into_iter().zip(ranges).map(found).collect()
 }
 
 /// The positions that the source's `Start` chooses in one topic, for which no checkpoint has offsets.
-fn first_places(
+fn first_positions(
     source: &KafkaTopics,
     consumer: &BaseConsumer<ClientEvents>,
     partitions: &[LivePartition],
 ) -> Result<Vec<PartitionOffset>> {
-    let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
-    let ask = |what| offsets(consumer, &places, what, source.settings.timeout()?);
+    let mut positions = Vec::from_iter(partitions.iter().map(|found| found.position.clone()));
+    let ask = |what| offsets(consumer, &positions, what, source.settings.timeout()?);
     let chosen = match source.start {
-        Start::Earliest | Start::Latest => vec![None; places.len()],
+        Start::Earliest | Start::Latest => vec![None; positions.len()],
         Start::At(time) => ask(Offset::Offset(time.as_millis().max(0)))?,
         Start::Committed => ask(Offset::Stored)?,
     };
-    for ((place, chosen), &LivePartition { first, last, .. }) in
-        places.iter_mut().zip(chosen).zip(partitions)
+    for ((position, chosen), &LivePartition { first, last, .. }) in
+        positions.iter_mut().zip(chosen).zip(partitions)
     {
-        place.next = match (source.start, chosen) {
+        position.next = match (source.start, chosen) {
             (Start::Committed, Some(next)) if !(first..=last).contains(&next) => {
                 let why = if next < first {
                     "the messages between have expired"
@@ -205,7 +213,7 @@ fn first_places(
                     format!(
                         "{} is to go on at offset {next}, and runs from {first} to {last}: {why}. To \
                          read what it has, set the group's offset in it to {first}",
-                        place.name()
+                        position.name()
                     ),
                 ));
             }
@@ -215,18 +223,18 @@ fn first_places(
             (Start::Latest | Start::At(_), None) => last,
         };
     }
-    Ok(places)
+    Ok(positions)
 }
 
 /// Makes librdkafka's list of these partitions, each with the offset that `offset` gives it.
 pub(crate) fn list<'p>(
-    places: impl IntoIterator<Item = &'p PartitionOffset>,
+    positions: impl IntoIterator<Item = &'p PartitionOffset>,
     offset: impl Fn(&PartitionOffset) -> Offset,
 ) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
-    for place in places {
-        list.add_partition(&place.topic, place.partition)
-            .set_offset(offset(place))
+    for position in positions {
+        list.add_partition(&position.topic, position.partition)
+            .set_offset(offset(position))
             .expect("no offset is negative");
     }
     list
@@ -236,22 +244,22 @@ pub(crate) fn list<'p>(
 /// the group's offset, or `Offset(millis)` for the first message at or after that time.
 fn offsets(
     consumer: &BaseConsumer<ClientEvents>,
-    places: &[PartitionOffset],
+    positions: &[PartitionOffset],
     what: Offset,
     timeout: Duration,
 ) -> Result<Vec<Option<i64>>> {
     let failed = |why| failure("cannot get the partitions' offsets", why);
     let answer = match what {
-        Offset::Stored => consumer.committed_offsets(list(places, |_| Offset::Invalid), timeout),
-        _ => consumer.offsets_for_times(list(places, |_| what), timeout),
+        Offset::Stored => consumer.committed_offsets(list(positions, |_| Offset::Invalid), timeout),
+        _ => consumer.offsets_for_times(list(positions, |_| what), timeout),
     };
     let answer = answer.map_err(failed)?;
-    let offset = |place: &PartitionOffset| {
-        let Some(found) = answer.find_partition(&place.topic, place.partition) else {
+    let offset = |position: &PartitionOffset| {
+        let Some(found) = answer.find_partition(&position.topic, position.partition) else {
             return Ok(None);
         };
         found.error().map_err(failed)?;
         Ok(found.offset().to_raw().filter(|&offset| offset >= 0))
     };
-    places.iter().map(offset).collect()
+    positions.iter().map(offset).collect()
 }

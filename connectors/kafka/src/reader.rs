@@ -30,7 +30,7 @@ pub struct KafkaReader {
     /// The fetcher holds a weak reference to this, and ends once the reader is dropped.
     alive: Arc<()>,
     /// The position in each of this process's partitions, after the last batch that went to a worker.
-    places: Vec<PartitionOffset>,
+    positions: Vec<PartitionOffset>,
     /// For each partition, the offset that it must reach for the source to have caught up.
     backlog: Vec<i64>,
     /// Present if the source has a consumer group.
@@ -43,9 +43,9 @@ pub struct KafkaChunk {
     /// The source's settings, from the first poll on.
     pub(crate) source: Option<Arc<KafkaTopics>>,
     /// The partition that the messages are from, and the first message's position as errors show it.
-    pub(crate) place: Option<(PartitionOffset, Position)>,
+    pub(crate) origin: Option<(PartitionOffset, Position)>,
     /// The partition's index in the engine's table.
-    lane: usize,
+    index: usize,
     pub(crate) batch: MessageBatch,
     /// The offset of each message.
     pub(crate) offsets: Vec<i64>,
@@ -60,7 +60,7 @@ impl KafkaReader {
             waiting: VecDeque::new(),
             partitions: Arc::default(),
             alive: Arc::default(),
-            places: Vec::new(),
+            positions: Vec::new(),
             backlog: Vec::new(),
             committer: None,
         }
@@ -72,17 +72,20 @@ impl KafkaReader {
     }
 
     /// Adds a partition that this process reads. Its index is the same in `positions` and in the table.
-    fn add(&mut self, place: PartitionOffset) {
-        self.partitions
-            .lock()
-            .add(place.name(), place.next, place.end, place.has_ended());
-        self.places.push(place);
+    fn add(&mut self, position: PartitionOffset) {
+        self.partitions.lock().add(
+            position.name(),
+            position.next,
+            position.end,
+            position.has_ended(),
+        );
+        self.positions.push(position);
     }
 
     /// Handles the fetcher's events until one has messages, and puts at most `most` of them in `chunk`.
-    fn take(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
+    fn next_chunk(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
         if let Some(committer) = &mut self.committer {
-            committer.commit_if_due(&self.places)?;
+            committer.commit_if_due(&self.positions)?;
         }
         let mut events = Vec::new();
         loop {
@@ -96,38 +99,42 @@ impl KafkaReader {
                 },
             };
             match event {
-                FetchEvent::Added(place) => self.add(place),
-                FetchEvent::Idle(lane) => self.partitions.lock().mark_idle(lane),
+                FetchEvent::Added(position) => self.add(position),
+                FetchEvent::Idle(index) => self.partitions.lock().mark_idle(index),
                 FetchEvent::Quiet(span) => self.partitions.lock().set_quiet(span),
                 FetchEvent::Tick => {}
                 // Halving copies each message only a few times, however small the steps are.
-                FetchEvent::Messages { lane, batch, offsets, next } if offsets.len() > most => {
+                FetchEvent::Messages { index, batch, offsets, next } if offsets.len() > most => {
                     let half = most.max(offsets.len() / 2);
                     for (range, next) in [(half..offsets.len(), next), (0..half, offsets[half])] {
                         let (batch, offsets) = (batch.copy(range.clone()), offsets[range].into());
                         self.waiting.push_front(FetchEvent::Messages {
-                            lane,
+                            index,
                             batch,
                             offsets,
                             next,
                         });
                     }
                 }
-                FetchEvent::Messages { lane, batch, offsets, next } => {
+                FetchEvent::Messages { index, batch, offsets, next } => {
                     let mut table = self.partitions.lock();
-                    self.places[lane].next = next;
-                    table.set_offset(lane, next);
+                    self.positions[index].next = next;
+                    table.set_offset(index, next);
                     let Some(&first) = offsets.first() else { continue };
-                    table.mark_active(lane);
+                    table.mark_active(index);
                     let origin =
-                        Position::new(table.name(lane), Unit::Offset, first.cast_unsigned());
+                        Position::new(table.name(index), Unit::Offset, first.cast_unsigned());
                     chunk.source.get_or_insert_with(|| self.source.clone());
                     if self.source.gives_keys() {
-                        table.set_polled_keys(keys_of(&self.places[lane].topic, &batch, &offsets));
+                        table.set_polled_keys(keys_of(
+                            &self.positions[index].topic,
+                            &batch,
+                            &offsets,
+                        ));
                     }
-                    chunk.place = Some((self.places[lane].clone(), origin.clone()));
+                    chunk.origin = Some((self.positions[index].clone(), origin.clone()));
                     let load = StepLoad { records: offsets.len(), bytes: batch.buffer.len() };
-                    (chunk.lane, chunk.batch, chunk.offsets) = (lane, batch, offsets);
+                    (chunk.index, chunk.batch, chunk.offsets) = (index, batch, offsets);
                     return Ok(Poll::Ready(origin, load));
                 }
             }
@@ -153,7 +160,7 @@ impl SplitReader for KafkaReader {
     }
 
     fn partition(chunk: &KafkaChunk) -> usize {
-        chunk.lane
+        chunk.index
     }
 
     fn boundedness(&self) -> Boundedness {
@@ -188,9 +195,9 @@ impl SplitReader for KafkaReader {
 
     fn position(&mut self) -> Result<Vec<PartitionOffset>> {
         if let Some(committer) = &mut self.committer {
-            committer.save(&self.places);
+            committer.save(&self.positions);
         }
-        Ok(self.places.clone())
+        Ok(self.positions.clone())
     }
 
     fn restore(
@@ -198,7 +205,7 @@ impl SplitReader for KafkaReader {
         positions: Vec<Self::Position>,
         restore_context: &RestoreContext<'_>,
     ) -> Result<()> {
-        let restored = RestoredOffsets { places: positions.concat(), restore_context };
+        let restored = RestoredOffsets { positions: positions.concat(), restore_context };
         self.plan = Some(self.plan(Some(&restored))?);
         Ok(())
     }
@@ -214,15 +221,15 @@ impl SplitReader for KafkaReader {
                  windows: give the job a checkpoint directory, or start at `Start::Earliest`",
             ));
         }
-        let ReadPlan { consumer, places, ends, commits } =
+        let ReadPlan { consumer, positions, ends, commits } =
             self.plan.take().map_or_else(|| self.plan(None), Ok)?;
-        let (Share { process, processes }, all) = (context.share, places);
+        let (Share { process, processes }, all) = (context.share, positions);
         let own = all
             .iter()
             .zip(ends.iter().copied())
-            .filter(|(place, _)| self.source.is_in(context.share, place));
-        for (place, end) in Vec::from_iter(own) {
-            self.add(place.clone());
+            .filter(|(position, _)| self.source.is_in_share(context.share, position));
+        for (position, end) in Vec::from_iter(own) {
+            self.add(position.clone());
             self.backlog.push(end);
         }
         let others = (0..processes).filter(|&other| other != process);
@@ -244,18 +251,18 @@ impl SplitReader for KafkaReader {
     /// In a cluster, the source gives `Done` only once every process has read its partitions to their
     /// end.
     fn poll(&mut self, chunk: &mut KafkaChunk, most: usize) -> Result<Poll> {
-        let polled = self.take(chunk, most)?;
+        let polled = self.next_chunk(chunk, most)?;
         let mut table = self.partitions.lock();
-        let mut backlog = self.places.iter().zip(&self.backlog);
+        let mut backlog = self.positions.iter().zip(&self.backlog);
         let has_ended = matches!(polled, Poll::Done);
-        table.set_own_state(backlog.all(|(place, &end)| place.next >= end), has_ended);
+        table.set_own_state(backlog.all(|(position, &end)| position.next >= end), has_ended);
         let waits = has_ended && !table.have_all_ended();
         Ok(if waits { Poll::Pending } else { polled })
     }
 
     fn close(&mut self) -> Result<()> {
         if let Some(committer) = &self.committer {
-            committer.commit_last(&self.places);
+            committer.commit_last(&self.positions);
         }
         // Only a job that had already finished leaves its plan unopened. New messages are reported here,
         // since failing any earlier would keep the job's sinks from publishing their last rows.

@@ -38,7 +38,7 @@ impl Transaction {
         id: &str,
         history: &MarkerHistory,
         markers: &MarkerTopic<'_>,
-        (outlet, settings): (&TopicProducer, &ClientSettings),
+        (output, settings): (&TopicProducer, &ClientSettings),
     ) -> Result<bool> {
         let has_rows = self.rows() > 0;
         match (&history.last, &self.previous) {
@@ -53,7 +53,7 @@ impl Transaction {
             (Some(_), None) if history.has_wanted => Err(self.refuse(id, Doubt::OtherMarker)),
             (Some(_), None) => Ok(true),
             // Version 1 wrote no initial marker either, so none exists if its first transaction failed.
-            (None, None) if markers.has_expired_any()? || self.may_be_in(outlet, settings) => {
+            (None, None) if markers.has_expired_any()? || self.may_be_in(output, settings) => {
                 Err(self.refuse(id, Doubt::NoMarker))
             }
             (None, None) => Ok(true),
@@ -62,7 +62,7 @@ impl Transaction {
 
     /// Whether the output topic has a message with the key and value of this transaction's last. Also
     /// `true` if the topic cannot be read.
-    fn may_be_in(&self, outlet: &TopicProducer, settings: &ClientSettings) -> bool {
+    fn may_be_in(&self, output: &TopicProducer, settings: &ClientSettings) -> bool {
         let last = self
             .batches
             .last()
@@ -70,8 +70,8 @@ impl Transaction {
         let Some((batch, MessageEntry(key, value, ..))) = last else { return false };
         let search = || -> Result<bool> {
             let partitions =
-                settings.require_topic(outlet.producer.client(), &outlet.topic, || {})?;
-            let scanner = Scanner::new(settings, &outlet.topic, "read_committed")?;
+                settings.require_topic(output.producer.client(), &output.topic, || {})?;
+            let scanner = Scanner::new(settings, &output.topic, "read_committed")?;
             let mut is_found = false;
             for partition in 0..partitions {
                 scanner.each(partition, |message| {

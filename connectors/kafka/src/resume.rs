@@ -6,14 +6,14 @@ use crate::plan::{PartitionOffset, ReadPlan};
 
 /// The positions that a checkpoint has for a source, from all of its processes.
 pub(crate) struct RestoredOffsets<'t> {
-    pub(crate) places: Vec<PartitionOffset>,
+    pub(crate) positions: Vec<PartitionOffset>,
     pub(crate) restore_context: &'t RestoreContext<'t>,
 }
 
 /// A partition as the brokers have it now.
 pub(crate) struct LivePartition {
     /// Names the partition. Its offsets are not set yet.
-    pub(crate) place: PartitionOffset,
+    pub(crate) position: PartitionOffset,
     /// The oldest offset that the brokers still have.
     pub(crate) first: i64,
     /// The end offset, which is one past the newest message.
@@ -24,7 +24,7 @@ impl RestoredOffsets<'_> {
     /// Needs the user's consent if the source no longer reads a saved topic. Two sources may have swapped
     /// names, and each would then read the other's topics anew.
     pub(crate) fn check_topics(&self, topics: &[String]) -> Result<()> {
-        let Some(gone) = self.places.iter().find(|old| !topics.contains(&old.topic)) else {
+        let Some(gone) = self.positions.iter().find(|old| !topics.contains(&old.topic)) else {
             return Ok(());
         };
         let change = format!("it read the topic {:?}, and now reads {topics:?}", gone.topic);
@@ -33,8 +33,8 @@ impl RestoredOffsets<'_> {
     }
 
     /// Refuses to read further in a source that had ended, since its event time ended with it.
-    pub(crate) fn check_end(&self, places: &[PartitionOffset]) -> Result<()> {
-        match places.iter().find(|place| !place.has_ended()) {
+    pub(crate) fn check_end(&self, positions: &[PartitionOffset]) -> Result<()> {
+        match positions.iter().find(|position| !position.has_ended()) {
             Some(open) if self.restore_context.has_ended => Err(refusal(format!(
                 "it has ended, and would not read on in {}. Undo the change, or run the job anew \
                  with another checkpoint directory",
@@ -51,44 +51,45 @@ impl RestoredOffsets<'_> {
         partitions: &[LivePartition],
         is_bounded: bool,
     ) -> Result<Option<Vec<PartitionOffset>>> {
-        let topic = &partitions[0].place.topic;
-        let saved = Vec::from_iter(self.places.iter().filter(|old| old.topic == *topic));
+        let topic = &partitions[0].position.topic;
+        let saved = Vec::from_iter(self.positions.iter().filter(|old| old.topic == *topic));
         if saved.is_empty() {
             return Ok(None);
         }
-        let mut places = Vec::from_iter(partitions.iter().map(|found| found.place.clone()));
+        let mut positions = Vec::from_iter(partitions.iter().map(|found| found.position.clone()));
         if let Some(change) = saved.iter().find_map(|old| sign_of_replacement(old, partitions)) {
             self.restore_context
                 .require_consent(change, "read what the topic has now from its beginning")?;
-            places
+            positions
                 .iter_mut()
                 .zip(partitions)
-                .for_each(|(place, found)| place.next = found.first);
-            return Ok(Some(places));
+                .for_each(|(position, found)| position.next = found.first);
+            return Ok(Some(positions));
         }
 
         // A partition that has been added since is read from offset 0. A bounded read leaves it out.
         if saved.iter().all(|old| old.end.is_some()) {
-            places.iter_mut().for_each(|place| place.end = Some(0));
+            positions.iter_mut().for_each(|position| position.end = Some(0));
         }
         for old in saved {
-            let place = &mut places[old.partition as usize];
-            *place = PartitionOffset { topic_id: place.topic_id.or(old.topic_id), ..old.clone() };
+            let position = &mut positions[old.partition as usize];
+            *position =
+                PartitionOffset { topic_id: position.topic_id.or(old.topic_id), ..old.clone() };
         }
-        for (place, &LivePartition { first, last, .. }) in places.iter_mut().zip(partitions) {
-            place.end = place.end.filter(|_| is_bounded);
-            if place.next < first && !place.has_ended() {
+        for (position, &LivePartition { first, last, .. }) in positions.iter_mut().zip(partitions) {
+            position.end = position.end.filter(|_| is_bounded);
+            if position.next < first && !position.has_ended() {
                 let change = format!(
                     "{} is to go on at offset {}, and runs from {first} to {last}: the messages \
                      between have expired",
-                    place.name(),
-                    place.next
+                    position.name(),
+                    position.next
                 );
                 self.restore_context.require_consent(change, "go on without them")?;
-                place.next = first;
+                position.next = first;
             }
         }
-        Ok(Some(places))
+        Ok(Some(positions))
     }
 }
 
@@ -96,16 +97,16 @@ impl RestoredOffsets<'_> {
 /// succeed for ever, and read nothing.
 pub(crate) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
     match plan
-        .places
+        .positions
         .iter()
         .zip(&plan.ends)
-        .find(|(place, end)| place.next < **end)
+        .find(|(position, end)| position.next < **end)
     {
-        Some((place, _)) => Err(refusal(format!(
+        Some((position, _)) => Err(refusal(format!(
             "the job has finished, and {} has had new messages since. To read them, run the job \
              anew with an empty checkpoint directory; with a `group` and `Start::Committed` it then \
              reads only those",
-            place.name()
+            position.name()
         ))),
         None => Ok(()),
     }
@@ -114,11 +115,16 @@ pub(crate) fn check_nothing_new(plan: &ReadPlan) -> Result<()> {
 /// Says why the topic seems to have been replaced since `old` was saved, if it does. Version 1
 /// checkpoints and old brokers have no topic ids, so the offsets are compared too.
 fn sign_of_replacement(old: &PartitionOffset, partitions: &[LivePartition]) -> Option<String> {
-    let Some(LivePartition { place, first, last }) = partitions.get(old.partition as usize) else {
+    let Some(LivePartition { position, first, last }) = partitions.get(old.partition as usize)
+    else {
         return Some(format!("{} no longer exists: the topic has been replaced", old.name()));
     };
     let reach = old.end.unwrap_or(0).max(old.next);
-    if old.topic_id.zip(place.topic_id).is_some_and(|(was, now)| was != now) {
+    if old
+        .topic_id
+        .zip(position.topic_id)
+        .is_some_and(|(was, now)| was != now)
+    {
         Some(format!("the topic has been replaced by another of the name {:?}", old.topic))
     } else if reach > *last {
         Some(format!(

@@ -66,8 +66,10 @@ impl<'t> Scanner<'t> {
                 // Other errors are waited out, since a fetch needs neither the group nor every broker.
                 _ if Instant::now() < deadline => {}
                 _ => {
-                    let trouble = self.consumer.context().heard().trouble.clone();
-                    return Err(self.failed(trouble.unwrap_or("the broker does not answer".into())));
+                    let connection_error =
+                        self.consumer.context().latest().connection_error.clone();
+                    return Err(self
+                        .failed(connection_error.unwrap_or("the broker does not answer".into())));
                 }
             }
         }

@@ -110,13 +110,13 @@ impl KafkaTopic {
         value: impl Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a,
     ) -> KafkaSink<'a, T> {
         self.settings.accept(self.settings.times.check_for_sink());
-        let parts = MessageEncoder {
+        let encoder = MessageEncoder {
             value: Box::new(value),
             key: None,
             headers: Vec::new(),
             timestamp: None,
         };
-        KafkaSink { topic: self, parts }
+        KafkaSink { topic: self, encoder }
     }
 }
 
@@ -124,7 +124,7 @@ impl KafkaTopic {
 #[must_use]
 pub struct KafkaSink<'a, T> {
     topic: KafkaTopic,
-    parts: MessageEncoder<'a, T>,
+    encoder: MessageEncoder<'a, T>,
 }
 
 opaque_debug!(KafkaSink<'_, T>);
@@ -144,10 +144,10 @@ pub struct MessageEncoder<'a, T> {
 }
 
 impl<'a, T> KafkaSink<'a, T> {
-    /// Gives each message a key, such as a `String`, a [`Text`](streamdsl_runtime::Text) or bytes. Only messages
-    /// with one key keep their order in a topic of several partitions.
+    /// Gives each message a key, such as a `String`, a [`Text`](streamdsl_runtime::Text) or bytes.
+    /// Only messages with one key keep their order in a topic of several partitions.
     pub fn key<K: Into<Vec<u8>>>(mut self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.parts.key = Some(Box::new(move |row| key(row).into()));
+        self.encoder.key = Some(Box::new(move |row| key(row).into()));
         self
     }
 
@@ -157,7 +157,7 @@ impl<'a, T> KafkaSink<'a, T> {
         name: impl Into<String>,
         value: impl Fn(&T) -> V + Send + Sync + 'a,
     ) -> Self {
-        self.parts
+        self.encoder
             .headers
             .push((name.into(), Box::new(move |row| value(row).into())));
         self
@@ -166,7 +166,7 @@ impl<'a, T> KafkaSink<'a, T> {
     /// Gives each message a timestamp, which must be after the epoch. The default is the time at
     /// which it is sent.
     pub fn timestamp(mut self, timestamp: impl Fn(&T) -> Timestamp + Send + Sync + 'a) -> Self {
-        self.parts.timestamp = Some(Box::new(timestamp));
+        self.encoder.timestamp = Some(Box::new(timestamp));
         self
     }
 
@@ -175,7 +175,7 @@ impl<'a, T> KafkaSink<'a, T> {
     where
         T: 'a,
     {
-        let value = self.parts.value;
+        let value = self.encoder.value;
         self.topic.with_value(move |change: &Change<T>, out| {
             Ok(change.kind.is_add() && value(&change.row, out)?)
         })
@@ -188,7 +188,7 @@ impl<'a, T> IntoSink<T> for KafkaSink<'a, T> {
     type Writer = KafkaWriter;
 
     fn into_sink_parts(self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
-        (self.parts, KafkaWriter::new(self.topic))
+        (self.encoder, KafkaWriter::new(self.topic))
     }
 }
 

@@ -150,8 +150,9 @@ impl KafkaTopics {
         self
     }
 
-    /// A message that cannot be decoded is counted in the [`Report`](streamdsl_runtime::Report), and the job goes
-    /// on. To keep such messages, use [`with_bad_records`](streamdsl_runtime::builder::Stream::with_bad_records).
+    /// A message that cannot be decoded is counted in the [`Report`](streamdsl_runtime::Report), and the
+    /// job goes on. To keep such messages, use
+    /// [`with_bad_records`](streamdsl_runtime::builder::Stream::with_bad_records).
     pub fn skip_bad_records(self) -> Self {
         Self { skips_bad_records: true, ..self }
     }

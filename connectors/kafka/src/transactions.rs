@@ -15,7 +15,7 @@ use streamdsl_runtime::connector::{Committer, Prepared, Result, Saved, Section, 
 use crate::KafkaTopic;
 use crate::batch::MessageBatch;
 use crate::client::ClientSettings;
-use crate::markers::{MarkerHistory, MarkerTopic, PATIENCE};
+use crate::markers::{MarkerHistory, MarkerTopic, TRANSACTION_TIMEOUT};
 use crate::recovery::Doubt;
 use crate::writer::TopicProducer;
 
@@ -70,7 +70,7 @@ impl Transactions {
 
     /// Sets this process's transactional id, and gives it. Processes that shared an id would fence each
     /// other.
-    pub(crate) fn belong_to(&mut self, process: usize) -> &str {
+    pub(crate) fn set_process(&mut self, process: usize) -> &str {
         if process > 0 {
             self.id = format!("{}-{process}", self.names[0]);
         }
@@ -99,11 +99,11 @@ impl Transactions {
     /// restored checkpoint's messages, unless the markers show that they are published already.
     pub(crate) fn recover(
         &mut self,
-        outlet: &Arc<TopicProducer>,
+        output: &Arc<TopicProducer>,
         settings: &ClientSettings,
     ) -> Result<()> {
         let (id, name, restored) = (&self.id, &self.names[1], self.restored.take());
-        let exists = settings.find_topic(outlet.producer.client(), name, || {})?.is_some();
+        let exists = settings.find_topic(output.producer.client(), name, || {})?.is_some();
         let markers = MarkerTopic::new(name, settings)?;
         match &restored {
             _ if exists => {}
@@ -113,24 +113,24 @@ impl Transactions {
             _ => markers.create()?,
         }
         markers.check()?;
-        outlet
+        output
             .producer
-            .init_transactions(PATIENCE)
-            .map_err(|why| outlet.failed(why))?;
+            .init_transactions(TRANSACTION_TIMEOUT)
+            .map_err(|why| output.failed(why))?;
 
         let wanted = restored.as_ref().map(|restored| &*restored.marker);
         let history = if exists { markers.history(id, wanted)? } else { MarkerHistory::default() };
         if let Some(restored) = restored
-            && restored.is_pending(id, &history, &markers, (outlet, settings))?
+            && restored.is_pending(id, &history, &markers, (output, settings))?
         {
-            self.publisher(outlet).publish(&restored.batches, &restored.marker)?;
+            self.publisher(output).publish(&restored.batches, &restored.marker)?;
             self.last_marker = restored.marker;
         } else if let Some(last) = history.last {
             self.last_marker = last;
         } else {
             // Without a first marker, a lost one would look like a first transaction that failed.
             self.last_marker = new_marker();
-            self.publisher(outlet).publish(&[], &self.last_marker)?;
+            self.publisher(output).publish(&[], &self.last_marker)?;
         }
         Ok(())
     }
@@ -164,9 +164,9 @@ impl Transactions {
         Ok(Prepared { state: Some(state), pending })
     }
 
-    pub(crate) fn publisher(&self, outlet: &Arc<TopicProducer>) -> Publisher {
+    pub(crate) fn publisher(&self, output: &Arc<TopicProducer>) -> Publisher {
         Publisher {
-            outlet: outlet.clone(),
+            output: output.clone(),
             id: self.id.clone(),
             marker_topic: self.names[1].clone(),
         }
@@ -175,7 +175,7 @@ impl Transactions {
 
 /// Publishes transactions, while the sink's writer stages the rows of the next.
 pub(crate) struct Publisher {
-    outlet: Arc<TopicProducer>,
+    output: Arc<TopicProducer>,
     /// The transactional id, which is the key of the markers.
     id: String,
     marker_topic: String,
@@ -191,23 +191,23 @@ impl Publisher {
     /// Sends the messages and their marker in one Kafka transaction. If the commit's outcome is unknown,
     /// the job fails, and its restart learns the outcome from the marker.
     fn publish(&self, batches: &[MessageBatch], marker: &str) -> Result<()> {
-        let outlet = &self.outlet;
-        outlet
+        let output = &self.output;
+        output
             .producer
             .begin_transaction()
-            .map_err(|why| outlet.failed(why))?;
-        batches.iter().try_for_each(|batch| outlet.send_all(batch))?;
-        outlet.send(
+            .map_err(|why| output.failed(why))?;
+        batches.iter().try_for_each(|batch| output.send_all(batch))?;
+        output.send(
             BaseRecord::to(&self.marker_topic)
                 .partition(0)
                 .key(self.id.as_bytes())
                 .payload(marker.as_bytes()),
         )?;
-        outlet.flush()?;
-        outlet
+        output.flush()?;
+        output
             .producer
-            .commit_transaction(PATIENCE)
-            .map_err(|why| outlet.failed(why))
+            .commit_transaction(TRANSACTION_TIMEOUT)
+            .map_err(|why| output.failed(why))
     }
 }
 

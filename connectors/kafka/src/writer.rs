@@ -32,21 +32,21 @@ impl TopicProducer {
         let id = id.map(|id| ("transactional.id", id));
         // A message's timeout may not exceed its transaction's, which is 60 s by default. So only a
         // producer without transactions gets a longer one.
-        let patience = id.is_none().then_some(("message.timeout.ms", "120000"));
+        let message_timeout = id.is_none().then_some(("message.timeout.ms", "120000"));
         let defaults = [
             ("partitioner", "murmur2_random"),
             ("enable.idempotence", "true"),
             ("queue.buffering.max.kbytes", "32768"),
         ];
-        let defaults = &Vec::from_iter(defaults.into_iter().chain(patience));
+        let defaults = &Vec::from_iter(defaults.into_iter().chain(message_timeout));
         let producer: BaseProducer<ClientEvents> =
             sink.settings.client(ClientRole { defaults, fixed: id.as_slice() })?;
-        let outlet = Self { producer, topic: sink.topic.clone() };
+        let output = Self { producer, topic: sink.topic.clone() };
         sink.settings
-            .require_topic(outlet.producer.client(), &sink.topic, || {
-                outlet.producer.poll(10 * POLL)
+            .require_topic(output.producer.client(), &sink.topic, || {
+                output.producer.poll(10 * POLL)
             })?;
-        Ok(outlet)
+        Ok(output)
     }
 
     /// Queues a batch's messages, without waiting for their delivery.
@@ -93,15 +93,15 @@ impl TopicProducer {
 
     /// Fails if any message so far could not be delivered.
     fn check(&self) -> Result<()> {
-        let undelivered = self.producer.context().heard().undelivered.clone();
+        let undelivered = self.producer.context().latest().undelivered.clone();
         undelivered.map_or(Ok(()), |why| Err(self.failed(why)))
     }
 
     pub(crate) fn failed(&self, why: KafkaError) -> Error {
         let fatal = self.producer.client().fatal_error().map(|(_, why)| why);
-        let trouble = self.producer.context().heard().trouble.clone();
+        let connection_error = self.producer.context().latest().connection_error.clone();
         let detail = fatal
-            .or(trouble)
+            .or(connection_error)
             .map(|detail| format!(" ({detail})"))
             .unwrap_or_default();
         failure(
@@ -115,19 +115,19 @@ impl TopicProducer {
 pub struct KafkaWriter {
     sink: KafkaTopic,
     /// Set once the sink is open.
-    outlet: Option<Arc<TopicProducer>>,
+    output: Option<Arc<TopicProducer>>,
     /// Present if the sink is exactly-once.
     transactions: Option<Transactions>,
 }
 
 impl KafkaWriter {
     pub(crate) fn new(sink: KafkaTopic) -> Self {
-        Self { transactions: Transactions::of(&sink), sink, outlet: None }
+        Self { transactions: Transactions::of(&sink), sink, output: None }
     }
 }
 
-fn opened(outlet: &Option<Arc<TopicProducer>>) -> &TopicProducer {
-    outlet.as_ref().expect("a sink is opened first")
+fn opened(output: &Option<Arc<TopicProducer>>) -> &TopicProducer {
+    output.as_ref().expect("a sink is opened first")
 }
 
 impl Writer<MessageBatch> for KafkaWriter {
@@ -160,21 +160,21 @@ impl Writer<MessageBatch> for KafkaWriter {
         let id = self
             .transactions
             .as_mut()
-            .map(|own| own.belong_to(context.share.process));
-        let outlet = self.outlet.insert(Arc::new(TopicProducer::open(&self.sink, id)?));
-        let shared = Arc::downgrade(outlet);
+            .map(|own| own.set_process(context.share.process));
+        let output = self.output.insert(Arc::new(TopicProducer::open(&self.sink, id)?));
+        let shared = Arc::downgrade(output);
         context
             .deliveries
-            .add_sink(move || shared.upgrade().map_or(Ok(()), |outlet| outlet.flush()));
+            .add_sink(move || shared.upgrade().map_or(Ok(()), |output| output.flush()));
         self.transactions
             .iter_mut()
-            .try_for_each(|transactions| transactions.recover(outlet, &self.sink.settings))
+            .try_for_each(|transactions| transactions.recover(output, &self.sink.settings))
     }
 
     fn write(&mut self, batch: &mut MessageBatch, _context: WriteContext<'_>) -> Result<()> {
         match &mut self.transactions {
             Some(transactions) => transactions.stage(batch),
-            None => opened(&self.outlet).send_all(batch)?,
+            None => opened(&self.output).send_all(batch)?,
         }
         Ok(())
     }
@@ -186,16 +186,16 @@ impl Writer<MessageBatch> for KafkaWriter {
     fn prepare(&mut self) -> Result<Prepared<Transaction>> {
         match &mut self.transactions {
             Some(transactions) => transactions.prepare(),
-            None => opened(&self.outlet).flush().map(|()| Prepared::NOTHING),
+            None => opened(&self.output).flush().map(|()| Prepared::NOTHING),
         }
     }
 
     fn committer<'w>(&self) -> Option<Box<dyn Committer<Transaction> + 'w>> {
-        let (transactions, outlet) = self.transactions.as_ref().zip(self.outlet.as_ref())?;
-        Some(Box::new(transactions.publisher(outlet)))
+        let (transactions, output) = self.transactions.as_ref().zip(self.output.as_ref())?;
+        Some(Box::new(transactions.publisher(output)))
     }
 
     fn close(&mut self) -> Result<()> {
-        opened(&self.outlet).flush()
+        opened(&self.output).flush()
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Channel {
     stream: TcpStream,
     keys: StatelessTransportState,
     sending: Mutex<SendState>,
-    receiving: Mutex<Receiving>,
+    receiving: Mutex<ReceiveState>,
     is_altered: AtomicBool,
     is_dropped: AtomicBool,
     /// How long one frame may take to arrive. Without a limit, a frame whose length was altered would
@@ -36,7 +36,7 @@ struct SendState {
     frame: Vec<u8>,
 }
 
-struct Receiving {
+struct ReceiveState {
     stream: BufReader<TcpStream>,
     /// How many frames have been received, which is the next one's nonce.
     frames: u64,
@@ -51,7 +51,7 @@ impl Channel {
         keys: StatelessTransportState,
         timeout: Duration,
     ) -> io::Result<Self> {
-        let receiving = Receiving {
+        let receiving = ReceiveState {
             stream: BufReader::new(stream.try_clone()?),
             frames: 0,
             message: Vec::new(),
@@ -88,7 +88,7 @@ impl Channel {
 
     /// Sends an empty frame, unless another frame is being sent. That shows the other end that the
     /// connection works, and that no frame is missing.
-    pub(super) fn nudge(&self) -> io::Result<()> {
+    pub(super) fn send_heartbeat(&self) -> io::Result<()> {
         self.sending
             .try_lock()
             .map_or(Ok(()), |mut to| self.send_frame(&mut to, &[]))
@@ -104,7 +104,7 @@ impl Channel {
         (&self.stream).write_all(&to.frame)
     }
 
-    fn receive_frame(&self, from: &mut Receiving) -> io::Result<()> {
+    fn receive_frame(&self, from: &mut ReceiveState) -> io::Result<()> {
         let mut length = [0; 2];
         from.stream.read_exact(&mut length)?;
         from.message.resize(u16::from_be_bytes(length).into(), 0);

@@ -20,12 +20,12 @@ const MOST_GREETINGS: usize = 512;
 const POLL: Duration = Duration::from_millis(2);
 
 /// One connection to each process, by its number. This process's own entry is `None`.
-pub(super) type Streams = Vec<Option<Arc<Channel>>>;
+pub(super) type Channels = Vec<Option<Arc<Channel>>>;
 
 pub(super) struct Connections {
     /// The connections for timely.
-    pub(super) data: Streams,
-    pub(super) links: Streams,
+    pub(super) data: Channels,
+    pub(super) links: Channels,
     /// This process's index among the processes on its machine, if there are several. It decides which
     /// cores the workers are pinned to.
     pub(super) machine: Option<Share>,
@@ -54,7 +54,7 @@ pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Resu
         thread.map_err(|cause| Error::io("cannot start a thread", cause))?;
     }
 
-    let mut streams = [(); 2].map(|()| Streams::from_iter(cluster.hosts.iter().map(|_| None)));
+    let mut streams = [(); 2].map(|()| Channels::from_iter(cluster.hosts.iter().map(|_| None)));
     let (mut troubles, mut dropped) = (vec![None; cluster.hosts.len()], None);
     loop {
         let lacks =
@@ -73,7 +73,7 @@ pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Resu
                 None => format!("{} has not connected", cluster.name(process)),
             };
             let whys = Vec::from_iter(missing.into_iter().map(why).chain(dropped)).join("; ");
-            return Err(peer_failure(format!("after {}, {whys}", cluster.patience())));
+            return Err(peer_failure(format!("after {}, {whys}", cluster.timeout_span())));
         }
         let accepted = listener.accept();
         let wait = if accepted.is_ok() { Duration::ZERO } else { POLL };
@@ -102,7 +102,7 @@ pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Resu
 /// Calls a process until that succeeds or fails for good, or until nobody receives `events`.
 fn call(greeter: &Greeter, process: usize, purpose: ConnectionKind, events: &Sender<ConnectEvent>) {
     let attempt = || {
-        let mut last = Err(GreetingFailure::Passing("its name has no address".into()));
+        let mut last = Err(GreetingFailure::Transient("its name has no address".into()));
         for address in greeter.cluster.hosts[process].to_socket_addrs()? {
             match TcpStream::connect_timeout(&address, Duration::from_secs(2)) {
                 Ok(stream) => return greeter.call(stream, process, purpose),
@@ -115,8 +115,8 @@ fn call(greeter: &Greeter, process: usize, purpose: ConnectionKind, events: &Sen
     loop {
         let event = match attempt() {
             Ok(channel) => ConnectEvent::Connected(process, purpose, channel.into()),
-            Err(GreetingFailure::Passing(why)) => ConnectEvent::Unreachable(process, why),
-            Err(GreetingFailure::Lasting(error)) => ConnectEvent::Failed(error),
+            Err(GreetingFailure::Transient(why)) => ConnectEvent::Unreachable(process, why),
+            Err(GreetingFailure::Fatal(error)) => ConnectEvent::Failed(error),
         };
         let tries_again = matches!(event, ConnectEvent::Unreachable(..));
         if events.send(event).is_err() || !tries_again {
@@ -135,15 +135,15 @@ fn answer(greeter: &Greeter, stream: TcpStream) -> ConnectEvent {
         Ok((process, purpose, channel)) => {
             ConnectEvent::Connected(process, purpose, channel.into())
         }
-        Err(GreetingFailure::Passing(why)) => {
+        Err(GreetingFailure::Transient(why)) => {
             ConnectEvent::Dropped(format!("a call from {from} was dropped: {why}"))
         }
-        Err(GreetingFailure::Lasting(error)) => ConnectEvent::Failed(error),
+        Err(GreetingFailure::Fatal(error)) => ConnectEvent::Failed(error),
     }
 }
 
 /// Tells from the links' addresses which processes share this machine. See `Connections::machine`.
-fn machine(own: usize, links: &Streams) -> Option<Share> {
+fn machine(own: usize, links: &Channels) -> Option<Share> {
     let is_here = |channel: &Arc<Channel>| {
         let stream = channel.socket();
         let ends = stream.local_addr().ok().zip(stream.peer_addr().ok());

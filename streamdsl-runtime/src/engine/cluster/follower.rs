@@ -29,14 +29,14 @@ pub(super) struct Follower {
     /// Set by a source that may have new records.
     has_news: Arc<AtomicBool>,
     /// For each source, this process's progress as last sent to the leader.
-    told: Vec<Option<PartitionProgress>>,
+    reported: Vec<Option<PartitionProgress>>,
     has_asked_to_stop: bool,
 }
 
 impl Follower {
     pub(super) fn new(stages: usize, has_news: Arc<AtomicBool>) -> Self {
-        let (requests, told) = (vec![0; stages], vec![None; stages]);
-        Self { order: None, end: None, requests, has_news, told, has_asked_to_stop: false }
+        let (requests, reported) = (vec![0; stages], vec![None; stages]);
+        Self { order: None, end: None, requests, has_news, reported, has_asked_to_stop: false }
     }
 
     /// Admits the next step that the leader has ordered, if there is one and there is room for it.
@@ -45,9 +45,9 @@ impl Follower {
         steps: &SharedSteps<'_>,
         stages: &mut [StageSlot<'_>],
     ) -> Option<AdmittedStep> {
-        self.speak(steps);
-        self.listen(steps);
-        let (shared, mut taken) = (steps.shared, None);
+        self.send_notes(steps);
+        self.receive_orders(steps);
+        let (shared, mut admitted) = (steps.shared, None);
         let ticket = shared.coordinator.follow(self.end.is_some(), |number| {
             let order = self.order.take()?;
             let snapshot = order.saves.then(|| steps.snapshot(number, order.now));
@@ -55,20 +55,20 @@ impl Follower {
             let is_own = |id: StageId| steps.divisions[id] == Division::Partitions;
             let saved = snapshot.iter().try_for_each(|snapshot| shared.save(snapshot, is_own));
             saved.map_err(|error| shared.coordinator.abort(error)).ok()?;
-            taken = Some((order, origin));
+            admitted = Some((order, origin));
             Some(snapshot)
         })?;
-        taken.map(|(order, origin)| AdmittedStep { order, origin, ticket })
+        admitted.map(|(order, origin)| AdmittedStep { order, origin, ticket })
     }
 
     /// Tells the leader what is new here: a stop, progress, the readers' messages, and a need for steps.
-    fn speak(&mut self, steps: &SharedSteps<'_>) {
+    fn send_notes(&mut self, steps: &SharedSteps<'_>) {
         let tell = |note| steps.peers.tell_leader(&LinkMessage::Note(note));
         if steps.shared.coordinator.signals.is_stopping() && !self.has_asked_to_stop {
             self.has_asked_to_stop = true;
             tell(FollowerNote::Stop);
         }
-        for (source, progress) in steps.changes(&mut self.told) {
+        for (source, progress) in steps.changed_progress(&mut self.reported) {
             tell(FollowerNote::Progress(source, progress));
         }
         for (source, _, message) in steps.messages_from_readers() {
@@ -82,7 +82,7 @@ impl Follower {
     }
 
     /// Acts on the leader's orders, up to the next one for a step.
-    fn listen(&mut self, steps: &SharedSteps<'_>) {
+    fn receive_orders(&mut self, steps: &SharedSteps<'_>) {
         while self.order.is_none()
             && let Ok(order) = steps.peers.orders.try_recv()
         {
@@ -90,7 +90,7 @@ impl Follower {
                 LeaderOrder::Step(order) => self.order = Some(order),
                 LeaderOrder::Progress(_, process, _) if process == steps.shared.share.process => {}
                 LeaderOrder::Progress(source, process, progress) => {
-                    steps.learn(source, process, progress)
+                    steps.record_progress(source, process, progress)
                 }
                 LeaderOrder::ForReader(source, message) => steps.give_to_reader(source, message),
                 LeaderOrder::End(stopped_by) => self.end = Some(stopped_by),

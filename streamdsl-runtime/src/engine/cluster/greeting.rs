@@ -33,7 +33,7 @@ const NOISE: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 const HANDSHAKE_MESSAGE: usize = 32 + 16;
 
 /// How long to wait for each message of a greeting.
-const PATIENCE: Duration = Duration::from_secs(5);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Which of a pair's connections this is: 0 for timely's, and 1 for the link.
 pub(super) type ConnectionKind = u8;
@@ -47,20 +47,20 @@ pub(super) struct Greeter {
 
 pub(super) enum GreetingFailure {
     /// Calling again may work, or the other end is a stranger. The job goes on waiting for its peers.
-    Passing(String),
+    Transient(String),
     /// The peer has another secret or runs another job, so the job cannot start.
-    Lasting(Error),
+    Fatal(Error),
 }
 
 impl From<io::Error> for GreetingFailure {
     fn from(cause: io::Error) -> Self {
-        Self::Passing(cause.to_string())
+        Self::Transient(cause.to_string())
     }
 }
 
 impl From<snow::Error> for GreetingFailure {
     fn from(cause: snow::Error) -> Self {
-        Self::Passing(format!("the handshake has failed: {cause}"))
+        Self::Transient(format!("the handshake has failed: {cause}"))
     }
 }
 
@@ -102,7 +102,7 @@ impl Greeter {
         process: usize,
         purpose: ConnectionKind,
     ) -> Result<Channel, GreetingFailure> {
-        let stranger = || GreetingFailure::Passing("something else listens there".into());
+        let stranger = || GreetingFailure::Transient("something else listens there".into());
         exchange_magic(&mut stream)?;
         let mut handshake = self.handshake(|builder| builder.build_initiator())?;
         stream.write_all(&next_message(&mut handshake)?)?;
@@ -133,7 +133,9 @@ impl Greeter {
             .is_err()
         {
             stream.write_all(REFUSED)?;
-            return Err(GreetingFailure::Passing("it has another STREAMDSL_CLUSTER_SECRET".into()));
+            return Err(GreetingFailure::Transient(
+                "it has another STREAMDSL_CLUSTER_SECRET".into(),
+            ));
         }
         stream.write_all(&[&ACCEPTED[..], &next_message(&mut handshake)?].concat())?;
 
@@ -177,14 +179,14 @@ impl Greeter {
         let is_listed = process < self.cluster.hosts.len();
         let name =
             if is_listed { self.cluster.name(process) } else { format!("process {process}") };
-        GreetingFailure::Lasting(peer_failure(format!("{name} {fault}")))
+        GreetingFailure::Fatal(peer_failure(format!("{name} {fault}")))
     }
 }
 
 fn exchange_magic(stream: &mut TcpStream) -> io::Result<()> {
     stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(GREETING_TIMEOUT))?;
     stream.write_all(MAGIC)?;
     let why = match &read(stream)? {
         MAGIC => return Ok(()),

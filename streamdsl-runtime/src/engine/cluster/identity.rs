@@ -169,18 +169,18 @@ fn plan(roles: &[Role]) -> String {
         }
         role.outline()
             .into_iter()
-            .for_each(|outline| spell(outline, &mut plan));
+            .for_each(|outline| write_outline(outline, &mut plan));
     }
     plan
 }
 
-fn spell(outline: &Outline, plan: &mut String) {
+fn write_outline(outline: &Outline, plan: &mut String) {
     let _ = match &outline.part {
         OutlinePart::Operator(site, detail) => write!(plan, "{site} {detail:?}("),
         OutlinePart::Fork | OutlinePart::Sides => write!(plan, "("),
         OutlinePart::Exchange(to, port) => write!(plan, "{to}.{port}("),
         OutlinePart::Sink(_, to) => write!(plan, "{to}("),
     };
-    outline.next.iter().for_each(|next| spell(next, plan));
+    outline.next.iter().for_each(|next| write_outline(next, plan));
     plan.push(')');
 }

@@ -19,7 +19,7 @@ pub(super) struct Leader {
     /// For each source and process, how many steps the process has asked for and not yet had.
     requests: Vec<Vec<usize>>,
     /// For each source, this process's progress as last sent to the followers.
-    told: Vec<Option<PartitionProgress>>,
+    reported: Vec<Option<PartitionProgress>>,
     /// The times at which the followers' processing-time timers are due.
     alarms: BTreeSet<Timestamp>,
     /// The first follower that has asked the job to stop.
@@ -31,7 +31,7 @@ impl Leader {
         Self {
             turns: vec![processes - 1; stages],
             requests: vec![vec![0; processes]; stages],
-            told: vec![None; stages],
+            reported: vec![None; stages],
             alarms: BTreeSet::new(),
             stopped_by: None,
         }
@@ -85,7 +85,7 @@ impl Leader {
                 FollowerNote::Ready(source, count) => self.requests[source][process] += count,
                 FollowerNote::Took(step, load) => coordinator.correct_load(step, load),
                 FollowerNote::Progress(source, progress) => {
-                    steps.learn(source, process, progress.clone());
+                    steps.record_progress(source, process, progress.clone());
                     relay(source, process, progress);
                 }
                 FollowerNote::ForReader(source, message) => steps.give_to_reader(source, message),
@@ -97,7 +97,7 @@ impl Leader {
                 }
             }
         }
-        for (source, progress) in steps.changes(&mut self.told) {
+        for (source, progress) in steps.changed_progress(&mut self.reported) {
             relay(source, 0, progress);
         }
         self.alarms.first().inspect(|&&time| coordinator.wake_after(time));

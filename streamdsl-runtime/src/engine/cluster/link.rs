@@ -13,7 +13,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::channel::Channel;
-use super::connect::Streams;
+use super::connect::Channels;
 use super::message::{self, FollowerNote, LeaderOrder, LinkMessage, Reply};
 use super::{Cluster, peer_failure};
 use crate::base::{Error, ErrorKind, Result};
@@ -54,7 +54,7 @@ impl<'s> Peers<'s> {
         scope: &'s Scope<'s, '_>,
         shared: &'s SharedJob<'_>,
         cluster: &'s Cluster,
-        streams: &'s Streams,
+        streams: &'s Channels,
     ) -> Self {
         let (coordinator, (order, orders), (note, notes)) =
             (&shared.coordinator, unbounded(), unbounded());
@@ -71,7 +71,7 @@ impl<'s> Peers<'s> {
                 note: note.clone(),
                 has_left: has_left.clone(),
             };
-            let pulse = cluster.pulse();
+            let heartbeat_interval = cluster.heartbeat_interval();
             let thread = |name| Builder::new().name(format!("{name}-{process}"));
             let writer = stream
                 .socket()
@@ -80,7 +80,8 @@ impl<'s> Peers<'s> {
                     thread("from").spawn_scoped(scope, move || listener.run(stream, reply, present))
                 })
                 .and_then(|_| {
-                    thread("to").spawn_scoped(scope, move || write(stream, &queued, pulse))
+                    thread("to")
+                        .spawn_scoped(scope, move || write(stream, &queued, heartbeat_interval))
                 })
                 .map_err(|cause| coordinator.abort(Error::io("cannot start a link", cause)));
             links.push(ControlLink { stream, frames, writer: writer.ok(), replies, presence });
@@ -117,7 +118,7 @@ impl<'s> Peers<'s> {
     }
 
     /// Waits until every process has called this.
-    pub(super) fn meet(&self) -> Result<()> {
+    pub(super) fn barrier(&self) -> Result<()> {
         self.tell_all(&LinkMessage::Reply(Reply::Met));
         self.hear_all().map(drop).ok_or_else(Error::cancelled)
     }
@@ -136,11 +137,11 @@ impl<'s> Peers<'s> {
 
     /// Tells the other processes that a step has failed here.
     pub(super) fn spread(&self, (step, row, Reverse(stage)): FailureRank, failure: &Error) {
-        self.tell_all(&LinkMessage::Failed(step, row, stage, self.relayed(failure)));
+        self.tell_all(&LinkMessage::Failed(step, row, stage, self.text_for_peers(failure)));
     }
 
     /// A failure's text for other processes. It names this process, unless the failure came from another.
-    fn relayed(&self, failure: &Error) -> String {
+    fn text_for_peers(&self, failure: &Error) -> String {
         match failure.kind() {
             ErrorKind::Peer => failure.to_string(),
             _ => format!("{} has failed: {failure}", self.cluster.name(self.cluster.process)),
@@ -150,10 +151,10 @@ impl<'s> Peers<'s> {
     /// Says `Bye` and closes the links. Unless the job was aborted, this first waits for the other
     /// processes to end, and so learns of their failures.
     pub(super) fn leave(self) {
-        let abortion = self.coordinator.with_abortion(|failure| self.relayed(failure));
-        let waits = abortion.is_none();
+        let abort_reason = self.coordinator.with_abortion(|failure| self.text_for_peers(failure));
+        let waits = abort_reason.is_none();
         self.has_left.store(true, SeqCst);
-        self.tell_all(&LinkMessage::Bye(abortion));
+        self.tell_all(&LinkMessage::Bye(abort_reason));
         if waits {
             self.links.iter().for_each(|link| _ = link.presence.recv());
         }
@@ -167,7 +168,7 @@ impl<'s> Peers<'s> {
 
 /// Rebuilds another process's error from its text. The line breaks in it are the error's own, and not
 /// from a user's data, so they are kept as lines.
-fn heard(why: &str) -> Error {
+fn error_from_peer(why: &str) -> Error {
     let mut lines = why.lines();
     let first = peer_failure(lines.next().unwrap_or_default());
     lines.fold(first, Error::with_line)
@@ -175,9 +176,9 @@ fn heard(why: &str) -> Error {
 
 /// The writing thread of a link: sends the queued frames, and a heartbeat whenever there are none. A
 /// stuck write ends when the `Listener` gives the peer up and closes the stream.
-fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, pulse: Duration) {
+fn write(mut stream: &Channel, frames: &Receiver<Arc<Vec<u8>>>, heartbeat_interval: Duration) {
     loop {
-        let frame = match frames.recv_timeout(pulse) {
+        let frame = match frames.recv_timeout(heartbeat_interval) {
             Ok(frame) => frame,
             Err(RecvTimeoutError::Timeout) => Arc::new(message::frame(&LinkMessage::Heartbeat)),
             Err(RecvTimeoutError::Disconnected) => return,
@@ -209,11 +210,12 @@ impl Listener<'_> {
                 Ok(LinkMessage::Note(message)) => drop(note.send((process, message))),
                 Ok(LinkMessage::Reply(message)) => drop(reply.as_ref().map(|to| to.send(message))),
                 Ok(LinkMessage::Failed(step, row, stage, why)) => {
-                    coordinator.fail((step, row, Reverse(stage)), heard(&why));
+                    coordinator.fail((step, row, Reverse(stage)), error_from_peer(&why));
                     reply = None;
                 }
                 Ok(LinkMessage::Bye(why)) => {
-                    why.into_iter().for_each(|why| coordinator.abort(heard(&why)));
+                    why.into_iter()
+                        .for_each(|why| coordinator.abort(error_from_peer(&why)));
                     (reply, present) = (None, None);
                 }
                 Err(cause) => break cause,
@@ -227,11 +229,11 @@ impl Listener<'_> {
                     format!("the traffic from {name} was altered on the way")
                 }
                 IoKind::WouldBlock | IoKind::TimedOut => {
-                    format!("{name} has been silent for {}", cluster.patience())
+                    format!("{name} has been silent for {}", cluster.timeout_span())
                 }
                 _ if stream.is_dropped() => format!(
                     "{name} has been silent for {} on the connection for records",
-                    cluster.patience()
+                    cluster.timeout_span()
                 ),
                 _ => format!("{name} has gone, or the connection to it has broken"),
             }));

@@ -65,7 +65,7 @@ pub(crate) fn run(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Report> {
 
     let (report, stopped_by) = std::thread::scope(|scope| {
         let peers = Peers::start(scope, shared, cluster, &links);
-        let outcome = take_part(shared, &peers, &sockets, &hasher, cores);
+        let outcome = run_process(shared, &peers, &sockets, &hasher, cores);
         let outcome = outcome
             .map_err(|error| shared.coordinator.abort(error))
             .unwrap_or_default();
@@ -84,7 +84,7 @@ pub(crate) fn run(shared: &SharedJob<'_>, cluster: &Cluster) -> Result<Report> {
 }
 
 /// Starts the job and runs its workers. Also gives the process that asked the job to stop, if one did.
-fn take_part(
+fn run_process(
     shared: &SharedJob<'_>,
     peers: &Peers<'_>,
     sockets: &Sockets,
@@ -98,16 +98,16 @@ fn take_part(
         return Ok((report, None));
     }
     let steps = &SharedSteps::new(shared, peers, divisions, has_news);
-    let seats = || {
-        let seats = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
-        Ok(seats.into_iter().map(|seat| {
+    let endpoints = || {
+        let endpoints = sockets.hand_to_timely(shared.share.process, shared.settings.threads)?;
+        Ok(endpoints.into_iter().map(|endpoint| {
             move || {
                 hasher.clone().install();
-                ClusterTransport::new(shared, steps, seat)
+                ClusterTransport::new(shared, steps, endpoint)
             }
         }))
     };
-    let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, seats)?;
+    let mut report = run_workers(shared, restored, checkpointer.as_mut(), cores, endpoints)?;
     let stopped_by = steps.end();
     (report.stopped, report.bytes_sent) = (stopped_by.is_some(), sockets.bytes_sent());
     // Closing a sink can commit its rows. So first hear from every process that it has not failed.

@@ -20,12 +20,7 @@ pub(super) struct Parcel {
 #[derive(Serialize, Deserialize)]
 pub(super) enum ParcelContents {
     /// A piece of a step's output, with the fields of an `Envelope`.
-    Piece {
-        header: StepHeader,
-        piece: u32,
-        last: bool,
-        body: Body,
-    },
+    Piece { header: StepHeader, piece: u32, last: bool, body: Body },
     /// The receiver has consumed a piece for this stage and port, so the sender's permit is free again.
     Receipt,
 }

@@ -102,16 +102,16 @@ impl Cluster {
     }
 
     /// The peer timeout as the user gave it, for messages.
-    pub(super) fn patience(&self) -> Span {
+    pub(super) fn timeout_span(&self) -> Span {
         self.peer_timeout.span
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        self.patience().as_duration()
+        self.timeout_span().as_duration()
     }
 
     /// How often a heartbeat is sent on each connection.
-    pub(super) fn pulse(&self) -> Duration {
+    pub(super) fn heartbeat_interval(&self) -> Duration {
         (self.timeout() / 4).min(Duration::from_millis(500))
     }
 

@@ -20,7 +20,7 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 
 use super::Cluster;
 use super::channel::Channel;
-use super::connect::Streams;
+use super::connect::Channels;
 use crate::base::{Error, Result};
 
 /// timely ends a connection with a header of this many zero bytes. An end after that is no failure.
@@ -48,12 +48,13 @@ struct Socket {
 
 impl Sockets {
     /// Starts a heartbeat thread for each data connection.
-    pub(super) fn new(data: Streams, links: &Streams, cluster: &Cluster) -> Result<Self> {
+    pub(super) fn new(data: Channels, links: &Channels, cluster: &Cluster) -> Result<Self> {
         for stream in data.iter().flatten() {
-            let (stream, pulse) = (Arc::downgrade(stream), cluster.pulse());
+            let (stream, heartbeat_interval) =
+                (Arc::downgrade(stream), cluster.heartbeat_interval());
             let beat = move || {
-                while stream.upgrade().is_some_and(|stream| stream.nudge().is_ok()) {
-                    std::thread::sleep(pulse);
+                while stream.upgrade().is_some_and(|stream| stream.send_heartbeat().is_ok()) {
+                    std::thread::sleep(heartbeat_interval);
                 }
             };
             let thread = std::thread::Builder::new().name("pulse".into()).spawn(beat);
@@ -75,10 +76,10 @@ impl Sockets {
             }
             let hooks = Hooks::default();
             let own = ProcessBuilder::new_typed_vector(threads, hooks.refill.clone(), None);
-            let (seats, guard) =
+            let (endpoints, guard) =
                 initialize_networking_from_sockets(own, self.all.clone(), process, threads, hooks)?;
             // The guard waits for every peer's farewell, which a lost one never sends.
-            std::thread::Builder::new().spawn(|| drop(guard)).map(|_| seats)
+            std::thread::Builder::new().spawn(|| drop(guard)).map(|_| endpoints)
         };
         start().map_err(|cause| Error::io("cannot start timely's threads", cause))
     }

@@ -52,13 +52,13 @@ pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<
             .is_ok_and(|its| its.label.is_some() && its.repeats_in.is_some())
     };
     for (is_own_turn, transactional) in [(true, true), (leads, false), (!leads, false)] {
-        peers.meet()?;
+        peers.barrier()?;
         if is_own_turn && !restored.is_finished {
             shared
                 .open(&mut context, |id| !shared.is_source(id) && commits(id) == transactional)?;
         }
     }
-    peers.meet()?;
+    peers.barrier()?;
     restored.take_in(context);
     Ok(Started { checkpointer, restored, divisions, has_news })
 }

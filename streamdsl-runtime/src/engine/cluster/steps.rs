@@ -29,7 +29,7 @@ pub(super) struct SharedSteps<'j> {
     /// The sources that are divided by partition.
     pub(super) partitioned: Vec<(StageId, Arc<Partitions>)>,
     /// Its lock lets one worker at a time admit steps.
-    part: Mutex<ProcessRole>,
+    role: Mutex<ProcessRole>,
     /// The number of the next step to admit. No worker of this process will start an earlier one.
     next: AtomicU64,
     /// The ticket of each step, until timely says that the step is done. Dropping a ticket tells the
@@ -66,19 +66,19 @@ impl<'j> SharedSteps<'j> {
     ) -> Self {
         let stages = &shared.built.stages;
         let partitioned = (0..stages.len()).filter_map(|id| Some((id, stages[id].partitions()?)));
-        let part = Mutex::new(match shared.share.process {
+        let role = Mutex::new(match shared.share.process {
             0 => ProcessRole::Leader(Leader::new(stages.len(), shared.share.processes)),
             _ => ProcessRole::Follower(Follower::new(stages.len(), has_news)),
         });
         let (partitioned, (next, tickets, snapshots)) = (partitioned.collect(), Default::default());
-        Self { shared, peers, divisions, partitioned, part, next, tickets, snapshots }
+        Self { shared, peers, divisions, partitioned, role, next, tickets, snapshots }
     }
 
     /// Admits steps until one is this process's to run, and gives that one.
     pub(super) fn admit(&self, stages: &mut [StageSlot<'_>]) -> Option<AdmittedWork> {
-        let part = &mut *lock(&self.part);
+        let role = &mut *lock(&self.role);
         loop {
-            let AdmittedStep { order, origin, ticket } = match part {
+            let AdmittedStep { order, origin, ticket } = match role {
                 ProcessRole::Leader(leader) => leader.take(self, stages),
                 ProcessRole::Follower(follower) => follower.take(self, stages),
             }?;
@@ -119,7 +119,7 @@ impl<'j> SharedSteps<'j> {
     }
 
     /// Drops the tickets and snapshots of the steps before `oldest`, which are done in every process.
-    pub(super) fn pass(&self, oldest: u64) {
+    pub(super) fn release_before(&self, oldest: u64) {
         lock(&self.snapshots).retain(|&step, _| step >= oldest);
         let mut tickets = lock(&self.tickets);
         while tickets.pop_front_if(|(step, _)| *step < oldest).is_some() {}
@@ -127,21 +127,26 @@ impl<'j> SharedSteps<'j> {
 
     /// This process's progress in each source where it differs from `reported`, which is brought up to
     /// date.
-    pub(super) fn changes(
+    pub(super) fn changed_progress(
         &self,
-        told: &mut [Option<PartitionProgress>],
+        reported: &mut [Option<PartitionProgress>],
     ) -> Vec<(StageId, PartitionProgress)> {
         let all_progress = self
             .partitioned
             .iter()
-            .map(|(id, lanes)| (*id, lanes.lock().progress()));
+            .map(|(id, partitions)| (*id, partitions.lock().progress()));
         all_progress
-            .filter(|(id, now)| told[*id].replace(now.clone()).as_ref() != Some(now))
+            .filter(|(id, now)| reported[*id].replace(now.clone()).as_ref() != Some(now))
             .collect()
     }
 
     /// Notes another process's progress in its partitions of a source.
-    pub(super) fn learn(&self, source: StageId, process: usize, progress: PartitionProgress) {
+    pub(super) fn record_progress(
+        &self,
+        source: StageId,
+        process: usize,
+        progress: PartitionProgress,
+    ) {
         if let Some((_, partitions)) = self.partitioned.iter().find(|(id, _)| *id == source) {
             partitions.lock().elsewhere.entry(process).insert_entry(progress);
         }
@@ -168,7 +173,7 @@ impl<'j> SharedSteps<'j> {
 
     /// Call this once the workers have ended. Gives the process that asked the job to stop, if one did.
     pub(super) fn end(&self) -> Option<usize> {
-        match &*lock(&self.part) {
+        match &*lock(&self.role) {
             ProcessRole::Leader(leader) => leader.end(self),
             ProcessRole::Follower(follower) => follower.end.flatten(),
         }

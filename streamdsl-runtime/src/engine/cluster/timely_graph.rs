@@ -21,14 +21,14 @@ use super::parcel::{Parcel, ParcelContents};
 use crate::dataflow::{StageId, Step};
 
 /// timely's right to send parcels of one step, from one stage. While one exists, the step is not done.
-pub(super) type Permit = Capability<u64>;
+pub(super) type SendCapability = Capability<u64>;
 
 pub(super) struct Dataflow {
     /// The capability for the steps that this worker may yet start. Receipts are sent with it too.
-    root: Permit,
+    root: SendCapability,
     /// The capability of each `Step` that a stage here is working on. It is dropped once the `Step` is.
-    held: Vec<(Weak<Step>, Permit)>,
-    counter: Rc<RefCell<Handover>>,
+    held: Vec<(Weak<Step>, SendCapability)>,
+    handover: Rc<RefCell<Handover>>,
     activator: Activator,
     /// How many times one step has: one for each stage, and a spare one, since the loop adds one to the
     /// last stage's time too.
@@ -39,36 +39,37 @@ pub(super) struct Dataflow {
 /// Where the worker and its operator leave things for each other.
 #[derive(Default)]
 struct Handover {
-    outgoing: Vec<(Permit, Parcel)>,
-    incoming: Vec<(Permit, Parcel)>,
+    outgoing: Vec<(SendCapability, Parcel)>,
+    incoming: Vec<(SendCapability, Parcel)>,
     /// The earliest time at which a parcel may still arrive.
     frontier: u64,
 }
 
 impl Dataflow {
-    pub(super) fn new(seat: TcpBuilder, stages: usize) -> Self {
-        let allocator = Allocator::Tcp(seat.build());
+    pub(super) fn new(endpoint: TcpBuilder, stages: usize) -> Self {
+        let allocator = Allocator::Tcp(endpoint.build());
         let mut worker = Worker::new(Config::default(), allocator, Some(Instant::now()));
-        let (counter, mut root) = (Rc::<RefCell<Handover>>::default(), None);
+        let (handover, mut root) = (Rc::<RefCell<Handover>>::default(), None);
         let address = worker.dataflow::<u64, _, _>(|scope| {
             let (handle, parcels) = scope.feedback::<Vec<Parcel>>(1);
             let mut builder = OperatorBuilder::new("stages".into(), scope);
             let address = builder.operator_info().address;
             let mut input = builder.new_input(parcels, Exchange::new(|p: &Parcel| p.to as u64));
             let (mut output, sent) = builder.new_output::<Vec<Parcel>>();
-            builder.build(|mut permits| {
-                root = permits.pop();
-                let counter = counter.clone();
+            builder.build(|mut capabilities| {
+                root = capabilities.pop();
+                let handover = handover.clone();
                 move |frontiers| {
-                    let Handover { outgoing, incoming, frontier } = &mut *counter.borrow_mut();
+                    let Handover { outgoing, incoming, frontier } = &mut *handover.borrow_mut();
                     *frontier = frontiers[0].frontier().first().copied().unwrap_or(*frontier);
-                    input.for_each(|permit, parcels| {
-                        let permit = permit.retain_least(0).expect("a parcel has a time");
-                        incoming.extend(parcels.drain(..).map(|parcel| (permit.clone(), parcel)));
+                    input.for_each(|capability, parcels| {
+                        let capability = capability.retain_least(0).expect("a parcel has a time");
+                        incoming
+                            .extend(parcels.drain(..).map(|parcel| (capability.clone(), parcel)));
                     });
                     let mut session = output.activate();
-                    for (permit, parcel) in outgoing.drain(..) {
-                        session.give(&permit, &mut vec![parcel]);
+                    for (capability, parcel) in outgoing.drain(..) {
+                        session.give(&capability, &mut vec![parcel]);
                     }
                 }
             });
@@ -76,7 +77,7 @@ impl Dataflow {
             address
         });
         let (root, activator) = (root.expect("it has an output"), worker.activator_for(address));
-        Self { root, held: Vec::new(), counter, activator, stride: stages as u64 + 1, worker }
+        Self { root, held: Vec::new(), handover, activator, stride: stages as u64 + 1, worker }
     }
 
     pub(super) fn index(&self) -> usize {
@@ -84,8 +85,8 @@ impl Dataflow {
     }
 
     /// Keeps the step from being done for as long as this copy of it exists.
-    pub(super) fn hold(&mut self, step: &Arc<Step>, permit: Permit) {
-        self.held.push((Arc::downgrade(step), permit));
+    pub(super) fn hold(&mut self, step: &Arc<Step>, capability: SendCapability) {
+        self.held.push((Arc::downgrade(step), capability));
     }
 
     /// Holds a step that this worker starts, with a capability made from `root`.
@@ -100,15 +101,15 @@ impl Dataflow {
     /// Queues a parcel. A piece is sent with the capability held for `step`. A receipt belongs to no
     /// step.
     pub(super) fn send(&mut self, step: Option<&Arc<Step>>, parcel: Parcel) {
-        let permit = match (&parcel.contents, step) {
+        let capability = match (&parcel.contents, step) {
             (ParcelContents::Piece { .. }, Some(step)) => {
                 let held = self.held.iter().find(|(held, _)| held.as_ptr() == Arc::as_ptr(step));
-                let (_, permit) = held.expect("a stage sends only within a step that it holds");
-                permit.delayed(&(self.time(step.number, parcel.stage) - 1))
+                let (_, capability) = held.expect("a stage sends only within a step that it holds");
+                capability.delayed(&(self.time(step.number, parcel.stage) - 1))
             }
             _ => self.root.clone(),
         };
-        self.counter.borrow_mut().outgoing.push((permit, parcel));
+        self.handover.borrow_mut().outgoing.push((capability, parcel));
     }
 
     /// Lets timely work, or else sleep for up to `timeout`. No worker of this process will start a
@@ -118,7 +119,7 @@ impl Dataflow {
         self.held.retain(|(step, _)| step.strong_count() > 0);
         self.root.downgrade(&self.time(next, 0));
         let has_changed = before != (self.held.len(), *self.root.time());
-        if has_changed || !self.counter.borrow().outgoing.is_empty() {
+        if has_changed || !self.handover.borrow().outgoing.is_empty() {
             // One step runs the operator, and the next takes its output round the loop.
             self.activator.activate();
             self.worker.step();
@@ -128,8 +129,8 @@ impl Dataflow {
         }
     }
 
-    pub(super) fn take_incoming(&mut self) -> Vec<(Permit, Parcel)> {
-        let incoming = std::mem::take(&mut self.counter.borrow_mut().incoming);
+    pub(super) fn take_incoming(&mut self) -> Vec<(SendCapability, Parcel)> {
+        let incoming = std::mem::take(&mut self.handover.borrow_mut().incoming);
         if !incoming.is_empty() {
             // timely notices a dropped capability only when the operator next runs.
             self.activator.activate();
@@ -139,6 +140,6 @@ impl Dataflow {
 
     /// The first step that is not done everywhere.
     pub(super) fn oldest(&self) -> u64 {
-        self.counter.borrow().frontier / self.stride
+        self.handover.borrow().frontier / self.stride
     }
 }

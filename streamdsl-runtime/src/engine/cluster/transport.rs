@@ -36,14 +36,14 @@ pub(super) struct ClusterTransport<'j> {
     /// processes' copies of that sink are sent a `Body::Blank`, so that they end the step too.
     needs_blanks: Vec<bool>,
     /// The permits of the batches that were sent to other processes, oldest first. A receipt frees one.
-    lent: HashMap<Edge, VecDeque<Permit>>,
+    awaiting_receipt: HashMap<Edge, VecDeque<Permit>>,
     /// The buffers of other processes' batches come back here once consumed. Each is answered by a
     /// receipt.
     returns: (Sender<(Edge, Payload)>, Receiver<(Edge, Payload)>),
     /// For each stage, used buffers to decode later batches into.
     spares: Vec<Vec<Payload>>,
     /// The size of the last encoded batch, as a guess at the next one's.
-    packed: usize,
+    last_packed_size: usize,
     /// The first step that is not known to be done everywhere.
     oldest: u64,
     /// The latest processing time of any piece that has arrived.
@@ -66,7 +66,7 @@ impl<'j> ClusterTransport<'j> {
     pub(super) fn new(
         shared: &'j SharedJob<'j>,
         steps: &'j SharedSteps<'j>,
-        seat: TcpBuilder,
+        endpoint: TcpBuilder,
     ) -> Self {
         let stages = &shared.built.stages;
         let mut needs_blanks = vec![false; stages.len()];
@@ -81,13 +81,13 @@ impl<'j> ClusterTransport<'j> {
         Self {
             shared,
             steps,
-            dataflow: Dataflow::new(seat, stages.len()),
+            dataflow: Dataflow::new(endpoint, stages.len()),
             codecs: stages.iter().map(|stage| stage.codec()).collect(),
             needs_blanks,
-            lent: HashMap::new(),
+            awaiting_receipt: HashMap::new(),
             returns: crossbeam_channel::unbounded(),
             spares: stages.iter().map(|_| Vec::new()).collect(),
-            packed: 0,
+            last_packed_size: 0,
             oldest: 0,
             now: Timestamp::MIN,
             alarm: Timestamp::MAX,
@@ -113,18 +113,19 @@ impl<'j> ClusterTransport<'j> {
         self.dataflow.turn(self.steps.next(), timeout);
         if self.dataflow.oldest() > self.oldest {
             self.oldest = self.dataflow.oldest();
-            self.steps.pass(self.oldest);
+            self.steps.release_before(self.oldest);
         }
     }
 
     /// Encodes a batch for another process, and keeps its permit until the receipt comes.
     fn pack(&mut self, edge: Edge, mut permit: Permit) -> Result<Body> {
-        let mut encoder = StateEncoder::with_capacity(self.packed + self.packed / 8);
+        let mut encoder =
+            StateEncoder::with_capacity(self.last_packed_size + self.last_packed_size / 8);
         (self.codec(edge.0).pack)(&mut permit, &mut encoder)
             .map_err(|why| why.during("cannot send a record to another process"))?;
-        self.lent.entry(edge).or_default().push_back(permit);
+        self.awaiting_receipt.entry(edge).or_default().push_back(permit);
         let (names, bytes) = encoder.into_parts();
-        self.packed = bytes.len();
+        self.last_packed_size = bytes.len();
         Ok(Body::Packed(names, bytes))
     }
 
@@ -153,13 +154,17 @@ impl<'j> ClusterTransport<'j> {
 impl Network for ClusterTransport<'_> {
     fn receive(&mut self, deliver: &mut dyn FnMut(StageId, Envelope)) {
         self.turn(Some(Duration::ZERO));
-        for (permit, Parcel { from, stage, port, contents, .. }) in self.dataflow.take_incoming() {
+        for (capability, Parcel { from, stage, port, contents, .. }) in
+            self.dataflow.take_incoming()
+        {
             let ParcelContents::Piece { header, piece, last, body } = contents else {
-                self.lent.get_mut(&(stage, port, from)).map(VecDeque::pop_front);
+                self.awaiting_receipt
+                    .get_mut(&(stage, port, from))
+                    .map(VecDeque::pop_front);
                 continue;
             };
             let step = self.steps.open(&header);
-            self.dataflow.hold(&step, permit);
+            self.dataflow.hold(&step, capability);
             self.now = self.now.max(step.now);
             match self.unpack((stage, port, from), body) {
                 Ok(permit) => deliver(stage, Envelope { step, from, port, piece, last, permit }),

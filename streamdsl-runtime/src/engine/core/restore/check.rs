@@ -37,11 +37,11 @@ impl Restorer<'_, '_> {
     /// Reports what starting the job with the checkpoints in `directory` would do.
     pub(crate) fn check(&self, directory: &Path) -> Result<RestoreCheck> {
         let found = Store::look_at(directory)?.find()?;
-        let (mut lines, mut first) = match self.may_fall_back(&found.damaged, found.whole.is_some())
-        {
-            Ok(warnings) => (warnings, None),
-            Err(refusal) => (Vec::new(), Some(refusal)),
-        };
+        let (mut lines, mut first_refusal) =
+            match self.may_fall_back(&found.damaged, found.whole.is_some()) {
+                Ok(warnings) => (warnings, None),
+                Err(refusal) => (Vec::new(), Some(refusal)),
+            };
         let from_the_beginning =
             format!("{} has no state: the job would start from the beginning", directory.display());
         let check_outputs = || {
@@ -51,14 +51,16 @@ impl Restorer<'_, '_> {
                 .err()
         };
         let Some((path, checkpoint)) = found.whole else {
-            first = first.or_else(check_outputs);
-            lines.extend(first.is_none().then_some(from_the_beginning));
-            return Ok(RestoreCheck { lines, refusal: first });
+            first_refusal = first_refusal.or_else(check_outputs);
+            lines.extend(first_refusal.is_none().then_some(from_the_beginning));
+            return Ok(RestoreCheck { lines, refusal: first_refusal });
         };
         if checkpoint.is_initial {
-            first = first.or(self.restore(checkpoint).err()).or_else(check_outputs);
-            lines.extend(first.is_none().then_some(from_the_beginning));
-            return Ok(RestoreCheck { lines, refusal: first });
+            first_refusal = first_refusal
+                .or(self.restore(checkpoint).err())
+                .or_else(check_outputs);
+            lines.extend(first_refusal.is_none().then_some(from_the_beginning));
+            return Ok(RestoreCheck { lines, refusal: first_refusal });
         }
         lines.push(format!("{}, taken at {}:", path.display(), checkpoint.taken_at));
         let mut restored = Vec::new();
@@ -85,7 +87,7 @@ impl Restorer<'_, '_> {
                 RestoreDecision::Dropped(why) => format!("dropped, since {why}"),
                 RestoreDecision::Refused(why, remedy) => {
                     let line = format!("refused, since {why}");
-                    first = first.or(Some(refuse(&stored.label, why, remedy)));
+                    first_refusal = first_refusal.or(Some(refuse(&stored.label, why, remedy)));
                     line
                 }
             };
@@ -94,16 +96,16 @@ impl Restorer<'_, '_> {
         for newcomer in self.newcomers(&checkpoint) {
             match newcomer {
                 Ok(label) => lines.push(format!("  {}: new, and starts empty", title(label))),
-                Err(why) => first = first.or(Some(why)),
+                Err(why) => first_refusal = first_refusal.or(Some(why)),
             }
         }
         let outcome = if self.is_finished(restored.into_iter()) {
             "the job has finished, and would change nothing"
         } else {
-            first = first.or_else(check_outputs);
+            first_refusal = first_refusal.or_else(check_outputs);
             "the job would go on from there"
         };
-        lines.extend(first.is_none().then(|| outcome.into()));
-        Ok(RestoreCheck { lines, refusal: first })
+        lines.extend(first_refusal.is_none().then(|| outcome.into()));
+        Ok(RestoreCheck { lines, refusal: first_refusal })
     }
 }

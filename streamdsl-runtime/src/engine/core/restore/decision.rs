@@ -52,17 +52,17 @@ impl Restorer<'_, '_> {
                 .any(|named| Some(named) == name)
         };
         let named = (0..self.labels.len()).filter(|stage| !is_finished && is_named(stage));
-        let unheard = vec![Grid::Never; self.labels.len()];
-        let goes_by_time = self
+        let no_grids = vec![Grid::Never; self.labels.len()];
+        let uses_event_time = self
             .built
             .stages
             .iter()
-            .any(|stage| stage.grid(&unheard) != Grid::Never);
+            .any(|stage| stage.grid(&no_grids) != Grid::Never);
         CheckpointSummary {
             is_initial: checkpoint.is_initial,
             awaits_repair: checkpoint.awaits_repair,
             is_finished,
-            has_time_ended: is_finished && goes_by_time,
+            has_time_ended: is_finished && uses_event_time,
             reloaded: named
                 .flat_map(|source| tables::built_from(self.built, source))
                 .flatten()

@@ -38,7 +38,7 @@ pub(super) fn fits(was: &Label, now: &Label) -> Result<()> {
 pub(super) fn changed_facts(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<String> {
     // These facts come mostly from `stream!`, so one that is missing is unknown, and not unset.
     let has_unknowns = now.class == Class::Operator || now.operator == "materialize";
-    let traded = traded_places(was, now, job);
+    let swapped = swapped_inputs(was, now, job);
     let (was, now) = (was.facts.as_ref()?, now.facts.as_ref()?);
     let show = |fact: Option<&String>| fact.map_or("not set".into(), |fact| format!("`{fact}`"));
     let subjects = BTreeSet::from_iter(was.keys().chain(now.keys()));
@@ -52,7 +52,7 @@ pub(super) fn changed_facts(was: &Label, now: &Label, job: &[Option<Label>]) -> 
     let in_words = |about| {
         format!("its {about} was {}, and is now {}", show(was.get(about)), show(now.get(about)))
     };
-    let changes = Vec::from_iter(traded.into_iter().chain(changed.map(in_words)));
+    let changes = Vec::from_iter(swapped.into_iter().chain(changed.map(in_words)));
     (!changes.is_empty()).then(|| changes.join("; "))
 }
 
@@ -76,7 +76,7 @@ fn is_known_to_differ(about: &str, was: &Facts, now: &Facts) -> bool {
 
 /// Describes a swap, if there was one: what fed this state now feeds another state, or this state's other
 /// input. The checksums of each input's `Origin` show that.
-fn traded_places(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<String> {
+fn swapped_inputs(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<String> {
     let mut checksums = was.origins.iter().enumerate().flat_map(|(input, origin)| {
         origin
             .0

@@ -33,21 +33,21 @@ impl MemberState<'_> {
 }
 
 impl<'c> Family<'c> {
-    fn entries(&self) -> impl Iterator<Item = MemberState<'c>> {
+    fn members(&self) -> impl Iterator<Item = MemberState<'c>> {
         self.0.values().flatten().copied()
     }
 
     /// Whether the checkpoint's state at index `at` belongs to this family, and is not its only one.
     pub(super) fn shares(&self, at: usize) -> bool {
-        self.entries().count() > 1 && self.entries().any(|entry| entry.at == at)
+        self.members().count() > 1 && self.members().any(|state| state.at == at)
     }
 
     /// The remedy when one of the family's states cannot be restored: undo the change, or drop them all.
     pub(super) fn choice(&self) -> String {
-        let flag = |entry: MemberState<'_>| format!("--drop-state {:?}", entry.stored.label.name);
+        let flag = |state: MemberState<'_>| format!("--drop-state {:?}", state.stored.label.name);
         format!(
             "Undo the change, or start the table and all that takes its changes empty, with `{}`",
-            Vec::from_iter(self.entries().map(flag)).join(" ")
+            Vec::from_iter(self.members().map(flag)).join(" ")
         )
     }
 }
@@ -91,14 +91,14 @@ impl Restorer<'_, '_> {
     ) -> Result<()> {
         // The remedy of such a refusal names the whole family already.
         if family
-            .entries()
-            .any(|entry| matches!(decisions[entry.at], RestoreDecision::Refused(..)))
+            .members()
+            .any(|state| matches!(decisions[state.at], RestoreDecision::Refused(..)))
         {
             return Ok(());
         }
         let kept = |stage: StageId| {
             family.0[&stage]
-                .filter(|entry| matches!(decisions[entry.at], RestoreDecision::Restored(..)))
+                .filter(|state| matches!(decisions[state.at], RestoreDecision::Restored(..)))
         };
         let gap = family.0.keys().find_map(|&follower| {
             let table = *self.built.followers.get(&follower)?;
@@ -116,9 +116,9 @@ impl Restorer<'_, '_> {
         let Some(gap) = gap else { return Ok(()) };
 
         let rest = Vec::from_iter(family.0.keys().filter_map(|&stage| Some((stage, kept(stage)?))));
-        let is_named = |entry: &MemberState<'_>| self.droppable.contains(&entry.stored.label.name);
-        if let Some((_, entry)) = rest.iter().find(|(_, entry)| !is_named(entry)) {
-            decisions[entry.at] = RestoreDecision::Refused(refusal(gap), Some(family.choice()));
+        let is_named = |state: &MemberState<'_>| self.droppable.contains(&state.stored.label.name);
+        if let Some((_, state)) = rest.iter().find(|(_, state)| !is_named(state)) {
+            decisions[state.at] = RestoreDecision::Refused(refusal(gap), Some(family.choice()));
             return Ok(());
         }
         for (stage, MemberState { at, stored }) in rest {

@@ -156,7 +156,8 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let (mut forgoes_input, mut has_changed) = (false, false);
         for (stored, decision) in checkpoint.states.iter().zip(self.decisions(&checkpoint, false)?)
         {
-            let (said, is_source) = (warnings.len(), stored.label.class == Class::Source);
+            let (warnings_before, is_source) =
+                (warnings.len(), stored.label.class == Class::Source);
             match decision {
                 RestoreDecision::Restored(stage, stored, accepted) => {
                     states[stage] = Some(*stored);
@@ -170,7 +171,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
                     refusals.push(refuse(&stored.label, why, remedy).to_string())
                 }
             }
-            forgoes_input |= is_source && warnings.len() > said;
+            forgoes_input |= is_source && warnings.len() > warnings_before;
         }
         refusals.extend(
             self.newcomers(&checkpoint)

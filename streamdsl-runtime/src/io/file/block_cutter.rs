@@ -84,37 +84,37 @@ pub(super) struct BlockCutter {
 impl BlockCutter {
     /// Refills `out` with the next block, or gives `false` at the end of the input. A header comes with
     /// an empty block, so that it is checked even if no record follows.
-    pub(super) fn next(&mut self, part: &mut FileBlock) -> Result<bool> {
+    pub(super) fn next(&mut self, out: &mut FileBlock) -> Result<bool> {
         while let Some(input) = self.inputs.get(self.at.file) {
-            part.origin = Position::new(&input.name, Unit::Line, self.at.lines + 1);
-            part.is_first = self.at.lines == self.reading.skip_lines;
+            out.origin = Position::new(&input.name, Unit::Line, self.at.lines + 1);
+            out.is_first = self.at.lines == self.reading.skip_lines;
             let is_title = self.at.lines < self.reading.skip_lines;
             let is_header = !is_title && self.framing.has_header && self.at.header.is_none();
             let separator = self.framing.separator.filter(|_| !is_title);
             let taken = self
-                .split(&mut part.block, separator, is_title || is_header)
-                .map_err(|fault| self.explain(fault).at(Some(part.origin.clone())))?;
+                .split(&mut out.block, separator, is_title || is_header)
+                .map_err(|fault| self.explain(fault).at(Some(out.origin.clone())))?;
             if taken == 0 {
                 self.remember().map_err(|cause| {
-                    Error::io("cannot read", cause).at(Some(part.origin.clone()))
+                    Error::io("cannot read", cause).at(Some(out.origin.clone()))
                 })?;
                 self.at = SplitPosition { file: self.at.file + 1, ..SplitPosition::default() };
                 self.splitter = None;
                 continue;
             }
-            part.start = self.at.offset;
+            out.start = self.at.offset;
             self.at.offset += taken as u64;
-            self.at.lines += part.block.lines as u64;
+            self.at.lines += out.block.lines as u64;
             let is_filler = |byte: &u8| b" \t\r\n".contains(byte) || Some(*byte) == separator;
-            if is_title || (is_header && part.block.records().iter().all(is_filler)) {
+            if is_title || (is_header && out.block.records().iter().all(is_filler)) {
                 continue;
             }
             if is_header {
-                let (block, position) = (std::mem::take(&mut part.block), part.origin.clone());
+                let (block, position) = (std::mem::take(&mut out.block), out.origin.clone());
                 self.at.header = Some(Arc::new(Header { block, position }));
-                part.block.clear();
+                out.block.clear();
             }
-            part.end = self.at.clone();
+            out.end = self.at.clone();
             return Ok(true);
         }
         Ok(false)

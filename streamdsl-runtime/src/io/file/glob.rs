@@ -64,19 +64,19 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
 
 /// Adds `folder` and all the folders within it to `found`. `ancestors` has the folders above it, so that
 /// a link back to one of them is not followed for ever.
-fn descend(folder: &Path, way: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
+fn descend(folder: &Path, ancestors: &mut Vec<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
     let own = resolved(&folder.join("."));
-    if way.iter().any(|above| above.starts_with(&own)) {
+    if ancestors.iter().any(|above| above.starts_with(&own)) {
         return Ok(());
     }
     found.push(folder.into());
-    way.push(own);
+    ancestors.push(own);
     for name in names_in(folder)? {
         if !name.as_encoded_bytes().starts_with(b".") && folder.join(&name).is_dir() {
-            descend(&folder.join(name), way, found)?;
+            descend(&folder.join(name), ancestors, found)?;
         }
     }
-    way.pop();
+    ancestors.pop();
     Ok(())
 }
 

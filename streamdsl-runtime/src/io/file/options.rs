@@ -21,7 +21,7 @@ pub(crate) struct FileOptions {
     /// The last sink-only method that was called. A source is refused with its name.
     pub(crate) for_sink: Option<&'static str>,
     /// What is wrong with the first bad argument to a builder method.
-    refusal: Option<String>,
+    bad_argument: Option<String>,
 }
 
 /// How bytes become records.
@@ -45,14 +45,14 @@ impl FileOptions {
             roll_every: None,
             for_source: None,
             for_sink: None,
-            refusal: None,
+            bad_argument: None,
         }
     }
 
     /// Gives a good argument back. A bad one's error is kept until the job is run, as builders cannot
     /// fail.
     pub(crate) fn accept<V>(&mut self, argument: Result<V, String>) -> Option<V> {
-        argument.map_err(|why| self.refusal.get_or_insert(why)).ok()
+        argument.map_err(|why| self.bad_argument.get_or_insert(why)).ok()
     }
 
     pub(crate) fn set_encoding(&mut self, label: &str) {
@@ -63,7 +63,7 @@ impl FileOptions {
         self.reading.max_record = bytes;
         if !(1..=LARGEST_RECORD).contains(&bytes) {
             let why = format!("`max_record_size` must be from 1 byte to 1 GiB, but is {bytes}");
-            self.refusal.get_or_insert(why);
+            self.bad_argument.get_or_insert(why);
         }
     }
 
@@ -77,7 +77,7 @@ impl FileOptions {
 
     fn check(&self, misplaced: Option<&str>, role: &str, times: Result<(), String>) -> Result<()> {
         let misplaced = misplaced.map(|method| format!("`{method}` is only for a {role}"));
-        let why = misplaced.or_else(|| self.refusal.clone()).or(times.err());
+        let why = misplaced.or_else(|| self.bad_argument.clone()).or(times.err());
         why.map_or(Ok(()), |why| Err(Error::invalid(format!("{}: {why}", self.location))))
     }
 }

@@ -23,19 +23,19 @@ impl Portions {
     }
 
     /// Refills `out` with the records that lie within the next `most` lines, or with one if it is longer.
-    pub(super) fn take(&mut self, part: &mut FileBlock, most: usize, separator: Option<u8>) {
+    pub(super) fn take(&mut self, out: &mut FileBlock, most: usize, separator: Option<u8>) {
         let FileBlock { block, origin, is_first, start, end } = &mut self.whole;
         let rest = &mut block.records_mut()[self.bytes..];
         let len = portion(rest, most, separator);
-        part.block.hold(&rest[..len]);
-        part.origin.clone_from(origin);
-        part.origin.number += self.lines as u64;
-        (part.is_first, part.start) = (*is_first && self.bytes == 0, *start + self.bytes as u64);
-        (self.bytes, self.lines) = (self.bytes + len, self.lines + part.block.lines);
+        out.block.hold(&rest[..len]);
+        out.origin.clone_from(origin);
+        out.origin.number += self.lines as u64;
+        (out.is_first, out.start) = (*is_first && self.bytes == 0, *start + self.bytes as u64);
+        (self.bytes, self.lines) = (self.bytes + len, self.lines + out.block.lines);
         // The block's last line may have been given a line end that the file lacks.
-        let offset = if len == rest.len() { end.offset } else { part.start + len as u64 };
+        let offset = if len == rest.len() { end.offset } else { out.start + len as u64 };
         let lines = end.lines - (block.lines - self.lines) as u64;
-        part.end = SplitPosition { offset, lines, ..end.clone() };
+        out.end = SplitPosition { offset, lines, ..end.clone() };
     }
 }
 

@@ -22,7 +22,7 @@ use crate::formats::Block;
 /// The ranges that workers have read ahead in one file, shared between them and the splitter.
 pub(super) struct ReadAhead {
     file: Arc<OpenFile>,
-    watch: Arc<ReadProgress>,
+    progress: Arc<ReadProgress>,
     /// The length of each range.
     size: usize,
     separator: Option<u8>,
@@ -91,11 +91,11 @@ impl ReadAhead {
     /// No range can be claimed before [`resume`](Self::resume).
     pub(super) fn new(
         file: Arc<OpenFile>,
-        watch: Arc<ReadProgress>,
+        progress: Arc<ReadProgress>,
         size: usize,
         separator: Option<u8>,
     ) -> Self {
-        Self { file, watch, size, separator, queue: Mutex::default() }
+        Self { file, progress, size, separator, queue: Mutex::default() }
     }
 
     fn queue(&self) -> MutexGuard<'_, RangeQueue> {
@@ -145,7 +145,7 @@ impl ReadAhead {
         if !self.file.pass_range(&bytes[rest.len()..], offset, stamp) {
             return None;
         }
-        self.watch.count_read(self.size as u64);
+        self.progress.count_read(self.size as u64);
         rest.clear();
         block.cut(end, rest);
         block.lines = lines;

@@ -16,10 +16,10 @@
 
 mod aside;
 mod journal;
-mod mark;
 mod names;
 mod open;
 mod own_file;
+mod position;
 mod replacement;
 mod rewind;
 

@@ -18,19 +18,12 @@ use crate::connector::{Boundedness, Ending};
 /// How far the replacement of an old file has got.
 pub(super) enum Replacement {
     /// The job writes to `draft`, which takes the place of `old` if the job succeeds.
-    Drafted {
-        old: OwnFile,
-        draft: HiddenFile,
-    },
+    Drafted { old: OwnFile, draft: HiddenFile },
     /// The job will write to the file itself, which still has the old content. `keeps_copy` says whether
     /// to copy that before it is cut.
-    Uncut {
-        keeps_copy: bool,
-    },
+    Uncut { keeps_copy: bool },
     /// The job writes to the file itself, and the old content is in `copy`.
-    Copied {
-        copy: HiddenFile,
-    },
+    Copied { copy: HiddenFile },
 }
 
 /// The extensions of the hidden draft and of the hidden copy.

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::aside::set_aside;
 use super::journal::{Journal, JournalHistory, Phase, Reach};
-use super::mark::{OutputPosition, absolute};
 use super::names::{self, path_of};
+use super::position::{OutputPosition, absolute};
 use super::{FileOutput, OutputPart, OutputTarget, claim, has_no_row};
 use crate::base::{Error, Result};
 use crate::checkpoint::{RestoreContext, Section, refusal};
@@ -18,7 +18,7 @@ use crate::connector::OpenContext;
 /// What a restore has found, and will do once the sink is opened.
 pub(super) struct Rewind {
     /// The position to go back to.
-    mark: OutputPosition,
+    position: OutputPosition,
     /// How far the output had got by the journal, if that could be read.
     reach: Option<Reach>,
     /// Whether the position's part is still there, and is to be cut back.
@@ -47,17 +47,17 @@ impl FileOutput {
         header: Option<&[u8]>,
         restore_context: &RestoreContext<'_>,
     ) -> Result<(Option<usize>, Vec<String>)> {
-        let mark: OutputPosition = section.only()?;
+        let position: OutputPosition = section.only()?;
         let path = self.file().expect("only a file has a mark");
-        let rolls_as_it_did = self.rolls() == (mark.part > 0);
-        let change = match mark.since {
-            None if mark.path != Some(absolute(path)) || !rolls_as_it_did => {
+        let rolls_as_it_did = self.rolls() == (position.part > 0);
+        let change = match position.since {
+            None if position.path != Some(absolute(path)) || !rolls_as_it_did => {
                 return Ok(Default::default());
             }
             None => None,
             Some(_) if !rolls_as_it_did => Some("it rolls and did not, or did and does not"),
             Some(_) => header
-                .filter(|header| *header != mark.header)
+                .filter(|header| *header != position.header)
                 .map(|_| "its columns have changed"),
         };
         if let Some(change) = change {
@@ -71,8 +71,8 @@ impl FileOutput {
                 check_moved_away(path)?;
             }
             if goes_on {
-                let next = mark.part + 1;
-                self.rewind = Rewind::plan(mark, path, restore_context)?.map(|rewind| Rewind {
+                let next = position.part + 1;
+                self.rewind = Rewind::plan(position, path, restore_context)?.map(|rewind| Rewind {
                     skips_to: rewind.skips_to.or(Some(next)),
                     has_new_columns: true,
                     ..rewind
@@ -80,8 +80,8 @@ impl FileOutput {
             }
             return Ok(Default::default());
         }
-        let columns = mark.since.map(|_| (mark.columns, mark.fields.clone()));
-        self.rewind = Rewind::plan(mark, path, restore_context)?;
+        let columns = position.since.map(|_| (position.columns, position.fields.clone()));
+        self.rewind = Rewind::plan(position, path, restore_context)?;
         Ok(columns.filter(|_| self.rewind.is_some()).unwrap_or_default())
     }
 
@@ -92,13 +92,13 @@ impl FileOutput {
         header: &[u8],
         context: &mut OpenContext,
     ) -> Result<()> {
-        let Rewind { mark, reach, has_part, later, is_in_doubt, skips_to, has_new_columns } =
+        let Rewind { position, reach, has_part, later, is_in_doubt, skips_to, has_new_columns } =
             rewind;
         let path = self.file().expect("only a file has a mark").to_owned();
         let mut current = has_part
-            .then(|| claim(&path_of(&path, mark.part), context))
+            .then(|| claim(&path_of(&path, position.part), context))
             .transpose()?;
-        let name = mark.journal.clone().unwrap_or_else(Journal::new_name);
+        let name = position.journal.clone().unwrap_or_else(Journal::new_name);
         self.open_journal(&name, context)?;
         if let Some((journal, reach)) = self.journal.as_mut().zip(reach) {
             journal.reach(Reach { phase: Phase::Rewinding, ..reach })?;
@@ -109,7 +109,7 @@ impl FileOutput {
         // Copies go to the checkpoint directory. Among the outputs they might be taken for results,
         // though most of their rows are about to come again.
         let directory = context.checkpoint_dir.clone();
-        let shelf = |file: &Path| match directory.as_ref().zip(file.file_name()) {
+        let aside_path = |file: &Path| match directory.as_ref().zip(file.file_name()) {
             Some((directory, name)) => directory.join(name),
             None => file.into(),
         };
@@ -118,7 +118,7 @@ impl FileOutput {
             let own = claim(&part, context)?;
             asides.extend(
                 (is_kept && own.len() > 0)
-                    .then(|| set_aside(&part, 0, &shelf(&part)))
+                    .then(|| set_aside(&part, 0, &aside_path(&part)))
                     .transpose()?,
             );
             fs::remove_file(&part).map_err(|cause| {
@@ -126,10 +126,14 @@ impl FileOutput {
             })?;
         }
         if let Some(file) = &mut current {
-            if is_kept && file.len() > mark.written.len {
-                asides.push(set_aside(file.path(), mark.written.len, &shelf(file.path()))?);
+            if is_kept && file.len() > position.written.len {
+                asides.push(set_aside(
+                    file.path(),
+                    position.written.len,
+                    &aside_path(file.path()),
+                )?);
             }
-            file.cut_to(if mark.since.is_some() { mark.written.len } else { 0 })?;
+            file.cut_to(if position.since.is_some() { position.written.len } else { 0 })?;
         }
         context.notes.extend(asides.iter().map(|aside: &PathBuf| {
             format!(
@@ -140,13 +144,14 @@ impl FileOutput {
 
         // Until a checkpoint has the new part or the new journal, a crash would restore the old position.
         context.needs_checkpoint |= skips_to.is_some() || reach.is_none();
-        let (number, since) = skips_to.map_or((mark.part, mark.since), |number| (number, None));
+        let (number, since) =
+            skips_to.map_or((position.part, position.since), |number| (number, None));
         let file = match current.filter(|_| skips_to.is_none()) {
             Some(file) => file,
             None => self.claim_part(number, context)?,
         };
-        self.has_rows = mark.since.is_some() && !has_new_columns;
-        self.header = if self.has_rows { mark.header } else { header.into() };
+        self.has_rows = position.since.is_some() && !has_new_columns;
+        self.header = if self.has_rows { position.header } else { header.into() };
         (self.part, self.unsynced) =
             (Some(OutputPart { target: OutputTarget::File(file), number, since }), number);
         self.note_reach(0)
@@ -167,18 +172,18 @@ impl Rewind {
     /// Compares the files and the journal with the checkpoint's position. Gives `None` if the sink is to
     /// start anew.
     fn plan(
-        mark: OutputPosition,
+        position: OutputPosition,
         path: &Path,
         restore_context: &RestoreContext<'_>,
     ) -> Result<Option<Self>> {
-        let journal = restore_context.directory.zip(mark.journal.as_ref());
+        let journal = restore_context.directory.zip(position.journal.as_ref());
         let history = journal.map(|(directory, name)| JournalHistory::read(&directory.join(name)));
         let history = history.transpose()?.flatten();
-        let file = path_of(path, mark.part);
+        let file = path_of(path, position.part);
         let has_part = file.exists();
         let reach = history.as_ref().map(|history| history.reach);
         let mut rewind = Self {
-            mark,
+            position,
             reach,
             has_part,
             later: Vec::new(),
@@ -187,9 +192,10 @@ impl Rewind {
             has_new_columns: false,
         };
 
-        let (rolls, change) = (rewind.mark.part > 0, rewind.change_in(&file, history.as_ref())?);
+        let (rolls, change) =
+            (rewind.position.part > 0, rewind.change_in(&file, history.as_ref())?);
         if let Some(change) = &change {
-            if rewind.mark.since.is_some() || rolls {
+            if rewind.position.since.is_some() || rolls {
                 restore_context.allow(
                     change,
                     "Put it back as it was",
@@ -197,7 +203,7 @@ impl Rewind {
                 )?;
             }
             if !rolls {
-                rewind.mark.since.map_or(Ok(()), |_| check_moved_away(path))?;
+                rewind.position.since.map_or(Ok(()), |_| check_moved_away(path))?;
                 return Ok(None);
             }
         }
@@ -207,7 +213,7 @@ impl Rewind {
         }
         if change.is_some() {
             rewind.has_part = false;
-            rewind.skips_to.get_or_insert(rewind.mark.part + 1);
+            rewind.skips_to.get_or_insert(rewind.position.part + 1);
         }
         if !restore_context.has_ended {
             rewind.find_additions(path, restore_context)?;
@@ -217,15 +223,15 @@ impl Rewind {
 
     /// How the position's own file differs from what the job wrote, if it does.
     fn change_in(&self, file: &Path, history: Option<&JournalHistory>) -> Result<Option<String>> {
-        let mark = &self.mark;
+        let position = &self.position;
         if !self.has_part {
-            let matters = mark.part == 0 && mark.since.is_some();
+            let matters = position.part == 0 && position.since.is_some();
             return Ok(matters.then(|| format!("{} has gone", file.display())));
         }
-        match (mark.since, history) {
-            (Some(_), _) => mark.written.change_in(file),
+        match (position.since, history) {
+            (Some(_), _) => position.written.change_in(file),
             (None, Some(history))
-                if !history.wrote(mark.part, file)? && !has_no_row(file, &mark.header) =>
+                if !history.wrote(position.part, file)? && !has_no_row(file, &position.header) =>
             {
                 Ok(Some(format!("{} has been replaced", file.display())))
             }
@@ -238,14 +244,15 @@ impl Rewind {
     fn find_later_parts(&mut self, path: &Path, history: Option<&JournalHistory>) -> Result<()> {
         let later = names::existing(path)?
             .into_iter()
-            .filter(|&number| number > self.mark.part);
+            .filter(|&number| number > self.position.part);
         for number in later {
             let (file, next) =
-                (path_of(path, number), self.later.last().unwrap_or(&self.mark.part) + 1);
+                (path_of(path, number), self.later.last().unwrap_or(&self.position.part) + 1);
             let is_own = match history {
                 Some(history) => {
                     history.wrote(number, &file)?
-                        || (number == history.reach.part && has_no_row(&file, &self.mark.header))
+                        || (number == history.reach.part
+                            && has_no_row(&file, &self.position.header))
                 }
                 None => number == next,
             };
@@ -264,7 +271,7 @@ impl Rewind {
         path: &Path,
         restore_context: &RestoreContext<'_>,
     ) -> Result<()> {
-        let OutputPosition { part, written, since, .. } = self.mark;
+        let OutputPosition { part, written, since, .. } = self.position;
         let last = match self.reach {
             // The last part may have been announced and never made.
             Some(Reach { part: last, len, phase }) if phase != Phase::Rewinding => {
@@ -275,10 +282,10 @@ impl Rewind {
         let is_there =
             |number| if number == part { self.has_part } else { self.later.contains(&number) };
         let Some(moved) = (part..=last).rfind(|&number| !is_there(number)) else { return Ok(()) };
-        let is_at_mark = self
+        let is_at_position = self
             .reach
             .is_some_and(|reach| (reach.part, reach.len) == (part, written.len));
-        if !is_at_mark {
+        if !is_at_position {
             restore_context.allow(
                 format_args!(
                     "{} has gone, and may have rows from after the checkpoint",
@@ -288,7 +295,7 @@ impl Rewind {
                 "write those rows again, in new parts",
             )?;
         }
-        self.skips_to = (since.is_some() || !is_at_mark).then_some(moved + 1);
+        self.skips_to = (since.is_some() || !is_at_position).then_some(moved + 1);
         Ok(())
     }
 
@@ -299,7 +306,7 @@ impl Rewind {
         let last = path_of(path, reach.part);
         let is_longer = last.metadata().is_ok_and(|file| file.len() > reach.len);
         let is_rewound =
-            (reach.part == self.mark.part && self.has_part) || self.later.contains(&reach.part);
+            (reach.part == self.position.part && self.has_part) || self.later.contains(&reach.part);
         if !is_longer || !is_rewound {
             return Ok(());
         }

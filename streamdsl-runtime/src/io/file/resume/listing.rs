@@ -105,7 +105,8 @@ impl Listing {
     /// How the listed file at index `at` differs from the known one, if it does.
     fn change(&self, file: &KnownFile, at: usize) -> Result<Option<String>> {
         let path = self.files[at].as_ref().expect("it has not been taken");
-        file.witness.map_or(Ok(None), |witness| witness.change_in(path))
+        file.witness
+            .map_or(Ok(None), |fingerprint| fingerprint.change_in(path))
     }
 
     /// A new file that cannot be told from `file`, which was read and has gone. Version 1 has no
@@ -116,7 +117,7 @@ impl Listing {
         file: &KnownFile,
         present: Option<&PathBuf>,
     ) -> Result<Option<&Path>> {
-        let Some(witness) = file.witness else {
+        let Some(fingerprint) = file.witness else {
             let first = self.files.iter().flatten().next();
             return Ok(first
                 .filter(|first| present.is_some_and(|present| *first < present))
@@ -124,8 +125,8 @@ impl Listing {
         };
         for &at in self
             .by_size
-            .get(&witness.len)
-            .filter(|_| witness.len > 0)
+            .get(&fingerprint.len)
+            .filter(|_| fingerprint.len > 0)
             .into_iter()
             .flatten()
         {

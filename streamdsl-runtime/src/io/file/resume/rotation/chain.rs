@@ -32,7 +32,7 @@ impl<'r> RotatedFiles<'r> {
             all.iter()
                 .filter(|other| other.is_named_like(old) && other.stamp != old.stamp),
         );
-        others.sort_by_key(|other| (other.number(), &other.stamp, other.is_packed));
+        others.sort_by_key(|other| (other.number(), &other.stamp, other.is_compressed));
         // A log that is being compressed is there twice.
         others.dedup_by_key(|other| other.stamp.clone());
 

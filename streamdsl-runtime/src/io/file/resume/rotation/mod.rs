@@ -88,16 +88,17 @@ struct RotationSearch<'s> {
 
 impl<'s> RotationSearch<'s> {
     fn find(&self) -> Result<Whereabouts<'s>> {
-        let KnownFile { witness, inode: own_inode, modified: written, .. } = self.present.file;
-        let witness = witness.expect("the present file always has one");
-        let (name, change) = (self.log.display(), witness.change_in(self.log)?);
+        let KnownFile { witness: fingerprint, inode: own_inode, modified: written, .. } =
+            self.present.file;
+        let fingerprint = fingerprint.expect("the present file always has one");
+        let (name, change) = (self.log.display(), fingerprint.change_in(self.log)?);
         let mut matches = Vec::new();
         for other in self
             .rotated
             .iter()
-            .filter(|other| !other.is_packed && modified(&other.metadata) >= written)
+            .filter(|other| !other.is_compressed && modified(&other.metadata) >= written)
         {
-            matches.extend(witness.change_in(&other.path)?.is_none().then_some(other));
+            matches.extend(fingerprint.change_in(&other.path)?.is_none().then_some(other));
         }
         if let Some(renamed) = matches
             .iter()
@@ -109,7 +110,7 @@ impl<'s> RotationSearch<'s> {
         // Every log starts with nothing, or with the same header. Only its records tell it from the next.
         let header_line = self.present.header.as_ref().map_or(0, |(line, _)| *line);
         let has_records =
-            self.present.lines > header_line || witness.len >= FileFingerprint::SAMPLE;
+            self.present.lines > header_line || fingerprint.len >= FileFingerprint::SAMPLE;
         let longest = matches.iter().max_by_key(|other| other.metadata.len());
         if let Some(copy) =
             longest.filter(|_| change.is_some() && (has_records || matches.len() == 1))
@@ -134,14 +135,14 @@ impl<'s> RotationSearch<'s> {
         }
 
         let is_same_inode = own_inode.is_none_or(|own| Some(own) == inode(self.metadata));
-        let packed = self.rotated.iter().find(|other| {
-            other.is_packed && other.extends_name && modified(&other.metadata) > written
+        let compressed = self.rotated.iter().find(|other| {
+            other.is_compressed && other.extends_name && modified(&other.metadata) > written
         });
-        let why = match (change, packed) {
+        let why = match (change, compressed) {
             (Some(change), _) => change,
             (None, _) if has_records => return Ok(Whereabouts::InPlace),
-            (None, Some(packed)) => {
-                format!("{name} may have been rotated to {}", packed.path.display())
+            (None, Some(compressed)) => {
+                format!("{name} may have been rotated to {}", compressed.path.display())
             }
             (None, None) if is_same_inode => return Ok(Whereabouts::InPlace),
             (None, None) => format!("{name} has been replaced"),
@@ -164,7 +165,7 @@ fn check_no_late_lines(
     restore_context: &RestoreContext<'_>,
 ) -> Result<Vec<KnownFile>> {
     let is_it = |other: &&Rotated| {
-        !other.is_packed && last.inode.is_some() && inode(&other.metadata) == last.inode
+        !other.is_compressed && last.inode.is_some() && inode(&other.metadata) == last.inode
     };
     let Some((old, read)) = rotated.iter().find(is_it).zip(last.witness) else {
         return Ok(Vec::new());

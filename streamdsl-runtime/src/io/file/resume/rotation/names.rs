@@ -20,7 +20,7 @@ pub(super) struct Rotated {
     /// The character before the stamp.
     separator: char,
     /// Whether the file is compressed, even in a way that no source reads.
-    pub(super) is_packed: bool,
+    pub(super) is_compressed: bool,
 }
 
 /// Rotation can compress in these ways too, which no source reads.
@@ -41,8 +41,9 @@ impl Rotated {
 
     /// Gives `None` unless `path` is a file that is named like a rotation of `log`.
     fn named(path: PathBuf, log: &Path) -> Option<Self> {
-        let is_packed = Compression::of(&path).is_some() || is_unreadable(&path);
-        let name = if is_packed { path.file_stem() } else { path.file_name() }?.to_string_lossy();
+        let is_compressed = Compression::of(&path).is_some() || is_unreadable(&path);
+        let name =
+            if is_compressed { path.file_stem() } else { path.file_name() }?.to_string_lossy();
         let after_name = name.strip_prefix(&*log.file_name()?.to_string_lossy());
         let after_stem = || {
             let rest = name.strip_prefix(&*log.file_stem()?.to_string_lossy())?;
@@ -56,7 +57,7 @@ impl Rotated {
             && stamp.chars().all(|own| own.is_ascii_digit() || ".-_:T".contains(own));
         let extends_name = after_name.is_some();
         let metadata = path.metadata().ok().filter(|file| is_stamp && file.is_file())?;
-        Some(Self { path, metadata, stamp, extends_name, separator, is_packed })
+        Some(Self { path, metadata, stamp, extends_name, separator, is_compressed })
     }
 
     /// The stamp as a number, if it is a count of logs and not a date.
@@ -83,5 +84,5 @@ impl Rotated {
 
 fn is_unreadable(path: &Path) -> bool {
     path.extension()
-        .is_some_and(|own| UNREADABLE.iter().any(|packed| own == *packed))
+        .is_some_and(|own| UNREADABLE.iter().any(|compressed| own == *compressed))
 }

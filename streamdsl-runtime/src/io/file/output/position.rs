@@ -65,7 +65,7 @@ impl FileOutput {
             unreachable!("it is a regular file")
         };
         file.check()?;
-        let mark = OutputPosition {
+        let position = OutputPosition {
             path: since.is_none().then(|| absolute(&path)),
             part,
             written: FileFingerprint::at(file.path(), file.len())?,
@@ -75,7 +75,7 @@ impl FileOutput {
             fields: fields.into(),
             journal: self.journal.as_ref().map(|journal| journal.name()),
         };
-        let mut saved = Saved::new(|out| out.value(&mark))?;
+        let mut saved = Saved::new(|out| out.value(&position))?;
         saved.relies_on = (self.unsynced.max(part.min(1))..=part)
             .map(|number| path_of(&path, number))
             .chain([folder(&path).into()])

@@ -37,7 +37,7 @@ impl<'a, T: 'static> Plan<'a, T> for Boxed<'a, T> {
         self.fork.borrow_mut().branches[branch_index] = Some(Box::new(next));
     }
 
-    fn hold_place(&mut self) {
+    fn reserve_stage(&mut self) {
         self.branch_index();
     }
 

@@ -19,7 +19,7 @@ pub struct Graph<'a> {
     forks: Vec<Box<dyn FnOnce(&mut Self) + 'a>>,
     error: Option<Error>,
     pub(super) ids: Ids,
-    noted: BTreeMap<StageId, StageNotes>,
+    stage_notes: BTreeMap<StageId, StageNotes>,
     followers: BTreeMap<StageId, StageId>,
     /// The numbers of the sources that have no id.
     pub(super) source_numbers: BTreeSet<u32>,
@@ -52,15 +52,15 @@ impl<'a> Graph<'a> {
             return id;
         }
         self.fill(id, Vacant);
-        if let Some(noted) = self.noted.remove(&id) {
-            self.note_next(noted);
+        if let Some(stage_notes) = self.stage_notes.remove(&id) {
+            self.note_next(stage_notes);
         }
         self.reserve(site)
     }
 
     /// For the stage that is reserved next.
-    pub(super) fn note_next(&mut self, noted: StageNotes) {
-        self.noted.insert(self.stages.len(), noted);
+    pub(super) fn note_next(&mut self, stage_notes: StageNotes) {
+        self.stage_notes.insert(self.stages.len(), stage_notes);
     }
 
     /// The stage that is reserved next takes the changes of this one's table.
@@ -96,7 +96,7 @@ impl<'a> Graph<'a> {
             return Err(never_sunk().in_operator(site));
         }
         let stages = self.stages.into_iter().flatten().collect();
-        Ok(BuiltJob { stages, ids, noted: self.noted, followers: self.followers })
+        Ok(BuiltJob { stages, ids, stage_notes: self.stage_notes, followers: self.followers })
     }
 }
 

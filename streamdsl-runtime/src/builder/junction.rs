@@ -36,9 +36,9 @@ impl<'a, T: Data, P: Plan<'a, T>, Q: Plan<'a, T>> Plan<'a, T> for JunctionPlan<P
         graph.fill(junction.id, SerialJunction::<T, C> { junction, chain, records: PhantomData });
     }
 
-    fn hold_place(&mut self) {
-        self.left.hold_place();
-        self.right.iter_mut().for_each(Q::hold_place);
+    fn reserve_stage(&mut self) {
+        self.left.reserve_stage();
+        self.right.iter_mut().for_each(Q::reserve_stage);
     }
 }
 
@@ -58,8 +58,8 @@ impl<P, Q> JunctionPlan<P, Q> {
         let Self { junction, left, right } = self;
         let inlet = |port: usize| {
             let (to, exchange, combiner) = (junction.id, exchanges[port], Default::default());
-            let is_heard = port == 0 || junction.policy.hears_right();
-            Inlet { router: Router { to, port, exchange, keyed, combiner }, is_heard }
+            let affects_watermark = port == 0 || junction.policy.uses_right_watermark();
+            Inlet { router: Router { to, port, exchange, keyed, combiner }, affects_watermark }
         };
         left.attach(inlet(0), graph);
         if let Some(right) = right {
@@ -85,8 +85,8 @@ impl<'a, K: Key, T: Data, P: Plan<'a, (K, T)>, Q: Plan<'a, (K, T)>> Plan<'a, (K,
         self.inputs.attach(chain, graph);
     }
 
-    fn hold_place(&mut self) {
-        Plan::<(K, T)>::hold_place(&mut self.inputs);
+    fn reserve_stage(&mut self) {
+        Plan::<(K, T)>::reserve_stage(&mut self.inputs);
     }
 
     /// Renumbers the junction so that the keyed stage comes right after it, which `attach_router` relies
@@ -150,7 +150,7 @@ impl<'a, T: Data, M: Marker, P: Plan<'a, T>> Stream<'a, T, M, P> {
         self,
         next: Stream<'a, T, N, Q>,
     ) -> Stream<'a, T, M::Union<N>, impl Plan<'a, T>> {
-        self.junction_with(Site::here("followed_by"), next, InputPolicy::InTurn)
+        self.junction_with(Site::here("followed_by"), next, InputPolicy::LeftThenRight)
     }
 
     /// Reserves a junction for this stream and `right`. `Both` is the time marker of the result.
@@ -215,7 +215,7 @@ impl<'a, K: Key, T: Data, M: TimeMarker, P: Plan<'a, (K, T)>> KeyedStream<'a, K,
     ) -> KeyedStream<'a, K, Either<T, R>, M, impl Plan<'a, (K, Either<T, R>)>> {
         let policy = match (M::TIMED, N::TIMED) {
             (true, true) => InputPolicy::Together,
-            (true, false) => InputPolicy::Beside,
+            (true, false) => InputPolicy::UntimedRight,
             (false, true) => InputPolicy::WithSideInput(0),
             (false, false) => InputPolicy::WithSideInput(1),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lineage::Lineage;
 use super::narrowing::{Alternatives, RecordUse};
-use super::plan::{FromOperator, KeyedPlace};
+use super::plan::{FromOperator, KeyedSlot};
 use super::reducers::reducers;
 use super::{Boxed, Plan, Stream, WindowedStream, Witness};
 use crate::base::{Data, Error, Key, Result, Site, opaque_debug};
@@ -62,7 +62,7 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         operator: Op,
     ) -> Stream<'a, Op::Out, N, FromOperator<'a, K, T, Op>> {
         let Stream { graph, mut plan, lineage, .. } = self.0;
-        let place = KeyedPlace::reserve(site, &mut plan, &operator, &graph);
+        let place = KeyedSlot::reserve(site, &mut plan, &operator, &graph);
         let plan = FromOperator::after(plan, place, operator, &mut graph.borrow_mut());
         Stream::new(graph, plan).with_lineage(lineage)
     }

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 
 use super::graph::Graph;
-use super::plan::{After, FromOperator, KeyedPlace, Linked};
+use super::plan::{After, FromOperator, KeyedSlot, Linked};
 use super::{KeyedStream, Plan, PlanWithSide, Stream};
 use crate::base::{Data, Key, Site};
 use crate::dataflow::operator::Operator;
@@ -37,7 +37,7 @@ pub(super) struct Alternatives<Whole, N, Narrow> {
 /// [`Alternatives`] is still open.
 pub(super) struct Narrowable<K, T, P, Use, Operators> {
     input: P,
-    place: KeyedPlace,
+    place: KeyedSlot,
     operators: Operators,
     types: PhantomData<fn(K, T, Use)>,
 }
@@ -51,8 +51,8 @@ impl<'a, K: Key, T: Data, M: Marker, P: Plan<'a, (K, T)>> KeyedStream<'a, K, T, 
         operators: Alternatives<Whole, N, Narrow>,
     ) -> Stream<'a, Whole::Out, Out, Narrowable<K, T, P, Use, Alternatives<Whole, N, Narrow>>> {
         let Stream { graph, plan: mut input, lineage, .. } = self.0;
-        let place = KeyedPlace::reserve(site, &mut input, &operators.whole, &graph);
-        input.hold_place();
+        let place = KeyedSlot::reserve(site, &mut input, &operators.whole, &graph);
+        input.reserve_stage();
         Stream::new(graph, Narrowable { input, place, operators, types: PhantomData })
             .with_lineage(lineage)
     }

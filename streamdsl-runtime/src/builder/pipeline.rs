@@ -1,3 +1,5 @@
+//! Where a job starts to be built, and where its sources are added.
+
 use super::facts::SharedGraph;
 use super::plan::FromSource;
 use super::{SourcePlan, Stream};

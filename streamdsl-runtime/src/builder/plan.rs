@@ -31,7 +31,7 @@ pub trait Plan<'a, T>: Sized + 'a {
 
     /// Called if it will be attached only later, so that a fork's branches stay in their order.
     #[doc(hidden)]
-    fn hold_place(&mut self) {}
+    fn reserve_stage(&mut self) {}
 
     /// Called just before the stage of the keyed operator that follows is reserved.
     #[doc(hidden)]
@@ -122,8 +122,8 @@ impl<'a, T: 'a, P: Plan<'a, T>, X: Fuse<T> + 'a> Plan<'a, X::Out> for After<P, T
         self.plan.attach(self.operator.before(self.site, next), graph);
     }
 
-    fn hold_place(&mut self) {
-        self.plan.hold_place();
+    fn reserve_stage(&mut self) {
+        self.plan.reserve_stage();
     }
 }
 
@@ -149,13 +149,13 @@ impl<T, F: Fn(&T) -> Timestamp + Send + Sync> Fuse<T> for Stamped<F> {
 
 /// Where a keyed operator is in the source, and in the job.
 #[derive(Clone, Copy)]
-pub(super) struct KeyedPlace {
+pub(super) struct KeyedSlot {
     pub(super) site: Site,
     pub(super) stage: StageId,
     merge: StageId,
 }
 
-impl KeyedPlace {
+impl KeyedSlot {
     pub(super) fn reserve<'a, K, T: Data, Op: Operator<K, T>>(
         site: Site,
         input: &mut impl Plan<'a, (K, T)>,
@@ -171,7 +171,7 @@ impl KeyedPlace {
 
 /// A keyed operator, whose input has been attached.
 pub(super) struct FromOperator<'a, K, T, Op> {
-    place: KeyedPlace,
+    place: KeyedSlot,
     operator: Op,
     /// That of the router before it.
     combiner: CombinerCell<'a, K, T>,
@@ -181,7 +181,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T>> FromOperator<'a, K, T, Op> {
     /// Ends the stage of `input` in an exchange.
     pub(super) fn after(
         input: impl Plan<'a, (K, T)>,
-        place: KeyedPlace,
+        place: KeyedSlot,
         operator: Op,
         graph: &mut Graph<'a>,
     ) -> Self {
@@ -203,7 +203,7 @@ impl<'a, K: Key, T: Data, Op: Operator<K, T>> FromOperator<'a, K, T, Op> {
         Sh: OutputChoice<Op::Out, Op::Side> + 'a,
         C: Consumer<Sh::Item> + 'a,
     {
-        let Self { place: KeyedPlace { site, stage, merge }, operator, combiner } = self;
+        let Self { place: KeyedSlot { site, stage, merge }, operator, combiner } = self;
         let chain = Arc::new(chain);
         graph.fill(
             merge,

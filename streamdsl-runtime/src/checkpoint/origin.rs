@@ -70,8 +70,9 @@ pub(crate) struct StageNotes {
 }
 
 impl Label {
-    pub(crate) fn with_noted(self, noted: &StageNotes) -> Self {
-        Self { origins: noted.origins.clone(), ..self.with_facts(noted.facts.clone()) }
+    /// Adds the facts and the origins that the builder has noted.
+    pub(crate) fn with_notes(self, stage_notes: &StageNotes) -> Self {
+        Self { origins: stage_notes.origins.clone(), ..self.with_facts(stage_notes.facts.clone()) }
     }
 
     /// Says so if values that are stored by position would go to other fields under the label `now`.

@@ -1,3 +1,5 @@
+//! Gathers the stages' states into a checkpoint.
+
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};

@@ -1,3 +1,5 @@
+//! The flags that `run_cli` takes.
+
 use std::path::PathBuf;
 use std::time::Duration;
 

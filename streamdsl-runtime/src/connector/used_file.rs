@@ -1,3 +1,5 @@
+//! Keeps a sink from replacing a file that its own job reads or writes.
+
 use std::path::PathBuf;
 
 use same_file::Handle;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Consumer, Meta, Outline, OutlinePart, Setup, SplicedSink, StageMetrics, StepContext,
-    first_heard,
+    first_relevant_watermark,
 };
 use crate::base::{Result, catch};
 use crate::report::Report;
@@ -157,7 +157,7 @@ pub struct ForkState<T> {
     /// The branch that takes the original records, and so needs no clones.
     owning_branch: usize,
     /// The earliest watermark that any branch acts on. Earlier ones are not buffered.
-    first_heard: Timestamp,
+    first_relevant_watermark: Timestamp,
 }
 
 impl<T> Fork<'_, T> {
@@ -224,13 +224,13 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
 
     fn state(&self, setup: &Setup<'_>) -> ForkState<T> {
         let branches = self.branches.iter().map(|branch| branch.state(setup)).collect();
-        let first_heard = first_heard(Consumer::grid(self, setup.grids));
+        let first_relevant_watermark = first_relevant_watermark(Consumer::grid(self, setup.grids));
         ForkState {
             events: Vec::with_capacity(BUFFER),
             copied: Vec::new(),
             owning_branch: self.branches.len() - 1,
             branches,
-            first_heard,
+            first_relevant_watermark,
         }
     }
 
@@ -259,7 +259,11 @@ impl<T: 'static> Consumer<T> for Fork<'_, T> {
         meta: Meta,
         cx: &mut StepContext<'_>,
     ) -> Result<()> {
-        if meta.time < state.first_heard { Ok(()) } else { self.push(state, meta, None, cx) }
+        if meta.time < state.first_relevant_watermark {
+            Ok(())
+        } else {
+            self.push(state, meta, None, cx)
+        }
     }
 
     /// A failed replay leaves the step open. The stage reports the failure and calls this again.

@@ -40,7 +40,7 @@ pub struct Setup<'s> {
 
 impl Setup<'_> {
     /// The numbers of all the workers in this worker's process.
-    pub(crate) fn colleagues(&self) -> Range<usize> {
+    pub(crate) fn local_workers(&self) -> Range<usize> {
         let first = self.worker - self.worker % self.threads;
         first..first + self.threads
     }

@@ -54,7 +54,7 @@ pub struct Meta {
 
 /// The earliest watermark that a chain with this grid can tell from none. The end of the input
 /// reaches every chain.
-pub(crate) fn first_heard(grid: Grid) -> Timestamp {
+pub(crate) fn first_relevant_watermark(grid: Grid) -> Timestamp {
     if grid == Grid::Never { Timestamp::MAX } else { Timestamp::MIN }
 }
 

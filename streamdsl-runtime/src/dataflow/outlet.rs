@@ -1,3 +1,5 @@
+//! Batches, and the sending end of an edge between stages.
+
 use super::{Envelope, Permit, Setup, Splice, StageId, StepContext};
 use crate::base::Result;
 

@@ -193,7 +193,7 @@ impl<'a> Job<'a> {
             .map_err(|error| Error::invalid(error.to_string()))?;
         self.check_settings()?;
         Pacing::of(built)?;
-        Ok(Explanation { layout: JobGraph::of(built), workers: self.settings.workers() })
+        Ok(Explanation { graph: JobGraph::of(built), workers: self.settings.workers() })
     }
 
     /// Runs the job to the end of its input. It installs no signal handler, and prints nothing of

@@ -13,14 +13,14 @@ use crate::stage::Exchange;
 /// people, and their wording may change.
 #[derive(Clone)]
 pub struct Explanation {
-    pub(crate) layout: JobGraph,
+    pub(crate) graph: JobGraph,
     pub(crate) workers: usize,
 }
 
 impl Explanation {
     /// The operators of each stage, with the index of the stage's first operator in the whole list.
     pub(super) fn stages(&self) -> impl Iterator<Item = (usize, &[GraphNode])> {
-        let stages = self.layout.operators.chunk_by(|a, b| a.stage == b.stage);
+        let stages = self.graph.operators.chunk_by(|a, b| a.stage == b.stage);
         stages.scan(0, |first, stage| Some((std::mem::replace(first, *first + stage.len()), stage)))
     }
 

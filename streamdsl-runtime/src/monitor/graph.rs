@@ -18,7 +18,7 @@ pub(crate) struct JobGraph {
     pub(super) partitions: Vec<Option<Arc<Partitions>>>,
     /// The stages of the sinks that may be slow. That is every sink, except one that takes encoded rows, as
     /// a file does, and does not directly follow a fused operator.
-    pub(crate) doubtful_sinks: Vec<StageId>,
+    pub(crate) unproven_sinks: Vec<StageId>,
     /// By stage, where a source can say why it gives no record.
     pub(super) obstacles: Vec<Option<Arc<Obstacle>>>,
 }
@@ -120,13 +120,13 @@ impl JobGraph {
                 node.id.clone_from(&built.ids[sink]);
             }
         }
-        let doubtful_sinks = operators.iter().filter_map(|node| {
+        let unproven_sinks = operators.iter().filter_map(|node| {
             let NodeKind::Sink(sink) = node.kind else { return None };
             let follows_function = matches!(operators[node.input?].kind, NodeKind::Fused);
             (follows_function || !built.stages[sink].has_steady_pace()).then_some(sink)
         });
-        let doubtful_sinks = doubtful_sinks.collect();
-        Self { operators, stages: roles.len(), partitions, doubtful_sinks, obstacles }
+        let unproven_sinks = unproven_sinks.collect();
+        Self { operators, stages: roles.len(), partitions, unproven_sinks, obstacles }
     }
 }
 

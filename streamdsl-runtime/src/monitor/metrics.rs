@@ -96,7 +96,7 @@ impl JobMetrics {
     /// Whether a sink that may be slow has yet to get a row. The throttle keeps steps small until it has.
     pub(crate) fn has_untried_sink(&self) -> bool {
         self.graph
-            .doubtful_sinks
+            .unproven_sinks
             .iter()
             .any(|&sink| self.taken_rows[sink].load(Relaxed) == 0)
     }
@@ -112,7 +112,7 @@ impl JobMetrics {
 
     /// Adds the time since the worker's last booking to the busy time of `stage`, or to none if the worker
     /// was idle. Gives the time since the job's start.
-    pub(crate) fn book(&self, worker: usize, stage: Option<StageId>) -> Duration {
+    pub(crate) fn charge_time(&self, worker: usize, stage: Option<StageId>) -> Duration {
         let (own, now) = (&self.workers[worker], self.elapsed());
         let nanos = now.as_nanos() as u64;
         if let Some(published) = stage.map(|stage| &own.stages[stage]) {

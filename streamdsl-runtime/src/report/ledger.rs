@@ -23,7 +23,7 @@ impl Ledger {
     }
 
     /// Enters what belongs to no step, such as the losses of earlier runs.
-    pub(crate) fn carry_in(&self, report: Report) {
+    pub(crate) fn add_outside_steps(&self, report: Report) {
         self.entries().settled.absorb(report);
     }
 

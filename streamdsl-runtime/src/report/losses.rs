@@ -72,7 +72,7 @@ pub(crate) struct ReportedLosses([u64; COUNTERS.len()]);
 
 impl ReportedLosses {
     /// Takes the stage's running totals, and gives what they have gained since the last call, if anything.
-    pub(crate) fn news(&mut self, mut totals: Report) -> Option<Report> {
+    pub(crate) fn take_increase(&mut self, mut totals: Report) -> Option<Report> {
         let mut is_new = !totals.yields.is_empty();
         for (counter, reported) in COUNTERS.iter().zip(&mut self.0) {
             let total = (counter.field)(&mut totals);

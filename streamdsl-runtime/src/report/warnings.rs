@@ -76,7 +76,7 @@ impl Report {
 
     /// The error with which a job that has read all of its input must still fail, if any: a source has
     /// skipped all of its records, or late records were dropped though `drops_late` is false.
-    pub(crate) fn verdict(&self, drops_late: bool) -> Option<Error> {
+    pub(crate) fn failure_at_end(&self, drops_late: bool) -> Option<Error> {
         let mut total = self.with_earlier_runs();
         if let Some(elsewhere) = total.elsewhere.take() {
             total.absorb(*elsewhere);

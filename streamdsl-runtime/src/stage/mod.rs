@@ -52,7 +52,7 @@ pub(crate) struct BuiltJob<'a> {
     pub(crate) stages: Vec<Box<dyn StageFactory + 'a>>,
     pub(crate) ids: Vec<Option<String>>,
     /// By stage, for the labels.
-    pub(crate) noted: BTreeMap<usize, StageNotes>,
+    pub(crate) stage_notes: BTreeMap<usize, StageNotes>,
     /// Each stage whose state is made of an updating table's changes, with that table's stage.
     pub(crate) followers: BTreeMap<usize, usize>,
 }

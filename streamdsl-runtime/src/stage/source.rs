@@ -177,7 +177,7 @@ impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> SourceStage<'_,
         if std::mem::replace(&mut self.reported_yield, own) != own {
             totals.yields.insert(0, own);
         }
-        if let Some(losses) = self.reported.news(totals) {
+        if let Some(losses) = self.reported.take_increase(totals) {
             cx.host.count_losses(cx.step, losses);
         }
     }

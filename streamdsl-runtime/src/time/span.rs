@@ -1,9 +1,10 @@
+//! Lengths of time.
+
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use jiff::fmt::friendly::SpanParser;
 use serde::{Deserialize, Serialize};
 
@@ -157,12 +158,10 @@ fn billionths(number: &str) -> Option<i128> {
     if number.contains(|c| !matches!(c, '0'..='9' | '.' | '+' | '-')) {
         return None;
     }
-    let seconds = SpanParser::new().parse_duration(format!("{number}s"));
-    // jiff takes at most 21 digits, and a whole number may be padded with more zeros.
-    seconds
-        .or_else(|_| number.parse().map(SignedDuration::from_secs))
+    SpanParser::new()
+        .parse_duration(format!("{number}s"))
         .ok()
-        .map(|s| s.as_nanos())
+        .map(|seconds| seconds.as_nanos())
 }
 
 /// A length of time: a [`Span`], or a [`Duration`] of whole milliseconds. It cannot be implemented

@@ -94,7 +94,7 @@ impl Identity {
             facts.extend(
                 shared
                     .built
-                    .noted
+                    .stage_notes
                     .get(&id)
                     .into_iter()
                     .flat_map(|its| its.facts.clone()),

@@ -136,7 +136,11 @@ impl<'s> Peers<'s> {
     }
 
     /// Tells the other processes that a step has failed here.
-    pub(super) fn spread(&self, (step, row, Reverse(stage)): FailureRank, failure: &Error) {
+    pub(super) fn broadcast_failure(
+        &self,
+        (step, row, Reverse(stage)): FailureRank,
+        failure: &Error,
+    ) {
         self.tell_all(&LinkMessage::Failed(step, row, stage, self.text_for_peers(failure)));
     }
 
@@ -151,7 +155,9 @@ impl<'s> Peers<'s> {
     /// Says `Bye` and closes the links. Unless the job was aborted, this first waits for the other
     /// processes to end, and so learns of their failures.
     pub(super) fn leave(self) {
-        let abort_reason = self.coordinator.with_abortion(|failure| self.text_for_peers(failure));
+        let abort_reason = self
+            .coordinator
+            .with_abort_error(|failure| self.text_for_peers(failure));
         let waits = abort_reason.is_none();
         self.has_left.store(true, SeqCst);
         self.tell_all(&LinkMessage::Bye(abort_reason));

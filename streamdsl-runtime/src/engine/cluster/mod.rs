@@ -93,7 +93,7 @@ fn run_process(
 ) -> Result<(Report, Option<usize>)> {
     let Started { mut checkpointer, restored, divisions, has_news } = start::start(shared, peers)?;
     if restored.is_finished {
-        let mut report = shared.revisit(&restored)?;
+        let mut report = shared.reopen_finished(&restored)?;
         report.elsewhere = Some(peers.trade_losses(&shared.losses())?.into());
         return Ok((report, None));
     }

@@ -59,7 +59,7 @@ pub(super) fn start<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>) -> Result<
         }
     }
     peers.barrier()?;
-    restored.take_in(context);
+    restored.add_findings(context);
     Ok(Started { checkpointer, restored, divisions, has_news })
 }
 

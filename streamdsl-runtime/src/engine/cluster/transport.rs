@@ -228,7 +228,7 @@ impl Network for ClusterTransport<'_> {
         }
     }
 
-    fn spread(&mut self, rank: FailureRank, failure: &Error) {
-        self.steps.peers.spread(rank, failure);
+    fn broadcast_failure(&mut self, rank: FailureRank, failure: &Error) {
+        self.steps.peers.broadcast_failure(rank, failure);
     }
 }

@@ -358,7 +358,10 @@ impl Coordinator {
 
     /// Calls `read` with the error that aborted the job, if it was aborted.
     #[cfg(feature = "cluster")]
-    pub(in crate::engine) fn with_abortion<R>(&self, read: impl FnOnce(&Error) -> R) -> Option<R> {
+    pub(in crate::engine) fn with_abort_error<R>(
+        &self,
+        read: impl FnOnce(&Error) -> R,
+    ) -> Option<R> {
         let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
         failure
             .as_ref()

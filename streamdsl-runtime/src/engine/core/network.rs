@@ -33,7 +33,7 @@ pub(in crate::engine) trait Network {
     fn ask_for_snapshot(&mut self);
 
     /// Tells the job's other processes of a failure in this one.
-    fn spread(&mut self, _rank: FailureRank, _failure: &Error) {}
+    fn broadcast_failure(&mut self, _rank: FailureRank, _failure: &Error) {}
 }
 
 /// Has this worker's copy of `source` fetch a chunk of at most `most` records.

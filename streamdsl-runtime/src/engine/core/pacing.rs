@@ -54,7 +54,7 @@ impl Feeders {
     /// The sources behind a junction's output, given those behind its left input (`self`) and its right.
     fn joined_with(self, right: Self, policy: InputPolicy) -> Self {
         let all = &self.all | &right.all;
-        if policy == InputPolicy::InTurn {
+        if policy == InputPolicy::LeftThenRight {
             Self { all, first: self.first, loadable: &self.all | &right.loadable }
         } else {
             let loadable = &self.loadable | &right.loadable;
@@ -81,7 +81,7 @@ impl Pacing {
                         return Err(Error::invalid(why).in_operator(outline.site()));
                     }
                     let main_and_side = match policy {
-                        InputPolicy::Together | InputPolicy::InTurn => None,
+                        InputPolicy::Together | InputPolicy::LeftThenRight => None,
                         InputPolicy::WithSideInput(0) => Some((&right, &left)),
                         _ => Some((&left, &right)),
                     };
@@ -120,8 +120,8 @@ impl Pacing {
         let (only_left, only_right) = (&left.all - &right.all, &right.all - &left.all);
         let mut wait = |held, on, until| self.0.push(Wait { held, on, until });
         match policy {
-            InputPolicy::Beside | InputPolicy::WithSideInput(_) => {}
-            InputPolicy::InTurn => wait(only_right, only_left, Until::Ended),
+            InputPolicy::UntimedRight | InputPolicy::WithSideInput(_) => {}
+            InputPolicy::LeftThenRight => wait(only_right, only_left, Until::Ended),
             InputPolicy::Lookup => wait(only_left, &right.first - &left.all, Until::Loaded),
             InputPolicy::Together => {
                 wait(only_left, right.all.clone(), Until::Level(ahead.clone(), 0));
@@ -137,7 +137,7 @@ impl Pacing {
         left: &Feeders,
         right: &Feeders,
     ) -> Option<&'static str> {
-        if policy == InputPolicy::InTurn && !left.all.is_disjoint(&right.all) {
+        if policy == InputPolicy::LeftThenRight && !left.all.is_disjoint(&right.all) {
             return Some("both of its streams come from one source, which cannot follow itself");
         }
         self.has_cycle()

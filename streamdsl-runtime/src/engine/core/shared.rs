@@ -21,13 +21,14 @@ use crate::report::Report;
 use crate::stage::{BuiltJob, Fetched, InputLead, Role};
 use crate::time::Grid;
 
+/// One process's part of a running job. Every worker borrows it.
 pub(crate) struct SharedJob<'a> {
     pub(in crate::engine) built: BuiltJob<'a>,
     pub(in crate::engine) settings: Settings<'a>,
     pub(in crate::engine) share: Share,
     pub(in crate::engine) coordinator: Coordinator,
     pub(crate) pacing: Pacing,
-    /// As `second_inputs` gives it.
+    /// For each stage that feeds the second input of a union, how far the first input has got.
     pub(super) yields_to: BTreeMap<StageId, Arc<InputLead>>,
     pub(crate) notices: Receiver<Notice>,
     pub(crate) metrics: Arc<JobMetrics>,
@@ -48,12 +49,12 @@ impl<'a> SharedJob<'a> {
         let signals = crate::engine::core::signals::WorkerSignals::new(threads, workers);
         let has_checkpoints = settings.checkpoint_dir.is_some();
         let interval = has_checkpoints.then(|| settings.checkpoint_every.span.as_duration());
-        let mut layout = JobGraph::of(&built);
+        let mut graph = JobGraph::of(&built);
         if share.processes > 1 {
             // The leader sees only its own sinks, which may never get a row.
-            layout.doubtful_sinks.clear();
+            graph.unproven_sinks.clear();
         }
-        let metrics = Arc::new(JobMetrics::new(layout, threads, interval));
+        let metrics = Arc::new(JobMetrics::new(graph, threads, interval));
         let sizes = (stages.len(), workers);
         let coordinator =
             Coordinator::new(signals, sources, has_checkpoints, notifier, metrics.clone(), sizes);
@@ -113,8 +114,8 @@ impl<'a> SharedJob<'a> {
 
     /// All that is left to do for a job that has finished: its views are filled, and its last
     /// transactions committed. Only sinks with a state are opened, since another might start anew.
-    pub(in crate::engine) fn revisit(&self, restored: &Restored) -> Result<Report> {
-        self.metrics.ledger.carry_in(restored.report());
+    pub(in crate::engine) fn reopen_finished(&self, restored: &Restored) -> Result<Report> {
+        self.metrics.ledger.add_outside_steps(restored.report());
         let mut context = OpenContext { is_finished: true, ..self.context() };
         let stages = self.built.stages.iter().zip(&restored.states);
         stages
@@ -154,7 +155,7 @@ impl<'a> SharedJob<'a> {
         Ok(())
     }
 
-    /// As [`Coordinator::admit`].
+    /// Has the coordinator start a step, with a chunk that `fetch` takes from one of the sources.
     pub(in crate::engine) fn admit(
         &self,
         fetch: impl FnMut(StageId, usize) -> Fetched,
@@ -196,7 +197,8 @@ impl<'a> SharedJob<'a> {
         self.metrics.ledger.total()
     }
 
-    /// As `Host::close_sink`. Checkpoints promise each sink all of its rows, so with them the job ends.
+    /// A sink's reader has gone. Gives the error back, unless the job goes on for its other sinks.
+    /// Checkpoints promise each sink all of its rows, so with them the job ends.
     pub(super) fn close_sink(&self, error: Error) -> Result<()> {
         if self.open_sinks.fetch_sub(1, SeqCst) == 1 {
             return Err(error);
@@ -229,7 +231,7 @@ impl<'a> SharedJob<'a> {
         }
         let (records_in, records_out) =
             (take(&mut report.records_in), take(&mut report.records_out));
-        self.metrics.ledger.carry_in(report.clone());
+        self.metrics.ledger.add_outside_steps(report.clone());
         let mut total = self.metrics.ledger.total();
         (total.records_in, total.records_out) = (records_in, records_out);
         // The workers of a job that has failed give nothing at their end.
@@ -240,8 +242,8 @@ impl<'a> SharedJob<'a> {
         (total.bytes_sent, total.elapsed) = (report.bytes_sent, self.metrics.elapsed());
 
         let mut failure = self.coordinator.take_failure();
-        let verdict = total
-            .verdict(self.settings.drops_late)
+        let failure_at_end = total
+            .failure_at_end(self.settings.drops_late)
             .filter(|_| !total.stopped && !self.is_test)
             .map(|error| match self.settings.checkpoint_dir.as_deref() {
                 None => error,
@@ -250,7 +252,7 @@ impl<'a> SharedJob<'a> {
                     how_to_run_anew(directory)
                 )),
             });
-        let mut ending = match (&failure, &verdict) {
+        let mut ending = match (&failure, &failure_at_end) {
             (Some(_), _) => Ending::Failed,
             (None, Some(_)) => Ending::Incomplete,
             (None, None) if total.stopped => Ending::Stopped,
@@ -264,13 +266,13 @@ impl<'a> SharedJob<'a> {
                 Err(error) => (failure, ending) = (Some(error), Ending::Incomplete),
             }
         }
-        let outcome = match failure.or(verdict) {
+        let outcome = match failure.or(failure_at_end) {
             Some(error) => Err(notes.iter().fold(error, Error::with_line).with_report(total)),
             None => {
                 let mut news = Report::default();
                 news.notes = notes;
                 total.absorb(news.clone());
-                self.metrics.ledger.carry_in(news);
+                self.metrics.ledger.add_outside_steps(news);
                 Ok(total)
             }
         };

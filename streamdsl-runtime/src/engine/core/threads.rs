@@ -35,7 +35,7 @@ pub(in crate::engine) fn run_workers<
     }
     // In a cluster, every one of these closures must be run. So they are made once nothing else can fail.
     let networks = networks()?;
-    shared.metrics.ledger.carry_in(restored.report());
+    shared.metrics.ledger.add_outside_steps(restored.report());
     restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
     let (mut report, restored) = (Report::default(), Arc::new(restored));
     report.resumed = restored.resumes;

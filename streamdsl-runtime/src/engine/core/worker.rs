@@ -18,7 +18,7 @@ use super::pool::Pool;
 use crate::base::{Error, ErrorKind, Result, catch};
 use crate::checkpoint::Saved;
 use crate::dataflow::{Envelope, Host, PORTS, Permit, StageId, Step, StepContext};
-use crate::engine::core::restore::{Restored, choice, refuse};
+use crate::engine::core::restore::{Restored, drop_advice, refuse};
 use crate::report::Report;
 use crate::stage::{Progress, Stage};
 use crate::time::Timestamp;
@@ -107,7 +107,7 @@ impl<'j> Worker<'j> {
             if let Some(Some(stored)) = restored.states.get(id) {
                 let refused = |why: Error| match why.kind() {
                     ErrorKind::Stopped => why,
-                    _ => refuse(&stored.label, why, Some(choice(&stored.label)))
+                    _ => refuse(&stored.label, why, Some(drop_advice(&stored.label)))
                         .during("cannot restore the checkpoint"),
                 };
                 catch(|| stage.restore(stored, setup)).map_err(refused)?;
@@ -122,7 +122,7 @@ impl<'j> Worker<'j> {
     pub(crate) fn complete(&mut self, mut stages: Vec<StageSlot<'j>>) -> Report {
         let mut report = Report::default();
         self.guarded(|worker| {
-            worker.book(None);
+            worker.charge_time(None);
             while !worker.coordinator.is_over() {
                 if !worker.turn(&mut stages) {
                     worker.wait();
@@ -175,7 +175,7 @@ impl<'j> Worker<'j> {
                 Progress::Worked => {}
                 Progress::Failed => (*slot, self.mailbox[id]) = (None, None),
             }
-            self.book(Some(id));
+            self.charge_time(Some(id));
             return true;
         }
         self.shared.metrics.enter(self.index, None);
@@ -184,8 +184,8 @@ impl<'j> Worker<'j> {
 
     /// Charges the time since the last call to `stage`, or with `None` counts it as idle. Also aborts the
     /// job if a stop has passed its timeout.
-    fn book(&mut self, stage: Option<StageId>) {
-        self.now = self.shared.metrics.book(self.index, stage);
+    fn charge_time(&mut self, stage: Option<StageId>) {
+        self.now = self.shared.metrics.charge_time(self.index, stage);
         if stage.is_some() {
             (self.idle_since, self.publish_by) = (None, Some(self.next_publish));
         }
@@ -247,7 +247,7 @@ impl<'j> Worker<'j> {
                     .publish(self.index, id, |metrics| stage.add_metrics(metrics));
             }
             stages[id] = Some(stage);
-            self.book(source.filter(|&source| source == id));
+            self.charge_time(source.filter(|&source| source == id));
         }
         self.idle_since = None;
         true
@@ -265,7 +265,7 @@ impl<'j> Worker<'j> {
             let until_publish = self.publish_by.map(|time| time.saturating_sub(self.now));
             self.network.park(alarm.into_iter().chain(until_publish).min());
         }
-        self.book(None);
+        self.charge_time(None);
     }
 }
 
@@ -288,7 +288,7 @@ impl Host for StageHost<'_, '_> {
         {
             return Ok(permit);
         }
-        self.worker.book(Some(self.id));
+        self.worker.charge_time(Some(self.id));
         loop {
             if self.is_cancelled(step) {
                 return Err(Error::cancelled());
@@ -311,7 +311,7 @@ impl Host for StageHost<'_, '_> {
     fn fail(&mut self, step: &Step, error: Error) {
         let rank = (step.number, error.row(), Reverse(self.id));
         let error = error.at(rank.1.and_then(|row| step.position(row)));
-        self.worker.network.spread(rank, &error);
+        self.worker.network.broadcast_failure(rank, &error);
         self.worker.coordinator.fail(rank, error);
     }
 
@@ -339,7 +339,7 @@ impl Host for StageHost<'_, '_> {
 
     fn show_progress(&mut self, step: &Step) -> Result<Duration> {
         let before = self.worker.now;
-        self.worker.book(Some(self.id));
+        self.worker.charge_time(Some(self.id));
         if self.is_cancelled(step) { Err(Error::cancelled()) } else { Ok(self.worker.now - before) }
     }
 

@@ -19,11 +19,11 @@ use crate::report::Report;
 pub(crate) fn run(shared: &SharedJob<'_>) -> Result<Report> {
     let (mut checkpointer, mut restored) = Checkpointer::open(shared)?;
     if restored.is_finished {
-        return shared.conclude(shared.revisit(&restored)?);
+        return shared.conclude(shared.reopen_finished(&restored)?);
     }
     let mut context = OpenContext { forgoes_input: restored.forgoes_input, ..shared.context() };
     let opened = shared.open_all(&mut context);
-    restored.take_in(context);
+    restored.add_findings(context);
     opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
     let cores = pin::choose_cores(&shared.settings, None);
     let networks = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));

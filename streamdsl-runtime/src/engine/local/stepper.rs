@@ -51,7 +51,7 @@ impl<'a> Stepper<'a> {
         shared.is_test = true;
         let restore = |from| Restorer::new(&shared.built, &shared.settings)?.restore(from);
         let restored = from.map(restore).transpose()?.unwrap_or_default();
-        shared.metrics.ledger.carry_in(restored.report());
+        shared.metrics.ledger.add_outside_steps(restored.report());
         restored.taken_at.inspect(|&time| shared.coordinator.resume_at(time));
         let has_ended = Arc::new(AtomicBool::new(false));
         shared

@@ -72,7 +72,7 @@ pub(super) struct BlockCutter {
     pub(super) is_shared: bool,
     /// Whether the workers read ranges of the file ahead of the cutter. See `read_ahead`.
     pub(super) reads_ahead: bool,
-    pub(super) watch: Arc<ReadProgress>,
+    pub(super) progress: Arc<ReadProgress>,
     /// The position after the last block that was cut.
     pub(super) at: SplitPosition,
     /// The splitter of the present file, once that is open.
@@ -121,7 +121,7 @@ impl BlockCutter {
     }
 
     /// What a worker that has taken a block needs to read ahead in the present file.
-    pub(super) fn helper(&self) -> Option<ReadAheadHandle> {
+    pub(super) fn read_ahead_handle(&self) -> Option<ReadAheadHandle> {
         self.splitter.as_ref()?.ahead.as_ref().map(ReadAheadHandle::new)
     }
 
@@ -165,10 +165,15 @@ impl BlockCutter {
             closed => {
                 let input = &self.inputs[self.at.file];
                 let Opened { text, file, is_plain } = input
-                    .text_from(self.at.offset, self.reading, &self.watch)
+                    .text_from(self.at.offset, self.reading, &self.progress)
                     .map_err(SplitError::Read)?;
                 let ahead = file.clone().filter(|_| is_plain && self.reads_ahead).map(|file| {
-                    ReadAhead::new(file, self.watch.clone(), self.read_size, self.framing.separator)
+                    ReadAhead::new(
+                        file,
+                        self.progress.clone(),
+                        self.read_size,
+                        self.framing.separator,
+                    )
                 });
                 (self.at.open, self.is_plain) = (file, is_plain);
                 closed.insert(RecordSplitter::new(
@@ -184,14 +189,14 @@ impl BlockCutter {
         let taken = splitter.next(block, separator, one, &mut self.at.line_end, || {
             // The workers' own reads never wait for a writer.
             if !self.is_shared && !std::mem::replace(&mut has_waited, true) {
-                self.watch.note_obstacle(Some(format!(
+                self.progress.note_obstacle(Some(format!(
                     "the record at line {line} of {name} has a quote that has not been closed, \
                      and takes in all that follows; if the file has no quoting, add `.quoting(false)`"
                 )));
             }
         });
         if has_waited {
-            self.watch.note_obstacle(None);
+            self.progress.note_obstacle(None);
         }
         taken
     }

@@ -158,21 +158,19 @@ impl InputFile {
         &self,
         offset: u64,
         reading: ReadOptions,
-        watch: &Arc<ReadProgress>,
+        progress: &Arc<ReadProgress>,
     ) -> io::Result<Opened> {
         let (bytes, open): (ByteStream, _) = match &self.path {
             None => (Box::new(io::stdin()), None),
             Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
             Some(path) => {
-                let expected = self.known.as_ref().and_then(|known| known.witness);
-                let (file, watch) = (Arc::new(OpenFile::open(path, expected)?), watch.clone());
-                file.check_is(self.id, self.size.unwrap_or(0))?;
+                let (file, progress) = (Arc::new(self.open_listed(path)?), progress.clone());
                 let open = Some(file.clone());
                 match self.follows.clone() {
                     Some(following) => {
-                        (Box::new(Follow { following, file, watch, is_lost: false }), open)
+                        (Box::new(Follow { following, file, progress, is_lost: false }), open)
                     }
-                    None => (Box::new(CountedFile { file, watch }), open),
+                    None => (Box::new(CountedFile { file, progress }), open),
                 }
             }
         };
@@ -189,7 +187,7 @@ impl InputFile {
             let position = mark_len as u64 + offset;
             file.seek(position)?;
             if self.follows.is_none() {
-                watch.count_seek(first.len() as u64, position);
+                progress.count_seek(first.len() as u64, position);
             }
             return Ok(Opened { text: bytes, file: open, is_plain: true });
         }
@@ -218,7 +216,7 @@ impl InputFile {
 /// A file that ends.
 struct CountedFile {
     file: Arc<OpenFile>,
-    watch: Arc<ReadProgress>,
+    progress: Arc<ReadProgress>,
 }
 
 impl Read for CountedFile {
@@ -227,7 +225,7 @@ impl Read for CountedFile {
         if read == 0 && !buffer.is_empty() {
             self.file.check_end()?;
         }
-        self.watch.count_read(read as u64);
+        self.progress.count_read(read as u64);
         Ok(read)
     }
 }

@@ -25,7 +25,7 @@ pub(super) enum Following {
 pub(super) struct Follow {
     pub(super) following: Following,
     pub(super) file: Arc<OpenFile>,
-    pub(super) watch: Arc<ReadProgress>,
+    pub(super) progress: Arc<ReadProgress>,
     /// Whether the file's path led nowhere at the last look.
     pub(super) is_lost: bool,
 }
@@ -44,7 +44,7 @@ fn with_advice(change: io::Error) -> io::Error {
 impl Read for Follow {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut is_replaced = false;
-        while !self.watch.is_abandoned.load(Relaxed) {
+        while !self.progress.is_abandoned.load(Relaxed) {
             let is_over = match &self.following {
                 Following::ForEver => false,
                 Following::UntilNext(log) => log.metadata().is_ok_and(|log| log.len() > 0),
@@ -59,13 +59,13 @@ impl Read for Follow {
                 0 => {}
                 read => return Ok(read),
             }
-            if !self.watch.has_met_end.swap(true, SeqCst) {
-                self.watch.wake.get().inspect(|wake| wake());
+            if !self.progress.has_met_end.swap(true, SeqCst) {
+                self.progress.wake.get().inspect(|wake| wake());
             }
             is_replaced = self.file.is_replaced()?;
             let lost = self.file.lost_path();
             if std::mem::replace(&mut self.is_lost, lost.is_some()) != self.is_lost {
-                self.watch.note_obstacle(lost.map(|path| {
+                self.progress.note_obstacle(lost.map(|path| {
                     format!(
                         "{} has been deleted or moved, and none has taken its place",
                         path.display()

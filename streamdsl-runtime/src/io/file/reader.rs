@@ -143,7 +143,7 @@ impl FileSplitReader {
             read_size: context.batch_size * BYTES_PER_RECORD,
             is_shared: is_direct,
             reads_ahead: is_direct && !is_divided,
-            watch: self.progress.clone(),
+            progress: self.progress.clone(),
             at: self.split_position.clone(),
             splitter: None,
             is_plain: false,
@@ -177,7 +177,7 @@ impl FileSplitReader {
         let has_block = match self.supply.as_mut().expect("a source is opened first") {
             BlockSupply::Direct(cutter) => {
                 let has_block = cutter.next(&mut chunk.block)?;
-                chunk.read_ahead = cutter.helper();
+                chunk.read_ahead = cutter.read_ahead_handle();
                 has_block
             }
             BlockSupply::Fed(feed) => match feed.poll(&mut chunk.fed, 1)? {

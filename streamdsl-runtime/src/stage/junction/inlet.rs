@@ -10,7 +10,7 @@ use crate::time::{Grid, Timestamp};
 pub(crate) struct Inlet<'a, K, T> {
     pub(crate) router: Router<'a, K, T>,
     /// Whether the junction's watermark depends on this input's.
-    pub(crate) is_heard: bool,
+    pub(crate) affects_watermark: bool,
 }
 
 pub struct InletState<K, T> {
@@ -33,7 +33,7 @@ impl<K: Key, T: Data> Consumer<(K, T)> for Inlet<'_, K, T> {
     }
 
     fn grid(&self, stages: &[Grid]) -> Grid {
-        if self.is_heard { self.router.grid(stages) } else { Grid::Never }
+        if self.affects_watermark { self.router.grid(stages) } else { Grid::Never }
     }
 
     #[inline(always)]

@@ -181,7 +181,8 @@ impl<'s, K: Key, T: Data> Interleaver<'s, K, T> {
         let mut pieces = inputs.each_mut().map(|input| &mut input.pieces[0]);
         loop {
             let next = next_advance(&pieces).filter(|&(rank, ..)| rank <= *reached);
-            let stamp = (!policy.hears_right()).then(|| watermarks[0] + Span::from_millis(1));
+            let stamp =
+                (!policy.uses_right_watermark()).then(|| watermarks[0] + Span::from_millis(1));
             let until = next.map_or(*reached, |(rank, ..)| rank);
             pass_records(&mut pieces, until, places, stamp, taken, out)?;
 

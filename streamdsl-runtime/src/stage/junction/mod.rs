@@ -38,7 +38,7 @@ pub(crate) enum InputPolicy {
     Together,
     /// The right input has no timestamps, so the watermark is the left's. The left first waits for those of
     /// the right's sources that are sure to end or catch up.
-    Beside,
+    UntimedRight,
     /// The left input has no timestamps. The input at this port is a side input, and the other first waits
     /// for those of its sources that are sure to end or catch up. The final watermark comes when both have
     /// ended.
@@ -47,25 +47,25 @@ pub(crate) enum InputPolicy {
     /// has been loaded.
     Lookup,
     /// The right input waits until the left has ended, and its watermark then takes over.
-    InTurn,
+    LeftThenRight,
 }
 
 impl InputPolicy {
     /// Whether the right input's watermark has a part in the junction's.
-    pub(crate) fn hears_right(self) -> bool {
-        matches!(self, Self::Together | Self::WithSideInput(_) | Self::InTurn)
+    pub(crate) fn uses_right_watermark(self) -> bool {
+        matches!(self, Self::Together | Self::WithSideInput(_) | Self::LeftThenRight)
     }
 
     pub(crate) fn describe(self) -> &'static str {
         match self {
             Self::Together => "time is that of the slower input, and the faster waits",
-            Self::Beside => {
+            Self::UntimedRight => {
                 "time is that of the first input, which waits if the second can be loaded"
             }
             Self::WithSideInput(0) => "the second input waits if the first can be loaded",
             Self::WithSideInput(_) => "the first input waits if the second can be loaded",
             Self::Lookup => "the first input waits until the second has been loaded",
-            Self::InTurn => "the second input waits until the first has ended",
+            Self::LeftThenRight => "the second input waits until the first has ended",
         }
     }
 
@@ -73,8 +73,8 @@ impl InputPolicy {
     fn watermark(self, [left, right]: [Timestamp; 2]) -> Timestamp {
         match self {
             Self::Together | Self::WithSideInput(_) => left.min(right),
-            Self::InTurn if left == Timestamp::MAX => right,
-            Self::InTurn | Self::Beside | Self::Lookup => left,
+            Self::LeftThenRight if left == Timestamp::MAX => right,
+            Self::LeftThenRight | Self::UntimedRight | Self::Lookup => left,
         }
     }
 }

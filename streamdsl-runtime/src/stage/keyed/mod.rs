@@ -155,7 +155,7 @@ where
         if envelope.last || outcome.is_err() {
             let mut totals = output.lateness.losses(Choice::TAKES_SIDE);
             factory.operator.count_losses(state, &mut totals);
-            if let Some(losses) = reported.news(totals) {
+            if let Some(losses) = reported.take_increase(totals) {
                 cx.host.count_losses(cx.step, losses);
             }
         }

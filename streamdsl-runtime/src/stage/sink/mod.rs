@@ -21,7 +21,7 @@ use crate::report::Report;
 
 /// Each process has its own part of a sink. They are spread over its workers.
 pub(super) fn writing_worker(stage: StageId, setup: &Setup<'_>) -> usize {
-    setup.colleagues().start + stage % setup.threads
+    setup.local_workers().start + stage % setup.threads
 }
 
 /// A sink's writer, and its commits.

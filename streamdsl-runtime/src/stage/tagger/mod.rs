@@ -19,7 +19,7 @@ use super::sink::writing_worker;
 use crate::base::{Data, Error, Key, Result, catch};
 use crate::dataflow::{
     Batch, Consumer, EncodedPart, Meta, Outlet, Outline, Setup, StageId, StepContext, Stride,
-    first_heard,
+    first_relevant_watermark,
 };
 use crate::time::Timestamp;
 
@@ -65,7 +65,7 @@ impl MergeGroup {
     /// process, so that a key's rows still reach one part of each sink.
     pub(super) fn of(chain: &Outline, setup: &Setup<'_>) -> Self {
         if chain.stays_in_process() {
-            return Self { senders: setup.colleagues(), mergers: setup.colleagues() };
+            return Self { senders: setup.local_workers(), mergers: setup.local_workers() };
         }
         let mergers = if chain.sinks().is_empty() { setup.workers } else { setup.threads };
         Self { senders: 0..setup.workers, mergers: 0..mergers }
@@ -138,7 +138,8 @@ impl<K: Key, O: Data> Tagger<K, O> {
             part_size: Stride::new(setup.batch_size),
             outlet: Outlet::new(merge, setup),
             mergers,
-            first_forwarded: forwards_watermarks.then(|| first_heard(chain.grid(setup.grids))),
+            first_forwarded: forwards_watermarks
+                .then(|| first_relevant_watermark(chain.grid(setup.grids))),
             place: 0,
             is_firing: false,
             timer: 0,

@@ -98,7 +98,7 @@ impl Restorer<'_, '_> {
         family: Option<&Family<'_>>,
         is_trial: bool,
     ) -> RestoreDecision {
-        let choice = |label| family.map_or_else(|| choice(label), Family::choice);
+        let drop_advice = |label| family.map_or_else(|| drop_advice(label), Family::drop_advice);
         let Label { class, name, .. } = &stored.label;
         let may_drop =
             self.droppable.contains(name) && !(*class == Class::Source && summary.has_time_ended);
@@ -122,7 +122,7 @@ impl Restorer<'_, '_> {
         let (stage, stored) = match fitted {
             Ok(fitted) => fitted,
             Err(_) if summary.is_initial => return RestoreDecision::Ignored,
-            Err(why) => return misfit(why, Some(choice(&stored.label))),
+            Err(why) => return misfit(why, Some(drop_advice(&stored.label))),
         };
 
         let mut accepted = Vec::new();
@@ -136,7 +136,7 @@ impl Restorer<'_, '_> {
             Some(change) => {
                 let keep =
                     format!("If the state is still right, `--accept-change {name:?}` keeps it");
-                return misfit(refusal(change), Some(format!("{}. {keep}", choice(label))));
+                return misfit(refusal(change), Some(format!("{}. {keep}", drop_advice(label))));
             }
         }
         if let Some(own) = stored.for_process(self.share.process) {
@@ -145,14 +145,14 @@ impl Restorer<'_, '_> {
                 Err(_) if summary.is_initial && self.commits(stage) => {
                     return RestoreDecision::Ignored;
                 }
-                Err(why) => return misfit(why, family.map(Family::choice)),
+                Err(why) => return misfit(why, family.map(Family::drop_advice)),
             }
         }
         if *class == Class::Operator
             && (is_trial || may_drop)
             && let Err(why) = self.decode(stage, &stored)
         {
-            return misfit(why, Some(choice(label)));
+            return misfit(why, Some(drop_advice(label)));
         }
         RestoreDecision::Restored(stage, stored.into(), accepted)
     }
@@ -239,8 +239,8 @@ pub(in crate::engine) fn how_to_run_anew(directory: Option<&Path>) -> String {
 }
 
 /// The remedy for a state that no stage can take: undo the change, or drop the state at the cost given.
-pub(in crate::engine) fn choice(label: &Label) -> String {
-    let choice = match label.class {
+pub(in crate::engine) fn drop_advice(label: &Label) -> String {
+    let drop_advice = match label.class {
         Class::Source => {
             "Undo the change, or forget how far that input was read, so that one of this name is read from its beginning,"
         }
@@ -249,5 +249,5 @@ pub(in crate::engine) fn choice(label: &Label) -> String {
             "Undo the change, or leave the earlier rows where they are, and write the rest to a new output,"
         }
     };
-    format!("{choice} with `--drop-state {:?}`", label.name)
+    format!("{drop_advice} with `--drop-state {:?}`", label.name)
 }

@@ -127,9 +127,9 @@ fn holders<'j>(
 
 /// Adds the builder's notes to the labels, which must have their names already. A checksum that several
 /// inputs share tells none of them apart, and is cleared.
-pub(super) fn add_noted(labels: &mut [Option<Label>], noted: &BTreeMap<StageId, StageNotes>) {
-    for (&stage, noted) in noted {
-        labels[stage] = labels[stage].take().map(|label| label.with_noted(noted));
+pub(super) fn add_notes(labels: &mut [Option<Label>], stage_notes: &BTreeMap<StageId, StageNotes>) {
+    for (&stage, stage_notes) in stage_notes {
+        labels[stage] = labels[stage].take().map(|label| label.with_notes(stage_notes));
     }
     let job = labels.to_vec();
     for (label, as_noted) in labels.iter_mut().flatten().zip(job.iter().flatten()) {

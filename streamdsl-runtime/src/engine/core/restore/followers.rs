@@ -43,7 +43,7 @@ impl<'c> Family<'c> {
     }
 
     /// The remedy when one of the family's states cannot be restored: undo the change, or drop them all.
-    pub(super) fn choice(&self) -> String {
+    pub(super) fn drop_advice(&self) -> String {
         let flag = |state: MemberState<'_>| format!("--drop-state {:?}", state.stored.label.name);
         format!(
             "Undo the change, or start the table and all that takes its changes empty, with `{}`",
@@ -118,7 +118,8 @@ impl Restorer<'_, '_> {
         let rest = Vec::from_iter(family.0.keys().filter_map(|&stage| Some((stage, kept(stage)?))));
         let is_named = |state: &MemberState<'_>| self.droppable.contains(&state.stored.label.name);
         if let Some((_, state)) = rest.iter().find(|(_, state)| !is_named(state)) {
-            decisions[state.at] = RestoreDecision::Refused(refusal(gap), Some(family.choice()));
+            decisions[state.at] =
+                RestoreDecision::Refused(refusal(gap), Some(family.drop_advice()));
             return Ok(());
         }
         for (stage, MemberState { at, stored }) in rest {

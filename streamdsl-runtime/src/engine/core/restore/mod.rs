@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::check::RestoreCheck;
 use self::decision::RestoreDecision;
-pub(in crate::engine) use self::decision::{choice, how_to_run_anew};
+pub(in crate::engine) use self::decision::{drop_advice, how_to_run_anew};
 use super::Settings;
 use crate::base::{Error, Result, Site, escaped};
 use crate::checkpoint::{Checkpoint, Class, Label, Store, StoredState, refusal};
@@ -51,7 +51,7 @@ pub(in crate::engine) struct Restored {
 
 impl Restored {
     /// Adds what the sinks have found as they were opened.
-    pub(in crate::engine) fn take_in(&mut self, context: OpenContext) {
+    pub(in crate::engine) fn add_findings(&mut self, context: OpenContext) {
         self.has_changed |= context.needs_checkpoint;
         self.warnings.extend(context.notes);
     }
@@ -114,7 +114,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             labels.push(label);
         }
         name_junctions(built, &mut labels);
-        fit::add_noted(&mut labels, &built.noted);
+        fit::add_notes(&mut labels, &built.stage_notes);
         followers::add_tables(&mut labels, built);
         Ok(Self {
             built,

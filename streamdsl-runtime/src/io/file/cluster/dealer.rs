@@ -156,13 +156,13 @@ impl Dealer {
             records: memchr_iter(b'\n', &start).count() + survey.lines,
             bytes: left_over + survey.last_end,
         };
-        cutter.watch.count_read(range.len as u64);
+        cutter.progress.count_read(range.len as u64);
         let assignment = Assignment {
             range: FileRange { offset: range.offset - left_over as u64, len: load.bytes, ..range },
             line,
             is_first: cutter.at.lines == cutter.reading.skip_lines,
             source: AssignedBytes::Surveyed(start.into(), range),
-            total_read: cutter.watch.read.load(Relaxed),
+            total_read: cutter.progress.read.load(Relaxed),
         };
         cutter.at.offset += load.bytes as u64;
         cutter.at.lines += load.records as u64;
@@ -188,7 +188,7 @@ impl Dealer {
             line: block.origin.line(),
             is_first: block.is_first,
             source: AssignedBytes::InFile(crc32fast::hash(block.block.records())),
-            total_read: cutter.watch.read.load(Relaxed),
+            total_read: cutter.progress.read.load(Relaxed),
         };
         self.assign(process, assignment, cutter);
         Some(process)

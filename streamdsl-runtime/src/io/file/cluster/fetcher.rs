@@ -56,7 +56,7 @@ impl Fetcher {
         thread.map_err(|cause| Error::io("cannot start a thread to read ahead", cause))?;
         Ok(Self {
             files: range_reader(),
-            progress: cutter.watch.clone(),
+            progress: cutter.progress.clone(),
             requests,
             answers,
             surveyed: VecDeque::new(),

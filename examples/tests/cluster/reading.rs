@@ -116,7 +116,9 @@ mod counted {
         let input = clicks(300_000).replace("pv", "buy");
         let rig = Rig::new(HOT_ITEMS, &input);
         let mut children = Crew::new(&rig, 3).spawn_all("--input in.csv --threads 1");
-        let counts = bytes_read(&mut children);
+        // Each process also reads its own binary, to compare that with the others'.
+        let binary = std::fs::metadata(HOT_ITEMS).unwrap().len() as usize;
+        let counts = Vec::from_iter(bytes_read(&mut children).iter().map(|all| all - binary));
         children.into_iter().for_each(|child| drop(exits(child, 0)));
         let fair_part = input.len() / 5..input.len() * 3 / 5;
         assert!(
@@ -132,7 +134,7 @@ mod counted {
         let (start, end) = (same.len() / 3, same.len() * 2 / 3);
         let moved = format!("{}0{}{}", &same[..start], &same[start..end], &same[end + 1..]);
         let (rig, elsewhere) = (Rig::new(HOT_ITEMS, &same), Rig::new(HOT_ITEMS, &moved));
-        let (crew, flags) = (Crew::new(&rig, 2), "--input in.csv --batch-size 4096");
+        let (crew, flags) = (Crew::new(&rig, 2), "--input in.csv");
         let first = crew.spawn(0, flags);
         let second = crew
             .command(1, flags)

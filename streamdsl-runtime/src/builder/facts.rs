@@ -203,9 +203,15 @@ impl SharedGraph<'_> {
         }
     }
 
+    /// `types` names the sink's writer. A view has noted its facts already, and they stay.
+    pub(super) fn before_sink(&self, types: &str) {
+        let origin = self.trail.borrow().origin.after_type(types);
+        self.graph.borrow_mut().next_notes().origins = vec![origin];
+    }
+
     pub(super) fn before_view(&self) {
-        let Trail { mut facts, table, sink_id, .. } = self.trail.take();
-        self.replace_sink_id(sink_id);
+        let trail = &mut *self.trail.borrow_mut();
+        let (mut facts, table) = (std::mem::take(&mut trail.facts), trail.table.take());
         facts.retain(|about, _| !about.starts_with(subject::EVENT_TIME));
         let graph = &mut *self.graph.borrow_mut();
         if let Some(table) = table {

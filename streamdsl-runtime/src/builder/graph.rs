@@ -63,6 +63,11 @@ impl<'a> Graph<'a> {
         self.stage_notes.insert(self.stages.len(), stage_notes);
     }
 
+    /// The notes so far of the stage that is reserved next.
+    pub(super) fn next_notes(&mut self) -> &mut StageNotes {
+        self.stage_notes.entry(self.stages.len()).or_default()
+    }
+
     /// The stage that is reserved next takes the changes of this one's table.
     pub(super) fn next_follows(&mut self, table: StageId) {
         self.followers.insert(self.stages.len(), table);

@@ -152,6 +152,7 @@ impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
         site: Site,
         (encoder, writer): (E, impl Writer<E::Batch> + 'a),
     ) {
+        self.graph.before_sink(std::any::type_name_of_val(&writer));
         let id = self.graph.replace_sink_id(None);
         let graph = &mut *self.graph.borrow_mut();
         let to = graph.reserve(site);

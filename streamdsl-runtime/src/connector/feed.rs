@@ -113,7 +113,8 @@ impl<T: Send + 'static> Feed<T> {
         Self::spawn(1, MOST_BATCHES, context, next)
     }
 
-    pub(crate) fn of_records(
+    /// Like [`of_chunks`](Self::of_chunks), for items that are single records. They are gathered in batches.
+    pub fn of_records(
         context: &OpenContext,
         next: impl FnMut() -> Result<Option<T>> + Send + 'static,
     ) -> Result<Self> {
@@ -163,7 +164,7 @@ impl<T: Send + 'static> Feed<T> {
     }
 
     /// About the bytes of one of the latest items.
-    pub(crate) fn item_bytes(&self) -> usize {
+    pub fn item_bytes(&self) -> usize {
         self.0.queue().item_bytes
     }
 

@@ -41,7 +41,7 @@ pub(crate) use write_context::LONGEST_STRIDE;
 pub use write_context::WriteContext;
 pub use writer::{Committer, Encoder, Ending, Prepared, Recovery, Writer};
 
-pub use crate::base::{Result, Site, Unit};
+pub use crate::base::{Position, Result, Site, Unit};
 pub use crate::checkpoint::{Facts, RestoreContext, Saved, Section, refusal};
 pub use crate::dataflow::{
     Batch, ChunkKeys, MessageKey, PartitionTable, Partitions, StepLoad, TableUse,

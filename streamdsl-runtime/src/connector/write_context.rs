@@ -26,7 +26,7 @@ impl WriteContext<'_> {
     /// Gives rows to code of the user's, which may be slow. The status counts each at once, and a
     /// stop that has passed its deadline ends the loop.
     #[inline]
-    pub(crate) fn each_row<T>(
+    pub fn each_row<T>(
         &mut self,
         batch: &mut Vec<(u32, T)>,
         mut take: impl FnMut(u32, T) -> Result<()>,

@@ -27,6 +27,33 @@ pub(crate) fn field_for<'f>(
     exact.or_else(|| fields.find(|field| are_alike(field, written) && !is_written(field)))
 }
 
+/// The words of `name`, joined in each of the ways of `#[serde(rename_all)]`.
+pub(crate) fn spellings(name: &str) -> Vec<String> {
+    let (mut words, mut before) = (Vec::<String>::new(), ' ');
+    for c in name.chars() {
+        if c.is_alphanumeric() {
+            if !before.is_alphanumeric() || (c.is_uppercase() && !before.is_uppercase()) {
+                words.push(String::new());
+            }
+            words.last_mut().expect("a word was begun").extend(c.to_lowercase());
+        }
+        before = c;
+    }
+    let capitalized = |word: &String| {
+        let mut letters = word.chars();
+        String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters))
+    };
+    let Some((first, later)) = words.split_first() else { return Vec::new() };
+    let later = String::from_iter(later.iter().map(capitalized));
+    let mut spellings = vec![first.clone() + &later, capitalized(first) + &later];
+    for joined in ["_", "-", ""].map(|joiner| words.join(joiner)) {
+        spellings.extend([joined.to_uppercase(), joined]);
+    }
+    spellings.sort();
+    spellings.dedup();
+    spellings
+}
+
 fn is_no_joiner(c: char) -> bool {
     !matches!(c, ' ' | '_' | '-')
 }

@@ -23,7 +23,7 @@ pub(crate) struct SourceFactory<R, D, C> {
     pub(crate) reader: Mutex<R>,
     pub(crate) decoder: D,
     pub(crate) chain: C,
-    /// Whether the input has ended or failed. It is used under the reader's lock, or before the
+    /// Whether the input has ended. It is used under the reader's lock, or before the
     /// workers start.
     pub(crate) has_ended: AtomicBool,
 }
@@ -225,10 +225,13 @@ impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> Stage
                 self.polled = Ok(Poll::Pending);
                 Fetched::Elsewhere(process, load)
             }
-            Ok(Poll::Done) | Err(_) => {
+            Ok(Poll::Done) => {
                 has_ended.store(true, Relaxed);
                 Fetched::Last
             }
+            // A follower may be polled again for a later step, which must not take this for the end of
+            // the input and fire all windows.
+            Err(_) => Fetched::Last,
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use jiff::fmt::friendly::SpanParser;
 use serde::{Deserialize, Serialize};
 
@@ -158,10 +159,10 @@ fn billionths(number: &str) -> Option<i128> {
     if number.contains(|c| !matches!(c, '0'..='9' | '.' | '+' | '-')) {
         return None;
     }
-    SpanParser::new()
-        .parse_duration(format!("{number}s"))
-        .ok()
-        .map(|seconds| seconds.as_nanos())
+    // jiff takes at most 21 digits, and a whole number may be padded with more zeros.
+    let whole = number.parse().map(SignedDuration::from_secs);
+    let seconds = whole.or_else(|_| SpanParser::new().parse_duration(format!("{number}s")));
+    seconds.ok().map(|seconds| seconds.as_nanos())
 }
 
 /// A length of time: a [`Span`], or a [`Duration`] of whole milliseconds. It cannot be implemented

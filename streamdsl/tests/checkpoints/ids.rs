@@ -3,6 +3,7 @@
 use streamdsl::builder::Pipeline;
 use streamdsl::prelude::*;
 
+use crate::sinks::Database;
 use crate::support::{Folder, Gate, assert_says};
 
 /// A folder with the inputs `a`, `b` and `c`, each of 100 lines that start with its name.
@@ -133,4 +134,59 @@ fn they_share_one_set_of_ids_with_the_operators_and_show_in_the_plan() {
         copies(&folder, &["a"], same, Gate::never()).run().unwrap_err(),
         "is already taken",
     );
+}
+
+#[test]
+fn a_renamed_one_is_told_to_keep_its_id_and_not_to_drop_its_state() {
+    let folder = inputs();
+    folder.stop_after(30, |gate| copies(&folder, &["a"], by_name, gate));
+    let renamed = |_: &str| ["in".into(), "from a".into()];
+    let refusal = folder
+        .finish(|gate| copies(&folder, &["a"], renamed, gate))
+        .unwrap_err();
+    assert_says(&refusal, "that name no longer belongs to any source with state");
+    assert_says(&refusal, "If \"in\" is the same source, give it `.id(\"from a\")`");
+    assert_says(&refusal, "If \"from a\" is the same sink, give it `.id(\"to a\")`");
+}
+
+#[test]
+fn a_new_order_without_ids_is_named_as_a_possible_cause() {
+    let folder = inputs();
+    let job = |names: [&str; 2], gate: Gate| {
+        stream!({
+            for name in names {
+                let gate = gate.clone();
+                source(lines(folder.path(name)))
+                    .inspect(move |_| gate.pass())
+                    .for_each(drop);
+            }
+        })
+    };
+    folder.stop_after(30, |gate| job(["a", "b"], gate));
+    let refusal = folder.finish(|gate| job(["b", "a"], gate)).unwrap_err();
+    assert_says(refusal, "If the job's sources are in a new order, give each its old name");
+}
+
+#[test]
+fn sinks_without_ids_never_recover_each_other_s_transactions() {
+    let (folder, databases) = (Folder::new(), [Database::default(), Database::default()]);
+    let job = |order: [usize; 2], has_ids: bool, gate: Gate| {
+        let pipeline = Pipeline::new();
+        for index in order {
+            let (gate, first) = (gate.clone(), 100 * index as u32);
+            let numbers = pipeline
+                .source(replayable(first..first + 100))
+                .id(format!("numbers {index}"));
+            let numbers = numbers.inspect(move |_| gate.pass());
+            let numbers =
+                if has_ids { numbers.sink_id(format!("sink-{}", index + 1)) } else { numbers };
+            numbers.sink(databases[index].clone());
+        }
+        pipeline.build()
+    };
+    folder.stop_after(30, |gate| job([0, 1], false, gate));
+    let refusal = folder.finish(|gate| job([1, 0], false, gate)).unwrap_err();
+    assert_says(refusal, "sinks without an id are known by their order");
+    folder.finish(|gate| job([1, 0], true, gate)).unwrap();
+    assert_eq!(databases.map(|database| database.rows()), [0..100, 100..200].map(Vec::from_iter));
 }

@@ -37,6 +37,7 @@ pub const OPERATORS: &[OperatorSpec] = &[
     },
     OperatorSpec {
         takes_id: true,
+        misplaced: &[(Sunk, "after a sink, write `.id(..)`; `sink_id` comes before its sink")],
         forms: &[Form::new(&["\"name\""])],
         note: Note::Omitted,
         ..OperatorSpec::new("sink_id", &[(Stream, Stream), (Table, Table)])

@@ -18,7 +18,7 @@ use super::notes::{FieldNote, TRIAL_NUMBER, VARIANT, expectations, with_notes};
 use super::offer::{Offer, OfferedForm, TrialValue};
 use super::record::{CsvRecord, NamedFields};
 use super::row::Reason;
-use crate::formats::names::are_alike;
+use crate::formats::names::{are_alike, spellings};
 
 /// With more variants than this, all are forgotten. A tag can have any number of values if the enum has a
 /// catch-all variant.
@@ -304,31 +304,4 @@ impl RecordProbe<'_> {
                 })
             })
     }
-}
-
-/// The words of `name`, joined in each of the ways of `#[serde(rename_all)]`.
-fn spellings(name: &str) -> Vec<String> {
-    let (mut words, mut before) = (Vec::<String>::new(), ' ');
-    for c in name.chars() {
-        if c.is_alphanumeric() {
-            if !before.is_alphanumeric() || (c.is_uppercase() && !before.is_uppercase()) {
-                words.push(String::new());
-            }
-            words.last_mut().expect("a word was begun").extend(c.to_lowercase());
-        }
-        before = c;
-    }
-    let capitalized = |word: &String| {
-        let mut letters = word.chars();
-        String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters))
-    };
-    let Some((first, later)) = words.split_first() else { return Vec::new() };
-    let later = String::from_iter(later.iter().map(capitalized));
-    let mut spellings = vec![first.clone() + &later, capitalized(first) + &later];
-    for joined in ["_", "-", ""].map(|joiner| words.join(joiner)) {
-        spellings.extend([joined.to_uppercase(), joined]);
-    }
-    spellings.sort();
-    spellings.dedup();
-    spellings
 }

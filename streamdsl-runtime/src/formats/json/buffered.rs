@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use super::decode;
 use super::keys::{JsonKey, RecordWatch, misspelled, unmatched};
 use crate::base::excerpt;
+use crate::formats::names::spellings;
 
 /// The check of a record stops after this many objects that needed probes. Each probe decodes the whole
 /// record, so the cost would otherwise be quadratic.
@@ -165,33 +166,4 @@ impl Prober<'_> {
         }
         Ok(())
     }
-}
-
-/// The names that serde's `rename_all` would give a field with the words of `key`.
-fn spellings(key: &str) -> [String; 7] {
-    let (mut words, mut last) = (Vec::<String>::new(), ' ');
-    for c in key.chars() {
-        if c.is_alphanumeric() {
-            if !last.is_alphanumeric() || (c.is_uppercase() && !last.is_uppercase()) {
-                words.push(String::new());
-            }
-            words.last_mut().expect("a word has begun").extend(c.to_lowercase());
-        }
-        last = c;
-    }
-    let capitalized = |word: &String| {
-        let mut letters = word.chars();
-        String::from_iter(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters))
-    };
-    let later = String::from_iter(words.iter().skip(1).map(capitalized));
-    let first = words.first().cloned().unwrap_or_default();
-    [
-        words.join("_"),
-        words.concat(),
-        capitalized(&first) + &later,
-        first + &later,
-        words.join("-"),
-        words.join("_").to_uppercase(),
-        words.join("-").to_uppercase(),
-    ]
 }

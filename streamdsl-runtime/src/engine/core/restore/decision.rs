@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::fit::{changed_facts, fits};
 use super::followers::Family;
+use super::names::unowned_advice;
 use super::{Restorer, is_same, tables, title};
 use crate::base::{Error, Result, catch};
 use crate::checkpoint::{
@@ -39,6 +40,8 @@ pub(in crate::engine) struct CheckpointSummary {
     has_time_ended: bool,
     /// The stages of the lookup tables that the user has asked to load anew.
     reloaded: BTreeSet<StageId>,
+    /// The job's labels that the checkpoint has no state for.
+    new_labels: Vec<Label>,
 }
 
 impl Restorer<'_, '_> {
@@ -58,6 +61,8 @@ impl Restorer<'_, '_> {
             .stages
             .iter()
             .any(|stage| stage.grid(&no_grids) != Grid::Never);
+        let is_new =
+            |label: &&Label| !checkpoint.states.iter().any(|stored| is_same(label, &stored.label));
         CheckpointSummary {
             is_initial: checkpoint.is_initial,
             awaits_repair: checkpoint.awaits_repair,
@@ -67,6 +72,7 @@ impl Restorer<'_, '_> {
                 .flat_map(|source| tables::built_from(self.built, source))
                 .flatten()
                 .collect(),
+            new_labels: self.labels.iter().flatten().filter(is_new).cloned().collect(),
         }
     }
 
@@ -117,11 +123,14 @@ impl Restorer<'_, '_> {
             return RestoreDecision::Reloaded;
         }
         let fitted = owner
-            .ok_or_else(|| refusal("nothing in the job has that name"))
+            .ok_or_else(|| self.why_unowned(&stored.label))
             .and_then(|stage| Ok((stage, self.fitted(stage, stored)?)));
         let (stage, stored) = match fitted {
             Ok(fitted) => fitted,
             Err(_) if summary.is_initial => return RestoreDecision::Ignored,
+            Err(why) if owner.is_none() && *class != Class::Operator => {
+                return misfit(why, Some(unowned_advice(&stored.label, &summary.new_labels)));
+            }
             Err(why) => return misfit(why, Some(drop_advice(&stored.label))),
         };
 
@@ -145,7 +154,11 @@ impl Restorer<'_, '_> {
                 Err(_) if summary.is_initial && self.commits(stage) => {
                     return RestoreDecision::Ignored;
                 }
-                Err(why) => return misfit(why, family.map(Family::drop_advice)),
+                Err(why) => {
+                    let remedy =
+                        family.map(Family::drop_advice).or_else(|| self.order_advice(stage));
+                    return misfit(why, remedy);
+                }
             }
         }
         if *class == Class::Operator

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::followers::TABLE;
+use super::names::class_word;
 use crate::base::Result;
 use crate::checkpoint::{Class, Facts, Label, StageNotes, refusal, subject};
 use crate::dataflow::StageId;
@@ -88,16 +89,15 @@ fn swapped_inputs(was: &Label, now: &Label, job: &[Option<Label>]) -> Option<Str
         holders(now, job, which, checksum)
             .find(|&(other, at)| (&other.name, at) != (&now.name, input))
     })?;
-    let remedy = match now.class {
-        _ if other.name == now.name => return Some("its two inputs have traded places".into()),
-        Class::Source => {
-            "sources without an id are known by their order, so put them back in it, or give each its old name as its `.id(..)`"
-        }
-        _ => {
-            "operators without an id are known by their order, so put them back in it, or give each its old name as its `.id(..)`"
-        }
-    };
-    Some(format!("what had that name is now {:?} ({remedy})", other.name))
+    if other.name == now.name {
+        return Some("its two inputs have traded places".into());
+    }
+    Some(format!(
+        "what had that name is now {:?} ({}s without an id are known by their order, so put them back \
+         in it, or give each its old name as its `.id(..)`)",
+        other.name,
+        class_word(now.class)
+    ))
 }
 
 /// The labels and inputs whose origin has `checksum` at index `which`, among the states that could be
@@ -108,11 +108,8 @@ fn holders<'j>(
     which: usize,
     checksum: u32,
 ) -> impl Iterator<Item = (&'j Label, usize)> {
-    let is_by_order = |label: &Label| {
-        ["source-", "operator-"]
-            .iter()
-            .any(|stem| label.name.starts_with(stem))
-    };
+    let is_by_order =
+        |label: &Label| label.name.starts_with(&format!("{}-", class_word(label.class)));
     let is_alike = move |other: &&Label| {
         (other.class, other.origins.len()) == (label.class, label.origins.len())
             && (other.name == label.name || (is_by_order(label) && is_by_order(other)))

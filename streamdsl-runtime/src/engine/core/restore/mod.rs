@@ -13,6 +13,7 @@ mod check;
 mod decision;
 mod fit;
 mod followers;
+mod names;
 mod tables;
 
 use std::path::{Path, PathBuf};
@@ -103,7 +104,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             if let Some(label) = label.as_mut().filter(|_| !is_junction(&**stage)) {
                 // An id may be a generated name such as `operator-2`, so that a user can give an operator
                 // the name that it has run under. Such names are skipped here.
-                let word = ["source", "operator", "sink"][label.class as usize];
+                let word = names::class_word(label.class);
                 let mut unnamed = std::iter::repeat_with(|| {
                     ordinals[label.class as usize] += 1;
                     format!("{word}-{}", ordinals[label.class as usize])

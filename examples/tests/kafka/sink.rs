@@ -200,3 +200,37 @@ fn any_of_the_runtime_s_formats_goes_over_a_topic() {
     read.run().unwrap();
     assert_eq!((good_rows, bad_offsets), (rows.into(), vec![2]));
 }
+
+#[test]
+fn an_exactly_once_sink_takes_further_rows_while_a_commit_hangs() {
+    use std::sync::mpsc::channel;
+
+    let (cluster, state) = (Cluster::own(), tempfile::tempdir().unwrap());
+    let (topic, (first, wait_for_first), (rest, wait_for_rest)) =
+        (cluster.topic(1), channel::<()>(), channel::<()>());
+    let numbers = (0..1000).inspect(move |number| match number {
+        0 => _ = wait_for_first.recv(),
+        1 => _ = wait_for_rest.recv(),
+        _ => {}
+    });
+    let job = stream!({
+        source(replayable(numbers)).sink(topic.sink().exactly_once(unique()).text());
+    });
+    let job = job.threads(1).pin(false).checkpoint_dir(state.path());
+    let running = job.checkpoint_every(Span::from_millis(20)).spawn().unwrap();
+    // The sink commits a first marker as it is opened, which is before the first checkpoint.
+    eventually("the job has started", || state.path().read_dir().unwrap().count() > 1);
+
+    let (release, released) = channel::<()>();
+    cluster
+        .broker()
+        .break_next_commit(streamdsl_test_broker::Commit::Lost, move || {
+            drop(rest);
+            _ = released.recv();
+        });
+    drop(first);
+    eventually("the sink has all rows", || running.status().report.records_out == 1000);
+    drop(release);
+    running.wait().unwrap();
+    assert_eq!(topic.values(), Vec::from_iter((0..1000).map(|number| number.to_string())));
+}

@@ -13,7 +13,7 @@ use crate::io::{Collect, FileWriter, ForEach};
 use crate::stage::{SinkFactory, SinkTail};
 
 impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
-    /// Writes the rows to a sink such as [`csv`](crate::formats::csv()), in order.
+    /// Writes the rows to a sink such as [`csv`](crate::io::csv()), in order.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -9,7 +9,7 @@ use std::alloc::Layout;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor};
 
-use super::read_back::Survey;
+use super::read_back::TypeSurvey;
 use super::refusal;
 use super::section::{CodecError, tag};
 use crate::base::Result;
@@ -23,7 +23,7 @@ pub(crate) struct StateDecoder<'de> {
     /// The last name that was read, for errors.
     pub(super) field: Option<&'de str>,
     /// Watches how each type is read. Only the read-back check sets it.
-    pub(super) survey: Option<&'de mut Survey>,
+    pub(super) survey: Option<&'de mut TypeSurvey>,
 }
 
 #[cold]
@@ -176,7 +176,7 @@ impl<'de> StateDecoder<'de> {
     /// Reads a field or an item, and tells the survey of it, if there is a survey.
     #[inline(always)]
     fn part<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, CodecError> {
-        let start = self.survey.as_deref().map(Survey::start);
+        let start = self.survey.as_deref().map(TypeSurvey::start);
         let part = seed.deserialize(&mut *self);
         if let Some((survey, start)) = self.survey.as_mut().zip(start) {
             survey.read_field::<S::Value>(start);

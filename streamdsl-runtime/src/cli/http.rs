@@ -32,7 +32,7 @@ pub(super) struct Server {
     _running: oneshot::Sender<()>,
 }
 
-struct Site<F> {
+struct Pages<F> {
     content_type: &'static str,
     page: F,
 }
@@ -49,7 +49,7 @@ pub(super) fn serve(
         .enable_time()
         .build()?;
     let _context = runtime.enter();
-    runtime.spawn(Arc::new(Site { content_type, page }).accept(TcpListener::from_std(listener)?));
+    runtime.spawn(Arc::new(Pages { content_type, page }).accept(TcpListener::from_std(listener)?));
     let (_running, stopped) = oneshot::channel();
     thread::Builder::new()
         .name("http".into())
@@ -57,7 +57,7 @@ pub(super) fn serve(
     Ok(Server { _running })
 }
 
-impl<F: Fn(&str) -> Page + Send + Sync + 'static> Site<F> {
+impl<F: Fn(&str) -> Page + Send + Sync + 'static> Pages<F> {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(permit) = connections.clone().acquire_owned().await {

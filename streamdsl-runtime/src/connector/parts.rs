@@ -12,7 +12,7 @@ pub(crate) mod kind {
     pub enum Transactional {}
 }
 
-/// What `source(..)` takes: a file such as [`csv()`](crate::formats::csv()), anything that can be iterated
+/// What `source(..)` takes: a file such as [`csv()`](crate::io::csv()), anything that can be iterated
 /// over, or a [`Source`](crate::io::Source). Only streamdsl's own crates implement it.
 ///
 /// An iterator runs on a thread of its own, so it may block, as a channel's receiver does.
@@ -38,7 +38,7 @@ pub trait IntoSource<Kind = BuiltIn> {
     fn into_source_parts(self) -> (Self::Reader, Self::Decoder);
 }
 
-/// What `sink(..)` takes: a file such as [`csv()`](crate::formats::csv()), the sender of a
+/// What `sink(..)` takes: a file such as [`csv()`](crate::io::csv()), the sender of a
 /// [`sync_channel`](std::sync::mpsc::sync_channel), or a [`Sink`](crate::io::Sink). Only streamdsl's own crates
 /// implement it. `Kind` is inferred, as for [`IntoSource`].
 #[diagnostic::on_unimplemented(

@@ -23,7 +23,6 @@ mod time_options;
 mod transactional;
 
 pub(crate) use file::FileWriter;
-#[doc(hidden)]
 pub use file::FormattedFile;
 pub use file::Location;
 #[cfg(feature = "glob")]

@@ -99,3 +99,16 @@ fn print_answers_each_line_of_standard_input_at_once() {
     assert_eq!(guarded(move || rows.count()), 0);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn the_closure_of_try_for_each_can_change_what_it_captures() {
+    let mut total = 0;
+    let job = stream!({
+        source([1, 2]).try_for_each(|n| {
+            total += n;
+            Ok::<(), BoxError>(())
+        });
+    });
+    job.run().unwrap();
+    assert_eq!(total, 3);
+}

@@ -9,7 +9,7 @@
 //!
 //! - A type made only of this library's types and Rust's own is never read back.
 //! - A type that serde's derive reads field for field fails for all values of one form, or for none. Once
-//!   the [`Survey`] has shown that every type in a value is derived, only a sample is read back, and any
+//!   the [`TypeSurvey`] has shown that every type in a value is derived, only a sample is read back, and any
 //!   value with a new form (a variant, or the first `Some` of a type).
 //!
 //! `survey` learns about types, with the help of `type_names`, and finds skipped fields through `gaps`.
@@ -32,7 +32,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::digests::{NotDebug, StateType};
-pub(super) use self::survey::Survey;
+pub(super) use self::survey::TypeSurvey;
 pub use self::transient::{transient, with_transient_fields};
 use self::value_digest::{Difference, ValueDigest};
 use super::decode::StateDecoder;
@@ -84,7 +84,7 @@ type Form = (usize, usize, usize);
 /// What one thread has learned of one type of value.
 #[derive(Default)]
 struct Learned {
-    survey: Survey,
+    survey: TypeSurvey,
     /// The forms that have been seen.
     forms: HashSet<Form>,
     /// How many values have been written.
@@ -106,13 +106,13 @@ impl Drop for ReadBack {
 struct Copier {
     type_id: TypeId,
     type_name: &'static str,
-    decode: fn(&[String], &[u8], &mut Survey, &mut ValueDigest) -> Result<(), CodecError>,
+    decode: fn(&[String], &[u8], &mut TypeSurvey, &mut ValueDigest) -> Result<(), CodecError>,
 }
 
 fn decode<V: Serialize + DeserializeOwned>(
     names: &[String],
     bytes: &[u8],
-    survey: &mut Survey,
+    survey: &mut TypeSurvey,
     digest: &mut ValueDigest,
 ) -> Result<(), CodecError> {
     let observer = survey.is_learning.then_some(&mut *survey);

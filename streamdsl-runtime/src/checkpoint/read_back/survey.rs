@@ -13,7 +13,7 @@ use super::type_names;
 /// What is known of the types within one type of value: which have a derived `Deserialize`, which are
 /// untagged enums, and whether a struct hides a field from serde.
 #[derive(Default)]
-pub(in crate::checkpoint) struct Survey {
+pub(in crate::checkpoint) struct TypeSurvey {
     /// Whether the present value has a new form or type. Only such a value is watched as it is read.
     pub(super) is_learning: bool,
     /// The name of a struct that has a field which serde does not show.
@@ -59,7 +59,7 @@ pub(in crate::checkpoint) struct ReadStart {
     any_reads: u64,
 }
 
-impl Survey {
+impl TypeSurvey {
     /// Whether serde's derive reads all users' types so far, with no attribute that runs a user's code.
     #[inline]
     pub(super) fn is_all_derived(&self) -> bool {
@@ -83,7 +83,7 @@ impl Survey {
 }
 
 /// While a value is written.
-impl Survey {
+impl TypeSurvey {
     pub(super) fn kind_of<T: ?Sized>(&mut self) -> TypeKind {
         let id = typeid::of::<T>();
         self.kinds
@@ -138,7 +138,7 @@ impl Survey {
 }
 
 /// While a value is read.
-impl Survey {
+impl TypeSurvey {
     pub(in crate::checkpoint) fn start(&self) -> ReadStart {
         ReadStart { fields: self.field_sizes.len(), any_reads: self.any_reads }
     }

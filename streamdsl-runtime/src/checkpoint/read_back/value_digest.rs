@@ -21,7 +21,7 @@ use serde::ser::{self, Serializer};
 use super::digests::printed;
 use super::gaps::FieldAddress;
 use super::printed::{Printed, without_trailing_zeros};
-use super::survey::{Survey, TypeKind};
+use super::survey::{TypeKind, TypeSurvey};
 use super::{transient, type_names};
 use crate::checkpoint::section::CodecError;
 
@@ -68,7 +68,7 @@ impl ValueDigest {
     pub(super) fn take(
         &mut self,
         value: &impl Serialize,
-        survey: &mut Survey,
+        survey: &mut TypeSurvey,
     ) -> Result<(), CodecError> {
         self.fields.clear();
         self.addresses.clear();
@@ -155,7 +155,7 @@ fn subject(field: Option<&str>) -> String {
 /// value.
 struct DigestWalk<'w> {
     digest: &'w mut ValueDigest,
-    survey: &'w mut Survey,
+    survey: &'w mut TypeSurvey,
     /// The kind of the part last entered. `type_name` is that part's too.
     kind: TypeKind,
     type_name: &'static str,

@@ -20,12 +20,12 @@ const MOST_GREETINGS: usize = 512;
 const POLL: Duration = Duration::from_millis(2);
 
 /// One connection to each process, by its number. This process's own entry is `None`.
-pub(super) type Channels = Vec<Option<Arc<Channel>>>;
+pub(super) type PeerChannels = Vec<Option<Arc<Channel>>>;
 
 pub(super) struct Connections {
     /// The connections for timely.
-    pub(super) data: Channels,
-    pub(super) links: Channels,
+    pub(super) data: PeerChannels,
+    pub(super) links: PeerChannels,
     /// This process's index among the processes on its machine, if there are several. It decides which
     /// cores the workers are pinned to.
     pub(super) machine: Option<Share>,
@@ -54,7 +54,7 @@ pub(super) fn all(greeter: Arc<Greeter>, is_stopping: impl Fn() -> bool) -> Resu
         thread.map_err(|cause| Error::io("cannot start a thread", cause))?;
     }
 
-    let mut streams = [(); 2].map(|()| Channels::from_iter(cluster.hosts.iter().map(|_| None)));
+    let mut streams = [(); 2].map(|()| PeerChannels::from_iter(cluster.hosts.iter().map(|_| None)));
     let (mut troubles, mut dropped) = (vec![None; cluster.hosts.len()], None);
     loop {
         let lacks =
@@ -143,7 +143,7 @@ fn answer(greeter: &Greeter, stream: TcpStream) -> ConnectEvent {
 }
 
 /// Tells from the links' addresses which processes share this machine. See `Connections::machine`.
-fn machine(own: usize, links: &Channels) -> Option<Share> {
+fn machine(own: usize, links: &PeerChannels) -> Option<Share> {
     let is_here = |channel: &Arc<Channel>| {
         let stream = channel.socket();
         let ends = stream.local_addr().ok().zip(stream.peer_addr().ok());

@@ -13,7 +13,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::channel::Channel;
-use super::connect::Channels;
+use super::connect::PeerChannels;
 use super::message::{self, FollowerNote, LeaderOrder, LinkMessage, Reply};
 use super::{Cluster, peer_failure};
 use crate::base::{Error, ErrorKind, Result};
@@ -54,7 +54,7 @@ impl<'s> Peers<'s> {
         scope: &'s Scope<'s, '_>,
         shared: &'s SharedJob<'_>,
         cluster: &'s Cluster,
-        streams: &'s Channels,
+        streams: &'s PeerChannels,
     ) -> Self {
         let (coordinator, (order, orders), (note, notes)) =
             (&shared.coordinator, unbounded(), unbounded());

@@ -20,7 +20,7 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 
 use super::Cluster;
 use super::channel::Channel;
-use super::connect::Channels;
+use super::connect::PeerChannels;
 use crate::base::{Error, Result};
 
 /// timely ends a connection with a header of this many zero bytes. An end after that is no failure.
@@ -48,7 +48,7 @@ struct Socket {
 
 impl Sockets {
     /// Starts a heartbeat thread for each data connection.
-    pub(super) fn new(data: Channels, links: &Channels, cluster: &Cluster) -> Result<Self> {
+    pub(super) fn new(data: PeerChannels, links: &PeerChannels, cluster: &Cluster) -> Result<Self> {
         for stream in data.iter().flatten() {
             let (stream, heartbeat_interval) =
                 (Arc::downgrade(stream), cluster.heartbeat_interval());

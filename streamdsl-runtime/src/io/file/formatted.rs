@@ -8,6 +8,7 @@ use crate::connector::{IntoSink, IntoSource};
 use crate::formats::{Format, LineAssembler, LineEncoder, ReadFormat, WriteFormat};
 
 /// A file in the format `F`. It is a source if `F` can be read, and a sink if `F` can be written.
+#[doc(hidden)]
 #[must_use]
 pub struct FormattedFile<F> {
     pub(crate) options: FileOptions,

@@ -28,7 +28,7 @@ pub(super) use combine::{Combining, Partial, Partials};
 pub(super) use routed::{Advance, Cut, Routed, RoutedRecord, RoutedRecords};
 pub(crate) use router::Router;
 pub(super) use routing::Routing;
-pub(super) use shared::{Shared, Sharer};
+pub(super) use shared::{SharedBuffer, Sharer};
 pub(crate) use string_keys::{KeyGroup, StringKeys};
 
 use crate::dataflow::{Setup, StageId};

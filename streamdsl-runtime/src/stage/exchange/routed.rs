@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Partials, Shared, StringKeys};
+use super::{Partials, SharedBuffer, StringKeys};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::operator::Keyed;
 use crate::dataflow::{Batch, Meta};
@@ -19,7 +19,7 @@ pub struct Routed<K, T> {
     pub(crate) keys: StringKeys,
     pub(crate) partials: Partials,
     /// All the piece's advances of the watermark. Every part has the same list.
-    pub(crate) advances: Shared<Vec<Advance>>,
+    pub(crate) advances: SharedBuffer<Vec<Advance>>,
     /// How the records, the partials and the advances interleave. Only records follow the last cut.
     pub(crate) cuts: Vec<Cut>,
     pub(crate) piece: PieceSummary,

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use super::{Shared, Sharer};
+use super::{SharedBuffer, Sharer};
 use crate::base::{Packed, is_string};
 use crate::state::{Lookups, will_read};
 
@@ -21,7 +21,7 @@ pub(super) enum SentKey {
 #[derive(Default)]
 pub(crate) struct StringKeys {
     pub(super) keys: Vec<SentKey>,
-    pub(super) text: Shared<String>,
+    pub(super) text: SharedBuffer<String>,
 }
 
 /// The keys of the piece that a sender is making.
@@ -48,7 +48,7 @@ impl KeyWriter {
     }
 
     /// Returns the text of the piece's long keys, and starts the next piece's text.
-    pub(super) fn end_piece(&mut self) -> Shared<String> {
+    pub(super) fn end_piece(&mut self) -> SharedBuffer<String> {
         let text = self.sharer.share(&mut self.text);
         self.text.clear();
         text

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use memchr::memchr_iter;
 
 use super::{
-    Answer, AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, ends_checksum,
+    AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, SurveyAnswer,
+    ends_checksum,
 };
 use crate::base::{Error, Position, Result, Unit};
 use crate::connector::{InputFingerprint, PeerMessage};
@@ -25,7 +26,7 @@ pub(crate) struct Dealer {
     block_turn: usize,
     /// The followers' ranges that have yet to have their turns, in order. The gaps between them are the
     /// leader's own.
-    claims: VecDeque<Claim>,
+    claims: VecDeque<ClaimedRange>,
     /// The file that the claims are in, and the offset from which no process has a range yet.
     unclaimed: (usize, u64),
     /// Whether the leader's last read was of a range of its own, whose block it then keeps.
@@ -36,7 +37,7 @@ pub(crate) struct Dealer {
 }
 
 /// A range that a follower has been asked to survey.
-struct Claim {
+struct ClaimedRange {
     process: usize,
     range: FileRange,
     /// `None` until the follower has answered.
@@ -94,7 +95,9 @@ impl Dealer {
             self.has_read_own_range = true;
             return Ok(Deal::ReadHere);
         }
-        let Claim { process, range, survey: Some(survey) } = *claim else { return Ok(Deal::Wait) };
+        let ClaimedRange { process, range, survey: Some(survey) } = *claim else {
+            return Ok(Deal::Wait);
+        };
         self.claims.pop_front();
         splitter.read_size = range.len;
         match survey.filter(|survey| survey.lines <= most.saturating_mul(2)) {
@@ -113,7 +116,7 @@ impl Dealer {
                 let (process, range) =
                     (self.range_turn, FileRange { file: *file, offset: *offset, len });
                 self.outbox.push((process, PeerMessage::new(&Request::Survey(range))));
-                self.claims.push_back(Claim { process, range, survey: None });
+                self.claims.push_back(ClaimedRange { process, range, survey: None });
             }
             *offset += len as u64;
         }
@@ -211,7 +214,7 @@ impl Dealer {
     }
 
     /// The answer is dropped if the leader has meanwhile read the range itself.
-    pub(crate) fn receive(&mut self, (range, survey): Answer) {
+    pub(crate) fn receive(&mut self, (range, survey): SurveyAnswer) {
         if let Some(claim) = self.claims.iter_mut().find(|claim| claim.range == range) {
             claim.survey = Some(survey);
         }

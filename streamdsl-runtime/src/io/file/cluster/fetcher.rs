@@ -9,7 +9,8 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use memchr::{memchr, memchr_iter};
 
 use super::{
-    Answer, AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, ends_checksum,
+    AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, SurveyAnswer,
+    ends_checksum,
 };
 use crate::base::{Error, Position, Result, Unit};
 use crate::connector::{InputFingerprint, OpenContext, PeerMessage};
@@ -28,7 +29,7 @@ pub(crate) struct Fetcher {
     /// To and from the thread that surveys, which ends once the fetcher is dropped. Each range is sent
     /// with a buffer to read it into.
     requests: Sender<(FileRange, Block)>,
-    answers: Receiver<(Answer, Block)>,
+    answers: Receiver<(SurveyAnswer, Block)>,
     /// The ranges that have been surveyed and not assigned, oldest first.
     surveyed: VecDeque<(FileRange, Survey, Block)>,
     spare: Vec<Block>,

@@ -78,7 +78,7 @@ enum AssignedBytes {
 }
 
 /// From a fetcher to the dealer. It has no survey if the range has no line end, or cannot be read.
-pub(super) type Answer = (FileRange, Option<Survey>);
+pub(super) type SurveyAnswer = (FileRange, Option<Survey>);
 
 /// Where records end within a range.
 #[derive(Clone, Copy, Serialize, Deserialize)]

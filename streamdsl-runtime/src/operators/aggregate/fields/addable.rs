@@ -27,7 +27,7 @@ pub trait Foreign {
 impl<V> Foreign for Native<V> {}
 
 /// Picks the totals for a type through [`SumOf`]: the built-in ones if `NATIVE`, and otherwise
-/// [`OwnTotal`].
+/// `OwnTotal`.
 pub struct Sums<const NATIVE: bool>;
 
 /// The totals that sum a `V`. They have the meanings of [`Summable::Total`] and [`Summable::Exact`].

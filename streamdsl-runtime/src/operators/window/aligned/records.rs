@@ -23,13 +23,13 @@ pub(super) struct SharedRecords<K, T> {
     /// The entries of the panes that are being closed, each with its `RecordMark::later_windows`.
     entering: Sorter<K, (u32, Arrivals<T>)>,
     /// The last window to fire.
-    window: Window<K, T>,
+    window: WindowRecords<K, T>,
     /// The buffers in which the next window is built.
-    spare: Window<K, T>,
+    spare: WindowRecords<K, T>,
 }
 
 /// One window's records, by key and then by arrival.
-struct Window<K, T> {
+struct WindowRecords<K, T> {
     /// The keys in order, each with the count of its records.
     keys: Vec<(K, usize)>,
     records: Vec<T>,
@@ -45,13 +45,13 @@ struct RecordMark {
     later_windows: u32,
 }
 
-impl<K, T> Default for Window<K, T> {
+impl<K, T> Default for WindowRecords<K, T> {
     fn default() -> Self {
         Self { keys: Vec::new(), records: Vec::new(), marks: Vec::new() }
     }
 }
 
-impl<K, T> Window<K, T> {
+impl<K, T> WindowRecords<K, T> {
     #[inline(always)]
     fn push(&mut self, record: T, mark: RecordMark) {
         self.records.push(record);
@@ -102,7 +102,7 @@ impl<K: Key, T> SharedRecords<K, T> {
         mut visit: impl FnMut(&K, &[T]) -> Result<()>,
     ) -> Result<()> {
         self.slide_to(end);
-        let Window { keys, records, marks } = &mut self.window;
+        let WindowRecords { keys, records, marks } = &mut self.window;
         let mut rest = &records[..];
         for (key, count) in &*keys {
             visit(key, rest.split_off(..*count).expect("a key's records are counted"))?;
@@ -163,7 +163,7 @@ impl<K: Key, T> SharedRecords<K, T> {
         next_end: Option<i128>,
         mut write: impl FnMut(&K, Ends, &mut dyn Iterator<Item = &T>) -> Result<()>,
     ) -> Result<()> {
-        let Window { keys, records, marks } = &self.window;
+        let WindowRecords { keys, records, marks } = &self.window;
         // With each record, whether it is in the last window to fire.
         let mut all = Vec::new();
         if let Some(first) = next_end {

@@ -13,12 +13,12 @@ use crate::operators::window::panes::RecentPanes;
 use crate::state::{KeyHash, KeyHint, KeyedState, Lookups, OrderedMap, SortedRun, Sorter};
 
 /// One key's accumulators, by the ends of their windows.
-type KeyWindows<Acc> = OrderedMap<i128, Acc>;
+type WindowAccumulators<Acc> = OrderedMap<i128, Acc>;
 
 /// An accumulator for each key and window. A record is added to each of its windows.
 pub(super) struct SeparateWindows<K, Acc> {
     slide: i128,
-    keys: KeyedState<K, KeyWindows<Acc>>,
+    keys: KeyedState<K, WindowAccumulators<Acc>>,
     /// How many windows all keys have together.
     windows: usize,
     pub(super) recent: RecentPanes<Ends>,
@@ -28,7 +28,7 @@ pub(super) struct SeparateWindows<K, Acc> {
     /// were added.
     joining: BTreeMap<i128, Sorter<K, KeyHash>>,
     spare_joining: Vec<Sorter<K, KeyHash>>,
-    spare_windows: Vec<KeyWindows<Acc>>,
+    spare_windows: Vec<WindowAccumulators<Acc>>,
     /// During a firing, the accumulators of the group of keys that is being visited.
     due: Vec<Acc>,
     /// During a firing, whether each key of `continuing` is in the next window too.
@@ -82,7 +82,7 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
     }
 
     pub(super) fn restore(&mut self, (hint, key): (KeyHint, K), end: i128, acc: Acc) {
-        let windows = self.keys.get_or_insert(hint, &key, KeyWindows::default).2;
+        let windows = self.keys.get_or_insert(hint, &key, WindowAccumulators::default).2;
         let before = windows.len();
         windows.insert(end, acc);
         self.windows += windows.len() - before;
@@ -154,8 +154,9 @@ impl<K: Key, Acc> SeparateWindows<K, Acc> {
                 due.push(windows.pop_first().expect("a key has a window").1);
                 continues.push(windows.first().is_some_and(|(&next, _)| next == end + *slide));
                 if windows.is_empty() {
-                    spare_windows
-                        .extend(Some(keys.remove(slot).value).filter(KeyWindows::has_buffer));
+                    spare_windows.extend(
+                        Some(keys.remove(slot).value).filter(WindowAccumulators::has_buffer),
+                    );
                 }
             }
             for ((key, _), acc) in group.iter().zip(due.drain(..)) {

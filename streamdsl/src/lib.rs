@@ -155,6 +155,8 @@ pub mod prelude {
     pub use crate::delta::{
         DeltaFunction, chain, cosine, euclidean, extracting, haversine, indices,
     };
+    #[cfg(feature = "avro")]
+    pub use crate::io::avro;
     #[cfg(feature = "glob")]
     pub use crate::io::glob;
     #[cfg(feature = "json")]

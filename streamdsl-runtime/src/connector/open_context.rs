@@ -15,6 +15,9 @@ pub struct OpenContext {
     pub share: Share,
     /// Wakes the workers. A source that has said `Pending` calls it, from any thread, once it has more.
     pub wake: Arc<dyn Fn() + Send + Sync>,
+    /// Whether the job has been told to stop. An `open` that waits asks this, and then gives up with
+    /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
+    pub is_stopping: Arc<dyn Fn() -> bool + Send + Sync>,
     /// Whether the job takes checkpoints.
     pub has_checkpoints: bool,
     /// Whether the job has a keyed operator or a junction.

@@ -8,6 +8,8 @@
 //! This module is for the connector crates of streamdsl, and may change in any release.
 
 mod assembler;
+#[cfg(feature = "avro")]
+pub mod avro;
 pub(crate) mod bits;
 mod block;
 pub(crate) mod csv;
@@ -20,6 +22,7 @@ mod names;
 mod not_text;
 mod print;
 mod rejects;
+mod sample;
 
 pub(crate) use assembler::{Assembler, LineAssembler, SavedColumns};
 pub(crate) use block::{Block, Header, PAD, without_line_end};
@@ -34,3 +37,4 @@ pub(crate) use not_text::{NOT_UTF8, stray_start};
 pub(crate) use print::Print;
 pub use rejects::Rejects;
 pub(crate) use rejects::bad_record;
+pub(crate) use sample::Sampled;

@@ -12,7 +12,8 @@ use super::file::{
 };
 use crate::base::{Site, opaque_debug};
 use crate::connector::{IntoSink, IntoSource};
-use crate::formats::csv::{CsvAssembler, CsvEncoder, CsvFormat, Dialect, Quoting, Sampled, Style};
+use crate::formats::Sampled;
+use crate::formats::csv::{CsvAssembler, CsvEncoder, CsvFormat, Dialect, Quoting, Style};
 
 /// A CSV file of rows `T`, as a source or as a sink. See [`csv`].
 #[must_use]

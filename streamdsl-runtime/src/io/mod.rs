@@ -1,14 +1,16 @@
 //! The built-in sources and sinks, and the traits for a user's own. The manual's `docs/connectors.md`
 //! describes them.
 
-// `csv`, `jsonl` and `lines` are the builders of files. Each pairs a format from `formats` with the
-// transport in `file`, and the first two share `time_options`.
+// `avro`, `csv`, `jsonl` and `lines` are the builders of files. Each pairs a format from `formats` with the
+// transport in `file`, and the first three share `time_options`.
 //
 // `source`, `sink` and `transactional` have the traits that users implement, and adapt them to the traits
 // in `connector`. `pull` is that adapter for a `Source`.
 //
 // `channel` and `memory` hand rows to the program that runs the job.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod channel;
 mod csv;
 mod file;
@@ -35,5 +37,9 @@ pub use sink::Sink;
 pub use source::{Replayable, Source, replayable};
 pub use transactional::TransactionalSink;
 
+#[cfg(feature = "avro")]
+pub use self::avro::{Avro, avro};
 pub use self::csv::{Csv, csv, tsv};
 pub use crate::connector::{IntoSink, IntoSource};
+#[cfg(feature = "avro")]
+pub use crate::formats::avro::{AvroCodec, avro_schema};

@@ -175,6 +175,12 @@ impl TimeFormat {
             .or_else(|| self.read_any(text, false).ok())
     }
 
+    /// The instant at which the zone's clocks show `local`.
+    #[cfg(feature = "avro")]
+    pub(crate) fn in_zone(&self, local: DateTime) -> Result<Timestamp, String> {
+        apply_zone(local, self.zone.as_ref().unwrap_or(&UTC), self.takes_earlier)
+    }
+
     /// The general reader, which takes every text that the format allows.
     fn read_any(&self, text: &str, may_guess: bool) -> Result<Timestamp, String> {
         let text = text.trim_ascii();

@@ -86,7 +86,7 @@ impl<'a> SharedJob<'a> {
     }
 
     pub(in crate::engine) fn context(&self) -> OpenContext {
-        let signals = self.coordinator.signals.clone();
+        let (signals, stops) = (self.coordinator.signals.clone(), self.coordinator.signals.clone());
         OpenContext {
             batch_size: self.settings.batch_size(),
             share: self.share,
@@ -105,6 +105,7 @@ impl<'a> SharedJob<'a> {
             has_state: (self.built.stages.iter())
                 .any(|stage| matches!(stage.role(), Role::Keyed(..) | Role::Junction(..))),
             wake: Arc::new(move || signals.wake_all()),
+            is_stopping: Arc::new(move || stops.is_stopping()),
         }
     }
 

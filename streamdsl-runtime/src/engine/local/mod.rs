@@ -24,6 +24,12 @@ pub(crate) fn run(shared: &SharedJob<'_>) -> Result<Report> {
     let mut context = OpenContext { forgoes_input: restored.forgoes_input, ..shared.context() };
     let opened = shared.open_all(&mut context);
     restored.add_findings(context);
+    if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stopped) {
+        // The job was stopped while it waited for a server. Nothing has been read, so that is not a failure.
+        let mut report = Report::default();
+        report.stopped = true;
+        return Ok(report);
+    }
     opened.map_err(|error| restored.warnings.iter().fold(error, Error::with_line))?;
     let cores = pin::choose_cores(&shared.settings, None);
     let networks = || Ok(Channels::all(shared).into_iter().map(|channels| move || channels));

@@ -35,7 +35,6 @@ mod probe;
 mod record;
 mod records;
 mod row;
-mod sample;
 mod shape;
 mod unquote;
 
@@ -45,7 +44,6 @@ pub(crate) use self::assembler::CsvAssembler;
 pub(crate) use self::encoder::CsvEncoder;
 pub use self::format::{CsvFormat, CsvRecordReader};
 pub(crate) use self::line::Style;
-pub(crate) use self::sample::Sampled;
 use super::PAD;
 use crate::time::TimeFormat;
 

@@ -11,7 +11,7 @@ use super::notes::{FieldNote, expectations, with_notes};
 use super::offer::TrialValue;
 use super::record::{CsvRecord, NamedFields};
 use super::row::{FieldCursor, FieldError, Reason};
-use super::sample::SampleMaker;
+use crate::formats::sample::SampleMaker;
 
 /// The names of each field of `T`, in order, if it is a struct. A field with aliases has several.
 pub(super) fn fields<T: DeserializeOwned>() -> Option<Vec<&'static [&'static str]>> {

@@ -95,9 +95,11 @@ impl BlockCutter {
                 .split(&mut out.block, separator, is_title || is_header)
                 .map_err(|fault| self.explain(fault).at(Some(out.origin.clone())))?;
             if taken == 0 {
-                self.remember().map_err(|cause| {
-                    Error::io("cannot read", cause).at(Some(out.origin.clone()))
-                })?;
+                self.inputs[self.at.file]
+                    .note_finished(self.at.open.as_deref())
+                    .map_err(|cause| {
+                        Error::io("cannot read", cause).at(Some(out.origin.clone()))
+                    })?;
                 self.at = SplitPosition { file: self.at.file + 1, ..SplitPosition::default() };
                 self.splitter = None;
                 continue;
@@ -140,16 +142,6 @@ impl BlockCutter {
     pub(super) fn is_among_records(&self) -> bool {
         self.at.lines >= self.reading.skip_lines
             && (self.at.header.is_some() || !self.framing.has_header)
-    }
-
-    /// Notes for checkpoints how the present file was when it ended.
-    fn remember(&self) -> io::Result<()> {
-        let input = &self.inputs[self.at.file];
-        if let Some(open) = self.at.open.as_ref().filter(|_| input.known.is_some()) {
-            let whole = open.known(open.position())?;
-            input.finished.get_or_init(|| whole);
-        }
-        Ok(())
     }
 
     /// Fills `block` from the present file, which it opens if need be, with a single record if `one`.

@@ -78,7 +78,7 @@ impl ReadProgress {
         self.read.fetch_add(bytes, Relaxed);
     }
 
-    fn count_seek(&self, from: u64, to: u64) {
+    pub(super) fn count_seek(&self, from: u64, to: u64) {
         self.read.fetch_add(to, Relaxed);
         self.read.fetch_sub(from, Relaxed);
     }
@@ -153,13 +153,12 @@ impl InputFile {
         Ok(Self { name: name.into(), path, size, compression, id: file_id(&metadata), ..standard })
     }
 
-    /// Its text from `offset` on. Only a plain UTF-8 file can be entered in the middle.
-    pub(super) fn text_from(
+    /// Its bytes, decompressed, and the file if it is a regular one.
+    pub(super) fn bytes(
         &self,
-        offset: u64,
-        reading: ReadOptions,
         progress: &Arc<ReadProgress>,
-    ) -> io::Result<Opened> {
+        has_lines: bool,
+    ) -> io::Result<(ByteStream, Option<Arc<OpenFile>>)> {
         let (bytes, open): (ByteStream, _) = match &self.path {
             None => (Box::new(io::stdin()), None),
             Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
@@ -170,14 +169,34 @@ impl InputFile {
                     Some(following) => {
                         (Box::new(Follow { following, file, progress, is_lost: false }), open)
                     }
-                    None => (Box::new(CountedFile { file, progress }), open),
+                    None => (Box::new(CountedFile { file, progress, has_lines }), open),
                 }
             }
         };
-        let mut bytes = match self.compression {
+        let bytes = match self.compression {
             Some(compression) => compression.decoder().map_err(io::Error::other)?(bytes)?,
             None => bytes,
         };
+        Ok((bytes, open))
+    }
+
+    /// Notes for checkpoints how the file was when it ended.
+    pub(super) fn note_finished(&self, open: Option<&OpenFile>) -> io::Result<()> {
+        if let Some(open) = open.filter(|_| self.known.is_some()) {
+            let whole = open.known(open.position())?;
+            self.finished.get_or_init(|| whole);
+        }
+        Ok(())
+    }
+
+    /// Its text from `offset` on. Only a plain UTF-8 file can be entered in the middle.
+    pub(super) fn text_from(
+        &self,
+        offset: u64,
+        reading: ReadOptions,
+        progress: &Arc<ReadProgress>,
+    ) -> io::Result<Opened> {
+        let (mut bytes, open) = self.bytes(progress, true)?;
         let (mut first, has_ended) = take_first_bytes(&mut bytes)?;
         let (encoding, mark_len) = reading.encoding.or_marked(&first);
         if let Some(file) = &open
@@ -217,13 +236,14 @@ impl InputFile {
 struct CountedFile {
     file: Arc<OpenFile>,
     progress: Arc<ReadProgress>,
+    has_lines: bool,
 }
 
 impl Read for CountedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.file.read(buffer)?;
         if read == 0 && !buffer.is_empty() {
-            self.file.check_end()?;
+            self.file.check_end(self.has_lines)?;
         }
         self.progress.count_read(read as u64);
         Ok(read)

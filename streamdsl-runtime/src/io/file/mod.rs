@@ -10,7 +10,9 @@
 //! - `reader` hands the blocks to the workers, whose `decoder` gives them to the format. With `portions`,
 //!   a slow job takes less than a block in a step.
 //! - With `read_ahead`, the workers read a plain file side by side. With `cluster`, several processes do.
-//! - `resume` finds a checkpoint's position again, by what `known` has stored of each file.
+//! - `inputs` lists the files and keeps the position. `resume` finds a checkpoint's position again, by what
+//!   `known` has stored of each file.
+//! - `container` takes the place of the cutter, the reader and the decoder for Avro, which has no lines.
 //!
 //! On the way out, `writer` gives a format's bytes to `output`, which does all the writing.
 //!
@@ -19,6 +21,8 @@
 mod block_cutter;
 mod bytes;
 mod cluster;
+#[cfg(feature = "avro")]
+mod container;
 mod decoder;
 mod follow;
 mod formatted;
@@ -27,6 +31,7 @@ mod glob;
 #[cfg(feature = "gzip")]
 mod gzip;
 mod identity;
+mod inputs;
 mod known;
 mod location;
 mod open_file;
@@ -41,6 +46,8 @@ mod split;
 mod text;
 mod writer;
 
+#[cfg(feature = "avro")]
+pub(crate) use container::{ContainerDecoder, ContainerReader};
 pub(crate) use decoder::FileDecoder;
 pub use formatted::FormattedFile;
 pub use location::Location;

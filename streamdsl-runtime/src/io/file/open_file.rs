@@ -152,12 +152,12 @@ impl OpenFile {
 
     /// Checks the file once it has been read to its end. Whole lines may have been added since it was
     /// opened, but it fails if the file was overwritten, or has grown and ends within a line.
-    pub(super) fn check_end(&self) -> io::Result<()> {
+    pub(super) fn check_end(&self, has_lines: bool) -> io::Result<()> {
         let State { opened, checked, tail, .. } = &*self.state();
         if checked.len == opened.len && checked != opened {
             return Err(changed("overwritten"));
         }
-        if checked.len > opened.len && !matches!(tail[..], [.., b'\n' | b'\r']) {
+        if has_lines && checked.len > opened.len && !matches!(tail[..], [.., b'\n' | b'\r']) {
             return Err(io::Error::other(
                 "the file is still being written, and ends within a line; wait for its writer, or \
                  `follow()` it",

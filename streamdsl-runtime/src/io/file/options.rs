@@ -1,8 +1,10 @@
 //! The settings that formats share, and the methods that set them.
 
 use super::Location;
+use super::location::LocationKind;
 use super::text::Encoding;
 use crate::base::{Error, Result};
+use crate::connector::Boundedness;
 use crate::time::{Span, TimeFormat};
 
 /// The upper limit of `max_record_size`, since offsets within a block are 32 bits wide.
@@ -59,11 +61,27 @@ impl FileOptions {
         self.reading.encoding = self.accept(Encoding::named(label)).unwrap_or_default();
     }
 
-    pub(crate) fn set_max_record(&mut self, bytes: usize) {
+    /// `method` is the name under which users set the limit.
+    pub(crate) fn set_max_record(&mut self, method: &str, bytes: usize) {
         self.reading.max_record = bytes;
         if !(1..=LARGEST_RECORD).contains(&bytes) {
-            let why = format!("`max_record_size` must be from 1 byte to 1 GiB, but is {bytes}");
+            let why = format!("`{method}` must be from 1 byte to 1 GiB, but is {bytes}");
             self.bad_argument.get_or_insert(why);
+        }
+    }
+
+    #[cfg(feature = "avro")]
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Whether a source with these options ends.
+    pub(super) fn boundedness(&self) -> Boundedness {
+        match &self.location.0 {
+            LocationKind::Standard => Boundedness::Unknown,
+            LocationKind::File(path) if path.exists() && !path.is_file() => Boundedness::Unknown,
+            _ if self.reading.follows => Boundedness::Endless,
+            _ => Boundedness::Bounded,
         }
     }
 
@@ -116,7 +134,7 @@ macro_rules! source_options {
         /// is 16 MiB, and the most is 1 GiB.
         pub fn max_record_size(mut self, bytes: usize) -> Self {
             self.options.for_source = Some("max_record_size");
-            self.options.set_max_record(bytes);
+            self.options.set_max_record("max_record_size", bytes);
             self
         }
 

@@ -4,20 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::FileOptions;
-use super::block_cutter::{BlockCutter, FileBlock, SplitPosition};
-use super::bytes::{InputFile, ReadProgress};
+use super::block_cutter::{BlockCutter, FileBlock};
+use super::bytes::ReadProgress;
 use super::cluster::{self, Deal, Dealer, Fetcher};
-use super::follow::Following;
-use super::known::KnownFile;
+use super::inputs::Inputs;
 use super::location::LocationKind;
 use super::portions::Portions;
 use super::read_ahead::ReadAheadHandle;
-use super::resume::{self, Remainder, Resumption};
+use super::resume::{self, Resumption};
 use crate::base::{Error, Result};
-use crate::checkpoint::{Facts, FileFingerprint, RestoreContext};
+use crate::checkpoint::{Facts, RestoreContext};
 use crate::connector::{
     Boundedness, Division, Fed, Feed, Obstacle, OpenContext, PeerMessage, Poll, SplitReader,
-    UsedFile,
 };
 use crate::dataflow::StepLoad;
 use crate::formats::{Framing, Rejects};
@@ -33,15 +31,8 @@ pub struct FileSplitReader {
     supply: Option<BlockSupply>,
     /// What is left of a block that was too large for one step.
     portions: Option<Portions>,
-    /// What a checkpoint has left to read, until the source is opened.
-    restored: Option<Remainder>,
-    /// The files that earlier runs have read whole.
-    done: Vec<KnownFile>,
-    /// The files of this run.
-    inputs: Arc<[InputFile]>,
+    inputs: Inputs,
     division: Division,
-    /// The position after the last block that was given to a worker. The cutter can be further on.
-    split_position: SplitPosition,
     progress: Arc<ReadProgress>,
     /// The bytes of all the files, if they are regular ones and none is followed.
     size: Option<u64>,
@@ -77,79 +68,33 @@ impl FileSplitReader {
             framing,
             supply: None,
             portions: None,
-            restored: None,
-            done: Vec::new(),
-            inputs: Arc::default(),
+            inputs: Inputs::default(),
             division: Division::Undivided,
-            split_position: SplitPosition::default(),
             progress: Arc::default(),
             size: None,
             has_caught_up: false,
         }
     }
 
-    /// Lists the files that are left to read, and notes them as in use, so that no sink overwrites one.
-    fn find_inputs(&mut self, context: &mut OpenContext) -> Result<Vec<InputFile>> {
-        let (paths, present) = match self.restored.take() {
-            None => (self.options.location.inputs()?, None),
-            Some(Remainder { done, present, paths }) => {
-                self.done = done;
-                (paths.into_iter().map(Some).collect(), present)
-            }
-        };
-        let mut inputs = paths
-            .into_iter()
-            .map(InputFile::find)
-            .collect::<Result<Vec<_>, _>>()?;
-        let is_saved = context.has_checkpoints || context.test_end.is_some();
-        for input in &mut inputs {
-            match &input.path {
-                None => context.files.push(UsedFile::StandardInput),
-                Some(path) if input.size.is_some() => {
-                    context.files.push(UsedFile::File(path.clone()));
-                    input.known = is_saved
-                        .then(|| KnownFile::at(path, FileFingerprint::SAMPLE))
-                        .transpose()?;
-                }
-                Some(_) => {}
-            }
-        }
-        let done = self.done.iter().map(|file| UsedFile::File(file.path.clone().into()));
-        context.files.extend(done);
-        if let [rotated @ .., log] = &mut inputs[..]
-            && self.options.reading.follows
-        {
-            log.follows = Some(Following::ForEver);
-            if let Some(last) = rotated.last_mut().filter(|last| last.compression.is_none()) {
-                last.follows = log.path.clone().map(Following::UntilNext);
-            }
-        }
-        if let Some(present) = present {
-            self.split_position = present.split_position(&inputs[0].name);
-            inputs[0].known = Some(present.file);
-        }
-        Ok(inputs)
-    }
-
     /// Decides who cuts the blocks.
     fn choose_supply(&mut self, context: &OpenContext) -> Result<BlockSupply> {
         let is_direct =
-            self.size.is_some() && self.inputs.iter().all(|file| file.compression.is_none());
+            self.size.is_some() && self.inputs.files.iter().all(|file| file.compression.is_none());
         let is_divided = is_direct && context.share.processes > 1;
         let mut cutter = BlockCutter {
-            inputs: self.inputs.clone(),
+            inputs: self.inputs.files.clone(),
             reading: self.options.reading,
             framing: self.framing,
             read_size: context.batch_size * BYTES_PER_RECORD,
             is_shared: is_direct,
             reads_ahead: is_direct && !is_divided,
             progress: self.progress.clone(),
-            at: self.split_position.clone(),
+            at: self.inputs.at.clone(),
             splitter: None,
             is_plain: false,
         };
         if is_divided {
-            self.division = Division::Chunks(cluster::fingerprint(&self.inputs)?);
+            self.division = Division::Chunks(cluster::fingerprint(&self.inputs.files)?);
             return Ok(match context.share.process {
                 0 => BlockSupply::Dealt(cutter, Dealer::new(context.share.processes)),
                 _ => BlockSupply::Assigned(Fetcher::start(&cutter, context)?),
@@ -195,7 +140,7 @@ impl FileSplitReader {
                 Deal::ReadHere => cutter.next(&mut chunk.block)?,
                 Deal::Wait => return Ok(Some(Poll::Pending)),
                 Deal::Given(process, load) => {
-                    self.split_position.clone_from(&cutter.at);
+                    self.inputs.at.clone_from(&cutter.at);
                     return Ok(Some(Poll::Elsewhere(process, load)));
                 }
             },
@@ -207,7 +152,7 @@ impl FileSplitReader {
         if has_block {
             return Ok(None);
         }
-        self.split_position = SplitPosition { file: self.inputs.len(), ..SplitPosition::default() };
+        self.inputs.end();
         Ok(Some(Poll::Done))
     }
 }
@@ -235,9 +180,7 @@ impl SplitReader for FileSplitReader {
         mut positions: Vec<Resumption>,
         context: &RestoreContext<'_>,
     ) -> Result<()> {
-        let FileOptions { location, reading, .. } = &self.options;
-        self.restored = Some(positions.swap_remove(0).remainder(location, *reading, context)?);
-        Ok(())
+        self.inputs.restore(positions.swap_remove(0), &self.options, context)
     }
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
@@ -246,13 +189,9 @@ impl SplitReader for FileSplitReader {
         if reading.follows && matches!(location.0, LocationKind::Glob(_)) {
             return Err(Error::invalid(format!("cannot follow {location}: name one file")));
         }
-        self.inputs = self.find_inputs(context)?.into();
+        self.inputs.find(&self.options, context)?;
         self.progress.wake.get_or_init(|| context.wake.clone());
-        self.size = self
-            .inputs
-            .iter()
-            .map(|file| file.size.filter(|_| file.follows.is_none()))
-            .sum();
+        self.size = self.inputs.size();
         self.supply = Some(self.choose_supply(context)?);
         Ok(())
     }
@@ -274,7 +213,7 @@ impl SplitReader for FileSplitReader {
         }
         let FileBlock { block, origin, end, .. } = &chunk.block;
         let load = StepLoad { records: block.lines, bytes: block.records().len() };
-        self.split_position.clone_from(end);
+        self.inputs.at.clone_from(end);
         if let Some(BlockSupply::Dealt(cutter, dealer)) = &mut self.supply
             && let Some(process) = dealer.pass_on(&chunk.block, cutter)
         {
@@ -285,17 +224,11 @@ impl SplitReader for FileSplitReader {
     }
 
     fn position(&mut self) -> Result<Resumption> {
-        Resumption::new(&self.done, &self.inputs, &self.split_position)
+        self.inputs.position()
     }
 
     fn boundedness(&self) -> Boundedness {
-        let FileOptions { location, reading, .. } = &self.options;
-        match &location.0 {
-            LocationKind::Standard => Boundedness::Unknown,
-            LocationKind::File(path) if path.exists() && !path.is_file() => Boundedness::Unknown,
-            _ if reading.follows => Boundedness::Endless,
-            _ => Boundedness::Bounded,
-        }
+        self.options.boundedness()
     }
 
     fn has_caught_up(&self) -> bool {
@@ -384,6 +317,7 @@ mod tests {
             batch_size: 1,
             share: crate::connector::Share::WHOLE,
             wake: Arc::new(|| ()),
+            is_stopping: Arc::new(|| false),
             files: Vec::new(),
             deliveries: Default::default(),
             test_end: None,

@@ -1,6 +1,6 @@
 //! Makes up a value of a row type, with every `Option` filled, to learn the type's shape from.
 
-use serde::de::value::{Error, StrDeserializer};
+use serde::de::value::{Error, MapDeserializer, StrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Error as _, Visitor};
 
 use crate::time::Timestamp;
@@ -29,11 +29,24 @@ impl<T: Deserialize<'static>> Sampled for T {
 #[derive(Clone, Copy, Default)]
 pub(super) struct SampleMaker {
     depth: u8,
+    /// If present, any value will do: options and collections are empty, and all text is this.
+    least: Option<&'static str>,
 }
 
 impl SampleMaker {
+    /// Makes the simplest value that it can, whatever that shows of the type's shape.
+    #[cfg(feature = "avro")]
+    pub(super) fn least(text: &'static str) -> Self {
+        Self { depth: 0, least: Some(text) }
+    }
+
+    /// Fails unless the value need not show the type's shape. Otherwise gives the text to offer.
+    fn any_will_do(self) -> Result<&'static str, Error> {
+        self.least.ok_or_else(|| Error::custom("no fixed shape"))
+    }
+
     fn deeper(self) -> Result<Self, Error> {
-        let deeper = Self { depth: self.depth + 1 };
+        let deeper = Self { depth: self.depth + 1, ..self };
         if deeper.depth < DEEPEST { Ok(deeper) } else { Err(Error::custom("too deep")) }
     }
 }
@@ -57,11 +70,31 @@ impl<'de> de::Deserializer<'de> for SampleMaker {
         deserialize_f32 | deserialize_f64 => visit_f64(1.0);
         deserialize_bool => visit_bool(true);
         deserialize_char => visit_char('a');
-        deserialize_str | deserialize_string => visit_borrowed_str("");
         deserialize_unit => visit_unit();
     }
 
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_str(self.least.unwrap_or_default())
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.any_will_do()?;
+        visitor.visit_seq(Samples { sample: self, left: 0 })
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.any_will_do()?;
+        visitor.visit_map(MapDeserializer::new(std::iter::empty::<((), ())>()))
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.least.is_some() {
+            return visitor.visit_none();
+        }
         visitor.visit_some(self.deeper()?)
     }
 
@@ -115,11 +148,11 @@ impl<'de> de::Deserializer<'de> for SampleMaker {
         visitor.visit_enum(StrDeserializer::new(variants.first().unwrap_or(&"")))
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Error> {
-        Err(Error::custom("no fixed shape"))
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_borrowed_str(self.any_will_do()?)
     }
 
-    serde::forward_to_deserialize_any!(bytes byte_buf seq map identifier ignored_any);
+    serde::forward_to_deserialize_any!(bytes byte_buf identifier ignored_any);
 }
 
 struct Samples {

@@ -1,0 +1,215 @@
+//! How a visitor goes through a record's fields, the items of an array or a map, and a union's branch.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+use super::misfit::{Misfit, Result};
+use super::read::Value;
+use super::schema::{Field, Kind, Record, TypeId};
+use crate::base::excerpt;
+use crate::formats::names::are_close;
+
+impl Record {
+    /// Fails if a struct with these field names would miss data in silence, since an `Option` or a
+    /// default stands in for a field that the schema spells otherwise.
+    #[inline(always)]
+    pub(super) fn check_suits(&self, names: &'static [&'static str]) -> Result<()> {
+        if self.suits.load(Relaxed) == names.as_ptr().addr() { Ok(()) } else { self.compare(names) }
+    }
+
+    #[cold]
+    fn compare(&self, names: &'static [&'static str]) -> Result<()> {
+        let written = || self.fields.iter().map(|field| &*field.name);
+        let (taken, left_out): (Vec<_>, Vec<_>) = written().partition(|name| names.contains(name));
+        let absent = names.iter().filter(|name| !taken.contains(name));
+        for name in absent {
+            if let Some(written) = left_out.iter().find(|written| are_close(name, written)) {
+                let why = format!(
+                    "the schema spells it `{written}`; add `#[serde(rename = {written:?})]`"
+                );
+                return Err(Misfit::new(why).in_field(name));
+            }
+        }
+        if let ([], [written, ..], [name, ..]) = (&taken[..], &left_out[..], names) {
+            return Err(Misfit::new(format_args!(
+                "the schema has none of the struct's fields: it starts with `{written}`, and the \
+                 struct with `{name}`"
+            )));
+        }
+        self.suits.store(names.as_ptr().addr(), Relaxed);
+        Ok(())
+    }
+}
+
+/// The fields of a record that are yet to be read.
+pub(super) struct Fields<'i, 'de> {
+    record: Value<'i, 'de>,
+    rest: &'de [Field],
+}
+
+impl<'de> Fields<'_, 'de> {
+    #[inline(always)]
+    pub(super) fn visit<T>(
+        value: Value<'_, 'de>,
+        record: &'de Record,
+        visit: impl FnOnce(&mut Fields<'_, 'de>) -> Result<T>,
+    ) -> Result<T> {
+        let Value { input, of, times } = value;
+        input.nested(
+            #[inline(always)]
+            |input| {
+                let mut fields =
+                    Fields { record: Value { input, of, times }, rest: &record.fields };
+                let visited = visit(&mut fields)?;
+                match fields.rest.first() {
+                    None => Ok(visited),
+                    Some(field) => {
+                        Err(Misfit::new("the row type has no place for it").in_field(&field.name))
+                    }
+                }
+            },
+        )
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Fields<'_, 'de> {
+    type Error = Misfit;
+
+    #[inline(always)]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(field) = self.rest.first() else { return Ok(None) };
+        seed.deserialize(BorrowedStrDeserializer::new(&field.name)).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        let field = self.rest.split_off_first().expect("a key comes before each value");
+        let Value { input, times, .. } = &mut self.record;
+        seed.deserialize(Value { of: input.type_of(field.of), input, times })
+            .map_err(|why| why.in_field(&field.name))
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
+    type Error = Misfit;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.rest.is_empty() {
+            return Ok(None);
+        }
+        de::MapAccess::next_value_seed(self, seed).map(Some)
+    }
+}
+
+/// The items of an array or a map that are yet to be read.
+pub(super) struct Items<'i, 'de> {
+    /// Its type is that of the items.
+    item: Value<'i, 'de>,
+    /// How many the present block has left. It is 0 only at the end.
+    left: u64,
+    taken: u64,
+    key: &'de str,
+}
+
+impl<'i, 'de> Items<'i, 'de> {
+    pub(super) fn visit<T>(
+        value: Value<'i, 'de>,
+        item: TypeId,
+        visit: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (of, left) = (value.input.type_of(item), value.input.item_count()?);
+        let mut items = Self { item: Value { of, ..value }, left, taken: 0, key: "" };
+        let visited = visit(&mut items)?;
+        match items.left {
+            0 => Ok(visited),
+            _ => Err(Misfit::new(format_args!("it has more than {} items", items.taken))),
+        }
+    }
+
+    #[inline]
+    fn take<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        let Value { ref mut input, of, times } = self.item;
+        let item = input.nested(|input| seed.deserialize(Value { input, of, times }))?;
+        self.left = if self.left > 1 { self.left - 1 } else { input.item_count()? };
+        self.taken += 1;
+        Ok(item)
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
+    type Error = Misfit;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        self.take(seed).map(Some).map_err(|why| why.in_item(self.taken))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.item.input.left().min(self.left as usize))
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
+    type Error = Misfit;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        self.key = self.item.input.text(None)?;
+        seed.deserialize(BorrowedStrDeserializer::new(self.key)).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        self.take(seed).map_err(|why| why.in_item(excerpt(self.key)))
+    }
+}
+
+/// A value as the content of the variant that stands for its type.
+pub(super) struct Branch<'i, 'de> {
+    pub(super) variant: &'de str,
+    pub(super) value: Value<'i, 'de>,
+}
+
+impl<'i, 'de> de::EnumAccess<'de> for Branch<'i, 'de> {
+    type Error = Misfit;
+    type Variant = Value<'i, 'de>;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant)> {
+        Ok((seed.deserialize(BorrowedStrDeserializer::<Misfit>::new(self.variant))?, self.value))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Value<'_, 'de> {
+    type Error = Misfit;
+
+    /// Like a struct, a unit variant passes over the fields that it lacks.
+    fn unit_variant(self) -> Result<()> {
+        match self.of.kind {
+            Kind::Null | Kind::Record(_) => self.input.skip(self.of),
+            _ => Err(Misfit::new(format_args!("the variant for {} holds no value", self.of))),
+        }
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_struct("", names, visitor)
+    }
+}

@@ -1,0 +1,208 @@
+//! Takes encoded bytes apart. No length or count is trusted beyond the bytes that are there.
+
+use super::misfit::{Misfit, Result};
+use super::schema::{Kind, Schema, Type, TypeId};
+
+/// How many records, arrays and maps may lie within each other.
+const DEEPEST: u32 = 128;
+
+/// How many records and items of one value may take no bytes, as nulls do. A few bytes could otherwise
+/// claim any number of them.
+const MOST_EMPTY: u32 = 1 << 16;
+
+/// The rest of one value's bytes.
+pub(super) struct Input<'de> {
+    pub(super) schema: &'de Schema,
+    rest: &'de [u8],
+    depth: u32,
+    empty: u32,
+}
+
+#[cold]
+fn cut_off() -> Misfit {
+    Misfit::new("the data ends before the value does")
+}
+
+impl<'de> Input<'de> {
+    #[inline(always)]
+    pub(super) fn new(schema: &'de Schema, bytes: &'de [u8]) -> Self {
+        Self { schema, rest: bytes, depth: 0, empty: 0 }
+    }
+
+    /// How many bytes are left.
+    #[inline(always)]
+    pub(super) fn left(&self) -> usize {
+        self.rest.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn type_of(&self, id: TypeId) -> &'de Type {
+        &self.schema.types[id]
+    }
+
+    #[inline(always)]
+    pub(super) fn long(&mut self) -> Result<i64> {
+        let (number, len) = read_long(self.rest)?;
+        self.rest = &self.rest[len..];
+        Ok(number)
+    }
+
+    #[inline(always)]
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(cut_off)?;
+        self.rest = rest;
+        Ok(*bytes)
+    }
+
+    pub(super) fn boolean(&mut self) -> Result<bool> {
+        match self.array()? {
+            [0] => Ok(false),
+            [1] => Ok(true),
+            [byte] => Err(Misfit::new(format_args!("the byte {byte} is not a boolean"))),
+        }
+    }
+
+    /// So many bytes, or without a `size`, as many as the number before them says.
+    #[inline(always)]
+    pub(super) fn bytes(&mut self, size: Option<usize>) -> Result<&'de [u8]> {
+        let len = match size {
+            Some(size) => size as i64,
+            None => self.long()?,
+        };
+        let bytes = usize::try_from(len).ok().and_then(|len| self.rest.split_off(..len));
+        bytes.ok_or_else(|| self.too_long(len, "bytes"))
+    }
+
+    #[inline(always)]
+    pub(super) fn text(&mut self, size: Option<usize>) -> Result<&'de str> {
+        str::from_utf8(self.bytes(size)?).map_err(|_| Misfit::new("the text is not UTF-8"))
+    }
+
+    #[cold]
+    fn too_long(&self, claimed: i64, unit: &str) -> Misfit {
+        Misfit::new(format_args!("it claims {claimed} {unit}, and {} bytes are left", self.left()))
+    }
+
+    /// The one of `choices` whose index comes next.
+    #[inline(always)]
+    pub(super) fn choice<'c, C>(&mut self, choices: &'c [C], what: &str) -> Result<&'c C> {
+        let index = self.long()?;
+        let choice = usize::try_from(index).ok().and_then(|index| choices.get(index));
+        choice.ok_or_else(|| Misfit::new(format_args!("the schema has no {what} number {index}")))
+    }
+
+    /// The type of the value that comes next: `of` itself, or the branch that a union has taken.
+    #[inline(always)]
+    pub(super) fn branch(&mut self, of: &'de Type) -> Result<&'de Type> {
+        match &of.kind {
+            Kind::Union(branches) => self.choice(branches, "branch").map(|&id| self.type_of(id)),
+            _ => Ok(of),
+        }
+    }
+
+    /// Moves past the next value if it is null.
+    #[inline(always)]
+    pub(super) fn take_null(&mut self, of: &'de Type) -> Result<bool> {
+        let before = self.rest;
+        let is_null = matches!(self.branch(of)?.kind, Kind::Null);
+        if !is_null {
+            self.rest = before;
+        }
+        Ok(is_null)
+    }
+
+    /// How many items the next block of an array or a map has. The last block has none.
+    pub(super) fn item_count(&mut self) -> Result<u64> {
+        let count = self.long()?;
+        if count < 0 {
+            let _size_in_bytes = self.long()?;
+        }
+        if count.unsigned_abs() > self.left() as u64 + u64::from(MOST_EMPTY) {
+            return Err(self.too_long(count.saturating_abs(), "items"));
+        }
+        Ok(count.unsigned_abs())
+    }
+
+    /// Has `read` take a record, an item of an array or the value of a map, within the limits.
+    #[inline(always)]
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == DEEPEST {
+            return Err(Misfit::new(format_args!("it is nested more than {DEEPEST} levels deep")));
+        }
+        let left = self.left();
+        self.depth += 1;
+        let value = read(self)?;
+        self.depth -= 1;
+        if self.left() == left {
+            self.count_empty()?;
+        }
+        Ok(value)
+    }
+
+    #[cold]
+    fn count_empty(&mut self) -> Result<()> {
+        self.empty += 1;
+        if self.empty > MOST_EMPTY {
+            return Err(Misfit::new(format_args!("it has over {MOST_EMPTY} values of no bytes")));
+        }
+        Ok(())
+    }
+
+    /// Moves past a value.
+    pub(super) fn skip(&mut self, of: &'de Type) -> Result<()> {
+        let size = match &self.branch(of)?.kind {
+            Kind::Null | Kind::Union(_) => Some(0),
+            Kind::Boolean => Some(1),
+            Kind::Float => Some(4),
+            Kind::Double => Some(8),
+            Kind::Uuid => Some(16),
+            Kind::String => None,
+            &Kind::Bytes(size) => size,
+            &Kind::Unsigned(size) => Some(size),
+            Kind::Decimal(decimal) => decimal.size,
+            Kind::Int | Kind::Long | Kind::Time(_) | Kind::Enum(_) => return self.long().map(drop),
+            &Kind::Array(item) => return self.skip_items(item, false),
+            &Kind::Map(value) => return self.skip_items(value, true),
+            Kind::Record(record) => {
+                return self.nested(|input| {
+                    record.fields.iter().try_for_each(|field| {
+                        input
+                            .skip(input.type_of(field.of))
+                            .map_err(|why| why.in_field(&field.name))
+                    })
+                });
+            }
+        };
+        self.bytes(size).map(drop)
+    }
+
+    fn skip_items(&mut self, item: TypeId, has_keys: bool) -> Result<()> {
+        while let count @ 1.. = self.item_count()? {
+            for _ in 0..count {
+                if has_keys {
+                    self.bytes(None)?;
+                }
+                self.nested(|input| input.skip(input.type_of(item)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The most bytes of a number.
+pub(super) const LONGEST_LONG: usize = 10;
+
+/// The number that `bytes` start with, and its length. It has seven bits to a byte, the lowest first, and
+/// its sign in the lowest bit.
+#[inline(always)]
+pub(super) fn read_long(bytes: &[u8]) -> Result<(i64, usize)> {
+    let mut bits = 0;
+    for at in 0..LONGEST_LONG {
+        let byte = *bytes.get(at).ok_or_else(cut_off)?;
+        bits |= u64::from(byte & 0x7f) << (7 * at);
+        if byte < 0x80 && (at + 1 < LONGEST_LONG || byte <= 1) {
+            return Ok(((bits >> 1).cast_signed() ^ -(bits & 1).cast_signed(), at + 1));
+        }
+    }
+    Err(Misfit::new("a number has more than 64 bits"))
+}

@@ -1,0 +1,31 @@
+//! Avro's binary encoding, to and from serde types. The manual's `docs/avro.md` has the mapping.
+//!
+//! A [`Schema`] drives both directions, so that a value's logical type is known when serde asks for it.
+//! Only so can one `Timestamp` be read from milliseconds, microseconds or a date.
+
+// - `schema` is a parsed schema, which `parse` makes from its JSON.
+// - `derive` makes a schema for a row type, from what `probe` learns of the type.
+// - `read` is the deserializer, on the bytes that `input` takes apart. `access` goes through its records,
+//   arrays, maps and unions.
+// - `write` is the serializer, and `compound` writes its records, arrays and maps.
+// - `times` and `decimal` convert the logical types, and `misfit` is the error of both directions.
+// - `container` is the layout of a file, whose blocks `codec` compresses.
+
+mod access;
+mod codec;
+mod compound;
+pub(crate) mod container;
+mod decimal;
+mod derive;
+mod input;
+mod misfit;
+mod parse;
+mod probe;
+mod read;
+mod schema;
+mod times;
+mod write;
+
+pub use codec::AvroCodec;
+pub use derive::avro_schema;
+pub use schema::Schema;

@@ -1,0 +1,228 @@
+//! The deserializer: gives a value of the writer's schema to whatever type asks for it.
+
+use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
+use serde::de::{self, IntoDeserializer, Visitor};
+
+use super::access::{Branch, Fields, Items};
+use super::input::Input;
+use super::misfit::{Misfit, Result};
+use super::schema::{Kind, Type};
+use super::times::Time;
+use crate::time::{TimeFormat, Timestamp};
+
+/// The value that comes next in `input`.
+pub(super) struct Value<'i, 'de> {
+    pub(super) input: &'i mut Input<'de>,
+    pub(super) of: &'de Type,
+    pub(super) times: &'de TimeFormat,
+}
+
+impl<'de> Value<'_, 'de> {
+    /// Takes a union's branch, so that `of` is no union.
+    #[inline(always)]
+    fn resolved(mut self) -> Result<Self> {
+        self.of = self.input.branch(self.of)?;
+        Ok(self)
+    }
+
+    /// A logical type is a number if a number is asked for: a time in its own unit, or a whole decimal.
+    #[inline(always)]
+    fn integer<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match &value.of.kind {
+            Kind::Int | Kind::Long | Kind::Time(_) => visitor.visit_i64(value.input.long()?),
+            Kind::Decimal(decimal) => {
+                let whole = decimal.read_whole(value.input.bytes(decimal.size)?)?;
+                match i64::try_from(whole) {
+                    Ok(small) => visitor.visit_i64(small),
+                    Err(_) => visitor.visit_i128(whole),
+                }
+            }
+            _ => de::Deserializer::deserialize_any(value, visitor),
+        }
+    }
+
+    #[inline(always)]
+    fn float<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match &value.of.kind {
+            Kind::Double => visitor.visit_f64(f64::from_le_bytes(value.input.array()?)),
+            Kind::Decimal(decimal) => {
+                let text = decimal.read(value.input.bytes(decimal.size)?)?;
+                visitor.visit_f64(text.parse().map_err(Misfit::new)?)
+            }
+            _ => value.integer(visitor),
+        }
+    }
+
+    #[inline(always)]
+    fn text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match value.of.kind {
+            Kind::String | Kind::Bytes(None) => visitor.visit_borrowed_str(value.input.text(None)?),
+            Kind::Bytes(size) => visitor.visit_borrowed_str(value.input.text(size)?),
+            _ => de::Deserializer::deserialize_any(value, visitor),
+        }
+    }
+
+    fn bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        let size = match value.of.kind {
+            Kind::String => None,
+            Kind::Bytes(size) => size,
+            Kind::Uuid => Some(16),
+            _ => return de::Deserializer::deserialize_any(value, visitor),
+        };
+        visitor.visit_borrowed_bytes(value.input.bytes(size)?)
+    }
+
+    /// A tuple takes a record's fields by position.
+    fn tuple<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match &value.of.kind {
+            Kind::Record(record) => Fields::visit(value, record, |all| visitor.visit_seq(all)),
+            _ => de::Deserializer::deserialize_any(value, visitor),
+        }
+    }
+
+    /// A type with no logical type gets the source's time options, as a value of JSON would.
+    #[inline(always)]
+    fn timestamp<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match value.of.kind {
+            Kind::Time(time) => {
+                visitor.visit_i64(time.to_timestamp(value.input.long()?, value.times)?.as_millis())
+            }
+            _ => visitor.visit_newtype_struct(value),
+        }
+    }
+}
+
+macro_rules! forward {
+    ($($to:ident: $($method:ident($($unused:ty),*))+;)*) => {$($(
+        #[inline(always)]
+        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value> {
+            self.$to(visitor)
+        }
+    )+)*};
+}
+
+impl<'de> de::Deserializer<'de> for Value<'_, 'de> {
+    type Error = Misfit;
+
+    forward! {
+        integer: deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
+            deserialize_i128() deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64()
+            deserialize_u128();
+        float: deserialize_f32() deserialize_f64();
+        text: deserialize_char() deserialize_str() deserialize_string() deserialize_identifier();
+        bytes: deserialize_bytes() deserialize_byte_buf();
+        tuple: deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize);
+        deserialize_any: deserialize_bool() deserialize_unit() deserialize_unit_struct(&'static str)
+            deserialize_seq() deserialize_map();
+    }
+
+    /// Logical types are text here, which is how the date, decimal and UUID crates take them.
+    #[inline(never)]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        let input = &mut *value.input;
+        match &value.of.kind {
+            Kind::Null | Kind::Union(_) => visitor.visit_unit(),
+            Kind::Boolean => visitor.visit_bool(input.boolean()?),
+            Kind::Int | Kind::Long => visitor.visit_i64(input.long()?),
+            Kind::Float => visitor.visit_f32(f32::from_le_bytes(input.array()?)),
+            Kind::Double => visitor.visit_f64(f64::from_le_bytes(input.array()?)),
+            Kind::String => visitor.visit_borrowed_str(input.text(None)?),
+            Kind::Enum(symbols) => visitor.visit_borrowed_str(input.choice(symbols, "symbol")?),
+            Kind::Time(time) => visitor.visit_string(time.to_text(input.long()?)?),
+            Kind::Decimal(decimal) => {
+                visitor.visit_string(decimal.read(input.bytes(decimal.size)?)?)
+            }
+            Kind::Uuid => visitor.visit_string(uuid::Uuid::from_bytes(input.array()?).to_string()),
+            &Kind::Unsigned(size) => {
+                let bytes = input.bytes(Some(size))?.iter().rev();
+                visitor.visit_u64(bytes.fold(0, |high, &byte| high << 8 | u64::from(byte)))
+            }
+            &Kind::Bytes(size) => {
+                SeqDeserializer::new(input.bytes(size)?.iter().copied()).deserialize_any(visitor)
+            }
+            &Kind::Array(item) => Items::visit(value, item, |all| visitor.visit_seq(all)),
+            &Kind::Map(item) => Items::visit(value, item, |all| visitor.visit_map(all)),
+            Kind::Record(record) => Fields::visit(value, record, |all| visitor.visit_map(all)),
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.input.take_null(self.of)? { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    #[inline(always)]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match name {
+            Timestamp::NEWTYPE => self.timestamp(visitor),
+            Time::SPAN => {
+                let value = self.resolved()?;
+                let Kind::Time(time) = value.of.kind else {
+                    return visitor.visit_newtype_struct(value);
+                };
+                let millis = time.to_span(value.input.long()?)?;
+                visitor.visit_newtype_struct(millis.into_deserializer())
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match &value.of.kind {
+            Kind::Record(record) => {
+                record.check_suits(names)?;
+                Fields::visit(value, record, |all| visitor.visit_map(all))
+            }
+            _ => value.deserialize_any(visitor),
+        }
+    }
+
+    /// A symbol or a string names a unit variant. Any other value goes to the variant with its type's name.
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let is_value = |&&branch: &&usize| !matches!(self.input.type_of(branch).kind, Kind::Null);
+        let is_one_of_several =
+            matches!(&self.of.kind, Kind::Union(all) if all.iter().filter(is_value).count() > 1);
+        let value = self.resolved()?;
+        let named = || variants.iter().copied().find(|variant| value.of.is_called(variant));
+        let is_symbol = !is_one_of_several || named().is_none();
+        let symbol = match &value.of.kind {
+            Kind::Enum(symbols) if is_symbol => value.input.choice(symbols, "symbol")?,
+            Kind::String if is_symbol => value.input.text(None)?,
+            Kind::Null if named().is_none() => return visitor.visit_unit(),
+            _ => {
+                let variant = named().unwrap_or(value.of.short_name());
+                return visitor.visit_enum(Branch { variant, value });
+            }
+        };
+        visitor.visit_enum(BorrowedStrDeserializer::new(symbol))
+    }
+
+    #[inline]
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.input.skip(self.of)?;
+        visitor.visit_unit()
+    }
+}

@@ -9,6 +9,7 @@ mod debug;
 mod error;
 mod escape;
 mod text;
+mod utf8;
 
 pub use bad_record::BadRecord;
 pub(crate) use blame::{blame, catch, on_behalf_of, raise};
@@ -23,5 +24,6 @@ pub use error::{BoxError, Error, ErrorKind, Position, Result, Site, Unit};
 pub(crate) use escape::escaped;
 pub(crate) use text::Packed;
 pub use text::Text;
+pub(crate) use utf8::short_utf8;
 
 pub(crate) use crate::opaque_debug;

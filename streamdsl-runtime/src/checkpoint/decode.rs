@@ -31,16 +31,9 @@ pub(super) fn malformed() -> CodecError {
     CodecError::custom("the stored bytes are malformed")
 }
 
-/// `bytes` as a `str`. Most text is a short ASCII key, for which a call of `from_utf8` would cost more than
-/// all the rest of the decoding.
 #[inline(always)]
-#[expect(unsafe_code)]
 fn text(bytes: &[u8]) -> Result<&str, CodecError> {
-    if bytes.is_ascii() {
-        // SAFETY: ASCII is UTF-8.
-        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
-    }
-    str::from_utf8(bytes).map_err(|_| malformed())
+    crate::base::short_utf8(bytes).ok_or_else(malformed)
 }
 
 impl<'de> StateDecoder<'de> {

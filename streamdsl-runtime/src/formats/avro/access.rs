@@ -1,10 +1,12 @@
 //! How a visitor goes through a record's fields, the items of an array or a map, and a union's branch.
 
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
+use super::input::Input;
 use super::misfit::{Misfit, Result};
 use super::read::Value;
 use super::schema::{Field, Kind, Record, TypeId};
@@ -12,6 +14,12 @@ use crate::base::excerpt;
 use crate::formats::names::are_close;
 
 impl Record {
+    /// Whether a struct with these field names is known to have just the record's fields, in their order.
+    #[inline(always)]
+    pub(super) fn is_just(&self, names: &'static [&'static str]) -> bool {
+        self.equals.load(Relaxed) == names.as_ptr().addr() && names.len() == self.fields.len()
+    }
+
     /// Fails if a struct with these field names would miss data in silence, since an `Option` or a
     /// default stands in for a field that the schema spells otherwise.
     #[inline(always)]
@@ -38,39 +46,38 @@ impl Record {
                  struct with `{name}`"
             )));
         }
+        if written().eq(names.iter().copied()) {
+            self.equals.store(names.as_ptr().addr(), Relaxed);
+        }
         self.suits.store(names.as_ptr().addr(), Relaxed);
         Ok(())
     }
 }
 
-/// The fields of a record that are yet to be read.
+/// The fields of a record that are yet to be read. A visitor gets it by value, since serde's methods for a
+/// reference would each be a call.
 pub(super) struct Fields<'i, 'de> {
-    record: Value<'i, 'de>,
-    rest: &'de [Field],
+    input: &'i mut Input<'de>,
+    rest: &'i mut &'de [Field],
 }
 
 impl<'de> Fields<'_, 'de> {
     #[inline(always)]
     pub(super) fn visit<T>(
-        value: Value<'_, 'de>,
+        Value { input, .. }: Value<'_, 'de>,
         record: &'de Record,
-        visit: impl FnOnce(&mut Fields<'_, 'de>) -> Result<T>,
+        visit: impl FnOnce(Fields<'_, 'de>) -> Result<T>,
     ) -> Result<T> {
-        let Value { input, of, times } = value;
-        input.nested(
-            #[inline(always)]
-            |input| {
-                let mut fields =
-                    Fields { record: Value { input, of, times }, rest: &record.fields };
-                let visited = visit(&mut fields)?;
-                match fields.rest.first() {
-                    None => Ok(visited),
-                    Some(field) => {
-                        Err(Misfit::new("the row type has no place for it").in_field(&field.name))
-                    }
-                }
-            },
-        )
+        let (mut rest, left) = (&record.fields[..], input.enter()?);
+        // The row stays in its `Result`, as moving it would cost about as much as reading it.
+        let visited = visit(Fields { input, rest: &mut rest });
+        if visited.is_ok() {
+            if let [field, ..] = rest {
+                return Err(Misfit::new("the row type has no place for it").in_field(&field.name));
+            }
+            input.leave(left)?;
+        }
+        visited
     }
 }
 
@@ -86,9 +93,25 @@ impl<'de> de::MapAccess<'de> for Fields<'_, 'de> {
     #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let field = self.rest.split_off_first().expect("a key comes before each value");
-        let Value { input, times, .. } = &mut self.record;
-        seed.deserialize(Value { of: input.type_of(field.of), input, times })
+        seed.deserialize(Value { of: self.input.type_of(field.of), input: self.input })
             .map_err(|why| why.in_field(&field.name))
+    }
+
+    #[inline(always)]
+    fn next_value<T: de::Deserialize<'de>>(&mut self) -> Result<T> {
+        self.next_value_seed(Inlined(PhantomData))
+    }
+}
+
+/// Does what `PhantomData` does as a seed, whose method the compiler would leave as a call for each field.
+struct Inlined<T>(PhantomData<T>);
+
+impl<'de, T: de::Deserialize<'de>> DeserializeSeed<'de> for Inlined<T> {
+    type Value = T;
+
+    #[inline(always)]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        T::deserialize(deserializer)
     }
 }
 
@@ -101,6 +124,11 @@ impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
             return Ok(None);
         }
         de::MapAccess::next_value_seed(self, seed).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(Inlined(PhantomData))
     }
 }
 
@@ -131,8 +159,10 @@ impl<'i, 'de> Items<'i, 'de> {
 
     #[inline]
     fn take<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        let Value { ref mut input, of, times } = self.item;
-        let item = input.nested(|input| seed.deserialize(Value { input, of, times }))?;
+        let Value { ref mut input, of } = self.item;
+        let left = input.enter()?;
+        let item = seed.deserialize(Value { input, of })?;
+        input.leave(left)?;
         self.left = if self.left > 1 { self.left - 1 } else { input.item_count()? };
         self.taken += 1;
         Ok(item)

@@ -2,6 +2,8 @@
 
 use super::misfit::{Misfit, Result};
 use super::schema::{Kind, Schema, Type, TypeId};
+use crate::base::short_utf8;
+use crate::time::TimeFormat;
 
 /// How many records, arrays and maps may lie within each other.
 const DEEPEST: u32 = 128;
@@ -13,6 +15,9 @@ const MOST_EMPTY: u32 = 1 << 16;
 /// The rest of one value's bytes.
 pub(super) struct Input<'de> {
     pub(super) schema: &'de Schema,
+    pub(super) times: &'de TimeFormat,
+    /// Whether this is the [quick attempt](Schema::read_quickly) at a value.
+    pub(super) is_quick: bool,
     rest: &'de [u8],
     depth: u32,
     empty: u32,
@@ -25,8 +30,8 @@ fn cut_off() -> Misfit {
 
 impl<'de> Input<'de> {
     #[inline(always)]
-    pub(super) fn new(schema: &'de Schema, bytes: &'de [u8]) -> Self {
-        Self { schema, rest: bytes, depth: 0, empty: 0 }
+    pub(super) fn new(schema: &'de Schema, bytes: &'de [u8], times: &'de TimeFormat) -> Self {
+        Self { schema, times, is_quick: false, rest: bytes, depth: 0, empty: 0 }
     }
 
     /// How many bytes are left.
@@ -42,6 +47,15 @@ impl<'de> Input<'de> {
 
     #[inline(always)]
     pub(super) fn long(&mut self) -> Result<i64> {
+        let Some((number, len)) = self.rest.first_chunk().and_then(read_short_long) else {
+            return self.any_long();
+        };
+        self.rest = &self.rest[len..];
+        Ok(number)
+    }
+
+    #[inline(never)]
+    fn any_long(&mut self) -> Result<i64> {
         let (number, len) = read_long(self.rest)?;
         self.rest = &self.rest[len..];
         Ok(number)
@@ -75,7 +89,7 @@ impl<'de> Input<'de> {
 
     #[inline(always)]
     pub(super) fn text(&mut self, size: Option<usize>) -> Result<&'de str> {
-        str::from_utf8(self.bytes(size)?).map_err(|_| Misfit::new("the text is not UTF-8"))
+        short_utf8(self.bytes(size)?).ok_or_else(|| Misfit::new("the text is not UTF-8"))
     }
 
     #[cold]
@@ -100,15 +114,27 @@ impl<'de> Input<'de> {
         }
     }
 
-    /// Moves past the next value if it is null.
+    /// Moves past the next value if it is null. Otherwise gives a type to read it as.
     #[inline(always)]
-    pub(super) fn take_null(&mut self, of: &'de Type) -> Result<bool> {
+    pub(super) fn unless_null(&mut self, of: &'de Type) -> Result<Option<&'de Type>> {
         let before = self.rest;
-        let is_null = matches!(self.branch(of)?.kind, Kind::Null);
-        if !is_null {
-            self.rest = before;
-        }
-        Ok(is_null)
+        let branch = self.branch(of)?;
+        Ok(match (&branch.kind, &of.kind) {
+            (Kind::Null, _) => None,
+            // An enum must see that there are several branches to tell apart.
+            (_, Kind::Union(branches)) if branches.len() > 2 || !self.has_null(branches) => {
+                self.rest = before;
+                Some(of)
+            }
+            _ => Some(branch),
+        })
+    }
+
+    #[inline(always)]
+    fn has_null(&self, branches: &[TypeId]) -> bool {
+        branches
+            .iter()
+            .any(|&branch| matches!(self.type_of(branch).kind, Kind::Null))
     }
 
     /// How many items the next block of an array or a map has. The last block has none.
@@ -123,20 +149,20 @@ impl<'de> Input<'de> {
         Ok(count.unsigned_abs())
     }
 
-    /// Has `read` take a record, an item of an array or the value of a map, within the limits.
+    /// Begins a record, an item of an array or the value of a map. Gives what `leave` needs.
     #[inline(always)]
-    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn enter(&mut self) -> Result<usize> {
         if self.depth == DEEPEST {
             return Err(Misfit::new(format_args!("it is nested more than {DEEPEST} levels deep")));
         }
-        let left = self.left();
         self.depth += 1;
-        let value = read(self)?;
+        Ok(self.left())
+    }
+
+    #[inline(always)]
+    pub(super) fn leave(&mut self, left_at_start: usize) -> Result<()> {
         self.depth -= 1;
-        if self.left() == left {
-            self.count_empty()?;
-        }
-        Ok(value)
+        if self.left() == left_at_start { self.count_empty() } else { Ok(()) }
     }
 
     #[cold]
@@ -149,7 +175,15 @@ impl<'de> Input<'de> {
     }
 
     /// Moves past a value.
+    #[inline(always)]
     pub(super) fn skip(&mut self, of: &'de Type) -> Result<()> {
+        match of.kind {
+            Kind::Int | Kind::Long => self.long().map(drop),
+            _ => self.skip_any(of),
+        }
+    }
+
+    fn skip_any(&mut self, of: &'de Type) -> Result<()> {
         let size = match &self.branch(of)?.kind {
             Kind::Null | Kind::Union(_) => Some(0),
             Kind::Boolean => Some(1),
@@ -164,13 +198,12 @@ impl<'de> Input<'de> {
             &Kind::Array(item) => return self.skip_items(item, false),
             &Kind::Map(value) => return self.skip_items(value, true),
             Kind::Record(record) => {
-                return self.nested(|input| {
-                    record.fields.iter().try_for_each(|field| {
-                        input
-                            .skip(input.type_of(field.of))
-                            .map_err(|why| why.in_field(&field.name))
-                    })
-                });
+                let left = self.enter()?;
+                for field in &record.fields {
+                    self.skip(self.type_of(field.of))
+                        .map_err(|why| why.in_field(&field.name))?;
+                }
+                return self.leave(left);
             }
         };
         self.bytes(size).map(drop)
@@ -182,7 +215,9 @@ impl<'de> Input<'de> {
                 if has_keys {
                     self.bytes(None)?;
                 }
-                self.nested(|input| input.skip(input.type_of(item)))?;
+                let left = self.enter()?;
+                self.skip(self.type_of(item))?;
+                self.leave(left)?;
             }
         }
         Ok(())
@@ -201,8 +236,27 @@ pub(super) fn read_long(bytes: &[u8]) -> Result<(i64, usize)> {
         let byte = *bytes.get(at).ok_or_else(cut_off)?;
         bits |= u64::from(byte & 0x7f) << (7 * at);
         if byte < 0x80 && (at + 1 < LONGEST_LONG || byte <= 1) {
-            return Ok(((bits >> 1).cast_signed() ^ -(bits & 1).cast_signed(), at + 1));
+            return Ok((signed(bits), at + 1));
         }
     }
     Err(Misfit::new("a number has more than 64 bits"))
+}
+
+/// Like [`read_long`], for a number that ends within these bytes. It does not branch on the length, which
+/// in most columns cannot be predicted.
+#[inline(always)]
+fn read_short_long(bytes: &[u8; 8]) -> Option<(i64, usize)> {
+    let word = u64::from_le_bytes(*bytes);
+    let last_bytes = std::num::NonZero::new(!word & 0x8080_8080_8080_8080)?;
+    let mut bits = word & (last_bytes.get() ^ (last_bytes.get() - 1));
+    // Closes the gaps: between neighbouring bytes, then between pairs, and then between the halves.
+    bits = (bits & 0x007f_007f_007f_007f) | (bits & 0x7f00_7f00_7f00_7f00) >> 1;
+    bits = (bits & 0x0000_3fff_0000_3fff) | (bits & 0x3fff_0000_3fff_0000) >> 2;
+    bits = (bits & 0x0000_0000_0fff_ffff) | (bits & 0x0fff_ffff_0000_0000) >> 4;
+    Some((signed(bits), last_bytes.trailing_zeros() as usize / 8 + 1))
+}
+
+#[inline(always)]
+fn signed(bits: u64) -> i64 {
+    (bits >> 1).cast_signed() ^ -(bits & 1).cast_signed()
 }

@@ -19,7 +19,7 @@ impl Schema {
             parser.document(reference)?;
         }
         let root = parser.document(text)?;
-        Ok(Self { types: parser.types, root })
+        Ok(Self { types: parser.types, root, needs_care: false.into() })
     }
 }
 

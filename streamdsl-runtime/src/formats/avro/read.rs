@@ -8,13 +8,12 @@ use super::input::Input;
 use super::misfit::{Misfit, Result};
 use super::schema::{Kind, Type};
 use super::times::Time;
-use crate::time::{TimeFormat, Timestamp};
+use crate::time::Timestamp;
 
 /// The value that comes next in `input`.
 pub(super) struct Value<'i, 'de> {
     pub(super) input: &'i mut Input<'de>,
     pub(super) of: &'de Type,
-    pub(super) times: &'de TimeFormat,
 }
 
 impl<'de> Value<'_, 'de> {
@@ -25,9 +24,17 @@ impl<'de> Value<'_, 'de> {
         Ok(self)
     }
 
-    /// A logical type is a number if a number is asked for: a time in its own unit, or a whole decimal.
     #[inline(always)]
     fn integer<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.of.kind {
+            Kind::Int | Kind::Long => visitor.visit_i64(self.input.long()?),
+            _ => self.other_integer(visitor),
+        }
+    }
+
+    /// A logical type is a number if a number is asked for: a time in its own unit, or a whole decimal.
+    #[inline(never)]
+    fn other_integer<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
         match &value.of.kind {
             Kind::Int | Kind::Long | Kind::Time(_) => visitor.visit_i64(value.input.long()?),
@@ -38,30 +45,44 @@ impl<'de> Value<'_, 'de> {
                     Err(_) => visitor.visit_i128(whole),
                 }
             }
-            _ => de::Deserializer::deserialize_any(value, visitor),
+            _ => value.any(visitor),
         }
     }
 
     #[inline(always)]
     fn float<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.of.kind {
+            Kind::Double => visitor.visit_f64(f64::from_le_bytes(self.input.array()?)),
+            _ => self.other_float(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn other_float<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
         match &value.of.kind {
-            Kind::Double => visitor.visit_f64(f64::from_le_bytes(value.input.array()?)),
             Kind::Decimal(decimal) => {
                 let text = decimal.read(value.input.bytes(decimal.size)?)?;
                 visitor.visit_f64(text.parse().map_err(Misfit::new)?)
             }
-            _ => value.integer(visitor),
+            _ => value.other_integer(visitor),
         }
     }
 
     #[inline(always)]
     fn text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.of.kind {
+            Kind::String => visitor.visit_borrowed_str(self.input.text(None)?),
+            _ => self.other_text(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn other_text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
         match value.of.kind {
-            Kind::String | Kind::Bytes(None) => visitor.visit_borrowed_str(value.input.text(None)?),
             Kind::Bytes(size) => visitor.visit_borrowed_str(value.input.text(size)?),
-            _ => de::Deserializer::deserialize_any(value, visitor),
+            _ => value.any(visitor),
         }
     }
 
@@ -71,7 +92,7 @@ impl<'de> Value<'_, 'de> {
             Kind::String => None,
             Kind::Bytes(size) => size,
             Kind::Uuid => Some(16),
-            _ => return de::Deserializer::deserialize_any(value, visitor),
+            _ => return value.any(visitor),
         };
         visitor.visit_borrowed_bytes(value.input.bytes(size)?)
     }
@@ -81,7 +102,54 @@ impl<'de> Value<'_, 'de> {
         let value = self.resolved()?;
         match &value.of.kind {
             Kind::Record(record) => Fields::visit(value, record, |all| visitor.visit_seq(all)),
-            _ => de::Deserializer::deserialize_any(value, visitor),
+            _ => value.any(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn by_names<V: Visitor<'de>>(
+        self,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match &self.of.kind {
+            Kind::Record(record) => {
+                record.check_suits(names)?;
+                Fields::visit(self, record, |all| visitor.visit_map(all))
+            }
+            _ => self.any(visitor),
+        }
+    }
+
+    /// Logical types are text here, which is how the date, decimal and UUID crates take them.
+    #[inline(never)]
+    fn any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        let input = &mut *value.input;
+        match &value.of.kind {
+            Kind::Null | Kind::Union(_) => visitor.visit_unit(),
+            Kind::Boolean => visitor.visit_bool(input.boolean()?),
+            Kind::Int | Kind::Long => visitor.visit_i64(input.long()?),
+            Kind::Float => visitor.visit_f32(f32::from_le_bytes(input.array()?)),
+            Kind::Double => visitor.visit_f64(f64::from_le_bytes(input.array()?)),
+            Kind::String => visitor.visit_borrowed_str(input.text(None)?),
+            Kind::Enum(symbols) => visitor.visit_borrowed_str(input.choice(symbols, "symbol")?),
+            Kind::Time(time) => visitor.visit_string(time.to_text(input.long()?)?),
+            Kind::Decimal(decimal) => {
+                visitor.visit_string(decimal.read(input.bytes(decimal.size)?)?)
+            }
+            Kind::Uuid => visitor.visit_string(uuid::Uuid::from_bytes(input.array()?).to_string()),
+            &Kind::Unsigned(size) => {
+                let bytes = input.bytes(Some(size))?.iter().rev();
+                visitor.visit_u64(bytes.fold(0, |high, &byte| high << 8 | u64::from(byte)))
+            }
+            &Kind::Bytes(size) => {
+                let bytes = SeqDeserializer::new(input.bytes(size)?.iter().copied());
+                de::Deserializer::deserialize_any(bytes, visitor)
+            }
+            &Kind::Array(item) => Items::visit(value, item, |all| visitor.visit_seq(all)),
+            &Kind::Map(item) => Items::visit(value, item, |all| visitor.visit_map(all)),
+            Kind::Record(record) => Fields::visit(value, record, |all| visitor.visit_map(all)),
         }
     }
 
@@ -90,10 +158,16 @@ impl<'de> Value<'_, 'de> {
     fn timestamp<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
         match value.of.kind {
-            Kind::Time(time) => {
-                visitor.visit_i64(time.to_timestamp(value.input.long()?, value.times)?.as_millis())
+            Kind::Time(time) => visitor
+                .visit_i64(time.to_timestamp(value.input.long()?, value.input.times)?.as_millis()),
+            _ => {
+                let (times, was_quick) =
+                    (value.input.times, std::mem::take(&mut value.input.is_quick));
+                let inner = Value { input: value.input, of: value.of };
+                let time = times.lend(|| visitor.visit_newtype_struct(inner));
+                value.input.is_quick = was_quick;
+                time
             }
-            _ => visitor.visit_newtype_struct(value),
         }
     }
 }
@@ -118,44 +192,36 @@ impl<'de> de::Deserializer<'de> for Value<'_, 'de> {
         text: deserialize_char() deserialize_str() deserialize_string() deserialize_identifier();
         bytes: deserialize_bytes() deserialize_byte_buf();
         tuple: deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize);
-        deserialize_any: deserialize_bool() deserialize_unit() deserialize_unit_struct(&'static str)
-            deserialize_seq() deserialize_map();
+        any: deserialize_bool() deserialize_unit() deserialize_unit_struct(&'static str)
+            deserialize_seq();
     }
 
-    /// Logical types are text here, which is how the date, decimal and UUID crates take them.
-    #[inline(never)]
+    /// Serde asks so for what it buffers, as for an untagged enum. A `Timestamp` in there needs the time
+    /// format to be lent.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
-        let input = &mut *value.input;
-        match &value.of.kind {
-            Kind::Null | Kind::Union(_) => visitor.visit_unit(),
-            Kind::Boolean => visitor.visit_bool(input.boolean()?),
-            Kind::Int | Kind::Long => visitor.visit_i64(input.long()?),
-            Kind::Float => visitor.visit_f32(f32::from_le_bytes(input.array()?)),
-            Kind::Double => visitor.visit_f64(f64::from_le_bytes(input.array()?)),
-            Kind::String => visitor.visit_borrowed_str(input.text(None)?),
-            Kind::Enum(symbols) => visitor.visit_borrowed_str(input.choice(symbols, "symbol")?),
-            Kind::Time(time) => visitor.visit_string(time.to_text(input.long()?)?),
-            Kind::Decimal(decimal) => {
-                visitor.visit_string(decimal.read(input.bytes(decimal.size)?)?)
-            }
-            Kind::Uuid => visitor.visit_string(uuid::Uuid::from_bytes(input.array()?).to_string()),
-            &Kind::Unsigned(size) => {
-                let bytes = input.bytes(Some(size))?.iter().rev();
-                visitor.visit_u64(bytes.fold(0, |high, &byte| high << 8 | u64::from(byte)))
-            }
-            &Kind::Bytes(size) => {
-                SeqDeserializer::new(input.bytes(size)?.iter().copied()).deserialize_any(visitor)
-            }
-            &Kind::Array(item) => Items::visit(value, item, |all| visitor.visit_seq(all)),
-            &Kind::Map(item) => Items::visit(value, item, |all| visitor.visit_map(all)),
-            Kind::Record(record) => Fields::visit(value, record, |all| visitor.visit_map(all)),
+        match value.of.kind {
+            Kind::Decimal(_) => value.any(visitor),
+            _ if value.input.is_quick => Err(Misfit::new("it may be buffered")),
+            _ => value.any(visitor),
+        }
+    }
+
+    /// A struct with a flattened field asks for a map, and buffers it.
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let value = self.resolved()?;
+        match value.of.kind {
+            Kind::Map(_) => value.any(visitor),
+            _ => value.deserialize_any(visitor),
         }
     }
 
     #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.input.take_null(self.of)? { visitor.visit_none() } else { visitor.visit_some(self) }
+        match self.input.unless_null(self.of)? {
+            Some(of) => visitor.visit_some(Value { of, ..self }),
+            None => visitor.visit_none(),
+        }
     }
 
     #[inline(always)]
@@ -187,11 +253,13 @@ impl<'de> de::Deserializer<'de> for Value<'_, 'de> {
     ) -> Result<V::Value> {
         let value = self.resolved()?;
         match &value.of.kind {
-            Kind::Record(record) => {
-                record.check_suits(names)?;
-                Fields::visit(value, record, |all| visitor.visit_map(all))
-            }
-            _ => value.deserialize_any(visitor),
+            Kind::Record(record) if value.input.is_quick && record.is_just(names) => Fields::visit(
+                value,
+                record,
+                #[inline(always)]
+                |all| visitor.visit_seq(all),
+            ),
+            _ => value.by_names(names, visitor),
         }
     }
 

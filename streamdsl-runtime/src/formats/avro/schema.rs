@@ -1,7 +1,8 @@
 //! A parsed schema, and the calls that read and write one value by it.
 
 use std::fmt;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,6 +18,8 @@ use crate::time::TimeFormat;
 pub struct Schema {
     pub(super) types: Vec<Type>,
     pub(super) root: TypeId,
+    /// Whether a good value has been too much for the quick way of reading, which is then no longer tried.
+    pub(super) needs_care: AtomicBool,
 }
 
 /// An index into [`Schema::types`].
@@ -57,6 +60,8 @@ pub(super) struct Record {
     pub(super) fields: Vec<Field>,
     /// The address of the field names of the last struct that was found to suit these fields.
     pub(super) suits: AtomicUsize,
+    /// Likewise, for the last struct that has just these fields, in this order.
+    pub(super) equals: AtomicUsize,
 }
 
 pub(super) struct Field {
@@ -79,7 +84,7 @@ impl Schema {
     }
 
     /// Reads a value that takes up all of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn read<T: DeserializeOwned>(
         &self,
         mut bytes: &[u8],
@@ -99,16 +104,51 @@ impl Schema {
         bytes: &mut &[u8],
         times: &TimeFormat,
     ) -> Result<T, String> {
-        let mut input = Input::new(self, bytes);
-        let value = Value { input: &mut input, of: self.root(), times };
-        let value = times.lend(|| T::deserialize(value))?;
+        match self.read_quickly(bytes, times) {
+            Some(value) => Ok(value),
+            None => self.read_with_care(bytes, times),
+        }
+    }
+
+    /// The usual way, which gives up on a bad value and on some types. It gives a struct its fields by
+    /// position where that is the same as by name, and does not [lend](TimeFormat::lend) the time format.
+    #[inline(always)]
+    pub(super) fn read_quickly<T: DeserializeOwned>(
+        &self,
+        bytes: &mut &[u8],
+        times: &TimeFormat,
+    ) -> Option<T> {
+        // Only `lend_for_record` counts the guesses of `takes_earlier`.
+        if self.needs_care.load(Relaxed) || times.takes_earlier {
+            return None;
+        }
+        let mut input = Input::new(self, bytes, times);
+        input.is_quick = true;
+        let value = T::deserialize(Value { input: &mut input, of: self.root() }).ok()?;
         *bytes = &bytes[bytes.len() - input.left()..];
+        Some(value)
+    }
+
+    #[inline(never)]
+    fn read_with_care<T: DeserializeOwned>(
+        &self,
+        bytes: &mut &[u8],
+        times: &TimeFormat,
+    ) -> Result<T, String> {
+        let mut input = Input::new(self, bytes, times);
+        let value = Value { input: &mut input, of: self.root() };
+        let value = times.lend_for_record(|| T::deserialize(value))?;
+        *bytes = &bytes[bytes.len() - input.left()..];
+        if !self.needs_care.load(Relaxed) {
+            self.needs_care.store(true, Relaxed);
+        }
         Ok(value)
     }
 
     /// Moves past the first value of `bytes`, and gives its bytes.
     pub(crate) fn skip_next<'b>(&self, bytes: &mut &'b [u8]) -> Result<&'b [u8], String> {
-        let mut input = Input::new(self, bytes);
+        let times = TimeFormat::default();
+        let mut input = Input::new(self, bytes, &times);
         input.skip(self.root())?;
         let (value, rest) = bytes.split_at(bytes.len() - input.left());
         *bytes = rest;

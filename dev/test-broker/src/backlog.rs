@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bytes::{Buf, BufMut, Bytes};
 use krafka::testing::FakeBroker;
 
-use crate::relay::string;
+use crate::wire::string;
 
 const FETCH: i16 = 1;
 const VERSION: i16 = 11;
@@ -36,9 +36,12 @@ impl Backlog {
         }
         let (mut response, mut has_messages) = (Vec::new(), false);
         response.put_i32(request.get_i32());
-        // The client's id; the replica, the wait, the sizes, the isolation level and the session.
+        // The client's id, the replica, the wait and the least size.
         string(&mut request);
-        request.advance(25);
+        request.advance(12);
+        let mut room = request.get_i32() as usize;
+        // The isolation level and the session.
+        request.advance(9);
         // No throttling, no error and no session.
         response.put_bytes(0, 10);
         let topics = request.get_i32();
@@ -55,12 +58,13 @@ impl Backlog {
                 let (limit, (log, end)) = (request.get_i32() as usize, &logs[partition as usize]);
                 let mut records = Vec::new();
                 for batch in &log[log.partition_point(|batch| end_of(batch) <= offset)..] {
-                    if !records.is_empty() && records.len() + batch.len() > limit {
+                    // Only a response's first batch may exceed the limits.
+                    if has_messages && (records.len() + batch.len() > limit || batch.len() > room) {
                         break;
                     }
                     records.put_slice(batch);
+                    (has_messages, room) = (true, room.saturating_sub(batch.len()));
                 }
-                has_messages |= !records.is_empty();
                 response.put_i32(partition);
                 response.put_i16(0);
                 // The end, the last stable offset and the start; no aborts, and no other replica.

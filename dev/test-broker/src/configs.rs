@@ -5,12 +5,13 @@ use std::collections::HashMap;
 
 use bytes::{Buf, BufMut};
 
-use crate::relay::string;
+use crate::wire::{put_text, string, text};
 
 const CREATE_TOPICS: i16 = 19;
 const DESCRIBE_CONFIGS: i16 = 32;
 const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
 const POLICY: &str = "cleanup.policy";
+const MAX_MESSAGE_BYTES: &str = "max.message.bytes";
 
 /// What is known of one topic.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,12 +20,14 @@ pub struct TopicConfig {
     pub replicas: i16,
     /// Its `cleanup.policy`, or `None` if clients have no right to see that.
     pub cleanup_policy: Option<String>,
+    /// Its `max.message.bytes`, which is shown and not enforced.
+    pub max_message_bytes: usize,
 }
 
 /// Kafka's defaults.
 impl Default for TopicConfig {
     fn default() -> Self {
-        Self { replicas: -1, cleanup_policy: Some("delete".into()) }
+        Self { replicas: -1, cleanup_policy: Some("delete".into()), max_message_bytes: 1_048_588 }
     }
 }
 
@@ -60,7 +63,8 @@ impl Configs {
     fn describe(&self, correlation: i32, mut request: &[u8]) -> Vec<u8> {
         let (_count, resource_type) = (request.get_i32(), request.get_i8());
         let name = text(&mut request);
-        let policy = self.0.get(&name).cloned().unwrap_or_default().cleanup_policy;
+        let TopicConfig { cleanup_policy: policy, max_message_bytes, .. } =
+            self.0.get(&name).cloned().unwrap_or_default();
         let mut response = Vec::new();
         // No throttling, and one resource.
         [correlation, 0, 1].into_iter().for_each(|n| response.put_i32(n));
@@ -68,22 +72,18 @@ impl Configs {
         put_text(&mut response, "");
         response.put_i8(resource_type);
         put_text(&mut response, &name);
-        response.put_i32(policy.is_some().into());
-        if let Some(policy) = policy {
-            put_text(&mut response, POLICY);
-            put_text(&mut response, &policy);
+        let settings = policy
+            .map(|policy| {
+                vec![(POLICY, policy), (MAX_MESSAGE_BYTES, max_message_bytes.to_string())]
+            })
+            .unwrap_or_default();
+        response.put_i32(settings.len() as i32);
+        for (setting, value) in settings {
+            put_text(&mut response, setting);
+            put_text(&mut response, &value);
             // It is not read-only, a default or sensitive.
             response.put_bytes(0, 3);
         }
         response
     }
-}
-
-fn text(request: &mut &[u8]) -> String {
-    String::from_utf8_lossy(string(request)).into()
-}
-
-fn put_text(response: &mut Vec<u8>, text: &str) {
-    response.put_i16(text.len() as i16);
-    response.put_slice(text.as_bytes());
 }

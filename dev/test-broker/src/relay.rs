@@ -1,21 +1,22 @@
-//! Stands between librdkafka and krafka's fake broker.
+//! Stands between librdkafka and krafka's fake brokers.
 //!
-//! The broker serves `EndTxn` from version 3, and librdkafka stops at 1, so the relay translates.
-//! It can also cut all connections, and call a test back in the middle of a commit.
+//! Those serve `EndTxn` from version 3, and librdkafka stops at 1, so the relay translates. It also
+//! ends TLS, answers what they cannot, and breaks connections for a test.
 
 use std::io::{Read, Result, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
+use krafka::error::ErrorCode;
+use krafka::testing::ApiKey;
 
 use crate::backlog::Backlog;
 use crate::configs::Configs;
-
-const END_TXN: i16 = 26;
+use crate::wire::{framed, put_text, read_frame, split_header, string};
 
 /// A moment within a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,93 +27,165 @@ pub enum Commit {
     Unanswered,
 }
 
-type Hook = (Commit, Box<dyn FnOnce() + Send>);
+/// Where a request's connection breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The broker never gets the whole request.
+    InRequest,
+    /// The broker carries the request out, and none of its answer arrives.
+    BeforeResponse,
+    /// The broker carries the request out, and half of its answer arrives.
+    InResponse,
+}
 
+type CommitHook = (Commit, Box<dyn FnOnce() + Send>);
+type ChooseCut = Box<dyn FnMut(ApiKey) -> Option<Cut> + Send>;
+
+/// What all the brokers of a cluster share.
 #[derive(Default)]
 pub(crate) struct Relay {
-    is_down: AtomicBool,
     pub(crate) backlog: OnceLock<Backlog>,
     pub(crate) configs: Mutex<Configs>,
-    clients: Mutex<Vec<TcpStream>>,
-    pub(crate) at_next_commit: Mutex<Option<Hook>>,
+    pub(crate) at_next_commit: Mutex<Option<CommitHook>>,
+    pub(crate) choose_cut: Mutex<Option<ChooseCut>>,
+    pub(crate) refuses_groups: AtomicBool,
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Mutex<Option<openssl::ssl::SslAcceptor>>,
+    #[cfg(feature = "tls")]
+    pub(crate) sasl: Mutex<Option<Arc<crate::Sasl>>>,
+}
+
+/// One broker's connections.
+pub(crate) struct Node {
+    /// Where the fake broker behind the relay listens.
+    fake: SocketAddr,
+    /// `None` while the broker is down.
+    clients: Mutex<Option<Vec<TcpStream>>>,
+}
+
+impl Node {
+    pub(crate) fn new(fake: SocketAddr) -> Self {
+        Self { fake, clients: Mutex::new(Some(Vec::new())) }
+    }
+
+    pub(crate) fn set_down(&self, is_down: bool) {
+        let mut clients = self.clients.lock().unwrap();
+        if is_down {
+            let open = clients.take().into_iter().flatten();
+            open.for_each(|client| drop(client.shutdown(Shutdown::Both)));
+        } else {
+            clients.get_or_insert_default();
+        }
+    }
 }
 
 impl Relay {
-    pub(crate) fn serve(self: Arc<Self>, listener: TcpListener, broker: String) {
-        for client in listener.incoming().flatten().filter(|_| !self.is_down.load(SeqCst)) {
-            let (relay, broker) = (self.clone(), broker.clone());
-            let mut clients = self.clients.lock().unwrap();
+    pub(crate) fn serve(self: Arc<Self>, listener: &TcpListener, node: &Node) {
+        for client in listener.incoming().flatten() {
+            let Some(clients) = &mut *node.clients.lock().unwrap() else { continue };
             clients.retain(|client| client.peer_addr().is_ok());
             clients.extend(client.try_clone());
+            let (relay, fake) = (self.clone(), node.fake);
             thread::spawn(move || {
-                let _ = relay.pass_on(&client, &broker);
-                client.shutdown(Shutdown::Both)
+                let _ = relay.connect(&client, fake);
+                // Closing a socket with unread input resets it, which could overtake a TLS alert.
+                client.shutdown(Shutdown::Write)?;
+                std::io::copy(&mut &client, &mut std::io::sink())
             });
         }
     }
 
-    pub(crate) fn set_down(&self, is_down: bool) {
-        self.is_down.store(is_down, SeqCst);
-        if is_down {
-            self.clients
-                .lock()
-                .unwrap()
-                .drain(..)
-                .for_each(|client| drop(client.shutdown(Shutdown::Both)));
-        }
-    }
-
-    fn pass_on(&self, client: &TcpStream, broker: &str) -> Result<()> {
-        let broker = &TcpStream::connect(broker)?;
+    fn connect(&self, client: &TcpStream, fake: SocketAddr) -> Result<()> {
+        let broker = &TcpStream::connect(fake)?;
         client.set_nodelay(true)?;
         broker.set_nodelay(true)?;
+        #[cfg(feature = "tls")]
+        if let Some(acceptor) = { self.tls.lock().unwrap().clone() } {
+            let client = acceptor.accept(client).map_err(|_| std::io::ErrorKind::InvalidData)?;
+            return self.pass_on(client, broker);
+        }
+        self.pass_on(client, broker)
+    }
+
+    fn pass_on(&self, mut client: impl Read + Write, broker: &TcpStream) -> Result<()> {
+        #[cfg(feature = "tls")]
+        let mut login = self.sasl.lock().unwrap().clone().map(crate::sasl::Login::new);
         loop {
-            let request = read_frame(client)?;
-            let described = self.configs.lock().unwrap().answer(&request);
-            if let Some(response) = described.or_else(|| self.backlog.get()?.answer(&request)) {
-                write_frame(client, &response)?;
-                continue;
-            }
-            let is_commit = i16_at(&request, 0) == END_TXN && i16_at(&request, 2) < 3;
-            if is_commit && self.breaks_off(Commit::Lost) {
+            let request = read_frame(&mut client)?;
+            let api = ApiKey::from_i16(i16_at(&request, 0));
+            let cut = self
+                .choose_cut
+                .lock()
+                .unwrap()
+                .as_mut()
+                .and_then(|choose| choose(api));
+            if cut == Some(Cut::InRequest) {
                 return Ok(());
             }
-            write_frame(broker, &if is_commit { end_txn_as_v3(&request) } else { request })?;
-            let mut response = read_frame(broker)?;
-            if is_commit {
-                if self.breaks_off(Commit::Unanswered) {
-                    return Ok(());
-                }
-                // Drop the header's and the body's tag lists.
-                response.remove(4);
-                response.pop();
+            let own = self.answer(api, &request);
+            #[cfg(feature = "tls")]
+            let own = match &mut login {
+                Some(login) => login.answer(api, &request)?.or(own),
+                None => own,
+            };
+            let response = framed(&own.map_or_else(|| self.ask(broker, api, &request), Ok)?);
+            match cut {
+                Some(Cut::InResponse) => return client.write_all(&response[..response.len() / 2]),
+                Some(_) => return Ok(()),
+                None => client.write_all(&response)?,
             }
-            write_frame(client, &response)?;
         }
     }
 
-    fn breaks_off(&self, moment: Commit) -> bool {
+    /// The response, if it is the relay's to give.
+    fn answer(&self, api: ApiKey, request: &[u8]) -> Option<Vec<u8>> {
+        if api == ApiKey::FindCoordinator && self.refuses_groups.load(SeqCst) {
+            return refuse_group(request);
+        }
+        let described = self.configs.lock().unwrap().answer(request);
+        described.or_else(|| self.backlog.get()?.answer(request))
+    }
+
+    /// The fake broker's response.
+    fn ask(&self, mut broker: &TcpStream, api: ApiKey, request: &[u8]) -> Result<Vec<u8>> {
+        if api != ApiKey::EndTxn || i16_at(request, 2) >= 3 {
+            broker.write_all(&framed(request))?;
+            return read_frame(broker);
+        }
+        self.break_off(Commit::Lost)?;
+        broker.write_all(&framed(&end_txn_as_v3(request)))?;
+        let mut response = read_frame(broker)?;
+        self.break_off(Commit::Unanswered)?;
+        // Drop the header's and the body's tag lists.
+        response.remove(4);
+        response.pop();
+        Ok(response)
+    }
+
+    /// Fails if a test has asked for the commit to break at this moment.
+    fn break_off(&self, moment: Commit) -> Result<()> {
         let hook = self.at_next_commit.lock().unwrap().take_if(|hook| hook.0 == moment);
-        hook.map(|(_, call)| call()).is_some()
+        let Some((_, call)) = hook else { return Ok(()) };
+        call();
+        Err(std::io::ErrorKind::ConnectionAborted.into())
     }
 }
 
-fn read_frame(mut stream: &TcpStream) -> Result<Vec<u8>> {
-    let mut length = [0; 4];
-    stream.read_exact(&mut length)?;
-    let mut frame = vec![0; u32::from_be_bytes(length) as usize];
-    stream.read_exact(&mut frame)?;
-    Ok(frame)
-}
-
-fn write_frame(mut stream: &TcpStream, frame: &[u8]) -> Result<()> {
-    stream.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
-}
-
-/// Takes a string off the front of a request.
-pub(crate) fn string<'r>(request: &mut &'r [u8]) -> &'r [u8] {
-    let len = request.get_i16().max(0) as usize;
-    request.split_off(..len).expect("the request is whole")
+/// The response to a `FindCoordinator` of version 2, if that is for a group and not for a transaction.
+fn refuse_group(request: &[u8]) -> Option<Vec<u8>> {
+    let (mut response, mut body) = split_header(request);
+    string(&mut body);
+    if body.get_i8() != 0 {
+        return None;
+    }
+    // No throttling, the error with no text, and no broker.
+    response.put_i32(0);
+    response.put_i16(ErrorCode::GroupAuthorizationFailed.to_i16());
+    put_text(&mut response, "");
+    response.put_i32(-1);
+    put_text(&mut response, "");
+    response.put_i32(-1);
+    Some(response)
 }
 
 fn i16_at(frame: &[u8], at: usize) -> i16 {

@@ -1,10 +1,10 @@
 //! Lets a source learn that its records have left the job, where no checkpoint would tell it.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::Result;
+use crate::base::{Error, Result};
 
 type Flush = Box<dyn Fn() -> Result<()> + Send>;
 
@@ -17,6 +17,9 @@ pub struct Deliveries {
     started_steps: AtomicU64,
     finished_steps: AtomicU64,
     sinks: Mutex<Vec<Flush>>,
+    /// A sink's failure, until the engine takes it. The flag spares each step the lock.
+    failure: Mutex<Option<Error>>,
+    has_failed: AtomicBool,
 }
 
 impl Deliveries {
@@ -41,6 +44,21 @@ impl Deliveries {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .push(Box::new(flush));
+    }
+
+    /// Fails the job, for a row that was lost after its step. Call `OpenContext::wake` next, since the
+    /// workers may have nothing else to wake them.
+    pub fn fail(&self, error: Error) {
+        self.failure
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert(error);
+        self.has_failed.store(true, SeqCst);
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        let take = || self.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.has_failed.load(SeqCst).then(take)?
     }
 
     /// Waits until those sinks have delivered all that they have been given.

@@ -134,9 +134,11 @@ impl JobMetrics {
                 operator.records_in = operator.records_in.max(operator.records_out);
                 report.records_out += operator.records_out;
             }
-            if let (Some(obstacle), [Holdup::NoInput(_)]) =
-                (&self.graph.obstacles[node.stage], &operator.holdups[..])
-            {
+            // One partition can be stalled while the others give records.
+            let may_be_stalled = matches!(operator.holdups[..], [Holdup::NoInput(_)])
+                || (matches!(node.kind, NodeKind::Source)
+                    && self.graph.partitions[node.stage].is_some());
+            if may_be_stalled && let Some(obstacle) = &self.graph.obstacles[node.stage] {
                 let why = obstacle.lock().unwrap_or_else(PoisonError::into_inner);
                 let why = why.as_ref().map(|why| escaped(why).into_owned());
                 operator.holdups.extend(why.map(Holdup::Obstacle));

@@ -174,6 +174,9 @@ impl Coordinator {
             admission.oldest += 1;
         }
         self.deliveries.count_steps(admission.next, admission.oldest);
+        if let Some(error) = self.deliveries.take_failure() {
+            self.abort(error);
+        }
         let wanted = self.wanted.load(SeqCst);
         while let Some((step, snapshot)) =
             admission.snapshots.pop_front_if(|(step, _)| *step < admission.oldest)

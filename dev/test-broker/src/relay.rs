@@ -150,7 +150,11 @@ impl Relay {
     fn ask(&self, mut broker: &TcpStream, api: ApiKey, request: &[u8]) -> Result<Vec<u8>> {
         if api != ApiKey::EndTxn || i16_at(request, 2) >= 3 {
             broker.write_all(&framed(request))?;
-            return read_frame(broker);
+            let mut response = read_frame(broker)?;
+            if api == ApiKey::Fetch {
+                mend_fetch_errors(&mut response);
+            }
+            return Ok(response);
         }
         self.break_off(Commit::Lost)?;
         broker.write_all(&framed(&end_txn_as_v3(request)))?;
@@ -186,6 +190,27 @@ fn refuse_group(request: &[u8]) -> Option<Vec<u8>> {
     put_text(&mut response, "");
     response.put_i32(-1);
     Some(response)
+}
+
+/// In a fetch's response of version 11, Kafka gives a partition that has an error no offsets and an empty
+/// list of records. The fake broker gives a null, for which librdkafka discards the whole response.
+fn mend_fetch_errors(response: &mut [u8]) {
+    let count_at = |frame: &[u8], at: usize| (&frame[at..]).get_i32().max(0) as usize;
+    // The correlation id, the throttling, the error and the session.
+    let mut at = 14 + 4;
+    for _topic in 0..count_at(response, at - 4) {
+        at += 2 + i16_at(response, at) as usize + 4;
+        for _partition in 0..count_at(response, at - 4) {
+            // The number, the error and three offsets; the aborted transactions; the preferred replica.
+            if i16_at(response, at + 4) != 0 {
+                response[at + 6..at + 30].fill(0xff);
+            }
+            at += 30 + 4 + 16 * count_at(response, at + 30) + 4;
+            let records = count_at(response, at);
+            response[at..at + 4].copy_from_slice(&(records as i32).to_be_bytes());
+            at += 4 + records;
+        }
+    }
 }
 
 fn i16_at(frame: &[u8], at: usize) -> i16 {

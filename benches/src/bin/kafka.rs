@@ -9,9 +9,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use streamdsl::builder::Stream;
+use streamdsl::io::kafka::KafkaTopics;
 use streamdsl::prelude::*;
 use streamdsl::time::Timed;
-use streamdsl_benches::process::peak_memory;
+use streamdsl_benches::process::{cpu_time, peak_memory, resident_memory};
 use streamdsl_benches::summary::{median, positive, print_header, repeat};
 use streamdsl_test_broker::{Broker, rdkafka};
 
@@ -19,28 +20,72 @@ const TOPIC: &str = "clicks";
 const PARTITIONS: i32 = 3;
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How long a job gets to settle, before its steady state is measured.
+const WARM_UP: Duration = Duration::from_secs(5);
+
 #[derive(Parser)]
 enum Measurement {
     /// Messages a second, for hot items and for a loop that only counts them
     Rate {
-        #[arg(long, default_value_t = 3_000_000, value_parser = positive())]
-        messages: u64,
+        #[command(flatten)]
+        input: Input,
         #[arg(long, default_value_t = 5, value_parser = positive())]
         rounds: u64,
     },
     /// The peak memory of hot items, behind a sink that sleeps
     SlowSink {
-        #[arg(long, default_value_t = 3_000_000, value_parser = positive())]
-        messages: u64,
+        #[command(flatten)]
+        input: Input,
+    },
+    /// How the memory of hot items grows, behind a sink that takes nothing
+    StuckSink {
+        #[command(flatten)]
+        input: Input,
+        #[arg(long, default_value_t = 60, value_parser = positive())]
+        seconds: u64,
+    },
+    /// The CPU time of hot items, on partitions that get no messages. The target is 5% of a core
+    Idle {
+        #[arg(long, default_value_t = 4000, value_parser = clap::value_parser!(i32).range(1..))]
+        partitions: i32,
+        #[arg(long, default_value_t = 20, value_parser = positive())]
+        seconds: u64,
     },
     /// Prints the address of a broker in memory, and serves until it is killed
     Broker {
-        /// Topics to create, with three partitions each
+        /// Topics to create
         topics: Vec<String>,
         /// Clicks to write to the topic `clicks`
         #[arg(long, default_value_t = 0)]
         messages: u64,
+        /// The partitions of each topic
+        #[arg(long, default_value_t = PARTITIONS)]
+        partitions: i32,
+        /// Ask clients for this user name and password, by SASL's PLAIN
+        #[arg(long, num_args = 2, value_names = ["USER", "PASSWORD"])]
+        login: Vec<String>,
     },
+}
+
+/// The clicks to read, and how.
+#[derive(clap::Args)]
+struct Input {
+    #[arg(long, default_value_t = 3_000_000, value_parser = positive())]
+    messages: u64,
+    #[arg(long, default_value_t = PARTITIONS, value_parser = clap::value_parser!(i32).range(1..))]
+    partitions: i32,
+    /// A librdkafka property for the job's source
+    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"])]
+    property: Vec<String>,
+}
+
+impl Input {
+    fn topics(&self, broker: &Served) -> KafkaTopics {
+        let topics = kafka_source(&broker.address, [TOPIC]).until_end();
+        self.property
+            .chunks(2)
+            .fold(topics, |topics, pair| topics.property(&pair[0], &pair[1]))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,22 +103,30 @@ struct Views {
     views: u64,
 }
 
-fn serve(topics: &[String], messages: u64) -> Result<(), BoxError> {
+fn serve(
+    topics: &[String],
+    messages: u64,
+    partitions: i32,
+    login: &[String],
+) -> Result<(), BoxError> {
     let broker = Broker::start();
     for topic in topics.iter().map(String::as_str).chain([TOPIC]) {
-        broker.fake.create_topic(topic, PARTITIONS);
+        broker.fake.create_topic(topic, partitions);
     }
     let producer: BaseProducer = ClientConfig::new()
         .set("bootstrap.servers", &broker.address)
         .set("enable.metrics.push", "false")
         .set("enable.idempotence", "true")
         .set("queue.buffering.max.messages", "0")
+        // So that the batches do not depend on how busy the machine is.
+        .set("linger.ms", "1000")
+        .set("batch.num.messages", "1000")
         .create()?;
     let mut random = fastrand::Rng::with_seed(1);
     for n in 0..messages {
         let (user, item) = (random.u32(..1_000_000), 100_000_f64.powf(random.f64()) as u64);
         let line = format!("{user},{item},{},pv,{}", item % 9_000, 1_511_658_000 + n / 130);
-        let record = BaseRecord::<(), _>::to(TOPIC).partition((n % PARTITIONS as u64) as i32);
+        let record = BaseRecord::<(), _>::to(TOPIC).partition((n % partitions as u64) as i32);
         producer.send(record.payload(&line)).map_err(|(why, _)| why)?;
         producer.poll(Duration::ZERO);
     }
@@ -81,6 +134,9 @@ fn serve(topics: &[String], messages: u64) -> Result<(), BoxError> {
         producer.poll(Duration::from_millis(1));
     }
     broker.limit_fetches();
+    if let [user, password] = login {
+        broker.fake.require_sasl_plain(user, password);
+    }
     println!("{}", broker.address);
     loop {
         std::thread::park();
@@ -93,9 +149,10 @@ struct Served {
 }
 
 impl Served {
-    fn start(messages: u64) -> Result<Self, BoxError> {
+    fn start(messages: u64, partitions: i32) -> Result<Self, BoxError> {
         let mut process = Command::new(std::env::current_exe()?)
             .args(["broker", "--messages", &messages.to_string()])
+            .args(["--partitions", &partitions.to_string()])
             .stdout(Stdio::piped())
             .spawn()?;
         let line = process
@@ -113,7 +170,7 @@ impl Drop for Served {
 }
 
 /// It has librdkafka's defaults, but for the pause of a second whenever its queue is full.
-fn bare_loop(address: &str, messages: u64) -> Result<f64, BoxError> {
+fn bare_loop(address: &str, &Input { messages, partitions, .. }: &Input) -> Result<f64, BoxError> {
     let started = Instant::now();
     let consumer: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", address)
@@ -123,7 +180,7 @@ fn bare_loop(address: &str, messages: u64) -> Result<f64, BoxError> {
         .set("fetch.queue.backoff.ms", "2")
         .create()?;
     let mut list = TopicPartitionList::new();
-    (0..PARTITIONS).try_for_each(|at| list.add_partition_offset(TOPIC, at, Offset::Beginning))?;
+    (0..partitions).try_for_each(|at| list.add_partition_offset(TOPIC, at, Offset::Beginning))?;
     consumer.assign(&list)?;
     for _ in 0..messages {
         consumer.poll(PATIENCE).ok_or("the broker does not answer")??;
@@ -131,9 +188,12 @@ fn bare_loop(address: &str, messages: u64) -> Result<f64, BoxError> {
     Ok(started.elapsed().as_secs_f64())
 }
 
-fn hot_items(address: &str, sink: impl FnOnce(Stream<'static, (u64, u64), Timed>)) -> Job<'static> {
+fn hot_items(
+    topics: KafkaTopics,
+    sink: impl FnOnce(Stream<'static, (u64, u64), Timed>),
+) -> Job<'static> {
     stream!({
-        source(kafka_source(address, [TOPIC]).until_end().csv::<Click>())
+        source(topics.csv::<Click>())
             .event_time(|e| Timestamp::from_secs(e.seconds), ascending())
             .filter(|e| e.behavior == "pv")
             .key_by(|e| e.item)
@@ -153,49 +213,113 @@ fn time(job: Job<'_>, messages: u64) -> Result<f64, BoxError> {
     Ok(started.elapsed().as_secs_f64())
 }
 
-fn rate(messages: u64, rounds: u64) -> Result<(), BoxError> {
-    let broker = Served::start(messages)?;
-    let job = |threads| {
-        let job = hot_items(&broker.address, |rows| {
-            rows.for_each(|row| {
-                std::hint::black_box(row);
-            })
-        });
-        time(job.threads(threads), messages)
-    };
+fn discard(rows: Stream<'static, (u64, u64), Timed>) {
+    rows.for_each(|row| {
+        std::hint::black_box(row);
+    })
+}
+
+fn rate(input: &Input, rounds: u64) -> Result<(), BoxError> {
+    let &Input { messages, partitions, .. } = input;
+    let broker = Served::start(messages, partitions)?;
+    let job = |threads| time(hot_items(input.topics(&broker), discard).threads(threads), messages);
     let runs = repeat(rounds, || {
-        Ok::<_, BoxError>([bare_loop(&broker.address, messages)?, job(1)?, job(2)?])
+        let bare = with_cpu(|| bare_loop(&broker.address, input))?;
+        Ok::<_, BoxError>([bare, with_cpu(|| job(1))?, with_cpu(|| job(2))?])
     })?;
     print_header(
-        &format!("{messages} messages in {PARTITIONS} partitions."),
-        &["Consumer", "M messages a second", "Of the loop's rate"],
+        &format!("{messages} messages in {partitions} partitions."),
+        &["Consumer", "M messages a second", "Of the loop's rate", "CPU seconds"],
     );
-    let seconds = [0, 1, 2].map(|at| median(&runs, |run| run[at]));
+    let bare = median(&runs, |run| run[0].0);
     let names = ["bare loop", "hot items, 1 thread", "hot items, 2 threads"];
-    for (name, own) in names.into_iter().zip(seconds) {
-        let (rate, share) = (messages as f64 / own / 1e6, 100.0 * seconds[0] / own);
-        println!("| {name} | {rate:.2} | {share:.0}% |");
+    for (at, name) in names.into_iter().enumerate() {
+        let (own, cpu) = (median(&runs, |run| run[at].0), median(&runs, |run| run[at].1));
+        let (rate, share) = (messages as f64 / own / 1e6, 100.0 * bare / own);
+        println!("| {name} | {rate:.2} | {share:.0}% | {cpu:.2} |");
     }
     Ok(())
 }
 
-fn slow_sink(messages: u64) -> Result<(), BoxError> {
-    let (broker, mut rows) = (Served::start(messages)?, 0_u64);
+/// What `run` gives, and the process's CPU seconds meanwhile. Those include threads that have ended.
+fn with_cpu(run: impl FnOnce() -> Result<f64, BoxError>) -> Result<(f64, f64), BoxError> {
+    let so_far = || -> Result<f64, BoxError> {
+        let stat = std::fs::read_to_string("/proc/self/stat")?;
+        // The user and the system time, in ticks of 10 ms.
+        let times = stat
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .skip(11)
+            .take(2);
+        Ok(times.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+    };
+    let before = so_far()?;
+    Ok((run()?, so_far()? - before))
+}
+
+fn slow_sink(input: &Input) -> Result<(), BoxError> {
+    let &Input { messages, partitions, .. } = input;
+    let (broker, mut rows) = (Served::start(messages, partitions)?, 0_u64);
     let sleep = move |_| {
         rows += 1;
         if rows % 200 == 0 {
             std::thread::sleep(Duration::from_millis(1));
         }
     };
-    let seconds = time(hot_items(&broker.address, |rows| rows.for_each(sleep)), messages)?;
-    println!("{messages} messages in {seconds:.1} s, with a peak of {} MiB", peak_memory()?);
+    let seconds = time(hot_items(input.topics(&broker), |rows| rows.for_each(sleep)), messages)?;
+    println!(
+        "{messages} messages in {partitions} partitions in {seconds:.1} s, with a peak of {} MiB",
+        peak_memory()?
+    );
     Ok(())
+}
+
+fn stuck_sink(input: &Input, seconds: u64) -> Result<(), BoxError> {
+    let broker = Served::start(input.messages, input.partitions)?;
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let wait = move |_| _ = released.recv();
+    let job = hot_items(input.topics(&broker), |rows| rows.for_each(wait)).spawn()?;
+    std::thread::sleep(2 * WARM_UP);
+    let before = resident_memory()?;
+    std::thread::sleep(Duration::from_secs(seconds));
+    println!("{before} MiB at first, and {} MiB after {seconds} s more", resident_memory()?);
+    job.stop();
+    drop(release);
+    Ok(job.wait().map(drop)?)
+}
+
+fn idle(partitions: i32, seconds: u64) -> Result<(), BoxError> {
+    let broker = Served::start(0, partitions)?;
+    let job =
+        hot_items(kafka_source(&broker.address, [TOPIC]).idle_after(Span::from_secs(1)), discard)
+            .spawn()?;
+    std::thread::sleep(WARM_UP);
+    let (started, before) = (Instant::now(), cpu_time()?);
+    std::thread::sleep(Duration::from_secs(seconds));
+    let share = cpu_time()?.saturating_sub(before).div_duration_f64(started.elapsed());
+    let idle = job.status().operators[0]
+        .partitions
+        .iter()
+        .filter(|its| its.is_idle)
+        .count();
+    println!(
+        "{idle} of {partitions} partitions are idle, and take {:.1}% of a core",
+        100.0 * share
+    );
+    job.stop();
+    Ok(job.wait().map(drop)?)
 }
 
 fn main() -> Result<(), BoxError> {
     match Measurement::parse() {
-        Measurement::Rate { messages, rounds } => rate(messages, rounds),
-        Measurement::SlowSink { messages } => slow_sink(messages),
-        Measurement::Broker { topics, messages } => serve(&topics, messages),
+        Measurement::Rate { input, rounds } => rate(&input, rounds),
+        Measurement::SlowSink { input } => slow_sink(&input),
+        Measurement::StuckSink { input, seconds } => stuck_sink(&input, seconds),
+        Measurement::Idle { partitions, seconds } => idle(partitions, seconds),
+        Measurement::Broker { topics, messages, partitions, login } => {
+            serve(&topics, messages, partitions, &login)
+        }
     }
 }

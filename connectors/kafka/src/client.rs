@@ -1,20 +1,30 @@
 //! What sources and sinks share: their properties, and how a client is made and connected.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientConfig;
 use rdkafka::client::Client;
-use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext, Statistics};
 use streamdsl_runtime::connector::{Parameter, Result, TimeFormat};
 use streamdsl_runtime::time::{IntoSpan, Span};
 use streamdsl_runtime::{Error, ErrorKind};
+
+use crate::events::ClientEvents;
+use crate::oauth::{TokenRenewal, TokenSource};
+use crate::properties::{Properties, read_file, usual_name};
+use crate::service::KafkaClient;
+
+/// At the start, how long to doubt that a topic is unknown or a certificate is bad. One broker can be
+/// wrong where the others are not.
+const DOUBT: Duration = Duration::from_secs(2);
+
+/// A running job's topic may be unknown for this many connect timeouts, which by default make a minute.
+/// A broker that has just started may not know it yet.
+pub(crate) const TIMEOUTS_UNKNOWN: u32 = 6;
 
 /// The settings that sources and sinks share. It has no `Debug`, since properties can hold passwords.
 #[derive(Clone)]
@@ -22,6 +32,7 @@ pub(crate) struct ClientSettings {
     pub(crate) brokers: String,
     /// The user's properties and files of properties, in the order in which they were given.
     properties: Vec<Property>,
+    pub(crate) tokens: Option<Arc<TokenSource>>,
     /// How long to wait for the brokers when the job starts.
     pub(crate) timeout: Parameter,
     pub(crate) times: TimeFormat,
@@ -50,6 +61,23 @@ macro_rules! settings {
         /// line that starts with `#` is a comment.
         pub fn properties_file(mut self, path: impl Into<std::path::PathBuf>) -> Self {
             self.settings.include(path.into());
+            self
+        }
+
+        /// Authenticates by SASL's OAUTHBEARER, with the tokens that `token` gives. It needs the feature
+        /// `kafka-tls`, and the property `security.protocol=sasl_ssl`.
+        ///
+        /// `token` may block. It is called when the job starts, and then on another thread, after four
+        /// fifths of each token's life. After an error it is called again each second, and a job that has
+        /// started only warns.
+        pub fn oauth_token(
+            mut self,
+            token: impl Fn() -> Result<crate::OAuthToken, streamdsl_runtime::BoxError>
+            + Send
+            + Sync
+            + 'static,
+        ) -> Self {
+            self.settings.tokens = Some(crate::oauth::TokenSource::new(Box::new(token)).into());
             self
         }
 
@@ -99,6 +127,7 @@ impl ClientSettings {
         Self {
             brokers,
             properties: Vec::new(),
+            tokens: None,
             timeout,
             times: TimeFormat::default(),
             bad_argument: None,
@@ -124,23 +153,22 @@ impl ClientSettings {
     }
 
     /// The user's properties, with their files read. A later value replaces an earlier one.
-    pub(crate) fn properties(&self) -> Result<BTreeMap<String, String>> {
-        let mut all = BTreeMap::new();
+    pub(crate) fn properties(&self) -> Result<Properties> {
+        let mut all = Vec::new();
         for property in &self.properties {
             match property {
-                Property::One(name, value) => all.extend([(name.clone(), value.clone())]),
-                Property::File(path) => all.extend(read_properties(path)?),
+                Property::One(name, value) => all.push((name.clone(), value.clone())),
+                Property::File(path) => all.extend(read_file(path)?),
             }
         }
-        Ok(all)
+        let mut by_name = Properties::new();
+        by_name.extend(all.into_iter().map(|(name, value)| (usual_name(&name).into(), value)));
+        Ok(by_name)
     }
 
     /// Makes a client. A user's property that clashes with a fixed one is overridden and not refused,
     /// since one file of properties often serves several clients.
-    pub(crate) fn client<C: FromClientConfigAndContext<ClientEvents>>(
-        &self,
-        role: ClientRole<'_>,
-    ) -> Result<C> {
+    pub(crate) fn client<C: KafkaClient>(&self, role: ClientRole<'_>) -> Result<Arc<C>> {
         self.bad_argument
             .clone()
             .map_or(Ok(()), |why| Err(Error::invalid(why)))?;
@@ -148,7 +176,7 @@ impl ClientSettings {
         #[cfg(feature = "tls")]
         openssl_sys::init();
         let (mut config, own) = (ClientConfig::new(), self.properties()?);
-        crate::security::check(&own)?;
+        crate::security::check(&own, self.tokens.is_some())?;
         let common = [
             ("client.id", "streamdsl"),
             ("enable.metrics.push", "false"),
@@ -156,7 +184,8 @@ impl ClientSettings {
             ("reconnect.backoff.max.ms", "2000"),
         ];
         let brokers = [("bootstrap.servers", &*self.brokers)];
-        let defaults = common.iter().chain(role.defaults).copied();
+        let mechanism = self.tokens.as_ref().map(|_| ("sasl.mechanism", "OAUTHBEARER"));
+        let defaults = common.iter().chain(&mechanism).chain(role.defaults).copied();
         let fixed = brokers.iter().chain(role.fixed).copied();
         for (name, value) in defaults
             .chain(own.iter().map(|(name, value)| (&**name, &**value)))
@@ -164,43 +193,39 @@ impl ClientSettings {
         {
             config.set(name, value);
         }
-        config
+        // The `rdkafka` crate would take the level from the `log` crate, which may not be in use.
+        let has_debug = own.contains_key("debug");
+        config.set_log_level(if has_debug {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Info
+        });
+        let client: C = config
             .create_with_context(ClientEvents::default())
-            .map_err(|error| match error {
-                KafkaError::ClientConfig(_, why, name, value) => {
-                    let why = if value.is_empty() {
-                        why
-                    } else {
-                        why.replace(&format!("\"{value}\""), "(hidden)")
-                    };
-                    let hint = if why.contains("OpenSSL") {
-                        "; that needs streamdsl's `kafka-tls` feature"
-                    } else {
-                        ""
-                    };
-                    Error::invalid(format!("cannot set the Kafka property {name:?}: {why}{hint}"))
-                }
-                error => Error::invalid(format!("cannot make a Kafka client: {error}")),
-            })
+            .map_err(refused_client)?;
+
+        let mut renewal = self.tokens.clone().map(TokenRenewal::new);
+        if let Some(renewal) = &mut renewal {
+            keep_asking(self.timeout()?, |_| renewal.renew(client.handle()))
+                .map_err(|why| failure("cannot get a token for Kafka", why))?;
+        }
+        crate::service::start(client, renewal)
     }
 
-    /// The number of the topic's partitions, or `None` if there is no such topic. It waits for the
-    /// brokers, and meanwhile calls `poll`, which must poll the client so that its errors are reported.
+    /// The number of the topic's partitions, or `None` if a broker says that there is no such topic. It
+    /// waits for the brokers.
     pub(crate) fn find_topic(
         &self,
         client: &Client<ClientEvents>,
         topic: &str,
-        poll: impl Fn(),
     ) -> Result<Option<i32>> {
         const SLICE: Duration = Duration::from_millis(250);
-        let (started, timeout) = (Instant::now(), self.timeout()?);
+        let (started, timeout, brokers) = (Instant::now(), self.timeout()?, &self.brokers);
         let mut slice = SLICE;
         loop {
             let error = match partitions(client, topic, slice.min(timeout)) {
                 Ok(count) => return Ok(Some(count)),
-                Err(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => {
-                    return Ok(None);
-                }
+                Err(error) if is_unknown_topic(error) => return Ok(None),
                 Err(
                     error @ (RDKafkaErrorCode::TopicAuthorizationFailed
                     | RDKafkaErrorCode::InvalidTopic),
@@ -209,21 +234,26 @@ impl ClientSettings {
                 }
                 Err(error) => error,
             };
-            poll();
             let latest = client.context().latest();
             if let Some(why) = &latest.auth_error {
                 return Err(failure(
-                    format_args!("Kafka at {} has refused the credentials", self.brokers),
+                    format_args!("Kafka at {brokers} has refused the credentials"),
+                    why,
+                ));
+            }
+            if let Some(why) = &latest.certificate_error
+                && started.elapsed() >= DOUBT.min(timeout)
+            {
+                return Err(failure(
+                    format_args!("cannot connect to Kafka at {brokers} by TLS"),
                     why,
                 ));
             }
             if started.elapsed() >= timeout {
                 let why = latest.connection_error.clone().unwrap_or(error.to_string());
+                let within = self.timeout.span;
                 return Err(failure(
-                    format_args!(
-                        "cannot reach Kafka at {} within {}",
-                        self.brokers, self.timeout.span
-                    ),
+                    format_args!("cannot reach Kafka at {brokers} within {within}"),
                     why,
                 ));
             }
@@ -234,16 +264,59 @@ impl ClientSettings {
         }
     }
 
-    /// The number of the topic's partitions. Unlike `find_topic`, it fails if there is no such topic.
-    pub(crate) fn require_topic(
+    /// Like `find_topic`, for a topic that should exist. It does not take the first "no" for an answer.
+    pub(crate) fn expect_topic(
         &self,
         client: &Client<ClientEvents>,
         topic: &str,
-        poll: impl Fn(),
-    ) -> Result<i32> {
-        self.find_topic(client, topic, poll)?.ok_or_else(|| {
+    ) -> Result<Option<i32>> {
+        let ask = |_| self.find_topic(client, topic).transpose().ok_or(());
+        keep_asking(DOUBT.min(self.timeout()?), ask).ok().transpose()
+    }
+
+    /// The number of the topic's partitions. Unlike `expect_topic`, it fails if there is no such topic.
+    pub(crate) fn require_topic(&self, client: &Client<ClientEvents>, topic: &str) -> Result<i32> {
+        self.expect_topic(client, topic)?.ok_or_else(|| {
             Error::new(ErrorKind::Io, format!("Kafka at {} has no topic {topic:?}", self.brokers))
         })
+    }
+}
+
+/// Says why librdkafka has not made a client, without any property's value.
+fn refused_client(error: KafkaError) -> Error {
+    let text = match error {
+        KafkaError::ClientConfig(_, why, name, value) => {
+            let why = if value.is_empty() {
+                why
+            } else {
+                why.replace(&format!("\"{value}\""), "(hidden)")
+            };
+            format!("cannot set the Kafka property {name:?}: {why}")
+        }
+        error => format!("cannot make a Kafka client: {error}"),
+    };
+    let lacks_tls =
+        !cfg!(feature = "tls") && (text.contains("OpenSSL") || text.contains("No provider"));
+    let hint = if lacks_tls { "; that needs streamdsl's `kafka-tls` feature" } else { "" };
+    Error::invalid(text + hint)
+}
+
+/// Calls `ask` until it succeeds or `timeout` has passed, since librdkafka gives a question up when a
+/// leader moves or a connection breaks. `ask` is told how long it may wait. That is short at first, so
+/// that one lost broker does not use up all the time.
+pub(crate) fn keep_asking<T, E>(
+    timeout: Duration,
+    mut ask: impl FnMut(Duration) -> Result<T, E>,
+) -> Result<T, E> {
+    const LEAST_WAIT: Duration = Duration::from_secs(1);
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(20));
+    loop {
+        let left = timeout.saturating_sub(started.elapsed());
+        match ask((2 * started.elapsed()).min(left).max(LEAST_WAIT)) {
+            Err(_) if started.elapsed() < timeout => std::thread::sleep(pause),
+            outcome => return outcome,
+        }
+        pause = (2 * pause).min(Duration::from_millis(250));
     }
 }
 
@@ -263,65 +336,26 @@ pub(crate) fn partitions(
 
 /// Whether the error must stop the job, since librdkafka's retries cannot mend it. That includes an
 /// unreadable batch, which librdkafka would skip.
-pub(crate) fn is_lasting(error: &KafkaError) -> bool {
+pub(crate) fn is_lasting(error: RDKafkaErrorCode) -> bool {
     use RDKafkaErrorCode::*;
-    matches!(error, KafkaError::MessageConsumptionFatal(_))
-        || matches!(
-            error.rdkafka_error_code(),
-            Some(
-                AutoOffsetReset
-                    | OffsetOutOfRange
-                    | LogTruncation
-                    | BadMessage
-                    | BadCompression
-                    | InvalidMessage
-                    | NotImplemented
-                    | MessageSizeTooLarge
-                    | TopicAuthorizationFailed
-                    | UnknownTopic
-                    | UnknownPartition
-                    | UnknownTopicOrPartition
-            )
-        )
+    matches!(
+        error,
+        Fatal
+            | AutoOffsetReset
+            | OffsetOutOfRange
+            | LogTruncation
+            | BadMessage
+            | BadCompression
+            | InvalidMessage
+            | NotImplemented
+            | MessageSizeTooLarge
+            | TopicAuthorizationFailed
+    )
 }
 
-/// The offset at which a poll has just given `PartitionEOF`. That is the end of whichever replica was
-/// read, and a follower's can be short of the leader's.
-///
-/// The consumer's position is the second choice, since it does not pass aborted messages, or offsets
-/// that compaction has emptied.
-pub(crate) fn end_reached(
-    consumer: &BaseConsumer<ClientEvents>,
-    topic: &str,
-    partition: i32,
-) -> Option<i64> {
-    let stated = consumer.context().latest().end_reached.take();
-    stated.or_else(|| {
-        consumer
-            .position()
-            .ok()?
-            .find_partition(topic, partition)?
-            .offset()
-            .to_raw()
-    })
-}
-
-/// Reads a file of `name=value` lines. Errors quote no line, since any line may hold a password.
-fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
-    let parse = |(number, line): (u32, &str)| match line.split_once('=') {
-        Some((name, value)) if is_name(name.trim_end()) => {
-            Ok((name.trim_end().into(), value.trim_start().into()))
-        }
-        _ => Err(Error::invalid(format!("{}, line {number}: expected name=value", path.display()))),
-    };
-    lines
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '!']))
-        .map(parse)
-        .collect()
+pub(crate) fn is_unknown_topic(error: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode::*;
+    matches!(error, UnknownTopic | UnknownPartition | UnknownTopicOrPartition)
 }
 
 /// The parameter as a `Duration`. Fails unless it is positive.
@@ -331,66 +365,4 @@ pub(crate) fn duration(parameter: Parameter, name: &str) -> Result<Duration> {
 
 pub(crate) fn failure(action: impl Display, why: impl Display) -> Error {
     Error::new(ErrorKind::Io, format!("{action}: {why}"))
-}
-
-/// The context of every client. librdkafka's callbacks leave their news here, for the client's owner to
-/// read.
-#[derive(Default)]
-pub(crate) struct ClientEvents(Mutex<LatestEvents>);
-
-#[derive(Default)]
-pub(crate) struct LatestEvents {
-    /// The last reason why a broker could not be reached.
-    pub(crate) connection_error: Option<String>,
-    /// Why a broker has refused the credentials, if one has.
-    pub(crate) auth_error: Option<String>,
-    /// The offset of the last `PartitionEOF`.
-    end_reached: Option<i64>,
-    pub(crate) statistics: Option<Statistics>,
-    /// The error of the first message that could not be delivered.
-    pub(crate) undelivered: Option<KafkaError>,
-}
-
-impl ClientEvents {
-    pub(crate) fn latest(&self) -> MutexGuard<'_, LatestEvents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl ClientContext for ClientEvents {
-    fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!(target: "librdkafka", "{facility}: {message}");
-    }
-
-    fn stats(&self, statistics: Statistics) {
-        self.latest().statistics = Some(statistics);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::AllBrokersDown) => {}
-            // The `rdkafka` crate passes the offset on only within this text.
-            Some(RDKafkaErrorCode::PartitionEOF) => {
-                let rest = reason.split_once("at offset ").map(|(_, rest)| rest);
-                self.latest().end_reached =
-                    rest.and_then(|rest| rest.split(' ').next()?.parse().ok())
-            }
-            Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SaslAuthenticationFailed) => {
-                self.latest().auth_error = Some(reason.into())
-            }
-            _ => self.latest().connection_error = Some(reason.into()),
-        }
-    }
-}
-
-impl ConsumerContext for ClientEvents {}
-
-impl ProducerContext for ClientEvents {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = result {
-            self.latest().undelivered.get_or_insert_with(|| error.clone());
-        }
-    }
 }

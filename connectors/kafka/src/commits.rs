@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{CommitMode, Consumer};
 use streamdsl_runtime::connector::{Deliveries, OpenContext, Result};
 
-use crate::client::ClientEvents;
 use crate::plan::{PartitionOffset, list};
+use crate::service::KafkaConsumer;
 use crate::{KafkaTopics, Start};
 
 /// How often a job without checkpoints commits.
@@ -23,8 +23,7 @@ const LAST_COMMIT: Duration = Duration::from_secs(2);
 
 /// Commits after each checkpoint, or by a timer in a job without checkpoints, and once more at the end.
 pub(crate) struct OffsetCommitter {
-    /// Always `Some`, until `drop` takes it.
-    consumer: Option<Arc<BaseConsumer<ClientEvents>>>,
+    consumer: Arc<KafkaConsumer>,
     /// The positions of the checkpoints that are not on disk yet, oldest first.
     saved: VecDeque<Vec<PartitionOffset>>,
     timer: Option<CommitTimer>,
@@ -41,7 +40,7 @@ struct CommitTimer {
 
 impl OffsetCommitter {
     pub(crate) fn new(
-        consumer: Arc<BaseConsumer<ClientEvents>>,
+        consumer: Arc<KafkaConsumer>,
         source: &KafkaTopics,
         context: &OpenContext,
     ) -> Self {
@@ -55,7 +54,7 @@ impl OffsetCommitter {
             last: Instant::now(),
             waiting: None,
         });
-        Self { consumer: Some(consumer), saved: VecDeque::new(), timer }
+        Self { consumer, saved: VecDeque::new(), timer }
     }
 
     /// Keeps the positions of a checkpoint that is being taken, for `commit_saved`.
@@ -65,18 +64,17 @@ impl OffsetCommitter {
 
     /// Commits the oldest saved positions. Call it when their checkpoint is on disk.
     pub(crate) fn commit_saved(&mut self) {
-        if let Some((positions, consumer)) = self.saved.pop_front().zip(self.consumer.as_ref()) {
-            commit(consumer, &positions, CommitMode::Async);
+        if let Some(positions) = self.saved.pop_front() {
+            commit(&self.consumer, &positions, CommitMode::Async);
         }
     }
 
     /// The timer's commit. Call it before each chunk, with the positions after the last one. It flushes
     /// the sinks first, and fails if one has lost a row.
     pub(crate) fn commit_if_due(&mut self, positions: &[PartitionOffset]) -> Result<()> {
-        let (Some(timer), Some(consumer)) = (&mut self.timer, &self.consumer) else {
+        let Some(CommitTimer { deliveries, last, waiting }) = &mut self.timer else {
             return Ok(());
         };
-        let CommitTimer { deliveries, last, waiting } = timer;
         if waiting.is_none() && last.elapsed() >= COMMIT_EVERY {
             *waiting = Some((positions.into(), deliveries.started_steps()));
         }
@@ -84,7 +82,7 @@ impl OffsetCommitter {
             waiting.take_if(|(_, steps)| deliveries.finished_steps() >= *steps)
         {
             deliveries.flush_sinks()?;
-            commit(consumer, &positions, CommitMode::Async);
+            commit(&self.consumer, &positions, CommitMode::Async);
             *last = Instant::now();
         }
         Ok(())
@@ -93,7 +91,7 @@ impl OffsetCommitter {
     /// Commits at the job's end, when all that was read has reached the sinks. The commit can block, so
     /// it runs on a thread that is waited for only briefly.
     pub(crate) fn commit_last(&self, positions: &[PartitionOffset]) {
-        let Some(consumer) = self.consumer.clone() else { return };
+        let consumer = self.consumer.clone();
         let (positions, (done, wait)) = (positions.to_vec(), std::sync::mpsc::channel());
         let _ = std::thread::Builder::new().spawn(move || {
             commit(&consumer, &positions, CommitMode::Sync);
@@ -105,16 +103,9 @@ impl OffsetCommitter {
     }
 }
 
-/// Drops the consumer on another thread, since closing it waits for a group coordinator that may be gone.
-impl Drop for OffsetCommitter {
-    fn drop(&mut self) {
-        let consumer = self.consumer.take();
-        let _ = std::thread::Builder::new().spawn(|| drop(consumer));
-    }
-}
-
-/// A failed commit is only a warning, since an offset that lags behind loses no messages.
-fn commit(consumer: &BaseConsumer<ClientEvents>, positions: &[PartitionOffset], mode: CommitMode) {
+/// A failed commit is only a warning, since an offset that lags behind loses no messages. librdkafka
+/// logs the failure of one that is not waited for, and `ClientEvents` warns of that.
+fn commit(consumer: &KafkaConsumer, positions: &[PartitionOffset], mode: CommitMode) {
     if !positions.is_empty()
         && let Err(why) =
             consumer.commit(&list(positions, |position| Offset::Offset(position.next)), mode)

@@ -1,42 +1,44 @@
-//! Takes batches from the partitions' queues in turn. It runs on the source's own thread.
+//! Sorts what librdkafka has fetched into batches of one partition. It runs on the source's own thread.
 //!
-//! A partition is paused by leaving its queue alone: librdkafka stops fetching once that is full.
+//! A partition that is too far ahead in event time is *paused*: its batches are held here. Once it has
+//! spent its part of the budget it is also *halted*: librdkafka stops fetching it. That comes second
+//! because librdkafka then drops what it has queued of the partition, and must fetch it again.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use crossbeam_utils::sync::Parker;
-use rdkafka::consumer::base_consumer::PartitionQueue;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{BorrowedMessage, Headers};
-use rdkafka::{Message, Offset, Statistics};
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::RDKafkaErrorCode;
 use streamdsl_runtime::Error;
-use streamdsl_runtime::connector::{OpenContext, Partitions, Result, Share};
-use streamdsl_runtime::time::{Span, Timestamp};
+use streamdsl_runtime::connector::{Obstacle, OpenContext, Partitions, Result, Share};
+use streamdsl_runtime::time::Span;
 
 use crate::KafkaTopics;
-use crate::batch::{MessageBatch, MessageEntry};
-use crate::client::{ClientEvents, duration, end_reached, failure, is_lasting, partitions};
+use crate::batch::MessageBatch;
+use crate::budget::{self, HeldBytes};
+use crate::client::{duration, failure, is_lasting, is_unknown_topic};
+use crate::partition::{FetchedPartition, HeldBatch, MOST_BATCH_BYTES};
 use crate::plan::{PartitionOffset, list};
-use crate::topic_id::{TopicId, topic_id};
+use crate::queue::{Fetched, MessageQueue, Notice};
+use crate::service::KafkaConsumer;
+use crate::silence::{PartitionEnd, SilenceCheck};
+use crate::stalls::{Cause, Stalls, diagnose};
+use crate::topics::TopicWatch;
 
 /// The most messages in a batch. Messages can be large, and many batches are under way at once.
 const LARGEST_BATCH: usize = 8192;
 
-/// The longest that the fetcher sleeps, and so how quickly it notices an idle partition.
-const TICK: Duration = Duration::from_millis(20);
+/// The longest that the fetcher waits for a message, and so how quickly it notices an idle partition.
+const WAIT: Duration = Duration::from_millis(20);
 
-/// The sleep while a partition is paused. It is short because the workers' progress ends the pause, and
-/// they do not wake this thread.
-const PAUSED_TICK: Duration = Duration::from_micros(500);
+/// The sleep while a paused partition has messages. It is short because the workers' progress ends the
+/// pause, and they do not wake this thread.
+const PAUSED_WAIT: Duration = Duration::from_micros(500);
 
-/// A batch takes no further message once it has this many bytes.
-const MOST_BATCH_BYTES: usize = 1 << 20;
-
-/// How long a running job waits for a topic's metadata.
-const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
+/// How often the fetcher reports stalls, and sends a `Tick`.
+const TICK: Duration = Duration::from_secs(1);
 
 /// What the fetcher sends to the reader, in order. An index counts this process's partitions, as in the
 /// engine's table.
@@ -48,6 +50,8 @@ pub(crate) enum FetchEvent {
     Added(PartitionOffset),
     /// The partition with this index is idle or has ended, so the watermark must not wait for it.
     Idle(usize),
+    /// The idle partition with this index cannot be fetched. It may have messages, so the watermark waits.
+    Stalled(usize),
     /// All partitions are idle, and no message has come for this long. Only for `advance_when_idle`.
     Quiet(Span),
     /// Only has the reader polled. One comes each second, so that a job with nothing to read still
@@ -55,68 +59,50 @@ pub(crate) enum FetchEvent {
     Tick,
 }
 
-/// Reads this process's partitions, and watches for idle, new and replaced ones.
-pub(crate) struct Fetcher {
-    /// This process's partitions. The field comes first, as their queues must be dropped before the
-    /// consumer.
-    assigned: Vec<FetchedPartition>,
-    consumer: Arc<BaseConsumer<ClientEvents>>,
-    source: KafkaTopics,
-    table: Arc<Partitions>,
+/// What the reader shares with its fetcher.
+pub(crate) struct ReaderLink {
+    pub(crate) table: Arc<Partitions>,
+    pub(crate) obstacle: Arc<Obstacle>,
     /// Dangles once the reader has been dropped, which tells the fetcher to end.
-    reader: Weak<()>,
+    pub(crate) alive: Weak<()>,
+}
+
+/// Reads this process's partitions.
+pub(crate) struct Fetcher {
+    consumer: Arc<KafkaConsumer>,
+    queue: MessageQueue,
+    source: KafkaTopics,
+    reader: ReaderLink,
+    assigned: Vec<FetchedPartition>,
+    held: HeldBytes,
+    topics: TopicWatch,
+    stalls: Stalls,
+    silence: SilenceCheck,
     batch_size: usize,
     share: Share,
-    topics: BTreeMap<String, KnownTopic>,
     idle_after: Option<Duration>,
     discover_every: Duration,
+    longest_fetch: Duration,
     /// The events that `next` has yet to give.
     events: VecDeque<FetchEvent>,
-    parker: Parker,
-    /// The index of the partition that was last tried.
+    /// The index of the partition whose held batch was last passed on.
     turn: usize,
     /// When the fetcher last looked for new partitions and replaced topics.
     discovered: Instant,
-    last_message: Instant,
-    /// Whether the brokers of all unfinished partitions are up. No partition becomes idle during an
-    /// outage.
-    is_connected: bool,
-}
-
-#[derive(Default)]
-struct KnownTopic {
-    id: Option<TopicId>,
-    /// How many partitions the topic has, counting those that other processes read.
-    partitions: i32,
-}
-
-/// A partition that this process reads.
-struct FetchedPartition {
-    /// The position after the last fetched message, which can be ahead of the reader's.
-    position: PartitionOffset,
-    /// The partition's end offset when the job started, as its leader gave it. A follower replica can
-    /// report an earlier end, which must not count as drained.
-    leader_end: i64,
-    queue: PartitionQueue<ClientEvents>,
-    /// Since when the fetcher has been at the partition's end, with the broker in reach. `None` while
-    /// messages may be waiting.
-    drained_since: Option<Instant>,
-    is_idle: bool,
-}
-
-impl FetchedPartition {
-    fn has_ended(&self) -> bool {
-        self.position.has_ended()
-    }
+    ticked: Instant,
+    /// When there was last a message, or a failure that could have hidden one.
+    quiet_since: Instant,
+    /// Since when librdkafka's queue has been found empty.
+    empty_since: Option<Instant>,
 }
 
 impl Fetcher {
     /// `positions` has every partition of the source, each with its present end offset.
     pub(crate) fn new(
-        consumer: Arc<BaseConsumer<ClientEvents>>,
+        consumer: Arc<KafkaConsumer>,
         source: &KafkaTopics,
         positions: Vec<(PartitionOffset, i64)>,
-        (table, reader): (Arc<Partitions>, Weak<()>),
+        reader: ReaderLink,
         context: &OpenContext,
     ) -> Result<Self> {
         source.max_drift.not_negative("maximum drift")?;
@@ -124,60 +110,49 @@ impl Fetcher {
             return Err(Error::invalid("`advance_when_idle` needs `idle_after`"));
         }
         let mut fetcher = Self {
-            assigned: Vec::new(),
-            consumer,
+            queue: MessageQueue::new(consumer.clone()),
             source: source.clone(),
-            table,
+            assigned: Vec::new(),
+            held: HeldBytes::default(),
+            topics: TopicWatch::new(consumer.clone(), source.settings.timeout()?),
+            stalls: Stalls::new(reader.obstacle.clone()),
+            silence: SilenceCheck::new(consumer.clone()),
+            consumer,
             reader,
             batch_size: context.batch_size.min(LARGEST_BATCH),
             share: context.share,
-            topics: BTreeMap::new(),
             idle_after: source
                 .idle_after
                 .map(|after| duration(after, "time until idle"))
                 .transpose()?,
             discover_every: duration(source.discover_every, "discovery interval")?,
+            longest_fetch: budget::longest_fetch(&source.settings.properties()?),
             events: VecDeque::new(),
-            parker: Parker::new(),
             turn: 0,
             discovered: Instant::now(),
-            last_message: Instant::now(),
-            is_connected: true,
+            ticked: Instant::now(),
+            quiet_since: Instant::now(),
+            empty_since: None,
         };
         fetcher.assign(positions)?;
         Ok(fetcher)
     }
 
     /// Starts to read those of `positions` that belong to this process.
-    ///
-    /// A partition gets its own queue before it is assigned. Otherwise its first messages could arrive on
-    /// the consumer's main queue.
     fn assign(&mut self, positions: Vec<(PartitionOffset, i64)>) -> Result<()> {
         let first = self.assigned.len();
         for (position, leader_end) in positions {
-            let topic = self.topics.entry(position.topic.clone()).or_default();
-            (topic.id, topic.partitions) = (position.topic_id, topic.partitions + 1);
-            if !self.source.is_in_share(self.share, &position) {
-                continue;
+            let is_own = self.source.is_in_share(self.share, &position);
+            self.topics.add(&position, is_own.then_some(self.assigned.len()));
+            if is_own {
+                let attached = self.queue.attach(&position.topic, position.partition);
+                attached.ok_or_else(|| failure(position.name(), "it has no queue"))?;
+                self.assigned.push(FetchedPartition::new(position, leader_end));
             }
-            let queue = self
-                .consumer
-                .split_partition_queue(&position.topic, position.partition);
-            let mut queue = queue.ok_or_else(|| failure(position.name(), "it has no queue"))?;
-            let unparker = self.parker.unparker().clone();
-            queue.set_nonempty_callback(move || unparker.unpark());
-            self.assigned.push(FetchedPartition {
-                position,
-                leader_end,
-                queue,
-                drained_since: None,
-                is_idle: false,
-            });
         }
-        let open = self.assigned[first..]
-            .iter()
-            .filter(|partition| !partition.has_ended())
-            .map(|partition| &partition.position);
+        self.held.partitions = self.assigned.len();
+        let added = self.assigned[first..].iter().map(|partition| &partition.position);
+        let open = added.filter(|position| !position.has_ended());
         let outcome = self
             .consumer
             .incremental_assign(&list(open, |position| Offset::Offset(position.next)));
@@ -190,274 +165,292 @@ impl Fetcher {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
             }
-            if self.reader.strong_count() == 0 {
+            if self.reader.alive.strong_count() == 0 {
                 return Ok(None);
             }
-            if self.source.is_bounded && self.assigned.iter().all(FetchedPartition::has_ended) {
-                return self.check_ids().map(|()| None);
+            if self.source.is_bounded && self.assigned.iter().all(FetchedPartition::is_finished) {
+                return self.topics.check_ids().map(|()| None);
             }
-            self.serve_client()?;
-            if self.is_connected && self.discovered.elapsed() >= self.discover_every {
-                self.check_ids()?;
-                if !self.source.is_bounded {
-                    self.discover()?;
-                }
-                self.discovered = Instant::now();
-                if !self.events.is_empty() {
-                    continue;
-                }
-            }
-            let paused = self.choose_paused();
-
-            for _ in 0..self.assigned.len() {
-                self.turn = (self.turn + 1) % self.assigned.len();
-                if !paused[self.turn] && !self.assigned[self.turn].has_ended() {
-                    self.drain(self.turn)?;
-                }
-                if !self.events.is_empty() {
-                    break;
-                }
-            }
+            self.watch_brokers()?;
+            self.discover()?;
+            self.find_idle();
             if self.events.is_empty() {
-                self.parker
-                    .park_timeout(if paused.contains(&true) { PAUSED_TICK } else { TICK });
-                if self.source.advances_when_idle
-                    && self.is_connected
-                    && self.assigned.iter().all(|partition| partition.is_idle)
-                {
-                    let quiet = Span::from_millis(self.last_message.elapsed().as_millis() as i64);
-                    // A message that has just come goes first.
-                    (0..self.assigned.len()).try_for_each(|at| self.drain(at))?;
-                    if self.events.is_empty() {
-                        self.events.push_back(FetchEvent::Quiet(quiet));
-                    }
-                }
+                self.fetch()?;
             }
         }
+    }
+
+    /// Passes on a batch that has been held, or else what librdkafka has ready. Waits briefly if there
+    /// is neither.
+    fn fetch(&mut self) -> Result<()> {
+        let paused = self.choose_paused();
+        self.choose_halted(&paused)?;
+        let count = self.assigned.len();
+        let mut turns = (1..=count).map(|step| (self.turn + step) % count);
+        if let Some(at) = turns.find(|&at| !paused[at] && self.assigned[at].holds_any()) {
+            self.turn = at;
+            self.release(at);
+            return Ok(());
+        }
+
+        let is_waited_for = |its: &FetchedPartition| {
+            its.holds_any() || (its.is_halted && !its.position.has_ended())
+        };
+        let has_pause = self.assigned.iter().any(is_waited_for);
+        let wait = if has_pause || !self.events.is_empty() { Duration::ZERO } else { WAIT };
+        let touched = self.take(&paused, wait)?;
+        self.empty_since = touched
+            .is_empty()
+            .then(|| self.empty_since.unwrap_or_else(Instant::now));
+        // A partition that was not paused keeps nothing. So all that is held has passed `choose_halted`.
+        for &at in touched.iter().filter(|&&at| !paused[at]) {
+            while self.assigned[at].holds_any() {
+                self.release(at);
+            }
+        }
+        if !touched.is_empty() || !self.events.is_empty() {
+            return Ok(());
+        }
+        if has_pause {
+            std::thread::sleep(PAUSED_WAIT);
+        } else if self.source.advances_when_idle
+            && !self.stalls.is_any_failing()
+            && self.assigned.iter().all(|partition| partition.is_idle)
+        {
+            let quiet = Span::from_millis(self.quiet_since.elapsed().as_millis() as i64);
+            self.events.push_back(FetchEvent::Quiet(quiet));
+        }
+        Ok(())
     }
 
     /// For each partition, whether to pause it for being too far ahead of one that has messages waiting.
     fn choose_paused(&mut self) -> Vec<bool> {
-        let has_backlog = Vec::from_iter(
-            self.assigned
-                .iter()
-                .map(|partition| partition.drained_since.is_none() && !partition.has_ended()),
-        );
-        let mut table = self.table.lock();
+        let has_backlog = Vec::from_iter(self.assigned.iter().map(FetchedPartition::has_backlog));
+        let mut table = self.reader.table.lock();
         let had_backlog = table.has_backlog();
         let paused = table.align(&has_backlog, self.source.max_drift.span);
         // Other processes may be waiting to hear that this one no longer has a backlog.
         if had_backlog && !table.has_backlog() && self.share.processes > 1 {
-            self.events.extend([FetchEvent::Tick]);
+            self.events.push_back(FetchEvent::Tick);
         }
         paused
     }
 
-    /// Queues a batch of the messages that partition `at` has ready.
-    ///
-    /// A partition is marked idle only here, just after it was found empty. So a slow job never makes a
-    /// partition with waiting messages look idle.
-    fn drain(&mut self, at: usize) -> Result<()> {
-        let (partition, mut batch, mut offsets) =
-            (&mut self.assigned[at], MessageBatch::default(), Vec::new());
-        let (start, mut failed) = (partition.position.next, None);
-        while offsets.len() < self.batch_size
-            && batch.buffer.len() < MOST_BATCH_BYTES
-            && !partition.has_ended()
-        {
-            let end = partition.position.end.unwrap_or(i64::MAX);
-            match partition.queue.poll(Duration::ZERO) {
-                None => break,
-                Some(Ok(message)) => {
-                    (partition.position.next, partition.drained_since) =
-                        ((message.offset() + 1).min(end), None);
-                    if message.offset() < end {
-                        // A row number has 32 bits, and compaction can leave a wider gap in the offsets.
-                        if let Some((first, last)) = offsets.first().zip(offsets.last())
-                            && u32::try_from(message.offset() - first).is_err()
-                        {
-                            let (next, batch) = (last + 1, std::mem::take(&mut batch));
-                            let offsets = std::mem::take(&mut offsets);
-                            self.events.push_back(FetchEvent::Messages {
-                                index: at,
-                                batch,
-                                offsets,
-                                next,
-                            });
-                        }
-                        offsets.push(message.offset());
-                        copy(&message, &mut batch);
-                    }
-                }
-                Some(Err(KafkaError::PartitionEOF(_))) => {
-                    // Transaction markers and aborted messages take offsets too, and are never given.
-                    let PartitionOffset { topic, partition: number, next, .. } =
-                        &mut partition.position;
-                    let reached = end_reached(&self.consumer, topic, *number).unwrap_or(0);
-                    *next = reached.min(end).max(*next);
-                    partition.drained_since = (*next >= partition.leader_end).then(Instant::now);
-                }
-                Some(Err(error)) => {
-                    failed = Some(error);
-                    break;
-                }
+    /// Halts the partitions that have ended or have spent their budget, and resumes those that are needed
+    /// again. librdkafka goes on after the last message that was taken from its queue.
+    fn choose_halted(&mut self, paused: &[bool]) -> Result<()> {
+        let (mut to_halt, mut to_resume) = (Vec::new(), Vec::new());
+        for (partition, &is_paused) in self.assigned.iter_mut().zip(paused) {
+            let halts = partition.position.has_ended()
+                || match partition.is_halted {
+                    true => is_paused || partition.held_bytes > self.held.share(),
+                    false => is_paused && self.held.is_spent(partition.held_bytes),
+                };
+            if halts != partition.is_halted {
+                self.empty_since = None;
+                (partition.is_halted, partition.drained_since) = (halts, None);
+                if halts { &mut to_halt } else { &mut to_resume }.push(&partition.position);
             }
         }
-        if !offsets.is_empty() {
-            (partition.is_idle, self.last_message) = (false, Instant::now());
+        let failed = |why| failure("cannot pause or resume the partitions", why);
+        if !to_halt.is_empty() {
+            self.consumer
+                .pause(&list(to_halt, |_| Offset::Invalid))
+                .map_err(failed)?;
         }
-        let next = partition.position.next;
-        if next > start {
+        if !to_resume.is_empty() {
+            self.consumer
+                .resume(&list(to_resume, |_| Offset::Invalid))
+                .map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Moves up to a batch's worth from librdkafka's queue to the partitions, and gives their indexes.
+    fn take(&mut self, paused: &[bool], mut wait: Duration) -> Result<Vec<usize>> {
+        let (mut touched, held_before) = (Vec::<usize>::new(), self.held.total);
+        for _ in 0..self.batch_size {
+            let Some(fetched) = self.queue.next(std::mem::take(&mut wait)) else { break };
+            let origin = fetched.origin();
+            let last = touched.last().copied().filter(|&last| self.assigned[last].is(origin));
+            let Some(at) = last.or_else(|| self.topics.index_of(origin)) else { continue };
+            let partition = &mut self.assigned[at];
+            if let Fetched::Notice(Notice { code, .. }) = fetched
+                && code != RDKafkaErrorCode::PartitionEOF
+            {
+                drop(fetched);
+                self.note_error(at, code)?;
+                break;
+            }
+            if last.is_none() {
+                self.topics.confirm(&partition.position.topic)?;
+                self.stalls.clear(at);
+                touched.push(at);
+            }
+            self.held.total -= partition.held_bytes;
+            match &fetched {
+                Fetched::Message(message) => partition.hold(message, self.batch_size),
+                Fetched::Notice(end) => partition.reach_end(end.offset),
+            }
+            self.held.total += partition.held_bytes;
+            // A buffer is up to twice as large as its contents.
+            if self.held.total - held_before >= 2 * MOST_BATCH_BYTES
+                || (paused[at] && self.held.is_spent(partition.held_bytes))
+            {
+                break;
+            }
+        }
+        Ok(touched)
+    }
+
+    fn note_error(&mut self, at: usize, code: RDKafkaErrorCode) -> Result<()> {
+        let position = &self.assigned[at].position;
+        if position.has_ended() {
+            return Ok(());
+        }
+        if is_unknown_topic(code) {
+            self.stalls.note(at, Cause::UnknownTopic);
+            return self.topics.mark_unknown(&position.topic);
+        }
+        if !is_lasting(code) {
+            self.stalls.note(at, Cause::Error(code));
+            return Ok(());
+        }
+        let action = format!("cannot read {} at offset {}", position.name(), position.next);
+        Err(match code {
+            RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange => {
+                failure(action, "the brokers no longer have it")
+            }
+            _ => failure(action, code),
+        })
+    }
+
+    /// Passes on the oldest batch of partition `at`.
+    fn release(&mut self, at: usize) {
+        let partition = &mut self.assigned[at];
+        self.held.total -= partition.held_bytes;
+        if let Some(HeldBatch { batch, offsets, next }) = partition.release() {
+            if !offsets.is_empty() {
+                (partition.is_idle, self.quiet_since) = (false, Instant::now());
+            }
             self.events
                 .push_back(FetchEvent::Messages { index: at, batch, offsets, next });
         }
-        let is_silent = self.is_connected
-            && partition
-                .drained_since
-                .zip(self.idle_after)
-                .is_some_and(|(since, after)| since.elapsed() >= after);
-        if (is_silent || partition.has_ended()) && !std::mem::replace(&mut partition.is_idle, true)
-        {
+        self.held.total += partition.held_bytes;
+        if partition.is_finished() && !std::mem::replace(&mut partition.is_idle, true) {
             self.events.push_back(FetchEvent::Idle(at));
         }
-        if partition.has_ended() {
-            // librdkafka would go on fetching until the queue is full. A failed pause does no harm.
-            let _ = self.consumer.pause(&list([&partition.position], |_| Offset::Invalid));
-        }
-        match failed {
-            Some(error) if is_lasting(&error) => Err(explain(&error, &partition.position)),
-            _ => Ok(()),
-        }
     }
 
-    /// Polls the consumer's main queue for errors and statistics. The statistics give each partition's
-    /// end, and show whether its broker is up.
-    fn serve_client(&mut self) -> Result<()> {
-        while let Some(event) = self.consumer.poll(Duration::ZERO) {
-            match event {
-                Ok(_) => {
-                    return Err(failure(
-                        "cannot read from Kafka",
-                        "a message has bypassed its partition's queue",
-                    ));
-                }
-                Err(error) if is_lasting(&error) => {
-                    return Err(failure("cannot read from Kafka", error));
-                }
-                Err(error)
-                    if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) =>
-                {
-                    self.is_connected = false
-                }
-                Err(_) => {}
+    /// Marks a partition idle once it has been silent for long enough, and its leader confirms that.
+    fn find_idle(&mut self) {
+        let Some(idle_after) = self.idle_after else { return };
+        let now = Instant::now();
+        let is_silent = |at: usize, partition: &FetchedPartition| {
+            !partition.is_idle
+                && partition.drained_since.is_some_and(|since| now - since >= idle_after)
+                && !partition.holds_any()
+                && !self.stalls.is_failing(at)
+        };
+        for PartitionEnd { index, fetched, end } in self.silence.answer() {
+            let partition = &mut self.assigned[index];
+            if !is_silent(index, partition) || fetched != partition.position.next {
+                continue;
+            }
+            if end > fetched {
+                partition.expect_up_to(end);
+            } else {
+                partition.is_idle = true;
+                self.events.push_back(FetchEvent::Idle(index));
             }
         }
-        let mut latest = self.consumer.context().latest();
-        if let Some(why) = &latest.auth_error {
-            return Err(failure("Kafka has refused the credentials", why));
-        }
-        let Some(statistics) = latest.statistics.take() else { return Ok(()) };
-        let mut table = self.table.lock();
-        let mut is_connected = true;
-        for (at, partition) in self
+        let silent = self
             .assigned
-            .iter_mut()
+            .iter()
             .enumerate()
-            .filter(|(_, partition)| !partition.has_ended())
-        {
-            let (end, is_up) = partition_status(&statistics, &partition.position);
-            partition.position.end.or(end).inspect(|&end| table.set_end(at, end));
-            if !is_up || !self.is_connected {
-                partition.drained_since = partition.drained_since.map(|_| Instant::now());
+            .filter(|&(at, its)| is_silent(at, its));
+        self.silence
+            .ask(silent.map(|(at, partition)| (at, &partition.position)));
+    }
+
+    /// Takes the consumer's news. Its statistics give each partition's end, and show which are failing.
+    fn watch_brokers(&mut self) -> Result<()> {
+        let mut latest = self.consumer.context().latest();
+        if let Some(why) = &latest.fatal_error {
+            return Err(failure("cannot read from Kafka", why));
+        }
+        let refusal = latest
+            .auth_error
+            .take()
+            .map(|why| format!("it refuses the credentials: {why}"));
+        let other = latest.certificate_error.take().or(latest.connection_error.take());
+        self.stalls.connection_error = refusal.or(other).or(self.stalls.connection_error.take());
+        let (statistics, has_lost_all) =
+            (latest.statistics.take(), std::mem::take(&mut latest.has_lost_all_brokers));
+        drop(latest);
+
+        if statistics.is_some() || has_lost_all {
+            let is_starved = self
+                .empty_since
+                .is_some_and(|since| since.elapsed() > self.longest_fetch);
+            for (at, partition) in self.assigned.iter().enumerate() {
+                let FetchedPartition { position, is_halted, drained_since, .. } = partition;
+                let end = match &statistics {
+                    _ if *is_halted => Ok(None),
+                    _ if self.topics.is_unknown(&position.topic) => Err(Cause::UnknownTopic),
+                    Some(statistics) => diagnose(statistics, position, self.longest_fetch),
+                    None => Err(Cause::BrokerDown),
+                };
+                let is_owed = is_starved && drained_since.is_none() && !is_halted;
+                self.stalls
+                    .update(at, end.err().or(is_owed.then_some(Cause::NoProgress)));
+                if let Ok(Some(end)) = end {
+                    self.reader.table.lock().set_end(at, position.end.unwrap_or(end));
+                }
             }
-            is_connected &= is_up;
         }
-        match (latest.connection_error.take(), is_connected) {
-            (Some(why), false) => tracing::warn!("cannot reach Kafka, and will keep trying: {why}"),
-            (_, true) if !self.is_connected => self.last_message = Instant::now(),
-            _ => {}
+        if self.ticked.elapsed() >= TICK {
+            self.topics.check_unknown()?;
+            self.report_stalls();
+            self.events.push_back(FetchEvent::Tick);
+            self.ticked = Instant::now();
         }
-        self.is_connected = is_connected;
-        self.events.push_back(FetchEvent::Tick);
+        if self.stalls.is_any_failing() {
+            self.quiet_since = Instant::now();
+        }
         Ok(())
     }
 
-    /// Fails if a topic has been replaced. librdkafka would keep its offsets, and skip the new topic's
-    /// first messages. If the brokers do not answer, the next check or restore will notice.
-    fn check_ids(&self) -> Result<()> {
-        for (name, KnownTopic { id, .. }) in self.topics.iter().filter(|(_, own)| own.id.is_some())
-        {
-            if let Ok(now @ Some(_)) = topic_id(self.consumer.client(), name, METADATA_TIMEOUT)
-                && now != *id
-            {
-                return Err(failure(
-                    format_args!("cannot read the topic {name:?}"),
-                    "it has been replaced by another of the same name, whose first messages would \
-                     be missed",
-                ));
+    /// Tells the user, and has time wait for the stalled partitions. Their silence starts anew.
+    fn report_stalls(&mut self) {
+        self.stalls.report(&self.assigned);
+        for at in self.stalls.stalled() {
+            let partition = &mut self.assigned[at];
+            partition.drained_since = partition.drained_since.map(|_| Instant::now());
+            if !partition.position.has_ended() && std::mem::take(&mut partition.is_idle) {
+                self.events.push_back(FetchEvent::Stalled(at));
             }
         }
-        Ok(())
     }
 
-    /// Starts to read any partitions that have been added. If the brokers do not answer, a later call
-    /// will find them.
+    /// Looks for replaced topics and new partitions, if that is due and the brokers are likely to answer.
     fn discover(&mut self) -> Result<()> {
-        let mut added = Vec::new();
-        for (name, known) in &self.topics {
-            let count = partitions(self.consumer.client(), name, METADATA_TIMEOUT).unwrap_or(0);
-            added.extend(
-                (known.partitions..count).map(|at| {
-                    (PartitionOffset::new(name, known.id, at, self.source.gives_keys()), 0)
-                }),
-            );
+        if self.discovered.elapsed() < self.discover_every || self.stalls.is_any_failing() {
+            return Ok(());
         }
+        self.topics.check_ids()?;
+        let added = match self.source.is_bounded {
+            true => Vec::new(),
+            false => self.topics.new_partitions(self.source.gives_keys()),
+        };
+        self.discovered = Instant::now();
         if added.is_empty() {
             return Ok(());
         }
-        let positions = added.iter().map(|(position, _)| position);
-        let own = positions.filter(|position| self.source.is_in_share(self.share, position));
+        let own = added
+            .iter()
+            .filter(|position| self.source.is_in_share(self.share, position));
         self.events.extend(own.cloned().map(FetchEvent::Added));
-        self.assign(added)
-    }
-}
-
-#[inline]
-fn copy(message: &BorrowedMessage<'_>, batch: &mut MessageBatch) {
-    let first = batch.headers.len();
-    for header in message.headers().iter().flat_map(|headers| headers.iter()) {
-        let pair = (batch.keep(Some(header.key.as_bytes())), batch.keep(header.value));
-        batch.headers.push(pair);
-    }
-    let (key, value) = (batch.keep(message.key()), batch.keep(message.payload()));
-    let time = message.timestamp().to_millis().map(Timestamp::from_millis);
-    batch
-        .entries
-        .push(MessageEntry(key, value, first..batch.headers.len(), time));
-}
-
-/// A partition's last stable offset, and whether the broker that it is read from is connected.
-fn partition_status(statistics: &Statistics, position: &PartitionOffset) -> (Option<i64>, bool) {
-    let Some(partition) = statistics
-        .topics
-        .get(&position.topic)
-        .and_then(|topic| topic.partitions.get(&position.partition))
-    else {
-        return (None, false);
-    };
-    let is_up = statistics
-        .brokers
-        .values()
-        .any(|broker| broker.nodeid == partition.broker && broker.state == "UP");
-    (Some(partition.ls_offset).filter(|&end| end >= 0), is_up)
-}
-
-fn explain(error: &KafkaError, position: &PartitionOffset) -> Error {
-    let action = format!("cannot read {} at offset {}", position.name(), position.next);
-    match error.rdkafka_error_code() {
-        Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {
-            failure(action, "the brokers no longer have it")
-        }
-        _ => failure(action, error),
+        self.assign(added.into_iter().map(|position| (position, 0)).collect())
     }
 }

@@ -6,40 +6,59 @@
 // - `source` is the builder that users call.
 // - `plan` finds the partitions and where to start in each. After a restore, `resume` checks the saved
 //   offsets against the brokers, and `topic_id` tells whether a topic has been replaced.
-// - `fetch` reads the partitions on a thread of its own.
+// - `fetch` reads the partitions on a thread of its own. It sorts the messages of one `queue` into the
+//   batches of each `partition`, within a `budget`. It watches for changed `topics`, for `stalls`, and
+//   for the `silence` that makes a partition idle.
 // - `reader` hands the fetched batches to the workers, where `decoder` makes records of them.
 // - `commits` tells the consumer group how far the job has got.
 //
 // A sink:
 // - `sink` is the builder that users call, and encodes each row as a message.
-// - `writer` produces the messages as they come, unless the sink is exactly-once.
+// - `writer` gives the messages to its `producer` as they come, unless the sink is exactly-once.
+// - `limits` refuses the rows that the topic would reject.
 // - `transactions` holds an exactly-once sink's messages back until a checkpoint has stored them.
+// - `publisher` then sends them in a transaction.
 // - `markers` is the topic that records which transactions were committed, and `scan` reads it.
 // - `recovery` tells from the markers whether a restored checkpoint's messages were published.
 //
-// Both use `client` and `security` to make their clients, and `batch` to hold messages.
+// Both hold messages in a `batch`, and make each `client` from the user's `properties`, once `security`
+// has checked those. A client's `service` thread collects its `events`, and renews its `oauth` token.
 
 #[cfg(not(unix))]
 compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
 
 mod batch;
+mod budget;
 mod client;
 mod commits;
 mod decoder;
+mod events;
 mod fetch;
+mod limits;
 mod markers;
+mod oauth;
+mod partition;
 mod plan;
+mod producer;
+mod properties;
+mod publisher;
+mod queue;
 mod reader;
 mod recovery;
 mod resume;
 mod scan;
 mod security;
+mod service;
+mod silence;
 mod sink;
 mod source;
+mod stalls;
 mod topic_id;
+mod topics;
 mod transactions;
 mod writer;
 
 pub use batch::Message;
+pub use oauth::OAuthToken;
 pub use sink::{KafkaSink, KafkaTopic, kafka_sink};
 pub use source::{KafkaSource, KafkaTopics, Start, kafka_source};

@@ -1,16 +1,18 @@
 //! The topic in which exactly-once sinks note their transactions. Each marker is a message in
 //! partition 0, whose key is the sink's transactional id.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::Message;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::Result;
 
-use crate::client::{ClientEvents, ClientRole, ClientSettings, failure};
+use crate::client::{ClientRole, ClientSettings, failure, keep_asking};
+use crate::limits::topic_config;
 use crate::scan::Scanner;
+use crate::service::KafkaAdmin;
 
 /// How long to wait for a transaction to be settled: librdkafka's default timeout of 60 s for one, and
 /// some time for the broker to notice.
@@ -23,7 +25,7 @@ const REPLICAS: usize = 3;
 pub(crate) struct MarkerTopic<'s> {
     name: &'s str,
     settings: &'s ClientSettings,
-    admin: AdminClient<ClientEvents>,
+    admin: Arc<KafkaAdmin>,
     timeout: Duration,
 }
 
@@ -41,37 +43,37 @@ impl<'s> MarkerTopic<'s> {
         Ok(Self { name, settings, admin, timeout: settings.timeout()? })
     }
 
-    fn options(&self) -> AdminOptions {
-        AdminOptions::new().request_timeout(Some(self.timeout))
-    }
-
-    /// Creates the topic, compacted and with one partition. Another sink may have been quicker, which is
-    /// fine.
-    pub(crate) fn create(&self) -> Result<()> {
+    /// Creates the topic, compacted and with one partition. Gives `false` if it exists after all, as
+    /// when another sink has been quicker.
+    pub(crate) fn create(&self) -> Result<bool> {
         let name = self.name;
-        let failed = |why: String| {
-            let action =
-                format!("cannot create the topic {name:?}, which must exist and be compacted");
-            failure(action, why)
-        };
-        let metadata = self.admin.inner().fetch_metadata(Some(name), self.timeout);
-        let brokers = metadata.map_err(|why| failed(why.to_string()))?.brokers().len();
-        let replicas = TopicReplication::Fixed(brokers.min(REPLICAS) as i32);
-        let new = NewTopic::new(name, 1, replicas).set("cleanup.policy", "compact");
-        let options = self.options().operation_timeout(Some(self.timeout));
-        let outcome = pollster::block_on(self.admin.create_topics([&new], &options));
-        match outcome.map_err(|why| failed(why.to_string()))?.pop() {
-            Some(Err((_, why))) if why != RDKafkaErrorCode::TopicAlreadyExists => {
-                Err(failed(why.to_string()))
+        let create = |wait| {
+            let metadata = self.admin.inner().fetch_metadata(Some(name), wait);
+            let brokers = metadata.map_err(|why| why.to_string())?.brokers().len();
+            let replicas = TopicReplication::Fixed(brokers.min(REPLICAS) as i32);
+            let new = NewTopic::new(name, 1, replicas).set("cleanup.policy", "compact");
+            let options = AdminOptions::new()
+                .request_timeout(Some(wait))
+                .operation_timeout(Some(wait));
+            let outcome = pollster::block_on(self.admin.create_topics([&new], &options));
+            match outcome.map_err(|why| why.to_string())?.pop() {
+                Some(Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(false),
+                Some(Err((_, why))) => Err(why.to_string()),
+                _ => Ok(true),
             }
-            _ => Ok(()),
-        }
+        };
+        keep_asking(self.timeout, create).map_err(|why| {
+            failure(
+                format!("cannot create the topic {name:?}, which must exist and be compacted"),
+                why,
+            )
+        })
     }
 
     /// Refuses a topic whose cleanup policy would delete markers, and warns if it has few replicas.
     pub(crate) fn check(&self) -> Result<()> {
         let name = self.name;
-        match self.cleanup_policy() {
+        match topic_config(&self.admin, name, self.timeout).remove("cleanup.policy") {
             Some(policy) if policy.trim() == "compact" => {}
             Some(policy) => {
                 return Err(Error::invalid(format!(
@@ -95,12 +97,6 @@ impl<'s> MarkerTopic<'s> {
         Ok(())
     }
 
-    fn cleanup_policy(&self) -> Option<String> {
-        let topic = ResourceSpecifier::Topic(self.name);
-        let described = pollster::block_on(self.admin.describe_configs([&topic], &self.options()));
-        described.ok()?.pop()?.ok()?.get("cleanup.policy")?.value.clone()
-    }
-
     fn replicas(&self) -> Option<usize> {
         let metadata = self
             .admin
@@ -118,20 +114,27 @@ impl<'s> MarkerTopic<'s> {
             > 0)
     }
 
+    /// The offset and the value of the last marker of the transactional id `id`, committed or not.
+    pub(crate) fn last_written(&self, id: &str) -> Result<Option<(i64, String)>> {
+        let mut last = None;
+        Scanner::new(self.settings, self.name, "read_uncommitted")?.each(0, |message| {
+            if message.key() == Some(id.as_bytes()) {
+                let marker = String::from_utf8_lossy(message.value().unwrap_or_default());
+                last = Some((message.offset(), marker.into()));
+            }
+        })?;
+        Ok(last)
+    }
+
     /// Reads the committed markers of the transactional id `id`. The earlier producer with that id must
     /// have been fenced, so that its last transaction is settled.
     pub(crate) fn history(&self, id: &str, wanted: Option<&str>) -> Result<MarkerHistory> {
         // Another sink's open transaction hides all that follows its first message from a committed read.
         // So find this sink's last marker by an uncommitted read, and wait only until that is visible.
         // Waiting for later transactions could hang, as their sinks may be opened only after this one.
-        let (mut written, started) = (None, Instant::now());
-        Scanner::new(self.settings, self.name, "read_uncommitted")?.each(0, |message| {
-            if message.key() == Some(id.as_bytes()) {
-                written = Some(message.offset());
-            }
-        })?;
+        let started = Instant::now();
         let mut history = MarkerHistory::default();
-        let Some(written) = written else { return Ok(history) };
+        let Some((written, _)) = self.last_written(id)? else { return Ok(history) };
         let committed = Scanner::new(self.settings, self.name, "read_committed")?;
         while committed.range(0)?.1 <= written {
             if started.elapsed() > TRANSACTION_TIMEOUT {
@@ -141,7 +144,7 @@ impl<'s> MarkerTopic<'s> {
         }
         committed.each(0, |message| {
             if message.key() == Some(id.as_bytes()) {
-                history.last = message.payload().map(|text| String::from_utf8_lossy(text).into());
+                history.last = message.value().map(|text| String::from_utf8_lossy(text).into());
                 history.has_wanted |= wanted.is_some() && history.last.as_deref() == wanted;
             }
         })?;

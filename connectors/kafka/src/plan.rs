@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 use streamdsl_runtime::connector::{Result, Share, TableUse};
 use streamdsl_runtime::{Error, ErrorKind};
 
-use crate::client::{ClientEvents, ClientRole, failure};
+use crate::budget::{self, FEW_PARTITIONS};
+use crate::client::{ClientRole, failure, keep_asking};
 use crate::resume::{LivePartition, RestoredOffsets};
+use crate::service::KafkaConsumer;
 use crate::topic_id::{TopicId, topic_id};
 use crate::{KafkaTopics, Start};
 
@@ -72,7 +75,7 @@ impl KafkaTopics {
 
 /// Where a source is to start, with a consumer that has reached the brokers but has no partitions yet.
 pub(crate) struct ReadPlan {
-    pub(crate) consumer: BaseConsumer<ClientEvents>,
+    pub(crate) consumer: Arc<KafkaConsumer>,
     /// The starting position in every partition, including those that other processes read.
     pub(crate) positions: Vec<PartitionOffset>,
     /// The present end offset of each partition in `positions`.
@@ -96,27 +99,7 @@ impl ReadPlan {
         if *start == Start::Committed && group.is_none() {
             return Err(Error::invalid("`Start::Committed` needs a `group`"));
         }
-        let consumer: BaseConsumer<ClientEvents> = settings.client(ClientRole {
-            // Each partition has a queue of its own, so a small one keeps memory low.
-            defaults: &[
-                ("queued.max.messages.kbytes", "2048"),
-                ("queued.min.messages", "20000"),
-                ("fetch.queue.backoff.ms", "2"),
-                ("fetch.wait.max.ms", "100"),
-                ("statistics.interval.ms", "1000"),
-                ("check.crcs", "true"),
-                ("isolation.level", "read_committed"),
-            ],
-            // librdkafka assigns nothing without a group, even one that is never used.
-            fixed: &[
-                ("group.id", group.as_deref().unwrap_or("streamdsl")),
-                ("enable.auto.commit", "false"),
-                ("enable.auto.offset.store", "false"),
-                ("enable.partition.eof", "true"),
-                ("auto.offset.reset", "error"),
-            ],
-        })?;
-
+        let mut consumer = new_consumer(source, group.as_deref(), FEW_PARTITIONS)?;
         restored
             .iter()
             .try_for_each(|restored| restored.check_topics(topics))?;
@@ -147,16 +130,38 @@ impl ReadPlan {
         restored
             .iter()
             .try_for_each(|restored| restored.check_end(&positions))?;
+        // The properties that depend on the number of partitions cannot be changed on a client.
+        if found.len() > FEW_PARTITIONS {
+            consumer = new_consumer(source, group.as_deref(), found.len())?;
+        }
         let ends = found.iter().map(|found| found.last).collect();
         Ok(Self { consumer, positions, ends, commits: group.is_some() })
     }
 }
 
-/// Asks the brokers for all partitions and their ranges of offsets. The result is grouped by topic.
-fn find_partitions(
+fn new_consumer(
     source: &KafkaTopics,
-    consumer: &BaseConsumer<ClientEvents>,
-) -> Result<Vec<LivePartition>> {
+    group: Option<&str>,
+    partitions: usize,
+) -> Result<Arc<KafkaConsumer>> {
+    let budget = budget::properties(partitions, &source.settings.properties()?);
+    let mut defaults = vec![("check.crcs", "true"), ("isolation.level", "read_committed")];
+    defaults.extend(budget.iter().map(|(name, value)| (*name, &**value)));
+    source.settings.client(ClientRole {
+        defaults: &defaults,
+        // librdkafka assigns nothing without a group, even one that is never used.
+        fixed: &[
+            ("group.id", group.unwrap_or("streamdsl")),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("enable.partition.eof", "true"),
+            ("auto.offset.reset", "error"),
+        ],
+    })
+}
+
+/// Asks the brokers for all partitions and their ranges of offsets. The result is grouped by topic.
+fn find_partitions(source: &KafkaTopics, consumer: &KafkaConsumer) -> Result<Vec<LivePartition>> {
     let KafkaTopics { settings, topics, .. } = source;
     let (timeout, mut positions) = (settings.timeout()?, Vec::new());
     for (_, topic) in topics
@@ -164,12 +169,10 @@ fn find_partitions(
         .enumerate()
         .filter(|(at, topic)| !topics[..*at].contains(topic))
     {
-        // With no time to wait, a poll would end at the first event, which may be a log line.
-        let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
-        let count = settings.require_topic(consumer.client(), topic, poll)?;
-        let id = topic_id(consumer.client(), topic, timeout).map_err(|why| {
-            failure(format_args!("cannot get the id of the topic {topic:?}"), why)
-        })?;
+        let count = settings.require_topic(consumer.client(), topic)?;
+        let id = keep_asking(timeout, |wait| topic_id(consumer.client(), topic, wait)).map_err(
+            |why| failure(format_args!("cannot get the id of the topic {topic:?}"), why),
+        )?;
         positions
             .extend((0..count).map(|at| PartitionOffset::new(topic, id, at, source.gives_keys())));
     }
@@ -188,7 +191,7 @@ fn find_partitions(
 /// The positions that the source's `Start` chooses in one topic, for which no checkpoint has offsets.
 fn first_positions(
     source: &KafkaTopics,
-    consumer: &BaseConsumer<ClientEvents>,
+    consumer: &KafkaConsumer,
     partitions: &[LivePartition],
 ) -> Result<Vec<PartitionOffset>> {
     let mut positions = Vec::from_iter(partitions.iter().map(|found| found.position.clone()));
@@ -240,25 +243,34 @@ pub(crate) fn list<'p>(
     list
 }
 
-/// Asks the brokers for one offset of each partition. `what` chooses it: `Beginning`, `End`, `Stored` for
-/// the group's offset, or `Offset(millis)` for the first message at or after that time.
+/// Like `ask_offsets`, but it outlasts an election.
 fn offsets(
-    consumer: &BaseConsumer<ClientEvents>,
+    consumer: &KafkaConsumer,
     positions: &[PartitionOffset],
     what: Offset,
     timeout: Duration,
 ) -> Result<Vec<Option<i64>>> {
-    let failed = |why| failure("cannot get the partitions' offsets", why);
+    keep_asking(timeout, |wait| ask_offsets(consumer, positions, what, wait))
+        .map_err(|why| failure("cannot get the partitions' offsets", why))
+}
+
+/// Asks the brokers once for one offset of each partition. `what` chooses it: `Beginning`, `End`, `Stored`
+/// for the group's offset, or `Offset(millis)` for the first message at or after that time.
+pub(crate) fn ask_offsets(
+    consumer: &KafkaConsumer,
+    positions: &[PartitionOffset],
+    what: Offset,
+    timeout: Duration,
+) -> KafkaResult<Vec<Option<i64>>> {
     let answer = match what {
         Offset::Stored => consumer.committed_offsets(list(positions, |_| Offset::Invalid), timeout),
         _ => consumer.offsets_for_times(list(positions, |_| what), timeout),
-    };
-    let answer = answer.map_err(failed)?;
+    }?;
     let offset = |position: &PartitionOffset| {
         let Some(found) = answer.find_partition(&position.topic, position.partition) else {
             return Ok(None);
         };
-        found.error().map_err(failed)?;
+        found.error()?;
         Ok(found.offset().to_raw().filter(|&offset| offset >= 0))
     };
     positions.iter().map(offset).collect()

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use streamdsl_runtime::connector::{
-    Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, OpenContext, Partitions, Poll,
-    RestoreContext, Result, Share, SplitReader, StepLoad, Unit,
+    Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, Obstacle, OpenContext, Partitions,
+    Poll, RestoreContext, Result, Share, SplitReader, StepLoad, Unit,
 };
 use streamdsl_runtime::{Error, Position};
 
 use crate::batch::{MessageBatch, MessageEntry};
 use crate::commits::OffsetCommitter;
-use crate::fetch::{FetchEvent, Fetcher};
+use crate::fetch::{FetchEvent, Fetcher, ReaderLink};
 use crate::plan::{PartitionOffset, ReadPlan};
 use crate::resume::{RestoredOffsets, check_nothing_new};
 use crate::{KafkaTopics, Start};
@@ -27,6 +27,8 @@ pub struct KafkaReader {
     waiting: VecDeque<FetchEvent>,
     /// The table of this process's partitions, shared with the engine, which keeps their watermarks.
     partitions: Arc<Partitions>,
+    /// Where the fetcher says which partitions it cannot read.
+    obstacle: Arc<Obstacle>,
     /// The fetcher holds a weak reference to this, and ends once the reader is dropped.
     alive: Arc<()>,
     /// The position in each of this process's partitions, after the last batch that went to a worker.
@@ -59,6 +61,7 @@ impl KafkaReader {
             feed: None,
             waiting: VecDeque::new(),
             partitions: Arc::default(),
+            obstacle: Arc::default(),
             alive: Arc::default(),
             positions: Vec::new(),
             backlog: Vec::new(),
@@ -101,6 +104,7 @@ impl KafkaReader {
             match event {
                 FetchEvent::Added(position) => self.add(position),
                 FetchEvent::Idle(index) => self.partitions.lock().mark_idle(index),
+                FetchEvent::Stalled(index) => self.partitions.lock().mark_active(index),
                 FetchEvent::Quiet(span) => self.partitions.lock().set_quiet(span),
                 FetchEvent::Tick => {}
                 // Halving copies each message only a few times, however small the steps are.
@@ -157,6 +161,10 @@ impl SplitReader for KafkaReader {
 
     fn partitions(&self) -> Option<Arc<Partitions>> {
         Some(self.partitions.clone())
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        Some(self.obstacle.clone())
     }
 
     fn partition(chunk: &KafkaChunk) -> usize {
@@ -234,16 +242,15 @@ impl SplitReader for KafkaReader {
         }
         let others = (0..processes).filter(|&other| other != process);
         self.partitions.lock().expect_processes(others);
-        let consumer = Arc::new(consumer);
         self.committer =
             commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
-        let mut fetcher = Fetcher::new(
-            consumer,
-            &self.source,
-            all.into_iter().zip(ends).collect(),
-            (self.partitions.clone(), Arc::downgrade(&self.alive)),
-            context,
-        )?;
+        let link = ReaderLink {
+            table: self.partitions.clone(),
+            obstacle: self.obstacle.clone(),
+            alive: Arc::downgrade(&self.alive),
+        };
+        let all = all.into_iter().zip(ends).collect();
+        let mut fetcher = Fetcher::new(consumer, &self.source, all, link, context)?;
         self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
         Ok(())
     }

@@ -9,17 +9,15 @@
 //! | Another | Another run has published since, so the job refuses to start. |
 //! | None | The markers are lost, so the job refuses to start if there are rows in doubt. |
 
-use rdkafka::Message;
 use rdkafka::producer::Producer;
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::{Result, refusal};
 
 use crate::batch::MessageEntry;
-use crate::client::ClientSettings;
 use crate::markers::{MarkerHistory, MarkerTopic};
+use crate::producer::TopicProducer;
 use crate::scan::Scanner;
 use crate::transactions::Transaction;
-use crate::writer::TopicProducer;
 
 /// Why the markers cannot tell whether a checkpoint's rows have been published.
 pub(crate) enum Doubt {
@@ -38,7 +36,7 @@ impl Transaction {
         id: &str,
         history: &MarkerHistory,
         markers: &MarkerTopic<'_>,
-        (output, settings): (&TopicProducer, &ClientSettings),
+        output: &TopicProducer,
     ) -> Result<bool> {
         let has_rows = self.rows() > 0;
         match (&history.last, &self.previous) {
@@ -53,7 +51,7 @@ impl Transaction {
             (Some(_), None) if history.has_wanted => Err(self.refuse(id, Doubt::OtherMarker)),
             (Some(_), None) => Ok(true),
             // Version 1 wrote no initial marker either, so none exists if its first transaction failed.
-            (None, None) if markers.has_expired_any()? || self.may_be_in(output, settings) => {
+            (None, None) if markers.has_expired_any()? || self.may_be_in(output) => {
                 Err(self.refuse(id, Doubt::NoMarker))
             }
             (None, None) => Ok(true),
@@ -62,21 +60,21 @@ impl Transaction {
 
     /// Whether the output topic has a message with the key and value of this transaction's last. Also
     /// `true` if the topic cannot be read.
-    fn may_be_in(&self, output: &TopicProducer, settings: &ClientSettings) -> bool {
+    fn may_be_in(&self, output: &TopicProducer) -> bool {
+        let settings = &output.settings;
         let last = self
             .batches
             .last()
             .and_then(|batch| Some((batch, batch.entries.last()?)));
         let Some((batch, MessageEntry(key, value, ..))) = last else { return false };
         let search = || -> Result<bool> {
-            let partitions =
-                settings.require_topic(output.producer.client(), &output.topic, || {})?;
+            let partitions = settings.require_topic(output.client().client(), &output.topic)?;
             let scanner = Scanner::new(settings, &output.topic, "read_committed")?;
             let mut is_found = false;
             for partition in 0..partitions {
                 scanner.each(partition, |message| {
                     is_found |=
-                        (message.key(), message.payload()) == (batch.get(key), batch.get(value))
+                        (message.key(), message.value()) == (batch.get(key), batch.get(value))
                 })?;
             }
             Ok(is_found)

@@ -1,19 +1,21 @@
 //! Reads a partition once, from its beginning to its present end. A sink does so when it recovers.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::Result;
 
-use crate::client::{ClientEvents, ClientRole, ClientSettings, end_reached, failure, is_lasting};
+use crate::client::{ClientRole, ClientSettings, failure, is_lasting, keep_asking};
+use crate::queue::{Fetched, FetchedMessage, MessageQueue, Notice};
+use crate::service::KafkaConsumer;
 
 /// A consumer for one-off reads of a topic. It commits no offsets.
 pub(crate) struct Scanner<'t> {
-    consumer: BaseConsumer<ClientEvents>,
+    consumer: Arc<KafkaConsumer>,
     topic: &'t str,
     timeout: Duration,
 }
@@ -37,32 +39,40 @@ impl<'t> Scanner<'t> {
 
     /// The partition's first offset and its end, as its leader has them.
     pub(crate) fn range(&self, partition: i32) -> Result<(i64, i64)> {
-        let range = self.consumer.fetch_watermarks(self.topic, partition, self.timeout);
-        range.map_err(|why| self.failed(why))
+        let ask = |wait| self.consumer.fetch_watermarks(self.topic, partition, wait);
+        keep_asking(self.timeout, ask).map_err(|why| self.failed(why))
     }
 
     /// Calls `visit` with each message of the partition, up to the end that it has now.
     pub(crate) fn each(
         &self,
         partition: i32,
-        mut visit: impl FnMut(&BorrowedMessage<'_>),
+        mut visit: impl FnMut(&FetchedMessage<'_>),
     ) -> Result<()> {
         let (mut next, end) = self.range(partition)?;
+        let queue = MessageQueue::new(self.consumer.clone());
+        queue
+            .attach(self.topic, partition)
+            .ok_or_else(|| self.failed("it has no queue"))?;
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(self.topic, partition, Offset::Beginning)
             .and_then(|()| self.consumer.assign(&list))
             .map_err(|why| self.failed(why))?;
         let mut deadline = Instant::now() + self.timeout;
         while next < end {
-            match self.consumer.poll(deadline.saturating_duration_since(Instant::now())) {
-                Some(Ok(message)) => {
+            match queue.next(deadline.saturating_duration_since(Instant::now())) {
+                Some(Fetched::Message(message)) => {
                     visit(&message);
                     (next, deadline) = (message.offset() + 1, Instant::now() + self.timeout);
                 }
-                Some(Err(KafkaError::PartitionEOF(_))) => {
-                    next = end_reached(&self.consumer, self.topic, partition).unwrap_or(next)
+                Some(Fetched::Notice(Notice {
+                    code: RDKafkaErrorCode::PartitionEOF,
+                    offset,
+                    ..
+                })) => next = offset,
+                Some(Fetched::Notice(Notice { code, .. })) if is_lasting(code) => {
+                    return Err(self.failed(code));
                 }
-                Some(Err(why)) if is_lasting(&why) => return Err(self.failed(why)),
                 // Other errors are waited out, since a fetch needs neither the group nor every broker.
                 _ if Instant::now() < deadline => {}
                 _ => {

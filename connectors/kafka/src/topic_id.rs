@@ -1,5 +1,5 @@
 //! A topic's id, which tells it from an earlier topic of the same name. The `rdkafka` crate has no
-//! call for it, so this file holds our only raw calls to librdkafka.
+//! call for it, so this file calls librdkafka directly.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char};
@@ -9,7 +9,7 @@ use rdkafka::bindings as c;
 use rdkafka::client::Client;
 use serde::{Deserialize, Serialize};
 
-use crate::client::ClientEvents;
+use crate::events::ClientEvents;
 
 /// The two halves of a UUID.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,16 +8,18 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rdkafka::producer::{BaseRecord, Producer};
+use rdkafka::producer::Producer;
 use serde::{Deserialize, Serialize};
-use streamdsl_runtime::connector::{Committer, Prepared, Result, Saved, Section, refusal};
+use streamdsl_runtime::Error;
+use streamdsl_runtime::connector::{Prepared, RestoreContext, Result, Saved, Section, refusal};
 
 use crate::KafkaTopic;
 use crate::batch::MessageBatch;
-use crate::client::ClientSettings;
-use crate::markers::{MarkerHistory, MarkerTopic, TRANSACTION_TIMEOUT};
+use crate::limits::TopicLimits;
+use crate::markers::{MarkerHistory, MarkerTopic};
+use crate::producer::TopicProducer;
+use crate::publisher::Publisher;
 use crate::recovery::Doubt;
-use crate::writer::TopicProducer;
 
 /// Once this many bytes are staged, the sink asks for an early checkpoint.
 const MOST_STAGED: usize = 16 << 20;
@@ -36,6 +38,8 @@ pub(crate) struct Transactions {
     staged_bytes: usize,
     /// The checkpoint's transaction, until the sink is opened.
     restored: Option<Transaction>,
+    /// Why its rows may not be dropped, unless the user has agreed to drop those that Kafka would reject.
+    objection: Option<Error>,
 }
 
 /// The messages between two checkpoints, as the later one stores them. Its field names must not change.
@@ -65,7 +69,7 @@ impl Transactions {
             [sink.transactional_id.as_ref()?, &sink.marker_topic, &sink.topic].map(String::clone);
         let id = names[0].clone();
         let (last_marker, staged, restored) = Default::default();
-        Some(Self { names, id, last_marker, staged, staged_bytes: 0, restored })
+        Some(Self { names, id, last_marker, staged, staged_bytes: 0, restored, objection: None })
     }
 
     /// Sets this process's transactional id, and gives it. Processes that shared an id would fence each
@@ -77,7 +81,11 @@ impl Transactions {
         &self.id
     }
 
-    pub(crate) fn restore(&mut self, section: &Section) -> Result<()> {
+    pub(crate) fn restore(
+        &mut self,
+        section: &Section,
+        context: &RestoreContext<'_>,
+    ) -> Result<()> {
         let restored: Transaction = section.only()?;
         if restored.names != self.names {
             let [id, markers, topic] = &restored.names;
@@ -91,47 +99,67 @@ impl Transactions {
                  {markers:?}. To change any of those,{first} drop this state with `--drop-state`"
             )));
         }
+        // Only `recover` can tell whether there are such rows, and whether they are still to be published.
+        if restored.rows() > 0 {
+            let change = "The job cannot go on while its checkpoint holds a row that Kafka rejects";
+            self.objection = context.require_consent(change, "drop any such row").err();
+        }
         self.restored = Some(restored);
         Ok(())
     }
 
     /// Fences any earlier producer, which settles that producer's open transaction. Then publishes the
     /// restored checkpoint's messages, unless the markers show that they are published already.
-    pub(crate) fn recover(
-        &mut self,
-        output: &Arc<TopicProducer>,
-        settings: &ClientSettings,
-    ) -> Result<()> {
+    pub(crate) fn recover(&mut self, output: &Arc<TopicProducer>) -> Result<()> {
         let (id, name, restored) = (&self.id, &self.names[1], self.restored.take());
-        let exists = settings.find_topic(output.producer.client(), name, || {})?.is_some();
-        let markers = MarkerTopic::new(name, settings)?;
-        match &restored {
-            _ if exists => {}
-            Some(restored) if restored.rows() > 0 => {
+        let with_rows = restored.as_ref().filter(|restored| restored.rows() > 0);
+        let (producer, settings) = (output.client(), &output.settings);
+        let (client, markers) = (producer.client(), MarkerTopic::new(name, settings)?);
+        let is_new = match with_rows {
+            Some(restored) if settings.expect_topic(client, name)?.is_none() => {
                 return Err(restored.refuse(id, Doubt::TopicGone));
             }
-            _ => markers.create()?,
-        }
+            Some(_) => false,
+            None => settings.find_topic(client, name)?.is_none() && markers.create()?,
+        };
         markers.check()?;
-        output
-            .producer
-            .init_transactions(TRANSACTION_TIMEOUT)
-            .map_err(|why| output.failed(why))?;
+        let publisher = self.publisher(output);
+        publisher.fence()?;
 
         let wanted = restored.as_ref().map(|restored| &*restored.marker);
-        let history = if exists { markers.history(id, wanted)? } else { MarkerHistory::default() };
-        if let Some(restored) = restored
-            && restored.is_pending(id, &history, &markers, (output, settings))?
+        let history =
+            if is_new { MarkerHistory::default() } else { markers.history(id, wanted)? };
+        if let Some(mut restored) = restored
+            && restored.is_pending(id, &history, &markers, output)?
         {
-            self.publisher(output).publish(&restored.batches, &restored.marker)?;
+            self.drop_rejected(&mut restored, &output.limits)?;
+            publisher.publish(&restored.batches, &restored.marker, history.last.as_deref())?;
             self.last_marker = restored.marker;
         } else if let Some(last) = history.last {
             self.last_marker = last;
         } else {
             // Without a first marker, a lost one would look like a first transaction that failed.
             self.last_marker = new_marker();
-            self.publisher(output).publish(&[], &self.last_marker)?;
+            publisher.publish(&[], &self.last_marker, None)?;
         }
+        Ok(())
+    }
+
+    /// Takes the rows that Kafka would reject out of a restored transaction, if the user has agreed. They
+    /// were staged under other limits, or while the limits could not be seen.
+    fn drop_rejected(&self, restored: &mut Transaction, limits: &TopicLimits) -> Result<()> {
+        let mut rejections = restored.batches.iter().flat_map(|batch| limits.rejections(batch));
+        let Some(why) = rejections.next() else { return Ok(()) };
+        let count = 1 + rejections.count();
+        let rows = format!("{count} row{} of the checkpoint", if count == 1 { "" } else { "s" });
+        if let Some(objection) = &self.objection {
+            return Err(refusal(format!("cannot publish {rows}: {why}. {objection}")));
+        }
+        tracing::warn!("dropping {rows}: {why}");
+        restored
+            .batches
+            .iter_mut()
+            .for_each(|batch| limits.drop_rejected(batch));
         Ok(())
     }
 
@@ -170,44 +198,6 @@ impl Transactions {
             id: self.id.clone(),
             marker_topic: self.names[1].clone(),
         }
-    }
-}
-
-/// Publishes transactions, while the sink's writer stages the rows of the next.
-pub(crate) struct Publisher {
-    output: Arc<TopicProducer>,
-    /// The transactional id, which is the key of the markers.
-    id: String,
-    marker_topic: String,
-}
-
-impl Committer<Transaction> for Publisher {
-    fn commit(&mut self, transaction: Transaction) -> Result<()> {
-        self.publish(&transaction.batches, &transaction.marker)
-    }
-}
-
-impl Publisher {
-    /// Sends the messages and their marker in one Kafka transaction. If the commit's outcome is unknown,
-    /// the job fails, and its restart learns the outcome from the marker.
-    fn publish(&self, batches: &[MessageBatch], marker: &str) -> Result<()> {
-        let output = &self.output;
-        output
-            .producer
-            .begin_transaction()
-            .map_err(|why| output.failed(why))?;
-        batches.iter().try_for_each(|batch| output.send_all(batch))?;
-        output.send(
-            BaseRecord::to(&self.marker_topic)
-                .partition(0)
-                .key(self.id.as_bytes())
-                .payload(marker.as_bytes()),
-        )?;
-        output.flush()?;
-        output
-            .producer
-            .commit_transaction(TRANSACTION_TIMEOUT)
-            .map_err(|why| output.failed(why))
     }
 }
 

@@ -11,8 +11,9 @@ use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use streamdsl::io::kafka::{KafkaTopic, KafkaTopics};
+use streamdsl::monitor::Holdup;
 use streamdsl::prelude::*;
-use streamdsl::{Error, Job, Report};
+use streamdsl::{Error, Job, JobHandle, Report};
 use streamdsl_test_broker::Broker;
 pub use streamdsl_test_broker::rdkafka;
 
@@ -21,9 +22,12 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Cluster {
     pub address: String,
+    /// The file of properties that each client needs to connect.
+    properties: Option<String>,
     own: Option<Broker>,
 }
 
+#[derive(Clone)]
 pub struct Topic<'c> {
     cluster: &'c Cluster,
     pub name: String,
@@ -50,6 +54,15 @@ pub fn run_for(job: Job<'static>, rows: u64) -> Result<Report, Error> {
     job.wait()
 }
 
+/// Why the job's first source gives nothing, if its status knows.
+pub fn obstacle(job: &JobHandle<'_>) -> Option<String> {
+    let holdups = job.status().operators.remove(0).holdups;
+    holdups.into_iter().find_map(|holdup| match holdup {
+        Holdup::Obstacle(why) => Some(why),
+        _ => None,
+    })
+}
+
 #[track_caller]
 pub fn assert_says(outcome: Result<Report, Error>, parts: &[&str]) -> String {
     let error = outcome.unwrap_err().to_string();
@@ -68,13 +81,40 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 impl Cluster {
     pub fn any() -> Self {
-        std::env::var("STREAMDSL_TEST_KAFKA")
-            .map_or_else(|_| Self::own(), |address| Self { address, own: None })
+        let Ok(address) = std::env::var("STREAMDSL_TEST_KAFKA") else { return Self::own() };
+        Self {
+            address,
+            properties: std::env::var("STREAMDSL_TEST_KAFKA_PROPERTIES").ok(),
+            own: None,
+        }
     }
 
     pub fn own() -> Self {
-        let broker = Broker::start();
-        Self { address: broker.address.clone(), own: Some(broker) }
+        Self::of_brokers(1)
+    }
+
+    pub fn of_brokers(count: usize) -> Self {
+        let broker = Broker::start_cluster(count);
+        Self { address: broker.address.clone(), properties: None, own: Some(broker) }
+    }
+
+    pub fn source(&self, topics: impl IntoIterator<Item = impl Into<String>>) -> KafkaTopics {
+        kafka_source(&self.address, topics).properties_file(self.properties_file())
+    }
+
+    pub fn sink(&self, topic: &str) -> KafkaTopic {
+        kafka_sink(&self.address, topic).properties_file(self.properties_file())
+    }
+
+    /// The file of the properties that a client needs, which may be empty.
+    pub fn properties_file(&self) -> &str {
+        self.properties.as_deref().unwrap_or("/dev/null")
+    }
+
+    /// The flags with which an example connects.
+    pub fn flags(&self) -> Vec<&str> {
+        let properties = self.properties.iter().flat_map(|file| ["--kafka-properties", file]);
+        ["--kafka", &self.address].into_iter().chain(properties).collect()
     }
 
     pub fn broker(&self) -> &Broker {
@@ -86,6 +126,15 @@ impl Cluster {
         config
             .set("bootstrap.servers", &self.address)
             .set("enable.metrics.push", "false");
+        for line in std::fs::read_to_string(self.properties_file())
+            .unwrap()
+            .lines()
+            .map(str::trim)
+        {
+            if let Some((name, value)) = line.split_once('=').filter(|_| !line.starts_with('#')) {
+                config.set(name.trim(), value.trim());
+            }
+        }
         config.extend(properties.iter().map(|&(name, value)| (name.into(), value.into())));
         config.create().unwrap()
     }
@@ -104,8 +153,9 @@ impl Cluster {
 
     pub fn create(&self, name: &str, partitions: i32, cleanup_policy: &str) -> Topic<'_> {
         let (topic, admin) = (Topic { cluster: self, name: name.into() }, self.admin());
-        let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1))
-            .set("cleanup.policy", cleanup_policy);
+        // A real cluster chooses, since it may demand several replicas.
+        let replicas = TopicReplication::Fixed(if self.own.is_some() { 1 } else { -1 });
+        let new = NewTopic::new(name, partitions, replicas).set("cleanup.policy", cleanup_policy);
         pollster::block_on(admin.create_topics([&new], &AdminOptions::new()))
             .unwrap()
             .remove(0)
@@ -117,11 +167,11 @@ impl Cluster {
 
 impl Topic<'_> {
     pub fn source(&self) -> KafkaTopics {
-        kafka_source(&self.cluster.address, [&self.name])
+        self.cluster.source([&self.name])
     }
 
     pub fn sink(&self) -> KafkaTopic {
-        kafka_sink(&self.cluster.address, &self.name)
+        self.cluster.sink(&self.name)
     }
 
     fn partitions(&self) -> i32 {

@@ -6,10 +6,10 @@ use streamdsl::io::kafka::KafkaTopics;
 use streamdsl::prelude::*;
 use streamdsl::testing::TestSink;
 
-use crate::cluster::{Cluster, PATIENCE, eventually, unique};
+use crate::cluster::{Cluster, PATIENCE, assert_says, eventually, unique};
 use crate::source::read;
 
-fn refusal(topics: KafkaTopics) -> String {
+pub fn refusal(topics: KafkaTopics) -> String {
     let started = Instant::now();
     let error = read(topics.text()).1.unwrap_err();
     assert!(started.elapsed() < PATIENCE);
@@ -35,9 +35,9 @@ fn an_unreachable_broker_is_named() {
 fn an_unknown_topic_is_named() {
     let (cluster, name) = (Cluster::any(), unique());
     let expected = format!("Kafka at {} has no topic {name:?}", cluster.address);
-    assert_eq!(refusal(kafka_source(&cluster.address, [&name])), expected);
+    assert_eq!(refusal(cluster.source([&name])), expected);
     let job = stream!({
-        source([1]).sink(kafka_sink(&cluster.address, &name).text());
+        source([1]).sink(cluster.sink(&name).text());
     });
     assert_eq!(job.run().unwrap_err().to_string(), expected);
 }
@@ -178,4 +178,53 @@ fn a_broker_that_goes_away_and_returns_loses_nothing() {
     job.wait().unwrap();
     let expected = Vec::from_iter((0..4000).map(|n: u32| n.to_string()));
     assert!(plain.values() == expected && exact.values() == expected);
+}
+
+/// The `rdkafka` crate applies properties in a random order, so one try would prove little.
+#[test]
+fn a_property_has_the_same_effect_under_each_of_its_names() {
+    let (cluster, other) = (Cluster::own(), Cluster::own());
+    let topic = cluster.topic(1);
+    topic.write(0, ["a"]);
+    for _ in 0..10 {
+        let topics = topic
+            .source()
+            .until_end()
+            .property("metadata.broker.list", &other.address);
+        assert_eq!(read(topics.text()).0, ["a"]);
+        for name in ["delivery.timeout.ms", "topic.message.timeout.ms"] {
+            let sink = topic.sink().property("queue.buffering.max.ms", "0");
+            let job = stream!({
+                source([1]).sink(sink.property("linger.ms", "9").property(name, "8").text());
+            });
+            assert_says(job.run(), &["`message.timeout.ms` must be greater than `linger.ms`"]);
+        }
+    }
+}
+
+#[test]
+fn mechanisms_that_cannot_work_are_refused_with_the_remedy() {
+    let cluster = Cluster::own();
+    let topic = cluster.topic(1);
+    let oauth = ("sasl.mechanism", "OAUTHBEARER");
+    let cases: [(&[_], _); 6] = [
+        (&[], ["Kerberos", "`sasl.mechanism`"]),
+        (&[("sasl.mechanisms", "GSSAPI")], ["Kerberos", "`sasl.mechanism`"]),
+        (&[("sasl.mechanism", "AWS_MSK_IAM")], ["IAM", "`oauth_token`"]),
+        (&[oauth], ["OAUTHBEARER", "`oauth_token`"]),
+        (&[oauth, ("sasl.oauthbearer.method", "OIDC")], ["OIDC", "`oauth_token`"]),
+        (&[oauth, ("sasl.oauthbearer.client.secret", "sesame")], ["OIDC", "`oauth_token`"]),
+    ];
+    for (properties, parts) in &cases {
+        let (mut topics, mut sink) = (topic.source().until_end(), topic.sink());
+        for &(name, value) in [("security.protocol", "sasl_plaintext")].iter().chain(*properties) {
+            (topics, sink) = (topics.property(name, value), sink.property(name, value));
+        }
+        let job = stream!({
+            source([1]).sink(sink.text());
+        });
+        for outcome in [read(topics.text()).1, job.run()] {
+            assert!(!assert_says(outcome, parts).contains("sesame"));
+        }
+    }
 }

@@ -49,7 +49,8 @@ fn three_partitions_give_the_rows_of_the_file() {
     let topic = cluster.topic(3);
     spread(&topic, &lines);
     let output = Command::new(HOT_ITEMS)
-        .args(["--kafka", &cluster.address, "--topic", &topic.name, "--until-end"])
+        .args(cluster.flags())
+        .args(["--topic", &topic.name, "--until-end"])
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

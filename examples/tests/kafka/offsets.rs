@@ -38,7 +38,7 @@ fn sorted(out: &TestSink<u32>) -> Vec<u32> {
 fn a_topic_that_was_recreated_between_runs_is_refused() {
     let (cluster, out, directory) = (Cluster::own(), TestSink::new(), tempdir().unwrap());
     let (topic, other) = (cluster.topic(1), cluster.topic(1));
-    let job = || copy(kafka_source(&cluster.address, [&topic.name, &other.name]), &out, &directory);
+    let job = || copy(cluster.source([&topic.name, &other.name]), &out, &directory);
     topic.write(0, 0..3);
     other.write(0, [100]);
     run_for(job(), 4).unwrap();
@@ -122,9 +122,7 @@ fn a_groups_offset_that_has_expired_is_refused() {
 fn a_topic_can_be_added_and_is_removed_only_when_that_is_accepted() {
     let (cluster, out, directory) = (Cluster::any(), TestSink::new(), tempdir().unwrap());
     let (old, new) = (cluster.topic(1), cluster.topic(1));
-    let job = |topics: &[&String]| {
-        copy(kafka_source(&cluster.address, topics.iter().copied()), &out, &directory)
-    };
+    let job = |topics: &[&String]| copy(cluster.source(topics.iter().copied()), &out, &directory);
     old.write(0, [0]);
     new.write(0, [1]);
     run_for(job(&[&old.name]), 1).unwrap();

@@ -47,7 +47,7 @@ fn the_partitions_are_divided_and_time_waits_for_all_of_them() {
     let (topic, expected) = (cluster.topic(3), sorted(from_file(&lines)));
     spread(&topic, &lines);
     for counts in [&[20_000, 10_000][..], &[10_000, 10_000, 10_000, 0]] {
-        let flags = format!("--kafka {} --topic {} --until-end", cluster.address, topic.name);
+        let flags = format!("{} --topic {} --until-end", cluster.flags().join(" "), topic.name);
         let outputs = finish(start(&hosts::free(counts.len()), &flags));
         for ([_, summary], count) in outputs.iter().zip(counts) {
             assert!(summary.starts_with(&format!("{count} records in")), "{summary}");

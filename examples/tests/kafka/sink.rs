@@ -24,6 +24,7 @@ fn rows_become_values_keys_headers_and_timestamps() {
         let sales = source([Sale { shop: "a,\"b\"".into(), cents: 250, at }]);
         sales.sink(
             kafka_sink(&cluster.address, &json.name)
+                .properties_file(cluster.properties_file())
                 .epoch(Epoch::Millis)
                 .json()
                 .key(|sale| sale.shop.clone())
@@ -34,6 +35,7 @@ fn rows_become_values_keys_headers_and_timestamps() {
         sales.map(|sale| sale.shop).sink(text.sink().text());
         sales.sink(
             kafka_sink(&cluster.address, &own.name)
+                .properties_file(cluster.properties_file())
                 .encode(|sale| Ok(Some(sale.cents.to_be_bytes().into()))),
         );
     });
@@ -65,8 +67,12 @@ fn keys_go_where_a_java_client_puts_them() {
     let cluster = Cluster::any();
     let topic = cluster.topic(11);
     let job = stream!({
-        source(hashes.map(|(key, _)| key))
-            .sink(kafka_sink(&cluster.address, &topic.name).text().key(|key| *key));
+        source(hashes.map(|(key, _)| key)).sink(
+            kafka_sink(&cluster.address, &topic.name)
+                .properties_file(cluster.properties_file())
+                .text()
+                .key(|key| *key),
+        );
     });
     job.run().unwrap();
     let messages = topic.messages();
@@ -99,6 +105,7 @@ fn a_deleted_row_is_a_tombstone() {
             .to_upsert_stream(name)
             .sink(
                 kafka_sink(&cluster.address, &topic.name)
+                    .properties_file(cluster.properties_file())
                     .csv_upserts(|change| change.row.name.to_string()),
             );
     });

@@ -35,7 +35,7 @@ fn every_partition_of_every_topic_is_read_once_and_in_order() {
     first.write(0, 0..30_000);
     first.write(2, 30_000..30_010);
     second.write(0, 40_000..45_000);
-    let topics = kafka_source(&cluster.address, [&first.name, &second.name, &first.name]);
+    let topics = cluster.source([&first.name, &second.name, &first.name]);
     let (rows, outcome) = read(topics.until_end().csv::<u32>());
     assert_eq!(outcome.unwrap().records_in, 35_010);
     for written in [0..30_000, 30_000..30_010, 40_000..45_000] {
@@ -267,4 +267,25 @@ fn a_time_that_the_clocks_show_twice_is_read_as_a_file_reads_it() {
     let (rows, report) = read(source().earlier_if_ambiguous().csv::<Timestamp>());
     assert_eq!(report.unwrap().guessed_times, 1);
     assert_eq!(rows, [Timestamp::from_secs(1_729_989_000)]);
+}
+
+#[test]
+fn a_header_name_need_not_be_text() {
+    let cluster = Cluster::own();
+    let topic = cluster.topic(1);
+    let headers = OwnedHeaders::new().insert(Header { key: "na~e", value: Some("1") });
+    topic.send([topic.record(0).payload("a").headers(headers)]);
+    // The `rdkafka` crate writes only names that are text.
+    cluster.broker().fake.with_state(|state| {
+        let batch = &mut state.partition_mut(&topic.name, 0).unwrap().log[0];
+        let mut bytes = batch.to_vec();
+        let at = bytes.windows(4).rposition(|name| name == b"na~e").unwrap();
+        bytes[at + 2] = 0xff;
+        *batch = bytes.into();
+    });
+    let topics = topic.source().until_end().property("check.crcs", "false");
+    let (names, outcome) =
+        read(topics.decode(|message| Ok(message.headers().next().unwrap().0.to_vec())));
+    outcome.unwrap();
+    assert_eq!(names, [b"na\xffe"]);
 }

@@ -186,3 +186,32 @@ fn a_partition_that_is_days_ahead_waits_for_the_other() {
     let early = times[..last_slow].iter().filter(|&&time| time > DAY).count();
     assert!(early <= 1000, "{early} records of the fast partition came early");
 }
+
+/// The partition that is ahead has more than the source may buffer, so its fetching must stop and go on.
+#[test]
+fn a_partition_that_is_ahead_by_more_than_the_budget_is_read_once_and_in_order() {
+    const DAY: i64 = 86_400_000;
+    let cluster = Cluster::own();
+    let topic = cluster.topic(2);
+    let padding = " ".repeat(50_000);
+    topic.write(0, (DAY..DAY + 1000).map(|time| format!("{time}{padding}")));
+    topic.write(1, (0..1000).map(|time| format!("{time}{padding}")));
+    cluster.broker().limit_fetches();
+    let mut times = Vec::new();
+    let topics = topic.source().until_end().property("check.crcs", "false");
+    let job = stream!({
+        let stamped =
+            source(topics.decode(|message| Ok(message.text()?[..9].trim().parse::<i64>()?)))
+                .event_time(|&time| Timestamp::from_millis(time), ascending());
+        stamped.collect(&mut times);
+        stamped
+            .window_all(tumbling(1s))
+            .aggregate(Count, |_, _, all| all.count)
+            .for_each(|count| assert_eq!(count, 1000));
+    });
+    job.threads(2).batch_size(10).pin(false).run().unwrap();
+    assert!(times.iter().copied().filter(|&time| time < DAY).eq(0..1000));
+    assert!(times.iter().copied().filter(|&time| time >= DAY).eq(DAY..DAY + 1000));
+    let last_slow = times.iter().rposition(|&time| time < DAY).unwrap();
+    assert!(last_slow < 1200, "{} records of the fast partition came early", last_slow - 999);
+}

@@ -10,6 +10,8 @@ use streamdsl_runtime::connector::{TimeFormat, opaque_debug};
 use streamdsl_runtime::formats::CsvRecordReader;
 use streamdsl_runtime::time::Timestamp;
 
+use crate::schemas::{BatchSchemas, SourceSchemas};
+
 /// Where some bytes are in a batch's buffer. `None` is a null.
 pub(crate) type BufferRange = Option<Range<usize>>;
 
@@ -94,14 +96,15 @@ pub struct Message<'m> {
     pub(crate) partition: i32,
     pub(crate) offset: i64,
     pub(crate) readers: &'m ValueReaders,
+    pub(crate) options: &'m SourceSchemas,
+    pub(crate) schemas: &'m BatchSchemas,
 }
 
 opaque_debug!(Message<'_>);
 
-/// What a worker keeps for [`Message::csv`] and `Message::json`.
+/// What a worker keeps for the formats of [`Message`].
 pub struct ValueReaders {
-    #[cfg_attr(not(feature = "json"), expect(dead_code))]
-    times: TimeFormat,
+    pub(crate) times: TimeFormat,
     csv: RefCell<CsvRecordReader>,
 }
 
@@ -162,12 +165,6 @@ impl<'m> Message<'m> {
     pub fn csv<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
         let row = self.readers.csv.borrow_mut().read(self.required_value()?);
         Ok(row?)
-    }
-
-    /// The value as JSON.
-    #[cfg(feature = "json")]
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
-        Ok(streamdsl_runtime::formats::read_json(self.text()?, &self.readers.times)?)
     }
 
     pub(crate) fn required_value(&self) -> Result<&'m [u8], &'static str> {

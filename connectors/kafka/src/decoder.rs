@@ -65,14 +65,23 @@ fn decode_each<T>(
     mut decode: impl FnMut(Message<'_>) -> Result<T, BoxError>,
     mut emit: impl FnMut(u32, T) -> Result<()>,
 ) -> Result<()> {
-    let KafkaChunk { source, origin, batch, offsets, .. } = chunk;
+    let KafkaChunk { source, origin, batch, offsets, schemas, .. } = chunk;
     let (source, (PartitionOffset { topic, partition, .. }, origin)) = source
         .as_ref()
         .zip(origin.as_ref())
         .expect("a chunk is polled before it is decoded");
     let readers = &*readers.get_or_insert_with(|| ValueReaders::new(&source.settings.times));
     for (entry, &offset) in batch.entries.iter().zip(offsets) {
-        let message = Message { batch, entry, topic, partition: *partition, offset, readers };
+        let message = Message {
+            batch,
+            entry,
+            topic,
+            partition: *partition,
+            offset,
+            readers,
+            options: &source.schemas,
+            schemas,
+        };
         let row = row_of(offset, offsets);
         if message.value().is_none() && source.nulls != Nulls::Decode {
             let is_tombstone = source.nulls == Nulls::Delete && message.key().is_some();

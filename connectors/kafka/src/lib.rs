@@ -23,6 +23,8 @@
 //
 // Both hold messages in a `batch`, and make each `client` from the user's `properties`, once `security`
 // has checked those. A client's `service` thread collects its `events`, and renews its `oauth` token.
+//
+// `schemas` has the formats Avro, Protobuf and JSON for both, and gets their schemas from a `registry`.
 
 #[cfg(not(unix))]
 compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
@@ -45,8 +47,18 @@ mod publisher;
 mod queue;
 mod reader;
 mod recovery;
+#[cfg_attr(
+    not(all(feature = "avro", feature = "json", feature = "protobuf")),
+    allow(unused, reason = "each format uses a part of it")
+)]
+mod registry;
 mod resume;
 mod scan;
+#[cfg_attr(
+    not(all(feature = "avro", feature = "json", feature = "protobuf")),
+    allow(unused, reason = "each format uses a part of it")
+)]
+mod schemas;
 mod security;
 mod service;
 mod silence;
@@ -60,5 +72,7 @@ mod writer;
 
 pub use batch::Message;
 pub use oauth::OAuthToken;
+pub use registry::Registry;
+pub use schemas::{Schema, Subjects};
 pub use sink::{KafkaSink, KafkaTopic, kafka_sink};
 pub use source::{KafkaSource, KafkaTopics, Start, kafka_source};

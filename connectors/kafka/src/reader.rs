@@ -1,7 +1,7 @@
 //! Hands the fetched batches to the workers, and keeps the source's position in each partition.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use streamdsl_runtime::connector::{
     Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, Obstacle, OpenContext, Partitions,
@@ -13,7 +13,9 @@ use crate::batch::{MessageBatch, MessageEntry};
 use crate::commits::OffsetCommitter;
 use crate::fetch::{FetchEvent, Fetcher, ReaderLink};
 use crate::plan::{PartitionOffset, ReadPlan};
+use crate::registry::Patience;
 use crate::resume::{RestoredOffsets, check_nothing_new};
+use crate::schemas::BatchSchemas;
 use crate::{KafkaTopics, Start};
 
 /// The engine's side of a Kafka source. It takes its batches from a `Fetcher` on another thread.
@@ -22,7 +24,9 @@ pub struct KafkaReader {
     /// The plan that a restore has made, until the source is opened.
     plan: Option<ReadPlan>,
     /// The events from the fetcher's thread, once the source is open.
-    feed: Option<Feed<FetchEvent>>,
+    feed: Option<Feed<(FetchEvent, BatchSchemas)>>,
+    /// The schemas of the messages in the latest event.
+    schemas: BatchSchemas,
     /// The portions of a batch that was too large for a step.
     waiting: VecDeque<FetchEvent>,
     /// The table of this process's partitions, shared with the engine, which keeps their watermarks.
@@ -51,6 +55,7 @@ pub struct KafkaChunk {
     pub(crate) batch: MessageBatch,
     /// The offset of each message.
     pub(crate) offsets: Vec<i64>,
+    pub(crate) schemas: BatchSchemas,
 }
 
 impl KafkaReader {
@@ -59,6 +64,7 @@ impl KafkaReader {
             source: source.into(),
             plan: None,
             feed: None,
+            schemas: BatchSchemas::default(),
             waiting: VecDeque::new(),
             partitions: Arc::default(),
             obstacle: Arc::default(),
@@ -96,7 +102,12 @@ impl KafkaReader {
             let event = match self.waiting.pop_front() {
                 Some(portion) => portion,
                 None => match feed.poll(&mut events, 1)? {
-                    Fed::Items => events.pop().expect("the feed's batches have one event each"),
+                    Fed::Items => {
+                        let (event, schemas) =
+                            events.pop().expect("the feed's batches have one event each");
+                        self.schemas = schemas;
+                        event
+                    }
                     Fed::Pending => return Ok(Poll::Pending),
                     Fed::Done => return Ok(Poll::Done),
                 },
@@ -139,6 +150,7 @@ impl KafkaReader {
                     chunk.origin = Some((self.positions[index].clone(), origin.clone()));
                     let load = StepLoad { records: offsets.len(), bytes: batch.buffer.len() };
                     (chunk.index, chunk.batch, chunk.offsets) = (index, batch, offsets);
+                    chunk.schemas.clone_from(&self.schemas);
                     return Ok(Poll::Ready(origin, load));
                 }
             }
@@ -244,14 +256,23 @@ impl SplitReader for KafkaReader {
         self.partitions.lock().expect_processes(others);
         self.committer =
             commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
-        let link = ReaderLink {
+        let link = || ReaderLink {
             table: self.partitions.clone(),
             obstacle: self.obstacle.clone(),
             alive: Arc::downgrade(&self.alive),
         };
         let all = all.into_iter().zip(ends).collect();
-        let mut fetcher = Fetcher::new(consumer, &self.source, all, link, context)?;
-        self.feed = Some(Feed::of_chunks(context, move || fetcher.next())?);
+        let mut registry = self.source.schemas.fetcher(link())?;
+        let mut fetcher = Fetcher::new(consumer, &self.source, all, link(), context)?;
+        let next = move || {
+            let Some(event) = fetcher.next()? else { return Ok(None) };
+            let schemas = match (&event, &mut registry) {
+                (FetchEvent::Messages { batch, .. }, Some(registry)) => registry.of_batch(batch)?,
+                _ => BatchSchemas::default(),
+            };
+            Ok(Some((event, schemas)))
+        };
+        self.feed = Some(Feed::of_chunks(context, next)?);
         Ok(())
     }
 
@@ -274,6 +295,16 @@ impl SplitReader for KafkaReader {
         // Only a job that had already finished leaves its plan unopened. New messages are reported here,
         // since failing any earlier would keep the job's sinks from publishing their last rows.
         self.plan.as_ref().map_or(Ok(()), check_nothing_new)
+    }
+}
+
+impl Patience for ReaderLink {
+    fn has_ended(&self) -> bool {
+        self.alive.strong_count() == 0
+    }
+
+    fn show(&self, why: Option<String>) {
+        *self.obstacle.lock().unwrap_or_else(PoisonError::into_inner) = why;
     }
 }
 

@@ -12,6 +12,7 @@ use streamdsl_runtime::{BoxError, Error, ErrorKind};
 
 use crate::batch::{MessageBatch, MessageEntry};
 use crate::client::{ClientSettings, settings};
+use crate::schemas::SinkSchemas;
 use crate::writer::KafkaWriter;
 
 /// A topic to write, which has yet to be given a format. See [`kafka_sink`].
@@ -21,6 +22,9 @@ pub struct KafkaTopic {
     pub(crate) topic: String,
     pub(crate) transactional_id: Option<String>,
     pub(crate) marker_topic: String,
+    pub(crate) schemas: SinkSchemas,
+    /// Whether its rows are changes whose keys are yet to be given.
+    pub(crate) lacks_key: bool,
 }
 
 opaque_debug!(KafkaTopic);
@@ -35,6 +39,8 @@ pub fn kafka_sink(brokers: impl Into<String>, topic: impl Into<String>) -> Kafka
         topic: topic.into(),
         transactional_id: None,
         marker_topic: "streamdsl-commits".into(),
+        schemas: SinkSchemas::default(),
+        lacks_key: false,
     }
 }
 
@@ -63,13 +69,6 @@ impl KafkaTopic {
     /// Each value is a row of CSV, with no line end.
     pub fn csv<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
         let format = CsvFormat::<()>::new(self.settings.times.clone());
-        self.format(format)
-    }
-
-    /// Each value is JSON.
-    #[cfg(feature = "json")]
-    pub fn json<'a, T: Serialize>(self) -> KafkaSink<'a, T> {
-        let format = streamdsl_runtime::formats::JsonFormat::<()>::new(self.settings.times.clone());
         self.format(format)
     }
 
@@ -105,7 +104,7 @@ impl KafkaTopic {
         self.json().upserts().key(key)
     }
 
-    fn with_value<'a, T>(
+    pub(crate) fn with_value<'a, T>(
         mut self,
         value: impl Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a,
     ) -> KafkaSink<'a, T> {
@@ -123,7 +122,7 @@ impl KafkaTopic {
 /// A Kafka topic as a sink of rows `T`. See [`kafka_sink`].
 #[must_use]
 pub struct KafkaSink<'a, T> {
-    topic: KafkaTopic,
+    pub(crate) topic: KafkaTopic,
     encoder: MessageEncoder<'a, T>,
 }
 
@@ -135,10 +134,13 @@ type RowFunction<'a, T, V> = Box<dyn Fn(&T) -> V + Send + Sync + 'a>;
 type ValueFunction<'a, T> =
     Box<dyn Fn(&T, &mut Vec<u8>) -> Result<bool, BoxError> + Send + Sync + 'a>;
 
+/// Appends a row's key to the buffer.
+type KeyFunction<'a, T> = Box<dyn Fn(&T, &mut Vec<u8>) -> Result<(), BoxError> + Send + Sync + 'a>;
+
 /// The functions that make a message's value, key, headers and timestamp from a row.
 pub struct MessageEncoder<'a, T> {
     value: ValueFunction<'a, T>,
-    key: Option<RowFunction<'a, T, Vec<u8>>>,
+    key: Option<KeyFunction<'a, T>>,
     headers: Vec<(String, RowFunction<'a, T, Vec<u8>>)>,
     timestamp: Option<RowFunction<'a, T, Timestamp>>,
 }
@@ -147,7 +149,19 @@ impl<'a, T> KafkaSink<'a, T> {
     /// Gives each message a key, such as a `String`, a [`Text`](streamdsl_runtime::Text) or bytes.
     /// Only messages with one key keep their order in a topic of several partitions.
     pub fn key<K: Into<Vec<u8>>>(mut self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.encoder.key = Some(Box::new(move |row| key(row).into()));
+        self.topic.schemas.forget_key();
+        self.with_key(move |row, out| {
+            out.extend(key(row).into());
+            Ok(())
+        })
+    }
+
+    pub(crate) fn with_key(
+        mut self,
+        key: impl Fn(&T, &mut Vec<u8>) -> Result<(), BoxError> + Send + Sync + 'a,
+    ) -> Self {
+        self.encoder.key = Some(Box::new(key));
+        self.topic.lacks_key = false;
         self
     }
 
@@ -170,12 +184,21 @@ impl<'a, T> KafkaSink<'a, T> {
         self
     }
 
-    /// Makes this a sink of changes: an added row is encoded as before, and a removed row is a null.
-    fn upserts(self) -> KafkaSink<'a, Change<T>>
+    /// Makes this a sink for the changes of an upsert stream: a row that is added is a value, and one that
+    /// is deleted is a null, which a compacted topic takes as a tombstone.
+    ///
+    /// It comes right after the format, and a key must follow.
+    pub fn upserts(mut self) -> KafkaSink<'a, Change<T>>
     where
         T: 'a,
     {
-        let value = self.encoder.value;
+        let MessageEncoder { value, key, headers, timestamp } = self.encoder;
+        if key.is_some() || !headers.is_empty() || timestamp.is_some() {
+            self.topic
+                .settings
+                .accept::<()>(Err("`upserts()` must come right after the format".into()));
+        }
+        self.topic.lacks_key = true;
         self.topic.with_value(move |change: &Change<T>, out| {
             Ok(change.kind.is_add() && value(&change.row, out)?)
         })
@@ -187,7 +210,12 @@ impl<'a, T> IntoSink<T> for KafkaSink<'a, T> {
     type Encoder = MessageEncoder<'a, T>;
     type Writer = KafkaWriter;
 
-    fn into_sink_parts(self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
+    fn into_sink_parts(mut self, _site: Site) -> (MessageEncoder<'a, T>, KafkaWriter) {
+        if self.topic.lacks_key {
+            self.topic
+                .settings
+                .accept::<()>(Err("`upserts()` needs a key after it".into()));
+        }
         (self.encoder, KafkaWriter::new(self.topic))
     }
 }
@@ -208,7 +236,12 @@ impl<T> Encoder<T> for MessageEncoder<'_, T> {
         let (start, first) = (batch.buffer.len(), batch.headers.len());
         let has_value = (self.value)(&row, &mut batch.buffer).map_err(|why| refusal(&why))?;
         let value = has_value.then_some(start..batch.buffer.len());
-        let key = batch.keep(self.key.as_ref().map(|key| key(&row)).as_deref());
+        let start = batch.buffer.len();
+        let key = self.key.as_ref().map(|key| key(&row, &mut batch.buffer));
+        let key = key
+            .transpose()
+            .map_err(|why| refusal(&why))?
+            .map(|()| start..batch.buffer.len());
         for (name, header) in &self.headers {
             let pair = (batch.keep(Some(name.as_bytes())), batch.keep(Some(&header(&row))));
             batch.headers.push(pair);

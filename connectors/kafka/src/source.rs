@@ -10,6 +10,7 @@ use crate::Message;
 use crate::client::{ClientSettings, settings};
 use crate::decoder::{MessageDecoder, ValueDecoder};
 use crate::reader::KafkaReader;
+use crate::schemas::SourceSchemas;
 
 /// Topics to read, which have yet to be given a format. See [`kafka_source`].
 #[must_use = "choose the format of its values, such as `.json::<Row>()`"]
@@ -28,6 +29,7 @@ pub struct KafkaTopics {
     /// Whether the records go to a lookup's table. The reader sets this once the job has been built.
     pub(crate) table_use: TableUse,
     pub(crate) skips_bad_records: bool,
+    pub(crate) schemas: SourceSchemas,
 }
 
 opaque_debug!(KafkaTopics);
@@ -62,7 +64,7 @@ pub enum Start {
 /// Reads the committed messages of some topics, by default from the earliest on and for ever. Flink's
 /// `KafkaSource`.
 ///
-/// Set any options, and then choose a format: [`csv`](KafkaTopics::csv), `json`,
+/// Set any options, and then choose a format: [`csv`](KafkaTopics::csv), `json`, `avro`, `protobuf`,
 /// [`text`](KafkaTopics::text) or [`decode`](KafkaTopics::decode). An `event_time` after it keeps a
 /// watermark for each partition, and gives the least.
 pub fn kafka_source(
@@ -82,6 +84,7 @@ pub fn kafka_source(
         nulls: Nulls::Delete,
         table_use: TableUse::Unused,
         skips_bad_records: false,
+        schemas: SourceSchemas::default(),
     }
 }
 
@@ -173,7 +176,7 @@ impl KafkaTopics {
         self.decode(|message| message.csv())
     }
 
-    /// Each value is JSON.
+    /// Each value is JSON, which is framed if the source has a [`registry`](Self::registry).
     #[cfg(feature = "json")]
     pub fn json<T: DeserializeOwned>(
         self,

@@ -72,7 +72,8 @@ impl Writer<MessageBatch> for KafkaWriter {
             Some(transactions) => transactions.recover(output)?,
             None => output.report_losses_to(context),
         }
-        Ok(())
+        // This comes last, so that a registry that is down does not keep a checkpoint's rows back.
+        self.sink.schemas.open(&self.sink.topic, context)
     }
 
     fn write(&mut self, batch: &mut MessageBatch, _context: WriteContext<'_>) -> Result<()> {

@@ -91,6 +91,10 @@ fn main() -> ExitCode {
     let args = Args::parse();
     #[cfg(feature = "kafka")]
     if let Some(topics) = args.kafka.input() {
+        #[cfg(feature = "avro")]
+        if let Some(url) = &args.kafka.registry {
+            return hot_items(topics.registry(url).avro(), args.top, &args).run_cli_with(&args.run);
+        }
         return hot_items(topics.csv(), args.top, &args).run_cli_with(&args.run);
     }
     let job = match &args.input {

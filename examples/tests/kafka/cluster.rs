@@ -29,7 +29,7 @@ pub struct Cluster {
 
 #[derive(Clone)]
 pub struct Topic<'c> {
-    cluster: &'c Cluster,
+    pub cluster: &'c Cluster,
     pub name: String,
 }
 

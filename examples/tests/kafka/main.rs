@@ -16,6 +16,8 @@ mod offsets;
 mod outages;
 #[cfg(feature = "cluster")]
 mod processes;
+#[cfg(all(feature = "avro", feature = "protobuf"))]
+mod schemas;
 #[cfg(feature = "kafka-tls")]
 mod security;
 mod sink;

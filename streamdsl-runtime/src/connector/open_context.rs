@@ -41,5 +41,5 @@ pub struct OpenContext {
     /// Under a test harness, whether the test has ended its sources.
     pub(crate) test_end: Option<Arc<AtomicBool>>,
     /// Whether the job ended in an earlier run. No row will come, and no output may change.
-    pub(crate) is_finished: bool,
+    pub is_finished: bool,
 }

@@ -277,6 +277,12 @@ mod manual {
     #[cfg(all(feature = "json", feature = "kafka"))]
     #[doc = include_str!("../../docs/kafka.md")]
     mod kafka {}
+    #[cfg(all(feature = "avro", feature = "protobuf"))]
+    #[doc = include_str!("../../docs/schemas.md")]
+    mod schemas {}
+    #[cfg(feature = "avro")]
+    #[doc = include_str!("../../docs/avro.md")]
+    mod avro {}
     #[cfg(all(feature = "cli", feature = "json"))]
     #[doc = include_str!("../../docs/tutorial.md")]
     mod tutorial {}

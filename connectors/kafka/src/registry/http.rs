@@ -110,7 +110,10 @@ impl Http {
             }
             None => self.send(request.body(()), timeout),
         };
-        let (status, body) = answer.map_err(|why| match why.to_string() {
+        let (status, body) = answer.map_err(|error| match error.to_string() {
+            why if matches!(error, ureq::Error::BodyExceedsLimit(_)) => {
+                Failure::Unusable(say(&format_args!("gives too long an answer ({why})")))
+            }
             // OpenSSL's errors have no kinds to match.
             why if why.contains("certificate") => Failure::Unusable(say(&format_args!(
                 "fails at TLS: {why}. Check the URL's host, `ca_file` and `client_certificate`"

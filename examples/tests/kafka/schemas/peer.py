@@ -61,7 +61,9 @@ def check_files(folder: str) -> None:
             reader = fastavro.reader(file)
             assert (reader.codec, list(reader)) == (codec, SALES * 500), codec
     with Path(folder, "derived.avro").open("rb") as file:
-        as_text = [{**sale, "id": str(sale["id"]), "day": str(sale["day"]), "price": str(sale["price"])} for sale in SALES]
+        as_text = [
+            {**sale, "id": str(sale["id"]), "day": str(sale["day"]), "price": str(sale["price"])} for sale in SALES
+        ]
         assert list(fastavro.reader(file)) == as_text
 
 
@@ -69,7 +71,11 @@ def codec_of(name: str, registry: str) -> tuple[list[Any], Any, Any]:
     """The rows of a format, its serializer and its deserializer."""
     client = SchemaRegistryClient({"url": registry})
     if name == "json":
-        return [{"item": 1, "user": "ann"}], JSONSerializer('{"title":"Click"}', client), JSONDeserializer(None, None, client)
+        return (
+            [{"item": 1, "user": "ann"}],
+            JSONSerializer('{"title":"Click"}', client),
+            JSONDeserializer(None, None, client),
+        )
     if name == "protobuf":
         line = grpc.protos("shop.proto").Basket.Line
         return [line(sku="a", count=-3)], ProtobufSerializer(line, client), ProtobufDeserializer(line)

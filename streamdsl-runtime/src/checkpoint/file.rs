@@ -172,6 +172,14 @@ impl Section {
         Ok(())
     }
 
+    /// Appends the bytes of a section that holds one message from process to process.
+    pub(crate) fn write_message(message: &impl serde::Serialize, bytes: &mut Vec<u8>) {
+        let mut encoder = super::StateEncoder::default();
+        encoder.value(message).expect("any message can be encoded");
+        let put = |piece: &[u8]| io::Write::write_all(bytes, piece);
+        encoder.finish().write(put).expect("a vector takes any bytes");
+    }
+
     /// Reads a section from the bytes that `write` gave. `None` if they are malformed.
     pub(crate) fn read(bytes: Vec<u8>) -> Option<Self> {
         FileCursor { buffer: Arc::new(bytes), at: 0 }.section()

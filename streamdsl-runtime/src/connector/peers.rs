@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::base::{Error, ErrorKind, Result};
-use crate::checkpoint::{Section, StateEncoder};
+use crate::checkpoint::Section;
 
 /// Which of a job's processes this one is. Process 0 is the leader, which decides the steps.
 #[derive(Clone, Copy)]
@@ -53,10 +53,8 @@ pub struct PeerMessage(ByteBuf);
 impl PeerMessage {
     /// Encodes `content`, whose type is the connector's own affair.
     pub fn new(content: &impl Serialize) -> Self {
-        let (mut encoder, mut bytes) = (StateEncoder::default(), Vec::new());
-        encoder.value(content).expect("a connector's message can be encoded");
-        let put = |piece: &[u8]| std::io::Write::write_all(&mut bytes, piece);
-        encoder.finish().write(put).expect("a vector takes any bytes");
+        let mut bytes = Vec::new();
+        Section::write_message(content, &mut bytes);
         Self(bytes.into())
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::base::Result;
-use crate::checkpoint::{Checkpoint, Section, StateEncoder};
+use crate::checkpoint::{Checkpoint, Section};
 use crate::connector::{Division, PeerMessage};
 use crate::dataflow::partitions::PartitionProgress;
 use crate::dataflow::{StageId, StepLoad};
@@ -93,10 +93,8 @@ pub(super) enum Reply {
 
 /// Encodes a message: a length of 8 bytes, and then a checkpoint section whose only value is the message.
 pub(super) fn frame(message: &impl Serialize) -> Vec<u8> {
-    let (mut encoder, mut frame) = (StateEncoder::default(), vec![0; 8]);
-    encoder.value(message).expect("any message can be encoded");
-    let put = |bytes: &[u8]| io::Write::write_all(&mut frame, bytes);
-    encoder.finish().write(put).expect("a vector takes any bytes");
+    let mut frame = vec![0; 8];
+    Section::write_message(message, &mut frame);
     let len = frame.len() as u64 - 8;
     frame[..8].copy_from_slice(&len.to_le_bytes());
     frame

@@ -85,35 +85,25 @@ impl Schema {
 
     /// Reads a value that takes up all of `bytes`.
     #[inline(always)]
-    pub fn read<T: DeserializeOwned>(
-        &self,
-        mut bytes: &[u8],
-        times: &TimeFormat,
-    ) -> Result<T, String> {
-        let value = self.read_next(&mut bytes, times)?;
-        match bytes.len() {
+    pub fn read<T: DeserializeOwned>(&self, bytes: &[u8], times: &TimeFormat) -> Result<T, String> {
+        let mut rest = bytes;
+        let value = match self.read_quickly(&mut rest, times) {
+            Some(value) => value,
+            None => self.read_with_care(&mut rest, times)?,
+        };
+        match rest.len() {
             0 => Ok(value),
             left => Err(format!("{left} bytes follow the value, so it has another schema")),
         }
     }
 
-    /// Reads the first value of `bytes`, and moves past it if it fits `T`.
+    /// Reads the first value of `bytes`, and moves past it. It gives up on a bad value and on some types,
+    /// which are for [`read_with_care`](Self::read_with_care).
+    ///
+    /// It gives a struct its fields by position where that is the same as by name, and does not
+    /// [lend](TimeFormat::lend) the time format.
     #[inline(always)]
-    pub(crate) fn read_next<T: DeserializeOwned>(
-        &self,
-        bytes: &mut &[u8],
-        times: &TimeFormat,
-    ) -> Result<T, String> {
-        match self.read_quickly(bytes, times) {
-            Some(value) => Ok(value),
-            None => self.read_with_care(bytes, times),
-        }
-    }
-
-    /// The usual way, which gives up on a bad value and on some types. It gives a struct its fields by
-    /// position where that is the same as by name, and does not [lend](TimeFormat::lend) the time format.
-    #[inline(always)]
-    pub(super) fn read_quickly<T: DeserializeOwned>(
+    pub(crate) fn read_quickly<T: DeserializeOwned>(
         &self,
         bytes: &mut &[u8],
         times: &TimeFormat,
@@ -129,8 +119,9 @@ impl Schema {
         Some(value)
     }
 
+    /// Reads the first value of `bytes`, and moves past it if it fits `T`.
     #[inline(never)]
-    fn read_with_care<T: DeserializeOwned>(
+    pub(crate) fn read_with_care<T: DeserializeOwned>(
         &self,
         bytes: &mut &[u8],
         times: &TimeFormat,
@@ -139,6 +130,7 @@ impl Schema {
         let value = Value { input: &mut input, of: self.root() };
         let value = times.lend_for_record(|| T::deserialize(value))?;
         *bytes = &bytes[bytes.len() - input.left()..];
+        // Workers share the schema, and a store each time would keep taking its cache line from the others.
         if !self.needs_care.load(Relaxed) {
             self.needs_care.store(true, Relaxed);
         }

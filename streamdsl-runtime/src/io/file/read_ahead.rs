@@ -12,11 +12,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use crossbeam_utils::Backoff;
-use memchr::{memchr, memchr_iter};
 
 use super::bytes::ReadProgress;
 use super::open_file::{OpenFile, Stamp};
-use super::scan::last_boundary;
+use super::scan::{RangeEnds, count_lines, last_boundary};
 use crate::formats::Block;
 
 /// The ranges that workers have read ahead in one file, shared between them and the splitter.
@@ -105,10 +104,7 @@ impl ReadAhead {
     fn read_range(&self, offset: u64, mut block: Block) -> Option<Range> {
         let bytes = block.refill(self.size, self.size);
         let stamp = self.file.read_range(bytes, offset)?;
-        let first_end = memchr(b'\n', bytes)? + 1;
-        let last_end =
-            first_end + last_boundary(&mut bytes[first_end..], self.separator).unwrap_or(0);
-        let lines = count_lines(&bytes[..last_end]);
+        let RangeEnds { first_end, last_end, lines } = RangeEnds::of(bytes, self.separator)?;
         Some(Range { block, stamp, first_end, last_end, lines })
     }
 
@@ -151,10 +147,6 @@ impl ReadAhead {
         block.lines = lines;
         Some(block)
     }
-}
-
-fn count_lines(bytes: &[u8]) -> usize {
-    memchr_iter(b'\n', bytes).count()
 }
 
 /// Takes a slot's range, once its worker has read it. It spins first, since the wait is usually one read

@@ -1,6 +1,6 @@
 //! Finds where records end.
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use crate::formats::bits::{find, quoted};
 
@@ -145,6 +145,28 @@ fn mend_line_ends(bytes: &mut [u8], mut at: usize, end: usize, line_end: &mut Li
             *line_end = LineEnd::LineFeed;
         }
     }
+}
+
+/// Where records end in a range of a file that may start in the middle of one.
+pub(super) struct RangeEnds {
+    /// The offsets, from the range's start, after its first line and after its last record.
+    pub(super) first_end: usize,
+    pub(super) last_end: usize,
+    /// The number of lines before `last_end`.
+    pub(super) lines: usize,
+}
+
+impl RangeEnds {
+    /// Takes the first line end to be a record's. Gives `None` if there is no line end.
+    pub(super) fn of(bytes: &mut [u8], separator: Option<u8>) -> Option<Self> {
+        let first_end = memchr(b'\n', bytes)? + 1;
+        let last_end = first_end + last_boundary(&mut bytes[first_end..], separator).unwrap_or(0);
+        Some(Self { first_end, last_end, lines: count_lines(&bytes[..last_end]) })
+    }
+}
+
+pub(super) fn count_lines(bytes: &[u8]) -> usize {
+    memchr_iter(b'\n', bytes).count()
 }
 
 #[cfg(test)]

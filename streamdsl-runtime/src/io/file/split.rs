@@ -3,11 +3,9 @@
 use std::io::{self, ErrorKind as IoKind};
 use std::sync::Arc;
 
-use memchr::memchr_iter;
-
 use super::bytes::ByteStream;
 use super::read_ahead::ReadAhead;
-use super::scan::{LineEnd, Scan};
+use super::scan::{LineEnd, Scan, count_lines};
 use crate::formats::Block;
 
 /// How much to read when only one record is wanted. It is little, since all that follows the record is
@@ -116,7 +114,7 @@ impl RecordSplitter {
                 Err(cause) => return Err(SplitError::Read(cause)),
             }
         };
-        block.lines = memchr_iter(b'\n', block.records()).count();
+        block.lines = count_lines(block.records());
         Ok(taken)
     }
 }

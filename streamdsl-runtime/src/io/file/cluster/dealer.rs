@@ -4,8 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use memchr::memchr_iter;
-
 use super::{
     AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, SurveyAnswer,
     ends_checksum,
@@ -14,7 +12,7 @@ use crate::base::{Error, Position, Result, Unit};
 use crate::connector::{InputFingerprint, PeerMessage};
 use crate::dataflow::StepLoad;
 use crate::io::file::block_cutter::{BlockCutter, FileBlock};
-use crate::io::file::scan::last_boundary;
+use crate::io::file::scan::{count_lines, last_boundary};
 
 /// A job whose steps are smaller than this is too slow for its reading to matter, and has no surveys.
 const SHORTEST_RANGE: usize = 4096;
@@ -156,7 +154,7 @@ impl Dealer {
         file.seek(range.offset + range.len as u64).map_err(failed)?;
         let start = std::mem::replace(&mut splitter.rest, tail);
         let load = StepLoad {
-            records: memchr_iter(b'\n', &start).count() + survey.lines,
+            records: count_lines(&start) + survey.lines,
             bytes: left_over + survey.last_end,
         };
         cutter.progress.count_read(range.len as u64);

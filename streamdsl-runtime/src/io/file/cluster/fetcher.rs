@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use memchr::{memchr, memchr_iter};
 
 use super::{
     AssignedBytes, Assignment, FileRange, MOST_SURVEYS, Request, Survey, SurveyAnswer,
@@ -18,7 +17,7 @@ use crate::formats::{Block, Header};
 use crate::io::file::block_cutter::{BlockCutter, FileBlock, SplitPosition};
 use crate::io::file::bytes::{InputFile, ReadProgress};
 use crate::io::file::open_file::OpenFile;
-use crate::io::file::scan::last_boundary;
+use crate::io::file::scan::{RangeEnds, count_lines};
 
 /// Room before a surveyed range for the start of its first record. A longer start costs a second read.
 const ROOM_BEFORE: usize = 4096;
@@ -134,7 +133,7 @@ impl Fetcher {
         let (_, survey, mut block) = self.surveyed.drain(..=index).next_back()?;
         block.prepend(start)?;
         block.cut(start.len() + survey.last_end, &mut Vec::new());
-        block.lines = memchr_iter(b'\n', start).count() + survey.lines;
+        block.lines = count_lines(start) + survey.lines;
         Some(block)
     }
 }
@@ -149,12 +148,11 @@ fn survey(
 ) -> Option<Survey> {
     let bytes = block.refill(range.len, ROOM_BEFORE);
     files.read(range, bytes).ok()?;
-    let first_end = memchr(b'\n', bytes)? + 1;
-    let last_end = first_end + last_boundary(&mut bytes[first_end..], separator).unwrap_or(0);
+    let RangeEnds { first_end, last_end, lines } = RangeEnds::of(bytes, separator)?;
     Some(Survey {
         first_end,
         last_end,
-        lines: memchr_iter(b'\n', &bytes[..last_end]).count(),
+        lines,
         ends_checksum: ends_checksum(&bytes[..first_end], &bytes[last_end..]),
     })
 }

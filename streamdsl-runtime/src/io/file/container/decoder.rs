@@ -21,6 +21,34 @@ impl<T> ContainerDecoder<T> {
     }
 }
 
+impl<T: DeserializeOwned> ContainerDecoder<T> {
+    /// Gives `None` for a bad record that the job goes on after.
+    #[inline(never)]
+    fn read_with_care(
+        &self,
+        chunk: &ContainerChunk,
+        row: u32,
+        rest: &mut &[u8],
+        log: &mut DecodeLog,
+    ) -> Result<Option<T>> {
+        let (header, origin) = chunk.origin();
+        let why = match header.schema.read_with_care(rest, &self.times) {
+            Ok(record) => return Ok(Some(record)),
+            Err(why) => why,
+        };
+        // The next record can be found only if this one is whole.
+        let raw = header
+            .schema
+            .skip_next(rest)
+            .map_err(|why| at(chunk, row, damaged(why)))?;
+        if !chunk.skips_bad_records {
+            return Err(at(chunk, row, Error::new(ErrorKind::Record, why)));
+        }
+        log.add_bad(row, BadRecord::new(origin.after(row), why, raw.into()), chunk.file);
+        Ok(None)
+    }
+}
+
 impl<T: DeserializeOwned> Decoder<ContainerChunk> for ContainerDecoder<T> {
     type Item = T;
     /// The present block, decompressed.
@@ -34,39 +62,39 @@ impl<T: DeserializeOwned> Decoder<ContainerChunk> for ContainerDecoder<T> {
         log: &mut DecodeLog,
         mut emit: impl FnMut(u32, T) -> Result<()>,
     ) -> Result<()> {
-        let (header, origin) =
-            chunk.origin.as_ref().expect("a chunk is polled before it is decoded");
-        let at = |row: u32, error: Error| error.at_row(row).at(Some(origin.after(row)));
-        let mut row = 0;
+        let (header, _) = chunk.origin();
+        let mut next_row = 0;
         for block in &chunk.blocks {
             let mut rest = header
                 .records(block, buffer)
-                .map_err(|why| at(row, unreadable(why)))?;
-            for _ in 0..block.count {
-                match header.schema.read_next(&mut rest, &self.times) {
-                    Ok(record) => emit(row, record)?,
-                    Err(why) => {
-                        // The next record can be found only if this one is whole.
-                        let raw = header.schema.skip_next(&mut rest);
-                        let raw = raw.map_err(|why| at(row, damaged(why)))?;
-                        if !chunk.skips_bad_records {
-                            return Err(at(row, Error::new(ErrorKind::Record, why)));
-                        }
-                        log.add_bad(
-                            row,
-                            BadRecord::new(origin.after(row), why, raw.into()),
-                            chunk.file,
-                        );
-                    }
-                }
-                row += 1;
+                .map_err(|why| at(chunk, next_row, unreadable(why)))?;
+            let rows = next_row..next_row + block.count as u32;
+            next_row = rows.end;
+            for row in rows {
+                let record = match header.schema.read_quickly(&mut rest, &self.times) {
+                    Some(record) => record,
+                    None => match self.read_with_care(chunk, row, &mut rest, log)? {
+                        Some(record) => record,
+                        None => continue,
+                    },
+                };
+                emit(row, record)?;
             }
             if !rest.is_empty() {
-                return Err(at(row, damaged(format!("{} bytes follow its records", rest.len()))));
+                return Err(at(
+                    chunk,
+                    next_row,
+                    damaged(format!("{} bytes follow its records", rest.len())),
+                ));
             }
         }
         Ok(())
     }
+}
+
+#[cold]
+fn at(chunk: &ContainerChunk, row: u32, error: Error) -> Error {
+    error.at_row(row).at(Some(chunk.origin().1.after(row)))
 }
 
 #[cold]

@@ -39,10 +39,17 @@ pub struct ContainerReader {
 pub struct ContainerChunk {
     pub(super) blocks: Vec<Block>,
     /// The file's header and the first record's position, from the first poll on.
-    pub(super) origin: Option<(Arc<Header>, Position)>,
+    origin: Option<(Arc<Header>, Position)>,
     /// The file's index among the source's inputs.
     pub(super) file: usize,
     pub(super) skips_bad_records: bool,
+}
+
+impl ContainerChunk {
+    #[inline]
+    pub(super) fn origin(&self) -> &(Arc<Header>, Position) {
+        self.origin.as_ref().expect("a chunk is polled before it is decoded")
+    }
 }
 
 /// The source's position, as a checkpoint stores it.

@@ -10,7 +10,7 @@ use streamdsl_runtime::connector::{TimeFormat, opaque_debug};
 use streamdsl_runtime::formats::CsvRecordReader;
 use streamdsl_runtime::time::Timestamp;
 
-use crate::schemas::{BatchSchemas, SourceSchemas};
+use crate::schemas::{BatchSchemas, Part, SourceSchemas};
 
 /// Where some bytes are in a batch's buffer. `None` is a null.
 pub(crate) type BufferRange = Option<Range<usize>>;
@@ -164,7 +164,7 @@ impl<'m> Message<'m> {
     /// The value as one row of CSV, with or without a line end. Fields are filled by position.
     pub fn csv<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
         let row = self.readers.csv.borrow_mut().read(self.required_value()?);
-        Ok(row?)
+        row.map_err(|why| self.explain(Part::Value, why))
     }
 
     pub(crate) fn required_value(&self) -> Result<&'m [u8], &'static str> {

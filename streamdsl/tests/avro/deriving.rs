@@ -46,6 +46,11 @@ fn a_tuple_is_a_record_with_flinks_field_names() {
     assert_eq!(schema::<(jiff::Timestamp, Vec<u8>, BTreeMap<Text, f32>, u8)>(), expected);
 }
 
+#[test]
+fn a_uuid_has_its_logical_type() {
+    assert_eq!(schema::<uuid::Uuid>(), json!({"type": "string", "logicalType": "uuid"}));
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Level {
     Low,

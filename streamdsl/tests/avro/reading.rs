@@ -108,6 +108,8 @@ fn times_reach_other_crates_with_all_their_digits() {
     assert_eq!(decode(&logical("long", "timestamp-micros"), &long(1_000_001)), Ok(instant));
     assert_eq!(decode(&logical("int", "date"), &long(-1)), Ok(jiff::civil::date(1969, 12, 31)));
     let time = jiff::civil::time(0, 1, 1, 5_000_000);
+    let local = decode::<jiff::Timestamp>(&logical("long", "local-timestamp-millis"), &long(0));
+    says(local.unwrap_err(), &["the `local-timestamp-millis` 1970-01-01T00:00:00 does not suit"]);
     assert_eq!(decode(&logical("int", "time-millis"), &long(61_005)), Ok(time));
 }
 
@@ -160,10 +162,31 @@ fn a_decimal_is_exact() {
 }
 
 #[test]
+fn a_decimal_type_that_would_round_is_refused() {
+    let read = |scale: u32, unscaled: i128| {
+        let schema =
+            format!(r#"{{"type":"bytes","logicalType":"decimal","precision":38,"scale":{scale}}}"#);
+        decode::<Decimal>(&schema, &bytes(unscaled.to_be_bytes()))
+    };
+    assert_eq!(read(30, -15 * 10i128.pow(30)), Ok(Decimal::from(-15)));
+    assert_eq!(read(0, 1 - (1 << 96)), Ok(Decimal::MIN));
+    assert_eq!(read(30, 100), Ok(Decimal::new(1, 28)));
+    for (scale, unscaled) in [(30, 1), (18, 10i128.pow(37) + 1), (1, -1 << 96)] {
+        says(read(scale, unscaled).unwrap_err(), &["more digits than a `Decimal` holds"]);
+    }
+}
+
+#[test]
 fn uuids_and_durations_are_taken_apart() {
     let uuid = r#"{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}"#;
     let expected = String::from("00010203-0405-0607-0809-0a0b0c0d0e0f");
     assert_eq!(decode(uuid, &Vec::from_iter(0..16)), Ok(expected));
+    let plain = r#"{"type":"fixed","name":"U","size":16}"#;
+    assert_eq!(decode(plain, &[0xff; 16]), Ok(uuid::Uuid::max()));
+    assert_eq!(
+        decode(&logical("string", "uuid"), &bytes(uuid::Uuid::max().to_string())),
+        Ok(uuid::Uuid::max())
+    );
     let duration = r#"{"type":"fixed","name":"D","size":12,"logicalType":"duration"}"#;
     let value = [1u32, 15, 500].map(u32::to_le_bytes).concat();
     assert_eq!(decode(duration, &value), Ok(json!({"months": 1, "days": 15, "millis": 500})));

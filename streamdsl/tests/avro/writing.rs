@@ -64,6 +64,20 @@ fn fields_go_in_the_schemas_order_with_its_defaults() {
 }
 
 #[test]
+fn a_field_that_serde_skips_is_empty_and_not_the_default() {
+    #[derive(Clone, Default, Serialize)]
+    struct Sparse {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        count: Option<u8>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tags: Vec<u8>,
+    }
+    let tags = r#"{"type":"array","items":"int"},"default":[1]"#;
+    let schema = record(&[("tags", tags), ("count", r#"["long","null"],"default":7"#)]);
+    assert_eq!(encode(&schema, Sparse::default()), Ok([long(0), long(1)].concat()));
+}
+
+#[test]
 fn a_row_that_does_not_fit_names_its_field() {
     let error = |fields: &[(&str, &str)]| encode(&record(fields), CLICK).unwrap_err();
     let (item, user) = (("item", r#""long""#), ("user", r#""string""#));
@@ -75,6 +89,8 @@ fn a_row_that_does_not_fit_names_its_field() {
     says(encode(r#""long""#, u64::MAX).unwrap_err(), &["out of range"]);
     says(encode(r#""bytes""#, vec![256]).unwrap_err(), &["256 is out of range"]);
     says(encode(r#"{"type":"fixed","name":"F","size":2}"#, "abc").unwrap_err(), &["3 bytes"]);
+    says(encode(r#""float""#, 1e300).unwrap_err(), &["1e300 is out of range"]);
+    says(encode(&logical("string", "uuid"), "nope").unwrap_err(), &["is not a `uuid`"]);
     says(encode("{", 1).unwrap_err(), &["cannot write to", "schema is not valid"]);
 }
 
@@ -99,6 +115,8 @@ fn a_time_is_written_in_the_schemas_unit() {
 
     let instant = jiff::Timestamp::from_microsecond(1_000_001).unwrap();
     assert_eq!(encode(&logical("long", "timestamp-micros"), instant), Ok(long(1_000_001)));
+    let never = encode(&logical("long", "timestamp-millis"), "9999-12-31T01:00:00+01:00");
+    assert_eq!(never, Ok(long(253_402_214_400_000)));
     assert_eq!(encode(&logical("int", "date"), jiff::civil::date(1970, 1, 3)), Ok(long(2)));
 }
 

@@ -21,7 +21,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
-/// How often the warning of one outage is repeated.
+/// The least time between two warnings.
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// The most schemas that one may refer to, directly or through others.
@@ -74,22 +74,23 @@ pub(crate) struct Reference {
 }
 
 /// What a client needs of the job while it waits.
-pub(crate) trait Patience: Send {
+pub(crate) trait Patience {
     /// Whether the job no longer needs the answer.
     fn has_ended(&self) -> bool;
 
     /// Says why the job waits, or with `None`, that it no longer does.
-    fn show(&self, _why: Option<String>) {}
+    fn show(&mut self, _why: Option<String>) {}
 }
 
-pub(crate) struct Client {
+/// A registry whose settings have been checked.
+pub(crate) struct Connection {
     http: Http,
-    patience: Box<dyn Patience>,
+    warned: Option<Instant>,
 }
 
-impl Client {
+impl Connection {
     /// Fails if the registry's settings are wrong. It does not wait for one that is down.
-    pub(crate) fn connect(registry: &Registry, patience: impl Patience + 'static) -> Result<Self> {
+    pub(crate) fn open(registry: &Registry) -> Result<Self> {
         let http = Http::new(registry)
             .map_err(|why| Error::invalid(format!("cannot use the schema registry: {why}")))?;
         // No schema has this id, and a registry says so in its own way. Access rules may refuse the
@@ -98,10 +99,17 @@ impl Client {
             Err(Failure::Unusable(why) | Failure::Stranger(why)) => {
                 Err(Error::new(ErrorKind::Io, why))
             }
-            _ => Ok(Self { http, patience: Box::new(patience) }),
+            _ => Ok(Self { http, warned: None }),
         }
     }
+}
 
+pub(crate) struct Client<'c> {
+    pub(crate) connection: &'c mut Connection,
+    pub(crate) patience: &'c mut dyn Patience,
+}
+
+impl Client<'_> {
     pub(crate) fn schema(&mut self, id: SchemaId) -> Result<Document, Failure> {
         let path = match id {
             SchemaId::Number(number) => format!("/schemas/ids/{number}"),
@@ -167,26 +175,23 @@ impl Client {
         path: &str,
         body: Option<&str>,
     ) -> Result<T, Failure> {
-        let (mut backoff, mut warned) = (FIRST_BACKOFF, None::<Instant>);
+        let (Connection { http, warned }, mut backoff) = (&mut *self.connection, FIRST_BACKOFF);
+        self.patience.show(Some("it waits for an answer from the schema registry".into()));
         loop {
-            let why = match self.http.request(path, body, TIMEOUT) {
-                Err(Failure::Outage(why) | Failure::Stranger(why))
-                    if !self.patience.has_ended() =>
-                {
-                    why
-                }
+            let why = match http.request(path, body, TIMEOUT) {
+                Err(Failure::Outage(why) | Failure::Stranger(why)) if !self.patience.has_ended() => why,
                 outcome => {
-                    warned.inspect(|_| self.patience.show(None));
+                    self.patience.show(None);
                     return outcome;
                 }
             };
             let why = format!("{why}, and the job waits for it");
             if warned.is_none_or(|at| at.elapsed() >= WARN_EVERY) {
                 tracing::warn!("{}", why.escape_debug());
-                warned = Some(Instant::now());
+                *warned = Some(Instant::now());
             }
             self.patience.show(Some(why));
-            self.http.fail_over();
+            http.fail_over();
             std::thread::sleep(backoff);
             backoff = LONGEST_BACKOFF.min(2 * backoff);
         }

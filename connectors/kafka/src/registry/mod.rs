@@ -13,7 +13,7 @@ use std::sync::Arc;
 use streamdsl_runtime::BoxError;
 use streamdsl_runtime::connector::opaque_debug;
 
-pub(crate) use self::client::{Client, Document, Patience, Reference, SchemaType};
+pub(crate) use self::client::{Client, Connection, Document, Patience, Reference, SchemaType};
 pub(crate) use self::http::Failure;
 
 /// A schema registry, such as Confluent's, Karapace or Redpanda's. Give it to a source's or a sink's

@@ -7,18 +7,29 @@
 //! the types in the text, as a sink does here. Its Python client counts those too, so a source takes both.
 
 use prost::encoding::{decode_varint, encode_varint};
-use prost_types::DescriptorProto;
+
+use super::proto_tokens::Tokens;
+
+/// How many blocks of a file may lie within each other.
+const DEEPEST: usize = 100;
 
 /// The message types of a file, or those that are nested in one.
+#[derive(Default)]
 pub(crate) struct MessageTypes(Vec<MessageType>);
 
+#[derive(Default)]
 pub(crate) struct MessageType {
     pub(crate) full_name: String,
     /// Its last name as [`plain`] makes it.
     plain_name: String,
-    /// Whether it stands in the text, and has not been added for a map.
+    /// Whether it stands in the text, and has not been added for a map or a group.
     is_written: bool,
     nested: MessageTypes,
+}
+
+enum BlockEnd {
+    Brace,
+    File,
 }
 
 /// prost turns `HTTP_request` into `HttpRequest`, so case and underscores tell nothing.
@@ -35,6 +46,12 @@ pub(crate) fn rust_name<T>() -> &'static str {
 }
 
 impl MessageType {
+    fn written(scope: &str, name: &str) -> Self {
+        let full_name = [scope, name].join(".").trim_start_matches('.').into();
+        let plain_name = plain(name).map(char::from).collect();
+        Self { full_name, plain_name, is_written: true, nested: MessageTypes::default() }
+    }
+
     /// Whether prost would give this type that name in Rust.
     #[inline]
     pub(crate) fn is_rust_type(&self, name: &str) -> bool {
@@ -43,22 +60,54 @@ impl MessageType {
 }
 
 impl MessageTypes {
+    /// Reads only the file's outline, so that any syntax or edition will do. The registry checks the rest.
     /// Imports are left alone, since a frame's indexes are into the file itself.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let file = protox_parse::parse("schema.proto", text.trim_start_matches('\u{feff}'));
-        let file = file.map_err(|why| format!("the Protobuf schema is not valid: {why}"))?;
-        Ok(Self::of(&file.message_type, file.package()))
+        let mut types = Self::default();
+        match types.read_block(&mut Tokens(text), "", 0) {
+            Some(BlockEnd::File) => Ok(types),
+            _ => Err("the Protobuf schema is not valid: its braces do not match".into()),
+        }
     }
 
-    fn of(types: &[DescriptorProto], scope: &str) -> Self {
-        let convert = |own: &DescriptorProto| {
-            let full_name = [scope, own.name()].join(".").trim_start_matches('.').to_owned();
-            let plain_name = plain(own.name()).map(char::from).collect();
-            let is_written = !own.options.as_ref().is_some_and(|options| options.map_entry());
-            let nested = Self::of(&own.nested_type, &full_name);
-            MessageType { full_name, plain_name, is_written, nested }
-        };
-        Self(types.iter().map(convert).collect())
+    /// Adds the types up to the end of a block or of the file. `scope` is the full name of the package or
+    /// the type around them. Gives `None` if an inner block is left open or lies too deep.
+    fn read_block(
+        &mut self,
+        tokens: &mut Tokens<'_>,
+        scope: &str,
+        depth: usize,
+    ) -> Option<BlockEnd> {
+        let (mut statement, mut scope) = (Vec::new(), scope.to_owned());
+        while let Some(token) = tokens.next() {
+            let mut enter = |block: &mut Self, scope: &str| {
+                let end =
+                    (depth < DEEPEST).then(|| block.read_block(tokens, scope, depth + 1))??;
+                matches!(end, BlockEnd::Brace).then_some(())
+            };
+            match (&statement[..], token) {
+                (_, "}") => return Some(BlockEnd::Brace),
+                (["package", name @ ..], ";") if depth == 0 => scope = name.concat(),
+                (["map"], "<") => self.0.push(MessageType::default()),
+                (["message", name] | ["export" | "local", "message", name], "{") => {
+                    let mut own = MessageType::written(&scope, name);
+                    enter(&mut own.nested, &own.full_name)?;
+                    self.0.push(own);
+                }
+                ([.., "group", _, "=", _], "{") => {
+                    enter(&mut Self::default(), &scope)?;
+                    self.0.push(MessageType::default());
+                }
+                (_, "{") => enter(self, &scope)?,
+                (_, ";") => {}
+                _ => {
+                    statement.push(token);
+                    continue;
+                }
+            }
+            statement.clear();
+        }
+        Some(BlockEnd::File)
     }
 
     /// Takes the indexes from the start of `bytes`, and gives the type that they name. If the two ways of
@@ -90,7 +139,11 @@ impl MessageTypes {
             zigzag.and_then(|zigzag| usize::try_from(zigzag / 2).ok())
         };
         let count = number()?;
-        let first = self.0.get(if count == 0 { 0 } else { number()? })?;
+        let first = self.0.iter().filter(|own| own.is_written).nth(if count == 0 {
+            0
+        } else {
+            number()?
+        })?;
         (1..count).try_fold(first, |outer, _| {
             outer
                 .nested

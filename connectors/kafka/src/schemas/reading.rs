@@ -10,7 +10,7 @@ use streamdsl_runtime::{BoxError, Error};
 
 use super::frame::{Frame, Part};
 use super::writers::{SchemaFetcher, WriterSchema};
-use crate::registry::{Client, Patience, Registry, SchemaType};
+use crate::registry::{Connection, Registry, SchemaType};
 use crate::{KafkaSource, KafkaTopics, Message};
 
 /// Where a source's schemas come from.
@@ -37,10 +37,7 @@ impl SourceSchemas {
     }
 
     /// Connects to the registry, if there is one.
-    pub(crate) fn fetcher(
-        &self,
-        patience: impl Patience + 'static,
-    ) -> Result<Option<SchemaFetcher>> {
+    pub(crate) fn fetcher(&self) -> Result<Option<SchemaFetcher>> {
         let Some(registry) = &self.registry else {
             let needless = Error::invalid("`framed_keys` needs a `registry`");
             return if self.has_framed_keys { Err(needless) } else { Ok(None) };
@@ -55,7 +52,7 @@ impl SourceSchemas {
                 "`avro_schema` is for values with no frame; with a `registry`, leave it out",
             ));
         }
-        Ok(Some(SchemaFetcher::new(Client::connect(registry, patience)?, parts)))
+        Ok(Some(SchemaFetcher::new(Connection::open(registry)?, parts)))
     }
 }
 
@@ -264,7 +261,7 @@ impl<'m> Message<'m> {
     }
 
     #[cold]
-    fn explain(&self, part: Part, why: String) -> BoxError {
+    pub(crate) fn explain(&self, part: Part, why: String) -> BoxError {
         let (whose, option) = match part {
             Part::Key => ("in the key: ", "framed_keys()"),
             Part::Value => ("", "registry(..)"),

@@ -1,6 +1,6 @@
 //! The schemas of a sink's keys and values, and how they get their ids when the sink is opened.
 
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use streamdsl_runtime::{Error, ErrorKind};
 
 use super::frame::{self, Part};
 use super::writers::WriterSchema;
-use crate::registry::{Client, Document, Failure, Patience, Reference, Registry, SchemaType};
+use crate::registry::{Client, Connection, Document, Failure, Patience, Reference, Registry, SchemaType};
 
 /// The schema that a sink writes its keys or its values with. A schema's text converts into this.
 #[derive(Clone, Debug)]
@@ -153,20 +153,16 @@ impl SinkSchemas {
         if context.is_finished {
             return Ok(());
         }
-        if self.registry.is_none() {
-            return self.prepare(topic, None);
-        }
+        let Some(registry) = self.registry.clone() else { return self.prepare(topic, None) };
         // A request cannot be interrupted, so it gets a thread that a stop can leave behind.
         let (schemas, topic, waiting) = (self.clone(), topic.to_owned(), Arc::new(()));
-        let (waiter, (sender, outcome)) =
-            (Waiter(Arc::downgrade(&waiting)), std::sync::mpsc::channel());
+        let (mut waiter, (sender, outcome)) = (Waiter(Arc::downgrade(&waiting)), mpsc::channel());
         let work = move || {
-            let client = schemas
-                .registry
-                .as_ref()
-                .map(|own| Client::connect(own, waiter))
-                .transpose();
-            drop(sender.send(client.and_then(|client| schemas.prepare(&topic, client))));
+            let outcome = Connection::open(&registry).and_then(|mut connection| {
+                let client = Client { connection: &mut connection, patience: &mut waiter };
+                schemas.prepare(&topic, Some(client))
+            });
+            drop(sender.send(outcome));
         };
         let thread = std::thread::Builder::new().name("registry".into()).spawn(work);
         thread.map_err(|cause| Error::io("cannot start a thread", cause))?;
@@ -183,7 +179,7 @@ impl SinkSchemas {
     }
 
     /// The value's schema goes first, since it is the likelier to be refused.
-    fn prepare(&self, topic: &str, mut client: Option<Client>) -> Result<()> {
+    fn prepare(&self, topic: &str, mut client: Option<Client<'_>>) -> Result<()> {
         for part in [Part::Value, Part::Key] {
             let Some(own) = &self.parts[part as usize] else { continue };
             let ready = match &mut client {
@@ -202,7 +198,7 @@ impl SinkSchemas {
         &self,
         own: &PartSchema,
         place: (&str, Part),
-        client: &mut Client,
+        client: &mut Client<'_>,
     ) -> Result<Ready, String> {
         let (mut id, schema_type) = (None, own.schema_type);
         let document = match own.schema.text.clone() {
@@ -233,7 +229,7 @@ impl SinkSchemas {
         Ok(Ready { frame: [frame::prefix(id), indexes].concat(), schema })
     }
 
-    fn id(&self, subject: &str, document: &Document, client: &mut Client) -> Result<u32, String> {
+    fn id(&self, subject: &str, document: &Document, client: &mut Client<'_>) -> Result<u32, String> {
         client.id(subject, document, !self.only_looks_up).map_err(|why| match why {
             Failure::Refused(status, _) if status == 409 => format!(
                 "the schema is incompatible with the subject {subject:?}: {why}. Fit the row type to the \

@@ -12,7 +12,7 @@ use streamdsl_runtime::{Error, ErrorKind};
 
 use super::frame::{Frame, Part, SchemaId};
 use crate::batch::MessageBatch;
-use crate::registry::{Client, Document, Failure, SchemaType};
+use crate::registry::{Client, Connection, Document, Failure, Patience, SchemaType};
 
 /// How long an id that the registry lacks is not asked for again. Bad messages can hold any number of
 /// such ids, so they are not kept for good.
@@ -42,7 +42,7 @@ impl BatchSchemas {
 }
 
 pub(crate) struct SchemaFetcher {
-    client: Client,
+    connection: Connection,
     /// The parts of each message that are framed.
     parts: Vec<Part>,
     /// An id's schema never changes.
@@ -53,13 +53,13 @@ pub(crate) struct SchemaFetcher {
 }
 
 impl SchemaFetcher {
-    pub(super) fn new(client: Client, parts: Vec<Part>) -> Self {
+    pub(super) fn new(connection: Connection, parts: Vec<Part>) -> Self {
         let (known, absent) = Default::default();
-        Self { client, parts, known, absent, absent_since: Instant::now() }
+        Self { connection, parts, known, absent, absent_since: Instant::now() }
     }
 
     /// Waits until the registry has given each schema that `batch` needs, or has said that it has none.
-    pub(crate) fn of_batch(&mut self, batch: &MessageBatch) -> Result<BatchSchemas> {
+    pub(crate) fn of_batch(&mut self, batch: &MessageBatch, patience: &mut dyn Patience) -> Result<BatchSchemas> {
         if self.absent_since.elapsed() >= REMEMBER_ABSENT {
             (self.absent, self.absent_since) = (HashMap::new(), Instant::now());
         }
@@ -71,38 +71,37 @@ impl SchemaFetcher {
                     && last.replace(id) != Some(id)
                     && !schemas.0.contains_key(&id)
                 {
-                    schemas.0.insert(id, self.schema(id)?);
+                    schemas.0.insert(id, self.schema(id, patience)?);
                 }
             }
         }
         Ok(schemas)
     }
 
-    fn schema(&mut self, id: SchemaId) -> Result<Arc<WriterSchema>> {
+    fn schema(&mut self, id: SchemaId, patience: &mut dyn Patience) -> Result<Arc<WriterSchema>> {
         if let Some(schema) = self.known.get(&id).or_else(|| self.absent.get(&id)) {
             return Ok(schema.clone());
         }
-        let (cache, schema) = match self.fetch(id) {
+        let (cache, schema) = match WriterSchema::fetch(id, &mut Client { connection: &mut self.connection, patience }) {
             Ok(schema) => (&mut self.known, schema),
             Err(Failure::Absent(why)) => (&mut self.absent, WriterSchema::Bad(why)),
             Err(why) => return Err(Error::new(ErrorKind::Io, format!("cannot fetch {id}: {why}"))),
         };
         Ok(cache.entry(id).or_insert(schema.into()).clone())
     }
+}
 
-    fn fetch(&mut self, id: SchemaId) -> Result<WriterSchema, Failure> {
+impl WriterSchema {
+    fn fetch(id: SchemaId, client: &mut Client<'_>) -> Result<WriterSchema, Failure> {
         // The registry's ids are signed, and it takes a greater number for a path that it does not have.
         if matches!(id, SchemaId::Number(number) if i32::try_from(number).is_err()) {
             return Err(Failure::Absent("no registry has so high an id".into()));
         }
-        let document = self.client.schema(id)?;
-        WriterSchema::parse(&document, &mut self.client)
+        Self::parse(&client.schema(id)?, client)
     }
-}
 
-impl WriterSchema {
     /// `client` fetches the schemas that `document` refers to.
-    pub(super) fn parse(document: &Document, client: &mut Client) -> Result<Self, Failure> {
+    pub(super) fn parse(document: &Document, client: &mut Client<'_>) -> Result<Self, Failure> {
         let parsed = match document.schema_type {
             #[cfg(feature = "avro")]
             SchemaType::Avro => {

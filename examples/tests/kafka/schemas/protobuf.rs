@@ -108,6 +108,30 @@ fn indexes_may_or_may_not_count_the_entries_of_a_map() {
 }
 
 #[test]
+fn a_type_is_found_in_any_syntax() {
+    let (cluster, registry) = (Cluster::any(), TestRegistry::start());
+    let topic = cluster.topic(1);
+    let text = r#"
+        edition = "2024"; // message Comment {
+        package a.b;
+        option note = "message Quoted { \" \\";
+        /* } */ enum Kind { message = 0; }
+        export message Outer {
+          int32 message = 1 [(rule) = { min: 1 }];
+          oneof either { group Old = 2 { int32 x = 3; } }
+          message First {}
+          local message Order { uint64 id = 1; }
+        }"#;
+    write(&[order(3)], topic.sink().registry(&registry.url).protobuf_with(text)).unwrap();
+    assert_eq!(values(&topic), [framed(1, &[4, 0, 2, 8, 3])]);
+    let input = topic.source().until_end().registry(&registry.url);
+    let names = read(input.decode(|its| Ok(its.type_name().map(String::from))));
+    assert_eq!(names.unwrap(), [Some("a.b.Outer.Order".into())]);
+    let deep = "message M {".repeat(100_000);
+    says(write(&[order(3)], topic.sink().registry(&registry.url).protobuf_with(deep)), &["braces"]);
+}
+
+#[test]
 fn a_damaged_message_names_its_field_and_a_huge_one_is_not_believed() {
     let (cluster, registry) = (Cluster::any(), TestRegistry::start());
     let id = registry.add_document("s", json!({"schemaType": "PROTOBUF", "schema": SHOP}));
@@ -145,6 +169,7 @@ fn json_is_framed_if_there_is_a_registry() {
     let both = input().registry(&registry.url).framed_keys();
     let pairs = read(both.decode(|its| Ok((its.json_key::<u8>()?, its.json::<Click>()?))));
     assert_eq!(pairs.unwrap(), [(1, click(1)), (2, click(2))]);
+    says(read(input().csv::<Click>()), &["schema id 1", "give the source `registry(..)`"]);
     says(read(input().json::<Click>()), &["schema id 1", "give the source `registry(..)`"]);
     send(&topic, &[framed(1, br#"{"item":"x"}"#)]);
     says(

@@ -64,6 +64,21 @@ impl<'o, 's> Fields<'o, 's> {
         Ok(())
     }
 
+    /// Serde has left a field out for `skip_serializing_if`, which nearly always means that it is `None` or
+    /// empty. The schema's default could be quite another value.
+    fn add_skipped(&mut self, name: &str) -> Result<()> {
+        let Ok(field) = self.find(name) else { return Ok(()) };
+        let types = &self.out.schema.types;
+        let is_null = |&branch: &usize| matches!(types[branch].kind, Kind::Null);
+        match &types[field.of].kind {
+            Kind::Union(branches) if branches.iter().any(is_null) => self.add(name, &()),
+            Kind::Array(_) | Kind::Bytes(None) => self.add(name, &[(); 0][..]),
+            Kind::Map(_) => self.add(name, &serde_json::Map::new()),
+            Kind::String => self.add(name, ""),
+            _ => Ok(()),
+        }
+    }
+
     fn find(&self, name: &str) -> Result<&'s Field> {
         self.rest.iter().find(|field| field.name == name).ok_or_else(|| {
             let why = match self.rest.iter().find(|field| are_close(&field.name, name)) {
@@ -262,6 +277,10 @@ macro_rules! by_add_and_finish {
             ) -> Result<()> {
                 self.add($($name,)? value)
             }
+
+            $(fn skip_field(&mut self, $name: &'static str) -> Result<()> {
+                self.add_skipped($name)
+            })?
 
             #[inline]
             fn end(self) -> Result<()> {

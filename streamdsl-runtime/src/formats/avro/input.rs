@@ -190,7 +190,7 @@ impl<'de> Input<'de> {
             Kind::Float => Some(4),
             Kind::Double => Some(8),
             Kind::Uuid => Some(16),
-            Kind::String => None,
+            Kind::String | Kind::UuidText => None,
             &Kind::Bytes(size) => size,
             &Kind::Unsigned(size) => Some(size),
             Kind::Decimal(decimal) => decimal.size,

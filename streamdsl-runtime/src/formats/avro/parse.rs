@@ -96,6 +96,7 @@ impl Parser {
             }
             ("array", _) => Some(Kind::Array(self.any(required(object, "items")?, namespace)?)),
             ("map", _) => Some(Kind::Map(self.any(required(object, "values")?, namespace)?)),
+            ("string", "uuid") => Some(Kind::UuidText),
             ("bytes", "decimal") => decimal(object, None),
             (_, logical) => Time::of(name, logical).map(Kind::Time),
         };

@@ -60,6 +60,11 @@ impl Identity {
     }
 }
 
+/// A `Uuid` asks for text, as a `String` does, so only its name tells it apart.
+pub(super) fn is_uuid<T>() -> bool {
+    type_name::<T>() == type_name::<uuid::Uuid>()
+}
+
 /// The made-up texts, which are tried in turn. They suit decimals, UUIDs, times, dates and addresses.
 const TEXTS: [&str; 6] = [
     "1",
@@ -159,8 +164,7 @@ impl de::Deserializer<'static> for Probe<'_> {
     }
 
     fn deserialize_str<V: Visitor<'static>>(self, _visitor: V) -> Result<V::Value> {
-        let is_uuid = type_name::<V::Value>() == type_name::<uuid::Uuid>();
-        Err(if is_uuid { Shape::Uuid } else { Shape::Primitive("string") })
+        Err(if is_uuid::<V::Value>() { Shape::Uuid } else { Shape::Primitive("string") })
     }
 
     fn deserialize_option<V: Visitor<'static>>(self, visitor: V) -> Result<V::Value> {

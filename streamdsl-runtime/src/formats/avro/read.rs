@@ -4,8 +4,10 @@ use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{self, IntoDeserializer, Visitor};
 
 use super::access::{Branch, Fields, Items};
+use super::decimal;
 use super::input::Input;
 use super::misfit::{Misfit, Result};
+use super::probe::is_uuid;
 use super::schema::{Kind, Type};
 use super::times::Time;
 use crate::time::Timestamp;
@@ -81,6 +83,7 @@ impl<'de> Value<'_, 'de> {
     fn other_text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let value = self.resolved()?;
         match value.of.kind {
+            Kind::Bytes(_) if is_uuid::<V::Value>() => value.bytes(visitor),
             Kind::Bytes(size) => visitor.visit_borrowed_str(value.input.text(size)?),
             _ => value.any(visitor),
         }
@@ -132,11 +135,13 @@ impl<'de> Value<'_, 'de> {
             Kind::Int | Kind::Long => visitor.visit_i64(input.long()?),
             Kind::Float => visitor.visit_f32(f32::from_le_bytes(input.array()?)),
             Kind::Double => visitor.visit_f64(f64::from_le_bytes(input.array()?)),
-            Kind::String => visitor.visit_borrowed_str(input.text(None)?),
+            Kind::String | Kind::UuidText => visitor.visit_borrowed_str(input.text(None)?),
             Kind::Enum(symbols) => visitor.visit_borrowed_str(input.choice(symbols, "symbol")?),
-            Kind::Time(time) => visitor.visit_string(time.to_text(input.long()?)?),
+            Kind::Time(time) => visit_logical(time.to_text(input.long()?)?, value.of, visitor),
             Kind::Decimal(decimal) => {
-                visitor.visit_string(decimal.read(input.bytes(decimal.size)?)?)
+                let text = decimal.read(input.bytes(decimal.size)?)?;
+                decimal::check_exact::<V::Value>(&text)?;
+                visit_logical(text, value.of, visitor)
             }
             Kind::Uuid => visitor.visit_string(uuid::Uuid::from_bytes(input.array()?).to_string()),
             &Kind::Unsigned(size) => {
@@ -170,6 +175,13 @@ impl<'de> Value<'_, 'de> {
             }
         }
     }
+}
+
+/// Gives a logical type's text. Other crates' errors say neither what the text was nor where it is from.
+fn visit_logical<'de, V: Visitor<'de>>(text: String, of: &Type, visitor: V) -> Result<V::Value> {
+    visitor.visit_str(&text).map_err(|why: Misfit| {
+        Misfit::new(format_args!("the {of} {text} does not suit the field's type: {why}"))
+    })
 }
 
 macro_rules! forward {

@@ -49,8 +49,9 @@ pub(super) enum Kind {
     Record(Record),
     Time(Time),
     Decimal(Decimal),
-    /// A UUID as 16 bytes. One in a `string` is a `String`.
+    /// A UUID as 16 bytes, and one in a `string`.
     Uuid,
+    UuidText,
     /// A little-endian number of so many bytes. A `duration` is a record of three.
     Unsigned(usize),
 }
@@ -191,7 +192,7 @@ impl fmt::Display for Type {
             Kind::Bytes(Some(size)) => write!(f, "`fixed({size})`"),
             Kind::Time(time) => write!(f, "`{}`", time.name()),
             Kind::Decimal(decimal) => write!(f, "`{decimal}`"),
-            Kind::Uuid => f.write_str("`uuid`"),
+            Kind::Uuid | Kind::UuidText => f.write_str("`uuid`"),
             Kind::Unsigned(size) => write!(f, "`u{}`", size * 8),
             _ => write!(f, "`{}`", self.name),
         }

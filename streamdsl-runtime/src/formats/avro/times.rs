@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 
 use super::misfit::{Misfit, Result};
@@ -145,12 +146,22 @@ impl Time {
     pub(super) fn count_text(self, text: &str) -> Result<i64> {
         let since_epoch = |civil: DateTime| civil.duration_since(EPOCH);
         let since = match self.meaning {
-            Meaning::Instant => text.parse().map(jiff::Timestamp::as_duration),
-            Meaning::Local | Meaning::Date => text.parse().map(since_epoch),
-            Meaning::OfDay => text.parse().map(|time| since_epoch(EPOCH.date().to_datetime(time))),
+            // A `jiff::Timestamp` would not reach 9999-12-31, which often stands for "never".
+            Meaning::Instant => Pieces::parse(text).ok().and_then(|pieces| {
+                let local = pieces.date().to_datetime(pieces.time()?);
+                Some(
+                    since_epoch(local)
+                        - SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into()),
+                )
+            }),
+            Meaning::Local | Meaning::Date => text.parse().ok().map(since_epoch),
+            Meaning::OfDay => text
+                .parse()
+                .ok()
+                .map(|time| since_epoch(EPOCH.date().to_datetime(time))),
         };
-        let refusal = |_| Misfit::new(format_args!("{} is not a `{}`", excerpt(text), self.name()));
-        self.count(since.map_err(refusal)?.as_nanos())
+        let refusal = || Misfit::new(format_args!("{} is not a `{}`", excerpt(text), self.name()));
+        self.count(since.ok_or_else(refusal)?.as_nanos())
     }
 
     fn count(self, nanos: i128) -> Result<i64> {

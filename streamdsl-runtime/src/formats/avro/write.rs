@@ -182,13 +182,17 @@ impl<'o, 's> Slot<'o, 's> {
                 (bytes.collect::<Result<_>>()?, size_of_bytes(kind))
             }
             Kind::Decimal(decimal) => (decimal.encode(text)?, decimal.size),
-            Kind::Uuid => {
-                (uuid::Uuid::parse_str(text).map_err(Misfit::new)?.into_bytes().into(), Some(16))
-            }
+            Kind::Uuid => (parse_uuid(text)?.into_bytes().into(), Some(16)),
+            Kind::UuidText => (parse_uuid(text).map(|_| text.into())?, None),
             kind => (text.into(), size_of_bytes(kind)),
         };
         write_bytes(&bytes, size, self.out.bytes)
     }
+}
+
+fn parse_uuid(text: &str) -> Result<uuid::Uuid> {
+    text.parse()
+        .map_err(|_| Misfit::new(format_args!("{} is not a `uuid`", excerpt(text))))
 }
 
 /// The size of a type that is made of bytes, if it is fixed.
@@ -266,6 +270,9 @@ impl<'o, 's> Serializer for Slot<'o, 's> {
             Kind::Decimal(decimal) => {
                 write_bytes(&decimal.encode_float(number)?, decimal.size, self.out.bytes)?
             }
+            _ if number.is_finite() && (number as f32).is_infinite() => {
+                return Err(Misfit::new(format_args!("{number:e} is out of range for `float`")));
+            }
             _ => self.out.bytes.extend((number as f32).to_le_bytes()),
         }
         Ok(())
@@ -280,7 +287,7 @@ impl<'o, 's> Serializer for Slot<'o, 's> {
         let kind = self.choose("text", |of| match &of.kind {
             Kind::String => Some(0),
             Kind::Enum(symbols) => Some(if symbols.iter().any(|own| own == text) { 1 } else { 4 }),
-            Kind::Decimal(_) | Kind::Time(_) | Kind::Uuid => Some(2),
+            Kind::Decimal(_) | Kind::Time(_) | Kind::Uuid | Kind::UuidText => Some(2),
             Kind::Bytes(_) => Some(3),
             _ => None,
         })?;

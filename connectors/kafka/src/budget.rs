@@ -13,15 +13,15 @@ use crate::properties::{Properties, number};
 pub(crate) const MOST_HELD: usize = 32 << 20;
 
 /// librdkafka counts only the bytes of values, and needs about 400 more for each message. So its 32 MiB
-/// are two limits of half that.
-const QUEUED_VALUE_BYTES: usize = 16 << 20;
-const QUEUED_MESSAGES: usize = 40_000;
+/// are two limits.
+const QUEUED_VALUE_BYTES: usize = 8 << 20;
+const QUEUED_MESSAGES: usize = 60_000;
 
 /// The most bytes that one fetch asks for.
 const FETCH_BYTES: usize = 2 << 20;
 
 /// Up to this many partitions, `properties` does not depend on their number.
-pub(crate) const FEW_PARTITIONS: usize = 4;
+pub(crate) const FEW_PARTITIONS: usize = 2;
 
 /// The default properties of a consumer of so many partitions. `own` are the user's.
 pub(crate) fn properties(partitions: usize, own: &Properties) -> Vec<(&'static str, String)> {
@@ -32,7 +32,7 @@ pub(crate) fn properties(partitions: usize, own: &Properties) -> Vec<(&'static s
         // librdkafka refuses less than its `message.max.bytes`.
         ("fetch.max.bytes", FETCH_BYTES.max(number(own, "message.max.bytes").unwrap_or(0))),
         // A fetch should bring a little of many partitions, so that few get far ahead.
-        ("max.partition.fetch.bytes", (2 * FETCH_BYTES / partitions).max(64 << 10)),
+        ("max.partition.fetch.bytes", (FETCH_BYTES / partitions).max(64 << 10)),
         // librdkafka goes through all partitions for each of the rest, so they get rarer as those get
         // more. A broker answers as soon as it has a message, however long it may wait.
         ("fetch.wait.max.ms", (partitions / 8).clamp(100, 500)),
@@ -40,6 +40,12 @@ pub(crate) fn properties(partitions: usize, own: &Properties) -> Vec<(&'static s
         ("statistics.interval.ms", partitions.clamp(1000, 30_000)),
     ];
     values.map(|(name, value)| (name, value.to_string())).into()
+}
+
+/// The longest that the fetcher waits for a message, and so how quickly it notices an idle partition. It
+/// goes through all partitions after each wait.
+pub(crate) fn longest_wait(partitions: usize) -> Duration {
+    Duration::from_millis((partitions as u64 / 40).clamp(20, 200))
 }
 
 /// The longest that a healthy broker takes to answer a fetch.

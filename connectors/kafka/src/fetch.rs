@@ -4,6 +4,8 @@
 //! spent its part of the budget it is also *halted*: librdkafka stops fetching it. That comes second
 //! because librdkafka then drops what it has queued of the partition, and must fetch it again.
 
+mod turns;
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::{Obstacle, OpenContext, Partitions, Result, Share};
 use streamdsl_runtime::time::Span;
 
+use self::turns::Turns;
 use crate::KafkaTopics;
 use crate::batch::MessageBatch;
 use crate::budget::{self, HeldBytes};
@@ -29,9 +32,6 @@ use crate::topics::TopicWatch;
 
 /// The most messages in a batch. Messages can be large, and many batches are under way at once.
 const LARGEST_BATCH: usize = 8192;
-
-/// The longest that the fetcher waits for a message, and so how quickly it notices an idle partition.
-const WAIT: Duration = Duration::from_millis(20);
 
 /// The sleep while a paused partition has messages. It is short because the workers' progress ends the
 /// pause, and they do not wake this thread.
@@ -75,6 +75,7 @@ pub(crate) struct Fetcher {
     reader: ReaderLink,
     assigned: Vec<FetchedPartition>,
     held: HeldBytes,
+    turns: Turns,
     topics: TopicWatch,
     stalls: Stalls,
     silence: SilenceCheck,
@@ -86,9 +87,7 @@ pub(crate) struct Fetcher {
     /// The events that `next` has yet to give.
     events: VecDeque<FetchEvent>,
     /// The index of the partition whose held batch was last passed on.
-    turn: usize,
-    /// When the fetcher last looked for new partitions and replaced topics.
-    discovered: Instant,
+    last_released: usize,
     ticked: Instant,
     /// When there was last a message, or a failure that could have hidden one.
     quiet_since: Instant,
@@ -114,6 +113,7 @@ impl Fetcher {
             source: source.clone(),
             assigned: Vec::new(),
             held: HeldBytes::default(),
+            turns: Turns::default(),
             topics: TopicWatch::new(consumer.clone(), source.settings.timeout()?),
             stalls: Stalls::new(reader.obstacle.clone()),
             silence: SilenceCheck::new(consumer.clone()),
@@ -128,8 +128,7 @@ impl Fetcher {
             discover_every: duration(source.discover_every, "discovery interval")?,
             longest_fetch: budget::longest_fetch(&source.settings.properties()?),
             events: VecDeque::new(),
-            turn: 0,
-            discovered: Instant::now(),
+            last_released: 0,
             ticked: Instant::now(),
             quiet_since: Instant::now(),
             empty_since: None,
@@ -151,6 +150,7 @@ impl Fetcher {
             }
         }
         self.held.partitions = self.assigned.len();
+        self.turns.grow_to(self.assigned.len());
         let added = self.assigned[first..].iter().map(|partition| &partition.position);
         let open = added.filter(|position| !position.has_ended());
         let outcome = self
@@ -186,9 +186,9 @@ impl Fetcher {
         let paused = self.choose_paused();
         self.choose_halted(&paused)?;
         let count = self.assigned.len();
-        let mut turns = (1..=count).map(|step| (self.turn + step) % count);
-        if let Some(at) = turns.find(|&at| !paused[at] && self.assigned[at].holds_any()) {
-            self.turn = at;
+        let mut order = (1..=count).map(|step| (self.last_released + step) % count);
+        if let Some(at) = order.find(|&at| !paused[at] && self.assigned[at].holds_any()) {
+            self.last_released = at;
             self.release(at);
             return Ok(());
         }
@@ -197,7 +197,11 @@ impl Fetcher {
             its.holds_any() || (its.is_halted && !its.position.has_ended())
         };
         let has_pause = self.assigned.iter().any(is_waited_for);
-        let wait = if has_pause || !self.events.is_empty() { Duration::ZERO } else { WAIT };
+        let wait = if has_pause || !self.events.is_empty() {
+            Duration::ZERO
+        } else {
+            budget::longest_wait(count)
+        };
         let touched = self.take(&paused, wait)?;
         self.empty_since = touched
             .is_empty()
@@ -236,15 +240,24 @@ impl Fetcher {
         paused
     }
 
-    /// Halts the partitions that have ended or have spent their budget, and resumes those that are needed
-    /// again. librdkafka goes on after the last message that was taken from its queue.
+    /// Halts the partitions that have ended, have spent their budget or have had their turn. Resumes those
+    /// that are needed again. librdkafka goes on after the last message that was taken from its queue.
     fn choose_halted(&mut self, paused: &[bool]) -> Result<()> {
+        // A partition that gives nothing, though there is room, must not keep the others waiting.
+        let is_flowing = self.empty_since.is_none_or(|since| since.elapsed() < TICK);
+        self.turns.advance(|at| {
+            is_flowing
+                && self.assigned[at].has_backlog()
+                && !paused[at]
+                && !self.stalls.is_failing(at)
+        });
         let (mut to_halt, mut to_resume) = (Vec::new(), Vec::new());
-        for (partition, &is_paused) in self.assigned.iter_mut().zip(paused) {
+        for (at, partition) in self.assigned.iter_mut().enumerate() {
             let halts = partition.position.has_ended()
+                || self.turns.sits_out(at)
                 || match partition.is_halted {
-                    true => is_paused || partition.held_bytes > self.held.share(),
-                    false => is_paused && self.held.is_spent(partition.held_bytes),
+                    true => paused[at] || partition.held_bytes > self.held.share(),
+                    false => paused[at] && self.held.is_spent(partition.held_bytes),
                 };
             if halts != partition.is_halted {
                 self.empty_since = None;
@@ -288,10 +301,14 @@ impl Fetcher {
                 touched.push(at);
             }
             self.held.total -= partition.held_bytes;
-            match &fetched {
+            let bytes = match &fetched {
                 Fetched::Message(message) => partition.hold(message, self.batch_size),
-                Fetched::Notice(end) => partition.reach_end(end.offset),
-            }
+                Fetched::Notice(end) => {
+                    partition.reach_end(end.offset);
+                    0
+                }
+            };
+            self.turns.count(at, bytes);
             self.held.total += partition.held_bytes;
             // A buffer is up to twice as large as its contents.
             if self.held.total - held_before >= 2 * MOST_BATCH_BYTES
@@ -393,8 +410,8 @@ impl Fetcher {
             let is_starved = self
                 .empty_since
                 .is_some_and(|since| since.elapsed() > self.longest_fetch);
-            for (at, partition) in self.assigned.iter().enumerate() {
-                let FetchedPartition { position, is_halted, drained_since, .. } = partition;
+            for (at, partition) in self.assigned.iter_mut().enumerate() {
+                let FetchedPartition { position, is_halted, drained_since, .. } = &*partition;
                 let end = match &statistics {
                     _ if *is_halted => Ok(None),
                     _ if self.topics.is_unknown(&position.topic) => Err(Cause::UnknownTopic),
@@ -406,6 +423,10 @@ impl Fetcher {
                     .update(at, end.err().or(is_owed.then_some(Cause::NoProgress)));
                 if let Ok(Some(end)) = end {
                     self.reader.table.lock().set_end(at, position.end.unwrap_or(end));
+                    // The fetches may have had no room for its new messages.
+                    if end > position.next {
+                        partition.expect_up_to(end);
+                    }
                 }
             }
         }
@@ -433,17 +454,9 @@ impl Fetcher {
         }
     }
 
-    /// Looks for replaced topics and new partitions, if that is due and the brokers are likely to answer.
+    /// Starts to read any partitions that the topics have gained.
     fn discover(&mut self) -> Result<()> {
-        if self.discovered.elapsed() < self.discover_every || self.stalls.is_any_failing() {
-            return Ok(());
-        }
-        self.topics.check_ids()?;
-        let added = match self.source.is_bounded {
-            true => Vec::new(),
-            false => self.topics.new_partitions(self.source.gives_keys()),
-        };
-        self.discovered = Instant::now();
+        let added = self.topics.survey(&self.source, self.discover_every)?;
         if added.is_empty() {
             return Ok(());
         }

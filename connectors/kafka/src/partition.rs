@@ -105,13 +105,14 @@ impl FetchedPartition {
         self.holds_any() || (self.drained_since.is_none() && !self.position.has_ended())
     }
 
-    /// Copies a message into the last batch, or into a new one.
+    /// Copies a message into the last batch, or into a new one. Gives the bytes that it has copied.
     #[inline]
-    pub(crate) fn hold(&mut self, message: &FetchedMessage<'_>, batch_size: usize) {
+    pub(crate) fn hold(&mut self, message: &FetchedMessage<'_>, batch_size: usize) -> usize {
         let offset = message.offset();
         self.drained_since = None;
         if offset < self.position.next || self.position.end.is_some_and(|end| offset >= end) {
-            return self.skip_to(offset);
+            self.skip_to(offset);
+            return 0;
         }
         if !self
             .held
@@ -121,10 +122,11 @@ impl FetchedPartition {
             self.held.push_back(HeldBatch::default());
         }
         let last = self.held.back_mut().expect("there is a batch with room");
-        let before = last.bytes();
+        let (before, start) = (last.bytes(), last.batch.buffer.len());
         last.push(message);
         self.held_bytes += last.bytes() - before;
         self.position.next = offset + 1;
+        last.batch.buffer.len() - start
     }
 
     /// The replica that is read has nothing from `offset` on.
@@ -133,9 +135,9 @@ impl FetchedPartition {
         self.drained_since = (self.position.next >= self.leader_end).then(Instant::now);
     }
 
-    /// The leader has said that the partition ends at `end`, which has not been fetched yet.
+    /// A broker has said that the partition goes up to `end`, which has not been fetched yet.
     pub(crate) fn expect_up_to(&mut self, end: i64) {
-        (self.leader_end, self.drained_since) = (end, None);
+        (self.leader_end, self.drained_since) = (end.max(self.leader_end), None);
     }
 
     /// Passes offsets that give no message, such as those of transaction markers and aborted messages.

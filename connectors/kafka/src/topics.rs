@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer;
 use streamdsl_runtime::connector::Result;
 
+use crate::KafkaTopics;
 use crate::client::{TIMEOUTS_UNKNOWN, failure, is_unknown_topic, keep_asking, partitions};
 use crate::plan::PartitionOffset;
 use crate::service::KafkaConsumer;
@@ -19,6 +21,9 @@ pub(crate) struct TopicWatch {
     consumer: Arc<KafkaConsumer>,
     connect_timeout: Duration,
     topics: BTreeMap<String, KnownTopic>,
+    /// The thread that is asking for each topic's id and number of partitions, in the order of `topics`.
+    survey: Option<JoinHandle<Vec<(Option<TopicId>, i32)>>>,
+    surveyed: Instant,
 }
 
 #[derive(Default)]
@@ -32,7 +37,13 @@ struct KnownTopic {
 
 impl TopicWatch {
     pub(crate) fn new(consumer: Arc<KafkaConsumer>, connect_timeout: Duration) -> Self {
-        Self { consumer, connect_timeout, topics: BTreeMap::new() }
+        Self {
+            consumer,
+            connect_timeout,
+            topics: BTreeMap::new(),
+            survey: None,
+            surveyed: Instant::now(),
+        }
     }
 
     /// Adds a topic's next partition.
@@ -99,7 +110,7 @@ impl TopicWatch {
     }
 
     /// Fails if a topic has been replaced. librdkafka would keep its offsets, and skip the new topic's
-    /// first messages. If the brokers do not answer, the next check or restore will notice.
+    /// first messages. If the brokers do not answer, the next restore will notice.
     pub(crate) fn check_ids(&self) -> Result<()> {
         for (name, _) in self.topics.iter().filter(|(_, topic)| topic.id.is_some()) {
             let id = topic_id(self.consumer.client(), name, METADATA_TIMEOUT);
@@ -109,7 +120,7 @@ impl TopicWatch {
     }
 
     fn compare_id(&self, name: &str, now: Option<TopicId>) -> Result<()> {
-        if now.is_some() && now != self.topics[name].id {
+        if now.zip(self.topics[name].id).is_some_and(|(now, was)| now != was) {
             let why = "it has been replaced by another of the same name, whose first messages would \
                 be missed";
             return Err(cannot_read(name, why));
@@ -117,15 +128,41 @@ impl TopicWatch {
         Ok(())
     }
 
-    /// The partitions that the topics have gained. If the brokers do not answer, a later call will find them.
-    pub(crate) fn new_partitions(&self, gives_keys: bool) -> Vec<PartitionOffset> {
-        let mut added = Vec::new();
-        for (name, known) in &self.topics {
-            let count = partitions(self.consumer.client(), name, METADATA_TIMEOUT).unwrap_or(0);
-            let numbers = known.indexes.len() as i32..count;
-            added.extend(numbers.map(|at| PartitionOffset::new(name, known.id, at, gives_keys)));
+    /// Asks the brokers about the topics so often, and gives the new partitions that an answer shows. Fails
+    /// if it shows a replaced topic. What the brokers do not answer, a later survey will find.
+    ///
+    /// The questions have a thread of their own, since each can wait behind a fetch of quiet partitions.
+    pub(crate) fn survey(
+        &mut self,
+        source: &KafkaTopics,
+        every: Duration,
+    ) -> Result<Vec<PartitionOffset>> {
+        if self.survey.is_none() && self.surveyed.elapsed() >= every {
+            let (consumer, names) =
+                (self.consumer.clone(), Vec::from_iter(self.topics.keys().cloned()));
+            let ask = move |name: String| {
+                let id = topic_id(consumer.client(), &name, METADATA_TIMEOUT).unwrap_or_default();
+                (id, partitions(consumer.client(), &name, METADATA_TIMEOUT).unwrap_or(0))
+            };
+            self.survey = std::thread::Builder::new()
+                .spawn(|| names.into_iter().map(ask).collect())
+                .ok();
         }
-        added
+        let mut added = Vec::new();
+        let Some(survey) = self.survey.take_if(|survey| survey.is_finished()) else {
+            return Ok(added);
+        };
+        self.surveyed = Instant::now();
+        for ((name, known), (id, count)) in
+            self.topics.iter().zip(survey.join().unwrap_or_default())
+        {
+            self.compare_id(name, id)?;
+            let numbers = (known.indexes.len() as i32..count).filter(|_| !source.is_bounded);
+            added.extend(
+                numbers.map(|at| PartitionOffset::new(name, known.id, at, source.gives_keys())),
+            );
+        }
+        Ok(added)
     }
 }
 

@@ -289,3 +289,27 @@ fn a_header_name_need_not_be_text() {
     outcome.unwrap();
     assert_eq!(names, [b"na\xffe"]);
 }
+
+/// A broker fills a fetch from its first partition on, and behind a slow job librdkafka always lists the
+/// same partition first. These messages are so large that a fetch has room for only one partition's.
+#[test]
+fn a_partition_with_a_backlog_does_not_starve_the_others() {
+    let cluster = Cluster::own();
+    let (topic, value) = (cluster.topic(3), "x".repeat(900_000));
+    for (partition, count) in [(0, 70), (1, 3), (2, 3)] {
+        topic.write(partition, std::iter::repeat_n(&value, count));
+    }
+    cluster.broker().limit_fetches();
+    // With this, librdkafka's queue is full after each fetch.
+    let topics = topic.source().until_end().property("queued.min.messages", "1");
+    let topics = topics.property("max.partition.fetch.bytes", "100000");
+    let (origins, outcome) = read(topics.property("check.crcs", "false").decode(|message| {
+        std::thread::sleep(std::time::Duration::from_millis(30));
+        Ok((message.partition(), message.offset()))
+    }));
+    outcome.unwrap();
+    let of = |partition| origins.iter().filter(move |its| its.0 == partition).map(|its| its.1);
+    assert!(of(0).eq(0..70) && of(1).eq(0..3) && of(2).eq(0..3));
+    let place = |origin| origins.iter().position(|&its| its == origin);
+    assert!(place((1, 0)).max(place((2, 0))) < place((0, 69)), "{origins:?}");
+}

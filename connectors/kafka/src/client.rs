@@ -334,6 +334,12 @@ pub(crate) fn partitions(
         .map_or(Ok(topic.partitions().len() as i32), |error| Err(error.into()))
 }
 
+/// Call it after a question to a partition's leader has failed. librdkafka would go on asking the leader
+/// that it knows, even one that has crashed and been replaced.
+pub(crate) fn refresh_leaders(client: &Client<ClientEvents>, topic: &str) {
+    let _ = partitions(client, topic, Duration::from_secs(1));
+}
+
 /// Whether the error must stop the job, since librdkafka's retries cannot mend it. That includes an
 /// unreadable batch, which librdkafka would skip.
 pub(crate) fn is_lasting(error: RDKafkaErrorCode) -> bool {

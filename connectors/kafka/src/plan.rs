@@ -11,7 +11,7 @@ use streamdsl_runtime::connector::{Result, Share, TableUse};
 use streamdsl_runtime::{Error, ErrorKind};
 
 use crate::budget::{self, FEW_PARTITIONS};
-use crate::client::{ClientRole, failure, keep_asking};
+use crate::client::{ClientRole, failure, keep_asking, refresh_leaders};
 use crate::resume::{LivePartition, RestoredOffsets};
 use crate::service::KafkaConsumer;
 use crate::topic_id::{TopicId, topic_id};
@@ -250,7 +250,12 @@ fn offsets(
     what: Offset,
     timeout: Duration,
 ) -> Result<Vec<Option<i64>>> {
-    keep_asking(timeout, |wait| ask_offsets(consumer, positions, what, wait))
+    let refresh = |_: &_| {
+        for topic in positions.chunk_by(|a, b| a.topic == b.topic) {
+            refresh_leaders(consumer.client(), &topic[0].topic);
+        }
+    };
+    keep_asking(timeout, |wait| ask_offsets(consumer, positions, what, wait).inspect_err(refresh))
         .map_err(|why| failure("cannot get the partitions' offsets", why))
 }
 

@@ -9,7 +9,9 @@ use rdkafka::{Offset, TopicPartitionList};
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::Result;
 
-use crate::client::{ClientRole, ClientSettings, failure, is_lasting, keep_asking};
+use crate::client::{
+    ClientRole, ClientSettings, failure, is_lasting, keep_asking, refresh_leaders,
+};
 use crate::queue::{Fetched, FetchedMessage, MessageQueue, Notice};
 use crate::service::KafkaConsumer;
 
@@ -39,7 +41,10 @@ impl<'t> Scanner<'t> {
 
     /// The partition's first offset and its end, as its leader has them.
     pub(crate) fn range(&self, partition: i32) -> Result<(i64, i64)> {
-        let ask = |wait| self.consumer.fetch_watermarks(self.topic, partition, wait);
+        let ask = |wait| {
+            let range = self.consumer.fetch_watermarks(self.topic, partition, wait);
+            range.inspect_err(|_| refresh_leaders(self.consumer.client(), self.topic))
+        };
         keep_asking(self.timeout, ask).map_err(|why| self.failed(why))
     }
 

@@ -11,7 +11,7 @@ use streamdsl::testing::TestSink;
 use streamdsl_test_broker::{ApiKey, Control, Cut, ErrorCode};
 use tempfile::{TempDir, tempdir};
 
-use crate::cluster::{Cluster, Topic, assert_says, eventually, obstacle, run_for};
+use crate::cluster::{Cluster, PATIENCE, Topic, assert_says, eventually, obstacle, run_for};
 use crate::source::read;
 
 fn copy(input: &Topic<'_>, output: &Topic<'_>, state: &TempDir) -> Job<'static> {
@@ -83,6 +83,39 @@ fn an_election_does_not_fail_the_start() {
     wait_for_questions(&cluster, || reading.is_finished());
     fake.set_leader(&input.name, 0, 1);
     assert_eq!(reading.join().unwrap().1.unwrap().records_in, 2);
+}
+
+#[test]
+fn a_leader_that_crashes_at_the_start_is_not_waited_for() {
+    let (cluster, state) = (Cluster::of_brokers(2), tempdir().unwrap());
+    let (input, output, broker) = (cluster.topic(1), cluster.topic(1), cluster.broker());
+    input.write(0, [1]);
+    run_for(copy(&input, &output, &state), 1).unwrap();
+    for topic in [&input.name, "streamdsl-commits"] {
+        broker.fake.set_leader(topic, 0, 1);
+        broker.set_node_down(1, false);
+        let (reached, has_reached) = std::sync::mpsc::channel();
+        // Broker 1 is asked for offsets, and never answers.
+        broker
+            .fake
+            .on(ApiKey::ListOffsets, move |request| match request.node_id {
+                1 => {
+                    let _ = reached.send(());
+                    Control::Silence
+                }
+                _ => Control::Pass,
+            });
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| run_for(copy(&input, &output, &state), 0));
+            has_reached.recv_timeout(PATIENCE).unwrap();
+            broker.set_node_down(1, true);
+            // The client asks for the leader once as it loses the connection, which is too soon.
+            std::thread::sleep(Duration::from_millis(1500));
+            broker.fake.set_leader(topic, 0, 0);
+            running.join().unwrap().unwrap();
+        });
+        broker.fake.clear_hooks();
+    }
 }
 
 fn with_password(cluster: &Cluster, topic: &Topic<'_>) -> KafkaTopics {

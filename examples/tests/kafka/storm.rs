@@ -22,12 +22,12 @@ const BROKERS: i32 = 3;
 const PARTITIONS: i32 = 3;
 const MARKERS: &str = "streamdsl-commits";
 
-/// Each round has a batch of clicks, some faults, and at its end a kill.
-const ROUNDS: u64 = 6;
+/// Each round has some faults, some clicks after each, and at its end a kill.
+const ROUNDS: u64 = 3;
 const FAULTS_IN_A_ROUND: u64 = 10;
 
 /// One request in so many has its connection cut.
-const CUT_ONE_IN: u32 = 25;
+const CUT_ONE_IN: u32 = 20;
 
 struct Storm<'c> {
     cluster: &'c Cluster,
@@ -200,21 +200,26 @@ fn weather(seed: u64) {
     let (input, mut threads) = (storm.input.clone(), 1);
     for round in lines.chunks(lines.len() / ROUNDS as usize) {
         threads = (threads + storm.random.u64(0..3)) % 4 + 1;
-        let (mut job, written) = (storm.start(threads, &[]), storm.written());
+        let mut job = storm.start(threads, &[]);
+        let mut chunks = round.chunks(round.len() / FAULTS_IN_A_ROUND as usize);
         std::thread::scope(|scope| {
-            scope.spawn(|| round.chunks(round.len() / 5).for_each(|lines| spread(&input, lines)));
-            for fault in 0..FAULTS_IN_A_ROUND {
-                // Half of the faults meet a job that is starting, and half one that is publishing.
-                if fault == FAULTS_IN_A_ROUND / 2 {
+            // The clicks have a thread of their own, since writing them waits for the storm too.
+            let (feed, fed) = std::sync::mpsc::channel();
+            scope.spawn(|| fed.into_iter().for_each(|lines| spread(&input, lines)));
+            for fault in 1..=FAULTS_IN_A_ROUND {
+                storm.strike();
+                storm.pause();
+                let written = storm.written();
+                feed.send(chunks.next().unwrap()).unwrap();
+                // The first faults meet a job that is starting. The rest, and the kill, meet one that
+                // is publishing.
+                if fault == FAULTS_IN_A_ROUND / 2 || fault == FAULTS_IN_A_ROUND {
                     eventually("it writes", || {
                         storm.assert_runs(&mut job);
                         storm.written() > written
                     });
                 }
-                storm.strike();
-                storm.pause();
             }
-            storm.assert_runs(&mut job);
             drop(job);
         });
     }

@@ -7,7 +7,7 @@
 mod turns;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
@@ -25,6 +25,7 @@ use crate::client::{duration, failure, is_lasting, is_unknown_topic};
 use crate::partition::{FetchedPartition, HeldBatch, MOST_BATCH_BYTES};
 use crate::plan::{PartitionOffset, list};
 use crate::queue::{Fetched, MessageQueue, Notice};
+use crate::registry::Patience;
 use crate::service::KafkaConsumer;
 use crate::silence::{PartitionEnd, SilenceCheck};
 use crate::stalls::{Cause, Stalls, diagnose};
@@ -165,7 +166,7 @@ impl Fetcher {
             if let Some(event) = self.events.pop_front() {
                 return Ok(Some(event));
             }
-            if self.reader.alive.strong_count() == 0 {
+            if self.has_ended() {
                 return Ok(None);
             }
             if self.source.is_bounded && self.assigned.iter().all(FetchedPartition::is_finished) {
@@ -465,5 +466,23 @@ impl Fetcher {
             .filter(|position| self.source.is_in_share(self.share, position));
         self.events.extend(own.cloned().map(FetchEvent::Added));
         self.assign(added.into_iter().map(|position| (position, 0)).collect())
+    }
+}
+
+/// The fetcher's thread also waits for the schemas of each batch.
+impl Patience for Fetcher {
+    fn has_ended(&self) -> bool {
+        self.reader.alive.strong_count() == 0
+    }
+
+    /// It keeps the partitions' ends up to date too, so that the lag shows the wait.
+    fn show(&mut self, why: Option<String>) {
+        *self.reader.obstacle.lock().unwrap_or_else(PoisonError::into_inner) = why;
+        let Some(statistics) = self.consumer.context().latest().statistics.take() else { return };
+        for (at, FetchedPartition { position, .. }) in self.assigned.iter().enumerate() {
+            if let Ok(Some(end)) = diagnose(&statistics, position, self.longest_fetch) {
+                self.reader.table.lock().set_end(at, position.end.unwrap_or(end));
+            }
+        }
     }
 }

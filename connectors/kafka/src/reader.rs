@@ -1,7 +1,7 @@
 //! Hands the fetched batches to the workers, and keeps the source's position in each partition.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use streamdsl_runtime::connector::{
     Boundedness, ChunkKeys, Division, Fed, Feed, MessageKey, Obstacle, OpenContext, Partitions,
@@ -13,7 +13,6 @@ use crate::batch::{MessageBatch, MessageEntry};
 use crate::commits::OffsetCommitter;
 use crate::fetch::{FetchEvent, Fetcher, ReaderLink};
 use crate::plan::{PartitionOffset, ReadPlan};
-use crate::registry::Patience;
 use crate::resume::{RestoredOffsets, check_nothing_new};
 use crate::schemas::BatchSchemas;
 use crate::{KafkaTopics, Start};
@@ -256,18 +255,20 @@ impl SplitReader for KafkaReader {
         self.partitions.lock().expect_processes(others);
         self.committer =
             commits.then(|| OffsetCommitter::new(consumer.clone(), &self.source, context));
-        let link = || ReaderLink {
+        let link = ReaderLink {
             table: self.partitions.clone(),
             obstacle: self.obstacle.clone(),
             alive: Arc::downgrade(&self.alive),
         };
         let all = all.into_iter().zip(ends).collect();
-        let mut registry = self.source.schemas.fetcher(link())?;
-        let mut fetcher = Fetcher::new(consumer, &self.source, all, link(), context)?;
+        let mut registry = self.source.schemas.fetcher()?;
+        let mut fetcher = Fetcher::new(consumer, &self.source, all, link, context)?;
         let next = move || {
             let Some(event) = fetcher.next()? else { return Ok(None) };
             let schemas = match (&event, &mut registry) {
-                (FetchEvent::Messages { batch, .. }, Some(registry)) => registry.of_batch(batch)?,
+                (FetchEvent::Messages { batch, .. }, Some(registry)) => {
+                    registry.of_batch(batch, &mut fetcher)?
+                }
                 _ => BatchSchemas::default(),
             };
             Ok(Some((event, schemas)))
@@ -295,16 +296,6 @@ impl SplitReader for KafkaReader {
         // Only a job that had already finished leaves its plan unopened. New messages are reported here,
         // since failing any earlier would keep the job's sinks from publishing their last rows.
         self.plan.as_ref().map_or(Ok(()), check_nothing_new)
-    }
-}
-
-impl Patience for ReaderLink {
-    fn has_ended(&self) -> bool {
-        self.alive.strong_count() == 0
-    }
-
-    fn show(&self, why: Option<String>) {
-        *self.obstacle.lock().unwrap_or_else(PoisonError::into_inner) = why;
     }
 }
 

@@ -176,10 +176,15 @@ impl Client<'_> {
         body: Option<&str>,
     ) -> Result<T, Failure> {
         let (Connection { http, warned }, mut backoff) = (&mut *self.connection, FIRST_BACKOFF);
-        self.patience.show(Some("it waits for an answer from the schema registry".into()));
+        self.patience
+            .show(Some("it waits for an answer from the schema registry".into()));
         loop {
             let why = match http.request(path, body, TIMEOUT) {
-                Err(Failure::Outage(why) | Failure::Stranger(why)) if !self.patience.has_ended() => why,
+                Err(Failure::Outage(why) | Failure::Stranger(why))
+                    if !self.patience.has_ended() =>
+                {
+                    why
+                }
                 outcome => {
                     self.patience.show(None);
                     return outcome;

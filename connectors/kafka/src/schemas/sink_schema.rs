@@ -9,7 +9,9 @@ use streamdsl_runtime::{Error, ErrorKind};
 
 use super::frame::{self, Part};
 use super::writers::WriterSchema;
-use crate::registry::{Client, Connection, Document, Failure, Patience, Reference, Registry, SchemaType};
+use crate::registry::{
+    Client, Connection, Document, Failure, Patience, Reference, Registry, SchemaType,
+};
 
 /// The schema that a sink writes its keys or its values with. A schema's text converts into this.
 #[derive(Clone, Debug)]
@@ -229,7 +231,12 @@ impl SinkSchemas {
         Ok(Ready { frame: [frame::prefix(id), indexes].concat(), schema })
     }
 
-    fn id(&self, subject: &str, document: &Document, client: &mut Client<'_>) -> Result<u32, String> {
+    fn id(
+        &self,
+        subject: &str,
+        document: &Document,
+        client: &mut Client<'_>,
+    ) -> Result<u32, String> {
         client.id(subject, document, !self.only_looks_up).map_err(|why| match why {
             Failure::Refused(status, _) if status == 409 => format!(
                 "the schema is incompatible with the subject {subject:?}: {why}. Fit the row type to the \

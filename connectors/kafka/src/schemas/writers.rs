@@ -59,7 +59,11 @@ impl SchemaFetcher {
     }
 
     /// Waits until the registry has given each schema that `batch` needs, or has said that it has none.
-    pub(crate) fn of_batch(&mut self, batch: &MessageBatch, patience: &mut dyn Patience) -> Result<BatchSchemas> {
+    pub(crate) fn of_batch(
+        &mut self,
+        batch: &MessageBatch,
+        patience: &mut dyn Patience,
+    ) -> Result<BatchSchemas> {
         if self.absent_since.elapsed() >= REMEMBER_ABSENT {
             (self.absent, self.absent_since) = (HashMap::new(), Instant::now());
         }
@@ -82,7 +86,10 @@ impl SchemaFetcher {
         if let Some(schema) = self.known.get(&id).or_else(|| self.absent.get(&id)) {
             return Ok(schema.clone());
         }
-        let (cache, schema) = match WriterSchema::fetch(id, &mut Client { connection: &mut self.connection, patience }) {
+        let (cache, schema) = match WriterSchema::fetch(
+            id,
+            &mut Client { connection: &mut self.connection, patience },
+        ) {
             Ok(schema) => (&mut self.known, schema),
             Err(Failure::Absent(why)) => (&mut self.absent, WriterSchema::Bad(why)),
             Err(why) => return Err(Error::new(ErrorKind::Io, format!("cannot fetch {id}: {why}"))),

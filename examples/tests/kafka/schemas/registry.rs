@@ -57,8 +57,10 @@ fn through_an_outage_a_source_waits_says_so_and_loses_nothing() {
         let is_told = |said: String| said.contains(why) && said.contains(&registry.url);
         eventually("the status has the cause", || obstacle(&job).is_some_and(is_told));
     }
+    send(&topic, &[framed(1, &[2])]);
+    eventually("the lag grows", || job.status().operators[0].partitions[0].lag == Some(2));
     registry.set_fault(None);
-    assert_eq!(rows.recv_timeout(PATIENCE), Ok(click(1)));
+    assert_eq!([(); 2].map(|()| rows.recv_timeout(PATIENCE)), [Ok(click(1)), Ok(click(1))]);
     eventually("the status is clear", || obstacle(&job).is_none());
 
     // A schema that is known needs no registry.
@@ -202,7 +204,14 @@ fn tls_checks_the_authority_the_host_and_the_client() {
     };
     let start = |host, clients| {
         let acceptor = authority.issue(host).acceptor(clients);
-        TestRegistry::start_behind("https", move |socket| acceptor.accept(socket).ok())
+        TestRegistry::start_behind("https", move |socket| {
+            let mut same = socket.try_clone().ok()?;
+            // Closing with a request unread would reset the connection, and lose the alert that says why.
+            acceptor
+                .accept(socket)
+                .map_err(|_| std::io::copy(&mut same, &mut std::io::sink()))
+                .ok()
+        })
     };
     let trusting =
         |server: &TestRegistry| Registry::new(&server.url).ca_file(file("ca", authority.pem()));

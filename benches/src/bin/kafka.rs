@@ -284,7 +284,10 @@ fn stuck_sink(input: &Input, seconds: u64) -> Result<(), BoxError> {
     std::thread::sleep(2 * WARM_UP);
     let before = resident_memory()?;
     std::thread::sleep(Duration::from_secs(seconds));
-    println!("{before} MiB at first, and {} MiB after {seconds} s more", resident_memory()?);
+    let (after, read) = (resident_memory()?, job.status().report.records_in);
+    println!(
+        "stuck after {read} messages: {before} MiB at first, and {after} MiB {seconds} s later"
+    );
     job.stop();
     drop(release);
     Ok(job.wait().map(drop)?)

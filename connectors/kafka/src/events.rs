@@ -32,8 +32,6 @@ pub(crate) struct LatestEvents {
     pub(crate) fatal_error: Option<String>,
     /// Set when the last connection is lost, and cleared by whoever reads it.
     pub(crate) has_lost_all_brokers: bool,
-    /// Set once a topic has had fewer partitions than before, or none.
-    pub(crate) has_forgotten_partitions: bool,
     pub(crate) statistics: Option<Statistics>,
     /// The error of the first message that could not be delivered.
     pub(crate) undelivered: Option<KafkaError>,
@@ -86,18 +84,9 @@ fn hide(text: &str, token: &str) -> String {
     format!("{}(hidden){}", &text[..at], hide(text.get(at + length..).unwrap_or(""), token))
 }
 
-/// Reads a log message that ends in "partition count changed from 3 to 0". No event tells of that.
-fn has_shrunk(message: &str) -> Option<bool> {
-    let (before, after) = message.rsplit_once(" from ")?.1.split_once(" to ")?;
-    Some(after.parse::<u32>().ok()? < before.parse().ok()?)
-}
-
 impl ClientContext for ClientEvents {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         let message = self.without_tokens(message);
-        if facility == "PARTCNT" && has_shrunk(&message) == Some(true) {
-            self.latest().has_forgotten_partitions = true;
-        }
         // Failed connections are reported once they hold the job up. And one file of properties often
         // serves several clients, so a property that this one ignores is no mistake.
         let is_warning = level as i32 <= RDKafkaLogLevel::Warning as i32

@@ -72,28 +72,23 @@ impl TopicProducer {
         self.slot().clone()
     }
 
-    /// Whether a broker has told the client that some partitions do not exist. It must then be replaced:
-    /// it would number their messages from 0 again, and a broker would drop those as repeats.
-    pub(crate) fn has_forgotten_partitions(&self) -> bool {
-        self.client().context().latest().has_forgotten_partitions
+    /// Goes on with a new client, which has no transactional state.
+    pub(crate) fn replace_client(&self) -> Result<()> {
+        *self.slot() = new_client(&self.settings, self.id.as_deref(), self.limits.batch_bytes)?;
+        Ok(())
     }
 
-    /// Goes on with a new client, once the brokers know the topic.
-    pub(crate) fn replace_client(&self) -> Result<()> {
-        let Self { settings, topic, .. } = self;
-        let new = new_client(settings, self.id.as_deref(), self.limits.batch_bytes)?;
+    /// Waits until the brokers know the topic again. One that has just started may not.
+    pub(crate) fn await_topic(&self) -> Result<()> {
+        let (Self { settings, topic, .. }, client) = (self, self.client());
         let find = |_| {
-            settings.require_topic(new.client(), topic).inspect_err(|why| {
-                if new.context().may_warn("topic") {
+            settings.require_topic(client.client(), topic).inspect_err(|why| {
+                if client.context().may_warn("topic") {
                     tracing::warn!("cannot write, and will keep trying: {why}");
                 }
             })
         };
-        keep_asking(TIMEOUTS_UNKNOWN * settings.timeout()?, find)?;
-        let handler = self.client().context().latest().on_undelivered.take();
-        new.context().latest().on_undelivered = handler;
-        *self.slot() = new;
-        Ok(())
+        keep_asking(TIMEOUTS_UNKNOWN * settings.timeout()?, find).map(drop)
     }
 
     /// Has the first message that cannot be delivered fail the job, even if no further row comes.
@@ -109,18 +104,13 @@ impl TopicProducer {
     /// Queues the messages of a sink that has no transactions. It waits for a topic that is unknown.
     pub(crate) fn send_at_least_once(&self, batch: &MessageBatch) -> Result<()> {
         let mut unsent = &batch.entries[..];
-        let mut is_stale = self.has_forgotten_partitions();
-        while !unsent.is_empty() {
-            if is_stale {
-                self.deliver_all()?;
-                self.replace_client()?;
+        while let Err(why) = self.send_all(batch, &mut unsent) {
+            if !why.rdkafka_error_code().is_some_and(is_unknown_topic) {
+                return Err(self.failed(&why));
             }
-            match self.send_all(batch, &mut unsent) {
-                Err(why) if why.rdkafka_error_code().is_some_and(is_unknown_topic) => {
-                    is_stale = true
-                }
-                outcome => outcome.map_err(|why| self.failed(&why))?,
-            }
+            // Messages that were already queued have been dropped, and those fail the job.
+            self.deliver_all()?;
+            self.await_topic()?;
         }
         Ok(())
     }

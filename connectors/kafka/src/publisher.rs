@@ -52,11 +52,6 @@ impl Publisher {
         previous: Option<&str>,
     ) -> Result<()> {
         let deadline = Instant::now() + TRANSACTION_TIMEOUT;
-        if self.output.has_forgotten_partitions() {
-            self.start_afresh(marker, previous)?;
-            // Nothing has been sent yet, so this only checks that no other run has published.
-            self.is_published(marker, previous)?;
-        }
         let mut tries = 1;
         while let Err(why) = self.try_once(batches, marker) {
             let why = self.first_cause(why);
@@ -77,11 +72,10 @@ impl Publisher {
             client.context().latest().undelivered = None;
             tracing::warn!("{error}; the transaction will be tried again");
             std::thread::sleep(FIRST_PAUSE * (1 << (tries - 1)));
-            if has_expired
-                || code.is_some_and(is_unknown_topic)
-                || self.output.has_forgotten_partitions()
-            {
+            if has_expired {
                 self.start_afresh(marker, previous)?;
+            } else if code.is_some_and(is_unknown_topic) {
+                self.output.await_topic()?;
             }
             if self.is_published(marker, previous)? {
                 break;

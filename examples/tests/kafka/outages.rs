@@ -148,7 +148,7 @@ fn a_handshake_that_times_out_is_no_refusal() {
     let cluster = Cluster::own();
     let topic = cluster.topic(1);
     topic.write(0, ["a"]);
-    let mut delay = Duration::from_millis(2500);
+    let mut delay = Duration::from_millis(4500);
     cluster.broker().cut_requests(move |api| {
         if api == ApiKey::SaslHandshake {
             std::thread::sleep(std::mem::take(&mut delay));
@@ -322,8 +322,6 @@ fn a_topic_that_returns_as_another_gives_no_record() {
     assert_says(job.wait(), &["has been replaced"]);
 }
 
-/// librdkafka forgets a partition's sequence numbers with its topic, so a broker could take the next
-/// messages for repeats, and drop them.
 #[test]
 fn a_sink_loses_nothing_to_a_topic_that_was_unknown_for_a_while() {
     for is_exact in [false, true] {

@@ -30,7 +30,7 @@ pub use sasl::Sasl;
 /// One broker, or a cluster of them. It is gone when this is dropped.
 pub struct Broker {
     /// For what the methods here do not cover.
-    pub fake: FakeBroker,
+    pub fake: Arc<FakeBroker>,
     /// As `127.0.0.1:PORT`, with commas between a cluster's brokers.
     pub address: String,
     relay: Arc<Relay>,
@@ -50,10 +50,12 @@ impl Broker {
         let fake = runtime
             .block_on(FakeBroker::start_cluster(count))
             .expect("the brokers start");
+        let fake = Arc::new(fake);
+        fake.set_api_versions(ApiKey::CreatePartitions, 0, 0);
         fake.set_api_versions(ApiKey::EndTxn, 0, 3);
         fake.set_api_versions(ApiKey::TxnOffsetCommit, 3, 5);
         fake.set_api_versions(ApiKey::DescribeConfigs, 0, 0);
-        let (relay, mut nodes, mut addresses) = (Arc::new(Relay::default()), vec![], vec![]);
+        let (relay, mut nodes, mut addresses) = (Arc::new(Relay::new(&fake)), vec![], vec![]);
         for id in 0..count {
             let listener = TcpListener::bind("127.0.0.1:0").expect("a port is free");
             let address = listener.local_addr().expect("it is bound");

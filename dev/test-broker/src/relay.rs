@@ -7,16 +7,16 @@ use std::io::{Read, Result, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 
 use bytes::{Buf, BufMut};
 use krafka::error::ErrorCode;
-use krafka::testing::ApiKey;
+use krafka::testing::{ApiKey, FakeBroker};
 
 use crate::backlog::Backlog;
 use crate::configs::Configs;
-use crate::wire::{framed, put_text, read_frame, split_header, string};
+use crate::wire::{framed, put_text, read_frame, split_header, string, text};
 
 /// A moment within a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,8 @@ type ChooseCut = Box<dyn FnMut(ApiKey) -> Option<Cut> + Send>;
 /// What all the brokers of a cluster share.
 #[derive(Default)]
 pub(crate) struct Relay {
+    /// It is weak because the relay's threads outlive the brokers.
+    fake: Weak<FakeBroker>,
     pub(crate) backlog: OnceLock<Backlog>,
     pub(crate) configs: Mutex<Configs>,
     pub(crate) at_next_commit: Mutex<Option<CommitHook>>,
@@ -80,6 +82,10 @@ impl Node {
 }
 
 impl Relay {
+    pub(crate) fn new(fake: &Arc<FakeBroker>) -> Self {
+        Self { fake: Arc::downgrade(fake), ..Self::default() }
+    }
+
     pub(crate) fn serve(self: Arc<Self>, listener: &TcpListener, node: &Node) {
         for client in listener.incoming().flatten() {
             let Some(clients) = &mut *node.clients.lock().unwrap() else { continue };
@@ -142,6 +148,9 @@ impl Relay {
         if api == ApiKey::FindCoordinator && self.refuses_groups.load(SeqCst) {
             return refuse_group(request);
         }
+        if api == ApiKey::CreatePartitions {
+            return Some(create_partitions(&*self.fake.upgrade()?, request));
+        }
         let described = self.configs.lock().unwrap().answer(request);
         described.or_else(|| self.backlog.get()?.answer(request))
     }
@@ -173,6 +182,19 @@ impl Relay {
         call();
         Err(std::io::ErrorKind::ConnectionAborted.into())
     }
+}
+
+/// Carries out a `CreatePartitions` of version 0 for one topic, and gives the response.
+fn create_partitions(fake: &FakeBroker, request: &[u8]) -> Vec<u8> {
+    let (mut response, mut body) = split_header(request);
+    let (_topics, name) = (body.get_i32(), text(&mut body));
+    fake.add_partitions(&name, body.get_i32());
+    // No throttling, and one topic with no error.
+    [0, 1].into_iter().for_each(|n| response.put_i32(n));
+    put_text(&mut response, &name);
+    response.put_i16(0);
+    put_text(&mut response, "");
+    response
 }
 
 /// The response to a `FindCoordinator` of version 2, if that is for a group and not for a transaction.

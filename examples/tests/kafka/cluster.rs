@@ -185,14 +185,10 @@ impl Topic<'_> {
     }
 
     pub fn grow_to(&self, partitions: i32) {
-        match &self.cluster.own {
-            Some(broker) => drop(broker.fake.add_partitions(&self.name, partitions)),
-            None => {
-                let (admin, new) =
-                    (self.cluster.admin(), NewPartitions::new(&self.name, partitions as usize));
-                pollster::block_on(admin.create_partitions([&new], &AdminOptions::new())).unwrap();
-            }
-        }
+        let (admin, new) =
+            (self.cluster.admin(), NewPartitions::new(&self.name, partitions as usize));
+        let outcome = pollster::block_on(admin.create_partitions([&new], &AdminOptions::new()));
+        outcome.unwrap().remove(0).unwrap();
         eventually("the topic has grown", || self.partitions() == partitions);
     }
 

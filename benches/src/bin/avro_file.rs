@@ -5,6 +5,7 @@ use std::time::Instant;
 use clap::Parser;
 use streamdsl::io::{AvroCodec, IntoSink, IntoSource};
 use streamdsl::prelude::*;
+use streamdsl_benches::clicks::{Click, clicks};
 use streamdsl_benches::summary::{median, positive, print_header, repeat};
 
 const CODECS: [AvroCodec; 4] =
@@ -18,34 +19,9 @@ struct Args {
     rounds: u64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Click {
-    user: u64,
-    item: u64,
-    category: u32,
-    behavior: Text,
-    seconds: i64,
-}
-
-impl Click {
-    fn sum(&self) -> u64 {
-        let others = u64::from(self.category) + self.behavior.len() as u64;
-        self.user + self.item + others + self.seconds.cast_unsigned()
-    }
-}
-
-fn clicks(rows: u64) -> impl Iterator<Item = Click> {
-    let mut random = fastrand::Rng::with_seed(1);
-    (0..rows).map(move |n| {
-        let item = 100_000_f64.powf(random.f64()) as u64;
-        Click {
-            user: random.u64(..1_000_000),
-            item,
-            category: item as u32 % 9_000,
-            behavior: ["pv", "cart", "fav", "buy"][random.usize(..30).saturating_sub(26)].into(),
-            seconds: 1_511_658_000 + n.cast_signed() / 130,
-        }
-    })
+fn sum(click: &Click) -> u64 {
+    let others = u64::from(click.category) + click.behavior.len() as u64;
+    click.user + click.item + others + click.seconds.cast_unsigned()
 }
 
 fn write(rows: u64, output: impl IntoSink<Click>) -> Result<(), BoxError> {
@@ -66,7 +42,7 @@ fn time(
     let job = stream!({
         source(input).fold(
             &mut total,
-            |part: &mut u64, click| *part += click.sum(),
+            |part: &mut u64, click| *part += sum(&click),
             |all, part| *all += part,
         );
     });
@@ -90,7 +66,7 @@ fn main() -> Result<(), BoxError> {
     for (path, codec) in paths[1..].iter().zip(CODECS) {
         write(rows, avro(path).codec(codec))?;
     }
-    let expected = clicks(rows).map(|click| click.sum()).sum();
+    let expected = clicks(rows).map(|click| sum(&click)).sum();
     let read = |at: usize, threads| match at {
         0 => time(jsonl(&paths[0]), threads, expected),
         _ => time(avro(&paths[at]), threads, expected),

@@ -9,12 +9,14 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use streamdsl::builder::Stream;
-use streamdsl::io::kafka::KafkaTopics;
+use streamdsl::io::IntoSource;
 use streamdsl::prelude::*;
 use streamdsl::time::Timed;
+use streamdsl_benches::clicks::{Click, clicks};
 use streamdsl_benches::process::{cpu_time, peak_memory, resident_memory};
 use streamdsl_benches::summary::{median, positive, print_header, repeat};
 use streamdsl_test_broker::{Broker, rdkafka};
+use streamdsl_test_registry::TestRegistry;
 
 const TOPIC: &str = "clicks";
 const PARTITIONS: i32 = 3;
@@ -64,6 +66,9 @@ enum Measurement {
         /// Ask clients for this user name and password, by SASL's PLAIN
         #[arg(long, num_args = 2, value_names = ["USER", "PASSWORD"])]
         login: Vec<String>,
+        /// Write the clicks as Avro, and print the URL of their schema registry too
+        #[arg(long)]
+        avro: bool,
     },
 }
 
@@ -77,25 +82,28 @@ struct Input {
     /// A librdkafka property for the job's source
     #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"])]
     property: Vec<String>,
+    /// The messages are Avro with a schema registry, and not CSV
+    #[arg(long)]
+    avro: bool,
 }
 
 impl Input {
-    fn topics(&self, broker: &Served) -> KafkaTopics {
+    fn serve(&self) -> Result<Served, BoxError> {
+        Served::start(self.messages, self.partitions, self.avro)
+    }
+
+    fn job(&self, broker: &Served, sink: impl FnOnce(Rows)) -> Job<'static> {
         let topics = kafka_source(&broker.address, [TOPIC]).until_end();
-        self.property
-            .chunks(2)
-            .fold(topics, |topics, pair| topics.property(&pair[0], &pair[1]))
+        let pairs = self.property.chunks(2);
+        let topics = pairs.fold(topics, |topics, pair| topics.property(&pair[0], &pair[1]));
+        match &broker.registry {
+            Some(url) => hot_items(topics.registry(url).avro(), sink),
+            None => hot_items(topics.csv(), sink),
+        }
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Click {
-    user: u64,
-    item: u64,
-    category: u32,
-    behavior: Text,
-    seconds: i64,
-}
+type Rows = Stream<'static, (u64, u64), Timed>;
 
 #[aggregate(input = Click)]
 struct Views {
@@ -103,11 +111,25 @@ struct Views {
     views: u64,
 }
 
+/// A click as Confluent's Avro serializer writes it.
+fn framed(schema_id: u32, click: &Click) -> Vec<u8> {
+    let mut bytes = [&[0][..], &schema_id.to_be_bytes()].concat();
+    // Avro writes a number that is not negative as Protobuf writes its double.
+    let long = |number: u64, bytes: &mut Vec<u8>| prost::encoding::encode_varint(2 * number, bytes);
+    for number in [click.user, click.item, click.category.into(), click.behavior.len() as u64] {
+        long(number, &mut bytes);
+    }
+    bytes.extend(click.behavior.as_bytes());
+    long(click.seconds.cast_unsigned(), &mut bytes);
+    bytes
+}
+
 fn serve(
     topics: &[String],
     messages: u64,
     partitions: i32,
     login: &[String],
+    is_avro: bool,
 ) -> Result<(), BoxError> {
     let broker = Broker::start();
     for topic in topics.iter().map(String::as_str).chain([TOPIC]) {
@@ -122,12 +144,19 @@ fn serve(
         .set("linger.ms", "1000")
         .set("batch.num.messages", "1000")
         .create()?;
-    let mut random = fastrand::Rng::with_seed(1);
-    for n in 0..messages {
-        let (user, item) = (random.u32(..1_000_000), 100_000_f64.powf(random.f64()) as u64);
-        let line = format!("{user},{item},{},pv,{}", item % 9_000, 1_511_658_000 + n / 130);
-        let record = BaseRecord::<(), _>::to(TOPIC).partition((n % partitions as u64) as i32);
-        producer.send(record.payload(&line)).map_err(|(why, _)| why)?;
+    let (registry, schema) =
+        (is_avro.then(TestRegistry::start), streamdsl::io::avro_schema::<Click>()?);
+    let schema_id = registry
+        .as_ref()
+        .map(|registry| registry.add("clicks-value", &schema));
+    for (click, partition) in clicks(messages).zip((0..partitions).cycle()) {
+        let Click { user, item, category, behavior, seconds } = &click;
+        let value = match schema_id {
+            Some(id) => framed(id, &click),
+            None => format!("{user},{item},{category},{behavior},{seconds}").into(),
+        };
+        let record = BaseRecord::<(), _>::to(TOPIC).partition(partition);
+        producer.send(record.payload(&value)).map_err(|(why, _)| why)?;
         producer.poll(Duration::ZERO);
     }
     while producer.in_flight_count() > 0 {
@@ -138,6 +167,7 @@ fn serve(
         broker.fake.require_sasl_plain(user, password);
     }
     println!("{}", broker.address);
+    registry.iter().for_each(|registry| println!("{}", registry.url));
     loop {
         std::thread::park();
     }
@@ -146,20 +176,24 @@ fn serve(
 struct Served {
     process: Child,
     address: String,
+    registry: Option<String>,
 }
 
 impl Served {
-    fn start(messages: u64, partitions: i32) -> Result<Self, BoxError> {
+    fn start(messages: u64, partitions: i32, is_avro: bool) -> Result<Self, BoxError> {
         let mut process = Command::new(std::env::current_exe()?)
             .args(["broker", "--messages", &messages.to_string()])
             .args(["--partitions", &partitions.to_string()])
+            .args(is_avro.then_some("--avro"))
             .stdout(Stdio::piped())
             .spawn()?;
-        let line = process
+        let mut lines = process
             .stdout
             .take()
-            .and_then(|out| BufReader::new(out).lines().next());
-        Ok(Self { address: line.ok_or("the broker has not started")??, process })
+            .into_iter()
+            .flat_map(|out| BufReader::new(out).lines());
+        let mut line = || Ok::<_, BoxError>(lines.next().ok_or("the broker has not started")??);
+        Ok(Self { address: line()?, registry: is_avro.then(line).transpose()?, process })
     }
 }
 
@@ -188,12 +222,9 @@ fn bare_loop(address: &str, &Input { messages, partitions, .. }: &Input) -> Resu
     Ok(started.elapsed().as_secs_f64())
 }
 
-fn hot_items(
-    topics: KafkaTopics,
-    sink: impl FnOnce(Stream<'static, (u64, u64), Timed>),
-) -> Job<'static> {
+fn hot_items(input: impl IntoSource<Item = Click>, sink: impl FnOnce(Rows)) -> Job<'static> {
     stream!({
-        source(topics.csv::<Click>())
+        source(input)
             .event_time(|e| Timestamp::from_secs(e.seconds), ascending())
             .filter(|e| e.behavior == "pv")
             .key_by(|e| e.item)
@@ -213,7 +244,7 @@ fn time(job: Job<'_>, messages: u64) -> Result<f64, BoxError> {
     Ok(started.elapsed().as_secs_f64())
 }
 
-fn discard(rows: Stream<'static, (u64, u64), Timed>) {
+fn discard(rows: Rows) {
     rows.for_each(|row| {
         std::hint::black_box(row);
     })
@@ -221,8 +252,8 @@ fn discard(rows: Stream<'static, (u64, u64), Timed>) {
 
 fn rate(input: &Input, rounds: u64) -> Result<(), BoxError> {
     let &Input { messages, partitions, .. } = input;
-    let broker = Served::start(messages, partitions)?;
-    let job = |threads| time(hot_items(input.topics(&broker), discard).threads(threads), messages);
+    let broker = input.serve()?;
+    let job = |threads| time(input.job(&broker, discard).threads(threads), messages);
     let runs = repeat(rounds, || {
         let bare = with_cpu(|| bare_loop(&broker.address, input))?;
         Ok::<_, BoxError>([bare, with_cpu(|| job(1))?, with_cpu(|| job(2))?])
@@ -261,14 +292,14 @@ fn with_cpu(run: impl FnOnce() -> Result<f64, BoxError>) -> Result<(f64, f64), B
 
 fn slow_sink(input: &Input) -> Result<(), BoxError> {
     let &Input { messages, partitions, .. } = input;
-    let (broker, mut rows) = (Served::start(messages, partitions)?, 0_u64);
+    let (broker, mut rows) = (input.serve()?, 0_u64);
     let sleep = move |_| {
         rows += 1;
         if rows % 200 == 0 {
             std::thread::sleep(Duration::from_millis(1));
         }
     };
-    let seconds = time(hot_items(input.topics(&broker), |rows| rows.for_each(sleep)), messages)?;
+    let seconds = time(input.job(&broker, |rows| rows.for_each(sleep)), messages)?;
     println!(
         "{messages} messages in {partitions} partitions in {seconds:.1} s, with a peak of {} MiB",
         peak_memory()?
@@ -277,10 +308,10 @@ fn slow_sink(input: &Input) -> Result<(), BoxError> {
 }
 
 fn stuck_sink(input: &Input, seconds: u64) -> Result<(), BoxError> {
-    let broker = Served::start(input.messages, input.partitions)?;
+    let broker = input.serve()?;
     let (release, released) = std::sync::mpsc::channel::<()>();
     let wait = move |_| _ = released.recv();
-    let job = hot_items(input.topics(&broker), |rows| rows.for_each(wait)).spawn()?;
+    let job = input.job(&broker, |rows| rows.for_each(wait)).spawn()?;
     std::thread::sleep(2 * WARM_UP);
     let before = resident_memory()?;
     std::thread::sleep(Duration::from_secs(seconds));
@@ -294,10 +325,14 @@ fn stuck_sink(input: &Input, seconds: u64) -> Result<(), BoxError> {
 }
 
 fn idle(partitions: i32, seconds: u64) -> Result<(), BoxError> {
-    let broker = Served::start(0, partitions)?;
-    let job =
-        hot_items(kafka_source(&broker.address, [TOPIC]).idle_after(Span::from_secs(1)), discard)
-            .spawn()?;
+    let broker = Served::start(0, partitions, false)?;
+    let job = hot_items(
+        kafka_source(&broker.address, [TOPIC])
+            .idle_after(Span::from_secs(1))
+            .csv(),
+        discard,
+    )
+    .spawn()?;
     std::thread::sleep(WARM_UP);
     let (started, before) = (Instant::now(), cpu_time()?);
     std::thread::sleep(Duration::from_secs(seconds));
@@ -321,8 +356,8 @@ fn main() -> Result<(), BoxError> {
         Measurement::SlowSink { input } => slow_sink(&input),
         Measurement::StuckSink { input, seconds } => stuck_sink(&input, seconds),
         Measurement::Idle { partitions, seconds } => idle(partitions, seconds),
-        Measurement::Broker { topics, messages, partitions, login } => {
-            serve(&topics, messages, partitions, &login)
+        Measurement::Broker { topics, messages, partitions, login, avro } => {
+            serve(&topics, messages, partitions, &login, avro)
         }
     }
 }

@@ -172,9 +172,6 @@ impl ClientSettings {
         self.bad_argument
             .clone()
             .map_or(Ok(()), |why| Err(Error::invalid(why)))?;
-        // This keeps OpenSSL from freeing its locks at exit, under a client that is still closing.
-        #[cfg(feature = "tls")]
-        openssl_sys::init();
         let (mut config, own) = (ClientConfig::new(), self.properties()?);
         crate::security::check(&own, self.tokens.is_some())?;
         let common = [

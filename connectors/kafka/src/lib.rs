@@ -39,6 +39,8 @@ mod fetch;
 mod limits;
 mod markers;
 mod oauth;
+#[cfg(feature = "tls")]
+mod openssl_exit;
 mod partition;
 mod plan;
 mod producer;

@@ -31,7 +31,7 @@ pub struct KafkaArgs {
     /// A file of librdkafka properties, as name=value lines
     #[arg(long, value_name = "FILE", requires = "kafka")]
     kafka_properties: Option<PathBuf>,
-    /// A schema registry, as http[s]://[USER:PASSWORD@]HOST:PORT; the messages read are then Avro
+    /// The schema registry, with any USER:PASSWORD@ before its host; the messages read are then Avro
     #[cfg(feature = "avro")]
     #[arg(long, value_name = "URL", requires = "topic")]
     pub registry: Option<String>,

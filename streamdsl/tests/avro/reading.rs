@@ -89,6 +89,25 @@ fn an_option_does_not_hide_a_field_that_is_spelled_otherwise() {
 }
 
 #[test]
+fn a_type_that_passes_over_errors_never_reads_the_wrong_bytes() {
+    #[derive(Debug, PartialEq)]
+    struct Lenient<T>(Option<T>);
+    impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            Ok(Self(T::deserialize(deserializer).ok()))
+        }
+    }
+    let schema = record(&[("a", r#""long""#), ("b", r#""long""#)]);
+    let value = [long(300), long(2)].concat();
+    assert_eq!(decode(&schema, &value), Ok((Lenient::<u8>(None), 2)));
+    assert_eq!(decode(&schema, &value), Ok((Lenient(Some(json!(300))), 2)));
+
+    let schema = record(&[("a", r#"{"type":"array","items":"long"}"#), ("b", r#""long""#)]);
+    let value = [2, 300, 1, 0, 2].map(long).concat();
+    says(decode::<(Lenient<Vec<u8>>, u8)>(&schema, &value).unwrap_err(), &["passes over an error"]);
+}
+
+#[test]
 fn each_unit_of_time_gives_the_same_timestamp() {
     let time = Timestamp::from_millis(-1500);
     for (name, count) in [("millis", -1500), ("micros", -1_499_001), ("nanos", -1_499_000_001)] {

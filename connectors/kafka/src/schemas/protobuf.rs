@@ -139,19 +139,11 @@ impl MessageTypes {
             zigzag.and_then(|zigzag| usize::try_from(zigzag / 2).ok())
         };
         let count = number()?;
-        let first = self.0.iter().filter(|own| own.is_written).nth(if count == 0 {
-            0
-        } else {
-            number()?
-        })?;
-        (1..count).try_fold(first, |outer, _| {
-            outer
-                .nested
-                .0
-                .iter()
-                .filter(|own| own.is_written || counts_map_entries)
-                .nth(number()?)
-        })
+        let first_index = if count == 0 { 0 } else { number()? };
+        let first = self.0.iter().filter(|own| own.is_written).nth(first_index)?;
+        let is_counted = |own: &&MessageType| own.is_written || counts_map_entries;
+        (1..count)
+            .try_fold(first, |outer, _| outer.nested.0.iter().filter(is_counted).nth(number()?))
     }
 
     /// The encoded indexes and the full name of the one type for which `is_meant` holds.

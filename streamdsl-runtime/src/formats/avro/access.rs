@@ -150,11 +150,12 @@ impl<'i, 'de> Items<'i, 'de> {
     ) -> Result<T> {
         let (of, left) = (value.input.type_of(item), value.input.item_count()?);
         let mut items = Self { item: Value { of, ..value }, left, taken: 0, key: "" };
-        let visited = visit(&mut items)?;
-        match items.left {
-            0 => Ok(visited),
-            _ => Err(Misfit::new(format_args!("it has more than {} items", items.taken))),
-        }
+        let why = match visit(&mut items) {
+            Ok(visited) if items.left == 0 => return Ok(visited),
+            Ok(_) => Misfit::new(format_args!("it has more than {} items", items.taken)),
+            Err(why) => why,
+        };
+        Err(items.item.input.abandon(why))
     }
 
     #[inline]

@@ -152,7 +152,7 @@ impl<'de> Input<'de> {
     /// Begins a record, an item of an array or the value of a map. Gives what `leave` needs.
     #[inline(always)]
     pub(super) fn enter(&mut self) -> Result<usize> {
-        if self.depth == DEEPEST {
+        if self.depth >= DEEPEST {
             return Err(Misfit::new(format_args!("it is nested more than {DEEPEST} levels deep")));
         }
         self.depth += 1;
@@ -163,6 +163,20 @@ impl<'de> Input<'de> {
     pub(super) fn leave(&mut self, left_at_start: usize) -> Result<()> {
         self.depth -= 1;
         if self.left() == left_at_start { self.count_empty() } else { Ok(()) }
+    }
+
+    /// Notes that an error has left a value unread. Any other does so by its `enter` with no `leave`.
+    #[cold]
+    pub(super) fn abandon(&mut self, why: Misfit) -> Misfit {
+        self.depth += 1;
+        why
+    }
+
+    /// After the whole value: whether a type has passed over an error, as `.ok()` in a `deserialize_with`
+    /// does, and so has read its next fields from the wrong bytes.
+    #[inline(always)]
+    pub(super) fn has_lost_place(&self) -> bool {
+        self.depth != 0
     }
 
     #[cold]

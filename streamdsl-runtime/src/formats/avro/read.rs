@@ -117,7 +117,7 @@ impl<'de> Value<'_, 'de> {
     ) -> Result<V::Value> {
         match &self.of.kind {
             Kind::Record(record) => {
-                record.check_suits(names)?;
+                record.check_suits(names).map_err(|why| self.input.abandon(why))?;
                 Fields::visit(self, record, |all| visitor.visit_map(all))
             }
             _ => self.any(visitor),
@@ -214,7 +214,9 @@ impl<'de> de::Deserializer<'de> for Value<'_, 'de> {
         let value = self.resolved()?;
         match value.of.kind {
             Kind::Decimal(_) => value.any(visitor),
-            _ if value.input.is_quick => Err(Misfit::new("it may be buffered")),
+            _ if value.input.is_quick => {
+                Err(value.input.abandon(Misfit::new("it may be buffered")))
+            }
             _ => value.any(visitor),
         }
     }
@@ -294,7 +296,9 @@ impl<'de> de::Deserializer<'de> for Value<'_, 'de> {
             Kind::Null if named().is_none() => return visitor.visit_unit(),
             _ => {
                 let variant = named().unwrap_or(value.of.short_name());
-                return visitor.visit_enum(Branch { variant, value });
+                let Value { input, of } = value;
+                let visited = visitor.visit_enum(Branch { variant, value: Value { input, of } });
+                return visited.map_err(|why| input.abandon(why));
             }
         };
         visitor.visit_enum(BorrowedStrDeserializer::new(symbol))

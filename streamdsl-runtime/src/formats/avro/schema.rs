@@ -116,6 +116,9 @@ impl Schema {
         let mut input = Input::new(self, bytes, times);
         input.is_quick = true;
         let value = T::deserialize(Value { input: &mut input, of: self.root() }).ok()?;
+        if input.has_lost_place() {
+            return None;
+        }
         *bytes = &bytes[bytes.len() - input.left()..];
         Some(value)
     }
@@ -130,6 +133,9 @@ impl Schema {
         let mut input = Input::new(self, bytes, times);
         let value = Value { input: &mut input, of: self.root() };
         let value = times.lend_for_record(|| T::deserialize(value))?;
+        if input.has_lost_place() {
+            return Err("the row type passes over an error in the middle of a value".into());
+        }
         *bytes = &bytes[bytes.len() - input.left()..];
         // Workers share the schema, and a store each time would keep taking its cache line from the others.
         if !self.needs_care.load(Relaxed) {

@@ -104,6 +104,7 @@ opaque_debug!(Message<'_>);
 
 /// What a worker keeps for the formats of [`Message`].
 pub struct ValueReaders {
+    #[cfg_attr(not(any(feature = "avro", feature = "json")), expect(dead_code))]
     pub(crate) times: TimeFormat,
     csv: RefCell<CsvRecordReader>,
 }

@@ -43,14 +43,13 @@ pub fn from_file(lines: &[String]) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn three_partitions_give_the_rows_of_the_file() {
-    let (cluster, lines) = (Cluster::any(), clicks(0..50_000, &mut fastrand::Rng::with_seed(1)));
-    let topic = cluster.topic(3);
-    spread(&topic, &lines);
+/// Checks that `hot_items` gives the same rows from the topic as from a file of these lines.
+#[track_caller]
+pub fn assert_gives_rows_of_file(topic: &Topic<'_>, flags: &[&str], lines: &[String]) {
     let output = Command::new(HOT_ITEMS)
-        .args(cluster.flags())
+        .args(topic.cluster.flags())
         .args(["--topic", &topic.name, "--until-end"])
+        .args(flags)
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -59,8 +58,16 @@ fn three_partitions_give_the_rows_of_the_file() {
             .unwrap()
             .lines()
             .skip(1)
-            .eq(from_file(&lines))
+            .eq(from_file(lines))
     );
+}
+
+#[test]
+fn three_partitions_give_the_rows_of_the_file() {
+    let (cluster, lines) = (Cluster::any(), clicks(0..50_000, &mut fastrand::Rng::with_seed(1)));
+    let topic = cluster.topic(3);
+    spread(&topic, &lines);
+    assert_gives_rows_of_file(&topic, &[], &lines);
 }
 
 /// A third of the kills come when a commit has been sent and is lost, and a third when it has been

@@ -1,7 +1,5 @@
 //! Avro messages, framed and bare.
 
-use std::process::Command;
-
 use serde_json::json;
 use streamdsl::io::avro_schema;
 use streamdsl::io::kafka::{Schema, Subjects};
@@ -12,7 +10,7 @@ use streamdsl_test_registry::TestRegistry;
 use super::{CLICK, Click, click, framed, parts, read, says, send, send_with, values, write};
 use crate::cluster::Cluster;
 use crate::cluster::rdkafka::message::{Header, OwnedHeaders};
-use crate::kills::{HOT_ITEMS, clicks, from_file};
+use crate::kills::{assert_gives_rows_of_file, clicks};
 
 const WITH_USER: &str = r#"{"type":"record","name":"Click","fields":[
     {"name":"user","type":["null","string"],"default":null},
@@ -258,17 +256,5 @@ fn hot_items_gives_the_same_rows_from_avro_as_from_a_file() {
     std::fs::write(&file, lines.concat()).unwrap();
     let rows = read(csv::<UserBehavior>(&file)).unwrap();
     write(&rows, topic.sink().registry(&registry.url).avro()).unwrap();
-    let output = Command::new(HOT_ITEMS)
-        .args(cluster.flags())
-        .args(["--topic", &topic.name, "--until-end", "--registry", &registry.url])
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(
-        String::from_utf8(output.stdout)
-            .unwrap()
-            .lines()
-            .skip(1)
-            .eq(from_file(&lines))
-    );
+    assert_gives_rows_of_file(&topic, &["--registry", &registry.url], &lines);
 }

@@ -49,7 +49,11 @@ pub struct Chain {
     pub is_broken: bool,
 }
 
+/// The word that starts an updating table, as `source` starts a stream.
+pub const TABLE_SOURCE: &str = "table_source";
+
 pub enum Head {
+    /// `source(..)` or `table_source(..)`.
     Source(Ident, Group),
     Name(Ident, BindingId),
 }

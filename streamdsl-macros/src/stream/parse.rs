@@ -6,7 +6,7 @@ use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Token};
 
-use super::ast::{Binding, BindingId, Block, Call, Chain, Head, Program, Statement};
+use super::ast::{Binding, BindingId, Block, Call, Chain, Head, Program, Statement, TABLE_SOURCE};
 use super::operators;
 use super::shape::Shape;
 use crate::errors::Errors;
@@ -192,7 +192,7 @@ impl Scope {
         let [TokenTree::Ident(first), rest @ ..] = tokens else { return None };
         let (head, mut rest) =
             match rest.first().and_then(|token| group(token, Delimiter::Parenthesis)) {
-                Some(arguments) if first == "source" => {
+                Some(arguments) if first == "source" || first == TABLE_SOURCE => {
                     self.sources += 1;
                     (Head::Source(first.clone(), arguments.clone()), &rest[1..])
                 }

@@ -61,7 +61,7 @@ pub struct Shape {
     pub has_session_timestamps: bool,
     /// From `group_by` until its aggregate: the key's columns, if they all have names.
     pub group_columns: Option<Vec<Ident>>,
-    /// From `group_by` until its aggregate: whether the input was an updating table.
+    /// From `group_by` or `key_by` until its operator: whether the input was an updating table.
     pub is_updating: bool,
     /// Whether the windows are global, and so have no start or end.
     pub has_global_windows: bool,

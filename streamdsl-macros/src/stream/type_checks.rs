@@ -75,8 +75,12 @@ pub fn source(pipeline: &Ident, word: &Ident, arguments: &Group) -> TokenStream 
     let Ok(value) = syn::parse2::<Expr>(arguments.stream()) else {
         return quote!(#pipeline.#word #arguments);
     };
-    let check = at.check("IntoSource", quote!(#private::checks::source(&#argument)));
-    let pipeline = at.gate("IntoSource", quote!(&#pipeline));
+    let (bound, claim) = if word == super::ast::TABLE_SOURCE {
+        ("IntoTable", quote!(#private::checks::of(&#argument)))
+    } else {
+        ("IntoSource", quote!(#private::checks::source(&#argument)))
+    };
+    let (check, pipeline) = (at.check(bound, claim), at.gate(bound, quote!(&#pipeline)));
     // The call has the user's spans, from which the job's errors take its line.
     let call = quote_spanned!(arguments.span()=> .#word(#argument));
     quote!({ let #argument = #value; #check #pipeline #call })

@@ -3,7 +3,7 @@
 
 use proc_macro2::Ident;
 
-use super::ast::{Binding, Call, Chain, Head, Program, Statement};
+use super::ast::{Binding, Call, Chain, Head, Program, Statement, TABLE_SOURCE};
 use super::shape::{Kind, Origin, Shape};
 use super::{ids, literals, operators, usage};
 use crate::errors::Errors;
@@ -65,8 +65,9 @@ fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) 
     let can_expand =
         Vec::from_iter(chain.calls.iter().map(|call| literals::validate(call, errors)));
     let shape = match &chain.head {
-        Head::Source(..) => {
-            let (kind, origin) = (Kind::Stream, Origin::Source);
+        Head::Source(word, _) => {
+            let kind = if word == TABLE_SOURCE { Kind::Table } else { Kind::Stream };
+            let origin = Origin::Source;
             Some(Shape { kind, origin, is_untimed: true, is_unwindowed: true, ..Shape::default() })
         }
         Head::Name(_, id) => bindings[*id].shape.clone(),

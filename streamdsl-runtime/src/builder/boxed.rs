@@ -54,6 +54,11 @@ impl<T: Clone> Clone for Boxed<'_, T> {
 }
 
 impl<'a, T: 'static> Boxed<'a, T> {
+    /// Has an `id` name `stage`, and not the operator that the erased plan ends in.
+    pub(super) fn pass_ids_to(&mut self, stage: Option<StageId>) {
+        self.stateful_stage = stage;
+    }
+
     /// This stream's index among the fork's branches. The first call reserves it.
     fn branch_index(&mut self) -> usize {
         *self.branch_index.get_or_insert_with(|| {

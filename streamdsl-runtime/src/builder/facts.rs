@@ -10,7 +10,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::graph::Graph;
-use super::{GroupedTable, KeyedStream, Pipeline, Stream, Table, WindowedStream};
+use super::{GroupedTable, KeyedStream, KeyedTable, Pipeline, Stream, Table, WindowedStream};
 use crate::base::{Data, Site};
 use crate::checkpoint::{Facts, Origin, StageNotes, StateType, subject};
 use crate::dataflow::StageId;
@@ -174,6 +174,15 @@ impl SharedGraph<'_> {
         }
     }
 
+    /// The stage of the source that this stream starts at, unless that has an id.
+    pub(super) fn unnamed_source(&self) -> Option<StageId> {
+        self.trail.borrow().source.map(|source| source.stage)
+    }
+
+    pub(super) fn forget_notes(&self) {
+        self.trail.take();
+    }
+
     pub(super) fn replace_sink_id(&self, id: Option<(String, Site)>) -> Option<(String, Site)> {
         std::mem::replace(&mut self.trail.borrow_mut().sink_id, id)
     }
@@ -298,5 +307,12 @@ impl<R, M, P> Table<'_, R, M, P> {
     #[doc(hidden)]
     pub fn __note(&self, note: &Note) {
         self.0.graph.note(note);
+    }
+}
+
+impl<K, R, M, P> KeyedTable<'_, K, R, M, P> {
+    #[doc(hidden)]
+    pub fn __note(&self, note: &Note) {
+        self.0.0.graph.note(note);
     }
 }

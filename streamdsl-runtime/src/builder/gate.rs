@@ -47,7 +47,8 @@ macro_rules! gates {
 }
 
 gates! {
-    IntoSource<Kind> IntoSink<T, Kind> Printable Records IsData IsKey TableRow EventTime Ordered Summable
+    IntoSource<Kind> IntoSink<T, Kind> IntoTable IntoTableSink<R>
+    Printable Records IsData IsKey TableRow EventTime Ordered Summable
     FiresOnce FiresAgain HasTime SameRecords<Other> SameKeys<Other> SameTime<Other> Rankable Measures<T>
     Assigner<T: Data> Provides<Need> Trigger<T, W> TriggersIn<T, W, Kind> Evictor<T, W> WindowAssigner<T>
     Complete CanTimeOut CallRecord<Record>

@@ -17,6 +17,7 @@ mod broadcast;
 mod call_rule;
 #[cfg(feature = "tokio")]
 mod calls;
+mod changelogs;
 mod facts;
 mod filters;
 mod firings;
@@ -28,6 +29,7 @@ mod idleness;
 mod joins;
 mod junction;
 mod keyed;
+mod keyed_table;
 mod keyless;
 mod lineage;
 mod lookup_inputs;
@@ -45,6 +47,7 @@ mod sinks;
 mod skew;
 mod stream;
 mod table;
+mod table_ends;
 mod windowed;
 mod witness;
 
@@ -56,6 +59,7 @@ pub use calls::{CallPlan, KeyedCallPlan};
 pub use facts::{NotAStream, Note};
 pub use grouped::GroupedTable;
 pub use keyed::KeyedStream;
+pub use keyed_table::KeyedTable;
 pub use keyless::PreparedStream;
 pub use pipeline::Pipeline;
 pub use plan::Plan;
@@ -64,6 +68,9 @@ pub use prepared::KeyedPreparedStream;
 pub use rules::checks;
 pub use stream::Stream;
 pub use table::Table;
+#[doc(hidden)]
+pub use table_ends::NumberedEdit;
+pub use table_ends::{IntoTable, IntoTableSink};
 pub use windowed::WindowedStream;
 pub use witness::Witness;
 #[doc(hidden)]

@@ -1,7 +1,10 @@
 //! Where a job starts to be built, and where its sources are added.
 
+use std::cell::RefCell;
+
 use super::facts::SharedGraph;
 use super::plan::FromSource;
+use super::table_ends::SharedSource;
 use super::{SourcePlan, Stream};
 use crate::base::{Site, opaque_debug};
 use crate::connector::{IntoSource, SplitReader};
@@ -12,6 +15,7 @@ use crate::time::Untimed;
 #[derive(Default)]
 pub struct Pipeline<'a> {
     pub(super) graph: SharedGraph<'a>,
+    pub(super) shared_sources: RefCell<Vec<SharedSource<'a>>>,
 }
 
 opaque_debug!(Pipeline<'_>);

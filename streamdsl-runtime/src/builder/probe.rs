@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::rules::Captures;
-use super::{GroupedTable, KeyedStream, Stream, Table, WindowedStream};
+use super::{GroupedTable, KeyedStream, KeyedTable, Stream, Table, WindowedStream};
 use crate::base::{Claim, Data, Output};
 use crate::dataflow::operator::NoSide;
 use crate::operators::aggregate::{Aggregate, Aggregator, Project};
@@ -325,6 +325,13 @@ impl<K, T: Data, M, P, A: Assigner<T>, R> WindowedStream<'_, K, T, M, P, A, R> {
 impl<K, R: Data, M, U: Mode, P, L> GroupedTable<'_, K, R, M, U, P, L> {
     #[doc(hidden)]
     pub fn probe(&self) -> Probe<R, M, K, (), U> {
+        Probe(PhantomData)
+    }
+}
+
+impl<K, R, M, P> KeyedTable<'_, K, R, M, P> {
+    #[doc(hidden)]
+    pub fn probe(&self) -> Probe<R, M, K> {
         Probe(PhantomData)
     }
 }

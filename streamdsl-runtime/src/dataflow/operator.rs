@@ -86,6 +86,9 @@ pub trait Operator<K, T: Clone>: Send + Sync {
     /// methods for that state are never called.
     const HAS_BROADCAST: bool = false;
 
+    /// Whether each advance of the watermark, but for the end of the input, stands for a call of `truncate`.
+    const TRUNCATES: bool = false;
+
     fn describe(&self) -> Description;
 
     fn state(&self) -> Self::State;
@@ -155,6 +158,15 @@ pub trait Operator<K, T: Clone>: Send + Sync {
         &self,
         _state: &mut Self::State,
         _now: Now,
+        _out: &mut E,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes all keys, and emits for each as a firing would. Keys on disk come in further calls.
+    fn truncate<E: Emit<K, Self::Out, Self::Side>>(
+        &self,
+        _state: &mut Self::State,
         _out: &mut E,
     ) -> Result<()> {
         Ok(())

@@ -43,7 +43,12 @@ impl View {
 
     /// Each bucket's hash and value.
     pub(crate) fn buckets(&self) -> impl Iterator<Item = Result<(u32, Bytes)>> {
-        let buckets = self.scan(Address::FIRST).map_while(|item| match item {
+        self.buckets_from(Address::FIRST)
+    }
+
+    /// The same, for the buckets from this address on.
+    pub(crate) fn buckets_from(&self, from: Address) -> impl Iterator<Item = Result<(u32, Bytes)>> {
+        let buckets = self.scan(from).map_while(|item| match item {
             Ok((Address::Bucket(hash), value)) => Some(value.map(|value| Ok((hash, value)))),
             Ok(_) => None,
             Err(error) => Some(Some(Err(error))),

@@ -20,12 +20,13 @@ use crate::stream::{columns, usage};
 
 pub const OPERATORS: &[OperatorSpec] = &[
     OperatorSpec {
+        validate_shape: |call, output, _| output.is_updating = call.receiver.kind == Table,
         validate_columns: validate_key_by,
         rewrite: rewrite_key_by,
-        type_checks: &[TypeCheck::new(1, check_key_by).on(&[Stream, Unknown])],
+        type_checks: &[TypeCheck::new(1, check_key_by).on(&[Stream, Table, Unknown])],
         facts: |call| key_facts(&call.arguments),
         state_type: record_type,
-        ..OperatorSpec::new("key_by", &[(Stream, Keyed)])
+        ..OperatorSpec::new("key_by", &[(Stream, Keyed), (Table, Keyed)])
     },
     OperatorSpec {
         validate_shape: group_by_shape,

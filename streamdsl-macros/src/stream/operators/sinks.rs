@@ -9,7 +9,7 @@ use super::OperatorSpec;
 use crate::arguments::{arity, callee};
 use crate::stream::ast::Call;
 use crate::stream::builder_call::BuilderCall;
-use crate::stream::shape::Kind::{Stream, Sunk};
+use crate::stream::shape::Kind::{Stream, Sunk, Table};
 use crate::stream::type_checks::{Checks, TypeCheck};
 use crate::stream::usage::Form;
 
@@ -18,8 +18,11 @@ pub const OPERATORS: &[OperatorSpec] = &[
         forms: &[Form::new(&["csv(path)"])],
         unexpected_closure: Some("a closure is not a sink; use `for_each`"),
         rewrite: rewrite_sink,
-        type_checks: &[TypeCheck::new(1, check_sink)],
-        ..OperatorSpec::new("sink", &[(Stream, Sunk)])
+        type_checks: &[
+            TypeCheck::new(1, check_sink).on(&[Stream]),
+            TypeCheck::new(1, check_table_sink).on(&[Table]),
+        ],
+        ..OperatorSpec::new("sink", &[(Stream, Sunk), (Table, Sunk)])
     },
     OperatorSpec {
         forms: &[Form::NO_ARGUMENTS],
@@ -71,4 +74,9 @@ fn type_kafka_closures(sink: &Expr, builder: &mut BuilderCall<'_>) -> Option<Tok
 fn check_sink(checks: &mut Checks<'_>) {
     let (probe, sink) = (checks.probe(), checks.bind(0));
     checks.require("IntoSink", checks.at(0), quote!(#probe.sink(&#sink)));
+}
+
+fn check_table_sink(checks: &mut Checks<'_>) {
+    let (probe, sink) = (checks.probe(), checks.bind(0));
+    checks.require("IntoTableSink", checks.at(0), quote!(#probe.for_records(&#sink)));
 }

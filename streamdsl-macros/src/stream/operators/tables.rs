@@ -7,6 +7,10 @@ use crate::stream::type_checks::TypeCheck;
 use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[
+    OperatorSpec {
+        forms: &[Form::NO_ARGUMENTS],
+        ..OperatorSpec::new("to_table", &[(Stream, Table)])
+    },
     OperatorSpec { forms: &[Form::NO_ARGUMENTS], ..OperatorSpec::new("net", &[(Table, Table)]) },
     OperatorSpec {
         forms: &[Form::NO_ARGUMENTS],

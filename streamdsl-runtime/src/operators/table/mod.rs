@@ -8,7 +8,9 @@
 // `group_function`, which `mode` lets take append-only or updating input.
 // `net` and `unique` turn a changelog into net changes or upserts. `windowed` runs a table aggregate in a
 // window, and `top` has the accumulators of generated rankings.
+// `upserts` makes a changelog of upserts, and `edit` brings it those of a database.
 mod change;
+mod edit;
 mod expiring;
 mod group;
 mod group_function;
@@ -17,10 +19,14 @@ mod net;
 #[doc(hidden)]
 pub mod top;
 mod unique;
+mod upserts;
 mod view;
 mod windowed;
 
 pub use change::{Change, ChangeKind};
+#[doc(hidden)]
+pub use edit::Edit;
+pub(crate) use edit::SplitEdits;
 #[doc(hidden)]
 pub use expiring::{GroupLife, Lasting};
 pub(crate) use group_function::{GroupAggregate, GroupTableAggregate};
@@ -30,6 +36,9 @@ pub use mode::{AggregatesIn, TableAggregatesIn};
 pub use mode::{Append, Mode, Updating};
 pub(crate) use net::{AsUpserts, Net, Netted, Shaping};
 pub(crate) use unique::{UniqueKeys, shared_key};
+pub(crate) use upserts::Upserts;
+#[doc(hidden)]
+pub use upserts::{AsRows, StoredForm};
 pub use view::View;
 #[doc(hidden)]
 pub use windowed::TableMergesIn;

@@ -154,6 +154,31 @@ where
         }
     }
 
+    /// Has the operator remove all keys, for the record at `row`. Those on disk are loaded for that in turns.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn truncate(
+        &self,
+        kept: &mut Kept<Op::State>,
+        row: u32,
+        out: &mut Emitter<'_, '_, K, Choice::Item, Choice, C>,
+    ) -> Result<()> {
+        let Some(spill) = kept.spill.as_ref().filter(|spill| spill.has_keys_on_disk()) else {
+            return blame(&self.site, row, || self.operator.truncate(&mut kept.state, out));
+        };
+        let (mut capture, mut next) = (Capture::new(spill.scratch_file()), 0);
+        loop {
+            blame(&self.site, row, || self.operator.truncate(&mut kept.state, &mut capture))?;
+            capture.end_turn(None);
+            let load =
+                |spill: &mut Spill, state: &mut dyn Decoded| spill.load_rest(state, &mut next);
+            if !self.with_spill(kept, Timestamp::MIN, load)? {
+                return blame(&self.site, row, || capture.replay(out));
+            }
+            out.show_progress()?;
+        }
+    }
+
     /// The earliest processing-time timer.
     pub(super) fn next_alarm(&self, kept: &Kept<Op::State>) -> Option<Timestamp> {
         let stored = kept

@@ -328,7 +328,11 @@ where
             }
             for advance in &advances[done.advances..cut.advances] {
                 let before = output.lateness.watermark;
-                if output.lateness.advance(advance.meta) {
+                if const { Op::TRUNCATES } && advance.meta.time < Timestamp::MAX {
+                    let out = &mut Emitter::<_, _, Choice, C>::new(&self.chain, output, cx);
+                    out.begin(advance.place, advance.meta.row);
+                    self.truncate(kept, advance.meta.row, out)?;
+                } else if output.lateness.advance(advance.meta) {
                     self.advance(advance, before, kept, output, cx)?;
                 }
             }

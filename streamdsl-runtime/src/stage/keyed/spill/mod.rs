@@ -9,6 +9,7 @@
 //!
 //! - `gauge` says when to weigh the state, and `write_back` writes what has changed.
 //! - `rounds` loads the keys that are due, and `capture` orders their rows if they cannot all be loaded at once.
+//! - `sweep` loads all keys in turns, for a truncation.
 //! - `restore` takes a checkpoint in, and `decoded` is all that this module knows of the operator.
 
 mod capture;
@@ -16,6 +17,7 @@ mod decoded;
 mod gauge;
 mod restore;
 mod rounds;
+mod sweep;
 mod write_back;
 
 use foldhash::HashSet;

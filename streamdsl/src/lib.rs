@@ -144,6 +144,9 @@ pub mod io {
     #[cfg(feature = "kafka")]
     #[doc(inline)]
     pub use streamdsl_kafka as kafka;
+    #[cfg(feature = "postgres")]
+    #[doc(inline)]
+    pub use streamdsl_postgres as postgres;
     #[doc(inline)]
     pub use streamdsl_runtime::io::*;
 }
@@ -166,6 +169,8 @@ pub mod prelude {
     pub use crate::io::kafka::{kafka_sink, kafka_source};
     #[cfg(feature = "regex")]
     pub use crate::io::log_pattern;
+    #[cfg(feature = "postgres")]
+    pub use crate::io::postgres::postgres;
     pub use crate::io::{access_log, csv, lines, logfmt, replayable, syslog, tsv};
     #[cfg(feature = "json")]
     pub use crate::io::{json, jsonl};

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use super::{Boundedness, Deliveries, Share, UsedFile};
 use crate::base::{Error, Result};
@@ -19,6 +20,8 @@ pub struct OpenContext {
     /// Whether the job has been told to stop. An `open` that waits asks this, and then gives up with
     /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub is_stopping: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// How long a stop may take.
+    pub stop_timeout: Duration,
     /// Whether the job takes checkpoints.
     pub has_checkpoints: bool,
     /// Whether the job has a keyed operator or a junction.
@@ -29,7 +32,7 @@ pub struct OpenContext {
     pub(crate) files: Vec<UsedFile>,
     pub(crate) checkpoint_dir: Option<PathBuf>,
     /// Whether an output that no checkpoint accounts for may be replaced.
-    pub(crate) overwrites: bool,
+    pub overwrites: bool,
     /// Whether all of the job's inputs end.
     pub(crate) boundedness: Boundedness,
     /// Whether some input will not be read again, so that the rows which a sink takes back would not
@@ -38,7 +41,7 @@ pub struct OpenContext {
     /// A sink sets this if a checkpoint must know of it before it has any row.
     pub(crate) needs_checkpoint: bool,
     /// Sentences for the job's report, which a source or a sink can add to.
-    pub(crate) notes: Vec<String>,
+    pub notes: Vec<String>,
     /// Under a test harness, whether the test has ended its sources.
     pub(crate) test_end: Option<Arc<AtomicBool>>,
     /// Whether the job ended in an earlier run. No row will come, and no output may change.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{Division, OpenContext, PeerMessage, SourcePosition};
 use crate::base::{Position, Result};
 use crate::checkpoint::{Facts, RestoreContext};
-use crate::dataflow::{Partitions, StepLoad};
+use crate::dataflow::{Partitions, StepLoad, Transactions};
 use crate::time::Parameter;
 
 /// Cuts an input into chunks of whole records. Flink's `SplitReader`.
@@ -79,6 +79,12 @@ pub trait SplitReader: Send {
     /// For an input that does not end: whether it has given all that it had when it was opened.
     fn has_caught_up(&self) -> bool {
         false
+    }
+
+    /// Whether the records so far make whole transactions. A reader that has any should end its chunks where
+    /// they end, if it can, since a sink may commit only there.
+    fn transactions(&self) -> Transactions {
+        Transactions::Absent
     }
 
     /// Whether the last `Pending` meant that the input has nothing more for now, and not that the reader
@@ -163,7 +169,7 @@ pub struct Idleness {
     pub advances: bool,
 }
 
-/// Why a source gives no record, in words, if it knows more than that none has come.
+/// Why a source gives no record or a sink takes none, in words, if it knows.
 pub type Obstacle = Mutex<Option<String>>;
 
 /// Whether an input ends. That of several inputs together is the greatest of theirs.

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::Result;
-use crate::dataflow::{StepContext, Stride};
+use crate::dataflow::{StepContext, Stride, Transactions};
 use crate::time::{Span, Timestamp};
 
 /// A sink that turns slow all at once takes so many rows before that is noticed.
@@ -23,6 +23,11 @@ pub struct WriteContext<'p> {
 }
 
 impl WriteContext<'_> {
+    /// Whether the rows up to this batch's last are those of whole transactions of the job's sources.
+    pub fn transactions(&self) -> Transactions {
+        if self.ends_step { self.cx.step.transactions } else { Transactions::Open }
+    }
+
     /// Asks for a step once the clock has reached `time`, even if no row comes. Any timer's step cancels
     /// this, so ask again at the end of each step.
     pub fn wake_at(&mut self, time: Timestamp) {

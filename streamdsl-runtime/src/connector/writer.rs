@@ -1,8 +1,9 @@
 //! The three parts of a sink: what encodes its rows, what writes them, and what commits them.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{OpenContext, WriteContext};
+use super::{Obstacle, OpenContext, WriteContext};
 use crate::base::Result;
 use crate::checkpoint::{Facts, RestoreContext, Saved, Section};
 use crate::dataflow::Batch;
@@ -59,6 +60,11 @@ pub trait Writer<B>: Send {
     /// the last process had prepared, since that process may have died before it committed.
     fn open(&mut self, _context: &mut OpenContext) -> Result<()> {
         Ok(())
+    }
+
+    /// Where the writer notes why its rows do not get out. The job's status shows that.
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        None
     }
 
     /// What commits the `Pending`s that `prepare` gives, if it gives any.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::base::{Error, Position, Result};
 use crate::checkpoint::{Saved, Snapshot};
-use crate::dataflow::PartitionTurn;
+use crate::dataflow::{PartitionTurn, Transactions};
 use crate::report::Report;
 use crate::state::WorkerBudget;
 use crate::time::{Grid, Timestamp};
@@ -71,6 +71,8 @@ pub struct Step {
     pub(crate) watermark: Option<Timestamp>,
     /// The inputs of junctions, each a stage and a port, whose sources are all idle.
     pub(crate) idle_inputs: IdleInputs,
+    /// The sources' transactions, once this step's records are in.
+    pub(crate) transactions: Transactions,
     /// If this is set, each stage saves its state as it ends the step.
     pub(crate) snapshot: Option<Arc<Snapshot>>,
     /// Dropped with the last reference to the step, which tells the engine that the step is done.

@@ -17,6 +17,7 @@ mod skew;
 mod splice;
 mod spread;
 mod stride;
+mod transactions;
 
 pub(crate) use call_board::CallBoard;
 pub use call_board::CallStatus;
@@ -44,6 +45,7 @@ pub(crate) use skew::LimitSkew;
 pub(crate) use splice::{EncodedPart, Pick, Splice, SplicedSink};
 pub(crate) use spread::{Spread, SpreadKey};
 pub(crate) use stride::Stride;
+pub use transactions::{CommitPoint, Transactions};
 
 use crate::base::Result;
 use crate::checkpoint::Section;

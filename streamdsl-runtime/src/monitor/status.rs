@@ -143,7 +143,11 @@ impl JobMetrics {
             let may_be_stalled = matches!(operator.holdups[..], [Holdup::NoInput(_)])
                 || (matches!(node.kind, NodeKind::Source)
                     && self.graph.partitions[node.stage].is_some());
-            if may_be_stalled && let Some(obstacle) = &self.graph.obstacles[node.stage] {
+            let stalled = match node.kind {
+                NodeKind::Sink(stage) => Some(stage),
+                _ => may_be_stalled.then_some(node.stage),
+            };
+            if let Some(obstacle) = stalled.and_then(|stage| self.graph.obstacles[stage].as_ref()) {
                 let why = obstacle.lock().unwrap_or_else(PoisonError::into_inner);
                 let why = why.as_ref().map(|why| escaped(why).into_owned());
                 operator.holdups.extend(why.map(Holdup::Obstacle));

@@ -45,7 +45,7 @@ use crate::connector::{Boundedness, Ending, Obstacle, OpenContext, SourcePositio
 #[cfg(feature = "cluster")]
 use crate::connector::{Division, PeerMessage};
 use crate::dataflow::operator::Description;
-use crate::dataflow::{
+use crate::dataflow::{Transactions, 
     CallBoard, Consumer, Host, Outline, Partitions, Setup, StageId, StageMetrics, StepContext,
     StepLoad,
 };
@@ -156,6 +156,11 @@ pub(crate) trait StageFactory: Send + Sync {
     /// For a source: where it notes why it gives no record.
     fn obstacle(&self) -> Option<Arc<Obstacle>> {
         None
+    }
+
+    /// For a source: whether its records so far make whole transactions.
+    fn transactions(&self) -> Transactions {
+        Transactions::Absent
     }
 
     /// For a source that is open: which process reads what of it.

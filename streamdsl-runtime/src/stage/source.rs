@@ -13,7 +13,7 @@ use crate::connector::{
 };
 #[cfg(feature = "cluster")]
 use crate::connector::{Division, PeerMessage};
-use crate::dataflow::{
+use crate::dataflow::{Transactions, 
     Consumer, Meta, Outline, PartitionTurn, Partitions, Setup, StageMetrics, StepContext,
 };
 use crate::report::{Report, ReportedLosses, SourceYield};
@@ -91,6 +91,10 @@ impl<R: SplitReader, D: Decoder<R::Chunk>, C: Consumer<D::Item>> StageFactory
 
     fn obstacle(&self) -> Option<Arc<Obstacle>> {
         self.reader().obstacle()
+    }
+
+    fn transactions(&self) -> Transactions {
+        self.reader().transactions()
     }
 
     #[cfg(feature = "cluster")]

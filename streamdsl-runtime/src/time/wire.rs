@@ -25,7 +25,8 @@ impl TimeFormat {
 impl Timestamp {
     /// The name of the newtype that a timestamp is to serde. A deserializer that knows this name can call
     /// `visit_i64` with milliseconds, to which no format is then applied.
-    pub(crate) const NEWTYPE: &str = "streamdsl::Timestamp";
+    #[doc(hidden)]
+    pub const NEWTYPE: &str = "streamdsl::Timestamp";
 }
 
 impl Serialize for Timestamp {

@@ -117,6 +117,8 @@ impl<'j> SharedSteps<'j> {
             now,
             watermark: None,
             idle_inputs,
+            // A source that has them is refused on a cluster.
+            transactions: crate::dataflow::Transactions::Absent,
             snapshot,
             _ticket: Box::new(()),
         })

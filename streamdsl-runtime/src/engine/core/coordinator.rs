@@ -18,7 +18,7 @@ use super::throttle::{StepOutcome, Throttle};
 use crate::base::{Error, Result};
 use crate::checkpoint::Snapshot;
 use crate::connector::Deliveries;
-use crate::dataflow::{IdleInputs, StageId, Step};
+use crate::dataflow::{IdleInputs, StageId, Step, Transactions};
 use crate::engine::core::pacing::Sources;
 use crate::monitor::JobMetrics;
 use crate::stage::Fetched;
@@ -102,6 +102,7 @@ impl Coordinator {
         held: impl Fn(&VecDeque<StageId>) -> Sources,
         fetch: impl FnMut(StageId, usize) -> Fetched,
         idle_inputs: impl FnOnce(&Admission) -> IdleInputs,
+        transactions: impl FnOnce() -> Transactions,
         save_sources: impl FnOnce(&Snapshot) -> Result<()>,
     ) -> Option<Arc<Step>> {
         let admission = &mut *self.lock_admission();
@@ -147,6 +148,7 @@ impl Coordinator {
             now,
             watermark,
             idle_inputs: idle_inputs(admission),
+            transactions: transactions(),
             snapshot,
             _ticket,
         }))

@@ -15,7 +15,7 @@ use super::throttle::Throttle;
 use crate::base::{Error, ErrorKind, Result, catch};
 use crate::checkpoint::Snapshot;
 use crate::connector::{Boundedness, Ending, OpenContext, Share};
-use crate::dataflow::{Setup, StageId, Step};
+use crate::dataflow::{Transactions, Setup, StageId, Step};
 use crate::engine::core::Settings;
 use crate::engine::core::admission::Admission;
 use crate::engine::core::pacing::{Pacing, Sources, second_inputs};
@@ -113,6 +113,7 @@ impl<'a> SharedJob<'a> {
             deliveries: self.coordinator.deliveries.clone(),
             test_end: None,
             is_finished: false,
+            stop_timeout: self.settings.stop_timeout.span.as_duration(),
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
             checkpoint_dir: self.settings.checkpoint_dir.clone(),
             overwrites: self.settings.overwrites,
@@ -199,12 +200,18 @@ impl<'a> SharedJob<'a> {
             self.pacing
                 .idle_inputs(|source| admission.is_unfinished(source), is_idle)
         };
+        let transactions = || {
+            let sources = self.coordinator.sources.iter();
+            let each = sources.map(|&source| self.built.stages[source].transactions());
+            each.fold(Transactions::Absent, Transactions::and)
+        };
         let save = |snapshot: &Snapshot| self.save(snapshot, |id| self.is_source(id));
         self.coordinator.admit(
             &*self.settings.clock,
             |open| self.held(open),
             fetch,
             idle_inputs,
+            transactions,
             save,
         )
     }

@@ -6,7 +6,7 @@ mod tail;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use tail::SinkTail;
 
@@ -15,7 +15,7 @@ use super::in_order::InOrder;
 use super::{Persistence, Progress, Role, Stage, StageFactory};
 use crate::base::{ErrorKind, Result, Site, catch};
 use crate::checkpoint::{Class, Label, RestoreContext, Saved, StoredState};
-use crate::connector::{Ending, LONGEST_STRIDE, OpenContext, Recovery, WriteContext, Writer};
+use crate::connector::{Obstacle, Ending, LONGEST_STRIDE, OpenContext, Recovery, WriteContext, Writer};
 use crate::dataflow::{Batch, Host, Setup, StageId, StepContext, Stride};
 use crate::report::Report;
 
@@ -103,6 +103,10 @@ impl<'a, B: Batch, W: Writer<B> + 'a> StageFactory for SinkFactory<'a, B, W> {
 
     fn close(&self) -> Result<()> {
         catch(|| self.writer().close())
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        self.writer().obstacle()
     }
 
     fn has_steady_pace(&self) -> bool {

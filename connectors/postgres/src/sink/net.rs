@@ -1,0 +1,142 @@
+//! Gathers the encoder's lines, and reduces a table's changes to their net effect on each key.
+//!
+//! A *batch* is a line of column names, and then lines that start with a [`mark`]. It has each key at most once, and
+//! has the old rows too, so that it can be taken back.
+
+use foldhash::HashMap;
+use streamdsl_runtime::Text;
+
+use super::Input;
+use super::target::Target;
+use crate::client::{Failure, Outcome};
+use crate::values::line;
+
+/// What a batch's line does with its row.
+pub(super) mod mark {
+    pub(in crate::sink) const INSERTED: char = '+';
+    pub(in crate::sink) const DELETED: char = '-';
+    pub(in crate::sink) const BEFORE_UPDATE: char = '<';
+    pub(in crate::sink) const AFTER_UPDATE: char = '>';
+}
+
+/// About what a key costs in memory, beyond its text.
+const KEY_BYTES: usize = 128;
+
+/// Changes that are in no batch yet.
+#[derive(Default)]
+pub(super) struct Net {
+    /// A stream's lines.
+    appended: String,
+    keys: HashMap<Text, KeyChange>,
+    /// It only grows, until a batch is taken.
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct KeyChange {
+    /// The row that the key had before, if that has been retracted.
+    before: Option<Text>,
+    /// The rows that have been added and not retracted. Only in the middle of a transaction can there be several.
+    added: Vec<Text>,
+}
+
+impl Net {
+    pub(super) fn is_empty(&self) -> bool {
+        self.appended.is_empty() && self.keys.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.appended.len() + self.bytes
+    }
+
+    pub(super) fn add_lines(&mut self, lines: &str, target: &Target, input: Input) {
+        if input == Input::Stream {
+            return self.appended.push_str(lines);
+        }
+        for line in lines.split_terminator('\n') {
+            let (sign, row) = line.split_at(1);
+            let change = self.change_of(Text::new(line::first_cells(row, target.key_len)), row.len());
+            if sign == "+" { change.add(row.into(), input) } else { change.retract(row) }
+        }
+    }
+
+    /// Adds the changes that have come after these.
+    pub(super) fn absorb(&mut self, later: &mut Self, input: Input) {
+        if self.is_empty() {
+            return std::mem::swap(self, later);
+        }
+        let Self { appended, keys, .. } = std::mem::take(later);
+        self.appended.push_str(&appended);
+        for (key, KeyChange { before, added }) in keys {
+            let change = self.change_of(key, before.iter().chain(&added).next().map_or(0, |row| row.len()));
+            before.inspect(|row| change.retract(row));
+            added.into_iter().for_each(|row| change.add(row, input));
+        }
+    }
+
+    fn change_of(&mut self, key: Text, row_len: usize) -> &mut KeyChange {
+        self.keys.entry(key).or_insert_with(|| {
+            self.bytes += KEY_BYTES + 2 * row_len;
+            KeyChange::default()
+        })
+    }
+
+    /// Empties it into a batch, in the order of the keys, so that two jobs lock rows in one order. A key with several
+    /// rows is an error, unless it `may_wait` for a later batch.
+    pub(super) fn take_batch(&mut self, target: &Target, may_wait: bool) -> Outcome<String> {
+        let mut batch = String::new();
+        for (column, _) in &target.cells {
+            line::push_cell(&mut batch, &column.name);
+            batch.push('\t');
+        }
+        batch.pop();
+        batch.push('\n');
+
+        let Self { appended, keys, .. } = std::mem::take(self);
+        batch.push_str(&appended);
+        let mut keys = Vec::from_iter(keys);
+        keys.sort_unstable_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+        let mut push = |mark: char, row: &str| batch.extend([mark.encode_utf8(&mut [0; 4]), row, "\n"]);
+        for (key, change) in keys {
+            match (&change.before, &change.added[..]) {
+                (None, []) => {}
+                (Some(before), []) => push(mark::DELETED, before),
+                (None, [after]) => push(mark::INSERTED, after),
+                (Some(before), [after]) if before == after => {}
+                (Some(before), [after]) => {
+                    push(mark::BEFORE_UPDATE, before);
+                    push(mark::AFTER_UPDATE, after);
+                }
+                _ if may_wait => _ = self.keys.insert(key, change),
+                _ => return Err(shared_key(&format!("Two have ({})", key.replace('\t', ", ")))),
+            }
+        }
+        Ok(batch)
+    }
+}
+
+pub(super) fn shared_key(detail: &str) -> Failure {
+    Failure::Unfit(format!(
+        "two rows have the same primary key, so one would replace the other. {detail}. Give the key all the columns \
+         that tell the job's rows apart, or if something else writes such rows, add `.keep_other_rows()`"
+    ))
+}
+
+impl KeyChange {
+    fn add(&mut self, row: Text, input: Input) {
+        if input == Input::ExpiringTable {
+            self.added.clear();
+        }
+        self.added.reserve_exact(1);
+        self.added.push(row);
+    }
+
+    fn retract(&mut self, row: &str) {
+        match self.added.iter().position(|added| added == row) {
+            Some(at) => _ = self.added.remove(at),
+            None if self.before.is_none() => self.before = Some(row.into()),
+            // The row's text has changed since it was added, as that of a hash map can.
+            None => _ = self.added.pop(),
+        }
+    }
+}

@@ -53,7 +53,10 @@ impl Retry {
 
     /// Sets what the status shows, and gives what it has shown.
     pub(crate) fn show(&self, obstacle: Option<String>) -> Option<String> {
-        std::mem::replace(&mut self.obstacle.lock().unwrap_or_else(PoisonError::into_inner), obstacle)
+        std::mem::replace(
+            &mut self.obstacle.lock().unwrap_or_else(PoisonError::into_inner),
+            obstacle,
+        )
     }
 
     fn sleep(&self, pause: Duration) -> Outcome<()> {

@@ -50,7 +50,8 @@ pub use writer::{Committer, Encoder, Ending, Prepared, Recovery, Writer};
 pub use crate::base::{Position, Result, Site, Unit};
 pub use crate::checkpoint::{Facts, RestoreContext, Saved, Section, refusal};
 pub use crate::dataflow::{
-    Batch, ChunkKeys, MessageKey, PartitionTable, Partitions, StepLoad, TableUse, CommitPoint, Transactions,
+    Batch, ChunkKeys, CommitPoint, MessageKey, PartitionTable, Partitions, StepLoad, TableUse,
+    Transactions,
 };
 #[doc(hidden)]
 pub use crate::opaque_debug;

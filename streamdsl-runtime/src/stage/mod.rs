@@ -45,9 +45,9 @@ use crate::connector::{Boundedness, Ending, Obstacle, OpenContext, SourcePositio
 #[cfg(feature = "cluster")]
 use crate::connector::{Division, PeerMessage};
 use crate::dataflow::operator::Description;
-use crate::dataflow::{Transactions, 
+use crate::dataflow::{
     CallBoard, Consumer, Host, Outline, Partitions, Setup, StageId, StageMetrics, StepContext,
-    StepLoad,
+    StepLoad, Transactions,
 };
 use crate::report::Report;
 use crate::time::{Clock, Grid};

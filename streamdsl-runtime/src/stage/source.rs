@@ -13,8 +13,9 @@ use crate::connector::{
 };
 #[cfg(feature = "cluster")]
 use crate::connector::{Division, PeerMessage};
-use crate::dataflow::{Transactions, 
+use crate::dataflow::{
     Consumer, Meta, Outline, PartitionTurn, Partitions, Setup, StageMetrics, StepContext,
+    Transactions,
 };
 use crate::report::{Report, ReportedLosses, SourceYield};
 use crate::time::{Clock, Timestamp, take_guesses};

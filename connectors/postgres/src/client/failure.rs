@@ -32,13 +32,20 @@ impl Failure {
     /// Reads an `ErrorResponse`, in which each field is a letter and a text that ends in a NUL.
     pub(super) fn from_server(body: &[u8]) -> Self {
         let field = |letter: u8| {
-            let text = body.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[letter]));
+            let text = body
+                .split(|&byte| byte == 0)
+                .find_map(|field| field.strip_prefix(&[letter]));
             text.map(String::from_utf8_lossy)
         };
         let code = field(b'C').unwrap_or_default().into_owned();
         let sentences = Vec::from_iter([b'M', b'D', b'H'].into_iter().filter_map(field));
-        let message = Vec::from_iter(sentences.iter().map(|it| it.trim_end_matches('.'))).join(". ");
-        if is_passing(&code) { Self::Passing(message) } else { Self::Refused(Refusal { code, message }) }
+        let message =
+            Vec::from_iter(sentences.iter().map(|it| it.trim_end_matches('.'))).join(". ");
+        if is_passing(&code) {
+            Self::Passing(message)
+        } else {
+            Self::Refused(Refusal { code, message })
+        }
     }
 
     pub(crate) fn unexpected(what: impl Display) -> Self {
@@ -96,7 +103,9 @@ impl From<io::Error> for Failure {
                 "{error}. Give the certificate of the server's authority with `sslrootcert=FILE` in the \
                  URL, and the host as the server's certificate names it"
             )),
-            Some(rustls::Error::AlertReceived(_)) => Self::Unfit(format!("TLS has failed: {error}")),
+            Some(rustls::Error::AlertReceived(_)) => {
+                Self::Unfit(format!("TLS has failed: {error}"))
+            }
             _ => Self::Passing(error.to_string()),
         }
     }

@@ -79,16 +79,22 @@ fn authenticate(wire: &mut Wire, url: &Url) -> Outcome<()> {
             (request::CLEAR_PASSWORD, None) => frontend::password_message(password()?, out),
             (request::MD5_PASSWORD, None) => {
                 let salt = Fields(&data).u32()?.to_be_bytes();
-                frontend::password_message(md5_hash(url.user.as_bytes(), password()?, salt).as_bytes(), out)
+                frontend::password_message(
+                    md5_hash(url.user.as_bytes(), password()?, salt).as_bytes(),
+                    out,
+                )
             }
             (request::SASL, None) => {
-                let scram = scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported()));
+                let scram =
+                    scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported()));
                 frontend::sasl_initial_response(SCRAM_SHA_256, scram.message(), out)
             }
-            (request::SASL_CONTINUE, Some(scram)) => {
-                scram.update(&data).and_then(|()| frontend::sasl_response(scram.message(), out))
+            (request::SASL_CONTINUE, Some(scram)) => scram
+                .update(&data)
+                .and_then(|()| frontend::sasl_response(scram.message(), out)),
+            (request::SASL_FINAL, Some(_)) => {
+                scram.take().map_or(Ok(()), |mut it| it.finish(&data))
             }
-            (request::SASL_FINAL, Some(_)) => scram.take().map_or(Ok(()), |mut it| it.finish(&data)),
             _ => {
                 return Err(Failure::Unfit(
                     "the server asks for a login other than by a password or a certificate".into(),

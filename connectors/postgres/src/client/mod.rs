@@ -176,6 +176,7 @@ impl Row {
 
     pub(crate) fn parse<T: FromStr>(&self, column: usize) -> Outcome<T> {
         let text = self.text(column);
-        text.parse().map_err(|_| Failure::unexpected(format_args!("{text:?} for a number")))
+        text.parse()
+            .map_err(|_| Failure::unexpected(format_args!("{text:?} for a number")))
     }
 }

@@ -43,7 +43,8 @@ impl Socket {
     /// Goes on in TLS. The handshake is part of the first write.
     pub(super) fn encrypted(self, settings: Arc<ClientConfig>, host: &str) -> Outcome<Self> {
         let Self::Plain(socket) = self else { return Ok(self) };
-        let unfit = |why: &dyn std::fmt::Display| Failure::Unfit(format!("cannot start TLS: {why}"));
+        let unfit =
+            |why: &dyn std::fmt::Display| Failure::Unfit(format!("cannot start TLS: {why}"));
         let name = host.to_owned().try_into().map_err(|why| unfit(&why))?;
         let session = ClientConnection::new(settings, name).map_err(|why| unfit(&why))?;
         Ok(Self::Tls(Box::new(StreamOwned::new(session, socket))))
@@ -113,7 +114,9 @@ fn unless_silent<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     // On Unix, `TimedOut` means that the connection is dead.
     let timeout = if cfg!(windows) { ErrorKind::TimedOut } else { ErrorKind::WouldBlock };
     match outcome {
-        Err(error) if [timeout, ErrorKind::WouldBlock, ErrorKind::Interrupted].contains(&error.kind()) => {
+        Err(error)
+            if [timeout, ErrorKind::WouldBlock, ErrorKind::Interrupted].contains(&error.kind()) =>
+        {
             Ok(None)
         }
         other => other.map(Some),

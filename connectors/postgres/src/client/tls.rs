@@ -103,7 +103,13 @@ impl ServerCertVerifier for Verifier {
             let parsed = ParsedCertificate::try_from(own)?;
             if !exact.contains(own) {
                 let all = self.algorithms.all;
-                verify_server_cert_signed_by_trust_anchor(&parsed, authorities, intermediates, now, all)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    authorities,
+                    intermediates,
+                    now,
+                    all,
+                )?;
             }
             if self.checks_name {
                 verify_server_name(&parsed, name)?;

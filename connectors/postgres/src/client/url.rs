@@ -44,16 +44,19 @@ impl Url {
     }
 
     fn parse_parts(text: &str) -> Result<Self, String> {
-        let rest = (text.strip_prefix("postgres://").or(text.strip_prefix("postgresql://")))
-            .ok_or_else(|| format!("does not start with postgres://; {FORM}"))?;
+        let rest = (text
+            .strip_prefix("postgres://")
+            .or(text.strip_prefix("postgresql://")))
+        .ok_or_else(|| format!("does not start with postgres://; {FORM}"))?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
         if database.contains('@') {
             return Err(format!("has an `@` after a `/`; {FORM}"));
         }
         let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let (user, password) =
-            login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+        let (user, password) = login
+            .split_once(':')
+            .map_or((login, None), |(user, password)| (user, Some(password)));
         let (host, port) = match address.rsplit_once(':') {
             Some((host, port)) if !address.ends_with(']') => (host, port),
             _ => (address, "5432"),
@@ -93,9 +96,11 @@ impl Url {
             "sslcert" => self.client_certificate = Some(value.into()),
             "sslkey" => self.client_key = Some(value.into()),
             "channel_binding" if value == "require" => {
-                return Err("asks for `channel_binding`, which streamdsl lacks; remove it, and have \
+                return Err(
+                    "asks for `channel_binding`, which streamdsl lacks; remove it, and have \
                             the server's certificate checked, with `sslmode=verify-full`"
-                    .into());
+                        .into(),
+                );
             }
             "channel_binding" | "connect_timeout" => {}
             _ => {
@@ -175,10 +180,13 @@ impl fmt::Display for Url {
 }
 
 fn parse_port(text: &str) -> Result<u16, String> {
-    text.parse().map_err(|_| format!("has a port that is not a number; {FORM}"))
+    text.parse()
+        .map_err(|_| format!("has a port that is not a number; {FORM}"))
 }
 
 fn decode(part: &str) -> Result<String, String> {
     let decoded = percent_decode_str(part).decode_utf8();
-    decoded.map(Into::into).map_err(|_| format!("has an escape that is not UTF-8; {FORM}"))
+    decoded
+        .map(Into::into)
+        .map_err(|_| format!("has an escape that is not UTF-8; {FORM}"))
 }

@@ -145,12 +145,15 @@ pub(crate) struct Fields<'m>(pub(crate) &'m [u8]);
 impl<'m> Fields<'m> {
     #[inline]
     pub(crate) fn bytes(&mut self, len: usize) -> Outcome<&'m [u8]> {
-        self.0.split_off(..len).ok_or_else(|| Failure::unexpected("a message that is cut short"))
+        self.0
+            .split_off(..len)
+            .ok_or_else(|| Failure::unexpected("a message that is cut short"))
     }
 
     #[inline]
     fn array<const N: usize>(&mut self) -> Outcome<[u8; N]> {
-        self.bytes(N).map(|bytes| bytes.try_into().expect("it has that length"))
+        self.bytes(N)
+            .map(|bytes| bytes.try_into().expect("it has that length"))
     }
 
     #[inline]

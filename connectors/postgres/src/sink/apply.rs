@@ -21,16 +21,21 @@ pub(super) fn queue(
     direction: Direction,
     overwrites: bool,
 ) -> Outcome<()> {
-    let (header, lines) = batch.split_once('\n').ok_or_else(|| Failure::unexpected("a damaged batch"))?;
+    let (header, lines) = batch
+        .split_once('\n')
+        .ok_or_else(|| Failure::unexpected("a damaged batch"))?;
     let columns = columns_of(header, target)?;
     let (key, others) = columns.split_at(target.key_len);
     let (mut deleted, mut inserted, mut updated) = (Vec::new(), Vec::new(), Vec::new());
     for line in lines.split_terminator('\n') {
         let mut characters = line.chars();
         let rows = match (characters.next(), direction) {
-            (Some(mark::DELETED), Direction::Forward) | (Some(mark::INSERTED), Direction::Back) => &mut deleted,
+            (Some(mark::DELETED), Direction::Forward) | (Some(mark::INSERTED), Direction::Back) => {
+                &mut deleted
+            }
             (Some(mark::INSERTED), Direction::Forward) if !overwrites => &mut inserted,
-            (Some(mark::BEFORE_UPDATE), Direction::Forward) | (Some(mark::AFTER_UPDATE), Direction::Back) => continue,
+            (Some(mark::BEFORE_UPDATE), Direction::Forward)
+            | (Some(mark::AFTER_UPDATE), Direction::Back) => continue,
             _ => &mut updated,
         };
         rows.push(characters.as_str());
@@ -47,19 +52,35 @@ pub(super) fn queue(
         [] => "NOTHING".into(),
         _ => format!("UPDATE SET {}", list(others, |name| format!("{name} = excluded.{name}"))),
     };
-    queue_with(sql, &format!("DELETE FROM {table} WHERE ({key_names}) IN ({})", select(key)), &deleted, key.len())?;
-    queue_with(sql, &format!("{insert} ON CONFLICT ({key_names}) DO {action}"), &updated, columns.len())?;
+    queue_with(
+        sql,
+        &format!("DELETE FROM {table} WHERE ({key_names}) IN ({})", select(key)),
+        &deleted,
+        key.len(),
+    )?;
+    queue_with(
+        sql,
+        &format!("{insert} ON CONFLICT ({key_names}) DO {action}"),
+        &updated,
+        columns.len(),
+    )?;
     queue_with(sql, &insert, &inserted, columns.len())
 }
 
 /// A batch that an earlier version of the job has made can have other columns than this one's rows.
 fn columns_of<'t>(header: &str, target: &'t Target) -> Outcome<Vec<&'t Column>> {
     let lacks = |what: String| {
-        Failure::Unfit(format!("{} no longer has {what}, for which rows are waiting; put it back", target.table.name))
+        Failure::Unfit(format!(
+            "{} no longer has {what}, for which rows are waiting; put it back",
+            target.table.name
+        ))
     };
     let column = |cell| {
         let name = line::value(cell).unwrap_or_default();
-        target.table.column(&name).ok_or_else(|| lacks(format!("the column {name}")))
+        target
+            .table
+            .column(&name)
+            .ok_or_else(|| lacks(format!("the column {name}")))
     };
     let columns = line::cells(header).map(column).collect::<Outcome<Vec<_>>>()?;
     let key = target.cells[..target.key_len].iter().map(|(column, _)| column);

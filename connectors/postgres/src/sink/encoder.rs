@@ -57,7 +57,8 @@ impl<R: Serialize> Encoder<Change<R>> for ChangeEncoder {
     type Batch = Lines;
 
     fn encode(&self, lines: &mut Lines, _row: u32, change: Change<R>) -> Result<()> {
-        self.0.add(lines, if change.kind.is_add() { '+' } else { '-' }, &change.row)
+        self.0
+            .add(lines, if change.kind.is_add() { '+' } else { '-' }, &change.row)
     }
 }
 
@@ -69,11 +70,19 @@ impl RowEncoder {
         values.text.clear();
         values.cells.clear();
         values.cells.resize(target.cells.len(), None);
-        let refuse = |why| Error::new(ErrorKind::Record, format!("cannot write to {}: {why}", target.table.name));
-        row.serialize(Fields { target, routes: &target.routes, values }).map_err(refuse)?;
+        let refuse = |why| {
+            Error::new(ErrorKind::Record, format!("cannot write to {}: {why}", target.table.name))
+        };
+        row.serialize(Fields { target, routes: &target.routes, values })
+            .map_err(refuse)?;
         let mut cells = target.cells.iter().zip(&values.cells);
-        if let Some(((column, _), _)) = cells.find(|((column, _), value)| column.is_not_null && value.is_none()) {
-            return Err(refuse(ValueError::custom(format_args!("the column {} takes no null", column.name))));
+        if let Some(((column, _), _)) =
+            cells.find(|((column, _), value)| column.is_not_null && value.is_none())
+        {
+            return Err(refuse(ValueError::custom(format_args!(
+                "the column {} takes no null",
+                column.name
+            ))));
         }
 
         text.push(sign);
@@ -103,18 +112,30 @@ impl ser::SerializeStruct for Fields<'_> {
     type Error = ValueError;
 
     #[inline]
-    fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), ValueError> {
+    fn serialize_field<T: Serialize + ?Sized>(
+        &mut self,
+        name: &'static str,
+        value: &T,
+    ) -> Result<(), ValueError> {
         let Self { target, routes, values } = self;
-        let route = routes.iter().find(|route| route.names.contains(&name)).ok_or_else(|| {
-            ValueError::custom(format_args!("the field `{name}` is serialized, and not deserialized"))
-        })?;
+        let route = routes
+            .iter()
+            .find(|route| route.names.contains(&name))
+            .ok_or_else(|| {
+                ValueError::custom(format_args!(
+                    "the field `{name}` is serialized, and not deserialized"
+                ))
+            })?;
         match &route.to {
             Destination::Fields(routes) => value.serialize(Fields { target, routes, values }),
             &Destination::Cell(at) => {
                 let ((column, shape), start) = (&target.cells[at], values.text.len());
-                let is_present = ValueWriter { text: &mut values.text, of_type: &column.of_type, shape }
-                    .write(value)
-                    .map_err(|why| ValueError::custom(format_args!("the column {}: {why}", column.name)))?;
+                let is_present =
+                    ValueWriter { text: &mut values.text, of_type: &column.of_type, shape }
+                        .write(value)
+                        .map_err(|why| {
+                            ValueError::custom(format_args!("the column {}: {why}", column.name))
+                        })?;
                 values.cells[at] = is_present.then_some(start..values.text.len());
                 Ok(())
             }
@@ -166,11 +187,21 @@ impl ser::Serializer for Fields<'_> {
         value.serialize(self)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Result<(), ValueError> {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        value: &T,
+    ) -> Result<(), ValueError> {
         value.serialize(self)
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, _: u32, _: Name, _: &T) -> Result<(), ValueError> {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        _: u32,
+        _: Name,
+        _: &T,
+    ) -> Result<(), ValueError> {
         Err(not_a_struct())
     }
 

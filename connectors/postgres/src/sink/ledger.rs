@@ -17,7 +17,8 @@ use super::target::Target;
 use crate::client::{Connection, Failure, NOT_PERMITTED, Outcome};
 
 /// The remedy when the bookkeeping does not fit the checkpoint.
-const START_ANEW: &str = "Start the job with its newest checkpoint, or with an empty checkpoint directory";
+const START_ANEW: &str =
+    "Start the job with its newest checkpoint, or with an empty checkpoint directory";
 
 /// What a checkpoint stores.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -82,7 +83,8 @@ pub(super) struct Publication<'p> {
 impl Ledger {
     /// Makes the two tables if they are not there.
     fn new(sql: &mut Connection, target: &Target, role: &str, id: i64) -> Outcome<Self> {
-        let [sinks, batches] = ["sinks", "batches"].map(|name| format!("{}.streamdsl_{name}", target.table.schema));
+        let [sinks, batches] =
+            ["sinks", "batches"].map(|name| format!("{}.streamdsl_{name}", target.table.schema));
         let is_there = "SELECT to_regclass($1) IS NOT NULL AND to_regclass($2) IS NOT NULL";
         if !sql.query(is_there, &[&sinks, &batches])?.one()?.is_true(0) {
             let made = sql.run(&format!(
@@ -105,19 +107,42 @@ impl Ledger {
                 })
             })?;
         }
-        let touched = sql.run(&format!("DELETE FROM {sinks} WHERE false; DELETE FROM {batches} WHERE false"));
+        let touched =
+            sql.run(&format!("DELETE FROM {sinks} WHERE false; DELETE FROM {batches} WHERE false"));
         touched.map_err(|failure| {
-            failure.if_code(NOT_PERMITTED, || format!("Run `GRANT ALL ON {sinks}, {batches} TO {role};`"))
+            failure.if_code(NOT_PERMITTED, || {
+                format!("Run `GRANT ALL ON {sinks}, {batches} TO {role};`")
+            })
         })?;
         let (published, revoked) = Default::default();
-        Ok(Self { sinks, batches, id, run: 1, serial: 0, published, trimmed: 0, clears: false, revoked })
+        Ok(Self {
+            sinks,
+            batches,
+            id,
+            run: 1,
+            serial: 0,
+            published,
+            trimmed: 0,
+            clears: false,
+            revoked,
+        })
     }
 
-    pub(super) fn begin(sql: &mut Connection, target: &Target, role: &str, claim: &Claim) -> Outcome<Self> {
+    pub(super) fn begin(
+        sql: &mut Connection,
+        target: &Target,
+        role: &str,
+        claim: &Claim,
+    ) -> Outcome<Self> {
         let &Claim { id, clears, is_sole } = claim;
         let ledger = Self { clears, ..Self::new(sql, target, role, id)? };
         let (sinks, name) = (&ledger.sinks, &*target.table.name);
-        sql.queue(&format!("DELETE FROM {sinks} WHERE id = {id} OR {is_sole} AND is_sole AND target = $1"), &[name])?;
+        sql.queue(
+            &format!(
+                "DELETE FROM {sinks} WHERE id = {id} OR {is_sole} AND is_sole AND target = $1"
+            ),
+            &[name],
+        )?;
         sql.query(
             &format!("INSERT INTO {sinks} (id, target, is_sole, clears) VALUES ({id}, $1, {is_sole}, {clears})"),
             &[name],
@@ -145,18 +170,27 @@ impl Ledger {
              FROM {sinks} WHERE id = {id} FOR UPDATE"
         ))?;
         let row = row.first().ok_or_else(|| {
-            refuse(&format!("{sinks} has no record of this job, as when another has taken the table over"))
+            refuse(&format!(
+                "{sinks} has no record of this job, as when another has taken the table over"
+            ))
         })?;
-        let [run, resumed_at, published, trimmed, staged] = [0, 1, 2, 3, 8].map(|column| row.parse::<u64>(column));
+        let [run, resumed_at, published, trimmed, staged] =
+            [0, 1, 2, 3, 8].map(|column| row.parse::<u64>(column));
         let (run, published, trimmed) = (run?, published?, trimmed?);
         if row.text(7) != target.table.name {
             return Err(refuse(&format!("the job has written to {} so far", row.text(7))));
         }
-        if staged? != written.saturating_sub(published) || (saved.run != run && written > resumed_at?) {
+        if staged? != written.saturating_sub(published)
+            || (saved.run != run && written > resumed_at?)
+        {
             return Err(refuse("the database lacks rows that this checkpoint has written"));
         }
         if trimmed > written && !repeats {
-            let consent = if target.key_len == 0 { ". To append them again, pass `--repeat-rows`" } else { "" };
+            let consent = if target.key_len == 0 {
+                ". To append them again, pass `--repeat-rows`"
+            } else {
+                ""
+            };
             return Err(refuse(&format!("the table has rows from after this checkpoint{consent}")));
         }
         let revoked = sql.run(&format!(
@@ -167,7 +201,9 @@ impl Ledger {
             COMMIT"
         ))?;
         ledger.revoked = revoked.0.iter().map(|row| row.parse(0)).collect::<Outcome<_>>()?;
-        let point = row.parse(4).and_then(|series| Ok(CommitPoint { series, position: row.parse(5)? }));
+        let point = row
+            .parse(4)
+            .and_then(|series| Ok(CommitPoint { series, position: row.parse(5)? }));
         ledger.published = Boundary { batch: published, point: point.ok() };
         Ok(Self { run: run + 1, trimmed, clears: row.is_true(6), ..ledger })
     }
@@ -190,7 +226,9 @@ impl Ledger {
             "BEGIN; UPDATE {sinks} SET serial = serial + 1 {changes} WHERE id = {id} AND run = {run} RETURNING serial"
         ))?;
         let Some(row) = counted.first() else {
-            return Err(Failure::Unfit("another job, or a later start of this one, has taken the table over".into()));
+            return Err(Failure::Unfit(
+                "another job, or a later start of this one, has taken the table over".into(),
+            ));
         };
         match row.parse::<u64>(0)?.checked_sub(*serial) {
             Some(1) => work(sql).and_then(|()| sql.query("COMMIT", &[]))?,
@@ -205,7 +243,10 @@ impl Ledger {
 
     fn queue_batch(&self, sql: &mut Connection, number: u64, batch: &str) -> Outcome<()> {
         let Self { batches, id, .. } = self;
-        sql.queue(&format!("INSERT INTO {batches} (sink, number, lines) VALUES ({id}, {number}, $1)"), &[batch])
+        sql.queue(
+            &format!("INSERT INTO {batches} (sink, number, lines) VALUES ({id}, {number}, $1)"),
+            &[batch],
+        )
     }
 
     /// Like all that follow, this gives the ledger as it then is, and can be tried again after any failure.
@@ -213,27 +254,48 @@ impl Ledger {
         self.transaction(sql, "", |sql| self.queue_batch(sql, number, batch))
     }
 
-    pub(super) fn publish(&self, sql: &mut Connection, target: &Target, what: &Publication<'_>) -> Outcome<Self> {
+    pub(super) fn publish(
+        &self,
+        sql: &mut Connection,
+        target: &Target,
+        what: &Publication<'_>,
+    ) -> Outcome<Self> {
         let &Publication { through, last, settled, overwrites } = what;
         let Self { batches, id, .. } = self;
         let trimmed = settled.min(through.batch).max(self.trimmed);
-        let point = through.point.map_or("NULL, NULL".into(), |it| format!("{}, {}", it.series, it.position));
+        let point = through
+            .point
+            .map_or("NULL, NULL".into(), |it| format!("{}, {}", it.series, it.position));
         let changes = format!(
             ", (published, trimmed, series, position, clears) = ({}, {trimmed}, {point}, false)",
             through.batch
         );
         let apply_staged = |sql: &mut Connection, number: u64, direction| {
-            let batch = sql.query(&format!("SELECT lines FROM {batches} WHERE sink = {id} AND number = {number}"), &[]);
-            let gone = || Failure::Unfit(format!("rows have been deleted from {batches}. {START_ANEW}"));
-            apply::queue(sql, target, batch?.first().ok_or_else(gone)?.text(0), direction, overwrites)
+            let batch = sql.query(
+                &format!("SELECT lines FROM {batches} WHERE sink = {id} AND number = {number}"),
+                &[],
+            );
+            let gone =
+                || Failure::Unfit(format!("rows have been deleted from {batches}. {START_ANEW}"));
+            apply::queue(
+                sql,
+                target,
+                batch?.first().ok_or_else(gone)?.text(0),
+                direction,
+                overwrites,
+            )
         };
         let work = |sql: &mut Connection| {
             if self.clears {
                 sql.queue(&format!("DELETE FROM {}", target.table.name), &[])?;
             }
-            self.revoked.iter().try_for_each(|&number| apply_staged(sql, number, Direction::Back))?;
+            self.revoked
+                .iter()
+                .try_for_each(|&number| apply_staged(sql, number, Direction::Back))?;
             let staged = self.published.batch + 1..=through.batch - u64::from(last.is_some());
-            staged.into_iter().try_for_each(|number| apply_staged(sql, number, Direction::Forward))?;
+            staged
+                .into_iter()
+                .try_for_each(|number| apply_staged(sql, number, Direction::Forward))?;
             if let Some(batch) = last {
                 apply::queue(sql, target, batch, Direction::Forward, overwrites)?;
                 if through.batch > trimmed {
@@ -245,19 +307,26 @@ impl Ledger {
             }
             self.queue_trim(sql, trimmed)
         };
-        let ledger = self.transaction(sql, &changes, work).map_err(|failure| match failure {
-            Failure::Refused(refusal) if target.key_len > 0 && refusal.is_about_primary_key() => {
-                shared_key(&refusal.message)
-            }
-            other => other,
-        })?;
+        let ledger = self
+            .transaction(sql, &changes, work)
+            .map_err(|failure| match failure {
+                Failure::Refused(refusal)
+                    if target.key_len > 0 && refusal.is_about_primary_key() =>
+                {
+                    shared_key(&refusal.message)
+                }
+                other => other,
+            })?;
         Ok(Self { published: through, trimmed, clears: false, revoked: Vec::new(), ..ledger })
     }
 
     /// Stops keeping the published batches up to this number.
     pub(super) fn trim(&self, sql: &mut Connection, through: u64) -> Outcome<Self> {
         let changes = format!(", trimmed = {through}");
-        Ok(Self { trimmed: through, ..self.transaction(sql, &changes, |sql| self.queue_trim(sql, through))? })
+        Ok(Self {
+            trimmed: through,
+            ..self.transaction(sql, &changes, |sql| self.queue_trim(sql, through))?
+        })
     }
 
     fn queue_trim(&self, sql: &mut Connection, through: u64) -> Outcome<()> {
@@ -266,11 +335,15 @@ impl Ledger {
             return Ok(());
         }
         let numbers = format!("number > {trimmed} AND number <= {through}");
-        sql.queue(&format!("DELETE FROM {batches} WHERE sink = {id} AND {numbers} AND NOT is_revoked"), &[])
+        sql.queue(
+            &format!("DELETE FROM {batches} WHERE sink = {id} AND {numbers} AND NOT is_revoked"),
+            &[],
+        )
     }
 
     /// For a job that has no checkpoint to come back to.
     pub(super) fn remove(&self, sql: &mut Connection) -> Outcome<Self> {
-        sql.run(&format!("DELETE FROM {} WHERE id = {}", self.sinks, self.id)).map(|_| self.clone())
+        sql.run(&format!("DELETE FROM {} WHERE id = {}", self.sinks, self.id))
+            .map(|_| self.clone())
     }
 }

@@ -55,7 +55,8 @@ impl Net {
         }
         for line in lines.split_terminator('\n') {
             let (sign, row) = line.split_at(1);
-            let change = self.change_of(Text::new(line::first_cells(row, target.key_len)), row.len());
+            let change =
+                self.change_of(Text::new(line::first_cells(row, target.key_len)), row.len());
             if sign == "+" { change.add(row.into(), input) } else { change.retract(row) }
         }
     }
@@ -68,7 +69,8 @@ impl Net {
         let Self { appended, keys, .. } = std::mem::take(later);
         self.appended.push_str(&appended);
         for (key, KeyChange { before, added }) in keys {
-            let change = self.change_of(key, before.iter().chain(&added).next().map_or(0, |row| row.len()));
+            let change =
+                self.change_of(key, before.iter().chain(&added).next().map_or(0, |row| row.len()));
             before.inspect(|row| change.retract(row));
             added.into_iter().for_each(|row| change.add(row, input));
         }
@@ -96,7 +98,8 @@ impl Net {
         batch.push_str(&appended);
         let mut keys = Vec::from_iter(keys);
         keys.sort_unstable_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
-        let mut push = |mark: char, row: &str| batch.extend([mark.encode_utf8(&mut [0; 4]), row, "\n"]);
+        let mut push =
+            |mark: char, row: &str| batch.extend([mark.encode_utf8(&mut [0; 4]), row, "\n"]);
         for (key, change) in keys {
             match (&change.before, &change.added[..]) {
                 (None, []) => {}

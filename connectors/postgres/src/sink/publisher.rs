@@ -79,9 +79,17 @@ pub(super) struct Publisher {
 
 impl Publisher {
     /// Also publishes what the `restored` checkpoint has staged, since its run may have died before it could.
-    pub(super) fn new(settings: Settings, sql: Connection, ledger: Ledger, restored: Option<Saved>) -> Outcome<Self> {
-        let (published, checkpointed) = (ledger.published, restored.map_or(0, |saved| saved.written));
-        let staged = restored.map(|saved| saved.whole).filter(|whole| whole.batch > published.batch);
+    pub(super) fn new(
+        settings: Settings,
+        sql: Connection,
+        ledger: Ledger,
+        restored: Option<Saved>,
+    ) -> Outcome<Self> {
+        let (published, checkpointed) =
+            (ledger.published, restored.map_or(0, |saved| saved.written));
+        let staged = restored
+            .map(|saved| saved.whole)
+            .filter(|whole| whole.batch > published.batch);
         let mut publisher = Self {
             is_at_once: !settings.has_checkpoints || settings.commit == Some(Commit::AtOnce),
             settings,
@@ -142,7 +150,8 @@ impl Publisher {
             Transactions::Ended(point) => Some(point),
         };
         self.is_at_once |= commit.is_none() && input != Input::Stream && point.is_some();
-        self.removes_stale_rows |= self.ledger.has_stale_rows() && self.written == self.ledger.published.batch;
+        self.removes_stale_rows |=
+            self.ledger.has_stale_rows() && self.written == self.ledger.published.batch;
         self.whole.absorb(&mut self.open, input);
         self.boundary = Boundary { batch: self.written, point };
         if self.whole.bytes() >= BATCH_BYTES {
@@ -182,8 +191,15 @@ impl Publisher {
 
     /// After a restore, the table must not go back to an earlier state than a reader may have seen.
     fn would_go_back(&self, boundary: Boundary) -> bool {
-        let seen = self.ledger.published.point.filter(|_| self.settings.input != Input::Stream);
-        boundary.point.zip(seen).is_some_and(|(point, seen)| point.is_before(seen))
+        let seen = self
+            .ledger
+            .published
+            .point
+            .filter(|_| self.settings.input != Input::Stream);
+        boundary
+            .point
+            .zip(seen)
+            .is_some_and(|(point, seen)| point.is_before(seen))
     }
 
     /// If the sink commits at once, publishes all whole transactions.
@@ -200,14 +216,16 @@ impl Publisher {
             return Ok(());
         }
         let Settings { input, has_checkpoints, overwrites, .. } = self.settings;
-        let settled = if has_checkpoints && input != Input::Stream { self.checkpointed } else { u64::MAX };
+        let settled =
+            if has_checkpoints && input != Input::Stream { self.checkpointed } else { u64::MAX };
         let publication = Publication { through, last, settled, overwrites };
         self.write(|ledger, sql, target| ledger.publish(sql, target, &publication))
     }
 
     fn prepare(&mut self) -> Outcome<Saved> {
         self.stage_all(false)?;
-        let Self { ledger: Ledger { id, run, .. }, written, boundary: whole, is_at_once, .. } = *self;
+        let Self { ledger: Ledger { id, run, .. }, written, boundary: whole, is_at_once, .. } =
+            *self;
         Ok(Saved { id, run, written, whole, is_at_once })
     }
 
@@ -234,10 +252,15 @@ impl Publisher {
     }
 
     /// Has `transaction` done, on as many connections as that takes.
-    fn write(&mut self, transaction: impl Fn(&Ledger, &mut Connection, &Target) -> Outcome<Ledger>) -> Outcome<()> {
+    fn write(
+        &mut self,
+        transaction: impl Fn(&Ledger, &mut Connection, &Target) -> Outcome<Ledger>,
+    ) -> Outcome<()> {
         let Self { settings, connection, ledger, .. } = self;
         *ledger = settings.retry.run(None, || {
-            let mut sql = connection.take().map_or_else(|| settings.connect(), Ok::<_, Failure>)?;
+            let mut sql = connection
+                .take()
+                .map_or_else(|| settings.connect(), Ok::<_, Failure>)?;
             let ledger = transaction(ledger, &mut sql, settings.target())?;
             *connection = Some(sql);
             Ok(ledger)

@@ -32,7 +32,12 @@ fn refuse<T>(why: String) -> Outcome<T> {
 }
 
 impl Target {
-    pub(super) fn find(sql: &mut Connection, name: &str, fields: &[Field], input: Input) -> Outcome<Self> {
+    pub(super) fn find(
+        sql: &mut Connection,
+        name: &str,
+        fields: &[Field],
+        input: Input,
+    ) -> Outcome<Self> {
         let table = Table::find(sql, name)?;
         if !['r', 'p'].contains(&table.kind) {
             return refuse(format!("{} is not a table", table.name));
@@ -73,12 +78,23 @@ impl Target {
     }
 
     /// `rights` are such as `INSERT`.
-    pub(super) fn check_rights(&self, sql: &mut Connection, role: &str, rights: &[&str]) -> Outcome<()> {
+    pub(super) fn check_rights(
+        &self,
+        sql: &mut Connection,
+        role: &str,
+        rights: &[&str],
+    ) -> Outcome<()> {
         let name = &self.table.name;
         for right in rights {
-            if !sql.query("SELECT has_table_privilege($1::text, $2)", &[name, right])?.one()?.is_true(0) {
+            if !sql
+                .query("SELECT has_table_privilege($1::text, $2)", &[name, right])?
+                .one()?
+                .is_true(0)
+            {
                 let rights = rights.join(", ");
-                return refuse(format!("the role lacks a right. Run `GRANT {rights} ON {name} TO {role};`"));
+                return refuse(format!(
+                    "the role lacks a right. Run `GRANT {rights} ON {name} TO {role};`"
+                ));
             }
         }
         Ok(())
@@ -86,12 +102,18 @@ impl Target {
 }
 
 /// Gives each field a cell, which is added to `cells` unless it is the key's.
-fn route(fields: &[Field], table: &Table, cells: &mut Vec<(Column, Option<Shape>)>) -> Outcome<Vec<Route>> {
+fn route(
+    fields: &[Field],
+    table: &Table,
+    cells: &mut Vec<(Column, Option<Shape>)>,
+) -> Outcome<Vec<Route>> {
     let mut routes = Vec::new();
     for Field { names, shape } in fields {
         let column = names.iter().find_map(|name| table.column(name));
         let to = match (shape, column) {
-            (Shape::Record(inner), _) if column.is_none_or(|column| column.of_type != ColumnType::Json) => {
+            (Shape::Record(inner), _)
+                if column.is_none_or(|column| column.of_type != ColumnType::Json) =>
+            {
                 Destination::Fields(route(inner, table, cells)?)
             }
             (_, Some(column)) => Destination::Cell(add_cell(column, shape, &table.name, cells)?),
@@ -130,10 +152,13 @@ fn add_cell(
             column.of_type.in_rust()
         ));
     }
-    let at = cells.iter().position(|(taken, _)| taken == column).unwrap_or_else(|| {
-        cells.push((column.clone(), None));
-        cells.len() - 1
-    });
+    let at = cells
+        .iter()
+        .position(|(taken, _)| taken == column)
+        .unwrap_or_else(|| {
+            cells.push((column.clone(), None));
+            cells.len() - 1
+        });
     match cells[at].1.replace(shape.clone()) {
         None => Ok(at),
         Some(_) => refuse(format!("two fields go to the column {own} of {table}; rename one")),

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use streamdsl_runtime::Error;
 use streamdsl_runtime::connector::{
-    Committer, Ending, Obstacle, OpenContext, Prepared, Recovery, RestoreContext, Result, Saved as SavedState,
-    Section, Transactions, WriteContext, Writer,
+    Committer, Ending, Obstacle, OpenContext, Prepared, Recovery, RestoreContext, Result,
+    Saved as SavedState, Section, Transactions, WriteContext, Writer,
 };
 
 use super::encoder::{Lines, RowEncoder};
@@ -57,10 +57,25 @@ struct PublisherLink {
 pub struct Pending(Saved);
 
 impl TableWriter {
-    pub(super) fn new(table: PostgresTable, input: Input, fields: Result<Vec<Field>, String>) -> Self {
+    pub(super) fn new(
+        table: PostgresTable,
+        input: Input,
+        fields: Result<Vec<Field>, String>,
+    ) -> Self {
         let (target, obstacle, is_dropped) = Default::default();
         let (restored, publisher, told) = (None, None, Transactions::Open);
-        Self { table, input, fields, target, obstacle, restored, publisher, told, has_lost_rows: false, is_dropped }
+        Self {
+            table,
+            input,
+            fields,
+            target,
+            obstacle,
+            restored,
+            publisher,
+            told,
+            has_lost_rows: false,
+            is_dropped,
+        }
     }
 
     pub(super) fn encoder(&self) -> RowEncoder {
@@ -75,7 +90,8 @@ impl TableWriter {
     /// take. It does not wait for one that is away.
     fn give_up(&self, context: &OpenContext) -> GiveUp {
         let (is_stopping, timeout) = (context.is_stopping.clone(), context.stop_timeout);
-        let (is_dropped, obstacle, stop) = (self.is_dropped.clone(), self.obstacle.clone(), OnceLock::new());
+        let (is_dropped, obstacle, stop) =
+            (self.is_dropped.clone(), self.obstacle.clone(), OnceLock::new());
         let is_away = move || obstacle.lock().is_ok_and(|why| why.is_some());
         let is_overdue = move || stop.get_or_init(Instant::now).elapsed() > timeout;
         Arc::new(move || is_dropped.load(SeqCst) || (is_stopping() && (is_overdue() || is_away())))
@@ -131,7 +147,10 @@ impl TableWriter {
 }
 
 fn has_rows(sql: &mut Connection, target: &Target) -> Outcome<bool> {
-    Ok(sql.run(&format!("SELECT FROM {} LIMIT 1", target.table.name))?.first().is_some())
+    Ok(sql
+        .run(&format!("SELECT FROM {} LIMIT 1", target.table.name))?
+        .first()
+        .is_some())
 }
 
 impl Writer<Lines> for TableWriter {
@@ -149,7 +168,11 @@ impl Writer<Lines> for TableWriter {
     }
 
     fn claims(&self) -> Vec<String> {
-        vec![format!("the table {} in the database {:?}", self.table.name, self.table.database.name())]
+        vec![format!(
+            "the table {} in the database {:?}",
+            self.table.name,
+            self.table.database.name()
+        )]
     }
 
     fn restore(&mut self, state: &Section, context: &RestoreContext<'_>) -> Result<()> {
@@ -161,7 +184,9 @@ impl Writer<Lines> for TableWriter {
         let subject = self.describe();
         let refuse = |why: &str| Error::invalid(format!("{subject}: {why}"));
         if context.share.processes > 1 {
-            return Err(refuse("a cluster cannot write in one transaction; run the job as one process"));
+            return Err(refuse(
+                "a cluster cannot write in one transaction; run the job as one process",
+            ));
         }
         let other_rows = self.table.other_rows;
         let is_sole = self.input != Input::Stream && other_rows != Some(OtherRows::Kept);
@@ -169,16 +194,23 @@ impl Writer<Lines> for TableWriter {
         let claim = Claim { id: (unique_number() >> 1).cast_signed(), clears, is_sole };
         let settings = Settings {
             server: self.table.database.server().map_err(|why| refuse(&why))?,
-            retry: Retry { subject: subject.clone(), obstacle: self.obstacle.clone(), give_up: self.give_up(context) },
+            retry: Retry {
+                subject: subject.clone(),
+                obstacle: self.obstacle.clone(),
+                give_up: self.give_up(context),
+            },
             input: self.input,
             commit: self.table.commit,
             has_checkpoints: context.has_checkpoints,
-            overwrites: self.input == Input::ExpiringTable || (self.input == Input::Table && !is_sole),
+            overwrites: self.input == Input::ExpiringTable
+                || (self.input == Input::Table && !is_sole),
             target: self.target.clone(),
         };
         let patience = self.restored.is_none().then_some(FIRST_START);
         let publisher = (settings.retry.run(patience, || self.first_contact(&settings, &claim)))
-            .and_then(|(sql, ledger)| Publisher::new(settings, sql, ledger, self.restored.map(|(saved, _)| saved)))
+            .and_then(|(sql, ledger)| {
+                Publisher::new(settings, sql, ledger, self.restored.map(|(saved, _)| saved))
+            })
             .map_err(|failure| failure.into_error(&subject))?;
         let link = self.start(publisher, context)?;
         self.publisher = Some(link.clone());
@@ -196,11 +228,13 @@ impl Writer<Lines> for TableWriter {
 
     fn write(&mut self, lines: &mut Lines, context: WriteContext<'_>) -> Result<()> {
         let transactions = context.transactions();
-        if std::mem::replace(&mut self.told, transactions) == transactions && lines.text.is_empty() {
+        if std::mem::replace(&mut self.told, transactions) == transactions && lines.text.is_empty()
+        {
             return Ok(());
         }
         let next = String::with_capacity(lines.text.len());
-        self.publisher().tell(Command::Lines(std::mem::replace(&mut lines.text, next), transactions))
+        self.publisher()
+            .tell(Command::Lines(std::mem::replace(&mut lines.text, next), transactions))
     }
 
     fn prepare(&mut self) -> Result<Prepared<Pending>> {
@@ -214,7 +248,12 @@ impl Writer<Lines> for TableWriter {
     }
 
     fn conclude(&mut self, _: Ending) -> Result<Option<String>> {
-        let note = || format!("{}: the job has stopped within a source transaction, which is left out", self.describe());
+        let note = || {
+            format!(
+                "{}: the job has stopped within a source transaction, which is left out",
+                self.describe()
+            )
+        };
         Ok(self.has_lost_rows.then(note))
     }
 }

@@ -57,7 +57,12 @@ pub(super) struct Chunks {
 pub(super) type Chunk = Vec<(u32, NumberedEdit)>;
 
 impl Chunks {
-    pub(super) fn new(mut session: Session, saved: Saved, log_end: Lsn, context: &OpenContext) -> Self {
+    pub(super) fn new(
+        mut session: Session,
+        saved: Saved,
+        log_end: Lsn,
+        context: &OpenContext,
+    ) -> Self {
         // The session outlasts a stop, so as to confirm the last checkpoint.
         let is_dropped = Arc::<AtomicBool>::default();
         let flag = is_dropped.clone();
@@ -111,7 +116,9 @@ impl Chunks {
 
     pub(super) fn poll(&mut self, chunk: &mut Chunk, most: usize) -> Result<Poll> {
         if let Some((session, outbox)) = self.unstarted.take() {
-            let thread = std::thread::Builder::new().name("postgres".into()).spawn(|| session.run(outbox));
+            let thread = std::thread::Builder::new()
+                .name("postgres".into())
+                .spawn(|| session.run(outbox));
             thread.map_err(|cause| Error::io("cannot start a source's thread", cause))?;
         }
         let most = most.min(self.batch_size);
@@ -131,7 +138,9 @@ impl Chunks {
         self.saved.records += u64::from(row);
         self.bytes -= load.bytes;
         if !self.has_checkpoints {
-            self.confirmation.allowed.store(self.saved.place.lsn.unwrap_or(0), SeqCst);
+            self.confirmation
+                .allowed
+                .store(self.saved.place.lsn.unwrap_or(0), SeqCst);
         }
         Ok(Poll::Ready(origin, load))
     }
@@ -147,7 +156,8 @@ impl Chunks {
                 Ok(Err(failure)) => self.failure = Some(failure),
                 Err(TryRecvError::Empty) => return,
                 Err(TryRecvError::Disconnected) => {
-                    self.failure = Some(Error::invalid(format!("{}: its thread has panicked", self.input)));
+                    self.failure =
+                        Some(Error::invalid(format!("{}: its thread has panicked", self.input)));
                 }
             }
         }
@@ -201,7 +211,8 @@ impl Saved {
             Change::Put { key, row } => Edit::Put(homes.find(key), row),
             Change::Delete { key } => Edit::Delete(homes.leave(key)),
             Change::Move { from, row, is_whole } => {
-                let key = Text::new(line::first_cells(&row, self.place.tables[table as usize].key_len));
+                let key =
+                    Text::new(line::first_cells(&row, self.place.tables[table as usize].key_len));
                 let home = homes.leave(from);
                 if is_whole {
                     give((table, Edit::Delete(home)));
@@ -238,4 +249,3 @@ impl Decoder<Chunk> for Edits {
         chunk.drain(..).try_for_each(|(row, edit)| emit(row, edit))
     }
 }
-

@@ -39,7 +39,9 @@ impl Homes {
         // No key has a line end, since that is escaped.
         let others = (1..).map(|number| format!("{key}\n{number}").into());
         let mut homes = [key.clone()].into_iter().chain(others);
-        homes.find(|home| !self.taken.contains(home)).expect("only so many are taken")
+        homes
+            .find(|home| !self.taken.contains(home))
+            .expect("only so many are taken")
     }
 
     /// Notes that the row at `home` has this key from now on.

@@ -61,7 +61,10 @@ impl Outbox {
     pub(super) fn send(&mut self, mut meanwhile: impl FnMut() -> Outcome<()>) -> Outcome<()> {
         while !self.batch.is_empty() {
             let next = Vec::with_capacity(self.batch.len());
-            match self.queue.send_timeout(Ok(std::mem::replace(&mut self.batch, next)), WHILE_FULL) {
+            match self
+                .queue
+                .send_timeout(Ok(std::mem::replace(&mut self.batch, next)), WHILE_FULL)
+            {
                 Ok(()) => (self.wake)(),
                 Err(SendTimeoutError::Timeout(unsent)) => {
                     self.batch = unsent.unwrap_or_default();

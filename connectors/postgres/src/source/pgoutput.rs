@@ -19,7 +19,11 @@ pub(super) enum Message {
     /// The transaction's commit ends at this position.
     Commit(Lsn),
     /// `is_whole` says that no value has been left out.
-    Change { table: u32, change: Change, is_whole: bool },
+    Change {
+        table: u32,
+        change: Change,
+        is_whole: bool,
+    },
     Truncate(Vec<u32>),
     /// Nothing that concerns the job.
     Other,
@@ -61,7 +65,12 @@ pub(super) struct Decoder {
 
 impl Decoder {
     #[inline]
-    pub(super) fn decode(&mut self, message: &[u8], place: &Place, tables: &[Found]) -> Outcome<Message> {
+    pub(super) fn decode(
+        &mut self,
+        message: &[u8],
+        place: &Place,
+        tables: &[Found],
+    ) -> Outcome<Message> {
         let mut fields = Fields(message);
         Ok(match fields.u8()? {
             b'B' => Message::Begin(fields.u64()?),
@@ -115,7 +124,8 @@ impl Decoder {
             }
         };
         let cells = place.columns.iter().enumerate().map(origin).collect::<Outcome<_>>()?;
-        self.relations.insert(oid, Relation { table: table as u32, key_len: place.key_len, cells });
+        self.relations
+            .insert(oid, Relation { table: table as u32, key_len: place.key_len, cells });
         Ok(())
     }
 
@@ -145,7 +155,11 @@ impl Decoder {
         }
         if new.is_empty() {
             let key = old_key.ok_or_else(|| Failure::unexpected("a change with no row"))?;
-            return Ok(Message::Change { table: *table, change: Change::Delete { key }, is_whole: true });
+            return Ok(Message::Change {
+                table: *table,
+                change: Change::Delete { key },
+                is_whole: true,
+            });
         }
         let is_whole = write_line(line, message, cells, new)?;
         let (key, row) = (line::first_cells(line, *key_len), Text::new(line));
@@ -175,20 +189,27 @@ fn read_tuple(fields: &mut Fields<'_>, message_len: usize, tuple: &mut Vec<Cell>
 
 /// Makes `line` of a tuple, and says whether it has all of its values.
 #[inline]
-fn write_line(line: &mut String, message: &[u8], cells: &[Origin], tuple: &[Cell]) -> Outcome<bool> {
+fn write_line(
+    line: &mut String,
+    message: &[u8],
+    cells: &[Origin],
+    tuple: &[Cell],
+) -> Outcome<bool> {
     let mut is_whole = true;
     line.clear();
     for &origin in cells {
         match origin {
             Origin::Constant(cell) => line.push_str(cell),
-            Origin::Tuple(at) => match tuple.get(at).ok_or_else(|| Failure::unexpected("a short row"))? {
-                Cell::At(start, end) => line::push_cell(line, text(&message[*start..*end])?),
-                Cell::Null => line.push_str(line::NULL),
-                Cell::Unchanged => {
-                    is_whole = false;
-                    line.push_str(UNCHANGED);
+            Origin::Tuple(at) => {
+                match tuple.get(at).ok_or_else(|| Failure::unexpected("a short row"))? {
+                    Cell::At(start, end) => line::push_cell(line, text(&message[*start..*end])?),
+                    Cell::Null => line.push_str(line::NULL),
+                    Cell::Unchanged => {
+                        is_whole = false;
+                        line.push_str(UNCHANGED);
+                    }
                 }
-            },
+            }
         }
         line.push('\t');
     }

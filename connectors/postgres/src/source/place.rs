@@ -76,10 +76,19 @@ pub(super) enum Event {
 
 pub(super) enum Change {
     /// An insertion, or an update that keeps the key.
-    Put { key: Text, row: Text },
+    Put {
+        key: Text,
+        row: Text,
+    },
     /// An update from the key `from`. `is_whole` says that the row has all of its values.
-    Move { from: Text, row: Text, is_whole: bool },
-    Delete { key: Text },
+    Move {
+        from: Text,
+        row: Text,
+        is_whole: bool,
+    },
+    Delete {
+        key: Text,
+    },
     Truncate,
 }
 
@@ -87,7 +96,8 @@ impl Event {
     /// About the bytes of its row, if it is a record.
     pub(super) fn weight(&self) -> Option<usize> {
         match self {
-            Self::Row(_, _, row) | Self::Change(_, Change::Put { row, .. } | Change::Move { row, .. }) => {
+            Self::Row(_, _, row)
+            | Self::Change(_, Change::Put { row, .. } | Change::Move { row, .. }) => {
                 Some(size_of::<Self>() + row.len())
             }
             Self::Change(..) | Self::Forget(_) => Some(size_of::<Self>()),
@@ -121,9 +131,14 @@ impl Place {
 
     /// A snapshot counts as one transaction.
     pub(super) fn transactions(&self) -> Transactions {
-        let is_whole = self.tables.iter().all(|table| table.unread.is_none() && table.taken == 0);
+        let is_whole = self
+            .tables
+            .iter()
+            .all(|table| table.unread.is_none() && table.taken == 0);
         match self.lsn {
-            Some(position) if is_whole => Transactions::Ended(CommitPoint { series: self.series, position }),
+            Some(position) if is_whole => {
+                Transactions::Ended(CommitPoint { series: self.series, position })
+            }
             _ => Transactions::Open,
         }
     }

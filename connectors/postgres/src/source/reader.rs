@@ -6,8 +6,8 @@ use std::sync::{Arc, PoisonError};
 use streamdsl_runtime::Error;
 use streamdsl_runtime::builder::NumberedEdit;
 use streamdsl_runtime::connector::{
-    Boundedness, IntoSource, Obstacle, OpenContext, Poll, RestoreContext, Result, SourcePosition, SplitReader,
-    Transactions, refusal,
+    Boundedness, IntoSource, Obstacle, OpenContext, Poll, RestoreContext, Result, SourcePosition,
+    SplitReader, Transactions, refusal,
 };
 
 use super::FollowedTables;
@@ -33,7 +33,14 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(database: Postgres, tables: FollowedTables) -> Self {
-        Self { database, tables, obstacle: Arc::default(), restored: None, starts_over: false, chunks: None }
+        Self {
+            database,
+            tables,
+            obstacle: Arc::default(),
+            restored: None,
+            starts_over: false,
+            chunks: None,
+        }
     }
 
     fn chunks(&mut self) -> &mut Chunks {
@@ -62,8 +69,12 @@ impl Reader {
         let (stored, mut homes) = (std::mem::take(&mut place.tables), Vec::new());
         for (followed, found) in session.tables.iter().zip(&found) {
             let at = stored.iter().position(|table| table.name == followed.name);
-            place.tables.push(at.map_or_else(|| found.new_place(&followed.name), |at| stored[at].clone()));
-            let own = at.zip(self.restored.as_ref()).map(|(at, restored)| restored.homes[at].clone());
+            place
+                .tables
+                .push(at.map_or_else(|| found.new_place(&followed.name), |at| stored[at].clone()));
+            let own = at
+                .zip(self.restored.as_ref())
+                .map(|(at, restored)| restored.homes[at].clone());
             homes.push(own.unwrap_or_default());
         }
         let found = session.prepare(sql, &mut place)?;
@@ -80,7 +91,8 @@ impl Reader {
     fn new_place(&self, session: &Session) -> Place {
         let mut names = Vec::from_iter(session.tables.iter().map(|table| &*table.name));
         names.sort_unstable();
-        let digest = foldhash::quality::FixedState::default().hash_one((names, session.server.role()));
+        let digest =
+            foldhash::quality::FixedState::default().hash_one((names, session.server.role()));
         let Postgres { slot, publication, .. } = self.database.clone();
         Place {
             slot: slot.unwrap_or_else(|| format!("{PREFIX}{:016x}", unique_number())),
@@ -132,7 +144,9 @@ impl SplitReader for Reader {
         let subject = self.describe();
         let refuse = |why: &str| Error::invalid(format!("{subject}: {why}"));
         if context.share.processes > 1 {
-            return Err(refuse("a cluster cannot keep its transactions whole; run the job as one process"));
+            return Err(refuse(
+                "a cluster cannot keep its transactions whole; run the job as one process",
+            ));
         }
         let session = Session {
             server: self.database.server().map_err(|why| refuse(&why))?,
@@ -147,7 +161,9 @@ impl SplitReader for Reader {
             },
         };
         let patience = self.restored.is_none().then_some(FIRST_START);
-        let contact = session.retry.run(patience, || self.first_contact(&session, &mut context.notes));
+        let contact = session
+            .retry
+            .run(patience, || self.first_contact(&session, &mut context.notes));
         let (saved, log_end) = contact.map_err(|failure| failure.into_error(&subject))?;
 
         self.restored = None;

@@ -46,17 +46,29 @@ pub(super) fn check_server(sql: &mut Connection) -> Outcome<String> {
 }
 
 /// Finds the tables, and checks that the job can follow them.
-pub(super) fn find_tables(sql: &mut Connection, role: &str, tables: &[Followed]) -> Outcome<Vec<Found>> {
+pub(super) fn find_tables(
+    sql: &mut Connection,
+    role: &str,
+    tables: &[Followed],
+) -> Outcome<Vec<Found>> {
     let mut all = Vec::<Found>::new();
     for followed in tables {
         let table = Table::find(sql, &followed.name)?;
         let name = &table.name;
         if all.iter().any(|found| found.oid == table.oid) {
-            return refuse(format!("the job follows {name} twice; name its table with `let`, and use that"));
+            return refuse(format!(
+                "the job follows {name} twice; name its table with `let`, and use that"
+            ));
         }
         check_kind(&table, role)?;
-        let fields = followed.fields.as_ref().or_else(|why| refuse(format!("{name}: {why}")))?;
-        let fields = fields.iter().map(|field| column_for(field, &table)).collect::<Outcome<_>>()?;
+        let fields = followed
+            .fields
+            .as_ref()
+            .or_else(|why| refuse(format!("{name}: {why}")))?;
+        let fields = fields
+            .iter()
+            .map(|field| column_for(field, &table))
+            .collect::<Outcome<_>>()?;
         let found = Found { oid: table.oid, name: name.clone(), key: key_of(&table)?, fields };
         found.check_right(sql, role)?;
         all.push(found);
@@ -73,10 +85,14 @@ fn check_kind(table: &Table, role: &str) -> Outcome<()> {
         ));
     }
     if table.kind != 'r' {
-        return refuse(format!("{name} is not a table, and only a table's changes can be followed"));
+        return refuse(format!(
+            "{name} is not a table, and only a table's changes can be followed"
+        ));
     }
     if !table.is_logged {
-        return refuse(format!("the changes of {name} are not logged. Run `ALTER TABLE {name} SET LOGGED;`"));
+        return refuse(format!(
+            "the changes of {name} are not logged. Run `ALTER TABLE {name} SET LOGGED;`"
+        ));
     }
     if table.hides_rows {
         return refuse(format!(
@@ -150,7 +166,9 @@ impl Found {
     /// The key's columns, and then the other fields'.
     fn columns(&self) -> impl Iterator<Item = &Column> {
         let others = self.fields.iter().map(|(_, column)| column);
-        self.key.iter().chain(others.filter(|column| !self.key.contains(column)))
+        self.key
+            .iter()
+            .chain(others.filter(|column| !self.key.contains(column)))
     }
 
     pub(super) fn reads(&self, column: &str) -> bool {
@@ -158,7 +176,9 @@ impl Found {
     }
 
     fn versions(&self) -> Vec<(String, String)> {
-        self.columns().map(|column| (column.name.clone(), column.version.clone())).collect()
+        self.columns()
+            .map(|column| (column.name.clone(), column.version.clone()))
+            .collect()
     }
 
     /// The snapshot locks the whole table and reads by `ctid`, so a right to some columns is not enough.
@@ -187,7 +207,8 @@ impl Found {
     /// Gives the stored lines a cell for each column that they lack.
     pub(super) fn add_columns(&self, place: &mut TablePlace) -> Outcome<()> {
         let key = &place.columns[..place.key_len];
-        if key.len() != self.key.len() || !self.key.iter().all(|column| key.contains(&column.name)) {
+        if key.len() != self.key.len() || !self.key.iter().all(|column| key.contains(&column.name))
+        {
             return refuse(format!(
                 "the key of {} is no longer ({}). Put that key back, or start with an empty checkpoint directory",
                 self.name,
@@ -222,7 +243,10 @@ pub(super) fn reconcile(place: &mut Place, system: &str, tables: &[Found]) -> Ou
     place.system = system.into();
     for (place, found) in place.tables.iter_mut().zip(tables) {
         if goes_on && place.oid != found.oid {
-            return refuse(format!("{} has been replaced by another table. {READ_ANEW}", found.name));
+            return refuse(format!(
+                "{} has been replaced by another table. {READ_ANEW}",
+                found.name
+            ));
         }
         found.add_columns(place)?;
         let versions = found.versions();

@@ -60,7 +60,8 @@ impl<R: Data> StoredForm<Text> for StoredLines<R> {
     fn row(&self, stored: &Text) -> Result<R> {
         let layout = self.layout.get().expect("a source is opened before it gives a row");
         let cells = Cells { rest: layout.cells.iter().zip(line::cells(stored)), next: None };
-        R::deserialize(MapAccessDeserializer::new(cells)).map_err(|why| layout.bad_row(stored, &why))
+        R::deserialize(MapAccessDeserializer::new(cells))
+            .map_err(|why| layout.bad_row(stored, &why))
     }
 }
 
@@ -68,7 +69,8 @@ impl Layout {
     #[cold]
     fn bad_row(&self, stored: &str, why: &ValueError) -> Error {
         let key = line::first_cells(stored, self.key_len).replace('\t', ", ");
-        let is_older = line::cells(stored).filter(|&cell| cell != ABSENT).count() < self.cells.len();
+        let is_older =
+            line::cells(stored).filter(|&cell| cell != ABSENT).count() < self.cells.len();
         let advice = if is_older {
             "The row was stored before the job read that column, so make the field an `Option`, or give it \
              `#[serde(default)]`"
@@ -94,15 +96,26 @@ where
     type Error = ValueError;
 
     #[inline]
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ValueError> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, ValueError> {
         self.next = self.rest.find_map(|(field, cell)| {
-            field.as_ref().filter(|_| cell != ABSENT).map(|(name, of_type)| (*name, of_type, cell))
+            field
+                .as_ref()
+                .filter(|_| cell != ABSENT)
+                .map(|(name, of_type)| (*name, of_type, cell))
         });
-        self.next.map(|(name, ..)| seed.deserialize(StrDeserializer::new(name))).transpose()
+        self.next
+            .map(|(name, ..)| seed.deserialize(StrDeserializer::new(name)))
+            .transpose()
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, ValueError> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, ValueError> {
         let (name, of_type, cell) = self.next.expect("a value follows its key");
         seed.deserialize(Value { text: line::value(cell).as_deref(), of_type })
             .map_err(|why| ValueError::custom(format_args!("cannot read the column {name}: {why}")))

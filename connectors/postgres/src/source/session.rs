@@ -77,7 +77,9 @@ impl Session {
 
         let mut connection = self.connect()?;
         if is_new {
-            connection = self.make_slot(sql, connection, tables, outbox)?.read(tables, outbox)?;
+            connection = self
+                .make_slot(sql, connection, tables, outbox)?
+                .read(tables, outbox)?;
         } else if outbox.place().has_unread_rows() {
             let snapshot = self.begin_snapshot(self.connect()?, None, tables)?;
             self.read_log(sql, connection, (tables, outbox), snapshot.lsn)?;
@@ -92,7 +94,12 @@ impl Session {
     }
 
     /// With no `slot`, this makes a temporary one just for its snapshot.
-    fn begin_snapshot(&self, connection: Connection, slot: Option<&str>, tables: &[Found]) -> Outcome<Snapshot> {
+    fn begin_snapshot(
+        &self,
+        connection: Connection,
+        slot: Option<&str>,
+        tables: &[Found],
+    ) -> Outcome<Snapshot> {
         let waits = "the snapshot waits for the transactions that were under way when it began";
         let shown = self.retry.show(Some(format!("{}: {waits}", self.retry.subject)));
         let own = format!("{PREFIX}snapshot_{:016x}", unique_number());
@@ -118,7 +125,8 @@ impl Session {
         }
         self.confirmation.allowed.store(0, SeqCst);
         outbox.amend(|place| {
-            (place.series, place.lsn, place.has_stale_rows) = (unique_number(), Some(snapshot.lsn), false);
+            (place.series, place.lsn, place.has_stale_rows) =
+                (unique_number(), Some(snapshot.lsn), false);
             for table in &mut place.tables {
                 (table.unread, table.taken) = (Some(Unread::default()), 0);
             }

@@ -3,7 +3,8 @@
 use super::place::{Lsn, Place, Unread, parse_lsn};
 use super::requirements::{Found, READ_ANEW};
 use crate::client::{
-    Connection, Failure, GiveUp, NOT_PERMITTED, Outcome, Purpose, Server, escape_identifier, escape_literal,
+    Connection, Failure, GiveUp, NOT_PERMITTED, Outcome, Purpose, Server, escape_identifier,
+    escape_literal,
 };
 
 /// What the names that a job makes up start with.
@@ -14,7 +15,8 @@ const TAKEN: &str = "42710";
 
 pub(super) fn connect_for_replication(server: &Server, give_up: &GiveUp) -> Outcome<Connection> {
     server.connect(Purpose::Replication, give_up).map_err(|failure| {
-        failure.if_code(NOT_PERMITTED, || format!("Run `ALTER ROLE {} REPLICATION;`", server.role()))
+        failure
+            .if_code(NOT_PERMITTED, || format!("Run `ALTER ROLE {} REPLICATION;`", server.role()))
     })
 }
 
@@ -24,14 +26,16 @@ pub(super) fn how_to_drop(slot: &str) -> String {
 }
 
 pub(super) fn read_lsn(text: &str) -> Outcome<Lsn> {
-    parse_lsn(text).ok_or_else(|| Failure::unexpected(format_args!("{text:?} for a position in the log")))
+    parse_lsn(text)
+        .ok_or_else(|| Failure::unexpected(format_args!("{text:?} for a position in the log")))
 }
 
 /// Fails unless the job can make a slot of this name.
 pub(super) fn check_free(sql: &mut Connection, slot: &str) -> Outcome<()> {
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
     if !(1..64).contains(&slot.len()) || !slot.bytes().all(is_allowed) {
-        let why = format!("{slot:?} cannot name a slot; use up to 63 small letters, digits and `_`");
+        let why =
+            format!("{slot:?} cannot name a slot; use up to 63 small letters, digits and `_`");
         return Err(Failure::Unfit(why));
     }
     let row = sql.query(
@@ -66,7 +70,9 @@ pub(super) fn check_kept(sql: &mut Connection, slot: &str, lsn: Lsn) -> Outcome<
     )?;
     let fault = match rows.first() {
         None => "has been dropped",
-        Some(row) if row.is_true(0) => "has lost its part of the log, as to `max_slot_wal_keep_size`",
+        Some(row) if row.is_true(0) => {
+            "has lost its part of the log, as to `max_slot_wal_keep_size`"
+        }
         Some(row) if read_lsn(row.text(1))? > lsn => "has moved on since this checkpoint",
         Some(_) => return Ok(()),
     };
@@ -74,7 +80,8 @@ pub(super) fn check_kept(sql: &mut Connection, slot: &str, lsn: Lsn) -> Outcome<
 }
 
 pub(super) fn drop_if_there(sql: &mut Connection, slot: &str) -> Outcome<()> {
-    let query = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1";
+    let query =
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1";
     sql.query(query, &[slot]).map(drop)
 }
 
@@ -104,7 +111,12 @@ const PUBLISHED: &str = "
     FROM pg_publication_tables t WHERE pubname = $1";
 
 /// Makes sure that the publication sends every change of the tables. `is_own` says that the job may change it.
-pub(super) fn publish(sql: &mut Connection, place: &Place, tables: &[Found], is_own: bool) -> Outcome<()> {
+pub(super) fn publish(
+    sql: &mut Connection,
+    place: &Place,
+    tables: &[Found],
+    is_own: bool,
+) -> Outcome<()> {
     let name = escape_identifier(&place.publication);
     let query = "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot \
                  FROM pg_publication WHERE pubname = $1";

@@ -35,7 +35,8 @@ impl Snapshot {
     ) -> Outcome<Self> {
         connection.run("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")?;
         let (slot, life) = (escape_identifier(slot), if is_temporary { "TEMPORARY" } else { "" });
-        let made = connection.run(&format!("CREATE_REPLICATION_SLOT {slot} {life} LOGICAL pgoutput USE_SNAPSHOT"));
+        let made = connection
+            .run(&format!("CREATE_REPLICATION_SLOT {slot} {life} LOGICAL pgoutput USE_SNAPSHOT"));
         let lsn = read_lsn(made?.one()?.text(1))?;
         connection.run("SET LOCAL enable_seqscan = off; SET LOCAL row_security = off")?;
 
@@ -48,7 +49,8 @@ impl Snapshot {
                  SELECT relfilenode, pg_relation_size(oid) / current_setting('block_size')::int \
                  FROM pg_class WHERE oid = {oid} AND relfilenode = pg_relation_filenode(oid)"
             ))?;
-            let rewritten = || Failure::Passing(format!("{name} was rewritten as its snapshot began"));
+            let rewritten =
+                || Failure::Passing(format!("{name} was rewritten as its snapshot began"));
             let row = row.first().ok_or_else(rewritten)?;
             files.push((row.parse(0)?, row.parse(1)?));
         }
@@ -79,8 +81,10 @@ impl Snapshot {
         outbox: &mut Outbox,
     ) -> Outcome<()> {
         let place = &outbox.place().tables[index];
-        let cell = |name: &String| if table.reads(name) { escape_identifier(name) } else { "NULL".into() };
-        let (cells, key_len) = (Vec::from_iter(place.columns.iter().map(cell)).join(", "), place.key_len);
+        let cell =
+            |name: &String| if table.reads(name) { escape_identifier(name) } else { "NULL".into() };
+        let (cells, key_len) =
+            (Vec::from_iter(place.columns.iter().map(cell)).join(", "), place.key_len);
         self.connection.start(&format!(
             "COPY (SELECT {cells} FROM ONLY {} WHERE ctid >= '({},0)' AND ctid < '({},0)') TO STDOUT",
             table.name, blocks.start, blocks.end

@@ -63,7 +63,13 @@ impl<'s> Stream<'s> {
         ))?;
         while connection.wire.receive()?.0 != b'W' {}
         Ok(Self {
-            feedback: Feedback { connection, confirmation, watch, received, next_pulse: Instant::now() },
+            feedback: Feedback {
+                connection,
+                confirmation,
+                watch,
+                received,
+                next_pulse: Instant::now(),
+            },
             tables,
             decoder: Decoder::default(),
             repeats: place.tables.iter().map(|table| table.taken).collect(),
@@ -101,7 +107,9 @@ impl<'s> Stream<'s> {
     fn take_message(&mut self) -> Outcome<()> {
         let mut fields = match self.feedback.connection.wire.receive()? {
             (b'd', body) => Fields(body),
-            (b'c' | b'C', _) => return Err(Failure::Passing("the server has ended the replication".into())),
+            (b'c' | b'C', _) => {
+                return Err(Failure::Passing("the server has ended the replication".into()));
+            }
             _ => return Ok(()),
         };
         if fields.u8()? == b'k' {
@@ -125,7 +133,9 @@ impl<'s> Stream<'s> {
                 }
                 self.push(table, change);
             }
-            Message::Truncate(tables) => tables.into_iter().for_each(|table| self.push(table, Change::Truncate)),
+            Message::Truncate(tables) => tables
+                .into_iter()
+                .for_each(|table| self.push(table, Change::Truncate)),
             Message::Other => {}
         }
         Ok(())
@@ -141,8 +151,12 @@ impl<'s> Stream<'s> {
 
     /// An update that lacks a value may have moved a row that the job does not have to a block that it has read.
     fn read_again_if_unread(&mut self, table: usize) {
-        if self.outbox.place().tables[table].unread.is_some_and(|unread| unread.first_block > 0) {
-            self.outbox.amend(|place| place.tables[table].unread = Some(Unread::default()));
+        if self.outbox.place().tables[table]
+            .unread
+            .is_some_and(|unread| unread.first_block > 0)
+        {
+            self.outbox
+                .amend(|place| place.tables[table].unread = Some(Unread::default()));
         }
     }
 

@@ -6,8 +6,15 @@ use std::borrow::Cow;
 pub(crate) const NULL: &str = "\\N";
 
 /// Each character that `COPY` escapes, and the letter for it.
-const ESCAPES: [(char, char); 7] =
-    [('\\', '\\'), ('\t', 't'), ('\n', 'n'), ('\r', 'r'), ('\x08', 'b'), ('\x0b', 'v'), ('\x0c', 'f')];
+const ESCAPES: [(char, char); 7] = [
+    ('\\', '\\'),
+    ('\t', 't'),
+    ('\n', 'n'),
+    ('\r', 'r'),
+    ('\x08', 'b'),
+    ('\x0b', 'v'),
+    ('\x0c', 'f'),
+];
 
 /// Appends the cell for a value, exactly as `COPY` writes it.
 #[inline]

@@ -21,7 +21,8 @@ type Json<'v> = serde_json::Deserializer<serde_json::de::IoRead<&'v [u8]>>;
 impl<'v> Value<'v> {
     #[inline]
     fn text(self) -> Result<&'v str, ValueError> {
-        self.text.ok_or_else(|| ValueError::custom("it is null, so its field must be an `Option`"))
+        self.text
+            .ok_or_else(|| ValueError::custom("it is null, so its field must be an `Option`"))
     }
 
     #[inline]
@@ -35,13 +36,19 @@ impl<'v> Value<'v> {
         matches!(self.of_type, ColumnType::Json)
     }
 
-    fn json<T>(self, read: impl FnOnce(&mut Json<'v>) -> serde_json::Result<T>) -> Result<T, ValueError> {
-        read(&mut serde_json::Deserializer::from_reader(self.text()?.as_bytes())).map_err(ValueError::custom)
+    fn json<T>(
+        self,
+        read: impl FnOnce(&mut Json<'v>) -> serde_json::Result<T>,
+    ) -> Result<T, ValueError> {
+        read(&mut serde_json::Deserializer::from_reader(self.text()?.as_bytes()))
+            .map_err(ValueError::custom)
     }
 
     fn bytes(self) -> Result<Vec<u8>, ValueError> {
         let text = self.text()?;
-        text.strip_prefix("\\x").and_then(|digits| hex::decode(digits).ok()).ok_or_else(|| unfit(text, "Vec<u8>"))
+        text.strip_prefix("\\x")
+            .and_then(|digits| hex::decode(digits).ok())
+            .ok_or_else(|| unfit(text, "Vec<u8>"))
     }
 
     /// A `timestamp` or a `date` has no zone, and is taken to be in UTC.
@@ -152,7 +159,8 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value, ValueError> {
-        if name == Timestamp::NEWTYPE && matches!(self.of_type, ColumnType::Time | ColumnType::Date) {
+        if name == Timestamp::NEWTYPE && matches!(self.of_type, ColumnType::Time | ColumnType::Date)
+        {
             return visitor.visit_i64(self.time()?.as_millis());
         }
         visitor.visit_newtype_struct(self)
@@ -160,7 +168,9 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         match self.of_type {
-            ColumnType::Bytes => SeqDeserializer::new(self.bytes()?.into_iter()).deserialize_any(visitor),
+            ColumnType::Bytes => {
+                SeqDeserializer::new(self.bytes()?.into_iter()).deserialize_any(visitor)
+            }
             ColumnType::Array(of_type) => {
                 let elements = array::elements(self.text()?)
                     .ok_or_else(|| ValueError::custom("it is an array with several dimensions"))?;
@@ -171,7 +181,11 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, ValueError> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, ValueError> {
         self.deserialize_seq(visitor)
     }
 

@@ -153,7 +153,11 @@ impl<'de> de::Deserializer<'de> for Question<'_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value, ValueError> {
-        if name == Timestamp::NEWTYPE { self.answer(Shape::Time) } else { visitor.visit_newtype_struct(self) }
+        if name == Timestamp::NEWTYPE {
+            self.answer(Shape::Time)
+        } else {
+            visitor.visit_newtype_struct(self)
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
@@ -163,7 +167,11 @@ impl<'de> de::Deserializer<'de> for Question<'_> {
         }
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, ValueError> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, ValueError> {
         self.deserialize_seq(visitor)
     }
 
@@ -198,7 +206,11 @@ impl<'de> de::Deserializer<'de> for Question<'_> {
         self.answer(Shape::Text)
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, _: V) -> Result<V::Value, ValueError> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: V,
+    ) -> Result<V::Value, ValueError> {
         self.answer(Shape::Any)
     }
 }
@@ -206,7 +218,10 @@ impl<'de> de::Deserializer<'de> for Question<'_> {
 impl<'de> de::SeqAccess<'de> for Question<'_> {
     type Error = ValueError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ValueError> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, ValueError> {
         seed.deserialize(self.deeper()).map(Some)
     }
 }
@@ -214,7 +229,10 @@ impl<'de> de::SeqAccess<'de> for Question<'_> {
 impl<'de> de::MapAccess<'de> for Question<'_> {
     type Error = ValueError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ValueError> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, ValueError> {
         let [Step::Field(name), ..] = self.path else { return Ok(None) };
         // A derived impl reads the name into an enum, which has a variant for each field.
         let field = seed.deserialize(StrDeserializer::new(name))?;
@@ -227,7 +245,10 @@ impl<'de> de::MapAccess<'de> for Question<'_> {
         Ok(Some(field))
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, ValueError> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, ValueError> {
         seed.deserialize(self.deeper())
     }
 }

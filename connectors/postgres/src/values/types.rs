@@ -10,7 +10,9 @@ pub(crate) enum ColumnType {
     Integer(u32),
     Float,
     /// `numeric`, which is whole if its scale is 0.
-    Numeric { is_whole: bool },
+    Numeric {
+        is_whole: bool,
+    },
     Bytes,
     Date,
     /// `timestamp` or `timestamptz`.

@@ -32,14 +32,18 @@ impl ValueWriter<'_> {
     }
 
     fn display(&mut self, value: impl Display) -> Written {
-        write!(self.text, "{value}").map_err(ValueError::custom).map(|()| true)
+        write!(self.text, "{value}")
+            .map_err(ValueError::custom)
+            .map(|()| true)
     }
 
     /// Postgres might take a time in such a format for another.
     #[inline]
     fn refuse_spelled_time(&self) -> Result<(), ValueError> {
         match self.shape {
-            Shape::Time => Err(ValueError::custom("its field has a time format, which is for files")),
+            Shape::Time => {
+                Err(ValueError::custom("its field has a time format, which is for files"))
+            }
             _ => Ok(()),
         }
     }
@@ -52,7 +56,9 @@ impl ValueWriter<'_> {
         if let ColumnType::Integer(bits) = self.of_type
             && !(-1 << (bits - 1)..1 << (bits - 1)).contains(&value.into())
         {
-            return Err(ValueError::custom(format_args!("{digits} is beyond the range of its type")));
+            return Err(ValueError::custom(format_args!(
+                "{digits} is beyond the range of its type"
+            )));
         }
         self.text.push_str(digits);
         Ok(true)
@@ -139,7 +145,11 @@ impl<'w> ser::Serializer for ValueWriter<'w> {
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(mut self, name: &'static str, value: &T) -> Written {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        mut self,
+        name: &'static str,
+        value: &T,
+    ) -> Written {
         if name != Timestamp::NEWTYPE {
             return value.serialize(self);
         }
@@ -177,7 +187,11 @@ impl<'w> ser::Serializer for ValueWriter<'w> {
         self.serialize_seq(Some(len))
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self::SerializeTupleStruct, ValueError> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeTupleStruct, ValueError> {
         nested()
     }
 
@@ -195,7 +209,11 @@ impl<'w> ser::Serializer for ValueWriter<'w> {
         nested()
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self::SerializeStruct, ValueError> {
+    fn serialize_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self::SerializeStruct, ValueError> {
         nested()
     }
 

@@ -15,7 +15,7 @@ use super::throttle::Throttle;
 use crate::base::{Error, ErrorKind, Result, catch};
 use crate::checkpoint::Snapshot;
 use crate::connector::{Boundedness, Ending, OpenContext, Share};
-use crate::dataflow::{Transactions, Setup, StageId, Step};
+use crate::dataflow::{Setup, StageId, Step, Transactions};
 use crate::engine::core::Settings;
 use crate::engine::core::admission::Admission;
 use crate::engine::core::pacing::{Pacing, Sources, second_inputs};

@@ -15,7 +15,9 @@ use super::in_order::InOrder;
 use super::{Persistence, Progress, Role, Stage, StageFactory};
 use crate::base::{ErrorKind, Result, Site, catch};
 use crate::checkpoint::{Class, Label, RestoreContext, Saved, StoredState};
-use crate::connector::{Obstacle, Ending, LONGEST_STRIDE, OpenContext, Recovery, WriteContext, Writer};
+use crate::connector::{
+    Ending, LONGEST_STRIDE, Obstacle, OpenContext, Recovery, WriteContext, Writer,
+};
 use crate::dataflow::{Batch, Host, Setup, StageId, StepContext, Stride};
 use crate::report::Report;
 

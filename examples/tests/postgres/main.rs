@@ -8,5 +8,6 @@ mod security;
 mod sink;
 mod snapshots;
 mod source;
+mod stored;
 mod support;
 mod types;

@@ -16,7 +16,7 @@ fn a_restart_or_a_crash_of_the_server_is_waited_through() {
         let server = notes("INSERT INTO notes SELECT generate_series(1, 100)");
         let (state, job) = (TempDir::new().unwrap(), copy_notes(&server.url()));
         let job = if has_checkpoints { job.checkpoint_dir(state.path()) } else { job };
-        let mut job = await_copy(&server, job.spawn());
+        let mut job = await_copy(&server, job.spawn().unwrap());
         for (round, mode) in ["fast", "immediate"].into_iter().enumerate() {
             server.run("UPDATE notes SET n = n + 1");
             server.stop(mode);
@@ -58,15 +58,18 @@ fn a_job_stops_while_its_server_is_silent_and_loses_nothing() {
 
     // The server is silent while the job runs, and then at its start.
     await_readers(&server, 0);
-    let running = job(&url).spawn();
+    let running = job(&url).spawn().unwrap();
     await_readers(&server, 1);
     faults.is_silent.store(true, SeqCst);
     stop(running);
-    stop(job(&url).spawn());
+    stop(job(&url).spawn().unwrap());
 
     // Only the sink's server is silent, while it has a row to write.
     faults.is_silent.store(false, SeqCst);
-    let running = job(&server.url()).stop_timeout(Span::from_millis(300)).spawn();
+    let running = job(&server.url())
+        .stop_timeout(Span::from_millis(300))
+        .spawn()
+        .unwrap();
     server.run("INSERT INTO notes VALUES (2)");
     let running = await_copy(&server, running);
     faults.is_silent.store(true, SeqCst);

@@ -9,11 +9,11 @@ use crate::support::*;
 #[track_caller]
 fn mend(server: &Server, url: &str, faults: &[&str]) {
     for fault in faults {
-        let message = failure(copy_notes(url).stop_at_end());
+        let message = run_anew(copy_notes(url)).unwrap_err();
         assert_says(&message, &[fault]);
         apply_remedy(server, &message);
     }
-    copy_notes(url).stop_at_end().run().unwrap();
+    run_anew(copy_notes(url)).unwrap();
     assert_eq!(server.rows("SELECT id FROM copy"), ["1"]);
 }
 
@@ -116,7 +116,7 @@ fn a_publication_of_the_users_own_must_send_everything() {
         assert_says(&message, &[fault]);
         apply_remedy(&server, &message);
     }
-    let job = await_copy(&server, mirror::<Note>(&db, "notes", db.table("copy")).spawn());
+    let job = await_copy(&server, mirror::<Note>(&db, "notes", db.table("copy")).spawn().unwrap());
     server.run("INSERT INTO notes VALUES (2)");
     stop(await_copy(&server, job));
 }

@@ -13,8 +13,7 @@ const PASSWORD: &str = "s3cr/t@:?%";
 const ESCAPED: &str = "s3cr%2Ft@:%3F%25";
 
 fn outcome(db: &Postgres) -> Result<(), String> {
-    let job = mirror::<Note>(db, "notes", db.table("copy").replace_rows());
-    job.stop_at_end().run().map(drop).map_err(|error| error.to_string())
+    run_anew(mirror::<Note>(db, "notes", db.table("copy").replace_rows()))
 }
 
 /// Replaces who may log in how, apart from the superuser.

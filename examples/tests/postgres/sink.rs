@@ -84,7 +84,7 @@ fn rows_from_after_the_checkpoint_are_taken_back_even_if_the_job_gives_others() 
     let state = TempDir::new().unwrap();
     let job = |step| shifted(&server.url(), step).checkpoint_dir(state.path());
     catch_up(job(100), &state);
-    let running = job(100).checkpoint_every(NEVER).spawn();
+    let running = job(100).checkpoint_every(NEVER).spawn().unwrap();
     server.run("INSERT INTO notes VALUES (10, 10); UPDATE notes SET n = 5 WHERE id = 1; DELETE FROM notes WHERE id = 2");
     eventually(|| server.rows("SELECT id, n FROM copy ORDER BY id"), ["1|5", "110|10"]);
     server.run("INSERT INTO notes VALUES (3, -1)");
@@ -100,7 +100,11 @@ fn at_checkpoints_nothing_shows_before_one() {
     let server = notes("INSERT INTO notes VALUES (1)");
     let (state, db) = (TempDir::new().unwrap(), postgres(server.url()));
     let job = mirror::<Note>(&db, "notes", db.table("copy").commit(Commit::AtCheckpoints));
-    let job = job.checkpoint_dir(state.path()).checkpoint_every(NEVER).spawn();
+    let job = job
+        .checkpoint_dir(state.path())
+        .checkpoint_every(NEVER)
+        .spawn()
+        .unwrap();
     await_readers(&server, 1);
     server.run("INSERT INTO notes VALUES (2)");
     eventually(|| job.status().report.records_out, 2);
@@ -120,12 +124,12 @@ fn a_large_transaction_is_staged_and_shows_whole() {
     };
     catch_up(job(), &state);
     server.run("INSERT INTO notes SELECT i, 0, repeat('x', 1000) FROM generate_series(1, 25000) i");
-    let running = job().checkpoint_every(NEVER).batch_size(16).spawn();
+    let running = job().checkpoint_every(NEVER).batch_size(16).spawn().unwrap();
     eventually(|| server.rows("SELECT count(*) > 0 FROM streamdsl_batches"), ["t"]);
     stop(running);
     assert_eq!(server.rows("SELECT count(*) FROM copy"), ["0"]);
 
-    let running = job().spawn();
+    let running = job().spawn().unwrap();
     eventually(|| server.rows("SELECT count(*) > 0 FROM copy"), ["t"]);
     assert_eq!(differences(&server, "notes", "copy"), "0");
     stop(running);
@@ -135,27 +139,27 @@ fn a_large_transaction_is_staged_and_shows_whole() {
 fn rows_that_the_table_has_are_refused_kept_or_replaced() {
     let server = notes("INSERT INTO notes VALUES (1, 1); INSERT INTO copy VALUES (1, 9), (2, 9)");
     let db = postgres(server.url());
-    let (job, table) = (|to| mirror::<Note>(&db, "notes", to).stop_at_end(), db.table("copy"));
+    let (job, table) = (|to| mirror::<Note>(&db, "notes", to), db.table("copy"));
     let rows = || server.rows("SELECT id, n FROM copy ORDER BY id");
     assert_says(
         &failure(job(table.clone())),
         &["has rows", "--overwrite", "replace_rows", "keep_other_rows"],
     );
     assert_eq!(rows(), ["1|9", "2|9"]);
-    job(table.clone().keep_other_rows()).run().unwrap();
+    run_anew(job(table.clone().keep_other_rows())).unwrap();
     assert_eq!(rows(), ["1|1", "2|9"]);
-    job(table.clone().replace_rows()).run().unwrap();
+    run_anew(job(table.clone().replace_rows())).unwrap();
     assert_eq!(rows(), ["1|1"]);
     server.run("DELETE FROM notes");
-    job(table).overwrite().run().unwrap();
+    run_anew(job(table).overwrite()).unwrap();
     assert_eq!(rows().len(), 0);
 }
 
 #[test]
 fn a_newer_job_takes_the_table_over() {
     let server = notes("INSERT INTO notes VALUES (1)");
-    let older = await_copy(&server, copy_notes(&server.url()).spawn());
-    let newer = copy_notes(&server.url()).overwrite().spawn();
+    let older = await_copy(&server, copy_notes(&server.url()).spawn().unwrap());
+    let newer = copy_notes(&server.url()).overwrite().spawn().unwrap();
     await_readers(&server, 2);
     server.run("INSERT INTO notes VALUES (2)");
     assert_says(&await_failure(older), &["has taken the table over"]);
@@ -169,7 +173,7 @@ fn two_rows_with_one_key_stop_the_job() {
     assert_says(&failure(job()), &["the same primary key", "(1)"]);
 
     server.run("DELETE FROM notes WHERE id = 11");
-    let running = await_copy(&server, job().spawn());
+    let running = await_copy(&server, job().spawn().unwrap());
     server.run("INSERT INTO notes VALUES (11, 2)");
     assert_says(&await_failure(running), &["the same primary key", "(id)=(1)"]);
     assert_eq!(server.rows("SELECT id, n FROM copy"), ["1|1"]);

@@ -15,7 +15,11 @@ fn interrupted(meanwhile: &[&str]) -> u64 {
         FROM generate_series(1, {ROWS}) i"
     ));
     let (log, state, db) = (Log::default(), TempDir::new().unwrap(), postgres(server.url()));
-    let job = log.slow_job(&db, ROWS / 3).checkpoint_dir(state.path()).spawn();
+    let job = log
+        .slow_job(&db, ROWS / 3)
+        .checkpoint_dir(state.path())
+        .spawn()
+        .unwrap();
     eventually(|| log.len() > ROWS / 3, true);
     stop(job);
     assert!(log.len() < ROWS - 2_000);

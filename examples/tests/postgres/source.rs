@@ -77,7 +77,11 @@ fn columns_can_come_go_and_change_their_type_while_the_job_runs() {
         INSERT INTO notes VALUES (0, 1, 10, 'a'), (0, 2, 20, 'b')",
     );
     let (log, state) = (Log::default(), TempDir::new().unwrap());
-    let job = log.job(&postgres(server.url())).checkpoint_dir(state.path()).spawn();
+    let job = log
+        .job(&postgres(server.url()))
+        .checkpoint_dir(state.path())
+        .spawn()
+        .unwrap();
     eventually(|| log.len(), 2);
     server.run("ALTER TABLE notes ADD new text DEFAULT 'x', DROP old; UPDATE notes SET n = 11 WHERE id = 1");
     eventually(|| log.len(), 4);
@@ -139,7 +143,8 @@ fn a_job_can_stop_within_a_transaction_that_is_larger_than_its_memory() {
         .slow_job(&db, 5_000)
         .state_memory(1 << 20)
         .checkpoint_dir(state.path())
-        .spawn();
+        .spawn()
+        .unwrap();
     eventually(|| log.len() > 5_000, true);
     stop(job);
     assert!(log.len() < 20_000);
@@ -164,7 +169,8 @@ fn the_slot_moves_only_with_checkpoints_and_also_while_the_tables_are_quiet() {
         .job(&db)
         .checkpoint_dir(state.path())
         .checkpoint_every(Span::from_secs(3600))
-        .spawn();
+        .spawn()
+        .unwrap();
     await_readers(&server, 1);
     let lsn = write("INSERT INTO notes VALUES (1)");
     let is_received = format!("SELECT write_lsn >= '{lsn}' FROM pg_stat_replication");
@@ -176,7 +182,8 @@ fn the_slot_moves_only_with_checkpoints_and_also_while_the_tables_are_quiet() {
         .job(&db)
         .checkpoint_dir(state.path())
         .checkpoint_every(Span::from_millis(50))
-        .spawn();
+        .spawn()
+        .unwrap();
     let lsn = write("INSERT INTO other SELECT generate_series(1, 10000)");
     eventually(|| has_passed(&lsn), true);
     stop(job);
@@ -189,7 +196,10 @@ fn a_job_without_checkpoints_leaves_no_slot_and_one_with_them_is_warned_of() {
     let (log, state, db) = (Log::default(), TempDir::new().unwrap(), postgres(server.url()));
     catch_up(log.job(&db.clone().slot("streamdsl_old")), &state);
     eventually(|| server.rows("SELECT active FROM pg_replication_slots"), ["f"]);
-    let warnings = log.job(&db).stop_at_end().run().unwrap().warnings().join("\n");
+    let job = log.job(&db).spawn().unwrap();
+    eventually(|| log.len(), 2);
+    job.stop();
+    let warnings = job.wait().unwrap().warnings().join("\n");
     assert_says(&warnings, &["no job reads the replication slot streamdsl_old"]);
     apply_remedy(&server, &warnings);
     eventually(|| server.rows("TABLE pg_replication_slots").len(), 0);
@@ -209,7 +219,7 @@ fn a_lost_slot_or_a_replaced_table_is_named_and_read_anew_on_request() {
 
     catch_up(job().move_source("source-1", "beginning"), &state);
     log.assert_makes_notes(&server);
-    let running = job().spawn();
+    let running = job().spawn().unwrap();
     await_readers(&server, 1);
     server.run("INSERT INTO copy VALUES (5); ALTER TABLE notes RENAME TO old; ALTER TABLE copy RENAME TO notes");
     assert_says(&await_failure(running), &["has been replaced", "--move-source"]);

@@ -146,6 +146,16 @@ pub fn catch_up(job: Job<'_>, state: impl AsRef<std::path::Path>) {
     job.checkpoint_dir(state.as_ref()).stop_at_end().run().unwrap();
 }
 
+/// Runs a new job, with a checkpoint directory of its own, up to the present end of its input.
+pub fn run_anew(job: Job<'_>) -> Result<(), String> {
+    let state = tempfile::TempDir::new().unwrap();
+    job.checkpoint_dir(state.path())
+        .stop_at_end()
+        .run()
+        .map(drop)
+        .map_err(|error| error.to_string())
+}
+
 #[track_caller]
 pub fn stop(job: JobHandle<'_>) {
     job.stop();
@@ -155,7 +165,7 @@ pub fn stop(job: JobHandle<'_>) {
 /// The message of the failure that the job must end in.
 #[track_caller]
 pub fn failure(job: Job<'static>) -> String {
-    await_failure(job.spawn())
+    await_failure(job.spawn().unwrap())
 }
 
 #[track_caller]

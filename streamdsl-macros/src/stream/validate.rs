@@ -98,19 +98,7 @@ fn validate_calls(chain: &mut Chain, bindings: &[Binding], errors: &mut Errors) 
 fn validate_second_input(call: &mut Call, bindings: &[Binding], errors: &mut Errors) -> bool {
     let Some(second_input) = &mut call.second_input else { return true };
     let Some(shape) = validate_calls(second_input, bindings, errors) else { return false };
-    let name = &call.name;
-    let why = match (shape.kind, call.operator.second_input) {
-        (kind, wanted) if kind == Kind::Unknown || Some(kind) == wanted => return true,
-        (Kind::Stream, Some(Kind::Keyed)) => {
-            format!("`{name}` needs a key for this stream too; add `.key_by(|e| ..)`")
-        }
-        (Kind::Keyed, Some(Kind::Stream)) => {
-            format!("`{name}` takes streams with no key; put `key_by` after it")
-        }
-        (kind, _) => call.operator.output_kind(kind).err().unwrap_or_else(|| {
-            format!("`{name}` does not take this kind of stream as its second input")
-        }),
-    };
+    let Err(why) = call.operator.check_second_input(&shape) else { return true };
     errors.add(&call.arguments[0], why);
     false
 }
@@ -145,7 +133,7 @@ fn output_shape(call: &Call, errors: &mut Errors) -> Shape {
         }
         return Shape::default();
     }
-    let kind = operator.output_kind(receiver.kind).unwrap_or_else(|why| {
+    let kind = operator.output_for(receiver).unwrap_or_else(|why| {
         errors.add(name, why);
         Kind::Unknown
     });

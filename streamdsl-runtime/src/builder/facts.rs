@@ -16,11 +16,13 @@ use crate::checkpoint::{Facts, Origin, StageNotes, StateType, subject};
 use crate::dataflow::StageId;
 use crate::dataflow::operator::{Description, NoSide};
 use crate::operators::aggregate::Definition;
+use crate::operators::join::JOIN_LAYOUT;
 use crate::operators::process::ProcessFunction;
 use crate::operators::table::Mode;
 
 /// The layouts whose state means the same whatever the records' times are.
-const TIMELESS: [&str; 3] = ["accumulators", "groups", "a lookup table"];
+const TIMELESS: [&str; 5] =
+    ["accumulators", "groups", "a lookup table", "the rows of upserts", JOIN_LAYOUT];
 
 /// One call, as it was written.
 pub struct Note {
@@ -45,6 +47,10 @@ struct Trail {
     origin: Origin,
     /// While the stream is an updating table.
     table: Option<TableTrail>,
+    /// From a junction until its operator, if the second input is an updating table.
+    second_table: Option<TableTrail>,
+    /// The checksum of the latest call.
+    last_call: Option<u32>,
     /// Whether a source behind the stream has partitions, as a topic does.
     has_partitions: bool,
     /// The source that the stream starts at, until that has an id.
@@ -66,26 +72,29 @@ struct UnnamedSource {
 /// they must be retracted as they were added.
 #[derive(Clone, Default)]
 struct TableTrail {
-    stage: StageId,
+    /// `None` for a changelog that no state keeps, as after `to_table`.
+    stage: Option<StageId>,
     operators: Vec<&'static str>,
     /// The checksums of those operators that were written in `stream!`.
     code: Vec<String>,
     /// The checksum of the call that is about to be made.
     next_call: Option<u32>,
-    /// Whether the table's groups have a time to live.
+    /// Whether the table's groups, or the rows that it is a join of, have a time to live.
     groups_expire: bool,
 }
 
 impl TableTrail {
-    /// Hands the trail to the stage that is reserved next, which has these facts.
-    fn end(self, facts: &mut Facts, graph: &mut Graph<'_>) {
-        graph.next_follows(self.stage);
+    /// Hands the trail to the stage that is reserved next, which has these facts. `input` ends their subjects.
+    fn end(self, input: &str, facts: &mut Facts, graph: &mut Graph<'_>) {
+        if let Some(stage) = self.stage {
+            graph.next_follows(stage);
+        }
         let operators =
             if self.operators.is_empty() { "direct".into() } else { self.operators.join(", ") };
-        facts.insert("way from the table".into(), operators);
+        facts.insert(format!("way from the table{input}"), operators);
         if !self.code.is_empty() {
             let code = format!("checksum {}", self.code.join(", "));
-            facts.insert("code since the table".into(), code);
+            facts.insert(format!("code since the table{input}"), code);
         }
     }
 }
@@ -103,6 +112,7 @@ impl SharedGraph<'_> {
     fn note(&self, note: &Note) {
         let trail = &mut *self.trail.borrow_mut();
         trail.origin = trail.origin.after_text(note.checksum);
+        trail.last_call = Some(note.checksum);
         if let Some(table) = &mut trail.table {
             table.next_call = Some(note.checksum);
         }
@@ -124,7 +134,26 @@ impl SharedGraph<'_> {
     /// From here on the stream is the table that this stage keeps, or with `None`, plain records.
     pub(super) fn note_table(&self, stage: Option<StageId>) {
         self.trail.borrow_mut().table =
-            stage.map(|stage| TableTrail { stage, ..TableTrail::default() });
+            stage.map(|stage| TableTrail { stage: Some(stage), ..TableTrail::default() });
+    }
+
+    /// From here on the stream is a table that no stage keeps.
+    pub(super) fn note_changelog(&self) {
+        self.trail.borrow_mut().table = Some(TableTrail::default());
+    }
+
+    /// The checksum of the call that is being made, if it is written in `stream!`.
+    pub(super) fn last_call(&self) -> Option<u32> {
+        self.trail.borrow().last_call
+    }
+
+    /// The table that was just noted is a join's. That keeps only its inputs, and makes each row anew to retract
+    /// it. So its `call` is a part of the way to later states.
+    pub(super) fn note_join(&self, name: &'static str, call: Option<u32>) {
+        if let Some(table) = &mut self.trail.borrow_mut().table {
+            table.next_call = call;
+        }
+        self.note_table_operator(name);
     }
 
     /// Notes whether the groups of the table that was just noted have a time to live.
@@ -208,7 +237,10 @@ impl SharedGraph<'_> {
         }
         let graph = &mut *self.graph.borrow_mut();
         if let Some(table) = trail.table.take() {
-            table.end(&mut facts, graph);
+            table.end("", &mut facts, graph);
+        }
+        if let Some(table) = trail.second_table.take() {
+            table.end(" of input 2", &mut facts, graph);
         }
         graph.note_next(StageNotes { facts, origins: vec![trail.origin] });
     }
@@ -222,6 +254,7 @@ impl SharedGraph<'_> {
             .note_next(StageNotes { origins, ..StageNotes::default() });
         left.origin = left.origin.and(right.origin);
         left.has_partitions |= right.has_partitions;
+        left.second_table = right.table;
         for (subject, fact) in right.facts {
             let mut numbered = (2..).map(|input| format!("{subject} of input {input}"));
             let free = numbered.find(|subject| !left.facts.contains_key(subject));
@@ -241,7 +274,7 @@ impl SharedGraph<'_> {
         facts.retain(|about, _| !about.starts_with(subject::EVENT_TIME));
         let graph = &mut *self.graph.borrow_mut();
         if let Some(table) = table {
-            table.end(&mut facts, graph);
+            table.end("", &mut facts, graph);
         }
         graph.note_next(StageNotes { facts, ..StageNotes::default() });
     }

@@ -11,7 +11,8 @@ use crate::io::ViewWriter;
 use crate::operators::table::{AsUpserts, Change, Net, Netted, Shaping, UniqueKeys, View};
 use crate::time::{TimeMarker, Untimed};
 
-/// An updating table of rows `R`: the result of an aggregate with no window.
+/// An updating table of rows `R`. It comes from a changelog, from `latest_by`, from a join, or from an
+/// aggregate with no window.
 ///
 /// Its rows can be taken back, so it cannot go to a sink as it is. Choose how its changes are
 /// written with one of the `to_` methods, or [`materialize`](Self::materialize) it.
@@ -219,7 +220,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
     /// row and `-D` for a key that is gone. In `stream!` this is `to_upsert_stream(columns)`.
     ///
     /// The operator remembers which keys have a row, and stops the job if a key gets a second row.
-    /// After a [time to live](super::GroupedTable::time_to_live), it remembers and checks nothing.
+    /// After a time to live, of groups or in a join, it remembers and checks nothing.
     ///
     /// ```
     /// # use streamdsl::prelude::*;

@@ -1,4 +1,4 @@
-//! Operators that partition records by key: `key_by` for streams, and `group_by` for tables.
+//! Operators that partition records by key: `key_by` for streams and joins, and `group_by` for aggregates.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
@@ -40,6 +40,12 @@ pub const OPERATORS: &[OperatorSpec] = &[
     },
     OperatorSpec {
         misplaced: &[(Stream, AFTER_THE_KEY), (Table, BEFORE_THE_AGGREGATE)],
+        validate_shape: |call, output, _| {
+            // A table cannot go on to a process function, so it stays as it is: ready for a join.
+            if call.receiver.is_keyed_table() {
+                output.kind = Keyed;
+            }
+        },
         forms: &[Form::new(&["TimeToLive::event_time(1h)"])],
         note: Note::Omitted,
         ..OperatorSpec::new(
@@ -50,8 +56,9 @@ pub const OPERATORS: &[OperatorSpec] = &[
 ];
 
 const AFTER_THE_KEY: &str =
-    "`time_to_live` goes after `group_by`, or between `key_by` and `process`";
-const BEFORE_THE_AGGREGATE: &str = "`time_to_live` goes between `group_by` and its aggregate";
+    "`time_to_live` goes after `group_by`, or between `key_by` and `process` or a join";
+const BEFORE_THE_AGGREGATE: &str =
+    "`time_to_live` goes between `group_by` and its aggregate, or between `key_by` and a join";
 
 fn group_by_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
     output.group_columns = columns::key_column_names(&call.arguments);
@@ -68,7 +75,7 @@ fn validate_key_by(call: &Call, errors: &mut Errors) {
     validate_key_columns(call, errors);
 }
 
-fn validate_key_columns(call: &Call, errors: &mut Errors) {
+pub fn validate_key_columns(call: &Call, errors: &mut Errors) {
     for column in &call.arguments {
         usage::refuse_quoted_field(column, errors);
         // For a borrowed key, rustc would give a page of errors about lifetimes.
@@ -113,7 +120,7 @@ pub fn key_facts(columns: &[Expr]) -> Vec<Fact> {
 }
 
 /// The next operator may keep records as state. Their type is known if the key names a field.
-fn record_type(call: &Call, stream: &Ident, _: &[TokenStream]) -> Option<TokenStream> {
+pub fn record_type(call: &Call, stream: &Ident, _: &[TokenStream]) -> Option<TokenStream> {
     let is_known = call.arguments.last().is_some_and(facts::reads_named_field);
     (call.receiver.kind == Stream && is_known).then(|| quote!(#stream.__record_type()))
 }

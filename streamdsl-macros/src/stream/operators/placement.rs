@@ -4,11 +4,71 @@ use super::OperatorSpec;
 use crate::stream::shape::Kind::{
     self, Grouped, Keyed, KeyedPrepared, Pair, Prepared, Stream, Sunk, Table, Unknown, Windowed,
 };
+use crate::stream::shape::Shape;
+
+impl Shape {
+    /// Whether this is an updating table after `key_by`.
+    pub(super) fn is_keyed_table(&self) -> bool {
+        self.kind == Keyed && self.is_updating
+    }
+}
 
 impl OperatorSpec {
+    /// The kind of stream that the operator gives for its first input, or the error if it does not take that.
+    pub fn output_for(&self, input: &Shape) -> Result<Kind, String> {
+        let name = self.name;
+        if !input.is_keyed_table()
+            || self.is_table_join()
+            || ["time_to_live", "boxed"].contains(&name)
+        {
+            return self.output_kind(input.kind);
+        }
+        Err(if self.takes(Grouped) && name != "window" {
+            format!("`key_by` on a table is for a join; use `group_by` before `{name}`")
+        } else if self.takes(Table) {
+            format!("`key_by` on a table needs a join after it; move `{name}` before `key_by`")
+        } else {
+            format!(
+                "`{name}` takes an append-only stream, and this is an updating table; use `join`, or add \
+                 `.to_changelog_stream()` before `key_by`"
+            )
+        })
+    }
+
+    /// Fails if the operator does not take `input` as its second.
+    pub fn check_second_input(&self, input: &Shape) -> Result<(), String> {
+        let name = self.name;
+        let takes_tables = self.is_table_join() || name.ends_with("temporal_join");
+        Err(match (input.kind, self.second_input) {
+            (Unknown, _) => return Ok(()),
+            (KeyedPrepared, _) if self.is_table_join() => return Ok(()),
+            (Table, _) if takes_tables => {
+                format!("`{name}` needs a key for this table too; add `.key_by(..)`")
+            }
+            _ if input.is_keyed_table() && !takes_tables => format!(
+                "`{name}` takes an append-only stream, and this is an updating table; use `join`, or add \
+                 `.to_changelog_stream()` before its `key_by`"
+            ),
+            (kind, wanted) if Some(kind) == wanted => return Ok(()),
+            (Stream, Some(Keyed)) => {
+                format!("`{name}` needs a key for this stream too; add `.key_by(|e| ..)`")
+            }
+            (Keyed, Some(Stream)) => {
+                format!("`{name}` takes streams with no key; put `key_by` after it")
+            }
+            (kind, _) => self.output_kind(kind).err().unwrap_or_else(|| {
+                format!("`{name}` does not take this kind of stream as its second input")
+            }),
+        })
+    }
+
+    fn takes(&self, kind: Kind) -> bool {
+        self.kinds.iter().any(|&(takes, _)| takes == kind)
+    }
+
     /// The kind of stream that the operator gives for `input`, or the error if it does not take
     /// that.
-    pub fn output_kind(&self, input: Kind) -> Result<Kind, String> {
+    fn output_kind(&self, input: Kind) -> Result<Kind, String> {
         if let Some(&(_, output)) = self.kinds.iter().find(|&&(takes, _)| takes == input) {
             return Ok(output);
         }
@@ -16,7 +76,7 @@ impl OperatorSpec {
             return Err(why.into());
         }
         let name = self.name;
-        let takes = |kind| self.kinds.iter().any(|&(takes, _)| takes == kind);
+        let takes = |kind| self.takes(kind);
         Err(match input {
             Unknown => return Ok(self.only_output_kind().unwrap_or(Unknown)),
             Sunk => format!(
@@ -51,7 +111,7 @@ impl OperatorSpec {
                 format!("`{name}` needs a window; add `.key_by(|e| ..).window(..)` before it")
             }
             Stream => format!(
-                "`{name}` takes an updating table, from `group_by` and an aggregate; this stream only appends"
+                "`{name}` takes an updating table, and this stream only appends; make one with `latest_by`, `to_table`, or `group_by` and an aggregate"
             ),
             Keyed if takes(Windowed) => {
                 format!("`{name}` needs a window; add `.window(..)` before it")

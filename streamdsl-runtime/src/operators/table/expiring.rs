@@ -11,6 +11,7 @@ use crate::checkpoint::Due;
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
 use crate::operators::process::{NOT_BEGUN, StateExpiry, TimeToLive};
+use crate::report::Report;
 use crate::state::{KeyHint, Lookups, StateWriter, TimedState};
 use crate::time::{Grid, Span, TimeDomain, Timestamp};
 
@@ -99,7 +100,8 @@ impl<G> ExpiringGroups<G> {
 impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups<G> {
     type Out = Change<G::Row>;
     type Side = NoSide;
-    type State = (TimedState<K, ExpiringGroup<G::Acc>>, G::Scratch);
+    /// The last part counts the retractions that have found no group.
+    type State = (TimedState<K, ExpiringGroup<G::Acc>>, G::Scratch, u64);
     type Saved = SavedGroup<G::Acc>;
 
     const KEEPS_RECORDS: bool = false;
@@ -119,12 +121,12 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
         Default::default()
     }
 
-    fn held(&self, (groups, _): &Self::State) -> Held {
+    fn held(&self, (groups, ..): &Self::State) -> Held {
         let next_firing = groups.next_firing(|own| Some(own.expires));
         Held { keys: Some(groups.len()), windows: None, next_firing }
     }
 
-    fn save(&self, (groups, _): &Self::State, out: &mut StateWriter) -> Result<()> {
+    fn save(&self, (groups, ..): &Self::State, out: &mut StateWriter) -> Result<()> {
         groups.iter().try_for_each(|(key, ExpiringGroup { group, expires })| {
             let expiry = StateExpiry::of(self.life, *expires);
             let saved = SavedGroup { state: &group.state, inputs: group.inputs, expiry };
@@ -135,7 +137,7 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
 
     fn restore(
         &self,
-        (groups, _): &mut Self::State,
+        (groups, ..): &mut Self::State,
         (hash, key): (KeyHint, K),
         SavedGroup { state, inputs, expiry }: Self::Saved,
         _watermark: Timestamp,
@@ -154,14 +156,14 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
     }
 
     #[inline(always)]
-    fn lookups<'s>(&self, (groups, _): &'s Self::State) -> Option<Lookups<'s>> {
+    fn lookups<'s>(&self, (groups, ..): &'s Self::State) -> Option<Lookups<'s>> {
         Some(groups.lookups())
     }
 
     #[inline(always)]
     fn record(
         &self,
-        (groups, scratch): &mut Self::State,
+        (groups, scratch, ignored): &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, T>,
         now: Now,
         out: &mut impl Emit<K, Self::Out, NoSide>,
@@ -174,6 +176,7 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
                 .and_then(|slot| groups.get(slot))
                 .is_some_and(is_alive)
         {
+            *ignored += 1;
             return Ok(());
         }
         let start = || ExpiringGroup { group: self.function.start(), expires: NOT_BEGUN };
@@ -193,7 +196,7 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
 
     fn watermark<E: Emit<K, Self::Out, NoSide>>(
         &self,
-        (groups, _): &mut Self::State,
+        (groups, ..): &mut Self::State,
         now: Now,
         _out: &mut E,
     ) -> Result<()> {
@@ -203,7 +206,7 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
 
     fn alarm(
         &self,
-        (groups, _): &mut Self::State,
+        (groups, ..): &mut Self::State,
         now: Now,
         _out: &mut impl Emit<K, Self::Out, NoSide>,
     ) -> Result<()> {
@@ -211,7 +214,11 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for ExpiringGroups
         Ok(())
     }
 
-    fn next_alarm(&self, (groups, _): &Self::State) -> Option<Timestamp> {
+    fn next_alarm(&self, (groups, ..): &Self::State) -> Option<Timestamp> {
         groups.next_wake_up(TimeDomain::Processing)
+    }
+
+    fn count_losses(&self, (.., ignored): &Self::State, report: &mut Report) {
+        report.ignored_retractions += ignored;
     }
 }

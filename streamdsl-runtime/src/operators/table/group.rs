@@ -8,6 +8,7 @@ use crate::base::{Key, Result};
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
 use crate::operators::process::StateExpiry;
+use crate::report::Report;
 use crate::state::{KeyHint, KeyedState, Lookups, StateWriter};
 use crate::time::{Grid, Timestamp};
 
@@ -27,7 +28,8 @@ pub struct Groups<G>(pub(super) G);
 impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for Groups<G> {
     type Out = Change<G::Row>;
     type Side = NoSide;
-    type State = (KeyedState<K, GroupState<G::Acc>>, G::Scratch);
+    /// The last part counts the retractions that have found no group.
+    type State = (KeyedState<K, GroupState<G::Acc>>, G::Scratch, u64);
     type Saved = SavedGroup<G::Acc>;
 
     const KEEPS_RECORDS: bool = false;
@@ -37,11 +39,11 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for Groups<G> {
         self.0.describe()
     }
 
-    fn held(&self, (groups, _): &Self::State) -> Held {
+    fn held(&self, (groups, ..): &Self::State) -> Held {
         Held { keys: Some(groups.len()), ..Held::default() }
     }
 
-    fn save(&self, (groups, _): &Self::State, out: &mut StateWriter) -> Result<()> {
+    fn save(&self, (groups, ..): &Self::State, out: &mut StateWriter) -> Result<()> {
         groups.iter().try_for_each(|(key, GroupState { state, inputs })| {
             out.entry(key, &SavedGroup { state, inputs: *inputs, expiry: None })
         })
@@ -49,7 +51,7 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for Groups<G> {
 
     fn restore(
         &self,
-        (groups, _): &mut Self::State,
+        (groups, ..): &mut Self::State,
         (hash, key): (KeyHint, K),
         SavedGroup { state, inputs, .. }: Self::Saved,
         _watermark: Timestamp,
@@ -66,20 +68,21 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for Groups<G> {
     }
 
     #[inline(always)]
-    fn lookups<'s>(&self, (groups, _): &'s Self::State) -> Option<Lookups<'s>> {
+    fn lookups<'s>(&self, (groups, ..): &'s Self::State) -> Option<Lookups<'s>> {
         Some(groups.lookups())
     }
 
     #[inline(always)]
     fn record(
         &self,
-        (groups, scratch): &mut Self::State,
+        (groups, scratch, ignored): &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, T>,
         _now: Now,
         out: &mut impl Emit<K, Self::Out, NoSide>,
     ) -> Result<()> {
         let is_add = G::is_add(&value);
         if !is_add && groups.find(hash, key).is_none() {
+            *ignored += 1;
             return Ok(());
         }
         let (slot, key, group) = groups.get_or_insert(hash, key, || self.0.start());
@@ -88,5 +91,9 @@ impl<K: Key, T: Clone, G: GroupFunction<K, T>> Operator<K, T> for Groups<G> {
             groups.remove(slot);
         }
         Ok(())
+    }
+
+    fn count_losses(&self, (.., ignored): &Self::State, report: &mut Report) {
+        report.ignored_retractions += ignored;
     }
 }

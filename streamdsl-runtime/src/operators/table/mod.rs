@@ -8,12 +8,14 @@
 // `group_function`, which `mode` lets take append-only or updating input.
 // `net` and `unique` turn a changelog into net changes or upserts. `windowed` runs a table aggregate in a
 // window, and `top` has the accumulators of generated rankings.
-// `upserts` makes a changelog of upserts, and `edit` brings it those of a database.
+// `upserts` makes a changelog of upserts, and `edit` brings it those of a database. `latest` keeps each key's
+// latest record.
 mod change;
 mod edit;
 mod expiring;
 mod group;
 mod group_function;
+mod latest;
 mod mode;
 mod net;
 #[doc(hidden)]
@@ -30,6 +32,7 @@ pub(crate) use edit::SplitEdits;
 #[doc(hidden)]
 pub use expiring::{GroupLife, Lasting};
 pub(crate) use group_function::{GroupAggregate, GroupTableAggregate};
+pub(crate) use latest::LatestBy;
 #[doc(hidden)]
 pub use mode::{AggregatesIn, TableAggregatesIn};
 #[doc(hidden)]

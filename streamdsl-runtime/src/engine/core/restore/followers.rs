@@ -15,8 +15,8 @@ use crate::stage::BuiltJob;
 /// The subject of the fact that names a follower's table.
 pub(super) const TABLE: &str = "table";
 
-/// A table, its followers, their followers and so on, in the order of the flow. A member has `None` if
-/// the checkpoint has no state for it.
+/// A table, its followers, their followers and so on, in the order of the flow. A join brings the families
+/// of its two tables together. A member has `None` if the checkpoint has no state for it.
 pub(super) struct Family<'c>(BTreeMap<StageId, Option<MemberState<'c>>>);
 
 /// A member's state, and its index among the checkpoint's states.
@@ -53,14 +53,15 @@ impl<'c> Family<'c> {
     }
 }
 
-/// Gives each follower's label the name of its table.
+/// Gives each follower's label the name of its table, or for a join the names of both.
 pub(super) fn add_tables(labels: &mut [Option<Label>], built: &BuiltJob<'_>) {
-    for (&follower, &table) in &built.followers {
-        let fact = labels[table]
+    for tables in built.followers.chunk_by(|a, b| a.0 == b.0) {
+        let names = tables
             .iter()
-            .map(|table| (TABLE.into(), table.name.clone()))
-            .collect();
-        labels[follower] = labels[follower].take().map(|label| label.with_facts(fact));
+            .filter_map(|&(_, table)| Some(&*labels[table].as_ref()?.name));
+        let fact = [(TABLE.into(), Vec::from_iter(names).join(" and "))].into();
+        let follower = &mut labels[tables[0].0];
+        *follower = follower.take().map(|label| label.with_facts(fact));
     }
 }
 
@@ -73,11 +74,15 @@ impl Restorer<'_, '_> {
             (stage, found.map(|(at, stored)| MemberState { at, stored }))
         };
         let mut families = Vec::<Family<'_>>::new();
-        for (&follower, &table) in &self.built.followers {
-            match families.iter_mut().find(|family| family.0.contains_key(&table)) {
-                Some(family) => family.0.extend([member(follower)]),
-                None => families.push(Family([table, follower].map(member).into())),
-            }
+        for &(follower, table) in &self.built.followers {
+            let mut joined = Family([table, follower].map(member).into());
+            let is_related = |family: &mut Family<'_>| {
+                [table, follower].iter().any(|its| family.0.contains_key(its))
+            };
+            joined
+                .0
+                .extend(families.extract_if(.., is_related).flat_map(|family| family.0));
+            families.push(joined);
         }
         families
     }
@@ -101,19 +106,23 @@ impl Restorer<'_, '_> {
             family.0[&stage]
                 .filter(|state| matches!(decisions[state.at], RestoreDecision::Restored(..)))
         };
-        let gap = family.0.keys().find_map(|&follower| {
-            let table = *self.built.followers.get(&follower)?;
-            let (empty, full, rows) = match (kept(table), kept(follower)) {
-                (Some(rows), None) if !self.is_added_by_upgrade(follower, rows) => {
-                    (follower, table, rows)
-                }
-                (None, Some(rows)) => (table, follower, rows),
-                _ => return None,
-            };
-            let [empty, full] = [empty, full].map(|stage| title(self.label(stage)));
-            rows.has_rows()
-                .then(|| format!("{empty} would start empty, out of step with the rows of {full}"))
-        });
+        let links = self.built.followers.iter();
+        let gap =
+            links
+                .filter(|link| family.0.contains_key(&link.0))
+                .find_map(|&(follower, table)| {
+                    let (empty, full, rows) = match (kept(table), kept(follower)) {
+                        (Some(rows), None) if !self.is_added_by_upgrade(follower, rows) => {
+                            (follower, table, rows)
+                        }
+                        (None, Some(rows)) => (table, follower, rows),
+                        _ => return None,
+                    };
+                    let [empty, full] = [empty, full].map(|stage| title(self.label(stage)));
+                    rows.has_rows().then(|| {
+                        format!("{empty} would start empty, out of step with the rows of {full}")
+                    })
+                });
         let Some(gap) = gap else { return Ok(()) };
 
         let rest = Vec::from_iter(family.0.keys().filter_map(|&stage| Some((stage, kept(stage)?))));

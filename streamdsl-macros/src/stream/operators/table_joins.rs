@@ -1,6 +1,6 @@
 //! The joins that keep the rows of both sides, and give an updating table.
 
-use proc_macro2::Ident;
+use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::OperatorSpec;
@@ -11,9 +11,21 @@ use crate::stream::usage::Form;
 
 pub const OPERATORS: &[OperatorSpec] = &[
     OperatorSpec { misplaced: &[(Stream, FLINKS_JOIN), (Table, NEEDS_A_KEY)], ..JOIN },
-    OperatorSpec { name: "left_join", ..JOIN },
-    OperatorSpec { name: "right_join", ..JOIN },
-    OperatorSpec { name: "full_join", ..JOIN },
+    OperatorSpec {
+        name: "left_join",
+        type_checks: &[TypeCheck::new(2, |checks| check_join(checks, quote!(outer_pair)))],
+        ..JOIN
+    },
+    OperatorSpec {
+        name: "right_join",
+        type_checks: &[TypeCheck::new(2, |checks| check_join(checks, quote!(right_outer_pair)))],
+        ..JOIN
+    },
+    OperatorSpec {
+        name: "full_join",
+        type_checks: &[TypeCheck::new(2, |checks| check_join(checks, quote!(full_outer_pair)))],
+        ..JOIN
+    },
     SEMI_JOIN,
     OperatorSpec { name: "anti_join", ..SEMI_JOIN },
 ];
@@ -23,14 +35,14 @@ const JOIN: OperatorSpec = OperatorSpec {
     misplaced: &[(Table, NEEDS_A_KEY)],
     origin: Some(Origin::Stateful),
     forms: &[Form::new(&["other", "|left, right| .."])],
-    type_checks: &[TypeCheck::new(2, check_join)],
+    type_checks: &[TypeCheck::new(2, |checks| check_join(checks, quote!(pair)))],
     ..OperatorSpec::new("join", &[(Keyed, Table), (KeyedPrepared, Table)])
 };
 
 const SEMI_JOIN: OperatorSpec = OperatorSpec {
     name: "semi_join",
     forms: &[Form::new(&["other"])],
-    type_checks: &[TypeCheck::new(1, check_join)],
+    type_checks: &[TypeCheck::new(1, |checks| _ = check_sides(checks))],
     ..JOIN
 };
 
@@ -44,18 +56,22 @@ impl OperatorSpec {
     }
 }
 
-fn check_join(checks: &mut Checks<'_>) {
-    let call = checks.call;
+/// Checks that the two sides can be joined, and gives the expression that probes both. `None` if the second is not
+/// written as a chain, and so may be a value of any type.
+fn check_sides(checks: &mut Checks<'_>) -> Option<TokenStream> {
     checks.stream("TableRow", "record");
-    // A second input that is not written as a chain may be a value of any type.
-    if call.second_input.is_none() {
-        return;
-    }
+    checks.call.second_input.as_ref()?;
     let (probe, other, at) = (checks.probe(), checks.bind(0), checks.at(0));
     let both = quote!(#probe.with(&#other.probe()));
+    // Through `pass`, these are silent once an earlier check has failed.
     checks.require("TableRow", at, quote!(#probe.pass(#other.probe()).record()));
     checks.require("FiresOnce", at, quote!(#probe.pass(#other.probe()).marker()));
     checks.require("JoinKey", at, quote!(#both.keys()));
-    let signature = Ident::new(call.operator.name, call.name.span());
+    Some(both)
+}
+
+/// `signature` is the probe's method that gives the join's closure its parameter types.
+fn check_join(checks: &mut Checks<'_>, signature: TokenStream) {
+    let Some(both) = check_sides(checks) else { return };
     checks.closure_typed_by(1, quote!(#both.#signature), Some("IsData"));
 }

@@ -19,7 +19,6 @@ pub struct LastingJoin<J>(pub(super) J);
 
 /// A row that is kept with nothing beside it.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
 pub struct Bare<R>(R);
 
 impl<R: Data + PartialEq> Kept for Bare<R> {

@@ -1,0 +1,17 @@
+use streamdsl::prelude::*;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Order {
+    id: u64,
+    customer: u32,
+}
+
+fn main() {
+    let _job = stream!({
+        source([Order::default()])
+            .latest_by(id)
+            .key_by(customer)
+            .sum(id)
+            .print();
+    });
+}

@@ -1,0 +1,16 @@
+use streamdsl::prelude::*;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Order {
+    id: u64,
+    customer: u32,
+}
+
+fn main() {
+    let _job = stream!({
+        source([Order::default()])
+            .to_table_by(id)
+            .to_changelog_stream()
+            .print();
+    });
+}

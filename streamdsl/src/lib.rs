@@ -297,6 +297,8 @@ mod manual {
     mod over {}
     #[doc = include_str!("../../docs/tables.md")]
     mod tables {}
+    #[doc = include_str!("../../docs/live-tables.md")]
+    mod live_tables {}
     #[cfg(feature = "tokio")]
     #[doc = include_str!("../../docs/async.md")]
     mod async_code {}

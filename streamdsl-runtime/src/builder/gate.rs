@@ -51,7 +51,7 @@ gates! {
     Printable Records IsData IsKey TableRow EventTime Ordered Summable
     FiresOnce FiresAgain HasTime SameRecords<Other> SameKeys<Other> SameTime<Other> Rankable Measures<T>
     Assigner<T: Data> Provides<Need> Trigger<T, W> TriggersIn<T, W, Kind> Evictor<T, W> WindowAssigner<T>
-    Complete CanTimeOut CallRecord<Record>
+    Complete CanTimeOut CallRecord<Record> IsChange JoinKey<Left>
     Aggregate MergesIn<Kind> AggregatesIn<U> FrameValue AggregatesOver<Kind>
     AggregateValue InputOf<A, Input> SettingsOf<A, Settings> ProcessFunction<K, T, Side, B, R>
     TableAggregate TableMergesIn<Kind> TableAggregatesIn<U>

@@ -20,7 +20,7 @@ pub struct Graph<'a> {
     error: Option<Error>,
     pub(super) ids: Ids,
     stage_notes: BTreeMap<StageId, StageNotes>,
-    followers: BTreeMap<StageId, StageId>,
+    followers: Vec<(StageId, StageId)>,
     /// The numbers of the sources that have no id.
     pub(super) source_numbers: BTreeSet<u32>,
 }
@@ -70,7 +70,7 @@ impl<'a> Graph<'a> {
 
     /// The stage that is reserved next takes the changes of this one's table.
     pub(super) fn next_follows(&mut self, table: StageId) {
-        self.followers.insert(self.stages.len(), table);
+        self.followers.push((self.stages.len(), table));
     }
 
     pub(super) fn fill(&mut self, id: StageId, stage: impl StageFactory + 'a) {

@@ -6,7 +6,7 @@
 //!
 //! A [`Pipeline`] starts each [`Stream`]. `key_by` turns a stream into a [`KeyedStream`], and `window`
 //! turns that into a [`WindowedStream`]. `group_by` gives a [`GroupedTable`], whose aggregate is a
-//! [`Table`].
+//! [`Table`]. `key_by` turns that into a [`KeyedTable`], for a join.
 
 // Most files add methods to those types. `plan`, `boxed`, `junction` and `narrowing` have the plans,
 // which fill the stages of `graph`. `facts` and `id` label state for checkpoints. `probe`, `rules`,
@@ -48,6 +48,7 @@ mod skew;
 mod stream;
 mod table;
 mod table_ends;
+mod table_joins;
 mod windowed;
 mod witness;
 
@@ -59,7 +60,7 @@ pub use calls::{CallPlan, KeyedCallPlan};
 pub use facts::{NotAStream, Note};
 pub use grouped::GroupedTable;
 pub use keyed::KeyedStream;
-pub use keyed_table::KeyedTable;
+pub use keyed_table::{ExpiringTable, KeyedTable};
 pub use keyless::PreparedStream;
 pub use pipeline::Pipeline;
 pub use plan::Plan;
@@ -71,7 +72,10 @@ pub use table::Table;
 #[doc(hidden)]
 pub use table_ends::NumberedEdit;
 pub use table_ends::{IntoTable, IntoTableSink};
+pub use table_joins::JoinSide;
 pub use windowed::WindowedStream;
 pub use witness::Witness;
 #[doc(hidden)]
 pub use {bad_records::SourcePlan, boxed::Boxed, plan::PlanWithSide};
+
+pub use crate::operators::join::JoinKey;

@@ -19,7 +19,7 @@ pub struct KeyedPreparedStream<'a, K, T, M, P, B = NoBroadcast, L = NoResource> 
     pub(super) input: KeyedStream<'a, K, T, M, P>,
     pub(super) shared: B,
     pub(super) lifecycle: L,
-    time_to_live: Option<TimeToLive>,
+    pub(super) time_to_live: Option<TimeToLive>,
 }
 
 opaque_debug!(KeyedPreparedStream<'_, K, T, M, P, B, L>);

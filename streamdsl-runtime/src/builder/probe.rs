@@ -227,6 +227,8 @@ impl<L, M, K, Right, N, J> Both<(L, M, K), (Right, N, J)> {
     closures! {
         pair(&L, &Right) -> R;
         outer_pair(&L, Option<&Right>) -> R;
+        right_outer_pair(Option<&L>, &Right) -> R;
+        full_outer_pair(Option<&L>, Option<&Right>) -> R;
         found(L, &Right) -> R;
     }
 

@@ -17,6 +17,7 @@ use crate::time::{Repeated, TimeMarker, Timed, Timestamp};
 pub mod checks {
     pub use super::super::boxed::Shared;
     pub use super::super::call_rule::CallRecord;
+    pub use super::super::changelogs::IsChange;
     pub use super::super::gate::{Checked, Unless};
     pub use super::super::probe::{captures, of, source};
     pub use super::super::table_ends::{IntoTable, IntoTableSink};
@@ -29,6 +30,7 @@ pub mod checks {
     pub use crate::connector::{IntoSink, IntoSource};
     pub use crate::operators::aggregate::fields::{AlwaysFitsIn, FitsIn, Number, Summable};
     pub use crate::operators::aggregate::{Aggregate, MergesIn};
+    pub use crate::operators::join::JoinKey;
     pub use crate::operators::over::{AggregatesOver, FrameValue};
     pub use crate::operators::pattern::{CanTimeOut, Complete};
     pub use crate::operators::process::ProcessFunction;

@@ -58,6 +58,8 @@ pub struct Report {
     pub null_values: u64,
     /// Records that found nothing in a lookup's table, whether or not they were routed on.
     pub misses: u64,
+    /// Retractions that were ignored, since they found no group, or their row in a join had expired.
+    pub ignored_retractions: u64,
     /// Changes of a broadcast state that came behind the watermark, and so took effect after their time.
     pub late_changes: u64,
     /// Records that were further ahead of the clock than `max_skew`, and were routed aside.

@@ -31,6 +31,11 @@ impl Report {
             (total.null_values, "record", "skipped {} whose value was null"),
             (total.misses, "record", "{} found nothing in a lookup's table"),
             (
+                total.ignored_retractions,
+                "retraction",
+                "ignored {} of rows that had expired or were never added, so results may be wrong",
+            ),
+            (
                 total.late_changes,
                 "change",
                 "{} of a broadcast state came behind the watermark, and took effect late",

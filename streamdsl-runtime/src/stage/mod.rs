@@ -58,8 +58,9 @@ pub(crate) struct BuiltJob<'a> {
     pub(crate) ids: Vec<Option<String>>,
     /// By stage, for the labels.
     pub(crate) stage_notes: BTreeMap<usize, StageNotes>,
-    /// Each stage whose state is made of an updating table's changes, with that table's stage.
-    pub(crate) followers: BTreeMap<usize, usize>,
+    /// Each stage whose state is made of an updating table's changes, with that table's stage. They are
+    /// in the order of the flow, and a join is listed for each of its tables.
+    pub(crate) followers: Vec<(usize, usize)>,
 }
 
 impl BuiltJob<'_> {

@@ -128,7 +128,7 @@ impl<K: Ord + 'static, V> KeyedState<K, V> {
 
     /// The value in a slot, or `None` if the slot is free or does not exist.
     #[inline(always)]
-    pub(super) fn get(&self, slot: Slot) -> Option<&V> {
+    pub(crate) fn get(&self, slot: Slot) -> Option<&V> {
         self.entries.get(slot as usize)?.as_ref().map(|entry| &entry.value)
     }
 

@@ -36,16 +36,22 @@ impl<M> Sealed for Repeated<M> {}
 pub trait TimeMarker: Sealed + 'static {
     #[doc(hidden)]
     const TIMED: bool;
+
+    /// `Timed` if both markers are.
+    #[doc(hidden)]
+    type And<N: TimeMarker>: TimeMarker;
 }
 
 #[diagnostic::do_not_recommend]
 impl TimeMarker for Timed {
     const TIMED: bool = true;
+    type And<N: TimeMarker> = N;
 }
 
 #[diagnostic::do_not_recommend]
 impl TimeMarker for Untimed {
     const TIMED: bool = false;
+    type And<N: TimeMarker> = Self;
 }
 
 /// The marker of any stream: a [`TimeMarker`], or one that is [`Repeated`]. It is all that sinks and

@@ -7,11 +7,13 @@
 //!
 //! `PartialOrd` and `PartialEq` decide wherever they can. They do not show what is inside a value, so the
 //! rest is found by walking it with serde (`walk`). `identity` uses that walk for equality and hashing,
-//! and `order` uses it for ranking.
+//! `order` uses it for ranking, and `null` for the keys of joins.
 
 mod identity;
+mod null;
 mod order;
 mod walk;
 
 pub(crate) use identity::{fingerprint, same, with_identity, with_literal_identity};
+pub(crate) use null::is_null;
 pub use order::{Sorted, beats};

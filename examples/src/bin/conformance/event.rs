@@ -8,7 +8,7 @@ use streamdsl::time::{Timed, Untimed};
 use crate::case::Case;
 use crate::outcome::window_row;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub key: Text,
     pub ts: Timestamp,

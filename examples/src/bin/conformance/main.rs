@@ -1,6 +1,7 @@
 //! Runs the programs of the Flink conformance corpus, which `conformance/README.md` defines.
 
 mod case;
+mod changes;
 mod cumulate;
 mod distance;
 mod event;
@@ -75,6 +76,10 @@ fn program(name: &str) -> Result<Program> {
         "cep_rise" => patterns::rise,
         "cep_steps" => random_patterns::steps,
         "cep_strict" => patterns::strict,
+        "changes_join" => changes::join,
+        "changes_join_sum" => changes::join_sum,
+        "changes_sum" => changes::sum,
+        "changes_upsert" => changes::upsert,
         "count_sliding" => windows::count_sliding,
         "count_tumbling" => windows::count_tumbling,
         "cumulate_sum" => cumulate::sum,
@@ -86,6 +91,7 @@ fn program(name: &str) -> Result<Program> {
         "hot_items_top_n" => hot_items::top_n,
         "join_interval" => joins::interval,
         "join_window" => joins::window,
+        "latest_by" => changes::latest,
         "over_lag" => over::lag,
         "over_range" => over::range,
         "over_rows" => over::rows,

@@ -5,7 +5,10 @@ use crate::errors::nearest;
 /// Flink's methods that have another name or place here.
 const FROM_FLINK: &[(&[&str], &str)] = &[
     (&["uid"], "use `id`"),
-    (&["join"], "use `window_join` or `interval_join`, on two keyed streams"),
+    (&["leftOuterJoin"], "use `left_join`"),
+    (&["rightOuterJoin"], "use `right_join`"),
+    (&["fullOuterJoin"], "use `full_join`"),
+    (&["fromChangelogStream"], "use `to_table()`, or `to_table_by(key)` for upserts"),
     (&["coGroup"], "use `connect` on two keyed streams, and then `window`"),
     (&["addSink", "sinkTo"], "use `sink`, or `for_each` for a closure"),
     (&["assignTimestampsAndWatermarks"], "use `event_time(|e| .., ascending())`"),
@@ -22,8 +25,20 @@ const FROM_FLINK: &[(&[&str], &str)] = &[
 
 /// Operators that are one edit away from many other words, such as `read` and `batches`. Those are more likely
 /// the user's own methods than misspellings.
-const NEAR_OTHER_WORDS: [&str; 10] =
-    ["broadcast", "cache", "close", "lag", "lead", "matches", "open", "over", "retry", "timeout"];
+const NEAR_OTHER_WORDS: [&str; 12] = [
+    "broadcast",
+    "cache",
+    "close",
+    "join",
+    "lag",
+    "lead",
+    "matches",
+    "open",
+    "over",
+    "retry",
+    "timeout",
+    "to_table",
+];
 
 /// What to write for a `word` that is one edit away from an operator, or is Flink's name for one.
 pub fn advice(word: &str) -> Option<String> {

@@ -19,6 +19,7 @@ mod selection;
 mod side_outputs;
 mod sinks;
 mod spec;
+mod table_joins;
 mod tables;
 mod time;
 mod two_streams;
@@ -45,6 +46,7 @@ const FAMILIES: &[&[OperatorSpec]] = &[
     prepared::OPERATORS,
     side_outputs::OPERATORS,
     tables::OPERATORS,
+    table_joins::OPERATORS,
     sinks::OPERATORS,
     plumbing::OPERATORS,
     calls::OPERATORS,

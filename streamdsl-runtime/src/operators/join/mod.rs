@@ -3,15 +3,21 @@
 //!
 //! - `interval` pairs the records of a key whose timestamps are near each other.
 //! - `lookup` keeps the right stream as a table, in which left records find their key's row.
+//! - `tables` keeps the rows of two updating tables, and gives the changes of their join.
 //! - `tombstones` turns a Kafka topic's tombstones into deletions from such a table.
 
 mod interval;
 mod lookup;
+mod tables;
 mod tombstones;
 
 pub(crate) use interval::{Inner, Interval, IntervalJoin, LeftOuter, Pairing};
 pub(crate) use lookup::{LOOKUP_LAYOUT, Lookup};
 use serde::{Deserialize, Serialize};
+pub use tables::JoinKey;
+pub(crate) use tables::{
+    AntiJoin, FullJoin, InnerJoin, JOIN_LAYOUT, JoinKind, LeftJoin, RightJoin, RowLife, SemiJoin,
+};
 pub use tombstones::TOMBSTONE_REMEDY;
 pub(crate) use tombstones::{AttachKeys, LookupInput, ResolveTombstones};
 

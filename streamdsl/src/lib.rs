@@ -322,6 +322,9 @@ mod manual {
     #[cfg(all(feature = "json", feature = "kafka"))]
     #[doc = include_str!("../../docs/kafka.md")]
     mod kafka {}
+    #[cfg(feature = "postgres")]
+    #[doc = include_str!("../../docs/postgres.md")]
+    mod postgres {}
     #[cfg(all(feature = "avro", feature = "protobuf"))]
     #[doc = include_str!("../../docs/schemas.md")]
     mod schemas {}

@@ -227,3 +227,33 @@ fn a_lost_slot_or_a_replaced_table_is_named_and_read_anew_on_request() {
     catch_up(job().move_source("source-1", "beginning#2"), &state);
     log.assert_makes_notes(&server);
 }
+
+#[test]
+fn a_view_shows_a_transaction_whole_also_after_a_restore_within_it() {
+    let server = notes("INSERT INTO notes VALUES (0)");
+    let (state, view, db) = (TempDir::new().unwrap(), View::new(), postgres(server.url()));
+    let job = || {
+        let slowly = |note| {
+            std::thread::sleep(std::time::Duration::from_micros(200));
+            note
+        };
+        let job = stream!({
+            table_source(db.changes::<Note>("notes"))
+                .map(slowly)
+                .materialize(&view, id);
+        });
+        job.batch_size(16).checkpoint_dir(state.path())
+    };
+    catch_up(job(), &state);
+    server.run("DELETE FROM notes; INSERT INTO notes SELECT generate_series(1, 4000)");
+    for rows_before in [1, 0] {
+        std::thread::scope(|scope| {
+            let running = job().spawn_scoped(scope).unwrap();
+            eventually(|| running.status().report.records_out > 100, true);
+            stop(running);
+        });
+        assert_eq!(view.snapshot().len(), rows_before);
+    }
+    catch_up(job(), &state);
+    assert!(view.snapshot().into_keys().eq(1..=4000));
+}

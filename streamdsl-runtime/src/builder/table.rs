@@ -306,13 +306,7 @@ impl<'a, R: 'static, M: TimeMarker, P: Plan<'a, Change<R>>> Table<'a, R, M, P> {
         self.0.graph.before_view();
         let key = Arc::new(key);
         let of_row = key.clone();
-        let writer = ViewWriter {
-            view: view.clone(),
-            key: move |row: &R| of_row(row),
-            groups_expire,
-            restored: None,
-            pending: Vec::new(),
-        };
+        let writer = ViewWriter::new(view.clone(), move |row: &R| of_row(row), groups_expire);
         let upserts = self.keyed_upserts(Site::here("to_upsert_stream"), key);
         upserts.write(Site::here("materialize"), (Rows, writer));
     }

@@ -113,6 +113,11 @@ impl Section {
         })
     }
 
+    /// Whether it has no value, as for a sink that is to start anew together with its table.
+    pub fn is_empty(&self) -> bool {
+        self.bytes().is_empty()
+    }
+
     /// The value of a section that has one.
     pub fn only<T: DeserializeOwned>(&self) -> Result<T> {
         self.decoder().value()

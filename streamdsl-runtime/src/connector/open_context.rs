@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use super::{Boundedness, Deliveries, Share, UsedFile};
+use super::{Boundedness, Deliveries, Share, Transactions, UsedFile};
 use crate::base::{Error, Result};
 
 /// The job that a source or a sink is about to take part in. One context goes to all of them in turn,
@@ -26,6 +26,8 @@ pub struct OpenContext {
     pub has_checkpoints: bool,
     /// Whether the job has a keyed operator or a junction.
     pub has_state: bool,
+    /// For a sink: the sources' transactions at the place where the job starts.
+    pub(crate) transactions: Transactions,
     /// How a source can learn, without checkpoints, that its records have left the job.
     pub deliveries: Arc<Deliveries>,
     /// The files that are open so far, which no sink may overwrite.

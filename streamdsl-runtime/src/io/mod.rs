@@ -7,7 +7,7 @@
 // `source`, `sink` and `transactional` have the traits that users implement, and adapt them to the traits
 // in `connector`. `pull` is that adapter for a `Source`.
 //
-// `channel` and `memory` hand rows to the program that runs the job, and `async_ends` does so for async code.
+// `channel`, `memory` and `view` hand rows to the program that runs the job, and `async_ends` does so for async code.
 
 #[cfg(feature = "tokio")]
 mod async_ends;
@@ -28,6 +28,7 @@ mod sink;
 mod source;
 mod time_options;
 mod transactional;
+mod view;
 
 pub(crate) use file::FileWriter;
 pub use file::FormattedFile;
@@ -43,10 +44,11 @@ pub use lines::{Lines, lines};
 #[cfg(feature = "regex")]
 pub use logs::log_pattern;
 pub use logs::{Log, access_log, logfmt, syslog};
-pub(crate) use memory::{Collect, ForEach, ViewWriter};
+pub(crate) use memory::{Collect, ForEach};
 pub use sink::Sink;
 pub use source::{Replayable, Source, replayable};
 pub use transactional::TransactionalSink;
+pub(crate) use view::ViewWriter;
 
 #[cfg(feature = "avro")]
 pub use self::avro::{Avro, avro};

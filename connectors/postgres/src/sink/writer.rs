@@ -176,7 +176,8 @@ impl Writer<Lines> for TableWriter {
     }
 
     fn restore(&mut self, state: &Section, context: &RestoreContext<'_>) -> Result<()> {
-        self.restored = Some((state.only()?, context.may_repeat_rows()));
+        self.restored =
+            if state.is_empty() { None } else { Some((state.only()?, context.may_repeat_rows())) };
         Ok(())
     }
 

@@ -111,6 +111,7 @@ impl<'a> SharedJob<'a> {
             share: self.share,
             files: Vec::new(),
             deliveries: self.coordinator.deliveries.clone(),
+            transactions: Transactions::Absent,
             test_end: None,
             is_finished: false,
             stop_timeout: self.settings.stop_timeout.span.as_duration(),
@@ -150,7 +151,14 @@ impl<'a> SharedJob<'a> {
     /// Inputs first: a missing one must not cost the user an existing output file.
     pub(crate) fn open_all(&self, context: &mut OpenContext) -> Result<()> {
         self.open(context, |id| self.is_source(id))?;
+        context.transactions = self.transactions();
         self.open(context, |id| !self.is_source(id))
+    }
+
+    fn transactions(&self) -> Transactions {
+        let sources = self.coordinator.sources.iter();
+        let each = sources.map(|&source| self.built.stages[source].transactions());
+        each.fold(Transactions::Absent, Transactions::and)
     }
 
     pub(in crate::engine) fn open(
@@ -200,18 +208,13 @@ impl<'a> SharedJob<'a> {
             self.pacing
                 .idle_inputs(|source| admission.is_unfinished(source), is_idle)
         };
-        let transactions = || {
-            let sources = self.coordinator.sources.iter();
-            let each = sources.map(|&source| self.built.stages[source].transactions());
-            each.fold(Transactions::Absent, Transactions::and)
-        };
         let save = |snapshot: &Snapshot| self.save(snapshot, |id| self.is_source(id));
         self.coordinator.admit(
             &*self.settings.clock,
             |open| self.held(open),
             fetch,
             idle_inputs,
-            transactions,
+            || self.transactions(),
             save,
         )
     }

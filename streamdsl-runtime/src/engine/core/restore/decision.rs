@@ -90,7 +90,8 @@ impl Restorer<'_, '_> {
                 let family = families.iter().find(|family| family.shares(at));
                 self.decision(stored, &summary, family, is_trial)
             }));
-        for family in &families {
+        // Before the first record, no member has a row.
+        for family in families.iter().filter(|_| !summary.is_initial) {
             self.keep_in_step(family, &mut decisions, &summary)?;
         }
         Ok(decisions)

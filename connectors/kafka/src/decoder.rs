@@ -58,7 +58,7 @@ impl<F: ReadFormat> Decoder<KafkaChunk> for ValueDecoder<F> {
 /// Emits what `decode` makes of each message, and deals with the null and the bad ones as the source's
 /// settings say.
 #[inline(always)]
-fn decode_each<T>(
+pub(crate) fn decode_each<T>(
     chunk: &KafkaChunk,
     readers: &mut Option<ValueReaders>,
     log: &mut DecodeLog,

@@ -25,6 +25,7 @@
 // has checked those. A client's `service` thread collects its `events`, and renews its `oauth` token.
 //
 // `schemas` has the formats Avro, Protobuf and JSON for both, and gets their schemas from a `registry`.
+// `debezium` reads and writes tables as change events.
 
 #[cfg(not(unix))]
 compile_error!("streamdsl's `kafka` feature needs Linux or macOS; on Windows, build under WSL");
@@ -33,6 +34,8 @@ mod batch;
 mod budget;
 mod client;
 mod commits;
+#[cfg(feature = "json")]
+mod debezium;
 mod decoder;
 mod events;
 mod fetch;
@@ -75,6 +78,8 @@ mod transactions;
 mod writer;
 
 pub use batch::Message;
+#[cfg(feature = "json")]
+pub use debezium::{DebeziumSink, DebeziumSource};
 pub use oauth::OAuthToken;
 pub use registry::Registry;
 pub use schemas::{Schema, Subjects};

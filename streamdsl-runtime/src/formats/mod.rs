@@ -12,7 +12,17 @@ mod assembler;
 pub mod avro;
 pub(crate) mod bits;
 mod block;
+#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg_attr(
+    not(all(feature = "avro", feature = "json")),
+    allow(dead_code, reason = "each format uses a part of it")
+)]
+mod counted_time;
 pub(crate) mod csv;
+#[cfg(feature = "json")]
+pub mod debezium;
+#[cfg(any(feature = "avro", feature = "json"))]
+mod decimal_fit;
 mod encoded_rows;
 mod format;
 mod framing;
@@ -21,11 +31,19 @@ pub(crate) mod json;
 mod line_syntax;
 mod lines;
 pub mod logs;
+#[cfg(any(feature = "avro", feature = "json"))]
+mod misfit;
 mod multiline;
 mod names;
 mod not_text;
 mod packing;
 mod print;
+#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg_attr(
+    not(all(feature = "avro", feature = "json")),
+    allow(dead_code, reason = "each format uses a part of it")
+)]
+mod probe;
 mod rejects;
 mod sample;
 mod spellings;

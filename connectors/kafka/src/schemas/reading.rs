@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 use streamdsl_runtime::connector::Result;
 #[cfg(feature = "avro")]
 use streamdsl_runtime::formats::avro;
+#[cfg(feature = "json")]
+use streamdsl_runtime::formats::debezium::Encoded;
 use streamdsl_runtime::{BoxError, Error};
 
 use super::frame::{Frame, Part};
@@ -34,6 +36,11 @@ impl SourceSchemas {
             return false;
         }
         self.registry.is_some() && (part == Part::Value || self.has_framed_keys)
+    }
+
+    /// If there is a registry, it is asked for the schema of each key that has a frame.
+    pub(crate) fn fetch_schemas_of_keys(&mut self) {
+        self.has_framed_keys |= self.registry.is_some();
     }
 
     /// Connects to the registry, if there is one.
@@ -92,12 +99,17 @@ impl KafkaTopics {
     /// Each value is Avro, whose fields are matched with those of `T` by name. It needs a
     /// [`registry`](Self::registry) or an [`avro_schema`](Self::avro_schema).
     pub fn avro<T: DeserializeOwned>(
-        mut self,
+        self,
     ) -> KafkaSource<impl Fn(Message<'_>) -> Result<T, BoxError> + Send + Sync> {
+        self.expecting_avro().decode(|message| message.avro())
+    }
+
+    /// Has the source refused unless it can know its values' schemas.
+    pub(crate) fn expecting_avro(mut self) -> Self {
         if self.schemas.registry.is_none() && self.schemas.fixed[Part::Value as usize].is_none() {
             self.settings.accept::<()>(Err(needs_schema(Part::Value).into()));
         }
-        self.decode(|message| message.avro())
+        self
     }
 }
 
@@ -186,11 +198,21 @@ impl<'m> Message<'m> {
     #[cfg(feature = "avro")]
     #[inline(always)]
     fn read_avro<T: DeserializeOwned>(&self, part: Part) -> Result<T, BoxError> {
-        let times = &self.readers.times;
+        self.with_avro(part, |data, schema| schema.read(data, &self.readers.times))
+    }
+
+    /// Gives `decode` a part without its frame, and the schema that it was written with.
+    #[cfg(feature = "avro")]
+    #[inline(always)]
+    fn with_avro<T>(
+        &self,
+        part: Part,
+        decode: impl FnOnce(&'m [u8], &'m avro::Schema) -> Result<T, String>,
+    ) -> Result<T, BoxError> {
         self.read(part, |bytes, frame| match (frame, &self.options.fixed[part as usize]) {
-            (Some((frame, WriterSchema::Avro(schema))), _) => schema.read(frame.data(), times),
+            (Some((frame, WriterSchema::Avro(schema))), _) => decode(frame.data(), schema),
             (Some((_, other)), _) => Err(other.is_no(SchemaType::Avro)),
-            (None, Some(schema)) => schema.read(bytes, times),
+            (None, Some(schema)) => decode(bytes, schema),
             (None, None) => Err(needs_schema(part).into()),
         })
     }
@@ -226,16 +248,60 @@ impl<'m> Message<'m> {
     #[cfg(feature = "json")]
     #[inline(always)]
     fn read_json<T: DeserializeOwned>(&self, part: Part) -> Result<T, BoxError> {
-        self.read(part, |bytes, frame| {
-            let data = match frame {
-                None => bytes,
-                Some((frame, WriterSchema::Unparsed(SchemaType::Json))) => frame.data(),
-                Some((_, other)) => return Err(other.is_no(SchemaType::Json)),
-            };
+        self.with_json(part, |data| {
             let text = simdutf8::basic::from_utf8(data);
             let text = text.map_err(|_| format!("the {} is not UTF-8", part.name()))?;
             streamdsl_runtime::formats::read_json(text, &self.readers.times)
         })
+    }
+
+    /// Gives `decode` a part without its frame.
+    #[cfg(feature = "json")]
+    #[inline(always)]
+    fn with_json<T>(
+        &self,
+        part: Part,
+        decode: impl FnOnce(&'m [u8]) -> Result<T, String>,
+    ) -> Result<T, BoxError> {
+        self.read(part, |bytes, frame| match frame {
+            None => decode(bytes),
+            Some((frame, WriterSchema::Unparsed(SchemaType::Json))) => decode(frame.data()),
+            Some((_, other)) => Err(other.is_no(SchemaType::Json)),
+        })
+    }
+
+    /// Gives `decode` the value, as Avro or else as JSON.
+    #[cfg(feature = "json")]
+    #[inline(always)]
+    pub(crate) fn read_encoded<T>(
+        &self,
+        is_avro: bool,
+        decode: impl FnOnce(Encoded<'m>) -> Result<T, String>,
+    ) -> Result<T, BoxError> {
+        match is_avro {
+            #[cfg(feature = "avro")]
+            true => self.with_avro(Part::Value, |data, schema| decode(Encoded::Avro(data, schema))),
+            _ => self.with_json(Part::Value, |data| decode(Encoded::Json(data))),
+        }
+    }
+
+    /// The key, as Avro if it has such a schema, and otherwise as JSON.
+    #[cfg(feature = "json")]
+    #[inline]
+    pub(crate) fn encoded_key(&self) -> Option<Encoded<'m>> {
+        let (bytes, frame) = (self.key()?, Frame::of(Part::Key, self.batch, self.entry));
+        let frame = frame.filter(|_| self.options.is_framed(Part::Key));
+        let data = frame.as_ref().map_or(bytes, Frame::data);
+        #[cfg(feature = "avro")]
+        match (
+            frame.map(|frame| self.schemas.get(frame.id)),
+            &self.options.fixed[Part::Key as usize],
+        ) {
+            (Some(WriterSchema::Avro(schema)), _) => return Some(Encoded::Avro(data, schema)),
+            (_, Some(schema)) => return Some(Encoded::Avro(data, schema)),
+            _ => {}
+        }
+        Some(Encoded::Json(data))
     }
 
     /// Gives `decode` a part, with its frame and its schema if such parts are framed. Adds to an error
@@ -244,7 +310,7 @@ impl<'m> Message<'m> {
     fn read<T>(
         &self,
         part: Part,
-        decode: impl FnOnce(&'m [u8], Option<(Frame<'m>, &WriterSchema)>) -> Result<T, String>,
+        decode: impl FnOnce(&'m [u8], Option<(Frame<'m>, &'m WriterSchema)>) -> Result<T, String>,
     ) -> Result<T, BoxError> {
         let name = part.name();
         let bytes = part

@@ -146,6 +146,10 @@ impl SinkSchemas {
         self.parts[part as usize].insert(own).clone()
     }
 
+    pub(crate) fn has_registry(&self) -> bool {
+        self.registry.is_some()
+    }
+
     pub(crate) fn forget_key(&mut self) {
         self.parts[Part::Key as usize] = None;
     }

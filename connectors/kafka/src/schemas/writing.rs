@@ -88,6 +88,15 @@ impl KafkaTopic {
         self.values(encode)
     }
 
+    /// Sets the schemas of the values and of the keys, and gives what appends the frame of each.
+    pub(crate) fn avro_framers(
+        &mut self,
+        [value, key]: [String; 2],
+    ) -> [impl Fn(&mut Vec<u8>) + Send + Sync + use<>; 2] {
+        [(Part::Value, value), (Part::Key, key)]
+            .map(|(part, schema)| self.framer(part, SchemaType::Avro, Some(schema.into()), ""))
+    }
+
     fn derived<V: serde::Deserialize<'static>>(&mut self) -> Schema {
         let schema = match self.schemas.registry {
             Some(_) => streamdsl_runtime::io::avro_schema::<V>().map_err(|why| why.to_string()),

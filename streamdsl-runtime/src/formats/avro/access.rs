@@ -7,10 +7,10 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::input::Input;
-use super::misfit::{Misfit, Result};
 use super::read::Value;
 use super::schema::{Field, Kind, Record, TypeId};
 use crate::base::excerpt;
+use crate::formats::misfit::{Misfit, Result};
 use crate::formats::names::are_close;
 
 impl Record {

@@ -3,15 +3,15 @@
 use serde::{Serialize, ser};
 
 use super::input::read_long;
-use super::misfit::{Misfit, Result};
 use super::schema::{Field, Kind, Type};
 use super::write::{Output, Slot, write_bytes, write_long};
 use crate::base::excerpt;
+use crate::formats::misfit::{Misfit, Result};
 use crate::formats::names::are_close;
 
 /// The types of the items that a schema does not spell out.
-static BYTE: Type = Type { name: String::new(), kind: Kind::Unsigned(1) };
-static KEY: Type = Type { name: String::new(), kind: Kind::String };
+static BYTE: Type = Type::new(String::new(), Kind::Unsigned(1));
+static KEY: Type = Type::new(String::new(), Kind::String);
 
 /// A record whose fields may come in any order, and some not at all.
 pub(super) struct Fields<'o, 's> {

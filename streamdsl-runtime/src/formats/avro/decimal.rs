@@ -4,8 +4,8 @@ use std::fmt;
 
 use num_bigint::{BigInt, Sign};
 
-use super::misfit::{Misfit, Result};
 use crate::base::excerpt;
+use crate::formats::misfit::{Misfit, Result};
 
 /// The most digits of a value, and after its point. Converting a number takes the square of its length.
 const MOST_DIGITS: usize = 1000;
@@ -13,7 +13,7 @@ const MOST_DIGITS: usize = 1000;
 #[derive(Clone, Copy)]
 pub(super) struct Decimal {
     precision: usize,
-    scale: usize,
+    pub(super) scale: usize,
     /// The number of bytes, if it annotates a `fixed` type.
     pub(super) size: Option<usize>,
 }
@@ -90,22 +90,6 @@ impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "decimal({}, {})", self.precision, self.scale)
     }
-}
-
-/// Fails if `T` would round this number in silence. rust_decimal's type does, beyond 96 bits or 28 places.
-pub(super) fn check_exact<T>(text: &str) -> Result<()> {
-    if text.len() <= 28 || !std::any::type_name::<T>().starts_with("rust_decimal::") {
-        return Ok(());
-    }
-    let (whole, places) = text.split_once('.').unwrap_or((text, ""));
-    let places = places.trim_end_matches('0');
-    let digits = [whole.trim_start_matches('-'), places].concat().parse::<u128>();
-    if places.len() <= 28 && digits.is_ok_and(|digits| digits >> 96 == 0) {
-        return Ok(());
-    }
-    Err(Misfit::new(format_args!(
-        "{text} has more digits than a `Decimal` holds; read it as a `String` or a `BigDecimal`"
-    )))
 }
 
 fn too_long() -> Misfit {

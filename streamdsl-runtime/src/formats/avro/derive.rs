@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::misfit::{Misfit, Result};
-use super::probe::{Identity, Shape, Step, shape};
 use crate::base::Error;
+use crate::formats::misfit::{Misfit, Result};
+use crate::formats::probe::{Identity, Shape, Step, shape};
 
 /// The longest path into a type. Only one that contains itself with no struct between reaches it.
 const DEEPEST: usize = 64;
@@ -62,6 +62,8 @@ impl Deriver {
         Ok(match self.shape() {
             Shape::Primitive(name) => json!(name),
             Shape::Byte => json!("int"),
+            Shape::Span => json!("long"),
+            Shape::TimeOfDay => json!("string"),
             Shape::Timestamp => json!({"type": "long", "logicalType": "timestamp-millis"}),
             Shape::Uuid => json!({"type": "string", "logicalType": "uuid"}),
             Shape::Option => self.optional()?,
@@ -70,7 +72,7 @@ impl Deriver {
                 _ => json!({"type": "array", "items": self.at(Step::Inside, Self::here)?}),
             },
             Shape::Map => match self.at(Step::MapKey, Self::shape) {
-                Shape::Primitive("string") | Shape::Uuid | Shape::Enum(..) => {
+                Shape::Primitive("string") | Shape::TimeOfDay | Shape::Uuid | Shape::Enum(..) => {
                     json!({"type": "map", "values": self.at(Step::Inside, Self::here)?})
                 }
                 Shape::Unknown => return Err(Misfit::new("serde hides a flattened field's types")),
@@ -176,7 +178,7 @@ impl Deriver {
     }
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub(in crate::formats) fn check_name(name: &str) -> Result<()> {
     let is_valid = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_valid {

@@ -1,8 +1,8 @@
 //! Takes encoded bytes apart. No length or count is trusted beyond the bytes that are there.
 
-use super::misfit::{Misfit, Result};
 use super::schema::{Kind, Schema, Type, TypeId};
 use crate::base::short_utf8;
+use crate::formats::misfit::{Misfit, Result};
 use crate::time::TimeFormat;
 
 /// How many records, arrays and maps may lie within each other.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::decimal::Decimal;
 use super::schema::{Field, Kind, Record, Schema, Type, TypeId};
-use super::times::Time;
+use crate::formats::counted_time::Time;
 
 type Object = Map<String, Value>;
 
@@ -40,7 +40,7 @@ impl Parser {
     }
 
     fn add(&mut self, name: &str, kind: Kind) -> TypeId {
-        self.types.push(Type { name: name.into(), kind });
+        self.types.push(Type::new(name.into(), kind));
         self.types.len() - 1
     }
 
@@ -49,7 +49,17 @@ impl Parser {
         match json {
             Value::String(name) => self.by_name(name, namespace),
             Value::Array(branches) => self.union(branches, namespace),
-            Value::Object(object) => self.object(object, namespace),
+            Value::Object(object) => {
+                #[cfg(feature = "json")]
+                let known = self.types.len();
+                let id = self.object(object, namespace)?;
+                #[cfg(feature = "json")]
+                if let Some(own) = self.types.get_mut(id).filter(|_| id >= known) {
+                    own.connect_type =
+                        super::to_tape::connect_type(object, &own.name).or(own.connect_type);
+                }
+                Ok(id)
+            }
             _ => Err(format!("`{json}` is not a type")),
         }
     }

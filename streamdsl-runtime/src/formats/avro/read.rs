@@ -4,12 +4,12 @@ use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{self, IntoDeserializer, Visitor};
 
 use super::access::{Branch, Fields, Items};
-use super::decimal;
 use super::input::Input;
-use super::misfit::{Misfit, Result};
-use super::probe::is_uuid;
 use super::schema::{Kind, Type};
-use super::times::Time;
+use crate::formats::counted_time::Time;
+use crate::formats::decimal_fit::check_exact;
+use crate::formats::misfit::{Misfit, Result};
+use crate::formats::probe::is_uuid;
 use crate::time::Timestamp;
 
 /// The value that comes next in `input`.
@@ -140,7 +140,7 @@ impl<'de> Value<'_, 'de> {
             Kind::Time(time) => visit_logical(time.to_text(input.long()?)?, value.of, visitor),
             Kind::Decimal(decimal) => {
                 let text = decimal.read(input.bytes(decimal.size)?)?;
-                decimal::check_exact::<V::Value>(&text)?;
+                check_exact::<V::Value>(&text)?;
                 visit_logical(text, value.of, visitor)
             }
             Kind::Uuid => visitor.visit_string(uuid::Uuid::from_bytes(input.array()?).to_string()),

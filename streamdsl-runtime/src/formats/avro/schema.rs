@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::decimal::Decimal;
 use super::input::Input;
 use super::read::Value;
-use super::times::Time;
 use super::write::{Output, Slot};
+use crate::formats::counted_time::Time;
 use crate::time::TimeFormat;
 
 /// An Avro schema. Its types refer to each other by index, since a record may contain itself.
@@ -29,6 +29,9 @@ pub(super) struct Type {
     /// The full name of a named type. Any other has that of its kind, such as `long` or `array`.
     pub(super) name: String,
     pub(super) kind: Kind,
+    /// What Kafka Connect has noted of it. Only Debezium's events are read by that.
+    #[cfg(feature = "json")]
+    pub(super) connect_type: Option<crate::formats::debezium::DebeziumType>,
 }
 
 pub(super) enum Kind {
@@ -179,6 +182,15 @@ impl Schema {
 }
 
 impl Type {
+    pub(super) const fn new(name: String, kind: Kind) -> Self {
+        Self {
+            name,
+            kind,
+            #[cfg(feature = "json")]
+            connect_type: None,
+        }
+    }
+
     /// The name without its namespace.
     pub(super) fn short_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()

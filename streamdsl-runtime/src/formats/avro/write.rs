@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde::ser::Serializer;
 
 use super::compound::{Entries, Fields, Sequence};
-use super::misfit::{Misfit, Result};
 use super::schema::{Kind, Schema, Type};
-use super::times::Time;
 use crate::base::excerpt;
+use crate::formats::counted_time::Time;
+use crate::formats::misfit::{Misfit, Result};
 use crate::time::{Spelled, TimeFormat, Timestamp};
 
 pub(super) struct Output<'s> {
@@ -20,7 +20,7 @@ pub(super) struct Output<'s> {
 
 /// Appends a number as [`read_long`](super::input::read_long) reads it.
 #[inline]
-pub(super) fn write_long(number: i64, bytes: &mut Vec<u8>) {
+pub(in crate::formats) fn write_long(number: i64, bytes: &mut Vec<u8>) {
     let mut bits = ((number << 1) ^ (number >> 63)).cast_unsigned();
     while bits >= 0x80 {
         bytes.push(bits as u8 | 0x80);
@@ -31,7 +31,11 @@ pub(super) fn write_long(number: i64, bytes: &mut Vec<u8>) {
 
 /// Appends `value` with its length, or if its type has a `size`, checks that.
 #[inline]
-pub(super) fn write_bytes(value: &[u8], size: Option<usize>, bytes: &mut Vec<u8>) -> Result<()> {
+pub(in crate::formats) fn write_bytes(
+    value: &[u8],
+    size: Option<usize>,
+    bytes: &mut Vec<u8>,
+) -> Result<()> {
     match size {
         None => write_long(value.len() as i64, bytes),
         Some(size) if size == value.len() => {}

@@ -1,18 +1,16 @@
 //! JSON as a format: one value to a message or to a line, or the records of a document.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use memchr::memchr;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::document::{Layout, RecordLines};
+use super::document::Layout;
 use super::fast::FastReader;
 use super::write::write;
 use super::{JsonError, hints, read};
 use crate::base::{Error, ErrorKind, Result};
-use crate::formats::framing::Relining;
 use crate::formats::{
     Format, Framing, NOT_UTF8, PAD, ReadFormat, Rejects, SourceBlock, WriteFormat, stray_start,
 };
@@ -84,9 +82,7 @@ impl<T: DeserializeOwned + 'static> ReadFormat for JsonFormat<T> {
 
     fn framing(&self) -> Framing {
         let Some((layout, title_lines)) = self.document.clone() else { return Framing::LINES };
-        let relining: Relining =
-            Arc::new(move |text| Box::new(RecordLines::new(text, layout.clone(), title_lines)));
-        Framing { relining: Some(relining), ..Framing::LINES }
+        layout.framing(title_lines)
     }
 
     fn dialect(&self) -> String {

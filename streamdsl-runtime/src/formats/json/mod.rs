@@ -28,6 +28,7 @@ mod write;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::document::Layout;
+pub(super) use self::fast::scan;
 pub use self::format::{JsonFormat, read_json};
 use self::keys::RecordWatch;
 use self::watch::Watched;

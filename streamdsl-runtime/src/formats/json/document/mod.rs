@@ -7,10 +7,13 @@ mod extent;
 mod outline;
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
 use self::outline::Outline;
+use crate::formats::Framing;
+use crate::formats::framing::Relining;
 
 const READ_SIZE: usize = 1 << 16;
 
@@ -24,6 +27,13 @@ pub(crate) enum Layout {
 }
 
 impl Layout {
+    /// That of a file which has so many lines before its JSON.
+    pub(crate) fn framing(self, title_lines: u64) -> Framing {
+        let relining: Relining =
+            Arc::new(move |text| Box::new(RecordLines::new(text, self.clone(), title_lines)));
+        Framing { relining: Some(relining), ..Framing::LINES }
+    }
+
     /// `path` has keys with dots between them, or is a JSON Pointer.
     pub(crate) fn array_at(path: &str) -> Self {
         let unescaped = |key: &str| key.replace("~1", "/").replace("~0", "~");

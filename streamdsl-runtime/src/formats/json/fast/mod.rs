@@ -26,7 +26,7 @@ mod key;
 mod layout;
 mod number;
 mod parser;
-mod scan;
+pub(in crate::formats) mod scan;
 #[cfg(test)]
 mod tests;
 

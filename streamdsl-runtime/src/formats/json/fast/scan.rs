@@ -10,9 +10,9 @@ use wide::i8x32;
 use super::number;
 
 /// Values that are nested more deeply are left to the general reader, whose limit is higher.
-pub(super) const MAX_DEPTH: u32 = 64;
+pub(in crate::formats) const MAX_DEPTH: u32 = 64;
 
-pub(super) const WINDOW: usize = 32;
+pub(in crate::formats) const WINDOW: usize = 32;
 
 /// The `WINDOW` bytes from `at`. The text must be shorter than 4 GiB.
 #[inline(always)]
@@ -29,7 +29,7 @@ fn is_space(byte: u8) -> bool {
 
 /// The next byte that is not a space, and its offset. At the end of the text the byte is 0.
 #[inline(always)]
-pub(super) fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
+pub(in crate::formats) fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
     while let Some(&found) = bytes.get(at) {
         if !is_space(found) {
             return (found, at);
@@ -41,7 +41,7 @@ pub(super) fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
 
 /// The offset after the next token, which must be `expected`.
 #[inline(always)]
-pub(super) fn after(expected: u8, bytes: &[u8], mut at: usize) -> Option<usize> {
+pub(in crate::formats) fn after(expected: u8, bytes: &[u8], mut at: usize) -> Option<usize> {
     while *bytes.get(at)? != expected {
         if !is_space(bytes[at]) {
             return None;
@@ -53,7 +53,7 @@ pub(super) fn after(expected: u8, bytes: &[u8], mut at: usize) -> Option<usize> 
 
 /// The next quote, backslash or control character, and its offset.
 #[inline(always)]
-pub(super) fn string_stop(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
+pub(in crate::formats) fn string_stop(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     loop {
         let window = window(bytes, at)?;
         let all: i8x32 = cast(*window);
@@ -113,7 +113,7 @@ fn escape(bytes: &[u8], at: usize) -> Option<(u16, usize)> {
 
 /// Copies a string to `out` without its escapes, from the offset after its opening quote.
 #[inline(never)]
-pub(super) fn unescape(text: &str, mut at: usize, out: &mut String) -> Option<usize> {
+pub(in crate::formats) fn unescape(text: &str, mut at: usize, out: &mut String) -> Option<usize> {
     let bytes = text.as_bytes();
     out.clear();
     loop {
@@ -146,7 +146,7 @@ pub(super) fn literal_len(window: &[u8; WINDOW]) -> Option<usize> {
 
 /// Skips any value. `depth` is the number of enclosing values that are being skipped too.
 #[inline(always)]
-pub(super) fn skip_value(bytes: &[u8], mut at: usize, depth: u32) -> Option<usize> {
+pub(in crate::formats) fn skip_value(bytes: &[u8], mut at: usize, depth: u32) -> Option<usize> {
     loop {
         let window = window(bytes, at)?;
         let first = window[0];

@@ -9,8 +9,9 @@ use std::fmt;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Visitor};
 
-use crate::formats::sample::SampleMaker;
-use crate::time::Timestamp;
+use super::counted_time::Time;
+use super::sample::SampleMaker;
+use crate::time::{Span, TimeOfDay, Timestamp};
 
 /// One step into a type.
 #[derive(Clone, Copy)]
@@ -32,6 +33,8 @@ pub(super) enum Shape {
     Primitive(&'static str),
     Byte,
     Timestamp,
+    TimeOfDay,
+    Span,
     Uuid,
     Option,
     Sequence,
@@ -62,7 +65,7 @@ impl Identity {
 
 /// A `Uuid` asks for text, as a `String` does, so only its name tells it apart.
 pub(super) fn is_uuid<T>() -> bool {
-    type_name::<T>() == type_name::<uuid::Uuid>()
+    type_name::<T>() == "uuid::Uuid"
 }
 
 /// The made-up texts, which are tried in turn. They suit decimals, UUIDs, times, dates and addresses.
@@ -164,7 +167,11 @@ impl de::Deserializer<'static> for Probe<'_> {
     }
 
     fn deserialize_str<V: Visitor<'static>>(self, _visitor: V) -> Result<V::Value> {
-        Err(if is_uuid::<V::Value>() { Shape::Uuid } else { Shape::Primitive("string") })
+        Err(match typeid::of::<V::Value>() == typeid::of::<TimeOfDay>() {
+            true => Shape::TimeOfDay,
+            false if is_uuid::<V::Value>() => Shape::Uuid,
+            false => Shape::Primitive("string"),
+        })
     }
 
     fn deserialize_option<V: Visitor<'static>>(self, visitor: V) -> Result<V::Value> {
@@ -182,6 +189,7 @@ impl de::Deserializer<'static> for Probe<'_> {
     ) -> Result<V::Value> {
         match name {
             Timestamp::NEWTYPE => Err(Shape::Timestamp),
+            Time::SPAN if typeid::of::<V::Value>() == typeid::of::<Span>() => Err(Shape::Span),
             _ => visitor.visit_newtype_struct(self),
         }
     }

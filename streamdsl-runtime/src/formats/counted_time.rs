@@ -1,9 +1,11 @@
-//! The logical types for times, which are all counts: to and from a `Timestamp`, a `Span` and ISO text.
+//! The logical types for times of Avro and of Debezium, which are all counts: to and from a `Timestamp`, a `Span`
+//! and ISO text.
 
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
 use super::misfit::{Misfit, Result};
 use crate::base::excerpt;
@@ -17,14 +19,14 @@ const DAY: i64 = 86_400_000 * MILLI;
 
 const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Time {
     meaning: Meaning,
     /// The nanoseconds that a count of one stands for.
     unit: i64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Meaning {
     /// The time since 1970 began in UTC.
     Instant,
@@ -36,7 +38,7 @@ enum Meaning {
     OfDay,
 }
 
-/// Each logical type, with the type that it annotates.
+/// Each of Avro's logical types, with the type that it annotates.
 const TYPES: [(&str, &str, Meaning, i64); 9] = [
     ("timestamp-millis", "long", Meaning::Instant, MILLI),
     ("timestamp-micros", "long", Meaning::Instant, MICRO),
@@ -53,6 +55,21 @@ impl Time {
     /// The name of the newtype that a `Span` is to serde. It holds milliseconds.
     pub(super) const SPAN: &str = "Span";
 
+    pub(super) const DATE: Self = Self { meaning: Meaning::Date, unit: DAY };
+
+    /// The milliseconds of a `Timestamp`.
+    pub(super) const INSTANT: Self = Self { meaning: Meaning::Instant, unit: MILLI };
+
+    /// A local time, whose count has so many digits for a fraction of a second.
+    pub(super) const fn local(places: u32) -> Self {
+        Self { meaning: Meaning::Local, unit: 10_i64.pow(9 - places) }
+    }
+
+    /// Like [`local`](Self::local), for the time since midnight.
+    pub(super) const fn of_day(places: u32) -> Self {
+        Self { meaning: Meaning::OfDay, ..Self::local(places) }
+    }
+
     pub(super) fn of(base: &str, logical: &str) -> Option<Self> {
         let known = TYPES.into_iter().find(|known| (known.0, known.1) == (logical, base));
         known.map(|(_, _, meaning, unit)| Self { meaning, unit })
@@ -62,7 +79,8 @@ impl Time {
         let known = TYPES
             .into_iter()
             .find(|&(_, _, meaning, unit)| self == Self { meaning, unit });
-        known.expect("a time is made from the table").0
+        // Debezium has this one more.
+        known.map_or("time-nanos", |known| known.0)
     }
 
     /// Whether its count has 32 bits.

@@ -5,6 +5,7 @@
 //! `STREAMDSL_TEST_KAFKA_PROPERTIES` names a file of the properties that its clients need.
 
 mod cluster;
+mod debezium;
 mod failures;
 #[cfg(feature = "cluster")]
 #[path = "../cluster/hosts.rs"]

@@ -7,7 +7,7 @@ use crate::base::{Data, Site};
 use crate::checkpoint::subject;
 use crate::dataflow::{Consumer, FlatMap};
 use crate::formats::debezium::{
-    AsEdits, AsEvents, Completing, DebeziumEvent, Edits, EventSource, EventWriter,
+    AsEdits, AsEvents, Completing, DebeziumEvent, Edits, EventReader, EventSource, EventWriter,
 };
 #[cfg(feature = "avro")]
 use crate::io::DebeziumAvro;
@@ -23,7 +23,7 @@ impl<'a> Pipeline<'a> {
         &self,
         events: impl EventSource + 'a,
     ) -> Table<'a, R> {
-        let (options, times) = events.settings();
+        let EventReader { options, times } = events.reader();
         let Some(key) = options.key.as_ref().map(|columns| columns.join(", ")) else {
             let events = self.source(events.read_as::<AsEvents<R, false>>());
             let source = events.graph.unnamed_source();
@@ -32,7 +32,7 @@ impl<'a> Pipeline<'a> {
             table.0.plan.pass_ids_to(source);
             return table;
         };
-        let form = Completing::new(times.clone());
+        let form = Completing::new(times.clone(), events.skips_bad_records());
         let edits = self.source(events.read_as::<AsEdits<R>>());
         edits.graph.note_fact(subject::KEY, &key);
         edits

@@ -86,7 +86,7 @@ impl de::Error for Misfit {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::new("the schema has no such field; make it an `Option`, or add `#[serde(default)]`")
+        Self::new("there is no such field; make it an `Option`, or add `#[serde(default)]`")
             .in_field(name)
     }
 }

@@ -5,9 +5,7 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 use streamdsl_runtime::Data;
 use streamdsl_runtime::builder::{IntoTable, Pipeline, Table};
-use streamdsl_runtime::connector::{
-    DecodeLog, Decoder, IntoSource, Result, TimeFormat, opaque_debug,
-};
+use streamdsl_runtime::connector::{DecodeLog, Decoder, IntoSource, Result, opaque_debug};
 use streamdsl_runtime::formats::debezium::{
     AsEvents, DebeziumEvent, Decoded, EventReader, EventSource, Mode, Options, Scratch, SourceParts,
 };
@@ -82,8 +80,12 @@ impl<R: DeserializeOwned + 'static> IntoSource for DebeziumSource<R> {
 }
 
 impl<R> EventSource for DebeziumSource<R> {
-    fn settings(&self) -> (&Options, &TimeFormat) {
-        (&self.debezium, &self.topics.settings.times)
+    fn reader(&self) -> EventReader<'_> {
+        EventReader { options: &self.debezium, times: &self.topics.settings.times }
+    }
+
+    fn skips_bad_records(&self) -> bool {
+        self.topics.skips_bad_records
     }
 
     fn read_as<M: Mode>(self) -> impl IntoSource<Item = M::Item> {

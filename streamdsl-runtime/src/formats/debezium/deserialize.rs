@@ -152,8 +152,19 @@ impl<'t> Column<'t> {
             (Value::Integer(count), Meaning::Count(time)) => {
                 time.to_timestamp(count, self.context.times)?
             }
-            (Value::Text(text), Meaning::IsoText) => {
-                let time = TimeFormat::default().read(self.cell.tape.str(text));
+            (Value::Digits(_) | Value::Float(_) | Value::Double(_), Meaning::Count(_)) => {
+                return Err(self.cell.is_not("a whole count"));
+            }
+            (Value::Text(text), meaning) => {
+                let text = match self.cell.tape.str(text) {
+                    // An `IsoDate`, such as `2024-05-01Z`.
+                    text if text.len() == 11 && text.ends_with('Z') && text.contains('-') => {
+                        &text[..10]
+                    }
+                    text if meaning == Meaning::IsoText => text,
+                    _ => return Ok(None),
+                };
+                let time = TimeFormat::default().read(text);
                 time.map_err(|_| self.cell.is_not("a time in ISO 8601"))?
             }
             _ => return Ok(None),
@@ -202,9 +213,9 @@ impl<'t> de::Deserializer<'t> for Column<'t> {
     asks_for!(integer: deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64());
     asks_for!(integer: deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64());
     asks_for!(integer: deserialize_i128() deserialize_u128());
-    asks_for!(text: deserialize_char() deserialize_str() deserialize_string());
+    asks_for!(text: deserialize_char() deserialize_str() deserialize_string() deserialize_identifier());
     asks_for!(any: deserialize_any() deserialize_unit() deserialize_unit_struct(&'static str));
-    asks_for!(any: deserialize_map() deserialize_identifier());
+    asks_for!(any: deserialize_map());
     asks_for!(deserialize_bytes: deserialize_byte_buf());
     asks_for!(deserialize_seq: deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize));
 

@@ -46,6 +46,7 @@ impl<M: Mode> ReadFormat for EventLines<M> {
             b"{" => {
                 Err("the line has no whole event; if events span lines, add `.indented()`".into())
             }
+            [b'[', ..] => Err("the events must follow each other, and not be in an array".into()),
             line => reader.read::<M>(Encoded::Json(line), None, scratch),
         }
     }
@@ -61,7 +62,8 @@ impl<M: Mode> ReadFormat for EventLines<M> {
 
 impl Format for EventWriter {
     fn name(&self) -> &'static str {
-        NAME
+        // A restored sink must not go on in the other form.
+        if self.envelopes.is_some() { "enveloped debezium_json" } else { NAME }
     }
 }
 

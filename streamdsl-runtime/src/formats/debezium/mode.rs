@@ -7,11 +7,11 @@ use serde::de::DeserializeOwned;
 use super::read::Event;
 use super::stored::Stored;
 use super::tape::{Cell, Value};
-use super::{DebeziumEvent, DebeziumOp, Options};
+use super::{DebeziumEvent, DebeziumOp, EventReader};
 use crate::base::Text;
 use crate::connector::{Decoder, IntoSource, SplitReader};
 use crate::operators::table::Edit;
-use crate::time::{TimeFormat, Timestamp};
+use crate::time::Timestamp;
 
 /// One kind of record that events can be read as.
 pub trait Mode: 'static {
@@ -33,7 +33,10 @@ pub trait Mode: 'static {
 /// The settings of a transport of events, which can be read in any [`Mode`].
 pub trait EventSource {
     /// What the user has said of the events and of their times.
-    fn settings(&self) -> (&Options, &TimeFormat);
+    fn reader(&self) -> EventReader<'_>;
+
+    /// Whether the job goes on after an event that is bad.
+    fn skips_bad_records(&self) -> bool;
 
     /// The source of that mode's records.
     fn read_as<M: Mode>(self) -> impl IntoSource<Item = M::Item>;

@@ -84,6 +84,8 @@ impl JsonParser {
 #[cold]
 fn check_syntax(text: &str) -> Result<(), String> {
     serde_json::from_str(text).map(|IgnoredAny| ()).map_err(|why| {
+        // The line that the transport names is another.
+        let why = why.to_string().replace(" at line 1 column ", " at byte ");
         stray_start(text.as_bytes()).unwrap_or_else(|| format!("the text is not JSON: {why}"))
     })
 }

@@ -291,7 +291,7 @@ struct Parts {
 fn give_meaning(tape: &mut Tape, at: usize, meaning: Meaning) {
     match tape.nodes[at].value {
         Value::List => tape.each_within(at, |tape, item| give_meaning(tape, item, meaning)),
-        _ => tape.nodes[at].meaning = meaning,
+        _ => tape.set_meaning(at, meaning),
     }
 }
 

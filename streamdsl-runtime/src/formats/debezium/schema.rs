@@ -186,10 +186,11 @@ impl Type {
 
     /// Gives the value at `at`, and all within it, the meanings that this type has for them.
     pub(super) fn explain(&self, tape: &mut Tape, at: usize) {
-        tape.nodes[at].meaning = match self.kind {
+        let meaning = match self.kind {
             Kind::Logical(logical) => logical.meaning(),
             _ => Meaning::Plain,
         };
+        tape.set_meaning(at, meaning);
         let mut place = 0;
         tape.each_within(at, |tape, inner| {
             if let Some(of) = self.within(tape.str(tape.nodes[inner].name), place) {

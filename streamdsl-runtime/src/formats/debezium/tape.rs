@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::types::Meaning;
 use crate::base::excerpt;
 use crate::formats::misfit::{Misfit, Result};
+use crate::formats::spellings::{self, Point};
 
 /// Values in the order in which they were written. A struct or a list is followed by its contents.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +110,19 @@ impl Tape {
                 Cell { tape: self, at, node: Node { name: node.name, ..self.nodes[at] } }
             }
             _ => Cell { tape: self, at, node },
+        }
+    }
+
+    /// Says what the value at `at` stands for. A count that another program has written as `3.0` or `"3"` becomes
+    /// an integer.
+    #[inline]
+    pub(super) fn set_meaning(&mut self, at: usize, meaning: Meaning) {
+        self.nodes[at].meaning = meaning;
+        if let (Meaning::Count(_), Value::Digits(text) | Value::Text(text)) =
+            (meaning, self.nodes[at].value)
+            && let Ok(count) = spellings::whole(self.str(text), Point::Decimal)
+        {
+            self.nodes[at].value = Value::Integer(count);
         }
     }
 

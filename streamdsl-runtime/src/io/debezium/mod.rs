@@ -58,8 +58,15 @@ macro_rules! event_source {
         }
 
         impl<R> crate::formats::debezium::EventSource for $file<R> {
-            fn settings(&self) -> (&Options, &crate::time::TimeFormat) {
-                (&self.debezium, &self.options.times)
+            fn reader(&self) -> crate::formats::debezium::EventReader<'_> {
+                crate::formats::debezium::EventReader {
+                    options: &self.debezium,
+                    times: &self.options.times,
+                }
+            }
+
+            fn skips_bad_records(&self) -> bool {
+                self.options.skips_bad_records
             }
 
             fn read_as<M: Mode>(self) -> impl crate::connector::IntoSource<Item = M::Item> {

@@ -65,7 +65,11 @@ macro_rules! debezium_options {
     (column) => {
         /// The column has this type. A source needs that for decimals and times if the events have no schema,
         /// and a sink writes the column so.
-        pub fn column(mut self, name: impl Into<String>, of: $crate::io::DebeziumType) -> Self {
+        pub fn column(
+            mut self,
+            name: impl Into<String>,
+            of: $crate::formats::debezium::DebeziumType,
+        ) -> Self {
             self.debezium.columns.push((name.into(), of));
             self
         }

@@ -163,6 +163,8 @@ pub mod prelude {
     };
     #[cfg(feature = "avro")]
     pub use crate::io::avro;
+    #[cfg(all(feature = "avro", feature = "json"))]
+    pub use crate::io::debezium_avro;
     #[cfg(feature = "glob")]
     pub use crate::io::glob;
     #[cfg(feature = "kafka")]
@@ -171,9 +173,9 @@ pub mod prelude {
     pub use crate::io::log_pattern;
     #[cfg(feature = "postgres")]
     pub use crate::io::postgres::postgres;
-    pub use crate::io::{access_log, csv, lines, logfmt, replayable, syslog, tsv};
     #[cfg(feature = "json")]
-    pub use crate::io::{json, jsonl};
+    pub use crate::io::{DebeziumType, debezium_json, json, jsonl};
+    pub use crate::io::{access_log, csv, lines, logfmt, replayable, syslog, tsv};
     pub use crate::over::{all_rows, all_time, last_rows, last_span};
     pub use crate::pattern::Pattern;
     pub use crate::process::{Context, ListState, MapState, ProcessFunction, TimeToLive};
@@ -331,6 +333,9 @@ mod manual {
     #[cfg(feature = "avro")]
     #[doc = include_str!("../../docs/avro.md")]
     mod avro {}
+    #[cfg(all(feature = "avro", feature = "json", feature = "kafka"))]
+    #[doc = include_str!("../../docs/debezium.md")]
+    mod debezium {}
     #[cfg(all(feature = "cli", feature = "json"))]
     #[doc = include_str!("../../docs/tutorial.md")]
     mod tutorial {}

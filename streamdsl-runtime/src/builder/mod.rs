@@ -18,6 +18,8 @@ mod call_rule;
 #[cfg(feature = "tokio")]
 mod calls;
 mod changelogs;
+#[cfg(feature = "json")]
+mod debezium;
 mod facts;
 mod filters;
 mod firings;

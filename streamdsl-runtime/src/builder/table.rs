@@ -30,7 +30,7 @@ impl<R: Clone, M> Clone for Table<'_, R, M> {
 }
 
 /// Adds a [`Net`] to a chain, with the [`Shaping`] `S`.
-struct Netting<S>(S);
+pub(super) struct Netting<S>(pub(super) S);
 
 impl<R: Data + PartialEq, S: Shaping<R>> Fuse<Change<R>> for Netting<S> {
     type Out = Change<R>;

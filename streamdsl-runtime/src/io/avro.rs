@@ -35,41 +35,56 @@ opaque_debug!(Avro<T, S>);
 /// it replaces the file, and [derives](avro_schema) the schema from `T` unless it is given one. The
 /// manual's `docs/avro.md` says how the types correspond.
 pub fn avro<T>(location: impl Into<Location>) -> Avro<T> {
-    let mut options = FileOptions::new(location.into());
-    options.set_max_record("max_block_size", 64 << 20);
+    let options = container_defaults(location.into());
     Avro { options, codec: AvroCodec::default(), schema: (), rows: PhantomData }
 }
 
+pub(super) fn container_defaults(location: Location) -> FileOptions {
+    let mut options = FileOptions::new(location);
+    options.set_max_record("max_block_size", 64 << 20);
+    options
+}
+
+/// Defines the methods of a container file, on a type with the fields `options` and `codec`.
+macro_rules! container_options {
+    () => {
+        /// For a source: a record that does not fit the row type is counted in the [`Report`](crate::Report), and the
+        /// job goes on. A damaged block still stops it. To keep such records, use
+        /// [`with_bad_records`](crate::builder::Stream::with_bad_records).
+        pub fn skip_bad_records(mut self) -> Self {
+            self.options.for_source = Some("skip_bad_records");
+            self.options.skips_bad_records = true;
+            self
+        }
+
+        /// For a source: a block that is longer, before or after decompression, stops the job. The default
+        /// is 64 MiB, and the most is 1 GiB.
+        pub fn max_block_size(mut self, bytes: usize) -> Self {
+            self.options.for_source = Some("max_block_size");
+            self.options.set_max_record("max_block_size", bytes);
+            self
+        }
+
+        /// For a glob: reads the files in the order in which they were last written, and not in that of their
+        /// names.
+        pub fn oldest_first(mut self) -> Self {
+            self.options.set_oldest_first();
+            self
+        }
+
+        /// For a sink: how its blocks are compressed. The default is Snappy.
+        pub fn codec(mut self, codec: crate::io::AvroCodec) -> Self {
+            self.options.for_sink = Some("codec");
+            Self { codec, ..self }
+        }
+    };
+}
+
+#[cfg(feature = "json")]
+pub(super) use container_options;
+
 impl<T, S> Avro<T, S> {
-    /// For a source: a record that does not fit `T` is counted in the [`Report`](crate::Report), and the
-    /// job goes on. A damaged block still stops it. To keep such records, use
-    /// [`with_bad_records`](crate::builder::Stream::with_bad_records).
-    pub fn skip_bad_records(mut self) -> Self {
-        self.options.for_source = Some("skip_bad_records");
-        self.options.skips_bad_records = true;
-        self
-    }
-
-    /// For a source: a block that is longer, before or after decompression, stops the job. The default
-    /// is 64 MiB, and the most is 1 GiB.
-    pub fn max_block_size(mut self, bytes: usize) -> Self {
-        self.options.for_source = Some("max_block_size");
-        self.options.set_max_record("max_block_size", bytes);
-        self
-    }
-
-    /// For a glob: reads the files in the order in which they were last written, and not in that of their
-    /// names.
-    pub fn oldest_first(mut self) -> Self {
-        self.options.set_oldest_first();
-        self
-    }
-
-    /// For a sink: how its blocks are compressed. The default is Snappy.
-    pub fn codec(mut self, codec: AvroCodec) -> Self {
-        self.options.for_sink = Some("codec");
-        Self { codec, ..self }
-    }
+    container_options!();
 
     /// For a sink: writes the rows in this schema, which is JSON, and not in a derived one.
     pub fn schema(self, schema: impl Into<String>) -> Avro<T, String> {

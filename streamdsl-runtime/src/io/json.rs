@@ -69,11 +69,7 @@ impl<T: DeserializeOwned + 'static> IntoSource for Json<T> {
 
     fn into_source_parts(self) -> (Self::Reader, Self::Decoder) {
         let Self { mut options, layout, skips_nulls, .. } = self;
-        // The transport sees a line for each record, so the format must skip the file's own lines.
-        let title_lines = std::mem::take(&mut options.reading.skip_lines);
-        if options.holding.footer_lines > 0 {
-            options.accept::<()>(Err("a JSON document has no footer; remove `skip_footer`".into()));
-        }
+        let title_lines = options.take_title_lines();
         let place = match &layout {
             Layout::Values => "the values at the top".into(),
             Layout::Array(path) => format!("the items of the array at {path:?}"),

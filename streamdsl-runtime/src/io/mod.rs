@@ -2,7 +2,7 @@
 //! describes them.
 
 // `avro`, `csv`, `jsonl` and `lines` are the builders of files. Each pairs a format from `formats` with the
-// transport in `file`, and the first three share `time_options`.
+// transport in `file`, and the first three share `time_options`. `debezium` has those of change events.
 //
 // `source`, `sink` and `transactional` have the traits that users implement, and adapt them to the traits
 // in `connector`. `pull` is that adapter for a `Source`.
@@ -15,6 +15,8 @@ mod async_ends;
 mod avro;
 mod channel;
 mod csv;
+#[cfg(feature = "json")]
+mod debezium;
 mod file;
 #[cfg(feature = "json")]
 mod json;
@@ -30,6 +32,10 @@ mod time_options;
 mod transactional;
 mod view;
 
+#[cfg(all(feature = "avro", feature = "json"))]
+pub use debezium::{DebeziumAvro, debezium_avro};
+#[cfg(feature = "json")]
+pub use debezium::{DebeziumJson, DebeziumMessages, debezium_json};
 pub(crate) use file::FileWriter;
 pub use file::FormattedFile;
 pub use file::Location;
@@ -56,6 +62,8 @@ pub use self::csv::{Csv, csv, tsv};
 pub use crate::connector::{IntoSink, IntoSource};
 #[cfg(feature = "avro")]
 pub use crate::formats::avro::{AvroCodec, avro_schema};
+#[cfg(feature = "json")]
+pub use crate::formats::debezium::{DebeziumEvent, DebeziumOp, DebeziumType};
 #[cfg(feature = "regex")]
 pub use crate::formats::logs::LogPattern;
 pub use crate::formats::logs::{AccessLog, Logfmt, Syslog};

@@ -54,7 +54,7 @@ pub struct Report {
     pub(crate) first_bad_file: usize,
     /// Times that their zone's clocks show twice, and that `earlier_if_ambiguous` has guessed.
     pub guessed_times: u64,
-    /// Kafka messages that were skipped because their value was null. They are not in `records_in`.
+    /// Kafka messages and Debezium's tombstones that were skipped because their value was null. They are not in `records_in`.
     pub null_values: u64,
     /// Records that found nothing in a lookup's table, whether or not they were routed on.
     pub misses: u64,

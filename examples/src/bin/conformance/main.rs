@@ -3,6 +3,7 @@
 mod case;
 mod changes;
 mod cumulate;
+mod debezium;
 mod distance;
 mod event;
 mod evictors;
@@ -83,6 +84,7 @@ fn program(name: &str) -> Result<Program> {
         "count_sliding" => windows::count_sliding,
         "count_tumbling" => windows::count_tumbling,
         "cumulate_sum" => cumulate::sum,
+        "debezium_json" => debezium::json,
         "distance" => distance::distance,
         "evict_count" => evictors::evict_count,
         "evict_delta" => evictors::evict_delta,

@@ -54,6 +54,8 @@ mod writer;
 
 #[cfg(feature = "avro")]
 pub(crate) use container::{ContainerDecoder, ContainerReader};
+#[cfg(all(feature = "avro", feature = "json"))]
+pub(crate) use container::{RawDecoder, RawFormat};
 pub(crate) use decoder::FileDecoder;
 pub use formatted::FormattedFile;
 pub use location::Location;

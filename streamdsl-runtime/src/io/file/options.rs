@@ -96,6 +96,16 @@ impl FileOptions {
         argument.map_err(|why| self.bad_argument.get_or_insert(why)).ok()
     }
 
+    /// For a JSON document. The transport sees a line for each record, so the format must skip the file's own
+    /// lines.
+    #[cfg(feature = "json")]
+    pub(crate) fn take_title_lines(&mut self) -> u64 {
+        if self.holding.footer_lines > 0 {
+            self.accept::<()>(Err("a JSON document has no footer; remove `skip_footer`".into()));
+        }
+        std::mem::take(&mut self.reading.skip_lines)
+    }
+
     pub(crate) fn set_encoding(&mut self, label: &str) {
         self.reading.encoding = self.accept(Encoding::named(label)).unwrap_or_default();
     }

@@ -9,7 +9,7 @@
 // `net` and `unique` turn a changelog into net changes or upserts. `windowed` runs a table aggregate in a
 // window, and `top` has the accumulators of generated rankings.
 // `upserts` makes a changelog of upserts, and `edit` brings it those of a database. `latest` keeps each key's
-// latest record.
+// latest record, and `row_changes` joins the halves of each update for a sink.
 mod change;
 mod edit;
 mod expiring;
@@ -18,6 +18,8 @@ mod group_function;
 mod latest;
 mod mode;
 mod net;
+#[cfg(feature = "json")]
+mod row_changes;
 #[doc(hidden)]
 pub mod top;
 mod unique;
@@ -38,6 +40,11 @@ pub use mode::{AggregatesIn, TableAggregatesIn};
 #[doc(hidden)]
 pub use mode::{Append, Mode, Updating};
 pub(crate) use net::{AsUpserts, Net, Netted, Shaping};
+#[cfg(feature = "json")]
+#[doc(hidden)]
+pub use row_changes::RowChange;
+#[cfg(feature = "json")]
+pub(crate) use row_changes::{JoinUpdates, UpdatesByKey};
 pub(crate) use unique::{UniqueKeys, shared_key};
 pub(crate) use upserts::Upserts;
 #[doc(hidden)]

@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use super::{KeyedStream, Plan, PlanWithSide, Stream};
+use super::{KeyedStream, Plan, PlanWithMisses, PlanWithSide, Stream};
 use crate::base::{Data, Key, Output, Site};
-use crate::operators::join::{Either, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing};
+use crate::operators::join::{
+    Either, FullOuter, Inner, Interval, IntervalJoin, LeftOuter, Lookup, Pairing, RightOuter,
+};
 use crate::operators::window::{Assigner, Firing, Full, Plain, Process, Rules};
 use crate::stage::InputPolicy;
 use crate::time::{Marker, Provides, Span, TimeMarker, Timed};
@@ -97,7 +99,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
         self,
         table: KeyedStream<'a, K, R, N, Q>,
         row: F,
-    ) -> Stream<'a, U, M, impl PlanWithSide<'a, U, L>>
+    ) -> Stream<'a, U, M, impl PlanWithMisses<'a, U, L>>
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
@@ -127,7 +129,7 @@ impl<'a, K: Key, L: Data, M: Marker, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, 
         self,
         table: KeyedStream<'a, K, Option<R>, N, Q>,
         row: F,
-    ) -> Stream<'a, U, M, impl PlanWithSide<'a, U, L>>
+    ) -> Stream<'a, U, M, impl PlanWithMisses<'a, U, L>>
     where
         F: Fn(L, &R) -> U + Send + Sync + 'a,
     {
@@ -211,6 +213,72 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
         self.join_within("left_interval_join", right, Interval::new(&within), LeftOuter(row))
     }
 
+    /// Like [`left_interval_join`](Self::left_interval_join), but it is a right record with no partner that
+    /// gives a row with `None`.
+    ///
+    /// ```
+    /// # use streamdsl::prelude::*;
+    /// # let mut rows = Vec::new();
+    /// stream!({
+    ///     let payments = source([('a', 4), ('b', 30)])
+    ///         .event_time(|r| Timestamp::from_secs(r.1), ascending())
+    ///         .key_by(0);
+    ///     source([('a', 1), ('b', 2)])
+    ///         .event_time(|r| Timestamp::from_secs(r.1), ascending())
+    ///         .key_by(0)
+    ///         .right_interval_join(payments, 0s..=5s, |order, paid| (paid.0, order.is_some()))
+    ///         .collect(&mut rows);
+    /// })
+    /// .run()?;
+    /// assert_eq!(rows, [('a', true), ('b', false)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn right_interval_join<R: Data, Q: Plan<'a, (K, R)>, U: Data, F>(
+        self,
+        right: KeyedStream<'a, K, R, Timed, Q>,
+        within: impl RangeBounds<Span>,
+        row: F,
+    ) -> Stream<'a, U, Timed, impl PlanWithSide<'a, U, Either<L, R>>>
+    where
+        F: Fn(Option<&L>, &R) -> U + Send + Sync + 'a,
+    {
+        self.join_within("right_interval_join", right, Interval::new(&within), RightOuter(row))
+    }
+
+    /// Like [`left_interval_join`](Self::left_interval_join), but a record of either side that finds no partner
+    /// gives a row with `None`. The closure never gets two `None`s.
+    ///
+    /// ```
+    /// # use streamdsl::prelude::*;
+    /// # let mut rows = Vec::new();
+    /// stream!({
+    ///     let payments = source([('a', 4), ('b', 30)])
+    ///         .event_time(|r| Timestamp::from_secs(r.1), ascending())
+    ///         .key_by(0);
+    ///     source([('a', 1), ('b', 2)])
+    ///         .event_time(|r| Timestamp::from_secs(r.1), ascending())
+    ///         .key_by(0)
+    ///         .full_interval_join(payments, 0s..=5s, |order, paid| (order.is_some(), paid.is_some()))
+    ///         .collect(&mut rows);
+    /// })
+    /// .run()?;
+    /// assert_eq!(rows, [(true, true), (true, false), (false, true)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn full_interval_join<R: Data, Q: Plan<'a, (K, R)>, U: Data, F>(
+        self,
+        right: KeyedStream<'a, K, R, Timed, Q>,
+        within: impl RangeBounds<Span>,
+        row: F,
+    ) -> Stream<'a, U, Timed, impl PlanWithSide<'a, U, Either<L, R>>>
+    where
+        F: Fn(Option<&L>, Option<&R>) -> U + Send + Sync + 'a,
+    {
+        self.join_within("full_interval_join", right, Interval::new(&within), FullOuter(row))
+    }
+
     #[track_caller]
     fn join_within<R: Data, Q: Plan<'a, (K, R)>, F: Pairing<L, R> + 'a>(
         self,
@@ -223,34 +291,5 @@ impl<'a, K: Key, L: Data, P: Plan<'a, (K, L)>> KeyedStream<'a, K, L, Timed, P> {
         self.check(site, interval.validate());
         self.junction_with(Site::here("connect"), right, InputPolicy::Together)
             .exchange(site, IntervalJoin { interval, pairing })
-    }
-}
-
-impl<'a, T: 'static, M, P: Plan<'a, T>> Stream<'a, T, M, P> {
-    /// After a [`lookup`](KeyedStream::lookup), gives its rows and the records that found nothing in the
-    /// table. Such misses are counted whether or not they are routed.
-    ///
-    /// ```
-    /// # use streamdsl::prelude::*;
-    /// # let mut rows = Vec::new(); let mut aside = Vec::new();
-    /// stream!({
-    ///     let prices = source([('a', 20)]).key_by(0);
-    ///     let (costs, unpriced) = source([('a', 3), ('b', 1)])
-    ///         .key_by(0)
-    ///         .lookup(prices, |order, price| order.1 * price.1)
-    ///         .with_misses();
-    ///     costs.collect(&mut rows);
-    ///     unpriced.collect(&mut aside);
-    /// })
-    /// .run()?;
-    /// assert_eq!((rows, aside), (vec![60], vec![('b', 1)]));
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn with_misses<Miss: 'static>(self) -> (Stream<'a, T, M>, Stream<'a, Miss, M>)
-    where
-        P: PlanWithSide<'a, T, Miss>,
-    {
-        self.split(Site::here("with_misses"))
     }
 }

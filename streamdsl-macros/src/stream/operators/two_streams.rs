@@ -35,8 +35,29 @@ pub const OPERATORS: &[OperatorSpec] = &[
     INTERVAL_JOIN,
     OperatorSpec {
         name: "left_interval_join",
-        type_checks: &[TypeCheck::new(3, |checks| check_interval_join(checks, quote!(outer_pair)))],
+        type_checks: &[TypeCheck::new(3, |checks| check_timed_join(checks, 2, quote!(outer_pair)))],
         ..INTERVAL_JOIN
+    },
+    OperatorSpec {
+        name: "right_interval_join",
+        type_checks: &[TypeCheck::new(3, |checks| {
+            check_timed_join(checks, 2, quote!(right_outer_pair))
+        })],
+        ..INTERVAL_JOIN
+    },
+    OperatorSpec {
+        name: "full_interval_join",
+        type_checks: &[TypeCheck::new(3, |checks| {
+            check_timed_join(checks, 2, quote!(full_outer_pair))
+        })],
+        ..INTERVAL_JOIN
+    },
+    TEMPORAL_JOIN,
+    OperatorSpec {
+        name: "left_temporal_join",
+        origin: Some(Origin::WithLateRecords),
+        type_checks: &[TypeCheck::new(2, |checks| check_timed_join(checks, 1, quote!(outer_pair)))],
+        ..TEMPORAL_JOIN
     },
     LOOKUP,
     OperatorSpec {
@@ -58,8 +79,16 @@ const INTERVAL_JOIN: OperatorSpec = OperatorSpec {
     validate_literals: validate_interval,
     origin: Some(Origin::WithLateRecords),
     forms: &[Form::new(&["other", "0s..=1min", "|left, right| .."])],
-    type_checks: &[TypeCheck::new(3, |checks| check_interval_join(checks, quote!(pair)))],
+    type_checks: &[TypeCheck::new(3, |checks| check_timed_join(checks, 2, quote!(pair)))],
     ..OperatorSpec::new("interval_join", &[(Keyed, Stream)])
+};
+
+const TEMPORAL_JOIN: OperatorSpec = OperatorSpec {
+    second_input: Some(Keyed),
+    origin: Some(Origin::WithLateRecordsAndMisses),
+    forms: &[Form::new(&["versions", "|record, version| .."])],
+    type_checks: &[TypeCheck::new(2, |checks| check_timed_join(checks, 1, quote!(pair)))],
+    ..OperatorSpec::new("temporal_join", &[(Keyed, Stream)])
 };
 
 const LOOKUP: OperatorSpec = OperatorSpec {
@@ -124,12 +153,12 @@ fn check_window_join(checks: &mut Checks<'_>) {
     checks.closure_typed_by(2, quote!(#both.in_windows(&#assigner).pair), Some("IsData"));
 }
 
-/// `signature` is the probe's method that gives the join's closure its parameter types.
-fn check_interval_join(checks: &mut Checks<'_>, signature: TokenStream) {
+/// `signature` is the probe's method that gives parameter types to the argument at `closure`.
+fn check_timed_join(checks: &mut Checks<'_>, closure: usize, signature: TokenStream) {
     let Some(both) = check_keyed_inputs(checks) else { return };
     checks.stream("HasTime", "timed");
     checks.require("SameTime", checks.at(0), quote!(#both.times()));
-    checks.closure_typed_by(2, quote!(#both.#signature), Some("IsData"));
+    checks.closure_typed_by(closure, quote!(#both.#signature), Some("IsData"));
 }
 
 fn check_lookup(checks: &mut Checks<'_>) {

@@ -15,12 +15,13 @@ mod ring;
 mod sides;
 
 use log::{KeyChain, Log};
-pub(crate) use pairing::{Inner, LeftOuter, Pairing};
+pub(crate) use pairing::{FullOuter, Inner, LeftOuter, Pairing, RightOuter};
 pub(crate) use range::Interval;
 use serde::{Deserialize, Serialize};
-use sides::{Left, LongSide, SavedSide, Side, Sides, next_expiry};
+use sides::{KeptRight, Left, Sides, next_expiry};
 
 use super::Either;
+use super::waiting::{LongSide, SavedSide, Side};
 use crate::base::{Data, Key, Result};
 use crate::checkpoint::Due;
 use crate::dataflow::Held;
@@ -28,13 +29,13 @@ use crate::dataflow::operator::{Description, Emit, Keyed, Now, Operator};
 use crate::state::{KeyHint, Lookups, Slot, StateWriter, TimedState, will_read_one};
 use crate::time::{Grid, TimeDomain, Timestamp};
 
-/// The operator of an inner or a left outer interval join.
+/// The operator of an inner or an outer interval join.
 pub(crate) struct IntervalJoin<F> {
     pub(crate) interval: Interval,
     pub(crate) pairing: F,
 }
 
-/// One worker's waiting records.
+/// One worker's waiting records. `R` is the form in which right records are kept.
 pub struct JoinState<K, L, R> {
     keys: TimedState<K, KeyRecords<L, R>, 1>,
     left: Log<Left<L>>,
@@ -74,17 +75,21 @@ pub struct Waiting<L, R, LongLeft, LongRight> {
 
 impl<F> IntervalJoin<F> {
     #[inline(always)]
-    fn next_timer<L: Data, R: Data>(&self, records: &KeyRecords<L, R>) -> Option<Timestamp>
+    fn next_timer<L: Data, R: Data>(&self, records: &KeyRecords<L, F::Right>) -> Option<Timestamp>
     where
         F: Pairing<L, R>,
     {
-        records.sides.as_ref()?.next_timer::<F>(self.interval)
+        let Sides { left, right } = records.sides.as_deref()?;
+        next_expiry::<L, R, F>(self.interval, [left.times(), right.times()])
     }
 
     /// Gives the key in `slot` its own `Sides`, with the records that it has in the logs.
     #[inline(never)]
-    fn move_out_of_logs<K: Key, L: Data, R: Data>(&self, state: &mut JoinState<K, L, R>, slot: Slot)
-    where
+    fn move_out_of_logs<K: Key, L: Data, R: Data>(
+        &self,
+        state: &mut JoinState<K, L, F::Right>,
+        slot: Slot,
+    ) where
         F: Pairing<L, R>,
     {
         let records = state.keys.at(slot).1;
@@ -100,7 +105,7 @@ impl<F> IntervalJoin<F> {
     #[inline(always)]
     fn join_in_sides<K: Key, L: Data, R: Data>(
         &self,
-        state: &mut JoinState<K, L, R>,
+        state: &mut JoinState<K, L, F::Right>,
         (slot, time): (Slot, Timestamp),
         record: Either<L, R>,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
@@ -120,19 +125,18 @@ impl<F> IntervalJoin<F> {
             Either::Left(left) => {
                 let mut left = (left, false);
                 if let Some(times) = interval.partners(time) {
-                    sides.right.for_each_in(
-                        times,
-                        |_| false,
-                        |other, right| self.pair(&mut left, right, time.max(other), out),
-                    )?;
+                    sides.right.for_each_in(times, F::Right::is_alone, |other, right| {
+                        self.pair(&mut left, right, time.max(other), out)
+                    })?;
                 }
                 sides.left.insert(time, left);
             }
             Either::Right(right) => {
+                let mut right = F::Right::new(right);
                 if let Some(times) = interval.partners(time) {
                     let is_news = |(_, has_had_partner): &Left<L>| F::IS_OUTER && !has_had_partner;
                     sides.left.for_each_in(times, is_news, |other, left| {
-                        self.pair(left, &right, time.max(other), out)
+                        self.pair(left, &mut right, time.max(other), out)
                     })?;
                 }
                 sides.right.insert(time, right);
@@ -155,7 +159,7 @@ impl<F> IntervalJoin<F> {
     fn pair<K, L, R>(
         &self,
         (left, has_had_partner): &mut Left<L>,
-        right: &R,
+        right: &mut F::Right,
         time: Timestamp,
         out: &mut impl Emit<K, F::Out, Either<L, R>>,
     ) -> Result<()>
@@ -163,7 +167,8 @@ impl<F> IntervalJoin<F> {
         F: Pairing<L, R>,
     {
         *has_had_partner = true;
-        out.emit(time, self.pairing.pair(left, right))
+        right.note_partner();
+        out.emit(time, self.pairing.pair(left, right.record()))
     }
 
     /// Drops the expired records of both logs.
@@ -173,7 +178,7 @@ impl<F> IntervalJoin<F> {
     #[inline(always)]
     fn expire_logs<K: Key, L: Data, R: Data>(
         &self,
-        state: &mut JoinState<K, L, R>,
+        state: &mut JoinState<K, L, F::Right>,
         watermark: Timestamp,
     ) where
         F: Pairing<L, R>,
@@ -201,8 +206,8 @@ impl<F> IntervalJoin<F> {
 impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for IntervalJoin<F> {
     type Out = F::Out;
     type Side = Either<L, R>;
-    type State = JoinState<K, L, R>;
-    type Saved = Waiting<Left<L>, R, LongSide<Left<L>>, LongSide<R>>;
+    type State = JoinState<K, L, F::Right>;
+    type Saved = Waiting<Left<L>, F::Right, LongSide<Left<L>>, LongSide<F::Right>>;
 
     const KEEPS_RECORDS: bool = true;
 
@@ -216,7 +221,11 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
             parameters: self.interval.describe(),
             function: String::new(),
             strategy: strategy.into(),
-            layout: "the records of a join",
+            layout: if F::EMITS_LONE_RIGHT {
+                "the records of a right or full join"
+            } else {
+                "the records of a join"
+            },
         }
     }
 
@@ -247,7 +256,7 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
             let (left, right) = sides.as_ref().map(|sides| (&sides.left, &sides.right)).unzip();
             let left = SavedSide::of(left, state.left.records(chains[LEFT]));
             let right = SavedSide::of(right, state.right.records(chains[RIGHT]));
-            let due = next_expiry(self.interval, F::IS_OUTER, [left.times, right.times]);
+            let due = next_expiry::<L, R, F>(self.interval, [left.times, right.times]);
             let (long_left, long_right) = (left.long, right.long);
             let waiting =
                 Waiting { left: left.records, right: right.records, long_left, long_right };
@@ -319,8 +328,10 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
                 lefts.push(&mut chains[LEFT], slot, time, left);
             }
             (Either::Right(right), Some(times)) if lefts.search(chains[LEFT], &times) => {
-                lefts
-                    .for_each_found(|other, left| self.pair(left, &right, time.max(other), out))?;
+                let mut right = F::Right::new(right);
+                lefts.for_each_found(|other, left| {
+                    self.pair(left, &mut right, time.max(other), out)
+                })?;
                 rights.push(&mut chains[RIGHT], slot, time, right);
             }
             (record, _) => {
@@ -352,11 +363,19 @@ impl<K: Key, L: Data, R: Data, F: Pairing<L, R>> Operator<K, Either<L, R>> for I
             let sides = records.sides.as_mut().expect("only `Sides` have timers");
             if F::IS_OUTER {
                 out.firing(time.wide(), key);
-                let emit =
-                    |left: &L| self.pairing.alone(left).map_or(Ok(()), |row| out.emit(time, row));
-                sides.expire(self.interval, time, emit)?;
-            } else {
-                sides.expire(self.interval, now.watermark, |_| Ok(()))?;
+            }
+            let until = if F::IS_OUTER { time } else { now.watermark };
+            while let Some((left, has_had_partner)) = sides.pop_left(self.interval, until) {
+                if !has_had_partner && let Some(row) = self.pairing.lone_left(&left) {
+                    out.emit(time, row)?;
+                }
+            }
+            while let Some(right) = sides.pop_right(self.interval, until) {
+                if right.is_alone()
+                    && let Some(row) = self.pairing.lone_right(right.record())
+                {
+                    out.emit(time, row)?;
+                }
             }
             match self.next_timer(records) {
                 Some(next) => keys.wake_at(slot, TimeDomain::Event, next),

@@ -35,7 +35,11 @@ impl FieldCode<'_> {
             Function::Count => quote!(#private::Count),
             Function::Distinct => quote!(#private::Distinct),
             Function::ApproxDistinct => quote!(#private::ApproxDistinct),
+            Function::Quantile if self.updating => quote!(#private::Histogram),
             Function::Quantile => quote!(#private::Quantile),
+            Function::Spread { of_sample, is_root } if self.updating => {
+                quote!(#private::ExactSpread<#of_sample, #is_root>)
+            }
             Function::Spread { of_sample, is_root } => {
                 quote!(#private::Spread<#of_sample, #is_root>)
             }
@@ -51,6 +55,9 @@ impl FieldCode<'_> {
             Function::ExtremeBy(max) => quote_spanned!(span=> #private::BestRecord<#input, #max>),
             Function::First => quote_spanned!(span=> #private::First<#ty>),
             Function::Last => quote_spanned!(span=> #private::Last<#ty>),
+            Function::Collect if self.updating => {
+                quote_spanned!(span=> #private::Bag<<#ty as ::core::iter::IntoIterator>::Item>)
+            }
             Function::Collect => {
                 quote_spanned!(span=> #private::All<<#ty as ::core::iter::IntoIterator>::Item>)
             }

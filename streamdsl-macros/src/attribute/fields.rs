@@ -42,6 +42,18 @@ impl Function {
         matches!(self, Self::Count | Self::Sum | Self::Mean | Self::Distinct)
     }
 
+    /// If the function cannot retract: its name in the runtime's traits that say so, such as `HasFirst`.
+    pub fn unretractable_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::First => "First",
+            Self::Last => "Last",
+            Self::ExtremeBy(false) => "MinBy",
+            Self::ExtremeBy(true) => "MaxBy",
+            Self::ApproxDistinct => "ApproxCountDistinct",
+            _ => return None,
+        })
+    }
+
     /// Whether the function has a result for no values, as a sum does and a mean does not.
     pub fn has_result_when_empty(self) -> bool {
         self.counts() || matches!(self, Self::Sum | Self::Collect)
@@ -67,6 +79,13 @@ const FUNCTIONS: [(&str, Function); 17] = [
     ("approx_count_distinct", Function::ApproxDistinct),
     ("quantile", Function::Quantile),
 ];
+
+/// Every name that [`Function::unretractable_name`] gives.
+pub fn unretractable_names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS
+        .iter()
+        .filter_map(|(_, function)| function.unretractable_name())
+}
 
 #[derive(Clone)]
 pub struct Field {

@@ -19,6 +19,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Fields, Item};
 
+pub use self::fields::unretractable_names;
 use crate::errors::Errors;
 use crate::{duration, unfinished};
 

@@ -1,5 +1,7 @@
 //! Expands `#[aggregate]` on a struct. The struct is the result, and the accumulator is generated.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
@@ -65,9 +67,9 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
         }
     };
 
-    let all = |allowed: fn(Function) -> bool| fields.iter().all(|field| allowed(field.function));
-    let subtracts = all(Function::subtracts);
-    let retracts = all(|f| f.subtracts() || matches!(f, Function::Extreme(_)));
+    let subtracts = fields.iter().all(|field| field.function.subtracts());
+    let unretractable =
+        BTreeSet::from_iter(fields.iter().filter_map(|field| field.function.unretractable_name()));
     let algebra = if subtracts { quote!(INVERTIBLE) } else { quote!(COMMUTATIVE) };
 
     let (types, laws) = (each(&plain, FieldCode::accumulator), each(&plain, FieldCode::laws));
@@ -112,7 +114,12 @@ pub fn expand(options: TokenStream, item: &mut ItemStruct, errors: &mut Errors) 
             combine(quote!(subtract), each(&plain, FieldCode::subtract)),
         ));
     }
-    if retracts {
+    for marker in unretractable.iter().map(|function| format_ident!("Has{function}")) {
+        impls.extend(
+            quote!(impl #generics #private::checks::#marker for #name #arguments #bounds {}),
+        );
+    }
+    if unretractable.is_empty() {
         let (types, value) = (each(&updating, FieldCode::accumulator), result(&updating));
         let (adds, removes) = (
             each(&updating, |code| code.update("add")),

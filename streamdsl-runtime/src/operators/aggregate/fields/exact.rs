@@ -1,8 +1,8 @@
 //! A sum of floats with no rounding error, so that a retracted value leaves no trace.
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
+use super::expansion::Expansion;
 use super::{Class, Field};
 
 /// Values of at least this size are divided by `SCALE` and summed apart, so that no partial sum
@@ -22,43 +22,6 @@ pub struct ExactTotal {
     negative_infinities: i64,
 }
 
-/// A number held as floats that share no bits, smallest first (Shewchuk's expansion).
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Expansion(SmallVec<[f64; 3]>);
-
-impl Expansion {
-    fn add(&mut self, mut carry: f64) {
-        self.0.retain(|part| {
-            let (large, small) =
-                if carry.abs() < part.abs() { (*part, carry) } else { (carry, *part) };
-            carry = large + small;
-            *part = small - (carry - large);
-            *part != 0.0
-        });
-        if carry != 0.0 {
-            self.0.push(carry);
-        }
-    }
-
-    /// The nearest float, which does not depend on how the number was arrived at.
-    fn rounded(&self) -> f64 {
-        let mut parts = self.0.iter().rev().copied();
-        let mut sum = parts.next().unwrap_or(0.0);
-        while let Some(part) = parts.next() {
-            let next = sum + part;
-            let lost = part - (next - sum);
-            sum = next;
-            if lost != 0.0 {
-                // If exactly half a unit was lost, what lies below it decides the direction.
-                let leans = parts.next().is_some_and(|below| (below < 0.0) == (lost < 0.0));
-                let other = sum + 2.0 * lost;
-                return if leans && other - sum == 2.0 * lost { other } else { sum };
-            }
-        }
-        sum
-    }
-}
-
 impl ExactTotal {
     /// Adds `value` if `sign` is 1, and takes it out if it is -1.
     pub(super) fn include(&mut self, value: f64, sign: i64) {
@@ -75,10 +38,9 @@ impl ExactTotal {
     pub(super) fn include_all(&mut self, other: &Self, sign: i64) {
         other
             .ordinary
-            .0
-            .iter()
+            .parts()
             .for_each(|part| self.ordinary.add(sign as f64 * part));
-        other.huge.0.iter().for_each(|part| self.huge.add(sign as f64 * part));
+        other.huge.parts().for_each(|part| self.huge.add(sign as f64 * part));
         self.nans += sign * other.nans;
         self.positive_infinities += sign * other.positive_infinities;
         self.negative_infinities += sign * other.negative_infinities;

@@ -115,6 +115,11 @@ impl<V: Data + PartialOrd, const MAX: bool> Multiset<V, MAX> {
             .flat_map(|(value, &count)| std::iter::repeat_n(&value.0, count as usize))
     }
 
+    /// Each different value with how often it occurs, best first.
+    pub(super) fn counts(&self) -> impl Iterator<Item = (&V, u64)> {
+        self.0.iter().map(|(value, &count)| (&value.0, count))
+    }
+
     pub fn add(&mut self, value: V) {
         *self.0.entry(Sorted(value)).or_default() += 1;
     }

@@ -7,9 +7,13 @@
 
 mod addable;
 mod all;
+mod bag;
 mod distinct;
 mod exact;
+mod exact_spread;
+mod expansion;
 mod extreme;
+mod histogram;
 mod operand;
 mod ordered;
 mod quantile;
@@ -18,8 +22,11 @@ mod sum;
 
 pub use addable::{Foreign, Native, SumOf, Sums};
 pub use all::All;
+pub use bag::Bag;
 pub use distinct::{ApproxDistinct, Distinct};
+pub use exact_spread::ExactSpread;
 pub use extreme::{Best, BestRecord, Multiset};
+pub use histogram::Histogram;
 pub use operand::{
     AlwaysFitsIn, FitsIn, Nullable, Number, Probe, call, call_with, column, required,
 };

@@ -63,9 +63,7 @@ impl Quantile {
     /// Estimates the value at index `q * (count - 1)`, rounded down, among all values in ascending order.
     /// NaNs are left out, so the answer is NaN only if there is nothing else.
     pub fn value(&self, q: f64) -> Option<f64> {
-        if !(0.0..=1.0).contains(&q) {
-            crate::base::raise(format!("a quantile's `q` must be from 0 to 1, but is {q}"));
-        }
+        check_fraction(q);
         let ([below, above, nans], finite) = (self.others, self.finite.total_weight());
         let Some(last) = (below + finite + above).checked_sub(1) else {
             return (nans > 0).then_some(f64::NAN);
@@ -80,5 +78,12 @@ impl Quantile {
                 self.finite.quantile(q).expect("`q` is in range")
             }
         }
+    }
+}
+
+/// Fails the job if `q` is not from 0 to 1.
+pub(super) fn check_fraction(q: f64) {
+    if !(0.0..=1.0).contains(&q) {
+        crate::base::raise(format!("a quantile's `q` must be from 0 to 1, but is {q}"));
     }
 }

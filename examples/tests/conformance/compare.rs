@@ -1,4 +1,4 @@
-//! The rule under "Comparison" in the corpus's README, for rows whose order is defined.
+//! The rule under "Comparison" in the corpus's README.
 
 use std::collections::BTreeMap;
 
@@ -53,6 +53,24 @@ pub fn difference_but_for_ties(flink: &Value, ours: &Value) -> Option<String> {
         Some(rows)
     };
     difference(&json!(sorted(flink)), &json!(sorted(ours)))
+}
+
+/// The same, but all rows may come in any order.
+pub fn difference_but_for_order(flink: &Value, ours: &Value) -> Option<String> {
+    let sorted = |rows: &Value| {
+        let mut rows = rows.as_array()?.clone();
+        rows.iter_mut().for_each(Value::sort_all_objects);
+        rows.sort_by_cached_key(Value::to_string);
+        Some(rows)
+    };
+    difference(&json!(sorted(flink)), &json!(sorted(ours)))
+}
+
+#[test]
+fn a_multiset_has_no_order_but_counts_its_copies() {
+    let [a, b] = [1, 2].map(|value| json!({ "key": "a", "value": value }));
+    assert_eq!(difference_but_for_order(&json!([a, b, a]), &json!([b, a, a])), None);
+    assert!(difference_but_for_order(&json!([a, b, a]), &json!([b, a, b])).is_some());
 }
 
 #[test]

@@ -12,7 +12,10 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-const CASES: usize = 257;
+const CASES: usize = 257 + 14;
+/// The programs whose rows are compared as multisets.
+const UNORDERED: [&str; 4] =
+    ["changes_join", "changes_join_sum", "interval_outer", "temporal_join"];
 const OUTPUTS: [&str; 3] = ["expected", "late", "timed_out"];
 
 fn read(path: &Path) -> Value {
@@ -33,7 +36,8 @@ fn corpus(directory: &str) -> PathBuf {
 
 /// Each case's file name and contents.
 fn cases() -> Vec<(String, Value)> {
-    let entries = fs::read_dir(corpus("cases")).unwrap().map(Result::unwrap);
+    let folders = ["cases", "new-cases"].map(|folder| fs::read_dir(corpus(folder)).unwrap());
+    let entries = folders.into_iter().flatten().map(Result::unwrap);
     entries
         .map(|entry| (entry.file_name().into_string().unwrap(), read(&entry.path())))
         .collect()
@@ -85,10 +89,12 @@ fn processes_match_flink(flags: &[&[&str]]) -> String {
             result["expected"].as_array_mut().unwrap().sort_by_key(place);
         }
         for part in OUTPUTS.into_iter().filter(|part| case.get(part).is_some()) {
-            let difference = match name.starts_with("cep_") {
-                true => compare::difference_but_for_ties(&case[part], &result[part]),
-                false => compare::difference(&case[part], &result[part]),
+            let compare = match case["program"].as_str().unwrap() {
+                program if program.starts_with("cep_") => compare::difference_but_for_ties,
+                program if UNORDERED.contains(&program) => compare::difference_but_for_order,
+                _ => compare::difference,
             };
+            let difference = compare(&case[part], &result[part]);
             differences.extend(difference.map(|why| format!("{name}, {part}, {why}")));
         }
     }

@@ -15,6 +15,8 @@ from .engines import CORE, EVERYDAY, WORKLOADS
 PEERS = REPOSITORY / "benches/peers"
 FLINK_VERSION = "2.2.0"
 DUCKDB_VERSION = "2.0.1"
+# How many changes of `revenue` the engines that batch them take at a time.
+BATCH, LARGE_BATCH = 10_000, 100_000
 
 
 def program_of(workload):
@@ -40,17 +42,27 @@ def pip(directory, requirement):
     return cached(CACHE / directory, lambda path: call(*install, path, requirement))
 
 
+def cargo_build(crate, binary, path, *options):
+    """Build a program of one of the peers' crates, and copy it to `path`."""
+    output = Path(os.environ.get("CARGO_TARGET_DIR") or CACHE / "bench-target").resolve()
+    call("cargo", "build", "--release", "--locked", "--target-dir", output, "--bin", binary, *options, cwd=crate)
+    shutil.copy(output / "release" / binary, path)
+
+
 def rust(binary):
     def build(path):
-        output = Path(os.environ.get("CARGO_TARGET_DIR") or CACHE / "bench-target").resolve()
         features = ["--features", binary] if binary in ("renoir", "timely") else []
-        options = ["--release", "--locked", "--target-dir", output, "--bin", binary, *features]
-        call("cargo", "build", *options, cwd=PEERS / "rust")
-        shutil.copy(output / "release" / binary, path)
+        cargo_build(PEERS / "rust", binary, path, *features)
 
     sources = ["Cargo.toml", "src/lib.rs", "src/input.rs", "src/calendar.rs", f"src/bin/{binary}.rs", f"src/bin/{binary}"]
     version = fingerprint(*(PEERS / "rust" / source for source in sources))
     return cached(CACHE / "bench-bin" / f"{binary}-{version}", build)
+
+
+def dbsp():
+    crate = PEERS / "dbsp"
+    version = fingerprint(crate / "Cargo.toml", crate / "Cargo.lock", crate / "src")
+    return cached(CACHE / "bench-bin" / f"dbsp-{version}", lambda path: cargo_build(crate, "dbsp-peer", path))
 
 
 def flink(main, heap="4g"):
@@ -83,7 +95,7 @@ def generated(spec, rows, seed):
             # Otherwise the kernel would write the file back during the timed runs.
             os.fsync(file.fileno())
 
-    version = fingerprint(*(PEERS / f"rust/src/bin/{name}.rs" for name in {"generate", generator}))
+    version = fingerprint(*(PEERS / "rust/src/bin" / name for name in {"generate.rs", generator}))
     stem, extension = spec.file.split(".")
     return cached(CACHE / "bench-data" / f"{stem}-{rows}-{seed}-{version}.{extension}", generate)
 
@@ -100,6 +112,8 @@ def command(setup, workload, file, scratch, programs):
         budget = ["--state-memory", "256MiB", "--state-dir", scratch.disk]
         flags = {"unpinned": ["--no-pin"], "budget": budget}.get(setup.variant, [])
         return [programs[program_of(workload)], workload, file, setup.threads, *sink, *flags]
+    if workload == "revenue":
+        return revenue_command(setup, [file, setup.threads, scratch.output])
     if workload in EVERYDAY:
         return everyday_command(setup, workload, file, scratch)
     job = [workload, file, setup.threads]
@@ -121,3 +135,9 @@ def everyday_command(setup, workload, file, scratch):
     if setup.variant == "rocksdb":
         return [*flink("EverydayJobs", "1g"), *job, scratch.disk]
     return [*flink("EverydayJobs", "10g" if workload == "big_state" else "4g"), *job]
+
+
+def revenue_command(setup, job):
+    if setup.program == "dbsp":
+        return [dbsp(), *job, LARGE_BATCH if setup.variant == "large-batch" else BATCH]
+    return [*flink("RevenueJob"), *job, *([BATCH] if setup.variant == "mini-batch" else [])]

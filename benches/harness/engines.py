@@ -46,6 +46,7 @@ EVERYDAY = {
     "view_buy_join": Workload(BEHAVIOR, EVERYDAY_GOAL),
     "funnel": Workload(BEHAVIOR, None),
     "recent_items": Workload(BEHAVIOR, None),
+    "revenue": Workload(Input("shop.csv", "revenue"), None, scale=0.5),
     "big_state": Workload(Input("payments.csv", "big_state"), None, scale=4),
 }
 # These end in a checksum.
@@ -59,8 +60,8 @@ CORE = {
 WORKLOADS = EVERYDAY | CORE
 # `big_state` takes gigabytes, so it runs only by its own name.
 GROUPS = {"everyday": [name for name in EVERYDAY if name != "big_state"], "core": list(CORE)}
-# These are measured against Flink alone.
-WITHOUT_FLOOR = ["funnel", "recent_items"]
+# These are measured against peers alone.
+WITHOUT_FLOOR = ["funnel", "recent_items", "revenue"]
 WINDOWED = ["hot_items", "sensor_stats"]
 
 
@@ -86,10 +87,13 @@ ENGINES = {
     "floor-monotonic": Engine(["top_speed"], is_default=False),
     "renoir": Engine([*CORE], (1, 2)),
     "timely": Engine(WINDOWED, (2,)),
+    "dbsp": Engine(["revenue"], (1, 2), is_default=False),
+    "dbsp-large-batch": Engine(["revenue"], (1, 2), is_default=False),
     "duckdb": Engine([*WINDOWED, "hot_items_file", "sensor_iso", "sensor_json"], (2,)),
-    "flink": Engine([*CORE, "hot_items_file", "hot_items_late", "timers", "view_buy_join", *WITHOUT_FLOOR, "big_state"], (2,)),
+    "flink": Engine([*CORE, "hot_items_file", "hot_items_late", "timers", "view_buy_join", "funnel", "recent_items", "big_state"], (2,)),
     "flink-fused": Engine(["hot_items", "sensor_stats", "top_speed", "sessions"]),
-    "flink-sql": Engine(["hot_items"], (2,)),
+    "flink-sql": Engine(["hot_items", "revenue"], (2,)),
+    "flink-mini-batch": Engine(["revenue"], (2,)),
     "flink-rocksdb": Engine(["big_state"], (2,), is_default=False),
 }
 

@@ -1,5 +1,7 @@
 //! `everyday-generate WORKLOAD ROWS SEED` writes an everyday workload's input to standard output.
-//! All but `big_state` rewrite the output of `generate`, which comes on standard input.
+//! All but `big_state` and `revenue` rewrite the output of `generate`, which comes on standard input.
+
+mod shop;
 
 use std::io::{self, BufRead, BufWriter, Write};
 
@@ -120,6 +122,7 @@ fn main() -> io::Result<()> {
         "sensor_iso" => iso(input, out)?,
         "sensor_json" => json(input, random, out)?,
         "big_state" => payments(rows.parse().expect("ROWS is a number"), random, out)?,
+        "revenue" => shop::changes(rows.parse().expect("ROWS is a number"), random, out)?,
         other => panic!("unknown workload {other}"),
     }
     out.flush()

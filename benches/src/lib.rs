@@ -5,4 +5,5 @@ pub mod clicks;
 pub mod everyday;
 pub mod nexmark;
 pub mod process;
+pub mod revenue;
 pub mod summary;

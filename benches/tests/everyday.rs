@@ -7,7 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 use streamdsl::Job;
-use streamdsl_benches::everyday;
+use streamdsl_benches::{everyday, revenue};
 
 /// Several batches, so that both threads have work.
 const RECORDS: i64 = 20_000;
@@ -232,4 +232,51 @@ fn recent_items() {
         format!("{},{},{sum},{max}", event.user, last.len())
     });
     check(everyday::recent_items, &csv, &Vec::from_iter(rows));
+}
+
+#[test]
+fn revenue() {
+    let (mut random, mut csv) = (Rng::with_seed(1), String::new());
+    let (mut customers, mut orders) = (HashMap::new(), HashMap::new());
+    let mut log = |old: Option<String>, new: Option<String>| {
+        let kinds = if old.is_some() && new.is_some() { ["-U", "+U"] } else { ["-D", "+I"] };
+        for (kind, row) in kinds.into_iter().zip([old, new]) {
+            csv.extend(row.map(|row| format!("{kind},{row}\n")));
+        }
+    };
+    for _ in 0..RECORDS {
+        let (customer, is_delete) = (random.i64(0..300), random.u8(..5) == 0);
+        if random.u8(..4) == 0 {
+            let new = (!is_delete).then(|| random.uppercase());
+            let line = |country| format!("customers,{customer},{country},,");
+            log(customers.insert(customer, new).flatten().map(line), new.map(line));
+        } else {
+            let id = random.i64(0..3000);
+            let new = (!is_delete).then(|| (customer, random.i64(1..1000)));
+            let line = |(customer, cents)| format!("orders,{id},,{customer},{cents}");
+            log(orders.insert(id, new).flatten().map(line), new.map(line));
+        }
+    }
+    let mut totals = BTreeMap::<char, (i64, i64)>::new();
+    for (customer, cents) in orders.into_values().flatten() {
+        if let Some(&Some(country)) = customers.get(&customer) {
+            let total = totals.entry(country).or_default();
+            *total = (total.0 + 1, total.1 + cents);
+        }
+    }
+    assert_eq!(totals.len(), 26);
+    let line = |(country, (orders, cents))| format!("{country},{orders},{cents}\n");
+    let expected = String::from_iter(totals.into_iter().map(line));
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, csv).unwrap();
+    for threads in [1, 2] {
+        let countries = revenue::Countries::new();
+        revenue::job(file.path(), &countries)
+            .threads(threads)
+            .pin(false)
+            .run()
+            .unwrap();
+        assert_eq!(revenue::to_csv(&countries), expected, "on {threads} threads");
+    }
 }

@@ -12,7 +12,7 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-const CASES: usize = 257 + 14;
+const CASES: usize = 311;
 /// The programs whose rows are compared as multisets.
 const UNORDERED: [&str; 4] =
     ["changes_join", "changes_join_sum", "interval_outer", "temporal_join"];

@@ -37,6 +37,8 @@ pub enum Origin {
     WithLateRecords,
     /// A lookup, whose misses `with_misses` can give.
     Lookup,
+    /// A temporal join, which either `with_late` or `with_misses` can follow.
+    WithLateRecordsAndMisses,
     /// Async calls, whose settings may follow, and whose failures `with_failures` can give.
     Calls { has_key: bool },
     /// Any other operator with state.

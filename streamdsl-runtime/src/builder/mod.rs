@@ -35,6 +35,7 @@ mod keyed_table;
 mod keyless;
 mod lineage;
 mod lookup_inputs;
+mod misses;
 mod narrowing;
 mod over;
 mod patterns;
@@ -51,6 +52,8 @@ mod stream;
 mod table;
 mod table_ends;
 mod table_joins;
+mod temporal;
+mod unretractable;
 mod windowed;
 mod witness;
 
@@ -64,6 +67,8 @@ pub use grouped::GroupedTable;
 pub use keyed::KeyedStream;
 pub use keyed_table::{ExpiringTable, KeyedTable};
 pub use keyless::PreparedStream;
+#[doc(hidden)]
+pub use misses::PlanWithMisses;
 pub use pipeline::Pipeline;
 pub use plan::Plan;
 pub use prepared::KeyedPreparedStream;
@@ -75,6 +80,7 @@ pub use table::Table;
 pub use table_ends::NumberedEdit;
 pub use table_ends::{IntoTable, IntoTableSink};
 pub use table_joins::JoinSide;
+pub use temporal::Versions;
 pub use windowed::WindowedStream;
 pub use witness::Witness;
 #[doc(hidden)]

@@ -64,12 +64,11 @@ pub trait Plan<'a, T>: Sized + 'a {
     }
 }
 
-/// A [`Plan`] that ends in an operator with a second output, of `S`: late records, or a lookup's
-/// misses.
+/// A [`Plan`] that ends in an operator with a second output, of `S`, such as late records.
 #[diagnostic::on_unimplemented(
     message = "this operator has no second output",
     label = "nothing before this sets records aside",
-    note = "put `with_late()` right after a window's function or a join, and `with_misses()` right after a `lookup`"
+    note = "put `with_late()` right after a window's function or a join"
 )]
 pub trait PlanWithSide<'a, T, S>: Plan<'a, T> {
     #[doc(hidden)]

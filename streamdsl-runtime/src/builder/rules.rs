@@ -21,6 +21,7 @@ pub mod checks {
     pub use super::super::gate::{Checked, Unless};
     pub use super::super::probe::{captures, of, source};
     pub use super::super::table_ends::{IntoTable, IntoTableSink};
+    pub use super::super::unretractable::*;
     pub use super::{
         Addable, AggregateValue, Captures, Collection, Countable, EventTime, FiresAgain, FiresOnce,
         HasTime, InputOf, IsData, IsKey, IsMean, IsStatistic, Measures, Ordered, Printable,

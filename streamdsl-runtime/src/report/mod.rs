@@ -56,7 +56,7 @@ pub struct Report {
     pub guessed_times: u64,
     /// Kafka messages and Debezium's tombstones that were skipped because their value was null. They are not in `records_in`.
     pub null_values: u64,
-    /// Records that found nothing in a lookup's table, whether or not they were routed on.
+    /// Records that found nothing in a lookup's table or in a temporal join, whether or not they were routed on.
     pub misses: u64,
     /// Retractions that were ignored, since they found no group, or their row in a join had expired.
     pub ignored_retractions: u64,

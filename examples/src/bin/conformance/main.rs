@@ -18,6 +18,7 @@ mod real;
 mod reducers;
 mod restarts;
 mod tables;
+mod timed_joins;
 mod timers;
 mod top2;
 mod triggers;
@@ -91,6 +92,7 @@ fn program(name: &str) -> Result<Program> {
         "evict_time" => evictors::evict_time,
         "hot_items" => hot_items::hot_items,
         "hot_items_top_n" => hot_items::top_n,
+        "interval_outer" => timed_joins::interval_outer,
         "join_interval" => joins::interval,
         "join_window" => joins::window,
         "latest_by" => changes::latest,
@@ -110,6 +112,7 @@ fn program(name: &str) -> Result<Program> {
         "table_top2_updating" => tables::top2_updating,
         "table_top2_window" => tables::top2_window,
         "table_word_frequency" => tables::word_frequency,
+        "temporal_join" => timed_joins::temporal,
         "timers" => timers::timers,
         "top_speed" => evictors::top_speed,
         "trigger_continuous" => triggers::trigger_continuous,

@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 
 use super::OperatorSpec;
 use super::functions::{ROW_FUNCTION, ROWS_FUNCTION, emits_rows};
+use crate::attribute::unretractable_names;
 use crate::facts::Fact;
 use crate::stream::aggregator::{self, split_column_names};
 use crate::stream::ast::Call;
@@ -169,6 +170,13 @@ fn check(checks: &mut Checks<'_>, traits: &Traits, window_signature: TokenStream
         Grouped => (Some(traits.in_groups), quote!(with_key), "TableRow"),
         _ => (None, quote!(with_key), "IsData"),
     };
+    if call.receiver.kind == Grouped && call.receiver.is_updating && traits.main == AGGREGATE.main {
+        for function in unretractable_names() {
+            let has = format_ident!("Has{function}");
+            let claim = quote!(#probe.function(&#aggregate).#has());
+            checks.require(&format!("Without{function}"), at, claim);
+        }
+    }
     if let Some(bound) = bound_in_receiver {
         checks.require(bound, at, quote!(#probe.function_in(&#aggregate)));
     }

@@ -57,7 +57,10 @@ const MISPLACED_ID: &str = "`id` names the state of the operator before it, and 
 
 /// Boxing erases the type through which a side output is opened.
 fn boxed_shape(call: &Call, output: &mut Shape, _: &mut Errors) {
-    if matches!(call.receiver.origin, Origin::WithLateRecords | Origin::Lookup) {
+    if matches!(
+        call.receiver.origin,
+        Origin::WithLateRecords | Origin::Lookup | Origin::WithLateRecordsAndMisses
+    ) {
         output.keep_origin_without_side_output(&call.receiver);
     } else {
         output.keep_origin_of(&call.receiver);

@@ -27,7 +27,10 @@ fn with_late_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
     output.has_session_timestamps = false;
     output.is_main_keyed = call.receiver.kind == Keyed;
     if output.kind == Pair
-        && !matches!(call.receiver.origin, Origin::WithLateRecords | Origin::Unknown)
+        && !matches!(
+            call.receiver.origin,
+            Origin::WithLateRecords | Origin::WithLateRecordsAndMisses | Origin::Unknown
+        )
     {
         errors.add(
             &call.name,
@@ -39,10 +42,15 @@ fn with_late_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
 
 fn with_misses_shape(call: &Call, output: &mut Shape, errors: &mut Errors) {
     output.keep_origin_without_side_output(&call.receiver);
-    if output.kind == Pair && !matches!(call.receiver.origin, Origin::Lookup | Origin::Unknown) {
+    if output.kind == Pair
+        && !matches!(
+            call.receiver.origin,
+            Origin::Lookup | Origin::WithLateRecordsAndMisses | Origin::Unknown
+        )
+    {
         errors.add(
             &call.name,
-            "only a lookup has misses; put `with_misses()` right after `lookup(..)`",
+            "nothing here has misses; put `with_misses()` right after `lookup` or `temporal_join`",
         );
     }
 }

@@ -71,7 +71,7 @@ impl Mode for Updating {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot retract, and its input is an updating table",
     label = "rows from an earlier aggregate can be taken back",
-    note = "add `fn retract(&mut self, ..)` to its `#[aggregate]` impl; on a struct, only count, count_distinct, sum, mean, min and max retract"
+    note = "add `fn retract(&mut self, ..)` to its `#[aggregate]` impl; on a struct, first, last, min_by, max_by and approx_count_distinct cannot retract"
 )]
 pub trait AggregatesIn<U>: Aggregate {
     crate::base::checkable!(U);

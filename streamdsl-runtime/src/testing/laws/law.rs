@@ -12,6 +12,9 @@ pub(super) enum Law {
     Commutative,
     Subtract,
     Retract,
+    /// Retracting undoes adding, in the accumulator for an updating input alone. For some fields of a struct, that
+    /// accumulator rounds or orders its result otherwise than the usual one.
+    RetractFields,
     EmitUpdate,
     /// `emit_update` over an updating input.
     EmitUpdateRetracting,
@@ -41,7 +44,7 @@ impl Law {
             Self::Merge | Self::MergeAny => "merge",
             Self::Commutative => "commutative",
             Self::Subtract => "subtract",
-            Self::Retract => "retract",
+            Self::Retract | Self::RetractFields => "retract",
             Self::EmitUpdate | Self::EmitUpdateRetracting => "emit_update",
         }
     }
@@ -51,7 +54,7 @@ impl Law {
             Self::Merge | Self::MergeAny => "merging must equal adding in order",
             Self::Commutative => "the order of the inputs must not matter",
             Self::Subtract => "subtracting must undo merging",
-            Self::Retract => "retracting must undo adding",
+            Self::Retract | Self::RetractFields => "retracting must undo adding",
             Self::EmitUpdate | Self::EmitUpdateRetracting => {
                 "the updates must add up to the rows of `emit`"
             }
@@ -92,7 +95,9 @@ impl Law {
                     }
                 }
                 // A group that loses its last row starts anew, so nothing is added after that.
-                Self::Retract | Self::EmitUpdateRetracting if has_a || has_c => {
+                Self::Retract | Self::RetractFields | Self::EmitUpdateRetracting
+                    if has_a || has_c =>
+                {
                     trial(vec![Add(sequence), Retract(b)], &[a, c]);
                     if has_a && has_b && has_c {
                         trial(vec![Add(&sequence[..j]), Retract(b), Add(c)], &[a, c]);

@@ -99,14 +99,15 @@ impl<S, I: Debug, O: Debug> Checker<S, I, O> {
     /// steps.
     fn breach(
         &self,
-        Check(_, run): &Check<S, I, O>,
+        Check(law, run): &Check<S, I, O>,
         trial: &Trial<'_>,
         samples: &[I],
         same: impl Fn(&O, &O) -> bool,
     ) -> Option<String> {
         let in_order = [LawStep::Add(&trial.in_order)];
         let got = LiveRows::of(run(&self.settings, samples, &trial.steps), &same);
-        let expected = LiveRows::of((self.in_order)(&self.settings, samples, &in_order), &same);
+        let reference = if matches!(law, Law::RetractFields) { *run } else { self.in_order };
+        let expected = LiveRows::of(reference(&self.settings, samples, &in_order), &same);
         (!got.matches(&expected, &same)).then(|| {
             let [tried, in_order] =
                 [&trial.steps[..], &in_order].map(|s| law::describe(s, samples));

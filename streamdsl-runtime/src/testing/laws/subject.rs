@@ -154,7 +154,8 @@ impl<A: Merge> Named<A> {
 impl<A: Retract> Named<A> {
     /// The law of `retract`.
     pub fn retracting(&self) -> Vec<Check<A::Settings, A::Input, A::Output>> {
-        vec![Check(Law::Retract, |settings, samples, steps| {
+        let law = if A::ALGEBRA.is_of_fields { Law::RetractFields } else { Law::Retract };
+        vec![Check(law, |settings, samples, steps| {
             let acc = Functions {
                 retract: Some(&|acc, input| A::retract(settings, acc, input)),
                 ..Functions::new(&|| A::create_updating(settings), &|acc, input| {

@@ -42,6 +42,7 @@ pub(crate) const COUNTERS: &[Counter] = counters![
     abandoned_windows as "abandoned_windows": "Windows that a stop dropped.",
     misses as "lookup_misses": "Records that found nothing in a lookup's table.",
     ignored_retractions as "ignored_retractions": "Retractions that found nothing to take back.",
+    incomplete_updates as "incomplete_updates": "Updates that were skipped as they lacked a value.",
     late_changes as "late_broadcast_changes": "Changes of a broadcast state that took effect late.",
     too_early as "too_early_records": "Records from too far in the future.",
     failed_calls as "failed_calls": "Records that were set aside as their calls had failed.",

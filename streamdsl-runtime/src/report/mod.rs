@@ -60,6 +60,8 @@ pub struct Report {
     pub misses: u64,
     /// Retractions that were ignored, since they found no group, or their row in a join had expired.
     pub ignored_retractions: u64,
+    /// Debezium's updates that were skipped, since they left out a large value of a row that was not stored.
+    pub incomplete_updates: u64,
     /// Changes of a broadcast state that came behind the watermark, and so took effect after their time.
     pub late_changes: u64,
     /// Records that were further ahead of the clock than `max_skew`, and were routed aside.

@@ -31,6 +31,11 @@ impl Report {
             (total.null_values, "record", "skipped {} whose value was null"),
             (total.misses, "record", "{} found nothing in a lookup's table"),
             (
+                total.incomplete_updates,
+                "update",
+                "skipped {} that lacked a value, and whose row was not there to take it from",
+            ),
+            (
                 total.ignored_retractions,
                 "retraction",
                 "ignored {} of rows that had expired or were never added, so results may be wrong",

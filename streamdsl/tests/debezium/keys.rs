@@ -75,7 +75,8 @@ fn what_a_key_cannot_mend() {
     );
     // Debezium has repeated an update of a row that is gone.
     let repeated = [upsert(part(1, UNAVAILABLE, 1)), create(part(2, "nut", 1))];
-    assert_eq!(changes(folder.events(&repeated).key(["id"]).skip_bad_records()), ["+I 2 nut 1"]);
+    let (lines, report) = read(folder.events(&repeated).key(["id"]).skip_bad_records()).unwrap();
+    assert_eq!((lines, report.incomplete_updates), (vec!["+I 2 nut 1".into()], 1));
 }
 
 #[test]

@@ -44,6 +44,8 @@ impl<R: Data> StoredForm<Text> for StoredLines<R> {
     const LAYOUT: &'static str = "the rows of a Postgres table";
 
     /// A row that lacks a value and is not stored is one that the snapshot has yet to read.
+    const LOSES_INCOMPLETE: bool = false;
+
     #[inline]
     fn complete(&self, new: Text, old: Option<&Text>) -> Result<Option<Text>> {
         if !new.contains('\\') || !line::cells(&new).any(|cell| cell == UNCHANGED) {

@@ -1,8 +1,6 @@
 //! How the rows of a table with a key are stored, and how an update gets the values that it has left out.
 
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,14 +22,13 @@ pub enum Stored<R> {
 /// The [`StoredForm`] of rows `R`.
 pub(crate) struct Completing<R> {
     times: TimeFormat,
-    /// How many events could not be completed, if the source skips bad records.
-    skipped: Option<AtomicU64>,
+    skips_bad_records: bool,
     rows: PhantomData<fn() -> R>,
 }
 
 impl<R: Data> Completing<R> {
     pub(crate) fn new(times: TimeFormat, skips_bad_records: bool) -> Self {
-        Self { times, skipped: skips_bad_records.then(AtomicU64::default), rows: PhantomData }
+        Self { times, skips_bad_records, rows: PhantomData }
     }
 
     #[inline(never)]
@@ -62,16 +59,10 @@ impl<R: Data> StoredForm<Stored<R>> for Completing<R> {
     #[inline(always)]
     fn complete(&self, new: Stored<R>, old: Option<&Stored<R>>) -> Result<Option<Stored<R>>> {
         let Stored::Partial(tape, row) = new else { return Ok(Some(new)) };
-        match (self.fill_in(*tape, row, old), &self.skipped) {
-            (Ok(row), _) => Ok(Some(Stored::Row(row))),
-            (Err(why), None) => Err(Error::new(ErrorKind::Record, why)),
-            (Err(why), Some(skipped)) => {
-                let count = skipped.fetch_add(1, Relaxed) + 1;
-                if count.is_power_of_two() {
-                    tracing::warn!("skipped an event that lacks a value, {count} so far: {why}");
-                }
-                Ok(None)
-            }
+        match self.fill_in(*tape, row, old) {
+            Ok(row) => Ok(Some(Stored::Row(row))),
+            Err(_) if self.skips_bad_records => Ok(None),
+            Err(why) => Err(Error::new(ErrorKind::Record, why)),
         }
     }
 

@@ -7,6 +7,7 @@ use super::ChangeKind::{Delete, Insert, UpdateAfter, UpdateBefore};
 use crate::base::{Data, Key, Result};
 use crate::dataflow::Held;
 use crate::dataflow::operator::{Description, Emit, Keyed, NoSide, Now, Operator};
+use crate::report::Report;
 use crate::state::{KeyHint, KeyedState, Lookups, StateWriter};
 use crate::time::{Grid, Timestamp};
 use crate::values::same;
@@ -18,6 +19,9 @@ pub trait StoredForm<V>: Send + Sync {
 
     /// The name of the form, which checkpoints store.
     const LAYOUT: &'static str = "the rows of upserts";
+
+    /// Whether an upsert that cannot be completed is lost, and so must be counted.
+    const LOSES_INCOMPLETE: bool = true;
 
     /// Fills in what `new` has left out as unchanged, from its key's `old` value. With `None`, the upsert is
     /// ignored.
@@ -60,7 +64,8 @@ where
 {
     type Out = Change<F::Row>;
     type Side = NoSide;
-    type State = KeyedState<K, V>;
+    /// The rows, and how many upserts could not be completed.
+    type State = (KeyedState<K, V>, u64);
     type Saved = V;
 
     const KEEPS_RECORDS: bool = true;
@@ -77,18 +82,24 @@ where
     }
 
     fn state(&self) -> Self::State {
-        KeyedState::default()
+        Default::default()
     }
 
-    fn held(&self, rows: &Self::State) -> Held {
+    fn held(&self, (rows, _): &Self::State) -> Held {
         Held { keys: Some(rows.len()), ..Held::default() }
     }
 
-    fn save(&self, rows: &Self::State, out: &mut StateWriter) -> Result<()> {
+    fn save(&self, (rows, _): &Self::State, out: &mut StateWriter) -> Result<()> {
         rows.iter().try_for_each(|(key, value)| out.entry(key, value))
     }
 
-    fn restore(&self, rows: &mut Self::State, (hash, key): (KeyHint, K), value: V, _: Timestamp) {
+    fn restore(
+        &self,
+        (rows, _): &mut Self::State,
+        (hash, key): (KeyHint, K),
+        value: V,
+        _: Timestamp,
+    ) {
         rows.slot(hash, key, || value);
     }
 
@@ -97,43 +108,47 @@ where
     }
 
     #[inline(always)]
-    fn lookups<'s>(&self, rows: &'s Self::State) -> Option<Lookups<'s>> {
+    fn lookups<'s>(&self, (rows, _): &'s Self::State) -> Option<Lookups<'s>> {
         Some(rows.lookups())
     }
 
     #[inline(always)]
     fn record(
         &self,
-        rows: &mut Self::State,
+        (rows, incomplete): &mut Self::State,
         Keyed { time, hash, key, value }: Keyed<'_, K, Option<V>>,
         _now: Now,
         out: &mut impl Emit<K, Self::Out, NoSide>,
     ) -> Result<()> {
         let mut emit = |kind, value: &V| out.emit(time, Change { kind, row: self.0.row(value)? });
-        match (rows.find(hash, key), value.into_owned()) {
-            (None, None) => {}
-            (Some(slot), None) => emit(Delete, &rows.remove(slot).value)?,
-            (None, Some(new)) => {
-                if let Some(new) = self.0.complete(new, None)? {
-                    emit(Insert, &new)?;
-                    rows.slot(hash, key.clone(), || new);
-                }
+        let slot = rows.find(hash, key);
+        let Some(new) = value.into_owned() else {
+            return slot.map_or(Ok(()), |slot| emit(Delete, &rows.remove(slot).value));
+        };
+        let old = slot.map(|slot| rows.at(slot).1);
+        match (self.0.complete(new, old.as_deref())?, old) {
+            (None, _) => *incomplete += u64::from(F::LOSES_INCOMPLETE),
+            (Some(new), None) => {
+                emit(Insert, &new)?;
+                rows.slot(hash, key.clone(), || new);
             }
-            (Some(slot), Some(new)) => {
-                let (_, old) = rows.at(slot);
-                if let Some(new) = self.0.complete(new, Some(old))?.filter(|new| !same(new, old)) {
-                    emit(UpdateBefore, old)?;
-                    emit(UpdateAfter, &new)?;
-                    *old = new;
-                }
+            (Some(new), Some(old)) if same(&new, old) => {}
+            (Some(new), Some(old)) => {
+                emit(UpdateBefore, old)?;
+                emit(UpdateAfter, &new)?;
+                *old = new;
             }
         }
         Ok(())
     }
 
+    fn count_losses(&self, (_, incomplete): &Self::State, report: &mut Report) {
+        report.incomplete_updates += incomplete;
+    }
+
     fn truncate<E: Emit<K, Self::Out, NoSide>>(
         &self,
-        rows: &mut Self::State,
+        (rows, _): &mut Self::State,
         out: &mut E,
     ) -> Result<()> {
         let mut all = Vec::from_iter(rows.drain().flatten());

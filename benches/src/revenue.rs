@@ -49,6 +49,7 @@ struct Revenue {
 /// Each country's row: its name, its number of orders and their cents.
 pub type Countries = View<Text, (Text, i64, i64)>;
 
+/// The job, which keeps its result in `countries`.
 pub fn job<'a>(input: &'a Path, countries: &Countries) -> Job<'a> {
     stream!({
         let lines = source(csv::<Line>(input));

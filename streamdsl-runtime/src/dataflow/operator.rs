@@ -93,6 +93,12 @@ pub trait Operator<K, T: Clone>: Send + Sync {
 
     fn state(&self) -> Self::State;
 
+    /// The first state of one of so many workers, in a job with no memory budget. An operator that knows how many keys
+    /// will come can make room for them.
+    fn state_of_one(&self, _workers: usize) -> Self::State {
+        self.state()
+    }
+
     /// Forgets all keys and the losses counted so far, once the keys are on disk. What belongs to the worker
     /// and to no key must stay.
     fn clear(&self, state: &mut Self::State) {

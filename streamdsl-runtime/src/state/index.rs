@@ -35,6 +35,14 @@ impl Index {
         Self { buckets: vec![Bucket::default(); SMALLEST] }
     }
 
+    /// An empty index that need not grow for so many keys.
+    pub(super) fn for_keys(keys: usize) -> Self {
+        let len = buckets_for(keys).next_power_of_two().max(SMALLEST);
+        let mut buckets = table(len);
+        buckets.resize(len, Bucket::default());
+        Self { buckets }
+    }
+
     #[inline(always)]
     fn mask(&self) -> usize {
         self.buckets.len() - 1

@@ -110,6 +110,11 @@ impl<K, V> Default for KeyedState<K, V> {
 }
 
 impl<K: Ord + 'static, V> KeyedState<K, V> {
+    /// An empty table that need not grow for about so many keys. Room for entries takes no memory until it is used.
+    pub(crate) fn for_keys(keys: usize) -> Self {
+        Self { index: Index::for_keys(keys), entries: table(keys + keys / 8), ..Self::default() }
+    }
+
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.entries.len() - self.free.len()

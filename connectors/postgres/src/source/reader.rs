@@ -81,7 +81,8 @@ impl Reader {
         let log_end = read_lsn(sql.run("SELECT pg_current_wal_flush_lsn()")?.one()?.text(0))?;
         notes.extend(slot::abandoned(sql, &place.slot)?);
         for ((followed, found), place) in session.tables.iter().zip(found).zip(&place.tables) {
-            followed.layout.get_or_init(|| found.layout(place));
+            let layout = found.layout(sql, place)?;
+            followed.layout.get_or_init(|| layout);
         }
         let records = self.restored.as_ref().map_or(0, |restored| restored.records);
         Ok((Saved { place, homes, records }, log_end))

@@ -223,13 +223,18 @@ impl Found {
         Ok(())
     }
 
-    pub(super) fn layout(&self, place: &TablePlace) -> Layout {
+    pub(super) fn layout(&self, sql: &mut Connection, place: &TablePlace) -> Outcome<Layout> {
         let cell = |name: &String| {
             let field = self.fields.iter().find(|(_, column)| column.name == *name);
             field.map(|(name, column)| (*name, column.of_type.clone()))
         };
         let cells = place.columns.iter().map(cell).collect();
-        Layout { table: self.name.clone(), key_len: place.key_len, cells }
+        let plan = sql
+            .run(&format!("EXPLAIN (FORMAT JSON) SELECT FROM ONLY {}", self.name))?
+            .one()?;
+        let plan: serde_json::Value = serde_json::from_str(plan.text(0)).unwrap_or_default();
+        let rows = plan[0]["Plan"]["Plan Rows"].as_f64().unwrap_or(0.0) as usize;
+        Ok(Layout { table: self.name.clone(), rows, key_len: place.key_len, cells })
     }
 }
 

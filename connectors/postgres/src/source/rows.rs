@@ -17,9 +17,14 @@ pub(super) const UNCHANGED: &str = "\\=";
 /// The cell of a column that the table did not have yet.
 pub(super) const ABSENT: &str = "\\-";
 
+/// An estimate can be far off, so room is made for no more rows than this before they come.
+const MOST_EXPECTED: usize = 1 << 24;
+
 /// What the cells of a stored line are.
 pub(super) struct Layout {
     pub(super) table: String,
+    /// The server's estimate.
+    pub(super) rows: usize,
     /// How many cells the key has.
     pub(super) key_len: usize,
     /// For each cell, the field that is read from it, if any is, and its column's type.
@@ -56,6 +61,10 @@ impl<R: Data> StoredForm<Text> for StoredLines<R> {
             let cells = both.map(|(new, old)| if new == UNCHANGED { old } else { new });
             Vec::from_iter(cells).join("\t").into()
         }))
+    }
+
+    fn expected_rows(&self) -> usize {
+        self.layout.get().map_or(0, |layout| layout.rows.min(MOST_EXPECTED))
     }
 
     #[inline]

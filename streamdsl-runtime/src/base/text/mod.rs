@@ -127,7 +127,15 @@ impl Hash for Text {
 impl Ord for Text {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.as_str().cmp(other)
+        if self.0.shared().is_some() || other.0.shared().is_some() {
+            return self.as_str().cmp(other);
+        }
+        // An inline text is padded with zeros and ends in its length, so its bytes sort as it does.
+        let sortable = |text: &Self| {
+            let [a, b, c] = text.0.words().map(u64::from_be);
+            (u128::from(a) << 64 | u128::from(b), c)
+        };
+        sortable(self).cmp(&sortable(other))
     }
 }
 

@@ -86,6 +86,19 @@ impl<R: Clone + PartialEq + Serialize, X, S> PendingChanges<R, X, S> {
     /// Fills `net` with the changes that do not cancel out: deletions first, and then insertions.
     fn cancel_opposites(&mut self) {
         let Self { changes, balances, net, .. } = self;
+        // The commonest changes by far, an update and a single one, are net already.
+        let is_net = match &changes[..] {
+            [(_, old), (_, new)] => {
+                !old.kind.is_add() && new.kind.is_add() && !same(&old.row, &new.row)
+            }
+            other => other.len() < 2,
+        };
+        if is_net {
+            for (_, Change { kind, .. }) in &mut *changes {
+                *kind = if kind.is_add() { ChangeKind::Insert } else { ChangeKind::Delete };
+            }
+            return net.append(changes);
+        }
         let are_many = changes.len() > FEW;
         balances.clear();
         balances.extend(changes.iter().zip(0..).map(|((_, Change { kind, row }), at)| {
@@ -124,6 +137,7 @@ impl<S, C> Net<S, C> {
         C: Consumer<Change<R>>,
     {
         let row = state.row;
+        state.taken += state.changes.len() as u64;
         // Catch a panic in user code, so that the buffers are still cleared. Otherwise the end of the
         // step would flush the same changes again.
         let shaped = crate::base::catch(|| {
@@ -133,7 +147,6 @@ impl<S, C> Net<S, C> {
                 Ok(())
             })
         });
-        state.taken += state.changes.len() as u64;
         state.changes.clear();
         let (mut net, watermark) = (state.net.drain(..), state.watermark.take());
         shaped?;

@@ -30,6 +30,11 @@ pub trait StoredForm<V>: Send + Sync {
         Ok(Some(new))
     }
 
+    /// About how many rows the table has, once its source is open, or 0 if that is not known.
+    fn expected_rows(&self) -> usize {
+        0
+    }
+
     /// The row for a value. It is asked again when the row is retracted.
     fn row(&self, stored: &V) -> Result<Self::Row>;
 }
@@ -83,6 +88,11 @@ where
 
     fn state(&self) -> Self::State {
         Default::default()
+    }
+
+    /// Growing by doubling would take a third of a snapshot's time.
+    fn state_of_one(&self, workers: usize) -> Self::State {
+        (KeyedState::for_keys(self.0.expected_rows() / workers), 0)
     }
 
     fn held(&self, (rows, _): &Self::State) -> Held {

@@ -51,7 +51,11 @@ where
             let maker = claim.budget().program.map(|program| self.maker(program, setup));
             Spill::new(claim, size_of::<(K, Op::Saved)>(), maker).into()
         });
-        Kept { state: self.operator.state(), unready: 0, due: Timestamp::MAX, spill }
+        let state = match spill {
+            Some(_) => self.operator.state(),
+            None => self.operator.state_of_one(setup.workers),
+        };
+        Kept { state, unready: 0, due: Timestamp::MAX, spill }
     }
 
     /// See `StoreHeader::maker`. One program can build several jobs, and with other spans in each run.

@@ -122,7 +122,7 @@ impl Chunks {
             thread.map_err(|cause| Error::io("cannot start a source's thread", cause))?;
         }
         let most = most.min(self.batch_size);
-        self.receive(2 * most);
+        self.receive(most.div_ceil(2));
         if self.events.is_empty() {
             return self.failure.take().map_or(Ok(Poll::Pending), Err);
         }
@@ -151,7 +151,11 @@ impl Chunks {
             match self.queue.try_recv() {
                 Ok(Ok(events)) => {
                     self.bytes += events.iter().filter_map(Event::weight).sum::<usize>();
-                    self.events.extend(events);
+                    if self.events.is_empty() {
+                        self.events = events.into();
+                    } else {
+                        self.events.extend(events);
+                    }
                 }
                 Ok(Err(failure)) => self.failure = Some(failure),
                 Err(TryRecvError::Empty) => return,

@@ -10,7 +10,7 @@ use super::place::{Event, Place};
 use crate::client::{Failure, Outcome};
 
 /// A batch of events is sent once it has about this many bytes.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 1 << 20;
 
 /// While the queue is full, the session attends to its connections this often.
 const WHILE_FULL: Duration = Duration::from_millis(200);

@@ -82,6 +82,7 @@ macro_rules! table_ends {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<R: Data + PartialEq> IntoTableSink<R> for $file<R> {
             fn take_table<'a, M: TimeMarker, P: Plan<'a, Change<R>>>(
                 self,

@@ -76,6 +76,7 @@ impl<R> Content<R> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<R: Data + PartialEq> IntoTableSink<R> for DebeziumSink {
     fn take_table<'a, M: TimeMarker, P: Plan<'a, Change<R>>>(self, table: Table<'a, R, M, P>) {
         let checked = self.check();

@@ -102,6 +102,7 @@ impl<T: Serialize + DeserializeOwned> IntoSink<T> for PostgresTable {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<R: Serialize + DeserializeOwned + 'static> IntoTableSink<R> for PostgresTable {
     fn take_table<'a, M: TimeMarker, P: Plan<'a, Change<R>>>(self, table: Table<'a, R, M, P>) {
         table.__copy_to(|rows_expire| {

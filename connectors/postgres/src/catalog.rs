@@ -1,5 +1,7 @@
 //! What the server knows of a table.
 
+use serde::{Deserialize, Serialize};
+
 use crate::client::{Connection, Failure, Outcome, Row};
 use crate::values::ColumnType;
 
@@ -19,6 +21,8 @@ pub(crate) struct Table {
     pub(crate) replica_identity: char,
     /// Whether row security hides rows from the role.
     pub(crate) hides_rows: bool,
+    /// Its `relfilenode`, which changes when it is rewritten.
+    pub(crate) file: u32,
     pub(crate) columns: Vec<Column>,
 }
 
@@ -30,8 +34,7 @@ pub(crate) struct Column {
     /// Its type without a domain or a length. A cast to those would cut a value short in silence.
     pub(crate) cast: String,
     pub(crate) of_type: ColumnType,
-    /// Changes when the column is replaced or gets another type.
-    pub(crate) version: String,
+    pub(crate) version: ColumnVersion,
     pub(crate) is_not_null: bool,
     pub(crate) has_default: bool,
     pub(crate) is_generated: bool,
@@ -40,10 +43,30 @@ pub(crate) struct Column {
     pub(crate) is_in_identity_index: bool,
 }
 
+/// What shows that a column's values may have changed without an update.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ColumnVersion {
+    /// Its number, its type and that type's modifier.
+    identity: String,
+    /// The transaction that has last altered it, in whatever way.
+    altered_by: String,
+    /// If it is of an enum, the labels in the order in which they were added.
+    labels: Vec<String>,
+}
+
+impl ColumnVersion {
+    /// `is_rewritten` says whether the table has another file than it had with the `earlier` version.
+    pub(crate) fn has_values_of(&self, earlier: &Self, is_rewritten: bool) -> bool {
+        self.identity == earlier.identity
+            && (self.altered_by == earlier.altered_by || !is_rewritten)
+            && self.labels.starts_with(&earlier.labels)
+    }
+}
+
 const TABLE: &str = "
     SELECT c.oid, format('%I.%I', n.nspname, c.relname), quote_ident(n.nspname), c.relkind,
         c.relpersistence = 'p', EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid), c.relreplident,
-        row_security_active(c.oid)
+        row_security_active(c.oid), c.relfilenode
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = to_regclass($1)";
 
@@ -63,7 +86,8 @@ const COLUMNS: &str = "
         concat_ws(' ', a.attnum, a.atttypid, a.atttypmod),
         a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> '',
         a.attnum IN (SELECT number FROM keys WHERE indisprimary),
-        a.attnum IN (SELECT number FROM keys WHERE indisreplident)
+        a.attnum IN (SELECT number FROM keys WHERE indisreplident),
+        a.xmin, (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
     FROM base
         JOIN pg_type t ON t.oid = base.type AND t.typtype <> 'd'
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = base.number
@@ -92,6 +116,7 @@ impl Table {
             has_children: row.is_true(5),
             replica_identity: row.parse(6)?,
             hides_rows: row.is_true(7),
+            file: row.parse(8)?,
             columns: columns.0.iter().map(Column::read).collect::<Outcome<_>>()?,
         })
     }
@@ -113,7 +138,11 @@ impl Column {
             declared: row.text(1).into(),
             cast: row.text(2).into(),
             of_type: ColumnType::new(row.parse(3)?, row.parse(4)?, row.parse(5)?),
-            version: row.text(6).into(),
+            version: ColumnVersion {
+                identity: row.text(6).into(),
+                altered_by: row.text(12).into(),
+                labels: serde_json::from_str(row.text(13)).unwrap_or_default(),
+            },
             is_not_null: row.is_true(7),
             has_default: row.is_true(8),
             is_generated: row.is_true(9),

@@ -218,3 +218,25 @@ fn a_value_that_does_not_fit_is_an_error_and_is_not_cut() {
     );
     assert_says(&failure(copy_notes(&server.url())), &["the column body takes no null"]);
 }
+
+#[test]
+fn starting_over_writes_all_rows_again() {
+    let server = notes("INSERT INTO notes VALUES (1, 1), (2, 2)");
+    let state = TempDir::new().unwrap();
+    catch_up(copy_notes(&server.url()), &state);
+    server.run("DELETE FROM copy WHERE id = 1; UPDATE copy SET n = 9");
+    catch_up(copy_notes(&server.url()).move_source("source-1", "beginning"), &state);
+    assert_eq!(differences(&server, "notes", "copy"), "0");
+}
+
+#[test]
+fn a_lock_on_the_table_shows_in_the_status_and_is_waited_through() {
+    let server = notes("INSERT INTO notes VALUES (1)");
+    let (job, mut holder) =
+        (await_copy(&server, copy_notes(&server.url()).spawn().unwrap()), server.client());
+    holder.batch_execute("BEGIN; LOCK copy").unwrap();
+    server.run("INSERT INTO notes VALUES (2)");
+    eventually(|| job.status().to_string().contains("lock timeout"), true);
+    drop(holder);
+    stop(await_copy(&server, job));
+}

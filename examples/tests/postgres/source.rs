@@ -257,3 +257,46 @@ fn a_view_shows_a_transaction_whole_also_after_a_restore_within_it() {
     catch_up(job(), &state);
     assert!(view.snapshot().into_keys().eq(1..=4000));
 }
+
+#[test]
+fn values_that_change_without_an_update_are_read_again() {
+    let server = Server::with(
+        "CREATE TYPE word AS ENUM ('old');
+        CREATE TABLE notes (id bigint PRIMARY KEY, n bigint, body word); INSERT INTO notes VALUES (1, 1, 'old'), (2, 2, NULL)",
+    );
+    let (log, state, db) = (Log::default(), TempDir::new().unwrap(), postgres(server.url()));
+    catch_up(log.job(&db), &state);
+    for (sql, records) in [
+        ("ALTER TABLE notes ALTER n TYPE bigint USING n * 100", 2),
+        ("ALTER TYPE word RENAME VALUE 'old' TO 'new'", 2),
+        ("ALTER TABLE notes ALTER id TYPE bigint USING id + 10", 3),
+        (
+            "ALTER TYPE word ADD VALUE 'first' BEFORE 'new'; ALTER TABLE notes ALTER n SET NOT NULL",
+            0,
+        ),
+        ("VACUUM FULL notes", 0),
+    ] {
+        server.run(sql);
+        let report = log.job(&db).checkpoint_dir(state.path()).stop_at_end().run().unwrap();
+        log.assert_makes_notes(&server);
+        assert_eq!(report.records_in, records, "{sql}");
+    }
+}
+
+#[test]
+fn a_publication_that_has_left_changes_out_for_a_while_is_noticed() {
+    let server = notes("CREATE PUBLICATION p FOR TABLE notes");
+    let (state, db) = (TempDir::new().unwrap(), postgres(server.url()).publication("p"));
+    let job = || Log::default().job(&db).checkpoint_dir(state.path());
+    for (round, [leave, come_back]) in [
+        ["DROP TABLE notes", "ADD TABLE notes"],
+        ["SET (publish = 'insert')", "SET (publish = 'insert, update, delete, truncate')"],
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        catch_up(job().move_source("source-1", format!("beginning#{round}")), &state);
+        server.run(&format!("ALTER PUBLICATION p {leave}; ALTER PUBLICATION p {come_back}"));
+        assert_says(&failure(job()), &["changes may have been missed", "--move-source"]);
+    }
+}

@@ -95,7 +95,9 @@ fn steps(
         {
             arguments[0] = if steps.is_empty() { value } else { quote!({ #steps #value }) };
         }
-        steps.extend(quote!(let #stream = #value;));
+        // Clippy follows a plain `let` back to its value at each mention, which over a long chain takes exponential
+        // time. It stops at a pattern.
+        steps.extend(quote!(let (#stream,) = (#value,);));
         if uses_witness {
             steps.extend(quote!(#[allow(unused_variables)] let #witness = #stream.witness();));
         }

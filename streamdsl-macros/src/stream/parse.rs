@@ -25,7 +25,8 @@ pub fn program(input: TokenStream, errors: &mut Errors) -> Program {
         let first = tokens.first().map(ToTokens::to_token_stream);
         errors.add(
             first,
-            "a pipeline starts with `source(..)`, as in `source(csv::<Row>(path)).print();`",
+            "a pipeline starts with `source(..)`, as in `source(csv::<Row>(path)).print();`, \
+             or for a database's changes with `table_source(..)`",
         );
     }
     Program { statements, bindings: scope.bindings }

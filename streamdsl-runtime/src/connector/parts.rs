@@ -24,7 +24,7 @@ pub(crate) mod kind {
 /// is written `fn job<Kind>(rows: impl IntoSource<Kind, Item = Row>)`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a source",
-    note = "use `csv::<Row>(path)` with a `Row` that derives `Deserialize`, an iterator or collection that owns its items and is `Send`, or a type that implements `Source`"
+    note = "use `csv::<Row>(path)` with a `Row` that derives `Deserialize`, an iterator or collection that owns its items and is `Send`, or a type that implements `Source`; a database's changes go to `table_source(..)`"
 )]
 pub trait IntoSource<Kind = BuiltIn> {
     crate::base::checkable!(Kind);

@@ -96,6 +96,11 @@ impl Pager {
         Self { identity, store, task, foreign, lent, batch, next_page, has_listed, failure }
     }
 
+    /// Whether this thread is reading or writing state for a stage with a budget.
+    pub(crate) fn is_at_work() -> bool {
+        is_set()
+    }
+
     pub(crate) fn store(&self) -> RefMut<'_, DiskStore> {
         self.store.borrow_mut()
     }

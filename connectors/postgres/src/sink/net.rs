@@ -22,6 +22,17 @@ pub(super) mod mark {
 /// About what a key costs in memory, beyond its text.
 const KEY_BYTES: usize = 128;
 
+/// What goes into a batch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cut {
+    /// The changes, without a row that has been retracted and added again.
+    Changed,
+    /// Such rows too, as updates.
+    AllRows,
+    /// The same, in the middle of a record's changes. A key that has several rows there waits for a later batch.
+    Early,
+}
+
 /// Changes that are in no batch yet.
 #[derive(Default)]
 pub(super) struct Net {
@@ -83,9 +94,8 @@ impl Net {
         })
     }
 
-    /// Empties it into a batch, in the order of the keys, so that two jobs lock rows in one order. A key with several
-    /// rows is an error, unless it `may_wait` for a later batch.
-    pub(super) fn take_batch(&mut self, target: &Target, may_wait: bool) -> Outcome<String> {
+    /// Empties it into a batch, in the order of the keys, so that two jobs lock rows in one order.
+    pub(super) fn take_batch(&mut self, target: &Target, cut: Cut) -> Outcome<String> {
         let mut batch = String::new();
         for (column, _) in &target.cells {
             line::push_cell(&mut batch, &column.name);
@@ -105,12 +115,12 @@ impl Net {
                 (None, []) => {}
                 (Some(before), []) => push(mark::DELETED, before),
                 (None, [after]) => push(mark::INSERTED, after),
-                (Some(before), [after]) if before == after => {}
+                (Some(before), [after]) if before == after && cut == Cut::Changed => {}
                 (Some(before), [after]) => {
                     push(mark::BEFORE_UPDATE, before);
                     push(mark::AFTER_UPDATE, after);
                 }
-                _ if may_wait => _ = self.keys.insert(key, change),
+                _ if cut == Cut::Early => _ = self.keys.insert(key, change),
                 _ => return Err(shared_key(&format!("Two have ({})", key.replace('\t', ", ")))),
             }
         }

@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender};
 use streamdsl_runtime::connector::Transactions;
 
 use super::ledger::{Boundary, Ledger, Publication, Saved};
-use super::net::Net;
+use super::net::{Cut, Net};
 use super::target::Target;
 use super::{Commit, Input};
 use crate::client::{Connection, Failure, Outcome, Purpose, Server};
@@ -22,8 +22,9 @@ const BATCH_BYTES: usize = 8 << 20;
 /// While more rows are waiting, those that are whole wait at most so long, to share a transaction with them.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
-/// If the job's machine vanishes in the middle of a transaction, the server frees its locks after so long.
-const IDLE_LIMIT: &str = "SET idle_in_transaction_session_timeout = '30s'";
+/// The first frees the locks of a job whose machine has vanished. The second makes a wait for somebody else's lock a
+/// passing failure, which the status shows.
+const LIMITS: &str = "SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '2s'";
 
 pub(super) enum Command {
     /// Lines of the encoder's, and the sources' transactions after the last of them.
@@ -53,7 +54,7 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn connect(&self) -> Outcome<Connection> {
         let mut sql = self.server.connect(Purpose::Sql, &self.retry.give_up)?;
-        sql.run(IDLE_LIMIT).map(|_| sql)
+        sql.run(LIMITS).map(|_| sql)
     }
 
     fn target(&self) -> &Target {
@@ -144,7 +145,9 @@ impl Publisher {
         let Settings { input, commit, .. } = self.settings;
         self.open.add_lines(lines, self.settings.target(), input);
         let point = match transactions {
-            Transactions::Open if self.open.bytes() >= BATCH_BYTES => return self.stage_all(true),
+            Transactions::Open if self.open.bytes() >= BATCH_BYTES => {
+                return self.stage_all(Cut::Early);
+            }
             Transactions::Open => return Ok(()),
             Transactions::Absent => None,
             Transactions::Ended(point) => Some(point),
@@ -155,7 +158,7 @@ impl Publisher {
         self.whole.absorb(&mut self.open, input);
         self.boundary = Boundary { batch: self.written, point };
         if self.whole.bytes() >= BATCH_BYTES {
-            self.stage_all(false)?;
+            self.stage_all(Cut::AllRows)?;
         }
         Ok(())
     }
@@ -167,17 +170,21 @@ impl Publisher {
         }
         self.written += 1;
         self.boundary.batch = self.written;
-        self.whole.take_batch(self.settings.target(), false).map(Some)
+        // A source that has started over gives all rows again, which is how a damaged table is mended.
+        let series = |boundary: Boundary| boundary.point.map(|point| point.series);
+        let is_same_series = series(self.boundary) == series(self.ledger.published);
+        let cut = if is_same_series { Cut::Changed } else { Cut::AllRows };
+        self.whole.take_batch(self.settings.target(), cut).map(Some)
     }
 
-    /// Stages all changes that are in memory. If they `may_wait`, those of a key with several rows stay.
-    fn stage_all(&mut self, may_wait: bool) -> Outcome<()> {
+    /// Stages all changes that are in memory. `cut` is for those of an open transaction.
+    fn stage_all(&mut self, cut: Cut) -> Outcome<()> {
         self.publish_whole()?;
         if let Some(batch) = self.take_whole()? {
             self.stage(&batch)?;
         }
         if !self.open.is_empty() {
-            let batch = self.open.take_batch(self.settings.target(), may_wait)?;
+            let batch = self.open.take_batch(self.settings.target(), cut)?;
             self.written += 1;
             self.stage(&batch)?;
         }
@@ -223,7 +230,7 @@ impl Publisher {
     }
 
     fn prepare(&mut self) -> Outcome<Saved> {
-        self.stage_all(false)?;
+        self.stage_all(Cut::AllRows)?;
         let Self { ledger: Ledger { id, run, .. }, written, boundary: whole, is_at_once, .. } =
             *self;
         Ok(Saved { id, run, written, whole, is_at_once })

@@ -25,6 +25,8 @@ pub(super) enum Message {
         is_whole: bool,
     },
     Truncate(Vec<u32>),
+    /// A table has been described, as it is before its first change and after it has been altered.
+    Described,
     /// Nothing that concerns the job.
     Other,
 }
@@ -87,7 +89,7 @@ impl Decoder {
             }
             b'R' => {
                 self.describe(fields, place, tables)?;
-                Message::Other
+                Message::Described
             }
             _ => Message::Other,
         })

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use streamdsl_runtime::Text;
 use streamdsl_runtime::connector::{CommitPoint, Transactions};
 
+use crate::catalog::ColumnVersion;
+
 /// A position in the server's log.
 pub(super) type Lsn = u64;
 
@@ -44,8 +46,11 @@ pub(super) struct TablePlace {
     /// The columns of a stored line. The first `key_len` are the key.
     pub(super) columns: Vec<String>,
     pub(super) key_len: usize,
-    /// The `version` of each column that is read, by name.
-    pub(super) versions: Vec<(String, String)>,
+    /// The version of each column that is read, by name, and the table's `relfilenode` at that time.
+    pub(super) versions: Vec<(String, ColumnVersion)>,
+    pub(super) file: u32,
+    /// Changes if the publication is altered, or the table leaves it and comes back. It is empty for a new table.
+    pub(super) membership: String,
     /// `None` once the snapshot has read all of the table.
     pub(super) unread: Option<Unread>,
     /// How many of the table's changes after `lsn` have been read.

@@ -3,18 +3,18 @@
 use super::Followed;
 use super::place::{Place, TablePlace, Unread};
 use super::rows::Layout;
-use crate::catalog::{Column, Table};
+use crate::catalog::{Column, ColumnVersion, Table};
 use crate::client::{Connection, Failure, Outcome, escape_identifier, escape_literal};
 use crate::values::Field;
 
 /// The remedy when the job cannot go on from where it was.
-pub(super) const READ_ANEW: &str = "To read all tables anew, start the job with `--move-source NAME=beginning`, \
-    where NAME is the source's id, such as source-1";
+pub(super) const READ_ANEW: &str = "To read all tables anew, start the job with `--move-source NAME=beginning#TAG`. \
+    NAME is the source's id, or else source-1, and TAG any text that you have not given before";
 
 /// A followed table, as it is now.
-#[derive(Clone, PartialEq)]
 pub(super) struct Found {
     pub(super) oid: u32,
+    file: u32,
     /// Quoted for SQL.
     pub(super) name: String,
     key: Vec<Column>,
@@ -69,7 +69,13 @@ pub(super) fn find_tables(
             .iter()
             .map(|field| column_for(field, &table))
             .collect::<Outcome<_>>()?;
-        let found = Found { oid: table.oid, name: name.clone(), key: key_of(&table)?, fields };
+        let found = Found {
+            oid: table.oid,
+            file: table.file,
+            name: name.clone(),
+            key: key_of(&table)?,
+            fields,
+        };
         found.check_right(sql, role)?;
         all.push(found);
     }
@@ -113,7 +119,7 @@ fn key_of(table: &Table) -> Outcome<Vec<Column>> {
     if key.is_empty() {
         let first = table.columns.first().map(|column| escape_identifier(&column.name));
         return refuse(format!(
-            "{name} needs a primary key that is not deferrable, to tell its rows apart. Add one, as with \
+            "{name} needs a primary key that is not deferrable, to tell its rows apart. Drop any that is, and add one, as with \
              `ALTER TABLE {name} ADD PRIMARY KEY ({});`",
             first.unwrap_or_default()
         ));
@@ -175,7 +181,7 @@ impl Found {
         self.columns().any(|own| own.name == column)
     }
 
-    fn versions(&self) -> Vec<(String, String)> {
+    fn versions(&self) -> Vec<(String, ColumnVersion)> {
         self.columns()
             .map(|column| (column.name.clone(), column.version.clone()))
             .collect()
@@ -199,6 +205,8 @@ impl Found {
             columns: self.columns().map(|column| column.name.clone()).collect(),
             key_len: self.key.len(),
             versions: self.versions(),
+            file: self.file,
+            membership: String::new(),
             unread: Some(Unread::default()),
             taken: 0,
         }
@@ -238,27 +246,34 @@ impl Found {
     }
 }
 
-/// Brings the place up to date with the tables. One is read again if a column of it is new to the job or has a new
-/// type, since the log has nothing of the values that come about so.
-pub(super) fn reconcile(place: &mut Place, system: &str, tables: &[Found]) -> Outcome<()> {
-    let goes_on = place.lsn.is_some();
-    if goes_on && place.system != system {
-        return refuse(format!("this is not the server that the job has followed. {READ_ANEW}"));
-    }
-    place.system = system.into();
-    for (place, found) in place.tables.iter_mut().zip(tables) {
-        if goes_on && place.oid != found.oid {
+/// Brings the place up to date with the tables, and gives the name of one that must be read again, if any must.
+///
+/// That is so if a column is new to the job, or its values may have changed in a way that the log does not show. If it
+/// is in the key, the job starts over, since it would otherwise keep the rows under their old keys too.
+pub(super) fn reconcile<'f>(place: &mut Place, tables: &'f [Found]) -> Outcome<Option<&'f str>> {
+    let (mut altered, mut has_new_keys) = (None, false);
+    for (table, found) in place.tables.iter_mut().zip(tables) {
+        if place.lsn.is_some() && table.oid != found.oid {
             return refuse(format!(
                 "{} has been replaced by another table. {READ_ANEW}",
                 found.name
             ));
         }
-        found.add_columns(place)?;
-        let versions = found.versions();
-        if !versions.iter().all(|version| place.versions.contains(version)) {
-            place.unread = Some(Unread::default());
+        found.add_columns(table)?;
+        let is_unchanged = |column: &Column| {
+            let earlier = table.versions.iter().find(|(name, _)| *name == column.name);
+            earlier.is_some_and(|(_, earlier)| {
+                column.version.has_values_of(earlier, table.file != found.file)
+            })
+        };
+        has_new_keys |= !found.key.iter().all(is_unchanged);
+        if !found.columns().all(is_unchanged) {
+            (table.unread, altered) = (Some(Unread::default()), Some(&*found.name));
         }
-        (place.oid, place.versions) = (found.oid, versions);
+        (table.oid, table.file, table.versions) = (found.oid, found.file, found.versions());
     }
-    Ok(())
+    if has_new_keys {
+        place.start_over();
+    }
+    Ok(altered)
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Followed;
 use super::outbox::Outbox;
 use super::place::{Event, Lsn, Place, Unread};
-use super::requirements::{Found, check_server, find_tables, reconcile};
+use super::requirements::{Found, READ_ANEW, check_server, find_tables, reconcile};
 use super::slot::{self, PREFIX, connect_for_replication};
 use super::snapshot::Snapshot;
 use super::stream::Stream;
@@ -45,7 +45,13 @@ impl Session {
     pub(super) fn prepare(&self, sql: &mut Connection, place: &mut Place) -> Outcome<Vec<Found>> {
         let system = check_server(sql)?;
         let tables = find_tables(sql, &self.server.role(), &self.tables)?;
-        reconcile(place, &system, &tables)?;
+        if place.lsn.is_some() && place.system != system {
+            return Err(Failure::Unfit(format!(
+                "this is not the server that the job has followed. {READ_ANEW}"
+            )));
+        }
+        place.system = system;
+        reconcile(place, &tables)?;
         if let Some(lsn) = place.lsn {
             slot::check_kept(sql, &place.slot, lsn)?;
         }
@@ -100,7 +106,8 @@ impl Session {
         slot: Option<&str>,
         tables: &[Found],
     ) -> Outcome<Snapshot> {
-        let waits = "the snapshot waits for the transactions that were under way when it began";
+        let waits = "the snapshot waits for the server's transactions that were under way when it began, which \
+                     `pg_stat_activity` lists";
         let shown = self.retry.show(Some(format!("{}: {waits}", self.retry.subject)));
         let own = format!("{PREFIX}snapshot_{:016x}", unique_number());
         let is_temporary = slot.is_none() || !self.has_checkpoints;
@@ -141,17 +148,20 @@ impl Session {
         (tables, outbox): (&[Found], &mut Outbox),
         until: Lsn,
     ) -> Outcome<()> {
-        let (place, mut last_look) = (outbox.place().clone(), Instant::now());
-        let mut watch = || {
+        let (mut place, mut last_look) = (outbox.place().clone(), Instant::now());
+        let mut watch = |has_news: bool| {
             // A server that shuts down ends this connection first. It then waits for the other to confirm all of the
             // log, which a job whose sink is on that server never would.
             sql.wire.check_alive()?;
-            if last_look.elapsed() >= LOOK_EVERY {
+            if has_news || last_look.elapsed() >= LOOK_EVERY {
                 last_look = Instant::now();
-                if find_tables(sql, &self.server.role(), &self.tables)? != tables {
-                    return Err(Failure::Passing("a table has been altered".into()));
+                let now = find_tables(sql, &self.server.role(), &self.tables)?;
+                if let Some(table) = reconcile(&mut place, &now)? {
+                    return Err(Failure::Passing(format!(
+                        "{table} has been altered, and is read again"
+                    )));
                 }
-                slot::publish(sql, &place, tables, false)?;
+                slot::publish(sql, &mut place, &now, false)?;
             }
             Ok(())
         };

@@ -1,6 +1,6 @@
 //! The replication slot, which keeps the log for the job, and the publication, which names its tables.
 
-use super::place::{Lsn, Place, Unread, parse_lsn};
+use super::place::{Lsn, Place, parse_lsn};
 use super::requirements::{Found, READ_ANEW};
 use crate::client::{
     Connection, Failure, GiveUp, NOT_PERMITTED, Outcome, Purpose, Server, escape_identifier,
@@ -73,7 +73,9 @@ pub(super) fn check_kept(sql: &mut Connection, slot: &str, lsn: Lsn) -> Outcome<
         Some(row) if row.is_true(0) => {
             "has lost its part of the log, as to `max_slot_wal_keep_size`"
         }
-        Some(row) if read_lsn(row.text(1))? > lsn => "has moved on since this checkpoint",
+        Some(row) if read_lsn(row.text(1))? > lsn => {
+            "has moved on since this checkpoint, which is not the job's newest"
+        }
         Some(_) => return Ok(()),
     };
     Err(Failure::Unfit(format!("the slot {slot} {fault}, so changes would be missed. {READ_ANEW}")))
@@ -103,17 +105,19 @@ pub(super) fn abandoned(sql: &mut Connection, own: &str) -> Outcome<Vec<String>>
     Ok(rows.0.into_iter().map(warning).collect())
 }
 
-/// For each table of a publication: its OID, whether all of its rows are sent, and its columns that are. Before
+/// For each table of a publication: its OID, whether all of its rows are sent, its columns that are, and its membership. Before
 /// Postgres 15, the view has neither row filters nor columns.
 const PUBLISHED: &str = "
     SELECT format('%I.%I', schemaname, tablename)::regclass::oid, to_jsonb(t) ->> 'rowfilter' IS NULL,
-        to_jsonb(t) -> 'attnames'
-    FROM pg_publication_tables t WHERE pubname = $1";
+        to_jsonb(t) -> 'attnames', concat_ws(' ', p.oid, p.xmin, r.oid)
+    FROM pg_publication_tables t JOIN pg_publication p USING (pubname)
+        LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = format('%I.%I', schemaname, tablename)::regclass
+    WHERE pubname = $1";
 
 /// Makes sure that the publication sends every change of the tables. `is_own` says that the job may change it.
 pub(super) fn publish(
     sql: &mut Connection,
-    place: &Place,
+    place: &mut Place,
     tables: &[Found],
     is_own: bool,
 ) -> Outcome<()> {
@@ -129,18 +133,20 @@ pub(super) fn publish(
     }
     let published = sql.query(PUBLISHED, &[&place.publication])?.0;
     let mut missing = Vec::new();
-    for (found, table) in tables.iter().zip(&place.tables) {
-        let Some(row) = published.iter().find(|row| row.text(0) == found.oid.to_string()) else {
-            let is_new = publication.is_some() && table.unread == Some(Unread::default());
-            if place.lsn.is_some() && !is_new {
-                return Err(Failure::Unfit(format!(
-                    "{} is no longer in the publication {name}, so changes would be missed. {READ_ANEW}",
-                    found.name
-                )));
-            }
+    for (found, table) in tables.iter().zip(&mut place.tables) {
+        let row = published.iter().find(|row| row.text(0) == found.oid.to_string());
+        let is_new = publication.is_some() && table.membership.is_empty();
+        if place.lsn.is_some() && !is_new && row.is_none_or(|row| row.text(3) != table.membership) {
+            return Err(Failure::Unfit(format!(
+                "the publication {name} has been altered or has lost {}, so changes may have been missed. {READ_ANEW}",
+                found.name
+            )));
+        }
+        let Some(row) = row else {
             missing.push(&*found.name);
             continue;
         };
+        table.membership = row.text(3).into();
         let sent = serde_json::from_str::<Vec<String>>(row.text(2));
         let mut needed = table.columns.iter().filter(|column| found.reads(column));
         if !row.is_true(1) || sent.is_ok_and(|sent| !needed.all(|column| sent.contains(column))) {
@@ -163,12 +169,14 @@ pub(super) fn publish(
         return Err(Failure::Unfit(why));
     }
     match sql.run(&statement) {
+        Ok(_) => publish(sql, place, tables, false),
         // A job with the same tables has just made it.
         Err(Failure::Refused(refusal)) if [TAKEN, "23505"].contains(&&*refusal.code) => {
             Err(Failure::Passing(refusal.message))
         }
-        outcome => outcome.map(drop).map_err(|failure| {
-            failure.if_code(NOT_PERMITTED, || format!("Have the tables' owner run `{statement}`"))
-        }),
+        Err(failure) => {
+            Err(failure
+                .if_code(NOT_PERMITTED, || format!("Have the tables' owner run `{statement}`")))
+        }
     }
 }

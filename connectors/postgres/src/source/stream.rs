@@ -37,8 +37,9 @@ pub(super) struct Stream<'s> {
 struct Feedback<'s> {
     connection: Connection,
     confirmation: &'s Confirmation,
-    /// It is called with each pulse, and its failure ends the stream.
-    watch: &'s mut dyn FnMut() -> Outcome<()>,
+    /// It is called with each pulse, and with `true` before the changes of a table that may have been altered. Its
+    /// failure ends the stream.
+    watch: &'s mut dyn FnMut(bool) -> Outcome<()>,
     /// All transactions before this have been received.
     received: Lsn,
     next_pulse: Instant,
@@ -50,7 +51,7 @@ impl<'s> Stream<'s> {
         mut connection: Connection,
         (tables, outbox): (&'s [Found], &'s mut Outbox),
         confirmation: &'s Confirmation,
-        watch: &'s mut dyn FnMut() -> Outcome<()>,
+        watch: &'s mut dyn FnMut(bool) -> Outcome<()>,
     ) -> Outcome<Self> {
         let place = outbox.place();
         let received = place.lsn.expect("the slot has been made");
@@ -136,6 +137,7 @@ impl<'s> Stream<'s> {
             Message::Truncate(tables) => tables
                 .into_iter()
                 .for_each(|table| self.push(table, Change::Truncate)),
+            Message::Described => (self.feedback.watch)(true)?,
             Message::Other => {}
         }
         Ok(())
@@ -188,7 +190,7 @@ impl Feedback<'_> {
         self.connection.wire.go_on()?;
         if Instant::now() >= self.next_pulse {
             self.next_pulse = Instant::now() + PULSE;
-            (self.watch)()?;
+            (self.watch)(false)?;
             self.report(true)?;
         }
         Ok(())

@@ -421,6 +421,8 @@ mod tests {
             deliveries: Default::default(),
             test_end: None,
             is_finished: false,
+            stop_timeout: std::time::Duration::ZERO,
+            transactions: Default::default(),
             has_checkpoints: false,
             has_state: false,
             checkpoint_dir: None,

@@ -13,6 +13,9 @@ use crate::values::{same, with_identity};
 /// index costs about as much as such a search.
 const FEW: usize = 1024;
 
+/// A list is read and written whole with its key, so a key that comes back from disk has no longer one than this.
+const FEW_ON_DISK: usize = 64;
+
 /// A row as it is kept, with whatever its operator notes of it.
 pub trait Kept: Data {
     type Row: Data + PartialEq;
@@ -36,7 +39,8 @@ pub enum Bag<E: Kept> {
 pub struct Indexed<E: Kept> {
     /// By their numbers of arrival.
     rows: PagedMap<u64, E>,
-    /// Each row's digest and number. Of equal rows, the newest is first.
+    /// Each row's digest and number. Of equal rows, the newest is first. The newest rows are entered only when a row
+    /// is looked for, so that adding one touches only the last page.
     index: PagedMap<IndexKey, ()>,
     next_number: u64,
 }
@@ -98,6 +102,15 @@ impl<E: Kept> Bag<E> {
         };
     }
 
+    /// For rows that have just been read under a memory budget, and are likely to go back to disk.
+    pub(super) fn page_if_long(&mut self) {
+        if let Self::Few(rows) = self
+            && rows.len() > FEW_ON_DISK
+        {
+            *self = Self::Many(Indexed::of(mem::take(rows)).into());
+        }
+    }
+
     /// Removes the newest copy of `row`. `is_expected` says that there should be one, and so is worth a long
     /// search.
     #[inline(always)]
@@ -114,6 +127,7 @@ impl<E: Kept> Bag<E> {
                 Some(removed)
             }
             Self::Many(many) => {
+                many.complete_index();
                 let removed = many.take(many.find(row, is_expected)?);
                 self.shrink();
                 removed
@@ -169,7 +183,9 @@ impl<E: Kept> Bag<E> {
             Self::Few(rows) if rows.capacity() > 4 * rows.len() + 16 => {
                 rows.shrink_to(2 * rows.len());
             }
-            Self::Many(many) if many.rows.len() <= FEW / 4 => *self = Self::Few(many.to_vec()),
+            Self::Many(many) if many.rows.len() <= FEW_ON_DISK / 2 => {
+                *self = Self::Few(many.to_vec())
+            }
             _ => {}
         }
     }
@@ -199,9 +215,19 @@ impl<E: Kept> Indexed<E> {
     }
 
     fn push(&mut self, entry: E) {
-        self.index.insert(index_key(&entry, self.next_number), ());
         self.rows.insert(self.next_number, entry);
         self.next_number += 1;
+    }
+
+    fn complete_index(&mut self) {
+        let Self { rows, index, next_number } = self;
+        // No row is removed while the index lacks any, so the numbers of those have no gap.
+        let first_missing = *next_number - (rows.len() - index.len()) as u64;
+        if first_missing < *next_number {
+            for (number, entry) in rows.range(first_missing..) {
+                index.insert(index_key(&*entry, *number), ());
+            }
+        }
     }
 
     #[inline(never)]
@@ -238,6 +264,7 @@ impl<E: Kept> Indexed<E> {
     /// Removes a row, and makes the index anew if that turns out to be stale.
     #[inline(never)]
     fn take(&mut self, number: u64) -> Option<E> {
+        self.complete_index();
         let (_, entry) = self.rows.remove(&number)?;
         if self.index.remove(&index_key(&entry, number)).is_none() {
             let keys = self.rows.range(..).map(|(number, entry)| index_key(&*entry, *number));

@@ -225,7 +225,8 @@ where
         sides: Self::Saved,
         _watermark: Timestamp,
     ) {
-        let (slot, ..) = keys.get_or_insert(hash, &key, || sides);
+        let (slot, ..) = keys
+            .get_or_insert(hash, &key, || ExpiringSides { rows: sides.rows.restored(), ..sides });
         self.settle(keys, slot);
     }
 

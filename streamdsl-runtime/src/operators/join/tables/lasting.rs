@@ -87,7 +87,7 @@ where
         sides: Self::Saved,
         _watermark: Timestamp,
     ) {
-        keys.slot(hash, key, || sides);
+        keys.slot(hash, key, || sides.restored());
     }
 
     fn grid(&self) -> Grid {

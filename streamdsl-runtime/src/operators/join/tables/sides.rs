@@ -9,6 +9,7 @@ use crate::base::{Data, Error, ErrorKind, Result};
 use crate::operators::join::Either;
 use crate::operators::table::Change;
 use crate::operators::table::ChangeKind::{self, Delete, Insert};
+use crate::state::Pager;
 
 /// How an operator keeps the rows `R` of one side.
 pub(super) trait Keeper<R> {
@@ -46,6 +47,15 @@ impl<A: Kept, B: Kept> Sides<A, B> {
     pub(super) fn prefetch(&self) {
         self.left.prefetch();
         self.right.prefetch();
+    }
+
+    /// The sides as they are to be kept after a restore.
+    pub(super) fn restored(mut self) -> Self {
+        if Pager::is_at_work() {
+            self.left.page_if_long();
+            self.right.page_if_long();
+        }
+        self
     }
 
     /// Applies a change, and emits the join's. Returns `false` for the retraction of a row that is not there. That

@@ -158,6 +158,7 @@ impl Pager {
             PageSource::New(items, len) => {
                 let mut encoder = StateEncoder::default();
                 encoder.read_back_as::<(), Owned, ()>();
+                encoder.continue_sample();
                 without_pager(|| encoder.checked(&items))?;
                 (encoder.finish(), len)
             }

@@ -211,6 +211,13 @@ impl StateEncoder {
         self.read_back = (check.compares_keys || check.copier.is_some()).then(|| check.into());
     }
 
+    /// For an encoder of just one value among many, such as a page: that value is not in the sample for being its first.
+    pub(crate) fn continue_sample(&mut self) {
+        if let Some(check) = &mut self.read_back {
+            check.has_sampled = true;
+        }
+    }
+
     /// Writes a key, and fails if it would be read back as another.
     #[inline]
     pub(crate) fn key<K: Key>(&mut self, key: &K) -> Result<()> {

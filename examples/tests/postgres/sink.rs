@@ -1,5 +1,6 @@
 //! What the sink writes, and when.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -177,6 +178,63 @@ fn two_rows_with_one_key_stop_the_job() {
     server.run("INSERT INTO notes VALUES (11, 2)");
     assert_says(&await_failure(running), &["the same primary key", "(id)=(1)"]);
     assert_eq!(server.rows("SELECT id, n FROM copy"), ["1|1"]);
+}
+
+#[test]
+fn a_key_may_have_two_rows_in_the_middle_of_a_large_transaction() {
+    let fill = |from: i64, n: i64| {
+        format!(
+            "INSERT INTO notes SELECT {from} + i, {n}, repeat('x', 1000) FROM generate_series(0, 5999) i;"
+        )
+    };
+    for keeps_other_rows in [false, true] {
+        let server = notes(&fill(0, 1));
+        let (state, db) = (TempDir::new().unwrap(), postgres(server.url()));
+        let job = || {
+            let table = db.table("copy");
+            let table = if keeps_other_rows { table.keep_other_rows() } else { table };
+            stream!({
+                table_source(db.changes::<Note>("notes"))
+                    .map(|note| Note { id: note.id % 10_000, ..note })
+                    .sink(table);
+            })
+        };
+        catch_up(job(), &state);
+        let (second, third) = (fill(10_000, 2), fill(20_000, 3));
+        server.run(&format!("{second} {third} DELETE FROM notes WHERE n < 3 OR id >= 25000"));
+        catch_up(job(), &state);
+        assert_eq!(
+            server.rows("SELECT n, count(*), max(id) FROM copy GROUP BY n"),
+            ["3|5000|4999"]
+        );
+        assert_eq!(server.rows("TABLE streamdsl_batches").len(), 0);
+    }
+}
+
+#[test]
+fn a_row_with_a_hash_map_is_retracted_whatever_its_order() {
+    #[derive(Clone, PartialEq, Serialize, Deserialize)]
+    struct Tagged {
+        id: i64,
+        tags: Vec<HashMap<i64, f32>>,
+    }
+    let server = notes("CREATE TABLE tagged (id bigint PRIMARY KEY, tags json)");
+    let (state, db) = (TempDir::new().unwrap(), postgres(server.url()));
+    let tag = |Note { id, n, .. }| Tagged {
+        id,
+        tags: vec![(0..n).map(|key| (key, 0.1)).collect(), HashMap::new()],
+    };
+    let job = || {
+        stream!({
+            table_source(db.changes::<Note>("notes"))
+                .map(tag)
+                .sink(db.table("tagged"));
+        })
+    };
+    catch_up(job(), &state);
+    server.run("INSERT INTO notes VALUES (1, 20), (2, 20); DELETE FROM notes WHERE id = 1; UPDATE notes SET n = 3");
+    catch_up(job(), &state);
+    assert_eq!(server.rows("TABLE tagged"), [r#"2|[{"0":0.1,"1":0.1,"2":0.1},{}]"#]);
 }
 
 #[test]

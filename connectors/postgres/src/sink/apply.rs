@@ -1,6 +1,6 @@
 //! The statements that write a batch to the table, or take it back. Each column's values are bound as one array.
 
-use super::net::mark;
+use super::net::two_rows_with;
 use super::target::Target;
 use crate::catalog::Column;
 use crate::client::{Connection, Failure, Outcome, escape_identifier};
@@ -21,25 +21,10 @@ pub(super) fn queue(
     direction: Direction,
     overwrites: bool,
 ) -> Outcome<()> {
-    let (header, lines) = batch
-        .split_once('\n')
-        .ok_or_else(|| Failure::unexpected("a damaged batch"))?;
+    let (header, lines) = batch.split_once('\n').ok_or_else(damaged)?;
     let columns = columns_of(header, target)?;
     let (key, others) = columns.split_at(target.key_len);
-    let (mut deleted, mut inserted, mut updated) = (Vec::new(), Vec::new(), Vec::new());
-    for line in lines.split_terminator('\n') {
-        let mut characters = line.chars();
-        let rows = match (characters.next(), direction) {
-            (Some(mark::DELETED), Direction::Forward) | (Some(mark::INSERTED), Direction::Back) => {
-                &mut deleted
-            }
-            (Some(mark::INSERTED), Direction::Forward) if !overwrites => &mut inserted,
-            (Some(mark::BEFORE_UPDATE), Direction::Forward)
-            | (Some(mark::AFTER_UPDATE), Direction::Back) => continue,
-            _ => &mut updated,
-        };
-        rows.push(characters.as_str());
-    }
+    let rows = Rows::sort_out(lines, target.key_len, direction, overwrites)?;
 
     let table = &target.table.name;
     let insert = format!(
@@ -55,16 +40,57 @@ pub(super) fn queue(
     queue_with(
         sql,
         &format!("DELETE FROM {table} WHERE ({key_names}) IN ({})", select(key)),
-        &deleted,
+        &rows.deleted,
         key.len(),
     )?;
     queue_with(
         sql,
         &format!("{insert} ON CONFLICT ({key_names}) DO {action}"),
-        &updated,
+        &rows.upserted,
         columns.len(),
     )?;
-    queue_with(sql, &insert, &inserted, columns.len())
+    queue_with(sql, &insert, &rows.inserted, columns.len())
+}
+
+/// A batch's rows, by the statement that each needs.
+#[derive(Default)]
+struct Rows<'b> {
+    deleted: Vec<&'b str>,
+    upserted: Vec<&'b str>,
+    inserted: Vec<&'b str>,
+}
+
+impl<'b> Rows<'b> {
+    fn sort_out(
+        lines: &'b str,
+        key_len: usize,
+        direction: Direction,
+        overwrites: bool,
+    ) -> Outcome<Self> {
+        let added_sign = if direction == Direction::Forward { '+' } else { '-' };
+        let changes = lines.split_terminator('\n').map(|line| {
+            let row = line.strip_prefix(['+', '-']).ok_or_else(damaged)?;
+            Ok((line.starts_with(added_sign), row))
+        });
+        let changes: Vec<(bool, &str)> = changes.collect::<Outcome<_>>()?;
+        let key = |row| line::first_cells(row, key_len);
+        let mut rows = Self::default();
+        for of_key in changes.chunk_by(|a, b| key_len > 0 && key(a.1) == key(b.1)) {
+            let mut added = of_key.iter().filter_map(|&(is_added, row)| is_added.then_some(row));
+            let is_new = of_key.len() == 1 && direction == Direction::Forward && !overwrites;
+            match (added.next(), added.next()) {
+                (None, _) => rows.deleted.push(of_key[0].1),
+                (Some(row), None) if is_new => rows.inserted.push(row),
+                (Some(row), None) => rows.upserted.push(row),
+                (Some(row), Some(_)) => return Err(two_rows_with(key(row))),
+            }
+        }
+        Ok(rows)
+    }
+}
+
+fn damaged() -> Failure {
+    Failure::unexpected("a damaged batch")
 }
 
 /// A batch that an earlier version of the job has made can have other columns than this one's rows.

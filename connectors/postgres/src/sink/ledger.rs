@@ -11,13 +11,15 @@
 use serde::{Deserialize, Serialize};
 use streamdsl_runtime::connector::CommitPoint;
 
+use super::Input;
 use super::apply::{self, Direction};
 use super::net::shared_key;
+use super::staged::Staged;
 use super::target::Target;
 use crate::client::{Connection, Failure, NOT_PERMITTED, Outcome};
 
 /// The remedy when the bookkeeping does not fit the checkpoint.
-const START_ANEW: &str =
+pub(super) const START_ANEW: &str =
     "Start the job with its newest checkpoint, or with an empty checkpoint directory";
 
 /// What a checkpoint stores.
@@ -76,6 +78,7 @@ pub(super) struct Publication<'p> {
     pub(super) last: Option<&'p str>,
     /// The batches up to this number will never have to be taken back.
     pub(super) settled: u64,
+    pub(super) input: Input,
     /// As for [`apply::queue`].
     pub(super) overwrites: bool,
 }
@@ -260,7 +263,7 @@ impl Ledger {
         target: &Target,
         what: &Publication<'_>,
     ) -> Outcome<Self> {
-        let &Publication { through, last, settled, overwrites } = what;
+        let &Publication { through, last, settled, input, overwrites } = what;
         let Self { batches, id, .. } = self;
         let trimmed = settled.min(through.batch).max(self.trimmed);
         let point = through
@@ -270,37 +273,29 @@ impl Ledger {
             ", (published, trimmed, series, position, clears) = ({}, {trimmed}, {point}, false)",
             through.batch
         );
-        let apply_staged = |sql: &mut Connection, number: u64, direction| {
-            let batch = sql.query(
-                &format!("SELECT lines FROM {batches} WHERE sink = {id} AND number = {number}"),
-                &[],
-            );
-            let gone =
-                || Failure::Unfit(format!("rows have been deleted from {batches}. {START_ANEW}"));
-            apply::queue(
-                sql,
-                target,
-                batch?.first().ok_or_else(gone)?.text(0),
-                direction,
-                overwrites,
-            )
+        let numbers = self.published.batch + 1..=through.batch;
+        let is_one_batch = self.revoked.is_empty() && numbers.start() == numbers.end();
+        let staged = Staged {
+            batches,
+            sink: *id,
+            revoked: &self.revoked,
+            numbers,
+            target,
+            input,
+            overwrites,
         };
         let work = |sql: &mut Connection| {
             if self.clears {
                 sql.queue(&format!("DELETE FROM {}", target.table.name), &[])?;
             }
-            self.revoked
-                .iter()
-                .try_for_each(|&number| apply_staged(sql, number, Direction::Back))?;
-            let staged = self.published.batch + 1..=through.batch - u64::from(last.is_some());
-            staged
-                .into_iter()
-                .try_for_each(|number| apply_staged(sql, number, Direction::Forward))?;
-            if let Some(batch) = last {
-                apply::queue(sql, target, batch, Direction::Forward, overwrites)?;
-                if through.batch > trimmed {
-                    self.queue_batch(sql, through.batch, batch)?;
+            if let Some(batch) = last.filter(|_| !is_one_batch || through.batch > trimmed) {
+                self.queue_batch(sql, through.batch, batch)?;
+            }
+            match last {
+                Some(batch) if is_one_batch => {
+                    apply::queue(sql, target, batch, Direction::Forward, overwrites)?
                 }
+                _ => staged.queue(sql)?,
             }
             if !self.revoked.is_empty() {
                 sql.queue(&format!("DELETE FROM {batches} WHERE sink = {id} AND is_revoked"), &[])?;

@@ -15,6 +15,7 @@ mod encoder;
 mod ledger;
 mod net;
 mod publisher;
+mod staged;
 mod target;
 mod writer;
 

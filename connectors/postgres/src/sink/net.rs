@@ -1,7 +1,7 @@
 //! Gathers the encoder's lines, and reduces a table's changes to their net effect on each key.
 //!
-//! A *batch* is a line of column names, and then lines that start with a [`mark`]. It has each key at most once, and
-//! has the old rows too, so that it can be taken back.
+//! A *batch* is a line of column names, and then lines with `+` before a row that is added, or `-` before one that is
+//! retracted. A key's lines are together. With the retracted rows in it, a batch can be taken back.
 
 use foldhash::HashMap;
 use streamdsl_runtime::Text;
@@ -11,26 +11,18 @@ use super::target::Target;
 use crate::client::{Failure, Outcome};
 use crate::values::line;
 
-/// What a batch's line does with its row.
-pub(super) mod mark {
-    pub(in crate::sink) const INSERTED: char = '+';
-    pub(in crate::sink) const DELETED: char = '-';
-    pub(in crate::sink) const BEFORE_UPDATE: char = '<';
-    pub(in crate::sink) const AFTER_UPDATE: char = '>';
-}
-
 /// About what a key costs in memory, beyond its text.
 const KEY_BYTES: usize = 128;
 
 /// What goes into a batch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cut {
-    /// The changes, without a row that has been retracted and added again.
+    /// The changes of whole transactions, without a row that has been retracted and added again.
     Changed,
-    /// Such rows too, as updates.
+    /// Such rows too.
     AllRows,
-    /// The same, in the middle of a record's changes. A key that has several rows there waits for a later batch.
-    Early,
+    /// The same, from the middle of a transaction, where a key can have several rows.
+    Open,
 }
 
 /// Changes that are in no batch yet.
@@ -43,11 +35,12 @@ pub(super) struct Net {
     bytes: usize,
 }
 
+/// Only in the middle of a transaction can a key have several rows.
 #[derive(Default)]
 struct KeyChange {
-    /// The row that the key had before, if that has been retracted.
-    before: Option<Text>,
-    /// The rows that have been added and not retracted. Only in the middle of a transaction can there be several.
+    /// The rows from before these changes that have been retracted.
+    removed: Vec<Text>,
+    /// The rows that have been added and not retracted.
     added: Vec<Text>,
 }
 
@@ -79,10 +72,10 @@ impl Net {
         }
         let Self { appended, keys, .. } = std::mem::take(later);
         self.appended.push_str(&appended);
-        for (key, KeyChange { before, added }) in keys {
-            let change =
-                self.change_of(key, before.iter().chain(&added).next().map_or(0, |row| row.len()));
-            before.inspect(|row| change.retract(row));
+        for (key, KeyChange { removed, added }) in keys {
+            let row_len = removed.iter().chain(&added).next().map_or(0, |row| row.len());
+            let change = self.change_of(key, row_len);
+            removed.iter().for_each(|row| change.retract(row));
             added.into_iter().for_each(|row| change.add(row, input));
         }
     }
@@ -108,24 +101,21 @@ impl Net {
         batch.push_str(&appended);
         let mut keys = Vec::from_iter(keys);
         keys.sort_unstable_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
-        let mut push =
-            |mark: char, row: &str| batch.extend([mark.encode_utf8(&mut [0; 4]), row, "\n"]);
-        for (key, change) in keys {
-            match (&change.before, &change.added[..]) {
-                (None, []) => {}
-                (Some(before), []) => push(mark::DELETED, before),
-                (None, [after]) => push(mark::INSERTED, after),
-                (Some(before), [after]) if before == after && cut == Cut::Changed => {}
-                (Some(before), [after]) => {
-                    push(mark::BEFORE_UPDATE, before);
-                    push(mark::AFTER_UPDATE, after);
-                }
-                _ if cut == Cut::Early => _ = self.keys.insert(key, change),
-                _ => return Err(shared_key(&format!("Two have ({})", key.replace('\t', ", ")))),
+        for (key, KeyChange { removed, added }) in keys {
+            if cut != Cut::Open && added.len() > removed.len() + 1 {
+                return Err(two_rows_with(&key));
+            }
+            if cut != Cut::Changed || removed != added {
+                batch.extend(removed.iter().flat_map(|row| ["-", row, "\n"]));
+                batch.extend(added.iter().flat_map(|row| ["+", row, "\n"]));
             }
         }
         Ok(batch)
     }
+}
+
+pub(super) fn two_rows_with(key: &str) -> Failure {
+    shared_key(&format!("Two have ({})", key.replace('\t', ", ")))
 }
 
 pub(super) fn shared_key(detail: &str) -> Failure {
@@ -147,9 +137,10 @@ impl KeyChange {
     fn retract(&mut self, row: &str) {
         match self.added.iter().position(|added| added == row) {
             Some(at) => _ = self.added.remove(at),
-            None if self.before.is_none() => self.before = Some(row.into()),
-            // The row's text has changed since it was added, as that of a hash map can.
-            None => _ = self.added.pop(),
+            None => {
+                self.removed.reserve_exact(1);
+                self.removed.push(row.into());
+            }
         }
     }
 }

@@ -146,7 +146,7 @@ impl Publisher {
         self.open.add_lines(lines, self.settings.target(), input);
         let point = match transactions {
             Transactions::Open if self.open.bytes() >= BATCH_BYTES => {
-                return self.stage_all(Cut::Early);
+                return self.stage_all();
             }
             Transactions::Open => return Ok(()),
             Transactions::Absent => None,
@@ -158,7 +158,7 @@ impl Publisher {
         self.whole.absorb(&mut self.open, input);
         self.boundary = Boundary { batch: self.written, point };
         if self.whole.bytes() >= BATCH_BYTES {
-            self.stage_all(Cut::AllRows)?;
+            self.stage_all()?;
         }
         Ok(())
     }
@@ -177,14 +177,14 @@ impl Publisher {
         self.whole.take_batch(self.settings.target(), cut).map(Some)
     }
 
-    /// Stages all changes that are in memory. `cut` is for those of an open transaction.
-    fn stage_all(&mut self, cut: Cut) -> Outcome<()> {
+    /// Stages all changes that are in memory.
+    fn stage_all(&mut self) -> Outcome<()> {
         self.publish_whole()?;
         if let Some(batch) = self.take_whole()? {
             self.stage(&batch)?;
         }
         if !self.open.is_empty() {
-            let batch = self.open.take_batch(self.settings.target(), cut)?;
+            let batch = self.open.take_batch(self.settings.target(), Cut::Open)?;
             self.written += 1;
             self.stage(&batch)?;
         }
@@ -225,12 +225,12 @@ impl Publisher {
         let Settings { input, has_checkpoints, overwrites, .. } = self.settings;
         let settled =
             if has_checkpoints && input != Input::Stream { self.checkpointed } else { u64::MAX };
-        let publication = Publication { through, last, settled, overwrites };
+        let publication = Publication { through, last, settled, input, overwrites };
         self.write(|ledger, sql, target| ledger.publish(sql, target, &publication))
     }
 
     fn prepare(&mut self) -> Outcome<Saved> {
-        self.stage_all(Cut::AllRows)?;
+        self.stage_all()?;
         let Self { ledger: Ledger { id, run, .. }, written, boundary: whole, is_at_once, .. } =
             *self;
         Ok(Saved { id, run, written, whole, is_at_once })

@@ -5,6 +5,7 @@
 //! - `read` and `write` convert one value, with `array` for the syntax of arrays.
 
 pub(crate) mod array;
+mod json;
 pub(crate) mod line;
 mod read;
 mod shape;

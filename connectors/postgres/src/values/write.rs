@@ -25,7 +25,7 @@ impl ValueWriter<'_> {
         if !matches!(self.of_type, ColumnType::Json) || matches!(self.shape, Shape::Text) {
             return value.serialize(self);
         }
-        match serde_json::to_string(value).map_err(ValueError::custom)? {
+        match super::json::sorted(value).map_err(ValueError::custom)? {
             json if json == "null" => Ok(false),
             json => self.display(json),
         }

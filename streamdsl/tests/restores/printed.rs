@@ -1,6 +1,8 @@
 //! Losses that serde does not show, and `Debug` does.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rust_decimal::Decimal;
 use serde::{Deserializer, Serializer};
@@ -222,4 +224,35 @@ fn a_decimal_that_is_written_as_a_float_must_keep_its_value() {
         keep!(Pay { id: 1, amount }).unwrap();
     }
     assert_refused(keep!(Pay { id: 1, amount: Decimal::new(i64::MAX, 2) }), "the field `amount`");
+}
+
+#[test]
+fn a_job_that_is_made_in_the_middle_of_a_comparison_changes_nothing() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Part {
+        id: u8,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Pair {
+        id: u8,
+        first: Part,
+        #[serde(serialize_with = "make_a_job")]
+        between: u8,
+        second: Part,
+    }
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    /// Its third call is for the copy. Only the new job makes it known that `Part` is `Debug`.
+    fn make_a_job<S: Serializer>(value: &u8, to: S) -> Result<S::Ok, S::Error> {
+        if CALLS.fetch_add(1, Relaxed) == 2 {
+            drop(stream!({
+                source(TestSource::<Part>::new())
+                    .key_by(id)
+                    .reduce(|first, _| first)
+                    .for_each(drop);
+            }));
+        }
+        value.serialize(to)
+    }
+    keep!(Pair { id: 1, first: Part { id: 2 }, between: 0, second: Part { id: 3 } }).unwrap();
+    assert!(CALLS.load(Relaxed) > 2);
 }

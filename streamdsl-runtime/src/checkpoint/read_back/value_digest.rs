@@ -43,8 +43,15 @@ pub(super) struct ValueDigest {
     pub(super) prints: bool,
     /// The sum of the hashes of all `Debug` texts.
     printed: u64,
-    /// The hashes of the `Debug` texts by type and field, without the fields that are waived.
-    printed_fields: BTreeMap<(&'static str, String), u64>,
+    /// The `Debug` texts by type and field, without the fields that are waived.
+    printed_fields: BTreeMap<(&'static str, String), PrintedTexts>,
+}
+
+#[derive(Default)]
+struct PrintedTexts {
+    count: u64,
+    /// The sum of their hashes.
+    hash: u64,
 }
 
 struct WrittenField {
@@ -107,10 +114,13 @@ impl ValueDigest {
         if self.printed == copy.printed {
             return None;
         }
-        // Only a field that is compared on both sides counts: the copy may have other waivers.
+        // Only a field that is printed as often on both sides counts. The copy may have other waivers, and another
+        // job may have registered a type in the meantime.
         let mut fields = self.printed_fields.iter();
-        let ((owner, name), _) = fields.find(|(field, hash)| {
-            copy.printed_fields.get(*field).is_some_and(|kept| kept != *hash)
+        let ((owner, name), _) = fields.find(|(field, texts)| {
+            copy.printed_fields
+                .get(*field)
+                .is_some_and(|kept| kept.count == texts.count && kept.hash != texts.hash)
         })?;
         let why = format!(
             "{} is read back as a value that `{{:?}}` prints otherwise, as when it is rounded, or \
@@ -140,8 +150,9 @@ impl ValueDigest {
         for (name, hash) in text.fields {
             self.printed = self.printed.wrapping_add(hash);
             if waivers_in(&name).map_or(found == waivers, |waivers| waivers == 0) {
-                let sum = self.printed_fields.entry((owner, name)).or_default();
-                *sum = sum.wrapping_add(hash);
+                let texts = self.printed_fields.entry((owner, name)).or_default();
+                texts.count += 1;
+                texts.hash = texts.hash.wrapping_add(hash);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the sink writes, and when.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -212,17 +212,19 @@ fn a_key_may_have_two_rows_in_the_middle_of_a_large_transaction() {
 }
 
 #[test]
-fn a_row_with_a_hash_map_is_retracted_whatever_its_order() {
+fn a_row_with_a_hash_map_or_set_is_retracted_whatever_their_order() {
     #[derive(Clone, PartialEq, Serialize, Deserialize)]
     struct Tagged {
         id: i64,
         tags: Vec<HashMap<i64, f32>>,
+        marks: HashSet<i64>,
     }
-    let server = notes("CREATE TABLE tagged (id bigint PRIMARY KEY, tags json)");
+    let server = notes("CREATE TABLE tagged (id bigint PRIMARY KEY, tags json, marks bigint[])");
     let (state, db) = (TempDir::new().unwrap(), postgres(server.url()));
     let tag = |Note { id, n, .. }| Tagged {
         id,
         tags: vec![(0..n).map(|key| (key, 0.1)).collect(), HashMap::new()],
+        marks: (0..n).collect(),
     };
     let job = || {
         stream!({
@@ -234,7 +236,7 @@ fn a_row_with_a_hash_map_is_retracted_whatever_its_order() {
     catch_up(job(), &state);
     server.run("INSERT INTO notes VALUES (1, 20), (2, 20); DELETE FROM notes WHERE id = 1; UPDATE notes SET n = 3");
     catch_up(job(), &state);
-    assert_eq!(server.rows("TABLE tagged"), [r#"2|[{"0":0.1,"1":0.1,"2":0.1},{}]"#]);
+    assert_eq!(server.rows("TABLE tagged"), [r#"2|[{"0":0.1,"1":0.1,"2":0.1},{}]|{0,1,2}"#]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Writes a field as the text of a column.
 
+use std::any::type_name;
 use std::fmt::{Display, Write};
 
 use serde::ser::{self, Error as _, Impossible, Serialize};
@@ -176,11 +177,28 @@ impl<'w> ser::Serializer for ValueWriter<'w> {
         match self.of_type {
             ColumnType::Array(of_type) => {
                 let shape = if let Shape::List(item) = self.shape { item } else { &Shape::Any };
-                Ok(Elements::Array(ValueWriter { text: self.text, of_type, shape }, Array::new()))
+                Ok(Elements::Array(ValueWriter { text: self.text, of_type, shape }, Vec::new()))
             }
             ColumnType::Bytes => Ok(Elements::Bytes(self, Vec::new())),
             _ => nested(),
         }
+    }
+
+    /// Sorts a hash set, whose retraction must have the same text as it has.
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written {
+        let mut elements = self.serialize_seq(None)?;
+        items
+            .into_iter()
+            .try_for_each(|item| ser::SerializeSeq::serialize_element(&mut elements, &item))?;
+        if let Elements::Array(_, texts) = &mut elements
+            && type_name::<I>()
+                .split('<')
+                .next()
+                .is_some_and(|name| name.ends_with("HashSet"))
+        {
+            texts.sort_unstable();
+        }
+        ser::SerializeSeq::end(elements)
     }
 
     fn serialize_tuple(self, len: usize) -> Result<Elements<'w>, ValueError> {
@@ -231,7 +249,7 @@ impl<'w> ser::Serializer for ValueWriter<'w> {
 /// A sequence that is being written.
 pub(crate) enum Elements<'w> {
     /// The writer has the type and the shape of one element.
-    Array(ValueWriter<'w>, Array),
+    Array(ValueWriter<'w>, Vec<Option<String>>),
     Bytes(ValueWriter<'w>, Vec<u8>),
 }
 
@@ -241,10 +259,10 @@ impl ser::SerializeSeq for Elements<'_> {
 
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ValueError> {
         match self {
-            Self::Array(ValueWriter { of_type, shape, .. }, array) => {
-                let text = &mut String::new();
-                let is_present = ValueWriter { text, of_type, shape }.write(value)?;
-                array.push(is_present.then_some(text));
+            Self::Array(ValueWriter { of_type, shape, .. }, texts) => {
+                let mut text = String::new();
+                let is_present = ValueWriter { text: &mut text, of_type, shape }.write(value)?;
+                texts.push(is_present.then_some(text));
             }
             Self::Bytes(_, bytes) => {
                 let byte = serde_json::to_value(value).and_then(serde_json::from_value);
@@ -256,7 +274,11 @@ impl ser::SerializeSeq for Elements<'_> {
 
     fn end(self) -> Written {
         match self {
-            Self::Array(mut writer, array) => writer.display(array.finish()),
+            Self::Array(mut writer, texts) => {
+                let mut array = Array::new();
+                texts.iter().for_each(|text| array.push(text.as_deref()));
+                writer.display(array.finish())
+            }
             Self::Bytes(writer, bytes) => ser::Serializer::serialize_bytes(writer, &bytes),
         }
     }

@@ -18,6 +18,7 @@ pub mod formats;
 pub mod io;
 mod job;
 pub mod monitor;
+mod objects;
 mod operators;
 mod report;
 mod stage;

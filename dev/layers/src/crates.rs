@@ -1,4 +1,5 @@
-//! The order among the library's crates: `streamdsl`, then `connectors/*`, then `streamdsl-runtime`.
+//! The order among the library's crates: `streamdsl`, then `connectors/*`, then `streamdsl-runtime`, then
+//! `streamdsl-object-store`.
 
 use std::path::Path;
 
@@ -10,6 +11,7 @@ enum Role {
     Macros,
     Connector,
     Runtime,
+    ObjectStore,
     /// Examples, benchmarks and development tools, which are not published.
     Tool,
 }
@@ -20,6 +22,7 @@ impl Role {
             Some("streamdsl") => Self::Facade,
             Some("streamdsl-macros") => Self::Macros,
             Some("streamdsl-runtime") => Self::Runtime,
+            Some("streamdsl-object-store") => Self::ObjectStore,
             _ if folder.starts_with("connectors") => Self::Connector,
             _ => Self::Tool,
         }
@@ -31,6 +34,7 @@ impl Role {
             (Self::Tool, _)
                 | (Self::Facade, Self::Macros | Self::Connector | Self::Runtime)
                 | (Self::Connector, Self::Runtime)
+                | (Self::Runtime, Self::ObjectStore)
         )
     }
 }

@@ -1,7 +1,7 @@
 //! What one checkpoint holds, and how it is written to and read from a file's bytes.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -175,9 +175,7 @@ impl Checkpoint {
     }
 
     /// The tables that the checkpoint in this file needs. Only the index is read, and is not checked.
-    pub(super) fn table_names_in(path: &std::path::Path) -> io::Result<Option<Vec<String>>> {
-        use io::Read;
-        let mut file = std::fs::File::open(path)?;
+    pub(super) fn table_names_in(mut file: impl Read) -> io::Result<Option<Vec<String>>> {
         let mut bytes = Vec::new();
         // The index has no length before it, so read more until it is whole.
         for more in (16..).map(|power| 1 << power) {

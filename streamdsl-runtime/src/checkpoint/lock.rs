@@ -8,12 +8,71 @@
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::disk::private_file;
+use super::storage::DRAFT;
+use super::store::{Hold, cannot};
+use super::{refusal, sync};
+use crate::base::{Error, Result};
+use crate::disk::{make_private, private_file, private_folder};
 
-/// One job's hold on a checkpoint directory, until this value is dropped.
-pub(super) struct Lock {
+/// One job's hold on a checkpoint directory of a file system, until this value is dropped.
+pub(super) struct DirectoryLock {
+    directory: PathBuf,
+    lock: Lock,
+}
+
+impl DirectoryLock {
+    /// Creates the directory if need be.
+    pub(super) fn take(directory: &Path) -> Result<Self> {
+        let failed = |cause| cannot("keep checkpoints in", directory, cause);
+        private_folder(directory).and_then(|()| sync(&directory.join(".."))).map_err(failed)?;
+        let lock = Lock::take(directory).map_err(failed)?.ok_or_else(|| in_use(directory))?;
+        make_all_private(directory).map_err(failed)?;
+        Ok(Self { directory: directory.into(), lock })
+    }
+}
+
+impl Hold for DirectoryLock {
+    fn begin(&mut self, usual: u64) -> Result<u64> {
+        let is_held = self.lock.renew(&self.directory).map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))?;
+        is_held.then_some(usual).ok_or_else(|| in_use(&self.directory))
+    }
+
+    fn confirm(&mut self) -> Result<()> {
+        self.lock.sign().map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))
+    }
+}
+
+fn in_use(directory: &Path) -> Error {
+    refusal(format!(
+        "another job is using the checkpoint directory {}; stop it, or choose another directory",
+        directory.display()
+    ))
+}
+
+/// Makes the job's own files in the directory private, and the directory too unless it holds other files.
+fn make_all_private(directory: &Path) -> io::Result<()> {
+    let mut is_shared = false;
+    for entry in fs::read_dir(directory)? {
+        let name = entry?.file_name().display().to_string();
+        let is_numbered = |(word, number): (&str, &str)| {
+            ["checkpoint", "output", "table", DRAFT].contains(&word)
+                && u128::from_str_radix(number, 16).is_ok()
+        };
+        if [DRAFT, "lock"].contains(&&*name) || name.split_once('-').is_some_and(is_numbered) {
+            make_private(&directory.join(name));
+        } else {
+            is_shared = true;
+        }
+    }
+    if !is_shared {
+        make_private(directory);
+    }
+    Ok(())
+}
+
+struct Lock {
     /// The directory itself, if it can be opened as a file.
     folder: Option<File>,
     file: File,
@@ -24,7 +83,7 @@ pub(super) struct Lock {
 
 impl Lock {
     /// Gives `None` if another job has the directory.
-    pub(super) fn take(directory: &Path) -> io::Result<Option<Self>> {
+    fn take(directory: &Path) -> io::Result<Option<Self>> {
         let folder = File::open(directory).ok();
         if let Some(Err(TryLockError::WouldBlock)) = folder.as_ref().map(File::try_lock) {
             return Ok(None);
@@ -46,7 +105,7 @@ impl Lock {
 
     /// Writes this job's signature, on the first call only. Any other job that believes it has the
     /// directory will then fail to `renew`.
-    pub(super) fn sign(&mut self) -> io::Result<()> {
+    fn sign(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_signed, true) {
             self.signature = RandomState::new().hash_one(std::process::id()).to_string().into();
             self.file.set_len(0)?;
@@ -58,7 +117,7 @@ impl Lock {
 
     /// Whether the directory is still this job's. If the file `lock` has been deleted, the lock is taken
     /// anew.
-    pub(super) fn renew(&mut self, directory: &Path) -> io::Result<bool> {
+    fn renew(&mut self, directory: &Path) -> io::Result<bool> {
         match fs::read(directory.join("lock")) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 self.release();

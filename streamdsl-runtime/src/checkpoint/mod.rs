@@ -9,6 +9,8 @@ mod file;
 mod file_fingerprint;
 mod footprint;
 mod history;
+#[cfg(feature = "s3")]
+mod in_bucket;
 #[cfg(feature = "json")]
 mod json;
 mod lock;
@@ -34,6 +36,8 @@ pub(crate) use file::{Checkpoint, Class, Label, StoredState};
 pub(crate) use file_fingerprint::FileFingerprint;
 pub(crate) use footprint::footprint;
 pub(crate) use history::{JobHistory, PastStart, StartKind, random_id};
+#[cfg(feature = "s3")]
+pub(crate) use in_bucket::{Record, check_owned};
 #[cfg(feature = "json")]
 pub(crate) use json::EntryType;
 pub(crate) use lock::is_in_use;
@@ -42,7 +46,7 @@ pub(crate) use pages::{PAGED_NEWTYPE, PageDirectory, PageId, read_page};
 pub use read_back::{NotDebug, StateType, transient, with_transient_fields};
 #[cfg(feature = "cli")]
 pub(crate) use request::asking::ask_for_savepoint;
-pub(crate) use request::{RequestFile, RequestWatch};
+pub(crate) use request::{RequestWatch, SavepointWish};
 pub use restore_context::RestoreContext;
 pub(crate) use restore_context::{ChangePolicy, would_repeat};
 pub(crate) use savepoint::{
@@ -52,9 +56,7 @@ pub use section::Section;
 pub(crate) use section::SectionStream;
 pub use snapshot::Saved;
 pub(crate) use snapshot::Snapshot;
-#[cfg(feature = "cluster")]
-pub(crate) use storage::Directory;
-pub(crate) use storage::sync;
+pub(crate) use storage::{Storage, storage_at, sync};
 pub(crate) use store::{FoundCheckpoints, Store};
 pub(crate) use tables::{StoreHeader, WorkerTables};
 

@@ -13,8 +13,10 @@ use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use crate::base::Result;
+use crate::objects::{Access, is_url};
 
 const PREFIX: &str = "request-";
 const FILE_SIZE: usize = 8192;
@@ -27,11 +29,19 @@ const SAVE_AND_STOP: u8 = b'T';
 const WRITTEN: u8 = b'W';
 const FAILED: u8 = b'F';
 
-/// A request that the job has yet to answer.
-pub(crate) struct RequestFile {
-    file: File,
+/// A savepoint that someone is waiting for.
+pub(crate) struct SavepointWish {
+    /// An absolute path, or a URL.
     pub(crate) target: PathBuf,
     pub(crate) stops: bool,
+    pub(crate) answer: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+/// A request that the job has yet to answer.
+struct RequestFile {
+    file: File,
+    target: PathBuf,
+    stops: bool,
 }
 
 impl RequestFile {
@@ -52,7 +62,12 @@ impl RequestFile {
         (stops || status == SAVE).then(|| Self { file, target: text.into(), stops })
     }
 
-    pub(crate) fn answer(self, outcome: Result<()>) {
+    fn into_wish(self) -> SavepointWish {
+        let (target, stops) = (self.target.clone(), self.stops);
+        SavepointWish { target, stops, answer: Box::new(|outcome| self.answer(outcome)) }
+    }
+
+    fn answer(self, outcome: Result<()>) {
         let written = match outcome {
             Ok(()) => write(&self.file, WRITTEN, ""),
             Err(error) => write(&self.file, FAILED, &error.to_string()),
@@ -64,14 +79,42 @@ impl RequestFile {
 }
 
 /// Finds the requests that come to a checkpoint directory, each of them once.
-#[derive(Default)]
 pub(crate) struct RequestWatch {
     taken: BTreeSet<OsString>,
+    last_look: Instant,
 }
 
 impl RequestWatch {
+    /// How often a directory is searched. A request to a bucket costs money.
+    pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(200);
+    const LOOK_IN_BUCKET_EVERY: Duration = Duration::from_secs(1);
+
+    pub(crate) fn new() -> Self {
+        Self { taken: BTreeSet::new(), last_look: Instant::now() }
+    }
+
+    /// Gives the new requests, if a look is due. It fails if the directory has been taken over, of which an idle job
+    /// would not learn otherwise.
+    #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
+    pub(crate) fn look(&mut self, directory: &Path, access: &Access) -> Result<Vec<SavepointWish>> {
+        let pause = if is_url(directory) { Self::LOOK_IN_BUCKET_EVERY } else { Self::LOOK_EVERY };
+        if self.last_look.elapsed() < pause {
+            return Ok(Vec::new());
+        }
+        let requests = match directory {
+            #[cfg(feature = "s3")]
+            url if is_url(url) => {
+                super::check_owned(url, access)?;
+                Vec::from_iter(super::in_bucket::request::take_request(url, access)?)
+            }
+            _ => self.files_in(directory),
+        };
+        self.last_look = Instant::now();
+        Ok(requests)
+    }
+
     /// A directory that cannot be listed has no requests. The next checkpoint reports what is wrong.
-    pub(crate) fn look(&mut self, directory: &Path) -> Vec<RequestFile> {
+    fn files_in(&mut self, directory: &Path) -> Vec<SavepointWish> {
         let entries = fs::read_dir(directory).into_iter().flatten().flatten();
         let mut requests = Vec::new();
         for name in entries.map(|entry| entry.file_name()) {
@@ -81,7 +124,7 @@ impl RequestWatch {
                 && let Some(request) = RequestFile::open(&directory.join(&name), directory)
             {
                 self.taken.insert(name);
-                requests.push(request);
+                requests.push(request.into_wish());
             }
         }
         requests

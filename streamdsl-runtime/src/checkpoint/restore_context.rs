@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::{StartKind, refusal};
 use crate::base::{Error, Result};
+use crate::objects::Access;
 
 /// What one source or sink is told as it takes its state back.
 pub struct RestoreContext<'t> {
@@ -17,6 +18,7 @@ pub struct RestoreContext<'t> {
     pub(crate) awaits_repair: bool,
     /// The checkpoint directory, except in a test harness.
     pub(crate) directory: Option<&'t Path>,
+    pub(crate) access: Access,
     pub(crate) change_policy: ChangePolicy,
     pub(crate) start_kind: StartKind,
     /// The changes that have been accepted, and any input that is given up, in words.
@@ -41,6 +43,7 @@ impl RestoreContext<'_> {
             has_ended: false,
             awaits_repair: false,
             directory: None,
+            access: Access::default(),
             change_policy: ChangePolicy::None(way_out.into()),
             start_kind: StartKind::Newest,
             accepted: RefCell::default(),

@@ -22,6 +22,8 @@ pub struct Saved {
     pub(crate) watermark: Timestamp,
     /// The files and directories that must be on disk before the checkpoint is.
     pub(crate) relies_on: Vec<PathBuf>,
+    /// Waits until what else it relies on has been stored.
+    pub(crate) awaits: Option<Box<dyn Fn() -> Result<()> + Send>>,
 }
 
 impl Saved {
@@ -37,7 +39,7 @@ impl Saved {
     }
 
     pub(crate) fn of_section(section: Section) -> Self {
-        Self { section, store: None, watermark: Timestamp::MIN, relies_on: Vec::new() }
+        Self { section, store: None, watermark: Timestamp::MIN, relies_on: Vec::new(), awaits: None }
     }
 
     pub(crate) fn of_store(view: View, header: StoreHeader) -> Self {
@@ -81,6 +83,7 @@ impl Snapshot {
                 return Err(Error::io(format_args!("cannot sync {}", path.display()), cause));
             }
         }
+        parts.iter().flat_map(|(_, saved)| &saved.awaits).try_for_each(|wait| wait())?;
         // A junction has no label if nothing after it has state.
         parts.retain(|&(stage, _)| labels[stage].is_some());
         parts.sort_by_key(|&(stage, _)| stage);

@@ -1,37 +1,51 @@
 //! Where a job's checkpoints are kept: a flat set of named, immutable files.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::base::Result;
 use crate::disk::private_file;
+use crate::objects::{Access, check_url};
 
 /// Writes a file's content.
 pub(crate) type Content<'c> = &'c dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 /// The operations that checkpoints need, all of which an object store has too.
 pub(crate) trait Storage: Send + Sync {
-    /// How messages name a file.
+    /// The file's path, or its URL.
     fn path(&self, name: &str) -> PathBuf;
 
     /// The names of all files.
     fn list(&self) -> io::Result<Vec<String>>;
 
-    /// A local path at which the file can be read.
-    fn get(&self, name: &str) -> io::Result<PathBuf>;
+    /// A file's bytes.
+    fn open(&self, name: &str) -> io::Result<Box<dyn Read>>;
 
     /// Adds or replaces a file. After a crash at any point, it is either whole or as it was.
     fn put(&self, name: &str, content: Content<'_>) -> io::Result<()>;
 
-    /// Removes a file, if it exists.
-    fn delete(&self, name: &str) -> io::Result<()>;
+    /// Removes those of the files that exist.
+    fn delete(&self, names: &[String]) -> io::Result<()>;
+}
+
+/// The storage at a path or a URL, which need not exist.
+#[cfg_attr(not(feature = "s3"), expect(unused_variables))]
+pub(crate) fn storage_at(directory: &Path, access: &Access) -> Result<Arc<dyn Storage>> {
+    check_url(directory)?;
+    #[cfg(feature = "s3")]
+    if crate::objects::is_url(directory) {
+        return Ok(Arc::new(super::in_bucket::BucketFolder::open(directory, access)?));
+    }
+    Ok(Arc::new(Directory(directory.into())))
 }
 
 /// The start of the name that a file has while it is being written.
 pub(super) const DRAFT: &str = "draft";
 
 /// A directory of a file system.
-pub(crate) struct Directory(pub(crate) PathBuf);
+struct Directory(PathBuf);
 
 impl Storage for Directory {
     fn path(&self, name: &str) -> PathBuf {
@@ -46,8 +60,8 @@ impl Storage for Directory {
         fs::read_dir(&self.0)?.map(|entry| entry.map(name)).collect()
     }
 
-    fn get(&self, name: &str) -> io::Result<PathBuf> {
-        Ok(self.path(name))
+    fn open(&self, name: &str) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(self.path(name))?))
     }
 
     fn put(&self, name: &str, content: Content<'_>) -> io::Result<()> {
@@ -69,11 +83,11 @@ impl Storage for Directory {
         write().inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 
-    fn delete(&self, name: &str) -> io::Result<()> {
-        match fs::remove_file(self.path(name)) {
+    fn delete(&self, names: &[String]) -> io::Result<()> {
+        names.iter().try_for_each(|name| match fs::remove_file(self.path(name)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed,
-        }
+        })
     }
 }
 

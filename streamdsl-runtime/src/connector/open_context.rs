@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::{Boundedness, Deliveries, Share, Transactions, UsedFile};
 use crate::base::{Error, Result};
+use crate::objects::Access;
 
 /// The job that a source or a sink is about to take part in. One context goes to all of them in turn,
 /// sources first.
@@ -33,6 +34,7 @@ pub struct OpenContext {
     /// The files that are open so far, which no sink may overwrite.
     pub(crate) files: Vec<UsedFile>,
     pub(crate) checkpoint_dir: Option<PathBuf>,
+    pub(crate) access: Access,
     /// Whether an output that no checkpoint accounts for may be replaced.
     pub overwrites: bool,
     /// Whether all of the job's inputs end.

@@ -28,7 +28,9 @@ pub(crate) struct StateFolder {
 }
 
 impl StateFolder {
-    pub(crate) fn create(parent: &Path, unpinned: fn(&mut dyn FnMut())) -> Result<Self> {
+    /// Makes it within `parent`, or else within the system's usual directory.
+    pub(crate) fn create(parent: Option<&Path>, unpinned: fn(&mut dyn FnMut())) -> Result<Self> {
+        let parent = &parent.map_or_else(default_directory, PathBuf::from);
         let create = || {
             fs::create_dir_all(parent)?;
             remove_abandoned(parent)?;
@@ -81,6 +83,16 @@ impl StateFolder {
 impl Drop for StateFolder {
     fn drop(&mut self) {
         let _ = remove(&self.path);
+    }
+}
+
+/// Many systems keep `/tmp` in memory, and `/var/tmp` on disk.
+fn default_directory() -> PathBuf {
+    let on_disk = Path::new("/var/tmp");
+    if std::env::var_os("TMPDIR").is_none() && on_disk.is_dir() {
+        on_disk.into()
+    } else {
+        std::env::temp_dir()
     }
 }
 

@@ -64,7 +64,7 @@ impl Job<'_> {
         let Some(directory) = &self.settings.checkpoint_dir else {
             return Err(Error::invalid("the job has no checkpoint directory"));
         };
-        let found = Store::look_at(directory)?.find()?;
+        let found = Store::look_at(directory, &self.settings.access)?.find()?;
         for (path, why) in &found.damaged {
             tracing::warn!("{} is damaged: {why}", escaped(&path.to_string_lossy()));
         }

@@ -1,6 +1,6 @@
 //! The settings that keep a job's state within a memory budget.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Job;
@@ -23,7 +23,7 @@ impl Job<'_> {
     /// job makes a private folder there, and removes it when it ends. The default is `$TMPDIR`, or else
     /// `/var/tmp`.
     pub fn state_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.settings.state_dir = Some(directory.into());
+        self.settings.access.state_dir = Some(directory.into());
         self
     }
 
@@ -36,20 +36,10 @@ impl Job<'_> {
 /// The job's budget, if it has one, with its folder.
 pub(super) fn budget(settings: &Settings<'_>) -> Result<Option<Arc<Budget>>> {
     let Some(bytes) = settings.state_memory else { return Ok(None) };
-    let parent = settings.state_dir.clone().unwrap_or_else(default_directory);
-    let folder = StateFolder::create(&parent, |work| on_all_cores(work))?.into();
+    let folder = StateFolder::create(settings.access.state_dir.as_deref(), |work| on_all_cores(work))?.into();
     let has_checkpoints = settings.checkpoint_dir.is_some();
     let program = has_checkpoints.then(program_checksum).flatten();
     let (threads, seed) = (settings.threads, Default::default());
     Ok(Some(Budget { bytes, threads, folder, has_checkpoints, program, seed }.into()))
 }
 
-/// Many systems keep `/tmp` in memory, and `/var/tmp` on disk.
-fn default_directory() -> PathBuf {
-    let on_disk = Path::new("/var/tmp");
-    if std::env::var_os("TMPDIR").is_none() && on_disk.is_dir() {
-        on_disk.into()
-    } else {
-        std::env::temp_dir()
-    }
-}

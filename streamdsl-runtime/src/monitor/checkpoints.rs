@@ -1,8 +1,11 @@
 //! How a job's checkpoints are getting on.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use crate::base::escaped;
+use crate::connector::Obstacle;
 
 /// A checkpoint is overdue once it has been under way for both this many intervals and this long.
 const OVERDUE: (u32, Duration) = (3, Duration::from_secs(10));
@@ -19,6 +22,8 @@ pub struct CheckpointStatus {
     pub pending: Duration,
     /// Whether `pending` is over three checkpoint intervals, and over 10 s.
     pub is_overdue: bool,
+    /// Why the object store that has the checkpoints cannot be used for now, if it cannot.
+    pub obstacle: Option<String>,
 }
 
 impl fmt::Display for CheckpointStatus {
@@ -31,7 +36,7 @@ impl fmt::Display for CheckpointStatus {
             let verb = if self.is_overdue { "is overdue, and has" } else { "has" };
             write!(f, "; the next {verb} been under way for {} s", self.pending.as_secs())?;
         }
-        Ok(())
+        self.obstacle.iter().try_for_each(|why| write!(f, "; {}", escaped(why)))
     }
 }
 
@@ -39,6 +44,7 @@ impl fmt::Display for CheckpointStatus {
 pub(crate) struct Checkpoints {
     /// The time between checkpoints. `None` if the job takes none.
     pub(super) interval: Option<Duration>,
+    pub(crate) obstacle: Arc<Obstacle>,
     times: Mutex<Times>,
 }
 
@@ -54,6 +60,7 @@ impl Checkpoints {
     pub(super) fn new(interval: Option<Duration>) -> Self {
         Self {
             interval,
+            obstacle: Arc::default(),
             times: Mutex::new(Times { written: 0, last: Instant::now(), begun: None }),
         }
     }
@@ -88,6 +95,7 @@ impl Checkpoints {
             age: last.elapsed(),
             pending,
             is_overdue: pending > limit,
+            obstacle: self.obstacle.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         })
     }
 }

@@ -10,6 +10,7 @@ use super::{FAILED, FILE_SIZE, PREFIX, SAVE, SAVE_AND_STOP, WRITTEN, read, write
 use crate::base::{Error, Result};
 use crate::checkpoint::{is_in_use, random_id, refusal};
 use crate::disk::private_file;
+use crate::objects::{absolute, check_url};
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 /// How long to wait for a job to let go of its directory, once it has stopped at a savepoint.
@@ -18,19 +19,28 @@ const LONGEST_STOP: Duration = Duration::from_secs(60);
 /// Has the job that runs on `directory` write a savepoint at `target`, and waits for that. If the job
 /// `stops`, this also waits until another can start.
 pub(crate) fn ask_for_savepoint(directory: &Path, target: &Path, stops: bool) -> Result<()> {
-    let absolute = std::path::absolute(target).ok();
+    check_url(target)?;
+    let absolute = absolute(target).ok();
     let Some(text) = absolute.as_deref().and_then(Path::to_str) else {
         return Err(Error::invalid("a savepoint's path must be UTF-8 text, and not empty"));
     };
     let failed =
         |cause| Error::io(format_args!("cannot ask the job on {}", directory.display()), cause);
-    if !is_in_use(directory).map_err(failed)? {
-        return Err(refusal(format!(
+    let no_job = || {
+        refusal(format!(
             "no job is running on the checkpoint directory {0}. Check its name, and in a cluster \
              ask on the machine of process 0. A job that has stopped needs no savepoint: \
              `--start-from {0}` takes its last checkpoint",
             directory.display()
-        )));
+        ))
+    };
+    #[cfg(feature = "s3")]
+    if crate::objects::is_url(directory) {
+        let is_written = crate::checkpoint::in_bucket::request::ask(directory, text.into(), stops)?;
+        return is_written.then_some(()).ok_or_else(no_job);
+    }
+    if !is_in_use(directory).map_err(failed)? {
+        return Err(no_job());
     }
     let status = if stops { SAVE_AND_STOP } else { SAVE };
     let request = OwnRequest::post(directory, status, text).map_err(failed)?;

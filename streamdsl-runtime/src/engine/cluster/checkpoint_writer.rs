@@ -1,10 +1,13 @@
 //! Makes one ordinary checkpoint of all the processes' parts.
 
+use std::sync::Arc;
+
 use super::link::Peers;
 use super::message::{self, LinkMessage, Reply};
 use crate::base::{Error, Result};
-use crate::checkpoint::{Checkpoint, Directory, Store, refusal};
+use crate::checkpoint::{Checkpoint, Storage, Store, refusal};
 use crate::engine::core::checkpoints::CheckpointWriter;
+use crate::objects::Access;
 use crate::report::Report;
 
 /// Each follower sends its part of a checkpoint to the leader and waits. The leader joins the parts,
@@ -14,13 +17,14 @@ pub(super) struct GatheringWriter<'j> {
     /// Only the leader has a store.
     pub(super) store: Option<Store>,
     /// The checkpoint directory. A follower with a memory budget writes its tables there itself.
-    pub(super) directory: Directory,
+    pub(super) directory: Arc<dyn Storage>,
+    pub(super) access: Access,
 }
 
 impl CheckpointWriter for GatheringWriter<'_> {
     fn keep(&mut self, mut checkpoint: Checkpoint) -> Result<bool> {
         let Some(store) = &mut self.store else {
-            checkpoint.put_tables(&self.directory)?;
+            checkpoint.put_tables(&*self.directory)?;
             self.peers
                 .tell_leader(&LinkMessage::Reply(Reply::Part(message::pack(&checkpoint))));
             return Ok(matches!(self.peers.hear_leader(), Some(Reply::Commit)));
@@ -42,7 +46,7 @@ impl CheckpointWriter for GatheringWriter<'_> {
             }
         }
         checkpoint.losses = (&losses).into();
-        checkpoint.open_tables(&self.directory, false)?.map_err(not_shared)?;
+        checkpoint.open_tables(&self.directory, &self.access, false)?.map_err(not_shared)?;
         store.add(&checkpoint)?;
         self.peers.tell_all(&LinkMessage::Reply(Reply::Commit));
         Ok(true)
@@ -53,6 +57,6 @@ impl CheckpointWriter for GatheringWriter<'_> {
 pub(super) fn not_shared(why: String) -> Error {
     refusal(format!(
         "this process cannot use the checkpoint: {why}. For state that is or has been on disk, all processes \
-         need the same checkpoint directory, and any savepoint that they start from, on a shared file system"
+         need the same checkpoint directory, and any savepoint that they start from, in a bucket or on a shared file system"
     ))
 }

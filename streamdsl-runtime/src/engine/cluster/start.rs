@@ -1,5 +1,6 @@
 //! Restores a job and opens its inputs and outputs, in step with the other processes.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,7 +9,7 @@ use super::checkpoint_writer::{GatheringWriter, not_shared};
 use super::link::Peers;
 use super::message::{self, LinkMessage, Reply};
 use crate::base::{Error, Result};
-use crate::checkpoint::{Checkpoint, Class, Directory, Label, StoredState};
+use crate::checkpoint::{Checkpoint, Class, Label, Store, StoredState, storage_at};
 use crate::connector::{Division, InputFingerprint, OpenContext};
 use crate::dataflow::StageId;
 use crate::engine::core::SharedJob;
@@ -90,15 +91,13 @@ fn lead<'j>(
     };
     let checkpoint = message::pack(&checkpoint);
     let plan = restored.start.clone().into();
-    let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone(), plan };
+    let run = shared.settings.access.run.get().copied();
+    let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone(), plan, run };
     peers.tell_all(&LinkMessage::Reply(start));
-    let checkpointer =
-        checkpointer.map(|Checkpointer { writer, labels, initial, history }| Checkpointer {
-            initial,
-            history,
-            writer: GatheringWriter { peers, store: Some(writer), directory: directory(shared) },
-            labels,
-        });
+    let gathering = |Checkpointer { writer, labels, initial, history }| -> Result<_> {
+        Ok(Checkpointer { initial, history, writer: gathering_writer(shared, peers, Some(writer))?, labels })
+    };
+    let checkpointer = checkpointer.map(gathering).transpose()?;
     Ok((checkpointer, restored, divisions))
 }
 
@@ -109,15 +108,17 @@ fn follow<'j>(
     peers: &'j Peers<'j>,
     context: &mut OpenContext,
 ) -> Result<StartState<'j>> {
-    let Some(Reply::Start { checkpoint, is_finished, divisions, plan }) = peers.hear_leader()
+    let Some(Reply::Start { checkpoint, is_finished, divisions, plan, run }) = peers.hear_leader()
     else {
         return Err(Error::cancelled());
     };
     let (mut checkpoint, plan) = (message::unpack(checkpoint)?, *plan);
-    let chosen = plan.chosen_folder.as_ref().map(|folder| Directory(folder.into()));
-    checkpoint
-        .open_tables(&chosen.unwrap_or_else(|| directory(shared)), false)?
-        .map_err(not_shared)?;
+    let access = &shared.settings.access;
+    run.inspect(|&run| _ = access.run.set(run));
+    let chosen = plan.chosen_folder.as_deref().map(Path::new);
+    if let Some(directory) = chosen.or(shared.settings.checkpoint_dir.as_deref()) {
+        checkpoint.open_tables(&storage_at(directory, access)?, access, false)?.map_err(not_shared)?;
+    }
     let mut restored =
         Restored { resumes: !checkpoint.is_initial, is_finished, ..Restored::default() }
             .started_by(plan.clone());
@@ -134,7 +135,7 @@ fn follow<'j>(
             restored.states.push(own.map(restore).transpose()?.flatten());
         }
         let (writer, labels) =
-            (GatheringWriter { peers, store: None, directory: directory(shared) }, restorer.labels);
+            (gathering_writer(shared, peers, None)?, restorer.labels);
         checkpointer =
             Some(Checkpointer { writer, labels, initial: None, history: restorer.history });
     }
@@ -149,8 +150,11 @@ fn follow<'j>(
     Ok((checkpointer, restored, divisions))
 }
 
-fn directory(shared: &SharedJob<'_>) -> Directory {
-    Directory(shared.settings.checkpoint_dir.clone().unwrap_or_default())
+/// Only the leader has a `store`.
+fn gathering_writer<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>, store: Option<Store>) -> Result<GatheringWriter<'j>> {
+    let directory = shared.settings.checkpoint_dir.as_deref().expect("the job has checkpoints");
+    let access = shared.settings.access.clone();
+    Ok(GatheringWriter { peers, store, directory: storage_at(directory, &access)?, access })
 }
 
 /// This follower's part of the state with `label`. It has none of a source that only the leader reads.

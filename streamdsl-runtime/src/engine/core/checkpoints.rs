@@ -6,9 +6,9 @@ use crossbeam_channel::RecvTimeoutError;
 
 use super::SharedJob;
 use super::coordinator::Notice;
-use super::savepoints::{LOOK_EVERY, Savepoints};
+use super::savepoints::Savepoints;
 use crate::base::Result;
-use crate::checkpoint::{Checkpoint, JobHistory, Label, Snapshot, Store};
+use crate::checkpoint::{Checkpoint, JobHistory, Label, RequestWatch, Snapshot, Store};
 use crate::dataflow::StageId;
 use crate::engine::core::restore::{Restored, Restorer};
 
@@ -42,7 +42,7 @@ impl Checkpointer {
             return Ok((None, Restored::default()));
         };
         let mut restorer = Restorer::new(&shared.built, &shared.settings)?;
-        let mut store = Store::hold(directory)?;
+        let mut store = Store::hold(directory, &shared.settings.access)?;
         let restored = restorer.load(&mut store)?;
         let Restorer { labels, history, .. } = restorer;
         Ok((Some(Self { writer: store, labels, initial: None, history }), restored))
@@ -84,7 +84,7 @@ impl<K: CheckpointWriter> Checkpointer<K> {
         // It is `None` while a snapshot that has been asked for has yet to come.
         let mut due = Instant::now().checked_add(interval);
         loop {
-            let next_look = Instant::now() + LOOK_EVERY;
+            let next_look = Instant::now() + RequestWatch::LOOK_EVERY;
             match shared
                 .notices
                 .recv_deadline(due.map_or(next_look, |due| due.min(next_look)))
@@ -109,7 +109,7 @@ impl<K: CheckpointWriter> Checkpointer<K> {
                     return Ok(());
                 }
             }
-            savepoints.attend();
+            savepoints.attend()?;
         }
     }
 

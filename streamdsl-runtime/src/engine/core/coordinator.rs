@@ -12,11 +12,10 @@ use crossbeam_utils::Backoff;
 
 use super::admission::{Admission, Halt, SnapshotDue, StepInput};
 use super::processing_time::StepClock;
-use super::savepoints::SavepointRequest;
 use super::signals::{Ticket, WorkerSignals};
 use super::throttle::{StepOutcome, Throttle};
 use crate::base::{Error, Result};
-use crate::checkpoint::Snapshot;
+use crate::checkpoint::{SavepointWish, Snapshot};
 use crate::connector::Deliveries;
 use crate::dataflow::{IdleInputs, StageId, Step, Transactions};
 use crate::engine::core::pacing::Sources;
@@ -62,7 +61,7 @@ pub(crate) enum Notice {
     /// This snapshot is ready to be written: its step, of this number, and all earlier ones have succeeded.
     Whole(Arc<Snapshot>, u64),
     /// From the job's handle.
-    Savepoint(SavepointRequest),
+    Savepoint(SavepointWish),
     /// The job has ended.
     Over,
 }
@@ -366,6 +365,7 @@ impl Coordinator {
     }
 
     fn keep_earliest(&self, rank: FailureRank, error: Error) {
+        self.signals.has_failed.store(true, SeqCst);
         let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
         if failure.as_ref().is_none_or(|(earliest, _)| rank < *earliest) {
             *failure = Some((rank, error));

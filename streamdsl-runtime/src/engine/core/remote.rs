@@ -7,11 +7,11 @@ use crossbeam_channel::Sender;
 
 use super::SharedJob;
 use super::coordinator::Notice;
-use super::savepoints::SavepointRequest;
 use super::signals::WorkerSignals;
 use crate::base::{Error, Result};
-use crate::checkpoint::refusal;
+use crate::checkpoint::{SavepointWish, refusal};
 use crate::monitor::{JobMetrics, Status};
+use crate::objects::{absolute, check_url};
 use crate::time::Span;
 
 /// Watches and stops a job from any thread.
@@ -47,12 +47,13 @@ impl Remote {
     /// Has the job write a savepoint, and waits for that.
     pub(crate) fn savepoint(&self, target: &Path, stops: bool) -> Result<()> {
         let notices = self.savepoints.as_ref().map_err(|&why| Error::invalid(why))?;
-        let target = std::path::absolute(target)
+        check_url(target)?;
+        let target = absolute(target)
             .map_err(|cause| Error::io("cannot take a savepoint at that path", cause))?;
         let (sender, answered) = crossbeam_channel::bounded(1);
         let answer = Box::new(move |outcome| drop(sender.send(outcome)));
         // A job that ends drops the requests that it has not answered.
-        drop(notices.send(Notice::Savepoint(SavepointRequest { target, stops, answer })));
+        drop(notices.send(Notice::Savepoint(SavepointWish { target, stops, answer })));
         answered
             .recv()
             .unwrap_or_else(|_| Err(refusal("cannot take a savepoint: the job has ended")))

@@ -5,46 +5,21 @@
 //! job can still go on if the savepoint cannot be written.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
 
 use super::SharedJob;
 use crate::base::{Error, Result, catch, escaped};
-use crate::checkpoint::{
-    RequestFile, RequestWatch, check_savepoint_target, refusal, write_savepoint,
-};
+use crate::checkpoint::{RequestWatch, SavepointWish, check_savepoint_target, refusal, write_savepoint};
 
-/// How often the checkpoint directory is searched for other processes' requests.
-pub(super) const LOOK_EVERY: Duration = Duration::from_millis(200);
-
-/// A savepoint that someone is waiting for.
-pub(crate) struct SavepointRequest {
-    /// An absolute path.
-    pub(super) target: PathBuf,
-    pub(super) stops: bool,
-    pub(super) answer: Box<dyn FnOnce(Result<()>) + Send>,
-}
-
-impl SavepointRequest {
-    fn conclude(self, outcome: Result<()>) {
-        let action = format!("cannot take the savepoint {}", self.target.display());
-        let outcome = outcome.map_err(|error| error.during(action));
-        match &outcome {
-            Ok(()) => tracing::info!(
-                "the savepoint {} is written",
-                escaped(&self.target.to_string_lossy())
-            ),
-            Err(error) => tracing::warn!("{error}"),
-        }
-        (self.answer)(outcome);
+/// Logs what has become of a request, and answers it.
+fn conclude(request: SavepointWish, outcome: Result<()>) {
+    let action = format!("cannot take the savepoint {}", request.target.display());
+    let outcome = outcome.map_err(|error| error.during(action));
+    match &outcome {
+        Ok(()) => tracing::info!("the savepoint {} is written", escaped(&request.target.to_string_lossy())),
+        Err(error) => tracing::warn!("{error}"),
     }
-}
-
-impl From<RequestFile> for SavepointRequest {
-    fn from(file: RequestFile) -> Self {
-        let (target, stops) = (file.target.clone(), file.stops);
-        Self { target, stops, answer: Box::new(|outcome| file.answer(outcome)) }
-    }
+    (request.answer)(outcome);
 }
 
 /// The requests that a running job has yet to answer.
@@ -52,11 +27,10 @@ pub(super) struct Savepoints<'j> {
     shared: &'j SharedJob<'j>,
     /// The checkpoint directory, unless another process writes the checkpoints.
     directory: Option<&'j Path>,
-    waiting: VecDeque<SavepointRequest>,
+    waiting: VecDeque<SavepointWish>,
     /// The request in hand, and the number of the step whose checkpoint it waits for.
-    begun: Option<(SavepointRequest, u64)>,
+    begun: Option<(SavepointWish, u64)>,
     watch: RequestWatch,
-    last_look: Instant,
 }
 
 impl<'j> Savepoints<'j> {
@@ -67,34 +41,31 @@ impl<'j> Savepoints<'j> {
             directory: shared.settings.checkpoint_dir.as_deref().filter(|_| leads),
             waiting: VecDeque::new(),
             begun: None,
-            watch: RequestWatch::default(),
-            last_look: Instant::now(),
+            watch: RequestWatch::new(),
         }
     }
 
-    pub(super) fn add(&mut self, request: SavepointRequest) {
+    pub(super) fn add(&mut self, request: SavepointWish) {
         self.waiting.push_back(request);
     }
 
     /// Looks for new requests if that is due, and begins the next unless one is in hand.
-    pub(super) fn attend(&mut self) {
-        let Some(directory) = self.directory else { return };
-        if self.last_look.elapsed() >= LOOK_EVERY {
-            self.last_look = Instant::now();
-            self.waiting
-                .extend(self.watch.look(directory).into_iter().map(Into::into));
-        }
+    pub(super) fn attend(&mut self) -> Result<()> {
+        let Some(directory) = self.directory else { return Ok(()) };
+        let access = &self.shared.settings.access;
+        self.waiting.extend(self.watch.look(directory, access)?);
         while self.begun.is_none()
             && let Some(request) = self.waiting.pop_front()
         {
-            match check_savepoint_target(&request.target, directory) {
+            match check_savepoint_target(&request.target, directory, access) {
                 Ok(()) => {
                     let step = self.shared.coordinator.snapshot_next_step(request.stops);
                     self.begun = Some((request, step));
                 }
-                refused => request.conclude(refused.map_err(job_goes_on)),
+                refused => conclude(request, refused.map_err(job_goes_on)),
             }
         }
+        Ok(())
     }
 
     /// Called once the checkpoint of `step` is on disk and committed.
@@ -107,7 +78,7 @@ impl<'j> Savepoints<'j> {
         } else {
             coordinator.end_halt();
         }
-        request.conclude(outcome.map_err(job_goes_on));
+        conclude(request, outcome.map_err(job_goes_on));
     }
 
     /// Called once the job is over. Unless it has failed, its last checkpoint serves the requests that are
@@ -120,7 +91,7 @@ impl<'j> Savepoints<'j> {
             } else {
                 self.write(&request.target, true)
             };
-            request.conclude(outcome);
+            conclude(request, outcome);
         }
     }
 
@@ -128,7 +99,7 @@ impl<'j> Savepoints<'j> {
         let directory = self
             .directory
             .expect("only the process with the checkpoints is asked");
-        catch(|| write_savepoint(directory, target, is_last))
+        catch(|| write_savepoint(directory, target, is_last, &self.shared.settings.access))
     }
 }
 

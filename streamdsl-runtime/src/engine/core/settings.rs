@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::restore::StartSettings;
 use crate::base::{Error, Result};
 use crate::connector::Share;
+use crate::objects::{Access, check_url, is_url};
 use crate::time::{Clock, IntoSpan, Parameter, Span, SystemClock};
 
 const MAX_THREADS: usize = 256;
@@ -20,9 +21,9 @@ pub(crate) struct Settings<'a> {
     pub(crate) checkpoint_dir: Option<PathBuf>,
     pub(crate) checkpoint_every: Parameter,
     pub(crate) start: StartSettings,
-    /// The bytes that keyed state may take in memory, and the directory for the rest.
+    /// The bytes that keyed state may take in memory.
     pub(crate) state_memory: Option<usize>,
-    pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) access: Access,
     /// The names of the states that a restore may drop.
     pub(crate) droppable: Vec<String>,
     /// The names of the states that a restore keeps though their meaning has changed.
@@ -54,7 +55,7 @@ impl Default for Settings<'_> {
             checkpoint_every: Span::from_secs(10).into_parameter(),
             start: StartSettings::default(),
             state_memory: None,
-            state_dir: None,
+            access: Access::default(),
             droppable: Vec::new(),
             accepted: Vec::new(),
             #[cfg(feature = "json")]
@@ -90,6 +91,10 @@ impl Settings<'_> {
                 "checkpoints need Linux or macOS, where a directory can be synced and a file keeps \
                  its identity; on Windows, run the job under WSL",
             ));
+        }
+        self.checkpoint_dir.iter().chain(&self.start.from).try_for_each(|path| check_url(path))?;
+        if self.access.state_dir.as_deref().is_some_and(is_url) {
+            return Err(Error::invalid("the state directory must be on a local disk; a checkpoint directory can be a URL"));
         }
         within("number of threads of all processes", self.workers(), MAX_THREADS)
     }

@@ -48,7 +48,7 @@ pub(crate) struct SharedJob<'a> {
 }
 
 impl<'a> SharedJob<'a> {
-    pub(crate) fn new(built: BuiltJob<'a>, pacing: Pacing, settings: Settings<'a>) -> Self {
+    pub(crate) fn new(built: BuiltJob<'a>, pacing: Pacing, mut settings: Settings<'a>) -> Self {
         let (stages, threads, share) = (&built.stages, settings.threads, settings.share);
         let sources = (0..stages.len()).filter(|&id| stages[id].is_source()).collect();
         if settings.stops_at_end {
@@ -75,6 +75,14 @@ impl<'a> SharedJob<'a> {
             metrics.clone(),
             throttle,
         );
+        settings.access.obstacle = metrics.checkpoints.obstacle.clone();
+        settings.access.gives_up = {
+            let (signals, metrics) = (coordinator.signals.clone(), metrics.clone());
+            // Before the stop's timeout, so that the error can still name the server.
+            let longest = settings.stop_timeout.span.as_duration().mul_f64(0.6);
+            let is_overdue = move |since| since > longest;
+            Arc::new(move || signals.has_failed.load(SeqCst) || signals.since_stop(metrics.elapsed()).is_some_and(is_overdue))
+        };
         let yields_to = if share.processes == 1 { second_inputs(&built) } else { BTreeMap::new() };
 
         let mut grids = vec![Grid::Never; stages.len()];
@@ -117,6 +125,7 @@ impl<'a> SharedJob<'a> {
             stop_timeout: self.settings.stop_timeout.span.as_duration(),
             has_checkpoints: self.settings.checkpoint_dir.is_some(),
             checkpoint_dir: self.settings.checkpoint_dir.clone(),
+            access: self.settings.access.clone(),
             overwrites: self.settings.overwrites,
             boundedness: (self.built.stages.iter().map(|stage| stage.boundedness()).max())
                 .unwrap_or(Boundedness::Bounded),

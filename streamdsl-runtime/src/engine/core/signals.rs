@@ -44,6 +44,7 @@ pub(in crate::engine) struct WorkerSignals {
     stopped: OnceLock<Duration>,
     /// Keeps further steps from starting. A signal handler may set it ahead of `stop`.
     pub(super) stopping: Arc<AtomicBool>,
+    pub(super) has_failed: AtomicBool,
 }
 
 impl WorkerSignals {
@@ -55,7 +56,7 @@ impl WorkerSignals {
         let (done, held) = steps
             .map(|_| (false.into(), 0.into()))
             .unzip::<AtomicBool, AtomicUsize, _, _>();
-        Self { unparkers, done, held, stopped: OnceLock::new(), stopping: Arc::default() }
+        Self { unparkers, done, held, stopped: OnceLock::new(), stopping: Arc::default(), has_failed: false.into() }
     }
 
     pub(super) fn threads(&self) -> usize {

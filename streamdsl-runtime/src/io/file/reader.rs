@@ -426,6 +426,7 @@ mod tests {
             has_checkpoints: false,
             has_state: false,
             checkpoint_dir: None,
+            access: Default::default(),
             overwrites: false,
             boundedness: Boundedness::Bounded,
             forgoes_input: false,

@@ -36,7 +36,7 @@ impl fmt::Display for RestoreCheck {
 impl Restorer<'_, '_> {
     /// Reports what starting the job with the checkpoints in `directory` would do.
     pub(crate) fn check(&mut self, directory: &Path) -> Result<RestoreCheck> {
-        let found = match self.choose_start(Store::look_at(directory)?.find()?) {
+        let found = match self.choose_start(Store::look_at(directory, self.access)?.find()?) {
             Ok(found) => found,
             Err(why) => return Ok(RestoreCheck { lines: Vec::new(), refusal: Some(why) }),
         };

@@ -230,6 +230,7 @@ impl Restorer<'_, '_> {
             has_ended: own.is_ended_source() || summary.is_finished,
             awaits_repair: summary.awaits_repair,
             directory: self.directory,
+            access: self.access.clone(),
             change_policy,
             start_kind: self.plan.kind,
             accepted: Default::default(),

@@ -36,6 +36,7 @@ use crate::checkpoint::{
     refuse_savepoint_as_directory,
 };
 use crate::connector::{OpenContext, Share};
+use crate::objects::Access;
 use crate::report::{Report, SavedLosses};
 use crate::stage::{BuiltJob, Exchange, Persistence, Role, StageFactory};
 use crate::time::Timestamp;
@@ -86,6 +87,7 @@ pub(crate) struct Restorer<'r, 'a> {
     /// The names of the states whose changes the user has accepted.
     accepted: &'r [String],
     directory: Option<&'r Path>,
+    access: &'r Access,
     /// Whether an output that no checkpoint accounts for may be replaced.
     overwrites: bool,
     share: Share,
@@ -110,7 +112,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
         settings
             .checkpoint_dir
             .as_deref()
-            .map_or(Ok(()), refuse_savepoint_as_directory)?;
+            .map_or(Ok(()), |directory| refuse_savepoint_as_directory(directory, &settings.access))?;
         for (stage, id) in built.stages.iter().zip(&built.ids) {
             let Persistence { mut label, repeats_in, is_by_key, forgets, claims } =
                 stage.persistence()?;
@@ -145,6 +147,7 @@ impl<'r, 'a> Restorer<'r, 'a> {
             droppable,
             accepted: &settings.accepted,
             directory: settings.checkpoint_dir.as_deref(),
+            access: &settings.access,
             overwrites: settings.overwrites,
             share,
             labels,

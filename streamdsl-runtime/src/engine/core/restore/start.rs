@@ -12,6 +12,7 @@ use crate::checkpoint::{
     Checkpoint, FoundCheckpoints, JobHistory, PastStart, StartKind, is_in_use, random_id,
     read_chosen, refusal, would_repeat,
 };
+use crate::objects::{canonical, is_url};
 
 /// What the user has said of where to start. The methods of `Job` describe each setting.
 #[derive(Default)]
@@ -96,7 +97,7 @@ impl Restorer<'_, '_> {
             self.plan.remarks.push(done_before);
             return Ok(own);
         }
-        let (file, chosen) = read_chosen(path)?;
+        let (file, chosen) = read_chosen(path, self.access)?;
         let id = chosen.history.checkpoint;
         let is_renamed = id.is_some() && starts.iter().any(|start| start.checkpoint == id);
         self.history.starts.push(PastStart { path: name, checkpoint: id });
@@ -127,7 +128,7 @@ impl Restorer<'_, '_> {
         self.plan.remarks.push(format!("{remark} {}", path.display()));
         self.plan.first_job =
             (self.plan.kind == StartKind::SecondJob).then(|| chosen.history.clone());
-        let real_file = file.canonicalize().ok();
+        let real_file = canonical(&file).ok();
         self.plan.chosen_folder = real_file.as_deref().and_then(Path::parent).map(spelled_out);
         self.history.go_back_to(&chosen.history);
         self.history.moves.extend(chosen.history.moves.iter().cloned());
@@ -142,7 +143,7 @@ impl Restorer<'_, '_> {
         (file, chosen): (&Path, &Checkpoint),
     ) -> Result<StartKind> {
         let (own, its) = (&newest.history, &chosen.history);
-        let [newest_file, file] = [newest_file, file].map(|file| file.canonicalize().ok());
+        let [newest_file, file] = [newest_file, file].map(|file| canonical(file).ok());
         let folder = |file: &Option<PathBuf>| Some(file.as_ref()?.parent()?.to_owned());
         // Version 1 has no ids, so its checkpoints are known by their places.
         let is_own =
@@ -167,8 +168,8 @@ impl Restorer<'_, '_> {
     /// Makes this job the one that has taken the checkpoint, which must not be running.
     fn take_over(&mut self, first: &JobHistory) -> Result<StartKind> {
         let is_elsewhere = !first.directory.is_empty()
-            && Path::new(&first.directory).canonicalize().ok()
-                != Path::new(&self.history.directory).canonicalize().ok();
+            && canonical(first.directory.as_ref()).ok()
+                != canonical(self.history.directory.as_ref()).ok();
         if is_elsewhere && is_in_use(first.directory.as_ref()).unwrap_or(false) {
             return Err(refusal(format!(
                 "the job that took it is still running on {}. Stop that job before this one takes \
@@ -219,6 +220,9 @@ impl Restored {
 
 /// An absolute path in its plainest spelling. Links stay, since one may later lead to a newer savepoint.
 fn spelled_out(path: &Path) -> String {
+    if is_url(path) {
+        return canonical(path).as_deref().unwrap_or(path).display().to_string();
+    }
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
     PathBuf::from_iter(absolute.components()).display().to_string()
 }

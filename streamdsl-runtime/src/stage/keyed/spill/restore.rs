@@ -45,7 +45,7 @@ impl Spill {
             take(section.decoder(), None)?;
         }
         for tables in &stored.tables {
-            let view = tables.view();
+            let view = tables.view()?;
             for bucket in view.buckets() {
                 let entries = bucket?.1;
                 take(
@@ -112,7 +112,7 @@ impl Spill {
 }
 
 fn has_same_hashes(state: &dyn Decoded, tables: &WorkerTables) -> Result<bool> {
-    let (view, hasher) = (tables.view(), KeyHasher::default());
+    let (view, hasher) = (tables.view()?, KeyHasher::default());
     for bucket in view.buckets().take(SAMPLE) {
         let (hash, bucket) = bucket?;
         let entries = StateDecoder::new(&tables.header.names, Due::split_bucket(&bucket)?.1);

@@ -5,7 +5,7 @@
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use object_store::ClientOptions;
@@ -14,9 +14,16 @@ use object_store::client::{
     ReqwestConnector,
 };
 
-/// What was wrong with a request's latest attempt, if anything.
+/// What has been wrong with the attempts at one request.
 #[derive(Clone, Default)]
-pub(crate) struct Trouble(Arc<Mutex<Option<(ErrorKind, String)>>>);
+pub(crate) struct Trouble(Arc<Mutex<Notes>>);
+
+#[derive(Default)]
+struct Notes {
+    /// What was wrong with the latest attempt, if anything.
+    latest: Option<(ErrorKind, String)>,
+    has_had_any: bool,
+}
 
 tokio::task_local! {
     /// That of the request which the task is for.
@@ -24,22 +31,52 @@ tokio::task_local! {
 }
 
 impl Trouble {
-    pub(crate) fn get(&self) -> Option<io::Error> {
-        let noted = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        noted.map(|(kind, why)| io::Error::new(kind, why))
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn latest(&self) -> Option<io::Error> {
+        self.notes()
+            .latest
+            .clone()
+            .map(|(kind, why)| io::Error::new(kind, why))
+    }
+
+    pub(crate) fn has_had_any(&self) -> bool {
+        self.notes().has_had_any
     }
 }
 
-fn note(trouble: Option<(ErrorKind, String)>) {
-    let _ = TROUBLE.try_with(|own| *own.0.lock().unwrap_or_else(PoisonError::into_inner) = trouble);
+fn note(latest: Option<(ErrorKind, String)>) {
+    let _ = TROUBLE.try_with(|trouble| {
+        let notes = &mut *trouble.notes();
+        *notes = Notes { has_had_any: notes.has_had_any || latest.is_some(), latest };
+    });
 }
 
-#[derive(Debug)]
-pub(crate) struct WatchingConnector;
+/// Makes the HTTP clients, and keeps the last, which is the one for S3 itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WatchingConnector(Arc<Mutex<Option<HttpClient>>>);
+
+impl WatchingConnector {
+    pub(crate) fn last_client(&self) -> HttpClient {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .expect("a store has been built")
+    }
+}
 
 impl HttpConnector for WatchingConnector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Watching(ReqwestConnector::default().connect(options)?)))
+        let client = HttpClient::new(Watching(ReqwestConnector::default().connect(options)?));
+        Ok(self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(client)
+            .clone())
     }
 }
 
@@ -64,11 +101,16 @@ impl HttpService for Watching {
             return Ok(HttpResponse::from_parts(head, body.into()));
         }
         let text = String::from_utf8_lossy(&body);
-        let region = head.headers.get("x-amz-bucket-region").and_then(|it| it.to_str().ok());
+        let region = head
+            .headers
+            .get("x-amz-bucket-region")
+            .and_then(|it| it.to_str().ok());
         let refusal = Refusal {
             status: head.status.as_u16(),
             code: element(&text, "Code").unwrap_or_default(),
-            message: element(&text, "Message").or(head.status.canonical_reason()),
+            message: element(&text, "Message")
+                .map(|long| &long[..long.floor_char_boundary(200)])
+                .or(head.status.canonical_reason()),
             region: region.or(element(&text, "Region")),
         };
         note(Some((refusal.kind(), refusal.describe(&host))));
@@ -89,10 +131,9 @@ fn root_cause<'e>(error: &'e (dyn Error + 'static)) -> &'e (dyn Error + 'static)
     error.source().map_or(error, root_cause)
 }
 
-fn element<'x>(xml: &'x str, name: &str) -> Option<&'x str> {
+pub(crate) fn element<'x>(xml: &'x str, name: &str) -> Option<&'x str> {
     let (_, rest) = xml.split_once(&format!("<{name}>"))?;
-    let (text, _) = rest.split_once('<')?;
-    Some(&text[..text.floor_char_boundary(200)])
+    rest.split_once('<').map(|(text, _)| text)
 }
 
 /// An answer that is no success. One to a `HEAD` has no code.
@@ -117,8 +158,12 @@ impl Refusal<'_> {
         let Self { status, code, message, region } = *self;
         let said = if code.is_empty() { message.unwrap_or("") } else { code };
         let advice = match (status, code, region) {
-            (_, "NoSuchBucket", _) => "the bucket does not exist; create it, or check its name".into(),
-            (_, "InvalidAccessKeyId", _) => "the credentials are wrong; check AWS_ACCESS_KEY_ID".into(),
+            (_, "NoSuchBucket", _) => {
+                "the bucket does not exist; create it, or check its name".into()
+            }
+            (_, "InvalidAccessKeyId", _) => {
+                "the credentials are wrong; check AWS_ACCESS_KEY_ID".into()
+            }
             (_, "SignatureDoesNotMatch", _) => {
                 "the credentials are wrong; check AWS_SECRET_ACCESS_KEY".into()
             }
@@ -128,11 +173,15 @@ impl Refusal<'_> {
             (401 | 403, "" | "AccessDenied", _) => {
                 "access is denied; check the credentials, and their rights in the bucket".into()
             }
-            (301 | 307, _, Some(region)) | (400, "" | "AuthorizationHeaderMalformed", Some(region)) => {
+            (301 | 307, _, Some(region))
+            | (400, "" | "AuthorizationHeaderMalformed", Some(region)) => {
                 format!("the bucket is in the region {region}; set AWS_REGION to that")
             }
             (_, "", _) => return format!("{host} answers {status} {said}"),
-            _ => message.unwrap_or("the request is refused").trim_end_matches('.').into(),
+            _ => message
+                .unwrap_or("the request is refused")
+                .trim_end_matches('.')
+                .into(),
         };
         format!("{advice} ({host} answers {status} {said})")
     }

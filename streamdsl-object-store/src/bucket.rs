@@ -10,11 +10,13 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3;
+use object_store::client::HttpClient;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::attempt::WatchingConnector;
 use crate::pending::{Caller, Pending};
 use crate::settings;
 
@@ -29,6 +31,8 @@ pub struct Bucket {
 #[derive(Clone)]
 struct Client {
     store: AmazonS3,
+    /// For the one request that `store` cannot make.
+    http: HttpClient,
     runtime: Handle,
     has_answered: Arc<AtomicBool>,
 }
@@ -71,16 +75,24 @@ impl Client {
         if let Some(client) = clients.get(bucket) {
             return Ok(client.clone());
         }
-        let store = settings::client(bucket)?;
+        let connector = WatchingConnector::default();
+        let (store, http) = (settings::client(bucket, connector.clone())?, connector.last_client());
         let runtime = match runtime {
             Some(runtime) => runtime,
             none => {
                 let threads = std::thread::available_parallelism()?.get().min(MOST_THREADS);
                 let mut builder = Builder::new_multi_thread();
-                none.insert(builder.worker_threads(threads).thread_name("s3").enable_all().build()?)
+                none.insert(
+                    builder
+                        .worker_threads(threads)
+                        .thread_name("s3")
+                        .enable_all()
+                        .build()?,
+                )
             }
         };
-        let client = Self { store, runtime: runtime.handle().clone(), has_answered: Arc::default() };
+        let client =
+            Self { store, http, runtime: runtime.handle().clone(), has_answered: Arc::default() };
         Ok(clients.entry(bucket.into()).or_insert(client).clone())
     }
 }
@@ -95,6 +107,10 @@ impl Bucket {
         Ok(Self { client: Client::shared(name)?, caller })
     }
 
+    pub(crate) fn http(&self) -> HttpClient {
+        self.client.http.clone()
+    }
+
     /// Starts a request about the object at `key`.
     pub(crate) fn start<T: Send + 'static, F>(
         &self,
@@ -104,7 +120,8 @@ impl Bucket {
     where
         F: Future<Output = object_store::Result<T>> + Send,
     {
-        let (Client { store, runtime, has_answered }, path) = (self.client.clone(), Path::parse(key));
+        let (Client { store, runtime, has_answered, .. }, path) =
+            (self.client.clone(), Path::parse(key));
         let request = async move { request(store, path?).await };
         Pending::start(&runtime, self.caller.clone(), has_answered, request)
     }
@@ -116,7 +133,9 @@ impl Bucket {
             let delimiter = (depth == Depth::OneFolder).then(|| "/".into());
             let options = PaginatedListOptions { delimiter, page_token, ..Default::default() };
             let prefix = Some(prefix.to_owned()).filter(|prefix| !prefix.is_empty());
-            let page = self.start("", |store, _| async move { store.list_paginated(prefix.as_deref(), options).await });
+            let page = self.start("", |store, _| async move {
+                store.list_paginated(prefix.as_deref(), options).await
+            });
             let page = page.wait()?;
             objects.extend(page.result.objects.into_iter().map(Object::from));
             page_token = page.page_token;
@@ -146,7 +165,10 @@ impl Bucket {
     pub fn get_range(&self, key: &str, version: Option<&str>, range: Range<u64>) -> Pending<Bytes> {
         let if_match = version.filter(|version| !version.is_empty()).map(String::from);
         let options = GetOptions { if_match, range: Some(range.into()), ..GetOptions::default() };
-        self.start(key, |store, path| async move { store.get_opts(&path, options).await?.bytes().await })
+        self.start(
+            key,
+            |store, path| async move { store.get_opts(&path, options).await?.bytes().await },
+        )
     }
 
     /// Starts to write an object, in place of any other.
@@ -159,7 +181,12 @@ impl Bucket {
     ///
     /// No other write to the key may ever have the same `bytes`. They show whether an attempt that got no answer
     /// has succeeded, and S3 makes the version of them.
-    pub fn swap(&self, key: &str, expected: Option<&str>, bytes: Bytes) -> io::Result<Option<String>> {
+    pub fn swap(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        bytes: Bytes,
+    ) -> io::Result<Option<String>> {
         // MinIO takes the condition as met if the object has gone.
         if expected.is_some() && self.find(key)?.is_none() {
             return Ok(None);
@@ -167,7 +194,10 @@ impl Bucket {
         if let Some(version) = self.put_if(key, expected, bytes.clone())? {
             return Ok(Some(version));
         }
-        Ok(self.get(key)?.filter(|(found, _)| *found == bytes).map(|(_, version)| version))
+        Ok(self
+            .get(key)?
+            .filter(|(found, _)| *found == bytes)
+            .map(|(_, version)| version))
     }
 
     /// Fails if the server ignores the conditions of `swap`, as some do. `key` must have an object of these `bytes`.
@@ -180,11 +210,20 @@ impl Bucket {
         })
     }
 
-    fn put_if(&self, key: &str, expected: Option<&str>, bytes: Bytes) -> io::Result<Option<String>> {
+    fn put_if(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        bytes: Bytes,
+    ) -> io::Result<Option<String>> {
         let update = |version: &str| UpdateVersion { e_tag: Some(version.into()), version: None };
         let mode = expected.map(update).map_or(PutMode::Create, PutMode::Update);
         let put = self.start(key, |store, path| async move {
-            Ok(store.put_opts(&path, bytes.into(), mode.into()).await?.e_tag.unwrap_or_default())
+            Ok(store
+                .put_opts(&path, bytes.into(), mode.into())
+                .await?
+                .e_tag
+                .unwrap_or_default())
         });
         Ok(unless(ErrorKind::NotFound, unless(ErrorKind::AlreadyExists, put.wait()))?.flatten())
     }
@@ -195,7 +234,11 @@ impl Bucket {
         const AT_ONCE: usize = 1000;
         keys.chunks(AT_ONCE).try_for_each(|keys| {
             let paths = Vec::from_iter(keys.iter().map(|key| Ok(Path::parse(key)?)));
-            let delete = |store: AmazonS3, _| store.delete_stream(stream::iter(paths).boxed()).try_collect::<Vec<_>>();
+            let delete = |store: AmazonS3, _| {
+                store
+                    .delete_stream(stream::iter(paths).boxed())
+                    .try_collect::<Vec<_>>()
+            };
             self.start("", delete).wait().map(drop)
         })
     }

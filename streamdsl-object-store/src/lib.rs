@@ -5,7 +5,8 @@
 //! - `settings` makes the client from the environment.
 //! - `attempt` sees each HTTP exchange, and words what went wrong in it.
 //! - `pending` waits for a request, for as long as its caller is willing to.
-//! - `bucket` has the requests. `reader` and `upload` take an object in pieces.
+//! - `bucket` has the requests. `reader` and `upload` take an object in pieces, and `unfinished` finds the uploads that
+//!   a crash has left.
 //!
 //! Every request is tried again after throttling, a server's error or a cut connection. So each is made safe to repeat.
 
@@ -14,6 +15,7 @@ mod bucket;
 mod pending;
 mod reader;
 mod settings;
+mod unfinished;
 mod upload;
 
 pub use bucket::{Bucket, Depth, Object};

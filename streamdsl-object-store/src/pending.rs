@@ -70,7 +70,8 @@ impl<T: Send + 'static> Pending<T> {
             match self.outcome.recv_timeout(Duration::from_millis(50)) {
                 Ok(outcome) => {
                     self.has_answered.store(true, Relaxed);
-                    break outcome.map_err(|error| self.trouble.get().unwrap_or_else(|| error.into()));
+                    break outcome
+                        .map_err(|error| self.trouble.latest().unwrap_or_else(|| error.into()));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     break Err(io::Error::other("the client for S3 has panicked"));
@@ -78,8 +79,10 @@ impl<T: Send + 'static> Pending<T> {
                 Err(RecvTimeoutError::Timeout) if start.elapsed() < SLOW => continue,
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let (waited, trouble) = (start.elapsed(), self.trouble.get());
-            let why = trouble.as_ref().map_or("S3 has not answered".into(), ToString::to_string);
+            let (waited, trouble) = (start.elapsed(), self.trouble.latest());
+            let why = trouble
+                .as_ref()
+                .map_or("S3 has not answered".into(), ToString::to_string);
             let patience = if self.has_answered.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE };
             if waited > patience || (self.caller.gives_up)() {
                 let why = format!("{why}; gave up after {} s", waited.as_secs());

@@ -40,14 +40,19 @@ impl ObjectReader {
             (self.unasked, self.range_len) = (range.end, (2 * self.range_len).min(RANGES.end));
             self.ahead.push_back(self.bucket.get_range(key, Some(version), range));
         }
-        self.ahead.pop_front().map_or(Ok(Bytes::new()), Pending::wait).map_err(explain)
+        self.ahead
+            .pop_front()
+            .map_or(Ok(Bytes::new()), Pending::wait)
+            .map_err(explain)
     }
 }
 
 impl Bucket {
     /// Some bytes of this very version of an object.
     pub fn read_range(&self, object: &Object, range: Range<u64>) -> io::Result<Bytes> {
-        self.get_range(&object.key, Some(&object.version), range).wait().map_err(explain)
+        self.get_range(&object.key, Some(&object.version), range)
+            .wait()
+            .map_err(explain)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::attempt::WatchingConnector;
 /// Lets the client ask the machine's or the container's metadata service for credentials.
 const ROLE_VARIABLE: &str = "STREAMDSL_USE_CLOUD_ROLE";
 
-pub(crate) fn client(bucket: &str) -> io::Result<AmazonS3> {
+pub(crate) fn client(bucket: &str, connector: WatchingConnector) -> io::Result<AmazonS3> {
     let options = ClientOptions::new().with_timeout(Duration::from_secs(60));
     let mut builder = AmazonS3Builder::new().with_client_options(options);
     for (name, value) in std::env::vars_os() {
@@ -35,7 +35,7 @@ pub(crate) fn client(bucket: &str) -> io::Result<AmazonS3> {
     builder
         .with_bucket_name(bucket)
         .with_retry(retry)
-        .with_http_connector(WatchingConnector)
+        .with_http_connector(connector)
         .build()
         .map_err(|why| io::Error::other(format!("the `AWS_*` variables cannot be used: {why}")))
 }

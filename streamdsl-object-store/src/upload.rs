@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 
 use object_store::multipart::{MultipartStore, PartId};
 
+use crate::attempt::{TROUBLE, Trouble};
 use crate::bucket::unless;
 use crate::{Bucket, Pending};
 
@@ -23,16 +24,25 @@ pub struct Upload {
 }
 
 impl Bucket {
-    /// Begins an upload, which has no bytes yet.
-    pub fn begin_upload(&self, key: &str) -> io::Result<Upload> {
-        let id = self.start(key, |store, path| async move { store.create_multipart(&path).await });
-        Ok(Upload { key: key.into(), id: id.wait()? })
+    /// Begins an upload, which has no bytes yet. If that took several attempts, the earlier ones may have begun
+    /// some too, and all other uploads to the key are given as well.
+    pub fn begin_upload(&self, key: &str) -> io::Result<(Upload, Vec<Upload>)> {
+        let begun = self.start(key, |store, path| async move {
+            Ok((store.create_multipart(&path).await?, TROUBLE.with(Trouble::has_had_any)))
+        });
+        let (id, was_repeated) = begun.wait()?;
+        let mut others = if was_repeated { self.unfinished_uploads(key)? } else { Vec::new() };
+        others.retain(|other| other.id != id);
+        Ok((Upload { key: key.into(), id }, others))
     }
 
     /// Makes the object appear, with the `pieces` that an [`UploadWriter`] gave. Gives `false` if the upload has gone,
     /// as it has once it is completed.
     pub fn complete_upload(&self, upload: &Upload, pieces: &[String]) -> io::Result<bool> {
-        let pieces = pieces.iter().map(|piece| PartId { content_id: piece.clone() }).collect();
+        let pieces = pieces
+            .iter()
+            .map(|piece| PartId { content_id: piece.clone() })
+            .collect();
         let id = upload.id.clone();
         let completed = self.start(&upload.key, |store, path| async move {
             store.complete_multipart(&path, &id, pieces).await
@@ -43,7 +53,9 @@ impl Bucket {
     /// Frees an upload's room, unless it has gone.
     pub fn abort_upload(&self, upload: &Upload) -> io::Result<()> {
         let id = upload.id.clone();
-        let aborted = self.start(&upload.key, |store, path| async move { store.abort_multipart(&path, &id).await });
+        let aborted = self.start(&upload.key, |store, path| async move {
+            store.abort_multipart(&path, &id).await
+        });
         unless(ErrorKind::NotFound, aborted.wait()).map(drop)
     }
 }
@@ -74,10 +86,13 @@ impl<'u> UploadWriter<'u> {
     }
 
     fn send_piece(&mut self) {
-        let (id, index, bytes) = (self.upload.id.clone(), self.pieces(), std::mem::take(&mut self.piece));
-        self.under_way.push_back(self.bucket.start(&self.upload.key, move |store, path| async move {
-            store.put_part(&path, &id, index, bytes.into()).await
-        }));
+        let (id, index, bytes) =
+            (self.upload.id.clone(), self.pieces(), std::mem::take(&mut self.piece));
+        self.under_way.push_back(
+            self.bucket.start(&self.upload.key, move |store, path| async move {
+                store.put_part(&path, &id, index, bytes.into()).await
+            }),
+        );
     }
 
     fn await_all_but(&mut self, left: usize) -> io::Result<()> {

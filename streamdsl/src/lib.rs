@@ -171,6 +171,8 @@ pub mod prelude {
     pub use crate::io::kafka::{kafka_sink, kafka_source};
     #[cfg(feature = "regex")]
     pub use crate::io::log_pattern;
+    #[cfg(feature = "parquet")]
+    pub use crate::io::parquet;
     #[cfg(feature = "postgres")]
     pub use crate::io::postgres::postgres;
     #[cfg(feature = "json")]

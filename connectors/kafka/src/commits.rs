@@ -81,8 +81,9 @@ impl OffsetCommitter {
         if let Some((positions, _)) =
             waiting.take_if(|(_, steps)| deliveries.finished_steps() >= *steps)
         {
-            deliveries.flush_sinks()?;
-            commit(&self.consumer, &positions, CommitMode::Async);
+            if deliveries.flush_sinks()? {
+                commit(&self.consumer, &positions, CommitMode::Async);
+            }
             *last = Instant::now();
         }
         Ok(())

@@ -26,8 +26,12 @@ impl DirectoryLock {
     /// Creates the directory if need be.
     pub(super) fn take(directory: &Path) -> Result<Self> {
         let failed = |cause| cannot("keep checkpoints in", directory, cause);
-        private_folder(directory).and_then(|()| sync(&directory.join(".."))).map_err(failed)?;
-        let lock = Lock::take(directory).map_err(failed)?.ok_or_else(|| in_use(directory))?;
+        private_folder(directory)
+            .and_then(|()| sync(&directory.join("..")))
+            .map_err(failed)?;
+        let lock = Lock::take(directory)
+            .map_err(failed)?
+            .ok_or_else(|| in_use(directory))?;
         make_all_private(directory).map_err(failed)?;
         Ok(Self { directory: directory.into(), lock })
     }
@@ -35,12 +39,17 @@ impl DirectoryLock {
 
 impl Hold for DirectoryLock {
     fn begin(&mut self, usual: u64) -> Result<u64> {
-        let is_held = self.lock.renew(&self.directory).map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))?;
+        let is_held = self
+            .lock
+            .renew(&self.directory)
+            .map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))?;
         is_held.then_some(usual).ok_or_else(|| in_use(&self.directory))
     }
 
     fn confirm(&mut self) -> Result<()> {
-        self.lock.sign().map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))
+        self.lock
+            .sign()
+            .map_err(|cause| cannot("keep checkpoints in", &self.directory, cause))
     }
 }
 

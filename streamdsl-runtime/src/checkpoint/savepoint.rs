@@ -36,7 +36,11 @@ pub(crate) fn refuse_savepoint_as_directory(directory: &Path, access: &Access) -
 
 /// Fails unless a job with the checkpoint directory `directory` may create a savepoint at `target`.
 #[cfg_attr(not(feature = "s3"), expect(unused_variables))]
-pub(crate) fn check_savepoint_target(target: &Path, directory: &Path, access: &Access) -> Result<()> {
+pub(crate) fn check_savepoint_target(
+    target: &Path,
+    directory: &Path,
+    access: &Access,
+) -> Result<()> {
     check_url(target)?;
     match target {
         #[cfg(feature = "s3")]
@@ -64,7 +68,12 @@ pub(super) fn exists_already() -> Error {
 
 /// Copies the newest checkpoint in `directory` to a savepoint at the absolute path `target`. It is written
 /// under a hidden name, so after a failure or a crash there is nothing at `target`.
-pub(crate) fn write_savepoint(directory: &Path, target: &Path, is_last: bool, access: &Access) -> Result<()> {
+pub(crate) fn write_savepoint(
+    directory: &Path,
+    target: &Path,
+    is_last: bool,
+    access: &Access,
+) -> Result<()> {
     let (_, mut checkpoint) = read_chosen(directory, access)?;
     checkpoint.history.is_last = is_last;
     check_url(target)?;
@@ -107,9 +116,12 @@ pub(crate) fn read_chosen(path: &Path, access: &Access) -> Result<(PathBuf, Chec
         !numbers_in(&[path.file_name().unwrap_or_default().display().to_string()]).is_empty()
     } else {
         let metadata = path.metadata();
-        !metadata.map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))?.is_dir()
+        !metadata
+            .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), cause))?
+            .is_dir()
     };
-    let mut store = if is_file { Store::of_file(path, access)? } else { Store::look_at(path, access)? };
+    let mut store =
+        if is_file { Store::of_file(path, access)? } else { Store::look_at(path, access)? };
     let found = store.find()?;
     if let Some((path, why)) = found.damaged.first() {
         return Err(refusal(format!("{} is damaged: {why}", path.display())));

@@ -39,7 +39,13 @@ impl Saved {
     }
 
     pub(crate) fn of_section(section: Section) -> Self {
-        Self { section, store: None, watermark: Timestamp::MIN, relies_on: Vec::new(), awaits: None }
+        Self {
+            section,
+            store: None,
+            watermark: Timestamp::MIN,
+            relies_on: Vec::new(),
+            awaits: None,
+        }
     }
 
     pub(crate) fn of_store(view: View, header: StoreHeader) -> Self {
@@ -83,7 +89,10 @@ impl Snapshot {
                 return Err(Error::io(format_args!("cannot sync {}", path.display()), cause));
             }
         }
-        parts.iter().flat_map(|(_, saved)| &saved.awaits).try_for_each(|wait| wait())?;
+        parts
+            .iter()
+            .flat_map(|(_, saved)| &saved.awaits)
+            .try_for_each(|wait| wait())?;
         // A junction has no label if nothing after it has state.
         parts.retain(|&(stage, _)| labels[stage].is_some());
         parts.sort_by_key(|&(stage, _)| stage);

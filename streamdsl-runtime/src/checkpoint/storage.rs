@@ -84,10 +84,12 @@ impl Storage for Directory {
     }
 
     fn delete(&self, names: &[String]) -> io::Result<()> {
-        names.iter().try_for_each(|name| match fs::remove_file(self.path(name)) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        })
+        names
+            .iter()
+            .try_for_each(|name| match fs::remove_file(self.path(name)) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            })
     }
 }
 

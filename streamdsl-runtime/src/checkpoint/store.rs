@@ -52,7 +52,10 @@ impl Store {
         #[cfg(feature = "s3")]
         if crate::objects::is_url(directory) {
             let (ownership, numbers) = super::in_bucket::Ownership::take(directory, access)?;
-            return Ok(Self { hold: Some(Box::new(ownership)), ..Self::new(directory, access, numbers)? });
+            return Ok(Self {
+                hold: Some(Box::new(ownership)),
+                ..Self::new(directory, access, numbers)?
+            });
         }
         let lock = DirectoryLock::take(directory)?;
         Ok(Self { hold: Some(Box::new(lock)), ..Self::look_at(directory, access)? })
@@ -62,10 +65,18 @@ impl Store {
     pub(crate) fn look_at(directory: &Path, access: &Access) -> Result<Self> {
         #[cfg(feature = "s3")]
         if crate::objects::is_url(directory) {
-            return Self::new(directory, access, super::in_bucket::confirmed_numbers(directory, access)?);
+            return Self::new(
+                directory,
+                access,
+                super::in_bucket::confirmed_numbers(directory, access)?,
+            );
         }
         let names = storage_at(directory, access)?.list();
-        Self::new(directory, access, numbers_in(&names.map_err(|cause| cannot("list", directory, cause))?))
+        Self::new(
+            directory,
+            access,
+            numbers_in(&names.map_err(|cause| cannot("list", directory, cause))?),
+        )
     }
 
     fn new(directory: &Path, access: &Access, numbers: Vec<u64>) -> Result<Self> {
@@ -106,10 +117,15 @@ impl Store {
     fn read(&self, number: u64) -> Result<Result<Checkpoint, String>> {
         let (name, mut bytes) = (file_name(number), Vec::new());
         let path = self.storage.path(&name);
-        let read = self.storage.open(&name).and_then(|mut file| file.read_to_end(&mut bytes));
+        let read = self
+            .storage
+            .open(&name)
+            .and_then(|mut file| file.read_to_end(&mut bytes));
         read.map_err(|cause| cannot("read", &path, cause))?;
         match Checkpoint::read(bytes) {
-            Ok(mut checkpoint) => Ok(checkpoint.open_tables(&self.storage, &self.access, true)?.map(|()| checkpoint)),
+            Ok(mut checkpoint) => Ok(checkpoint
+                .open_tables(&self.storage, &self.access, true)?
+                .map(|()| checkpoint)),
             Err(Unreadable::Damaged(why)) => Ok(Err(why.into())),
             Err(newer) => Err(refusal(format!("cannot restore {}: {newer}", path.display()))),
         }
@@ -126,7 +142,10 @@ impl Store {
             .put(&file_name(number), &|out| checkpoint.write(out))
             .map_err(|cause| cannot("write", &path, cause))?;
         // What is listed after the confirmation may be the work of a job that has taken over.
-        let present = self.storage.list().map_err(|cause| cannot("list", &self.directory, cause))?;
+        let present = self
+            .storage
+            .list()
+            .map_err(|cause| cannot("list", &self.directory, cause))?;
         self.hold.iter_mut().try_for_each(|hold| hold.confirm())?;
         tracing::debug!(path = %path.display(), "a checkpoint is written");
 
@@ -137,10 +156,14 @@ impl Store {
         let first_kept = whole.nth_back(KEPT - 1).unwrap_or(0);
         self.numbers.drain(..first_kept);
         self.tables.retain(|number, _| self.numbers.contains(number));
-        let old = numbers_in(&present).into_iter().filter(|old| *old < number && !self.numbers.contains(old));
+        let old = numbers_in(&present)
+            .into_iter()
+            .filter(|old| *old < number && !self.numbers.contains(old));
         let mut unused = Vec::from_iter(old.map(file_name));
         unused.extend(self.unused_tables(present)?);
-        self.storage.delete(&unused).map_err(|cause| cannot("remove old files from", &self.directory, cause))
+        self.storage
+            .delete(&unused)
+            .map_err(|cause| cannot("remove old files from", &self.directory, cause))
     }
 
     /// Among `names`, the tables that no whole checkpoint needs, and those that a crash has left unfinished.
@@ -155,11 +178,17 @@ impl Store {
                 let name = file_name(number);
                 let used = match self.storage.open(&name).and_then(Checkpoint::table_names_in) {
                     Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-                    read => read.map_err(|cause| cannot("read", &self.storage.path(&name), cause))?,
+                    read => {
+                        read.map_err(|cause| cannot("read", &self.storage.path(&name), cause))?
+                    }
                 };
                 self.tables.insert(number, used.unwrap_or_default());
             }
-            self.tables.get(&number).into_iter().flatten().for_each(|name| _ = unused.remove(name));
+            self.tables
+                .get(&number)
+                .into_iter()
+                .flatten()
+                .for_each(|name| _ = unused.remove(name));
         }
         Ok(unused)
     }

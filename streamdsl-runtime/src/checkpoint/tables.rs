@@ -81,7 +81,9 @@ impl StoredTable {
     }
 
     fn source(&self) -> &TableSource {
-        self.source.as_ref().expect("a checkpoint's tables are opened before they are used")
+        self.source
+            .as_ref()
+            .expect("a checkpoint's tables are opened before they are used")
     }
 
     /// The table on the local disk.
@@ -107,9 +109,10 @@ impl StoredTable {
         };
         match self.source() {
             TableSource::File(file) => on_disk(file),
-            TableSource::Object(object) => {
-                object.fetched().as_deref().map_or_else(|| self.stored_in(&*object.storage), on_disk)
-            }
+            TableSource::Object(object) => object
+                .fetched()
+                .as_deref()
+                .map_or_else(|| self.stored_in(&*object.storage), on_disk),
         }
     }
 
@@ -135,10 +138,13 @@ impl StoredTable {
     fn copy_into(&self, folder: &Arc<StateFolder>, from: TableBytes) -> Result<Arc<TableFile>> {
         let (path, is_fetched) = (folder.new_path(), is_url(&from.0));
         let file = private_file().write(true).create_new(true).open(&path);
-        file.and_then(|mut file| self.copy(from, &mut file)).map_err(|cause| match cause.kind() {
-            kind if is_fetched && kind != io::ErrorKind::StorageFull => Error::io("cannot fetch state", cause),
-            _ => folder.cannot_write(cause),
-        })?;
+        file.and_then(|mut file| self.copy(from, &mut file))
+            .map_err(|cause| match cause.kind() {
+                kind if is_fetched && kind != io::ErrorKind::StorageFull => {
+                    Error::io("cannot fetch state", cause)
+                }
+                _ => folder.cannot_write(cause),
+            })?;
         Ok(TableFile::open(path, self.id, Some(folder.clone()))?.into())
     }
 }
@@ -149,7 +155,10 @@ type TableBytes = (PathBuf, io::Result<Box<dyn Read>>);
 impl WorkerTables {
     /// Writes those of the view's runs that are still in memory.
     pub(super) fn new(view: &View, header: StoreHeader) -> Result<Self> {
-        let stored = |file: Arc<TableFile>| StoredTable { id: file.id, source: Some(TableSource::File(file)) };
+        let stored = |file: Arc<TableFile>| StoredTable {
+            id: file.id,
+            source: Some(TableSource::File(file)),
+        };
         let run = |run: &Arc<Run>| {
             Ok(StoredRun {
                 size: run.size,
@@ -230,13 +239,20 @@ impl Checkpoint {
         for table in tables.filter(|table| table.source.is_none()) {
             let name = table.name();
             let checked = match &listed {
-                Some(listed) => listed.contains(&name).then_some(()).ok_or(io::ErrorKind::NotFound.into()),
+                Some(listed) => listed
+                    .contains(&name)
+                    .then_some(())
+                    .ok_or(io::ErrorKind::NotFound.into()),
                 None if verifies => table.copy(table.stored_in(&**storage), &mut io::sink()),
                 None => storage.open(&name).map(drop),
             };
             match checked {
                 Ok(()) if is_listed => {
-                    let object = TableObject { storage: storage.clone(), access: access.clone(), fetched: None.into() };
+                    let object = TableObject {
+                        storage: storage.clone(),
+                        access: access.clone(),
+                        fetched: None.into(),
+                    };
                     table.source = Some(TableSource::Object(object.into()));
                 }
                 Ok(()) => {

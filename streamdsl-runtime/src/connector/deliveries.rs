@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::base::{Error, Result};
 
-type Flush = Box<dyn Fn() -> Result<()> + Send>;
+type Flush = Box<dyn Fn() -> Result<bool> + Send>;
 
 /// The job's counts of steps, and the sinks that deliver rows in the background.
 ///
@@ -40,6 +40,11 @@ impl Deliveries {
 
     /// Registers a sink whose rows can still be on their way when their step has finished.
     pub fn add_sink(&self, flush: impl Fn() -> Result<()> + Send + 'static) {
+        self.add_batching_sink(move || flush().map(|()| true));
+    }
+
+    /// The same for a sink that may keep its rows for now. `flush` then gives `false`.
+    pub(crate) fn add_batching_sink(&self, flush: impl Fn() -> Result<bool> + Send + 'static) {
         self.sinks
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -61,12 +66,10 @@ impl Deliveries {
         self.has_failed.load(SeqCst).then(take)?
     }
 
-    /// Waits until those sinks have delivered all that they have been given.
-    pub fn flush_sinks(&self) -> Result<()> {
-        self.sinks
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .try_for_each(|flush| flush())
+    /// Waits until those sinks have delivered all that they have been given. Gives `false` if one keeps some rows for
+    /// now, so that the source is to ask again later.
+    pub fn flush_sinks(&self) -> Result<bool> {
+        let sinks = self.sinks.lock().unwrap_or_else(PoisonError::into_inner);
+        sinks.iter().try_fold(true, |all, flush| Ok(flush()? && all))
     }
 }

@@ -1,4 +1,4 @@
-//! The logical types for times of Avro and of Debezium, which are all counts: to and from a `Timestamp`, a `Span`
+//! The logical types for times of Avro, Parquet and Debezium, which are all counts: to and from a `Timestamp`, a `Span`
 //! and ISO text.
 
 use jiff::SignedDuration;
@@ -63,6 +63,11 @@ impl Time {
     /// A local time, whose count has so many digits for a fraction of a second.
     pub(super) const fn local(places: u32) -> Self {
         Self { meaning: Meaning::Local, unit: 10_i64.pow(9 - places) }
+    }
+
+    /// Like [`local`](Self::local), for an instant.
+    pub(super) const fn instant(places: u32) -> Self {
+        Self { meaning: Meaning::Instant, ..Self::local(places) }
     }
 
     /// Like [`local`](Self::local), for the time since midnight.

@@ -12,16 +12,19 @@ mod assembler;
 pub mod avro;
 pub(crate) mod bits;
 mod block;
-#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
 #[cfg_attr(
-    not(all(feature = "avro", feature = "json")),
+    not(all(feature = "avro", feature = "json", feature = "parquet")),
     allow(dead_code, reason = "each format uses a part of it")
 )]
 mod counted_time;
 pub(crate) mod csv;
 #[cfg(feature = "json")]
 pub mod debezium;
-#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg(any(feature = "avro", feature = "parquet"))]
+#[cfg_attr(not(feature = "avro"), allow(dead_code, reason = "each format uses a part of it"))]
+mod decimal;
+#[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
 mod decimal_fit;
 mod encoded_rows;
 mod format;
@@ -31,16 +34,18 @@ pub(crate) mod json;
 mod line_syntax;
 mod lines;
 pub mod logs;
-#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
 mod misfit;
 mod multiline;
 mod names;
 mod not_text;
 mod packing;
+#[cfg(feature = "parquet")]
+pub(crate) mod parquet;
 mod print;
-#[cfg(any(feature = "avro", feature = "json"))]
+#[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
 #[cfg_attr(
-    not(all(feature = "avro", feature = "json")),
+    not(all(feature = "avro", feature = "json", feature = "parquet")),
     allow(dead_code, reason = "each format uses a part of it")
 )]
 mod probe;
@@ -61,7 +66,7 @@ pub(crate) use line_syntax::{LineSyntax, Mark, QuoteState, Separator};
 pub(crate) use lines::LineFormat;
 pub(crate) use multiline::RecordStart;
 pub(crate) use not_text::{NOT_UTF8, stray_start};
-pub(crate) use packing::{Packing, PackingScope, RowBlock};
+pub(crate) use packing::{Packing, PackingScope, RowBlock, Sealing};
 pub(crate) use print::Print;
 pub(crate) use print::printed;
 pub use rejects::Rejects;

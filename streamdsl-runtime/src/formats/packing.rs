@@ -1,6 +1,6 @@
 //! Blocks: runs of rows that are compressed on their own, so that a file can end after any of them.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use super::RowRun;
@@ -35,6 +35,18 @@ pub struct Packing {
     pub(crate) scope: PackingScope,
     /// Takes the number of a block's rows, and their bytes.
     pub(crate) pack: Arc<Pack>,
+    /// Present if the header and the blocks are not yet a file that others can read.
+    pub(crate) sealing: Option<Sealing>,
+}
+
+/// How a format whose files end in an index, as Parquet's do, makes a file of a finished draft.
+#[derive(Clone, Copy)]
+pub(crate) struct Sealing {
+    /// Reads a header and its blocks, and writes the file. It needs to know nothing else, since the draft may be that of a
+    /// run with other columns.
+    pub(crate) seal: fn(&mut dyn Read, &mut (dyn Write + Send)) -> io::Result<()>,
+    /// What such a file starts with, and no draft.
+    pub(crate) mark: &'static [u8],
 }
 
 /// What of a file is packed.
@@ -43,7 +55,7 @@ pub(crate) enum PackingScope {
     /// All of it, whatever the format. The header is a block of its own.
     File,
     /// Only the rows, in blocks that belong to the format. It adds at most `overhead` bytes to each.
-    #[cfg_attr(not(feature = "avro"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "avro", feature = "parquet")), expect(dead_code))]
     Rows { overhead: usize },
 }
 

@@ -30,7 +30,7 @@ pub(super) enum Step {
 #[derive(Debug)]
 pub(super) enum Shape {
     /// A value of Avro's type with this name.
-    Primitive(&'static str),
+    Primitive(&'static str, Scalar),
     Byte,
     Timestamp,
     TimeOfDay,
@@ -46,6 +46,21 @@ pub(super) enum Shape {
     OwnName(&'static str),
     /// The type takes whatever comes, or has refused a made-up value.
     Unknown,
+}
+
+/// What more is known of a primitive.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scalar {
+    /// The method of `Deserializer` that it calls.
+    pub(super) method: &'static str,
+    /// Its path and type arguments.
+    pub(super) rust_name: &'static str,
+}
+
+impl Shape {
+    fn primitive<T>(name: &'static str, method: &'static str) -> Self {
+        Self::Primitive(name, Scalar { method, rust_name: type_name::<T>() })
+    }
 }
 
 /// Tells a type from the others.
@@ -135,7 +150,7 @@ impl Probe<'_> {
 macro_rules! primitives {
     ($($name:literal: $($method:ident)+;)*) => {$($(
         fn $method<V: Visitor<'static>>(self, _visitor: V) -> Result<V::Value> {
-            Err(Shape::Primitive($name))
+            Err(Shape::primitive::<V::Value>($name, stringify!($method)))
         }
     )+)*};
 }
@@ -159,7 +174,11 @@ impl de::Deserializer<'static> for Probe<'_> {
     /// The decimal crates take numbers as well as text, and write text.
     fn deserialize_any<V: Visitor<'static>>(self, _visitor: V) -> Result<V::Value> {
         let is_decimal = type_name::<V::Value>().ends_with("Decimal");
-        Err(if is_decimal { Shape::Primitive("string") } else { Shape::Unknown })
+        Err(if is_decimal {
+            Shape::primitive::<V::Value>("string", "deserialize_any")
+        } else {
+            Shape::Unknown
+        })
     }
 
     fn deserialize_u8<V: Visitor<'static>>(self, _visitor: V) -> Result<V::Value> {
@@ -170,7 +189,7 @@ impl de::Deserializer<'static> for Probe<'_> {
         Err(match typeid::of::<V::Value>() == typeid::of::<TimeOfDay>() {
             true => Shape::TimeOfDay,
             false if is_uuid::<V::Value>() => Shape::Uuid,
-            false => Shape::Primitive("string"),
+            false => Shape::primitive::<V::Value>("string", "deserialize_str"),
         })
     }
 

@@ -35,7 +35,7 @@ pub(super) struct SampleMaker {
 
 impl SampleMaker {
     /// Makes the simplest value that it can, whatever that shows of the type's shape.
-    #[cfg(any(feature = "avro", feature = "json"))]
+    #[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
     pub(super) fn least(text: &'static str) -> Self {
         Self { depth: 0, least: Some(text) }
     }

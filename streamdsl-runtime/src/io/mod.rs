@@ -1,8 +1,8 @@
 //! The built-in sources and sinks, and the traits for a user's own. The manual's `docs/connectors.md`
 //! describes them.
 
-// `avro`, `csv`, `jsonl` and `lines` are the builders of files. Each pairs a format from `formats` with the
-// transport in `file`, and the first three share `time_options`. `debezium` has those of change events.
+// `avro`, `csv`, `jsonl`, `parquet` and `lines` are the builders of files. Each pairs a format from `formats` with the
+// transport in `file`, and the first four share `time_options`. `debezium` has those of change events.
 //
 // `source`, `sink` and `transactional` have the traits that users implement, and adapt them to the traits
 // in `connector`. `pull` is that adapter for a `Source`.
@@ -25,6 +25,8 @@ mod jsonl;
 mod lines;
 mod logs;
 mod memory;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod pull;
 mod sink;
 mod source;
@@ -59,6 +61,8 @@ pub(crate) use view::ViewWriter;
 #[cfg(feature = "avro")]
 pub use self::avro::{Avro, avro};
 pub use self::csv::{Csv, csv, tsv};
+#[cfg(feature = "parquet")]
+pub use self::parquet::{Parquet, parquet};
 pub use crate::connector::{IntoSink, IntoSource};
 #[cfg(feature = "avro")]
 pub use crate::formats::avro::{AvroCodec, avro_schema};
@@ -67,3 +71,5 @@ pub use crate::formats::debezium::{DebeziumEvent, DebeziumOp, DebeziumType};
 #[cfg(feature = "regex")]
 pub use crate::formats::logs::LogPattern;
 pub use crate::formats::logs::{AccessLog, Logfmt, Syslog};
+#[cfg(feature = "parquet")]
+pub use crate::formats::parquet::ParquetCodec;

@@ -36,10 +36,11 @@ impl Job<'_> {
 /// The job's budget, if it has one, with its folder.
 pub(super) fn budget(settings: &Settings<'_>) -> Result<Option<Arc<Budget>>> {
     let Some(bytes) = settings.state_memory else { return Ok(None) };
-    let folder = StateFolder::create(settings.access.state_dir.as_deref(), |work| on_all_cores(work))?.into();
+    let folder =
+        StateFolder::create(settings.access.state_dir.as_deref(), |work| on_all_cores(work))?
+            .into();
     let has_checkpoints = settings.checkpoint_dir.is_some();
     let program = has_checkpoints.then(program_checksum).flatten();
     let (threads, seed) = (settings.threads, Default::default());
     Ok(Some(Budget { bytes, threads, folder, has_checkpoints, program, seed }.into()))
 }
-

@@ -36,7 +36,9 @@ impl fmt::Display for CheckpointStatus {
             let verb = if self.is_overdue { "is overdue, and has" } else { "has" };
             write!(f, "; the next {verb} been under way for {} s", self.pending.as_secs())?;
         }
-        self.obstacle.iter().try_for_each(|why| write!(f, "; {}", escaped(why)))
+        self.obstacle
+            .iter()
+            .try_for_each(|why| write!(f, "; {}", escaped(why)))
     }
 }
 

@@ -30,7 +30,6 @@ impl Default for Access {
 
 impl Access {
     /// The same, but for a source or a sink with its own place for obstacles.
-    #[cfg(any(feature = "parquet", feature = "s3"))]
     pub(crate) fn noting_in(&self, obstacle: &Arc<Mutex<Option<String>>>) -> Self {
         Self { obstacle: obstacle.clone(), ..self.clone() }
     }

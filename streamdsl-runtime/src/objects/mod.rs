@@ -11,4 +11,6 @@ mod url;
 pub(crate) use access::Access;
 #[cfg(feature = "s3")]
 pub(crate) use object_path::ObjectPath;
-pub(crate) use url::{absolute, canonical, check_url, is_url, may_have_secret};
+#[cfg(feature = "s3")]
+pub(crate) use url::key_in;
+pub(crate) use url::{absolute, canonical, check_url, is_bucket, is_url, may_have_secret};

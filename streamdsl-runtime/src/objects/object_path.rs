@@ -22,12 +22,12 @@ impl ObjectPath {
     /// `url` must be one. No request is made yet.
     pub(crate) fn open(url: &Path, access: &Access) -> Result<Self> {
         check_url(url)?;
-        let (scheme, name, key) = url::split(url).expect("only a URL is opened");
-        let caller = Caller { gives_up: access.gives_up.clone(), obstacle: access.obstacle.clone() };
+        let (scheme, name, _) = url::split(url).expect("only a URL is opened");
+        let caller =
+            Caller { gives_up: access.gives_up.clone(), obstacle: access.obstacle.clone() };
         let bucket = Bucket::open(name, caller)
             .map_err(|cause| Error::io(format_args!("cannot use {}", url.display()), cause))?;
-        let key = key.replace(std::path::MAIN_SEPARATOR, "/").trim_end_matches('/').into();
-        Ok(Self { bucket, key, start: format!("{scheme}://{name}/") })
+        Ok(Self { bucket, key: url::key_in(url), start: format!("{scheme}://{name}/") })
     }
 
     /// The key of `name` within this folder.
@@ -37,6 +37,11 @@ impl ObjectPath {
 
     pub(crate) fn join(&self, name: &str) -> Self {
         Self { key: self.key_of(name), ..self.clone() }
+    }
+
+    /// Another key in this bucket.
+    pub(crate) fn at(&self, key: &str) -> Self {
+        Self { key: key.into(), ..self.clone() }
     }
 
     /// The URL of a key in this bucket.
@@ -50,7 +55,11 @@ impl ObjectPath {
     }
 
     /// Those of them whose paths have this `start`.
-    pub(crate) fn list_starting(&self, start: &str, depth: Depth) -> io::Result<Vec<(String, Object)>> {
+    pub(crate) fn list_starting(
+        &self,
+        start: &str,
+        depth: Depth,
+    ) -> io::Result<Vec<(String, Object)>> {
         let (folder, objects) = (self.key_of(""), self.bucket.list(&self.key_of(start), depth)?);
         let named = |object: Object| Some((object.key.strip_prefix(&folder)?.into(), object));
         Ok(objects.into_iter().filter_map(named).collect())

@@ -14,8 +14,22 @@ pub(super) fn split(path: &Path) -> Option<(&str, &str, &str)> {
     is_scheme.then_some((scheme, bucket, key))
 }
 
+/// The key of the object at a URL, with no `/` at its end.
+#[cfg(feature = "s3")]
+pub(crate) fn key_in(url: &Path) -> String {
+    let (_, _, key) = split(url).expect("it is a URL");
+    key.replace(std::path::MAIN_SEPARATOR, "/")
+        .trim_end_matches('/')
+        .into()
+}
+
 pub(crate) fn is_url(path: &Path) -> bool {
     split(path).is_some()
+}
+
+/// Whether it is the URL of a whole bucket.
+pub(crate) fn is_bucket(path: &Path) -> bool {
+    split(path).is_some_and(|(_, _, key)| key.is_empty())
 }
 
 /// Whether it is a URL with a user or a password, which no message may show.

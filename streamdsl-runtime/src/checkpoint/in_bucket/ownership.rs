@@ -48,13 +48,19 @@ impl Survey {
         let (record, owner) = Owner::read(&folder.0)?;
         let names = folder.list().map_err(|cause| folder.0.cannot("list", cause))?;
         let void = owner.map_or(Vec::new(), |owner| [owner.void, vec![owner.next]].concat());
-        let confirmed = numbers_in(&names).into_iter().filter(|number| !void.contains(number)).collect();
+        let confirmed = numbers_in(&names)
+            .into_iter()
+            .filter(|number| !void.contains(number))
+            .collect();
         Ok(Self { record, names, confirmed, void })
     }
 }
 
 /// The numbers of the checkpoints in a directory, in order.
-pub(in crate::checkpoint) fn confirmed_numbers(directory: &Path, access: &Access) -> Result<Vec<u64>> {
+pub(in crate::checkpoint) fn confirmed_numbers(
+    directory: &Path,
+    access: &Access,
+) -> Result<Vec<u64>> {
     Ok(Survey::of(&BucketFolder::open(directory, access)?)?.confirmed)
 }
 
@@ -67,18 +73,26 @@ pub(in crate::checkpoint) struct Ownership {
 
 impl Ownership {
     /// Takes the directory from whichever run has it. Also gives the numbers of its checkpoints.
-    pub(in crate::checkpoint) fn take(directory: &Path, access: &Access) -> Result<(Self, Vec<u64>)> {
-        let (folder, run) = (BucketFolder::open(directory, access)?, *access.run.get_or_init(random_id));
+    pub(in crate::checkpoint) fn take(
+        directory: &Path,
+        access: &Access,
+    ) -> Result<(Self, Vec<u64>)> {
+        let (folder, run) =
+            (BucketFolder::open(directory, access)?, *access.run.get_or_init(random_id));
         loop {
             let Survey { mut record, names, confirmed, mut void } = Survey::of(&folder)?;
             let next = confirmed.iter().chain(&void).max().map_or(0, |last| last + 1);
             // A file that is older than several checkpoints is never restored, and goes with the next of them.
-            void.retain(|number| confirmed.len() < 3 || *number > confirmed[0] || numbers_in(&names).contains(number));
+            void.retain(|number| {
+                confirmed.len() < 3 || *number > confirmed[0] || numbers_in(&names).contains(number)
+            });
             let owner = Owner { run, is_running: true, next, void };
             // This fails if the older run has just confirmed a checkpoint, which the next survey then has.
             if record.write_first(&owner)? {
                 let ownership = Self { directory: directory.into(), record, owner };
-                folder.abort_uploads(&names).map_err(|cause| folder.0.cannot("clean up", cause))?;
+                folder
+                    .abort_uploads(&names)
+                    .map_err(|cause| folder.0.cannot("clean up", cause))?;
                 return Ok((ownership, confirmed));
             }
         }
@@ -112,7 +126,10 @@ impl Drop for Ownership {
 pub(crate) fn check_owned(directory: &Path, access: &Access) -> Result<()> {
     let Some(&run) = access.run.get().filter(|_| is_url(directory)) else { return Ok(()) };
     let (_, owner) = Owner::read(&ObjectPath::open(directory, access)?)?;
-    owner.filter(|owner| owner.run == run).map(drop).ok_or_else(|| taken_over(directory))
+    owner
+        .filter(|owner| owner.run == run)
+        .map(drop)
+        .ok_or_else(|| taken_over(directory))
 }
 
 fn taken_over(directory: &Path) -> Error {

@@ -19,11 +19,20 @@ pub(crate) struct Record {
 impl Record {
     /// Gives its value too, unless there is no such object.
     pub(crate) fn read<T: DeserializeOwned>(path: ObjectPath) -> Result<(Self, Option<T>)> {
-        let got = path.bucket.get(&path.key).map_err(|cause| path.cannot("read", cause))?;
+        let got = path
+            .bucket
+            .get(&path.key)
+            .map_err(|cause| path.cannot("read", cause))?;
         let (bytes, version) = got.unzip();
         let decode = |bytes: Bytes| {
-            let value = Section::read(bytes.into()).and_then(|section| section.only::<(u64, T)>().ok());
-            let damaged = || path.cannot("read", io::Error::other("it is damaged, or was not written by streamdsl"));
+            let value =
+                Section::read(bytes.into()).and_then(|section| section.only::<(u64, T)>().ok());
+            let damaged = || {
+                path.cannot(
+                    "read",
+                    io::Error::other("it is damaged, or was not written by streamdsl"),
+                )
+            };
             value.map(|(_, value)| value).ok_or_else(damaged)
         };
         let value = bytes.map(decode).transpose()?;
@@ -52,9 +61,11 @@ impl Record {
         Ok(swapped.map(|new| *version = Some(new)).is_some())
     }
 
-    pub(crate) fn remove(self) -> Result<()> {
+    pub(crate) fn remove(&self) -> Result<()> {
         let path = &self.path;
-        path.bucket.delete(std::slice::from_ref(&path.key)).map_err(|cause| path.cannot("remove", cause))
+        path.bucket
+            .delete(std::slice::from_ref(&path.key))
+            .map_err(|cause| path.cannot("remove", cause))
     }
 }
 

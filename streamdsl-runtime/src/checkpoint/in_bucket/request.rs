@@ -30,9 +30,15 @@ enum Progress {
 }
 
 /// The request for this run, if one has come since the last call.
-pub(in crate::checkpoint) fn take_request(directory: &Path, access: &Access) -> Result<Option<SavepointWish>> {
-    let (mut record, request) = Record::read::<Request>(ObjectPath::open(directory, access)?.join(NAME))?;
-    let is_new = |request: &Request| Some(&request.run) == access.run.get() && request.progress == Progress::Asked;
+pub(in crate::checkpoint) fn take_request(
+    directory: &Path,
+    access: &Access,
+) -> Result<Option<SavepointWish>> {
+    let (mut record, request) =
+        Record::read::<Request>(ObjectPath::open(directory, access)?.join(NAME))?;
+    let is_new = |request: &Request| {
+        Some(&request.run) == access.run.get() && request.progress == Progress::Asked
+    };
     let Some(request) = request.filter(is_new) else { return Ok(None) };
     let taken = Request { progress: Progress::Taken, ..request };
     if !record.write(&taken)? {
@@ -40,7 +46,8 @@ pub(in crate::checkpoint) fn take_request(directory: &Path, access: &Access) -> 
     }
     let (target, stops) = (taken.target.clone(), taken.stops);
     let answer = move |outcome: Result<()>| {
-        let progress = outcome.map_or_else(|error| Progress::Failed(error.to_string()), |()| Progress::Written);
+        let progress = outcome
+            .map_or_else(|error| Progress::Failed(error.to_string()), |()| Progress::Written);
         if let Err(error) = record.write(&Request { progress, ..taken }) {
             tracing::warn!("cannot answer the request for a savepoint: {error}");
         }
@@ -62,11 +69,25 @@ pub(in crate::checkpoint) fn ask(directory: &Path, target: PathBuf, stops: bool)
     const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
     let folder = ObjectPath::open(directory, &Access::default())?;
-    let running = || -> Result<_> { Ok(Owner::read(&folder)?.1.filter(|owner| owner.is_running).map(|owner| owner.run)) };
+    let running = || -> Result<_> {
+        Ok(Owner::read(&folder)?
+            .1
+            .filter(|owner| owner.is_running)
+            .map(|owner| owner.run))
+    };
     let Some(run) = running()? else { return Ok(false) };
     let (mut record, earlier) = Record::read::<Request>(folder.join(NAME))?;
-    let is_busy = earlier.is_some_and(|it| it.run == run && matches!(it.progress, Progress::Asked | Progress::Taken));
-    if is_busy || !record.write(&Request { run, target: target.clone(), stops, progress: Progress::Asked })? {
+    let is_busy = earlier.is_some_and(|it| {
+        it.run == run && matches!(it.progress, Progress::Asked | Progress::Taken)
+    });
+    if is_busy
+        || !record.write(&Request {
+            run,
+            target: target.clone(),
+            stops,
+            progress: Progress::Asked,
+        })?
+    {
         return Err(refusal("another request for a savepoint has yet to be answered"));
     }
     let mut silent_since = Instant::now();
@@ -77,7 +98,11 @@ pub(in crate::checkpoint) fn ask(directory: &Path, target: PathBuf, stops: bool)
         let (record, request) = Record::read::<Request>(folder.join(NAME))?;
         let is_waiting = is_running && silent_since.elapsed() < LONGEST_SILENCE;
         let outcome = match request.filter(|it| it.target == target).map(|it| it.progress) {
-            None => return Err(refusal("another request has taken this one's place; see the job's own messages")),
+            None => {
+                return Err(refusal(
+                    "another request has taken this one's place; see the job's own messages",
+                ));
+            }
             Some(Progress::Taken) if is_running => {
                 silent_since = Instant::now();
                 continue;
@@ -86,7 +111,9 @@ pub(in crate::checkpoint) fn ask(directory: &Path, target: PathBuf, stops: bool)
             Some(Progress::Written) if stops && is_waiting => continue,
             Some(Progress::Written) => Ok(true),
             Some(Progress::Failed(why)) => Err(refusal(why)),
-            Some(_) if is_running => Err(refusal("the job has not answered within a minute; it has been killed, or is still restoring")),
+            Some(_) if is_running => Err(refusal(
+                "the job has not answered within a minute; it has been killed, or is still restoring",
+            )),
             Some(_) => Err(refusal("the job has ended without answering; see its own messages")),
         };
         return record.remove().and(outcome);

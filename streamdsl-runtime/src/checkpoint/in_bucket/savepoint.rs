@@ -16,19 +16,30 @@ use crate::objects::Access;
 /// Fails unless there is nothing at `target` but what an attempt at a savepoint has left, and gives that.
 pub(in crate::checkpoint) fn check_vacant(target: &Path, access: &Access) -> Result<Vec<String>> {
     let BucketFolder(folder) = BucketFolder::open(target, access)?;
-    let listed = folder.list(Depth::All).map_err(|cause| folder.cannot("list", cause))?;
+    let listed = folder
+        .list(Depth::All)
+        .map_err(|cause| folder.cannot("list", cause))?;
     let names = Vec::from_iter(listed.into_iter().map(|(name, _)| name));
-    let is_unfinished = names.iter().any(|name| name == MARK.0) && numbers_in(&names).is_empty() && is_savepoint(target, access)?;
+    let is_unfinished = names.iter().any(|name| name == MARK.0)
+        && numbers_in(&names).is_empty()
+        && is_savepoint(target, access)?;
     if names.is_empty() || is_unfinished { Ok(names) } else { Err(exists_already()) }
 }
 
 pub(in crate::checkpoint) fn is_savepoint(directory: &Path, access: &Access) -> Result<bool> {
     let BucketFolder(folder) = BucketFolder::open(directory, access)?;
-    let mark = folder.bucket.get(&folder.key_of(MARK.0)).map_err(|cause| folder.cannot("use", cause))?;
+    let mark = folder
+        .bucket
+        .get(&folder.key_of(MARK.0))
+        .map_err(|cause| folder.cannot("use", cause))?;
     Ok(mark.is_some_and(|(text, _)| text == MARK.1.as_bytes()))
 }
 
-pub(in crate::checkpoint) fn write(checkpoint: &Checkpoint, target: &Path, access: &Access) -> Result<()> {
+pub(in crate::checkpoint) fn write(
+    checkpoint: &Checkpoint,
+    target: &Path,
+    access: &Access,
+) -> Result<()> {
     let (folder, left) = (BucketFolder::open(target, access)?, check_vacant(target, access)?);
     folder
         .abort_uploads(&left)

@@ -46,7 +46,9 @@ impl CheckpointWriter for GatheringWriter<'_> {
             }
         }
         checkpoint.losses = (&losses).into();
-        checkpoint.open_tables(&self.directory, &self.access, false)?.map_err(not_shared)?;
+        checkpoint
+            .open_tables(&self.directory, &self.access, false)?
+            .map_err(not_shared)?;
         store.add(&checkpoint)?;
         self.peers.tell_all(&LinkMessage::Reply(Reply::Commit));
         Ok(true)

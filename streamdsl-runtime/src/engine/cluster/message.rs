@@ -95,7 +95,13 @@ pub(super) enum FollowerNote {
 pub(super) enum Reply {
     /// From the leader: the checkpoint that the job goes on from, how each source is divided, and what is
     /// done of the user's orders for the start.
-    Start { checkpoint: ByteBuf, is_finished: bool, divisions: Vec<Division>, plan: Box<StartPlan>, run: Option<u64> },
+    Start {
+        checkpoint: ByteBuf,
+        is_finished: bool,
+        divisions: Vec<Division>,
+        plan: Box<StartPlan>,
+        run: Option<u64>,
+    },
     /// The sender has reached a `Peers::barrier`.
     Met,
     /// A follower's part of a checkpoint.

@@ -95,7 +95,12 @@ fn lead<'j>(
     let start = Reply::Start { checkpoint, is_finished, divisions: divisions.clone(), plan, run };
     peers.tell_all(&LinkMessage::Reply(start));
     let gathering = |Checkpointer { writer, labels, initial, history }| -> Result<_> {
-        Ok(Checkpointer { initial, history, writer: gathering_writer(shared, peers, Some(writer))?, labels })
+        Ok(Checkpointer {
+            initial,
+            history,
+            writer: gathering_writer(shared, peers, Some(writer))?,
+            labels,
+        })
     };
     let checkpointer = checkpointer.map(gathering).transpose()?;
     Ok((checkpointer, restored, divisions))
@@ -117,7 +122,9 @@ fn follow<'j>(
     run.inspect(|&run| _ = access.run.set(run));
     let chosen = plan.chosen_folder.as_deref().map(Path::new);
     if let Some(directory) = chosen.or(shared.settings.checkpoint_dir.as_deref()) {
-        checkpoint.open_tables(&storage_at(directory, access)?, access, false)?.map_err(not_shared)?;
+        checkpoint
+            .open_tables(&storage_at(directory, access)?, access, false)?
+            .map_err(not_shared)?;
     }
     let mut restored =
         Restored { resumes: !checkpoint.is_initial, is_finished, ..Restored::default() }
@@ -134,8 +141,7 @@ fn follow<'j>(
             };
             restored.states.push(own.map(restore).transpose()?.flatten());
         }
-        let (writer, labels) =
-            (gathering_writer(shared, peers, None)?, restorer.labels);
+        let (writer, labels) = (gathering_writer(shared, peers, None)?, restorer.labels);
         checkpointer =
             Some(Checkpointer { writer, labels, initial: None, history: restorer.history });
     }
@@ -151,8 +157,16 @@ fn follow<'j>(
 }
 
 /// Only the leader has a `store`.
-fn gathering_writer<'j>(shared: &SharedJob<'_>, peers: &'j Peers<'j>, store: Option<Store>) -> Result<GatheringWriter<'j>> {
-    let directory = shared.settings.checkpoint_dir.as_deref().expect("the job has checkpoints");
+fn gathering_writer<'j>(
+    shared: &SharedJob<'_>,
+    peers: &'j Peers<'j>,
+    store: Option<Store>,
+) -> Result<GatheringWriter<'j>> {
+    let directory = shared
+        .settings
+        .checkpoint_dir
+        .as_deref()
+        .expect("the job has checkpoints");
     let access = shared.settings.access.clone();
     Ok(GatheringWriter { peers, store, directory: storage_at(directory, &access)?, access })
 }

@@ -9,14 +9,19 @@ use std::path::Path;
 
 use super::SharedJob;
 use crate::base::{Error, Result, catch, escaped};
-use crate::checkpoint::{RequestWatch, SavepointWish, check_savepoint_target, refusal, write_savepoint};
+use crate::checkpoint::{
+    RequestWatch, SavepointWish, check_savepoint_target, refusal, write_savepoint,
+};
 
 /// Logs what has become of a request, and answers it.
 fn conclude(request: SavepointWish, outcome: Result<()>) {
     let action = format!("cannot take the savepoint {}", request.target.display());
     let outcome = outcome.map_err(|error| error.during(action));
     match &outcome {
-        Ok(()) => tracing::info!("the savepoint {} is written", escaped(&request.target.to_string_lossy())),
+        Ok(()) => tracing::info!(
+            "the savepoint {} is written",
+            escaped(&request.target.to_string_lossy())
+        ),
         Err(error) => tracing::warn!("{error}"),
     }
     (request.answer)(outcome);

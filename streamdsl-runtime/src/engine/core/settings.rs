@@ -92,9 +92,14 @@ impl Settings<'_> {
                  its identity; on Windows, run the job under WSL",
             ));
         }
-        self.checkpoint_dir.iter().chain(&self.start.from).try_for_each(|path| check_url(path))?;
+        self.checkpoint_dir
+            .iter()
+            .chain(&self.start.from)
+            .try_for_each(|path| check_url(path))?;
         if self.access.state_dir.as_deref().is_some_and(is_url) {
-            return Err(Error::invalid("the state directory must be on a local disk; a checkpoint directory can be a URL"));
+            return Err(Error::invalid(
+                "the state directory must be on a local disk; a checkpoint directory can be a URL",
+            ));
         }
         within("number of threads of all processes", self.workers(), MAX_THREADS)
     }

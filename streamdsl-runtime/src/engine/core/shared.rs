@@ -81,7 +81,10 @@ impl<'a> SharedJob<'a> {
             // Before the stop's timeout, so that the error can still name the server.
             let longest = settings.stop_timeout.span.as_duration().mul_f64(0.6);
             let is_overdue = move |since| since > longest;
-            Arc::new(move || signals.has_failed.load(SeqCst) || signals.since_stop(metrics.elapsed()).is_some_and(is_overdue))
+            Arc::new(move || {
+                signals.has_failed.load(SeqCst)
+                    || signals.since_stop(metrics.elapsed()).is_some_and(is_overdue)
+            })
         };
         let yields_to = if share.processes == 1 { second_inputs(&built) } else { BTreeMap::new() };
 

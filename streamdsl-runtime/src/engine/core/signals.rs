@@ -56,7 +56,14 @@ impl WorkerSignals {
         let (done, held) = steps
             .map(|_| (false.into(), 0.into()))
             .unzip::<AtomicBool, AtomicUsize, _, _>();
-        Self { unparkers, done, held, stopped: OnceLock::new(), stopping: Arc::default(), has_failed: false.into() }
+        Self {
+            unparkers,
+            done,
+            held,
+            stopped: OnceLock::new(),
+            stopping: Arc::default(),
+            has_failed: false.into(),
+        }
     }
 
     pub(super) fn threads(&self) -> usize {

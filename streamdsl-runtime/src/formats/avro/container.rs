@@ -199,6 +199,7 @@ impl Assembler<EncodedRows> for ContainerAssembler {
             block_size: BLOCK_SIZE,
             scope: PackingScope::Rows { overhead: OVERHEAD },
             pack: Arc::new(move |count, records| block(count, records, codec, marker)),
+            sealing: None,
         })
     }
 

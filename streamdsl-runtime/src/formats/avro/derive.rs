@@ -60,7 +60,7 @@ impl Deriver {
 
     fn here(&mut self) -> Result<Value> {
         Ok(match self.shape() {
-            Shape::Primitive(name) => json!(name),
+            Shape::Primitive(name, _) => json!(name),
             Shape::Byte => json!("int"),
             Shape::Span => json!("long"),
             Shape::TimeOfDay => json!("string"),
@@ -72,7 +72,10 @@ impl Deriver {
                 _ => json!({"type": "array", "items": self.at(Step::Inside, Self::here)?}),
             },
             Shape::Map => match self.at(Step::MapKey, Self::shape) {
-                Shape::Primitive("string") | Shape::TimeOfDay | Shape::Uuid | Shape::Enum(..) => {
+                Shape::Primitive("string", _)
+                | Shape::TimeOfDay
+                | Shape::Uuid
+                | Shape::Enum(..) => {
                     json!({"type": "map", "values": self.at(Step::Inside, Self::here)?})
                 }
                 Shape::Unknown => return Err(Misfit::new("serde hides a flattened field's types")),

@@ -8,7 +8,7 @@
 // - `read` is the deserializer, on the bytes that `input` takes apart. `access` goes through its records,
 //   arrays, maps and unions.
 // - `write` is the serializer, and `compound` writes its records, arrays and maps.
-// - `decimal` and `formats::counted_time` convert the logical types.
+// - `formats::decimal` and `formats::counted_time` convert the logical types.
 // - `to_tape` reads a value for `formats::debezium`.
 // - `container` is the layout of a file, whose blocks `codec` compresses.
 
@@ -16,7 +16,6 @@ mod access;
 mod codec;
 mod compound;
 pub(crate) mod container;
-mod decimal;
 mod derive;
 mod input;
 mod parse;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::decimal::Decimal;
 use super::schema::{Field, Kind, Record, Schema, Type, TypeId};
 use crate::formats::counted_time::Time;
+use crate::formats::decimal::Decimal;
 
 type Object = Map<String, Value>;
 

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::decimal::Decimal;
 use super::input::Input;
 use super::read::Value;
 use super::write::{Output, Slot};
 use crate::formats::counted_time::Time;
+use crate::formats::decimal::Decimal;
 use crate::time::TimeFormat;
 
 /// An Avro schema. Its types refer to each other by index, since a record may contain itself.

@@ -76,8 +76,8 @@ impl Deriver<'_> {
     fn kind(&mut self, shape: Shape) -> Result<Kind> {
         let is_unit = |name| matches!(self.shape_after(Step::Variant(name)), Shape::UnitVariant);
         Ok(match shape {
-            Shape::Sequence | Shape::Primitive("bytes") => Kind::Logical(DebeziumType::Bytes),
-            Shape::Primitive(name) if let Some(plain) = Primitive::of_avro(name) => {
+            Shape::Sequence | Shape::Primitive("bytes", _) => Kind::Logical(DebeziumType::Bytes),
+            Shape::Primitive(name, _) if let Some(plain) = Primitive::of_avro(name) => {
                 Kind::Plain(plain)
             }
             Shape::Byte => Kind::Plain(Primitive::Int),
@@ -88,7 +88,9 @@ impl Deriver<'_> {
             Shape::Timestamp => Kind::Logical(DebeziumType::ZonedTimestamp),
             Shape::TimeOfDay => Kind::Logical(DebeziumType::MicroTime),
             Shape::Span => Kind::Logical(DebeziumType::MicroDuration),
-            Shape::Map if matches!(self.shape_after(Step::MapKey), Shape::Primitive("string")) => {
+            Shape::Map
+                if matches!(self.shape_after(Step::MapKey), Shape::Primitive("string", _)) =>
+            {
                 Kind::Map(self.after(Step::Inside, None)?.into())
             }
             Shape::Struct(_, names) => {

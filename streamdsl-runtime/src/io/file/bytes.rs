@@ -135,6 +135,8 @@ pub(super) struct InputFile {
     pub(super) compression: Option<Compression>,
     /// Present for a file that is followed.
     pub(super) live: Option<LiveAccess>,
+    /// Present for an object: gives its bytes from an offset on.
+    pub(super) fetch: Option<Box<dyn Fn(u64) -> ByteStream + Send + Sync>>,
     /// The file that had its path when the job started.
     id: Option<(u64, u64)>,
     /// For checkpoints: the file as it was when the job started, and once it has been read whole.
@@ -151,6 +153,7 @@ impl InputFile {
             compression: None,
             id: None,
             live: None,
+            fetch: None,
             known: None,
             finished: OnceLock::new(),
         }
@@ -167,6 +170,33 @@ impl InputFile {
             known: Some(known),
             ..Self::standard()
         }
+    }
+
+    #[cfg(feature = "s3")]
+    pub(super) fn of_object(
+        file: &super::immutable::SourceFile,
+        store: &super::immutable::Store,
+    ) -> Result<Self> {
+        let super::immutable::Store::Bucket(root) = store else {
+            unreachable!("only a URL has objects")
+        };
+        let (name, bucket, object) =
+            (file.path.display().to_string(), root.bucket.clone(), file.object());
+        let fetch = move |offset| -> ByteStream {
+            Box::new(streamdsl_object_store::ObjectReader::new(
+                bucket.clone(),
+                object.clone(),
+                offset,
+            ))
+        };
+        let compression = compression_of(&file.path)?;
+        Ok(Self {
+            name: name.into(),
+            size: Some(file.size),
+            compression,
+            fetch: Some(Box::new(fetch)),
+            ..Self::standard()
+        })
     }
 
     /// Checks what can be checked without waiting, as opening a named pipe would.
@@ -189,10 +219,7 @@ impl InputFile {
         if metadata.is_file() {
             File::open(file).map_err(failed)?;
         }
-        let compression = Compression::of(file);
-        if let Some(Err(why)) = compression.map(Compression::decoder) {
-            return Err(Error::invalid(format!("cannot open {name}: {why}")));
-        }
+        let compression = compression_of(file)?;
         let size = metadata.is_file().then_some(metadata.len());
         Ok(Self { name: name.into(), path, size, compression, id: file_id(&metadata), ..standard })
     }
@@ -204,6 +231,7 @@ impl InputFile {
         has_lines: bool,
     ) -> io::Result<(ByteStream, Option<Arc<OpenFile>>)> {
         let (bytes, open): (ByteStream, _) = match &self.path {
+            _ if let Some(fetch) = &self.fetch => (fetch(0), None),
             None => (Box::new(io::stdin()), None),
             Some(path) if self.size.is_none() => (Box::new(File::open(path)?), None),
             Some(path) => {
@@ -254,6 +282,17 @@ impl InputFile {
             }
             return Ok(Opened { text: bytes, file: open, is_plain: true });
         }
+        if let Some(fetch) = self
+            .fetch
+            .as_ref()
+            .filter(|_| offset > 0 && self.compression.is_none() && encoding.is_utf8())
+        {
+            return Ok(Opened {
+                text: fetch(mark_len as u64 + offset),
+                file: None,
+                is_plain: false,
+            });
+        }
         // Another read of a terminal would wait for a second end of input.
         let rest = if has_ended { Box::new(io::empty()) } else { bytes };
         let text = encoding.decode(Cursor::new(first.split_off(mark_len)).chain(rest));
@@ -274,6 +313,15 @@ impl InputFile {
         self.text_from(offset, reading, &Arc::default())
             .and_then(|mut opened| Ok(opened.text.read(&mut [0])? > 0))
             .map_err(|cause| Error::io(format_args!("cannot read {}", self.name), cause))
+    }
+}
+
+/// Fails if this build cannot decompress the file.
+fn compression_of(path: &Path) -> Result<Option<Compression>> {
+    let compression = Compression::of(path);
+    match compression.map(Compression::decoder) {
+        Some(Err(why)) => Err(Error::invalid(format!("cannot open {}: {why}", path.display()))),
+        _ => Ok(compression),
     }
 }
 

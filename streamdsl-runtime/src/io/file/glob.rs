@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::identity::{file_id, resolved};
+use super::identity::{file_id, resolved, resolved_ahead};
 use super::location::has_wildcard;
 use crate::base::{Error, Result};
 
@@ -49,21 +49,34 @@ pub(super) fn matches(pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(distinct_files(paths))
 }
 
-/// Whether `pattern` would match a file at `path`, which need not exist. `root` is the pattern's start
-/// before any wildcard. With no pattern, it stands for its data files.
+/// Whether a source would list a file at `path`, which need not exist. `pattern` is the part of its glob that follows
+/// `root`. With none, it has the file `root`, or the data files in that folder.
 pub(super) fn would_match(pattern: Option<&str>, root: &Path, path: &Path) -> bool {
-    let path = std::path::absolute(path).unwrap_or_default();
-    let existing = path.ancestors().find(|part| part.exists()).unwrap_or(&path);
-    let path = resolved(existing).join(path.strip_prefix(existing).unwrap_or(&path));
-    let Ok(within) = path.strip_prefix(resolved(root)) else { return false };
-    let Some(pattern) = pattern else { return is_data(within) };
-    let rest = PathBuf::from_iter(Path::new(pattern).iter().skip_while(|part| !has_wildcard(part)));
-    let options = MatchOptions {
-        require_literal_separator: true,
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
-    Pattern::new(&rest.to_string_lossy()).is_ok_and(|rest| rest.matches_path_with(within, options))
+    let (path, root) = (resolved_ahead(path), resolved_ahead(root));
+    path.strip_prefix(root)
+        .is_ok_and(|within| Selection::new(pattern).is_ok_and(|selection| selection.has(within)))
+}
+
+/// Chooses among the paths below a folder: those that match a pattern, or else the data files.
+pub(super) struct Selection(Option<Pattern>);
+
+impl Selection {
+    pub(super) fn new(pattern: Option<&str>) -> Result<Self, String> {
+        let parse =
+            |text| Pattern::new(text).map_err(|why| format!("{text:?} is not a glob: {}", why.msg));
+        pattern.map(parse).transpose().map(Self)
+    }
+
+    pub(super) fn has(&self, within: &Path) -> bool {
+        let options = MatchOptions {
+            require_literal_separator: true,
+            require_literal_leading_dot: true,
+            ..MatchOptions::new()
+        };
+        self.0
+            .as_ref()
+            .map_or_else(|| is_data(within), |pattern| pattern.matches_path_with(within, options))
+    }
 }
 
 /// It is false of the paths, within a folder, that writers give to what is not data or not finished, such as

@@ -3,6 +3,8 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use crate::objects::{canonical, is_url};
+
 /// A file's device and inode. Gives `None` on a platform without them, where only paths tell files apart.
 #[cfg_attr(not(unix), expect(unused_variables))]
 pub(super) fn file_id(metadata: &Metadata) -> Option<(u64, u64)> {
@@ -32,6 +34,9 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
 
 /// As [`resolved`], but the same before and after the file and its folders have been created.
 pub(super) fn resolved_ahead(path: &Path) -> PathBuf {
+    if is_url(path) {
+        return canonical(path).unwrap_or_else(|_| path.into());
+    }
     let path = resolved(path);
     let resolve =
         |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));

@@ -1,15 +1,16 @@
 //! `Location`: the file, the glob or the standard stream that a source or a sink names.
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::order::FileOrder;
 use crate::base::{Error, ErrorKind, Result};
+use crate::objects::{check_url, is_url, may_have_secret};
 
 /// A file, several files, or the standard stream: input for a source, and output for a sink.
 ///
-/// It converts from a path. As on a command line, the path `-` is the standard stream.
+/// It converts from a path. As on a command line, the path `-` is the standard stream. With the Cargo feature
+/// `s3`, a path or a glob can be a URL such as `s3://bucket/key`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location(pub(super) LocationKind);
 
@@ -60,6 +61,25 @@ impl Location {
     /// Standard input or standard output.
     pub const STANDARD: Self = Self(LocationKind::Standard);
 
+    /// The path or the pattern as it was given.
+    fn as_written(&self) -> &Path {
+        match &self.0 {
+            LocationKind::Standard => "-".as_ref(),
+            LocationKind::File(path) => path,
+            LocationKind::Glob(pattern) => pattern.as_ref(),
+        }
+    }
+
+    /// Whether it is in an object store.
+    pub(super) fn is_url(&self) -> bool {
+        is_url(self.as_written())
+    }
+
+    /// Fails if it is a URL that cannot be used.
+    pub(super) fn check(&self) -> Result<()> {
+        check_url(self.as_written())
+    }
+
     /// The files to read, in order. `None` is standard input.
     pub(super) fn inputs(&self, order: FileOrder) -> Result<Vec<Option<PathBuf>>> {
         let mut files = self.files()?;
@@ -76,6 +96,8 @@ impl Location {
     /// Whether it is a glob or a folder.
     pub(super) fn is_many(&self) -> bool {
         match &self.0 {
+            // Only a request could tell.
+            _ if self.is_url() => true,
             LocationKind::File(path) => path.is_dir(),
             kind => matches!(kind, LocationKind::Glob(_)),
         }
@@ -98,12 +120,7 @@ impl Location {
     #[cfg_attr(not(feature = "glob"), expect(unused_variables))]
     pub(super) fn would_list(&self, path: &Path) -> bool {
         #[cfg(feature = "glob")]
-        return match &self.0 {
-            LocationKind::Glob(pattern) => {
-                super::glob::would_match(Some(pattern), &self.root(), path)
-            }
-            _ => super::glob::would_match(None, &self.root(), path),
-        };
+        return super::glob::would_match(self.wild_part(), &self.root(), path);
         #[cfg(not(feature = "glob"))]
         return false;
     }
@@ -114,13 +131,26 @@ impl Location {
             LocationKind::Standard => PathBuf::new(),
             LocationKind::File(path) => path.clone(),
             LocationKind::Glob(pattern) => {
-                let is_fixed = |part: &&OsStr| !has_wildcard(part);
-                [".".as_ref()]
-                    .into_iter()
-                    .chain(Path::new(pattern).iter().take_while(is_fixed))
-                    .collect()
+                let fixed = &pattern[..pattern.len() - self.wild_part().map_or(0, str::len)];
+                if self.is_url() {
+                    fixed.into()
+                } else {
+                    Path::new(".").iter().chain(Path::new(fixed)).collect()
+                }
             }
         }
+    }
+
+    /// What follows the `root` of a glob, unless that is all.
+    pub(super) fn wild_part(&self) -> Option<&str> {
+        let LocationKind::Glob(pattern) = &self.0 else { return None };
+        let before = &pattern[..pattern.find(WILDCARDS)?];
+        Some(&pattern[before.rfind(std::path::is_separator).map_or(0, |at| at + 1)..])
+    }
+
+    #[cfg(any(feature = "parquet", feature = "s3"))]
+    pub(super) fn has_wildcard(&self) -> bool {
+        has_wildcard(self.as_written().as_os_str())
     }
 
     /// The paths that the location names. There are none for the standard stream, or if a glob matches
@@ -137,14 +167,18 @@ impl Location {
     }
 }
 
-pub(super) fn has_wildcard(name: &OsStr) -> bool {
-    name.to_string_lossy().contains(['*', '?', '['])
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+#[cfg(feature = "glob")]
+pub(super) fn has_wildcard(name: &std::ffi::OsStr) -> bool {
+    name.to_string_lossy().contains(WILDCARDS)
 }
 
 /// Shows the location as it is written in a pipeline.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
+            _ if may_have_secret(self.as_written()) => f.write_str("a URL that is not shown"),
             LocationKind::Standard => f.write_str("\"-\""),
             LocationKind::File(path) => write!(f, "{path:?}"),
             LocationKind::Glob(pattern) => write!(f, "glob({pattern:?})"),

@@ -13,7 +13,9 @@
 //! - `inputs` lists the files and keeps the position. `resume` finds a checkpoint's position again, by what
 //!   `known` has stored of each file.
 //! - `live` takes the place of `inputs` for files that come, grow and are rotated while they are read.
-//! - `container` takes the place of the cutter, the reader and the decoder for Avro, which has no lines.
+//! - `container` takes the place of the cutter, the reader and the decoder for Avro, which has no lines. `parquet` does
+//!   so for Parquet.
+//! - `immutable` takes the place of `inputs` and `live` for objects and for Parquet.
 //!
 //! On the way out, `writer` gives a format's bytes to `output`, which does all the writing as
 //! `write_options` say. `partition` finds each row's folder.
@@ -33,6 +35,8 @@ mod glob;
 mod gzip;
 mod holding;
 mod identity;
+#[cfg(any(feature = "parquet", feature = "s3"))]
+mod immutable;
 mod inputs;
 mod known;
 mod live;
@@ -41,12 +45,15 @@ mod open_file;
 mod options;
 mod order;
 mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod partition;
 mod portions;
 mod read_ahead;
 mod reader;
 mod resume;
 mod scan;
+mod side_by_side;
 mod split;
 mod text;
 mod write_options;
@@ -62,6 +69,8 @@ pub use location::Location;
 #[cfg(feature = "glob")]
 pub use location::glob;
 pub(crate) use options::{FileOptions, multiline_option, source_options};
+#[cfg(feature = "parquet")]
+pub(crate) use parquet::{ParquetDecoder, ParquetReader};
 pub use partition::{PartitionLevels, Partitioned};
 pub(crate) use reader::FileSplitReader;
 pub(crate) use write_options::{roll_options, sink_options};

@@ -132,7 +132,7 @@ impl FileOptions {
         }
     }
 
-    #[cfg(feature = "avro")]
+    #[cfg(any(feature = "avro", feature = "parquet"))]
     pub(crate) fn location(&self) -> &Location {
         &self.location
     }
@@ -144,6 +144,20 @@ impl FileOptions {
             _ if self.reading.follows => Boundedness::Endless,
             _ => Boundedness::Bounded,
         }
+    }
+
+    /// The options that all processes which divide a source must agree on.
+    pub(super) fn shared_by_processes(&self) -> Vec<(&'static str, String)> {
+        let Self { times, reading, skips_bad_records, .. } = self;
+        vec![
+            ("time options", format!("{times:?}")),
+            ("skip_lines", reading.skip_lines.to_string()),
+            ("max_record_size", reading.max_record.to_string()),
+            ("skip_footer", self.holding.footer_lines.to_string()),
+            ("order of files", format!("{:?}", reading.order)),
+            ("follow", reading.follows.to_string()),
+            ("skip_bad_records", skips_bad_records.to_string()),
+        ]
     }
 
     pub(super) fn check_source(&self) -> Result<()> {
@@ -161,6 +175,7 @@ impl FileOptions {
     }
 
     fn check(&self, misplaced: Option<&str>, role: &str, times: Result<(), String>) -> Result<()> {
+        self.location.check()?;
         let misplaced = misplaced.map(|method| format!("`{method}` is only for a {role}"));
         let why = misplaced.or_else(|| self.bad_argument.clone()).or(times.err());
         why.map_or(Ok(()), |why| Err(Error::invalid(format!("{}: {why}", self.location))))

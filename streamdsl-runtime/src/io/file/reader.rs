@@ -7,6 +7,11 @@ use super::FileOptions;
 use super::block_cutter::{BlockCutter, FileBlock};
 use super::bytes::ReadProgress;
 use super::cluster::{self, Deal, Dealer, Fetcher};
+#[cfg(feature = "s3")]
+use super::immutable::{
+    ImmutableFiles,
+    text::{TextCutter, TextPiece},
+};
 use super::inputs::{FileMove, Inputs};
 use super::live::{LiveFiles, LiveStart};
 use super::portions::Portions;
@@ -40,6 +45,9 @@ pub struct FileSplitReader {
     progress: Arc<ReadProgress>,
     /// The bytes of all the files, if they are regular ones and none is followed.
     size: Option<u64>,
+    /// Present for a URL. It then does all the reading.
+    #[cfg(feature = "s3")]
+    objects: Option<ImmutableFiles<TextPiece>>,
 }
 
 enum BlockSupply {
@@ -78,6 +86,8 @@ impl FileSplitReader {
                 .has_watermark_per_file
                 .then(Arc::default)
                 .filter(|_| options.location.is_many()),
+            #[cfg(feature = "s3")]
+            objects: options.location.is_url().then(ImmutableFiles::default),
             live_start: None,
             is_restored: false,
             options,
@@ -196,10 +206,19 @@ impl SplitReader for FileSplitReader {
         mut positions: Vec<Resumption>,
         context: &RestoreContext<'_>,
     ) -> Result<()> {
-        if self.inputs.moved.is_some() {
+        let position = positions.swap_remove(0);
+        if self.inputs.moved.is_some() || !position.is_for(&self.options.location, context)? {
             return Ok(());
         }
-        let position = positions.swap_remove(0);
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            return objects.restore(
+                position.objects.unwrap_or_default(),
+                &self.options,
+                b"",
+                context,
+            );
+        }
         if LiveStart::is_needed(&self.options, Some((&position, context))) {
             self.live_start = Some(LiveStart::restored(position, &self.options, context)?);
             return Ok(());
@@ -215,6 +234,16 @@ impl SplitReader for FileSplitReader {
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         self.options.check_source()?;
+        #[cfg(feature = "s3")]
+        if let (cutter, Some(objects)) = (self.cutter(context), &mut self.objects) {
+            return objects.open(
+                TextCutter(cutter.into()),
+                &self.options,
+                b"",
+                self.inputs.moved,
+                context,
+            );
+        }
         self.progress.wake.get_or_init(|| context.wake.clone());
         if self.live_start.is_none()
             && !self.is_restored
@@ -252,6 +281,14 @@ impl SplitReader for FileSplitReader {
 
     fn poll(&mut self, chunk: &mut FileChunk, most: usize) -> Result<Poll> {
         chunk.read_ahead = None;
+        if chunk.record_start.is_none() {
+            chunk.record_start.clone_from(&self.options.holding.record_start);
+        }
+        chunk.rejects.are_kept = self.options.skips_bad_records;
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            return objects.poll(most, |block| chunk.block = block);
+        }
         if self.portions.is_none() {
             if let Some(instead) = self.take_block(chunk, most)? {
                 return Ok(instead);
@@ -281,14 +318,14 @@ impl SplitReader for FileSplitReader {
         {
             return Ok(Poll::Elsewhere(process, load));
         }
-        if chunk.record_start.is_none() {
-            chunk.record_start.clone_from(&self.options.holding.record_start);
-        }
-        chunk.rejects.are_kept = self.options.skips_bad_records;
         Ok(Poll::Ready(origin.clone(), load))
     }
 
     fn position(&mut self) -> Result<Resumption> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return Ok(Resumption { objects: Some(objects.position()), ..Resumption::default() });
+        }
         match &self.supply {
             Some(BlockSupply::Live(live)) => Ok(live.position()),
             _ => self.inputs.position(),
@@ -300,10 +337,18 @@ impl SplitReader for FileSplitReader {
     }
 
     fn has_caught_up(&self) -> bool {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.is_drained();
+        }
         matches!(&self.supply, Some(BlockSupply::Live(live)) if live.has_caught_up)
     }
 
     fn is_drained(&self) -> bool {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.is_drained();
+        }
         match &self.supply {
             Some(BlockSupply::Live(live)) => live.is_drained,
             _ => self.size.is_none(),
@@ -343,6 +388,10 @@ impl SplitReader for FileSplitReader {
     }
 
     fn progress(&self) -> Option<(u64, u64)> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.progress();
+        }
         // A fed block may have been decompressed, so its bytes say nothing of those on disk.
         let is_fed = matches!(self.supply, Some(BlockSupply::Fed(_)));
         let waiting = self
@@ -355,6 +404,10 @@ impl SplitReader for FileSplitReader {
     }
 
     fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return Some(objects.obstacle.clone());
+        }
         Some(self.progress.obstacle.clone())
     }
 
@@ -368,23 +421,22 @@ impl SplitReader for FileSplitReader {
     }
 
     fn division(&self) -> Division {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.division();
+        }
         self.division
     }
 
     fn options(&self) -> Vec<(&'static str, String)> {
-        let FileOptions { times, reading, skips_bad_records, .. } = &self.options;
-        vec![
-            ("time options", format!("{times:?}")),
-            ("skip_lines", reading.skip_lines.to_string()),
-            ("max_record_size", reading.max_record.to_string()),
-            ("skip_footer", self.options.holding.footer_lines.to_string()),
-            ("order of files", format!("{:?}", reading.order)),
-            ("follow", reading.follows.to_string()),
-            ("skip_bad_records", skips_bad_records.to_string()),
-        ]
+        self.options.shared_by_processes()
     }
 
     fn take_messages(&mut self) -> Vec<(usize, PeerMessage)> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            return objects.take_messages();
+        }
         match &mut self.supply {
             Some(BlockSupply::Dealt(_, dealer)) => dealer.take_messages(),
             Some(BlockSupply::Assigned(fetcher)) => fetcher.take_messages(),
@@ -393,6 +445,10 @@ impl SplitReader for FileSplitReader {
     }
 
     fn receive(&mut self, message: PeerMessage) -> Result<()> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            return objects.receive(message);
+        }
         match &mut self.supply {
             Some(BlockSupply::Dealt(_, dealer)) => dealer.receive(message.content()?),
             Some(BlockSupply::Assigned(fetcher)) => fetcher.receive(message.content()?),

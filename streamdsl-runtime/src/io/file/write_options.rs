@@ -54,6 +54,12 @@ impl FileOptions {
             (LocationKind::Standard, _) if self.writing.has_parts() => {
                 Err("only a file can be rolled or partitioned".into())
             }
+            (kind, _)
+                if kind.is_stream()
+                    && of_format.as_ref().is_some_and(|it| it.sealing.is_some()) =>
+            {
+                Err("this format needs a regular file".into())
+            }
             (_, None) => Ok(of_format),
             (_, Some(_)) if of_format.is_some() => {
                 Err("the name is that of a compressed file, but the format has a `codec` for that"

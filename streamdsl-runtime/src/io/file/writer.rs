@@ -9,7 +9,9 @@ use super::output::{Publication, SharedOutput};
 use super::{FileOptions, Location};
 use crate::base::{Error, Result};
 use crate::checkpoint::{Facts, RestoreContext, Section};
-use crate::connector::{Committer, Ending, OpenContext, Prepared, Recovery, WriteContext, Writer};
+use crate::connector::{
+    Committer, Ending, Obstacle, OpenContext, Prepared, Recovery, WriteContext, Writer,
+};
 use crate::formats::{Assembler, LineAssembler};
 
 /// The writer of a file sink. The assembler `A` makes the header and the rows' final bytes from a batch.
@@ -17,7 +19,7 @@ pub struct FileWriter<A> {
     description: String,
     location: Location,
     facts: Facts,
-    /// What is wrong with the options, until `open` fails with it.
+    /// What is wrong with the options. Nothing is looked at or opened then.
     refusal: Option<Error>,
     assembler: A,
     output: Arc<SharedOutput>,
@@ -44,6 +46,12 @@ impl<A> FileWriter<A> {
             assembler,
             output,
         }
+    }
+
+    fn check_options(&self) -> Result<()> {
+        self.refusal
+            .as_ref()
+            .map_or(Ok(()), |why| Err(Error::new(why.kind(), why.to_string())))
     }
 
     pub(super) fn map_assembler<W>(self, wrap: impl FnOnce(A) -> W) -> FileWriter<W> {
@@ -85,6 +93,7 @@ impl<B, A: Assembler<B>> Writer<B> for FileWriter<A> {
     }
 
     fn restore(&mut self, state: &Section, context: &RestoreContext<'_>) -> Result<()> {
+        self.check_options()?;
         let header = self.assembler.header()?;
         let columns = self
             .output
@@ -94,6 +103,7 @@ impl<B, A: Assembler<B>> Writer<B> for FileWriter<A> {
     }
 
     fn check_start(&self, directory: &Path, overwrites: bool) -> Result<()> {
+        self.check_options()?;
         let header = self.assembler.header()?.unwrap_or_default();
         self.output
             .inspect(|output| output.check_start(&header, directory, overwrites))
@@ -102,10 +112,14 @@ impl<B, A: Assembler<B>> Writer<B> for FileWriter<A> {
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         let header = self.assembler.header()?.unwrap_or_default();
         self.assembler.check()?;
-        self.refusal.take().map_or(Ok(()), Err)?;
+        self.check_options()?;
         self.output.open(&header, context)?;
         self.output
             .inspect(|output| self.assembler.start(output.earlier_header(), &self.location))
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        self.output.inspect(|output| output.obstacle())
     }
 
     fn committer<'w>(&self) -> Option<Box<dyn Committer<Publication> + 'w>>

@@ -109,10 +109,9 @@ impl<'r, 'a> Restorer<'r, 'a> {
         let (droppable, share) = (&settings.droppable, settings.share);
         let (mut labels, mut repeats, mut ordinals) = (Vec::new(), None, [0; 3]);
         let mut history = JobHistory::default();
-        settings
-            .checkpoint_dir
-            .as_deref()
-            .map_or(Ok(()), |directory| refuse_savepoint_as_directory(directory, &settings.access))?;
+        settings.checkpoint_dir.as_deref().map_or(Ok(()), |directory| {
+            refuse_savepoint_as_directory(directory, &settings.access)
+        })?;
         for (stage, id) in built.stages.iter().zip(&built.ids) {
             let Persistence { mut label, repeats_in, is_by_key, forgets, claims } =
                 stage.persistence()?;

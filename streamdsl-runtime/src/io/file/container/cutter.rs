@@ -110,6 +110,14 @@ fn open(
             container.bytes =
                 BufReader::with_capacity(GROUP_BYTES, unbuffered).take(u64::MAX - at.offset);
         }
+        None if let Some(fetch) = input
+            .fetch
+            .as_ref()
+            .filter(|_| ahead > 0 && input.compression.is_none()) =>
+        {
+            container.bytes =
+                BufReader::with_capacity(GROUP_BYTES, fetch(at.offset)).take(u64::MAX - at.offset);
+        }
         None if io::copy(&mut (&mut container.bytes).take(ahead), &mut io::sink())? < ahead => {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }

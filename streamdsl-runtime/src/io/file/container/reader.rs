@@ -1,21 +1,24 @@
-//! The reader of a container source: it hands out the blocks in order, and a long one in portions.
+//! The reader of a container source: it hands out the blocks in order.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use super::cutter::{ContainerCutter, FileBlock, unreadable};
-use super::decoder::damaged;
-use crate::base::{Position, Result, Unit};
+use super::cutter::{ContainerCutter, FileBlock};
+#[cfg(feature = "s3")]
+use super::objects::{AvroCutter, AvroPiece};
+use super::queue::BlockQueue;
+use crate::base::{Position, Result};
 use crate::checkpoint::{Facts, RestoreContext};
 use crate::connector::{Boundedness, Fed, Feed, OpenContext, Poll, SourcePosition, SplitReader};
-use crate::dataflow::StepLoad;
+#[cfg(feature = "s3")]
+use crate::connector::{Division, PeerMessage};
 use crate::formats::avro::container::{Block, Header};
 use crate::io::file::FileOptions;
-use crate::io::file::block_cutter::SplitPosition;
 use crate::io::file::bytes::ReadProgress;
+#[cfg(feature = "s3")]
+use crate::io::file::immutable::ImmutableFiles;
 use crate::io::file::inputs::{FileMove, Inputs};
 use crate::io::file::resume::{self, Resumption};
 
@@ -23,15 +26,14 @@ pub struct ContainerReader {
     options: FileOptions,
     /// Its position is always the start of a block.
     inputs: Inputs,
-    /// How many records of the block at that position have been given to the workers.
-    taken: usize,
-    /// The bytes of those records, once the block has been decompressed here.
-    taken_bytes: Option<usize>,
     /// The cutter's thread, once the source is open.
     feed: Option<Feed<Vec<FileBlock>>>,
-    waiting: VecDeque<FileBlock>,
+    queue: BlockQueue,
     progress: Arc<ReadProgress>,
     size: Option<u64>,
+    /// Present for a URL. It then does all the reading.
+    #[cfg(feature = "s3")]
+    objects: Option<ImmutableFiles<AvroPiece>>,
 }
 
 /// Consecutive records of one file.
@@ -39,7 +41,7 @@ pub struct ContainerReader {
 pub struct ContainerChunk {
     pub(super) blocks: Vec<Block>,
     /// The file's header and the first record's position, from the first poll on.
-    origin: Option<(Arc<Header>, Position)>,
+    pub(super) origin: Option<(Arc<Header>, Position)>,
     /// The file's index among the source's inputs.
     pub(super) file: usize,
     pub(super) skips_bad_records: bool,
@@ -64,62 +66,16 @@ pub struct ContainerPosition {
 impl ContainerReader {
     pub(crate) fn new(options: FileOptions) -> Self {
         Self {
+            #[cfg(feature = "s3")]
+            objects: options.location.is_url().then(ImmutableFiles::default),
             options,
             inputs: Inputs::default(),
-            taken: 0,
-            taken_bytes: None,
             feed: None,
-            waiting: VecDeque::new(),
+            queue: BlockQueue::default(),
             progress: Arc::default(),
             size: None,
         }
     }
-
-    /// Takes the rest of the first waiting block, or `most` of its records if it has more.
-    fn take(&mut self, most: usize) -> Result<Block> {
-        let first = self.waiting.front_mut().expect("a block is waiting");
-        let left = first.block.count - self.taken;
-        let portion = if left > most || self.taken > 0 {
-            Some(portion(first, self.taken, &mut self.taken_bytes, left.min(most))?)
-        } else {
-            None
-        };
-        if left > most {
-            (self.inputs.at, self.taken) = (first.start.clone(), self.taken + most);
-            return Ok(portion.expect("a long block is taken in portions"));
-        }
-        let FileBlock { block, start, end, .. } = self.waiting.pop_front().expect("it was there");
-        let lines = start.lines + block.count as u64;
-        self.inputs.at = SplitPosition { offset: end, lines, ..start };
-        (self.taken, self.taken_bytes) = (0, None);
-        Ok(portion.unwrap_or(block))
-    }
-}
-
-/// Copies `count` records that follow the `taken` ones. Only the schema tells where a record ends.
-fn portion(
-    whole: &mut FileBlock,
-    taken: usize,
-    taken_bytes: &mut Option<usize>,
-    count: usize,
-) -> Result<Block> {
-    let FileBlock { block, header, .. } = whole;
-    if block.is_compressed {
-        let mut plain = Vec::new();
-        header.records(block, &mut plain).map_err(unreadable)?;
-        (block.bytes, block.is_compressed) = (plain, false);
-    }
-    let end_of = |count: usize, start: usize| -> Result<usize> {
-        let mut rest = &block.bytes[start..];
-        (0..count)
-            .try_for_each(|_| header.schema.skip_next(&mut rest).map(drop))
-            .map_err(damaged)?;
-        Ok(block.bytes.len() - rest.len())
-    };
-    let start = taken_bytes.map_or_else(|| end_of(taken, 0), Ok)?;
-    let end = if taken + count == block.count { block.bytes.len() } else { end_of(count, start)? };
-    *taken_bytes = Some(end);
-    Ok(Block { count, bytes: block.bytes[start..end].into(), is_compressed: false })
 }
 
 impl SplitReader for ContainerReader {
@@ -140,7 +96,14 @@ impl SplitReader for ContainerReader {
         context: &RestoreContext<'_>,
     ) -> Result<()> {
         let ContainerPosition { files, taken } = positions.swap_remove(0);
-        self.taken = taken;
+        if self.inputs.moved.is_some() || !files.is_for(&self.options.location, context)? {
+            return Ok(());
+        }
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            return objects.restore(files.objects.unwrap_or_default(), &self.options, b"", context);
+        }
+        self.queue.taken = taken;
         self.inputs.restore(files, &self.options, context)
     }
 
@@ -151,10 +114,15 @@ impl SplitReader for ContainerReader {
 
     fn open(&mut self, context: &mut OpenContext) -> Result<()> {
         self.options.check_source()?;
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            let cutter = AvroCutter { max_block: self.options.reading.max_record };
+            return objects.open(cutter, &self.options, b"", self.inputs.moved, context);
+        }
         self.inputs.find(&self.options, context)?;
         if self.inputs.at.offset == 0 {
             // The checkpoint's file is not gone on with, since no block starts there.
-            self.taken = 0;
+            self.queue.taken = 0;
         }
         self.size = self.inputs.size();
         let mut cutter = ContainerCutter {
@@ -170,7 +138,13 @@ impl SplitReader for ContainerReader {
     }
 
     fn poll(&mut self, chunk: &mut ContainerChunk, most: usize) -> Result<Poll> {
-        if self.waiting.is_empty() {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &mut self.objects {
+            let skips_bad_records = self.options.skips_bad_records;
+            return objects
+                .poll(most, |taken| *chunk = ContainerChunk { skips_bad_records, ..taken });
+        }
+        if self.queue.waiting.is_empty() {
             let mut groups = Vec::new();
             match self
                 .feed
@@ -178,7 +152,7 @@ impl SplitReader for ContainerReader {
                 .expect("a source is opened first")
                 .poll(&mut groups, 1)?
             {
-                Fed::Items => self.waiting.extend(groups.into_iter().flatten()),
+                Fed::Items => self.queue.waiting.extend(groups.into_iter().flatten()),
                 Fed::Pending => return Ok(Poll::Pending),
                 Fed::Done => {
                     self.inputs.end();
@@ -186,33 +160,19 @@ impl SplitReader for ContainerReader {
                 }
             }
         }
-        let FileBlock { header, start, block, .. } = &self.waiting[0];
-        let number = start.lines + self.taken as u64 + 1;
-        let origin = Position::new(&self.inputs.files[start.file].name, Unit::Record, number);
-        if self.taken > block.count {
-            let why = "it has fewer records than the checkpoint has read of it";
-            return Err(damaged(why.into()).at(Some(origin)));
-        }
-        (chunk.origin, chunk.file) = (Some((header.clone(), origin.clone())), start.file);
+        let name = &self.inputs.files[self.queue.waiting[0].start.file].name;
+        let (origin, load) = self.queue.fill(chunk, name, &mut self.inputs.at, most)?;
         chunk.skips_bad_records = self.options.skips_bad_records;
-        chunk.blocks.clear();
-        let mut load = StepLoad { records: 0, bytes: 0 };
-        loop {
-            let block = self.take(most).map_err(|error| error.at(Some(origin.clone())))?;
-            load.records += block.count;
-            load.bytes += block.bytes.len();
-            chunk.blocks.push(block);
-            let fits = |next: &FileBlock| {
-                next.start.file == chunk.file && load.records + next.block.count <= most
-            };
-            if !self.waiting.front().is_some_and(fits) {
-                return Ok(Poll::Ready(origin, load));
-            }
-        }
+        Ok(Poll::Ready(origin, load))
     }
 
     fn position(&mut self) -> Result<ContainerPosition> {
-        Ok(ContainerPosition { files: self.inputs.position()?, taken: self.taken })
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            let files = Resumption { objects: Some(objects.position()), ..Resumption::default() };
+            return Ok(ContainerPosition { files, taken: 0 });
+        }
+        Ok(ContainerPosition { files: self.inputs.position()?, taken: self.queue.taken })
     }
 
     fn boundedness(&self) -> Boundedness {
@@ -224,16 +184,55 @@ impl SplitReader for ContainerReader {
     }
 
     fn progress(&self) -> Option<(u64, u64)> {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.progress();
+        }
         let read = self.progress.read.load(Relaxed);
         self.size.map(|size| (read, size.max(read)))
     }
 
     fn is_drained(&self) -> bool {
+        #[cfg(feature = "s3")]
+        if let Some(objects) = &self.objects {
+            return objects.is_drained();
+        }
         self.size.is_none()
     }
 
     fn expect_more(&mut self) {
         self.options.reading.expects_more = true;
+    }
+
+    #[cfg(feature = "s3")]
+    fn obstacle(&self) -> Option<Arc<crate::connector::Obstacle>> {
+        self.objects.as_ref().map(|objects| objects.obstacle.clone())
+    }
+
+    #[cfg(feature = "s3")]
+    fn division(&self) -> Division {
+        self.objects
+            .as_ref()
+            .map_or(Division::Undivided, ImmutableFiles::division)
+    }
+
+    #[cfg(feature = "s3")]
+    fn take_messages(&mut self) -> Vec<(usize, PeerMessage)> {
+        self.objects
+            .as_mut()
+            .map(ImmutableFiles::take_messages)
+            .unwrap_or_default()
+    }
+
+    #[cfg(feature = "s3")]
+    fn receive(&mut self, message: PeerMessage) -> Result<()> {
+        self.objects
+            .as_mut()
+            .map_or(Ok(()), |objects| objects.receive(message))
+    }
+
+    fn options(&self) -> Vec<(&'static str, String)> {
+        self.options.shared_by_processes()
     }
 
     fn keep_bad_records(&mut self) {

@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use super::journal::local_directory;
 use crate::base::{Error, Result};
 use crate::connector::OpenContext;
+use crate::disk::private_folder;
+use crate::io::file::identity::folder;
 
 /// Copies what a restore is about to take out of `output`, and notes where it is. That is in the checkpoint
 /// directory: among the outputs it might be taken for a result, though most of its rows will come again.
@@ -16,7 +19,10 @@ pub(super) fn keep_rewound(
     context: &mut OpenContext,
 ) -> Result<()> {
     let directory = context.checkpoint_dir.as_ref().zip(output.file_name());
-    let named_after = directory.map_or(output.into(), |(directory, name)| directory.join(name));
+    let named_after = directory
+        .map_or(output.into(), |(directory, name)| local_directory(directory, output).join(name));
+    // A failure shows as the copy is made.
+    let _ = private_folder(folder(&named_after));
     let copy = set_aside(from, skipped, &named_after)?;
     context.notes.push(format!(
         "what followed the checkpoint in the output has been moved to {}",

@@ -25,7 +25,7 @@ pub(in crate::io::file) fn packing_of(compression: Compression) -> Result<Packin
     };
     let compress = compress.ok_or_else(|| needs_feature("compressing it", compression.name()))?;
     let pack = Arc::new(move |_rows, plain: &[u8]| compress(plain));
-    Ok(Packing { block_size: BLOCK_SIZE, scope: PackingScope::File, pack })
+    Ok(Packing { block_size: BLOCK_SIZE, scope: PackingScope::File, pack, sealing: None })
 }
 
 #[cfg(feature = "gzip")]

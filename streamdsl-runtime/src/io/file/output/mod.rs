@@ -3,7 +3,8 @@
 //! There are two kinds of [`Output`]:
 //!
 //! - `whole` is one file or stream, which a reader can watch grow, and which a restore cuts back.
-//! - `parts` is a series of files, each of which appears only once it is finished.
+//! - `parts` is a series of files, each of which appears only once it is finished. An object, or a file in a format that
+//!   cannot be cut back, is a series of one.
 //!
 //! A writer holds either through `shared`. Both build on these:
 //!
@@ -32,7 +33,7 @@ pub(super) use self::saved::Publication;
 pub(super) use self::shared::SharedOutput;
 use crate::base::Result;
 use crate::checkpoint::{RestoreContext, Section};
-use crate::connector::{Ending, OpenContext, Prepared, Recovery};
+use crate::connector::{Ending, Obstacle, OpenContext, Prepared, Recovery};
 use crate::formats::{EncodedRows, SavedColumns};
 use crate::time::Timestamp;
 
@@ -63,6 +64,11 @@ pub(super) trait Output: Send {
         None
     }
 
+    /// Where it notes why its rows do not get out.
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        None
+    }
+
     /// Sets a header that was not known until the first row. Call it before that row is written.
     fn set_header(&mut self, header: &[u8]) -> Result<()>;
 
@@ -82,17 +88,15 @@ pub(super) trait Output: Send {
         false
     }
 
-    /// Gives the operating system all rows that are still in memory.
-    fn flush(&mut self) -> Result<()>;
+    /// For a job without checkpoints: puts all rows where they outlast a kill, or gives `false` if it is too early for that.
+    fn deliver(&mut self) -> Result<bool>;
 
     fn prepare(&mut self, columns: SavedColumns) -> Result<Prepared<Publication>>;
 
     fn close(&mut self) -> Result<()>;
 
     /// Takes the place of `close` if something else has failed the job: keeps the rows from before that.
-    fn salvage(&mut self) -> Result<()> {
-        self.flush()
-    }
+    fn salvage(&mut self) -> Result<()>;
 
     /// If the job's rows are not where they were meant to go, gives a sentence that says where.
     fn conclude(&mut self, ending: Ending) -> Result<Option<String>>;

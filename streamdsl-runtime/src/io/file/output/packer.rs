@@ -13,6 +13,8 @@ const MOST_THREADS: usize = 8;
 /// With more than this under way, in bytes of rows or in blocks, the writer waits.
 const MOST_BYTES: usize = 8 << 20;
 const MOST_BLOCKS: usize = 1024;
+/// So many may be under way however long they are.
+const FEW_BLOCKS: usize = 3;
 
 /// A block, and where its packed bytes go.
 type Task = (RowBlock, Sender<Result<Vec<u8>>>);
@@ -89,7 +91,11 @@ impl<T> Packer<T> {
     /// The oldest block, if it is packed already or too much is under way. Call it until it gives `None`
     /// after each `push`, which bounds the memory.
     pub(super) fn pop_ready(&mut self) -> Result<Option<(T, Vec<u8>)>> {
-        let is_full = self.under_way > MOST_BYTES || self.queue.len() > MOST_BLOCKS;
+        let few_blocks = self
+            .packing
+            .as_ref()
+            .map_or(0, |packing| FEW_BLOCKS * packing.block_size);
+        let is_full = self.under_way > MOST_BYTES.max(few_blocks) || self.queue.len() > MOST_BLOCKS;
         match self.queue.front() {
             Some((_, Outcome::Awaited { packed, .. })) if packed.is_empty() && !is_full => Ok(None),
             _ => self.pop(),

@@ -79,7 +79,31 @@ pub(super) struct SavedParts {
     pub(super) columns: Option<usize>,
     pub(super) fields: Vec<String>,
     pub(super) journal: Option<String>,
+    /// Whether the sink's one part is to have the sink's own path.
+    #[serde(default)]
+    pub(super) is_single: bool,
+    /// For drafts in a bucket: where the bytes of each are, by its number.
+    #[serde(default)]
+    pub(super) extents: Vec<(u64, Vec<Extent>)>,
 }
+
+impl SavedParts {
+    /// The numbers of the parts that were not visible yet.
+    pub(super) fn numbers(&self) -> impl Iterator<Item = u64> {
+        let finished = self.finished.iter().flat_map(|publication| &publication.parts);
+        finished
+            .chain(self.open.iter().map(|(part, _)| &part.id))
+            .map(|id| id.number)
+    }
+}
+
+/// Some bytes of a draft in a bucket: the segment that has them, their offset there, and their length.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Extent(pub(super) SegmentId, pub(super) u64, pub(super) u64);
+
+/// The run that wrote a segment, and how many it had written before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct SegmentId(pub(super) u64, pub(super) u64);
 
 /// Which part of a sink this is.
 #[derive(Clone, Serialize, Deserialize)]
@@ -113,6 +137,6 @@ pub struct Publication {
 /// A path as it is stored. It is absolute, or a start in another directory would take the files there for
 /// its own.
 pub(super) fn absolute(path: &Path) -> String {
-    let absolute = std::path::absolute(path);
+    let absolute = crate::objects::absolute(path);
     absolute.as_deref().unwrap_or(path).display().to_string()
 }

@@ -11,6 +11,7 @@ use crate::connector::{Ending, OpenContext};
 use crate::formats::Packing;
 use crate::io::file::FileOptions;
 use crate::io::file::location::LocationKind;
+use crate::objects::is_url;
 
 pub(in crate::io::file) struct SharedOutput(Mutex<Guarded>);
 
@@ -27,8 +28,11 @@ impl SharedOutput {
         format_name: &str,
         packing: Option<Packing>,
     ) -> Self {
+        let is_sealed = packing.as_ref().is_some_and(|packing| packing.sealing.is_some());
         let output: Box<dyn Output> = match options.location.0 {
-            LocationKind::File(path) if options.writing.has_parts() => {
+            LocationKind::File(path)
+                if options.writing.has_parts() || is_url(&path) || is_sealed =>
+            {
                 Box::new(PartsOutput::new(path, format_name, options.writing, packing))
             }
             _ => Box::new(WholeOutput::new(options.location, packing)),
@@ -67,22 +71,23 @@ impl SharedOutput {
         self.inspect(|output| output.open(header, context))?;
         // Without checkpoints, a source commits its offsets once its rows have left the process.
         let shared = Arc::downgrade(self);
-        context.deliveries.add_sink(move || {
-            shared
+        context.deliveries.add_batching_sink(move || {
+            let delivered = shared
                 .upgrade()
-                .map_or(Ok(()), |shared| shared.finish(|output| output.flush()))
+                .map(|shared| shared.finish(|output| output.deliver()));
+            Ok(delivered.transpose()?.flatten().unwrap_or(true))
         });
         Ok(())
     }
 
     pub(in crate::io::file) fn close(&self) -> Result<()> {
-        self.finish(|output| output.close())
+        self.finish(|output| output.close()).map(drop)
     }
 
     /// Writes what is left, unless the reader of a pipe has gone. The job has been told of that already.
-    fn finish(&self, call: impl FnOnce(&mut dyn Output) -> Result<()>) -> Result<()> {
+    fn finish<R>(&self, call: impl FnOnce(&mut dyn Output) -> Result<R>) -> Result<Option<R>> {
         let failure = self.lock().failure.as_ref().map(Error::kind);
-        if failure == Some(ErrorKind::OutputClosed) { Ok(()) } else { self.write(call) }
+        if failure == Some(ErrorKind::OutputClosed) { Ok(None) } else { self.write(call).map(Some) }
     }
 
     pub(in crate::io::file) fn conclude(&self, ending: Ending) -> Result<Option<String>> {

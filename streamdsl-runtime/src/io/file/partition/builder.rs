@@ -113,6 +113,11 @@ impl<T, S> crate::io::Avro<T, S> {
     first_level!([] [T, S]);
 }
 
+#[cfg(feature = "parquet")]
+impl<T> crate::io::Parquet<T> {
+    first_level!([][T]);
+}
+
 impl Lines {
     first_level!([T] []);
 }

@@ -71,3 +71,21 @@ fn append_hash(text: &str, out: &mut Vec<u8>) {
     });
     write!(out, "~{high:016x}{low:016x}").expect("memory can be written");
 }
+
+/// The names and the values in the folders of `path`, from the outermost.
+#[cfg(feature = "parquet")]
+pub(in crate::io::file) fn partitions_in(path: &std::path::Path) -> Vec<(String, Option<String>)> {
+    let decoded = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let folders = path.parent().into_iter().flatten();
+    let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
+    // DuckDB spells a missing value `NULL`.
+    pairs
+        .map(|(name, value)| {
+            (decoded(name), (value != NULL && value != "NULL").then(|| decoded(value)))
+        })
+        .collect()
+}

@@ -13,4 +13,6 @@ mod rows;
 mod value;
 
 pub use builder::Partitioned;
+#[cfg(feature = "parquet")]
+pub(super) use hive::partitions_in;
 pub use level::PartitionLevels;

@@ -5,6 +5,7 @@
 //!
 //! `listing` finds the checkpoint's files among today's. For files that are followed, `live` does so instead.
 
+mod immutable;
 mod listing;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::immutable::Ledger;
+#[cfg(any(feature = "parquet", feature = "s3"))]
+pub(super) use self::immutable::{FileMark, FilePlace};
 use self::listing::{Listing, Sought};
 use super::Location;
 use super::block_cutter::SplitPosition;
@@ -47,6 +51,9 @@ pub struct Resumption {
     pub(super) unread: Vec<KnownFile>,
     /// Present if the files were followed. `done` and `unread` are then empty.
     pub(super) live: Option<LivePosition>,
+    /// Present if the files were objects. All else is then empty.
+    #[serde(default)]
+    pub(super) objects: Option<Ledger>,
 }
 
 /// The file that is being read, and how far.
@@ -94,7 +101,22 @@ impl Resumption {
             present,
             unread: rest.iter().skip(1).filter_map(|input| input.known.clone()).collect(),
             live: None,
+            objects: None,
         })
+    }
+
+    /// Whether this is a place in the kind of files that `location` has. If it is not, the user must accept that the source
+    /// starts anew.
+    pub(super) fn is_for(&self, location: &Location, context: &RestoreContext<'_>) -> Result<bool> {
+        location.check()?;
+        let change = match (self.objects.is_some(), location.is_url()) {
+            (true, false) => "it has read objects, and now reads files",
+            (false, true) => "it has read files, and now reads objects",
+            _ => return Ok(true),
+        };
+        context
+            .allow(change, "Undo that", "read them from their beginning")
+            .map(|()| false)
     }
 
     /// Matches the stored files with those at `location` now. Any change that would skip or repeat
@@ -163,9 +185,9 @@ impl Resumption {
     }
 }
 
-const PUT_BACK: &str = "Put the file back as it was";
-const READ_ANEW: &str = "read the one that is there now from its beginning";
-const PASS_OVER: &str = "go on without reading that";
+pub(super) const PUT_BACK: &str = "Put the file back as it was";
+pub(super) const READ_ANEW: &str = "read the one that is there now from its beginning";
+pub(super) const PASS_OVER: &str = "go on without reading that";
 
 /// What to remember of a file that was read to its end, and is now at `path`. If it has grown since, the
 /// user must accept that the new part is not read.
@@ -270,12 +292,18 @@ impl Present {
 
     /// This position as the cutter needs it. The file is the first of the restored run's inputs.
     pub(super) fn split_position(&self, name: &Arc<str>) -> SplitPosition {
-        let header = self.header.as_ref().map(|(line, bytes)| {
-            let mut block = Block::default();
-            block.hold(bytes);
-            Arc::new(Header { block, position: Position::new(name, Unit::Line, *line) })
-        });
+        let header = self
+            .header
+            .as_ref()
+            .map(|(line, bytes)| header_at(name, *line, bytes));
         let Self { offset, lines, line_end, .. } = *self;
         SplitPosition { file: 0, offset, lines, line_end, header, open: None }
     }
+}
+
+/// The header that a checkpoint has stored of the file with this `name`.
+fn header_at(name: &Arc<str>, line: u64, bytes: &[u8]) -> Arc<Header> {
+    let mut block = Block::default();
+    block.hold(bytes);
+    Arc::new(Header { block, position: Position::new(name, Unit::Line, line) })
 }

@@ -5,26 +5,34 @@
 //! ```
 //!
 //! - `series` rolls parts and keeps one open for each partition. It knows no format and no file system.
-//! - `drafts` writes the hidden files, `publisher` renames them, and `names` names them.
+//! - `home` is where the drafts and the parts are: `in_folder` or `in_bucket`. `names` names them, and `publisher` notes
+//!   which have appeared.
 //! - `open` starts the sink. `restore` plans the way back to a checkpoint, and `visible` to one whose parts
 //!   were never hidden.
 //!
 //! With checkpoints, a finished part is published once a checkpoint holds it. The parts that are open at the
 //! job's last checkpoint are published as the sink is closed, since no row has come after that.
+//!
+//! A `single` sink has one part, which gets the sink's own path once the job has ended.
 
-mod drafts;
+mod home;
+#[cfg(feature = "s3")]
+mod in_bucket;
+mod in_folder;
 mod names;
 mod open;
 mod publisher;
 mod restore;
 mod series;
+mod single;
 mod visible;
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
-use self::drafts::Drafts;
+use self::home::{Drafts, Home, home_of};
 use self::names::PartNames;
 use self::publisher::Published;
 pub(in crate::io::file) use self::publisher::Publisher;
@@ -35,15 +43,18 @@ use super::Output;
 use super::packer::Packer;
 use super::saved::{LAYOUT, PartId, PartProgress, Publication, SavedOutput, SavedParts, absolute};
 use crate::base::Result;
-use crate::checkpoint::{RestoreContext, Saved, Section};
-use crate::connector::{Ending, OpenContext, Prepared, Recovery};
-use crate::formats::{EncodedRows, Packing, SavedColumns};
+use crate::checkpoint::{RestoreContext, Section};
+use crate::connector::{Ending, Obstacle, OpenContext, Prepared, Recovery};
+use crate::formats::{EncodedRows, Packing, SavedColumns, Sealing};
+use crate::io::file::identity::resolved;
 use crate::io::file::write_options::WriteOptions;
+use crate::objects::{Access, is_url};
 use crate::time::Timestamp;
 
 pub(super) struct PartsOutput {
     names: PartNames,
-    has_partitions: bool,
+    /// Whether the sink's folder is created if it is missing.
+    makes_folder: bool,
     /// Whether the job's input may not end.
     is_live: bool,
     header: Vec<u8>,
@@ -68,10 +79,16 @@ pub(super) struct PartsOutput {
     finished: Vec<PartId>,
     /// Those of earlier checkpoints, until the publisher is known to be done with them.
     prepared: Vec<Publication>,
+    /// Whether the sink has been closed, with all of its rows in drafts or parts.
+    is_closed: bool,
+    /// When `deliver` last had all rows appear.
+    delivered: Instant,
+    obstacle: Arc<Obstacle>,
 }
 
 struct OpenFolder {
-    drafts: Drafts,
+    home: Box<dyn Home>,
+    drafts: Box<dyn Drafts>,
     publisher: Arc<Publisher>,
 }
 
@@ -85,10 +102,17 @@ impl PartsOutput {
         packing: Option<Packing>,
     ) -> Self {
         let has_partitions = !options.partitions.is_empty();
-        let path = if has_partitions { open::with_file_name(path, format_name) } else { path };
+        let is_folder = open::is_folder(&path) || (has_partitions && path.extension().is_none());
+        let is_single = !options.has_parts() && !is_folder;
+        let mut names = PartNames::new(match path {
+            folder if is_folder => open::with_file_name(folder, format_name),
+            link if is_single && link.is_symlink() => resolved(&link),
+            path => path,
+        });
+        (names.is_single, names.has_partitions) = (is_single, has_partitions);
         Self {
-            names: PartNames::new(path),
-            has_partitions,
+            names,
+            makes_folder: has_partitions || is_folder,
             is_live: false,
             header: Vec::new(),
             file_start: Vec::new(),
@@ -103,11 +127,18 @@ impl PartsOutput {
             is_ahead: false,
             finished: Vec::new(),
             prepared: Vec::new(),
+            is_closed: false,
+            delivered: Instant::now(),
+            obstacle: Arc::default(),
         }
     }
 
     fn has_checkpoints(&self) -> bool {
         self.journal.is_some()
+    }
+
+    fn sealing(&self) -> Option<Sealing> {
+        self.packer.packing()?.sealing
     }
 
     /// Gives the packer the blocks that the series has ended, and writes those that it has packed.
@@ -131,25 +162,42 @@ impl PartsOutput {
     }
 
     fn store(&mut self, destination: Destination, bytes: &[u8]) -> Result<()> {
-        let has_checkpoints = self.has_checkpoints();
-        let OpenFolder { drafts, publisher } = self.folder.as_mut().expect(OPEN);
+        let drafts = &mut self.folder.as_mut().expect(OPEN).drafts;
         let id = match destination {
             Destination::Within(number) => return drafts.append(number, &self.file_start, bytes),
             Destination::End(id) => id,
         };
         drafts.append(id.number, &self.file_start, bytes)?;
-        drafts.forget(id.number);
-        if !has_checkpoints {
-            return publisher.publish(&id);
-        }
+        drafts.end(id.number);
         self.finished.push(id);
         Ok(())
     }
 
+    /// Writes all rows to their drafts.
+    fn flush(&mut self) -> Result<()> {
+        self.series.end_blocks();
+        self.drain()
+    }
+
+    /// Publishes the parts that have been finished since the last checkpoint. No checkpoint may follow.
+    fn publish_finished(&mut self) -> Result<()> {
+        let entry = Published { serial: self.serial, is_closed: true, next: self.series.next };
+        self.folder
+            .as_ref()
+            .expect(OPEN)
+            .publisher
+            .publish(&take(&mut self.finished), entry)
+    }
+
+    /// Without checkpoints, a finished part has nothing to wait for.
+    fn publish_unless_checkpointed(&mut self) -> Result<()> {
+        if self.has_checkpoints() { Ok(()) } else { self.publish_finished() }
+    }
+
     fn publish_blank_part(&mut self) -> Result<()> {
-        let OpenFolder { drafts, publisher } = self.folder.as_mut().expect(OPEN);
+        let OpenFolder { drafts, publisher, .. } = self.folder.as_mut().expect(OPEN);
         drafts.append(1, &Packing::blank_file(self.packer.packing(), &self.header)?, &[])?;
-        publisher.publish(&PartId { folder: String::new(), number: 1 })
+        publisher.publish_as(1, self.names.part(&PartId { folder: String::new(), number: 1 }))
     }
 }
 
@@ -164,8 +212,13 @@ impl Output for PartsOutput {
         header: Option<&[u8]>,
         context: &RestoreContext<'_>,
     ) -> Result<SavedColumns> {
-        self.resumption =
-            Resumption::plan(SavedOutput::read(state)?, &self.names, header, context)?;
+        self.resumption = Resumption::plan(
+            SavedOutput::read(state)?,
+            &self.names,
+            self.sealing(),
+            header,
+            context,
+        )?;
         Ok(self
             .resumption
             .as_mut()
@@ -173,8 +226,12 @@ impl Output for PartsOutput {
             .unwrap_or_default())
     }
 
-    fn check_start(&self, _header: &[u8], _directory: &Path, _overwrites: bool) -> Result<()> {
-        if self.resumption.is_some() { Ok(()) } else { open::check_no_parts(&self.names) }
+    fn check_start(&self, _header: &[u8], directory: &Path, overwrites: bool) -> Result<()> {
+        if self.resumption.is_some() {
+            return Ok(());
+        }
+        let home = home_of(&self.names, self.sealing(), &Access::default())?;
+        open::check_vacant(&*home, &self.names, Some(directory), overwrites)
     }
 
     fn open(&mut self, header: &[u8], context: &mut OpenContext) -> Result<()> {
@@ -187,6 +244,10 @@ impl Output for PartsOutput {
 
     fn publisher(&self) -> Option<Arc<Publisher>> {
         self.folder.as_ref().map(|folder| folder.publisher.clone())
+    }
+
+    fn obstacle(&self) -> Option<Arc<Obstacle>> {
+        is_url(self.names.path()).then(|| self.obstacle.clone())
     }
 
     fn set_header(&mut self, header: &[u8]) -> Result<()> {
@@ -221,21 +282,37 @@ impl Output for PartsOutput {
 
     fn end_step(&mut self, now: Timestamp) -> Result<Option<Timestamp>> {
         let due = self.series.finish_due(now);
+        if !self.names.is_single && self.folder.as_ref().expect(OPEN).drafts.is_crowded() {
+            self.series.finish_all();
+            self.drain()?;
+        }
         self.pass_blocks_on()?;
         // No further step may come to take a part's last block from the packer.
         if self.is_live && self.packer.tags().any(|to| matches!(to, Destination::End(_))) {
             self.drain()?;
         }
-        Ok(due)
+        self.publish_unless_checkpointed().map(|()| due)
     }
 
     fn is_full(&self) -> bool {
         self.finished.len() >= MOST_OPEN
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.series.end_blocks();
-        self.drain()
+    fn deliver(&mut self) -> Result<bool> {
+        // A user can take the rows from a draft that is a file in the sink's format. Any other must first appear.
+        let is_legible = self.sealing().is_none() && !is_url(self.names.path());
+        if self.folder.is_some() && !is_legible && self.series.has_open() {
+            let pause = self.series.rolling.every.unwrap_or(open::USUAL_AGE);
+            if self.names.is_single || self.delivered.elapsed() < pause.as_duration() {
+                return Ok(false);
+            }
+            self.series.finish_all();
+        }
+        self.delivered = Instant::now();
+        if self.folder.is_some() {
+            self.flush().and_then(|()| self.publish_unless_checkpointed())?;
+        }
+        Ok(true)
     }
 
     fn prepare(&mut self, columns: SavedColumns) -> Result<Prepared<Publication>> {
@@ -243,7 +320,7 @@ impl Output for PartsOutput {
         (self.serial, self.is_ahead) = (self.serial + 1, false);
         let (serial, next) = (self.serial, self.series.next);
         let publication = Publication { serial, next, parts: take(&mut self.finished) };
-        let OpenFolder { drafts, publisher } = self.folder.as_mut().expect(OPEN);
+        let OpenFolder { drafts, publisher, .. } = self.folder.as_mut().expect(OPEN);
         self.prepared.push(publication.clone());
         let committed = publisher.committed();
         self.prepared
@@ -253,7 +330,7 @@ impl Output for PartsOutput {
             let len = drafts.len(part.id.number);
             (part, len)
         };
-        let mut saved = Saved::of(&SavedParts {
+        let parts = SavedParts {
             path: absolute(self.names.path()),
             serial,
             next,
@@ -263,9 +340,10 @@ impl Output for PartsOutput {
             columns: columns.count,
             fields: columns.paths,
             journal: self.journal.clone(),
-        })?;
-        saved.relies_on = drafts.take_unsynced();
-        Ok(Prepared { state: Some(saved), pending: Some(publication) })
+            is_single: self.names.is_single,
+            extents: Vec::new(),
+        };
+        Ok(Prepared { state: Some(drafts.save(parts)?), pending: Some(publication) })
     }
 
     fn close(&mut self) -> Result<()> {
@@ -276,8 +354,9 @@ impl Output for PartsOutput {
         }
         self.series.finish_all();
         self.drain()?;
-        let entry = Published { serial: self.serial, is_closed: true, next: self.series.next };
-        publisher.publish_durably(&take(&mut self.finished), entry)
+        self.is_closed = true;
+        // What becomes of a single part depends on how the job ends.
+        if self.names.is_single { Ok(()) } else { self.publish_finished() }
     }
 
     fn salvage(&mut self) -> Result<()> {
@@ -286,10 +365,17 @@ impl Output for PartsOutput {
     }
 
     fn conclude(&mut self, ending: Ending) -> Result<Option<String>> {
-        if self.owes_blank_part && ending == Ending::Succeeded {
-            self.publish_blank_part()?;
-        }
-        self.folder = None;
-        Ok(None)
+        let note = match ending {
+            _ if self.folder.is_none() => return Ok(None),
+            Ending::Succeeded if self.owes_blank_part => self.publish_blank_part().map(|()| None),
+            _ if self.names.is_single => self.conclude_single(ending),
+            _ => Ok(None),
+        };
+        let left = self.folder.take().expect(OPEN).drafts.leave();
+        // After a failure, its cause is the news. The next run cleans up.
+        note.and_then(|note| {
+            left.or_else(|error| if ending == Ending::Failed { Ok(()) } else { Err(error) })
+                .map(|()| note)
+        })
     }
 }

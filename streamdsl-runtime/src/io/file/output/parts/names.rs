@@ -1,11 +1,8 @@
 //! The names of a sink's parts, and of its hidden files.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Result};
 use crate::io::file::bytes::Compression;
 use crate::io::file::identity::folder;
 use crate::io::file::output::saved::PartId;
@@ -33,6 +30,9 @@ pub(super) struct PartNames {
     /// What stands before and after the number in a part's name.
     before: OsString,
     after: OsString,
+    /// Whether the sink has one part, which is to have the sink's own path.
+    pub(super) is_single: bool,
+    pub(super) has_partitions: bool,
 }
 
 impl PartNames {
@@ -44,7 +44,13 @@ impl PartNames {
             let Some((rest, extension)) = name.file_stem().zip(name.extension()) else { break };
             (stem, after) = (rest, joined([".".as_ref(), extension, &after]));
         }
-        Self { before: joined([stem, "-".as_ref()]), after, path }
+        Self {
+            before: joined([stem, "-".as_ref()]),
+            after,
+            path,
+            is_single: false,
+            has_partitions: false,
+        }
     }
 
     /// The sink's own path.
@@ -62,6 +68,9 @@ impl PartNames {
     }
 
     pub(super) fn part(&self, id: &PartId) -> PathBuf {
+        if self.is_single {
+            return self.path.clone();
+        }
         self.path
             .with_file_name(Path::new(&id.folder).join(self.name(id.number)))
     }
@@ -79,9 +88,25 @@ impl PartNames {
         self.hidden(self.path.file_name().unwrap_or_default(), ".lock")
     }
 
+    /// In a bucket, this folder takes the place of the drafts and the lock.
+    #[cfg(feature = "s3")]
+    pub(super) fn drafts_folder(&self) -> PathBuf {
+        self.hidden(self.path.file_name().unwrap_or_default(), DRAFT)
+    }
+
     fn hidden(&self, name: &OsStr, extension: &str) -> PathBuf {
         self.path
             .with_file_name(joined([".".as_ref(), name, extension.as_ref()]))
+    }
+
+    /// The number of the draft that has this name, if one has.
+    pub(super) fn draft_number(&self, name: &[u8]) -> Option<u64> {
+        self.number_in(name.strip_prefix(b".")?.strip_suffix(DRAFT.as_bytes())?)
+    }
+
+    /// The number of the part that has this name, if one has.
+    pub(super) fn part_number(&self, name: &[u8]) -> Option<u64> {
+        self.number_in(name).filter(|&number| number <= LARGEST_NUMBER)
     }
 
     fn number_in(&self, name: &[u8]) -> Option<u64> {
@@ -90,60 +115,8 @@ impl PartNames {
         let number = str::from_utf8(digits).ok()?.parse::<u64>().ok()?;
         (format!("{number:0DIGITS$}").as_bytes() == digits).then_some(number)
     }
-
-    /// The numbers of the drafts that exist, in order.
-    pub(super) fn drafts(&self) -> Result<Vec<u64>> {
-        let mut numbers = Vec::new();
-        each_entry(self.root(), |_, name| {
-            let inner = name
-                .strip_prefix(b".")
-                .and_then(|name| name.strip_suffix(DRAFT.as_bytes()));
-            numbers.extend(inner.and_then(|name| self.number_in(name)));
-            Ok(())
-        })?;
-        numbers.sort_unstable();
-        Ok(numbers)
-    }
-
-    /// The number and the path of the last part that exists, in any partition.
-    pub(super) fn last_part(&self) -> Result<Option<(u64, PathBuf)>> {
-        self.last_part_in(self.root())
-    }
-
-    fn last_part_in(&self, folder: &Path) -> Result<Option<(u64, PathBuf)>> {
-        let mut last = None;
-        each_entry(folder, |entry, name| {
-            let found = match self.number_in(name) {
-                Some(number) => (number <= LARGEST_NUMBER).then(|| (number, entry.path())),
-                None if name.contains(&b'=') && entry.path().is_dir() => {
-                    self.last_part_in(&entry.path())?
-                }
-                None => None,
-            };
-            last = last.take().max(found);
-            Ok(())
-        })?;
-        Ok(last)
-    }
 }
 
 fn joined<const N: usize>(pieces: [&OsStr; N]) -> OsString {
     pieces.into_iter().collect()
-}
-
-/// A folder that does not exist has no entries.
-fn each_entry(
-    folder: &Path,
-    mut visit: impl FnMut(&fs::DirEntry, &[u8]) -> Result<()>,
-) -> Result<()> {
-    let failed = |cause| Error::io(format_args!("cannot list {}", folder.display()), cause);
-    let entries = match fs::read_dir(folder) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(()),
-        entries => entries.map_err(failed)?,
-    };
-    for entry in entries {
-        let entry = entry.map_err(failed)?;
-        visit(&entry, entry.file_name().as_encoded_bytes())?;
-    }
-    Ok(())
 }

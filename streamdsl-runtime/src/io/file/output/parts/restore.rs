@@ -1,16 +1,17 @@
 //! Brings a sink's drafts back to a checkpoint. No visible part is touched.
 
-use std::collections::BTreeMap;
-
+use super::home::{FoundDraft, Home, home_of};
 use super::names::PartNames;
 use super::publisher::Published;
 use super::visible::VisibleParts;
 use crate::base::Result;
-use crate::checkpoint::{RestoreContext, StartKind, would_repeat};
-use crate::formats::SavedColumns;
+use crate::checkpoint::{RestoreContext, StartKind, refusal, would_repeat};
+use crate::formats::{SavedColumns, Sealing};
 use crate::io::file::output::saved::{
-    NEW_COLUMNS, NEW_FILE, OTHER_KIND, PartId, PartProgress, SavedOutput, SavedParts, absolute,
+    Extent, NEW_COLUMNS, NEW_FILE, OTHER_KIND, PartId, PartProgress, SavedOutput, SavedParts,
+    absolute,
 };
+use crate::objects::is_url;
 
 /// What a restore has found, and the sink will do once it is opened.
 #[derive(Default)]
@@ -34,6 +35,12 @@ pub(super) struct Resumption {
     pub(super) is_in_doubt: bool,
     /// What to take back first, if the checkpoint's parts were written under their real names.
     pub(super) visible: Option<VisibleParts>,
+    /// These two are as the checkpoint has them.
+    pub(super) is_single: bool,
+    #[cfg_attr(not(feature = "s3"), expect(dead_code))]
+    pub(super) extents: Vec<(u64, Vec<Extent>)>,
+    /// Whether the sink's folder is created if it is missing.
+    pub(super) makes_folder: bool,
 }
 
 impl Resumption {
@@ -41,16 +48,37 @@ impl Resumption {
     pub(super) fn plan(
         saved: SavedOutput,
         names: &PartNames,
+        sealing: Option<Sealing>,
         header: Option<&[u8]>,
         context: &RestoreContext<'_>,
     ) -> Result<Option<Self>> {
         let (has_rows, own_path) = (saved.has_rows(), absolute(names.path()));
+        // A sink that would be single writes parts if its input never ends.
+        let is_same_kind = |parts: &SavedParts| names.is_single || !parts.is_single;
         let mut plan = match saved {
-            SavedOutput::Parts(parts) if has_rows || parts.path == own_path => {
-                Self::of_drafts(parts, names, context)?
+            SavedOutput::Parts(parts)
+                if is_same_kind(&parts) && (has_rows || parts.path == own_path) =>
+            {
+                let (mut names, had_open) = (names.clone(), !parts.open.is_empty());
+                names.is_single = parts.is_single;
+                let plan = Self::of_drafts(parts, &names, sealing, context)?;
+                // Later rows alone would take the place of the whole.
+                if names.is_single && had_open && plan.open.is_empty() && !context.has_ended {
+                    let change = format_args!(
+                        "the unfinished {} is no longer there to add to",
+                        names.path().display()
+                    );
+                    return context
+                        .allow(change, "Start from the newest checkpoint", NEW_FILE)
+                        .map(|()| None);
+                }
+                plan
             }
             SavedOutput::File(position)
-                if position.part > 0 && (has_rows || position.path == Some(own_path)) =>
+                if position.part > 0
+                    && !is_url(names.path())
+                    && !names.is_single
+                    && (has_rows || position.path == Some(own_path)) =>
             {
                 VisibleParts::plan(position, names, context)?
             }
@@ -64,6 +92,11 @@ impl Resumption {
                 .zip(plan.header.as_deref())
                 .is_some_and(|(now, was)| now != was)
         {
+            if plan.is_single {
+                return Err(refusal(format!(
+                    "{NEW_COLUMNS}, and its one unfinished file cannot have both"
+                )));
+            }
             context.allow(NEW_COLUMNS, "Undo that", "go on in a new part")?;
             plan.finishes_open = true;
         }
@@ -76,8 +109,10 @@ impl Resumption {
     fn of_drafts(
         mut saved: SavedParts,
         names: &PartNames,
+        sealing: Option<Sealing>,
         context: &RestoreContext<'_>,
     ) -> Result<Self> {
+        let home = home_of(names, sealing, &context.access)?;
         let published = Published::read(saved.journal.as_deref(), context)?;
         if let StartKind::Rewind { is_undone: true, .. } = context.start_kind {
             // Today's drafts may have the checkpoint's numbers, and other rows.
@@ -90,30 +125,40 @@ impl Resumption {
             saved.next = saved.next.max(published.map_or(0, |entry| entry.next));
         }
         let has_moved = saved.path != absolute(names.path());
-        let next = next_number(&saved, published, has_moved, names, context)?;
+        let next = next_number(&saved, published, has_moved, names, &*home, context)?;
 
         // A missing draft is no loss if it has been published, and has not been left at an old path.
-        let old_names = PartNames::new(saved.path.into());
-        let is_out = |id: &PartId, serial: u64, needs_close: bool| {
-            let began = |entry: Published| (entry.serial, entry.is_closed) >= (serial, needs_close);
-            let is_left = has_moved && old_names.draft(id.number).exists();
-            !is_left && (published.is_some_and(began) || names.part(id).exists())
+        let find_at_old_path = || {
+            home_of(&PartNames::new(saved.path.clone().into()), sealing, &context.access)?
+                .find_drafts(&saved, context)
         };
-        let draft_len = |id: &PartId| names.draft(id.number).metadata().ok().map(|file| file.len());
+        let left = has_moved.then(find_at_old_path).transpose()?.unwrap_or_default();
+        let is_out = |id: &PartId, serial: u64, needs_close: bool| -> Result<bool> {
+            let began = |entry: Published| (entry.serial, entry.is_closed) >= (serial, needs_close);
+            let is_left = left.get(&id.number).is_some_and(|found| *found != FoundDraft::Out);
+            // A single file of that name may be the one that the job is to replace.
+            Ok(!is_left
+                && (published.is_some_and(began)
+                    || (!names.is_single || context.has_ended) && home.has(&names.part(id))?))
+        };
+        let found = home.find_drafts(&saved, context)?;
         let (mut open, mut finished, mut lost) = (Vec::new(), Vec::new(), Vec::new());
         for publication in saved.finished {
             for id in publication.parts {
-                match draft_len(&id) {
+                match found.get(&id.number) {
+                    Some(FoundDraft::Out) => {}
                     Some(_) => finished.push(id),
-                    None if is_out(&id, publication.serial, false) => {}
+                    None if is_out(&id, publication.serial, false)? => {}
                     None => lost.push(id.number),
                 }
             }
         }
         for (part, len) in saved.open {
-            match draft_len(&part.id) {
-                Some(found) if found >= len => open.push((part, len)),
-                None if is_out(&part.id, saved.serial, true) => {}
+            match found.get(&part.id.number) {
+                Some(&FoundDraft::Len(found)) if found >= len => open.push((part, len)),
+                Some(FoundDraft::Sealed) => finished.push(part.id),
+                Some(FoundDraft::Out) => {}
+                None if is_out(&part.id, saved.serial, true)? => {}
                 _ => lost.push(part.id.number),
             }
         }
@@ -143,17 +188,10 @@ impl Resumption {
             finishes_open: false,
             is_in_doubt: has_moved || !lost.is_empty() || context.start_kind != StartKind::Newest,
             visible: None,
+            is_single: saved.is_single,
+            extents: saved.extents,
+            makes_folder: true,
         })
-    }
-
-    /// What becomes of each draft that exists, by its number: the length to cut it back to, or `None` to
-    /// remove it. Those of finished parts stay as they are, and are left out.
-    pub(super) fn fates(&self, names: &PartNames) -> Result<BTreeMap<u64, Option<u64>>> {
-        let mut fates =
-            BTreeMap::from_iter(names.drafts()?.into_iter().map(|number| (number, None)));
-        fates.extend(self.open.iter().map(|(part, len)| (part.id.number, Some(*len))));
-        self.finished.iter().for_each(|id| _ = fates.remove(&id.number));
-        Ok(fates)
     }
 }
 
@@ -164,12 +202,17 @@ fn next_number(
     published: Option<Published>,
     has_moved: bool,
     names: &PartNames,
+    home: &dyn Home,
     context: &RestoreContext<'_>,
 ) -> Result<u64> {
     let by_journal = published
         .filter(|entry| entry.serial > saved.serial)
         .map(|entry| entry.next);
-    let last_part = if published.is_none() || has_moved { names.last_part()? } else { None };
+    let last_part = if !names.is_single && (published.is_none() || has_moved) {
+        home.last_part()?
+    } else {
+        None
+    };
     let by_folder = last_part.map(|(last, _)| last + 1).filter(|&next| next > saved.next);
     let next = by_journal.max(by_folder);
     if let StartKind::Rewind { may_repeat, .. } = context.start_kind {

@@ -203,6 +203,10 @@ impl Series {
         self.held = 0;
     }
 
+    pub(super) fn has_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// The open parts, in the order of their numbers.
     pub(super) fn open_parts(&self) -> Vec<PartProgress> {
         let mut parts = Vec::from_iter(self.open.values().map(|part| part.progress.clone()));

@@ -74,6 +74,7 @@ impl VisibleParts {
             columns: SavedColumns { count: columns, paths: fields },
             is_in_doubt: !taken_back.later.is_empty(),
             visible: Some(taken_back),
+            makes_folder: true,
             ..Resumption::default()
         })
     }

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use crate::base::Result;
 use crate::checkpoint::{FileFingerprint, RestoreContext};
-use crate::io::file::output::journal::Journal;
+use crate::io::file::output::journal::{Journal, local_directory};
 
 /// What the sink was doing when it noted how far the file may have got.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,13 +28,15 @@ pub(super) enum Phase {
 /// Writes a file's history to its journal.
 pub(super) struct Recorder {
     pub(super) journal: Journal,
+    /// Whether the journal is beside the output, where it is not to stay once the job has succeeded.
+    pub(super) is_beside_output: bool,
     /// The phase that was last written. The journal is synced when it changes.
     phase: Option<Phase>,
 }
 
 impl Recorder {
-    pub(super) fn new(journal: Journal) -> Self {
-        Self { journal, phase: None }
+    pub(super) fn new(journal: Journal, is_beside_output: bool) -> Self {
+        Self { journal, is_beside_output, phase: None }
     }
 
     /// Records the file's length once the announced write is done.
@@ -63,12 +65,19 @@ pub(super) struct History {
 
 impl History {
     /// Gives `None` if the journal is damaged or missing.
-    pub(super) fn read(name: Option<&str>, context: &RestoreContext<'_>) -> Result<Option<Self>> {
-        Ok(Journal::read(name, context)?.map(|([_, reach, phase], start)| Self {
-            reach,
-            phase: if phase == Phase::Closed as u64 { Phase::Closed } else { Phase::Writing },
-            start: start.map(|[_, len, sum]| FileFingerprint { len, checksum: sum as u32 }),
-        }))
+    pub(super) fn read(
+        name: Option<&str>,
+        output: &Path,
+        context: &RestoreContext<'_>,
+    ) -> Result<Option<Self>> {
+        let directory = context.directory.map(|directory| local_directory(directory, output));
+        Ok(Journal::read(directory.as_deref(), name, &context.access)?.map(
+            |([_, reach, phase], start)| Self {
+                reach,
+                phase: if phase == Phase::Closed as u64 { Phase::Closed } else { Phase::Writing },
+                start: start.map(|[_, len, sum]| FileFingerprint { len, checksum: sum as u32 }),
+            },
+        ))
     }
 
     /// Whether `file` starts with what the job wrote. If the job died while it wrote, a file that is too

@@ -213,7 +213,11 @@ impl Output for WholeOutput {
         if self.is_live { self.flush_if_due(now) } else { Ok(None) }
     }
 
-    fn flush(&mut self) -> Result<()> {
+    fn deliver(&mut self) -> Result<bool> {
+        self.flush_blocks().map(|()| true)
+    }
+
+    fn salvage(&mut self) -> Result<()> {
         self.flush_blocks()
     }
 
@@ -263,6 +267,12 @@ impl Output for WholeOutput {
             self.replacement = Some(Replacement::Uncut { keeps_copy: false });
             self.begin_file()?;
             self.close()?;
+        }
+        if let Some(recorder) = self
+            .recorder
+            .take_if(|it| it.is_beside_output && ending == Ending::Succeeded)
+        {
+            recorder.journal.remove();
         }
         match (self.replacement.take(), self.target.take()) {
             (Some(replacement), Some(Target::File(mut file))) => {

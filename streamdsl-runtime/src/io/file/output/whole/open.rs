@@ -14,8 +14,9 @@ use crate::checkpoint::refusal;
 use crate::connector::{Boundedness, OpenContext};
 use crate::io::file::location::LocationKind;
 use crate::io::file::output::Output;
-use crate::io::file::output::journal::Journal;
+use crate::io::file::output::journal::{Journal, local_directory};
 use crate::io::file::output::own_file::{OwnFile, check_unclaimed};
+use crate::objects::is_url;
 
 impl WholeOutput {
     /// Fails if the file has rows, for which no checkpoint in `directory` accounts.
@@ -82,8 +83,11 @@ impl WholeOutput {
     }
 
     pub(super) fn open_journal(&mut self, name: Option<&str>, context: &OpenContext) -> Result<()> {
-        if let Some(directory) = &context.checkpoint_dir {
-            self.recorder = Some(Recorder::new(Journal::open(directory, name)?));
+        if let Some((directory, output)) = context.checkpoint_dir.as_ref().zip(self.file()) {
+            let name = name.map_or_else(Journal::new_name, String::from);
+            let journal =
+                Journal::open(&local_directory(directory, output), &name, &context.access)?;
+            self.recorder = Some(Recorder::new(journal, is_url(directory)));
         }
         Ok(())
     }

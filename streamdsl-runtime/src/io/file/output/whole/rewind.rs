@@ -63,7 +63,7 @@ impl WholeOutput {
         if has_rows && header.is_some_and(|header| header != position.header) {
             return start_anew(NEW_COLUMNS, "Undo that");
         }
-        let history = History::read(position.journal.as_deref(), context)?;
+        let history = History::read(position.journal.as_deref(), path, context)?;
         if let Some(change) = self.change_in(path, &position, history.as_ref())? {
             return start_anew(&change, "Put it back as it was");
         }

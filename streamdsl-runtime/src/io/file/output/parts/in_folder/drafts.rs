@@ -5,16 +5,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
 
-use super::names::PartNames;
+use super::outlet::sealing_path;
 use crate::base::{Error, ErrorKind, Result};
+use crate::checkpoint::Saved;
 use crate::connector::OpenContext;
 use crate::io::file::output::aside::keep_rewound;
 use crate::io::file::output::own_file::{OwnFile, close};
+use crate::io::file::output::parts::home::Drafts;
+use crate::io::file::output::parts::names::PartNames;
+use crate::io::file::output::saved::SavedParts;
 
 /// A sink's drafts, and the lock that keeps other jobs from them.
-pub(super) struct Drafts {
+pub(super) struct DraftFiles {
     names: PartNames,
     lock: OwnFile,
     /// The length that each open part's draft should have, by its number.
@@ -23,7 +26,7 @@ pub(super) struct Drafts {
     unsynced: Option<BTreeSet<u64>>,
 }
 
-impl Drafts {
+impl DraftFiles {
     pub(super) fn lock(names: PartNames, context: &mut OpenContext) -> Result<Self> {
         let mut lock = OwnFile::claim_for(&names.lock(), context).map_err(|error| {
             error.during(format_args!("the parts of {}", names.path().display()))
@@ -34,8 +37,36 @@ impl Drafts {
         Ok(Self { names, lock, lens: BTreeMap::new(), unsynced })
     }
 
-    /// Adds `bytes` to a part's draft. A new draft gets `start` before them.
-    pub(super) fn append(&mut self, number: u64, start: &[u8], bytes: &[u8]) -> Result<()> {
+    /// Cuts an earlier run's draft back to `len` bytes, and goes on from there. Without a length, it removes
+    /// the draft. With `keeps_rows`, what goes is copied aside.
+    pub(super) fn rewind(
+        &mut self,
+        number: u64,
+        len: Option<u64>,
+        keeps_rows: bool,
+        context: &mut OpenContext,
+    ) -> Result<()> {
+        let (path, kept) = (self.names.draft(number), len.unwrap_or(0));
+        let failed = |cause| Error::io(format_args!("cannot cut back {}", path.display()), cause);
+        let is_longer = path.metadata().map_err(failed)?.len() > kept;
+        if is_longer && keeps_rows {
+            keep_rewound(&path, kept, &self.names.part_in_root(number), context)?;
+        }
+        let Some(len) = len else { return self.discard(number) };
+        if is_longer {
+            let file = File::options().write(true).open(&path).map_err(failed)?;
+            file.set_len(len).map_err(failed)?;
+            self.unsynced
+                .iter_mut()
+                .for_each(|unsynced| _ = unsynced.insert(number));
+        }
+        self.lens.insert(number, len);
+        Ok(())
+    }
+}
+
+impl Drafts for DraftFiles {
+    fn append(&mut self, number: u64, start: &[u8], bytes: &[u8]) -> Result<()> {
         let (path, known) = (self.names.draft(number), self.lens.get(&number).copied());
         let failed = |cause| Error::io(format_args!("cannot write to {}", path.display()), cause);
         let changed = |how| {
@@ -63,52 +94,36 @@ impl Drafts {
         Ok(())
     }
 
-    /// The length of an open part's draft, once all of its rows have been written.
-    pub(super) fn len(&self, number: u64) -> u64 {
+    fn len(&self, number: u64) -> u64 {
         self.lens[&number]
     }
 
-    /// Nothing more is added to this part.
-    pub(super) fn forget(&mut self, number: u64) {
+    fn end(&mut self, number: u64) {
         self.lens.remove(&number);
     }
 
-    /// The files and folders that the next checkpoint relies on.
-    pub(super) fn take_unsynced(&mut self) -> Vec<PathBuf> {
+    fn save(&mut self, parts: SavedParts) -> Result<Saved> {
+        let mut saved = Saved::of(&parts)?;
         let numbers = self.unsynced.as_mut().map(std::mem::take).unwrap_or_default();
         let drafts = numbers.into_iter().map(|number| self.names.draft(number));
-        drafts.chain([self.names.root().into()]).collect()
+        saved.relies_on = drafts.chain([self.names.root().into()]).collect();
+        Ok(saved)
     }
 
-    /// Cuts an earlier run's draft back to `len` bytes, and goes on from there. Without a length, it removes
-    /// the draft. With `keeps_rows`, what goes is copied aside.
-    pub(super) fn rewind(
-        &mut self,
-        number: u64,
-        len: Option<u64>,
-        keeps_rows: bool,
-        context: &mut OpenContext,
-    ) -> Result<()> {
-        let (path, kept) = (self.names.draft(number), len.unwrap_or(0));
-        let failed = |cause| Error::io(format_args!("cannot cut back {}", path.display()), cause);
-        let is_longer = path.metadata().map_err(failed)?.len() > kept;
-        if is_longer && keeps_rows {
-            keep_rewound(&path, kept, &self.names.part_in_root(number), context)?;
-        }
-        let Some(len) = len else { return fs::remove_file(&path).map_err(failed) };
-        if is_longer {
-            let file = File::options().write(true).open(&path).map_err(failed)?;
-            file.set_len(len).map_err(failed)?;
-            self.unsynced
-                .iter_mut()
-                .for_each(|unsynced| _ = unsynced.insert(number));
-        }
-        self.lens.insert(number, len);
+    fn discard(&mut self, number: u64) -> Result<()> {
+        let path = self.names.draft(number);
+        // Only a crash while the draft was being sealed has left this.
+        let _ = fs::remove_file(sealing_path(&path));
+        fs::remove_file(&path)
+            .map_err(|cause| Error::io(format_args!("cannot remove {}", path.display()), cause))
+    }
+
+    fn leave(self: Box<Self>) -> Result<()> {
         Ok(())
     }
 }
 
-impl Drop for Drafts {
+impl Drop for DraftFiles {
     fn drop(&mut self) {
         if self.lock.check().is_ok() {
             let _ = fs::remove_file(self.lock.path());

@@ -97,7 +97,7 @@ fn too_long() -> Misfit {
 }
 
 /// The integer in `bytes`, if it has at most 128 bits. Nearly all do, and so need no allocation.
-fn small(bytes: &[u8]) -> Option<i128> {
+pub(super) fn small(bytes: &[u8]) -> Option<i128> {
     let sign = -i128::from(bytes.first().is_some_and(|&first| first >= 0x80));
     (bytes.len() <= 16).then(|| bytes.iter().fold(sign, |high, &byte| high << 8 | i128::from(byte)))
 }

@@ -21,6 +21,33 @@ pub struct UserBehavior {
     pub seconds: i64,
 }
 
+/// A [`UserBehavior`] as `to_lake` writes it, with a time that other programs know for one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LakeRow {
+    /// Who acted.
+    pub user: u64,
+    /// On what.
+    pub item: u64,
+    /// The item's category.
+    pub category: u32,
+    /// `pv` for a page view, or `cart`, `fav` or `buy`.
+    pub behavior: Text,
+    /// When.
+    pub time: Timestamp,
+}
+
+impl From<UserBehavior> for LakeRow {
+    fn from(UserBehavior { user, item, category, behavior, seconds }: UserBehavior) -> Self {
+        Self { user, item, category, behavior, time: Timestamp::from_secs(seconds) }
+    }
+}
+
+impl From<LakeRow> for UserBehavior {
+    fn from(LakeRow { user, item, category, behavior, time }: LakeRow) -> Self {
+        Self { user, item, category, behavior, seconds: time.as_millis().div_euclid(1000) }
+    }
+}
+
 /// One reading of a thermometer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading {

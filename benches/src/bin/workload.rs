@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
+use streamdsl::io::IntoSource;
 use streamdsl::prelude::*;
 
 #[derive(Parser)]
@@ -135,9 +136,9 @@ struct Stats {
     sum: f64,
 }
 
-fn sensor_stats<'a>(file: &Path, digest: &'a mut Digest) -> Job<'a> {
+fn sensor_stats<'a>(readings: impl IntoSource<Item = Reading>, digest: &'a mut Digest) -> Job<'a> {
     stream!({
-        source(csv::<Reading>(file))
+        source(readings)
             .event_time(|r| Timestamp::from_millis(r.millis), max_delay(2s))
             .key_by(id)
             .map_values(|r| r.temperature)
@@ -223,7 +224,11 @@ fn main() -> Result<(), BoxError> {
     let mut digest = Digest::default();
     let mut job = match workload {
         Workload::HotItems => hot_items(&file, &mut digest),
-        Workload::SensorStats => sensor_stats(&file, &mut digest),
+        #[cfg(feature = "parquet")]
+        Workload::SensorStats if file.extension() == Some("parquet".as_ref()) => {
+            sensor_stats(parquet(&file), &mut digest)
+        }
+        Workload::SensorStats => sensor_stats(csv(&file), &mut digest),
         Workload::Top2 => top2!(&file, &mut digest),
         Workload::Top2Net => top2!(&file, &mut digest, net),
         Workload::TopSpeed => top_speed(&file, &mut digest),

@@ -14,6 +14,7 @@ use streamdsl_examples::{UserBehavior, sample};
 #[derive(Parser)]
 struct Args {
     /// Headerless CSV of user,item,category,behavior,seconds, or - for standard input
+    #[cfg_attr(feature = "parquet", doc = "(a folder or a .parquet file is read as to_lake writes it)")]
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// Where the CSV goes, or - for standard output
@@ -49,12 +50,13 @@ struct ItemViews {
 }
 
 fn hot_items(
-    clicks: impl streamdsl::io::IntoSource<Item = UserBehavior>,
+    clicks: impl streamdsl::io::IntoSource<Item: Into<UserBehavior>>,
     top: Option<u32>,
     args: &Args,
 ) -> Job<'static> {
     stream!({
         let counts = source(clicks)
+            .map(Into::<UserBehavior>::into)
             .event_time(|e| Timestamp::from_secs(e.seconds), max_delay(args.max_delay))
             .filter(|e| e.behavior == "pv")
             .key_by(|e| e.item)
@@ -89,18 +91,30 @@ fn write<T: Serialize + 'static>(rows: Stream<'static, T, Timed>, columns: &[&st
     );
 }
 
+/// A bucket has no real folders, so there a name with no extension is taken for one.
+#[cfg(feature = "parquet")]
+fn is_lake(input: &std::path::Path) -> bool {
+    let name = input.to_string_lossy();
+    let is_folder_in_bucket = name.contains("://") && (name.ends_with('/') || input.extension().is_none());
+    input.is_dir() || is_folder_in_bucket || name.ends_with(".parquet")
+}
+
 fn main() -> ExitCode {
     let args = Args::parse();
     #[cfg(feature = "kafka")]
     if let Some(topics) = args.kafka.input() {
         #[cfg(feature = "avro")]
         if let Some(url) = &args.kafka.registry {
-            return hot_items(topics.registry(url).avro(), args.top, &args).run_cli_with(&args.run);
+            return hot_items(topics.registry(url).avro::<UserBehavior>(), args.top, &args).run_cli_with(&args.run);
         }
-        return hot_items(topics.csv(), args.top, &args).run_cli_with(&args.run);
+        return hot_items(topics.csv::<UserBehavior>(), args.top, &args).run_cli_with(&args.run);
     }
     let job = match &args.input {
-        Some(path) => hot_items(csv(path).with_args(&args.format), args.top, &args),
+        #[cfg(feature = "parquet")]
+        Some(path) if is_lake(path) => {
+            hot_items(parquet::<streamdsl_examples::LakeRow>(path), args.top, &args)
+        }
+        Some(path) => hot_items(csv::<UserBehavior>(path).with_args(&args.format), args.top, &args),
         None => hot_items(replayable(sample::clicks()), args.top.or(Some(5)), &args),
     };
     job.run_cli_with(&args.run)

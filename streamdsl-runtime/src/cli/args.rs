@@ -130,6 +130,14 @@ impl RunArgs {
         self.checkpoint_dir.as_deref()
     }
 
+    /// The value of `--process`, or 0 outside a cluster, for a program that names each process's output itself.
+    pub fn process(&self) -> usize {
+        #[cfg(feature = "cluster")]
+        return self.process.unwrap_or(0);
+        #[cfg(not(feature = "cluster"))]
+        return 0;
+    }
+
     /// Applies the flags to `job`, and fails if one is wrong. A setting that was wrong before the flags
     /// is not a usage error, so it is reported later, when the job starts.
     pub(super) fn apply<'a>(&self, job: Job<'a>) -> Result<Job<'a>> {

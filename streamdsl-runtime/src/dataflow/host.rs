@@ -50,8 +50,7 @@ impl Setup<'_> {
 }
 
 /// How much input a step takes from its source. The throttle counts work in these terms.
-#[derive(Clone, Copy, Default)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct StepLoad {
     /// How many records, or for a file lines.
     pub records: usize,

@@ -211,7 +211,7 @@ impl TimeFormat {
     }
 
     /// The instant at which the zone's clocks show `local`.
-    #[cfg(any(feature = "avro", feature = "json"))]
+    #[cfg(any(feature = "avro", feature = "json", feature = "parquet"))]
     pub(crate) fn in_zone(&self, local: jiff::civil::DateTime) -> Result<Timestamp, String> {
         apply_zone(local, self.zone_or_utc(), self.takes_earlier)
     }

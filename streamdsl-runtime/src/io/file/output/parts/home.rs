@@ -51,7 +51,6 @@ pub(super) enum FoundDraft {
     /// It has been made a finished file, and has yet to appear.
     Sealed,
     /// It has appeared.
-    #[cfg_attr(not(feature = "s3"), expect(dead_code))]
     Out,
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -17,7 +16,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::attempt::WatchingConnector;
-use crate::pending::{Caller, Pending};
+use crate::pending::{Caller, Contact, Pending};
 use crate::settings;
 
 /// One caller's handle on a bucket. Its methods fail as [`Pending::wait`] does.
@@ -34,7 +33,7 @@ struct Client {
     /// For the one request that `store` cannot make.
     http: HttpClient,
     runtime: Handle,
-    has_answered: Arc<AtomicBool>,
+    contact: Arc<Contact>,
 }
 
 /// One version of an object.
@@ -92,7 +91,7 @@ impl Client {
             }
         };
         let client =
-            Self { store, http, runtime: runtime.handle().clone(), has_answered: Arc::default() };
+            Self { store, http, runtime: runtime.handle().clone(), contact: Arc::default() };
         Ok(clients.entry(bucket.into()).or_insert(client).clone())
     }
 }
@@ -120,10 +119,10 @@ impl Bucket {
     where
         F: Future<Output = object_store::Result<T>> + Send,
     {
-        let (Client { store, runtime, has_answered, .. }, path) =
+        let (Client { store, runtime, contact, .. }, path) =
             (self.client.clone(), Path::parse(key));
         let request = async move { request(store, path?).await };
-        Pending::start(&runtime, self.caller.clone(), has_answered, request)
+        Pending::start(&runtime, self.caller.clone(), contact, request)
     }
 
     /// The objects whose keys start with `prefix`, in the order of their keys' bytes.
@@ -148,7 +147,12 @@ impl Bucket {
     /// The object at `key`, if there is one. A bucket that does not exist has none.
     pub fn find(&self, key: &str) -> io::Result<Option<Object>> {
         let found = self.start(key, |store, path| async move { store.head(&path).await });
-        Ok(unless(ErrorKind::NotFound, found.wait())?.map(Object::from))
+        match unless(ErrorKind::NotFound, found.wait()) {
+            Ok(found) => Ok(found.map(Object::from)),
+            Err(error) if error.kind() == ErrorKind::TimedOut => Err(error),
+            // The answer to a `HEAD` has no room for the reason.
+            Err(error) => Err(self.get_range(key, None, 0..1).wait().err().unwrap_or(error)),
+        }
     }
 
     /// The bytes and the version of a small object, if there is one.
@@ -187,8 +191,8 @@ impl Bucket {
         expected: Option<&str>,
         bytes: Bytes,
     ) -> io::Result<Option<String>> {
-        // MinIO takes the condition as met if the object has gone.
-        if expected.is_some() && self.find(key)?.is_none() {
+        // MinIO takes the condition as met if the object has gone. That can still happen while the write is on its way.
+        if expected.is_some() && self.find(key)?.as_ref().map(|found| &*found.version) != expected {
             return Ok(None);
         }
         if let Some(version) = self.put_if(key, expected, bytes.clone())? {

@@ -12,11 +12,11 @@ use super::BucketHome;
 use super::logbook::{Logbook, NotedUpload};
 use super::segments::Segments;
 use crate::base::{Error, ErrorKind, Result};
-use crate::checkpoint::{Record, Saved, refusal};
+use crate::checkpoint::{Record, Saved, check_owned, refusal};
 use crate::io::file::output::parts::home::{Drafts, Outlet};
 use crate::io::file::output::saved::SavedParts;
 use crate::io::file::side_by_side::side_by_side;
-use crate::objects::key_in;
+use crate::objects::{Access, key_in};
 
 /// The most parts that are sent together, and the bytes at which no further one is added. A crash loses that work.
 const BATCH: (usize, u64) = (64, 16 << 20);
@@ -27,6 +27,8 @@ pub(super) struct BucketSink {
     pub(super) home: BucketHome,
     pub(super) segments: Segments,
     pub(super) log: Mutex<Log>,
+    pub(super) checkpoint_dir: Option<PathBuf>,
+    pub(super) access: Access,
 }
 
 /// The logbook, as this run has last written it.
@@ -50,6 +52,10 @@ impl BucketSink {
                 self.home.names.path().display()
             ))
         })
+    }
+
+    fn check_owned(&self) -> Result<()> {
+        self.checkpoint_dir.iter().try_for_each(|directory| check_owned(directory, &self.access))
     }
 
     fn cannot_write(&self, key: &str, cause: io::Error) -> Error {
@@ -142,6 +148,8 @@ impl BucketSink {
         };
         log.book.uploads = parts.iter().map(noted).collect();
         self.note(log)?;
+        // On MinIO, a note that comes late brings back a logbook that a newer run has removed.
+        self.check_owned()?;
 
         let begun = Mutex::new(Vec::new());
         let sent = side_by_side(&log.book.uploads, THREADS, |noted| {

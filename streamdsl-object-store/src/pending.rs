@@ -81,7 +81,7 @@ impl<T: Send + 'static> Pending<T> {
             match self.outcome.recv_timeout(Duration::from_millis(50)) {
                 Ok(outcome) => {
                     has_answered.store(true, Relaxed);
-is_lost.store(false, Relaxed);
+                    is_lost.store(false, Relaxed);
                     break outcome
                         .map_err(|error| self.trouble.latest().unwrap_or_else(|| error.into()));
                 }

@@ -335,6 +335,12 @@ mod manual {
     #[cfg(feature = "avro")]
     #[doc = include_str!("../../docs/avro.md")]
     mod avro {}
+    #[cfg(feature = "parquet")]
+    #[doc = include_str!("../../docs/parquet.md")]
+    mod parquet {}
+    #[cfg(all(feature = "json", feature = "parquet", feature = "s3"))]
+    #[doc = include_str!("../../docs/s3.md")]
+    mod s3 {}
     #[cfg(all(feature = "avro", feature = "json", feature = "kafka"))]
     #[doc = include_str!("../../docs/debezium.md")]
     mod debezium {}

@@ -14,7 +14,10 @@ use streamdsl_examples::{UserBehavior, sample};
 #[derive(Parser)]
 struct Args {
     /// Headerless CSV of user,item,category,behavior,seconds, or - for standard input
-    #[cfg_attr(feature = "parquet", doc = "(a folder or a .parquet file is read as to_lake writes it)")]
+    #[cfg_attr(
+        feature = "parquet",
+        doc = "(a folder or a .parquet file is read as to_lake writes it)"
+    )]
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// Where the CSV goes, or - for standard output
@@ -95,7 +98,8 @@ fn write<T: Serialize + 'static>(rows: Stream<'static, T, Timed>, columns: &[&st
 #[cfg(feature = "parquet")]
 fn is_lake(input: &std::path::Path) -> bool {
     let name = input.to_string_lossy();
-    let is_folder_in_bucket = name.contains("://") && (name.ends_with('/') || input.extension().is_none());
+    let is_folder_in_bucket =
+        name.contains("://") && (name.ends_with('/') || input.extension().is_none());
     input.is_dir() || is_folder_in_bucket || name.ends_with(".parquet")
 }
 
@@ -105,7 +109,8 @@ fn main() -> ExitCode {
     if let Some(topics) = args.kafka.input() {
         #[cfg(feature = "avro")]
         if let Some(url) = &args.kafka.registry {
-            return hot_items(topics.registry(url).avro::<UserBehavior>(), args.top, &args).run_cli_with(&args.run);
+            return hot_items(topics.registry(url).avro::<UserBehavior>(), args.top, &args)
+                .run_cli_with(&args.run);
         }
         return hot_items(topics.csv::<UserBehavior>(), args.top, &args).run_cli_with(&args.run);
     }

@@ -30,7 +30,11 @@ fn main() -> ExitCode {
         if !args.follow {
             numbers.sink(jsonl(path("one.jsonl.gz")));
             numbers.sink(parquet(path("one.parquet")));
-            numbers.sink(parquet::<u32>(path("lake/")).partition_by("digit", |n| n % 5).roll_by_size(4000));
+            numbers.sink(
+                parquet::<u32>(path("lake/"))
+                    .partition_by("digit", |n| n % 5)
+                    .roll_by_size(4000),
+            );
             #[cfg(feature = "avro")]
             numbers.sink(avro(path("one.avro")));
         }

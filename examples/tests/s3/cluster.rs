@@ -15,7 +15,9 @@ fn start(server: &Server, program: &str, flags: &str) -> Vec<(Child, Rig)> {
         let mut crew = Crew::new(&rig, 0);
         crew.hosts = hosts.clone();
         let mut command = crew.command(process, &flags.replace("PROCESS", &process.to_string()));
-        let child = aim(&mut command, &server.address).env(SECRET, "the secret of a test").spawn();
+        let child = aim(&mut command, &server.address)
+            .env(SECRET, "the secret of a test")
+            .spawn();
         (child.unwrap(), rig)
     };
     vec![start(0), start(1)]
@@ -25,7 +27,9 @@ fn start(server: &Server, program: &str, flags: &str) -> Vec<(Child, Rig)> {
 fn two_processes_fill_a_lake_and_read_it_with_their_state_on_disk_through_kills() {
     let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, &clicks(60_000)));
     server.put("in.csv", rig.read("in.csv"));
-    for (child, _rig) in start(&server, TO_LAKE, "--input s3://test/in.csv --output s3://test/lake --threads 1") {
+    for (child, _rig) in
+        start(&server, TO_LAKE, "--input s3://test/in.csv --output s3://test/lake --threads 1")
+    {
         exits(child, 0);
     }
     let expected = [rig.run("--input in.csv --max-delay 20s", 0).0];

@@ -16,7 +16,13 @@ fn a_job_gets_through_when_one_request_in_three_is_spoiled() {
     proxy.spoils.store(true, SeqCst);
     put_numbers(&server, 8000);
     for checkpoints in ["", "--checkpoint-dir s3://test/state --checkpoint-every 10ms"] {
-        run(&rig, &proxy.address, &format!("--input s3://test/in/* --output s3://test/out {checkpoints}"), 0);
+        let said = run(
+            &rig,
+            &proxy.address,
+            &format!("--input s3://test/in/* --output s3://test/out {checkpoints}"),
+            0,
+        );
+        assert!(!said.contains("retry"), "{said}");
         check_copies(&server, &rig.path(""), 8000);
     }
     assert!(proxy.faults.load(SeqCst) > 100);
@@ -27,7 +33,11 @@ fn the_status_shows_a_server_that_throttles_and_the_job_goes_on_afterwards() {
     let (server, rig) = (Server::start(), Rig::new(BUCKET_JOB, ""));
     let proxy = Proxy::before(&server);
     server.put("in/1.csv", lines_of(0..10));
-    let mut job = spawn(&rig, &proxy.address, &format!("{COPY} --follow --checkpoint-every 50ms --status 100ms"));
+    let mut job = spawn(
+        &rig,
+        &proxy.address,
+        &format!("{COPY} --follow --checkpoint-every 50ms --status 100ms"),
+    );
     wait(&mut job, || server.get("out/rolled/n-000001.csv").is_some());
 
     proxy.throttles.store(true, SeqCst);

@@ -11,7 +11,13 @@ use crate::server::Server;
 use crate::support::*;
 
 /// Runs a job to its end, and gives the number of kills. Some runs are killed as they restore.
-fn in_legs(server: &Server, random: &mut Rng, program: &str, flags: &str, mut look: impl FnMut()) -> u32 {
+fn in_legs(
+    server: &Server,
+    random: &mut Rng,
+    program: &str,
+    flags: &str,
+    mut look: impl FnMut(),
+) -> u32 {
     for kills in 0.. {
         let rig = Rig::new(program, "");
         let goal = if random.u8(..4) == 0 { 0 } else { newest(server) + 3 };
@@ -33,7 +39,8 @@ fn every_kind_of_sink_has_each_row_once_while_a_consumer_takes_the_objects_away(
     let (mut random, mut kills) = (Rng::with_seed(1), 0);
     put_numbers(&server, 30_000);
     while kills < 25 {
-        kills += in_legs(&server, &mut random, BUCKET_JOB, COPY, || server.ship("out/", shipped.path()));
+        kills +=
+            in_legs(&server, &mut random, BUCKET_JOB, COPY, || server.ship("out/", shipped.path()));
         check_copies(&server, shipped.path(), 30_000);
         forget_checkpoints(&server);
     }
@@ -59,7 +66,13 @@ fn to_lake_leaves_each_row_once_and_hot_items_reads_it_back() {
     let mut found = rows(parquet::<LakeRow>(rig.path("lake")));
     found.sort_by_key(|row| row.user);
     let expected = rows(csv::<UserBehavior>(rig.path("in.csv")));
-    assert!(found.into_iter().map(Into::into).map(fields).eq(expected.into_iter().map(fields)));
+    assert!(
+        found
+            .into_iter()
+            .map(Into::into)
+            .map(fields)
+            .eq(expected.into_iter().map(fields))
+    );
 }
 
 #[test]

@@ -90,8 +90,8 @@ impl Proxy {
             _ => {}
         }
         let (mut server, mut answer) = (TcpStream::connect(&self.upstream)?, Vec::new());
-        server.write_all(&request)?;
-        server.read_to_end(&mut answer)?;
+        // A server that refuses a request resets the connection, if it has not read the body.
+        let _ = (server.write_all(&request), server.read_to_end(&mut answer));
         self.bytes.fetch_add(answer.len() as u64, SeqCst);
         match fault {
             Some(Fault::AnswerLost) => Ok(()),
@@ -118,6 +118,7 @@ fn read_request(client: &TcpStream) -> io::Result<Vec<u8>> {
 
 fn refuse(mut client: TcpStream, status: u16, code: &str) -> io::Result<()> {
     let body = format!("<Error><Code>{code}</Code><Message>Try later.</Message></Error>");
-    let head = format!("HTTP/1.1 {status} No\r\nconnection: close\r\ncontent-length: {}", body.len());
+    let head =
+        format!("HTTP/1.1 {status} No\r\nconnection: close\r\ncontent-length: {}", body.len());
     client.write_all(format!("{head}\r\n\r\n{body}").as_bytes())
 }

@@ -12,7 +12,7 @@ use crate::server::Server;
 use crate::support::*;
 
 fn copied(server: &Server, rig: &Rig) -> Vec<u32> {
-server.ship("out/", &rig.path(""));
+    server.ship("out/", &rig.path(""));
     rows(csv(glob(rig.path("out/rolled/*").to_str().unwrap())))
 }
 
@@ -37,21 +37,29 @@ fn an_object_is_unpacked_and_decoded_as_a_file_is() {
     job.run().unwrap();
     server.put("in/1.csv.gz", rig.read("packed.csv.gz"));
     server.put("in/2.csv", "");
-    server.put("in/3%20a%2Bb%25.csv", Vec::from_iter("\u{feff}3\r\n4".encode_utf16().flat_map(u16::to_le_bytes)));
+    server.put(
+        "in/3%20a%2Bb%25.csv",
+        Vec::from_iter("\u{feff}3\r\n4".encode_utf16().flat_map(u16::to_le_bytes)),
+    );
     run(&rig, &server.address, "--input s3://test/in/* --output s3://test/out", 0);
     assert_eq!(copied(&server, &rig), [0, 1, 2, 3, 4]);
 
     server.put("in/4.csv", "5\nsix\n");
-    says(&run(&rig, &server.address, "--input s3://test/in/* --output s3://test/other", 1), &["s3://test/in/4.csv, line 2"]);
+    says(
+        &run(&rig, &server.address, "--input s3://test/in/* --output s3://test/other", 1),
+        &["s3://test/in/4.csv, line 2"],
+    );
 }
 
 #[test]
 fn a_watch_reads_each_object_once_through_restarts_whatever_its_name() {
     let (server, rig) = (Server::start(), Rig::new(BUCKET_JOB, ""));
-    let copied = || String::from_iter(server.keys("out/rolled/n").iter().map(|key| server.text(key)));
+    let copied =
+        || String::from_iter(server.keys("out/rolled/n").iter().map(|key| server.text(key)));
     for (names, last) in [(["m", "n"], 2), (["a", "z"], 4)] {
         server.put(&format!("in/{}", names[0]), lines_of(last - 2..last - 1));
-        let mut job = spawn(&rig, &server.address, &format!("{COPY} --follow --checkpoint-every 50ms"));
+        let mut job =
+            spawn(&rig, &server.address, &format!("{COPY} --follow --checkpoint-every 50ms"));
         wait(&mut job, || copied() == lines_of(0..last - 1));
         server.put(&format!("in/{}", names[1]), lines_of(last - 1..last));
         server.delete(&format!("in/{}", names[0]));
@@ -88,7 +96,14 @@ fn only_the_columns_of_the_row_type_are_fetched() {
     let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, ""));
     let wide = |user| {
         let page = std::iter::repeat_with(fastrand::alphanumeric).take(4000).collect();
-        Wide { user, item: 7, category: 1, behavior: "pv".into(), time: Timestamp::from_secs(0), page }
+        Wide {
+            user,
+            item: 7,
+            category: 1,
+            behavior: "pv".into(),
+            time: Timestamp::from_secs(0),
+            page,
+        }
     };
     let path = rig.path("wide.parquet");
     let job = stream!({

@@ -28,7 +28,13 @@ fn wrong_settings_are_named_wherever_the_url_stands() {
             ("AWS_ENDPOINT_URL", "http://me:hush-hush@127.0.0.1:1", "must not have a user"),
         ] {
             let mut command = rig.command(flags);
-            let said = exits(aim(&mut command, &server.address).env(variable, value).spawn().unwrap(), 1);
+            let said = exits(
+                aim(&mut command, &server.address)
+                    .env(variable, value)
+                    .spawn()
+                    .unwrap(),
+                1,
+            );
             says(&said, &[words]);
             assert!(!said.contains("hush") && !said.contains("testsecret"), "{said}");
         }
@@ -75,8 +81,14 @@ fn an_object_stays_as_it_was_if_the_job_fails() {
     let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, "1,7,1,pv,0\n2,7,1,pv,9000\nbad\n"));
     server.put("out.csv", "yesterday's rows\n");
     says(&run(&rig, &server.address, USES[1], 1), &["line 3"]);
-    assert_eq!((server.keys(""), server.text("out.csv")), (vec!["out.csv".into()], "yesterday's rows\n".into()));
-    says(&run(&rig, &server.address, "--input s3://test/out.csv --output s3://test/out.csv", 1), &["out.csv", "would read it"]);
+    assert_eq!(
+        (server.keys(""), server.text("out.csv")),
+        (vec!["out.csv".into()], "yesterday's rows\n".into())
+    );
+    says(
+        &run(&rig, &server.address, "--input s3://test/out.csv --output s3://test/out.csv", 1),
+        &["out.csv", "would read it"],
+    );
 }
 
 #[test]

@@ -21,7 +21,12 @@ impl Server {
         let address = crate::hosts::free(1).remove(0);
         let server = Self { folder: TempDir::new().unwrap(), address };
         let mut script = Command::new(SCRIPT);
-        let output = script.arg("start").arg(server.folder.path()).arg(&server.address).output().unwrap();
+        let output = script
+            .arg("start")
+            .arg(server.folder.path())
+            .arg(&server.address)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         server
     }
@@ -29,10 +34,14 @@ impl Server {
     /// Gives the answer's body, unless there is no such object.
     fn request(&self, method: &str, rest: &str, body: &[u8]) -> Option<Vec<u8>> {
         let (mut connection, mut answer) = (TcpStream::connect(&self.address).unwrap(), Vec::new());
-        let head = format!("{method} /test{rest} HTTP/1.0\r\nHost: s3\r\nContent-Length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "{method} /test{rest} HTTP/1.0\r\nHost: s3\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         connection.write_all(&[head.as_bytes(), body].concat()).unwrap();
         connection.read_to_end(&mut answer).unwrap();
-        let body = answer.split_off(answer.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
+        let body =
+            answer.split_off(answer.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
         let head = String::from_utf8(answer).unwrap();
         assert!(head[9..].starts_with('2') || head[9..].starts_with("404"), "{head}");
         head[9..].starts_with('2').then_some(body)
@@ -55,7 +64,9 @@ impl Server {
     }
 
     pub fn keys(&self, prefix: &str) -> Vec<String> {
-        let xml = self.request("GET", &format!("?list-type=2&prefix={prefix}"), &[]).unwrap();
+        let xml = self
+            .request("GET", &format!("?list-type=2&prefix={prefix}"), &[])
+            .unwrap();
         let xml = String::from_utf8(xml).unwrap();
         assert!(xml.contains("<IsTruncated>false"));
         let keys = xml.split("<Key>").skip(1);
@@ -66,8 +77,14 @@ impl Server {
     /// looks at its disk.
     pub fn unfinished_uploads(&self) -> usize {
         let by_key = fs::read_dir(self.folder.path().join("data/.minio.sys/multipart")).unwrap();
-        let uploads = by_key.flatten().flat_map(|key| fs::read_dir(key.path())).flatten().flatten();
-        uploads.filter(|upload| upload.path().join("xl.meta").exists()).count()
+        let uploads = by_key
+            .flatten()
+            .flat_map(|key| fs::read_dir(key.path()))
+            .flatten()
+            .flatten();
+        uploads
+            .filter(|upload| upload.path().join("xl.meta").exists())
+            .count()
     }
 
     /// Moves the visible objects under `prefix` to `folder`, as a consumer would. None may have come before.

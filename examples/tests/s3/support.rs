@@ -18,21 +18,27 @@ pub const BUCKET_JOB: &str = env!("CARGO_BIN_EXE_bucket_job");
 pub const TO_LAKE: &str = env!("CARGO_BIN_EXE_to_lake");
 
 /// The flags of `BUCKET_JOB` with everything in the bucket.
-pub const COPY: &str = "--input s3://test/in/* --output s3://test/out --checkpoint-dir s3://test/state";
+pub const COPY: &str =
+    "--input s3://test/in/* --output s3://test/out --checkpoint-dir s3://test/state";
 
 /// Lets a command reach the server at this address, and nothing else.
 pub fn aim<'c>(command: &'c mut Command, address: &str) -> &'c mut Command {
-    command.env_clear().env("AWS_ENDPOINT_URL", format!("http://{address}")).envs([
-        ("AWS_ALLOW_HTTP", "true"),
-        ("AWS_REGION", "us-east-1"),
-        ("AWS_ACCESS_KEY_ID", "testuser"),
-        ("AWS_SECRET_ACCESS_KEY", "testsecret"),
-        ("AWS_EC2_METADATA_DISABLED", "true"),
-    ])
+    command
+        .env_clear()
+        .env("AWS_ENDPOINT_URL", format!("http://{address}"))
+        .envs([
+            ("AWS_ALLOW_HTTP", "true"),
+            ("AWS_REGION", "us-east-1"),
+            ("AWS_ACCESS_KEY_ID", "testuser"),
+            ("AWS_SECRET_ACCESS_KEY", "testsecret"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+        ])
 }
 
 pub fn spawn(rig: &Rig, address: &str, flags: &str) -> Child {
-    aim(&mut rig.command(&format!("{flags} --no-pin")), address).spawn().unwrap()
+    aim(&mut rig.command(&format!("{flags} --no-pin")), address)
+        .spawn()
+        .unwrap()
 }
 
 /// Gives standard error.
@@ -59,7 +65,8 @@ pub fn says(message: &str, parts: &[&str]) {
 /// The number of the newest checkpoint in `state`, or 0.
 pub fn newest(server: &Server) -> u64 {
     let keys = server.keys("state/checkpoint-");
-    keys.last().map_or(0, |key| key["state/checkpoint-".len()..].parse().unwrap())
+    keys.last()
+        .map_or(0, |key| key["state/checkpoint-".len()..].parse().unwrap())
 }
 
 pub fn lines_of(numbers: Range<u32>) -> String {

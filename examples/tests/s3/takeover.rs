@@ -34,8 +34,8 @@ fn whenever_the_older_run_stalls_and_comes_back_each_row_appears_once() {
             continue;
         }
 
-        eprintln!("DBG {stall} of {:?} {:?} fenced {fenced}", counter.requests, std::time::Instant::now());
-        let (mut newer, goal) = (spawn(&rig, &server.address, &flags), newest(&server) + random.u64(3..10));
+        let (mut newer, goal) =
+            (spawn(&rig, &server.address, &flags), newest(&server) + random.u64(3..10));
         wait(&mut newer, || newest(&server) >= goal);
         server.ship("out/", &rig.path(""));
         proxy.holds_from.store(u64::MAX, SeqCst);
@@ -55,7 +55,8 @@ fn whenever_the_older_run_stalls_and_comes_back_each_row_appears_once() {
 fn an_older_run_that_is_well_ends_and_commits_nothing_more() {
     let (server, rig) = (Server::start(), Rig::new(BUCKET_JOB, ""));
     let flags = format!("{COPY} --follow --checkpoint-every 50ms");
-    let copied = || String::from_iter(server.keys("out/rolled/n").iter().map(|key| server.text(key)));
+    let copied =
+        || String::from_iter(server.keys("out/rolled/n").iter().map(|key| server.text(key)));
     server.put("in/1.csv", lines_of(0..100));
     let mut older = spawn(&rig, &server.address, &flags);
     wait(&mut older, || copied() == lines_of(0..100));

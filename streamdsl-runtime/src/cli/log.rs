@@ -27,10 +27,11 @@ pub(super) fn start(quiet: bool) -> ProgressBar {
     let usual = if quiet { LevelFilter::WARN } else { LevelFilter::INFO };
     let others = chosen.default_level().unwrap_or(usual);
     let chosen = chosen.with_default(others);
-    // This crate's warnings report lost records, so `RUST_LOG` cannot hide them.
+    // This crate's warnings report lost records, so `RUST_LOG` cannot hide them. `object_store` tells of each
+    // retry, and quotes answers that can hold a token.
     let is_shown = filter_fn(move |event| {
         let (target, level) = (event.target(), event.level());
-        chosen.would_enable(target, level)
+        (chosen.would_enable(target, level) && !target.starts_with("object_store"))
             || (*level <= Level::WARN && target.starts_with(env!("CARGO_CRATE_NAME")))
     });
     let above = AboveBar(bar.clone());

@@ -10,7 +10,9 @@ use crate::stops::wait_until;
 use crate::support::{Folder, Row, SETTINGS, USUAL, refused, row, rows, says, write};
 
 pub fn many(count: u32) -> Vec<Row> {
-    (0..count).map(|n| row(&format!("row number {n}"), n.into())).collect()
+    (0..count)
+        .map(|n| row(&format!("row number {n}"), n.into()))
+        .collect()
 }
 
 #[test]
@@ -63,12 +65,22 @@ fn a_folders_name_gives_a_field_and_other_programs_markers_are_left_out() {
         .partition_by_hour(move |_| noon);
     write(&many(4), sink, USUAL).unwrap();
     fs::create_dir(folder.path("lake/_temporary")).unwrap();
-    for marker in ["lake/_SUCCESS", "lake/digit=1/.part.parquet.crc", "lake/_temporary/part.parquet"] {
+    for marker in
+        ["lake/_SUCCESS", "lake/digit=1/.part.parquet.crc", "lake/_temporary/part.parquet"]
+    {
         folder.file(marker, "not Parquet");
     }
-    let placed = |digit: u8| Placed { value: digit.into(), shop: shops[usize::from(digit)].map(Into::into), digit, hour: noon };
+    let placed = |digit: u8| Placed {
+        value: digit.into(),
+        shop: shops[usize::from(digit)].map(Into::into),
+        digit,
+        hour: noon,
+    };
     assert_eq!(rows(|| parquet::<Placed>(folder.path("lake"))), [0, 1, 2, 3].map(placed));
-    assert_eq!(rows(|| parquet::<Placed>(glob(folder.pattern("lake/digit=[12]/**/*.parquet")))), [1, 2].map(placed));
+    assert_eq!(
+        rows(|| parquet::<Placed>(glob(folder.pattern("lake/digit=[12]/**/*.parquet")))),
+        [1, 2].map(placed)
+    );
 }
 
 #[test]
@@ -79,7 +91,11 @@ fn rows_that_alternate_among_many_partitions_give_each_one_part() {
     let expected = Vec::from_iter((0..300).flat_map(|rest| (rest..3000).step_by(300)));
     assert_eq!(rows(|| parquet::<u32>(folder.path("lake"))), expected);
     let partitions = fs::read_dir(folder.path("lake")).unwrap().flatten();
-    assert!(partitions.map(|partition| fs::read_dir(partition.path()).unwrap().count()).eq([1; 300]));
+    assert!(
+        partitions
+            .map(|partition| fs::read_dir(partition.path()).unwrap().count())
+            .eq([1; 300])
+    );
 }
 
 #[test]
@@ -97,7 +113,9 @@ fn a_file_that_is_not_whole_is_named() {
     let path = folder.path("in.parquet");
     write(&many(50), parquet(&path), USUAL).unwrap();
     let whole = fs::read(&path).unwrap();
-    for bytes in [&[], &whole[..3], &whole[..whole.len() - 1], &whole[40..], b"name,value\na,1\nb,2\n"] {
+    for bytes in
+        [&[], &whole[..3], &whole[..whole.len() - 1], &whole[40..], b"name,value\na,1\nb,2\n"]
+    {
         fs::write(&path, bytes).unwrap();
         refused(|| parquet::<Row>(&path).skip_bad_records(), &["in.parquet"]);
     }
@@ -110,7 +128,9 @@ fn a_file_that_is_not_whole_is_named() {
 fn a_changed_byte_gives_rows_or_an_error_that_names_the_file() {
     let (folder, mut random) = (Folder::new(), Rng::with_seed(1));
     let path = folder.path("in.parquet");
-    let all = Vec::from_iter((0..20_u8).map(|n| (n.to_string(), Some(vec![i32::from(n); usize::from(n % 3)]))));
+    let all = Vec::from_iter(
+        (0..20_u8).map(|n| (n.to_string(), Some(vec![i32::from(n); usize::from(n % 3)]))),
+    );
     write(&all, parquet(&path).codec(Uncompressed), USUAL).unwrap();
     let (whole, mut errors) = (fs::read(&path).unwrap(), 0);
     for at in 0..whole.len() {

@@ -29,7 +29,10 @@ struct Line {
 }
 
 fn sale(n: i16) -> Sale {
-    let line = |at: i16| Line { weight: f64::from(at) / 4.0, sizes: (at > 0).then(|| vec![n; at as usize - 1]) };
+    let line = |at: i16| Line {
+        weight: f64::from(at) / 4.0,
+        sizes: (at > 0).then(|| vec![n; at as usize - 1]),
+    };
     Sale {
         id: u64::MAX - n as u64,
         name: (n % 5 > 0).then(|| format!("é{}", n % 7)),
@@ -38,12 +41,17 @@ fn sale(n: i16) -> Sale {
         day: jiff::civil::date(1969, 12, 1 + (n % 31) as i8),
         price: Decimal::new(i64::from(n) - 150, 2),
         lines: (0..n % 4).map(line).collect(),
-        notes: (0..n % 3).map(|at| (at.to_string(), (at > 0).then_some(n.into()))).collect(),
+        notes: (0..n % 3)
+            .map(|at| (at.to_string(), (at > 0).then_some(n.into())))
+            .collect(),
     }
 }
 
 fn peer(action: &str, folder: &Path) {
-    let status = Command::new("python3").args(["tests/parquet/peer.py", action]).arg(folder).status();
+    let status = Command::new("python3")
+        .args(["tests/parquet/peer.py", action])
+        .arg(folder)
+        .status();
     assert!(status.unwrap().success());
 }
 
@@ -55,7 +63,8 @@ fn peers_read_what_we_write() {
         let sink = parquet(folder.path(&format!("{codec:?}.parquet"))).codec(codec);
         write(&all, sink.decimal("price", 9, 2), USUAL).unwrap();
     }
-    let sink = parquet::<Sale>(folder.path("lake")).partition_by("hundred", |sale| (u64::MAX - sale.id) / 100);
+    let sink = parquet::<Sale>(folder.path("lake"))
+        .partition_by("hundred", |sale| (u64::MAX - sale.id) / 100);
     write(&all, sink.roll_by_size(3000), USUAL).unwrap();
     peer("check", &folder.path(""));
 }
@@ -65,7 +74,8 @@ fn peers_read_what_we_write() {
 fn we_read_what_peers_write() {
     let (folder, all) = (Folder::new(), Vec::from_iter((0..300).map(sale)));
     peer("write", &folder.path(""));
-    let paths = Vec::from_iter(folder.path("").read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    let paths =
+        Vec::from_iter(folder.path("").read_dir().unwrap().map(|entry| entry.unwrap().path()));
     assert_eq!(paths.len(), 14);
     for path in paths {
         let mut found = rows(|| parquet::<Sale>(&path));

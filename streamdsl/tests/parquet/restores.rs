@@ -10,7 +10,8 @@ use crate::stops::{Folder, Gate, stopped_job};
 use crate::support::{Row, USUAL, rows, says, write};
 
 fn copy(gate: Gate, folder: &Folder) -> Job<'static> {
-    let [input, one, parts]: [PathBuf; 3] = ["in", "one.parquet", "parts"].map(|name| folder.path(name));
+    let [input, one, parts]: [PathBuf; 3] =
+        ["in", "one.parquet", "parts"].map(|name| folder.path(name));
     stream!({
         let all = source(parquet::<Row>(input)).inspect(move |_| gate.pass());
         all.sink(parquet(one));

@@ -70,12 +70,16 @@ fn nested_values_come_back_whatever_is_null_or_empty() {
         tags: some(r, |r| r.u8(..9).to_string().into()),
     };
     let r = &mut Rng::with_seed(1);
-    comes_back(&Vec::from_iter((0..3000).map(|id| Nested {
-        id,
-        grid: maybe(r, |r| some(r, |r| maybe(r, |r| some(r, |r| maybe(r, |r| r.i32(..)))))),
-        lines: some(r, line),
-        by_name: some(r, |r| (r.u8(..).to_string(), maybe(r, line))).into_iter().collect(),
-        best: maybe(r, line),
+    comes_back(&Vec::from_iter((0..3000).map(|id| {
+        Nested {
+            id,
+            grid: maybe(r, |r| some(r, |r| maybe(r, |r| some(r, |r| maybe(r, |r| r.i32(..)))))),
+            lines: some(r, line),
+            by_name: some(r, |r| (r.u8(..).to_string(), maybe(r, line)))
+                .into_iter()
+                .collect(),
+            best: maybe(r, line),
+        }
     })));
 }
 
@@ -89,7 +93,10 @@ struct Sale {
 
 fn sales() -> [Sale; 2] {
     let time = Timestamp::from_secs(1_709_251_200);
-    [Sale { shop: 7, name: Some("tea".into()), price: 2.499, time }, Sale { shop: 300, name: None, price: -1.0, time }]
+    [
+        Sale { shop: 7, name: Some("tea".into()), price: 2.499, time },
+        Sale { shop: 300, name: None, price: -1.0, time },
+    ]
 }
 
 #[test]
@@ -103,9 +110,18 @@ fn fields_are_found_by_name_and_widened() {
         price: Decimal,
     }
     let folder = Folder::new();
-    write(&sales(), parquet(folder.path("a.parquet")).decimal("price", 9, 2).date("time"), USUAL).unwrap();
-    let other = |store, cents| Other { time: "2024-03-01".into(), note: None, store, price: Decimal::new(cents, 2) };
-    assert_eq!(rows(|| parquet::<Other>(folder.path("a.parquet"))), [other(7.0, 250), other(300.0, -100)]);
+    write(&sales(), parquet(folder.path("a.parquet")).decimal("price", 9, 2).date("time"), USUAL)
+        .unwrap();
+    let other = |store, cents| Other {
+        time: "2024-03-01".into(),
+        note: None,
+        store,
+        price: Decimal::new(cents, 2),
+    };
+    assert_eq!(
+        rows(|| parquet::<Other>(folder.path("a.parquet"))),
+        [other(7.0, 250), other(300.0, -100)]
+    );
 }
 
 #[test]
@@ -140,8 +156,14 @@ fn what_parquet_cannot_hold_is_refused_and_nothing_is_written() {
     let folder = Folder::new();
     let path = &folder.path("out.parquet");
     says(write(&[Either::Left(1)], parquet(path), USUAL).unwrap_err(), &["`Left`", "no unions"]);
-    says(write(&sales(), parquet(path).decimal("cost", 9, 2), USUAL).unwrap_err(), &["no field `cost`"]);
-    says(write(&sales(), parquet(path).decimal("shop", 2, 0), USUAL).unwrap_err(), &["shop", "300"]);
+    says(
+        write(&sales(), parquet(path).decimal("cost", 9, 2), USUAL).unwrap_err(),
+        &["no field `cost`"],
+    );
+    says(
+        write(&sales(), parquet(path).decimal("shop", 2, 0), USUAL).unwrap_err(),
+        &["shop", "300"],
+    );
     let exact = [(Decimal::new(1234, 3),)];
     says(write(&exact, parquet(path).decimal("f0", 9, 2), USUAL).unwrap_err(), &["1.234"]);
     assert_eq!(folder.contents(), []);

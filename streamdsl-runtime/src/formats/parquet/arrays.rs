@@ -26,6 +26,8 @@ pub(crate) struct Array {
 }
 
 /// The values of the slots that are not null.
+// A plain tag is quicker to test.
+#[repr(u8)]
 pub(super) enum Content {
     Bool(Vec<bool>),
     Int(Vec<i64>),
@@ -39,6 +41,8 @@ pub(super) enum Content {
     Decimal(Decimal, Vec<i128>),
     /// Each value is a range of the text.
     Text(Arc<str>, Vec<[u32; 2]>),
+    /// Each value is an index in a dictionary of text.
+    Words(Arc<[Box<str>]>, Vec<i32>),
     /// Also text that is not all UTF-8, and decimals beyond 128 bits.
     Bytes(Meaning, Strings),
     Struct {

@@ -11,7 +11,8 @@
 //! ```
 //!
 //! For reading, `plan` matches a file's columns with the row type, `leaf` says what each one's values mean, `dictionary` reads
-//! text without copying it for each row, and `access` goes through structs, lists and maps. For writing, `derive` makes a
+//! text without copying it for each row, `access` goes through structs, lists and maps, and `quick` is the usual way to a row.
+//! For writing, `derive` makes a
 //! `schema` of the row type.
 
 mod access;
@@ -25,6 +26,7 @@ mod draft;
 mod file;
 mod leaf;
 mod plan;
+mod quick;
 mod row_bytes;
 mod scalars;
 mod schema;

@@ -16,17 +16,6 @@ use crate::formats::probe::is_uuid;
 use crate::time::{TimeFormat, Timestamp};
 
 impl Array {
-    /// Reads a row with a struct's fields given by position. At any error, `read_with_care` must decide.
-    #[inline(always)]
-    pub(crate) fn read_quickly<T: DeserializeOwned>(
-        &self,
-        row: usize,
-        times: &TimeFormat,
-    ) -> Option<T> {
-        T::deserialize(Value { array: self, at: row, reading: Reading { times, is_quick: true } })
-            .ok()
-    }
-
     /// Reads a row of any type, and says which field does not fit.
     #[inline(never)]
     pub(crate) fn read_with_care<T: DeserializeOwned>(
@@ -43,8 +32,8 @@ impl Array {
 
 #[derive(Clone, Copy)]
 pub(super) struct Reading<'de> {
-    times: &'de TimeFormat,
-    is_quick: bool,
+    pub(super) times: &'de TimeFormat,
+    pub(super) is_quick: bool,
 }
 
 /// The slot `at` of an array.
@@ -58,7 +47,7 @@ pub(super) struct Value<'de> {
 impl<'de> Value<'de> {
     /// The array's content and the slot's index in it, unless the slot is null.
     #[inline(always)]
-    fn present(self) -> Option<(&'de Content, usize)> {
+    pub(super) fn present(self) -> Option<(&'de Content, usize)> {
         let Array { places, content, .. } = self.array;
         match places {
             None => Some((content, self.at)),
@@ -69,7 +58,7 @@ impl<'de> Value<'de> {
     }
 
     #[inline(always)]
-    fn is_null(self) -> bool {
+    pub(super) fn is_null(self) -> bool {
         matches!(self.present(), None | Some((Content::Partition(None), _)))
     }
 
@@ -168,6 +157,9 @@ impl<'de> Value<'de> {
     #[inline(never)]
     fn other_text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.present() {
+            Some((Content::Words(words, numbers), at)) => {
+                visitor.visit_borrowed_str(&words[numbers[at] as usize])
+            }
             Some((Content::Time(time, all), at)) => visit_time(*time, all[at], visitor),
             Some((Content::Int96(all), at)) => visit_int96(&all[at], visitor),
             Some((Content::Decimal(..) | Content::Bytes(Meaning::Decimal(_), _), _)) => {
@@ -189,6 +181,9 @@ impl<'de> Value<'de> {
         match self.present() {
             Some((Content::Text(text, spans), at)) => {
                 Ok(&text.as_bytes()[spans[at][0] as usize..spans[at][1] as usize])
+            }
+            Some((Content::Words(words, numbers), at)) => {
+                Ok(words[numbers[at] as usize].as_bytes())
             }
             Some((Content::Bytes(Meaning::Plain | Meaning::Text | Meaning::Uuid, all), at)) => {
                 Ok(all.bytes(at))
@@ -225,7 +220,7 @@ impl<'de> Value<'de> {
     }
 
     #[inline(never)]
-    fn map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    pub(super) fn map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.present() {
             Some((Content::Struct { fields, .. }, at)) => {
                 visitor.visit_map(Fields::new(fields, at, self.reading))

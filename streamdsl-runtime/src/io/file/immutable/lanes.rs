@@ -40,6 +40,9 @@ impl<P: Piece> Lanes<P> {
         store: Store,
         context: &OpenContext,
     ) -> Result<Self> {
+        // glibc returns memory to the kernel once twice the largest freed block is unused. Without this block, that would happen
+        // after each row group, and page faults would take a fifth of the time.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
         // The workers hold one lane more.
         let ((tasks, asked), (started, waiting)) =
             (unbounded(), bounded(cutter.lanes(&store).max(2) - 1));

@@ -61,15 +61,17 @@ impl<T: DeserializeOwned> Decoder<ParquetChunk> for ParquetDecoder<T> {
         mut emit: impl FnMut(u32, T) -> Result<()>,
     ) -> Result<()> {
         let rows = chunk.rows.take().expect("a chunk is polled before it is decoded");
-        let (array, is_quick) = (&*rows.array, rows.file.is_quick);
+        let quick = rows.array.quick_rows().filter(|_| rows.file.is_quick);
         for (row, at) in (0..).zip(rows.range.clone()) {
-            let record = match if is_quick { array.read_quickly(at, &self.times) } else { None } {
-                Some(record) => record,
-                None => match self.read_with_care(&rows, row, chunk.skips_bad_records, log)? {
+            // A closure here would not be inlined.
+            let record =
+                match if let Some(quick) = quick { quick.read(at, &self.times) } else { None } {
                     Some(record) => record,
-                    None => continue,
-                },
-            };
+                    None => match self.read_with_care(&rows, row, chunk.skips_bad_records, log)? {
+                        Some(record) => record,
+                        None => continue,
+                    },
+                };
             emit(row, record)?;
         }
         Ok(())

@@ -46,16 +46,23 @@ impl BucketSink {
 
     /// Writes the logbook, unless another run has taken the sink.
     pub(super) fn note(&self, log: &mut Log) -> Result<()> {
-        log.record.write(&log.book)?.then_some(()).ok_or_else(|| {
-            refusal(format!(
-                "a newer run has taken over the output {}, or its hidden objects have been removed. This run ends",
-                self.home.names.path().display()
-            ))
-        })
+        log.record
+            .write(&log.book)?
+            .then_some(())
+            .ok_or_else(|| self.taken_over())
+    }
+
+    fn taken_over(&self) -> Error {
+        refusal(format!(
+            "a newer run has taken over the output {}, or its hidden objects have been removed. This run ends",
+            self.home.names.path().display()
+        ))
     }
 
     fn check_owned(&self) -> Result<()> {
-        self.checkpoint_dir.iter().try_for_each(|directory| check_owned(directory, &self.access))
+        self.checkpoint_dir
+            .iter()
+            .try_for_each(|directory| check_owned(directory, &self.access))
     }
 
     fn cannot_write(&self, key: &str, cause: io::Error) -> Error {
@@ -161,8 +168,17 @@ impl BucketSink {
             Ok((whole, strays))
         });
         let begun = begun.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let (wholes, strays): (Vec<_>, Vec<_>) =
-            sent.inspect_err(|_| drop(self.abort(&begun)))?.into_iter().unzip();
+        let sent = sent.map_err(|error| {
+            let _ = self.abort(&begun);
+            // A newer run aborts this one's uploads, and removes its segments.
+            let is_taken = |now: Option<Logbook>| now.is_none_or(|now| now.run != log.book.run);
+            if self.home.logbook().is_ok_and(|(_, now)| is_taken(now)) {
+                self.taken_over()
+            } else {
+                error
+            }
+        });
+        let (wholes, strays): (Vec<_>, Vec<_>) = sent?.into_iter().unzip();
         for (noted, whole) in log.book.uploads.iter_mut().zip(wholes) {
             noted.whole = Some(whole);
         }

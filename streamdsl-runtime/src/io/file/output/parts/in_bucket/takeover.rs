@@ -62,7 +62,13 @@ impl BucketHome {
         };
 
         let segments = Segments::new(self.hidden.clone(), own.run, drafts.clone());
-        let sink = BucketSink { home: self.clone(), segments, log: log.into(), checkpoint_dir: context.checkpoint_dir.clone(), access: context.access.clone() };
+        let sink = BucketSink {
+            home: self.clone(),
+            segments,
+            log: log.into(),
+            checkpoint_dir: context.checkpoint_dir.clone(),
+            access: context.access.clone(),
+        };
         let out = sink.settle_uploads(&strays)?;
         plan.finished.retain(|id| !out.contains(id.number));
         plan.open.retain(|(part, _)| !out.contains(part.id.number));

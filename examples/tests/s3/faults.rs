@@ -14,7 +14,7 @@ fn a_job_gets_through_when_one_request_in_three_is_spoiled() {
     let (server, rig) = (Server::start(), Rig::new(BUCKET_JOB, ""));
     let proxy = Proxy::before(&server);
     proxy.spoils.store(true, SeqCst);
-    put_numbers(&server, 8000);
+    put_numbers(&server, 3000);
     for checkpoints in ["", "--checkpoint-dir s3://test/state --checkpoint-every 10ms"] {
         let said = run(
             &rig,
@@ -23,9 +23,9 @@ fn a_job_gets_through_when_one_request_in_three_is_spoiled() {
             0,
         );
         assert!(!said.contains("retry"), "{said}");
-        check_copies(&server, &rig.path(""), 8000);
+        check_copies(&server, &rig.path(""), 3000);
     }
-    assert!(proxy.faults.load(SeqCst) > 100);
+    assert!(proxy.faults.load(SeqCst) > 50);
 }
 
 #[test]

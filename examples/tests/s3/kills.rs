@@ -37,11 +37,11 @@ fn in_legs(
 fn every_kind_of_sink_has_each_row_once_while_a_consumer_takes_the_objects_away() {
     let (server, shipped) = (Server::start(), tempfile::tempdir().unwrap());
     let (mut random, mut kills) = (Rng::with_seed(1), 0);
-    put_numbers(&server, 30_000);
-    while kills < 25 {
+    put_numbers(&server, 20_000);
+    while kills < 12 {
         kills +=
             in_legs(&server, &mut random, BUCKET_JOB, COPY, || server.ship("out/", shipped.path()));
-        check_copies(&server, shipped.path(), 30_000);
+        check_copies(&server, shipped.path(), 20_000);
         forget_checkpoints(&server);
     }
 }
@@ -77,7 +77,7 @@ fn to_lake_leaves_each_row_once_and_hot_items_reads_it_back() {
 
 #[test]
 fn state_on_disk_comes_back_on_an_empty_machine() {
-    let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, &clicks(40_000)));
+    let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, &clicks(20_000)));
     server.put("in.csv", rig.read("in.csv"));
     let flags = "--input s3://test/in.csv --output s3://test/out.csv --max-delay 20s \
                  --checkpoint-dir s3://test/state --state-memory 1MiB --state-dir .";

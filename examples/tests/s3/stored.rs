@@ -14,7 +14,9 @@ const FIXTURE: &str = "tests/s3/fixtures/v2";
 
 fn upload(server: &Server, path: &Path) {
     if path.is_dir() {
-        return fs::read_dir(path).unwrap().for_each(|entry| upload(server, &entry.unwrap().path()));
+        return fs::read_dir(path)
+            .unwrap()
+            .for_each(|entry| upload(server, &entry.unwrap().path()));
     }
     let key = path.strip_prefix(FIXTURE).unwrap().to_str().unwrap();
     server.put(key, fs::read(path).unwrap());
@@ -25,6 +27,6 @@ fn the_checkpoint_and_the_drafts_of_version_2_go_on() {
     let (server, rig) = (Server::start(), Rig::new(BUCKET_JOB, ""));
     upload(&server, FIXTURE.as_ref());
     put_numbers(&server, 3000);
-    says(&run(&rig, &server.address, COPY, 0), &["RECORDS records in"]);
+    says(&run(&rig, &server.address, COPY, 0), &["1152 records in"]);
     check_copies(&server, &rig.path(""), 3000);
 }

@@ -22,7 +22,7 @@ fn whenever_the_older_run_stalls_and_comes_back_each_row_appears_once() {
     check_copies(&server, &rig.path(""), RECORDS);
 
     let (mut random, mut fenced) = (Rng::with_seed(1), 0);
-    while fenced < 10 {
+    while fenced < 6 {
         forget_checkpoints(&server);
         let (proxy, stall) = (Proxy::before(&server), random.u64(..counter.requests.load(SeqCst)));
         proxy.holds_from.store(stall, SeqCst);

@@ -1,7 +1,7 @@
 """peer.py check|write FOLDER: reads or writes the rows of `peers.rs` with pyarrow and DuckDB."""
 
 import sys
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def sale(n: int) -> dict[str, Any]:
         "id": 2**64 - 1 - n,
         "name": f"é{n % 7}" if n % 5 else None,
         "is_paid": n % 3 == 0,
-        "time": datetime(2024, 3, 1, tzinfo=timezone.utc) + timedelta(milliseconds=n * 1001),
+        "time": datetime(2024, 3, 1, tzinfo=UTC) + timedelta(milliseconds=n * 1001),
         "day": date(1969, 12, 1 + n % 31),
         "price": Decimal(n - 150) / 100,
         "lines": [{"weight": at / 4, "sizes": [n] * (at - 1) if at else None} for at in range(n % 4)],
@@ -76,7 +76,11 @@ def write(folder: Path) -> None:
     for number, chosen in enumerate(options):
         pq.write_table(table, folder / f"pyarrow-{number}.parquet", row_group_size=70, **chosen)
     pq.write_to_dataset(table, folder / "pyarrow-lake", partition_cols=["name", "is_paid"])
-    for name, how in {"1.parquet": "", "2.parquet": ", PARQUET_VERSION V2", "lake": ", PARTITION_BY (day, name)"}.items():
+    for name, how in {
+        "1.parquet": "",
+        "2.parquet": ", PARQUET_VERSION V2",
+        "lake": ", PARTITION_BY (day, name)",
+    }.items():
         duckdb.from_arrow(table).query("sales", f"COPY sales TO '{folder}/duckdb-{name}' (FORMAT parquet{how})")
 
 

@@ -52,7 +52,7 @@ fn a_restore_refuses_an_input_that_has_been_replaced() {
     says(folder.finish(|gate| copy(gate, &folder)).unwrap_err(), &["part-000001.parquet"]);
 }
 
-/// The fixture was taken within the second file, and has a draft.
+/// The fixture was taken within a file, and has a draft.
 #[test]
 fn a_checkpoint_of_version_2_goes_on() {
     let folder = stopped_job("parquet_files", |folder| {

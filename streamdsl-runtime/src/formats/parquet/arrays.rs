@@ -41,8 +41,6 @@ pub(super) enum Content {
     Decimal(Decimal, Vec<i128>),
     /// Each value is a range of the text.
     Text(Arc<str>, Vec<[u32; 2]>),
-    /// Each value is an index in a dictionary of text.
-    Words(Arc<[Box<str>]>, Vec<i32>),
     /// Also text that is not all UTF-8, and decimals beyond 128 bits.
     Bytes(Meaning, Strings),
     Struct {

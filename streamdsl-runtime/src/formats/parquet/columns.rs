@@ -127,9 +127,6 @@ impl LeafReader {
             Decoder::Values(reader) => reader,
             Decoder::Numbers(reader, found) => {
                 let numbers = out.fill(reader, rows)?;
-                if let Some(words) = found.words.get() {
-                    return Ok(Content::Words(words.clone(), numbers));
-                }
                 let none = Strings { buffer: Buffer::new(Vec::new(), true), spans: Vec::new() };
                 let Strings { buffer, spans } = found.dictionary.get().unwrap_or(&none);
                 let spans = numbers.iter().map(|&number| spans[number as usize]).collect();

@@ -14,15 +14,10 @@ use parquet::schema::types::{ColumnDescriptor, Type};
 
 use super::arrays::{Buffer, Strings};
 
-/// Each word takes an allocation.
-const MOST_WORDS: u32 = 8192;
-
 /// What the pages have shown so far.
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) dictionary: OnceLock<Strings>,
-    /// The same, if it is text and short. A row is made of these with the least work.
-    pub(super) words: OnceLock<Arc<[Box<str>]>>,
     /// Set at a page that has its own values, as writers make them once a dictionary is full. The reader then fails.
     pub(super) has_plain_page: OnceLock<()>,
 }
@@ -62,17 +57,10 @@ impl NumberPages {
             spans.push([start as u32, bytes.len() as u32]);
             page = &rest[value.len()..];
         }
-        let buffer = Buffer::new(bytes, self.is_text);
-        if let Buffer::Text(text) = &buffer
-            && count <= MOST_WORDS
-            && let Some(words) = spans
-                .iter()
-                .map(|&[start, end]| text.get(start as usize..end as usize).map(Box::from))
-                .collect()
-        {
-            self.found.words.get_or_init(|| words);
-        }
-        self.found.dictionary.set(Strings { buffer, spans }).ok()
+        self.found
+            .dictionary
+            .set(Strings { buffer: Buffer::new(bytes, self.is_text), spans })
+            .ok()
     }
 }
 

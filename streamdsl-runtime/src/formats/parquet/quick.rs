@@ -116,18 +116,10 @@ macro_rules! double {
 
 macro_rules! text {
     ($present:expr, $visitor:ident) => {
-        let text = match $present {
-            Some((Content::Words(words, numbers), at)) => numbers
-                .get(at)
-                .and_then(|&number| words.get(number as usize))
-                .map(|word| &**word),
-            Some((Content::Text(text, spans), at)) => spans
-                .get(at)
-                .and_then(|&[start, end]| text.get(start as usize..end as usize)),
-            _ => None,
-        };
-        if let Some(text) = text {
-            return $visitor.visit_borrowed_str(text);
+        if let Some((Content::Text(text, spans), at)) = $present {
+            let &[start, end] = spans.get(at).ok_or(Failed)?;
+            let text = text.get(start as usize..end as usize);
+            return $visitor.visit_borrowed_str(text.ok_or(Failed)?);
         }
     };
 }

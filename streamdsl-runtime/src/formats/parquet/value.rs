@@ -157,9 +157,6 @@ impl<'de> Value<'de> {
     #[inline(never)]
     fn other_text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.present() {
-            Some((Content::Words(words, numbers), at)) => {
-                visitor.visit_borrowed_str(&words[numbers[at] as usize])
-            }
             Some((Content::Time(time, all), at)) => visit_time(*time, all[at], visitor),
             Some((Content::Int96(all), at)) => visit_int96(&all[at], visitor),
             Some((Content::Decimal(..) | Content::Bytes(Meaning::Decimal(_), _), _)) => {
@@ -181,9 +178,6 @@ impl<'de> Value<'de> {
         match self.present() {
             Some((Content::Text(text, spans), at)) => {
                 Ok(&text.as_bytes()[spans[at][0] as usize..spans[at][1] as usize])
-            }
-            Some((Content::Words(words, numbers), at)) => {
-                Ok(words[numbers[at] as usize].as_bytes())
             }
             Some((Content::Bytes(Meaning::Plain | Meaning::Text | Meaning::Uuid, all), at)) => {
                 Ok(all.bytes(at))

@@ -1,11 +1,11 @@
-"""lake.py LIBRARY_DIR JOB INPUT OUTPUT: DuckDB's side of `benches/lake`, on two threads."""
+"""parquet.py LIBRARY_DIR JOB INPUT OUTPUT: DuckDB's side of `benches/lake`, on two threads."""
 
 import sys
 import time
 
 library, job, source, target = sys.argv[1:]
 sys.path.insert(0, library)
-import duckdb  # type: ignore[import-not-found,unused-ignore]  # noqa: E402
+import duckdb  # type: ignore[import-not-found,unused-ignore]
 
 JOBS = {
     "convert": """COPY (FROM read_csv($source, header = false,

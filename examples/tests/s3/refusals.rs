@@ -65,7 +65,12 @@ fn a_role_is_not_asked_for_unless_the_user_has_said_so() {
 fn a_url_that_cannot_be_used_makes_no_local_folder() {
     let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, &clicks(10)));
     for flags in USES {
-        for (start, words) in [("gs://test", "gs://"), ("s3://me:hush@test", "AWS_")] {
+        for (start, words) in [
+            ("gs://test", "gs://"),
+            ("s3://me:hush@test", "AWS_"),
+            ("s3:/test", "two slashes"),
+            ("s3://test/a/", "`//`"),
+        ] {
             let code = if flags.contains("--checkpoint-dir") { 2 } else { 1 };
             let said = run(&rig, &server.address, &flags.replace("s3://test", start), code);
             says(&said, &[words]);
@@ -98,5 +103,7 @@ fn a_job_does_not_add_to_the_parts_of_another() {
     run(&rig, &server.address, flags, 0);
     let keys = server.keys("");
     says(&run(&rig, &server.address, flags, 1), &[&keys[0]]);
+    let other = Rig::new(HOT_ITEMS, "");
+    says(&run(&other, &server.address, "--output s3://test/lake", 1), &["it is a folder"]);
     assert_eq!(server.keys(""), keys);
 }

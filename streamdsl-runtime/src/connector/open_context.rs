@@ -57,7 +57,7 @@ impl OpenContext {
     pub(crate) fn check_unwatched(&self, path: &Path) -> Result<()> {
         if self.files.iter().any(|file| file.awaits(path)) {
             return Err(Error::invalid(format!(
-                "cannot write {}: this job watches for such files, and would read it",
+                "cannot write {}: a source of this job takes such files, and would read it",
                 path.display()
             )));
         }

@@ -39,7 +39,15 @@ pub(crate) fn may_have_secret(path: &Path) -> bool {
 
 /// Fails if `path` is a URL that this build cannot use. It would otherwise be taken for a folder named `s3:`.
 pub(crate) fn check_url(path: &Path) -> Result<()> {
-    let Some((scheme, bucket, _)) = split(path) else { return Ok(()) };
+    let Some((scheme, bucket, key)) = split(path) else {
+        let is_mistyped = ["s3:/", "s3a:/"]
+            .iter()
+            .any(|start| path.to_string_lossy().starts_with(start));
+        let why = || {
+            Error::invalid("a URL must have two slashes before its bucket, as in s3://bucket/key")
+        };
+        return if is_mistyped { Err(why()) } else { Ok(()) };
+    };
     if may_have_secret(path) {
         return Err(Error::invalid(
             "a URL must start with its bucket, as in s3://bucket/key. Give credentials in \
@@ -52,6 +60,9 @@ pub(crate) fn check_url(path: &Path) -> Result<()> {
         "s3" | "s3a" if cfg!(not(feature = "s3")) => "a URL needs streamdsl's `s3` feature",
         "s3" | "s3a" if bucket.is_empty() || !bucket.bytes().all(is_name) => {
             "it does not start with a bucket's name, as s3://bucket/key does"
+        }
+        "s3" | "s3a" if key.starts_with('/') || key.contains("//") => {
+            "its key must not have `//` in it"
         }
         "s3" | "s3a" => return Ok(()),
         _ => "only URLs that start with s3:// can be used",

@@ -185,7 +185,7 @@ fn a_job_does_not_watch_what_it_writes() {
         run(Some("**/out-*"), output().roll_by_size(100), "../3"),
         run(None, lines(folder.path("../out")), "state"),
     ] {
-        assert_says(refused.unwrap_err(), "this job watches for such files");
+        assert_says(refused.unwrap_err(), "a source of this job takes such files");
     }
     run(Some("*.csv"), output(), "other").unwrap();
 }

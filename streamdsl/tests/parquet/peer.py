@@ -75,6 +75,7 @@ def write(folder: Path) -> None:
     ]
     for number, chosen in enumerate(options):
         pq.write_table(table, folder / f"pyarrow-{number}.parquet", row_group_size=70, **chosen)
+    duckdb.sql("SELECT INTERVAL 1 DAY").to_parquet(str(folder / "interval"))
     pq.write_to_dataset(table, folder / "pyarrow-lake", partition_cols=["name", "is_paid"])
     for name, how in {
         "1.parquet": "",

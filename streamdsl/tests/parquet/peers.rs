@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 use streamdsl::io::ParquetCodec::{Brotli, Gzip, Lz4, Snappy, Uncompressed, Zstd};
 use streamdsl::prelude::*;
 
-use crate::support::{Folder, USUAL, rows, write};
+use crate::support::{Folder, USUAL, refused, rows, write};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Sale {
@@ -74,6 +74,9 @@ fn peers_read_what_we_write() {
 fn we_read_what_peers_write() {
     let (folder, all) = (Folder::new(), Vec::from_iter((0..300).map(sale)));
     peer("write", &folder.path(""));
+    let interval = folder.path("interval");
+    refused(|| parquet::<String>(&interval), &["`interval`", "`String`"]);
+    std::fs::remove_file(interval).unwrap();
     let paths =
         Vec::from_iter(folder.path("").read_dir().unwrap().map(|entry| entry.unwrap().path()));
     assert_eq!(paths.len(), 14);

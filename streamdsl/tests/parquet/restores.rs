@@ -43,6 +43,25 @@ fn a_job_that_is_stopped_again_and_again_reads_and_writes_each_row_once() {
 }
 
 #[test]
+fn the_rows_of_a_stop_without_checkpoints_are_not_read_beside_those_of_the_next_run() {
+    let folder = Folder::new();
+    let job = |gate: Gate| {
+        let output = parquet(folder.path("out.parquet"));
+        stream!({
+            source(many(3000)).inspect(move |_| gate.pass()).sink(output);
+        })
+        .threads(1)
+        .batch_size(1)
+        .pin(false)
+    };
+    let gate = Gate::at(3);
+    assert!(gate.run(job(gate.clone())).unwrap().stopped);
+    assert_eq!(rows(|| parquet::<Row>(folder.path("_out.parquet.incomplete"))), many(3));
+    job(Gate::never()).run().unwrap();
+    assert_eq!(rows(|| parquet::<Row>(folder.path(""))), many(3000));
+}
+
+#[test]
 fn a_restore_refuses_an_input_that_has_been_replaced() {
     let folder = Folder::new();
     put_inputs(&folder);

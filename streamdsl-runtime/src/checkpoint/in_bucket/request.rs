@@ -90,6 +90,7 @@ pub(in crate::checkpoint) fn ask(directory: &Path, target: PathBuf, stops: bool)
     {
         return Err(refusal("another request for a savepoint has yet to be answered"));
     }
+    tracing::info!("waiting for the job, or for a minute if it has been killed");
     let mut silent_since = Instant::now();
     loop {
         std::thread::sleep(LOOK_EVERY);

@@ -16,6 +16,8 @@ pub(super) enum Meaning {
     Decimal(Decimal),
     Uuid,
     HalfFloat,
+    /// Months, days and milliseconds, which no type of ours can hold.
+    Interval,
 }
 
 impl Meaning {
@@ -40,6 +42,7 @@ impl Meaning {
             (_, Converted::TIMESTAMP_MICROS) => Self::Time(Time::instant(6)),
             (_, Converted::TIME_MILLIS) => Self::Time(Time::of_day(3)),
             (_, Converted::TIME_MICROS) => Self::Time(Time::of_day(6)),
+            (_, Converted::INTERVAL) => Self::Interval,
             (_, Converted::DATE) => Self::Time(Time::DATE),
             (_, Converted::UTF8 | Converted::ENUM | Converted::JSON) => Self::Text,
             (
@@ -62,6 +65,7 @@ impl Meaning {
             (Self::Time(time), _) => time.name().into(),
             (Self::Decimal(decimal), _) => decimal.to_string(),
             (Self::Uuid, _) => "uuid".into(),
+            (Self::Interval, _) => "interval".into(),
             (Self::HalfFloat, _) => "float16".into(),
             (Self::Unsigned, _) => format!("u{physical}").to_lowercase(),
             (Self::Plain, Physical::INT96) => "timestamp (int96)".into(),

@@ -128,7 +128,7 @@ impl<'o> Slot<'o> {
             .expect("the schema has been checked");
         let bytes = encode(decimal).map_err(|why| {
             Misfit::new(format_args!(
-                "{why}; round it, or choose the column's digits with `.decimal(..)`"
+                "{why}; change the value, or choose the column's digits with `.decimal(..)`"
             ))
         })?;
         let unscaled = small(&bytes).expect("it has 16 bytes");

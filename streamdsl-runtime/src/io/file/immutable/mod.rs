@@ -163,6 +163,11 @@ impl<P: Piece> ImmutableFiles<P> {
                 none if none.is_empty() && !options.reading.is_open_ended() => {
                     return Err(Error::new(ErrorKind::Io, lister.why_none()));
                 }
+                none if none.is_empty() && options.location.is_url() => {
+                    // A mistyped prefix looks the same.
+                    tracing::info!("{} has no object yet", options.location);
+                    Remainder { done: Vec::new(), files: Vec::new() }
+                }
                 all if moved == Some(FileMove::End) => Remainder {
                     done: all.iter().map(|file| file.mark).collect(),
                     files: Vec::new(),

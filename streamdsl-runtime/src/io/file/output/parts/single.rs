@@ -38,10 +38,14 @@ impl PartsOutput {
             let _ = drafts.discard(1);
             return Ok(None);
         };
-        let (mut aside, mut number) = (path.with_added_extension("incomplete"), 1);
+        // Readers of a folder leave out a name that starts so, and would otherwise repeat these rows after the next run.
+        let mut hidden = std::ffi::OsString::from("_");
+        hidden.push(path.file_name().unwrap_or_default());
+        let hidden = path.with_file_name(hidden);
+        let (mut aside, mut number) = (hidden.with_added_extension("incomplete"), 1);
         while home.has(&aside)? {
             number += 1;
-            aside = path.with_added_extension(format!("incomplete-{number}"));
+            aside = hidden.with_added_extension(format!("incomplete-{number}"));
         }
         let note = format!(
             "{} is as it was, and the rows so far are in {}",

@@ -28,7 +28,7 @@ use self::segments::segment_named;
 use super::home::{Drafts, FoundDraft, Home, Outlet};
 use super::names::PartNames;
 use super::restore::Resumption;
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::checkpoint::{Record, RestoreContext};
 use crate::connector::OpenContext;
 use crate::formats::Sealing;
@@ -51,7 +51,9 @@ impl BucketHome {
     }
 
     fn logbook(&self) -> Result<(Record, Option<Logbook>)> {
-        Record::read(self.hidden.join("logbook"))
+        Record::read(self.hidden.join("logbook")).map_err(|error| {
+            error.during(format_args!("the output {}", self.names.path().display()))
+        })
     }
 
     /// The segments that exist.
@@ -61,6 +63,22 @@ impl BucketHome {
             .list(Depth::OneFolder)
             .map_err(|cause| self.hidden.cannot("list", cause))?;
         Ok(listed.iter().filter_map(|(name, _)| segment_named(name)).collect())
+    }
+
+    /// An object with a folder's name would hide that folder from a source, and on MinIO from every listing.
+    fn check_no_folder(&self) -> Result<()> {
+        let (folder, url) =
+            (self.hidden.at(&key_in(self.names.path())), self.names.path().display());
+        if folder
+            .list(Depth::All)
+            .map_err(|cause| folder.cannot("write", cause))?
+            .is_empty()
+        {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "cannot write {url}: it is a folder. To write parts in it, end it with `/`"
+        )))
     }
 
     fn has_key(&self, key: &str) -> Result<bool> {
@@ -143,6 +161,9 @@ impl Home for BucketHome {
         check: &dyn Fn() -> Result<()>,
         context: &mut OpenContext,
     ) -> Result<(Box<dyn Drafts>, Arc<dyn Outlet>)> {
+        if self.names.is_single {
+            self.check_no_folder()?;
+        }
         let sink = Arc::new(self.take_over(plan, check, context)?);
         Ok((Box::new(sink.clone()), sink))
     }

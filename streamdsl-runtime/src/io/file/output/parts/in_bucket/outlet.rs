@@ -18,8 +18,9 @@ use crate::io::file::output::saved::SavedParts;
 use crate::io::file::side_by_side::side_by_side;
 use crate::objects::{Access, key_in};
 
-/// The most parts that are sent together, and the bytes at which no further one is added. A crash loses that work.
-const BATCH: (usize, u64) = (64, 16 << 20);
+/// The most parts that are sent together, and the bytes at which no further one is added. A crash loses that work, and
+/// the allocator keeps what each thread has used.
+const BATCH: (usize, u64) = (64, 6 << 20);
 /// Parts in a batch are small or few, so these threads mostly wait.
 const THREADS: usize = 16;
 

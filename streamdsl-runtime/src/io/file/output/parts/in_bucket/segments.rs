@@ -11,10 +11,10 @@ use crate::io::file::output::saved::{Extent, SegmentId};
 use crate::objects::ObjectPath;
 
 /// A segment is sent once it has so many bytes, or at a checkpoint.
-const SEGMENT_SIZE: usize = 8 << 20;
+const SEGMENT_SIZE: usize = 4 << 20;
 const MOST_UNDER_WAY: usize = 3;
 /// So many bytes of the newest segments stay in memory. A part that is finished soon need not be fetched.
-const MOST_KEPT: usize = 32 << 20;
+const MOST_KEPT: usize = 16 << 20;
 /// With more extents than this, the checkpoints grow long.
 const MOST_EXTENTS: usize = 200_000;
 

@@ -29,7 +29,8 @@ pub(super) struct DraftFiles {
 impl DraftFiles {
     pub(super) fn lock(names: PartNames, context: &mut OpenContext) -> Result<Self> {
         let mut lock = OwnFile::claim_for(&names.lock(), context).map_err(|error| {
-            error.during(format_args!("the parts of {}", names.path().display()))
+            let what = if names.is_single { "the output" } else { "the parts of" };
+            error.during(format_args!("{what} {}", names.path().display()))
         })?;
         // Its last holder may have removed it meanwhile.
         lock.check()?;

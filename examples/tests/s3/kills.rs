@@ -76,6 +76,21 @@ fn to_lake_leaves_each_row_once_and_hot_items_reads_it_back() {
 }
 
 #[test]
+fn a_lake_on_a_disk_has_each_row_once_too() {
+    let (server, rig) = (Server::start(), Rig::new(TO_LAKE, &clicks(60_000)));
+    let [input, lake] = ["in.csv", "lake"].map(|name| rig.path(name).display().to_string());
+    let flags = format!("--input {input} --output {lake} --checkpoint-dir s3://test/state");
+    assert!(in_legs(&server, &mut Rng::with_seed(2), TO_LAKE, &flags, || ()) > 0);
+    let mut users = Vec::from_iter(rows(parquet::<LakeRow>(&lake)).into_iter().map(|row| row.user));
+    users.sort_unstable();
+    assert!(users.into_iter().eq(0..60_000));
+    let mut names = std::fs::read_dir(lake)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
+    assert!(names.all(|name| name.to_string_lossy().starts_with("hour=")));
+}
+
+#[test]
 fn state_on_disk_comes_back_on_an_empty_machine() {
     let (server, rig) = (Server::start(), Rig::new(HOT_ITEMS, &clicks(20_000)));
     server.put("in.csv", rig.read("in.csv"));

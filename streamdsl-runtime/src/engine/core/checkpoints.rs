@@ -81,8 +81,15 @@ impl<K: CheckpointWriter> Checkpointer<K> {
     pub(super) fn run(&mut self, shared: &SharedJob<'_>) -> Result<()> {
         let interval = shared.settings.checkpoint_every.span.as_duration();
         let mut savepoints = Savepoints::new(shared);
+        // In a bucket, the start and the checkpoint both take longer. A job that is killed again and again must still get on.
+        let is_in_bucket = shared
+            .settings
+            .checkpoint_dir
+            .as_deref()
+            .is_some_and(crate::objects::is_url);
         // It is `None` while a snapshot that has been asked for has yet to come.
-        let mut due = Instant::now().checked_add(interval);
+        let mut due =
+            Instant::now().checked_add(if is_in_bucket { interval / 8 } else { interval });
         loop {
             let next_look = Instant::now() + RequestWatch::LOOK_EVERY;
             match shared

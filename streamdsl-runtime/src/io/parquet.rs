@@ -17,7 +17,7 @@ use crate::formats::parquet::{
 };
 use crate::time::{Spelling, TimeFormat};
 
-/// Parquet files of rows `T`, as a source or as a sink. See [`parquet`].
+/// Parquet files of rows `T`, as a source or as a sink. See [`parquet()`].
 #[must_use]
 pub struct Parquet<T> {
     options: FileOptions,

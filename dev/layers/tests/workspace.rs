@@ -15,6 +15,7 @@ const RUNTIME: folders::Order = &[
     &["cells"],
     &["report"],
     &["disk"],
+    &["objects"],
     &["checkpoint"],
     &["state"],
     &["dataflow"],

@@ -28,6 +28,8 @@ mod decimal;
 mod decimal_fit;
 mod encoded_rows;
 mod format;
+#[cfg(any(feature = "avro", feature = "parquet"))]
+mod forwarding;
 mod framing;
 #[cfg(feature = "json")]
 pub(crate) mod json;

@@ -8,6 +8,7 @@ use super::input::Input;
 use super::schema::{Kind, Type};
 use crate::formats::counted_time::Time;
 use crate::formats::decimal_fit::check_exact;
+use crate::formats::forwarding::forward;
 use crate::formats::misfit::{Misfit, Result};
 use crate::formats::probe::is_uuid;
 use crate::time::Timestamp;
@@ -182,15 +183,6 @@ fn visit_logical<'de, V: Visitor<'de>>(text: String, of: &Type, visitor: V) -> R
     visitor.visit_str(&text).map_err(|why: Misfit| {
         Misfit::new(format_args!("the {of} {text} does not suit the field's type: {why}"))
     })
-}
-
-macro_rules! forward {
-    ($($to:ident: $($method:ident($($unused:ty),*))+;)*) => {$($(
-        #[inline(always)]
-        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value> {
-            self.$to(visitor)
-        }
-    )+)*};
 }
 
 impl<'de> de::Deserializer<'de> for Value<'_, 'de> {

@@ -7,6 +7,7 @@ use super::compound::{Entries, Fields, Sequence};
 use super::schema::{Kind, Schema, Type};
 use crate::base::excerpt;
 use crate::formats::counted_time::Time;
+use crate::formats::forwarding::integers;
 use crate::formats::misfit::{Misfit, Result};
 use crate::time::{Spelled, TimeFormat, Timestamp};
 
@@ -207,15 +208,6 @@ fn size_of_bytes(kind: &Kind) -> Option<usize> {
         Kind::Uuid => Some(16),
         _ => None,
     }
-}
-
-macro_rules! integers {
-    ($($method:ident($type:ty))*) => {$(
-        #[inline(always)]
-        fn $method(self, number: $type) -> Result<()> {
-            self.integer(number.into())
-        }
-    )*};
 }
 
 impl<'o, 's> Serializer for Slot<'o, 's> {

@@ -12,6 +12,7 @@ use super::compound::{Fields, Items};
 use super::schema::{Column, FIXED_LEN, Kind, TimeKind};
 use crate::base::excerpt;
 use crate::formats::decimal::{Decimal, small};
+use crate::formats::forwarding::integers;
 use crate::formats::misfit::{Misfit, Result};
 use crate::time::{TimeFormat, Timestamp};
 
@@ -180,15 +181,6 @@ impl<'o> Slot<'o> {
             )),
         }
     }
-}
-
-macro_rules! integers {
-    ($($method:ident($type:ty))*) => {$(
-        #[inline(always)]
-        fn $method(self, number: $type) -> Result<()> {
-            self.integer(number.into())
-        }
-    )*};
 }
 
 impl<'o> Serializer for Slot<'o> {

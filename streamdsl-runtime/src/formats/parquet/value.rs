@@ -11,6 +11,7 @@ use super::scalars::{
     visit_int96, visit_integer, visit_time, visit_whole,
 };
 use crate::formats::counted_time::Time;
+use crate::formats::forwarding::forward;
 use crate::formats::misfit::{Misfit, Result};
 use crate::formats::probe::is_uuid;
 use crate::time::{TimeFormat, Timestamp};
@@ -281,15 +282,6 @@ impl<'de> Value<'de> {
             _ => times.lend(|| visitor.visit_newtype_struct(self)),
         }
     }
-}
-
-macro_rules! forward {
-    ($($to:ident: $($method:ident($($unused:ty),*))+;)*) => {$($(
-        #[inline(always)]
-        fn $method<V: Visitor<'de>>(self, $(_: $unused,)* visitor: V) -> Result<V::Value> {
-            self.$to(visitor)
-        }
-    )+)*};
 }
 
 impl<'de> de::Deserializer<'de> for Value<'de> {

@@ -8,6 +8,7 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use crate::base::{Error, ErrorKind, Result};
 use crate::formats::{Packing, RowBlock};
+use crate::io::file::side_by_side::cores;
 
 const MOST_THREADS: usize = 8;
 /// With more than this under way, in bytes of rows or in blocks, the writer waits.
@@ -49,10 +50,7 @@ impl<T> Packer<T> {
         let Some(packing) = &self.packing else { return Ok(()) };
         let (sender, tasks) = unbounded::<Task>();
         self.tasks = Some(sender);
-        for _ in 0..thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MOST_THREADS)
-        {
+        for _ in 0..cores().min(MOST_THREADS) {
             let (tasks, packing) = (tasks.clone(), packing.clone());
             let work = move || {
                 for (block, packed) in tasks {
